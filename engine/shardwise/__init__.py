@@ -1,0 +1,1 @@
+"""Rooflines and run estimates for parallel Transformer training."""

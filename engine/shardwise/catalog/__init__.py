@@ -1,0 +1,1 @@
+"""Models and hardware as data, each figure with its source."""

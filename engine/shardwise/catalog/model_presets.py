@@ -1,0 +1,99 @@
+"""The model presets."""
+
+from shardwise.catalog.model import LatentAttention, Model
+from shardwise.catalog.source import Source
+from shardwise.errors import look_up
+
+_YANG = Source("The model's config.json and checkpoint, as compiled by Edward Z. Yang (August 2026)")
+
+
+def _config_of(repository: str) -> Source:
+    return Source(f"The config.json of {repository}")
+
+
+_DEEPSEEK_MLA = LatentAttention(
+    q_lora_rank=1536, kv_lora_rank=512, qk_nope_head_dim=128, qk_rope_head_dim=64, v_head_dim=128
+)
+
+# fmt: off
+MODELS: dict[str, Model] = {
+    "llama-3-8b": Model(
+        name="LLaMA-3 8B", layers=32, hidden=4096, ffn=14336, heads=32, kv_heads=8, head_dim=128,
+        vocab=128256, published_params=8.03e9, source=_config_of("meta-llama/Llama-3.1-8B"),
+    ),
+    "llama-3-70b": Model(
+        name="LLaMA-3 70B", layers=80, hidden=8192, ffn=28672, heads=64, kv_heads=8, head_dim=128,
+        vocab=128256, published_params=70.6e9, source=_config_of("meta-llama/Llama-3.1-70B"),
+    ),
+    "llama-3-405b": Model(
+        name="LLaMA-3 405B", layers=126, hidden=16384, ffn=53248, heads=128, kv_heads=8, head_dim=128,
+        vocab=128256, published_params=406e9, source=_config_of("meta-llama/Llama-3.1-405B"),
+    ),
+    "llama-2-13b": Model(
+        name="LLaMA-2 13B", layers=40, hidden=5120, ffn=13824, heads=40, kv_heads=40, head_dim=128,
+        vocab=32000, published_params=13.0e9, source=_YANG,
+    ),
+    "gemma-7b": Model(
+        name="Gemma 7B", layers=28, hidden=3072, ffn=24576, heads=16, kv_heads=16, head_dim=256,
+        vocab=256000, tied_embeddings=True, published_params=8.54e9, source=_config_of("google/gemma-7b"),
+    ),
+    "mixtral-8x7b": Model(
+        name="Mixtral 8x7B", layers=32, hidden=4096, ffn=14336, heads=32, kv_heads=8, head_dim=128,
+        vocab=32000, experts=8, top_k=2, expert_ffn=14336, published_params=46.7e9,
+        source=_config_of("mistralai/Mixtral-8x7B-v0.1"),
+    ),
+    "gpt-oss-120b": Model(
+        name="gpt-oss-120b", layers=36, hidden=2880, ffn=2880, heads=64, kv_heads=8, head_dim=64,
+        vocab=201088, experts=128, top_k=4, expert_ffn=2880, sliding_window=128, sliding_layers=18,
+        published_params=117e9, source=_config_of("openai/gpt-oss-120b"),
+    ),
+    "qwen3-235b": Model(
+        name="Qwen3-235B-A22B", layers=94, hidden=4096, ffn=12288, heads=64, kv_heads=4, head_dim=128,
+        vocab=151936, experts=128, top_k=8, expert_ffn=1536, published_params=235e9,
+        source=_config_of("Qwen/Qwen3-235B-A22B"),
+    ),
+    "minimax-m3": Model(
+        name="MiniMax-M3", layers=60, hidden=6144, ffn=12288, heads=64, kv_heads=4, head_dim=128,
+        vocab=200064, experts=128, top_k=4, shared_experts=1, expert_ffn=3072, dense_layers=3,
+        published_params=427e9, source=_config_of("MiniMaxAI/MiniMax-M3"),
+    ),
+    "deepseek-v3": Model(
+        name="DeepSeek-V3", layers=61, hidden=7168, ffn=18432, heads=128, kv_heads=128, head_dim=128,
+        vocab=129280, experts=256, top_k=8, shared_experts=1, expert_ffn=2048, dense_layers=3,
+        mla=_DEEPSEEK_MLA, published_params=685e9, source=_config_of("deepseek-ai/DeepSeek-V3"),
+    ),
+    "glm-5.2": Model(
+        name="GLM-5.2", layers=78, hidden=6144, ffn=12288, heads=64, kv_heads=64, head_dim=192,
+        vocab=154880, experts=256, top_k=8, shared_experts=1, expert_ffn=2048, dense_layers=3,
+        mla=LatentAttention(
+            q_lora_rank=2048, kv_lora_rank=512, qk_nope_head_dim=192, qk_rope_head_dim=64, v_head_dim=256
+        ),
+        published_params=753e9, source=_config_of("zai-org/GLM-5.2"),
+    ),
+    "inkling": Model(
+        name="Inkling", layers=66, hidden=6144, ffn=24576, heads=64, kv_heads=8, head_dim=128,
+        vocab=200000, experts=256, top_k=6, shared_experts=2, expert_ffn=3072, dense_layers=2,
+        published_params=952e9, source=_YANG,
+        warnings=("Its attention, vocabulary and dense layers are assumed.",),
+    ),
+    "deepseek-v4-pro": Model(
+        name="DeepSeek-V4-Pro", layers=61, hidden=7168, ffn=3072, heads=128, kv_heads=1, head_dim=512,
+        vocab=129280, experts=384, top_k=6, shared_experts=1, expert_ffn=3072, published_params=1.60e12,
+        source=_config_of("deepseek-ai/DeepSeek-V4-Pro"),
+    ),
+    "qwen3.8-2.4t": Model(
+        name="Qwen3.8-2.4T-A95B", layers=92, hidden=8192, ffn=2048, heads=64, kv_heads=4, head_dim=256,
+        vocab=248320, experts=512, top_k=10, shared_experts=1, expert_ffn=2048, published_params=2.45e12,
+        source=_YANG,
+    ),
+    "kimi-k3": Model(
+        name="Kimi K3", layers=93, hidden=7168, ffn=33792, heads=96, kv_heads=96, head_dim=128,
+        vocab=163840, experts=896, top_k=16, shared_experts=2, expert_ffn=3072, expert_latent=3584,
+        dense_layers=1, mla=_DEEPSEEK_MLA, published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
+    ),
+}
+# fmt: on
+
+
+def model_preset(name: str) -> Model:
+    return look_up("model", name, MODELS)

@@ -1,0 +1,33 @@
+"""The one error that bad input raises, and help for misspelt names."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import TypeVar
+
+Entry = TypeVar("Entry")
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message is one line that names the cause."""
+
+
+def quoted(text: object, limit: int = 40) -> str:
+    """A user's text, cut short and on one line, for use in a message."""
+    flat = "".join(c if c.isprintable() else " " for c in str(text)[: limit + 1])
+    return f"“{flat[:limit]}…”" if len(flat) > limit else f"“{flat}”"
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(name[:80].lower(), by_lower, n=1, cutoff=0)
+    hint = f"; the nearest is “{by_lower[nearest[0]]}”" if nearest else ""
+    return InputError(f"unknown {kind} {quoted(name)}{hint}")
+
+
+def look_up(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:
+    """The entry for a lower-case key, given in any letter case."""
+    key = name.strip().lower()
+    if key not in table:
+        raise unknown_name(kind, name, table)
+    return table[key]

@@ -1,0 +1,1 @@
+"""Host-side tools: the site generator and the `shardwise` command."""

@@ -1,0 +1,51 @@
+"""The `shardwise` command. It exits 0, or 2 with a one-line cause for bad input."""
+
+import argparse
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+from shardwise.errors import InputError
+from shardwise_site import commands
+
+BAD_INPUT = 2
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="shardwise", description="Rooflines, estimates and plans for Transformer training.")
+    parser.add_argument("--version", action="version", version=f"shardwise {version('shardwise')}")
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for found in pkgutil.iter_modules(commands.__path__):
+        if not found.name.startswith("_"):
+            command = import_module(f"{commands.__name__}.{found.name}")
+            subparser = subcommands.add_parser(found.name, help=command.HELP, description=command.HELP)
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # A narrow console encoding should cost a glyph, not the answer.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        args = _parser().parse_args(argv)
+        args.run(args)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"shardwise: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except BrokenPipeError:
+        # The reader (`head`, say) has left; keep Python from complaining as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
