@@ -1,0 +1,1 @@
+"""Where a group of chips sits, and what a collective costs there."""

@@ -1,0 +1,34 @@
+"""The two levels of a cluster's network, and the rate at which each carries a large ring collective."""
+
+from typing import NamedTuple
+
+
+class Fabric(NamedTuple):
+    """Domains (pods or NVLink nodes) with fast links inside, joined by a slower scale-out network."""
+
+    W_ici: float
+    W_dcn: float
+    domain: float
+    torus_axes: int  # 0 on a switched fabric
+
+    @property
+    def is_torus(self) -> bool:
+        return self.torus_axes > 0
+
+
+def link_bytes_per_s(fabric: Fabric, group: float, axes: float = 1) -> float:
+    """W for a packed group. A torus adds up its axes; a group that leaves its domain takes the slower level."""
+    inside = fabric.W_ici * axes if fabric.is_torus else fabric.W_ici
+    if group <= fabric.domain:
+        return inside
+    return min(inside, fabric.domain * fabric.W_dcn)
+
+
+def outer_link_bytes_per_s(fabric: Fabric, group: float, inner: float, axes: float = 1) -> float:
+    """W for one chip's shard, in a group laid outside `inner` chips that were packed first."""
+    peers = max(1, fabric.domain / inner)
+    inside = fabric.W_ici * axes if fabric.is_torus else fabric.W_ici
+    if group * inner <= fabric.domain:
+        return inside
+    across = peers * fabric.W_dcn
+    return min(inside, across) if peers > 1 else across
