@@ -1,0 +1,59 @@
+// Requests to the worker and their answers. Every request settles, whatever becomes of the worker.
+import { watchdog } from "./watchdog.js";
+
+// A worker that the browser kills says nothing, so silence is the only sign.
+const SILENT_SECONDS = 90;
+
+/**
+ * @param {string} source the worker's script
+ * @param {(fraction: number) => void} onProgress
+ * @returns {{send(message: object): Promise<any>, close(reason: Error): void}}
+ */
+export function connect(source, onProgress) {
+  // Only a data: URL gives a module worker on a page from disk or in a sandboxed frame.
+  const worker = new Worker(`data:text/javascript,${encodeURIComponent(source)}`, { type: "module" });
+  const pending = new Map();
+  let lastId = 0;
+  let silence = null;
+  let closedBy = null;
+
+  /** @param {Error} reason */
+  function close(reason) {
+    closedBy ??= reason;
+    silence?.cancel();
+    worker.terminate();
+    for (const { reject } of pending.values()) reject(closedBy);
+    pending.clear();
+  }
+
+  /** @param {string} message */
+  const die = (message) => close(Object.assign(new Error(message), { fatal: true }));
+
+  worker.onerror = (event) => {
+    event.preventDefault();
+    die(event.message ? `The engine stopped: ${event.message}` : "The browser would not run the engine’s worker.");
+  };
+  worker.onmessageerror = () => die("The engine sent an answer that could not be read.");
+  worker.onmessage = ({ data: { id, progress, result, failure } }) => {
+    silence?.reset();
+    if (progress !== undefined) return onProgress(progress);
+    const error = failure && Object.assign(new Error(failure.message), failure);
+    if (error?.fatal) return close(error);
+    const request = pending.get(id);
+    pending.delete(id);
+    if (!pending.size) silence?.cancel();
+    return error ? request?.reject(error) : request?.resolve(result);
+  };
+
+  /** @param {object} message */
+  function send(message) {
+    if (closedBy) return Promise.reject(closedBy);
+    return new Promise((resolve, reject) => {
+      worker.postMessage({ id: ++lastId, ...message });
+      if (!pending.size) silence = watchdog(SILENT_SECONDS, () => die("The engine stopped answering."));
+      pending.set(lastId, { resolve, reject });
+    });
+  }
+
+  return { send, close };
+}

@@ -1,0 +1,42 @@
+"""Files as classic scripts: the one way to load bytes that works over HTTP, from disk and in a sandbox.
+
+site_templates/js/engine/payload.js reads what these scripts register.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping
+
+from shardwise_site.runtime import cache
+
+# Each script that arrives moves the progress bar. A multiple of 3, so that base64 needs no padding.
+_CHUNK_BYTES = 450_000
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+def _gzip(content: bytes) -> bytes:
+    compressor = zlib.compressobj(level=9, wbits=_GZIP_WINDOW, memLevel=9)
+    packed = compressor.compress(content) + compressor.flush()
+    # Byte 9 names the operating system, which must not show in the output.
+    return packed[:9] + b"\xff" + packed[10:]
+
+
+def _script(stem: str, pieces: Mapping[str, bytes]) -> tuple[str, bytes]:
+    encoded = ",".join(f'{json.dumps(name)}:"{base64.b64encode(b).decode()}"' for name, b in pieces.items())
+    name = f"{stem}.{cache.digest(encoded)[:12]}.js"
+    return name, f'(self.shardwisePayload??={{}})["{name}"]={{{encoded}}};\n'.encode()
+
+
+def carrying(stem: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Scripts that carry `files`, by content-hashed name, in order."""
+    chunks: list[dict[str, bytes]] = [{}]
+    for name, content in files.items():
+        packed = cache.read(f"gzip-{stem}", key := cache.digest(content))
+        if packed is None:
+            cache.write(f"gzip-{stem}", key, packed := _gzip(content))
+        for start in range(0, len(packed), _CHUNK_BYTES):
+            if start:
+                chunks.append({})
+            chunks[-1][name] = packed[start : start + _CHUNK_BYTES]
+    return dict(_script(f"{stem}-{number}", pieces) for number, pieces in enumerate(chunks, start=1))
