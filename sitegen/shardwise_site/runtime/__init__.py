@@ -7,12 +7,29 @@ from pathlib import Path
 import shardwise
 from shardwise_site.bundle import bundle
 from shardwise_site.paths import TEMPLATES
-from shardwise_site.runtime import archive, payload
-from shardwise_site.runtime.distribution import GLUE, LOADER, LOCK, STDLIB, WASM, pyodide_files
+from shardwise_site.runtime import archive, cache, payload
+from shardwise_site.runtime.compilers import SOURCE, Compiler, CompilerError, compilers_to_try
+from shardwise_site.runtime.distribution import (
+    GLUE,
+    LOADER,
+    LOCK,
+    STDLIB,
+    VERSION,
+    WASM,
+    Files,
+    pyodide_files,
+)
+from shardwise_site.runtime.engine import engine_files, needs_of
+from shardwise_site.runtime.trim import Library
 
 __all__ = ["Runtime", "package_runtime"]
 
 ENGINE = Path(shardwise.__file__).parent
+_HERE = Path(__file__).parent
+_SOURCE_NOTE = (
+    "The site carries Python source, so its engine starts more slowly. "
+    "To ship bytecode, build on Python 3.14 or with Node.js on PATH."
+)
 
 
 @dataclass(frozen=True)
@@ -25,25 +42,55 @@ class Runtime:
     """What the person building should know."""
 
 
-def engine_files(folder: Path) -> dict[str, bytes]:
-    """The modules and data of the `shardwise` package in `folder`, by their path in a zip."""
-    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    return {
-        f"shardwise/{path.as_posix()}": (folder / path).read_bytes()
-        for path in paths
-        if not any(part.startswith(".") or part == "__pycache__" or part.endswith("~") for part in path.parts)
-    }
+def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]:
+    """The trimmed library and the engine, each made again only when something that shapes it has changed."""
+    recipe = cache.digest(*(path.read_bytes() for path in sorted(_HERE.glob("*.*"))))
+    engine_key = cache.digest(recipe, *engine, *engine.values())
+
+    def choose_paths() -> bytes:
+        library = Library(archive.unpack(pyodide[STDLIB]), pyodide[WASM])
+        return "\n".join(library.paths_for(needs_of(engine))).encode()
+
+    paths = cache.remembered("library-paths", engine_key, choose_paths).decode()
+
+    def make_library() -> bytes:
+        whole = archive.unpack(pyodide[STDLIB])
+        # Level 2 drops docstrings, which nobody in the page can read.
+        return archive.pack(compiler.compile({p: whole[p] for p in paths.split()}, pyodide, optimize=2))
+
+    library = cache.remembered("library", cache.digest(recipe, compiler.name, paths), make_library)
+
+    def make_engine() -> bytes:
+        # Under Node, the compiler itself starts sooner on the compiled library.
+        return archive.pack(compiler.compile(engine, pyodide | {STDLIB: library}, optimize=0))
+
+    return library, cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine)
+
+
+def _best_zips(engine: Files, pyodide: Files, notes: list[str]) -> tuple[bytes, bytes]:
+    *preferred, last_resort = compilers_to_try()
+    for compiler in preferred:
+        try:
+            return _zips(engine, pyodide, compiler)
+        except CompilerError as error:
+            notes.append(f"Passed over {compiler.name}: {error}")
+    if last_resort is SOURCE:
+        notes.append(_SOURCE_NOTE)
+    return _zips(engine, pyodide, last_resort)
 
 
 def package_runtime(engine: Path = ENGINE) -> Runtime:
     """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
     pyodide = pyodide_files()
+    notes: list[str] = []
+    library_zip, engine_zip = _best_zips(engine_files(engine), pyodide, notes)
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
     worker = bundle(TEMPLATES / "js" / "engine" / "worker.js").encode()
     scripts = {
         **payload.carrying("wasm", {WASM: pyodide[WASM]}),
         **payload.carrying("pyodide", {LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]}),
-        **payload.carrying("stdlib", {STDLIB: pyodide[STDLIB]}),
-        **payload.carrying("engine", {"worker.js": worker, "engine.zip": archive.pack(engine_files(engine))}),
+        **payload.carrying("stdlib", {STDLIB: library_zip}),
+        **payload.carrying("engine", {"worker.js": worker, "engine.zip": engine_zip}),
     }
-    return Runtime(scripts, "Pyodide: Mozilla Public License 2.0. Python: PSF License 2.\n", [])
+    notices = (_HERE / "notices.txt").read_text(encoding="utf-8").replace("{version}", VERSION)
+    return Runtime(scripts, notices, notes)

@@ -1,0 +1,79 @@
+"""The engine's files, and what they ask of Python's library."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shardwise.errors import InputError
+
+PACKAGE = "shardwise"
+
+
+def engine_files(folder: Path) -> dict[str, bytes]:
+    """The modules and data of the package in `folder`, by their path from the package's parent."""
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    files = {
+        f"{PACKAGE}/{path.as_posix()}": (folder / path).read_bytes()
+        for path in paths
+        if not any(part.startswith(".") or part.endswith(("__pycache__", "~")) for part in path.parts)
+    }
+    return dict(sorted(files.items()))
+
+
+@dataclass
+class Needs:
+    modules: dict[str, str] = field(default_factory=dict)
+    """Each module imported from outside the engine, with a file and line that import it."""
+    members: set[str] = field(default_factory=set)
+    """`a.b` for each `from a import b`, since b may be a module."""
+    words: set[str] = field(default_factory=set)
+    """Every string literal, attribute and imported name: these show which codecs and features it uses."""
+
+
+def _nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        for_type_checkers = isinstance(node, ast.If) and _last_name(node.test) == "TYPE_CHECKING"
+        pending += (
+            node.orelse if for_type_checkers and isinstance(node, ast.If) else ast.iter_child_nodes(node)
+        )
+
+
+def _last_name(node: ast.expr) -> str:
+    return str(getattr(node, "id", None) or getattr(node, "attr", ""))
+
+
+def _imported_by(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Import(names=aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(module=str(module), level=0):
+            return [module]
+        case ast.Call(func=function, args=[ast.Constant(value=str(module)), *_]):
+            return [module] if _last_name(function) in ("import_module", "__import__") else []
+    return []
+
+
+def needs_of(files: Mapping[str, bytes]) -> Needs:
+    """What the engine imports anywhere, inside functions too."""
+    needs = Needs()
+    for path in (path for path in files if path.endswith(".py")):
+        try:
+            tree = ast.parse(files[path], path)
+        except SyntaxError as error:
+            raise InputError(f"{path}:{error.lineno}: {error.msg}") from error
+        for node in _nodes_that_run(tree):
+            for module in _imported_by(node):
+                if module.partition(".")[0] not in (PACKAGE, ""):
+                    needs.modules.setdefault(module, f"{path}:{getattr(node, 'lineno', 1)}")
+            if isinstance(node, ast.ImportFrom) and not node.level:
+                needs.members |= {f"{node.module}.{alias.name}" for alias in node.names}
+            elif isinstance(node, ast.alias):
+                needs.words.update(node.name.split("."))
+            elif isinstance(node, ast.Attribute):
+                needs.words.add(node.attr)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                needs.words.add(node.value)
+    return needs
