@@ -1,19 +1,23 @@
 """A model from whatever names one: a preset, a file, a shape or a Hugging Face config."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from shardwise.catalog.documents import described, read_document
+from shardwise.catalog.huggingface import model_from_config
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS, model_preset
 from shardwise.catalog.shape import model_from_shape
-from shardwise.errors import InputError
+from shardwise.errors import InputError, quoted
 
 
 def _from_mapping(mapping: Mapping[str, Any]) -> Model:
-    return model_from_shape(mapping)
+    is_config = any(key in mapping for key in ("model_type", "architectures", "text_config"))
+    is_shape = any(key in mapping for key in ("layers", "hidden", "ffn", "heads", "kv_heads", "vocab"))
+    return model_from_shape(mapping) if is_shape and not is_config else model_from_config(mapping)
 
 
 def load_model(spec: object, base_dir: str | os.PathLike[str] | None = None) -> Model:
@@ -32,4 +36,8 @@ def load_model(spec: object, base_dir: str | os.PathLike[str] | None = None) -> 
         path /= "config.json"
     elif not (text and os.path.lexists(path)) and "/" not in text and path.suffix not in (".json", ".toml"):
         return model_preset(text)
+    elif not os.path.lexists(path) and re.fullmatch(r"[\w-][\w.-]*/[\w.-]+(?<!\.json)(?<!\.toml)", text):
+        raise InputError(
+            f"{quoted(text, 80)} does not exist; for a model on the Hub, download its config.json"
+        )
     return _from_mapping(read_document(path))

@@ -1,6 +1,9 @@
 """The model presets."""
 
-from shardwise.catalog.model import LatentAttention, Model
+from dataclasses import replace
+
+from shardwise.catalog.approximations import approximations, hyper_connections
+from shardwise.catalog.model import LatentAttention, LinearAttention, LowRankAttention, Model, SparseAttention
 from shardwise.catalog.source import Source
 from shardwise.errors import look_up
 
@@ -15,8 +18,13 @@ _DEEPSEEK_MLA = LatentAttention(
     q_lora_rank=1536, kv_lora_rank=512, qk_nope_head_dim=128, qk_rope_head_dim=64, v_head_dim=128
 )
 
+
+def _with_prediction_layer(published: str) -> str:
+    return f"The published {published} includes a multi-token prediction layer, which is not counted here."
+
+
 # fmt: off
-MODELS: dict[str, Model] = {
+_PRESETS = {
     "llama-3-8b": Model(
         name="LLaMA-3 8B", layers=32, hidden=4096, ffn=14336, heads=32, kv_heads=8, head_dim=128,
         vocab=128256, published_params=8.03e9, source=_config_of("meta-llama/Llama-3.1-8B"),
@@ -45,54 +53,84 @@ MODELS: dict[str, Model] = {
     "gpt-oss-120b": Model(
         name="gpt-oss-120b", layers=36, hidden=2880, ffn=2880, heads=64, kv_heads=8, head_dim=64,
         vocab=201088, experts=128, top_k=4, expert_ffn=2880, sliding_window=128, sliding_layers=18,
+        attention_sinks=True, qkv_bias=True, out_bias=True, mlp_bias=True, router_bias=True,
         published_params=117e9, source=_config_of("openai/gpt-oss-120b"),
     ),
     "qwen3-235b": Model(
         name="Qwen3-235B-A22B", layers=94, hidden=4096, ffn=12288, heads=64, kv_heads=4, head_dim=128,
-        vocab=151936, experts=128, top_k=8, expert_ffn=1536, published_params=235e9,
+        vocab=151936, experts=128, top_k=8, expert_ffn=1536, qk_norm="head", published_params=235e9,
         source=_config_of("Qwen/Qwen3-235B-A22B"),
     ),
     "minimax-m3": Model(
         name="MiniMax-M3", layers=60, hidden=6144, ffn=12288, heads=64, kv_heads=4, head_dim=128,
-        vocab=200064, experts=128, top_k=4, shared_experts=1, expert_ffn=3072, dense_layers=3,
+        vocab=200064, experts=128, top_k=4, shared_experts=1, expert_ffn=3072, dense_layers=3, qk_norm="head",
+        attention_pattern="AAA" + "I" * 57,
+        sparse=SparseAttention(selected=2048, index_heads=4, index_head_dim=128),
         published_params=427e9, source=_config_of("MiniMaxAI/MiniMax-M3"),
+        warnings=("The published 427B is the checkpoint's, which may hold a vision tower.",),
     ),
     "deepseek-v3": Model(
         name="DeepSeek-V3", layers=61, hidden=7168, ffn=18432, heads=128, kv_heads=128, head_dim=128,
         vocab=129280, experts=256, top_k=8, shared_experts=1, expert_ffn=2048, dense_layers=3,
         mla=_DEEPSEEK_MLA, published_params=685e9, source=_config_of("deepseek-ai/DeepSeek-V3"),
+        warnings=(_with_prediction_layer("685B"),),
     ),
     "glm-5.2": Model(
-        name="GLM-5.2", layers=78, hidden=6144, ffn=12288, heads=64, kv_heads=64, head_dim=192,
+        name="GLM-5.2", layers=78, hidden=6144, ffn=12288, heads=64, kv_heads=64, head_dim=256,
         vocab=154880, experts=256, top_k=8, shared_experts=1, expert_ffn=2048, dense_layers=3,
         mla=LatentAttention(
             q_lora_rank=2048, kv_lora_rank=512, qk_nope_head_dim=192, qk_rope_head_dim=64, v_head_dim=256
         ),
+        attention_pattern="II" + "IRRR" * 19,
+        sparse=SparseAttention(selected=2048, index_heads=32, index_head_dim=128),
         published_params=753e9, source=_config_of("zai-org/GLM-5.2"),
+        warnings=(_with_prediction_layer("753B"),),
     ),
     "inkling": Model(
         name="Inkling", layers=66, hidden=6144, ffn=24576, heads=64, kv_heads=8, head_dim=128,
-        vocab=200000, experts=256, top_k=6, shared_experts=2, expert_ffn=3072, dense_layers=2,
-        published_params=952e9, source=_YANG,
-        warnings=("Its attention, vocabulary and dense layers are assumed.",),
+        vocab=201024, experts=256, top_k=6, shared_experts=2, expert_ffn=3072, dense_layers=2,
+        sliding_window=512, sliding_layers=55, sliding_kv_heads=16, extra_width=1024, qk_norm="head",
+        outer_norms=2, published_params=952e9, source=_YANG,
+        warnings=(
+            "Its attention and vocabulary are assumed to be the defaults of its class in transformers 5.27, "
+            "and two dense layers are assumed because that comes nearest the published total.",
+            "The published 952B is the checkpoint's, which may hold prediction layers and media encoders.",
+        ),
     ),
     "deepseek-v4-pro": Model(
         name="DeepSeek-V4-Pro", layers=61, hidden=7168, ffn=3072, heads=128, kv_heads=1, head_dim=512,
-        vocab=129280, experts=384, top_k=6, shared_experts=1, expert_ffn=3072, published_params=1.60e12,
-        source=_config_of("deepseek-ai/DeepSeek-V4-Pro"),
+        vocab=129280, experts=384, top_k=6, shared_experts=1, expert_ffn=3072, sliding_window=128,
+        sliding_layers=61, attention_pattern="H" + "HC" * 30, attention_sinks=True, extra_width=192,
+        low_rank=LowRankAttention(q_rank=1536, out_rank=1024, out_groups=16),
+        sparse=SparseAttention(selected=1024, index_heads=64, index_head_dim=128),
+        published_params=1.60e12, source=_config_of("deepseek-ai/DeepSeek-V4-Pro"),
+        warnings=(hyper_connections(4), _with_prediction_layer("1.6T")),
     ),
     "qwen3.8-2.4t": Model(
         name="Qwen3.8-2.4T-A95B", layers=92, hidden=8192, ffn=2048, heads=64, kv_heads=4, head_dim=256,
-        vocab=248320, experts=512, top_k=10, shared_experts=1, expert_ffn=2048, published_params=2.45e12,
-        source=_YANG,
+        vocab=248320, experts=512, top_k=10, shared_experts=1, expert_ffn=2048, shared_gate=True,
+        attention_pattern="LLLA", attention_gate=True, qk_norm="head",
+        linear=LinearAttention(key_heads=16, value_heads=128, key_dim=128, value_dim=128),
+        published_params=2.45e12, source=_YANG,
+        warnings=(
+            "Its layers are assumed to be built as Qwen3.5's are. The published 2.45T is about one layer "
+            "more than is counted here, as a multi-token prediction layer would make it.",
+        ),
     ),
     "kimi-k3": Model(
         name="Kimi K3", layers=93, hidden=7168, ffn=33792, heads=96, kv_heads=96, head_dim=128,
         vocab=163840, experts=896, top_k=16, shared_experts=2, expert_ffn=3072, expert_latent=3584,
-        dense_layers=1, mla=_DEEPSEEK_MLA, published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
+        dense_layers=1, mla=_DEEPSEEK_MLA, attention_gate=True, attention_pattern="LLLA" * 23 + "A",
+        linear=LinearAttention(key_heads=96, value_heads=96, key_dim=128, value_dim=128, decay_rank=128),
+        published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
+        warnings=("Its attention over earlier layers' outputs is left out.",),
     ),
 }
 # fmt: on
+
+MODELS: dict[str, Model] = {
+    key: replace(model, warnings=approximations(model) + model.warnings) for key, model in _PRESETS.items()
+}
 
 
 def model_preset(name: str) -> Model:

@@ -4,19 +4,25 @@ from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
 
 
+def _token_table(model: Model) -> int:
+    return model.vocab * (model.embedding_width or model.hidden)
+
+
 def embedding_params(model: Model) -> int:
-    """The input table, which is looked up and costs no FLOPs."""
-    return model.vocab * model.hidden
+    """The token and position tables, which are looked up and cost no FLOPs."""
+    return _token_table(model) + model.positions * model.hidden
 
 
 def head_params(model: Model) -> int:
     """The output matrix, which costs FLOPs whether or not it is tied to the input table."""
-    return model.vocab * model.hidden
+    return _token_table(model)
 
 
 def _outside_layers(model: Model) -> int:
-    final_norm = model.hidden
-    return embedding_params(model) + (0 if model.tied_embeddings else head_params(model)) + final_norm
+    head = 0 if model.tied_embeddings else head_params(model)
+    projections = 2 * model.embedding_width * model.hidden
+    vectors = model.outer_norms * model.hidden * (1 + model.norm_bias) + model.head_bias * model.vocab
+    return embedding_params(model) + head + projections + vectors
 
 
 def total_params(model: Model) -> int:

@@ -1,17 +1,71 @@
 """A model as plain data: the `model` object of a job or a link."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
 
+from shardwise.catalog.approximations import approximations
 from shardwise.catalog.documents import described, flag, plain_text, whole_number
-from shardwise.catalog.model import LatentAttention, Model
-from shardwise.errors import InputError, unknown_name
+from shardwise.catalog.model import (
+    COMPRESSED,
+    HEAVILY_COMPRESSED,
+    INDEXED,
+    LINEAR,
+    ORDINARY,
+    REUSED,
+    LatentAttention,
+    LinearAttention,
+    LowRankAttention,
+    Model,
+    SparseAttention,
+    settled,
+)
+from shardwise.errors import InputError, quoted, unknown_name
 
-_PARTS: dict[str, type] = {"mla": LatentAttention}
+MAX_LAYERS = 4096
+
+_PARTS: dict[str, type] = {
+    "mla": LatentAttention,
+    "linear": LinearAttention,
+    "sparse": SparseAttention,
+    "low_rank": LowRankAttention,
+}
+# The part that each letter of an attention pattern needs.
+_NEEDS = {
+    ORDINARY: "",
+    LINEAR: "linear",
+    INDEXED: "sparse",
+    REUSED: "sparse",
+    COMPRESSED: "sparse",
+    HEAVILY_COMPRESSED: "",
+}
+_MAIN_KEYS = (
+    *(
+        "name",
+        "layers",
+        "hidden",
+        "ffn",
+        "heads",
+        "kv_heads",
+        "head_dim",
+        "vocab",
+        "gated",
+        "tied_embeddings",
+    ),
+    *("experts", "top_k", "shared_experts", "expert_ffn", "dense_layers", "sliding_window", "sliding_layers"),
+)
 _DEFAULT_NAME = "Custom model"
 _MAY_BE_ZERO = {"q_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim"}
-_MOST = {"layers": 4096, "heads": 2**14, "kv_heads": 2**14, "head_dim": 2**16, "hidden": 2**20}
+_MOST = {
+    "layers": MAX_LAYERS,
+    "heads": 2**14,
+    "kv_heads": 2**14,
+    "head_dim": 2**16,
+    "hidden": 2**20,
+    "experts": 2**20,
+    "layer_norms": 16,
+    "outer_norms": 16,
+}
 _MOST_OTHERWISE = 2**24
 
 
@@ -23,7 +77,10 @@ def _value(value: object, kind: object, name: str, key: str, least: int) -> obje
     if kind is str:
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             raise InputError(f"{key} must be text, not {described(value)}")
-        return plain_text(value if isinstance(value, str) else described(value).strip("“”"))
+        text = value if isinstance(value, str) else described(value).strip("“”")
+        if name == "name":
+            return plain_text(text)
+        return text.strip().upper() if name == "attention_pattern" else text.strip().lower()
     number, most = whole_number(value, key), _MOST.get(name, _MOST_OTHERWISE)
     if not least <= number <= most:
         raise InputError(f"{key} must be from {least} to {most:,}, not {described(value)}")
@@ -66,11 +123,35 @@ def _implied(values: Mapping[str, Any]) -> dict[str, Any]:
     return implied
 
 
-def _check(model: Model) -> None:
-    if model.heads % model.kv_heads:
-        raise InputError(f"the model's {model.heads} heads do not divide among its {model.kv_heads} KV heads")
+def _check_attention(model: Model) -> None:
+    for kv_heads in (model.kv_heads, model.sliding_kv_heads or 1):
+        if model.heads % kv_heads:
+            raise InputError(f"the model's {model.heads} heads do not divide among its {kv_heads} KV heads")
+    if model.qk_norm not in ("", "head", "full"):
+        raise InputError(f"model.qk_norm must be “head” or “full”, not {quoted(model.qk_norm)}")
+    if model.mla and model.low_rank:
+        raise InputError("model.mla and model.low_rank cannot both be given")
+    if model.mla and not model.mla.qk_nope_head_dim + model.mla.qk_rope_head_dim:
+        raise InputError("model.mla needs qk_nope_head_dim or qk_rope_head_dim above 0")
+    letters = set(model.attention_pattern)
+    if len(model.attention_pattern) > MAX_LAYERS or not letters <= _NEEDS.keys():
+        raise InputError(
+            f"model.attention_pattern must be up to {MAX_LAYERS:,} of the letters {', '.join(_NEEDS)}, "
+            f"not {quoted(model.attention_pattern)}"
+        )
+    for part in ("linear", "sparse"):
+        used = any(_NEEDS[letter] == part for letter in letters)
+        if used and not getattr(model, part):
+            raise InputError(f"model.attention_pattern has {part} layers, which need model.{part}")
+        if getattr(model, part) and not used:
+            raise InputError(f"model.{part} needs a model.attention_pattern with {part} layers")
+
+
+def _check_counts(model: Model) -> None:
     if model.is_moe and not 1 <= model.top_k <= model.experts:
         raise InputError(f"model.top_k must be from 1 to the {model.experts} experts, not {model.top_k}")
+    if model.is_moe and not model.expert_ffn:
+        raise InputError("model.expert_ffn must be 1 or more in a model with experts")
     if not model.is_moe:
         for key in ("top_k", "shared_experts"):
             if getattr(model, key):
@@ -95,8 +176,9 @@ def model_from_shape(mapping: Mapping[str, Any]) -> Model:
     if values.get("experts") and "top_k" not in values:
         raise InputError("model needs top_k, the number of routed experts that a token visits")
     model = Model(**values)
-    _check(model)
-    return model
+    _check_attention(model)
+    _check_counts(model)
+    return replace(settled(model), warnings=approximations(model))
 
 
 def _beyond_defaults(part: Any, implied: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,4 +192,11 @@ def _beyond_defaults(part: Any, implied: Mapping[str, Any]) -> dict[str, Any]:
 
 def shape_of(model: Model) -> dict[str, Any]:
     """The shortest shape that gives this model back, ready for JSON or TOML."""
+    model = settled(model)
     return _beyond_defaults(model, _implied(vars(model)))
+
+
+def explicit_shape_of(model: Model) -> dict[str, Any]:
+    """The same shape with its main keys always stated, for a script that does not know the defaults."""
+    values = vars(settled(model))
+    return {key: values[key] for key in _MAIN_KEYS} | shape_of(model)

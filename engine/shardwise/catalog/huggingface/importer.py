@@ -1,0 +1,111 @@
+"""From a config to a model: find the language model and its family, read the shape, say what was assumed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from shardwise.catalog.documents import plain_text
+from shardwise.catalog.huggingface.attention import attention_shape
+from shardwise.catalog.huggingface.experts import expert_shape
+from shardwise.catalog.huggingface.families import FAMILIES, NOTABLE, UNKNOWN, Family
+from shardwise.catalog.huggingface.guesses import guess_the_rest
+from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.huggingface.refusals import architecture_of, refuse_other_kinds
+from shardwise.catalog.model import Model
+from shardwise.catalog.parameters import total_params
+from shardwise.catalog.shape import MAX_LAYERS, model_from_shape
+from shardwise.errors import InputError
+from shardwise.notation import count
+
+_NESTS = ("thinker_config", "text_config", "llm_config", "language_config")
+_CORE = ("hidden_size", "num_hidden_layers", "num_attention_heads")
+_BY_CLASS_NAME = {name.replace("_", ""): name for name in FAMILIES}
+
+
+def _identify(config: Mapping[str, Any]) -> tuple[str, Family | None]:
+    """The type as the config names it, and the family that this or its class name belongs to."""
+    model_type = Keys(config, {}).text("model_type")[:200]
+    stem = re.sub(r"(For[A-Z]\w*|LMHeadModel|Model)$", "", architecture_of(config)).lower().replace("_", "")
+    name = re.sub(r"_text(_model)?$", "", model_type)
+    return model_type or stem, FAMILIES.get(name) or FAMILIES.get(_BY_CLASS_NAME.get(stem, ""))
+
+
+def _language_model(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The innermost text config. It inherits the type and the tying where it has none of its own."""
+    for nest in _NESTS:
+        inner = config.get(nest)
+        if isinstance(inner, Mapping) and inner:
+            refuse_other_kinds(
+                {key: config[key] for key in ("is_encoder_decoder",) if key in config}, "", True
+            )
+            inherited = {key: config[key] for key in ("model_type", "tie_word_embeddings") if key in config}
+            config = {**inherited, **inner}
+    return config
+
+
+def _require_core(keys: Keys) -> None:
+    missing = [name for name in _CORE if not keys.states(name)]
+    if len(missing) == len(_CORE):
+        raise InputError(f"this is not the config of a language model: it has none of {', '.join(_CORE)}")
+    if missing:
+        raise InputError(f"the config needs {' and '.join(missing)}")
+
+
+def _shape(keys: Keys, family: Family) -> dict[str, Any]:
+    layers, hidden = keys.size("num_hidden_layers"), keys.size("hidden_size")
+    if layers > MAX_LAYERS:
+        raise InputError(f"the config has more than {MAX_LAYERS:,} layers")
+    ffn = keys.count("intermediate_size", least=1) or keys.count("moe_intermediate_size") or 4 * hidden
+    shape: dict[str, Any] = {"layers": layers, "hidden": hidden, "ffn": ffn, "vocab": keys.size("vocab_size")}
+    shape["tied_embeddings"] = keys.flag("tie_word_embeddings")
+    shape |= attention_shape(keys, layers, hidden, family.sliding) | expert_shape(keys, layers, ffn)
+    shape |= family.traits
+    for switch, traits in family.switches.items():
+        if keys.flag(switch):
+            shape |= traits
+    if family.quirk:
+        family.quirk(keys, shape)
+    return shape
+
+
+def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
+    notes = []
+    if keys.config is not outer or "vision_config" in outer:
+        notes.append("Only the language model is counted, without any vision or audio tower.")
+    if keys.count("num_nextn_predict_layers"):
+        notes.append("Multi-token prediction layers are not counted, although a checkpoint may hold them.")
+    if re.search(r"For\w*(Classification|QuestionAnswering|Reward)", architecture_of(outer)):
+        notes.append("It is counted with a language-model head in place of its task head.")
+    if keys.count("attn_res_block_size"):
+        notes.append("Its attention over earlier layers' outputs is left out.")
+    if defaulted := [f"{name} {keys.defaulted[name]:,}" for name in NOTABLE if name in keys.defaulted]:
+        notes.append(f"The config leaves these to the family's defaults: {', '.join(defaulted)}.")
+    return notes
+
+
+def _name(config: Mapping[str, Any], model_type: str, model: Model) -> str:
+    """The repository's name, without the folders of whoever saved the file; or else the family and size."""
+    path = config.get("_name_or_path")
+    stated = plain_text(re.split(r"[/\\]", path.rstrip("/\\. "))[-1]) if isinstance(path, str) else ""
+    return stated or plain_text(
+        f"{plain_text(model_type, 40) or 'Custom model'} {count(total_params(model))}"
+    )
+
+
+def model_from_config(config: Mapping[str, Any]) -> Model:
+    """The language model of a Hugging Face config.json, with warnings for whatever is assumed."""
+    inner = _language_model(config)
+    model_type, family = _identify(inner)
+    refuse_other_kinds(inner, model_type, known=family is not None)
+    keys = Keys(inner, (family or UNKNOWN).defaults)
+    # A nested config is saved without the values that equal its defaults; a whole one never is.
+    if inner is config or not family:
+        _require_core(keys)
+    shape = _shape(keys, family or UNKNOWN)
+    left_out = _left_out(config, keys)
+    if not family:
+        guess_the_rest(keys, shape, model_type)
+    model = model_from_shape(shape)
+    warnings = (*keys.warnings, *model.warnings, *left_out)
+    return replace(model, name=_name(config, model_type, model), warnings=warnings)
