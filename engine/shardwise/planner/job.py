@@ -1,0 +1,94 @@
+"""A job: what is trained, on what, and whichever layout choices are already made."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from shardwise.catalog.documents import described, read_document, real_number
+from shardwise.catalog.hardware import Hardware
+from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
+from shardwise.catalog.load import load_model
+from shardwise.catalog.model import Model
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import shape_of
+from shardwise.errors import InputError
+from shardwise.planner.layout import MAX_CHIPS, Layout, bounded, known_keys, read_choices
+
+MAX_SEQ_LEN = 2**27
+MAX_BATCH = 2**27
+_REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
+JOB_KEYS = (*_REQUIRED, "layout", "tokens", "price_per_chip_hour")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    model: Model
+    hardware: Hardware
+    chips: int
+    seq_len: int
+    global_batch: int  # sequences
+    layout: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the stated fields of a Layout
+    tokens: float | None = None  # the whole run's budget
+    price_per_chip_hour: float | None = None
+
+    @property
+    def batch_tokens(self) -> int:
+        return self.global_batch * self.seq_len
+
+    def to_dict(self) -> dict[str, Any]:
+        """A job file's content, which `load_job` turns back into this job."""
+        preset = next((key for key, model in MODELS.items() if model == self.model), None)
+        written = {
+            **{key: getattr(self, key) for key in JOB_KEYS},
+            "model": preset or shape_of(self.model),
+            "hardware": hardware_spec(self.hardware),
+            "layout": dict(self.layout),
+        }
+        return {key: value for key, value in written.items() if value is not None}
+
+
+JobSpec = Job | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def job_keys(table: object) -> dict[str, Any]:
+    """A job's top-level keys. A layout's key found among them is sent to its place."""
+    for key in table if isinstance(table, Mapping) else ():
+        if str(key).strip().lower() in Layout._fields:
+            raise InputError(f"the job key {described(key)} belongs inside “layout”")
+    return known_keys(table, "job", JOB_KEYS)
+
+
+def _amount(given: Mapping[str, Any], key: str, least: float, most: float) -> float | None:
+    if key not in given:
+        return None
+    amount = real_number(given[key], key)
+    if not least <= amount <= most:
+        raise InputError(f"{key} must be from {least:g} to {most:g}, not {described(given[key])}")
+    return amount
+
+
+def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Job:
+    """A job from a mapping or from a JSON or TOML file. A model's path is relative to that file."""
+    if isinstance(spec, Job):
+        return spec
+    if isinstance(spec, str | os.PathLike):
+        return load_job(read_document(spec), Path(spec).parent)
+    given = job_keys(spec)
+    layout = read_choices(given.get("layout", {}))
+    if "chips" not in given and "dp" in layout:
+        given["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
+    if missing := [key for key in _REQUIRED if key not in given]:
+        raise InputError(f"the job needs {', '.join(missing)}")
+    return Job(
+        model=load_model(given["model"], base_dir),
+        hardware=load_hardware(given["hardware"]),
+        chips=bounded(given["chips"], "chips", 1, MAX_CHIPS),
+        seq_len=bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN),
+        global_batch=bounded(given["global_batch"], "global_batch", 1, MAX_BATCH),
+        layout=layout,
+        tokens=_amount(given, "tokens", 1, 1e21),
+        price_per_chip_hour=_amount(given, "price_per_chip_hour", 0, 1e9),
+    )

@@ -1,0 +1,71 @@
+"""`shardwise estimate`: does a job fit, how long is a step, and what holds it back?"""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator, Mapping
+
+from shardwise.notation import count, number, percent, seconds, size, with_prefix
+from shardwise.planner.estimate import Estimate, estimate
+from shardwise_site.commands._job_flags import add_job_arguments, job_from_arguments
+
+HELP = "Estimate the step time and memory of one job and layout."
+
+_TIME_LABELS = {axis: f"{axis} traffic, exposed" for axis in ("tp", "cp", "ep", "pp", "dp")}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_job_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def _split(
+    parts: Mapping[str, float], labels: Mapping[str, str], unit: Callable[[float], str]
+) -> Iterator[str]:
+    total = sum(parts.values())
+    for name, value in parts.items():
+        if value:
+            yield f"  {labels.get(name, name):<21}{unit(value):>10}{value / total:>8.1%}"
+
+
+def _choices(result: Estimate, defaulted: bool) -> str:
+    chosen = result.layout._asdict().items()
+    return ", ".join(
+        f"{key} {str(value).lower()}" for key, value in chosen if (key in result.defaulted) == defaulted
+    )
+
+
+def _report(result: Estimate) -> Iterator[str]:
+    job = result.job
+    yield (
+        f"{job.model.name} on {job.chips:,} × {job.hardware.name}, "
+        f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
+    )
+    for label, defaulted in (("Layout", False), ("Defaults", True)):
+        if choices := _choices(result, defaulted):
+            yield f"{label:<11}{choices}"
+    yield f"\n{result.bottleneck.sentence}\n"
+
+    low, high = result.step_time_range_s
+    yield f"Step time  {seconds(result.step_time_s)} (likely {seconds(low)} to {seconds(high)})"
+    yield from _split(result.time._asdict(), _TIME_LABELS, seconds)
+    low, high = result.peak_memory_range_bytes
+    yield (
+        f"Memory     {size(result.peak_memory_bytes)} of {size(job.hardware.HBM)} "
+        f"(likely {size(low)} to {size(high)}): {'fits' if result.fits else 'does not fit'}"
+    )
+    yield from _split(result.memory._asdict(), {}, size)
+    peak = "fp8" if result.layout.precision == "fp8" else "bf16"
+    rate = with_prefix(result.flops_per_s_per_chip, "FLOP/s")
+    yield f"MFU        {percent(result.mfu)} of the {peak} peak ({rate} a chip)"
+    yield f"Tokens/s   {count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)"
+    if job.tokens is not None and result.days is not None:
+        yield f"Days       {number(result.days)} for {count(job.tokens)} tokens"
+    if job.price_per_chip_hour is not None and result.cost is not None:
+        yield f"Cost       {count(result.cost)} at {number(job.price_per_chip_hour)} a chip-hour"
+    for warning in result.warnings:
+        yield f"Warning: {warning}"
+
+
+def run(args: argparse.Namespace) -> None:
+    result = estimate(job_from_arguments(args))
+    print(json.dumps(result.to_dict(), indent=2) if args.json else "\n".join(_report(result)))
