@@ -9,8 +9,8 @@ from shardwise_site.runtime.library_imports import imports_in
 
 # What Pyodide imports as it starts. The page uses no more of these, so their lazy imports stay out.
 _STARTUP = (
-    "encodings", "site", "zipimport", "importlib", "_pyodide", "_pyodide._core_docs", "_pyodide._future_helper",
-    "_pyodide.docstring", "_pyodide.jsbind",
+    "encodings", "site", "zipimport", "importlib", "_pyodide", "_pyodide._core_docs",
+    "_pyodide._future_helper", "_pyodide.docstring", "_pyodide.jsbind",
     "pyodide", "pyodide._package_loader", "pyodide._state", "pyodide.code", "pyodide.ffi", "pyodide.webloop",
 )  # fmt: skip
 # What the interpreter imports from C when it needs to: for errors, copies, huge integers and annotations.

@@ -1,0 +1,233 @@
+"""Remakes site_templates/fonts/ and site_templates/css/fonts.css from the fonts' released files.
+
+    pip install fonttools brotli
+    python tools/subset_fonts.py FOLDER
+
+FOLDER keeps the originals. Those that it lacks are fetched with npm and, on Debian, with apt-get; STIX Two
+Math comes in a package of about 500 MB. The subsets get new names, since the Open Font License reserves some
+of the old ones for unmodified fonts.
+"""
+
+import argparse
+import subprocess
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from fontTools import subset
+from fontTools.ttLib import TTFont
+
+TEMPLATES = Path(__file__).resolve().parents[1] / "site_templates"
+
+
+def span(first: str, last: str) -> str:
+    return "".join(map(chr, range(ord(first), ord(last) + 1)))
+
+
+ASCII = span(" ", "~")
+GREEK = span("Α", "Ω") + span("α", "ω")
+SPACES = "\u00a0\u2009\u202f"
+TEXT = ASCII + span("¡", "ÿ") + GREEK + SPACES + "ŒœŁłŠšŽžČčı‐‑–—‘’“”†‡•…′″‹›€−≈≤≥≠√∞→←⁰⁴⁵⁶⁷⁸⁹⁻"
+INTERFACE = TEXT + "↔↑↓↺✓✕✗▶◀▲▼▸▾●○"
+MATH_ITALIC = span("𝐴", "𝑧") + "ℎ" + span("𝛼", "𝜕") + "𝜖𝜙𝛤𝛥𝛩𝛬𝛱𝛴𝛷𝛹𝛺"
+OPERATORS = "±×÷·−∗∘∙⋅∕√∝∞∂∇∑∏∫≈≃∼≠≡≤≥≪≫≲≳∈∉⊂⊆∩∪∣∥⊕⊗→←↔⇒⇔⟹⟺⌈⌉⌊⌋⟨⟩‖′″…⋯¯ˆ˜‾⏞⏟"
+INVISIBLE = "\u0302\u0303\u0304\u0305\u2061\u2062\u2063"
+MATH = ASCII + SPACES + "µμΓΔΘΛΠΣΦΨΩℓℝ" + MATH_ITALIC + OPERATORS + INVISIBLE
+
+# For matching a fallback font's width to ours: letters about as often as English has them.
+SAMPLE = "Each chip holds a shard of the weights, and gathering them must hide behind 2,550 tokens of work."
+
+
+@dataclass(frozen=True)
+class Package:
+    registry: str
+    name: str
+
+    def extract(self, wanted: str, folder: Path) -> Path:
+        """The file of this name, from `folder` if it is there."""
+        if (folder / wanted).exists():
+            return folder / wanted
+        if self.registry == "npm":
+            command, stem = ["npm", "pack", "--silent", self.name], self.name.replace("@", "-")
+        else:
+            command, stem = ["apt-get", "download", self.name], f"{self.name}_"
+        if not any(folder.glob(f"{stem}*.[td][ge][zb]")):
+            subprocess.run(command, cwd=folder, check=True)
+        download = next(folder.glob(f"{stem}*.[td][ge][zb]"))
+        with tempfile.TemporaryFile(dir=folder) as unwrapped:
+            if self.registry == "npm":
+                unwrapped.write(download.read_bytes())
+            else:
+                subprocess.run(["dpkg-deb", "--fsys-tarfile", download], stdout=unwrapped, check=True)
+            unwrapped.seek(0)
+            with tarfile.open(fileobj=unwrapped) as archive:
+                member = next(
+                    entry for entry in archive if entry.isfile() and Path(entry.name).name == wanted
+                )
+                (folder / wanted).write_bytes(archive.extractfile(member).read())
+        return folder / wanted
+
+
+SOURCE_SERIF = Package("npm", "source-serif@4.5.1")
+INTER = Package("debian", "fonts-inter")
+STIX = Package("debian", "texlive-fonts-extra")
+# It has the widths of Times New Roman and Arial, so it stands in for them when measuring.
+LIBERATION = Package("debian", "fonts-liberation")
+
+
+@dataclass(frozen=True)
+class Face:
+    family: str
+    style: str
+    package: Package
+    original: str
+    characters: str
+    features: str
+    fallback: tuple[str, ...] = ()
+    """Local fonts of equal widths; the first is measured."""
+
+    @property
+    def file(self) -> str:
+        return f"{self.family} {self.style}".lower().replace(" ", "-") + ".woff2"
+
+
+def _serif(style: str, original: str, fallback_style: str) -> Face:
+    fallback = (f"Liberation Serif {fallback_style}", f"Times New Roman {fallback_style}")
+    original = f"SourceSerif4-{original}.otf"
+    return Face("Shardwise Serif", style, SOURCE_SERIF, original, TEXT, "kern liga tnum pnum", fallback)
+
+
+def _sans(style: str, original: str, fallback_style: str) -> Face:
+    fallback = (f"Liberation Sans {fallback_style}", f"Arial {fallback_style}")
+    return Face("Shardwise Sans", style, INTER, f"Inter-{original}.otf", INTERFACE, "kern tnum", fallback)
+
+
+FACES = (
+    _serif("Regular", "Regular", "Regular"),
+    _serif("Italic", "It", "Italic"),
+    _serif("Semibold", "Semibold", "Bold"),
+    _sans("Regular", "Regular", "Regular"),
+    _sans("Semibold", "SemiBold", "Bold"),
+    Face("Shardwise Math", "Regular", STIX, "STIXTwoMath-Regular.otf", MATH, "kern ssty"),
+)
+
+
+def rename(font: TTFont, face: Face) -> None:
+    full, postscript = f"{face.family} {face.style}", f"{face.family.replace(' ', '')}-{face.style}"
+    for number, name in {1: face.family, 2: face.style, 3: postscript, 4: full, 6: postscript}.items():
+        font["name"].setName(name, number, 3, 1, 0x409)
+    if "CFF " in font:
+        outlines = font["CFF "].cff
+        outlines.fontNames = [postscript]
+        outlines[0].FullName, outlines[0].FamilyName = full, face.family
+
+
+def keep_script_forms_of_primes(font: TTFont) -> None:
+    """A prime is misplaced without its script form. Those of letters would only double the file."""
+    table, glyphs = font["GSUB"].table, font.getBestCmap()
+    primes = {glyphs[ord(prime)] for prime in "′″"}
+    features = (record.Feature for record in table.FeatureList.FeatureRecord if record.FeatureTag == "ssty")
+    for index in {index for feature in features for index in feature.LookupListIndex}:
+        for lookup in table.LookupList.Lookup[index].SubTable:
+            lookup = getattr(lookup, "ExtSubTable", lookup)
+            lookup.alternates = {
+                glyph: forms for glyph, forms in lookup.alternates.items() if glyph in primes
+            }
+
+
+def encode_superscript_minus(font: TTFont) -> None:
+    """Source Serif draws the sign of 10⁻³ but gives it no code point."""
+    for table in font["cmap"].tables:
+        if table.isUnicode() and "endash.sups" in font.getGlyphOrder():
+            table.cmap.setdefault(ord("⁻"), "endash.sups")
+
+
+def write_subset(original: Path, face: Face) -> TTFont:
+    font = TTFont(original, recalcTimestamp=False)
+    if "MATH" in font:
+        keep_script_forms_of_primes(font)
+    else:
+        encode_superscript_minus(font)
+    copyright_version_trademark_licence = [0, 5, 7, 13, 14]
+    options = subset.Options(
+        layout_features=face.features.split(),
+        name_IDs=copyright_version_trademark_licence,
+        hinting=False,
+        desubroutinize=True,
+    )
+    subsetter = subset.Subsetter(options)
+    subsetter.populate(text=face.characters)
+    subsetter.subset(font)
+    rename(font, face)
+    font.flavor = "woff2"
+    font.save(TEMPLATES / "fonts" / face.file)
+    return font
+
+
+def sample_width_em(font: TTFont) -> float:
+    glyphs = font.getBestCmap()
+    return sum(font["hmtx"][glyphs[ord(letter)]][0] for letter in SAMPLE) / font["head"].unitsPerEm
+
+
+def rule(family: str, face: Face, *declarations: str) -> str:
+    lines = [
+        f'font-family: "{family}"',
+        f"font-style: {'italic' if face.style == 'Italic' else 'normal'}",
+        f"font-weight: {'600 700' if face.style == 'Semibold' else '400'}",
+        *declarations,
+    ]
+    return "@font-face {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def fallback_rule(font: TTFont, face: Face, folder: Path) -> str:
+    """A local font, scaled to take the same room as ours."""
+    family, _, style = face.fallback[0].rpartition(" ")
+    stand_in = TTFont(LIBERATION.extract(f"{family.replace(' ', '')}-{style}.ttf", folder))
+    scale = sample_width_em(font) / sample_width_em(stand_in)
+    lines, em = font["hhea"], font["head"].unitsPerEm * scale
+    return rule(
+        f"{face.family} Fallback",
+        face,
+        "src: " + ", ".join(f'local("{name.removesuffix(" Regular")}")' for name in face.fallback),
+        f"size-adjust: {scale:.2%}",
+        f"ascent-override: {lines.ascent / em:.2%}",
+        f"descent-override: {-lines.descent / em:.2%}",
+        f"line-gap-override: {lines.lineGap / em:.2%}",
+    )
+
+
+HEADER = """/* Written by tools/subset_fonts.py. A fallback is a local font, scaled to fit. */
+:root {
+  --font-serif: "Shardwise Serif", "Shardwise Serif Fallback", serif;
+  --font-sans: "Shardwise Sans", "Shardwise Sans Fallback", sans-serif;
+  --font-math: "Shardwise Math", math;
+}
+
+/* Chromium does not ask for the script form of a prime by itself. No other glyph in the subset has one. */
+math {
+  font-feature-settings: "ssty";
+}
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    rules = [HEADER]
+    for face in FACES:
+        font = write_subset(face.package.extract(face.original, folder), face)
+        source = f'src: url("../fonts/{face.file}") format("woff2")'
+        rules.append(rule(face.family, face, "font-display: swap", source))
+        if face.fallback:
+            rules.append(fallback_rule(font, face, folder))
+        size_kb = (TEMPLATES / "fonts" / face.file).stat().st_size / 1000
+        lacking = "".join(c for c in face.characters if ord(c) not in font.getBestCmap() and c.isprintable())
+        print(f"{face.file}: {size_kb:.1f} kB; the original lacks: {lacking or 'nothing'}")
+    (TEMPLATES / "css" / "fonts.css").write_text("\n".join(rules), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
