@@ -8,18 +8,16 @@ class Constants(NamedTuple):
     matmul_ampere: float = 1.2
     matmul_hopper: float = 1.05
     matmul_blackwell: float = 1.05
-    matmul_tpu_p: float = 1.2
-    matmul_tpu_e: float = 1.3
+    matmul_tpu: float = 1.2
     fp8_rate: float = 0.85  # how much of the fp8 peak's gain a matmul keeps, with its casts and scales
     attention_rate: float = 0.65  # fused attention's rate as a share of a matmul's
     operand_traffic: float = 0.5  # the share of a matmul's memory traffic that its arithmetic does not hide
-    elementwise_passes: float = 4.0  # trips through memory of each activation, for norms, residuals and gates
+    elementwise_passes: float = 6.0  # trips through memory of each activation, for norms, residuals and gates
     score_passes: float = 16.0  # the same for each attention score, without flash attention
-    routing_passes: float = 12.0  # the same for each copy of a token that is sorted to an expert and back
-    kernel_gap_s: float = 8e-6  # time lost around each kernel
+    kernel_gap_s: float = 1.5e-5  # time lost around each kernel
+    tpu_fusion: float = 0.5  # the share of elementwise traffic and of those gaps that a TPU's compiler leaves
     nvlink_rate: float = 0.85  # collectives in a run, as a multiple of eta_ici
     scale_out_rate: float = 0.9  # the same for eta_dcn
-    dispatch_rate: float = 0.6  # an expert AllToAll's rate as a share of a ring's
     activation_overlap: float = 0.5  # the share of TP, CP and pipeline traffic that compute can hide
     weight_overlap: float = 0.85  # the same for weights and gradients
     zero3_ring_nodes: float = 48.0  # the ring at which ZeRO-3 loses half the gain of a node's extra NICs
@@ -27,6 +25,5 @@ class Constants(NamedTuple):
         0.01  # waiting for the slowest chip, as a share of the step for each doubling of domains
     )
     logit_bytes: float = 6.0  # held for each logit while the loss is taken
-    zero3_allocator: float = (
-        1.15  # memory reserved over memory used, where weights come and go layer by layer
-    )
+    buffer_copies: float = 3.0  # a GPU allocator's hold on short-lived tensors, over their size
+    selective_keeps: float = 0.8  # the share of matmul outputs that selective recomputation keeps

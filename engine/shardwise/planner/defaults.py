@@ -1,12 +1,13 @@
 """A whole layout from the choices that a job states. docs/jobs.md lists these defaults."""
 
 from shardwise.planner.layout import Layout
-from shardwise.planner.memory import peak_memory
+from shardwise.planner.memory import USABLE_MEMORY, peak_memory
 from shardwise.planner.validity import check, divisors, most_virtual_stages
 from shardwise.planner.workload import Workload
 
 _TOLERABLE_BUBBLE = 0.05
 _MOST_CHUNKS = 4
+_AMPLE_TOKENS = 16_384
 
 
 def _virtual_stages(work: Workload, layout: Layout) -> int:
@@ -21,12 +22,18 @@ def _virtual_stages(work: Workload, layout: Layout) -> int:
 
 
 def _microbatch(work: Workload, layout: Layout) -> int:
-    """ZeRO 2 and 3 pay for every microbatch, so they get the largest that fits."""
-    sizes = reversed(divisors(work.job.global_batch // layout.dp)) if layout.shards_gradients else ()
-    capacity = work.job.hardware.HBM
-    return next(
-        (size for size in sizes if peak_memory(work, layout._replace(microbatch=size)).total <= capacity), 1
-    )
+    """A pipeline wants many microbatches. Otherwise larger is faster, most of all where ZeRO pays for each."""
+    job = work.job
+    if layout.pp > 1:
+        return 1
+    for size in reversed(divisors(job.global_batch // layout.dp)):
+        gains = layout.shards_gradients or size * job.seq_len <= _AMPLE_TOKENS * layout.cp
+        if (
+            gains
+            and peak_memory(work, layout._replace(microbatch=size)).total <= USABLE_MEMORY * job.hardware.HBM
+        ):
+            return size
+    return 1
 
 
 def complete_layout(work: Workload) -> Layout:

@@ -8,13 +8,10 @@ from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.job import Job, JobSpec, load_job
 from shardwise.planner.layout import Layout
-from shardwise.planner.memory import Memory, peak_memory
+from shardwise.planner.memory import USABLE_MEMORY, Memory, peak_memory
 from shardwise.planner.step_time import StepTime, step_time
 from shardwise.planner.trust import ErrorRange, error_range, unmeasured_traits
 from shardwise.planner.workload import Workload
-
-# The share of HBM to plan for. The rest goes to the runtime, communication buffers and fragmentation.
-USABLE_MEMORY = 0.92
 
 
 def _true_range(estimated: float, error: float) -> tuple[float, float]:
@@ -132,9 +129,7 @@ def estimate_layout(work: Workload, layout: Layout) -> Estimate:
     """For a whole layout that can run."""
     time, memory = step_time(work, layout), peak_memory(work, layout)
     unmeasured = unmeasured_traits(work, layout)
-    unlike = (
-        f"No measured run is like this one (none has {', or '.join(unmeasured)}), so it may be further off."
-    )
+    unlike = f"No measured run is like this one (none has {', or '.join(unmeasured)}), so trust it less."
     return Estimate(
         job=work.job,
         layout=layout,

@@ -2,8 +2,45 @@
 
 from shardwise.planner.constants import Constants
 
-CONSTANTS = Constants()
-TIME_ERROR = 0.25
-TIME_ERROR_UNSEEN = 0.35
-MEMORY_ERROR = 0.25
-MEASURED_TRAITS: frozenset[str] = frozenset()
+CONSTANTS = Constants(
+    matmul_ampere=1.176,
+    matmul_hopper=1.014,
+    matmul_blackwell=0.9063,
+    matmul_tpu=1.257,
+    fp8_rate=0.8954,
+    attention_rate=0.5589,
+    operand_traffic=0.4598,
+    elementwise_passes=10.67,
+    score_passes=12.67,
+    kernel_gap_s=3.51e-05,
+    tpu_fusion=0.4687,
+    nvlink_rate=0.7535,
+    scale_out_rate=0.7874,
+    activation_overlap=0.7421,
+    weight_overlap=0.8892,
+    zero3_ring_nodes=29.72,
+    straggling=0.007297,
+    logit_bytes=7.478,
+    buffer_copies=5.422,
+    selective_keeps=0.8079,
+)
+
+# 90th percentiles of the cross-validated error: by row, and for UNSEEN with each source left out.
+TIME_ERROR = 0.18
+TIME_ERROR_UNSEEN = 0.213
+MEMORY_ERROR = 0.272
+
+MEASURED_TRAITS = (
+    "8-bit matmuls on GPUs",
+    "a mixture of experts on GPUs",
+    "a pipeline on GPUs",
+    "context parallelism across the scale-out network",
+    "context parallelism on GPUs",
+    "sequences over 16,384 tokens on GPUs",
+    "the A100",
+    "the B200",
+    "the GB200 NVL72",
+    "the H100",
+    "the TPU v5e",
+    "the TPU v5p",
+)

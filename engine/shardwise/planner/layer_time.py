@@ -12,7 +12,7 @@ from shardwise.planner.workload import Workload
 
 # Kernels in a layer's forward pass; the backward pass has twice as many.
 _KERNELS = 12
-_ROUTING_KERNELS = 24
+_ROUTING_KERNELS = 24  # and one more for each expert on the chip
 _RING_STEP_KERNELS = 3
 _TILE = 128  # fused attention works in blocks of this many keys, masked or not
 _MEMORY_RATE = 0.8  # the share of HBM's bandwidth that a streaming kernel reaches
@@ -80,9 +80,7 @@ def _attention_s(work: Workload, part: Slice, layer: Layer, tokens: float) -> fl
     keys = min(seq_len, keys_seen(layer, seq_len) + _TILE)
     # Each further step of a ring merges its fp32 output into the last.
     steps = (part.cp - 1) * min(1.0, (layer.window or seq_len) / seq_len)
-    step_s = (
-        streaming_s(work, 8 * tokens * layer.v_width / part.tp) + _RING_STEP_KERNELS * constants.kernel_gap_s
-    )
+    step_s = streaming_s(work, 8 * tokens * layer.v_width / part.tp) + _RING_STEP_KERNELS * work.kernel_gap_s
     return flops_per_key * keys / (work.flops_per_s * constants.attention_rate) + steps * step_s
 
 
@@ -104,11 +102,11 @@ def _cp_s(work: Workload, part: Slice, layer: Layer, shard: LayerShard, passes: 
 
 
 def _ep_s(work: Workload, part: Slice, layer: Layer, shard: LayerShard, tokens: float) -> float:
-    """One pass's dispatch and combine. The experts wait for both, so neither is hidden."""
+    """One pass's dispatch and combine."""
     token_bytes = 2 * tokens * (work.model.expert_latent or work.model.hidden) / part.tp
     dispatch = dispatch_s(work.group(part.ep, part.expert_tp), token_bytes, layer.experts, layer.top_k)
     gather = all_gather_s(work.group(part.expert_tp, 1), 2 * tokens * shard.routed)
-    return 2 * (dispatch / work.constants.dispatch_rate + gather)
+    return 2 * (dispatch + gather)
 
 
 def _layer_cost(work: Workload, part: Slice, layer: Layer, shard: LayerShard, tokens: float) -> Cost:
@@ -120,37 +118,50 @@ def _layer_cost(work: Workload, part: Slice, layer: Layer, shard: LayerShard, to
     )  # fmt: skip
     attention = _attention_s(work, part, layer, tokens)
     residual = hidden / part.tp if part.sequence_parallel else hidden
-    elementwise = streaming_s(work, 2 * tokens * (6 * residual + inner) * constants.elementwise_passes / 3)
-    routing = streaming_s(work, 2 * tokens * shard.routed * constants.routing_passes / 3)
-    gaps = (_KERNELS + (_ROUTING_KERNELS if layer.experts else 0)) * constants.kernel_gap_s
+    elementwise = streaming_s(work, 2 * tokens * (6 * residual + inner) * work.elementwise_passes / 3)
+    routing = streaming_s(work, 4 * tokens * shard.routed * work.elementwise_passes / 3)
+    gaps = (
+        _KERNELS + (_ROUTING_KERNELS + layer.experts / part.ep if layer.experts else 0)
+    ) * work.kernel_gap_s
     forward = matmul + attention + elementwise + routing + gaps
 
     full = part.recompute == "full"
-    selective = elementwise / 2 if part.flash_attention else attention
-    recompute = forward if full else selective if part.recompute == "selective" else 0.0
+    # The MLP's last matmul gives nothing that the backward pass needs. A TPU's compiler drops it.
+    last_matmul = matmul * min(1.0, hidden * shard.mlp_out / (shard.dense_matmul + shard.expert_matmul))
+    if full:
+        recompute = forward - last_matmul if work.fabric.is_torus else forward
+    elif part.recompute == "none":
+        recompute = 0.0
+    elif part.flash_attention:
+        recompute = elementwise / 2 + (1 - constants.selective_keeps) * (matmul - last_matmul)
+    else:
+        recompute = attention
     passes = 3 if full else 2  # times that activations cross the layer
     # Attention and the MLP each gather and scatter in every pass; routed experts take their tokens unsplit.
     blocks = 2 if layer.mlp_params or not part.sequence_parallel else 1
     # Sequence parallelism gathers a block's input again for the weight gradient.
     collectives = blocks * (2 * passes + part.sequence_parallel)
+    dispatch = passes * _ep_s(work, part, layer, shard, tokens) if layer.experts else 0.0
+    # Experts wait for their tokens, so only shared experts or another microbatch can hide the AllToAll.
+    overlap = constants.activation_overlap if part.overlap else 0.0
     return Cost(
         compute=3 * forward,
         recompute=recompute,
         tp=_tp_s(work, part, tokens, collectives, (passes + 1) * matmul) if part.tp > 1 else 0.0,
         cp=_cp_s(work, part, layer, shard, passes, (passes + 1) * attention) if part.cp > 1 else 0.0,
-        ep=passes * _ep_s(work, part, layer, shard, tokens) if layer.experts else 0.0,
+        ep=exposed_s(dispatch, (passes + 1) * forward, overlap / 2),
     )
 
 
 def _head_cost(work: Workload, part: Slice, tokens: float) -> Cost:
     """The output matrix and the loss, which stay in 16 bits or more."""
-    model, constants = work.model, work.constants
+    model = work.model
     logits = model.vocab / part.tp
     matmul = _matmul_s(
         work, tokens, model.hidden * logits, model.hidden * logits, model.hidden + logits, False
     )
-    loss = streaming_s(work, 4 * tokens * logits * constants.elementwise_passes)
-    compute = 3 * matmul + loss + _KERNELS * constants.kernel_gap_s
+    loss = streaming_s(work, 4 * tokens * logits * work.elementwise_passes)
+    compute = 3 * matmul + loss + _KERNELS * work.kernel_gap_s
     return Cost(compute, 0.0, _tp_s(work, part, tokens, 2, 3 * matmul), 0.0, 0.0)
 
 

@@ -9,6 +9,8 @@ from shardwise.planner.shards import layer_shards, stage_shards
 from shardwise.planner.stages import microbatches_in_flight
 from shardwise.planner.workload import Workload
 
+# The share of HBM to plan for. The rest goes to the runtime and its communication buffers.
+USABLE_MEMORY = 0.95
 WEIGHT_BYTES = 2
 OPTIMIZER_BYTES = 12  # fp32 master weights and Adam's two moments
 SCORE_BYTES = 5  # the softmax, its dropout mask and the dropped copy (Korthikanti et al., 2022)
@@ -31,7 +33,8 @@ class Memory(NamedTuple):
 
 class _PerToken(NamedTuple):
     kept: tuple[float, ...]  # by each kind of layer
-    working: float
+    recomputed: float  # by the layer at work
+    passing: float  # that layer's gradients and gathered inputs
     gathered_params: float  # not for each token: the largest layer, which ZeRO-3 holds whole
 
 
@@ -43,17 +46,19 @@ def _per_token(
     residual = model.hidden / tp if split else model.hidden
     operand_bytes = 1 if fp8 else 2
     scores = 0 if flash else SCORE_BYTES * model.heads * work.job.seq_len / tp
-    kept, working = [], 0.0
+    kept, recomputed, passing = [], 0.0, 0.0
     for layer in layers:
         costly = 2 * (2 * residual + layer.attention + layer.mlp_in) + operand_bytes * layer.routed
         cheap = operand_bytes * (2 * residual + layer.mlp_out)  # what norms and the activation function give
         whole = costly + cheap + scores
-        selective = costly if flash else costly + cheap
+        selective = work.constants.selective_keeps * costly if flash else costly + cheap
         keeps = {"none": whole, "selective": selective, "full": 2 * residual}[recompute]
         kept.append(keeps)
-        gradients = 2 * (2 * model.hidden + layer.mlp_in + layer.routed)
-        working = max(working, whole - keeps + gradients)
-    return _PerToken(tuple(kept), working, max(layer.dense_params + layer.expert_params for layer in layers))
+        recomputed = max(recomputed, whole - keeps)
+        passing = max(passing, 2 * (2 * model.hidden + layer.mlp_in + layer.routed))
+    return _PerToken(
+        tuple(kept), recomputed, passing, max(layer.dense_params + layer.expert_params for layer in layers)
+    )
 
 
 def stage_memories(work: Workload, layout: Layout) -> list[Memory]:
@@ -67,18 +72,15 @@ def stage_memories(work: Workload, layout: Layout) -> list[Memory]:
         layout.expert_shards,
         layout.shards_gradients,
     )
-    kept, working, largest = _per_token(
+    kept, recomputed, passing, largest = _per_token(
         work, tp, ep, expert_tp, layout.recompute, layout.precision == "fp8",
         layout.sequence_parallel, layout.flash_attention,
     )  # fmt: skip
-    buffers, slack = tokens * working, 0.0
-    if tp * dense_shards > 1:
-        if zero == 3:
-            # The layer at work and the next one.
-            buffers += 2 * WEIGHT_BYTES * largest
-            slack = constants.zero3_allocator - 1
-        if shards_gradients:
-            buffers += grad_bytes * largest
+    # ZeRO holds a layer's gathered weights, or its gradients until they are scattered, in 16 bits.
+    whole_copies = (zero == 3) + shards_gradients if dense_shards > 1 else 0
+    # A TPU's compiler plans every buffer. On a GPU the next layer is held too, and memory fragments.
+    layers_held, copies = (1, 1.0) if work.fabric.is_torus else (2, constants.buffer_copies)
+    buffers = tokens * (recomputed + copies * passing) + 2 * layers_held * whole_copies * largest
     memories = []
     for stage, (dense, experts, _, _) in zip(
         work.stages(pp), stage_shards(work, pp, tp, ep, expert_tp), strict=True
@@ -90,8 +92,7 @@ def stage_memories(work: Workload, layout: Layout) -> list[Memory]:
         in_flight = microbatches_in_flight(layout, microbatches, stage.position)
         activations = in_flight * tokens * sum(map(mul, stage.layers, kept))
         logits = constants.logit_bytes * tokens * model.vocab / tp if stage.last else 0.0
-        spare = slack * (weights + gradients + optimizer + activations + logits + buffers)
-        memories.append(Memory(weights, gradients, optimizer, activations, logits, buffers + spare))
+        memories.append(Memory(weights, gradients, optimizer, activations, logits, buffers))
     return memories
 
 

@@ -60,7 +60,7 @@ def _handover_s(work: Workload, layout: Layout, cover_s: float) -> float:
     """For one microbatch: each chunk sends activations on and gradients back, split among the TP ranks."""
     job, constants = work.job, work.constants
     message = 2 * layout.microbatch * job.seq_len * work.model.hidden / (layout.cp * layout.tp)
-    hop = send_s(work.group(layout.pp, job.chips // layout.pp), message) + constants.kernel_gap_s
+    hop = send_s(work.group(layout.pp, job.chips // layout.pp), message) + work.kernel_gap_s
     overlap = constants.activation_overlap if layout.overlap else 0.0
     return exposed_s(2 * layout.virtual_stages * hop, cover_s, overlap)
 
@@ -69,7 +69,7 @@ def step_time(work: Workload, layout: Layout) -> StepTime:
     """For a layout that can run; see `validity.problem`."""
     tp, pp, _, _, ep, expert_tp, zero = layout[:7]
     microbatches = work.microbatches(layout)
-    slowest, cost, _, others_s = pace(work, slice_of(layout), pp)
+    slowest, cost, slowest_s, others_s = pace(work, slice_of(layout), pp)
     busy_s = cost.compute + cost.recompute
     handover = bubble = 0.0
     if pp > 1:
@@ -77,7 +77,7 @@ def step_time(work: Workload, layout: Layout) -> StepTime:
         bubble = idle_slots(layout, microbatches) * (others_s + handover)
 
     shard = stage_shards(work, pp, tp, ep, expert_tp)[slowest]
-    weights = exposed_weight_traffic_s(work, layout, shard, microbatches, busy_s)
+    weights = exposed_weight_traffic_s(work, layout, shard, microbatches, slowest_s)
     held = shard.dense_params + shard.expert_params
     owned = shard.dense_params / layout.dense_shards + shard.expert_params / layout.expert_shards
     # Adam reads and writes its state; gradients are read for their norm, scaled, read again and cleared.

@@ -13,14 +13,14 @@ def _zero3_ring(work: Workload, group: Group) -> Group:
     """Measured ZeRO-3 rings over very many nodes slow to the rate of one NIC a node."""
     if group.domains == 1 or work.fabric.is_torus:
         return group
-    rails = 1 + (group.peers - 1) / (1 + (group.domains / work.constants.zero3_ring_nodes) ** 2)
+    rails = 1 + (group.peers - 1) / (1 + (group.domains / work.constants.zero3_ring_nodes) ** 4)
     return group._replace(W_across=group.W_across * rails / group.peers)
 
 
 def exposed_weight_traffic_s(
     work: Workload, layout: Layout, shard: StageShard, microbatches: int, microbatch_s: float
 ) -> float:
-    """For a whole step, given the compute of one microbatch on the stage, which is all that can hide it."""
+    """For a whole step, given the time of one microbatch on the stage, behind which traffic can hide."""
     zero, replicas, grad_bytes = layout.zero, layout.replicas, layout.grad_bytes
     # Bytes for each parameter. Gradients that are scattered after every microbatch travel in 16 bits.
     repeated_bytes = (2 * WEIGHT_BYTES if zero == 3 else 0) + (2 if layout.shards_gradients else 0)

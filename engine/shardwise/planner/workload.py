@@ -23,12 +23,15 @@ class Workload:
         self.kinds = tuple(dict.fromkeys(stack))
         self.flops_per_token = flops_per_token(job.model, job.seq_len)
 
-        matmul: float = getattr(constants, f"matmul_{hardware.family.replace('-', '_')}")
+        matmul: float = getattr(constants, f"matmul_{hardware.family.partition('-')[0]}")
         share = min(1.0, hardware.eta_C * matmul)
         self.flops_per_s = share * hardware.C
         self.fp8_flops_per_s = share * (
             hardware.C + constants.fp8_rate * ((hardware.C_fp8 or 0) - hardware.C)
         )
+        unfused = constants.tpu_fusion if hardware.is_torus else 1.0
+        self.elementwise_passes = unfused * constants.elementwise_passes
+        self.kernel_gap_s = unfused * constants.kernel_gap_s
         self.fabric = Fabric(
             hardware.W_ici * hardware.eta_ici * (1.0 if hardware.is_torus else constants.nvlink_rate),
             hardware.W_dcn * hardware.eta_dcn * constants.scale_out_rate,

@@ -1,0 +1,1 @@
+"""Published training runs, and how the estimator does on them."""

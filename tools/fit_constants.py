@@ -1,0 +1,139 @@
+"""Fit the estimator's constants to the measured runs, and cross-validate the fit.
+
+Run `python tools/fit_constants.py` after any change to the estimator, the hardware presets or the runs.
+It rewrites engine/shardwise/planner/fitted.py and sitegen/shardwise_site/measured/validation.json.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from math import log
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwise.planner import fitted
+from shardwise.planner.constants import Constants
+from shardwise.planner.defaults import complete_layout
+from shardwise.planner.trust import traits
+from shardwise.planner.workload import Workload
+from shardwise_site.measured.runs import VALIDATION, Run, measured_runs, predict
+from shardwise_site.measured.validation import errors_of, folds, held_out_predictions, training_runs
+
+Vector = NDArray[np.float64]
+
+NOISE = 0.07  # how far two honest runs of one job differ, across frameworks and clusters
+# One standard deviation of each prior, as a factor. For a share it applies to the odds, so it stays under 1.
+SPREAD = {
+    **dict.fromkeys(Constants._fields, 1.7),
+    **{name: 1.08 for name in Constants._fields if name.startswith("matmul_")},
+    "nvlink_rate": 1.25,
+    "scale_out_rate": 1.25,
+}
+SHARES = {
+    "fp8_rate",
+    "attention_rate",
+    "operand_traffic",
+    "selective_keeps",
+    "tpu_fusion",
+    "activation_overlap",
+    "weight_overlap",
+}
+
+
+def constants_at(deviations: Vector) -> Constants:
+    """The constants that lie so many standard deviations from their priors."""
+    values = {}
+    for (name, prior), deviation in zip(Constants()._asdict().items(), deviations, strict=True):
+        factor = SPREAD[name] ** float(deviation)
+        values[name] = prior * factor / (1 - prior + prior * factor) if name in SHARES else prior * factor
+    return Constants(**values)
+
+
+def log_errors(run: Run, constants: Constants) -> Iterator[float]:
+    time_s, memory_bytes = predict(run, constants)
+    if run.step_time_s:
+        yield log(time_s / run.step_time_s)
+    if run.peak_memory_bytes:
+        yield log(memory_bytes / run.peak_memory_bytes)
+    elif {"microbatch", "recompute"} <= run.job.layout.keys():
+        # Its memory was not published, but it ran, so it fitted.
+        yield max(0.0, log(memory_bytes / run.job.hardware.HBM))
+
+
+def misfits(runs: Sequence[Run], constants: Constants) -> Vector:
+    """Errors in units of the noise, under a Huber loss so that one odd run cannot drag the rest."""
+    errors = np.array([error for run in runs for error in log_errors(run, constants)]) / NOISE
+    return np.asarray(np.sign(errors) * np.sqrt(8 * (np.sqrt(1 + errors**2 / 4) - 1)))
+
+
+def least_squares(residuals: Callable[[Vector], Vector], size: int) -> Vector:
+    """Gauss-Newton from zero, halving any step that does not help."""
+    point, nudge = np.zeros(size), 1e-3
+    here = residuals(point)
+    for _ in range(12):
+        slopes = np.column_stack([(residuals(point + nudge * axis) - here) / nudge for axis in np.eye(size)])
+        step = np.linalg.lstsq(slopes, -here)[0]
+        for _ in range(6):
+            there = residuals(point + step)
+            if there @ there < here @ here:
+                break
+            step /= 2
+        gain = here @ here - there @ there
+        if gain > 0:
+            point, here = point + step, there
+        if gain < 0.01:
+            break
+    return point
+
+
+def fit(runs: Sequence[Run]) -> Constants:
+    """The most probable constants, given the priors and these runs alone."""
+    best = least_squares(lambda at: np.concatenate([misfits(runs, constants_at(at)), at]), len(SPREAD))
+    return Constants(*(float(f"{value:.4g}") for value in constants_at(best)))
+
+
+def fitted_module(constants: Constants, errors: dict[str, float]) -> str:
+    timed = [Workload(run.job, constants) for run in measured_runs() if run.step_time_s]
+    seen = sorted({trait for work in timed for trait in traits(work, complete_layout(work))})
+    lines = [
+        '"""Written by tools/fit_constants.py. Run that to change it."""\n',
+        "from shardwise.planner.constants import Constants\n",
+        "CONSTANTS = Constants(",
+        *(f"    {name}={value!r}," for name, value in constants._asdict().items()),
+        ")\n",
+        "# 90th percentiles of the cross-validated error: by row, and for UNSEEN with each source left out.",
+        *(f"{name} = {round(value, 3)}" for name, value in errors.items()),
+        "\nMEASURED_TRAITS = (",
+        *(f"    {json.dumps(trait)}," for trait in seen),
+        ")\n",
+    ]
+    return "\n".join(lines)
+
+
+def main() -> None:
+    record, summaries = {}, {}
+    for scheme in ("by_row", "by_source"):
+        constants = {fold: fit(training_runs(left_out)) for fold, left_out in folds(scheme).items()}
+        predictions = held_out_predictions(scheme, constants)
+        record[scheme] = {
+            "constants": {fold: values._asdict() for fold, values in constants.items()},
+            "predictions": {
+                run: [float(f"{value:.6g}") for value in pair] for run, pair in predictions.items()
+            },
+        }
+        for quantity in ("step_time_s", "peak_memory_bytes"):
+            summaries[scheme, quantity] = errors = errors_of(quantity, predictions)
+            print(f"{quantity} {scheme}: mean {errors.mean:.1%}, 90th percentile {errors.p90:.1%}")
+    ranges = {
+        "TIME_ERROR": summaries["by_row", "step_time_s"].p90,
+        "TIME_ERROR_UNSEEN": summaries["by_source", "step_time_s"].p90,
+        "MEMORY_ERROR": summaries["by_row", "peak_memory_bytes"].p90,
+    }
+    module = fitted_module(fit(measured_runs()), ranges)
+    VALIDATION.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+    Path(fitted.__file__).write_text(module, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
