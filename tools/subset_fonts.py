@@ -109,7 +109,7 @@ FACES = (
     _serif("Semibold", "Semibold", "Bold"),
     _sans("Regular", "Regular", "Regular"),
     _sans("Semibold", "SemiBold", "Bold"),
-    Face("Shardwise Math", "Regular", STIX, "STIXTwoMath-Regular.otf", MATH, "kern ssty"),
+    Face("Shardwise Math", "Regular", STIX, "STIXTwoMath-Regular.otf", MATH, "kern"),
 )
 
 
@@ -123,17 +123,18 @@ def rename(font: TTFont, face: Face) -> None:
         outlines[0].FullName, outlines[0].FamilyName = full, face.family
 
 
-def keep_script_forms_of_primes(font: TTFont) -> None:
-    """A prime is misplaced without its script form. Those of letters would only double the file."""
-    table, glyphs = font["GSUB"].table, font.getBestCmap()
-    primes = {glyphs[ord(prime)] for prime in "′″"}
-    features = (record.Feature for record in table.FeatureList.FeatureRecord if record.FeatureTag == "ssty")
-    for index in {index for feature in features for index in feature.LookupListIndex}:
-        for lookup in table.LookupList.Lookup[index].SubTable:
-            lookup = getattr(lookup, "ExtSubTable", lookup)
-            lookup.alternates = {
-                glyph: forms for glyph, forms in lookup.alternates.items() if glyph in primes
-            }
+def use_script_forms_of_primes(font: TTFont) -> None:
+    """A prime stands in a superscript, where it needs its script form, and Chromium never asks for that."""
+    table = font["GSUB"].table
+    feature = next(
+        record.Feature for record in table.FeatureList.FeatureRecord if record.FeatureTag == "ssty"
+    )
+    lookup = table.LookupList.Lookup[feature.LookupListIndex[0]].SubTable[0]
+    script_forms = getattr(lookup, "ExtSubTable", lookup).alternates
+    primes = {ord(prime): script_forms[font.getBestCmap()[ord(prime)]][0] for prime in "′″"}
+    for characters in font["cmap"].tables:
+        if characters.isUnicode() and characters.cmap:
+            characters.cmap.update(primes)
 
 
 def encode_superscript_minus(font: TTFont) -> None:
@@ -146,7 +147,7 @@ def encode_superscript_minus(font: TTFont) -> None:
 def write_subset(original: Path, face: Face) -> TTFont:
     font = TTFont(original, recalcTimestamp=False)
     if "MATH" in font:
-        keep_script_forms_of_primes(font)
+        use_script_forms_of_primes(font)
     else:
         encode_superscript_minus(font)
     copyright_version_trademark_licence = [0, 5, 7, 13, 14]
@@ -202,11 +203,6 @@ HEADER = """/* Written by tools/subset_fonts.py. A fallback is a local font, sca
   --font-serif: "Shardwise Serif", "Shardwise Serif Fallback", serif;
   --font-sans: "Shardwise Sans", "Shardwise Sans Fallback", sans-serif;
   --font-math: "Shardwise Math", math;
-}
-
-/* Chromium does not ask for the script form of a prime by itself. No other glyph in the subset has one. */
-math {
-  font-feature-settings: "ssty";
 }
 """
 

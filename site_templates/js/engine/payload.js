@@ -18,7 +18,7 @@ const nameOf = (script) => script.url.split(/[?#]/)[0].split("/").pop();
 
 /**
  * @param {Script} script
- * @returns {Promise<void>}
+ * @returns {Promise<Record<string, string>>} the pieces that it carries
  */
 function download(script) {
   const name = nameOf(script);
@@ -32,7 +32,7 @@ function download(script) {
     timeout = watchdog(STALLED_SECONDS, () => fail("is taking too long to download"));
     element.onerror = () => fail("could not be downloaded");
     element.onload = () => {
-      if (name in registered) return resolve();
+      if (name in registered) return resolve(registered[name]);
       bypassCaches = true;
       return fail("is damaged");
     };
@@ -50,7 +50,9 @@ function download(script) {
  * @returns {Promise<Record<string, string[]>>} base64 pieces of each gzipped file
  */
 export async function gatherFiles(scripts, onProgress) {
-  const waiting = scripts.filter((script) => !(nameOf(script) in registered));
+  // A copy, since another start may release the shared one meanwhile.
+  const held = { ...registered };
+  const waiting = scripts.filter((script) => !(nameOf(script) in held));
   const sizeOf = (some) => some.reduce((sum, script) => sum + script.bytes, 0);
   const total = sizeOf(scripts);
   let arrived = total - sizeOf(waiting);
@@ -59,7 +61,7 @@ export async function gatherFiles(scripts, onProgress) {
   async function downloadInTurn() {
     while (waiting.length && !failed) {
       const script = waiting.shift();
-      await download(script);
+      held[nameOf(script)] = await download(script);
       arrived += script.bytes;
       if (!failed) onProgress(arrived / total);
     }
@@ -72,8 +74,8 @@ export async function gatherFiles(scripts, onProgress) {
   });
 
   const files = {};
-  for (const name of scripts.length ? scripts.map(nameOf) : Object.keys(registered)) {
-    for (const [file, piece] of Object.entries(registered[name])) (files[file] ??= []).push(piece);
+  for (const name of scripts.length ? scripts.map(nameOf) : Object.keys(held)) {
+    for (const [file, piece] of Object.entries(held[name])) (files[file] ??= []).push(piece);
   }
   return files;
 }

@@ -69,6 +69,7 @@ def needs_of(files: Mapping[str, bytes]) -> Needs:
                 if module.partition(".")[0] not in (PACKAGE, ""):
                     needs.modules.setdefault(module, f"{path}:{getattr(node, 'lineno', 1)}")
             if isinstance(node, ast.ImportFrom) and not node.level:
+                needs.words.update(str(node.module).split("."))
                 needs.members |= {f"{node.module}.{alias.name}" for alias in node.names}
             elif isinstance(node, ast.alias):
                 needs.words.update(node.name.split("."))

@@ -23,16 +23,18 @@ _UNSEEN = {
     "_pickle": ["_compat_pickle"],
     "sysconfig": ["_sysconfigdata__emscripten_wasm32-emscripten"],
 }
-# Large families that one feature of a common module imports lazily. Each is kept only if the engine names
-# that feature, or imports the family itself.
+# Lazy imports of large families that serve one feature of a common module. Each is followed only if the
+# engine names that feature.
 _ONLY_FOR = {
-    "urllib": {"as_uri", "from_uri"},
-    "_strptime": {"strptime"},
-    "tarfile": {"make_archive", "unpack_archive"},
-    "importlib.metadata": {"find_distributions", "invalidate_caches"},
-    "importlib.readers": {"get_resource_reader", "resources", "files"},
-    "concurrent.futures.process": {"ProcessPoolExecutor"},
-    "concurrent.futures.interpreter": {"InterpreterPoolExecutor"},
+    ("pathlib", "urllib"): {"as_uri", "from_uri"},
+    ("time", "_strptime"): {"strptime"},
+    ("_datetime", "_strptime"): {"strptime"},
+    ("_pydatetime", "_strptime"): {"strptime"},
+    ("shutil", "tarfile"): {"make_archive", "unpack_archive"},
+    ("importlib._bootstrap_external", "importlib.metadata"): {"metadata", "invalidate_caches"},
+    ("importlib._bootstrap_external", "importlib.readers"): {"resources", "get_resource_reader"},
+    ("concurrent.futures", "concurrent.futures.process"): {"ProcessPoolExecutor"},
+    ("concurrent.futures", "concurrent.futures.interpreter"): {"InterpreterPoolExecutor"},
 }
 _CODECS = (
     "ascii", "cp437", "cp1252", "latin_1", "raw_unicode_escape", "unicode_escape", "utf_8", "utf_8_sig",
@@ -57,10 +59,13 @@ class Library:
             if module not in self._path_of and module not in self._built_in:
                 raise InputError(f"{where}: the browser's Python has no module “{module}”")
         codecs = [f"encodings.{codec}" for codec in (*_CODECS, *self._codecs_among(needs.words))]
-        unused = {module for module, features in _ONLY_FOR.items() if not features & needs.words}
-        roots = [*needs.modules, *needs.members, *_INTERPRETER, *codecs]
-        used = self._reachable(roots, keep_lazy=lambda name: not any(map(name.startswith, unused)))
-        started = self._reachable(_STARTUP, keep_lazy=lambda _: False)
+        unused = [edge for edge, features in _ONLY_FOR.items() if not features & needs.words]
+
+        def may_run(importer: str, module: str) -> bool:
+            return not any(importer == origin and module.startswith(family) for origin, family in unused)
+
+        used = self._reachable([*needs.modules, *needs.members, *_INTERPRETER, *codecs], keep_lazy=may_run)
+        started = self._reachable(_STARTUP, keep_lazy=lambda _importer, _module: False)
         return sorted(self._path_of[module] for module in used | started if module in self._path_of)
 
     def _codecs_among(self, words: Iterable[str]) -> set[str]:
@@ -72,7 +77,7 @@ class Library:
             if name in aliases or f"encodings.{name}" in self._path_of
         }
 
-    def _reachable(self, roots: Iterable[str], keep_lazy: Callable[[str], bool]) -> set[str]:
+    def _reachable(self, roots: Iterable[str], keep_lazy: Callable[[str, str], bool]) -> set[str]:
         reached: set[str] = set()
         pending = list(roots)
         while pending:
@@ -81,9 +86,9 @@ class Library:
                 continue
             reached.add(module)
             parent = module.rpartition(".")[0]
-            pending += [parent, *filter(keep_lazy, _UNSEEN.get(module, []))]
+            pending += [parent, *(name for name in _UNSEEN.get(module, []) if keep_lazy(module, name))]
             if path := self._path_of.get(module):
                 package = module if path.endswith("/__init__.py") else parent
                 found = imports_in(self._files[path].decode(), package)
-                pending += [name for name, lazy in found if not lazy or keep_lazy(name)]
+                pending += [name for name, lazy in found if not lazy or keep_lazy(module, name)]
         return reached
