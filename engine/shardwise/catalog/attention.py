@@ -110,7 +110,8 @@ def _softmax(model: Model, sliding: bool) -> Attention:
     else:
         core = _grouped_query(model, (sliding and model.sliding_kv_heads) or model.kv_heads)
     gate = model.attention_gate * model.hidden * core.v_width
-    vectors = model.out_bias * model.hidden + model.attention_sinks * model.heads
+    gate_bias = core.v_width if model.attention_gate and model.qkv_bias else 0
+    vectors = gate_bias + model.out_bias * model.hidden + model.attention_sinks * model.heads
     return replace(core.plus(gate, vectors), window=model.sliding_window if sliding else 0)
 
 

@@ -38,11 +38,9 @@ def _shared(keys: Keys, expert_ffn: int) -> dict[str, int]:
 def expert_shape(keys: Keys, layers: int, ffn: int) -> dict[str, Any]:
     """Shape keys for the experts, where `ffn` is the config's intermediate_size."""
     experts = keys.count("num_experts")
-    if not experts:
-        return {}
     # Families with one of these keys use intermediate_size for an expert.
     dense_ffn = keys.count("intermediate_size_mlp") or keys.count("dense_intermediate_size")
-    moe = _moe_layers(keys, layers)
+    moe = _moe_layers(keys, layers) if experts and keys.flag("is_moe", True) else []
     if not any(moe):
         return {"ffn": dense_ffn or ffn}
     expert_ffn = (

@@ -143,6 +143,9 @@ FAMILIES: dict[str, Family] = {
     "glm4_moe": _PLAIN.switched(attention_bias=_QKV, use_qk_norm=_HEAD_NORM)
         .sized(46, 4096, 10944, 96, 8, 0, 151552)
         .moe(128, 8, 1408, n_shared_experts=1, first_k_dense_replace=1),
+    "glm4v": _PLAIN.having(**_QKV, layer_norms=4).sized(40, 4096, 13696, 32, 2, 0, 151552),
+    "glm4v_moe": _PLAIN.switched(attention_bias=_QKV).sized(46, 4096, 10944, 96, 8, 0, 151424)
+        .moe(128, 8, 1408, n_shared_experts=1, first_k_dense_replace=1, attention_bias=True),
     "glm4_moe_lite": _ONE_SHARED.sized(47, 2048, 10240, 20, 0, 0, 154880).latent(768, 512, 192, 64, 256)
         .moe(64, 4, 1536, first_k_dense_replace=1),
     "glm_moe_dsa": _DEEPSEEK_V3.sized(78, 6144, 12288, 64, 0, 0, 154880).latent(2048, 512, 192, 64, 256)
@@ -198,11 +201,13 @@ FAMILIES: dict[str, Family] = {
         .moe(64, 6, 1536, n_shared_experts=2, first_k_dense_replace=1),
     "hunyuan_v1_dense": _HUNYUAN,
     "hunyuan_v1_moe": _HUNYUAN.moe(1, 1, n_shared_experts=1),
+    "internlm3": _LLAMA.switched(qkv_bias=_QKVO, bias=_MLP).sized(48, 4096, 10240, 32, 2, 128, 128512),
+    "bitnet": _BIASABLE.sized(30, 2560, 6912, 20, 5, 0, 128256),
     "minicpm3": _LLAMA.tied().sized(62, 2560, 6400, 40, 0, 0, 73448).latent(768, 256, 64, 32, None),
 }
 FAMILIES |= {alias: FAMILIES[name] for alias, name in {
     "granite": "llama", "ministral": "mistral", "qwen2_5_vl": "qwen2_vl", "qwen3_vl": "qwen3",
     "kimi_k2": "deepseek_v3", "minimax_m3_vl": "minimax_m3", "codegen": "gptj", "refinedweb": "falcon",
-    "refinedwebmodel": "falcon", "granitemoeshared": "granitemoe",
+    "refinedwebmodel": "falcon", "granitemoeshared": "granitemoe", "phi4_multimodal": "phi3",
 }.items()}
 # fmt: on

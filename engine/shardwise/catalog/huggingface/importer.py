@@ -15,20 +15,26 @@ from shardwise.catalog.huggingface.refusals import architecture_of, refuse_other
 from shardwise.catalog.model import Model
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import MAX_LAYERS, model_from_shape
-from shardwise.errors import InputError
+from shardwise.errors import InputError, quoted
 from shardwise.notation import count
 
 _NESTS = ("thinker_config", "text_config", "llm_config", "language_config")
 _CORE = ("hidden_size", "num_hidden_layers", "num_attention_heads")
+# Keys that turn on a whole mechanism. A known family that has no default for one lacks the mechanism.
+_MECHANISMS = ("num_experts", "kv_lora_rank", "o_lora_rank", "index_topk", "full_attention_interval")
 _BY_CLASS_NAME = {name.replace("_", ""): name for name in FAMILIES}
 
 
-def _identify(config: Mapping[str, Any]) -> tuple[str, Family | None]:
-    """The type as the config names it, and the family that this or its class name belongs to."""
+def _identify(config: Mapping[str, Any]) -> tuple[str, Family | None, list[str]]:
+    """The type as the config names it, the family of this or of its class, and any doubt about that."""
     model_type = Keys(config, {}).text("model_type")[:200]
     stem = re.sub(r"(For[A-Z]\w*|LMHeadModel|Model)$", "", architecture_of(config)).lower().replace("_", "")
     name = re.sub(r"_text(_model)?$", "", model_type)
-    return model_type or stem, FAMILIES.get(name) or FAMILIES.get(_BY_CLASS_NAME.get(stem, ""))
+    if name in FAMILIES or stem not in _BY_CLASS_NAME:
+        return model_type or stem, FAMILIES.get(name), []
+    name = _BY_CLASS_NAME[stem]
+    doubt = f"The family {quoted(model_type)} is unknown. Assumed from its class: the structure of “{name}”."
+    return model_type or name, FAMILIES[name], [doubt] if model_type else []
 
 
 def _language_model(config: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -36,11 +42,9 @@ def _language_model(config: Mapping[str, Any]) -> Mapping[str, Any]:
     for nest in _NESTS:
         inner = config.get(nest)
         if isinstance(inner, Mapping) and inner:
-            refuse_other_kinds(
-                {key: config[key] for key in ("is_encoder_decoder",) if key in config}, "", True
-            )
             inherited = {key: config[key] for key in ("model_type", "tie_word_embeddings") if key in config}
-            config = {**inherited, **inner}
+            overriding = {key: config[key] for key in ("is_encoder_decoder",) if config.get(key)}
+            config = {**inherited, **inner, **overriding}
     return config
 
 
@@ -50,6 +54,15 @@ def _require_core(keys: Keys) -> None:
         raise InputError(f"this is not the config of a language model: it has none of {', '.join(_CORE)}")
     if missing:
         raise InputError(f"the config needs {' and '.join(missing)}")
+
+
+def _ignore_foreign_keys(keys: Keys) -> None:
+    for name in _MECHANISMS:
+        if name not in keys.defaults:
+            spelling, value = keys.find(name)
+            keys.ignored.add(name)
+            if value and value not in (1, "1", "0"):
+                keys.warnings.append(f"{spelling} is ignored, since this family does not read it.")
 
 
 def _shape(keys: Keys, family: Family) -> dict[str, Any]:
@@ -71,7 +84,7 @@ def _shape(keys: Keys, family: Family) -> dict[str, Any]:
 
 def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
     notes = []
-    if keys.config is not outer or "vision_config" in outer:
+    if keys.config is not outer or "vision_config" in outer or "audio_processor" in outer:
         notes.append("Only the language model is counted, without any vision or audio tower.")
     if keys.count("num_nextn_predict_layers"):
         notes.append("Multi-token prediction layers are not counted, although a checkpoint may hold them.")
@@ -96,16 +109,18 @@ def _name(config: Mapping[str, Any], model_type: str, model: Model) -> str:
 def model_from_config(config: Mapping[str, Any]) -> Model:
     """The language model of a Hugging Face config.json, with warnings for whatever is assumed."""
     inner = _language_model(config)
-    model_type, family = _identify(inner)
+    model_type, family, doubts = _identify(inner)
     refuse_other_kinds(inner, model_type, known=family is not None)
     keys = Keys(inner, (family or UNKNOWN).defaults)
     # A nested config is saved without the values that equal its defaults; a whole one never is.
     if inner is config or not family:
         _require_core(keys)
+    if family:
+        _ignore_foreign_keys(keys)
     shape = _shape(keys, family or UNKNOWN)
     left_out = _left_out(config, keys)
     if not family:
         guess_the_rest(keys, shape, model_type)
     model = model_from_shape(shape)
-    warnings = (*keys.warnings, *model.warnings, *left_out)
+    warnings = (*doubts, *keys.warnings, *model.warnings, *left_out)
     return replace(model, name=_name(config, model_type, model), warnings=warnings)

@@ -10,10 +10,17 @@ from shardwise.errors import InputError
 _SPELLINGS = {
     "hidden_size": ("n_embd", "d_model", "n_embed"),
     "num_hidden_layers": ("n_layer", "n_layers", "num_layers"),
-    "num_attention_heads": ("n_head", "n_heads", "num_heads"),
+    "num_attention_heads": ("n_head", "n_heads", "num_heads", "attention_heads"),
     "num_key_value_heads": ("num_kv_heads", "n_head_kv", "n_kv_heads", "attn_config.kv_n_heads"),
     "head_dim": ("kv_channels", "attention_head_dim"),
-    "intermediate_size": ("n_inner", "ffn_dim", "ffn_hidden_size", "ffn_config.ffn_hidden_size", "d_ff"),
+    "intermediate_size": (
+        "n_inner",
+        "ffn_dim",
+        "ffn_hidden_size",
+        "ffn_config.ffn_hidden_size",
+        "d_ff",
+        "ff_intermediate_size",
+    ),
     "vocab_size": ("padded_vocab_size",),
     "max_position_embeddings": ("n_positions", "max_seq_len"),
     "hidden_act": ("hidden_activation", "activation_function", "activation"),
@@ -37,8 +44,9 @@ _SPELLINGS = {
     "linear_num_heads": ("linear_attn_config.num_heads",),
     "linear_head_dim": ("linear_attn_config.head_dim",),
     "linear_conv_kernel_dim": ("linear_attn_config.short_conv_kernel_size",),
-    "index_n_heads": ("sparse_attention_config.sparse_num_index_heads",),
-    "index_head_dim": ("sparse_attention_config.sparse_index_dim",),
+    "index_n_heads": ("sparse_attention_config.sparse_num_index_heads", "indexer_n_heads"),
+    "index_head_dim": ("sparse_attention_config.sparse_index_dim", "indexer_head_dim"),
+    "index_topk": ("indexer_budget",),
     "index_block_size": ("sparse_attention_config.sparse_block_size",),
     "index_topk_blocks": ("sparse_attention_config.sparse_topk_blocks",),
 }
@@ -53,6 +61,7 @@ class Keys:
         self.defaults = defaults
         self.defaulted: dict[str, Any] = {}
         self.asked: set[str] = set()
+        self.ignored: set[str] = set()
         self.warnings: list[str] = []
 
     def _at(self, path: str) -> object:
@@ -69,6 +78,8 @@ class Keys:
 
     def find(self, name: str) -> tuple[str, object]:
         """The key as the file spells it, and its value or None."""
+        if name in self.ignored:
+            return name, None
         spelling, value = self._stated(name)
         if value is not _ABSENT:
             return spelling, value

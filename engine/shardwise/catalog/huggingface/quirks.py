@@ -120,6 +120,9 @@ def inkling(keys: Keys, shape: Shape) -> None:
         shape["sliding_kv_heads"] = keys.size("swa_num_key_value_heads")
     shape["extra_width"] = shape["heads"] * keys.count("d_rel")
     keys.warnings.append("Its short convolutions and relative-position tables are left out.")
+    sliding_heads = keys.size("swa_num_attention_heads", 64), keys.size("swa_head_dim", 128)
+    if sliding_heads != (shape["heads"], shape["head_dim"]):
+        keys.warnings.append("Its sliding layers are assumed to have the query heads of its full ones.")
 
 
 def mllama(keys: Keys, shape: Shape) -> None:

@@ -11,9 +11,10 @@ _ONLY = "only decoder-only Transformers can be estimated"
 _RECURRENT_TYPES = r"mamba|amba\d?$|rwkv|lstm|recurrent|falcon_h1|nemotron_h|hyena|retnet|plamo[23]"
 _RECURRENT_KEYS = r"mamba|^ssm_|^state_size$|^d_state$|^hybrid_override_pattern$|^lru_width$"
 _ENCODER_TYPES = (
-    r"bert(?!_decoder)|electra|^ernie$|^esm|mpnet|^xlm$|xlnet|xmod|longformer|big_?bird|funnel|fnet|canine|layoutlm"
+    r"bert(?![-_]decoder)|electra|^ernie$|^esm|mpnet|^xlm$|xlnet|xmod|longformer|big_?bird|funnel|fnet|canine|layoutlm"
     r"|^luke|markuplm|^dpr$|roformer|nystromformer|^(mra|yoso|tapas|splinter|lilt|bros|gte|new|vilt)$|data2vec"
     r"|clip|siglip|^(align|clap|owl|flava|tips|aimv2|bridgetower)|embedding|encoder$"
+    r"|qformer|^(blip_text|groupvit|videoprism|sam\d|vits$)"
 )
 _ENCODER_HEADS = r"ForMaskedLM$|ForPreTraining$"
 _OTHER_MEDIA = ("patch_size", "image_size", "num_mel_bins", "conv_dim", "num_channels", "prediction_length")
