@@ -18,7 +18,7 @@ from shardwise.planner.defaults import complete_layout
 from shardwise.planner.trust import traits
 from shardwise.planner.workload import Workload
 from shardwise_site.measured.runs import VALIDATION, Run, measured_runs, predict
-from shardwise_site.measured.validation import errors_of, folds, held_out_predictions, training_runs
+from shardwise_site.measured.validation import SCHEMES, errors_of, folds, held_out_predictions, training_runs
 
 Vector = NDArray[np.float64]
 
@@ -113,7 +113,7 @@ def fitted_module(constants: Constants, errors: dict[str, float]) -> str:
 
 def main() -> None:
     record, summaries = {}, {}
-    for scheme in ("by_row", "by_source"):
+    for scheme in SCHEMES:
         constants = {fold: fit(training_runs(left_out)) for fold, left_out in folds(scheme).items()}
         predictions = held_out_predictions(scheme, constants)
         record[scheme] = {

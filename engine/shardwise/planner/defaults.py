@@ -22,7 +22,7 @@ def _virtual_stages(work: Workload, layout: Layout) -> int:
 
 
 def _microbatch(work: Workload, layout: Layout) -> int:
-    """A pipeline wants many microbatches. Otherwise larger is faster, most of all where ZeRO pays for each."""
+    """A pipeline wants many microbatches. Otherwise larger is faster, above all under ZeRO 2 and 3."""
     job = work.job
     if layout.pp > 1:
         return 1

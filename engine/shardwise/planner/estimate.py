@@ -129,7 +129,7 @@ def estimate_layout(work: Workload, layout: Layout) -> Estimate:
     """For a whole layout that can run."""
     time, memory = step_time(work, layout), peak_memory(work, layout)
     unmeasured = unmeasured_traits(work, layout)
-    unlike = f"No measured run is like this one (none has {', or '.join(unmeasured)}), so trust it less."
+    unlike = f"No measured run is like this one: none has {', or '.join(unmeasured)}."
     return Estimate(
         job=work.job,
         layout=layout,

@@ -3,31 +3,31 @@
 from shardwise.planner.constants import Constants
 
 CONSTANTS = Constants(
-    matmul_ampere=1.176,
+    matmul_ampere=1.177,
     matmul_hopper=1.014,
-    matmul_blackwell=0.9063,
-    matmul_tpu=1.257,
-    fp8_rate=0.8954,
-    attention_rate=0.5589,
-    operand_traffic=0.4598,
-    elementwise_passes=10.67,
-    score_passes=12.67,
-    kernel_gap_s=3.51e-05,
-    tpu_fusion=0.4687,
-    nvlink_rate=0.7535,
-    scale_out_rate=0.7874,
-    activation_overlap=0.7421,
-    weight_overlap=0.8892,
-    zero3_ring_nodes=29.72,
-    straggling=0.007297,
-    logit_bytes=7.478,
+    matmul_blackwell=0.9105,
+    matmul_tpu=1.253,
+    fp8_rate=0.8952,
+    attention_rate=0.5576,
+    operand_traffic=0.458,
+    elementwise_passes=10.72,
+    score_passes=12.63,
+    kernel_gap_s=3.667e-05,
+    tpu_fusion=0.4688,
+    nvlink_rate=0.7616,
+    scale_out_rate=0.7803,
+    activation_overlap=0.7536,
+    weight_overlap=0.8921,
+    zero3_ring_nodes=29.79,
+    straggling=0.007319,
+    logit_bytes=7.484,
     buffer_copies=5.422,
-    selective_keeps=0.8079,
+    selective_keeps=0.8076,
 )
 
 # 90th percentiles of the cross-validated error: by row, and for UNSEEN with each source left out.
-TIME_ERROR = 0.18
-TIME_ERROR_UNSEEN = 0.213
+TIME_ERROR = 0.169
+TIME_ERROR_UNSEEN = 0.211
 MEMORY_ERROR = 0.272
 
 MEASURED_TRAITS = (

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shardwise.catalog.layers import Layer
-from shardwise.network.collectives import all_gather_s, dispatch_s
+from shardwise.network.collectives import all_gather_s, dispatch_s, send_s
 from shardwise.planner.flops import keys_seen
 from shardwise.planner.layout import Layout
 from shardwise.planner.shards import LayerShard, layer_shards
@@ -31,6 +31,7 @@ class Slice(NamedTuple):
     sequence_parallel: bool
     flash_attention: bool
     overlap: bool
+    pipelined: bool
 
 
 class Cost(NamedTuple):
@@ -46,7 +47,7 @@ class Cost(NamedTuple):
 def slice_of(layout: Layout) -> Slice:
     return Slice(
         layout.tp, layout.cp, layout.ep, layout.expert_tp, layout.microbatch, layout.recompute,
-        layout.precision, layout.sequence_parallel, layout.flash_attention, layout.overlap,
+        layout.precision, layout.sequence_parallel, layout.flash_attention, layout.overlap, layout.pp > 1,
     )  # fmt: skip
 
 
@@ -69,6 +70,19 @@ def _matmul_s(
     return arithmetic + work.constants.operand_traffic * streaming_s(work, moved)
 
 
+def _overlap(work: Workload, part: Slice, fully: bool) -> float:
+    if not part.overlap:
+        return 0.0
+    return work.constants.activation_overlap * (1.0 if fully else 0.5)
+
+
+def _ring_steps(work: Workload, part: Slice, layer: Layer) -> float:
+    """Blocks of keys that a chip needs from others. A window reaches back from each of its two chunks."""
+    if not layer.window or work.model.sparse:
+        return part.cp - 1
+    return min(part.cp - 1, 2 * layer.window * part.cp / work.job.seq_len)
+
+
 def _attention_s(work: Workload, part: Slice, layer: Layer, tokens: float) -> float:
     """The forward pass of scores, softmax and weighted values."""
     seq_len, constants = work.job.seq_len, work.constants
@@ -79,26 +93,26 @@ def _attention_s(work: Workload, part: Slice, layer: Layer, tokens: float) -> fl
         return flops_per_key * seq_len / work.flops_per_s + streaming_s(work, moved)
     keys = min(seq_len, keys_seen(layer, seq_len) + _TILE)
     # Each further step of a ring merges its fp32 output into the last.
-    steps = (part.cp - 1) * min(1.0, (layer.window or seq_len) / seq_len)
+    steps = _ring_steps(work, part, layer)
     step_s = streaming_s(work, 8 * tokens * layer.v_width / part.tp) + _RING_STEP_KERNELS * work.kernel_gap_s
     return flops_per_key * keys / (work.flops_per_s * constants.attention_rate) + steps * step_s
 
 
 def _tp_s(work: Workload, part: Slice, tokens: float, collectives: float, cover_s: float) -> float:
-    traffic = collectives * all_gather_s(work.group(part.tp, 1), 2 * tokens * work.model.hidden)
-    overlap = work.constants.activation_overlap if part.overlap else 0.0
-    # An AllReduce cannot be cut up along its matmul; only the backward one hides, behind a weight gradient.
-    return exposed_s(traffic, cover_s, overlap if part.sequence_parallel else overlap / 2)
+    group = work.group(part.tp, 1)
+    traffic = collectives * all_gather_s(group, 2 * tokens * work.model.hidden)
+    # The kernels that weave a collective into its matmul work only inside a domain. An AllReduce cannot be
+    # woven in at all; only the backward one hides, behind a weight gradient.
+    if group.domains > 1:
+        return traffic
+    return exposed_s(traffic, cover_s, _overlap(work, part, fully=part.sequence_parallel))
 
 
 def _cp_s(work: Workload, part: Slice, layer: Layer, shard: LayerShard, passes: int, cover_s: float) -> float:
-    """Keys and values go round once in each pass, and their gradients once more."""
-    seq_len = work.job.seq_len
-    needed = min(seq_len, 2 * layer.window * part.cp / max(1, part.cp - 1)) if layer.window else seq_len
-    traffic = (passes + 1) * all_gather_s(
-        work.group(part.cp, part.tp), 2 * part.microbatch * needed * shard.kv
-    )
-    return exposed_s(traffic, cover_s, work.constants.activation_overlap if part.overlap else 0.0)
+    """Keys and values go round the ring once in each pass, and their gradients once more."""
+    block_bytes = 2 * part.microbatch * work.job.seq_len / part.cp * shard.kv
+    ring_s = _ring_steps(work, part, layer) * send_s(work.group(part.cp, part.tp), block_bytes)
+    return exposed_s((passes + 1) * ring_s, cover_s, _overlap(work, part, fully=True))
 
 
 def _ep_s(work: Workload, part: Slice, layer: Layer, shard: LayerShard, tokens: float) -> float:
@@ -142,14 +156,14 @@ def _layer_cost(work: Workload, part: Slice, layer: Layer, shard: LayerShard, to
     # Sequence parallelism gathers a block's input again for the weight gradient.
     collectives = blocks * (2 * passes + part.sequence_parallel)
     dispatch = passes * _ep_s(work, part, layer, shard, tokens) if layer.experts else 0.0
-    # Experts wait for their tokens, so only shared experts or another microbatch can hide the AllToAll.
-    overlap = constants.activation_overlap if part.overlap else 0.0
+    # Experts wait for their tokens. A pipeline has a second microbatch at hand to run meanwhile.
+    overlap = _overlap(work, part, fully=part.pipelined)
     return Cost(
         compute=3 * forward,
         recompute=recompute,
         tp=_tp_s(work, part, tokens, collectives, (passes + 1) * matmul) if part.tp > 1 else 0.0,
         cp=_cp_s(work, part, layer, shard, passes, (passes + 1) * attention) if part.cp > 1 else 0.0,
-        ep=exposed_s(dispatch, (passes + 1) * forward, overlap / 2),
+        ep=exposed_s(dispatch, (passes + 1) * forward, overlap),
     )
 
 

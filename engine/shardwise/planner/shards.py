@@ -33,13 +33,12 @@ class StageShard(NamedTuple):
 def _layer_shard(model: Model, layer: Layer, tp: int, ep: int, expert_tp: int) -> LayerShard:
     hidden, mla = model.hidden, model.mla
     whole = layer.router_params
-    if mla:
-        kv, copied = layer.kv_width / tp, 0.0
+    if mla and layer.qk_width == model.heads * (mla.qk_nope_head_dim + mla.qk_rope_head_dim):
         whole += hidden * (mla.q_lora_rank + mla.kv_lora_rank + mla.qk_rope_head_dim)
-    else:
-        # Beyond one rank for each KV head, the ranks hold copies.
-        kv = layer.kv_width / min(tp, model.kv_heads)
-        copied = hidden * (kv - layer.kv_width / tp)
+    # Beyond one rank for each KV head, the ranks hold copies.
+    one_head = 0 if mla else min(layer.kv_width, 2 * model.head_dim)
+    kv = max(layer.kv_width / tp, one_head)
+    copied = hidden * (kv - layer.kv_width / tp)
     matrices = layer.attention_params + layer.mlp_params + layer.router_params
     shared_ffn = model.shared_experts * (model.shared_ffn or model.expert_ffn)
     ffn = shared_ffn + layer.top_k * model.expert_ffn if layer.experts else model.ffn

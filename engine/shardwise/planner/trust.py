@@ -34,6 +34,7 @@ def traits(work: Workload, layout: Layout) -> list[str]:
         _chip(job.hardware): True,
         f"a mixture of experts on {chips}": model.is_moe,
         "a mixture of experts on over 1,024 chips": model.is_moe and job.chips > 1024,
+        "linear, sparse or compressed attention": any((model.linear, model.sparse, model.low_rank)),
         "latent experts": model.expert_latent > 0,
         "tensor-parallel experts": layout.expert_tp > 1,
         f"a pipeline on {chips}": layout.pp > 1,

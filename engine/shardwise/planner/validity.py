@@ -22,8 +22,8 @@ def splits_heads(model: Model, tp: int) -> bool:
 
 
 def most_virtual_stages(model: Model, pp: int) -> int:
-    """The embedding and the output head may each take a chunk of their own."""
-    return 1 if pp == 1 else max(1, (model.layers + 2) // pp)
+    """The embedding, the output head and a prediction head may each take a chunk of their own."""
+    return 1 if pp == 1 else max(1, (model.layers + 3) // pp)
 
 
 def _mesh_problem(job: Job, layout: Layout) -> str | None:
@@ -151,19 +151,24 @@ def nearest_layout(job: Job, wanted: Layout) -> Layout:
 
 
 class LayoutError(InputError):
-    """A layout that cannot run, with the `reason` and the `nearest` one that can."""
+    """A layout that cannot run."""
 
-    def __init__(self, job: Job, layout: Layout, reason: str) -> None:
-        self.reason, self.nearest = reason, nearest_layout(job, layout)
-        shown = ", ".join(
-            f"{key} {new}"
-            for key, old, new in zip(Layout._fields, layout, self.nearest, strict=True)
-            if new != old or key in ("tp", "pp", "dp", "cp")
-        )
-        chips = "" if self.nearest.chips == job.chips else f", on {self.nearest.chips:,} chips"
-        super().__init__(f"{reason}; the nearest layout that can run has {shown}{chips}")
+    reason: str
+    nearest: Layout
 
 
 def check(job: Job, layout: Layout) -> None:
-    if reason := problem(job, layout):
-        raise LayoutError(job, layout, reason)
+    """Raise a `LayoutError` unless the layout can run."""
+    reason = problem(job, layout)
+    if reason is None:
+        return
+    nearest = nearest_layout(job, layout)
+    shown = ", ".join(
+        f"{key} {new}"
+        for key, old, new in zip(Layout._fields, layout, nearest, strict=True)
+        if new != old or key in ("tp", "pp", "dp", "cp")
+    )
+    chips = "" if nearest.chips == job.chips else f", on {nearest.chips:,} chips"
+    error = LayoutError(f"{reason}; the nearest layout that can run has {shown}{chips}")
+    error.reason, error.nearest = reason, nearest
+    raise error

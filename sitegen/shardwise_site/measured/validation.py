@@ -8,6 +8,7 @@ from shardwise.planner.constants import Constants
 from shardwise.planner.flops import flops_per_token
 from shardwise_site.measured.runs import Prediction, Run, measured_runs, predict
 
+SCHEMES = ("by_row", "by_source")
 ROW_FOLDS = 10
 
 
@@ -23,7 +24,7 @@ class Errors(NamedTuple):
 
 def summarize(errors: Iterable[float]) -> Errors:
     sizes = [abs(error) for error in errors]
-    p90 = quantiles(sizes, n=10, method="inclusive")[-1]
+    p90 = quantiles(sizes, n=10, method="inclusive")[-1] if len(sizes) > 1 else sizes[0]
     return Errors(len(sizes), fmean(sizes), median(sizes), p90, max(sizes))
 
 
