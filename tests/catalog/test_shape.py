@@ -18,6 +18,16 @@ def test_defaults():
     assert (model.gated, model.tied_embeddings, model.name) == (True, False, "Custom model")
 
 
+def test_a_model_of_experts_alone_needs_no_dense_width():
+    assert model_from_shape(SMALL | {"ffn": None, "experts": 8, "top_k": 2, "expert_ffn": 96}).ffn == 96
+
+
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "shape.json").write_text(json.dumps(SMALL))
+    assert load_model("~/shape.json", "elsewhere") == model_from_shape(SMALL)
+
+
 def test_defaults_are_left_out_again():
     assert shape_of(model_from_shape(SMALL | {"kv_heads": 8, "gated": True, "experts": 0})) == SMALL
 

@@ -3,6 +3,11 @@
 from shardwise.catalog.attention import POOLED, PRICED_SEQUENCE, equivalent_window
 from shardwise.catalog.model import HEAVILY_COMPRESSED, Model
 
+INFERRED_GATES = (
+    "Its attention gates are sized from the config's keys alone, "
+    "and its attention over earlier layers' outputs is left out."
+)
+
 
 def hyper_connections(streams: int) -> str:
     return f"Activations are sized for one residual stream, although its hyper-connections keep {streams}."

@@ -92,6 +92,18 @@ def _refuse_deep_nesting(text: str, name: str) -> None:
         raise too_deep
 
 
+def _json_fault(error: json.JSONDecodeError) -> str:
+    """The parser's message, or a plainer one for the usual slips."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
+        return "a comment"
+    if rest.startswith("```"):
+        return "a Markdown code fence"
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return "a comma before the closing bracket"
+    return error.msg.removesuffix(" at") if rest else "an early end"
+
+
 def _parse_json(text: str, name: str) -> object:
     def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         table: dict[str, Any] = {}
@@ -104,7 +116,7 @@ def _parse_json(text: str, name: str) -> object:
     try:
         return json.loads(text, object_pairs_hook=without_conflicts)
     except json.JSONDecodeError as error:
-        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        cause = f"{_json_fault(error)} at line {error.lineno}, column {error.colno}"
         raise InputError(f"{_label(name)} is not valid JSON: {cause}") from None
 
 

@@ -31,7 +31,7 @@ def load_model(spec: object, base_dir: str | os.PathLike[str] | None = None) -> 
     text = os.fspath(spec)
     if isinstance(spec, str) and text.strip().lower() in MODELS:
         return model_preset(text)
-    path = Path(base_dir or "", text)
+    path = Path.home() / text[2:] if text.startswith("~/") else Path(base_dir or "", text)
     if text and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name too long)
         path /= "config.json"
     elif not (text and os.path.lexists(path)) and "/" not in text and path.suffix not in (".json", ".toml"):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shardwise.catalog.approximations import approximations, hyper_connections
+from shardwise.catalog.approximations import INFERRED_GATES, approximations, hyper_connections
 from shardwise.catalog.model import LatentAttention, LinearAttention, LowRankAttention, Model, SparseAttention
 from shardwise.catalog.source import Source
 from shardwise.errors import look_up
@@ -123,7 +123,7 @@ _PRESETS = {
         dense_layers=1, mla=_DEEPSEEK_MLA, attention_gate=True, attention_pattern="LLLA" * 23 + "A",
         linear=LinearAttention(key_heads=96, value_heads=96, key_dim=128, value_dim=128, decay_rank=128),
         published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
-        warnings=("Its attention over earlier layers' outputs is left out.",),
+        warnings=(INFERRED_GATES,),
     ),
 }
 # fmt: on

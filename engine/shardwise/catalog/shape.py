@@ -168,6 +168,8 @@ def model_from_shape(mapping: Mapping[str, Any]) -> Model:
     values = _read(Model, mapping, "model")
     if not values.get("name"):
         values.pop("name", None)
+    if values.get("experts") and values.get("expert_ffn") and not values.get("dense_layers"):
+        values.setdefault("ffn", values["expert_ffn"])
     if missing := [key for key in ("layers", "hidden", "ffn", "heads", "vocab") if key not in values]:
         raise InputError(f"model needs {', '.join(missing)}")
     values = _implied(values) | values

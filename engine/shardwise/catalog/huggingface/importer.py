@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from shardwise.catalog.approximations import INFERRED_GATES
 from shardwise.catalog.documents import plain_text
 from shardwise.catalog.huggingface.attention import attention_shape
 from shardwise.catalog.huggingface.experts import expert_shape
@@ -91,7 +92,7 @@ def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
     if re.search(r"For\w*(Classification|QuestionAnswering|Reward)", architecture_of(outer)):
         notes.append("It is counted with a language-model head in place of its task head.")
     if keys.count("attn_res_block_size"):
-        notes.append("Its attention over earlier layers' outputs is left out.")
+        notes.append(INFERRED_GATES)
     if defaulted := [f"{name} {keys.defaulted[name]:,}" for name in NOTABLE if name in keys.defaulted]:
         notes.append(f"The config leaves these to the family's defaults: {', '.join(defaulted)}.")
     return notes

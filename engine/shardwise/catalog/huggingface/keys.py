@@ -51,6 +51,7 @@ _SPELLINGS = {
     "index_topk_blocks": ("sparse_attention_config.sparse_topk_blocks",),
 }
 _ABSENT = object()
+_MOST = 2**53  # a shape sets the real limits; this one keeps messages short
 
 
 class Keys:
@@ -100,6 +101,8 @@ class Keys:
         number = whole_number(value, spelling)
         if number < least:
             raise InputError(f"{spelling} must be {least} or more, not {described(value)}")
+        if number > _MOST:
+            raise InputError(f"{spelling} is too large: {described(value)}")
         return number
 
     def size(self, name: str, otherwise: int = 0) -> int:
