@@ -1,0 +1,12 @@
+"""Every figure that a page can show, by name."""
+
+from shardwise.figures.board import BOARD
+from shardwise.figures.figure import Figure
+from shardwise.figures.meter import METERS
+
+_ALL = (
+    BOARD,
+    *METERS,
+)
+
+FIGURES: dict[str, Figure] = {figure.name: figure for figure in _ALL}

@@ -1,0 +1,1 @@
+"""Variables, expressions, units, and the session that a page talks to."""

@@ -1,0 +1,43 @@
+"""Keeps each result until something that it read changes."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from shardwise.roofline.setup import Setup
+
+Result = TypeVar("Result")
+
+
+class _Watched(Setup):
+    """A setup that starts empty, and notes each field as it is first read. Copies share the notes."""
+
+    def __getattr__(self, name: str) -> Any:
+        own = self.__dict__
+        if name not in own["_fields"]:
+            raise AttributeError(name)
+        own["_reads"].add(name)
+        own[name] = own["_fields"][name]
+        return own[name]
+
+
+class Memo:
+    def __init__(self, setup: Setup) -> None:
+        self._fields = vars(setup)
+        self._entries: dict[Hashable, tuple[Any, set[str]]] = {}
+
+    def advance(self, setup: Setup) -> None:
+        before, self._fields = self._fields, vars(setup)
+        changed = {name for name, value in self._fields.items() if value is not before[name] != value}
+        self._entries = {key: entry for key, entry in self._entries.items() if changed.isdisjoint(entry[1])}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
+    def get(self, key: Hashable, compute: Callable[[Setup], Result]) -> Result:
+        if key not in self._entries:
+            watched = object.__new__(_Watched)
+            reads: set[str] = set()
+            watched.__dict__.update(_fields=self._fields, _reads=reads)
+            self._entries[key] = (compute(watched), reads)
+        result: Result = self._entries[key][0]
+        return result

@@ -1,0 +1,81 @@
+"""Between presets and variables: the values that a preset supplies, and the model that values describe."""
+
+import json
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from shardwise.catalog.documents import parse_document
+from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.model import Model
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.parameters import active_params, total_params
+from shardwise.catalog.shape import model_from_shape, shape_of
+
+
+class Sizes(NamedTuple):
+    """A model in the chapter's symbols: E and k count shared experts, and F is one expert's width."""
+
+    D: int
+    F: int
+    L: int
+    E: int
+    k: int
+    shared: int
+
+
+def sizes_of(model: Model) -> Sizes:
+    if not model.is_moe:
+        return Sizes(model.hidden, model.ffn, model.layers, 1, 1, 0)
+    shared = model.shared_experts
+    return Sizes(
+        model.hidden, model.expert_ffn, model.layers, model.experts + shared, model.top_k + shared, shared
+    )
+
+
+def model_setting(model: Model) -> str:
+    """The value of the `model` variable: a preset's key, or else the whole shape as JSON."""
+    for key, preset in MODELS.items():
+        if preset == model:
+            return key
+    return json.dumps(shape_of(model), separators=(",", ":"), ensure_ascii=False)
+
+
+@lru_cache(maxsize=32)
+def model_named(setting: str) -> Model:
+    return MODELS.get(setting) or model_from_shape(parse_document(setting, "model"))
+
+
+def supplied(preset: str, setting: str, name: str) -> float:
+    value: float = getattr(sizes_of(model_named(setting)) if preset == "model" else HARDWARE[setting], name)
+    return value
+
+
+class Resized(NamedTuple):
+    model: Model
+    params: int
+    active_params: int
+
+
+@lru_cache(maxsize=32)
+def resized(setting: str, sizes: Sizes) -> Resized:
+    """The model with the reader's sizes. Heads, vocabulary and the mix of layer kinds stay the preset's."""
+    model = model_named(setting)
+    if sizes != sizes_of(model):
+        moe = sizes.E > 1
+        model = replace(
+            model,
+            name=f"{model.name} (custom)",
+            hidden=sizes.D,
+            layers=sizes.L,
+            ffn=model.ffn if moe and model.is_moe else sizes.F,
+            experts=sizes.E - sizes.shared if moe else 0,
+            top_k=sizes.k - sizes.shared if moe else 0,
+            shared_experts=sizes.shared,
+            expert_ffn=sizes.F if moe else 0,
+            expert_latent=model.expert_latent if moe else 0,
+            dense_layers=min(model.dense_layers, sizes.L - 1) if moe else 0,
+            sliding_layers=round(model.sliding_layers * sizes.L / model.layers),
+            published_params=None,
+        )
+    return Resized(model, total_params(model), active_params(model))

@@ -1,0 +1,52 @@
+"""From a state to the `Setup` that formulas and figures read."""
+
+from collections.abc import Callable
+from typing import Any
+
+from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.live.presets import Sizes, resized
+from shardwise.live.state import State
+from shardwise.roofline.setup import Setup
+
+_NUMBERS = (
+    *Sizes._fields,
+    *("HBM", "domain", "B", "T", "tokens", "MFU", "DP", "TP", "PP", "EP", "CP"),
+    *("microbatches", "chunks", "axes", "M_TP"),
+)
+_CHOICES = ("numbers", "param_bytes", "schedule", "scheme", "collective")
+
+
+def setup_of(state: State, wrap: Callable[[str, float], float] = lambda _, value: value) -> Setup:
+    """`wrap` sees each number with its symbol; pass `term.symbol` to trace formulas."""
+
+    def number(name: str) -> float:
+        return wrap(name, state.number(name))
+
+    def rate(name: str, factor: str) -> float:
+        return number(factor) * number(name) if state["numbers"] == "measured" else number(name)
+
+    sizes = Sizes(*(int(state[name]) for name in Sizes._fields))
+    model, params, active_params = resized(str(state["model"]), sizes)
+    hardware = HARDWARE[str(state["hardware"])]
+    mla = model.mla
+    head_size = (mla.qk_nope_head_dim + mla.qk_rope_head_dim + mla.v_head_dim) / 2 if mla else model.head_dim
+    direct: dict[str, Any] = {name: number(name) for name in _NUMBERS} | {
+        name: state[name] for name in _CHOICES
+    }
+    return Setup(
+        model=model,
+        hardware=hardware,
+        model_name=state.preset_name("model"),
+        hardware_name=state.preset_name("hardware"),
+        D_r=wrap("D_r", model.expert_latent) if model.expert_latent else direct["D"],
+        params=wrap("P", params),
+        active_params=wrap("P_active", active_params),
+        attention_width=wrap("heads", model.heads) * wrap("head_size", head_size),
+        kv_share=wrap("kv_heads", model.kv_heads) / wrap("heads", model.heads),
+        C=rate("C", "eta_C"),
+        C_peak=number("C"),
+        W_ici=rate("W_ici", "eta_ici"),
+        W_dcn=rate("W_dcn", "eta_dcn"),
+        torus_axes=hardware.torus_axes,
+        **direct,
+    )

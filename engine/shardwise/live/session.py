@@ -1,0 +1,118 @@
+"""The engine's side of one page: it takes the reader's actions and answers with only what changed."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from shardwise.figures.registry import FIGURES
+from shardwise.live.declaration import scope_of
+from shardwise.live.explain import explain
+from shardwise.live.expression import Compiled, evaluate
+from shardwise.live.scope import Scope
+from shardwise.live.state import Remark
+from shardwise.live.units import exact, show
+from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.roofline.quantity import NotApplicable, Value
+
+_UNSENT = object()
+
+
+def value_or_none(scope: Scope, compiled: Compiled) -> Value | None:
+    try:
+        return evaluate(compiled, scope.value)
+    except NotApplicable:
+        return None
+
+
+def control_view(scope: Scope, name: str) -> dict[str, Any]:
+    """What a control shows. `base` is the value that a blank restores."""
+    case, local = scope.names[name]
+    state, variable = scope.states[case], scope.variable(name)
+    value, base = state[local], state.baseline(local)
+    if local in SUPPLIED_BY:
+        listed = value in variable.choices and not state.is_custom(local)
+        return {"value": value if listed else "custom", "text": state.preset_name(local)}
+    view = {"value": exact(value), "text": variable.show(value)}
+    if variable.choices:
+        return view
+    return view | {"changed": value != base, "base": [base, variable.show(base)]}
+
+
+def draw(scope: Scope, name: str, case: str, layout: str) -> str:
+    return scope.memos[case].get((name, layout), partial(FIGURES[name].svg, layout=layout))
+
+
+class Session:
+    """`page` has `declared`, `values` as [expression, unit], `figures` as [name, case], and `controls`."""
+
+    def __init__(self, page: Mapping[str, Any]) -> None:
+        self.scope = scope_of(page["declared"])
+        self._page = page
+        self._compiled = [self.scope.compile(source)[0] for source, _ in page["values"]]
+        self._sent_values: list[object] = [_UNSENT] * len(self._compiled)
+        self._sent_controls: dict[str, dict[str, Any]] = {}
+        self._sent_figures: dict[tuple[int, str], str] = {}
+        self._link: dict[str, str] | None = None
+
+    def update(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`."""
+        remarks = [
+            {**remark._asdict(), "fromLink": "load" in action}
+            for action in request.get("actions", ())
+            for remark in self._apply(action)
+        ]
+        link = self.scope.link()
+        moved, self._link = link != self._link, link
+        layout = request.get("layout", "wide")
+        reply = {
+            "link": link,
+            "sharedLink": {name: text for name, text in link.items() if name in VARIABLES},
+            "canReset": any(not self.scope.variable(name).choices for name in link),
+            "remarks": remarks,
+            "controls": self._controls() if moved else {},
+            "values": self._values() if moved else {},
+            "figures": self._figures(request.get("figures", ()), layout),
+            "staleFigures": self._stale_figures(layout),
+        }
+        if request.get("explain") is not None:
+            reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
+        return reply
+
+    def _apply(self, action: Mapping[str, Any]) -> list[Remark]:
+        if "reset" in action:
+            self.scope.reset()
+            return []
+        if "load" in action:
+            return self.scope.change(action["load"], afresh=True)
+        return self.scope.change(action["set"]) or self.scope.cautions(name for name, _ in action["set"])
+
+    def _controls(self) -> dict[str, dict[str, Any]]:
+        views = {name: control_view(self.scope, name) for name in self._page["controls"]}
+        before, self._sent_controls = self._sent_controls, views
+        return {name: view for name, view in views.items() if view != before.get(name)}
+
+    def _values(self) -> dict[int, tuple[str, str]]:
+        changed = {}
+        for index, compiled in enumerate(self._compiled):
+            value = value_or_none(self.scope, compiled)
+            if value != self._sent_values[index]:
+                self._sent_values[index] = value
+                changed[index] = (show(value, self._page["values"][index][1]), exact(value))
+        return changed
+
+    def _figures(self, wanted: list[int], layout: str) -> dict[int, str]:
+        changed = {}
+        for index in wanted:
+            name, case = self._page["figures"][index]
+            svg = draw(self.scope, name, case, layout)
+            if svg != self._sent_figures.get((index, layout)):
+                changed[index] = self._sent_figures[index, layout] = svg
+        return changed
+
+    def _stale_figures(self, layout: str) -> list[int]:
+        return [
+            index
+            for index, (name, case) in enumerate(self._page["figures"])
+            if (name, layout) not in self.scope.memos[case]
+            or draw(self.scope, name, case, layout) != self._sent_figures.get((index, layout))
+        ]

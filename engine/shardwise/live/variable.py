@@ -1,0 +1,59 @@
+"""A value that a reader can set: a number in a range, or one of a few choices."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shardwise.errors import InputError, look_up, quoted
+from shardwise.live.typed import read_number
+from shardwise.live.units import show
+
+Setting = float | str
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    label: str  # a few words, which name its control
+    meaning: str
+    default: Setting | None = None  # None where a preset supplies it
+    unit: str = "number"
+    low: float = 1
+    high: float = 1
+    whole: bool = True
+    stops: tuple[float, ...] = ()  # where a drag or an arrow key lands
+    choices: Mapping[str, str] = field(default_factory=dict)
+
+    def read(self, text: str) -> Setting:
+        if self.choices:
+            look_up(self.name, text, self.choices)
+            return text.strip().lower()
+        try:
+            value = read_number(text, self.unit)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        if not self.low <= value <= self.high:
+            span = f"{self.show(self.low)} to {self.show(self.high)}"
+            raise InputError(f"{self.name} goes from {span}; {quoted(text)} is outside that")
+        if self.whole and value != int(value):
+            raise InputError(f"{self.name} is a whole number; {quoted(text)} is not")
+        return value
+
+    def show(self, value: Setting) -> str:
+        return self.choices[value] if isinstance(value, str) else show(value, self.unit)
+
+
+def binary_stops(low: float, high: float, *steps: float) -> tuple[float, ...]:
+    """Powers of two, and each of them times each of `steps`, where that is whole."""
+    values = {2.0**power * step for power in range(64) for step in (1, *steps)}
+    return tuple(sorted(value for value in values if low <= value <= high and value.is_integer()))
+
+
+def decimal_stops(low: float, high: float) -> tuple[float, ...]:
+    """Ten round values to a factor of ten."""
+    steps = ("1", "1.2", "1.5", "2", "2.5", "3", "4", "5", "6", "8")
+    values = (float(f"{step}e{power}") for power in range(-9, 28) for step in steps)
+    return tuple(value for value in values if low <= value <= high)
+
+
+def even_stops(low: float, high: float, step: float = 1) -> tuple[float, ...]:
+    return tuple(round(low + i * step, 12) for i in range(int((high - low) / step + 1e-9) + 1))

@@ -1,0 +1,78 @@
+"""The questions to ask of a run on N chips, in the order that they are worth asking."""
+
+from shardwise.network.torus import divisors
+from shardwise.roofline import ep, fsdp, mixed
+from shardwise.roofline.quantity import NotApplicable, at_least, quantity, round_up
+from shardwise.roofline.setup import Setup
+from shardwise.roofline.term import call, looked_up, named
+
+
+@quantity("check.fsdp", "flag", "Whether FSDP alone keeps all N chips compute-bound.")
+def fsdp_suffices(s: Setup) -> bool:
+    return s.N <= 1 or at_least(mixed.tokens_per_chip(s), mixed.fsdp_alone_floor(s))
+
+
+@quantity(
+    "check.tp", "number", "The narrowest TP, among the divisors of N, that makes the mix compute-bound."
+)
+def tp_needed(s: Setup) -> float:
+    if fsdp_suffices(s):
+        return 1
+    for split in mixed.splits(s):
+        if at_least(mixed.math_seconds(split), mixed.comms_seconds(split)):
+            return split.TP
+    raise NotApplicable("No split of FSDP and TP is compute-bound here.")
+
+
+def _expert_groups(s: Setup) -> list[Setup]:
+    """The N chips with each EP above 1 that divides both them and the routed experts."""
+    total = round(s.N)
+    widths = [width for width in divisors(round(s.E_r))[1:] if total % width == 0]
+    return [s.but(DP=total, TP=1, EP=width, axes=s.M_TP) for width in widths]
+
+
+def _weights_hide(group: Setup) -> bool:
+    return at_least(group.B / group.DP, ep.floor_tokens_per_chip(group))
+
+
+def _tokens_hide(group: Setup) -> bool:
+    return at_least(ep.math_seconds(group), ep.comms_seconds(group))
+
+
+def _narrowest_expert_group(s: Setup) -> Setup:
+    ep.require_experts(s.but(EP=1))
+    for group in _expert_groups(s):
+        if _weights_hide(group):
+            return group
+    raise NotApplicable("No EP brings the floor down to this batch.")
+
+
+@quantity(
+    "check.ep", "number", "The narrowest EP, dividing N and the routed experts, that hides the weights."
+)
+def ep_needed(s: Setup) -> float:
+    return _narrowest_expert_group(s).EP
+
+
+@quantity("check.ep_ratio", "times", "At that EP, the tokens' round trip over the experts' matmuls.")
+def ep_traffic_ratio(s: Setup) -> float:
+    group = _narrowest_expert_group(s)
+    return named("t_comms", ep.comms_seconds(group)) / named("t_math", ep.math_seconds(group))
+
+
+@quantity("check.floor", "tokens", "The lowest floor that FSDP reaches alone, or with a TP or EP that hides.")
+def lowest_floor(s: Setup) -> float:
+    floors = [fsdp.floor_tokens_per_chip(fsdp.over_all_chips(s))]
+    widest = max(1.0, mixed.max_tp(s))
+    for split in mixed.splits(s):
+        if at_least(widest, split.TP):
+            weight_seconds = max(mixed.fsdp_seconds(split), mixed.dcn_seconds(split))
+            floors.append(mixed.tokens_per_chip(split) * weight_seconds / mixed.math_seconds(split))
+    floors += [ep.floor_tokens_per_chip(group) for group in _expert_groups(s) if _tokens_hide(group)]
+    return float(min(floors))
+
+
+@quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
+def pp_needed(s: Setup) -> float:
+    floor = looked_up("floor_lowest", lowest_floor(s), like=s.B)
+    return call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1

@@ -1,0 +1,108 @@
+"""FSDP and tensor parallelism together, on N = DP·TP chips, with TP packed innermost."""
+
+from shardwise.network.fabric import link_bytes_per_s, outer_link_bytes_per_s
+from shardwise.network.torus import divisors
+from shardwise.roofline import fsdp, tp
+from shardwise.roofline.layer import sparsity
+from shardwise.roofline.quantity import NotApplicable, at_least, quantity
+from shardwise.roofline.setup import Setup
+from shardwise.roofline.term import call, looked_up, named
+
+
+@quantity("mixed.chips", "chips", "The chips of the mix, N.")
+def chips(s: Setup) -> float:
+    return s.DP * s.TP
+
+
+@quantity("mixed.tokens", "tokens", "The batch over all N chips.")
+def tokens_per_chip(s: Setup) -> float:
+    return s.B / s.N
+
+
+@quantity("mixed.math_time", "seconds", "One layer's forward matmuls on one of N chips.")
+def math_seconds(s: Setup) -> float:
+    return 4 * s.B * s.D * s.k_eff * s.F / (s.N * s.C)
+
+
+def _fsdp_link(s: Setup) -> float:
+    return s.W_ici * s.M_DP if s.is_torus else outer_link_bytes_per_s(s.fabric, s.DP, s.TP)
+
+
+@quantity("mixed.fsdp_time", "seconds", "Gathering a chip's 1/TP of a layer's weights; on TPUs, over ICI.")
+def fsdp_seconds(s: Setup) -> float:
+    return 4 * s.D * s.E_eff * s.F / (s.TP * _fsdp_link(s)) if s.DP > 1 else 0.0
+
+
+@quantity("mixed.tp_time", "seconds", "Gathering and scattering a TP group's 1/DP of the activations.")
+def tp_seconds(s: Setup) -> float:
+    return 4 * s.B * s.D / (s.DP * link_bytes_per_s(s.fabric, s.TP, s.M_TP)) if s.TP > 1 else 0.0
+
+
+@quantity("mixed.dcn_time", "seconds", "The weight traffic between pods, when a TPU mix outgrows one pod.")
+def dcn_seconds(s: Setup) -> float:
+    if not s.is_torus or s.DP <= 1 or s.N <= s.domain:
+        return 0.0
+    return 4 * s.D * s.E_eff * s.F / (max(s.domain, s.TP) * s.W_dcn)
+
+
+@quantity("mixed.comms_time", "seconds", "The slowest of the mix's transfers, which use different links.")
+def comms_seconds(s: Setup) -> float:
+    times = [named("t_FSDP", fsdp_seconds(s)), named("t_TP", tp_seconds(s))]
+    between_pods = dcn_seconds(s)
+    return call(max, *times, named("t_DCN", between_pods)) if between_pods else call(max, *times)
+
+
+def splits(s: Setup) -> list[Setup]:
+    """Every whole split of the N chips, by rising TP."""
+    total = round(s.N)
+    return [s.but(DP=total // width, TP=width) for width in divisors(total)]
+
+
+@quantity(
+    "mixed.best_whole_tp", "number", "The divisor of N that, as TP, makes the slowest transfer fastest."
+)
+def best_whole_tp(s: Setup) -> float:
+    times = [(comms_seconds(split), split.TP) for split in splits(s)]
+    least = min(times)[0]
+    return next(width for seconds, width in times if at_least(least, seconds))
+
+
+@quantity("mixed.best_dp", "number", "The FSDP degree that makes the slower of the two transfers fastest.")
+def best_dp(s: Setup) -> float:
+    if s.is_torus:
+        balanced: float = (s.B * s.N * s.M_DP / (s.E_eff * s.F * s.M_TP)) ** 0.5
+        return balanced
+    return s.N / looked_up("TP_best", best_whole_tp(s), like=s.TP)
+
+
+@quantity("mixed.max_tp", "number", "The widest TP whose traffic hides, on the axes that the mix gives it.")
+def max_tp(s: Setup) -> float:
+    return tp.max_degree(s.but(axes=s.M_TP))
+
+
+def _split_floor(s: Setup) -> float:
+    return sparsity(s) * s.C / (s.TP * _fsdp_link(s)) if s.DP > 1 else 0.0
+
+
+@quantity("mixed.floor", "tokens", "The tokens a chip below which no split of FSDP and TP hides its traffic.")
+def floor_tokens_per_chip(s: Setup) -> float:
+    if s.is_torus:
+        return (s.C / s.W_ici) ** 2 * s.E_eff / (s.M_DP * s.M_TP * s.k_eff**2 * s.F)
+    widest = max(1.0, max_tp(s))
+    best = min((split for split in splits(s) if at_least(widest, split.TP)), key=_split_floor)
+    return _split_floor(best.but(TP=looked_up("TP_best", best.TP, like=s.TP)))
+
+
+@quantity("mixed.fsdp_floor", "tokens", "FSDP's own floor on the same N chips, with every axis of a torus.")
+def fsdp_alone_floor(s: Setup) -> float:
+    return fsdp.floor_tokens_per_chip(fsdp.over_all_chips(s))
+
+
+@quantity("mixed.gain", "times", "How many times lower the mix's floor is than FSDP's on the same links.")
+def gain_over_fsdp(s: Setup) -> float:
+    floor = named("floor_mix", floor_tokens_per_chip(s))
+    if not floor:
+        raise NotApplicable("These chips need no FSDP at all, so the mix has no floor.")
+    # The torus formula is for one pod, so FSDP is held to one pod too.
+    alone = sparsity(s) * s.C / (s.torus_axes * s.W_ici) if s.is_torus else fsdp_alone_floor(s)
+    return named("floor_FSDP", alone) / floor

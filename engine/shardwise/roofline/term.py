@@ -1,0 +1,65 @@
+"""A number that remembers how it was computed.
+
+The formulas take plain floats. Run on `Term`s, the same code also yields the formula that it followed,
+so a value's explanation cannot drift from the value.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+_OPERATIONS: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
+}
+
+
+def _method(op: str, swapped: bool = False) -> Callable[["Term", Any], Any]:
+    def apply(self: "Term", other: float) -> "Term":
+        left, right = (other, self) if swapped else (self, other)
+        return Term(_OPERATIONS[op](float(left), float(right)), op, (left, right))
+
+    return apply
+
+
+class Term(float):
+    """`op` is an operator, a function's name, or "symbol". A symbol's one operand, if any, defines it."""
+
+    op: str
+    operands: tuple[float, ...]
+    name: str
+
+    def __new__(cls, value: float, op: str, operands: tuple[float, ...] = (), name: str = "") -> "Term":
+        term = super().__new__(cls, value)
+        term.op, term.operands, term.name = op, operands, name
+        return term
+
+    __add__, __radd__ = _method("+"), _method("+", swapped=True)
+    __sub__, __rsub__ = _method("-"), _method("-", swapped=True)
+    __mul__, __rmul__ = _method("*"), _method("*", swapped=True)
+    __truediv__, __rtruediv__ = _method("/"), _method("/", swapped=True)
+    __pow__, __rpow__ = _method("**"), _method("**", swapped=True)  # type: ignore[assignment]
+
+
+def symbol(name: str, value: float) -> Term:
+    return Term(value, "symbol", name=name)
+
+
+def named(name: str, value: float) -> float:
+    """Gives a step of a formula its own symbol, which an explanation defines on a line of its own."""
+    return Term(value, "symbol", (value,), name) if isinstance(value, Term) else value
+
+
+def looked_up(name: str, value: float, like: float) -> float:
+    """Gives a symbol to the result of a search or a loop, if `like` shows that a formula is being traced."""
+    return symbol(name, value) if isinstance(like, Term) else value
+
+
+def call(function: Callable[..., float], *operands: float) -> float:
+    """Applies `max`, `ceil` or the like, so that an explanation shows the call."""
+    if any(isinstance(operand, Term) for operand in operands):
+        return Term(function(*map(float, operands)), function.__name__, operands)
+    return function(*operands)

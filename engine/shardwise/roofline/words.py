@@ -1,0 +1,34 @@
+"""The words that follow the state: a TPU has pods and ICI, a GPU has nodes and NVLink."""
+
+from shardwise.roofline.quantity import quantity
+from shardwise.roofline.setup import Setup
+
+
+@quantity("words.model", "text", "The model's name.")
+def model(s: Setup) -> str:
+    return s.model_name
+
+
+@quantity("words.hardware", "text", "The hardware's name.")
+def hardware(s: Setup) -> str:
+    return s.hardware_name
+
+
+@quantity("words.domain", "text", "“pod”, “node” or “rack”: the chips that share the fast link.")
+def domain(s: Setup) -> str:
+    return "pod" if s.is_torus else "rack" if s.domain > 16 else "node"
+
+
+@quantity("words.domains", "text", "The plural of `words.domain`.")
+def domains(s: Setup) -> str:
+    return domain(s) + "s"
+
+
+@quantity("words.link", "text", "“ICI” or “NVLink”: the fast link.")
+def link(s: Setup) -> str:
+    return "ICI" if s.is_torus else "NVLink"
+
+
+@quantity("words.network", "text", "The scale-out network's name, with its article.")
+def network(s: Setup) -> str:
+    return "the data-centre network" if s.is_torus else "InfiniBand"
