@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +50,22 @@ def test_a_folder_is_read_once_and_the_cache_serves_after(release, genuine):
 
 
 def test_a_mirror_serves_the_release(mirror, genuine):
+    assert pyodide_files() == genuine
+
+
+@pytest.mark.skipif(os.name == "nt", reason="uses a shell script")
+def test_when_npm_fails_the_download_takes_over_and_both_failures_are_named(mirror, genuine, monkeypatch):
+    (mirror / "npm").write_text("#!/bin/sh\necho 'npm error code E403' >&2\nexit 1\n")
+    (mirror / "npm").chmod(0o755)
+    monkeypatch.setenv("PATH", str(mirror))
+    monkeypatch.setattr(
+        "shardwise_site.runtime.distribution.DEFAULT_URL", os.environ["SHARDWISE_PYODIDE_URL"]
+    )
+    monkeypatch.delenv("SHARDWISE_PYODIDE_URL")
+    (mirror / WASM).unlink()
+    with pytest.raises(InputError, match=r"npm: npm error code E403; .*404"):
+        pyodide_files()
+    (mirror / WASM).write_bytes(genuine[WASM])
     assert pyodide_files() == genuine
 
 
