@@ -90,7 +90,8 @@ class _Tracer:
 
     def line(self, term: float, result: str, name: str = "") -> dict[str, Any]:
         symbols = _write(term, lambda leaf: [{"symbol": leaf.name}])[0]
-        numbers = "".join(map(str, _write(term, lambda leaf: [self.number(leaf)])[0]))
+        # A slash would be lost among those of GB/s and FLOP/s.
+        numbers = "".join(map(str, _write(term, lambda leaf: [self.number(leaf)])[0])).replace(" / ", " ÷ ")
         return {
             "name": name,
             "symbols": symbols if isinstance(term, Term) else [],

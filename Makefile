@@ -1,0 +1,39 @@
+# `make site` and `make test` each do their own set-up. PYTHON names the interpreter (3.11 or later).
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# A Node.js that the set-up installed is used only where there is no other.
+export PATH := $(PATH):$(CURDIR)/.venv/node/bin
+
+.PHONY: site test lint browser
+
+site: .venv/site-ready
+	"$(BIN)/python" build.py
+
+test: lint browser
+	"$(BIN)/pytest" $(PYTEST_ARGS)
+
+lint: .venv/test-ready node_modules/ready
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	node_modules/.bin/biome ci --colors=off
+
+browser: .venv/test-ready
+	"$(BIN)/python" tools/chromium.py
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Shardwise needs Python 3.11 or later: make PYTHON=python3.12 site")'
+	$(PYTHON) -m venv .venv
+
+.venv/site-ready: pyproject.toml .venv/pyvenv.cfg
+	"$(BIN)/pip" install --quiet --editable .
+	@touch $@
+
+.venv/test-ready: pyproject.toml .venv/pyvenv.cfg
+	"$(BIN)/pip" install --quiet --editable '.[test]'
+	@touch $@ .venv/site-ready
+
+node_modules/ready: package.json | .venv/test-ready
+	command -v npm >/dev/null || "$(BIN)/nodeenv" --node=lts .venv/node
+	npm install --no-audit --no-fund --no-package-lock
+	@touch $@

@@ -1,0 +1,88 @@
+import pytest
+from chromium import find_chromium
+from playwright.sync_api import expect, sync_playwright
+from reader import DESKTOP, Reader, serving
+
+from shardwise_site.builder import build
+from shardwise_site.paths import CHAPTER
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="session")
+def playwright():
+    with sync_playwright() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def browser(playwright):
+    launched = playwright.chromium.launch(executable_path=find_chromium())
+    yield launched
+    launched.close()
+
+
+@pytest.fixture(scope="session")
+def web_root(tmp_path_factory):
+    return tmp_path_factory.mktemp("web")
+
+
+@pytest.fixture(scope="session")
+def web(web_root):
+    """The address of `web_root`."""
+    with serving(web_root) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def site_folder(web_root):
+    build(CHAPTER, web_root / "some" / "path")
+    return web_root / "some" / "path"
+
+
+@pytest.fixture(scope="session")
+def site(site_folder, web):
+    """The address of the real site, under a sub-path."""
+    return f"{web}some/path/"
+
+
+@pytest.fixture(scope="session")
+def site_from(web_root, web, tmp_path_factory):
+    """Builds a site from a string of Markdown, and returns its address."""
+
+    def make(markdown):
+        content = tmp_path_factory.mktemp("content")
+        (content / "page.md").write_text(markdown, encoding="utf-8")
+        build(content, web_root / content.name)
+        return f"{web}{content.name}/"
+
+    return make
+
+
+def _readers(browser):
+    opened = []
+
+    def open_reader(address=None, wait=True, **options):
+        """Takes the options of a Playwright context. A console error fails the test, unless it is cleared."""
+        context = browser.new_context(**{"service_workers": "block", **DESKTOP, **options})
+        reader = Reader(context.new_page())
+        opened.append(reader)
+        if address:
+            reader.page.goto(address)
+        return reader.ready() if address and wait else reader
+
+    yield open_reader
+    for reader in opened:
+        reader.page.context.close()
+    assert [error for reader in opened for error in reader.errors] == []
+
+
+@pytest.fixture
+def open_reader(browser):
+    yield from _readers(browser)
+
+
+@pytest.fixture(scope="module")
+def open_shared_reader(browser):
+    """For a page that a module's tests share, each starting with `visit`."""
+    yield from _readers(browser)

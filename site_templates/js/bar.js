@@ -1,0 +1,36 @@
+import { addressOf } from "./address.js";
+import { copyFrom } from "./clipboard.js";
+import { currentSection } from "./contents.js";
+import { setText } from "./values.js";
+
+/**
+ * The sticky bar's own parts: its summary, reset and copy-link buttons, and whatever folds away.
+ * @param {import("./client.js").Client} client
+ */
+export function startBar(client) {
+  const reset = document.getElementById("sw-reset");
+  const copy = document.getElementById("sw-copy");
+  const offerReset = (offered) => reset.setAttribute("aria-disabled", String(!offered));
+
+  client.on("action", (action) => {
+    if (!client.ready) offerReset(!action.reset);
+  });
+  client.on("reply", (reply) => {
+    offerReset(reply.canReset);
+    for (const summary of document.querySelectorAll(".bar [data-shows]")) {
+      const view = reply.controls[summary.dataset.shows];
+      if (view) setText(summary, view.text);
+    }
+  });
+  reset.addEventListener("click", () => client.reset());
+  copy.addEventListener("click", async () => {
+    await client.start();
+    copyFrom(copy, client.ready ? addressOf(Object.entries(client.link), currentSection()) : location.href);
+  });
+
+  for (const toggle of document.querySelectorAll("[data-toggle]")) {
+    toggle.addEventListener("click", () => {
+      toggle.setAttribute("aria-expanded", String(toggle.getAttribute("aria-expanded") !== "true"));
+    });
+  }
+}

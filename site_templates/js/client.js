@@ -1,0 +1,184 @@
+import { startEngine } from "./engine/start.js";
+
+/**
+ * @typedef {[name: string, text: string][]} Entries Values as text; only the engine reads them.
+ * @typedef {{set: Entries} | {load: Entries} | {reset: true}} Action
+ */
+
+/**
+ * The page's side of the engine. It keeps one request in flight, and queues what the reader does meanwhile.
+ *
+ * Events: "action" (one was queued), "request" (listeners may add to it), "reply", "settled" (the engine has
+ * answered all input and no gesture is under way), "progress", "ready" and "failed".
+ */
+export class Client {
+  /** What differs from the page's defaults, as the engine last confirmed it. @type {Record<string, string>} */
+  link = {};
+  /** @type {Action[]} */
+  #queue = [];
+  /** @type {Action[]} */
+  #inFlight = [];
+  /** @type {Map<string, Function[]>} */
+  #listeners = new Map();
+  #data;
+  #engine = null;
+  #starting = null;
+  #busy = false;
+  #wanted = false;
+  #gesturing = false;
+  #unsettled = false;
+
+  /** @param {{engine: object, scripts: object[]}} data the page's manifest */
+  constructor(data) {
+    this.#data = data;
+  }
+
+  /** @returns {boolean} */
+  get ready() {
+    return this.#engine !== null;
+  }
+
+  /** Actions that the engine has not answered yet. @returns {Action[]} */
+  get pending() {
+    return [...this.#inFlight, ...this.#queue];
+  }
+
+  /**
+   * @param {string} event
+   * @param {(...details: any[]) => void} listener
+   */
+  on(event, listener) {
+    this.#listeners.set(event, [...(this.#listeners.get(event) ?? []), listener]);
+  }
+
+  #emit(event, ...details) {
+    for (const listener of this.#listeners.get(event) ?? []) listener(...details);
+  }
+
+  /**
+   * Sets variables as one finished gesture.
+   * @param {Entries} entries
+   */
+  set(entries) {
+    this.#act({ set: entries });
+  }
+
+  /**
+   * Sets variables in the middle of a gesture, which `release` ends. Only the newest step is computed.
+   * @param {Entries} entries
+   */
+  move(entries) {
+    const last = this.#queue.at(-1)?.set;
+    const names = (list) => list.map(([name]) => name).join();
+    if (this.#gesturing && last && names(last) === names(entries)) this.#queue.pop();
+    this.#gesturing = true;
+    this.#act({ set: entries }, true);
+  }
+
+  release() {
+    this.#gesturing = false;
+    this.#settle();
+  }
+
+  /**
+   * Replaces the whole state, as opening a link does.
+   * @param {Entries} entries
+   */
+  load(entries) {
+    this.#queue = [];
+    this.#act({ load: entries });
+  }
+
+  reset() {
+    this.#act({ reset: true });
+  }
+
+  /** Asks for a reply though the state is unchanged, because a "request" listener has something to ask. */
+  refresh() {
+    this.#wanted = true;
+    this.#pump();
+  }
+
+  /**
+   * Sends any other request to the worker, once it runs.
+   * @param {{op: string}} request
+   * @returns {Promise<any>}
+   */
+  async call(request) {
+    await this.start();
+    if (!this.#engine) throw new Error("The engine is not running.");
+    return this.#engine.call(request);
+  }
+
+  /**
+   * Starts the engine, or tries again after a failure.
+   * @returns {Promise<void>} resolves when the attempt is over, however it went
+   */
+  start() {
+    this.#starting ??= this.#boot();
+    return this.#starting;
+  }
+
+  async #boot() {
+    this.#emit("progress", 0, "download");
+    let engine;
+    try {
+      const onProgress = (fraction, phase) => this.#emit("progress", fraction, phase);
+      engine = await startEngine({ scripts: this.#data.scripts, onProgress });
+      await engine.call({ op: "open", page: this.#data.engine });
+    } catch (error) {
+      engine?.stop();
+      this.#fail(error);
+      return;
+    }
+    this.#engine = engine;
+    this.#wanted = true;
+    await this.#pump();
+    if (this.#engine) this.#emit("ready");
+  }
+
+  #act(action, gesturing = false) {
+    this.#gesturing = gesturing;
+    this.#unsettled = true;
+    this.#queue.push(action);
+    this.#emit("action", action);
+    this.refresh();
+  }
+
+  async #pump() {
+    if (this.#busy || !this.#engine) return;
+    this.#busy = true;
+    while (this.#wanted && this.#engine) {
+      this.#wanted = false;
+      this.#inFlight = this.#queue.splice(0);
+      const request = { op: "update", actions: this.#inFlight };
+      this.#emit("request", request);
+      const reply = await this.#engine.call(request).catch((error) => this.#fail(error));
+      if (!reply) break;
+      this.#inFlight = [];
+      this.link = reply.link;
+      this.#emit("reply", reply, request);
+      this.#settle();
+    }
+    this.#busy = false;
+  }
+
+  #settle() {
+    if (!this.#unsettled || this.#gesturing || this.pending.length) return;
+    this.#unsettled = false;
+    this.#emit("settled");
+  }
+
+  #fail(error) {
+    // A new engine starts from the defaults. The action that it failed on is left out, lest it fail again.
+    if (this.#engine) {
+      const lost = error.fatal ? this.#inFlight : [];
+      this.#queue.unshift({ load: Object.entries(this.link) }, ...lost);
+      this.#engine.stop();
+    }
+    this.#inFlight = [];
+    this.#engine = null;
+    this.#starting = null;
+    this.#emit("failed", error);
+  }
+}

@@ -1,0 +1,43 @@
+/** Marks the section being read in the contents list, and unfolds the page for printing. */
+
+const READING_LINE = "-20% 0px -79%";
+
+/** @returns {string} the id of the section being read, if any */
+export function currentSection() {
+  return decodeURIComponent(document.querySelector(".contents [aria-current]")?.hash.slice(1) ?? "");
+}
+
+export function trackContents() {
+  const links = [...document.querySelectorAll(".contents a")];
+  const headings = links.map((link) => document.getElementById(decodeURIComponent(link.hash.slice(1))));
+  let section = null;
+
+  // Only the section at the reading line is measured, since measuring a distant one would lay it out.
+  const mark = () => {
+    const line = innerHeight * 0.21;
+    const inside = headings.filter((heading) => section?.contains(heading));
+    const current = inside.findLast((heading) => heading.getBoundingClientRect().top <= line) ?? inside[0];
+    links.forEach((link, at) => {
+      if (headings[at] === current) link.setAttribute("aria-current", "true");
+      else link.removeAttribute("aria-current");
+    });
+  };
+  const observer = new IntersectionObserver(
+    (entries) => {
+      section = entries.findLast((entry) => entry.isIntersecting)?.target ?? section;
+      mark();
+    },
+    { rootMargin: READING_LINE },
+  );
+  for (const part of document.querySelectorAll("main > *")) observer.observe(part);
+  addEventListener("scroll", mark, { passive: true });
+
+  let folded = [];
+  addEventListener("beforeprint", () => {
+    folded = [...document.querySelectorAll("details:not([open])")];
+    for (const details of folded) details.open = true;
+  });
+  addEventListener("afterprint", () => {
+    for (const details of folded) details.open = false;
+  });
+}

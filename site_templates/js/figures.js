@@ -1,0 +1,75 @@
+/** Redraws the figures near the screen with each change, and the others once the reader pauses. */
+
+import { elementsBy } from "./values.js";
+
+const PAUSE_MS = 350;
+
+/**
+ * After a drawing is replaced, a bubbling "redrawn" event fires on its `.drawing` element.
+ * @param {import("./client.js").Client} client
+ */
+export function startFigures(client) {
+  const figures = elementsBy("figureSlot", "[data-figure-slot]");
+  const narrow = matchMedia("(width < 640px)");
+  const near = new Set();
+  /** @type {number[]} */
+  let stale = [];
+  let catchingUp = false;
+  let timer = 0;
+  let layout = "";
+
+  const slotOf = (figure) => Number(figure.dataset.figureSlot);
+  const chooseLayout = () => {
+    // Printing changes the width too, but leaves no time to redraw.
+    if (layout && matchMedia("print").matches) return;
+    layout = narrow.matches ? "narrow" : "wide";
+    document.documentElement.dataset.drawn = layout;
+    client.refresh();
+  };
+  narrow.addEventListener("change", chooseLayout);
+  chooseLayout();
+
+  const observer = new IntersectionObserver(
+    (entries) => {
+      for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
+      if ([...near].some((figure) => stale.includes(slotOf(figure)))) client.refresh();
+    },
+    { rootMargin: "100px" },
+  );
+  for (const figure of [...figures.values()].flat()) observer.observe(figure);
+
+  client.on("action", () => {
+    catchingUp = false;
+    clearTimeout(timer);
+  });
+  client.on("request", (request) => {
+    request.layout = layout;
+    // One at a time, so that new input never waits for more than one distant figure.
+    request.figures = [...new Set([...[...near].map(slotOf), ...stale.slice(0, catchingUp ? 1 : 0)])];
+  });
+  client.on("reply", (reply, request) => {
+    for (const [slot, svg] of Object.entries(reply.figures)) {
+      for (const figure of figures.get(slot)) {
+        const drawing = figure.querySelector(`.drawing[data-layout="${request.layout}"]`);
+        const template = document.createElement("template");
+        template.innerHTML = svg;
+        drawing.querySelector("svg").replaceWith(template.content);
+        drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
+      }
+    }
+    stale = reply.staleFigures;
+    const moved = Object.keys(reply.link).length > 0 || request.actions.length > 0;
+    for (const [slot, elements] of figures) {
+      const outdated = stale.includes(Number(slot));
+      for (const figure of elements)
+        if (moved || !outdated) figure.toggleAttribute("data-outdated", outdated);
+    }
+    clearTimeout(timer);
+    if (!stale.length) return;
+    const catchUp = () => {
+      catchingUp = true;
+      client.refresh();
+    };
+    timer = setTimeout(catchUp, catchingUp ? 0 : PAUSE_MS);
+  });
+}

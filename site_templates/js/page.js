@@ -1,0 +1,24 @@
+import { followAddress } from "./address.js";
+import { Client } from "./client.js";
+import { startControls } from "./controls.js";
+import { startFigures } from "./figures.js";
+import { showStatus } from "./status.js";
+import { startTips } from "./tips.js";
+import { patchValues } from "./values.js";
+
+/**
+ * Wires up what every live page has. Nothing is computed until `start` is called on the result.
+ * @param {{history?: boolean}} [options] `history: false` keeps gestures out of the Back button
+ * @returns {Client}
+ */
+export function openPage({ history = true } = {}) {
+  const data = JSON.parse(document.getElementById("sw-data").textContent);
+  const client = new Client(data);
+  patchValues(client);
+  startControls(client, data.stops);
+  startFigures(client);
+  startTips(client, data.symbols);
+  showStatus(client);
+  followAddress(client, history);
+  return client;
+}

@@ -1,0 +1,17 @@
+"""The whole build: a content folder in, a site folder out."""
+
+from pathlib import Path
+
+from shardwise_site.content import read_drafts
+from shardwise_site.markdown import render_page
+from shardwise_site.publish import publish
+from shardwise_site.runtime import package_runtime
+from shardwise_site.site import site_files
+
+
+def build(content: Path, out: Path) -> list[str]:
+    """Returns notes for the person building."""
+    pages = [render_page(draft) for draft in read_drafts(content)]
+    runtime = package_runtime()
+    publish(site_files(pages, runtime), out)
+    return runtime.notes

@@ -1,0 +1,25 @@
+"""`shardwise build`: Markdown in, a live site out."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from shardwise_site.paths import CHAPTER
+
+HELP = "Build a live site from a folder of Markdown."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "content", nargs="?", type=Path, default=CHAPTER, metavar="CONTENT_DIR", help="default: the chapter"
+    )
+    parser.add_argument("--out", type=Path, default=Path("dist"), metavar="DIR", help="default: dist")
+
+
+def run(args: argparse.Namespace) -> None:
+    # Imported here so that the other commands do not wait for the Markdown and template libraries.
+    from shardwise_site.builder import build
+
+    for note in build(args.content, args.out):
+        print(f"note: {note}", file=sys.stderr)
+    print(f"Built {args.out}")

@@ -1,0 +1,56 @@
+"""Values that the engine keeps current: numbers, words and verdicts."""
+
+import re
+
+from markupsafe import Markup
+
+from shardwise.errors import InputError, quoted, unknown_name
+from shardwise.live.units import UNITS
+from shardwise.roofline.schemes import SCHEMES
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.page import Page
+
+_WITH_UNIT = re.compile(r"(.*?)\s*(?::\s*([^:'\"]*))?", re.DOTALL)
+_OPENS = Markup(' tabindex="0" role="button"')
+
+
+def _span(page: Page, source: str, unit: str, style: str) -> Markup:
+    compiled, is_text = page.scope.compile(source)
+    if is_text and unit != "text":
+        raise InputError(f"{quoted(source)} is text, not a number; show it with {{text}}")
+    shown = page.add_value(source, compiled, unit)
+    return Markup('<span class="{}" data-out="{}" data-value="{}" data-slot="{}"{}>{}</span>').format(
+        style, source, shown.value, shown.slot, "" if unit == "text" else _OPENS, shown.text
+    )
+
+
+def _live(hook: Hook, page: Page) -> Markup:
+    parts = _WITH_UNIT.fullmatch(hook.argument)
+    assert parts
+    source, unit = parts.groups()
+    if unit is not None and unit not in UNITS:
+        raise unknown_name("unit", unit, UNITS)
+    own_unit = page.scope.definition(source).unit if source in page.scope.names else "number"
+    return _span(page, source, unit or (own_unit if own_unit in UNITS else "number"), "live")
+
+
+def _text(hook: Hook, page: Page) -> Markup:
+    if not page.scope.compile(hook.argument)[1]:
+        raise InputError(f"{quoted(hook.argument)} is a number, not text; show it with {{live}}")
+    return _span(page, hook.argument, "text", "words")
+
+
+def _verdict(hook: Hook, page: Page) -> Markup:
+    scheme = hook.argument.rpartition(".")[2]
+    if scheme not in SCHEMES:
+        raise unknown_name("scheme", scheme, SCHEMES)
+    return _span(page, f"{hook.argument}.compute_bound", "verdict", "live verdict")
+
+
+LIVE = Rule(
+    _live,
+    "{live}`B / DP : tokens`",
+    "A number that opens to its formula. A lone name brings its own unit; a condition shows as yes or no.",
+)
+TEXT = Rule(_text, "{text}`'above' if B > 1e6 else 'below'`", "Words that follow the state.")
+VERDICT = Rule(_verdict, "{verdict}`fsdp`", "“compute-bound” or “communication-bound”, for a scheme.")

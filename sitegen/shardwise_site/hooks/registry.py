@@ -1,0 +1,24 @@
+"""Every hook, by the name that Markdown uses."""
+
+from shardwise_site.hooks import boxes, figure, live, scenario, slider, table, when
+from shardwise_site.hooks.hook import Rule
+
+ROLES: dict[str, Rule] = {
+    "slider": slider.SLIDER,
+    "live": live.LIVE,
+    "text": live.TEXT,
+    "verdict": live.VERDICT,
+    "scenario": scenario.SCENARIO,
+}
+
+BLOCKS: dict[str, Rule] = {
+    "figure": figure.FIGURE,
+    "when": when.WHEN,
+    "otherwise": when.OTHERWISE,
+    "note": boxes.NOTE,
+    "try": boxes.TRY,
+    "takeaway": boxes.TAKEAWAY,
+    "box": boxes.BOX,
+    "details": boxes.DETAILS,
+    "table": table.TABLE,
+}

@@ -1,0 +1,32 @@
+"""A button that sets several variables at once."""
+
+import json
+import re
+
+from markupsafe import Markup
+
+from shardwise.errors import InputError, quoted
+from shardwise.live.scope import Scope
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.page import Page
+
+
+def _scenario(hook: Hook, page: Page) -> Markup:
+    parts = re.fullmatch(r"(.+?)\s*<([^<>]+)>", hook.argument)
+    if not parts or not all("=" in word for word in parts[2].split()):
+        raise InputError(f"a scenario reads “Label <B=4M DP=1024>”, not {quoted(hook.argument)}")
+    entries = [(name, text) for name, _, text in (word.partition("=") for word in parts[2].split())]
+    for name, _ in entries:
+        page.scope.variable(name)
+    for remark in Scope(page.scope.states).change(entries):
+        if remark.refused:
+            raise InputError(remark.text)
+    button = Markup('<button type="button" class="scenario" data-set="{}">{}</button>')
+    return button.format(json.dumps(entries, separators=(",", ":")), parts[1])
+
+
+SCENARIO = Rule(
+    _scenario,
+    "{scenario}`Twice the chips <DP=1024 axes=>`",
+    "A button that sets variables and leaves the others as they are. An empty value restores one.",
+)

@@ -1,0 +1,53 @@
+"""Controls: a number to drag, step or type, or a set of choices."""
+
+from markupsafe import Markup
+
+from shardwise.live.scope import qualified
+from shardwise.live.session import control_view
+from shardwise.live.units import exact
+from shardwise.live.variables import SUPPLIED_BY
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.when import condition_attributes
+from shardwise_site.page import Page
+from shardwise_site.symbols import MEANINGS, SYMBOL_OF, symbol_html
+from shardwise_site.templates import render
+
+_TORUS_ONLY = ("axes", "M_TP")
+_MOST_TABS = 5
+
+
+def control(page: Page, name: str, tabs: bool = False) -> Markup:
+    variable = page.scope.variable(name)
+    page.add_control(name)
+    symbol = SYMBOL_OF.get(variable.name, variable.name)
+    return render(
+        "parts/control.html",
+        name=name,
+        variable=variable,
+        view=control_view(page.scope, name),
+        symbol=symbol if symbol in MEANINGS else "",
+        exact=exact,
+        is_preset=variable.name in SUPPLIED_BY,
+        group=page.unique_id("choice") if tabs and 0 < len(variable.choices) <= _MOST_TABS else "",
+    ).strip()
+
+
+def labelled_control(page: Page, name: str) -> Markup:
+    """A control outside a sentence. Choices become tabs, and torus settings hide on GPUs."""
+    variable = page.scope.variable(name)
+    if variable.choices:
+        return control(page, name, tabs=True)
+    torus = qualified(page.scope.names[name][0], "chip.tpu")
+    symbol = SYMBOL_OF.get(variable.name, variable.name)
+    return Markup('<span class="labelled"{}>{} {}</span>').format(
+        condition_attributes(page, torus) if variable.name in _TORUS_ONLY else "",
+        symbol_html(symbol) if symbol in MEANINGS or symbol.isalpha() else variable.label,
+        control(page, name),
+    )
+
+
+def _slider(hook: Hook, page: Page) -> Markup:
+    return control(page, hook.argument)
+
+
+SLIDER = Rule(_slider, "{slider}`B`", "A control for a variable: a number to drag, or a menu of choices.")

@@ -1,0 +1,34 @@
+"""Passages that show only in some states."""
+
+from markupsafe import Markup
+
+from shardwise.errors import InputError, quoted
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.page import Page
+
+
+def condition_attributes(page: Page, source: str, negated: bool = False) -> Markup:
+    """A condition that has no value counts as false."""
+    compiled, is_text = page.scope.compile(source)
+    if is_text:
+        raise InputError(f"{quoted(source)} is text, not a condition")
+    shown = page.add_value(source, compiled, "number")
+    holds = shown.value not in ("", "0", "false")
+    return Markup(' data-{}="{}" data-slot="{}"{}').format(
+        "unless" if negated else "when", source, shown.slot, " hidden" if holds == negated else ""
+    )
+
+
+def _when(hook: Hook, page: Page) -> Markup:
+    return Markup("<div{}>{}</div>").format(condition_attributes(page, hook.argument), hook.body())
+
+
+def _otherwise(hook: Hook, page: Page) -> Markup:
+    if not hook.previous or hook.previous.name != "when" or hook.argument:
+        raise InputError("{otherwise} takes no condition, and must directly follow a {when} block")
+    attributes = condition_attributes(page, hook.previous.argument, negated=True)
+    return Markup("<div{}>{}</div>").format(attributes, hook.body())
+
+
+WHEN = Rule(_when, ":::{when} model.moe and chip.gpu", "A passage that shows while its condition holds.")
+OTHERWISE = Rule(_otherwise, ":::{otherwise}", "A passage that shows while the `when` before it does not.")

@@ -1,0 +1,86 @@
+"""A page as it is being rendered: the engine at its default state, and a list of what the page shows."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from markupsafe import Markup
+
+from shardwise.live.declaration import scope_of
+from shardwise.live.expression import Compiled
+from shardwise.live.session import value_or_none
+from shardwise.live.units import exact, show
+from shardwise_site.content import Draft
+from shardwise_site.symbols import MEANINGS
+
+Item = TypeVar("Item")
+
+
+class Shown(NamedTuple):
+    slot: int
+    text: str
+    value: str
+
+
+class Heading(NamedTuple):
+    id: str
+    text: str
+
+
+def _index_in(items: list[Item], item: Item) -> int:
+    if item not in items:
+        items.append(item)
+    return items.index(item)
+
+
+@dataclass
+class Page:
+    draft: Draft
+    template: str = "page.html"
+    script: str = "main.js"
+    sections: list[Markup] = field(default_factory=list)
+    headings: list[Heading] = field(default_factory=list)
+    ids: set[str] = field(default_factory=set)
+    values: list[tuple[str, str]] = field(default_factory=list)
+    figures: list[tuple[str, str]] = field(default_factory=list)
+    controls: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.scope = scope_of(self.draft.declared)
+
+    @property
+    def title(self) -> str:
+        return self.draft.about.get("title") or (self.headings[0].text if self.headings else "Notes")
+
+    def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
+        value = value_or_none(self.scope, compiled)
+        return Shown(_index_in(self.values, (source, unit)), show(value, unit), exact(value))
+
+    def add_figure(self, name: str, case: str) -> int:
+        return _index_in(self.figures, (name, case))
+
+    def add_control(self, name: str) -> None:
+        _index_in(self.controls, name)
+
+    def unique_id(self, wanted: str) -> str:
+        numbered = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(self.ids) + 2))
+        chosen = next(candidate for candidate in numbered if candidate not in self.ids)
+        self.ids.add(chosen)
+        return chosen
+
+    def manifest(self) -> dict[str, Any]:
+        """What the page's script needs. `engine` goes to the worker as it is."""
+        variables = {self.scope.variable(name).name: self.scope.variable(name) for name in self.controls}
+        return {
+            "engine": {
+                "declared": self.draft.declared,
+                "values": self.values,
+                "figures": self.figures,
+                "controls": self.controls,
+            },
+            "stops": {
+                name: [[float(exact(stop)), variable.show(stop)] for stop in variable.stops]
+                for name, variable in variables.items()
+                if variable.stops
+            },
+            "symbols": MEANINGS,
+        }
