@@ -9,7 +9,7 @@ loopback is in its favour. The exit status is 1 if the ratio of the medians miss
 
 import argparse
 import json
-import os
+import runpy
 import shutil
 import statistics
 import sys
@@ -28,6 +28,7 @@ from shardwise_site.runtime.distribution import pyodide_files
 from shardwise_site.runtime.engine import engine_files
 
 TARGET_RATIO = 0.6
+TOOLS = Path(__file__).resolve().parents[1] / "tools"
 
 OUR_MAIN = """
 import { startEngine } from "./engine/start.js";
@@ -71,7 +72,7 @@ def write_pages(folder: Path) -> None:
 
 
 def start_s(playwright: Playwright, url: str) -> float:
-    chromium = os.environ.get("SHARDWISE_CHROMIUM") or shutil.which("chromium")
+    chromium = runpy.run_path(str(TOOLS / "chromium.py"))["find_chromium"]()
     with playwright.chromium.launch(executable_path=chromium) as browser:
         page = browser.new_page()
         page.wait_for_timeout(1000)  # The browser's own start is not part of either figure.

@@ -1,6 +1,6 @@
 """The loader with the real runtime: wherever a page can be, and whatever can go wrong."""
 
-import os
+import queue
 import re
 import shutil
 import subprocess
@@ -8,8 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from loader_probe import serving, write_engine, write_site
-from playwright.sync_api import sync_playwright
+from loader_probe import collecting, write_engine, write_site
+from reader import serving
 
 from shardwise.errors import InputError
 from shardwise_site.runtime import ENGINE
@@ -20,13 +20,6 @@ START = """async () => {
   self.engine = await startEngine({ scripts, onProgress: (...step) => progress.push(step) });
 }"""
 FAILURE_TO_START = f"() => ({START})().then(() => 'started', (error) => error.message)"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        path = os.environ.get("SHARDWISE_CHROMIUM") or shutil.which("chromium")
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +34,8 @@ def site(engine, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(site):
-    with serving(site.parents[1]) as (origin, _):
-        yield f"{origin}/some/sub%20path/"
+    with serving(site.parents[1]) as origin:
+        yield f"{origin}some/sub%20path/"
 
 
 @pytest.fixture
@@ -143,7 +136,7 @@ def test_the_single_file_fetches_nothing_and_restarts_after_a_crash(tab, site, t
 def test_it_runs_in_a_sandboxed_frame_and_gives_up_on_a_silent_worker(tab, url, tmp_path):
     (tmp_path / "index.html").write_text(f'<iframe sandbox="allow-scripts" src="{url}"></iframe>')
     tab.clock.install()
-    with serving(tmp_path) as (other_origin, _):
+    with serving(tmp_path) as other_origin:
         tab.goto(other_origin)
     frame = tab.frames[1]
     frame.evaluate(START)
@@ -234,14 +227,15 @@ def test_firefox_runs_it_hosted_from_disk_and_in_a_frame(engine, tmp_path):
     (tmp_path / "profile").mkdir()
     # With no name lookups, Firefox reaches nothing but the servers below.
     (tmp_path / "profile" / "user.js").write_text('user_pref("network.dns.disabled", true);')
-    with serving(tmp_path) as (origin, posted), serving(tmp_path) as (other_origin, _):
+    posted = queue.Queue()
+    with serving(tmp_path, collecting(posted)) as origin, serving(tmp_path) as other_origin:
         report = f"""startEngine({{ scripts }})
           .then((engine) => engine.call({{ op: "square", args: [9] }})).catch(String)
           .then(JSON.stringify)
           .then((body) => fetch("{origin}", {{ method: "POST", mode: "no-cors", body }}));"""
         site = write_site(tmp_path / "site", engine, then=report)
-        (tmp_path / "host.html").write_text(f'<iframe sandbox="allow-scripts" src="{origin}/site/"></iframe>')
-        pages = [f"{origin}/site/", f"{other_origin}/host.html", *(p.as_uri() for p in site.glob("*.html"))]
+        (tmp_path / "host.html").write_text(f'<iframe sandbox="allow-scripts" src="{origin}site/"></iframe>')
+        pages = [f"{origin}site/", f"{other_origin}host.html", *(p.as_uri() for p in site.glob("*.html"))]
         command = [firefox, "--headless", "--no-remote", "--profile", tmp_path / "profile", *pages]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             try:

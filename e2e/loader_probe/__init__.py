@@ -1,12 +1,10 @@
 """A small site around the loader alone, with a stand-in engine."""
 
 import json
-import queue
 import shutil
-import threading
-from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from reader import QuietHandler
 
 from shardwise_site.bundle import bundle
 from shardwise_site.runtime import package_runtime
@@ -39,24 +37,13 @@ def write_site(folder, engine, then=""):
     return folder
 
 
-@contextmanager
-def serving(folder):
-    """Yields an origin that serves `folder`, and a queue of what pages post to it."""
-    posted = queue.Queue()
+def collecting(posted):
+    """A request handler that also puts the JSON that pages post into the queue `posted`."""
 
-    class Handler(SimpleHTTPRequestHandler):
-        def __init__(self, *args):
-            super().__init__(*args, directory=folder)
-
+    class Handler(QuietHandler):
         def do_POST(self):
             posted.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(204)
             self.end_headers()
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", posted
-        server.shutdown()
+    return Handler

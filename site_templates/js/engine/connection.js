@@ -31,7 +31,11 @@ export function connect(source, onProgress) {
 
   worker.onerror = (event) => {
     event.preventDefault();
-    die(event.message ? `The engine stopped: ${event.message}` : "The browser would not run the engine’s worker.");
+    die(
+      event.message
+        ? `The engine stopped: ${event.message}`
+        : "The browser would not run the engine’s worker.",
+    );
   };
   worker.onmessageerror = () => die("The engine sent an answer that could not be read.");
   worker.onmessage = ({ data: { id, progress, result, failure } }) => {

@@ -7,8 +7,9 @@ const STALLED_SECONDS = 120;
 // With every script in flight at once, all would finish together and progress would jump from 0 to 1.
 const PARALLEL_DOWNLOADS = 4;
 
+self.shardwisePayload ??= {};
 /** @type {Record<string, Record<string, string>>} script name → file name → a base64 piece */
-const registered = (self.shardwisePayload ??= {});
+const registered = self.shardwisePayload;
 /** @type {Set<string>} scripts that were not part of the page */
 const downloaded = new Set();
 let bypassCaches = false;
@@ -75,7 +76,7 @@ export async function gatherFiles(scripts, onProgress) {
 
   const files = {};
   for (const name of scripts.length ? scripts.map(nameOf) : Object.keys(held)) {
-    for (const [file, piece] of Object.entries(held[name])) (files[file] ??= []).push(piece);
+    for (const [file, piece] of Object.entries(held[name])) files[file] = [...(files[file] ?? []), piece];
   }
   return files;
 }

@@ -87,7 +87,8 @@ function describe(error) {
   return { message: cause, traceback: text };
 }
 
-self.onunhandledrejection = ({ reason }) => self.postMessage({ failure: { ...describe(reason), fatal: true } });
+self.onunhandledrejection = ({ reason }) =>
+  self.postMessage({ failure: { ...describe(reason), fatal: true } });
 
 self.onmessage = async ({ data: { id, files, request } }) => {
   try {
