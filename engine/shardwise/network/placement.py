@@ -4,6 +4,7 @@ from math import ceil, gcd, log, log2
 from typing import NamedTuple
 
 from shardwise.network.fabric import Fabric
+from shardwise.network.torus import longest_side
 
 TORUS_HOP_S = 1e-6
 # Calculon's figures for a collective over NVLink and over InfiniBand.
@@ -43,6 +44,8 @@ def torus_axes(fabric: Fabric, slice_chips: int, members: float, stride: int = 1
         return 0.0
     share = max(1.0, fabric.torus_axes * log(members) / log(slice_chips))
     left = fabric.torus_axes - torus_axes(fabric, slice_chips, min(stride, slice_chips))
+    if members * stride < slice_chips:
+        left -= 0.5  # for the groups laid outside this one
     return max(0.5, min(share, left, log2(members) / 2))
 
 
@@ -65,7 +68,7 @@ def place(fabric: Fabric, chips: int, size: int, stride: int = 1) -> Group:
     W_inside, latency_s, side = fabric.W_ici, 0.0, 0.0
     if peers > 1 and fabric.is_torus:
         W_inside *= torus_axes(fabric, domain, peers, stride)
-        side = max(2.0, peers ** (1 / fabric.torus_axes))
+        side = longest_side(ceil(peers), fabric.torus_axes)
         latency_s = TORUS_HOP_S * fabric.torus_axes * side / 2
     elif peers > 1:
         latency_s = SWITCH_LATENCY_S

@@ -20,8 +20,9 @@ class Bottleneck(NamedTuple):
 
 def _out_of_memory(work: Workload, memory: Memory) -> str:
     part, most = max(memory._asdict().items(), key=lambda item: item[1])
+    capacity = work.job.hardware.HBM
     return (
-        f"It does not fit: the heaviest chip needs {size(memory.total)} of {size(work.job.hardware.HBM)}, "
+        f"It does not fit: the heaviest chip is {size(memory.total - capacity)} over its {size(capacity)}, "
         f"with {size(most)} for {_MEMORY_NAMES.get(part, part)}."
     )
 

@@ -1,8 +1,9 @@
 """A whole layout from the choices that a job states. docs/jobs.md lists these defaults."""
 
+from shardwise.network.torus import divisors
 from shardwise.planner.layout import Layout
 from shardwise.planner.memory import USABLE_MEMORY, peak_memory
-from shardwise.planner.validity import check, divisors, most_virtual_stages
+from shardwise.planner.validity import check, most_virtual_stages
 from shardwise.planner.workload import Workload
 
 _TOLERABLE_BUBBLE = 0.05

@@ -6,6 +6,7 @@ from typing import Any
 from shardwise.notation import percent
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.defaults import complete_layout
+from shardwise.planner.flops import peak_flops_per_s
 from shardwise.planner.job import Job, JobSpec, load_job
 from shardwise.planner.layout import Layout
 from shardwise.planner.memory import USABLE_MEMORY, Memory, peak_memory
@@ -38,9 +39,7 @@ class Estimate:
     @property
     def mfu(self) -> float:
         """Of the dense bf16 peak, or of the dense fp8 peak for an fp8 run."""
-        hardware = self.job.hardware
-        peak = hardware.C_fp8 if self.layout.precision == "fp8" and hardware.C_fp8 else hardware.C
-        return self.flops_per_s_per_chip / peak
+        return self.flops_per_s_per_chip / peak_flops_per_s(self.job.hardware, self.layout.precision)
 
     @property
     def flops_per_s_per_chip(self) -> float:
@@ -118,6 +117,9 @@ def _cautions(work: Workload, layout: Layout, memory: Memory) -> list[str]:
         "Most frameworks interleave only when the microbatches are a multiple of pp.": (
             layout.virtual_stages > 1 and work.microbatches(layout) % layout.pp > 0
         ),
+        "A pipeline accumulates whole gradients, so ZeRO does not shard them here.": (
+            layout.zero >= 2 and layout.pp > 1
+        ),
         "A cost needs a token budget (tokens) as well as a price.": (
             job.price_per_chip_hour is not None and job.tokens is None
         ),
@@ -144,6 +146,6 @@ def estimate_layout(work: Workload, layout: Layout) -> Estimate:
 
 
 def estimate(job: JobSpec) -> Estimate:
-    """Estimate a job, given as a `Job`, a mapping or a file's path. Missing layout keys get their defaults."""
+    """Estimate a `Job`, a mapping or a job file. Missing layout keys get their defaults."""
     work = Workload(load_job(job))
     return estimate_layout(work, complete_layout(work))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.layers import Layer, layer_stack
 from shardwise.catalog.model import Model
 from shardwise.catalog.parameters import head_params
@@ -14,6 +15,11 @@ class Flops(NamedTuple):
     @property
     def total(self) -> float:
         return self.weights + self.attention
+
+
+def peak_flops_per_s(hardware: Hardware, precision: str) -> float:
+    """The dense peak that MFU is a share of."""
+    return hardware.C_fp8 if precision == "fp8" and hardware.C_fp8 else hardware.C
 
 
 def keys_seen(layer: Layer, seq_len: int) -> float:

@@ -1,19 +1,13 @@
 """The rules that a layout must meet to run at all, and the nearest layout that meets them."""
 
 from collections.abc import Iterable
-from functools import lru_cache
-from math import gcd, isqrt, log
+from math import gcd, log
 
 from shardwise.catalog.model import Model
 from shardwise.errors import InputError
+from shardwise.network.torus import divisors
 from shardwise.planner.job import Job
 from shardwise.planner.layout import Layout
-
-
-@lru_cache(maxsize=1024)
-def divisors(number: int) -> tuple[int, ...]:
-    low = [candidate for candidate in range(1, isqrt(number) + 1) if number % candidate == 0]
-    return tuple(sorted({*low, *(number // divisor for divisor in low)}))
 
 
 def splits_heads(model: Model, tp: int) -> bool:

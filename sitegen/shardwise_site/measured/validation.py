@@ -5,7 +5,7 @@ from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
 from shardwise.planner.constants import Constants
-from shardwise.planner.flops import flops_per_token
+from shardwise.planner.flops import flops_per_token, peak_flops_per_s
 from shardwise_site.measured.runs import Prediction, Run, measured_runs, predict
 
 SCHEMES = ("by_row", "by_source")
@@ -51,7 +51,8 @@ def held_out_predictions(scheme: str, constants_of_fold: Mapping[str, Constants]
 
 def _time_at_peak_s(run: Run) -> float:
     job = run.job
-    return flops_per_token(job.model, job.seq_len).total * job.batch_tokens / (job.chips * job.hardware.C)
+    peak = peak_flops_per_s(job.hardware, job.layout.get("precision", "bf16"))
+    return flops_per_token(job.model, job.seq_len).total * job.batch_tokens / (job.chips * peak)
 
 
 def baseline(training: Sequence[Run]) -> Callable[[Run], float]:
