@@ -14,7 +14,7 @@ _WIDTHS = {
     **dict.fromkeys("ijlI.,:;'’|·  \xa0", 0.29),
     **dict.fromkeys("ftr()[]/!", 0.39),
     **dict.fromkeys("0123456789+−×=≈≤≥<>ABCDEFGHJKLNOPQRSTUVXYZ", 0.68),
-    **dict.fromkeys("mwMW%→←↔✓✕…", 0.97),
+    **dict.fromkeys("mwMW%→←↔✓✗…", 0.97),
 }
 
 Point = tuple[float, float]

@@ -22,4 +22,4 @@ def verdict_of(math_seconds: float, comms_seconds: float) -> Verdict:
     detail = f"traffic takes {notation.times(ratio)} the compute" if ratio else "no traffic"
     if at_least(math_seconds, comms_seconds):
         return Verdict("✓", "compute-bound", "compute", detail)
-    return Verdict("✕", "communication-bound", "network", detail)
+    return Verdict("✗", "communication-bound", "network", detail)
