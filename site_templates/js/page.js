@@ -1,6 +1,8 @@
 import { followAddress } from "./address.js";
 import { Client } from "./client.js";
 import { startControls } from "./controls.js";
+import { startCrosshairs } from "./figures/crosshair.js";
+import { startMarkers } from "./figures/drag.js";
 import { startFigures } from "./figures.js";
 import { showStatus } from "./status.js";
 import { startTips } from "./tips.js";
@@ -17,6 +19,8 @@ export function openPage({ history = true } = {}) {
   patchValues(client);
   startControls(client, data.stops);
   startFigures(client);
+  startMarkers(client);
+  startCrosshairs();
   startTips(client, data.symbols);
   showStatus(client);
   followAddress(client, history);

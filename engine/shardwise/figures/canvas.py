@@ -29,6 +29,12 @@ def text_width(text: str, font_px: float = FONT_PX) -> float:
     return font_px * sum([_WIDTHS.get(character, 0.6) for character in text])
 
 
+def label_width(text: str, style: str = "") -> float:
+    """The width of `Canvas.formula`'s text in a style. A symbol is bold, so it counts for a little more."""
+    plain = _SYMBOL.sub(r"\1.", text).replace("_", "") if "{" in text else text
+    return text_width(plain, SMALL_PX if "small" in style else FONT_PX) * (1.04 if "strong" in style else 1)
+
+
 def wrap(text: str, width: float, font_px: float = FONT_PX) -> list[str]:
     lines: list[str] = []
     room = 0.0

@@ -1,0 +1,146 @@
+"""A plot of one value against another. Draw in this order: shading, `frame`, curves and marks, labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import dist
+from typing import NamedTuple
+
+from shardwise.figures.canvas import SMALL_PX, Canvas, Point, text_width
+from shardwise.figures.geometry import Box, clip_line
+from shardwise.figures.labels import Labels, along, around
+from shardwise.figures.readout import Reading, add_readout
+from shardwise.figures.scales import Axis, Scale
+
+Line = list[Point]
+
+_TITLE_ROOM = 26
+_LEAST_LEFT = 46
+_TICK_GAP_DOWN = 26
+_BESIDE = ((1, 0), (-1, 0))
+
+
+class Series(NamedTuple):
+    """A row of the crosshair's readout: a value, or None, for each place that it stops at."""
+
+    name: str
+    colour: str
+    values: Sequence[float | None]
+    show: Callable[[float], str]
+    scale: Scale | None = None  # given, the crosshair puts a dot at the value
+
+
+class Chart:
+    """The y axis's title stands at `top`, over a plot `height` tall. Methods take values, not pixels."""
+
+    def __init__(
+        self, canvas: Canvas, x: Axis, y: Axis, height: float, top: float = 0, left: float = 0
+    ) -> None:
+        top += _TITLE_ROOM
+        self.canvas = canvas
+        self.y = Scale(y, top + height, top)
+        self._y_ticks = [(self.y(value), y.show(value)) for value in self.y.ticks(_TICK_GAP_DOWN)]
+        left = max([left, _LEAST_LEFT, *[text_width(text, SMALL_PX) + 6 for _, text in self._y_ticks]])
+        self.box = Box(left, top, canvas.width - 12, top + height)
+        self.x = Scale(x, self.box.left, self.box.right)
+        self.labels = Labels(canvas, Box(left + 2, top, canvas.width, top + height - 1))
+
+    @property
+    def bottom(self) -> float:
+        """Where the chart ends, under the x axis's title."""
+        return self.box.bottom + 42
+
+    def frame(self, x_labels: bool = True) -> None:
+        """The grid, the ticks and the titles. A chart that shares its x with one below needs no labels."""
+        canvas, (left, top, right, bottom) = self.canvas, self.box
+        canvas.formula(0, top - 13, self.y.axis.title, "small muted")
+        canvas.path("".join([f"M{left:.0f} {y:.1f}H{right}" for y, _ in self._y_ticks]), "line grid")
+        for y, text in self._y_ticks:
+            canvas.text(left - 6, y + 4, text, "small muted end")
+        ticks = [(self.x(value), value) for value in self.x.ticks(38 if canvas.narrow else 46)]
+        stubs = "".join([f"M{x:.1f} {bottom:.0f}v4" for x, _ in ticks])
+        canvas.path(f"M{left:.0f} {bottom:.0f}H{right}{stubs}", "line axis")
+        if not x_labels:
+            return
+        free_from = 0.0
+        for x, value in ticks:
+            text = self.x.axis.show(value)
+            half = text_width(text, SMALL_PX) / 2
+            x = min(x, canvas.width - half)
+            if x - half >= free_from:
+                canvas.text(x, bottom + 19, text, "small muted middle")
+                free_from = x + half + 4
+        canvas.formula((left + right) / 2, bottom + 37, self.x.axis.title, "small muted middle")
+
+    def curve(self, points: Iterable[tuple[float, float | None]], style: str, **data: object) -> Line:
+        """Clipped to the plot, and broken where a value is None. Returns its longest run, for `name`."""
+        pieces: list[Line] = [[]]
+        for x, y in points:
+            if y is None:
+                pieces.append([])
+            else:
+                pieces[-1].append((self.x(x), self.y(y)))
+        runs = [run for piece in pieces if piece for run in clip_line(piece, self.box)]
+        for run in runs:
+            self.canvas.polyline(run, style, **data)
+            self.labels.avoid(run)
+        return max(runs, key=lambda run: dist(run[0], run[-1]), default=[])
+
+    def upright(self, x: float, style: str, **data: object) -> Line:
+        """A rule from the top of the plot to the bottom, if `x` is on the axis."""
+        return self.curve([(x, self.y.axis.high), (x, self.y.axis.low)], style, **data)
+
+    def level(self, y: float, style: str, **data: object) -> Line:
+        """A rule from the left of the plot to the right, if `y` is on the axis."""
+        return self.curve([(self.x.axis.low, y), (self.x.axis.high, y)], style, **data)
+
+    def shade(self, style: str, x: Point | None = None, y: Point | None = None, **data: object) -> Box:
+        """Fills the plot between two values of x, two of y, or both."""
+        left, right = map(self.x.clamped, x) if x else (self.box.left, self.box.right)
+        bottom, top = map(self.y.clamped, y) if y else (self.box.bottom, self.box.top)
+        if left < right and top < bottom:
+            self.canvas.rect(left, top, right - left, bottom - top, style, 0, **data)
+        return Box(left, top, right, bottom)
+
+    def pin(self, x: float, y: float, radius: float) -> Point:
+        """The pixel of a point, held inside the plot. Labels keep `radius` away from it."""
+        at_x, at_y = self.x.clamped(x), self.y.clamped(y)
+        self.labels.reserve(Box(at_x - radius + 4, at_y - radius, at_x + radius - 4, at_y + radius))
+        return at_x, at_y
+
+    def dot(self, x: float, y: float, style: str = "", radius: float = 4.5, **data: object) -> Point:
+        """Hollow, and at the edge, if the point is off the plot."""
+        at = self.pin(x, y, radius)
+        fill = "solid ringed" if self.x.holds(x) and self.y.holds(y) else "hollow"
+        self.canvas.circle(at[0], at[1], radius, f"{fill} {style}".strip(), **data)
+        return at
+
+    def name(self, line: Line, text: str, style: str, share: float = 0.85) -> bool:
+        """Labels a curve or a rule, as near as may be to `share` of the way along it."""
+        if line and line[0][0] == line[-1][0]:
+            return self.labels.place(text, f"small {style}", along(line, share, _BESIDE))
+        return self.labels.place(text, f"small {style}", along(line, share))
+
+    def note(self, at: Point, text: str, style: str = "strong", gap: float = 9) -> bool:
+        """Labels the pixel that `dot` or `pin` returned."""
+        return self.labels.place(text, f"small {style}", around(*at, gap))
+
+    def readout(
+        self,
+        xs: Sequence[float],
+        heading: Callable[[float], str],
+        series: Sequence[Series],
+        present: float = 0,
+        bottom: float = 0,
+    ) -> None:
+        """A crosshair that stops at `xs`, from `present` on. `bottom` carries it over a chart below."""
+        texts = [["" if value is None else one.show(value) for value in one.values] for one in series]
+        dots = [
+            [scale(value) if scale and value is not None and scale.holds(value) else None for value in values]
+            for _, _, values, _, scale in series
+        ]
+        readings = [
+            Reading(self.x(x), 0, heading(x), values, pixels)
+            for x, values, pixels in zip(xs, zip(*texts, strict=True), zip(*dots, strict=True), strict=True)
+        ]
+        box = self.box._replace(bottom=bottom or self.box.bottom)
+        start = min(sum([x < present for x in xs]), len(xs) - 1)
+        add_readout(self.canvas, box, [(one.name, one.colour) for one in series], readings, start=start)
