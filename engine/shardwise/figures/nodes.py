@@ -1,0 +1,21 @@
+"""The mix's groups, and an MoE model's expert groups, placed on nodes, racks or pods."""
+
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.cluster import draw_groups, groupings
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.roofline.setup import Setup
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    has_ep = s.is_moe and s.EP <= min(s.E_r, s.N)
+    names = ("TP", "DP", "EP") if has_ep else ("TP", "DP")
+    kinds = [kind for kind in groupings(tp=round(s.TP), dp=round(s.DP), ep=round(s.EP)) if kind.name in names]
+    drawn = draw_groups(canvas, s.fabric, round(s.N), round(s.domain), kinds)
+    if has_ep or not s.is_moe:
+        return drawn
+    reason = f"EP {s.EP:,.0f} is more than the {'routed experts' if s.EP > s.E_r else 'chips'}."
+    canvas.text(0, drawn.height + 14, reason, "small muted")
+    return Drawn(drawn.height + 20, f"{drawn.summary} {reason}")
+
+
+NODES = Figure("nodes", "Which groups stay on the fast link", _draw, ("TP", "DP", "EP", "domain"))

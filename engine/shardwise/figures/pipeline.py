@@ -1,0 +1,22 @@
+"""The timeline of the reader's pipeline, under the schedule that they chose."""
+
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.timeline import draw_timeline
+from shardwise.roofline import pipeline
+from shardwise.roofline.setup import Setup
+
+_BUBBLES = {
+    "gpipe": pipeline.bubble,
+    "1f1b": pipeline.bubble,
+    "interleaved": pipeline.interleaved_bubble,
+    "zero-bubble": pipeline.split_backward_bubble,
+}
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    bubble = _BUBBLES[s.schedule](s)
+    return draw_timeline(canvas, round(s.PP), round(s.microbatches), s.schedule, round(s.chunks), bubble)
+
+
+PIPELINE = Figure("pipeline", "One step of a pipeline", _draw, ("schedule", "PP", "microbatches", "chunks"))

@@ -1,0 +1,151 @@
+"""A pipeline's step as the scheduler ran it: a row a stage, a block a pass."""
+
+from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
+from shardwise.figures.figure import Drawn
+from shardwise.figures.spots import counted, readout
+from shardwise.notation import number, percent
+from shardwise.roofline.schedule import (
+    BACKWARD,
+    FORWARD,
+    SCHEDULES,
+    WEIGHTS,
+    Pipeline,
+    Timeline,
+    most_held,
+    simulate,
+)
+
+_MOST_STAGES, _MOST_MICROBATCHES, _MOST_CHUNKS = 16, 64, 4
+_MOST_FORWARDS = 512
+_MOST_LABELS = 140
+_LEAST_TICK_PX = 2
+_TOP, _BAND = 42, 136
+
+
+def _unsplit_ticks(pipeline: Pipeline) -> int:
+    """The step under GPipe. Every schedule is drawn on this axis, so that a shorter step looks shorter."""
+    return 3 * pipeline.chunks * (pipeline.microbatches + pipeline.stages - 1)
+
+
+def drawable(pipeline: Pipeline, width: float) -> Pipeline:
+    """The pipeline itself if it is legible and quick, else one with about as many microbatches a stage."""
+    chunks = min(pipeline.chunks, _MOST_CHUNKS)
+    fewest = min(pipeline.stages, 4)
+    for stages in (min(pipeline.stages, _MOST_STAGES), min(pipeline.stages, 8), fewest):
+        wanted = max(1, round(pipeline.microbatches * stages / pipeline.stages))
+        by_width = int(width / (3 * chunks * _LEAST_TICK_PX)) - stages + 1
+        room = min(_MOST_MICROBATCHES, _MOST_FORWARDS // (stages * chunks), by_width)
+        if wanted <= room:
+            break
+    return Pipeline(pipeline.schedule, stages, min(wanted, room), chunks)
+
+
+def _size(pipeline: Pipeline) -> str:
+    chunks = f" of {pipeline.chunks} chunks" if pipeline.chunks > 1 else ""
+    microbatches = counted(pipeline.microbatches, "microbatch", "microbatches")
+    return f"{counted(pipeline.stages, 'stage')}{chunks}, {microbatches}"
+
+
+def _legend(canvas: Canvas, pipeline: Pipeline) -> None:
+    entries = [("pass forward", "forward"), ("pass backward", "backward")]
+    if pipeline.schedule == "zero-bubble":
+        entries[1:] = [("pass backward", "input grad"), ("pass weights", "weight grad")]
+    if pipeline.chunks > 1:
+        entries.append(("pass backward second", "chunk 2" if pipeline.chunks < 4 else "chunks 2, 4"))
+    x = 0.0
+    for style, name in [*entries, ("idle", "idle")]:
+        canvas.rect(x + 0.5, 2, 11, 11, style)
+        canvas.text(x + 16, 12, name, "small muted")
+        x += text_width(name, SMALL_PX) + (23 if canvas.narrow else 32)
+
+
+def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, tick_px: float) -> None:
+    row_px = _BAND / shown.stages
+    gap = min(1.0, tick_px / 4)
+    height = row_px - (3 if row_px > 12 else 1.5)
+    labelled = (
+        height >= 13
+        and tick_px >= text_width(str(shown.microbatches), SMALL_PX) - 0.5
+        and sum(map(len, timeline.passes)) <= _MOST_LABELS
+    )
+    xs = [f"M{left + tick * tick_px + gap / 2:.1f} " for tick in range(timeline.ticks)]
+    sides = [f"h{ticks * tick_px - gap:.1f}v{height:.1f}h{gap - ticks * tick_px:.1f}z" for ticks in range(3)]
+    outlines: list[dict[tuple[str, int], str]] = [{} for _ in range(shown.microbatches)]
+    labels: list[list[tuple[float, float, str]]] = [[] for _ in outlines]
+    for stage, passes in enumerate(timeline.passes):
+        y = _TOP + stage * row_px
+        canvas.rect(left, y, timeline.ticks * tick_px, height, "idle")
+        at = f"{y:.1f}"
+        for kind, microbatch, chunk, start, end in passes:
+            mine, key = outlines[microbatch], (kind, chunk % 2)
+            mine[key] = mine.get(key, "") + xs[start] + at + sides[end - start]
+            if labelled:
+                labels[microbatch].append((left + (start + end) / 2 * tick_px, y + height / 2 + 4, kind))
+    styles = {FORWARD: "small middle", BACKWARD: "small middle paper", WEIGHTS: "small middle"}
+    for microbatch, mine in enumerate(outlines):
+        says = f"Microbatch {microbatch + 1}: forward down the stages, then back."
+        with canvas.group("spot flight", lights="", says=says):
+            for (kind, second), commands in mine.items():
+                canvas.path(commands, f"pass {kind}" + " second" * second)
+            for x, y, kind in labels[microbatch]:
+                canvas.text(x, y, str(microbatch + 1), styles[kind])
+
+
+def _margins(canvas: Canvas, timeline: Timeline, left: float) -> None:
+    """Each stage's number and the activations that it holds; where rows are thin, the outer ones only."""
+    stages = len(timeline.held)
+    row_px = _BAND / stages
+    canvas.text(0, _TOP - 8, "stage", "small muted")
+    canvas.text(canvas.width, _TOP - 8, "held", "small muted end")
+    for stage, held in enumerate(timeline.held):
+        if row_px >= 15 or stage in (0, stages - 1):
+            y = _TOP + (stage + 0.5) * row_px + 3
+            canvas.text(left - 5, y, str(stage + 1), "small layers end")
+            canvas.text(canvas.width, y, number(held), "small end", held=held)
+
+
+def draw_timeline(
+    canvas: Canvas,
+    stages: int,
+    microbatches: int,
+    schedule: str,
+    chunks: int = 1,
+    bubble: float | None = None,
+) -> Drawn:
+    """`chunks` counts only when interleaved. `bubble` is the formula's, stated beside a reduced case."""
+    asked = Pipeline(schedule, stages, microbatches, chunks if schedule == "interleaved" else 1)
+    left, right = (19, 30) if canvas.narrow else (30, 36)
+    width = canvas.width - left - right
+    shown = drawable(asked, width)
+    timeline = simulate(shown)
+    tick_px = width / _unsplit_ticks(shown)
+    _legend(canvas, shown)
+    _blocks(canvas, shown, timeline, left, tick_px)
+    _margins(canvas, timeline, left)
+    end = left + timeline.ticks * tick_px
+    canvas.line(end, _TOP - 4, end, _TOP + _BAND, "axis")
+    canvas.text(min(end, left + width - 8), _TOP - 8, "step ends", "small muted end")
+    canvas.text(left + 22, _TOP - 8, "time →", "small muted")
+    y = _TOP + _BAND + 14
+    readout(canvas, 0, y, "Point at a block to follow its microbatch.", "microbatch")
+
+    measured = f"bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
+    if shown == asked:
+        cases = [(f"{_size(asked)}:", f"measured {measured}")]
+    else:
+        real = f"most held {number(most_held(asked))}"
+        real = real if bubble is None else f"bubble {percent(bubble)}, {real}"
+        cases = [(f"{_size(asked)}:", f"by formula, {real}"), (f"Drawn smaller, {_size(shown)}:", measured)]
+    line_px = 36 if canvas.narrow else 19
+    for row, (case, result) in enumerate(cases):
+        top = y + 23 + row * line_px
+        styles = ("small muted", "small muted") if row else ("", "strong")
+        canvas.text(0, top, case, styles[0])
+        if canvas.narrow:
+            canvas.text(0, top + 17, result, styles[1])
+        else:
+            canvas.text(canvas.width, top, result, f"{styles[1]} end")
+    said = " ".join(f"{case} {result}." for case, result in cases)
+    return Drawn(
+        y + 10 + 2 * line_px, f"{SCHEDULES[schedule]} on {said} Held counts microbatches' activations."
+    )
