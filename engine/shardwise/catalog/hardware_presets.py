@@ -88,7 +88,8 @@ _H800 = replace(
     _H100, name="H800", W_ici=2e11, eta_ici=0.80,
     sources={
         **_H100.sources,
-        **_cite(_via_yang("The DeepSeek-V3 report, arXiv 2412.19437"), "W_ici", "W_dcn", "eta_ici"),
+        **_cite(_via_yang("The DeepSeek-V3 report, arXiv 2412.19437"), "W_dcn", "eta_ici"),
+        "W_ici": _via_yang("The link's rate, of which the DeepSeek-V3 report finds 160 GB/s usable"),
         **_cite(_AS_H100, "eta_C", "eta_dcn"),
     },
 )

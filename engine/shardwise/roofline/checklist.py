@@ -41,6 +41,8 @@ def _tokens_hide(group: Setup) -> bool:
 
 def _narrowest_expert_group(s: Setup) -> Setup:
     ep.require_experts(s.but(EP=1))
+    if fsdp_suffices(s):
+        return s.but(DP=s.N, TP=1, EP=1)
     for group in _expert_groups(s):
         if _weights_hide(group):
             return group
@@ -74,5 +76,17 @@ def lowest_floor(s: Setup) -> float:
 
 @quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
 def pp_needed(s: Setup) -> float:
+    """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
     floor = looked_up("floor_lowest", lowest_floor(s), like=s.B)
-    return call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
+    stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
+    total = round(s.N)
+    # Fewer stages may do, where a stage is small enough to have a lower floor: one node, say.
+    for fewer in divisors(total)[1:]:
+        if fewer >= stages or fewer > s.L:
+            break
+        stage = s.but(DP=total // fewer, TP=1)
+        if at_least(mixed.tokens_per_chip(stage), lowest_floor(stage)):
+            return fewer
+    if stages > min(s.L, total):
+        raise NotApplicable(f"No pipeline of {s.L:,.0f} layers gives each chip enough of this batch.")
+    return stages

@@ -96,6 +96,8 @@ def min_expert_width(s: Setup) -> float:
 def floor_tokens_per_chip(s: Setup) -> float:
     """On a torus EP takes TP's place in the mix, and the weights keep the other M_DP axes."""
     require_experts(s)
+    if s.DP < s.EP:
+        raise NotApplicable(f"EP is {s.EP:,.0f}, but it is carved out of only DP = {s.DP:,.0f} chips.")
     seconds = 0.0
     if s.DP > s.EP:
         outside = outer_link_bytes_per_s(s.fabric, s.DP / s.EP, s.EP, s.M_DP)

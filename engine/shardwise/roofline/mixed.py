@@ -45,7 +45,7 @@ def dcn_seconds(s: Setup) -> float:
     return 4 * s.D * s.E_eff * s.F / (max(s.domain, s.TP) * s.W_dcn)
 
 
-@quantity("mixed.comms_time", "seconds", "The slowest of the mix's transfers, which use different links.")
+@quantity("mixed.comms_time", "seconds", "The slowest of the mix's transfers, taken to run side by side.")
 def comms_seconds(s: Setup) -> float:
     times = [named("t_FSDP", fsdp_seconds(s)), named("t_TP", tp_seconds(s))]
     between_pods = dcn_seconds(s)
@@ -71,7 +71,10 @@ def best_whole_tp(s: Setup) -> float:
 def best_dp(s: Setup) -> float:
     if s.is_torus:
         balanced: float = (s.B * s.N * s.M_DP / (s.E_eff * s.F * s.M_TP)) ** 0.5
-        return balanced
+        # The two transfers may balance at a split that N chips do not have.
+        if balanced > s.N:
+            return call(min, balanced, s.N)
+        return balanced if balanced >= 1 else call(max, balanced, 1)
     return s.N / looked_up("TP_best", best_whole_tp(s), like=s.TP)
 
 
@@ -84,9 +87,12 @@ def _split_floor(s: Setup) -> float:
     return sparsity(s) * s.C / (s.TP * _fsdp_link(s)) if s.DP > 1 else 0.0
 
 
-@quantity("mixed.floor", "tokens", "The tokens a chip below which no split of FSDP and TP hides its traffic.")
+@quantity("mixed.floor", "tokens", "The tokens a chip below which no mix of FSDP and TP hides its traffic.")
 def floor_tokens_per_chip(s: Setup) -> float:
+    """On a torus TP need not be whole, chips are plenty, and only the traffic inside a pod counts."""
     if s.is_torus:
+        if s.M_TP * s.k_eff * s.F * s.W_ici < s.C:  # no TP hides, but a TP of 1 costs nothing
+            return sparsity(s) * s.C / _fsdp_link(s)
         return (s.C / s.W_ici) ** 2 * s.E_eff / (s.M_DP * s.M_TP * s.k_eff**2 * s.F)
     widest = max(1.0, max_tp(s))
     best = min((split for split in splits(s) if at_least(widest, split.TP)), key=_split_floor)

@@ -3,7 +3,7 @@
 from shardwise.roofline import fsdp
 from shardwise.roofline.quantity import NotApplicable, quantity
 from shardwise.roofline.setup import Setup
-from shardwise.roofline.term import call
+from shardwise.roofline.term import call, named
 
 
 def require_layers(s: Setup) -> None:
@@ -11,8 +11,12 @@ def require_layers(s: Setup) -> None:
         raise NotApplicable(f"PP is {s.PP:,.0f}, but there are only {s.L:,.0f} layers to make stages of.")
 
 
-def _idle_share(s: Setup, busy_slots: float) -> float:
+def _idle_share(s: Setup, busy_slots: float, waits: float = 0) -> float:
+    """With fewer microbatches than stages, each one that is missing costs a stage `waits` more idle slots."""
     require_layers(s)
+    if waits and s.microbatches < s.PP:
+        idle_slots = named("idle", s.PP - 1 + waits * (s.PP - s.microbatches))
+        return idle_slots / (busy_slots + idle_slots)
     return (s.PP - 1) / (busy_slots + s.PP - 1)
 
 
@@ -25,12 +29,12 @@ def bubble(s: Setup) -> float:
 def interleaved_bubble(s: Setup) -> float:
     if s.PP * s.chunks > s.L:
         raise NotApplicable(f"{s.PP * s.chunks:,.0f} chunks need more than the model's {s.L:,.0f} layers.")
-    return _idle_share(s, s.chunks * s.microbatches)
+    return _idle_share(s, s.chunks * s.microbatches, waits=s.chunks - 1)
 
 
 @quantity("pipeline.split_bubble", "percent", "The idle share under ZB-H1, when its three passes are equal.")
 def split_backward_bubble(s: Setup) -> float:
-    return _idle_share(s, 3 * s.microbatches)
+    return _idle_share(s, 3 * s.microbatches, waits=1)
 
 
 @quantity("pipeline.held", "number", "The microbatches whose activations the first stage holds under 1F1B.")

@@ -11,9 +11,10 @@ def count(s: Setup) -> float:
     return call(round_up, s.N / s.domain)
 
 
-@quantity("pods.tokens", "tokens", "The tokens that one full pod or node takes from the batch.")
+@quantity("pods.tokens", "tokens", "The tokens that one full pod or node works on.")
 def tokens_per_pod(s: Setup) -> float:
-    return s.B * s.domain / s.N if s.domain < s.N else s.B
+    """The nodes of one TP group all work on the same tokens, each with its own share of the weights."""
+    return s.B * max(s.domain, s.TP) / s.N if s.domain < s.N else s.B
 
 
 @quantity("pods.math_time", "seconds", "One layer's backward matmuls on one of N chips.")
