@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from shardwise.notation import count, number, percent, seconds, size, with_prefix
 from shardwise.planner.estimate import Estimate, estimate
+from shardwise.planner.export import FORMATS, export
 from shardwise_site.commands._job_flags import add_job_arguments, job_from_arguments
 
 HELP = "Estimate the step time and memory of one job and layout."
@@ -15,7 +16,9 @@ _TIME_LABELS = {axis: f"{axis} traffic, exposed" for axis in ("tp", "cp", "ep", 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print JSON alone")
+    output.add_argument("--export", metavar="FORMAT", help=f"print a file alone: {', '.join(FORMATS)}")
 
 
 def _split(
@@ -68,4 +71,7 @@ def _report(result: Estimate) -> Iterator[str]:
 
 def run(args: argparse.Namespace) -> None:
     result = estimate(job_from_arguments(args))
-    print(json.dumps(result.to_dict(), indent=2) if args.json else "\n".join(_report(result)))
+    if args.export is not None:
+        print(export(args.export, [result]), end="")
+    else:
+        print(json.dumps(result.to_dict(), indent=2) if args.json else "\n".join(_report(result)))

@@ -1,0 +1,35 @@
+"""A plan to take away: a job file, a document, a table, or a framework's settings. See docs/exports.md."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from shardwise.errors import InputError, look_up
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.export import job_file, markdown, maxtext, megatron, spreadsheet, torchtitan
+
+__all__ = ["FORMATS", "Format", "export"]
+
+
+class Format(NamedTuple):
+    title: str
+    file_name: str
+    media_type: str
+    write: Callable[[Sequence[Estimate]], str]
+
+
+FORMATS = {
+    "job": Format("Job file", "job.toml", "application/toml", job_file.write),
+    "markdown": Format("Markdown", "plan.md", "text/markdown", markdown.write),
+    "csv": Format("CSV", "plans.csv", "text/csv", spreadsheet.write),
+    "megatron": Format("Megatron-LM", "megatron_plan.sh", "text/x-shellscript", megatron.write),
+    "torchtitan": Format("torchtitan", "torchtitan_plan.py", "text/x-python", torchtitan.write),
+    "maxtext": Format("MaxText", "maxtext_plan.yml", "application/yaml", maxtext.write),
+}
+
+
+def export(format_key: str, estimates: Iterable[Estimate]) -> str:
+    """A file's text, from estimates that come best first. Markdown and CSV list all; the rest, the first."""
+    chosen, listed = look_up("export format", format_key, FORMATS), list(estimates)
+    if not listed:
+        raise InputError("there is no layout to export")
+    return chosen.write(listed)

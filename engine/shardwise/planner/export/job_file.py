@@ -1,0 +1,32 @@
+"""A TOML job with its whole layout, which loads back to the same estimate."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.export.text import comment, file_of, one_line, outcome
+
+
+def _value(value: object) -> str:
+    """JSON and TOML spell numbers, booleans and printable strings alike."""
+    return json.dumps(one_line(value) if isinstance(value, str) else value, ensure_ascii=False)
+
+
+def _tables(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> list[list[str]]:
+    heading = [f"[{'.'.join(path)}]"] if path else []
+    inner = {key: value for key, value in table.items() if isinstance(value, Mapping)}
+    own = [f"{key} = {_value(value)}" for key, value in table.items() if key not in inner]
+    return [heading + own, *(lines for key in inner for lines in _tables(inner[key], (*path, key)))]
+
+
+def job_toml(result: Estimate) -> str:
+    return file_of(*_tables(result.job.to_dict() | {"layout": result.layout._asdict()}))
+
+
+def write(estimates: Sequence[Estimate]) -> str:
+    best = estimates[0]
+    heading = comment(f"A job for `shardwise estimate`: {outcome(best)}.")
+    # A shape does not record what the import of a config had to assume.
+    assumed = [line for warning in best.job.model.warnings for line in comment(warning, "- ")]
+    return file_of(heading + assumed) + "\n" + job_toml(best)

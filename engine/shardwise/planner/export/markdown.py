@@ -1,0 +1,119 @@
+"""Markdown for a design document: the first layout in full, the others beside it, and the job to rerun."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from shardwise.notation import count, number, percent, seconds, size
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.export.job_file import job_toml
+from shardwise.planner.export.text import file_of, job_title, one_line
+from shardwise.planner.layout import Layout
+
+# CommonMark's inline marks, and GitHub's: tables, struck text, maths, emoji, mentions and bare links.
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_ALWAYS_LISTED = ("tp", "pp", "dp", "zero", "microbatch", "recompute")
+_TRAFFIC = {axis: f"{axis.upper()} traffic, exposed" for axis in ("tp", "cp", "ep", "pp", "dp")}
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> list[str]:
+    rule = [{"l": "---", "r": "--:"}[side] for side in align]
+    return [f"| {' | '.join(cells)} |" for cells in (head, rule, *rows)]
+
+
+def _choice(layout: Layout, key: str) -> str:
+    return str(getattr(layout, key)).lower()
+
+
+def _summary(result: Estimate) -> list[str]:
+    job, layout = result.job, result.layout
+    usual = Layout()
+    stated = [
+        key for key in Layout._fields if key in _ALWAYS_LISTED or _choice(layout, key) != _choice(usual, key)
+    ]
+    time_range = " to ".join(map(seconds, result.step_time_range_s))
+    memory_range = " to ".join(map(size, result.peak_memory_range_bytes))
+    facts = {
+        "Batch": f"{job.global_batch:,} × {job.seq_len:,} tokens a step",
+        "Layout": ", ".join(f"`{key}` {_choice(layout, key)}" for key in stated),
+        "Step time": f"{seconds(result.step_time_s)} (likely {time_range})",
+        "Memory": (
+            f"{size(result.peak_memory_bytes)} of {size(job.hardware.HBM)} a chip (likely {memory_range}): "
+            f"{'fits' if result.fits else '**does not fit**'}"
+        ),
+        "MFU": f"{percent(result.mfu)} of the {'fp8' if layout.precision == 'fp8' else 'bf16'} peak",
+        "Tokens/s": f"{count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)",
+    }
+    if job.tokens is not None and result.days is not None:
+        facts["Days"] = f"{number(result.days)} for {count(job.tokens)} tokens, uninterrupted"
+    if job.price_per_chip_hour is not None and result.cost is not None:
+        facts["Cost"] = f"{count(result.cost)} at {number(job.price_per_chip_hour)} a chip-hour"
+    return [f"- **{label}:** {fact}" for label, fact in facts.items()]
+
+
+def _split(
+    title: str, parts: Mapping[str, float], labels: Mapping[str, str], unit: Callable[[float], str]
+) -> list[str]:
+    total = sum(parts.values())
+    rows = [
+        (labels.get(name, name), unit(part), f"{part / total:.1%}") for name, part in parts.items() if part
+    ]
+    return _table(("part", title, "share"), rows, "lrr")
+
+
+def _comparison(estimates: Sequence[Estimate]) -> list[str]:
+    keys = [
+        key
+        for key in Layout._fields
+        if key in _ALWAYS_LISTED or len({_choice(result.layout, key) for result in estimates}) > 1
+    ]
+    head = (
+        "rank",
+        "chips",
+        *(f"`{key}`" for key in keys),
+        "step time",
+        "MFU",
+        "memory",
+        "fits",
+        "bottleneck",
+    )
+    rows = [
+        (
+            str(rank),
+            f"{result.job.chips:,}",
+            *(_choice(result.layout, key) for key in keys),
+            seconds(result.step_time_s),
+            percent(result.mfu),
+            size(result.peak_memory_bytes),
+            "yes" if result.fits else "no",
+            result.bottleneck.kind,
+        )
+        for rank, result in enumerate(estimates, 1)
+    ]
+    return _table(head, rows, "r" * (len(head) - 2) + "ll")
+
+
+def write(estimates: Sequence[Estimate]) -> str:
+    best = estimates[0]
+    paragraphs = [
+        [f"# {_escaped(job_title(best.job))}"],
+        [_escaped(best.bottleneck.sentence)],
+        _summary(best),
+        ["These are Shardwise's estimates, not measurements."],
+        ["## Where time and memory go"],
+        _split("time in a step", best.time._asdict(), _TRAFFIC, seconds),
+        _split("memory on the heaviest chip", best.memory._asdict(), {}, size),
+    ]
+    if best.warnings:
+        paragraphs += [["## Warnings"], [f"- {_escaped(warning)}" for warning in best.warnings]]
+    if len(estimates) > 1:
+        paragraphs += [["## Layouts compared"], _comparison(estimates)]
+    paragraphs += [
+        ["## To reproduce"],
+        ["Save this as `job.toml` and run `shardwise estimate job.toml`."],
+        ["```toml", *job_toml(best).splitlines(), "```"],
+    ]
+    return file_of(*paragraphs)

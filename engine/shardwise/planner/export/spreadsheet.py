@@ -1,0 +1,52 @@
+"""CSV: a row for each layout, with unrounded figures."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.export.text import one_line
+
+_FIGURES = (
+    "microbatches", "fits", "step_time_s", "mfu", "tokens_per_s", "tokens_per_s_per_chip",
+    "peak_memory_bytes", "days", "cost",
+)  # fmt: skip
+# Where a spreadsheet would start a formula. Some locales split cells at semicolons, even inside quotes.
+_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _FORMULA_START.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
+
+
+def _row(rank: int, result: Estimate) -> dict[str, object]:
+    job = result.job
+    low, high = result.step_time_range_s
+    return {
+        "rank": rank,
+        "model": job.model.name,
+        "hardware": job.hardware.name,
+        "chips": job.chips,
+        "seq_len": job.seq_len,
+        "global_batch": job.global_batch,
+        **result.layout._asdict(),
+        **{name: getattr(result, name) for name in _FIGURES},
+        "step_time_low_s": low,
+        "step_time_high_s": high,
+        **{f"time_{part}_s": value for part, value in result.time._asdict().items()},
+        **{f"memory_{part}_bytes": value for part, value in result.memory._asdict().items()},
+        "bottleneck": result.bottleneck.kind,
+        "warnings": " ".join(result.warnings),
+    }
+
+
+def write(estimates: Sequence[Estimate]) -> str:
+    rows = [_row(rank, result) for rank, result in enumerate(estimates, 1)]
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(rows[0])
+    table.writerows(map(_cell, row.values()) for row in rows)
+    return text.getvalue()
