@@ -1,0 +1,108 @@
+import pytest
+
+from shardwise import InputError
+from shardwise.live.declaration import scope_of
+from shardwise.live.explain import explain
+from shardwise.live.session import value_or_none
+
+
+def value(source, **declared):
+    scope = scope_of(declared)
+    return value_or_none(scope, scope.compile(source)[0])
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("B / DP", 3906.25),
+        ("-2 ** 2 + 7 % 4", -1),
+        ("fsdp.floor * DP", 2550 * 512),
+        ("min(TP, PP, 6) + max(1, sqrt(16)) + log2(DP) + abs(-1)", 18),
+        ("ceil(0.1 * 3 * 10) + floor(4.35 * 100)", 3 + 435),
+        ("1 < PP < TP and not model.moe", True),
+        ("1 < TP < PP or model.moe", False),
+        ("'yes' if hardware == 'tpu-v5p' else 'no'", "yes"),
+        ("defined(ep.comms_time)", False),
+        ("why(ep.comms_time)", "A dense model has no experts to spread."),
+    ],
+)
+def test_expressions(source, expected):
+    assert value(source) == expected
+
+
+@pytest.mark.parametrize(
+    "source", ["1 / (TP - 8)", "sqrt(-1)", "(-8) ** 0.5", "B ** B ** B", "1e308 * B", "ep.comms_time + 1"]
+)
+def test_what_has_no_finite_value_is_none(source):
+    assert value(source) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("fsdp.flor", "the nearest is “fsdp.floor”"),
+        ("sqr(B)", "the nearest is “sqrt”"),
+        ("B ^ 2", r"write \*\* for a power"),
+        ("B +", "not an expression"),
+        ("model * 2", "is text, where a number is needed"),
+        ("model == 3", "compares text with a number"),
+        ("1 if B else 'one'", "text in one case"),
+        ("max(B)", "two or more"),
+        ("__import__('os')", "unknown function"),
+        ("B.__class__", "unknown name"),
+        ("[B for B in (1,)]", "not allowed"),
+        ("(lambda: 1)()", "not allowed"),
+        ("B + " * 200 + "B", "longer than"),
+    ],
+)
+def test_bad_expressions_name_their_cause(source, cause):
+    with pytest.raises(InputError, match=cause):
+        scope_of({}).compile(source)
+
+
+def test_a_case_has_its_own_state():
+    cases = {"gpu": {"hardware": "h100"}}
+    assert value("gpu.fsdp.floor - fsdp.floor", cases=cases) == 2475 - 2550
+
+
+def test_a_page_can_declare_variables():
+    variables = {"price": {"default": "$2.50", "min": "0.5", "max": "10", "unit": "dollars"}}
+    assert value("price * DP", variables=variables) == 1280
+
+
+@pytest.mark.parametrize(
+    ("declared", "cause"),
+    [
+        ({"variables": {"B": {"default": "1", "min": "0", "max": "2"}}}, "built in"),
+        ({"variables": {"x": {"default": "1"}}}, "needs min and max"),
+        ({"variables": {"x": {"default": "5", "min": "0", "max": "2"}}}, "outside"),
+        ({"variables": {"x": {"default": "1", "min": "0", "max": "2", "unt": "s"}}}, "nearest is “unit”"),
+        ({"cases": {"fsdp": {}}}, "taken"),
+        ({"defaults": {"k": "4"}}, "cannot use k = 4"),
+    ],
+)
+def test_bad_declarations_name_their_cause(declared, cause):
+    with pytest.raises(InputError, match=cause):
+        scope_of(declared)
+
+
+def written(line):
+    symbols = "".join(piece if isinstance(piece, str) else piece["symbol"] for piece in line["symbols"])
+    return [text.replace("\xa0", " ") for text in (line["name"], symbols, line["numbers"], line["result"])]
+
+
+def test_an_explanation_is_the_formula_with_the_numbers_put_in():
+    [line] = explain(scope_of({}), "pipeline.bubble", "percent")["lines"]
+    assert written(line) == ["", "(PP − 1) / (microbatches + PP − 1)", "(4 − 1) ÷ (8 + 4 − 1)", "27.3%"]
+
+
+def test_an_explanation_defines_the_quantities_that_it_names():
+    lines = explain(scope_of({}), "2 * chip.alpha", "number")["lines"]
+    assert [written(line) for line in lines] == [
+        ["", "2 · chip.alpha", "2 · 2,550", "5,100"],
+        ["chip.alpha", "C / W_ici", "459 TFLOP/s ÷ 180 GB/s", "2,550"],
+    ]
+
+
+def test_a_value_without_meaning_is_explained_in_words():
+    assert "dense model" in explain(scope_of({}), "ep.comms_time", "seconds")["reason"]
