@@ -57,6 +57,14 @@ FIGURES = [
     # Inside a node EP leaves the node's egress as it was; over 8 nodes it divides it by 8.
     ("gpt-oss-120b", "h100", {"EP": 8}, "ep.floor", "79200.00"),
     ("gpt-oss-120b", "h100", {"EP": 64}, "ep.floor", "9900.00"),
+    # On a torus, 32 · 2,550 / 8. With all three axes, the weights give one up to EP.
+    ("gpt-oss-120b", "tpu-v5p", {"EP": 8, "axes": 1}, "ep.floor", "10200.00"),
+    ("gpt-oss-120b", "tpu-v5p", {"EP": 8, "axes": 3}, "ep.floor", "5100.00"),
+    # The checklist. On v5p 488 tokens a chip are under 850 and under 1,275/2, but over 1,275/4.
+    ("llama-3-70b", "tpu-v5p", {}, "check.tp", "4.00"),
+    ("llama-3-70b", "tpu-v5p", {}, "check.floor", "159.375"),
+    ("llama-3-70b", "h100", {}, "check.pp", "6.00"),  # 2,475 / 488
+    ("gpt-oss-120b", "h100", {"B": 4096 * 10_000}, "check.ep", "64.00"),  # 9,900, where 32 gives 19,800
     # 4 · 7,168 · 983,040 bytes a copy, 7 copies, 50 GB/s
     ("deepseek-v3", "h800", {"B": DEEPSEEK_BATCH, "EP": 64}, "ep.book_comms_time", "3.946"),
 ]
@@ -137,6 +145,12 @@ def test_too_few_microbatches_leave_the_better_schedules_waiting():
 
 def test_two_stages_of_one_node_each_need_no_weight_traffic():
     assert bounds(hardware="h100", B=1000, DP=2, TP=8)["check.pp"] == 2
+
+
+def test_the_checklist_offers_no_pipeline_whose_own_hops_are_exposed():
+    """The floor is 180,000, and 36 layers hide the hops of 2 · 36 · 11,520 / 45,000 = 18.4 stages."""
+    assert bounds("gpt-oss-120b", "b200", B=4096 * 10_000)["check.pp"] == 18
+    assert bounds("gpt-oss-120b", "b200", B=4096 * 9500)["check.pp"] is None
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,12 @@ def test_a_verdict_agrees_with_its_limit(scheme, degree, amount, bound):
     assert seen == {True, False}
 
 
+def test_an_ep_of_one_leaves_the_floor_as_it_was():
+    for s in setups():
+        if s.is_moe and s.DP > 1 and s.domain > 1:
+            assert math.isclose(value(s, "ep.floor", EP=1), value(s, "fsdp.floor")), s
+
+
 def test_a_tie_is_compute_bound():
     s = setups()[0].but(C=4.59e14, W_ici=1.8e11, axes=3, DP=4096, numbers="spec")
     assert value(s, "fsdp.compute_bound", B=850 * 4096)

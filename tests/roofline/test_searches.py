@@ -21,7 +21,7 @@ def fsdp_hides(s, chips):
 
 
 def weights_hide(group):
-    return clears(group.B / group.DP, value(group, "ep.floor"))
+    return clears(group.B / group.DP, value(group, "ep.floor", axes=group.M_DP))
 
 
 def some_layout_hides(s, chips):
@@ -30,6 +30,12 @@ def some_layout_hides(s, chips):
         or any(value(mix, "mixed.compute_bound") for mix in mixes(s, chips))
         or any(weights_hide(group) and value(group, "ep.compute_bound") for group in expert_groups(s, chips))
     )
+
+
+def hops_hide(s, stages):
+    """A token's 2·D bytes, against its 4·D·kF FLOPs in each of a stage's layers."""
+    link = s.W_ici if s.N <= s.domain else s.W_dcn
+    return stages == 1 or clears(s.L / stages * 4 * s.k_eff * s.F / s.C, 2 / link)
 
 
 @pytest.fixture(scope="module")
@@ -115,11 +121,13 @@ def test_the_fewest_stages(cases):
     for s in cases:
         stages = value(s, "check.pp")
         assert (stages == 1) == some_layout_hides(s, s.N), s
-        working = [count for count in factors(s.N) if count <= s.L and some_layout_hides(s, s.N / count)]
+        counts = [count for count in factors(s.N) if count <= s.L and hops_hide(s, count)]
+        working = [count for count in counts if some_layout_hides(s, s.N / count)]
         if stages is None:
             assert not working, s
         else:
             assert stages <= min([s.L, s.N, *working]), s
+            assert hops_hide(s, stages), s
             assert stages in working or clears(stages * s.B / s.N, value(s, "check.floor")), s
         seen.add(stages)
     assert {None, 1, 2, 3} <= seen

@@ -1,7 +1,7 @@
 """The questions to ask of a run on N chips, in the order that they are worth asking."""
 
 from shardwise.network.torus import divisors
-from shardwise.roofline import ep, fsdp, mixed
+from shardwise.roofline import ep, fsdp, mixed, pipeline
 from shardwise.roofline.quantity import NotApplicable, at_least, quantity, round_up
 from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import call, looked_up, named
@@ -25,14 +25,18 @@ def tp_needed(s: Setup) -> float:
 
 
 def _expert_groups(s: Setup) -> list[Setup]:
-    """The N chips with each EP above 1 that divides both them and the routed experts."""
+    """The N chips with each EP above 1 that divides both them and the routed experts, on TP's axes."""
     total = round(s.N)
     widths = [width for width in divisors(round(s.E_r))[1:] if total % width == 0]
     return [s.but(DP=total, TP=1, EP=width, axes=s.M_TP) for width in widths]
 
 
+def _weights_floor(group: Setup) -> float:
+    return ep.floor_tokens_per_chip(group.but(axes=group.M_DP))
+
+
 def _weights_hide(group: Setup) -> bool:
-    return at_least(group.B / group.DP, ep.floor_tokens_per_chip(group))
+    return at_least(group.B / group.DP, _weights_floor(group))
 
 
 def _tokens_hide(group: Setup) -> bool:
@@ -70,13 +74,11 @@ def lowest_floor(s: Setup) -> float:
         if at_least(widest, split.TP):
             weight_seconds = max(mixed.fsdp_seconds(split), mixed.dcn_seconds(split))
             floors.append(mixed.tokens_per_chip(split) * weight_seconds / mixed.math_seconds(split))
-    floors += [ep.floor_tokens_per_chip(group) for group in _expert_groups(s) if _tokens_hide(group)]
+    floors += [_weights_floor(group) for group in _expert_groups(s) if _tokens_hide(group)]
     return float(min(floors))
 
 
-@quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
-def pp_needed(s: Setup) -> float:
-    """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
+def _stages_for_the_floor(s: Setup) -> float:
     floor = looked_up("floor_lowest", lowest_floor(s), like=s.B)
     stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
     total = round(s.N)
@@ -89,4 +91,17 @@ def pp_needed(s: Setup) -> float:
             return fewer
     if stages > min(s.L, total):
         raise NotApplicable(f"No pipeline of {s.L:,.0f} layers gives each chip enough of this batch.")
+    return stages
+
+
+@quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
+def pp_needed(s: Setup) -> float:
+    """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
+    stages = _stages_for_the_floor(s)
+    # Hops take the scale-out network only if the chips need it. More stages would hide them even less.
+    line = s.but(PP=stages, W_dcn=s.W_ici if s.N <= s.domain else s.W_dcn)
+    if not at_least(pipeline.math_seconds(line), pipeline.comms_seconds(line)):
+        raise NotApplicable(
+            f"It would take {stages:,.0f} stages, each too short to hide its hop to the next."
+        )
     return stages

@@ -94,14 +94,15 @@ def min_expert_width(s: Setup) -> float:
 
 @quantity("ep.floor", "tokens", "FSDP's floor on DP chips, once routed experts are spread over EP of them.")
 def floor_tokens_per_chip(s: Setup) -> float:
-    """On a torus EP takes TP's place in the mix, and the weights keep the other M_DP axes."""
+    """On a torus the weights keep FSDP's axes, less any that EP needs: it takes TP's place in the mix."""
     require_experts(s)
     if s.DP < s.EP:
         raise NotApplicable(f"EP is {s.EP:,.0f}, but it is carved out of only DP = {s.DP:,.0f} chips.")
+    axes = s.M_DP if s.EP > 1 and s.M_DP < s.axes else s.axes
     seconds = 0.0
     if s.DP > s.EP:
-        outside = outer_link_bytes_per_s(s.fabric, s.DP / s.EP, s.EP, s.M_DP)
+        outside = outer_link_bytes_per_s(s.fabric, s.DP / s.EP, s.EP, axes)
         seconds = 4 * s.D_r * s.E_r * s.F / (s.EP * outside)
     if s.shared and s.DP > 1:
-        seconds = seconds + 4 * s.D * s.shared * s.F / link_bytes_per_s(s.fabric, s.DP, s.M_DP)
+        seconds = seconds + 4 * s.D * s.shared * s.F / link_bytes_per_s(s.fabric, s.DP, axes)
     return named("t_weights", seconds) * s.C / (4 * s.D * s.k_eff * s.F)
