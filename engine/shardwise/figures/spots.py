@@ -19,7 +19,7 @@ def box(x: float, y: float, w: float, h: float) -> str:
 
 def readout(canvas: Canvas, x: float, y: float, text: str, choice: str, style: str = "small muted") -> None:
     """`choice` names the keyboard's control: "chip", "token"."""
-    canvas.text(x, y, text, style, caption=choice)
+    canvas.text(x, y, text, style, choice=f'{{"name":"{choice}"}}')
 
 
 def counted(number: float, noun: str, plural: str = "") -> str:
