@@ -1,9 +1,13 @@
 import { followAddress } from "./address.js";
 import { Client } from "./client.js";
 import { startControls } from "./controls.js";
+import { offerEmbeds } from "./embed/button.js";
 import { startCrosshairs } from "./figures/crosshair.js";
 import { startMarkers } from "./figures/drag.js";
+import { startHighlights } from "./figures/highlight.js";
+import { startPlayers } from "./figures/player.js";
 import { startFigures } from "./figures.js";
+import { keepOffline } from "./offline/keep.js";
 import { showStatus } from "./status.js";
 import { startTips } from "./tips.js";
 import { patchValues } from "./values.js";
@@ -21,8 +25,12 @@ export function openPage({ history = true } = {}) {
   startFigures(client);
   startMarkers(client);
   startCrosshairs();
+  startHighlights();
+  startPlayers();
   startTips(client, data.symbols);
   showStatus(client);
   followAddress(client, history);
+  offerEmbeds(client, data.embed);
+  keepOffline(client);
   return client;
 }

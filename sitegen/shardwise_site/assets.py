@@ -1,13 +1,49 @@
 """Scripts, styles and fonts under content-hashed names, so that a page never meets another build's."""
 
+import base64
 import re
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import PurePosixPath
 
 from shardwise_site.bundle import bundle
+from shardwise_site.media import media_type
+from shardwise_site.minify import minify_css, minify_js
 from shardwise_site.paths import TEMPLATES
 
 FOLDER = "assets"
+_FONT_FACE = re.compile(r'@font-face\s*\{[^}]*url\("\.\./([^"]+)"\)[^}]*\}')
+
+
+def hashed_path(name: str, data: bytes) -> str:
+    """From the site's root, and in characters that need no escape in an address."""
+    plain = PurePosixPath(re.sub(r"[^A-Za-z0-9./-]+", "-", name))
+    return f"{FOLDER}/{plain.stem.strip('.-')[:60] or 'file'}-{sha256(data).hexdigest()[:12]}{plain.suffix}"
+
+
+def data_url(name: str, data: bytes) -> str:
+    return f"data:{media_type(name)};base64,{base64.b64encode(data).decode()}"
+
+
+def template_data_url(name: str) -> str:
+    return data_url(name, (TEMPLATES / name).read_bytes())
+
+
+def script_text(entry: str) -> str:
+    return minify_js(bundle(TEMPLATES / "js" / entry))
+
+
+def style_text(font_url: Callable[[str], str | None]) -> str:
+    """Every sheet in css/ as one: the tokens, then the rest by name. A font with no URL is left out."""
+    sheets = sorted(
+        (TEMPLATES / "css").glob("*.css"), key=lambda path: (path.name != "tokens.css", path.name)
+    )
+
+    def placed(face: re.Match[str]) -> str:
+        url = font_url(face[1])
+        return face[0].replace(f"../{face[1]}", url) if url else ""
+
+    return _FONT_FACE.sub(placed, minify_css("\n".join(path.read_text(encoding="utf-8") for path in sheets)))
 
 
 class Assets:
@@ -15,29 +51,31 @@ class Assets:
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
-        self._scripts: dict[str, str] = {}
+        self._paths: dict[str, str] = {}
 
-    def add(self, name: str, data: bytes) -> str:
-        plain = PurePosixPath(name)
-        path = f"{FOLDER}/{plain.stem}-{sha256(data).hexdigest()[:12]}{plain.suffix}"
-        self.files[path] = data
-        return path
+    def _once(self, name: str, make: Callable[[], bytes]) -> str:
+        if name not in self._paths:
+            data = make()
+            self._paths[name] = hashed_path(name, data)
+            self.files[self._paths[name]] = data
+        return self._paths[name]
 
     def static(self, name: str) -> str:
-        return self.add(name, (TEMPLATES / name).read_bytes())
+        return self._once(name, (TEMPLATES / name).read_bytes)
 
     def script(self, entry: str) -> str:
-        if entry not in self._scripts:
-            self._scripts[entry] = self.add(entry, bundle(TEMPLATES / "js" / entry).encode())
-        return self._scripts[entry]
+        return self._once(entry, lambda: script_text(entry).encode())
 
     def style(self) -> str:
-        """Every sheet in css/ as one: the tokens, then the rest by name."""
-        sheets = sorted(
-            (TEMPLATES / "css").glob("*.css"), key=lambda path: (path.name != "tokens.css", path.name)
-        )
-        css = "\n".join(path.read_text(encoding="utf-8") for path in sheets)
-        css = re.sub(
-            r'url\("\.\./([^"]+)"\)', lambda m: f'url("{PurePosixPath(self.static(m[1])).name}")', css
-        )
-        return self.add("site.css", css.encode())
+        def beside(font: str) -> str:
+            return PurePosixPath(self.static(font)).name
+
+        return self._once("site.css", lambda: style_text(beside).encode())
+
+    def frame_style(self) -> str:
+        """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""
+
+        def inside(font: str) -> str | None:
+            return template_data_url(font) if "sans" in font else None
+
+        return self._once("frame.css", lambda: style_text(inside).encode())

@@ -3,15 +3,25 @@
 from pathlib import Path
 
 from shardwise_site.content import read_drafts
+from shardwise_site.links import resolve_links
 from shardwise_site.markdown import render_page
-from shardwise_site.publish import publish
+from shardwise_site.page import Page
+from shardwise_site.publish import check_folder, publish
 from shardwise_site.runtime import package_runtime
 from shardwise_site.site import site_files
 
 
+def read_pages(content: Path) -> list[Page]:
+    pages = [render_page(draft) for draft in read_drafts(content)]
+    resolve_links(pages)
+    return pages
+
+
 def build(content: Path, out: Path) -> list[str]:
     """Returns notes for the person building."""
-    pages = [render_page(draft) for draft in read_drafts(content)]
+    pages = read_pages(content)
+    # Before the runtime, whose first build takes a while.
+    check_folder(out)
     runtime = package_runtime()
     publish(site_files(pages, runtime), out)
     return runtime.notes

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +13,16 @@ import yaml
 from shardwise.catalog.documents import decode_text
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.live.declaration import scope_of
+from shardwise_site.paths import OFFLINE_FILE
+from shardwise_site.sources import markdown_files
 
 _FRONT_MATTER = re.compile(r"\s*?---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _TEXT_KEYS = ("page", "title", "subtitle", "description", "label")
 _DECLARING_KEYS = ("variables", "defaults", "cases")
+_OWN_KEYS = (*_TEXT_KEYS, *_DECLARING_KEYS)
+# Other tools' keys that only look like slips for ours.
+_FOREIGN_KEYS = ("classes", "labels", "pager", "pages")
+_FIRST_PAGES = ("index", "planner")
 
 
 class PlacedError(InputError):
@@ -41,14 +48,29 @@ class Section(NamedTuple):
     start: Place
 
 
+class Anchor(NamedTuple):
+    id: str
+    text: str
+
+
+class Link(NamedTuple):
+    file: Path
+    heading: str
+    place: Place
+
+
 @dataclass
 class Draft:
     """One page before rendering: its files in name order, and their front matter merged."""
 
     name: str
+    folder: Path = field(default_factory=Path)
     about: dict[str, str] = field(default_factory=dict)
     declared: dict[str, dict[str, Any]] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
+    attachments: dict[str, bytes] = field(default_factory=dict)  # images and the like, by path in the site
+    anchors: dict[Path, list[Anchor]] = field(default_factory=dict)  # each file's headings
+    links: list[Link] = field(default_factory=list)  # to other Markdown files
 
 
 def _front_matter(source: str, start: Place) -> dict[str, Any]:
@@ -102,25 +124,33 @@ def _first_bad(draft: Draft, key: str, entries: dict[str, Any], message: str) ->
     return key
 
 
-def _add(drafts: dict[str, Draft], path: Path, text: str) -> None:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+def _check_entry(key: str, value: object) -> None:
+    """Keys of other tools pass, unless one is so near to ours that it is likely a slip."""
+    if key not in (*_OWN_KEYS, *_FOREIGN_KEYS) and get_close_matches(key.lower(), _OWN_KEYS, cutoff=0.8):
+        raise unknown_name("front matter key", key, _OWN_KEYS)
+    if key in _TEXT_KEYS and not isinstance(value, str):
+        raise InputError(f"{key} must be text; put it in quotes")
+    if key == "page" and not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,60}", str(value)):
+        raise InputError(f"the page {quoted(value)} needs a name of small letters, digits and hyphens")
+    if key == "page" and f"{value}.html" == OFFLINE_FILE:
+        raise InputError(f"the name {quoted(value)} is taken; give the page another")
+
+
+def _add(drafts: dict[str, Draft], folder: Path, path: Path, text: str) -> None:
+    if re.match(r"\s*\+\+\+[ \t]*\n", text):
+        raise PlacedError(
+            f"{path}:1: front matter is YAML between lines of ---, not TOML between lines of +++"
+        )
     match = _FRONT_MATTER.match(text)
     source = match[1] if match else ""
     start = Place(path, 1 + (text.count("\n", 0, match.start(1)) if match else 0))
     matter = _front_matter(source, start)
     for key, value in matter.items():
         with _place_of([key], source, start).blamed():
-            if key not in (*_TEXT_KEYS, *_DECLARING_KEYS):
-                raise unknown_name("front matter key", key, (*_TEXT_KEYS, *_DECLARING_KEYS))
-            if key in _TEXT_KEYS and not isinstance(value, str):
-                raise InputError(f"{key} must be text")
-            if key == "page" and not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,60}", value):
-                raise InputError(
-                    f"the page {quoted(value)} needs a name of small letters, digits and hyphens"
-                )
+            _check_entry(key, value)
     name = matter.get("page", "index")
-    draft = drafts.setdefault(name, Draft(name))
-    draft.about = {key: matter[key] for key in _TEXT_KEYS if key in matter} | draft.about
+    draft = drafts.setdefault(name, Draft(name, folder))
+    draft.about = {key: matter[key] for key in _TEXT_KEYS if matter.get(key)} | draft.about
     for key in _DECLARING_KEYS:
         if matter.get(key):
             _declare(draft, key, matter[key], source, start)
@@ -129,17 +159,12 @@ def _add(drafts: dict[str, Draft], path: Path, text: str) -> None:
 
 
 def read_drafts(folder: Path) -> list[Draft]:
-    """The index page comes first."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
+    """In the order of the site's menu: the index, the planner, then the rest as their files come."""
     drafts: dict[str, Draft] = {}
-    for path in sorted(folder.iterdir(), key=lambda path: path.name.casefold()):
-        if path.suffix.lower() in (".md", ".markdown") and not path.name.startswith((".", "~")):
-            try:
-                data = path.read_bytes()
-            except OSError as error:
-                raise InputError(f"cannot read {path}: {error.strerror}") from None
-            _add(drafts, path, decode_text(data, str(path)))
-    if not drafts:
-        raise InputError(f"{folder} holds no Markdown (.md) files")
-    return sorted(drafts.values(), key=lambda draft: draft.name != "index")
+    for path in markdown_files(folder):
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        _add(drafts, folder, path, decode_text(data, str(path)))
+    return [*(drafts.pop(name) for name in _FIRST_PAGES if name in drafts), *drafts.values()]

@@ -17,6 +17,7 @@ from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site.content import Draft, Place
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.registry import BLOCKS, ROLES
+from shardwise_site.links import note_heading, place_targets
 from shardwise_site.mathml import display_math, inline_math
 from shardwise_site.page import Heading, Page
 
@@ -52,7 +53,8 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
     if not opening:
         raise InputError(f"a block starts with :::{{name}}, not {quoted(token.markup + token.info)}")
     first, after_last = token.map or (0, 0)
-    if after_last - first - len(token.content.split("\n")[:-1]) < 2:
+    body_lines = len(re.findall(r".*\n|.+", token.content))
+    if after_last - first - body_lines < 2:
         raise InputError(f"this block is never closed; end it with a line of {token.markup}")
     hook = Hook(
         opening[1],
@@ -121,6 +123,8 @@ def _render(text: str, context: _Context) -> Markup:
         _place_children(token)
         if token.type == "heading_open":
             _name_heading(token, tokens[at + 1], context.page)
+            note_heading(context.page.draft, context.start.file, token, tokens[at + 1])
+        place_targets(context.page.draft, token, context.place(token))
     return Markup(parser.renderer.render(tokens, parser.options, env))
 
 

@@ -1,4 +1,4 @@
-"""Where the templates and the chapter are: inside the package in a wheel, at the top of a clone."""
+"""Where the templates and the chapter are, in a wheel or a clone, and the fixed names in a site."""
 
 from pathlib import Path
 
@@ -7,3 +7,8 @@ _ROOT = _PACKAGE if (_PACKAGE / "site_templates").is_dir() else _PACKAGE.parents
 
 TEMPLATES = _ROOT / "site_templates"
 CHAPTER = _ROOT / "content"
+
+# Names in a built site that readers' links depend on.
+OFFLINE_FILE = "shardwise-offline.html"
+NOTICES_FILE = "NOTICES.txt"
+SERVICE_WORKER_FILE = "service-worker.js"

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from shardwise.errors import InputError
@@ -20,24 +20,37 @@ def _recorded(out: Path) -> set[str]:
         return set()
 
 
+@contextlib.contextmanager
+def _naming_the_cause(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or out}: {error.strerror}") from None
+
+
 def check_folder(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, not a folder")
-    if out.exists() and not (out / RECORD).exists():
-        others = sorted(path.name for path in out.iterdir() if not path.name.startswith("."))
-        if others:
+    with _naming_the_cause(out):
+        if out.exists() and not out.is_dir():
+            raise InputError(f"{out} is a file, not a folder")
+        if not out.exists() or (out / RECORD).exists():
+            return
+        if others := sorted(path.name for path in out.iterdir() if not path.name.startswith(".")):
             raise InputError(f"{out} holds {others[0]}, which no build made; choose an empty or new folder")
+
+
+def _check_room(out: Path, name: str, data: bytes, is_ours: bool) -> None:
+    path = out / name
+    in_the_way = [out / part for part in Path(name).parents if (out / part).is_file()]
+    if path.is_dir() or (path.exists() and not is_ours and path.read_bytes() != data):
+        in_the_way.append(path)
+    if in_the_way:
+        raise InputError(f"{in_the_way[0]} was not made by a build, so it will not be replaced; move it away")
 
 
 def _write(files: Mapping[str, bytes], out: Path) -> None:
     before = _recorded(out)
-    for name in files.keys() - before:
-        if (out / name).exists() and not (
-            (out / name).is_file() and (out / name).read_bytes() == files[name]
-        ):
-            raise InputError(
-                f"{out / name} was not made by a build, so it will not be replaced; move it away"
-            )
+    for name, data in files.items():
+        _check_room(out, name, data, name in before)
     out.mkdir(parents=True, exist_ok=True)
     # Everything is written before anything is replaced, so a full disk leaves the last site whole.
     with tempfile.TemporaryDirectory(prefix=".staging-", dir=out) as staging:
@@ -45,7 +58,8 @@ def _write(files: Mapping[str, bytes], out: Path) -> None:
         for name, path in staged.items():
             path.write_bytes(files[name])
         (out / RECORD).write_text(json.dumps(sorted(before | files.keys()), indent=0), encoding="utf-8")
-        for name in sorted(staged, key=lambda name: name.endswith(".html")):
+        # Assets go first, so that nothing names a file that is not there yet.
+        for name in sorted(staged, key=lambda name: not name.startswith("assets/")):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             staged[name].replace(out / name)
     for name in before - files.keys():
@@ -56,8 +70,6 @@ def _write(files: Mapping[str, bytes], out: Path) -> None:
 
 
 def publish(files: Mapping[str, bytes], out: Path) -> None:
-    try:
-        check_folder(out)
+    check_folder(out)
+    with _naming_the_cause(out):
         _write(files, out)
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or out}: {error.strerror}") from None

@@ -1,43 +1,44 @@
 """A whole site as paths and bytes. Nothing here writes to the disk."""
 
-from collections.abc import Sequence
-from functools import partial
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 
-from shardwise_site.assets import FOLDER, Assets
-from shardwise_site.hooks.slider import control, labelled_control
+from shardwise_site.assets import FOLDER, Assets, script_text
+from shardwise_site.embeds import embed_files
+from shardwise_site.offline import offline_file
 from shardwise_site.page import Page
-from shardwise_site.paths import TEMPLATES
+from shardwise_site.paths import NOTICES_FILE, OFFLINE_FILE, SERVICE_WORKER_FILE, TEMPLATES
 from shardwise_site.runtime import Runtime
-from shardwise_site.templates import render
+from shardwise_site.shell import Site, page_html
 
 
-def _notices(runtime: Runtime) -> bytes:
+def _notices(runtime: Runtime) -> str:
     licences = [TEMPLATES / "LICENSE.txt", *sorted((TEMPLATES / "fonts").glob("*.txt"))]
     texts = [path.read_text(encoding="utf-8") for path in licences]
-    return f"\n\n{'=' * 78}\n\n".join([*texts, runtime.notices]).encode()
+    return f"\n\n{'=' * 78}\n\n".join([*texts, runtime.notices])
 
 
-def page_html(page: Page, pages: Sequence[Page], assets: Assets, runtime: Runtime, root: str = "") -> bytes:
-    """`root` leads from the page's folder to the site's."""
-    scripts = [
-        {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)} for name, data in runtime.scripts.items()
-    ]
-    html = render(
-        page.template,
-        page=page,
-        pages=pages,
-        root=root,
-        assets=assets,
-        control=partial(control, page),
-        labelled_control=partial(labelled_control, page),
-        # Called last, once the template's own controls are on the list.
-        manifest=lambda: page.manifest() | {"scripts": scripts},
-    )
-    return html.encode()
+def _service_worker(files: Mapping[str, bytes]) -> bytes:
+    """Any change to a file changes this script, which is how a browser learns of a new deployment."""
+    hashes = {name: base64.b64encode(sha256(files[name]).digest()).decode() for name in sorted(files)}
+    build = {"id": sha256(json.dumps(hashes).encode()).hexdigest()[:12], "hashes": hashes}
+    script = script_text("offline/service-worker.js")
+    return f"self.build = {json.dumps(build, separators=(',', ':'))};\n{script}".encode()
 
 
-def site_files(pages: Sequence[Page], runtime: Runtime) -> dict[str, bytes]:
-    assets = Assets()
-    documents = {f"{page.draft.name}.html": page_html(page, pages, assets, runtime) for page in pages}
-    scripts = {f"{FOLDER}/{name}": data for name, data in runtime.scripts.items()}
-    return {**scripts, **assets.files, "NOTICES.txt": _notices(runtime), **documents}
+def site_files(pages: Sequence[Page], runtime: Runtime, service_worker: bool = True) -> dict[str, bytes]:
+    site = Site(pages, runtime, Assets(), service_worker)
+    documents = {f"{page.draft.name}.html": page_html(page, site, "hosted").encode() for page in pages}
+    documents.setdefault("index.html", documents[f"{pages[0].draft.name}.html"])
+    notices = _notices(runtime)
+    for_reading = {
+        **{f"{FOLDER}/{name}": data for name, data in runtime.scripts.items()},
+        **{path: data for page in pages for path, data in page.draft.attachments.items()},
+        **site.assets.files,
+        NOTICES_FILE: notices.encode(),
+        **documents,
+    }
+    files = for_reading | embed_files(site) | site.assets.files | {OFFLINE_FILE: offline_file(site, notices)}
+    return files | ({SERVICE_WORKER_FILE: _service_worker(for_reading)} if service_worker else {})

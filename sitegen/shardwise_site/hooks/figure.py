@@ -1,5 +1,7 @@
 """A figure drawn by the engine, with its controls and its caption."""
 
+from collections.abc import Callable
+
 from markupsafe import Markup
 
 from shardwise.errors import unknown_name
@@ -8,17 +10,25 @@ from shardwise.figures.registry import FIGURES
 from shardwise.live.scope import qualified
 from shardwise.live.session import draw
 from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.live import TEXT
 from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.page import Page
 from shardwise_site.templates import render
 
 
-def _figure(hook: Hook, page: Page) -> Markup:
-    case, _, name = hook.argument.rpartition(".")
-    if name not in FIGURES:
-        raise unknown_name("figure", name, FIGURES)
-    if case not in page.scope.states:
-        raise unknown_name("case", case, filter(None, page.scope.states))
+def _presets_in_words(page: Page, case: str) -> list[Markup]:
+    """For the foot of an exported SVG, which has no bar to say what it shows."""
+    model, hardware, numbers = (
+        qualified(case, name) for name in ("words.model", "words.hardware", "numbers")
+    )
+    rates = f"'spec rates' if {numbers} == 'spec' else 'measured rates'"
+    return [TEXT.render(Hook("text", source), page) for source in (model, hardware, rates)]
+
+
+def figure_html(
+    page: Page, name: str, case: str = "", caption: Callable[[], Markup] = Markup, framed: bool = False
+) -> Markup:
+    """A `framed` figure is an embed, so it has no button to embed it."""
     figure = FIGURES[name]
     controls = [qualified(case, variable) for variable in figure.controls]
     tabs = [variable for variable in controls if page.scope.variable(variable).choices]
@@ -30,8 +40,19 @@ def _figure(hook: Hook, page: Page) -> Markup:
         drawings={layout: Markup(draw(page.scope, name, case, layout)) for layout in WIDTHS},
         tabs=[labelled_control(page, variable) for variable in tabs],
         controls=[labelled_control(page, variable) for variable in controls if variable not in tabs],
-        caption=hook.body(),
+        caption=caption(),
+        presets=[] if framed else _presets_in_words(page, case),
+        framed=framed,
     )
+
+
+def _figure(hook: Hook, page: Page) -> Markup:
+    case, _, name = hook.argument.rpartition(".")
+    if name not in FIGURES:
+        raise unknown_name("figure", name, FIGURES)
+    if case not in page.scope.states:
+        raise unknown_name("case", case, filter(None, page.scope.states))
+    return figure_html(page, name, case, hook.body)
 
 
 FIGURE = Rule(_figure, ":::{figure} roofline", "A figure with its controls. The block's body is its caption.")

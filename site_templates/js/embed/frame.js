@@ -1,0 +1,4 @@
+import { openPage } from "../page.js";
+import { beGuest } from "./guest.js";
+
+beGuest(openPage({ history: false }));

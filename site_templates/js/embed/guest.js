@@ -1,0 +1,77 @@
+/** A page inside someone else's: it starts Python only when it must, and talks to embed.js. */
+
+import { entriesOf } from "./messages.js";
+
+/** @typedef {import("../client.js").Client} Client */
+
+/**
+ * Python is needed when the reader reaches for the page, or when it is in view with a state to compute.
+ * @param {Client} client
+ */
+function startWhenNeeded(client) {
+  const waiting = new AbortController();
+  let inView = false;
+  const start = () => {
+    waiting.abort();
+    observer.disconnect();
+    client.start();
+  };
+  const startIfOwed = () => !waiting.signal.aborted && inView && client.pending.length > 0 && start();
+  const observer = new IntersectionObserver((entries) => {
+    inView = entries.at(-1).isIntersecting;
+    startIfOwed();
+  });
+  observer.observe(document.body);
+  client.on("action", startIfOwed);
+  // A finger that lands here may only be scrolling past.
+  addEventListener("pointerdown", (event) => event.pointerType !== "touch" && start(), waiting);
+  for (const type of ["click", "focusin"]) addEventListener(type, start, waiting);
+}
+
+/** @param {Client} client */
+function talkToHost(client) {
+  let greeted = false;
+  let obeying = false;
+  let byReader = false;
+  let remarks = [];
+  let told = "";
+
+  const post = (message) => parent.postMessage(message, "*");
+  const tellSize = () =>
+    greeted && post({ shardwise: "size", height: document.body.getBoundingClientRect().height });
+  const tellState = () => {
+    const state = JSON.stringify(client.link);
+    if (greeted && (state !== told || remarks.length)) {
+      post({ shardwise: "state", state: client.link, remarks, byReader });
+      told = state;
+    }
+    byReader = false;
+    remarks = [];
+  };
+
+  addEventListener("message", ({ source, data }) => {
+    if (source !== parent) return;
+    if (data?.shardwise === "hello") {
+      greeted = true;
+      tellSize();
+      if (client.ready && !client.pending.length) tellState();
+    } else if (["set", "load"].includes(data?.shardwise) && entriesOf(data.state)) {
+      obeying = true;
+      client[data.shardwise](entriesOf(data.state));
+      obeying = false;
+    }
+  });
+  client.on("action", (action) => {
+    if (!obeying && !action.load) byReader = true;
+  });
+  client.on("reply", (reply) => remarks.push(...reply.remarks.map((remark) => remark.text)));
+  client.on("settled", tellState);
+  new ResizeObserver(tellSize).observe(document.body);
+  post({ shardwise: "loaded" });
+}
+
+/** @param {Client} client */
+export function beGuest(client) {
+  startWhenNeeded(client);
+  if (parent !== window) talkToHost(client);
+}

@@ -1,0 +1,47 @@
+"""`shardwise serve`: a preview that rebuilds and reloads as you write."""
+
+import argparse
+import contextlib
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+from shardwise.errors import InputError
+from shardwise_site.paths import CHAPTER
+
+HELP = "Preview a folder of Markdown on this computer, and reload it on each save."
+_POLL_SECONDS = 0.15
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "content", nargs="?", type=Path, default=CHAPTER, metavar="CONTENT_DIR", help="default: the chapter"
+    )
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes any free port")
+
+
+def run(args: argparse.Namespace) -> None:
+    # Imported here so that the other commands do not wait for the Markdown and template libraries.
+    from shardwise_site.preview import LOOPBACK, Preview, listen
+    from shardwise_site.runtime import package_runtime
+    from shardwise_site.sources import markdown_files
+
+    if not 0 <= args.port < 2**16:
+        raise InputError(f"a port goes from 0 to 65535; {args.port} is outside that")
+    markdown_files(args.content)
+    runtime = package_runtime()
+    for note in runtime.notes:
+        print(f"note: {note}", file=sys.stderr)
+    preview = Preview(args.content, runtime, report=partial(print, flush=True))
+    with listen(preview, args.port) as server, contextlib.suppress(KeyboardInterrupt):
+        preview.refresh()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            print(f"Serving http://{LOOPBACK}:{server.server_port}/ (Ctrl+C stops it)", flush=True)
+            while True:
+                time.sleep(_POLL_SECONDS)
+                preview.refresh()
+        finally:
+            server.shutdown()

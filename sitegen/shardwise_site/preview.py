@@ -1,0 +1,131 @@
+"""A site kept in memory, built again when its folder changes, and served to this computer alone."""
+
+import contextlib
+import json
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from shardwise.errors import InputError
+from shardwise_site.assets import script_text
+from shardwise_site.builder import read_pages
+from shardwise_site.media import media_type
+from shardwise_site.paths import OFFLINE_FILE
+from shardwise_site.runtime import Runtime
+from shardwise_site.site import site_files
+from shardwise_site.sources import content_files
+
+LOOPBACK = "127.0.0.1"
+_OWN_HOSTS = (LOOPBACK, "localhost")
+_STATUS, _SCRIPT = "_preview.json", "_preview.js"
+_EMPTY_PAGE = b'<!doctype html><html lang="en"><meta charset="utf-8"><title>Build failed</title><body></body>'
+
+
+class Build(NamedTuple):
+    """The last site that built, and the error of a later attempt if there is one."""
+
+    files: Mapping[str, bytes]
+    version: str
+    error: str = ""
+
+
+def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
+    stamps = {}
+    for path in content_files(folder):
+        # An editor may be in the middle of replacing it.
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            stamps[path] = (status.st_mtime_ns, status.st_size)
+    return stamps
+
+
+class Preview:
+    def __init__(self, content: Path, runtime: Runtime, report: Callable[[str], None]) -> None:
+        self._content, self._runtime, self._report = content, runtime, report
+        self._seen: dict[Path, tuple[int, int]] | None = None
+        self.build = Build({"index.html": _EMPTY_PAGE}, "")
+
+    def refresh(self) -> None:
+        """Builds, if a file has changed since the last attempt."""
+        stamps = _stamps(self._content)
+        if stamps == self._seen:
+            return
+        self._seen, began = stamps, time.perf_counter()
+        try:
+            # A service worker would outlive the preview, on an address that other programs use too.
+            files = site_files(read_pages(self._content), self._runtime, service_worker=False)
+        except InputError as error:
+            self.build = self.build._replace(error=str(error))
+            self._report(f"Build failed: {error}")
+            return
+        changed = files != self.build.files
+        self.build = Build(files, secrets.token_hex(8) if changed else self.build.version)
+        self._report(f"Built in {time.perf_counter() - began:.1f} s")
+
+    def file(self, name: str) -> bytes | None:
+        """Only what a build made has a name here, so no address leads to the disk."""
+        files, version, error = self.build
+        if name == _STATUS:
+            return json.dumps({"version": version, "error": error}).encode()
+        if name == _SCRIPT:
+            return script_text("preview.js").encode()
+        if name in files and name.endswith(".html") and "/" not in name and name != OFFLINE_FILE:
+            before, end, after = files[name].rpartition(b"</body>")
+            return (
+                before + f'<script src="{_SCRIPT}" data-version="{version}"></script>'.encode() + end + after
+            )
+        return files.get(name)
+
+
+class _Server(ThreadingHTTPServer):
+    preview: Preview
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+
+    def do_GET(self) -> None:
+        # Another site can point its own name at this computer, and would then be let in to read.
+        if self.headers.get("Host", "").lower().partition(":")[0] not in _OWN_HOSTS:
+            self.send_error(HTTPStatus.FORBIDDEN, f"This preview answers only to {' and '.join(_OWN_HOSTS)}")
+            return
+        name = unquote(self.path.partition("?")[0]).removeprefix("/") or "index.html"
+        body = self.server.preview.file(name)
+        if body is None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+            return
+        self.send_response(HTTPStatus.OK)
+        kind = media_type(name)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8" if kind.startswith("text/") else kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "max-age=86400" if name.startswith("assets/") else "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def handle(self) -> None:
+        # A page that reloads drops its downloads.
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_: object) -> None:
+        """The terminal is for builds."""
+
+
+def listen(preview: Preview, port: int) -> ThreadingHTTPServer:
+    try:
+        server = _Server((LOOPBACK, port), _Handler)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on port {port}: {error.strerror}; choose another with --port"
+        ) from None
+    server.preview = preview
+    return server

@@ -1,0 +1,50 @@
+"""Puts a rendered page into a document: one of the shells in site_templates/shells/."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from shardwise_site.assets import FOLDER, Assets
+from shardwise_site.embed_state import embed_manifest
+from shardwise_site.hooks.slider import control, labelled_control
+from shardwise_site.page import Page
+from shardwise_site.runtime import Runtime
+from shardwise_site.templates import render
+
+
+class Site(NamedTuple):
+    pages: Sequence[Page]
+    runtime: Runtime
+    assets: Assets
+    service_worker: bool = True
+
+
+def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
+    """A link in the text to another page takes the reader's state along, as the menu does."""
+    names = "|".join(page.draft.name for page in pages)
+    link = re.compile(rf'<a href="(?:{names})\.html(?:#([\w-]*))?"(?! data-carry)')
+    return Markup(link.sub(lambda found: f'{found[0]} data-carry="{found[1] or ""}"', html))
+
+
+def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
+    """`root` leads from the page's folder to the site's."""
+    downloads = {} if shell == "offline-page" else site.runtime.scripts
+    scripts = [{"url": f"{root}{FOLDER}/{name}", "bytes": len(data)} for name, data in downloads.items()]
+    embed = embed_manifest(page, site.pages) if shell != "frame" else None
+    html = render(
+        template or page.template,
+        shell=shell,
+        site=site,
+        page=page,
+        pages=site.pages,
+        root=root,
+        assets=site.assets,
+        control=partial(control, page),
+        labelled_control=partial(labelled_control, page),
+        # Called last, once the template's own controls are on the list.
+        manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed},
+    )
+    return _carrying_state(html, site.pages)
