@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import dist
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from shardwise.figures.canvas import SMALL_PX, Canvas, Point, text_width
 from shardwise.figures.geometry import Box, clip_line
@@ -42,6 +42,13 @@ class Chart:
         self.box = Box(left, top, canvas.width - 12, top + height)
         self.x = Scale(x, self.box.left, self.box.right)
         self.labels = Labels(canvas, Box(left + 2, top, canvas.width, top + height - 1))
+
+    @classmethod
+    def pair(cls, canvas: Canvas, x: Axis, upper: Axis, lower: Axis, height: float) -> tuple[Self, Self]:
+        """Two plots, one over the other, whose x axes line up."""
+        left = max(cls(canvas, x, y, height, left=52).box.left for y in (upper, lower))
+        first = cls(canvas, x, upper, height, left=left)
+        return first, cls(canvas, x, lower, height, first.box.bottom + 12, left)
 
     @property
     def bottom(self) -> float:
@@ -113,10 +120,10 @@ class Chart:
         self.canvas.circle(at[0], at[1], radius, f"{fill} {style}".strip(), **data)
         return at
 
-    def name(self, line: Line, text: str, style: str, share: float = 0.85) -> bool:
-        """Labels a curve or a rule, as near as may be to `share` of the way along it."""
+    def name(self, line: Line, text: str, style: str, share: float = 0.85, side: int = 0) -> bool:
+        """Labels a line near `share` of the way along it. `side` holds an upright's label left (-1) or right."""
         if line and line[0][0] == line[-1][0]:
-            return self.labels.place(text, f"small {style}", along(line, share, _BESIDE))
+            return self.labels.place(text, f"small {style}", along(line, share, ((side, 0),) if side else _BESIDE))
         return self.labels.place(text, f"small {style}", along(line, share))
 
     def note(self, at: Point, text: str, style: str = "strong", gap: float = 9) -> bool:
@@ -133,10 +140,7 @@ class Chart:
     ) -> None:
         """A crosshair that stops at `xs`, from `present` on. `bottom` carries it over a chart below."""
         texts = [["" if value is None else one.show(value) for value in one.values] for one in series]
-        dots = [
-            [scale(value) if scale and value is not None and scale.holds(value) else None for value in values]
-            for _, _, values, _, scale in series
-        ]
+        dots = [[one.scale.seen(value) if one.scale else None for value in one.values] for one in series]
         readings = [
             Reading(self.x(x), 0, heading(x), values, pixels)
             for x, values, pixels in zip(xs, zip(*texts, strict=True), zip(*dots, strict=True), strict=True)

@@ -56,3 +56,11 @@ def clip_line(points: Sequence[Point], box: Box) -> list[list[Point]]:
             else:
                 runs.append(list(inside))
     return runs
+
+
+def held_in(points: Sequence[Point], box: Box) -> list[Point]:
+    """A line from left to right that follows the box's top or bottom wherever it would leave by it."""
+    held = [(x, min(max(y, box.top), box.bottom)) for x, y in points[:1]]
+    for start, (x, y) in pairwise(corners(points)):
+        held += [*(clip_segment(start, (x, y), box) or ()), (x, min(max(y, box.top), box.bottom))]
+    return list(dict.fromkeys(held))

@@ -25,7 +25,8 @@ _LEFT, _BAR, _VALUE_ROOM = 64, 20, 76
 def draw_clocks(canvas: Canvas, top: float, math_seconds: float, comms_seconds: float) -> Drawn:
     """The two bars and their verdict, from `top` down. Traffic that compute does not hide is hatched."""
     verdict = verdict_of(math_seconds, comms_seconds)
-    px_per_s = (canvas.width - _LEFT - _VALUE_ROOM) / max(math_seconds, comms_seconds)
+    widest = max(text_width(notation.seconds(seconds)) for seconds in (math_seconds, comms_seconds))
+    px_per_s = (canvas.width - _LEFT - max(_VALUE_ROOM, widest + 6)) / max(math_seconds, comms_seconds)
     for row, (name, seconds) in enumerate((("compute", math_seconds), ("network", comms_seconds))):
         y, length = top + row * (_BAR + 6), max(seconds * px_per_s, 1.5) if seconds else 0
         canvas.text(0, y + 14.5, name, "muted")

@@ -71,6 +71,10 @@ class Scale:
         slack = _SLACK * abs(value)
         return self.axis.low - slack <= value <= self.axis.high + slack
 
+    def seen(self, value: float | None) -> float | None:
+        """The value's pixel, if it is on the axis."""
+        return self(value) if value is not None and self.holds(value) else None
+
     def clamped(self, value: float) -> float:
         return self(min(max(value, self.axis.low), self.axis.high))
 

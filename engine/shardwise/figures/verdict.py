@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from shardwise import notation
+from shardwise.figures.canvas import Canvas, label_width
 from shardwise.roofline.quantity import at_least
 
 
@@ -23,3 +24,13 @@ def verdict_of(math_seconds: float, comms_seconds: float) -> Verdict:
     if at_least(math_seconds, comms_seconds):
         return Verdict("✓", "compute-bound", "compute", detail)
     return Verdict("✗", "communication-bound", "network", detail)
+
+
+def draw_verdict(canvas: Canvas, top: float, verdict: Verdict) -> float:
+    """The line that closes a chart. Its height does not depend on its words. Returns where it ends."""
+    canvas.text(0, top + 18, verdict.label, f"strong {verdict.colour}")
+    if canvas.narrow:
+        canvas.paragraph(0, top + 35, verdict.detail, canvas.width, "small muted")
+        return top + 57
+    canvas.text(label_width(verdict.label, "strong") + 8, top + 18, verdict.detail, "small muted")
+    return top + 24

@@ -1,0 +1,91 @@
+"""What expert parallelism costs and what it buys: the tokens' round trip, and the floor that it leaves."""
+
+from shardwise.figures import sweep
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.chart import Chart, Series
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.scales import Axis, brief, doublings, powers_around
+from shardwise.figures.verdict import Verdict, draw_verdict, verdict_of
+from shardwise.notation import count, times
+from shardwise.roofline import dp, ep
+from shardwise.roofline.quantity import NotApplicable, at_least
+from shardwise.roofline.setup import Setup
+
+
+def _floor(group: Setup) -> float | None:
+    try:
+        return ep.floor_tokens_per_chip(group)
+    except NotApplicable:
+        return None
+
+
+def _verdict(s: Setup, ratio: float, floor: float | None) -> Verdict:
+    """Both the tokens and the weights must hide."""
+    tokens = dp.tokens_per_chip(s)
+    trip = f"the round trip takes {times(ratio)} the matmuls" if ratio else "no token travels"
+    if floor is None:
+        return verdict_of(1, ratio)._replace(detail=f"{trip}; EP is wider than DP, so there is no floor")
+    side = "clear" if at_least(tokens, floor) else "miss"
+    detail = f"{trip}; {count(tokens)} tokens {side} a floor of {count(floor)}"
+    return verdict_of(1, max(ratio, floor / tokens))._replace(detail=detail)
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    ratio, floor, tokens = ep.comms_seconds(s) / ep.math_seconds(s), _floor(s), dp.tokens_per_chip(s)
+    x = Axis("expert-parallel degree ({EP})", 1, max(2, s.E_r), count, 2)
+    offered = sweep.within(x._replace(high=s.E_r), [*doublings(1, s.E_r), s.E_r])
+    widths = sweep.within(x._replace(high=s.E_r), [*offered, s.EP, s.domain])
+    groups = [s.but(EP=width) for width in widths]
+    exact = [ep.comms_seconds(group) / ep.math_seconds(group) for group in groups]
+    book = [ep.book_comms_seconds(group) / ep.math_seconds(group) for group in groups]
+    floors = [_floor(group) for group in groups]
+    ratio_axis = sweep.ratio_axis(0.5, 2, *exact, *book)._replace(title="the cost: tokens’ round trip over experts’ matmuls")
+    span = powers_around(tokens / 1.5, tokens * 1.5, *filter(None, floors))
+    upper, lower = Chart.pair(canvas, x, ratio_axis, Axis("the gain: FSDP’s floor, in tokens a chip", *span, brief, 10), 150)
+
+    upper.shade("wash network", y=(1, ratio_axis.high))
+    lower.shade("wash network", y=(tokens, span[1]))
+    upper.frame(x_labels=False)
+    lower.frame()
+    edge = sweep.domain_edge(upper, s)
+    sweep.domain_edge(lower, s)
+    tie, supply = upper.level(1, "compute"), lower.level(tokens, "batch", series="tokens")
+    curves = (
+        (upper, book if book != exact else [], "the book’s rule", "dashed network"),
+        (upper, exact, "even routing", "thick network"),
+        (lower, floors, "floor", "thick experts"),
+    )
+    lines = [
+        chart.curve(zip(widths, [value or None for value in values], strict=False), style, series=name)
+        for chart, values, name, style in curves
+    ]
+    at = upper.pin(s.EP, ratio, 11)
+    floor_at = None if floor is None else lower.dot(s.EP, floor, mark="floor")
+    upper.note(at, times(ratio) if ratio else "none", gap=13)
+    if floor_at and floor is not None:
+        lower.note(floor_at, count(floor))
+    upper.name(lines[1], "even routing", "strong network", 0.85)
+    upper.name(lines[0], "the book’s rule", "network", 0.7)
+    lower.name(lines[2], "floor", "strong experts", 0.1)
+    lower.name(supply, f"{{B}} / {{DP}} = {count(tokens)}", "batch", 0)
+    upper.name(tie, "hidden below 1×", "compute", 0)
+    sweep.name_domain_edge(upper, edge, s, 0)
+
+    series = [
+        Series("round trip, even routing", "network", exact, times, upper.y),
+        Series("by the book’s rule", "network", book, times, upper.y),
+        Series("floor, tokens a chip", "experts", floors, count, lower.y),
+    ]
+    upper.readout(widths, lambda width: f"EP {count(width)}", series, s.EP, lower.box.bottom)
+    verdict = _verdict(s, ratio, floor)
+    stops = [Stop(upper.x(width), {"EP": width}) for width in offered]
+    add_marker(canvas, *at, "Expert-parallel degree", f"EP {count(s.EP)}: {verdict.words}", stops)
+    return Drawn(
+        draw_verdict(canvas, lower.bottom, verdict), f"EP {count(s.EP)} is {verdict.words}: {verdict.detail}."
+    )
+
+
+EXPERT_COST = Figure(
+    "expert-cost", "What expert parallelism costs and buys", _draw, ("EP", "B", "DP", "F", "k", "axes", "M_TP")
+)

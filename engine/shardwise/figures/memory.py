@@ -1,0 +1,69 @@
+"""What one chip holds under each stage of ZeRO and under the mix, against its HBM."""
+
+from shardwise.figures import sweep
+from shardwise.figures.canvas import Canvas, label_width
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.geometry import Box
+from shardwise.figures.readout import Reading, add_readout
+from shardwise.figures.scales import Axis, Scale
+from shardwise.figures.stack import Part, legend, stacked_bar
+from shardwise.notation import percent, size
+from shardwise.roofline.memory import footprint
+from shardwise.roofline.quantity import at_least
+from shardwise.roofline.setup import Setup
+
+_PARTS = (
+    Part("weights", "residual"),
+    Part("gradients", "residual", "hatched"),
+    Part("optimizer", "residual", "tint"),
+    Part("checkpoints", "batch"),
+)
+_STAGES = ("DP (ZeRO-0)", "ZeRO-1", "ZeRO-2", "FSDP (ZeRO-3)")
+# The axis runs to the longest bar, but between these multiples of HBM, so that the line stays in view.
+_SHORTEST, _LONGEST = 1.25, 10
+_BAR, _TOP = 18, 22
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    narrow = canvas.narrow
+    rows = [(name, s.DP, footprint(s, stage)) for stage, name in enumerate(_STAGES)]
+    rows.append(("FSDP + TP", s.N, footprint(s, 3, s.TP)))
+    reach = min(max(rows[0][2].total, _SHORTEST * s.HBM), _LONGEST * s.HBM)
+    left, right, row_px = (0, canvas.width, 46) if narrow else (108, canvas.width - 156, 34)
+    scale = Scale(Axis("", 0, reach), left, right)
+    limit, bottom = scale(s.HBM), _TOP + row_px * len(rows)
+
+    label = f"HBM: {size(s.HBM)}"
+    half = label_width(label, "small strong") / 2
+    canvas.text(min(max(limit, half), canvas.width - half), 12, label, "small strong middle")
+    readings, said = [], []
+    for at, (name, chips, held) in enumerate(rows):
+        top = _TOP + row_px * at + (21 if narrow else 8)
+        baseline = top - 7 if narrow else top + 13.5
+        fits = at_least(s.HBM, held.total)
+        outcome = "fits" if fits else "too big"
+        canvas.rect(left, top, limit - left, _BAR, "panel")
+        with canvas.group(row=name):
+            stacked_bar(canvas, scale, top, _BAR, _PARTS, held)
+        canvas.text(0, baseline, name)
+        canvas.text(canvas.width - 68, baseline, size(held.total), "end")
+        sign = "✓" if fits else "✗"
+        canvas.text(canvas.width - 60, baseline, f"{sign} {outcome}", "small strong" if fits else "small muted")
+        values = [*map(size, held), percent(held.total / s.HBM)]
+        readings.append(Reading(left, top + _BAR / 2, f"{name}, on {sweep.chips(chips)}", values))
+        said.append(f"{name} {size(held.total)} ({outcome})")
+    # On a phone the names stand between the bars, so the line is drawn bar by bar.
+    pieces = [(reading.y - _BAR / 2 - 3, _BAR + 6) for reading in readings] if narrow else [(17, bottom - 17)]
+    rule = "".join([f"M{limit:.1f} {top:.0f}v{length}" for top, length in pieces])
+    canvas.path(rule, "line paper casing")
+    canvas.path(rule, "line", mark="HBM")
+
+    series = [*[(part.name, part.colour) for part in _PARTS], ("share of HBM", "")]
+    add_readout(canvas, Box(left, _TOP, right, bottom), series, readings, "y")
+    return Drawn(
+        legend(canvas, left, bottom + 6, _PARTS),
+        f"What a chip holds, against {size(s.HBM)} of HBM: {'; '.join(said)}.",
+    )
+
+
+MEMORY = Figure("memory", "What each chip holds", _draw, ("param_bytes", "B", "DP", "TP", "HBM"))

@@ -1,0 +1,122 @@
+"""Three layers from the middle of a pass, as a compute lane and a network lane on one time axis."""
+
+from typing import NamedTuple
+
+from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.geometry import Box
+from shardwise.figures.readout import Reading, add_readout
+from shardwise.figures.scales import Axis, Scale
+from shardwise.figures.stack import Part, block, legend
+from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.notation import percent, seconds
+from shardwise.roofline import mixed
+from shardwise.roofline.schemes import SCHEMES
+from shardwise.roofline.setup import Setup
+
+_LAYERS = 3
+_LANE = 40
+_MATMULS = Part("matmuls", "compute", "tint")
+_HIDDEN = Part("hidden traffic", "network", "tint")
+_EXPOSED = Part("exposed traffic", "network", "hatched")
+
+
+class _Transfer(NamedTuple):
+    cargo: str
+    ahead: int  # the layer that it serves, counted from the one being computed
+    seconds: float
+
+
+def _transfers(s: Setup) -> list[_Transfer]:
+    if s.scheme == "mixed":
+        weight_seconds = max(mixed.fsdp_seconds(s), mixed.dcn_seconds(s))
+        return [_Transfer("weights", 1, weight_seconds), _Transfer("activations", 0, mixed.tp_seconds(s))]
+    cargo, ahead = {"dp": ("gradients", 1), "fsdp": ("weights", 1), "tp": ("activations", 0)}[s.scheme]
+    return [_Transfer(cargo, ahead, SCHEMES[s.scheme].comms_seconds(s))]
+
+
+def _layer(offset: int) -> str:
+    return f"n{offset:+d}".replace("-", "−") if offset else "n"
+
+
+def _caption(canvas: Canvas, box: Box, style: str, *wordings: str) -> None:
+    """The first wording that fits in the box."""
+    room = box.right - box.left - 6
+    if text := next((text for text in wordings if text_width(text, SMALL_PX) <= room), ""):
+        canvas.text((box.left + box.right) / 2, (box.top + box.bottom) / 2 + 4, text, f"small middle {style}")
+
+
+def _time_axis(canvas: Canvas, time: Scale, y: float) -> None:
+    ticks = [(time(value), seconds(value) if value else "0") for value in time.ticks(76)]
+    canvas.path(f"M{time.start} {y}H{time.end}" + "".join([f"M{x:.1f} {y}v4" for x, _ in ticks]), "line axis")
+    free_from = -1.0
+    for x, text in ticks:
+        half = text_width(text, SMALL_PX) / 2
+        x = min(max(x, half), canvas.width - half)
+        if x - half >= free_from:
+            canvas.text(x, y + 18, text, "small muted middle")
+            free_from = x + half + 4
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    scheme, transfers, backward = SCHEMES[s.scheme], _transfers(s), s.scheme == "dp"
+    math_seconds, comms_seconds = scheme.math_seconds(s), scheme.comms_seconds(s)
+    period = max(math_seconds, comms_seconds)
+    # No matmul needs a reduced gradient, so under DP compute runs on and waits once, at the end of the pass.
+    pace = math_seconds if backward else period
+    work = [(turn * pace, turn * pace + math_seconds) for turn in range(_LAYERS)]
+    waits = [(end, start) for (_, end), start in zip(work, [pace, 2 * pace, _LAYERS * period], strict=True)]
+    waits = [(start, end) for start, end in waits if end - start > period * 1e-9]
+
+    left, compute_top, network_top = (0, 18, 82) if canvas.narrow else (64, 2, 50)
+    time = Scale(Axis("", 0, _LAYERS * period), left, canvas.width - 1)
+    for name, top in (("compute", compute_top), ("network", network_top)):
+        canvas.text(0, top - 6 if canvas.narrow else top + 24.5, name, "muted")
+    for start, end in waits:
+        box = Box(time(start), compute_top, time(end), compute_top + _LANE)
+        canvas.rect(box.left, box.top + 0.5, box.right - box.left, _LANE - 1, "line axis dashed", mark="idle")
+        _caption(canvas, box, "muted", "idle")
+    readings = []
+    row_px = (_LANE + 2) / len(transfers) - 2
+    for turn, (start, end) in enumerate(work):
+        layer = -turn if backward else turn
+        box = Box(time(start), compute_top, time(end), compute_top + _LANE)
+        block(canvas, box.left, box.top, max(box.right - box.left, 1), _LANE, _MATMULS)
+        name = f"layer {_layer(layer)}"
+        _caption(canvas, box, "compute", f"{name}, {'backward' if backward else 'forward'}", name, _layer(layer))
+        sent = turn * period
+        for row, (cargo, ahead, duration) in enumerate(transfers):
+            top = network_top + row * (row_px + 2)
+            if not duration:
+                continue
+            box = Box(time(sent), top, time(sent + duration), top + row_px)
+            block(canvas, box.left, top, max(box.right - box.left, 1), row_px, _HIDDEN)
+            for idle_from, idle_until in waits:
+                x, until = max(time(idle_from), box.left), min(time(idle_until), box.right)
+                if until - x > 0.05:
+                    block(canvas, x, top, until - x, row_px, _EXPOSED)
+            served = _layer(layer + ahead)
+            wordings = (f"{cargo} of layer {served}", f"{cargo} {served}", cargo, served)
+            _caption(canvas, box, "network halo" if waits else "network", *wordings)
+        values = [seconds(math_seconds), *[seconds(transfer.seconds) for transfer in transfers]]
+        heading = f"layer {_layer(layer)}, from {seconds(start) if start else '0'}"
+        readings.append(Reading(time((start + end) / 2), 0, heading, [*values, seconds(period - math_seconds)]))
+    if not comms_seconds:
+        _caption(canvas, Box(left, network_top, time.end, network_top + _LANE), "muted", "one chip sends nothing")
+
+    bottom = network_top + _LANE + 6
+    _time_axis(canvas, time, bottom)
+    series = [("matmuls", "compute"), *[(cargo, "network") for cargo, _, _ in transfers], ("exposed", "")]
+    add_readout(canvas, Box(left, compute_top, time.end, bottom), series, readings)
+    verdict = verdict_of(math_seconds, comms_seconds)
+    if waits:
+        idle = percent(1 - math_seconds / period)
+        verdict = verdict._replace(detail=f"{verdict.detail}, so the chips idle for {idle} of the time")
+    return Drawn(
+        draw_verdict(canvas, legend(canvas, left, bottom + 28, (_HIDDEN, _EXPOSED)), verdict),
+        f"{scheme.title} is {verdict.words}: a layer’s matmuls take {seconds(math_seconds)} and its traffic"
+        f" {seconds(comms_seconds)}, which leaves {seconds(period - math_seconds)} exposed.",
+    )
+
+
+OVERLAP = Figure("overlap", "Traffic behind compute", _draw, ("scheme", "B", "DP", "TP", "axes", "M_TP"))

@@ -1,0 +1,61 @@
+"""FSDP's roofline: the share of its peak that a chip reaches, against the tokens that it is given."""
+
+from shardwise.figures import sweep
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.chart import Chart, Series
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.readout import add_marker
+from shardwise.figures.scales import Axis, brief, doublings, powers_around, round_values
+from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.notation import count, percent, seconds
+from shardwise.roofline import dp, fsdp
+from shardwise.roofline.setup import Setup
+
+_TOKENS_SHOWN = (10, 1e6)
+_HEADROOM = 0.16  # of the plot, over the roof, for labels
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    present, floor, comms_seconds = dp.tokens_per_chip(s), fsdp.floor_tokens_per_chip(s), fsdp.comms_seconds(s)
+    verdict = verdict_of(fsdp.math_seconds(s), comms_seconds)
+    seconds_per_token = fsdp.math_seconds(s) / present
+
+    def share(tokens: float) -> float:
+        return tokens * seconds_per_token / max(tokens * seconds_per_token, comms_seconds)
+
+    x = Axis("tokens a chip ({B} / {DP})", *powers_around(*_TOKENS_SHOWN, floor / 3, floor * 3, present), brief, 10)
+    lowest = powers_around(share(x.low), 0.01)[0]
+    shares = doublings(lowest, 1, 10)[::-1]
+    y = Axis("share of peak compute", lowest, lowest**-_HEADROOM, percent, 10, shares[:: len(shares) // 8 + 1])
+    chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
+
+    ridge = floor if comms_seconds else x.low
+    chart.shade("wash network", x=(x.low, ridge))
+    chart.frame()
+    slope = chart.curve([(x.low, share(x.low)), (ridge, 1)], "thick network", series="slope") if comms_seconds else []
+    roof = chart.curve([(ridge, 1), (x.high, 1)], "thick compute", series="roof")
+    rule = chart.curve([(ridge, 1), (ridge, lowest)], "axis", mark="floor") if comms_seconds else []
+    at = chart.pin(present, share(present), 11)
+    chart.note(at, f"{count(present)} tokens", gap=13)
+    chart.name(rule, f"floor: {count(floor)}", "", 0.95)
+    chart.name(roof, "compute-bound", "compute", 0.8)
+    chart.name(slope, "network sets the pace" if not canvas.narrow else "waiting", "network", 0.4)
+
+    loads = sweep.within(x, [*round_values(x.low, x.high, sweep.COARSE), present, ridge])
+    series = [
+        Series("share of peak", "", [share(tokens) for tokens in loads], percent, chart.y),
+        Series("compute", "compute", [tokens * seconds_per_token for tokens in loads], seconds),
+        Series("traffic", "network", [comms_seconds] * len(loads), seconds),
+        Series("batch", "batch", [tokens * s.DP for tokens in loads], count),
+    ]
+    chart.readout(loads, lambda tokens: f"{count(tokens)} tokens a chip", series, present)
+    result = f"{count(present)} tokens a chip reach {percent(share(present))} of peak"
+    add_marker(canvas, *at, "Batch", f"{count(s.B)} tokens: {result}", sweep.batch_stops(chart.x, s.DP))
+    reason = f"the floor is {count(floor)}" if comms_seconds else "one chip sends nothing"
+    return Drawn(
+        draw_verdict(canvas, chart.bottom, verdict._replace(detail=f"{result}; {reason}")),
+        f"FSDP on {sweep.chips(s.DP)} is {verdict.words}: {result}; {reason}.",
+    )
+
+
+ROOFLINE = Figure("roofline", "The roofline of DP and FSDP", _draw, ("B", "DP", "axes"))

@@ -1,0 +1,67 @@
+"""Strong scaling: how much faster more chips get through one batch, under FSDP."""
+
+from shardwise.figures import sweep
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.chart import Chart, Series
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.scales import Axis, brief, doublings, powers_around
+from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.notation import count, percent, times
+from shardwise.roofline import fsdp
+from shardwise.roofline.setup import Setup
+
+_CHIPS_SHOWN = 1e5
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    verdict = verdict_of(fsdp.math_seconds(s), fsdp.comms_seconds(s))
+    limit = fsdp.max_chips(s)
+    alone_seconds = fsdp.math_seconds(s.but(DP=1))
+
+    def speed_up(chips: float) -> float:
+        group = s.but(DP=chips)
+        return alone_seconds / max(fsdp.math_seconds(group), fsdp.comms_seconds(group))
+
+    x = Axis("chips ({DP})", 1, powers_around(_CHIPS_SHOWN, s.DP)[1], brief, 10)
+    edges = (2, s.domain, s.domain * sweep.JUST_OVER, x.high)
+    knees = [alone_seconds / fsdp.comms_seconds(s.but(DP=chips)) for chips in (2, x.high)]
+    bends = sweep.within(x, [1, *edges, *[knee for knee in knees if knee > 2]])
+    curve = [(chips, speed_up(chips)) for chips in bends]
+    lowest = powers_around(1, *[gain for _, gain in curve])[0]
+    y = Axis("throughput, as a multiple of one chip’s", lowest, x.high, brief, 10)
+    chart = Chart(canvas, x, y, 210 if canvas.narrow else 240)
+
+    chart.shade("wash network", x=(limit, x.high))
+    chart.frame()
+    ideal = chart.curve([(1, 1), (x.high, x.high)], "dashed muted", series="ideal")
+    real = chart.curve(curve, "thick batch", series="FSDP")
+    rule = chart.upright(limit, "axis", mark="limit") if limit > 1 else []
+    gain = speed_up(s.DP)
+    at = chart.pin(s.DP, gain, 11)
+    chart.note(at, sweep.chips(s.DP), gap=13)
+    chart.name(real, "FSDP", "strong batch", 1)
+    chart.name(ideal, "ideal", "muted", 0.92)
+    chart.name(rule, f"at most {sweep.chips(limit)}", "", 0.97)
+    chart.name(rule, "traffic exposed", "network", 0.75, side=1)
+
+    sizes = sweep.within(x, [*doublings(1, x.high), s.DP])
+    gains = [speed_up(chips) for chips in sizes]
+    busy = [speed / chips for speed, chips in zip(gains, sizes, strict=True)]
+    series = [
+        Series("throughput", "batch", gains, times, chart.y),
+        Series("share of ideal", "", busy, percent),
+        Series("tokens a chip", "", [s.B / chips for chips in sizes], count),
+    ]
+    chart.readout(sizes, sweep.chips, series, s.DP)
+    stops = [Stop(chart.x(chips), {"DP": chips}) for chips in sweep.degrees(min(x.high, sweep.MOST["DP"]))]
+    result = f"{times(gain)} one chip’s throughput on {sweep.chips(s.DP)}, {percent(gain / s.DP)} of ideal"
+    add_marker(canvas, *at, "Chips", result, stops)
+    return Drawn(
+        draw_verdict(canvas, chart.bottom, verdict._replace(detail=result)),
+        f"With a batch of {count(s.B)} tokens, FSDP scales ideally up to {sweep.chips(limit)} and gains nothing"
+        f" beyond. It is {verdict.words}: {result}.",
+    )
+
+
+SCALING = Figure("scaling", "More chips, the same batch", _draw, ("B", "DP", "axes"))

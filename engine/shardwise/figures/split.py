@@ -1,0 +1,107 @@
+"""The mix's clocks against the way that its N chips are split between FSDP and TP."""
+
+from shardwise.figures import sweep
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.chart import Chart, Series
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.labels import along
+from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.scales import Axis, powers_around
+from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.notation import count, seconds
+from shardwise.roofline import mixed
+from shardwise.roofline.quantity import NotApplicable, at_least
+from shardwise.roofline.setup import Setup
+
+_DEGREES_SHOWN = 256
+_MOST_STOPS = 40
+_TRANSFERS = (
+    ("FSDP traffic", "batch", mixed.fsdp_seconds),
+    ("TP traffic", "ffn", mixed.tp_seconds),
+    ("between pods", "network", mixed.dcn_seconds),
+)
+
+
+def _named(split: Setup) -> str:
+    return f"DP {count(split.DP)} × TP {count(split.TP)}"
+
+
+def _window(splits: list[Setup], math_seconds: float) -> str:
+    hidden = [split.TP for split in splits if at_least(math_seconds, mixed.comms_seconds(split))]
+    if not hidden:
+        return "no whole split hides its traffic"
+    if len(hidden) == 1:
+        return f"only TP {count(hidden[0])} hides its traffic"
+    return f"TP {count(hidden[0])} to {count(hidden[-1])} hide their traffic"
+
+
+def _offered(splits: list[Setup], widest: float, present: float) -> list[Setup]:
+    """The whole splits on the axis, thinned if N has very many divisors."""
+    shown = [split for split in splits if split.TP <= widest]
+    stride = len(shown) // _MOST_STOPS + 1
+    return [split for at, split in enumerate(shown) if at % stride == 0 or split.TP == present]
+
+
+def _draw(canvas: Canvas, s: Setup) -> Drawn:
+    total = s.N
+    if total <= 1:
+        raise NotApplicable("One chip cannot be split. Raise DP or TP.")
+    math_seconds, comms_seconds = mixed.math_seconds(s), mixed.comms_seconds(s)
+    best_dp, splits = mixed.best_dp(s), mixed.splits(s)
+    best = s.but(DP=best_dp, TP=total / best_dp)
+    widest = min(powers_around(_DEGREES_SHOWN, s.TP, best.TP * 2, base=2)[1], total, sweep.MOST["TP"])
+    x = Axis(f"{{TP}}, which leaves {{DP}} = {count(total)} / {{TP}}", 1, widest, count, 2)
+    jumps = (sweep.JUST_OVER, s.domain, s.domain * sweep.JUST_OVER, total / sweep.JUST_OVER, widest)
+    widths = sweep.within(x, [*sweep.degrees(widest), *jumps])
+    samples = [s.but(DP=total / width, TP=width) for width in widths]
+    curves = [[clock(sample) for sample in samples] for _, _, clock in _TRANSFERS]
+    slowest = [max(times) for times in zip(*curves, strict=True)]
+    y = sweep.time_axis("time for one layer, forward", math_seconds / 3, math_seconds * 3, min(slowest) / 3, *slowest)
+    chart = Chart(canvas, x, y, 250, left=52)
+
+    spans = sweep.spans_under(widths, curves, math_seconds)
+    windows = [chart.shade("wash compute", x=(start, end), mark="window") for start, end in spans]
+    chart.frame()
+    edge = sweep.domain_edge(chart, s)
+    lines = [
+        chart.curve(zip(widths, [time or None for time in curve], strict=True), f"thick {colour}", series=name)
+        for (name, colour, _), curve in zip(_TRANSFERS, curves, strict=True)
+    ]
+    level = chart.level(math_seconds, "thick compute", series="compute")
+    best_at = chart.dot(best.TP, mixed.comms_seconds(best), radius=4, mark="best")
+    at = chart.pin(s.TP, comms_seconds, 11)
+    for (name, colour, _), line in zip(_TRANSFERS, lines, strict=True):
+        chart.name(line, name, f"strong {colour}", 0.85)
+    chart.name(level, "compute", "strong compute", 0.95)
+    if best.TP != s.TP:
+        chart.note(at, f"{count(s.DP)} × {count(s.TP)}", gap=13)
+    chart.note(best_at, f"best: {count(best.DP)} × {count(best.TP)}", "", gap=13)
+    for left, top, right, _ in windows[:1]:
+        middle = (left + right) / 2
+        spots = along([(middle, top + 2), (middle, top + 90)], 0, ((0, 1), (1, 1)))
+        chart.labels.place("compute-bound", "small compute", spots)
+    sweep.name_domain_edge(chart, edge, s)
+
+    offered = _offered(splits, widest, s.TP)
+    series = [Series("compute", "compute", [math_seconds] * len(offered), seconds, chart.y)] + [
+        Series(name, colour, [clock(split) for split in offered], seconds, chart.y)
+        for (name, colour, clock), curve in zip(_TRANSFERS, curves, strict=True)
+        if any(curve)
+    ]
+    names = {split.TP: _named(split) for split in offered}
+    chart.readout(list(names), names.__getitem__, series, s.TP)
+    stops = [
+        Stop(chart.x(split.TP), {"DP": split.DP, "TP": split.TP})
+        for split in offered
+        if split.DP <= sweep.MOST["DP"]
+    ]
+    verdict, window = verdict_of(math_seconds, comms_seconds), _window(splits, math_seconds)
+    add_marker(canvas, *at, "Split of the chips", f"{_named(s)}: {verdict.words}", stops)
+    return Drawn(
+        draw_verdict(canvas, chart.bottom, verdict._replace(detail=f"{verdict.detail}; {window}")),
+        f"{_named(s)} is {verdict.words}: {verdict.detail}. On {sweep.chips(total)}, {window},"
+        f" and traffic is least at {_named(best)}.",
+    )
+
+
+SPLIT = Figure("split", "Splitting the chips between FSDP and TP", _draw, ("B", "DP", "TP", "M_TP"))

@@ -1,0 +1,80 @@
+"""What the chapter's charts share: where they sample a variable, and how they mark a domain's edge."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from math import log
+
+from shardwise import notation
+from shardwise.figures.chart import Chart, Line
+from shardwise.figures.readout import Stop
+from shardwise.figures.scales import Axis, Scale, brief, doublings, powers_around, round_values
+from shardwise.roofline import words
+from shardwise.roofline.setup import Setup
+
+# A marker offers no value that its variable would refuse.
+MOST = {"B": 1e11, "DP": 2**21, "TP": 4096, "EP": 16_384}
+# A cost jumps as a group passes one chip, or its domain. This factor samples the far side of the jump.
+JUST_OVER = 1 + 1e-6
+COARSE = ("1", "2", "5")
+
+
+def degrees(high: float) -> list[float]:
+    """1, 2, 3, 4, 6, 8, 12 and so on."""
+    return sorted([*doublings(1, high), *[3 * power for power in doublings(1, high / 3)]])
+
+
+def within(axis: Axis, values: Iterable[float]) -> list[float]:
+    """Those on the axis, in order, each once."""
+    return sorted({value for value in values if axis.low <= value <= axis.high})
+
+
+def batch_stops(scale: Scale, sharers: float = 1) -> list[Stop]:
+    """Round batches, along an axis that shows the batch over `sharers` chips."""
+    batches = round_values(max(1, scale.axis.low * sharers), min(MOST["B"], scale.axis.high * sharers))
+    return [Stop(scale(batch / sharers), {"B": batch}) for batch in batches if batch.is_integer()]
+
+
+def time_axis(title: str, *seconds: float) -> Axis:
+    return Axis(title, *powers_around(*seconds), _tick_seconds, 10)
+
+
+def ratio_axis(*ratios: float) -> Axis:
+    return Axis("traffic over compute", *powers_around(*ratios), lambda ratio: f"{brief(ratio)}×", 10)
+
+
+def _tick_seconds(value: float) -> str:
+    """A power of ten is not round in hours or days."""
+    return f"{notation.count(value)}\xa0s" if value > 1 else notation.seconds(value)
+
+
+def chips(count: float) -> str:
+    return "1 chip" if count == 1 else f"{notation.count(count)} chips"
+
+
+def domain_edge(chart: Chart, s: Setup) -> Line:
+    """A rule where a group of chips outgrows its pod or node, on an axis that counts them."""
+    return chart.upright(s.domain, "axis dashed", mark="domain") if s.domain < chart.x.axis.high else []
+
+
+def name_domain_edge(chart: Chart, edge: Line, s: Setup, share: float = 1) -> None:
+    chart.name(edge, f"{words.domain(s)} of {notation.count(s.domain)}", "muted", share)
+
+
+def spans_under(xs: Sequence[float], curves: Sequence[Sequence[float]], limit: float) -> list[list[float]]:
+    """The stretches of x over which no curve passes `limit`. Each is a power law between its samples."""
+    spans: list[list[float]] = []
+    for at, (left, right) in enumerate(pairwise(xs)):
+        start, end = left, right
+        for curve in curves:
+            before, after = curve[at], curve[at + 1]
+            if before > limit and after > limit:
+                end = 0
+            elif before > limit or after > limit:
+                share = log(limit / before) / log(after / before) if before and after else float(not after)
+                crossing = left * (right / left) ** share
+                start, end = (max(start, crossing), end) if before > limit else (start, min(end, crossing))
+        if start < end and spans and spans[-1][1] == start:
+            spans[-1][1] = end
+        elif start < end:
+            spans.append([start, end])
+    return spans
