@@ -128,6 +128,8 @@ def test_the_fewest_stages(cases):
         else:
             assert stages <= min([s.L, s.N, *working]), s
             assert hops_hide(s, stages), s
-            assert stages in working or clears(stages * s.B / s.N, value(s, "check.floor")), s
+            # A stage holds whole groups of TP or EP, which may leave some chips over.
+            sizes = {s.N // (stages * width) * width for width in factors(s.N)} - {0}
+            assert any(some_layout_hides(s, chips) for chips in sorted(sizes, reverse=True)), s
         seen.add(stages)
     assert {None, 1, 2, 3} <= seen
