@@ -79,7 +79,7 @@ def lowest_floor(s: Setup) -> float:
 
 
 def _stages_for_the_floor(s: Setup) -> float:
-    """The count need not divide N: leaving a few chips over only gives the rest more tokens."""
+    """The count need not divide N: leaving some chips over only gives the rest more tokens."""
     floor = looked_up("floor_lowest", lowest_floor(s), like=s.B)
     stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
     total = round(s.N)
