@@ -1,6 +1,34 @@
-"""Rooflines and run estimates for parallel Transformer training. `__all__` lists the public names."""
+"""Rooflines, estimates and plans for parallel Transformer training. `__all__` lists the public names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from shardwise.errors import InputError
-from shardwise.live.bounds import bounds
 
-__all__ = ["InputError", "bounds"]
+if TYPE_CHECKING:
+    from shardwise.catalog.count import count_model
+    from shardwise.live.bounds import bounds
+    from shardwise.planner.estimate import estimate
+    from shardwise.planner.search.plan import plan
+
+__all__ = ["InputError", "bounds", "count_model", "estimate", "plan"]
+
+# Loaded on first use: every page's start imports this package, and most need no planner.
+_HOMES = {
+    "bounds": "live.bounds",
+    "count_model": "catalog.count",
+    "estimate": "planner.estimate",
+    "plan": "planner.search.plan",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'shardwise' has no attribute {name!r}")
+        return getattr(import_module(f"shardwise.{_HOMES[name]}"), name)

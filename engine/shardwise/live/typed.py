@@ -79,3 +79,9 @@ def read_number(text: str, unit: str) -> float:
     elif not _PLAIN.fullmatch(digits):
         raise InputError(f"{quoted(text)} is ambiguous: use a point for decimals, and groups of three digits")
     return _scaled(sign + digits, int(exponent or 0), suffix, unit)
+
+
+def read_length(text: str) -> float:
+    """A sequence's length, where by custom 8k is 8,192 and 1M is 1,048,576."""
+    customary = re.fullmatch(r"[0-9]+ ?[kKmM]", text.strip())
+    return read_number(f"{customary[0]}i" if customary else text, "tokens")

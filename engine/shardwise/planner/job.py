@@ -1,7 +1,7 @@
 """A job: what is trained, on what, and whichever layout choices are already made."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -53,12 +53,12 @@ class Job:
 JobSpec = Job | Mapping[str, Any] | str | os.PathLike[str]
 
 
-def job_keys(table: object) -> dict[str, Any]:
+def job_keys(table: object, known: Collection[str] = JOB_KEYS) -> dict[str, Any]:
     """A job's top-level keys. A layout's key found among them is sent to its place."""
     for key in table if isinstance(table, Mapping) else ():
         if str(key).strip().lower() in Layout._fields:
             raise InputError(f"the job key {described(key)} belongs inside “layout”")
-    return known_keys(table, "job", JOB_KEYS)
+    return known_keys(table, "job", known)
 
 
 def _amount(given: Mapping[str, Any], key: str, least: float, most: float) -> float | None:

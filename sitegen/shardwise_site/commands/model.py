@@ -5,12 +5,12 @@ import json
 import textwrap
 from collections import Counter
 
+from shardwise.catalog.count import count_model
 from shardwise.catalog.layers import attention_kinds, layer_stack
 from shardwise.catalog.load import load_model
 from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, INDEXED, LINEAR, REUSED, Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, embedding_params, total_params
-from shardwise.catalog.shape import explicit_shape_of
 from shardwise.notation import count
 
 HELP = "Count the parameters of a preset or a Hugging Face config.json."
@@ -73,8 +73,7 @@ def _rows(model: Model) -> list[tuple[str, str]]:
 def run(args: argparse.Namespace) -> None:
     model = load_model(args.model)
     if args.json:
-        counts = {"total_params": total_params(model), "active_params": active_params(model)}
-        print(json.dumps({**counts, "shape": explicit_shape_of(model), "warnings": model.warnings}, indent=2))
+        print(json.dumps(count_model(model), indent=2))
         return
     print(model.name)
     for label, text in _rows(model):

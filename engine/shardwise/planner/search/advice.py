@@ -1,0 +1,114 @@
+"""What to try when the job as stated is not the best that can be done, or cannot be done."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from shardwise.notation import count, percent, size
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.job import Job
+from shardwise.planner.layout import Layout
+from shardwise.planner.memory import USABLE_MEMORY
+from shardwise.planner.search.chip_counts import (
+    best_on,
+    faster_on_fewer,
+    fewest_in_time,
+    fewest_that_fit,
+    state_bytes,
+)
+from shardwise.planner.search.space import Space
+from shardwise.planner.search.steps import Steps
+from shardwise.planner.search.wording import chips_words, days_words, mesh_words, slower_words, speed_words
+from shardwise.planner.validity import problem
+
+SEARCHED = (*Layout._fields[: Layout._fields.index("recompute")], "recompute")
+
+
+class Advice(NamedTuple):
+    kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype" or "deadline"
+    sentence: str
+    plan: Estimate
+    changes: dict[str, Any]  # to the job's chips or its layout's keys; None takes a pin away
+
+
+def _outcome(result: Estimate) -> str:
+    return f"{mesh_words(result.layout)} takes {speed_words(result)}"
+
+
+def why_none_runs(job: Job) -> str:
+    """For a job on which no layout can run, whatever its memory."""
+    pins = {key: value for key, value in job.layout.items() if key in SEARCHED}
+    stated = Layout(**job.layout)
+    if stated.precision == "fp8" and job.hardware.C_fp8 is None:
+        return f"the {job.hardware.name} has no fp8"
+    if not Space(replace(job, layout={})).meshes():
+        return (
+            f"{job.chips:,} is no product of a TP that divides {job.model.heads} heads, a CP that divides "
+            f"{job.seq_len:,} tokens, a DP that divides {job.global_batch:,} sequences and a PP of up to "
+            f"{job.model.layers} layers"
+        )
+    # With the pins alone on a job of their own size, any fault that remains lies in a pin.
+    ranks = stated.ep * stated.expert_tp * stated.replicas
+    alone = stated._replace(dp=stated.dp * ranks, schedule="1f1b", virtual_stages=1, microbatch=1)
+    fault = problem(replace(job, chips=alone.chips, global_batch=alone.dp), alone)
+    listed = ", ".join(f"{key} {value}" for key, value in pins.items())
+    return fault or f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
+
+
+def why_none_fits(job: Job, closest: Estimate) -> str:
+    state, memory = state_bytes(job), job.chips * job.hardware.HBM
+    if state > memory:
+        return (
+            f"weights, gradients and optimizer state alone take {size(state)}, "
+            f"and {chips_words(job.chips)} hold{'s' * (job.chips == 1)} {size(memory)}"
+        )
+    return (
+        f"the leanest layout needs {size(closest.peak_memory_bytes)} a chip, and a plan may fill "
+        f"{size(USABLE_MEMORY * job.hardware.HBM)} of the {size(job.hardware.HBM)}"
+    )
+
+
+def idling(job: Job, best: Estimate | None) -> Steps[list[Advice]]:
+    fewer = yield from faster_on_fewer(job, best)
+    if fewer is None:
+        return []
+    chips = fewer.job.chips
+    idle = f"Leaving {chips_words(job.chips - chips)} idle"
+    gain = f"is {slower_words(fewer.step_time_s, best.step_time_s)}" if best else "works"
+    return [
+        Advice("fewer_chips", f"{idle} {gain}: on {chips:,}, {_outcome(fewer)}.", fewer, {"chips": chips})
+    ]
+
+
+def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
+    """For a job without a plan. Each is one change that gives it one."""
+    found = []
+    for key in (key for key in SEARCHED if key in job.layout):
+        pins = {other: value for other, value in job.layout.items() if other != key}
+        if result := (yield from best_on(replace(job, layout=pins), job.chips)):
+            change = f"With {key} {getattr(result.layout, key)} in place of {job.layout[key]}"
+            found.append(Advice("unpin", f"{change}, {_outcome(result)}.", result, {key: None}))
+    if short_of_memory and Layout(**job.layout).grad_bytes > 2:
+        narrow = {"grad_dtype": "bf16"}
+        if result := (yield from best_on(replace(job, layout={**job.layout, **narrow}), job.chips)):
+            found.append(Advice("grad_dtype", f"With gradients in bf16, {_outcome(result)}.", result, narrow))
+    if not any(advice.kind == "unpin" for advice in found) or short_of_memory:
+        found += yield from idling(job, None)
+    if short_of_memory and (result := (yield from fewest_that_fit(job))):
+        sentence = f"It fits on as few as {chips_words(result.job.chips)}, where {_outcome(result)}."
+        found.append(Advice("more_chips", sentence, result, {"chips": result.job.chips}))
+    return found
+
+
+def deadline(job: Job, days: float) -> Steps[list[Advice]]:
+    result = yield from fewest_in_time(job, days)
+    if result is None or result.days is None or job.tokens is None:
+        return []
+    goal, chips = f"{count(job.tokens)} tokens in {days_words(days)}", chips_words(result.job.chips)
+    finish = f"{days_words(result.days)} at {percent(result.mfu)} MFU"
+    if result.days <= days:
+        sentence = f"To train on {goal} takes {chips}, which finish in {finish}."
+    else:
+        sentence = f"No number of chips trains on {goal}; gains fade beyond {chips}, which take {finish}."
+    if result.days > days or result.microbatches * result.layout.microbatch == 1:
+        sentence += " A larger batch would use them better."
+    return [Advice("deadline", sentence, result, {"chips": result.job.chips})]

@@ -1,0 +1,46 @@
+"""A batch that is given in tokens, as a count of whole sequences that chips can share."""
+
+from math import ceil, floor, gcd, log
+
+from shardwise.notation import count
+
+LEEWAY = 0.07  # enough to reach a power of two from a round decimal figure, as from 4M to 4Mi
+
+
+def _smooth_numbers(most: int) -> list[int]:
+    """Those with no prime factor over 7."""
+    numbers = [1]
+    for prime in (2, 3, 5, 7):
+        for number in numbers:
+            if number * prime <= most:
+                numbers.append(number * prime)
+    return numbers
+
+
+def workable_batch(batch_tokens: float, seq_len: int, chips: int = 1) -> int:
+    """The count near `batch_tokens` that divides best among the chips. An exact, smooth count is kept."""
+    wanted = batch_tokens / seq_len
+    smooth = _smooth_numbers(2 * ceil(wanted))
+    if wanted in smooth:
+        return int(wanted)
+
+    def distance(sequences: int) -> float:
+        return abs(log(sequences / wanted))
+
+    near = range(ceil(wanted * (1 - LEEWAY)), floor(wanted * (1 + LEEWAY)) + 1)
+    # Every power of two counts, so that the batch stays the same when the chips double.
+    shared = chips << 32
+    return min(
+        [sequences for sequences in smooth if sequences in near] or [min(smooth, key=distance)],
+        key=lambda sequences: (-gcd(sequences, shared), distance(sequences)),
+    )
+
+
+def batch_note(batch_tokens: float, sequences: int, seq_len: int) -> str | None:
+    """Says what became of the batch, unless it is as asked."""
+    if sequences * seq_len == batch_tokens:
+        return None
+    return (
+        f"A batch of {count(batch_tokens)} tokens is taken as {sequences:,} whole "
+        f"sequence{'s' * (sequences > 1)} of {seq_len:,}, which is {count(sequences * seq_len)} tokens."
+    )

@@ -1,0 +1,110 @@
+"""The same job on other numbers of chips: fewer but faster, the fewest that fit, enough for a deadline."""
+
+from dataclasses import replace
+from math import inf, lcm, prod
+
+from shardwise.catalog.parameters import total_params
+from shardwise.planner.estimate import Estimate, estimate_layout
+from shardwise.planner.job import Job
+from shardwise.planner.layout import Layout
+from shardwise.planner.memory import OPTIMIZER_BYTES, USABLE_MEMORY, WEIGHT_BYTES
+from shardwise.planner.search.best_first import fastest, leanest, peak_bytes
+from shardwise.planner.search.floors import any_layout_s
+from shardwise.planner.search.request import MAX_PLAN_CHIPS
+from shardwise.planner.search.steps import Steps
+from shardwise.planner.workload import Workload
+
+_ROUND_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
+_NODE = 8
+_WORTH_IDLING = 0.99  # of the step on all the chips
+_WORTH_DOUBLING = 0.75
+
+
+def whole_estimate(work: Workload, layout: Layout) -> Estimate:
+    """An estimate whose job states the whole layout, so that the job alone reproduces it."""
+    return replace(estimate_layout(work, layout), job=replace(work.job, layout=layout._asdict()))
+
+
+def best_on(job: Job, chips: int, ceiling_s: float = inf) -> Steps[Estimate | None]:
+    work = Workload(replace(job, chips=chips))
+    layout = yield from fastest(work, ceiling_s)
+    return whole_estimate(work, layout) if layout else None
+
+
+def round_counts(job: Job, least: float, most: float, factors: tuple[int, ...] = _ROUND_FACTORS) -> list[int]:
+    """The counts worth trying, in rising order: they divide well, and the pinned degrees divide them."""
+    pins = job.layout
+    mesh = prod(pins.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
+    unit = lcm(mesh, pins.get("pp", 1) * pins.get("ep", 1) * pins.get("replicas", 1))
+    counts = {unit * factor << power for factor in factors for power in range(MAX_PLAN_CHIPS.bit_length())}
+    return sorted(chips for chips in counts if least <= chips <= min(most, MAX_PLAN_CHIPS))
+
+
+def _whole_nodes(counts: list[int]) -> list[int]:
+    return [chips for chips in counts if chips < _NODE or chips % _NODE == 0]
+
+
+def faster_on_fewer(job: Job, best: Estimate | None) -> Steps[Estimate | None]:
+    """The best plan that leaves up to half the chips idle, if it beats `best`, which uses them all."""
+    if best and job.chips.bit_count() == 1:
+        return None
+    found, ceiling_s = None, _WORTH_IDLING * best.step_time_s if best else inf
+    for chips in reversed(round_counts(job, job.chips / 2, job.chips - 1)):
+        if faster := (yield from best_on(job, chips, ceiling_s)):
+            found, ceiling_s = faster, _WORTH_IDLING * faster.step_time_s
+    return found
+
+
+def _fits_on(job: Job, chips: int) -> Steps[bool]:
+    work, usable_bytes = Workload(replace(job, chips=chips)), USABLE_MEMORY * job.hardware.HBM
+    layout = yield from leanest(work, usable_bytes)
+    return layout is not None and peak_bytes(work, layout) <= usable_bytes
+
+
+def state_bytes(job: Job) -> float:
+    """Weights, gradients and optimizer state, held once."""
+    return total_params(job.model) * (WEIGHT_BYTES + Layout(**job.layout).grad_bytes + OPTIMIZER_BYTES)
+
+
+def _fewest_for_state(job: Job) -> float:
+    return state_bytes(job) / (USABLE_MEMORY * job.hardware.HBM)
+
+
+def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
+    """The best plan on the smallest round count above the job's on which anything fits."""
+    least = max(job.chips + 1, _fewest_for_state(job))
+    for enough in round_counts(job, least, inf, (1,)):
+        if (yield from _fits_on(job, enough)):
+            for chips in _whole_nodes(round_counts(job, max(least, enough / 2 + 1), enough - 1)):
+                if (yield from _fits_on(job, chips)):
+                    return (yield from best_on(job, chips))
+            return (yield from best_on(job, enough))
+    return None
+
+
+def _doubled_until(job: Job, step_s: float, least: float) -> Steps[Estimate | None]:
+    """Doubles the chips until a step is that short. If it never is, the last doubling that was worth it."""
+    best, misses = None, 0
+    for chips in round_counts(job, least, inf, (1,)):
+        worth_s = inf if best is None else _WORTH_DOUBLING * best.step_time_s if misses == 0 else 0.0
+        faster = yield from best_on(job, chips, max(step_s, worth_s))
+        best, misses = (faster, 0) if faster else (best, misses + 1)
+        if best and best.step_time_s <= step_s:
+            break
+    return best
+
+
+def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
+    """The best plan on the smallest round count that trains on `job.tokens` in time, or else the fastest."""
+    step_s = days * 86_400 * job.batch_tokens / (job.tokens or job.batch_tokens)
+    least = max(_fewest_for_state(job), any_layout_s(Workload(replace(job, chips=1))) / step_s)
+    # An impossible deadline starts where the batch still gives each chip work, to find how near one can get.
+    start = max(_fewest_for_state(job), min(least, job.global_batch, MAX_PLAN_CHIPS / 2))
+    best = yield from _doubled_until(job, step_s, start)
+    if best is None:
+        return None
+    most = best.job.chips - 1 if best.step_time_s <= step_s else 4 * best.job.chips
+    for chips in _whole_nodes(round_counts(job, max(least, best.job.chips / 2 + 1), most)):
+        if in_time := (yield from best_on(job, chips, step_s)):
+            return in_time
+    return best

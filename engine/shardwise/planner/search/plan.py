@@ -1,0 +1,104 @@
+"""The plan for a job: its best layouts, and advice where another job would do better."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shardwise.errors import InputError
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.job import Job, JobSpec
+from shardwise.planner.layout import bounded
+from shardwise.planner.search import advice
+from shardwise.planner.search.advice import Advice
+from shardwise.planner.search.best_first import fill, leanest
+from shardwise.planner.search.chip_counts import whole_estimate
+from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
+from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.search.wording import chips_words, mesh_words, sharding_words, speed_words
+from shardwise.planner.workload import Workload
+
+TOP = 5
+MAX_TOP = 100
+
+
+def _entry(result: Estimate) -> dict[str, Any]:
+    return {"chips": result.job.chips, **result.to_dict()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    job: Job
+    answer: str  # one sentence
+    plans: tuple[Estimate, ...] = ()  # best first; each uses all the chips and fits
+    simplest: Estimate | None = None  # of those within the estimate's error of the best
+    closest: Estimate | None = None  # if nothing fits, the layout that needs the least memory
+    advice: tuple[Advice, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def best(self) -> Estimate | None:
+        return self.plans[0] if self.plans else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `shardwise plan`; docs/planner.md explains each key."""
+        return {
+            "answer": self.answer,
+            "job": self.job.to_dict(),
+            "plans": [{**_entry(result), "simplest": result is self.simplest} for result in self.plans],
+            "closest": self.closest and _entry(self.closest),
+            "advice": [
+                {"kind": item.kind, "sentence": item.sentence, "plan": _entry(item.plan)}
+                for item in self.advice
+            ],
+            "notes": list(self.notes),
+        }
+
+
+def ranked(job: Job, top: int = TOP) -> Steps[Plan]:
+    """The layouts on the job's own chips, without advice."""
+    work = Workload(job)
+    shortlist = yield from fill(work, Shortlist(top))
+    if shortlist.layouts:
+        plans = tuple(whole_estimate(work, layout) for layout in shortlist.layouts)
+        layout, speed = plans[0].layout, speed_words(plans[0])
+        return Plan(
+            job=job,
+            answer=f"Use {mesh_words(layout)} with {sharding_words(layout)}: about {speed}.",
+            plans=plans,
+            simplest=next(result for result in plans if result.layout == shortlist.simplest),
+        )
+    lean = yield from leanest(work)
+    if lean is None:
+        return Plan(
+            job=job, answer=f"No layout runs on {chips_words(job.chips)}: {advice.why_none_runs(job)}."
+        )
+    closest = whole_estimate(work, lean)
+    return Plan(job=job, answer=f"It does not fit: {advice.why_none_fits(job, closest)}.", closest=closest)
+
+
+def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
+    job, best = result.job, result.best
+    if best:
+        found = yield from advice.idling(job, best)
+    else:
+        found = yield from advice.remedies(job, short_of_memory=result.closest is not None)
+    if days is not None:
+        found += yield from advice.deadline(job, days)
+    return replace(result, advice=tuple(found))
+
+
+def planned(request: Request, top: int = TOP) -> Steps[Plan]:
+    job, days, finds_chips, notes = request
+    if finds_chips and days is not None:
+        found = yield from advice.deadline(job, days)
+        if not found:
+            raise InputError(f"no layout of this job runs and fits on up to {MAX_PLAN_CHIPS:,} chips")
+        result = yield from ranked(replace(job, chips=found[0].plan.job.chips), top)
+        return replace(result, advice=tuple(found), notes=notes)
+    result = yield from ranked(job, top)
+    return replace((yield from advised(result, days)), notes=notes)
+
+
+def plan(job: JobSpec, top: int = TOP) -> Plan:
+    """Search the layouts of a job, given as a mapping or a job file. The layout keys it states are pinned."""
+    return finish(planned(read_request(job), bounded(top, "top", 1, MAX_TOP)))

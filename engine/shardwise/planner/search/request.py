@@ -1,0 +1,63 @@
+"""What a plan is asked for: a job whose batch may be in tokens and whose chips may follow from a deadline."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from shardwise.catalog.documents import described, read_document, real_number
+from shardwise.errors import InputError
+from shardwise.planner.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
+from shardwise.planner.layout import MAX_CHIPS, bounded, read_choices
+from shardwise.planner.search.batch import batch_note, workable_batch
+
+MAX_PLAN_CHIPS = 2**21
+PLAN_KEYS = (*JOB_KEYS, "batch_tokens", "days")
+
+
+class Request(NamedTuple):
+    job: Job
+    days: float | None = None  # in which to train on `job.tokens`
+    finds_chips: bool = False  # the deadline decides the chips, and `job.chips` means nothing
+    notes: tuple[str, ...] = ()
+
+
+def _positive(value: object, key: str, most: float) -> float:
+    amount = real_number(value, key)
+    if not 0 < amount <= most:
+        raise InputError(f"{key} must be over 0 and at most {most:g}, not {described(value)}")
+    return amount
+
+
+def _within_limits(job: Job) -> Job:
+    if job.chips > MAX_PLAN_CHIPS:
+        raise InputError(f"a plan can have up to {MAX_PLAN_CHIPS:,} chips, not {job.chips:,}")
+    return job
+
+
+def read_request(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Request:
+    if isinstance(spec, Job):
+        return Request(_within_limits(spec))
+    if isinstance(spec, str | os.PathLike):
+        return read_request(read_document(spec), Path(spec).parent)
+    given = job_keys(spec, PLAN_KEYS)
+    days = _positive(given.pop("days"), "days", 1e6) if "days" in given else None
+    if days is not None and "tokens" not in given:
+        raise InputError("days needs tokens, the budget to train on in that time")
+    finds_chips = days is not None and "chips" not in given
+    if finds_chips:
+        given["chips"] = 1
+    elif "chips" not in given and "dp" not in read_choices(given.get("layout", {})):
+        raise InputError("a plan needs chips, or tokens and days from which to find them")
+
+    note = None
+    if ("batch_tokens" in given) == ("global_batch" in given):
+        raise InputError("a plan needs one of global_batch (in sequences) and batch_tokens")
+    if "batch_tokens" in given:
+        if "seq_len" not in given:
+            raise InputError("the job needs seq_len")
+        seq_len = bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN)
+        tokens = _positive(given.pop("batch_tokens"), "batch_tokens", MAX_BATCH * seq_len)
+        chips = bounded(given.get("chips", 1), "chips", 1, MAX_CHIPS)
+        given["global_batch"] = min(MAX_BATCH, workable_batch(tokens, seq_len, chips))
+        note = batch_note(tokens, given["global_batch"], seq_len)
+    return Request(_within_limits(load_job(given, base_dir)), days, finds_chips, (note,) if note else ())

@@ -1,0 +1,67 @@
+"""Which layouts really differ, and which of them is the simplest to run."""
+
+from math import inf
+
+from shardwise.planner import fitted
+from shardwise.planner.layout import Layout
+from shardwise.planner.workload import Workload
+
+SLOWEST_LISTED = 1.5  # times the best step
+# How much each technique adds to setting up and debugging a run. These are judgements, not measurements.
+EFFORT = {
+    "zero-3": 1, "tp": 2, "tp across domains": 4, "ep": 2, "ep across domains": 2, "cp": 3, "pp": 4,
+    "over 16 stages": 3, "zero-bubble": 4,
+}  # fmt: skip
+
+
+def techniques(work: Workload, layout: Layout) -> frozenset[str]:
+    """The keys of `EFFORT` that a layout uses."""
+    used = (
+        layout.zero == 3,
+        layout.tp > 1,
+        work.group(layout.tp, 1).domains > 1,
+        layout.ep > 1,
+        layout.ep > 1 and work.group(layout.ep, layout.expert_tp).domains > 1,
+        layout.cp > 1,
+        layout.pp > 1,
+        layout.pp > 16,
+        layout.schedule == "zero-bubble",
+    )
+    return frozenset([name for name, present in zip(EFFORT, used, strict=True) if present])
+
+
+def effort(used: frozenset[str]) -> int:
+    return sum(map(EFFORT.__getitem__, used))
+
+
+class Shortlist:
+    """Offered layouts from the fastest down, it keeps the first `top` that differ, and the simplest.
+
+    A layout does not differ if a faster one has the same `tp` and needs no technique that it lacks.
+    """
+
+    def __init__(self, top: int, with_simplest: bool = True, ceiling_s: float = inf) -> None:
+        self.layouts: list[Layout] = []
+        self.simplest: Layout | None = None  # among those within the estimate's error of the best
+        self.ceiling_s = ceiling_s  # nothing slower is of interest
+        self._top, self._with_simplest = top, with_simplest
+        self._close_s = self._least_effort = inf
+        self._kept: dict[int, list[frozenset[str]]] = {}
+
+    def wants(self, tp: int, used: frozenset[str]) -> bool:
+        """False also for every layout that uses more."""
+        if any(kept <= used for kept in self._kept.get(tp, ())):
+            return False
+        return len(self.layouts) < self._top or effort(used) < self._least_effort
+
+    def add(self, layout: Layout, used: frozenset[str], step_s: float) -> None:
+        if not self.layouts:
+            self.ceiling_s = min(self.ceiling_s, SLOWEST_LISTED * step_s)
+            self._close_s = (1 + fitted.TIME_ERROR) * step_s
+        if step_s <= self._close_s and effort(used) < self._least_effort:
+            self.simplest, self._least_effort = layout, effort(used)
+        self.layouts[self._top :] = []  # a simpler layout takes the place of the last one found
+        self.layouts.append(layout)
+        self._kept.setdefault(layout.tp, []).append(used)
+        if len(self.layouts) >= self._top:
+            self.ceiling_s = min(self.ceiling_s, self._close_s if self._with_simplest else 0.0)
