@@ -26,11 +26,11 @@ def _chip(hardware: Hardware) -> str:
     return "hardware with these figures"
 
 
-def traits(work: Workload, layout: Layout) -> list[str]:
-    """The features of a run that strain the model, as phrases. The fit records those of the timed runs."""
+def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
+    """The features of a run that strain the model, as phrases, and whether this run has each."""
     job, model = work.job, work.model
     chips = "TPUs" if job.hardware.is_torus else "GPUs"
-    features = {
+    return {
         _chip(job.hardware): True,
         f"a mixture of experts on {chips}": model.is_moe,
         "a mixture of experts on over 1,024 chips": model.is_moe and job.chips > 1024,
@@ -51,7 +51,11 @@ def traits(work: Workload, layout: Layout) -> list[str]:
         "microbatches under 1,024 tokens": layout.microbatch * job.seq_len < 1024 * layout.cp,
         "a model under 1,024 wide": model.hidden < 1024,
     }
-    return [phrase for phrase, present in features.items() if present]
+
+
+def traits(work: Workload, layout: Layout) -> list[str]:
+    """The fit records those of the timed runs."""
+    return [phrase for phrase, present in trait_checklist(work, layout).items() if present]
 
 
 def unmeasured_traits(work: Workload, layout: Layout) -> list[str]:

@@ -1,6 +1,6 @@
 """Every hook, by the name that Markdown uses."""
 
-from shardwise_site.hooks import boxes, figure, live, scenario, slider, table, when
+from shardwise_site.hooks import accuracy, boxes, figure, live, scenario, slider, table, when
 from shardwise_site.hooks.hook import Rule
 
 ROLES: dict[str, Rule] = {
@@ -21,4 +21,5 @@ BLOCKS: dict[str, Rule] = {
     "box": boxes.BOX,
     "details": boxes.DETAILS,
     "table": table.TABLE,
+    "accuracy": accuracy.ACCURACY,
 }

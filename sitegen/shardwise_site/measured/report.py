@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 from shardwise.planner.constants import Constants
@@ -33,6 +34,11 @@ class Comparison:
     def error(self) -> float:
         """Cross-validated by row; positive where the estimate is too high."""
         return self.by_row / self.measured - 1
+
+    @property
+    def unseen_error(self) -> float:
+        """The same, with the run's whole source left out."""
+        return self.by_source / self.measured - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,13 +116,14 @@ def _rankings(rows: tuple[Row, ...]) -> tuple[Ranking, ...]:
 
 def _worst(rows: tuple[Row, ...], quantity: str, how_many: int) -> list[Miss]:
     misses = [
-        Miss(row=row, quantity=quantity, error=found.error, likely_cause=" ".join(row.run.caveats))
+        Miss(row=row, quantity=quantity, error=found.error, likely_cause=row.run.caveats[0])
         for row in rows
         if (found := getattr(row, quantity))
     ]
     return sorted(misses, key=lambda miss: -abs(miss.error))[:how_many]
 
 
+@cache
 def accuracy_report() -> AccuracyReport:
     runs = measured_runs()
     estimates = {run.id: estimate(run.job) for run in runs}
@@ -140,7 +147,7 @@ def accuracy_report() -> AccuracyReport:
     unseen: dict[str, list[float]] = {}
     for row in rows:
         if row.time:
-            unseen.setdefault(row.run.source, []).append(row.time.by_source / row.time.measured - 1)
+            unseen.setdefault(row.run.source, []).append(row.time.unseen_error)
     return AccuracyReport(
         rows=rows,
         time={name: errors_of("step_time_s", found) for name, found in predictions.items()},

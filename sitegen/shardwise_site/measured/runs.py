@@ -22,6 +22,7 @@ VALIDATION = Path(__file__).with_name("validation.json")  # written by tools/fit
 class Run:
     id: str
     source: str
+    source_label: str
     source_title: str
     credit: Mapping[str, str]  # repository, path, commit and licence, or paper
     caveats: tuple[str, ...]  # the run's own, then its source's
@@ -46,6 +47,7 @@ def measured_runs() -> tuple[Run, ...]:
             Run(
                 id=row["id"],
                 source=row["source"],
+                source_label=source["label"],
                 source_title=source["title"],
                 credit=row.get("credit", source["credit"]),
                 caveats=tuple(entry["caveat"] for entry in (row, source) if "caveat" in entry),

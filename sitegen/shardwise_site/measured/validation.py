@@ -10,6 +10,8 @@ from shardwise_site.measured.runs import Prediction, Run, measured_runs, predict
 
 SCHEMES = ("by_row", "by_source")
 ROW_FOLDS = 10
+# The most that each summary of the cross-validated error should be.
+TARGETS = {"time": {"mean": 0.12, "p90": 0.25}, "memory": {"mean": 0.12}}
 
 
 class Errors(NamedTuple):
@@ -20,6 +22,9 @@ class Errors(NamedTuple):
     median: float
     p90: float
     worst: float
+
+    def missed(self, targets: Mapping[str, float]) -> list[str]:
+        return [name for name, most in targets.items() if getattr(self, name) > most]
 
 
 def summarize(errors: Iterable[float]) -> Errors:
@@ -66,7 +71,11 @@ def baseline(training: Sequence[Run]) -> Callable[[Run], float]:
 
 
 def held_out_baseline(scheme: str) -> dict[str, float]:
-    return {run.id: baseline(training_runs(runs))(run) for runs in folds(scheme).values() for run in runs}
+    predicted: dict[str, float] = {}
+    for runs in folds(scheme).values():
+        step_time_s = baseline(training_runs(runs))
+        predicted |= {run.id: step_time_s(run) for run in runs}
+    return predicted
 
 
 def errors_of(quantity: str, predictions: Mapping[str, Prediction]) -> Errors:
