@@ -9,6 +9,7 @@ from shardwise.figures.spots import on
 
 _PIECE = re.compile(r"(?<![\w{])(?:([BDFE])(?:_(DP|TP))?\b|(d?W)_(in|out))|\{(\w+)\}")
 _LOWERED = '<tspan class="sub" dy="3"{}>{}</tspan><tspan dy="-3">\u200b</tspan>'
+_COLOURS = {"DP": "batch", "TP": "ffn"}
 
 
 class Array(NamedTuple):
@@ -71,6 +72,24 @@ def draw_array(canvas: Canvas, x: float, y: float, w: float, h: float, array: Ar
                 on("shard residual", row == column == 0),
                 key=_key(array.axes, {down: row, across: column}),
             )
+    cuts = (
+        (down, [f"M{x - 3:.1f} {y + row * h / rows:.1f}h{w + 6:.1f}" for row in range(1, rows)]),
+        (
+            across,
+            [f"M{x + column * w / columns:.1f} {y - 3:.1f}v{h + 6:.1f}" for column in range(1, columns)],
+        ),
+    )
+    for axis, lines in cuts:
+        if lines:
+            canvas.path("".join(lines), f"line cut {_COLOURS[axis]}")
+
+
+def draw_sign(canvas: Canvas, x: float, y: float, product: bool) -> None:
+    """Between two arrays, centred on (x, y): a matmul's dot, or the arrow to its result."""
+    if product:
+        canvas.circle(x, y, 2.25, "solid")
+    else:
+        canvas.path(f"M{x - 8:.1f} {y:.1f}h16m-5 -4l5 4l-5 4", "line cut")
 
 
 def chip_says(mesh: Mesh, dp: int, tp: int) -> str:

@@ -83,12 +83,16 @@ def _route(kind: Grouping, chips: int, per_domain: int, place: Setup) -> tuple[b
         return False, "no traffic", "a group of one"
     if chips <= per_domain or per_domain % span == 0:
         return False, f"stays on {words.link(place)}", f"inside one {domain}"
-    if span < per_domain:
-        return True, f"some cross {network}", f"split by a {domain}’s edge"
-    spanned = min(kind.size, (span - kind.stride) // per_domain + 1)
+    spanned = (span - kind.stride) // per_domain + 1 if kind.stride < per_domain else kind.size
     if spanned == 1:
         return True, f"some cross {network}", f"split by a {domain}’s edge"
-    each = f"{kind.size // spanned:,} in each of" if _even(kind, per_domain) else "spread over"
+    each = (
+        f"{kind.size // spanned:,} in each of"
+        if _even(kind, per_domain)
+        else "spread over about"
+        if span < chips
+        else "spread over"
+    )
     return True, f"crosses {network}", f"{each} {counted(spanned, domain)}"
 
 
@@ -118,9 +122,9 @@ def draw_groups(canvas: Canvas, fabric: Fabric, chips: int, per_domain: int, kin
     room = 2 if drawn > 16 else 4 if canvas.narrow or drawn > 8 else 6
     domains = _domains_to_draw(kinds, per_domain, total, room)
     box_px = (canvas.width + _GAP) / max(2, len(domains)) - _GAP
-    if canvas.narrow and len(domains) == 1:
+    if len(domains) == 1 and (canvas.narrow or drawn > 36):
         box_px = canvas.width
-    strip = _Strip(domains, drawn, box_px, 48 if canvas.narrow else 56)
+    strip = _Strip(domains, drawn, box_px, (48 if canvas.narrow else 56) + 20 * (fabric.domain > 36))
     ranks = [one * per_domain + i for one in domains for i in range(drawn)]
     for i, one in enumerate(domains):
         name = f"{domain} {one + 1:,}"
@@ -155,19 +159,21 @@ def draw_groups(canvas: Canvas, fabric: Fabric, chips: int, per_domain: int, kin
         for key, squares in members.items():
             if len(squares) > 1:  # the chosen chip marks itself
                 canvas.path("".join(squares), on(f"mates {_COLOURS[kind.name]}", key == keys[0]), key=key)
-    for rank, lights, squares in zip(ranks, zip(*firsts, strict=True), zip(*rows, strict=True), strict=True):
+    for rank, lights, places in zip(ranks, zip(*firsts, strict=True), zip(*rows, strict=True), strict=True):
         if rank < chips:
             says = f"The groups of {chip} {rank % per_domain + 1} in {domain} {rank // per_domain + 1:,}."
-            canvas.path("".join(squares), on("spot rank", rank == 0), lights=" ".join(lights), says=says)
+            canvas.path("".join(places), on("spot rank", rank == 0), lights=" ".join(lights), says=says)
 
     y = _TOP + len(kinds) * row_px + 12
     readout(canvas, 0, y, f"The groups of {chip} 1 in {domain} 1. Point at another.", chip)
     size = f"{counted(chips, chip)} in {counted(total, domain)}"
-    note = f"{size}; {drawn} a {domain} are drawn." if drawn < min(per_domain, chips) else f"{size}."
-    if canvas.narrow:
-        y += 16
-    canvas.text(0 if canvas.narrow else canvas.width, y, note, "small muted" + " end" * (not canvas.narrow))
-    return Drawn(y + 6, f"{size}. {' '.join(said)}")
+    if per_domain < min(chips, fabric.domain):
+        size += f", {per_domain:,} of {fabric.domain:,.0f} in each"
+    note = f"{size}; {drawn} of each drawn." if drawn < min(per_domain, chips) else f"{size}."
+    if drawn < chips <= per_domain:
+        note = f"{size}; the first {drawn} drawn."
+    end = canvas.paragraph(0, y + 17, note, canvas.width, "small muted")
+    return Drawn(end - 11, f"{size}. {' '.join(said)}")
 
 
 def draw_cluster(

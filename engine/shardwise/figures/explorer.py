@@ -1,6 +1,6 @@
 """One scheme at a time: how it cuts the layer's arrays, what it moves, and whether that hides."""
 
-from shardwise.figures.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, label
+from shardwise.figures.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, draw_sign, label
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.meter import draw_clocks
@@ -34,7 +34,8 @@ def _arrays(canvas: Canvas, s: Setup, mesh: Mesh, top: float) -> list[str]:
     centres, scale = ((48, 157, 273), 0.8) if canvas.narrow else ((222, 352, 486, 620), 1.0)
     middle = top + 24 + 44 * scale
     said = []
-    for array, x, sign in zip(arrays, centres, ("", "·", "·", "→"), strict=False):
+    edge = 0.0
+    for array, x in zip(arrays, centres, strict=False):
         w, h = (_SIDE_PX[side[0]] * scale for side in (array.columns, array.rows))
         whole = weight_bytes(s) / 2 if array.name[0] == "W" else activation_bytes(s)
         held = f"{size(whole / (ways[array.axes[0]] * ways[array.axes[1]]))} a chip"
@@ -43,8 +44,9 @@ def _arrays(canvas: Canvas, s: Setup, mesh: Mesh, top: float) -> list[str]:
         canvas.text(x, middle + 44 * scale + 17, held, "small middle")
         if s.is_moe and array.name[0] == "W":
             canvas.text(x, middle + 44 * scale + 32, counted(s.E, "expert"), "small experts middle")
-        if sign:
-            canvas.text(x - w / 2 - (22 if canvas.narrow else 34) * scale, middle + 4, sign, "strong middle")
+        if edge:
+            draw_sign(canvas, (edge + x - w / 2) / 2, middle, product=array.name != "Out")
+        edge = x + w / 2
         said.append(f"{array.notation}, {held}")
     return said
 

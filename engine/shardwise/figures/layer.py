@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shardwise.figures.arrays import label
+from shardwise.figures.arrays import draw_sign, label
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.spots import box, counted
@@ -10,7 +10,7 @@ from shardwise.notation import count, scientific, size
 from shardwise.roofline import layer
 from shardwise.roofline.setup import Setup
 
-_COMPRESSION = 0.25  # a side goes with this power of its dimension, or B would dwarf the rest
+_COMPRESSION = 0.18  # a side goes with this power of its dimension, or B would dwarf the rest
 _LEAST_SIDE = 14
 _MOST_TICKS = 128
 _COLOURS = {"B": "batch", "D": "residual", "F": "ffn"}
@@ -34,18 +34,21 @@ def _matrix(canvas: Canvas, s: Setup, matrix: _Matrix, x: float, top: float, roo
     label(canvas, x, top + 12, f"{matrix.name}[{matrix.rows}, {matrix.columns}]", "middle")
     for behind in range(min(round(matrix.copies) - 1, 2), 0, -1):
         canvas.rect(left + 4 * behind, upper - 4 * behind, w, h, "tint outline experts")
-    canvas.rect(left, upper, w, h, "shard residual" if matrix.name[0] == "W" else "slot", array=matrix.name)
+    canvas.rect(
+        left, upper, w, h, "partial" if matrix.name[0] == "W" else "shard residual", array=matrix.name
+    )
     canvas.line(left, upper, left, upper + h, f"thick {_COLOURS[matrix.rows]}")
     canvas.line(left, upper + h, left + w, upper + h, f"thick {_COLOURS[matrix.columns]}")
     y = top + room + 46
     canvas.text(x, y, f"{count(sizes[matrix.rows])} × {count(sizes[matrix.columns])}", "small middle")
-    stack = f"{count(matrix.copies)}: " if matrix.copies > 1 else ""
-    canvas.text(x, y + 15, f"{'all ' * bool(stack)}{stack}{size(matrix.bytes)}", "small muted middle")
+    stack = f"all {count(matrix.copies)}: " if matrix.copies > 1 else ""
+    canvas.text(x, y + 15, stack + size(matrix.bytes), "small muted middle")
 
 
-def _matmul(canvas: Canvas, left: float, right: float, y: float, flops: float) -> None:
+def _matmul(canvas: Canvas, s: Setup, left: float, right: float, y: float, flops: float) -> None:
     canvas.path(f"M{left} {y - 5}v5H{right}v-5", "line compute")
-    text = f"2·{{B}}·{{D}}·{{k}}·{{F}} = {scientific(flops)} FLOPs"
+    used = "" if not s.is_moe else "{k}·" if s.D_r == s.D else "{k_eff}·"
+    text = f"2·{{B}}·{{D}}·{used}{{F}} = {scientific(flops)} FLOPs"
     canvas.formula((left + right) / 2, y + 16, text, "small middle")
 
 
@@ -83,24 +86,24 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     )
     flops = layer.forward_flops(s) / 2
     rows, room = ((matrices[:3], matrices[2:]), 72) if canvas.narrow else ((matrices,), 100)
-    row_px = room + 104
+    row_px = room + 110
     for row, shown in enumerate(rows):
         pitch, top = canvas.width / len(shown), row * row_px
         for i, matrix in enumerate(shown):
             _matrix(canvas, s, matrix, (i + 0.5) * pitch, top, room)
             if i:
-                canvas.text(i * pitch, top + 32 + room / 2, "·" if i % 2 else "→", "strong middle")
+                draw_sign(canvas, i * pitch, top + 28 + room / 2, product=i % 2 == 1)
         spans = [(4, 324)] if canvas.narrow else [(20, 334), (346, 660)]
         for left, right in spans:
-            _matmul(canvas, left, right, top + room + 74, flops)
-    height = len(rows) * row_px - 6
+            _matmul(canvas, s, left, right, top + room + 74, flops)
+    height = len(rows) * row_px - 12
     summary = (
         f"In, {count(s.B)} by {count(s.D)}, is {size(activations)}. W_in and W_out, {count(s.D)} by "
         f"{count(s.F)}, are {size(weights)} each. Each of the two matmuls takes {scientific(flops)} FLOPs."
     )
     if s.is_moe:
-        summary += _experts(canvas, s, height + 10)
-        height += 48 if s.D_r == s.D else 64
+        summary += _experts(canvas, s, height + 12)
+        height += 50 if s.D_r == s.D else 66
     return Drawn(height, summary)
 
 

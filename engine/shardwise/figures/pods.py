@@ -1,5 +1,6 @@
 """Pods, nodes or racks on the scale-out network: what each link carries in one layer's backward pass."""
 
+from math import inf
 from typing import NamedTuple
 
 from shardwise.figures.canvas import Canvas
@@ -25,7 +26,7 @@ def _clocks(s: Setup) -> list[_Clock]:
     _, backward = transfers(s, "mixed")
     sent = {axis: sum(move.bytes for move in backward if move.axis == axis) for axis in ("DP", "TP")}
     # The FSDP ranks that share a domain. They gather and scatter, which is twice the forward traffic.
-    inside = 2 * mixed.fsdp_seconds(s.but(DP=min(s.DP, max(1.0, s.domain / s.TP) * (1 - 1e-12))))
+    inside = 2 * mixed.fsdp_seconds(s.but(DP=min(s.DP, s.domain / s.TP), domain=inf))
     between = pods.comms_seconds(s)
     tp_link = words.link(s) if s.TP <= s.domain else "both links"
     return [

@@ -4,13 +4,13 @@ from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.routing_map import draw_domains, draw_torus
 from shardwise.figures.spots import counted, on, readout
+from shardwise.network.torus import longest_side
 from shardwise.notation import number
 from shardwise.roofline import ep, routes, words
 from shardwise.roofline.routes import Spread
 from shardwise.roofline.setup import Setup
 
 _TOKENS = 6
-_MAP_TOP = 52
 
 
 def _says(s: Setup, spread: Spread, token: int, experts: tuple[int, ...]) -> str:
@@ -18,7 +18,7 @@ def _says(s: Setup, spread: Spread, token: int, experts: tuple[int, ...]) -> str
     start = f"Token {token + 1} needs {counted(len(set(chips)), 'chip' if s.is_torus else 'GPU')}: "
     near, far = routes.copies(spread, experts)
     if not s.is_torus:
-        return f"{start}{len(near)} near and {len(far)} far copies."
+        return f"{start}{counted(len(near), 'near copy', 'near copies')}, {len(far)} far."
     if spread.domains > 1:
         return f"{start}{counted(len(far), 'far copy', 'far copies')}."
     side = round(ep.side(s))
@@ -71,22 +71,30 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         with canvas.group(on("spot chip", not token), lights=f"token{token}", says=words_for_it):
             canvas.rect(x - radius, 2, 2 * radius, 2 * radius, "", radius=radius)
             canvas.text(x, radius + 6, str(token + 1), "small middle")
-    top = _MAP_TOP if canvas.narrow else _MAP_TOP - 14
+    top = pitch + 6
     if s.is_torus and spread.domains == 1:
         side = round(ep.side(s))
-        bottom = draw_torus(canvas, top, spread, side, tokens)
-        where = f"as {counted(spread.chips // side, 'ring')} of {side:,}" if side > 1 else "alone"
+        rows = longest_side(spread.chips // side, max(1, round(s.axes) - 1))
+        shape = (side, rows, spread.chips // (side * rows))
+        bottom = draw_torus(canvas, top, spread, shape, tokens)
+        sides = " × ".join(f"{length:,}" for length in shape if length > 1)
+        where = f"in a {sides} torus" if rows > 1 else "in a ring" if side > 1 else "alone"
     else:
         bottom = draw_domains(canvas, top, spread, tokens, words.domain(s))
         where = f"in {counted(spread.domains, words.domain(s))}"
-    layout = f"{counted(s.E_r, 'expert')} on {counted(s.EP, 'chip' if s.is_torus else 'GPU')} {where}."
+    uneven = ", unevenly," if s.E_r % s.EP or s.EP % spread.domains else ""
+    layout = (
+        f"{counted(s.E_r, 'expert')}{uneven} on {counted(s.EP, 'chip' if s.is_torus else 'GPU')} {where}."
+    )
     canvas.text(0, bottom + 16, layout, "small muted")
     if canvas.narrow:
         bottom += 16
         readout(canvas, 0, bottom + 16, says[0], "token", "small")
     else:
         readout(canvas, 58 + _TOKENS * pitch, pitch / 2 + 3, says[0], "token", "")
-        canvas.text(canvas.width, bottom + 16, "Tokens start on the outlined chip.", "small muted end")
+        canvas.text(
+            canvas.width, bottom + 16, "From the outlined chip to those with its experts.", "small muted end"
+        )
     return Drawn(bottom + 96, f"{layout} {_table(canvas, s, spread, bottom + 44)}")
 
 

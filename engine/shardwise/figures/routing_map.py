@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 from math import hypot
 
 from shardwise.figures.canvas import SMALL_PX, Canvas, Point, text_width
@@ -9,7 +10,7 @@ from shardwise.figures.spots import box, on
 from shardwise.roofline.routes import Spread, copies
 
 _SKY, _BAND, _FOOT = 40, 104, 18  # room for arcs, for chips, and for the domains' names
-_MOST_PITCH, _MOST_CELLS = 46, 256
+_MOST_CELLS = 512
 _MOST_COPIES = 16  # drawn of one token
 
 _Tokens = Sequence[tuple[int, ...]]
@@ -29,13 +30,19 @@ def _square(centre: Point, side: float) -> str:
     return box(centre[0] - side / 2, centre[1] - side / 2, side, side)
 
 
+def _most_pitch(canvas: Canvas) -> float:
+    return 38 if canvas.narrow else 60
+
+
 def _side(pitch: float) -> float:
     return max(pitch * 0.72, 4)
 
 
 def _chips(canvas: Canvas, spread: Spread, at: _Locate, pitch: float) -> None:
     if spread.chips <= _MOST_CELLS and pitch >= 5:
-        canvas.path("".join([_square(at(chip), _side(pitch)) for chip in range(spread.chips)]), "cells")
+        side = _side(pitch)
+        shape = f"m{-side / 2:.1f} {-side / 2:.1f}h{side:.1f}v{side:.1f}h{-side:.1f}z"
+        canvas.path("".join([f"M{x:.1f} {y:.1f}{shape}" for x, y in map(at, range(spread.chips))]), "cells")
 
 
 def _ends(canvas: Canvas, chips: list[int], at: _Locate, pitch: float) -> None:
@@ -66,12 +73,13 @@ def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, do
     each = spread.first_chip(1)
 
     def pitch_with(rows: int) -> float:
-        return min(_MOST_PITCH, (step - 2 * gap) / -(-each // rows), (_BAND - 8) / rows)
+        return min(_most_pitch(canvas), (step - 2 * gap) / -(-each // rows), (_BAND - 8) / rows)
 
     rows = max((1, 2, 4, 8, 16), key=pitch_with)
     columns, pitch = -(-each // rows), pitch_with(rows)
     band = top + _SKY
 
+    @cache
     def at(chip: int) -> Point:
         home = spread.domain_of(chip)
         row, column = divmod(chip - spread.first_chip(home), columns)
@@ -97,7 +105,7 @@ def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, do
             onward = [_curve(start, at(chip), 44) for start, chip in zip(landings, near, strict=True)]
             canvas.path("".join(onward), "line experts", copies=len(near))
             canvas.path(
-                "".join([_curve(at(0), at(chip), 46) for chip in far]), "line thick network", copies=len(far)
+                "".join([_curve(at(0), at(chip), 42) for chip in far]), "line thick network", copies=len(far)
             )
             canvas.path("".join([_square(at(chip), _side(pitch) * 0.6) for chip in far]), "solid network")
             _ends(canvas, spread.chips_for(drawn), at, pitch)
@@ -105,37 +113,47 @@ def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, do
     return band + _BAND + _FOOT
 
 
-def draw_torus(canvas: Canvas, top: float, spread: Spread, side: int, tokens: _Tokens) -> float:
-    """A row for each ring along the longest side, turned so that chip 0 is central. Returns the bottom."""
-    rings = spread.chips // side
-    height = _SKY + _BAND + _FOOT - 26
-    across, down = min(72, (canvas.width - 24) / side), min(_MOST_PITCH, height / rings)
-    pitch = min(across, down)
-    centre_y = top + 22 + height / 2 + (24 if rings == 1 else 0)
+def draw_torus(
+    canvas: Canvas, top: float, spread: Spread, shape: tuple[int, int, int], tokens: _Tokens
+) -> float:
+    """The block's planes side by side, each with its longest side across. Returns the bottom.
 
+    A torus has no edge, so it is turned until chip 0 is in the middle and the short way round is straight.
+    """
+    side, rows, planes = shape
+    height = _SKY + _BAND + _FOOT - 22
+    across = min(72, canvas.width / (planes * (side + 1)))
+    down = min(across, _most_pitch(canvas), height / rows)
+    centre_y = top + 18 + height / 2 + (24 if rows == 1 else 0)
+
+    def offset(place: int, length: int) -> float:
+        return (place + (length - 1) // 2) % length - (length - 1) / 2
+
+    @cache
     def at(chip: int) -> Point:
-        ring, place = divmod(chip, side)
-        column, row = (place + (side - 1) // 2) % side, (ring + (rings - 1) // 2) % rings
-        return canvas.width / 2 + (column - (side - 1) / 2) * across, centre_y + (
-            row - (rings - 1) / 2
-        ) * down
+        columns = offset(chip // (side * rows), planes) * (side + 1) + offset(chip, side)
+        return canvas.width / 2 + columns * across, centre_y + offset(chip // side, rows) * down
 
-    left, length = canvas.width / 2 - (side - 1) / 2 * across, (side - 1) * across
-    ys = [at(ring * side)[1] for ring in range(0, rings, -(-rings // 32))]
-    if side > 1:
-        canvas.path("".join([f"M{left:.1f} {y:.1f}h{length:.1f}" for y in ys]), "line axis")
-        stub = across / 2 + 10
-        wraps = [f"M{left:.1f} {y:.1f}h{-stub:.1f}M{left + length:.1f} {y:.1f}h{stub:.1f}" for y in ys]
-        canvas.path("".join(wraps), "line axis dashed")
-    _chips(canvas, spread, at, pitch)
+    links = wraps = ""
+    w, h, stub = (side - 1) * across, (rows - 1) * down, 0.45 * across
+    for plane in range(planes if down >= 5 or rows == 1 else 0):
+        left, upper = canvas.width / 2 + offset(plane, planes) * (side + 1) * across - w / 2, centre_y - h / 2
+        for y in [upper + row * down for row in range(rows)] if side > 1 else ():
+            links += f"M{left:.1f} {y:.1f}h{w:.1f}"
+            wraps += f"M{left:.1f} {y:.1f}h{-stub - 2:.1f}M{left + w:.1f} {y:.1f}h{stub + 2:.1f}"
+        links += "".join([f"M{left + i * across:.1f} {upper:.1f}v{h:.1f}" for i in range(side * (rows > 1))])
+    if not links and side > 1:
+        wide = planes * (side + 1) * across
+        canvas.rect((canvas.width - wide) / 2, centre_y - h / 2 - 4, wide, h + 8, "panel")
+    canvas.path(links, "line axis faint")
+    canvas.path(wraps, "line axis faint dashed")
+    _chips(canvas, spread, at, down)
     for token, experts in enumerate(tokens):
         drawn = _drawn(spread, experts)
         chips = spread.chips_for(drawn)
         with canvas.group(on("route", not token), key=f"token{token}"):
-            lift = 64 if rings == 1 else 20
-            canvas.path(
-                "".join([_curve(at(0), at(chip), lift) for chip in sorted({*chips} - {0})]), "line experts"
-            )
-            _ends(canvas, chips, at, pitch)
+            arcs = [_curve(at(0), at(chip), 64 if rows == 1 else 16) for chip in sorted({*chips} - {0})]
+            canvas.path("".join(arcs), "line experts")
+            _ends(canvas, chips, at, down)
             _note_cuts(canvas, top, drawn, experts)
     return top + _SKY + _BAND + _FOOT

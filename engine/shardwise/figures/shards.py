@@ -15,7 +15,7 @@ _CUTS = [Array("In", rows, columns) for columns in ("D", "D_TP") for rows in ("B
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
     if canvas.narrow:
         draw_mesh(canvas, 78, 20, 44, _MESH, flat=True)
-        places, w, h = [(82 + 164 * (i % 2), 162 + 168 * (i // 2)) for i in range(4)], 96, 84
+        places, w, h = [(82 + 164 * (i % 2), 162 + 176 * (i // 2)) for i in range(4)], 96, 84
         readout(canvas, 0, 128, chip_says(_MESH, 0, 0), "chip")
     else:
         draw_mesh(canvas, 28, 24, 33, _MESH)
@@ -33,7 +33,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         canvas.text(x, y + h + 45, held, "small middle")
         canvas.text(x, y + h + 60, copies, "small muted middle")
         said.append(f"{array.notation}: {held}, {copies}")
-    height = 480 if canvas.narrow else 222
+    height = 488 if canvas.narrow else 222
     return Drawn(height, f"One array on a mesh of DP {_MESH.DP} by TP {_MESH.TP}. {'; '.join(said)}.")
 
 

@@ -5,7 +5,6 @@ from shardwise.figures.figure import Drawn
 from shardwise.figures.spots import counted, readout
 from shardwise.notation import number, percent
 from shardwise.roofline.schedule import (
-    BACKWARD,
     FORWARD,
     SCHEDULES,
     WEIGHTS,
@@ -20,6 +19,8 @@ _MOST_FORWARDS = 512
 _MOST_LABELS = 140
 _LEAST_TICK_PX = 2
 _TOP, _BAND = 42, 136
+
+_Case = tuple[str, str, str, str]  # a pipeline and its results, each with a style
 
 
 def _unsplit_ticks(pipeline: Pipeline) -> int:
@@ -46,15 +47,22 @@ def _size(pipeline: Pipeline) -> str:
     return f"{counted(pipeline.stages, 'stage')}{chunks}, {microbatches}"
 
 
+def _block(w: float, h: float, marked: int) -> str:
+    """From the top left. A marked block has a corner cut off, so that colour is not its only sign."""
+    cut = min(5, w / 2, h / 3)
+    top = f"h{w - cut:.1f}l{cut:.1f} {cut:.1f}v{h - cut:.1f}" if marked else f"h{w:.1f}v{h:.1f}"
+    return f"{top}h{-w:.1f}z"
+
+
 def _legend(canvas: Canvas, pipeline: Pipeline) -> None:
     entries = [("pass forward", "forward"), ("pass backward", "backward")]
     if pipeline.schedule == "zero-bubble":
-        entries[1:] = [("pass backward", "input grad"), ("pass weights", "weight grad")]
+        entries[1:] = [("pass backward", "input grad"), ("pass weights marked", "weight grad")]
     if pipeline.chunks > 1:
-        entries.append(("pass backward second", "chunk 2" if pipeline.chunks < 4 else "chunks 2, 4"))
+        entries.append(("pass backward marked", "chunk 2" if pipeline.chunks < 4 else "chunks 2, 4"))
     x = 0.0
     for style, name in [*entries, ("idle", "idle")]:
-        canvas.rect(x + 0.5, 2, 11, 11, style)
+        canvas.path(f"M{x:.1f} 2{_block(11, 11, 'marked' in style)}", style)
         canvas.text(x + 16, 12, name, "small muted")
         x += text_width(name, SMALL_PX) + (23 if canvas.narrow else 32)
 
@@ -69,7 +77,11 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
         and sum(map(len, timeline.passes)) <= _MOST_LABELS
     )
     xs = [f"M{left + tick * tick_px + gap / 2:.1f} " for tick in range(timeline.ticks)]
-    sides = [f"h{ticks * tick_px - gap:.1f}v{height:.1f}h{gap - ticks * tick_px:.1f}z" for ticks in range(3)]
+    shapes = {
+        (ticks, marked): _block(ticks * tick_px - gap, height, marked)
+        for ticks in (1, 2)
+        for marked in (0, 1)
+    }
     outlines: list[dict[tuple[str, int], str]] = [{} for _ in range(shown.microbatches)]
     labels: list[list[tuple[float, float, str]]] = [[] for _ in outlines]
     for stage, passes in enumerate(timeline.passes):
@@ -77,18 +89,37 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
         canvas.rect(left, y, timeline.ticks * tick_px, height, "idle")
         at = f"{y:.1f}"
         for kind, microbatch, chunk, start, end in passes:
-            mine, key = outlines[microbatch], (kind, chunk % 2)
-            mine[key] = mine.get(key, "") + xs[start] + at + sides[end - start]
+            marked = 1 if kind == WEIGHTS else chunk % 2
+            mine, key = outlines[microbatch], (kind, marked)
+            mine[key] = mine.get(key, "") + xs[start] + at + shapes[end - start, marked]
             if labelled:
-                labels[microbatch].append((left + (start + end) / 2 * tick_px, y + height / 2 + 4, kind))
-    styles = {FORWARD: "small middle", BACKWARD: "small middle paper", WEIGHTS: "small middle"}
+                ink = "" if kind == FORWARD else " dark" if marked else " paper"
+                labels[microbatch].append((left + (start + end) / 2 * tick_px, y + height / 2 + 4, ink))
     for microbatch, mine in enumerate(outlines):
         says = f"Microbatch {microbatch + 1}: forward down the stages, then back."
         with canvas.group("spot flight", lights="", says=says):
-            for (kind, second), commands in mine.items():
-                canvas.path(commands, f"pass {kind}" + " second" * second)
-            for x, y, kind in labels[microbatch]:
-                canvas.text(x, y, str(microbatch + 1), styles[kind])
+            for (kind, marked), commands in mine.items():
+                canvas.path(commands, f"pass {kind}" + " marked" * marked)
+            for x, y, ink in labels[microbatch]:
+                canvas.text(x, y, str(microbatch + 1), f"small middle{ink}")
+
+
+def _cases(asked: Pipeline, shown: Pipeline, timeline: Timeline, bubble: float | None) -> list[_Case]:
+    """The drawing's results, and the asked pipeline's in bold. They are one only if nothing was reduced."""
+    measured = f"measured bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
+    if shown == asked:
+        check = "" if bubble is None else f"bubble by formula {percent(bubble)}"
+        return [
+            (_size(asked), "", measured, "strong"),
+            ("Held: microbatches whose activations a stage keeps", "small muted", check, "small muted"),
+        ]
+    real = f"most held {number(most_held(asked))}"
+    if bubble is not None:
+        real = f"bubble {percent(bubble)}, {real}"
+    return [
+        (f"Drawn smaller: {_size(shown)}", "small", measured, "small muted"),
+        (f"Yours: {_size(asked)}", "small", f"by formula, {real}", "strong"),
+    ]
 
 
 def _margins(canvas: Canvas, timeline: Timeline, left: float) -> None:
@@ -129,23 +160,14 @@ def draw_timeline(
     y = _TOP + _BAND + 14
     readout(canvas, 0, y, "Point at a block to follow its microbatch.", "microbatch")
 
-    measured = f"bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
-    if shown == asked:
-        cases = [(f"{_size(asked)}:", f"measured {measured}")]
-    else:
-        real = f"most held {number(most_held(asked))}"
-        real = real if bubble is None else f"bubble {percent(bubble)}, {real}"
-        cases = [(f"{_size(asked)}:", f"by formula, {real}"), (f"Drawn smaller, {_size(shown)}:", measured)]
+    cases = _cases(asked, shown, timeline, bubble)
     line_px = 36 if canvas.narrow else 19
-    for row, (case, result) in enumerate(cases):
+    for row, (case, case_style, result, result_style) in enumerate(cases):
         top = y + 23 + row * line_px
-        styles = ("small muted", "small muted") if row else ("", "strong")
-        canvas.text(0, top, case, styles[0])
+        canvas.text(0, top, case, case_style)
         if canvas.narrow:
-            canvas.text(0, top + 17, result, styles[1])
+            canvas.text(0, top + 17, result, result_style)
         else:
-            canvas.text(canvas.width, top, result, f"{styles[1]} end")
-    said = " ".join(f"{case} {result}." for case, result in cases)
-    return Drawn(
-        y + 10 + 2 * line_px, f"{SCHEDULES[schedule]} on {said} Held counts microbatches' activations."
-    )
+            canvas.text(canvas.width, top, result, f"{result_style} end")
+    said = " ".join(f"{case}; {result}." if result else f"{case}." for case, _, result, _ in cases)
+    return Drawn(y + 10 + 2 * line_px, f"{SCHEDULES[schedule]}. {said}")

@@ -1,6 +1,8 @@
 """Even routing, sampled: where tokens from one chip go, to set beside the formulas in `ep`."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 _PICKS = 3200  # in a sample, which bounds the work whatever k is
@@ -20,7 +22,7 @@ class Spread(NamedTuple):
     def first_chip(self, domain: int) -> int:
         return -(-domain * self.chips // self.domains)
 
-    def chips_for(self, experts: tuple[int, ...]) -> list[int]:
+    def chips_for(self, experts: Iterable[int]) -> list[int]:
         return [expert * self.chips // self.experts for expert in experts]
 
 
@@ -58,14 +60,17 @@ def copies(spread: Spread, experts: tuple[int, ...]) -> tuple[list[int], list[in
 
 @lru_cache(maxsize=32)
 def sample(spread: Spread, used: int) -> Sample:
+    """Counts what `copies` lists, by looking each expert up in a table where 0 is no copy."""
     tokens = picks(spread.experts, used)
-    experts, chips, domains = spread
-    landings = {spread.first_chip(domain) for domain in range(domains)}
+    chips = spread.chips_for(range(spread.experts))
+    landings = {spread.first_chip(domain) for domain in range(spread.domains)}
+    near_chips = [0 if chip in landings else chip for chip in chips]
+    far_domains = [chip * spread.domains // spread.chips for chip in chips]
     near = far = 0
-    for token in tokens:  # as `copies`, but only counting
-        needed = {expert * chips // experts for expert in token}
-        near += len(needed - landings)
-        far += len({chip * domains // chips for chip in needed} - {0})
+    for token in tokens:
+        look_up = itemgetter(0, *token)  # expert 0 is on chip 0, so every set holds the 0
+        near += len(set(look_up(near_chips))) - 1
+        far += len(set(look_up(far_domains))) - 1
     return Sample(len(tokens), near / len(tokens), far / len(tokens))
 
 
@@ -78,6 +83,5 @@ def hops(chip: int, side: int) -> int:
 def mean_hops(spread: Spread, used: int, side: int) -> float:
     """The hops that all of a token's copies make along the longest side; each expert gets its own copy."""
     tokens = picks(spread.experts, used)
-    distances = [hops(column, side) for column in range(side)]
-    total = sum([distances[chip % side] for token in tokens for chip in spread.chips_for(token)])
-    return total / len(tokens)
+    distances = [hops(chip, side) for chip in spread.chips_for(range(spread.experts))]
+    return sum([distances[expert] for token in tokens for expert in token]) / len(tokens)

@@ -1,0 +1,73 @@
+"""The pipeline's timeline: what is drawn is what was run, and a reduced case says that it is one."""
+
+import pytest
+from figures.diagram_tools import Drawing, boxes_of, drawn
+
+from shardwise.figures.figure import WIDTHS, to_svg
+from shardwise.figures.timeline import draw_timeline
+
+SCHEDULES = ["gpipe", "1f1b", "interleaved", "zero-bubble"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "ticks", "bubble", "held"),
+    [
+        ("gpipe", 33, "27.3%", [8, 8, 8, 8]),
+        ("1f1b", 33, "27.3%", [4, 3, 2, 1]),
+        ("interleaved", 28.5, "15.8%", [5.5, 4.5, 3.5, 2.5]),
+        ("zero-bubble", 27, "11.1%", [4, 4, 4, 4]),
+    ],
+)
+def test_four_stages_and_eight_microbatches(schedule, ticks, bubble, held):
+    timeline = drawn("pipeline", f"schedule={schedule}")
+    assert f"measured bubble {bubble}, most held {held[0]}" in timeline.texts
+    assert list(map(float, timeline.values("held"))) == held
+    # Every schedule shares GPipe's axis of 3·(8 + 3) ticks.
+    width = float(timeline.styled("idle")[-1].get("width"))
+    gpipe_width = float(drawn("pipeline", "schedule=gpipe").styled("idle")[-1].get("width"))
+    assert width / gpipe_width == pytest.approx(ticks / 33, abs=1e-3)
+
+
+def test_a_microbatch_goes_down_the_stages_and_comes_back_at_half_the_speed():
+    flights = drawn("pipeline").styled("flight")
+    assert len(flights) == 8
+    forward, backward = (boxes_of(path) for path in flights[0].findall("{*}path"))
+    tick = forward[1][0] - forward[0][0]
+    assert [round((x - forward[0][0]) / tick) for x, _, _ in forward + backward] == [0, 1, 2, 3, 10, 8, 6, 4]
+    assert [y for _, y, _ in forward] == sorted(y for _, y, _ in backward)
+
+
+@pytest.mark.parametrize("layout", WIDTHS)
+def test_a_reduced_case_keeps_its_numbers_apart_from_the_real_ones(layout):
+    timeline = drawn("pipeline", "L=256&PP=256&microbatches=256", layout)
+    # 255/511 for the real pipeline, and 15/31 for the one drawn.
+    assert timeline.texts[-4:] == [
+        "Drawn smaller: 16 stages, 16 microbatches",
+        "measured bubble 48.4%, most held 16",
+        "Yours: 256 stages, 256 microbatches",
+        "by formula, bubble 49.9%, most held 256",
+    ]
+    assert "Drawn smaller" in timeline.summary
+
+
+@pytest.mark.parametrize("layout", WIDTHS)
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_any_size_is_bounded_and_keeps_the_height(schedule, layout):
+    frames = set()
+    for stages, microbatches, chunks in [(1, 1, 1), (1, 4096, 16), (256, 1, 4), (256, 4096, 4), (16, 32, 2)]:
+        link = f"L=1024&schedule={schedule}&PP={stages}&microbatches={microbatches}&chunks={chunks}"
+        timeline = drawn("pipeline", link, layout)
+        assert 0 < sum(path.get("d").count("M") for path in timeline.styled("flight")[0].findall("{*}path"))
+        assert sum(path.get("d").count("M") for path in timeline.styled("pass")) < 1600
+        frames.add(timeline.root.get("viewBox"))
+    assert len(frames) == 1
+
+
+def test_more_stages_than_layers_is_no_pipeline():
+    assert "only 80 layers" in drawn("pipeline", "PP=128").summary
+    assert "80 layers" in drawn("pipeline", "schedule=interleaved&PP=64").summary
+
+
+def test_a_caller_with_no_formula_gets_no_bubble_for_a_case_that_was_not_run():
+    timeline = Drawing(to_svg(lambda canvas: draw_timeline(canvas, 32, 512, "gpipe"), "wide"))
+    assert timeline.texts[-1] == "by formula, most held 512"
