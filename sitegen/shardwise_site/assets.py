@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable
+from functools import cache
 from hashlib import sha256
 from pathlib import PurePosixPath
 
@@ -29,6 +30,7 @@ def template_data_url(name: str) -> str:
     return data_url(name, (TEMPLATES / name).read_bytes())
 
 
+@cache
 def script_text(entry: str) -> str:
     return minify_js(bundle(TEMPLATES / "js" / entry))
 

@@ -17,6 +17,7 @@ from shardwise_site.paths import OFFLINE_FILE
 from shardwise_site.sources import markdown_files
 
 _FRONT_MATTER = re.compile(r"\s*?---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_HOOK = re.compile(r"\{\w+\}`[^`]*`|^[ \t]*:{3,}\s?\{.*", re.MULTILINE)
 _TEXT_KEYS = ("page", "title", "subtitle", "description", "label")
 _DECLARING_KEYS = ("variables", "defaults", "cases")
 _OWN_KEYS = (*_TEXT_KEYS, *_DECLARING_KEYS)
@@ -71,6 +72,11 @@ class Draft:
     attachments: dict[str, bytes] = field(default_factory=dict)  # images and the like, by path in the site
     anchors: dict[Path, list[Anchor]] = field(default_factory=dict)  # each file's headings
     links: list[Link] = field(default_factory=list)  # to other Markdown files
+
+
+def _plain_spaces(code: str) -> str:
+    """Code copied from a web page has no-break spaces. Only between quotes are they meant."""
+    return re.sub(r"""'[^'\n]*'|"[^"\n]*"|(\xa0)""", lambda found: " " if found[1] else found[0], code)
 
 
 def _front_matter(source: str, start: Place) -> dict[str, Any]:
@@ -141,8 +147,9 @@ def _add(drafts: dict[str, Draft], folder: Path, path: Path, text: str) -> None:
         raise PlacedError(
             f"{path}:1: front matter is YAML between lines of ---, not TOML between lines of +++"
         )
+    text = _HOOK.sub(lambda hook: _plain_spaces(hook[0]), text)
     match = _FRONT_MATTER.match(text)
-    source = match[1] if match else ""
+    source = _plain_spaces(match[1]) if match else ""
     start = Place(path, 1 + (text.count("\n", 0, match.start(1)) if match else 0))
     matter = _front_matter(source, start)
     for key, value in matter.items():

@@ -1,0 +1,38 @@
+import pytest
+
+from shardwise_site.builder import read_pages
+from shardwise_site.runtime import Runtime
+from shardwise_site.site import site_files
+
+# These tests are about the files round the runtime. The browser tests use the real one.
+RUNTIME = Runtime({"engine-1.0123456789ab.js": b"/* engine */"}, "The runtime's <notice>.", [])
+
+
+@pytest.fixture
+def runtime():
+    return RUNTIME
+
+
+@pytest.fixture
+def notes(tmp_path):
+    """Writes files, given as {name: text or bytes}, and returns their folder."""
+
+    def write(files):
+        for name, content in files.items():
+            path = tmp_path / "my notes (2) é" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "my notes (2) é"
+
+    return write
+
+
+@pytest.fixture
+def text_of(notes):
+    """The text of each page, by name."""
+    return lambda files: {page.draft.name: "".join(page.sections) for page in read_pages(notes(files))}
+
+
+@pytest.fixture
+def built(notes):
+    return lambda files: site_files(read_pages(notes(files)), RUNTIME)

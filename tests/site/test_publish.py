@@ -1,0 +1,102 @@
+"""A failed build leaves the last site whole, and nothing that a build did not make is lost."""
+
+import errno
+import json
+from pathlib import Path
+
+import pytest
+
+from shardwise.errors import InputError
+from shardwise_site.cli import main
+from shardwise_site.publish import RECORD, publish
+
+FIRST = {"index.html": b"one", "assets/a-1.js": b"a", "embed/x.html": b"x"}
+SECOND = {"index.html": b"two", "assets/a-2.js": b"b", "extra/y.html": b"y"}
+
+
+def contents(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+@pytest.fixture
+def out(tmp_path):
+    publish(FIRST, tmp_path / "out")
+    return tmp_path / "out"
+
+
+def test_a_new_build_replaces_the_last_and_keeps_what_the_user_added(out):
+    (out / "CNAME").write_bytes(b"mine")
+    (out / "assets" / "mine.png").write_bytes(b"mine")
+    publish(SECOND, out)
+    assert contents(out) == SECOND | {"CNAME": b"mine", "assets/mine.png": b"mine"}
+    assert not (out / "embed").exists()
+
+
+def test_a_folder_that_no_build_made_is_refused_untouched(tmp_path):
+    (tmp_path / "thesis.tex").write_bytes(b"years")
+    with pytest.raises(InputError, match=r"holds thesis\.tex, which no build made"):
+        publish(FIRST, tmp_path)
+    with pytest.raises(InputError, match="is a file, not a folder"):
+        publish(FIRST, tmp_path / "thesis.tex")
+    with pytest.raises(InputError, match="cannot write"):
+        publish(FIRST, tmp_path / "thesis.tex" / "out")
+    assert contents(tmp_path) == {"thesis.tex": b"years"}
+
+
+def test_a_folder_with_only_hidden_files_is_used_and_they_stay(tmp_path):
+    (tmp_path / ".gitignore").write_bytes(b"*")
+    publish(FIRST, tmp_path)
+    assert contents(tmp_path) == FIRST | {".gitignore": b"*"}
+
+
+@pytest.mark.parametrize("name", ["extra/y.html", "extra", "extra/y.html/inside"])
+def test_a_users_file_in_the_way_stops_the_build_before_it_changes_anything(out, name):
+    (out / name).parent.mkdir(parents=True, exist_ok=True)
+    (out / name).write_bytes(b"mine")
+    with pytest.raises(InputError, match="was not made by a build"):
+        publish(SECOND, out)
+    assert contents(out) == FIRST | {name: b"mine"}
+
+
+def test_a_full_disk_leaves_the_last_site_whole(out, monkeypatch):
+    write = Path.write_bytes
+
+    def fill_up(path, data):
+        if data == b"y":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(InputError, match="No space left"):
+        publish(SECOND, out)
+    assert contents(out) == FIRST
+
+
+def test_an_interrupted_build_is_cleared_up_by_the_next(out, monkeypatch):
+    replace = Path.replace
+
+    def interrupt(path, target):
+        if target.suffix == ".html":
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", interrupt)
+        publish(SECOND, out)
+    assert FIRST.items() <= contents(out).items()
+    publish(FIRST, out)
+    assert contents(out) == FIRST
+
+
+def test_a_record_cannot_name_files_outside_the_folder(out):
+    (out.parent / "mine.txt").write_bytes(b"mine")
+    (out / RECORD).write_text(json.dumps([*FIRST, "../mine.txt", str(out.parent / "mine.txt")]))
+    publish(SECOND, out)
+    assert (out.parent / "mine.txt").read_bytes() == b"mine"
+
+
+def test_a_mistake_in_the_markdown_leaves_the_last_site_whole(out, notes, capsys):
+    assert main(["build", str(notes({"a.md": "\n{live}`fsdp.flor`"})), "--out", str(out)]) == 2
+    assert "a.md:2: unknown" in capsys.readouterr().err
+    assert contents(out) == FIRST

@@ -1,0 +1,100 @@
+"""Writes docs/reference.md from the definitions of hooks, variables, quantities, units and figures."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from shardwise.figures.registry import FIGURES
+from shardwise.live.expression import FUNCTIONS
+from shardwise.live.units import UNITS, show
+from shardwise.live.variable import Variable
+from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.roofline.schemes import QUANTITIES, SCHEMES
+from shardwise_site.hooks.hook import Rule
+from shardwise_site.hooks.registry import BLOCKS, ROLES
+
+REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
+_SAMPLES = {
+    "percent": 0.425,
+    "times": 2.5,
+    "seconds": 0.0125,
+    "days": 12.5,
+    "flops/s": 4.59e14,
+    "flops": 6.3e24,
+}
+
+
+def _code(text: str) -> str:
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(_code, names))
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in (columns, *rows)]
+    return "\n".join([f"| {lines[0]} |", "|---" * len(columns) + "|", *(f"| {line} |" for line in lines[1:])])
+
+
+def _hooks(rules: dict[str, Rule]) -> str:
+    return _table(("example", "meaning"), ((_code(rule.example), rule.meaning) for rule in rules.values()))
+
+
+def _variable(variable: Variable) -> tuple[str, ...]:
+    name, default = variable.name, variable.default
+    if variable.choices:
+        return _code(name), variable.meaning, _code(str(default)), _listed(variable.choices)
+    preset = next((preset for preset, names in SUPPLIED_BY.items() if name in names), "")
+    start = f"from `{preset}`" if default is None else variable.show(default)
+    return (
+        _code(name),
+        variable.meaning,
+        start,
+        f"{variable.show(variable.low)} to {variable.show(variable.high)}",
+    )
+
+
+def _quantities() -> Iterable[str]:
+    for family, names in groupby(sorted(QUANTITIES), key=lambda name: name.partition(".")[0]):
+        yield f"### {family}"
+        rows = ((_code(name), QUANTITIES[name].unit, QUANTITIES[name].meaning) for name in names)
+        yield _table(("name", "unit", "meaning"), rows)
+
+
+def reference() -> str:
+    samples = {unit: _SAMPLES.get(unit, 4_194_304) for unit in UNITS}
+    parts = [
+        "# Reference",
+        "Every name that a page can use. [writing.md](writing.md) shows them at work.\n"
+        "`python tools/write_reference.py` writes this page from the definitions.",
+        "## Hooks",
+        "Within a sentence:",
+        _hooks(ROLES),
+        "As a block, which ends with a line of `:::`:",
+        _hooks(BLOCKS),
+        f"The schemes are {_listed(SCHEMES)}.",
+        f"An expression can call {_listed(FUNCTIONS)}.",
+        "## Variables",
+        "The names are the same in Markdown, links, embeds and `--set`.",
+        _table(("name", "meaning", "default", "values"), map(_variable, VARIABLES.values())),
+        "## Units",
+        _table(
+            ("unit", "value", "shown as"),
+            ((_code(unit), f"{value:.7g}", show(value, unit)) for unit, value in samples.items()),
+        ),
+        "## Figures",
+        "Each is also a page, `embed/NAME.html`.",
+        _table(
+            ("name", "title", "controls"),
+            ((_code(name), figure.title, _listed(figure.controls)) for name, figure in FIGURES.items()),
+        ),
+        "## Quantities",
+        f"A quantity that has no meaning in the present state shows as {show(None, 'number')}.",
+        *_quantities(),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(reference(), encoding="utf-8", newline="\n")
