@@ -24,6 +24,11 @@ def sparsity(s: Setup) -> float:
     return s.E_eff / s.k_eff
 
 
+@quantity("model.used_width", "number", "The feed-forward width that one token meets, over all its experts.")
+def used_width(s: Setup) -> float:
+    return s.k_eff * s.F
+
+
 @quantity("model.params", "count", "Parameters, counted from the real architecture.")
 def params(s: Setup) -> float:
     return s.params

@@ -1,0 +1,197 @@
+"""The whole chapter: on every preset, with its reading aids, and for every reader."""
+
+import re
+
+import pytest
+from accessibility import serious_findings
+from playwright.sync_api import expect
+from reader import BROKEN, PHONE
+
+from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.model_presets import MODELS
+from shardwise.figures.registry import FIGURES
+
+UNFOLD = """() => {
+    for (const section of document.querySelectorAll('main > section')) section.style.contentVisibility = 'visible';
+    for (const details of document.querySelectorAll('details')) details.open = true;
+}"""
+# What a reader could come to see: no hidden passage, and each figure in one layout.
+READABLE = """() => {
+    const shown = selector => [...document.querySelectorAll(selector)].filter(e => !e.closest('[hidden]'));
+    const drawings = shown('.drawing[data-layout=wide] > svg');
+    return {
+        values: shown('[data-out]').map(e => [e.dataset.out, e.textContent]),
+        drawings: drawings.map(svg => svg.outerHTML).join(' '),
+        unnamed: drawings.filter(svg => (svg.getAttribute('aria-label') ?? '').length < 20).length,
+    };
+}"""
+MOE_ON_GPUS = "model=deepseek-v3&hardware=h100&EP=64"
+
+
+@pytest.fixture(scope="module")
+def chapter(open_shared_reader, site):
+    return open_shared_reader(site)
+
+
+@pytest.fixture
+def reader(chapter):
+    chapter.page.keyboard.press("Escape")
+    chapter.visit("")
+    return chapter
+
+
+def test_every_model_on_every_hardware(reader):
+    for model in MODELS:
+        for hardware in HARDWARE:
+            reader.visit(f"model={model}&hardware={hardware}", figures=True)
+            page, state = reader.page.evaluate(READABLE), (model, hardware)
+            assert len(page["values"]) > 200
+            assert dict(page["values"])["words.model"] == MODELS[model].name
+            assert [pair for pair in page["values"] if BROKEN.search(pair[1]) or not pair[1]] == [], state
+            # Only the summary table may show a scheme that does not apply.
+            missing = {source for source, text in page["values"] if text == "n/a"}
+            assert missing == (set() if MODELS[model].is_moe else {"ep.ratio"}), state
+            assert not BROKEN.search(page["drawings"]), state
+            assert not page["unnamed"], state
+
+
+def test_the_chapter_shows_every_figure(reader):
+    shown = reader.page.locator("figure[data-figure]").evaluate_all("all => all.map(f => f.dataset.figure)")
+    assert set(shown) == set(FIGURES)
+
+
+def test_the_words_follow_the_hardware_and_the_model(reader):
+    penalty = reader.page.get_by_text("because every expert’s gradient is sent")
+    reader.bring(reader.page.locator("#data-parallelism"))
+    reader.shows("words.domain", "pod")
+    reader.shows("words.link", "ICI")
+    expect(penalty).to_be_hidden()
+    reader.visit(MOE_ON_GPUS)
+    reader.shows("words.domain", "node")
+    reader.shows("words.link", "NVLink")
+    expect(penalty).to_be_visible()
+
+
+def test_a_value_opens_to_its_formula_and_a_pinned_one_follows_the_input(reader):
+    floor, tip = reader.out("fsdp.floor"), reader.page.locator("#sw-tip")
+    reader.bring(floor)
+    floor.hover()
+    expect(tip).to_contain_text("(1 ÷ 1) · 459 TFLOP/s ÷ (180 GB/s · 1)")
+    reader.page.mouse.move(5, 500)
+    expect(tip).to_be_hidden()
+    floor.click()
+    reader.type("W_ici", "90 GB/s")
+    expect(tip).to_contain_text("= 5,100")
+    reader.page.keyboard.press("Escape")
+    expect(tip).to_be_hidden()
+    reader.out("dp.tokens").focus()
+    expect(tip).to_contain_text("2M ÷ 512")
+
+
+def test_a_symbol_is_defined_and_lights_up_in_text_and_figures(reader):
+    symbol = reader.page.locator('p math [data-sym="F"]').first
+    reader.bring(symbol)
+    symbol.hover()
+    expect(reader.page.locator("#sw-tip")).to_contain_text("The width of the MLP")
+    expect(reader.drawing("layer").locator('[data-sym="F"]').first).to_have_class(re.compile("lit"))
+    expect(reader.page.locator('.lit:not([data-sym="F"])')).to_have_count(0)
+
+
+def test_a_scenario_button_sets_several_values(reader):
+    button = reader.page.get_by_role("button", name="in a GB200 rack")
+    reader.bring(button)
+    button.click()
+    expect(reader.control("model")).to_have_value("deepseek-v3")
+    reader.type("B", "62,914,560")
+    reader.shows("ep.comms_time", "237 ms")
+
+
+def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
+    reader.bring(reader.control("p3.DP"))
+    expect(reader.out("p3.run.days")).to_be_hidden()
+    reader.page.locator('details:has([data-out="p3.run.days"]) summary').click()
+    expect(reader.out("p3.run.days")).to_be_visible()
+    # 6 × 70.55e9 × 15e12 FLOPs, at 4,096 × 990e12 × 0.45 a second.
+    reader.shows("p3.run.days", "40.3 days")
+    reader.type("p3.DP", "2048")
+    reader.shows("p3.run.days", "80.5 days")
+    reader.shows("DP", "512")
+
+
+@pytest.mark.parametrize(
+    ("link", "advice"),
+    [
+        ("DP=64", "Yes: use FSDP, and stop here."),
+        ("", "Enough. The limit is 11.2, and TP = 4 with DP = 1,024"),
+        ("hardware=h100", "It takes at least 6 stages"),
+        ("model=deepseek-v3&hardware=gb200&DP=72&B=2M", "Yes, unless you use a pipeline."),
+        ("model=llama-3-405b&DP=1&hardware=h100", "The state alone is too large"),
+    ],
+)
+def test_the_checklist_follows_the_state(reader, link, advice):
+    reader.visit(link)
+    checklist = reader.page.locator("section:has(#checklist)")
+    reader.bring(checklist)
+    text = re.sub(r"\s+", "", checklist.inner_text())
+    assert advice.replace(" ", "") in text
+
+
+def test_the_table_of_models_sorts_and_loads_a_row(reader):
+    table = reader.page.locator('table[data-loads="model"]')
+    reader.bring(table)
+    for _ in range(2):
+        table.get_by_role("button", name="Published").click()
+    expect(table.locator("tbody th").first).to_have_text("Kimi K3")
+    table.get_by_role("button", name="Mixtral").click()
+    expect(reader.control("F")).to_have_text("14,336")
+    expect(table.locator("tr[aria-current] th")).to_contain_text("Mixtral")
+
+
+def test_the_measured_factors_can_be_adjusted(reader):
+    reader.visit("hardware=h100&numbers=measured")
+    reader.type("eta_C", "85%")
+    reader.shows("fsdp.floor", "2,475")
+
+
+def test_the_contents_track_the_scroll(reader):
+    reader.bring(reader.page.locator('figure[data-figure="meter-cp"]'))
+    expect(reader.page.locator(".contents [aria-current]")).to_have_text("Context parallelism")
+
+
+@pytest.mark.parametrize(
+    ("link", "options"),
+    [("", {"color_scheme": "light"}), (MOE_ON_GPUS, {"color_scheme": "dark", **PHONE})],
+    ids=["desktop-light", "phone-dark"],
+)
+def test_axe_finds_nothing_serious(open_reader, site, link, options):
+    reader = open_reader(f"{site}#{link}", **options)
+    reader.settle(figures=True)
+    reader.page.evaluate(UNFOLD)
+    assert serious_findings(reader.page) == []
+
+
+def test_nothing_is_cut_off_on_a_phone(open_reader, site):
+    """Sections clip what overflows them, so the page's own width would prove nothing."""
+    phone = open_reader(site, **PHONE)
+    phone.page.evaluate(UNFOLD)
+    phone.page.locator(".bar-toggle").tap()
+    for link in ("", MOE_ON_GPUS, "model=qwen3.8-2.4t&hardware=gb300&B=1e11&DP=2097152"):
+        phone.visit(link, figures=True)
+        too_wide = phone.page.evaluate(
+            """() => [...document.querySelectorAll('html, .bar *, main :not(.table *, svg *, math *)')]
+                .filter(e => e.getBoundingClientRect().right > 360.5
+                    || (e.matches('html, .equation') && e.scrollWidth > e.clientWidth + 1))
+                .map(e => e.textContent.slice(0, 60))"""
+        )
+        assert too_wide == [], link
+
+
+def test_print_has_current_figures_open_answers_and_no_furniture(open_reader, site):
+    reader = open_reader(f"{site}#{MOE_ON_GPUS}")
+    reader.settle(figures=True)
+    reader.page.emulate_media(media="print", color_scheme="dark")
+    reader.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(reader.out("p3.run.days")).to_be_visible()
+    expect(reader.page.locator(".contents")).to_be_hidden()
+    expect(reader.page.locator("html")).to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(reader.page.locator('[data-figure="pods"] [data-layout="wide"]')).to_contain_text("node")

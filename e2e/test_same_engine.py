@@ -1,0 +1,36 @@
+"""The browser's Python, on its trimmed library, against CPython."""
+
+import json
+from urllib.parse import quote, urlencode
+
+import pytest
+from live.random_links import random_links
+
+from shardwise.live.session import Session
+from shardwise.roofline.schemes import QUANTITIES
+
+SHOWN = """() => Object.fromEntries([...document.querySelectorAll('[data-out]')]
+    .map(element => [element.dataset.slot, [element.textContent, element.dataset.value]]))"""
+
+
+def same(value, wanted):
+    # The two maths libraries may differ in the last bit of a power.
+    return value == wanted or float(value) == pytest.approx(float(wanted), rel=1e-13)
+
+
+def test_two_hundred_random_states_give_the_same_values(open_reader, site_from):
+    hooks = [f"{{{'text' if q.unit == 'text' else 'live'}}}`{name}`" for name, q in QUANTITIES.items()]
+    reader = open_reader(site_from(" ".join(hooks)))
+    page = json.loads(reader.page.locator("#sw-data").text_content())["engine"]
+    floors = set()
+    for link in random_links(200, seed=2026):
+        reader.visit(urlencode(link, quote_via=quote))
+        shown = reader.page.evaluate(SHOWN)
+        expected = Session(page).update({"actions": [{"load": link}]})["values"]
+        assert len(shown) == len(QUANTITIES)
+        for slot, (text, value) in shown.items():
+            wanted_text, wanted = expected[int(slot)]
+            assert text == wanted_text, (page["values"][int(slot)], link)
+            assert same(value, wanted), (page["values"][int(slot)], link)
+        floors.add(reader.out("fsdp.floor").get_attribute("data-value"))
+    assert len(floors) > 50
