@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from shardwise.catalog.attention import attention_of
-from shardwise.catalog.model import ORDINARY, Model, settled
+from shardwise.catalog.model import LINEAR, ORDINARY, Model, settled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,7 @@ class Layer:
     v_width: int  # over all query heads
     kv_width: int  # keys and values together, over the KV heads
     window: int  # the most tokens that a token attends to, or as many as cost the same; 0 for all
+    scattered: bool  # those tokens may lie anywhere in the sequence, as in sparse or compressed attention
 
     @property
     def total_params(self) -> int:
@@ -61,6 +62,7 @@ def _layer(model: Model, moe: bool, kind: str, sliding: bool) -> Layer:
         v_width=attention.v_width,
         kv_width=attention.kv_width,
         window=attention.window,
+        scattered=kind not in (ORDINARY, LINEAR),
     )
 
 

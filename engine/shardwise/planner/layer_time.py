@@ -78,7 +78,7 @@ def _overlap(work: Workload, part: Slice, fully: bool) -> float:
 
 def _ring_steps(work: Workload, part: Slice, layer: Layer) -> float:
     """Blocks of keys that a chip needs from others. A window reaches back from each of its two chunks."""
-    if not layer.window or work.model.sparse:
+    if not layer.window or layer.scattered:
         return part.cp - 1
     return min(part.cp - 1, 2 * layer.window * part.cp / work.job.seq_len)
 
