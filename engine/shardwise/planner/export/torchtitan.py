@@ -96,6 +96,11 @@ def _pipeline(found: Translation) -> Iterator[str]:
     yield f'pipeline_parallel_schedule="{"Interleaved1F1B" if layout.virtual_stages > 1 else "1F1B"}"'
     yield f"pipeline_parallel_module_fqns_per_model_part=_stages({chunks})"
     yield f"num_pp_microbatches={microbatches}"
+    if layout.zero == 3:
+        found.differences.append(
+            "Its pipeline may keep a rank's gathered weights between microbatches, which takes more memory "
+            "than estimated. See pp_max_unsharded_active_stages."
+        )
     if 0 in chunks[1:-1]:
         found.unchecked.append("A pipeline chunk with no layer. Fewer virtual stages would avoid it.")
     if microbatches < layout.pp or (layout.virtual_stages > 1 and microbatches % layout.pp):
