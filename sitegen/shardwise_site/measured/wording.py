@@ -51,7 +51,9 @@ def setting(row: Row) -> str:
     """The batch and what sets the layout apart. A choice that its source did not publish is left out."""
     job, layout = row.run.job, row.estimate.layout
     degrees = [
-        f"{axis.upper()} {n:,}" for axis in ("tp", "cp", "pp", "dp", "ep") if (n := getattr(layout, axis)) > 1
+        f"{axis.upper()}\xa0{n:,}"
+        for axis in ("tp", "cp", "pp", "dp", "ep")
+        if (n := getattr(layout, axis)) > 1
     ]
     choices = {
         "zero": f"ZeRO-{layout.zero}" if layout.zero > 1 else "",
@@ -59,8 +61,8 @@ def setting(row: Row) -> str:
         "precision": "fp8" if layout.precision == "fp8" else "",
     }
     stated = [words for key, words in choices.items() if words and key in job.layout]
-    parts = (*degrees, *stated, f"{job.global_batch:,} × {job.seq_len:,} tokens")
-    return ", ".join(part.replace(" ", "\xa0") for part in parts)
+    parts = (*degrees, *stated, f"{job.global_batch:,}\xa0×\xa0{job.seq_len:,} tokens")
+    return ", ".join(parts)
 
 
 def sources(rows: Iterable[Row]) -> list[Source]:
