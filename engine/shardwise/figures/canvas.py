@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 FONT_PX = 13
 SMALL_PX = 11.5  # class "small": the least that a phone shows at 11 px or more
@@ -24,11 +25,13 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
 
+@lru_cache(maxsize=4096)
 def text_width(text: str, font_px: float = FONT_PX) -> float:
     """A slight overestimate, so that a label that fits by this measure fits on the page."""
     return font_px * sum([_WIDTHS.get(character, 0.6) for character in text])
 
 
+@lru_cache(maxsize=1024)
 def label_width(text: str, style: str = "") -> float:
     """The width of `Canvas.formula`'s text in a style. A symbol is bold, so it counts for a little more."""
     plain = _SYMBOL.sub(r"\1.", text).replace("_", "") if "{" in text else text
@@ -50,6 +53,8 @@ def wrap(text: str, width: float, font_px: float = FONT_PX) -> list[str]:
 
 
 def _attributes(style: str, data: dict[str, object]) -> str:
+    if not data:
+        return f' class="{style}"' if style else ""
     pairs = "".join([f' data-{key.replace("_", "-")}="{escape(str(value))}"' for key, value in data.items()])
     return f' class="{style}"{pairs}' if style else pairs
 

@@ -1,6 +1,7 @@
 """A plot of one value against another. Draw in this order: shading, `frame`, curves and marks, labels."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from math import dist
 from typing import NamedTuple, Self
 
@@ -8,12 +9,12 @@ from shardwise.figures.canvas import SMALL_PX, Canvas, Point, text_width
 from shardwise.figures.geometry import Box, clip_line
 from shardwise.figures.labels import Labels, along, around
 from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, Scale
+from shardwise.figures.scales import Axis, Scale, written
 
 Line = list[Point]
 
 _TITLE_ROOM = 26
-_LEAST_LEFT = 46
+_LEAST_LEFT = 48
 _TICK_GAP_DOWN = 26
 _BESIDE = ((1, 0), (-1, 0))
 
@@ -28,6 +29,46 @@ class Series(NamedTuple):
     scale: Scale | None = None  # given, the crosshair puts a dot at the value
 
 
+def _hashable(axis: Axis) -> Axis:
+    return axis._replace(ticks=tuple(axis.ticks)) if isinstance(axis.ticks, list) else axis
+
+
+@lru_cache(maxsize=64)
+def _room_for_ticks(y: Axis, height: float) -> float:
+    ticks = Scale(y, height, 0).ticks(_TICK_GAP_DOWN)
+    return max([_LEAST_LEFT, *[text_width(y.show(value), SMALL_PX) + 6 for value in ticks]])
+
+
+def draw_x_axis(canvas: Canvas, scale: Scale, y: float, gap: float, labels: bool = True) -> None:
+    """A line with ticks at least `gap` apart. A label that would touch the one before it is left out."""
+    values = scale.ticks(gap)
+    stubs = "".join([f"M{x:.1f} {y:.0f}v4" for x in scale.pixels(values)])
+    canvas.path(f"M{scale.start:.1f} {y:.0f}H{scale.end:.1f}{stubs}", "line axis")
+    free_from = 0.0
+    for value in values if labels else ():
+        text = scale.axis.show(value)
+        half = text_width(text, SMALL_PX) / 2
+        x = min(max(scale(value), half), canvas.width - half)
+        if x - half >= free_from:
+            canvas.text(x, y + 19, text, "small muted middle")
+            free_from = x + half + 4
+
+
+@lru_cache(maxsize=64)
+def _frame(width: int, box: Box, x: Axis, y: Axis, x_labels: bool) -> list[str]:
+    """Axes seldom change with the state, so their marks are kept."""
+    canvas, down = Canvas(width), Scale(y, box.bottom, box.top)
+    canvas.formula(0, box.top - 13, y.title, "small muted")
+    values = down.ticks(_TICK_GAP_DOWN)
+    canvas.path("".join([f"M{box.left:.1f} {at:.1f}H{box.right}" for at in down.pixels(values)]), "line grid")
+    for value in values:
+        canvas.text(box.left - 6, down(value) + 4, y.show(value), "small muted end")
+    draw_x_axis(canvas, Scale(x, box.left, box.right), box.bottom, 38 if canvas.narrow else 46, x_labels)
+    if x_labels:
+        canvas.formula((box.left + box.right) / 2, box.bottom + 37, x.title, "small muted middle")
+    return canvas.parts
+
+
 class Chart:
     """The y axis's title stands at `top`, over a plot `height` tall. Methods take values, not pixels."""
 
@@ -37,8 +78,7 @@ class Chart:
         top += _TITLE_ROOM
         self.canvas = canvas
         self.y = Scale(y, top + height, top)
-        self._y_ticks = [(self.y(value), y.show(value)) for value in self.y.ticks(_TICK_GAP_DOWN)]
-        left = max([left, _LEAST_LEFT, *[text_width(text, SMALL_PX) + 6 for _, text in self._y_ticks]])
+        left = max(left, _room_for_ticks(_hashable(y), height))
         self.box = Box(left, top, canvas.width - 12, top + height)
         self.x = Scale(x, self.box.left, self.box.right)
         self.labels = Labels(canvas, Box(left + 2, top, canvas.width, top + height - 1))
@@ -46,7 +86,7 @@ class Chart:
     @classmethod
     def pair(cls, canvas: Canvas, x: Axis, upper: Axis, lower: Axis, height: float) -> tuple[Self, Self]:
         """Two plots, one over the other, whose x axes line up."""
-        left = max(cls(canvas, x, y, height, left=52).box.left for y in (upper, lower))
+        left = max(_room_for_ticks(_hashable(y), height) for y in (upper, lower))
         first = cls(canvas, x, upper, height, left=left)
         return first, cls(canvas, x, lower, height, first.box.bottom + 12, left)
 
@@ -57,25 +97,8 @@ class Chart:
 
     def frame(self, x_labels: bool = True) -> None:
         """The grid, the ticks and the titles. A chart that shares its x with one below needs no labels."""
-        canvas, (left, top, right, bottom) = self.canvas, self.box
-        canvas.formula(0, top - 13, self.y.axis.title, "small muted")
-        canvas.path("".join([f"M{left:.0f} {y:.1f}H{right}" for y, _ in self._y_ticks]), "line grid")
-        for y, text in self._y_ticks:
-            canvas.text(left - 6, y + 4, text, "small muted end")
-        ticks = [(self.x(value), value) for value in self.x.ticks(38 if canvas.narrow else 46)]
-        stubs = "".join([f"M{x:.1f} {bottom:.0f}v4" for x, _ in ticks])
-        canvas.path(f"M{left:.0f} {bottom:.0f}H{right}{stubs}", "line axis")
-        if not x_labels:
-            return
-        free_from = 0.0
-        for x, value in ticks:
-            text = self.x.axis.show(value)
-            half = text_width(text, SMALL_PX) / 2
-            x = min(x, canvas.width - half)
-            if x - half >= free_from:
-                canvas.text(x, bottom + 19, text, "small muted middle")
-                free_from = x + half + 4
-        canvas.formula((left + right) / 2, bottom + 37, self.x.axis.title, "small muted middle")
+        x, y = _hashable(self.x.axis), _hashable(self.y.axis)
+        self.canvas.parts += _frame(self.canvas.width, self.box, x, y, x_labels)
 
     def curve(self, points: Iterable[tuple[float, float | None]], style: str, **data: object) -> Line:
         """Clipped to the plot, and broken where a value is None. Returns its longest run, for `name`."""
@@ -121,9 +144,11 @@ class Chart:
         return at
 
     def name(self, line: Line, text: str, style: str, share: float = 0.85, side: int = 0) -> bool:
-        """Labels a line near `share` of the way along it. `side` holds an upright's label left (-1) or right."""
+        """Labels a line near `share` of the way along it. An upright's `side` is -1 (left) or 1."""
         if line and line[0][0] == line[-1][0]:
-            return self.labels.place(text, f"small {style}", along(line, share, ((side, 0),) if side else _BESIDE))
+            return self.labels.place(
+                text, f"small {style}", along(line, share, ((side, 0),) if side else _BESIDE)
+            )
         return self.labels.place(text, f"small {style}", along(line, share))
 
     def note(self, at: Point, text: str, style: str = "strong", gap: float = 9) -> bool:
@@ -139,12 +164,10 @@ class Chart:
         bottom: float = 0,
     ) -> None:
         """A crosshair that stops at `xs`, from `present` on. `bottom` carries it over a chart below."""
-        texts = [["" if value is None else one.show(value) for value in one.values] for one in series]
-        dots = [[one.scale.seen(value) if one.scale else None for value in one.values] for one in series]
-        readings = [
-            Reading(self.x(x), 0, heading(x), values, pixels)
-            for x, values, pixels in zip(xs, zip(*texts, strict=True), zip(*dots, strict=True), strict=True)
-        ]
+        texts = [[written(one.show, value) for value in one.values] for one in series]
+        dots = [one.scale.seen(one.values) if one.scale else [None] * len(xs) for one in series]
+        columns = zip(self.x.pixels(xs), xs, zip(*texts, strict=True), zip(*dots, strict=True), strict=True)
+        readings = [Reading(pixel, 0, written(heading, x), values, at) for pixel, x, values, at in columns]
         box = self.box._replace(bottom=bottom or self.box.bottom)
         start = min(sum([x < present for x in xs]), len(xs) - 1)
         add_readout(self.canvas, box, [(one.name, one.colour) for one in series], readings, start=start)

@@ -4,7 +4,7 @@ from shardwise.figures import sweep
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.readout import add_marker
 from shardwise.figures.scales import Axis, brief, doublings, powers_around
 from shardwise.figures.verdict import Verdict, draw_verdict, verdict_of
 from shardwise.notation import count, times
@@ -40,9 +40,11 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     exact = [ep.comms_seconds(group) / ep.math_seconds(group) for group in groups]
     book = [ep.book_comms_seconds(group) / ep.math_seconds(group) for group in groups]
     floors = [_floor(group) for group in groups]
-    ratio_axis = sweep.ratio_axis(0.5, 2, *exact, *book)._replace(title="the cost: tokens’ round trip over experts’ matmuls")
+    ratio_axis = sweep.ratio_axis("the cost: tokens’ round trip over experts’ matmuls", 0.5, 2, *exact, *book)
     span = powers_around(tokens / 1.5, tokens * 1.5, *filter(None, floors))
-    upper, lower = Chart.pair(canvas, x, ratio_axis, Axis("the gain: FSDP’s floor, in tokens a chip", *span, brief, 10), 150)
+    upper, lower = Chart.pair(
+        canvas, x, ratio_axis, Axis("the gain: FSDP’s floor, in tokens a chip", *span, brief, 10), 150
+    )
 
     upper.shade("wash network", y=(1, ratio_axis.high))
     lower.shade("wash network", y=(tokens, span[1]))
@@ -52,7 +54,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     sweep.domain_edge(lower, s)
     tie, supply = upper.level(1, "compute"), lower.level(tokens, "batch", series="tokens")
     curves = (
-        (upper, book if book != exact else [], "the book’s rule", "dashed network"),
+        (upper, book if book != exact else [], "the book’s rule", "dashed muted"),
         (upper, exact, "even routing", "thick network"),
         (lower, floors, "floor", "thick experts"),
     )
@@ -66,7 +68,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     if floor_at and floor is not None:
         lower.note(floor_at, count(floor))
     upper.name(lines[1], "even routing", "strong network", 0.85)
-    upper.name(lines[0], "the book’s rule", "network", 0.7)
+    upper.name(lines[0], "the book’s rule", "muted", 0.7)
     lower.name(lines[2], "floor", "strong experts", 0.1)
     lower.name(supply, f"{{B}} / {{DP}} = {count(tokens)}", "batch", 0)
     upper.name(tie, "hidden below 1×", "compute", 0)
@@ -74,12 +76,12 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
 
     series = [
         Series("round trip, even routing", "network", exact, times, upper.y),
-        Series("by the book’s rule", "network", book, times, upper.y),
+        Series("by the book’s rule", "muted", book, times, upper.y),
         Series("floor, tokens a chip", "experts", floors, count, lower.y),
     ]
     upper.readout(widths, lambda width: f"EP {count(width)}", series, s.EP, lower.box.bottom)
     verdict = _verdict(s, ratio, floor)
-    stops = [Stop(upper.x(width), {"EP": width}) for width in offered]
+    stops = sweep.track(upper.x, "EP", offered)
     add_marker(canvas, *at, "Expert-parallel degree", f"EP {count(s.EP)}: {verdict.words}", stops)
     return Drawn(
         draw_verdict(canvas, lower.bottom, verdict), f"EP {count(s.EP)} is {verdict.words}: {verdict.detail}."
@@ -87,5 +89,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
 
 
 EXPERT_COST = Figure(
-    "expert-cost", "What expert parallelism costs and buys", _draw, ("EP", "B", "DP", "F", "k", "axes", "M_TP")
+    "expert-cost",
+    "What expert parallelism costs and buys",
+    _draw,
+    ("EP", "B", "DP", "F", "k", "axes", "M_TP"),
 )

@@ -36,20 +36,27 @@ def clip_segment(start: Point, end: Point, box: Box) -> tuple[Point, Point] | No
 
 def corners(points: Sequence[Point]) -> list[Point]:
     """The line without the points at which it runs straight on."""
-    kept = list(points[:1])
+    if len(points) < 3:
+        return list(points)
+    kept = [points[0]]
     for (x, y), (next_x, next_y) in pairwise(points[1:]):
         last_x, last_y = kept[-1]
         dx, dy = next_x - last_x, next_y - last_y
         if abs((x - last_x) * dy - (y - last_y) * dx) > _UNSEEN_PX * (abs(dx) + abs(dy)):
             kept.append((x, y))
-    return kept + list(points[1:][-1:])
+    return [*kept, points[-1]]
 
 
 def clip_line(points: Sequence[Point], box: Box) -> list[list[Point]]:
     """The runs of a line that lie in the box."""
-    roomy = Box(box.left - 0.01, box.top - 0.01, box.right + 0.01, box.bottom + 0.01)
+    left, top, right, bottom = roomy = Box(
+        box.left - 0.01, box.top - 0.01, box.right + 0.01, box.bottom + 0.01
+    )
+    turns = corners(points)
+    if all(left <= x <= right and top <= y <= bottom for x, y in turns):
+        return [turns] if turns[1:] else []
     runs: list[list[Point]] = []
-    for start, end in pairwise(corners(points)):
+    for start, end in pairwise(turns):
         if inside := clip_segment(start, end, roomy):
             if runs and runs[-1][-1] == inside[0]:
                 runs[-1].append(inside[1])

@@ -14,6 +14,7 @@ _HEIGHT = 15
 _BASELINE = 11.5
 _ANCHORS = {-1: " end", 0: " middle", 1: ""}
 _SIDES = ((0, -1), (1, -1), (-1, -1), (1, 1), (-1, 1), (0, 1), (1, 0), (-1, 0))
+_CORNERS = ((1, -1), (-1, -1), (1, 1), (-1, 1))
 _SHIFTS = (0, -0.12, 0.12, -0.25, 0.25, -0.4, 0.4, -0.6, 0.6, -0.8, 0.8)
 
 
@@ -25,13 +26,14 @@ def around(x: float, y: float, gap: float = 8, sides: Sequence[tuple[int, int]] 
             yield x + across * gap * slant, y + down * reach * slant, across, down
 
 
-def along(line: Sequence[Point], share: float, sides: Sequence[tuple[int, int]] = _SIDES) -> Iterator[Spot]:
+def along(line: Sequence[Point], share: float, sides: Sequence[tuple[int, int]] = _CORNERS) -> Iterator[Spot]:
     """The spots beside a line, starting `share` of the way along it."""
     lengths = [dist(start, end) for start, end in pairwise(line)]
+    total = sum(lengths)
     for shift in _SHIFTS:
         if not 0 <= share + shift <= 1:
             continue
-        ahead = (share + shift) * sum(lengths)
+        ahead = (share + shift) * total
         for ((x, y), (end_x, end_y)), length in zip(pairwise(line), lengths, strict=True):
             if length and ahead <= length + 1e-6:
                 x, y = x + (end_x - x) * ahead / length, y + (end_y - y) * ahead / length
@@ -54,11 +56,17 @@ class Labels:
 
     def avoid(self, line: Sequence[Point]) -> None:
         for start, end in pairwise(line):
-            (left, right), (top, bottom) = sorted((start[0], end[0])), sorted((start[1], end[1]))
+            left, right = (start[0], end[0]) if start[0] < end[0] else (end[0], start[0])
+            top, bottom = (start[1], end[1]) if start[1] < end[1] else (end[1], start[1])
             self._segments.append((left, top, right, bottom, start, end))
 
-    def place(self, text: str, style: str, spots: Iterable[Spot], symbols: bool = True) -> bool:
-        """Takes the first clear spot, or else the one on fewest lines. Users' text needs `symbols` off."""
+    def place(
+        self, text: str, style: str, spots: Iterable[Spot], symbols: bool = True, clear: bool = False
+    ) -> bool:
+        """Takes the first clear spot, or else, unless it must be `clear`, the one on fewest lines.
+
+        Returns whether there was one. Users' text needs `symbols` off.
+        """
         width, bounds = label_width(text, style), self._bounds
         best: tuple[int, Box, float, int] | None = None
         for x, y, across, down in spots:
@@ -74,7 +82,7 @@ class Labels:
                 best = (crossings, box, x, across)
             if not crossings:
                 break
-        if best is None:
+        if best is None or (clear and best[0]):
             return False
         crossings, box, x, across = best
         self.reserve(box)

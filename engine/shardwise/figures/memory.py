@@ -19,8 +19,8 @@ _PARTS = (
     Part("checkpoints", "batch"),
 )
 _STAGES = ("DP (ZeRO-0)", "ZeRO-1", "ZeRO-2", "FSDP (ZeRO-3)")
-# The axis runs to the longest bar, but between these multiples of HBM, so that the line stays in view.
-_SHORTEST, _LONGEST = 1.25, 10
+# In multiples of HBM. Longer bars are broken off, so that the line and the short bars stay in view.
+_SHORTEST_AXIS, _USUAL_AXIS, _LONGEST_AXIS = 1.25, 10, 24
 _BAR, _TOP = 18, 22
 
 
@@ -28,8 +28,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     narrow = canvas.narrow
     rows = [(name, s.DP, footprint(s, stage)) for stage, name in enumerate(_STAGES)]
     rows.append(("FSDP + TP", s.N, footprint(s, 3, s.TP)))
-    reach = min(max(rows[0][2].total, _SHORTEST * s.HBM), _LONGEST * s.HBM)
-    left, right, row_px = (0, canvas.width, 46) if narrow else (108, canvas.width - 156, 34)
+    whole, zero1 = (held.total / s.HBM for _, _, held in rows[:2])
+    reach = s.HBM * min(max(whole, _SHORTEST_AXIS), max(1.15 * zero1, _USUAL_AXIS), _LONGEST_AXIS)
+    left, right, row_px = (0, canvas.width, 50) if narrow else (108, canvas.width - 156, 34)
     scale = Scale(Axis("", 0, reach), left, right)
     limit, bottom = scale(s.HBM), _TOP + row_px * len(rows)
 
@@ -38,7 +39,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     canvas.text(min(max(limit, half), canvas.width - half), 12, label, "small strong middle")
     readings, said = [], []
     for at, (name, chips, held) in enumerate(rows):
-        top = _TOP + row_px * at + (21 if narrow else 8)
+        top = _TOP + row_px * at + (22 if narrow else 8)
         baseline = top - 7 if narrow else top + 13.5
         fits = at_least(s.HBM, held.total)
         outcome = "fits" if fits else "too big"
@@ -48,7 +49,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         canvas.text(0, baseline, name)
         canvas.text(canvas.width - 68, baseline, size(held.total), "end")
         sign = "✓" if fits else "✗"
-        canvas.text(canvas.width - 60, baseline, f"{sign} {outcome}", "small strong" if fits else "small muted")
+        canvas.text(
+            canvas.width - 60, baseline, f"{sign} {outcome}", "small strong" if fits else "small muted"
+        )
         values = [*map(size, held), percent(held.total / s.HBM)]
         readings.append(Reading(left, top + _BAR / 2, f"{name}, on {sweep.chips(chips)}", values))
         said.append(f"{name} {size(held.total)} ({outcome})")

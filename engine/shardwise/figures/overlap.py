@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
+from shardwise.figures.chart import draw_x_axis
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.geometry import Box
 from shardwise.figures.readout import Reading, add_readout
@@ -39,23 +40,19 @@ def _layer(offset: int) -> str:
     return f"n{offset:+d}".replace("-", "−") if offset else "n"
 
 
-def _caption(canvas: Canvas, box: Box, style: str, *wordings: str) -> None:
-    """The first wording that fits in the box."""
-    room = box.right - box.left - 6
+def _caption(canvas: Canvas, box: Box, colour: str, *wordings: str, plate: bool = False) -> None:
+    """The first wording that fits in the box. A plate keeps it clear of hatching."""
+    room = box.right - box.left - (14 if plate else 6)
+    x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
     if text := next((text for text in wordings if text_width(text, SMALL_PX) <= room), ""):
-        canvas.text((box.left + box.right) / 2, (box.top + box.bottom) / 2 + 4, text, f"small middle {style}")
+        if plate:
+            width = text_width(text, SMALL_PX) + 4
+            canvas.rect(x - width / 2, y - 7.5, width, 15, f"tint {colour}", 3)
+        canvas.text(x, y + 4, text, f"small middle {colour}")
 
 
-def _time_axis(canvas: Canvas, time: Scale, y: float) -> None:
-    ticks = [(time(value), seconds(value) if value else "0") for value in time.ticks(76)]
-    canvas.path(f"M{time.start} {y}H{time.end}" + "".join([f"M{x:.1f} {y}v4" for x, _ in ticks]), "line axis")
-    free_from = -1.0
-    for x, text in ticks:
-        half = text_width(text, SMALL_PX) / 2
-        x = min(max(x, half), canvas.width - half)
-        if x - half >= free_from:
-            canvas.text(x, y + 18, text, "small muted middle")
-            free_from = x + half + 4
+def _since_start(time: float) -> str:
+    return seconds(time) if time else "0"
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
@@ -68,8 +65,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     waits = [(end, start) for (_, end), start in zip(work, [pace, 2 * pace, _LAYERS * period], strict=True)]
     waits = [(start, end) for start, end in waits if end - start > period * 1e-9]
 
-    left, compute_top, network_top = (0, 18, 82) if canvas.narrow else (64, 2, 50)
-    time = Scale(Axis("", 0, _LAYERS * period), left, canvas.width - 1)
+    left, compute_top, network_top = (0.0, 18.0, 82.0) if canvas.narrow else (64.0, 2.0, 50.0)
+    time = Scale(Axis("", 0, _LAYERS * period, _since_start), left, canvas.width - 1)
     for name, top in (("compute", compute_top), ("network", network_top)):
         canvas.text(0, top - 6 if canvas.narrow else top + 24.5, name, "muted")
     for start, end in waits:
@@ -83,7 +80,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         box = Box(time(start), compute_top, time(end), compute_top + _LANE)
         block(canvas, box.left, box.top, max(box.right - box.left, 1), _LANE, _MATMULS)
         name = f"layer {_layer(layer)}"
-        _caption(canvas, box, "compute", f"{name}, {'backward' if backward else 'forward'}", name, _layer(layer))
+        _caption(
+            canvas, box, "compute", f"{name}, {'backward' if backward else 'forward'}", name, _layer(layer)
+        )
         sent = turn * period
         for row, (cargo, ahead, duration) in enumerate(transfers):
             top = network_top + row * (row_px + 2)
@@ -97,15 +96,19 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
                     block(canvas, x, top, until - x, row_px, _EXPOSED)
             served = _layer(layer + ahead)
             wordings = (f"{cargo} of layer {served}", f"{cargo} {served}", cargo, served)
-            _caption(canvas, box, "network halo" if waits else "network", *wordings)
+            _caption(canvas, box, "network", *wordings, plate=bool(waits))
         values = [seconds(math_seconds), *[seconds(transfer.seconds) for transfer in transfers]]
-        heading = f"layer {_layer(layer)}, from {seconds(start) if start else '0'}"
-        readings.append(Reading(time((start + end) / 2), 0, heading, [*values, seconds(period - math_seconds)]))
+        heading = f"layer {_layer(layer)}, from {_since_start(start)}"
+        readings.append(
+            Reading(time((start + end) / 2), 0, heading, [*values, seconds(period - math_seconds)])
+        )
     if not comms_seconds:
-        _caption(canvas, Box(left, network_top, time.end, network_top + _LANE), "muted", "one chip sends nothing")
+        _caption(
+            canvas, Box(left, network_top, time.end, network_top + _LANE), "muted", "one chip sends nothing"
+        )
 
     bottom = network_top + _LANE + 6
-    _time_axis(canvas, time, bottom)
+    draw_x_axis(canvas, time, bottom, 76)
     series = [("matmuls", "compute"), *[(cargo, "network") for cargo, _, _ in transfers], ("exposed", "")]
     add_readout(canvas, Box(left, compute_top, time.end, bottom), series, readings)
     verdict = verdict_of(math_seconds, comms_seconds)

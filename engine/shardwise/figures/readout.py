@@ -18,19 +18,23 @@ class Reading(NamedTuple):
     y: float
     heading: str
     values: Sequence[str]  # one for each series; "" leaves that row out
-    dots: Sequence[float | None] = ()  # each series' pixel down the canvas, where it has one
+    dots: Sequence[float | None] = ()  # pixels down the canvas, coloured as the series in turn
 
 
-class Stop(NamedTuple):
-    """One place that a marker stops at, and the variables that it sets there."""
+class Track(NamedTuple):
+    """The pixels at which a marker stops along one axis, and the whole numbers that each stop sets."""
 
-    pixel: float
-    settings: Mapping[str, float]
+    pixels: Sequence[float]
+    settings: Mapping[str, Sequence[float]]
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def _attach(canvas: Canvas, name: str, data: Mapping[str, object]) -> None:
-    with canvas.group(**{name: json.dumps(data, ensure_ascii=False, separators=(",", ":"))}):
-        pass
+    # In single quotes, JSON's own need no escape.
+    text = _encode(data).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("'", "&#39;")
+    canvas.parts.append(f"<g data-{name}='{text}'></g>")
 
 
 def add_readout(
@@ -46,7 +50,7 @@ def add_readout(
     `pick` is how the nearest reading is found: across for curves, down for rows, both ways for points.
     """
     rows = [
-        (round(x, 1), round(y), heading, values, [None if dot is None else round(dot) for dot in dots])
+        (round(x), round(y), heading, values, [dot and round(dot) for dot in dots])
         for x, y, heading, values, dots in readings
     ]
     if rows:
@@ -56,24 +60,15 @@ def add_readout(
         )
 
 
-def add_marker(
-    canvas: Canvas,
-    x: float,
-    y: float,
-    name: str,
-    text: str,
-    across: Sequence[Stop],
-    down: Sequence[Stop] = (),
-) -> None:
-    """A marker to drag, one to a drawing. `name` and `text` say what it is and where it stands."""
+def add_marker(canvas: Canvas, x: float, y: float, name: str, text: str, *tracks: Track) -> None:
+    """A marker to drag across, or with two tracks down too. `name` and `text` say what and where it is."""
     canvas.circle(x, y, 11, "grip")
     canvas.circle(x, y, 5.5, "solid ringed")
-    stops = [
-        sorted(
-            [(round(pixel, 1), [f"{value:.0f}" for value in settings.values()]) for pixel, settings in axis]
-        )
-        for axis in (across, down)
+    listed = [
+        {
+            "pixels": list(map(round, pixels)),
+            "settings": {variable: list(map(round, values)) for variable, values in settings.items()},
+        }
+        for pixels, settings in tracks
     ]
-    names = [list(axis[0].settings) if axis else [] for axis in (across, down)]
-    at = (round(x, 1), round(y, 1))
-    _attach(canvas, "drag", {"name": name, "text": text, "at": at, "variables": names, "stops": stops})
+    _attach(canvas, "drag", {"name": name, "text": text, "at": (round(x), round(y)), "tracks": listed})

@@ -15,24 +15,40 @@ _TOKENS_SHOWN = (10, 1e6)
 _HEADROOM = 0.16  # of the plot, over the roof, for labels
 
 
+def _heading(tokens: float) -> str:
+    return f"{count(tokens)} tokens a chip"
+
+
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
-    present, floor, comms_seconds = dp.tokens_per_chip(s), fsdp.floor_tokens_per_chip(s), fsdp.comms_seconds(s)
+    present, floor, comms_seconds = (
+        dp.tokens_per_chip(s),
+        fsdp.floor_tokens_per_chip(s),
+        fsdp.comms_seconds(s),
+    )
     verdict = verdict_of(fsdp.math_seconds(s), comms_seconds)
-    seconds_per_token = fsdp.math_seconds(s) / present
+    seconds_per_token = fsdp.math_seconds(s.but(B=s.DP))
 
     def share(tokens: float) -> float:
         return tokens * seconds_per_token / max(tokens * seconds_per_token, comms_seconds)
 
-    x = Axis("tokens a chip ({B} / {DP})", *powers_around(*_TOKENS_SHOWN, floor / 3, floor * 3, present), brief, 10)
+    x = Axis(
+        "tokens a chip ({B} / {DP})", *powers_around(*_TOKENS_SHOWN, floor / 3, floor * 3, present), brief, 10
+    )
     lowest = powers_around(share(x.low), 0.01)[0]
     shares = doublings(lowest, 1, 10)[::-1]
-    y = Axis("share of peak compute", lowest, lowest**-_HEADROOM, percent, 10, shares[:: len(shares) // 8 + 1])
+    y = Axis(
+        "share of peak compute", lowest, lowest**-_HEADROOM, percent, 10, shares[:: len(shares) // 8 + 1]
+    )
     chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
 
     ridge = floor if comms_seconds else x.low
     chart.shade("wash network", x=(x.low, ridge))
     chart.frame()
-    slope = chart.curve([(x.low, share(x.low)), (ridge, 1)], "thick network", series="slope") if comms_seconds else []
+    slope = (
+        chart.curve([(x.low, share(x.low)), (ridge, 1)], "thick network", series="slope")
+        if comms_seconds
+        else []
+    )
     roof = chart.curve([(ridge, 1), (x.high, 1)], "thick compute", series="roof")
     rule = chart.curve([(ridge, 1), (ridge, lowest)], "axis", mark="floor") if comms_seconds else []
     at = chart.pin(present, share(present), 11)
@@ -48,9 +64,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         Series("traffic", "network", [comms_seconds] * len(loads), seconds),
         Series("batch", "batch", [tokens * s.DP for tokens in loads], count),
     ]
-    chart.readout(loads, lambda tokens: f"{count(tokens)} tokens a chip", series, present)
+    chart.readout(loads, _heading, series, present)
     result = f"{count(present)} tokens a chip reach {percent(share(present))} of peak"
-    add_marker(canvas, *at, "Batch", f"{count(s.B)} tokens: {result}", sweep.batch_stops(chart.x, s.DP))
+    add_marker(canvas, *at, "Batch", f"{count(s.B)} tokens: {result}", sweep.batch_track(chart.x, s.DP))
     reason = f"the floor is {count(floor)}" if comms_seconds else "one chip sends nothing"
     return Drawn(
         draw_verdict(canvas, chart.bottom, verdict._replace(detail=f"{result}; {reason}")),

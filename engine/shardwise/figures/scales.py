@@ -1,18 +1,26 @@
 """Axes, and the scales that turn their values into pixels and choose their ticks."""
 
-from collections.abc import Callable, Sequence
-from math import ceil, floor, log, log10
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from math import ceil, floor, log, log10, nan
 from typing import NamedTuple
 
 from shardwise import notation
 
 _SLACK = 1e-9
+_FAR_BELOW = -1e3  # stands in for the logarithm of 0
 _ROUND_STEPS = ("1", "1.2", "1.5", "2", "2.5", "3", "4", "5", "6", "8")
 
 
 def brief(value: float) -> str:
     """A count for a tick: 500, 20k, 4M."""
     return f"{notation.number(value / 1e3)}k" if 1e3 <= value < 1e6 else notation.count(value)
+
+
+@lru_cache(maxsize=4096)
+def written(show: Callable[[float], str], value: float | None) -> str:
+    """Most of a chart's numbers outlast a change of state, and writing them is much of a draw."""
+    return "" if value is None else show(value)
 
 
 class Axis(NamedTuple):
@@ -39,11 +47,12 @@ def round_step(least: float) -> float:
     return next(step * power for step in (1, 2, 5, 10) if step * power >= least * (1 - _SLACK))
 
 
-def round_values(low: float, high: float, steps: Sequence[str] = _ROUND_STEPS) -> list[float]:
+@lru_cache(maxsize=64)
+def round_values(low: float, high: float, steps: tuple[str, ...] = _ROUND_STEPS) -> tuple[float, ...]:
     """Each of `steps` times each power of ten, between two positive bounds."""
     powers = range(floor(log10(low)), floor(log10(high) + _SLACK) + 1)
     values = [float(f"{step}e{power}") for power in powers for step in steps]
-    return [value for value in values if low * (1 - _SLACK) <= value <= high * (1 + _SLACK)]
+    return tuple([value for value in values if low * (1 - _SLACK) <= value <= high * (1 + _SLACK)])
 
 
 def doublings(low: float, high: float, base: int = 2) -> list[float]:
@@ -64,16 +73,25 @@ class Scale:
 
     def __call__(self, value: float) -> float:
         if self._logarithmic:
-            value = log(value) if value > 0 else -1e3
+            value = log(value) if value > 0 else _FAR_BELOW
         return self._offset + self._slope * value
 
     def holds(self, value: float) -> bool:
         slack = _SLACK * abs(value)
         return self.axis.low - slack <= value <= self.axis.high + slack
 
-    def seen(self, value: float | None) -> float | None:
-        """The value's pixel, if it is on the axis."""
-        return self(value) if value is not None and self.holds(value) else None
+    def pixels(self, values: Iterable[float]) -> list[float]:
+        """As calling it on each, but faster."""
+        offset, slope = self._offset, self._slope
+        if self._logarithmic:
+            return [offset + slope * (log(value) if value > 0 else _FAR_BELOW) for value in values]
+        return [offset + slope * value for value in values]
+
+    def seen(self, values: Sequence[float | None]) -> list[float | None]:
+        """The pixel of each value that is on the axis."""
+        least, most = min(self.start, self.end) - 0.01, max(self.start, self.end) + 0.01
+        pixels = self.pixels([nan if value is None else value for value in values])
+        return [pixel if least <= pixel <= most else None for pixel in pixels]
 
     def clamped(self, value: float) -> float:
         return self(min(max(value, self.axis.low), self.axis.high))
@@ -87,6 +105,6 @@ class Scale:
             step = round_step(gap / abs(self._slope))
             return [step * i for i in range(ceil(low / step - _SLACK), floor(high / step + _SLACK) + 1)]
         if base == 10 and abs(self._slope) * log(2) >= gap:
-            return round_values(low, high, ("1", "2", "5"))
+            return list(round_values(low, high, ("1", "2", "5")))
         stride = ceil(gap / (abs(self._slope) * log(base)))
         return [value for value in doublings(low, high, base) if round(log(value, base)) % stride == 0]

@@ -4,7 +4,7 @@ from shardwise.figures import sweep
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.readout import add_marker
 from shardwise.figures.scales import Axis, brief, doublings, powers_around
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, percent, times
@@ -42,8 +42,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     chart.note(at, sweep.chips(s.DP), gap=13)
     chart.name(real, "FSDP", "strong batch", 1)
     chart.name(ideal, "ideal", "muted", 0.92)
-    chart.name(rule, f"at most {sweep.chips(limit)}", "", 0.97)
-    chart.name(rule, "traffic exposed", "network", 0.75, side=1)
+    chart.name(rule, f"limit: {sweep.chips(limit)}", "", 0.95)
+    chart.name(rule, "traffic exposed", "network", 0.05, side=1)
 
     sizes = sweep.within(x, [*doublings(1, x.high), s.DP])
     gains = [speed_up(chips) for chips in sizes]
@@ -54,13 +54,12 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         Series("tokens a chip", "", [s.B / chips for chips in sizes], count),
     ]
     chart.readout(sizes, sweep.chips, series, s.DP)
-    stops = [Stop(chart.x(chips), {"DP": chips}) for chips in sweep.degrees(min(x.high, sweep.MOST["DP"]))]
-    result = f"{times(gain)} one chip’s throughput on {sweep.chips(s.DP)}, {percent(gain / s.DP)} of ideal"
-    add_marker(canvas, *at, "Chips", result, stops)
+    result = f"{times(gain)} as fast on {sweep.chips(s.DP)} as on one, {percent(gain / s.DP)} of ideal"
+    add_marker(canvas, *at, "Chips", result, sweep.track(chart.x, "DP", sweep.degrees(x.high)))
     return Drawn(
         draw_verdict(canvas, chart.bottom, verdict._replace(detail=result)),
-        f"With a batch of {count(s.B)} tokens, FSDP scales ideally up to {sweep.chips(limit)} and gains nothing"
-        f" beyond. It is {verdict.words}: {result}.",
+        f"With a batch of {count(s.B)} tokens, FSDP scales ideally up to {sweep.chips(limit)} and no further."
+        f" It is {verdict.words}: {result}.",
     )
 
 

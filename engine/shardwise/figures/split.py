@@ -1,11 +1,13 @@
 """The mix's clocks against the way that its N chips are split between FSDP and TP."""
 
+from math import dist
+
 from shardwise.figures import sweep
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.labels import along
-from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.readout import Track, add_marker
 from shardwise.figures.scales import Axis, powers_around
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, seconds
@@ -56,26 +58,36 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     samples = [s.but(DP=total / width, TP=width) for width in widths]
     curves = [[clock(sample) for sample in samples] for _, _, clock in _TRANSFERS]
     slowest = [max(times) for times in zip(*curves, strict=True)]
-    y = sweep.time_axis("time for one layer, forward", math_seconds / 3, math_seconds * 3, min(slowest) / 3, *slowest)
-    chart = Chart(canvas, x, y, 250, left=52)
+    y = sweep.time_axis(
+        "time for one layer, forward", math_seconds / 3, math_seconds * 3, min(slowest) / 3, *slowest
+    )
+    chart = Chart(canvas, x, y, 250)
 
     spans = sweep.spans_under(widths, curves, math_seconds)
     windows = [chart.shade("wash compute", x=(start, end), mark="window") for start, end in spans]
     chart.frame()
     edge = sweep.domain_edge(chart, s)
     lines = [
-        chart.curve(zip(widths, [time or None for time in curve], strict=True), f"thick {colour}", series=name)
+        chart.curve(
+            zip(widths, [time or None for time in curve], strict=True), f"thick {colour}", series=name
+        )
         for (name, colour, _), curve in zip(_TRANSFERS, curves, strict=True)
     ]
     level = chart.level(math_seconds, "thick compute", series="compute")
     best_at = chart.dot(best.TP, mixed.comms_seconds(best), radius=4, mark="best")
     at = chart.pin(s.TP, comms_seconds, 11)
+    near = dist(at, best_at) < 8
     for (name, colour, _), line in zip(_TRANSFERS, lines, strict=True):
         chart.name(line, name, f"strong {colour}", 0.85)
     chart.name(level, "compute", "strong compute", 0.95)
-    if best.TP != s.TP:
+    if best.TP != s.TP or canvas.narrow:
         chart.note(at, f"{count(s.DP)} × {count(s.TP)}", gap=13)
-    chart.note(best_at, f"best: {count(best.DP)} × {count(best.TP)}", "", gap=13)
+    chart.note(
+        best_at,
+        "best" if canvas.narrow else f"best: {count(best.DP)} × {count(best.TP)}",
+        "",
+        gap=13 if near else 6,
+    )
     for left, top, right, _ in windows[:1]:
         middle = (left + right) / 2
         spots = along([(middle, top + 2), (middle, top + 90)], 0, ((0, 1), (1, 1)))
@@ -90,11 +102,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     ]
     names = {split.TP: _named(split) for split in offered}
     chart.readout(list(names), names.__getitem__, series, s.TP)
-    stops = [
-        Stop(chart.x(split.TP), {"DP": split.DP, "TP": split.TP})
-        for split in offered
-        if split.DP <= sweep.MOST["DP"]
-    ]
+    allowed = [split.TP for split in offered if split.DP <= sweep.MOST["DP"]]
+    stops = Track(chart.x.pixels(allowed), {"DP": [total / width for width in allowed], "TP": allowed})
     verdict, window = verdict_of(math_seconds, comms_seconds), _window(splits, math_seconds)
     add_marker(canvas, *at, "Split of the chips", f"{_named(s)}: {verdict.words}", stops)
     return Drawn(

@@ -6,8 +6,8 @@ from math import log
 
 from shardwise import notation
 from shardwise.figures.chart import Chart, Line
-from shardwise.figures.readout import Stop
-from shardwise.figures.scales import Axis, Scale, brief, doublings, powers_around, round_values
+from shardwise.figures.readout import Track
+from shardwise.figures.scales import Axis, Scale, doublings, powers_around, round_values
 from shardwise.roofline import words
 from shardwise.roofline.setup import Setup
 
@@ -28,18 +28,25 @@ def within(axis: Axis, values: Iterable[float]) -> list[float]:
     return sorted({value for value in values if axis.low <= value <= axis.high})
 
 
-def batch_stops(scale: Scale, sharers: float = 1) -> list[Stop]:
+def track(scale: Scale, variable: str, values: Iterable[float]) -> Track:
+    """For a marker that sets the variable which its axis shows."""
+    allowed = [value for value in values if value <= MOST[variable]]
+    return Track(scale.pixels(allowed), {variable: allowed})
+
+
+def batch_track(scale: Scale, sharers: float = 1) -> Track:
     """Round batches, along an axis that shows the batch over `sharers` chips."""
-    batches = round_values(max(1, scale.axis.low * sharers), min(MOST["B"], scale.axis.high * sharers))
-    return [Stop(scale(batch / sharers), {"B": batch}) for batch in batches if batch.is_integer()]
+    rounded = round_values(max(1, scale.axis.low * sharers), min(MOST["B"], scale.axis.high * sharers))
+    batches = [batch for batch in rounded if batch.is_integer()]
+    return Track(scale.pixels([batch / sharers for batch in batches]), {"B": batches})
 
 
 def time_axis(title: str, *seconds: float) -> Axis:
     return Axis(title, *powers_around(*seconds), _tick_seconds, 10)
 
 
-def ratio_axis(*ratios: float) -> Axis:
-    return Axis("traffic over compute", *powers_around(*ratios), lambda ratio: f"{brief(ratio)}×", 10)
+def ratio_axis(title: str, *ratios: float) -> Axis:
+    return Axis(title, *powers_around(*ratios), notation.times, 10)
 
 
 def _tick_seconds(value: float) -> str:

@@ -4,7 +4,7 @@ from shardwise.figures import sweep
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.readout import Stop, add_marker
+from shardwise.figures.readout import add_marker
 from shardwise.figures.scales import Axis, powers_around
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, number, seconds, times
@@ -23,7 +23,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     compute = [(width, tp.math_seconds(s.but(TP=width))) for width in (1, widest)]
     traffic = [(width, tp.comms_seconds(s.but(TP=width))) for width in bends if width > 1]
     shown = [compute[0][1], compute[1][1], traffic[0][1] / _SMALLER / 2, traffic[-1][1] * 1.5]
-    chart = Chart(canvas, x, sweep.time_axis("time for one layer, forward", *shown), 250, left=52)
+    chart = Chart(canvas, x, sweep.time_axis("time for one layer, forward", *shown), 250)
 
     chart.shade("wash network", x=(limit, widest))
     chart.frame()
@@ -55,7 +55,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         Series("ratio, at any batch", "", [b / a for a, b in zip(math, comms, strict=True)], times),
     ]
     chart.readout([group.TP for group in groups], lambda width: f"TP {count(width)}", series, s.TP)
-    stops = [Stop(chart.x(width), {"TP": width}) for width in widths]
+    stops = sweep.track(chart.x, "TP", widths)
     add_marker(canvas, *at, "Tensor-parallel degree", f"TP {count(s.TP)}: {verdict.words}", stops)
     reach = f"hides up to a degree of {number(limit)}" if limit >= 2 else "does not hide even on two chips"
     return Drawn(

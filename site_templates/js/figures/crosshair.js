@@ -66,7 +66,9 @@ function paint(crosshair) {
   const readout = element("div", "readout", element("strong", "", heading), ...cells);
   control.replaceChildren(
     mark(spec.pick === "xy" ? "crosshair-dot" : "crosshair-rule", spec.pick === "x" ? null : y),
-    ...dots.flatMap((dot, at) => (dot === null ? [] : [mark(`crosshair-dot ${spec.series[at][1]}`, dot)])),
+    ...dots.flatMap((dot, at) =>
+      dot === null ? [] : [mark(`crosshair-dot ${spec.series[at % spec.series.length][1]}`, dot)],
+    ),
     readout,
   );
   placeReadout(crosshair, readout, [(x - left) / (right - left), (y - top) / (bottom - top)]);

@@ -7,7 +7,6 @@ import { describeSlider, keepOverlays, nearest, percent, pointerIn, stepsOf } fr
  * @typedef {import("./overlay.js").Overlay & {at: [number, number]}} Marker
  */
 
-const SAME_PLACE = 0.15;
 const DRAG_THRESHOLD_PX = 3;
 
 /**
@@ -17,10 +16,8 @@ const DRAG_THRESHOLD_PX = 3;
  * @returns {number | undefined} the pixel of the stop reached
  */
 function stepped({ spec, at }, axis, steps) {
-  const ahead = spec.stops[axis]
-    .map(([pixel]) => pixel)
-    .filter((pixel) => (pixel - at[axis]) * Math.sign(steps) > SAME_PLACE);
-  if (steps < 0) ahead.reverse();
+  const ahead = spec.tracks[axis].pixels.filter((pixel) => (pixel - at[axis]) * Math.sign(steps) > 0);
+  ahead.sort((a, b) => (a - b) * Math.sign(steps));
   return ahead[Math.min(Math.abs(steps), ahead.length) - 1];
 }
 
@@ -31,8 +28,9 @@ export function startMarkers(client) {
     if (!marker.at || !client.pending.length) marker.at = [...spec.at];
     control.style.left = percent(spec.at[0], view.width);
     control.style.top = percent(spec.at[1], view.height);
-    const index = nearest(spec.stops[0], ([pixel]) => pixel - spec.at[0]);
-    describeSlider(control, { name: spec.name, text: spec.text, index, count: spec.stops[0].length });
+    const { pixels } = spec.tracks[0];
+    const index = nearest(pixels, (pixel) => pixel - spec.at[0]);
+    describeSlider(control, { name: spec.name, text: spec.text, index, count: pixels.length });
   });
 
   /**
@@ -43,11 +41,14 @@ export function startMarkers(client) {
     const { control, spec } = marker;
     const scope = control.closest("[data-case]")?.dataset.case;
     const before = marker.at.join();
-    const entries = spec.stops.flatMap((stops, axis) => {
-      if (pixels[axis] === undefined || !stops.length) return [];
-      const [pixel, values] = stops[nearest(stops, ([stop]) => stop - pixels[axis])];
-      marker.at[axis] = pixel;
-      return spec.variables[axis].map((name, at) => [scope ? `${scope}.${name}` : name, values[at]]);
+    const entries = spec.tracks.flatMap((track, axis) => {
+      if (pixels[axis] === undefined || !track.pixels.length) return [];
+      const stop = nearest(track.pixels, (pixel) => pixel - pixels[axis]);
+      marker.at[axis] = track.pixels[stop];
+      return Object.entries(track.settings).map(([name, values]) => [
+        scope ? `${scope}.${name}` : name,
+        String(values[stop]),
+      ]);
     });
     if (marker.at.join() !== before) client.move(entries);
   }
@@ -83,7 +84,7 @@ export function startMarkers(client) {
     const [marker, steps] = [handled(event), stepsOf(event)];
     if (!marker || !steps) return;
     event.preventDefault();
-    const vertical = marker.spec.stops[1].length > 0 && /Up|Down/.test(event.key);
+    const vertical = marker.spec.tracks.length > 1 && /Up|Down/.test(event.key);
     moveTo(marker, vertical ? [undefined, stepped(marker, 1, -steps)] : [stepped(marker, 0, steps)]);
   });
   for (const type of ["keyup", "focusout"]) {
