@@ -128,7 +128,7 @@ export class Client {
       await engine.call({ op: "open", page: this.#data.engine });
     } catch (error) {
       engine?.stop();
-      this.#fail(error);
+      this.fail(error);
       return;
     }
     this.#engine = engine;
@@ -153,7 +153,7 @@ export class Client {
       this.#inFlight = this.#queue.splice(0);
       const request = { op: "update", actions: this.#inFlight };
       this.#emit("request", request);
-      const reply = await this.#engine.call(request).catch((error) => this.#fail(error));
+      const reply = await this.#engine.call(request).catch((error) => this.fail(error));
       if (!reply) break;
       this.#inFlight = [];
       this.link = reply.link;
@@ -169,7 +169,11 @@ export class Client {
     this.#emit("settled");
   }
 
-  #fail(error) {
+  /**
+   * Gives up on the engine, until `start` is called again.
+   * @param {Error} error
+   */
+  fail(error) {
     // A new engine starts from the defaults. The action that it failed on is left out, lest it fail again.
     if (this.#engine) {
       const lost = error.fatal ? this.#inFlight : [];

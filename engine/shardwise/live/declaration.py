@@ -12,10 +12,10 @@ from shardwise.live.scope import MAIN, Scope
 from shardwise.live.state import State
 from shardwise.live.typed import read_number
 from shardwise.live.units import UNITS
-from shardwise.live.variable import Variable, decimal_stops, even_stops
+from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_stops
 from shardwise.live.variables import VARIABLES
 
-_VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "choices")
+_VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "choices", "unset")
 _MOST_STOPS = 1000
 
 
@@ -63,10 +63,14 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
         low, high = (read_number(str(spec[key]), unit) for key in ("min", "max"))
         if not -1e30 < low < high < 1e30:
             raise InputError("min must be below max, and both within ±1e30")
-        step = read_number(str(spec["step"]), unit) if "step" in spec else None
-        whole = unit == "chips" or (step is not None and step.is_integer() and low.is_integer())
-        stops = tuple(stop for stop in _stops(low, high, step) if not whole or float(stop).is_integer())
-        variable = replace(variable, low=low, high=high, whole=whole, stops=stops)
+        doubles = spec.get("step") == "double"
+        step = read_number(str(spec["step"]), unit) if "step" in spec and not doubles else None
+        whole = doubles or unit == "chips" or (step is not None and step.is_integer() and low.is_integer())
+        ladder = sorted({low, *binary_stops(low, high)}) if doubles else _stops(low, high, step)
+        stops = tuple(stop for stop in ladder if not whole or float(stop).is_integer())
+        variable = replace(
+            variable, low=low, high=high, whole=whole, stops=stops, unset=str(spec.get("unset", ""))
+        )
     return replace(variable, default=variable.read(str(spec["default"])))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from shardwise.errors import InputError, look_up, quoted
-from shardwise.live.typed import read_number
+from shardwise.live.typed import read_length, read_number
 from shardwise.live.units import show
 
 Setting = float | str
@@ -22,23 +22,29 @@ class Variable:
     whole: bool = True
     stops: tuple[float, ...] = ()  # where a drag or an arrow key lands
     choices: Mapping[str, str] = field(default_factory=dict)
+    unset: str = ""  # a word, such as “any”, that stands for 0
+    is_length: bool = False  # 8k is read as 8,192
 
     def read(self, text: str) -> Setting:
         if self.choices:
             look_up(self.name, text, self.choices)
             return text.strip().lower()
+        if self.unset and text.strip().lower() == self.unset.lower():
+            return 0.0
         try:
-            value = read_number(text, self.unit)
+            value = read_length(text) if self.is_length else read_number(text, self.unit)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
         if not self.low <= value <= self.high:
-            span = f"{self.show(self.low)} to {self.show(self.high)}"
+            span = f"{show(self.low, self.unit)} to {self.show(self.high)}"
             raise InputError(f"{self.name} goes from {span}; {quoted(text)} is outside that")
         if self.whole and value != int(value):
             raise InputError(f"{self.name} is a whole number; {quoted(text)} is not")
         return value
 
     def show(self, value: Setting) -> str:
+        if self.unset and value == 0:
+            return self.unset
         return self.choices[value] if isinstance(value, str) else show(value, self.unit)
 
 

@@ -4,13 +4,16 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from shardwise.live.scope import MAIN
 from shardwise.live.session import Session
 
 _open: dict[str, Session] = {}
+_planning: dict[Session, Any] = {}
 
 
 def _open_page(request: Mapping[str, Any]) -> dict[str, Any]:
     _open["page"] = Session(request["page"])
+    _planning.clear()
     return {}
 
 
@@ -18,9 +21,29 @@ def _update(request: Mapping[str, Any]) -> dict[str, Any]:
     return _open["page"].update(request)
 
 
+# The planner's modules load on first use, so that the chapter starts without them.
+def _plan(request: Mapping[str, Any]) -> dict[str, Any]:
+    from shardwise.live.planning.session import Planning
+
+    page = _open["page"]
+    state = page.scope.states[MAIN]
+    if page not in _planning:
+        _planning[page] = Planning(state, showing_defaults=request["fresh"])
+    planning: Planning = _planning[page]
+    return planning.advance(state)
+
+
+def _import_model(request: Mapping[str, Any]) -> dict[str, Any]:
+    from shardwise.live.planning.importing import import_model
+
+    return import_model(request["name"], request["base64"])
+
+
 _OPERATIONS: dict[str, Callable[[Mapping[str, Any]], dict[str, Any]]] = {
     "open": _open_page,
     "update": _update,
+    "plan": _plan,
+    "import": _import_model,
 }
 
 

@@ -1,6 +1,6 @@
 """Every hook, by the name that Markdown uses."""
 
-from shardwise_site.hooks import accuracy, boxes, figure, live, scenario, slider, table, when
+from shardwise_site.hooks import accuracy, boxes, figure, live, planner, scenario, slider, table, when
 from shardwise_site.hooks.hook import Rule
 
 ROLES: dict[str, Rule] = {
@@ -21,5 +21,6 @@ BLOCKS: dict[str, Rule] = {
     "box": boxes.BOX,
     "details": boxes.DETAILS,
     "table": table.TABLE,
+    "planner": planner.PLANNER,
     "accuracy": accuracy.ACCURACY,
 }

@@ -79,19 +79,25 @@ def idling(job: Job, best: Estimate | None) -> Steps[list[Advice]]:
     ]
 
 
-def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
-    """For a job without a plan. Each is one change that gives it one."""
+def unpinned(job: Job) -> Steps[list[Advice]]:
+    """For a job without a plan: each pin that alone stands in the way."""
     found = []
     for key in (key for key in SEARCHED if key in job.layout):
         pins = {other: value for other, value in job.layout.items() if other != key}
         if result := (yield from best_on(replace(job, layout=pins), job.chips)):
             change = f"With {key} {getattr(result.layout, key)} in place of {job.layout[key]}"
             found.append(Advice("unpin", f"{change}, {_outcome(result)}.", result, {key: None}))
+    return found
+
+
+def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
+    """For a job without a plan. Each is one change that gives it one."""
+    found = yield from unpinned(job)
     if short_of_memory and Layout(**job.layout).grad_bytes > 2:
         narrow = {"grad_dtype": "bf16"}
         if result := (yield from best_on(replace(job, layout={**job.layout, **narrow}), job.chips)):
             found.append(Advice("grad_dtype", f"With gradients in bf16, {_outcome(result)}.", result, narrow))
-    if not any(advice.kind == "unpin" for advice in found) or short_of_memory:
+    if short_of_memory or not found:
         found += yield from idling(job, None)
     if short_of_memory and (result := (yield from fewest_that_fit(job))):
         sentence = f"It fits on as few as {chips_words(result.job.chips)}, where {_outcome(result)}."

@@ -108,3 +108,11 @@ def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
         if in_time := (yield from best_on(job, chips, step_s)):
             return in_time
     return best
+
+
+def counts_around(job: Job) -> list[int]:
+    """For a scaling curve: the job's own count, and round ones from an eighth of it to 16 times as many."""
+    least = max(job.chips / 8, _fewest_for_state(job) / 2)
+    counts = round_counts(job, least, 128 * least, (1,))[:8] or [MAX_PLAN_CHIPS]
+    apart = [chips for chips in counts if not job.chips / 1.4 < chips < job.chips * 1.4]
+    return sorted([*apart, job.chips]) if job.chips >= least / 2 else counts

@@ -54,10 +54,10 @@ class Plan:
         }
 
 
-def ranked(job: Job, top: int = TOP) -> Steps[Plan]:
+def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
     """The layouts on the job's own chips, without advice."""
     work = Workload(job)
-    shortlist = yield from fill(work, Shortlist(top))
+    shortlist = yield from fill(work, Shortlist(top, with_simplest))
     if shortlist.layouts:
         plans = tuple(whole_estimate(work, layout) for layout in shortlist.layouts)
         layout, speed = plans[0].layout, speed_words(plans[0])

@@ -1,0 +1,66 @@
+"""Strong scaling of a plan: the best layout's throughput on each number of chips, at one batch."""
+
+from collections.abc import Mapping
+
+from shardwise.figures.canvas import Canvas
+from shardwise.figures.chart import Chart
+from shardwise.figures.figure import Drawn
+from shardwise.figures.readout import Reading, add_readout
+from shardwise.figures.scales import Axis, brief
+from shardwise.notation import count, percent, seconds
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.search.wording import chips_words, mesh_words
+from shardwise.roofline.quantity import NotApplicable
+
+_MARGIN = 1.3
+
+
+def _tick(chips: float) -> str:
+    return f"{chips:,.0f}" if chips < 10_000 else brief(float(f"{chips:.2e}"))
+
+
+def draw_scaling(canvas: Canvas, points: Mapping[int, Estimate | None], present: int) -> Drawn:
+    """`points` rise by their chips, and hold None where there is no plan."""
+    plans = {chips: result for chips, result in points.items() if result}
+    if not plans:
+        raise NotApplicable(f"There is no plan on any count tried, up to {chips_words(max(points))}.")
+    rates = [result.tokens_per_s for result in plans.values()]
+    per_chip = max(result.tokens_per_s_per_chip for result in plans.values())
+    x = Axis("chips", min(points) / _MARGIN, max(points) * _MARGIN, _tick, 2, list(points))
+    top = max(_MARGIN * max(rates), 5 * min(rates), min(per_chip * max(points), 3 * max(rates)))
+    y = Axis("tokens a second, with each point’s MFU", min(rates) / 2, top, brief, 10)
+    chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
+
+    if min(plans) > min(points):
+        edge = (min(plans) * max(chips for chips in points if chips < min(plans))) ** 0.5
+        shaded = chart.shade("wash muted", x=(x.low, edge))
+        if shaded.right - shaded.left > 50:
+            canvas.text((shaded.left + shaded.right) / 2, shaded.top + 16, "no plan", "small muted middle")
+    chart.frame()
+    ideal = chart.curve([(chips, chips * per_chip) for chips in (x.low, x.high)], "dashed muted")
+    chart.curve([(chips, result.tokens_per_s) for chips, result in plans.items()], "thick compute")
+    dots = {
+        chips: chart.dot(chips, result.tokens_per_s, *(("", 6) if chips == present else ("compute", 4)))
+        for chips, result in plans.items()
+    }
+    for chips in sorted(plans, key=lambda chips: chips != present):
+        mfu = plans[chips].mfu
+        share = f"{mfu:.0%}" if mfu >= 0.01 else "<1%"
+        chart.note(dots[chips], *((f"yours: {share}", "strong") if chips == present else (share, "muted")))
+    chart.name(ideal, "ideal", "muted", 0.95)
+
+    readings = [
+        Reading(
+            *dots[chips],
+            f"{chips_words(chips)}: {mesh_words(result.layout)}",
+            [seconds(result.step_time_s), count(result.tokens_per_s), percent(result.mfu)],
+            [None, dots[chips][1], None],
+        )
+        for chips, result in plans.items()
+    ]
+    start = min(sum(chips < present for chips in plans), len(plans) - 1)
+    add_readout(
+        canvas, chart.box, [("step", ""), ("tokens/s", "compute"), ("MFU", "")], readings, start=start
+    )
+    said = (f"{chips:,}, {seconds(one.step_time_s)} at {percent(one.mfu)}" for chips, one in plans.items())
+    return Drawn(chart.bottom, f"Chips, with the best step and its MFU: {'; '.join(said)}.")

@@ -1,0 +1,149 @@
+"""One layout in detail, the reader's own beside the best, and a plan to take away."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from shardwise.figures.cluster import draw_cluster
+from shardwise.figures.plan_bars import TIME_PARTS, draw_memory, draw_time
+from shardwise.figures.timeline import draw_timeline
+from shardwise.live.planning.asked import PIN_VARIABLES, Asked
+from shardwise.live.planning.markup import Html, button, figure, joined, tag
+from shardwise.live.planning.verdict import bottleneck, offer
+from shardwise.notation import count, percent, seconds, size
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.export import FORMATS, export
+from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.wording import (
+    days_words,
+    mesh_words,
+    schedule_words,
+    setting_words,
+    sharding_words,
+    slower_words,
+)
+from shardwise.planner.workload import Workload
+
+_LISTING_FORMATS = ("markdown", "csv")
+_COMPARED: dict[str, Callable[[Estimate], str]] = {
+    "Layout": lambda result: mesh_words(result.layout),
+    "Sharding": lambda result: sharding_words(result.layout),
+    "Schedule": lambda result: schedule_words(result.layout) or "no pipeline",
+    "Microbatches": lambda result: f"{result.microbatches:,} of {result.layout.microbatch:,}",
+    "Recompute": lambda result: result.layout.recompute,
+    "Step": lambda result: seconds(result.step_time_s),
+    "MFU": lambda result: percent(result.mfu),
+    "Memory": lambda result: size(result.peak_memory_bytes),
+}
+
+
+def with_budget(result: Estimate, tokens: float) -> Estimate:
+    return replace(result, job=replace(result.job, tokens=tokens))
+
+
+def detail(result: Estimate | None, label: str) -> Html:
+    if result is None:
+        return tag("p.empty", "There is no layout to show.")
+    layout, shape = result.layout, ("tp", "cp", "dp", "pp", "ep", "expert_tp")
+    degrees = {axis: getattr(layout, axis) for axis in shape}
+    groups = partial(draw_cluster, fabric=Workload(result.job).fabric, **degrees)
+    timeline = partial(
+        draw_timeline,
+        stages=layout.pp,
+        microbatches=result.microbatches,
+        schedule=layout.schedule,
+        chunks=layout.virtual_stages,
+    )
+    ideal = "Stages are drawn as equal. The step time above allows for uneven ones."
+    warnings = tag("ul.warnings", *(tag("li", warning) for warning in result.warnings))
+    return joined(
+        tag("p", f"{label} is ", tag("strong", mesh_words(layout)), f", with {setting_words(layout)}. ",
+            bottleneck(result)),
+        figure("Where the time goes", partial(draw_time, results={"A step takes": result}),
+               "On the slowest stage. Traffic counts only where compute does not hide it."),
+        figure("What the fullest chip holds", partial(draw_memory, results={"The peak is": result})),
+        figure("Its groups on the cluster", groups),
+        figure("Its pipeline", timeline, ideal) if layout.pp > 1 else None,
+        warnings if result.warnings else None,
+    )  # fmt: skip
+
+
+def _side_by_side(results: dict[str, Estimate]) -> Html:
+    head = tag("tr", tag("td"), *(tag("th", label, scope="col") for label in results))
+    rows = []
+    for name, words in _COMPARED.items():
+        cells = [words(result) for result in results.values()]
+        style = "tr.same" if len(set(cells)) < len(cells) else "tr"
+        rows.append(tag(style, tag("th", name, scope="row"), *(tag("td", cell) for cell in cells)))
+    return tag("table.side-by-side", tag("thead", head), tag("tbody", *rows))
+
+
+def _judgement(yours: Plan, best: Estimate | None) -> Html:
+    if yours.best is None:
+        return tag("p", tag("strong", yours.answer))
+    if best is None or yours.best.layout == best.layout:
+        return tag("p", tag("strong", "Your choices lead to the best layout."))
+    gap = slower_words(yours.best.step_time_s, best.step_time_s)
+    parts = zip(TIME_PARTS, yours.best.time, best.time, strict=True)
+    losses = {part.name: mine - theirs for part, mine, theirs in parts}
+    worst = max(losses, key=lambda kind: losses[kind])
+    why = f" The largest loss is {seconds(losses[worst])} more for {worst}." if losses[worst] > 0 else ""
+    return tag("p", tag("strong", f"At its best, yours is {gap}."), why)
+
+
+def comparison(yours: Plan | None, best: Estimate | None, shown: bool) -> Html:
+    """`shown` says that the reader's layout is already the one in detail."""
+    if yours is None:
+        return tag("p.empty", "Set any of these to see your layout beside the best.")
+    mine = yours.best or yours.closest
+    results = {label: result for label, result in (("Best", best), ("Yours", mine)) if result}
+    labelled = {f"{label}:": result for label, result in results.items()}
+    said = joined(_judgement(yours, best), *(offer(advice, yours.job.chips) for advice in yours.advice))
+    cleared = dict.fromkeys([*PIN_VARIABLES.values(), "pins", "pick"], "")
+    clear = button("Clear your choices", cleared, "clear", "clear")
+    if mine is None:
+        return joined(said, tag("p.actions", clear))
+    picked = {"pick": "" if shown else "yours"}
+    use = button("Show and export yours", picked, "yours", "toggle", aria_pressed=str(shown).lower())
+    return joined(
+        said,
+        _side_by_side(results),
+        figure("Step time, side by side", partial(draw_time, results=labelled)),
+        figure("Memory, side by side", partial(draw_memory, results=labelled)),
+        tag("p.actions", use, clear),
+    )
+
+
+def duration(result: Estimate | None, tokens: float) -> Html | None:
+    days = result and result.fits and with_budget(result, tokens).days
+    if not result or not days:
+        return None
+    chips = result.job.chips
+    return tag(
+        "p",
+        f"On your {chips:,}, the best layout takes {days_words(days)}, "
+        f"or {count(24 * days * chips)} chip-hours, without interruptions.",
+    )
+
+
+def exported(plan: Plan, chosen: Estimate | None, asked: Asked) -> Html:
+    if chosen is None or not chosen.fits:
+        return tag("p.empty", "There is nothing to export until a layout fits.")
+    listed = asked.export in _LISTING_FORMATS and chosen is plan.best
+    results = [with_budget(result, asked.tokens) for result in (plan.plans if listed else [chosen])]
+    _, file_name, media_type, _ = FORMATS[asked.export]
+    return joined(
+        tag(
+            "p.actions",
+            tag("button", "Copy", type="button", data_key="copy", aria_live="polite"),
+            tag("button", f"Download {file_name}", type="button", data_key="download"),
+        ),
+        tag(
+            "pre",
+            export(asked.export, results),
+            tabindex=0,
+            role="region",
+            aria_label=file_name,
+            data_media_type=media_type,
+        ),
+    )

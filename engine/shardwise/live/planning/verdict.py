@@ -1,0 +1,114 @@
+"""The answer, and the list of layouts behind it."""
+
+from typing import cast
+
+from shardwise.live.planning.asked import PIN_VARIABLES, Asked
+from shardwise.live.planning.markup import Html, button, joined, page_link, tag
+from shardwise.notation import percent, seconds, size
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.job import Job
+from shardwise.planner.search.advice import Advice
+from shardwise.planner.search.batch import batch_note
+from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.wording import (
+    chips_words,
+    mesh_words,
+    setting_words,
+    simplest_words,
+    slower_words,
+)
+from shardwise.roofline import words
+from shardwise.roofline.setup import Setup
+
+_SECTIONS = {
+    "compute": ("roofline", "the roofline"),
+    "memory": ("fsdp", "memory and ZeRO"),
+    "recompute": ("fsdp", "memory and ZeRO"),
+    "optimizer": ("fsdp", "memory and ZeRO"),
+    "tp": ("tensor-parallelism", "tensor parallelism"),
+    "cp": ("context-parallelism", "context parallelism"),
+    "ep": ("expert-parallelism", "expert parallelism"),
+    **dict.fromkeys(("pp", "bubble", "imbalance"), ("pipelining", "pipelining")),
+}
+
+
+def _section(result: Estimate) -> tuple[str, str]:
+    job, layout = result.job, result.layout
+    if result.bottleneck.kind != "dp":
+        return _SECTIONS[result.bottleneck.kind]
+    if job.hardware.is_torus and job.chips > job.hardware.domain:
+        return "pods", "training across pods"
+    if layout.zero < 2:
+        return "data-parallelism", "data parallelism"
+    return ("mixed", "FSDP with TP") if layout.tp > 1 else ("fsdp", "FSDP")
+
+
+def bottleneck(result: Estimate) -> Html:
+    section, topic = _section(result)
+    return joined(
+        result.bottleneck.sentence, " The chapter explains ", page_link(topic, "index", section), "."
+    )
+
+
+def offer(advice: Advice, present_chips: int) -> Html:
+    """The advice, with a button that takes it."""
+    settings = {PIN_VARIABLES.get(key, key): value or "" for key, value in advice.changes.items()}
+    chips = advice.changes.get("chips")
+    label = f"Plan for {chips_words(chips)}" if chips else "Make this change"
+    taken = None if chips == present_chips else button(label, settings, " ".join([advice.kind, *settings]))
+    return tag("p", advice.sentence, " ", taken, data_advice=advice.kind)
+
+
+def job_note(asked: Asked) -> Html:
+    """How the reader's numbers were taken."""
+    job = asked.job
+    batch = batch_note(asked.batch_tokens, job.global_batch, job.seq_len)
+    whole = f"The batch is {job.global_batch:,} sequence{'s' * (job.global_batch > 1)}."
+    domain = words.domain(cast(Setup, job.hardware))  # the words read only what hardware has too
+    return tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.")
+
+
+def _held(job: Job) -> Html | None:
+    pins = {key: value for key, value in job.layout.items() if key in PIN_VARIABLES}
+    if not pins:
+        return None
+    listed = ", ".join(f"{key} {value}" for key, value in pins.items())
+    return tag("p", f"This plan is held to {listed}. ", button("Let go", {"pins": ""}, "let go"))
+
+
+def answer(plan: Plan) -> Html:
+    lines = [tag("p.headline", plan.answer, data_step_time=plan.best and plan.best.step_time_s)]
+    if best := plan.best:
+        low, high = best.step_time_range_s
+        likely = page_link(f"likely to take {seconds(low)} to {seconds(high)}", "accuracy")
+        unlike = "" if best.error.like_measured_runs else ", though no measured run is quite like this one"
+        lines.append(tag("p", bottleneck(best), " A real step is ", likely, unlike, "."))
+        if plan.simplest and plan.simplest is not best:
+            lines.append(tag("p", simplest_words(plan.simplest, best)))
+    return joined(*lines, _held(plan.job))
+
+
+def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
+    name = button(mesh_words(result.layout), {"pick": rank}, rank, "pick", aria_pressed=str(chosen).lower())
+    marks = {"simplest": result is plan.simplest, "does not fit": result is plan.closest}
+    badges = (joined(" ", tag("span.badge", mark)) for mark, applies in marks.items() if applies)
+    behind = plan.best and result is not plan.best and slower_words(result.step_time_s, plan.best.step_time_s)
+    return tag(
+        "tr",
+        tag("td.rank", rank),
+        tag("th", name, *badges, tag("small", setting_words(result.layout)), scope="row"),
+        tag("td", seconds(result.step_time_s), tag("small", behind or ("fastest" if plan.best else ""))),
+        tag("td", percent(result.mfu)),
+        tag("td", size(result.peak_memory_bytes)),
+    )
+
+
+def ranking(plan: Plan, chosen: Estimate | None) -> Html:
+    results = [plan.closest] if plan.closest else plan.plans
+    if not results:
+        return tag("p.empty", "There is no layout to list.")
+    names = ("Layout", "Step", "MFU", "Memory")
+    head = tag("tr", tag("th.rank", "#", scope="col"), *(tag("th", name, scope="col") for name in names))
+    rows = (_row(result, str(rank), plan, result is chosen) for rank, result in enumerate(results, 1))
+    closest = tag("p.empty", "No layout fits. This one comes closest.") if plan.closest else None
+    return joined(closest, tag("table.ranking", tag("thead", head), tag("tbody", *rows)))

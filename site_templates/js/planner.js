@@ -1,0 +1,20 @@
+import { startBar } from "./bar.js";
+import { trackContents } from "./contents.js";
+import { beGuest } from "./embed/guest.js";
+import { openPage } from "./page.js";
+import { offerExport } from "./planner/export.js";
+import { acceptModels } from "./planner/import.js";
+import { keepPartsCurrent } from "./planner/parts.js";
+
+const framed = document.documentElement.classList.contains("framed");
+const page = openPage({ history: !framed });
+startBar(page);
+keepPartsCurrent(page, framed ? "../" : "");
+acceptModels(page);
+offerExport();
+if (framed) {
+  beGuest(page);
+} else {
+  trackContents();
+  page.start();
+}

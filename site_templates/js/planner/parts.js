@@ -1,0 +1,101 @@
+/** Asks the engine for one slice of planning after another, and puts each finished part into the page. */
+
+import { fragment } from "../address.js";
+import { setText } from "../values.js";
+
+/**
+ * @param {HTMLElement} part
+ * @param {string} html from the engine, which escapes all text
+ */
+function replaceContent(part, html) {
+  const focused = part.contains(document.activeElement) ? document.activeElement : null;
+  part.innerHTML = html;
+  for (const drawing of part.querySelectorAll(".drawing"))
+    drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
+  if (!focused) return;
+  const keyed = [...part.querySelectorAll("[data-key]")];
+  // A button that took its own advice is gone, so the part stands in for it.
+  part.tabIndex = -1;
+  const heir = keyed.find(({ dataset }) => dataset.key === focused.dataset.key) ?? part;
+  heir.focus({ preventScroll: true });
+}
+
+/**
+ * Keeps the control in use where it is on the screen while parts above it change height.
+ * @param {() => void} change
+ */
+function holdingStill(change) {
+  const anchor = document.querySelector(".scrub.dragging") ?? document.activeElement;
+  const top = () => anchor.getBoundingClientRect().top;
+  const before = top();
+  change();
+  if (anchor.isConnected && before > 0 && before < innerHeight && top() !== before)
+    scrollBy(0, top() - before);
+}
+
+/**
+ * `<html data-plan>` is "searching" from any input until every part is current, and then "done".
+ * @param {import("../client.js").Client} client
+ * @param {string} root leads from this page's folder to the site's
+ */
+export function keepPartsCurrent(client, root) {
+  const html = document.documentElement;
+  const parts = new Map([...document.querySelectorAll("div[data-part]")].map((el) => [el.dataset.part, el]));
+  const notice = document.getElementById("sw-searching");
+  const [words, progress] = notice.children;
+  document.querySelector(".notices").prepend(notice);
+  let shared = [];
+  let running = false;
+  let owed = false;
+  let fresh = true;
+
+  const pointLinks = (within) => {
+    for (const link of within.querySelectorAll("a[data-carry]")) {
+      const [page] = link.getAttribute("href").split("#");
+      const address = page.startsWith(root) ? page : root + page;
+      link.setAttribute("href", address + fragment(shared, link.dataset.carry));
+    }
+  };
+  const show = ({ parts: finished, waiting, doing }) => {
+    for (const [name, content] of Object.entries(finished)) {
+      const part = parts.get(name);
+      if (!part) continue;
+      fresh = false;
+      holdingStill(() => replaceContent(part, content));
+      pointLinks(part);
+    }
+    for (const [name, part] of parts) part.toggleAttribute("data-waiting", waiting.includes(name));
+    notice.hidden = !waiting.length;
+    setText(words, `${doing}…`);
+    progress.value = 1 - waiting.length / (parts.size + 1);
+  };
+
+  async function work() {
+    owed = true;
+    if (running) return;
+    running = true;
+    try {
+      while (owed && client.ready) {
+        owed = false;
+        // The worker answers in order, so input that comes meanwhile waits for one slice at most.
+        const reply = await client.call({ op: "plan", fresh });
+        show(reply);
+        owed ||= reply.waiting.length > 0;
+      }
+      if (!client.pending.length) html.dataset.plan = "done";
+    } catch (error) {
+      notice.hidden = true;
+      if (client.ready) client.fail(error);
+    }
+    running = false;
+  }
+
+  if (root) pointLinks(document);
+  client.on("action", () => {
+    html.dataset.plan = "searching";
+  });
+  client.on("reply", (reply) => {
+    shared = Object.entries(reply.sharedLink);
+    work();
+  });
+}
