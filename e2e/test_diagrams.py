@@ -3,16 +3,14 @@
 import re
 
 import pytest
+from accessibility import serious_findings
 from figure_checks import faults_on
 from playwright.sync_api import expect
 from reader import PHONE
 
-from shardwise_site.paths import TEMPLATES
-
 NAMES = ("layer", "shards", "explorer", "ring", "routing", "pipeline", "pods", "nodes")
 PAGE = "---\ntitle: Diagrams\n---\n" + "".join(f":::{{figure}} {name}\n:::\n" for name in NAMES)
 DEEPSEEK = "model=deepseek-v3&hardware=h100&EP=64"
-AXE = TEMPLATES.parent / "node_modules" / "axe-core" / "axe.min.js"
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +128,7 @@ def test_what_a_choice_says_fits_a_phone(phone):
     phone.visit("model=kimi-k3&hardware=gb200&EP=512&scheme=mixed&collective=allreduce", figures=True)
     for slider in phone.page.locator("figure").get_by_role("slider").all():
         slider.press("End")
-    expect(phone.drawing("ring")).to_contain_text("Hop 6 of 6")
+    expect(phone.drawing("ring").locator("[data-says]:not(.off)")).to_contain_text("Done in 6 hops")
     assert faults_on(phone.page) == []
 
 
@@ -152,7 +150,7 @@ def test_the_ring_plays_pauses_and_scrubs_without_the_engine(unpowered):
     assert place["x"] > letters_on_chips(drawing).first.bounding_box()["x"] + 50
     scrubber.press("ArrowRight")
     expect(letters_on_chips(drawing)).to_have_text(list("ADABBCCD"))
-    expect(scrubber).to_have_attribute("aria-valuetext", re.compile("Hop 1 of 3"))
+    expect(scrubber).to_have_attribute("aria-valuetext", re.compile("After hop 1 of 3"))
     button.click()
     reader.page.clock.run_for(3200)
     expect(letters_on_chips(drawing)).to_have_text(list("ABCD" * 4))
@@ -198,6 +196,4 @@ def test_the_scripts_controls_take_no_room_of_their_own(desktop, open_reader, ad
 
 def test_axe_finds_nothing_in_the_figures(desktop):
     desktop.visit(DEEPSEEK, figures=True)
-    desktop.page.evaluate(AXE.read_text(encoding="utf-8"))
-    found = desktop.page.evaluate("axe.run('figure', {resultTypes: ['violations']})")
-    assert [(one["id"], one["nodes"][0]["html"]) for one in found["violations"]] == []
+    assert serious_findings(desktop.page) == []

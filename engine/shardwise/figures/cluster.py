@@ -13,7 +13,7 @@ from shardwise.roofline.setup import Setup
 
 _MOST_CHIPS = 72  # drawn of one domain
 _COLOURS = {"TP": "ffn", "CP": "context", "DP": "batch", "PP": "layers", "EP": "experts"}
-_TOP, _PAD, _GAP = 20, 4, 10
+_TOP, _PAD, _GAP, _MOST_PITCH = 20, 4, 10, 32
 
 
 class Grouping(NamedTuple):
@@ -61,7 +61,7 @@ def _cells(boxes: int, chips: int, box_px: float, height: float, top: float) -> 
     """Each chip's square, box after box, filled a column at a time."""
 
     def pitch_with(rows: int) -> float:
-        return min((box_px - 2 * _PAD) / -(-chips // rows), (height - 2 * _PAD) / rows)
+        return min(_MOST_PITCH, (box_px - 2 * _PAD) / -(-chips // rows), (height - 2 * _PAD) / rows)
 
     rows = max((1, 2, 4), key=pitch_with)
     pitch = pitch_with(rows)

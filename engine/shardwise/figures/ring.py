@@ -146,8 +146,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     hops = len(film) - 1
     captions = [
         _OPENINGS[film[1].phase],
-        *(f"Hop {step} of {hops}: {_HOPS[film[step].phase]}" for step in range(1, hops)),
-        f"Hop {hops} of {hops}: done. {_ENDINGS[s.collective]}",
+        *(f"After hop {step} of {hops}, {_HOPS[film[step].phase]}" for step in range(1, hops)),
+        f"Done in {hops} hops. {_ENDINGS[s.collective]}",
     ]
     _ring(canvas, film)
     left, top = (0, 224) if canvas.narrow else (356, 54)
