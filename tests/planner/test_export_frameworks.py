@@ -180,8 +180,9 @@ def test_maxtext_settings_describe_the_plan():
         assert [axes[axis] for axis in ("tensor", "context", "expert", "pipeline")] == [
             layout.tp, layout.cp, layout.ep, layout.pp
         ]  # fmt: skip
-        assert axes["data"] == layout.replicas if layout.zero == 3 else axes["fsdp"] == 1
-        assert settings["shard_optimizer_over_data"] == (layout.zero in (1, 2))
+        zero = layout.zero if layout.zero != 2 else 3 if layout.pp == 1 else 1
+        assert axes["data"] == layout.replicas if zero == 3 else axes["fsdp"] == 1
+        assert settings["shard_optimizer_over_data"] == (zero == 1)
         in_a_pass = int(job.chips * settings["per_device_batch_size"])
         assert in_a_pass * settings["gradient_accumulation_steps"] == job.global_batch
         assert in_a_pass == layout.microbatch * layout.dp * settings.get("num_pipeline_microbatches", 1)

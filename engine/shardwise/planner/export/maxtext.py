@@ -23,12 +23,14 @@ def _reconcile(found: Translation) -> None:
             f"{model.kv_heads}. Plan with a smaller tp."
         )
     if layout.zero == 2:
-        found.substitute("It has no ZeRO-2, so this is ZeRO-1.", zero=1)
-    if layout.zero in (1, 2) and layout.replicas > 1:
+        # FSDP is sure to fit where gradients had to be sharded. In a pipeline they never were.
+        stage = 3 if layout.shards_gradients else 1
+        found.substitute(f"It has no ZeRO-2, so this is ZeRO-{stage}.", zero=stage)
+    if found.layout.zero == 1 and layout.replicas > 1:
         found.substitute("Its ZeRO-1 shards over the whole data axis, so there are no replicas.", replicas=1)
     if layout.tp > 1 and not layout.sequence_parallel:
         found.substitute("Its tensor axis always splits the residual stream too.", sequence_parallel=True)
-    ranks = layout.dp // found.layout.replicas if layout.zero == 3 else layout.dp
+    ranks = layout.dp // layout.replicas if found.layout.zero == 3 else layout.dp
     if ranks % layout.ep:
         found.obstacles.append(
             f"Its expert axis is carved out of the data-parallel ranks alone, and ep {layout.ep:,} does not "

@@ -127,6 +127,8 @@ def _within_layers(found: Translation) -> Iterator[str]:
         found.differences.append(
             "The estimate hides some TP traffic. For that, apply AsyncTensorParallelTransform to the recipe."
         )
+    if layout.ep > 1 and layout.overlap:
+        found.differences.append("The estimate hides some expert traffic. No setting here asks for that.")
     if layout.recompute == "selective":
         found.differences.append(
             "Its default remat policy keeps nearly every matmul's output, which is more than the estimate's "
