@@ -9,16 +9,13 @@ loopback is in its favour. The exit status is 1 if the ratio of the medians miss
 
 import argparse
 import json
-import runpy
 import shutil
 import statistics
 import sys
 import tempfile
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from harness import launch, serving
 from playwright.sync_api import Playwright, sync_playwright
 
 from shardwise_site.bundle import bundle
@@ -28,7 +25,6 @@ from shardwise_site.runtime.distribution import pyodide_files
 from shardwise_site.runtime.engine import engine_files
 
 TARGET_RATIO = 0.6
-TOOLS = Path(__file__).resolve().parents[1] / "tools"
 
 OUR_MAIN = """
 import { startEngine } from "./engine/start.js";
@@ -51,11 +47,6 @@ self.postMessage("loaded");
 """
 
 
-class QuietHandler(SimpleHTTPRequestHandler):
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
 def write_pages(folder: Path) -> None:
     runtime = package_runtime()
     for note in runtime.notes:
@@ -72,8 +63,7 @@ def write_pages(folder: Path) -> None:
 
 
 def start_s(playwright: Playwright, url: str) -> float:
-    chromium = runpy.run_path(str(TOOLS / "chromium.py"))["find_chromium"]()
-    with playwright.chromium.launch(executable_path=chromium) as browser:
+    with launch(playwright) as browser:
         page = browser.new_page()
         page.wait_for_timeout(1000)  # The browser's own start is not part of either figure.
         page.goto(url, wait_until="domcontentloaded")
@@ -87,12 +77,10 @@ def main() -> int:
     times_s: dict[str, list[float]] = {"shardwise": [], "stock": []}
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         write_pages(Path(folder))
-        with ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=folder)) as server:
-            threading.Thread(target=server.serve_forever, daemon=True).start()
+        with serving(Path(folder)) as site:
             for _ in range(runs):
                 for name, taken in times_s.items():
-                    taken.append(start_s(playwright, f"http://127.0.0.1:{server.server_port}/{name}.html"))
-            server.shutdown()
+                    taken.append(start_s(playwright, f"{site}{name}.html"))
     for name, taken in times_s.items():
         print(f"{name:9}  median {statistics.median(taken):.2f} s  ({min(taken):.2f} to {max(taken):.2f})")
     ratio = statistics.median(times_s["shardwise"]) / statistics.median(times_s["stock"])
