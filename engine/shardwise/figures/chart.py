@@ -59,7 +59,7 @@ def _frame(width: int, box: Box, x: Axis, y: Axis, x_labels: bool) -> list[str]:
     """Axes seldom change with the state, so their marks are kept."""
     canvas, down = Canvas(width), Scale(y, box.bottom, box.top)
     canvas.formula(0, box.top - 13, y.title, "small muted")
-    values = down.ticks(_TICK_GAP_DOWN)
+    values = [value for value in down.ticks(_TICK_GAP_DOWN) if y.show(value)]
     canvas.path("".join([f"M{box.left:.1f} {at:.1f}H{box.right}" for at in down.pixels(values)]), "line grid")
     for value in values:
         canvas.text(box.left - 6, down(value) + 4, y.show(value), "small muted end")

@@ -5,7 +5,7 @@ from shardwise.figures.canvas import Canvas
 from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.readout import add_marker
-from shardwise.figures.scales import Axis, brief, doublings, powers_around, round_values
+from shardwise.figures.scales import Axis, brief, powers_around, round_values
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, percent, seconds
 from shardwise.roofline import dp, fsdp
@@ -13,6 +13,11 @@ from shardwise.roofline.setup import Setup
 
 _TOKENS_SHOWN = (10, 1e6)
 _HEADROOM = 0.16  # of the plot, over the roof, for labels
+
+
+def _share_tick(share: float) -> str:
+    """The room over the roof is not a share that a chip can reach."""
+    return percent(share) if share <= 1 else ""
 
 
 def _heading(tokens: float) -> str:
@@ -35,10 +40,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         "tokens a chip ({B} / {DP})", *powers_around(*_TOKENS_SHOWN, floor / 3, floor * 3, present), brief, 10
     )
     lowest = powers_around(share(x.low), 0.01)[0]
-    shares = doublings(lowest, 1, 10)[::-1]
-    y = Axis(
-        "share of peak compute", lowest, lowest**-_HEADROOM, percent, 10, shares[:: len(shares) // 8 + 1]
-    )
+    y = Axis("share of peak compute", lowest, lowest**-_HEADROOM, _share_tick, 10)
     chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
 
     ridge = floor if comms_seconds else x.low
