@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from accessibility import serious_findings
+from accessibility import AXE
 from figure_checks import faults_on
 from playwright.sync_api import expect
 from reader import PHONE
@@ -196,4 +196,6 @@ def test_the_scripts_controls_take_no_room_of_their_own(desktop, open_reader, ad
 
 def test_axe_finds_nothing_in_the_figures(desktop):
     desktop.visit(DEEPSEEK, figures=True)
-    assert serious_findings(desktop.page) == []
+    desktop.page.evaluate(AXE.read_text(encoding="utf-8"))
+    found = desktop.page.evaluate("axe.run('figure', {resultTypes: ['violations']})")
+    assert [(one["id"], one["nodes"][0]["html"]) for one in found["violations"]] == []
