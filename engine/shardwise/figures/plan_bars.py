@@ -67,7 +67,7 @@ def _draw(
     y, said = 0.0, []
     for (label, values), total in zip(bars, totals, strict=True):
         heading = f"{label} {show(total)}"
-        canvas.text(0, y + 13, heading, "strong")
+        canvas.text(0, y + 13, heading)
         if limit:
             canvas.rect(0, y + 20, scale(limit), _BAR, "panel")
         with canvas.group(row=label):
@@ -76,7 +76,7 @@ def _draw(
             canvas.line(scale(limit), y + 17, scale(limit), y + 23 + _BAR, "paper casing")
             canvas.line(scale(limit), y + 17, scale(limit), y + 23 + _BAR, "", mark="HBM")
             words = f"{'over' if total > limit else 'of'} {show(limit)} of HBM"
-            end = max(scale(limit), label_width(heading, "strong") + label_width(words, "small") + 4)
+            end = max(scale(limit), label_width(heading) + label_width(words, "small") + 4)
             canvas.text(min(end, canvas.width), y + 13, words, "small muted end")
         shares = (f"{part.name} {show(value)}" for part, value in zip(parts, values, strict=True) if value)
         said.append(f"{heading}: {', '.join(shares)}.")

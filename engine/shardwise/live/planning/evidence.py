@@ -22,6 +22,7 @@ from shardwise.planner.search.wording import (
     sharding_words,
     slower_words,
 )
+from shardwise.planner.stages import idle_slots
 from shardwise.planner.workload import Workload
 
 _LISTING_FORMATS = ("markdown", "csv")
@@ -29,7 +30,7 @@ _COMPARED: dict[str, Callable[[Estimate], str]] = {
     "Layout": lambda result: mesh_words(result.layout),
     "Sharding": lambda result: sharding_words(result.layout),
     "Schedule": lambda result: schedule_words(result.layout) or "no pipeline",
-    "Microbatches": lambda result: f"{result.microbatches:,} of {result.layout.microbatch:,}",
+    "Microbatches": lambda result: f"{result.microbatches:,}, each of {result.layout.microbatch:,}",
     "Recompute": lambda result: result.layout.recompute,
     "Step": lambda result: seconds(result.step_time_s),
     "MFU": lambda result: percent(result.mfu),
@@ -47,12 +48,14 @@ def detail(result: Estimate | None, label: str) -> Html:
     layout, shape = result.layout, ("tp", "cp", "dp", "pp", "ep", "expert_tp")
     degrees = {axis: getattr(layout, axis) for axis in shape}
     groups = partial(draw_cluster, fabric=Workload(result.job).fabric, **degrees)
+    idle = idle_slots(layout, result.microbatches)
     timeline = partial(
         draw_timeline,
         stages=layout.pp,
         microbatches=result.microbatches,
         schedule=layout.schedule,
         chunks=layout.virtual_stages,
+        bubble=idle / (idle + result.microbatches),
     )
     ideal = "Stages are drawn as equal. The step time above allows for uneven ones."
     warnings = tag("ul.warnings", *(tag("li", warning) for warning in result.warnings))
@@ -91,18 +94,18 @@ def _judgement(yours: Plan, best: Estimate | None) -> Html:
     return tag("p", tag("strong", f"At its best, yours is {gap}."), why)
 
 
-def comparison(yours: Plan | None, best: Estimate | None, shown: bool) -> Html:
-    """`shown` says that the reader's layout is already the one in detail."""
+def comparison(yours: Plan | None, best: Estimate | None, asked: Asked) -> Html:
     if yours is None:
         return tag("p.empty", "Set any of these to see your layout beside the best.")
     mine = yours.best or yours.closest
     results = {label: result for label, result in (("Best", best), ("Yours", mine)) if result}
     labelled = {f"{label}:": result for label, result in results.items()}
-    said = joined(_judgement(yours, best), *(offer(advice, yours.job.chips) for advice in yours.advice))
+    said = joined(_judgement(yours, best), *(offer(advice, asked) for advice in yours.advice))
     cleared = dict.fromkeys([*PIN_VARIABLES.values(), "pins", "pick"], "")
     clear = button("Clear your choices", cleared, "clear", "clear")
     if mine is None:
         return joined(said, tag("p.actions", clear))
+    shown = asked.pick == "yours"
     picked = {"pick": "" if shown else "yours"}
     use = button("Show and export yours", picked, "yours", "toggle", aria_pressed=str(shown).lower())
     return joined(

@@ -67,7 +67,7 @@ def _answer(asked: Asked) -> Steps[Html]:
 
 def _advice(asked: Asked) -> Steps[Html]:
     plan = yield from _once(_with_advice, asked.job)
-    return joined(*(verdict.offer(item, plan.job.chips) for item in plan.advice))
+    return joined(*(verdict.offer(item, asked) for item in plan.advice))
 
 
 def _layouts(asked: Asked) -> Steps[Html]:
@@ -81,9 +81,9 @@ def _detail(asked: Asked) -> Steps[Html]:
 
 def _comparison(asked: Asked) -> Steps[Html]:
     if asked.yours is None:
-        return evidence.comparison(None, None, False)
+        return evidence.comparison(None, None, asked)
     yours = yield from _once(_yours, asked.yours)
-    return evidence.comparison(yours, (yield from _plan(asked.unpinned)).best, asked.pick == "yours")
+    return evidence.comparison(yours, (yield from _plan(asked.unpinned)).best, asked)
 
 
 def _export(asked: Asked) -> Steps[Html]:
@@ -104,7 +104,7 @@ def _scaling(asked: Asked) -> Steps[Html]:
 
 def _deadline(asked: Asked) -> Steps[Html]:
     found = yield from _once(advice.deadline, replace(asked.job, chips=1, tokens=asked.tokens), asked.days)
-    needed = verdict.offer(found[0], asked.job.chips) if found else tag("p", "No number of chips has a plan.")
+    needed = verdict.offer(found[0], asked) if found else tag("p", "No number of chips has a plan.")
     return joined(needed, evidence.duration((yield from _plan(asked.job)).best, asked.tokens))
 
 
@@ -123,7 +123,7 @@ PARTS = {
     "detail": Part(_PICKED, _detail, "Drawing the layout"),
     "export": Part((*_PICKED, "export", "tokens"), _export, "Writing the export"),
     "comparison": Part(("unpinned", "yours", "pick"), _comparison, "Searching with your choices"),
-    "advice": Part(("job",), _advice, "Looking for what would help"),
+    "advice": Part(("job", "batch_tokens"), _advice, "Looking for what would help"),
     "scaling": Part(("job",), _scaling, "Trying other numbers of chips"),
-    "deadline": Part(("job", "tokens", "days"), _deadline, "Finding chips for the deadline"),
+    "deadline": Part(("job", "batch_tokens", "tokens", "days"), _deadline, "Finding chips for the deadline"),
 }

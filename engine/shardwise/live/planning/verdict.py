@@ -8,7 +8,7 @@ from shardwise.notation import percent, seconds, size
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.job import Job
 from shardwise.planner.search.advice import Advice
-from shardwise.planner.search.batch import batch_note
+from shardwise.planner.search.batch import batch_note, workable_batch
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.search.wording import (
     chips_words,
@@ -50,12 +50,15 @@ def bottleneck(result: Estimate) -> Html:
     )
 
 
-def offer(advice: Advice, present_chips: int) -> Html:
+def offer(advice: Advice, asked: Asked) -> Html:
     """The advice, with a button that takes it."""
     settings = {PIN_VARIABLES.get(key, key): value or "" for key, value in advice.changes.items()}
     chips = advice.changes.get("chips")
+    job = advice.plan.job
+    if workable_batch(asked.batch_tokens, job.seq_len, job.chips) != job.global_batch:
+        settings["B"] = job.batch_tokens  # or other chips would round it another way
     label = f"Plan for {chips_words(chips)}" if chips else "Make this change"
-    taken = None if chips == present_chips else button(label, settings, " ".join([advice.kind, *settings]))
+    taken = None if chips == asked.job.chips else button(label, settings, " ".join([advice.kind, *settings]))
     return tag("p", advice.sentence, " ", taken, data_advice=advice.kind)
 
 

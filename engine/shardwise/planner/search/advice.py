@@ -112,9 +112,10 @@ def deadline(job: Job, days: float) -> Steps[list[Advice]]:
     goal, chips = f"{count(job.tokens)} tokens in {days_words(days)}", chips_words(result.job.chips)
     finish = f"{days_words(result.days)} at {percent(result.mfu)} MFU"
     if result.days <= days:
-        sentence = f"To train on {goal} takes {chips}, which finish in {finish}."
+        sentence = f"With this batch, training on {goal} calls for {chips}: the run takes {finish}."
     else:
-        sentence = f"No number of chips trains on {goal}; gains fade beyond {chips}, which take {finish}."
+        sentence = f"With this batch, no number of chips trains on {goal}. "
+        sentence += f"Gains fade beyond {chips}, which take {finish}."
     if result.days > days or result.microbatches * result.layout.microbatch == 1:
         sentence += " A larger batch would use them better."
     return [Advice("deadline", sentence, result, {"chips": result.job.chips})]

@@ -42,5 +42,5 @@ def batch_note(batch_tokens: float, sequences: int, seq_len: int) -> str | None:
         return None
     return (
         f"A batch of {count(batch_tokens)} tokens is taken as {sequences:,} whole "
-        f"sequence{'s' * (sequences > 1)} of {seq_len:,}, which is {count(sequences * seq_len)} tokens."
+        f"sequence{'s' * (sequences > 1)}, or {count(sequences * seq_len)} tokens."
     )

@@ -35,13 +35,16 @@ class _Tree:
     def __init__(self, work: Workload) -> None:
         self.work, self.space = work, Space(work.job)
         self._usable_bytes = USABLE_MEMORY * work.job.hardware.HBM
+        self._fitting: dict[Layout, bool] = {}
         self.levels = (
             self.experts, self.zero, self.recompute, self.microbatch, self.costing, self.schedule,
             self.replicas,
         )  # fmt: skip
 
     def _fits(self, layout: Layout) -> bool:
-        return peak_bytes(self.work, layout) <= self._usable_bytes
+        if layout not in self._fitting:
+            self._fitting[layout] = peak_bytes(self.work, layout) <= self._usable_bytes
+        return self._fitting[layout]
 
     def _any_microbatch_s(self, layout: Layout) -> float:
         return any_microbatch(self.work, layout).least(self.work.job.global_batch // layout.dp)
@@ -49,6 +52,9 @@ class _Tree:
     def experts(self, mesh: Layout, floor_s: float) -> Branches:
         for splits in self.space.expert_splits(mesh):
             for layout in splits:
+                choices = product(self.space.zero_stages(layout), self.space.recomputes())
+                if not any(self._fits(layout._replace(zero=zero, recompute=kind)) for zero, kind in choices):
+                    break
                 yield floor_s, layout
 
     def zero(self, layout: Layout, floor_s: float) -> Branches:
@@ -63,20 +69,24 @@ class _Tree:
                 yield self._any_microbatch_s(branch), branch
 
     def microbatch(self, layout: Layout, floor_s: float) -> Branches:
-        floor = any_microbatch(self.work, layout)
+        floor, lowest_s = any_microbatch(self.work, layout), inf
         for size in self.space.microbatches(layout):
             branch = layout._replace(microbatch=size)
-            if size != layout.microbatch and not self._fits(branch):
+            floor_s = floor.at(size)
+            # Sizes beyond the most promising one are seldom reached, so `costing` checks those.
+            if floor_s < lowest_s and not self._fits(branch):
                 return
-            yield floor.at(size), branch
+            lowest_s = min(lowest_s, floor_s)
+            yield floor_s, branch
 
     def costing(self, layout: Layout, floor_s: float) -> Branches:
-        yield any_schedule_s(self.work, layout), layout
+        if self._fits(layout):
+            yield any_schedule_s(self.work, layout), layout
 
     def schedule(self, layout: Layout, floor_s: float) -> Branches:
         for schedule, chunks in self.space.schedules(layout):
             branch = layout._replace(schedule=schedule, virtual_stages=chunks)
-            if schedule == "1f1b" or self._fits(branch):
+            if self._fits(branch):
                 time = step_time(self.work, branch)
                 # More replicas may spare data-parallel traffic, but nothing else.
                 yield time.total - time.dp, branch
@@ -85,7 +95,7 @@ class _Tree:
         timed = []
         for copies in self.space.replicas(layout):
             branch = layout._replace(replicas=copies)
-            if copies != layout.replicas and not self._fits(branch):
+            if not self._fits(branch):
                 break
             timed.append((step_time(self.work, branch).total, branch))
         yield min(timed)

@@ -1,7 +1,8 @@
 """The same job on other numbers of chips: fewer but faster, the fewest that fit, enough for a deadline."""
 
 from dataclasses import replace
-from math import inf, lcm, prod
+from functools import partial
+from math import gcd, inf, lcm, prod
 
 from shardwise.catalog.parameters import total_params
 from shardwise.planner.estimate import Estimate, estimate_layout
@@ -46,10 +47,13 @@ def _whole_nodes(counts: list[int]) -> list[int]:
 
 def faster_on_fewer(job: Job, best: Estimate | None) -> Steps[Estimate | None]:
     """The best plan that leaves up to half the chips idle, if it beats `best`, which uses them all."""
-    if best and job.chips.bit_count() == 1:
-        return None
     found, ceiling_s = None, _WORTH_IDLING * best.step_time_s if best else inf
-    for chips in reversed(round_counts(job, job.chips / 2, job.chips - 1)):
+    # Where there is a plan, only a count that divides the batch better is tried. The best of those go first.
+    shares = partial(gcd, job.global_batch * MAX_PLAN_CHIPS)
+    counts = round_counts(job, job.chips / 2, job.chips - 1)
+    for chips in sorted(counts, key=shares, reverse=True):
+        if best and shares(chips) <= shares(job.chips):
+            break
         if faster := (yield from best_on(job, chips, ceiling_s)):
             found, ceiling_s = faster, _WORTH_IDLING * faster.step_time_s
     return found

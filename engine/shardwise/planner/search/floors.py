@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from shardwise.planner.layer_time import Slice, microbatch_costs, slice_of
 from shardwise.planner.layout import Layout
+from shardwise.planner.stages import idle_slots
 from shardwise.planner.step_time import pace
 from shardwise.planner.validity import most_virtual_stages
 from shardwise.planner.workload import Workload
-
-_ZERO_BUBBLE_CUT = 3
 
 
 class Floor(NamedTuple):
@@ -54,6 +53,14 @@ def _stage_times(work: Workload, part: Slice, pp: int, dispatch: bool) -> tuple[
     return slowest, whole, computing
 
 
+@lru_cache(maxsize=1024)
+def _least_idle(work: Workload, pp: int, microbatches: int) -> float:
+    """The shortest bubble of any schedule, counted in microbatches."""
+    chunks = 1 if microbatches % pp else most_virtual_stages(work.model, pp)
+    best = Layout(pp=pp, schedule="zero-bubble"), Layout(pp=pp, schedule="interleaved", virtual_stages=chunks)
+    return min(idle_slots(layout, microbatches) for layout in best)
+
+
 @lru_cache(maxsize=8192)
 def _floor(work: Workload, part: Slice, pp: int, sequences: int, dispatch: bool) -> Floor:
     slowest, whole, busy = one = _stage_times(work, part, pp, dispatch)
@@ -63,8 +70,8 @@ def _floor(work: Workload, part: Slice, pp: int, sequences: int, dispatch: bool)
     # Stragglers add a share of the compute on whichever stage is slowest, so count the least.
     paced = slowest + work.straggling * min(busy)
     paced_slope = slowest_2 - slowest + work.straggling * min(map(sub, busy_2, busy))
-    # The bubble is at least this share of a microbatch's time on the other stages.
-    share = 1 / max(_ZERO_BUBBLE_CUT, most_virtual_stages(work.model, pp))
+    # Fewer microbatches than sequences could only lengthen the bubble.
+    share = _least_idle(work, pp, sequences) / max(1, pp - 1)
     bubble, bubble_slope = share * (whole - slowest), share * (whole_2 - slowest_2 - whole + slowest)
     return Floor(
         sequences * (paced - paced_slope), sequences * paced_slope + bubble - bubble_slope, bubble_slope
@@ -91,8 +98,7 @@ def any_schedule_s(work: Workload, layout: Layout) -> float:
     """For this microbatch and recomputation, with any schedule, ZeRO stage and replicas."""
     pp, microbatches = layout.pp, work.microbatches(layout)
     _, cost, slowest_s, others_s = pace(work, slice_of(layout), pp)
-    chunks = 1 if microbatches % pp else most_virtual_stages(work.model, pp)
-    bubble_s = (pp - 1) * others_s / max(_ZERO_BUBBLE_CUT, chunks)
+    bubble_s = _least_idle(work, pp, microbatches) * others_s
     return microbatches * (slowest_s + work.straggling * (cost.compute + cost.recompute)) + bubble_s
 
 

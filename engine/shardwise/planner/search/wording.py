@@ -83,6 +83,6 @@ def simplest_words(simplest: Estimate, best: Estimate) -> str:
         layout.pp > 1
     )
     return (
-        f"Simpler, and within the estimate's error: {mesh_words(layout)} with {sharding_words(layout)}"
+        f"Simpler, and within the estimate’s error: {mesh_words(layout)} with {sharding_words(layout)}"
         f"{schedule}, {slower_words(simplest.step_time_s, best.step_time_s)}."
     )
