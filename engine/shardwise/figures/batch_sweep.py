@@ -71,10 +71,6 @@ def _ways(s: Setup, chips: float) -> tuple[float, list[_Way]]:
     ]
 
 
-def _heading(batch: float) -> str:
-    return f"{count(batch)} tokens"
-
-
 def _add_readout(upper: Chart, lower: Chart, ways: list[_Way], token_seconds: float, present: float) -> None:
     axis = upper.x.axis
     batches = sweep.within(axis, [*round_values(axis.low, axis.high, sweep.COARSE), present])
@@ -89,7 +85,7 @@ def _add_readout(upper: Chart, lower: Chart, ways: list[_Way], token_seconds: fl
     columns = zip(
         upper.x.pixels(batches), batches, zip(*texts, strict=True), zip(*dots, strict=True), strict=True
     )
-    readings = [Reading(x, 0, written(_heading, batch), values, at) for x, batch, values, at in columns]
+    readings = [Reading(x, 0, written(sweep.tokens, batch), values, at) for x, batch, values, at in columns]
     series = [("compute", "compute"), *[(way.name, way.colour) for way in ways]]
     box = upper.box._replace(bottom=lower.box.bottom)
     add_readout(upper.canvas, box, series, readings, start=batches.index(present))
@@ -148,10 +144,10 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     _add_readout(upper, lower, ways, token_seconds, s.B)
     math_seconds, present = s.B * token_seconds, {way.name: way.comms_seconds(s.B) for way in ways}
     hidden = [name for name, time in present.items() if at_least(math_seconds, time)]
-    result = f"at {count(s.B)} tokens, {_outcome(hidden)}"
+    result = f"at {sweep.tokens(s.B)}, {_outcome(hidden)}"
     add_marker(canvas, *at, "Batch", result, sweep.batch_track(lower.x))
     verdict = verdict_of(math_seconds, min(present.values()))._replace(detail=result)
-    needs = [f"{way.name} needs {count(way.floor)} tokens" for way in ways if way.floor]
+    needs = [f"{way.name} needs {sweep.tokens(way.floor)}" for way in ways if way.floor]
     needs.append(f"with TP alone, traffic takes {times(tp_ratio)} the compute at any batch")
     summary = f"On {sweep.chips(s.N)}, {'; '.join(needs)}. Here, {result}."
     return Drawn(draw_verdict(canvas, lower.bottom + 4, verdict), summary)

@@ -26,8 +26,8 @@ def _verdict(s: Setup, ratio: float, floor: float | None) -> Verdict:
     trip = f"the round trip takes {times(ratio)} the matmuls" if ratio else "no token travels"
     if floor is None:
         return verdict_of(1, ratio)._replace(detail=f"{trip}; EP is wider than DP, so there is no floor")
-    side = "clear" if at_least(tokens, floor) else "miss"
-    detail = f"{trip}; {count(tokens)} tokens {side} a floor of {count(floor)}"
+    side = "meets" if at_least(tokens, floor) else "misses"
+    detail = f"{trip}; B / DP = {count(tokens)} {side} a floor of {count(floor)}"
     return verdict_of(1, max(ratio, floor / tokens))._replace(detail=detail)
 
 

@@ -21,7 +21,7 @@ def _share_tick(share: float) -> str:
 
 
 def _heading(tokens: float) -> str:
-    return f"{count(tokens)} tokens a chip"
+    return f"{sweep.tokens(tokens)} a chip"
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
@@ -54,10 +54,10 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     roof = chart.curve([(ridge, 1), (x.high, 1)], "thick compute", series="roof")
     rule = chart.curve([(ridge, 1), (ridge, lowest)], "axis", mark="floor") if comms_seconds else []
     at = chart.pin(present, share(present), 11)
-    chart.note(at, f"{count(present)} tokens", gap=13)
+    chart.note(at, sweep.tokens(present), gap=13)
     chart.name(rule, f"floor: {count(floor)}", "", 0.95)
-    chart.name(roof, "compute-bound", "compute", 0.8)
-    chart.name(slope, "network sets the pace" if not canvas.narrow else "waiting", "network", 0.4)
+    chart.name(roof, "busy" if canvas.narrow else "compute sets the pace", "compute", 0.8)
+    chart.name(slope, "waiting" if canvas.narrow else "the network sets the pace", "network", 0.4)
 
     loads = sweep.within(x, [*round_values(x.low, x.high, sweep.COARSE), present, ridge])
     series = [
@@ -67,8 +67,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         Series("batch", "batch", [tokens * s.DP for tokens in loads], count),
     ]
     chart.readout(loads, _heading, series, present)
-    result = f"{count(present)} tokens a chip reach {percent(share(present))} of peak"
-    add_marker(canvas, *at, "Batch", f"{count(s.B)} tokens: {result}", sweep.batch_track(chart.x, s.DP))
+    result = f"{percent(share(present))} of peak at {sweep.tokens(present)} a chip"
+    add_marker(canvas, *at, "Batch", f"{sweep.tokens(s.B)}: {result}", sweep.batch_track(chart.x, s.DP))
     reason = f"the floor is {count(floor)}" if comms_seconds else "one chip sends nothing"
     return Drawn(
         draw_verdict(canvas, chart.bottom, verdict._replace(detail=f"{result}; {reason}")),

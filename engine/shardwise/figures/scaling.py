@@ -58,7 +58,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     add_marker(canvas, *at, "Chips", result, sweep.track(chart.x, "DP", sweep.degrees(x.high)))
     return Drawn(
         draw_verdict(canvas, chart.bottom, verdict._replace(detail=result)),
-        f"With a batch of {count(s.B)} tokens, FSDP scales ideally up to {sweep.chips(limit)} and no further."
+        f"With a batch of {sweep.tokens(s.B)}, FSDP scales ideally up to {sweep.chips(limit)} and no further."
         f" It is {verdict.words}: {result}.",
     )
 

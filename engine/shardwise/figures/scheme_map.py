@@ -15,7 +15,6 @@ from shardwise.figures.regions import least_batches
 from shardwise.figures.scales import Axis, brief, doublings, powers_around
 from shardwise.figures.stack import Part, legend
 from shardwise.figures.verdict import draw_verdict, verdict_of
-from shardwise.notation import count
 from shardwise.roofline.quantity import at_least
 from shardwise.roofline.setup import Setup
 
@@ -74,7 +73,7 @@ def _inside(xs: list[float], tops: list[float], bottoms: list[float]) -> list[Sp
 
 
 def _least(batch: float) -> str:
-    return f"from {count(batch)} tokens" if batch > 1 else "any batch"
+    return f"from {sweep.tokens(batch)}" if batch > 1 else "any batch"
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
@@ -117,7 +116,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     chart.readout(columns, sweep.chips, series, total)
     here = least[columns.index(total)]
     way = next((region for region, floor in zip(regions, here, strict=False) if at_least(s.B, floor)), _REST)
-    result = f"{count(s.B)} tokens on {sweep.chips(total)}: {way.advice}"
+    result = f"{sweep.tokens(s.B)} on {sweep.chips(total)}: {way.advice}"
     sizes = [chips for chips in columns if chips % s.TP == 0 and chips / s.TP <= sweep.MOST["DP"]]
     stops = Track(chart.x.pixels(sizes), {"DP": [chips / s.TP for chips in sizes]})
     name = "Chips (left and right) and batch (up and down)"

@@ -28,13 +28,22 @@ def _named(split: Setup) -> str:
     return f"DP {count(split.DP)} × TP {count(split.TP)}"
 
 
-def _window(splits: list[Setup], math_seconds: float) -> str:
-    hidden = [split.TP for split in splits if at_least(math_seconds, mixed.comms_seconds(split))]
+def _window(times: dict[float, float], math_seconds: float) -> str:
+    hidden = [width for width, time in times.items() if at_least(math_seconds, time)]
     if not hidden:
         return "no whole split hides its traffic"
     if len(hidden) == 1:
         return f"only TP {count(hidden[0])} hides its traffic"
     return f"TP {count(hidden[0])} to {count(hidden[-1])} hide their traffic"
+
+
+def _best(s: Setup, times: dict[float, float]) -> Setup:
+    """`mixed.best_dp` leaves out the traffic between pods, which a TP wider than a pod can cut."""
+    best_dp, width = mixed.best_dp(s), min(times, key=times.__getitem__)
+    balanced = s.but(DP=best_dp, TP=s.N / best_dp)
+    return (
+        balanced if at_least(times[width], mixed.comms_seconds(balanced)) else s.but(DP=s.N / width, TP=width)
+    )
 
 
 def _offered(splits: list[Setup], widest: float, present: float) -> list[Setup]:
@@ -49,15 +58,16 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     if total <= 1:
         raise NotApplicable("One chip cannot be split. Raise DP or TP.")
     math_seconds, comms_seconds = mixed.math_seconds(s), mixed.comms_seconds(s)
-    best_dp, splits = mixed.best_dp(s), mixed.splits(s)
-    best = s.but(DP=best_dp, TP=total / best_dp)
+    splits = mixed.splits(s)
+    times = {split.TP: mixed.comms_seconds(split) for split in splits}
+    best = _best(s, times)
     widest = min(powers_around(_DEGREES_SHOWN, s.TP, best.TP * 2, base=2)[1], total, sweep.MOST["TP"])
     x = Axis(f"{{TP}}, which leaves {{DP}} = {count(total)} / {{TP}}", 1, widest, count, 2)
     jumps = (sweep.JUST_OVER, s.domain, s.domain * sweep.JUST_OVER, total / sweep.JUST_OVER, widest)
     widths = sweep.within(x, [*sweep.degrees(widest), *jumps])
     samples = [s.but(DP=total / width, TP=width) for width in widths]
     curves = [[clock(sample) for sample in samples] for _, _, clock in _TRANSFERS]
-    slowest = [max(times) for times in zip(*curves, strict=True)]
+    slowest = [max(column) for column in zip(*curves, strict=True)]
     y = sweep.time_axis(
         "time for one layer, forward", math_seconds / 3, math_seconds * 3, min(slowest) / 3, *slowest
     )
@@ -104,7 +114,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     chart.readout(list(names), names.__getitem__, series, s.TP)
     allowed = [split.TP for split in offered if split.DP <= sweep.MOST["DP"]]
     stops = Track(chart.x.pixels(allowed), {"DP": [total / width for width in allowed], "TP": allowed})
-    verdict, window = verdict_of(math_seconds, comms_seconds), _window(splits, math_seconds)
+    verdict, window = verdict_of(math_seconds, comms_seconds), _window(times, math_seconds)
     add_marker(canvas, *at, "Split of the chips", f"{_named(s)}: {verdict.words}", stops)
     return Drawn(
         draw_verdict(canvas, chart.bottom, verdict._replace(detail=f"{verdict.detail}; {window}")),

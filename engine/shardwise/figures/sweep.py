@@ -58,6 +58,10 @@ def chips(count: float) -> str:
     return "1 chip" if count == 1 else f"{notation.count(count)} chips"
 
 
+def tokens(count: float) -> str:
+    return "1 token" if count == 1 else f"{notation.count(count)} tokens"
+
+
 def domain_edge(chart: Chart, s: Setup) -> Line:
     """A rule where a group of chips outgrows its pod or node, on an axis that counts them."""
     return chart.upright(s.domain, "axis dashed", mark="domain") if s.domain < chart.x.axis.high else []

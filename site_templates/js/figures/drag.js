@@ -2,30 +2,31 @@
 
 import { describeSlider, keepOverlays, nearest, percent, pointerIn, stepsOf } from "./overlay.js";
 
-/**
- * `at` is where the reader has put the marker, which may be ahead of the drawing.
- * @typedef {import("./overlay.js").Overlay & {at: [number, number]}} Marker
- */
+/** @typedef {import("./overlay.js").Overlay} Marker */
 
 const DRAG_THRESHOLD_PX = 3;
 
 /**
- * @param {Marker} marker
- * @param {0 | 1} axis across or down
- * @param {number} steps along the axis, in the direction of rising pixels
- * @returns {number | undefined} the pixel of the stop reached
+ * @param {number[]} pixels a track's stops
+ * @param {number} from
+ * @param {number} steps in the direction of rising pixels
+ * @returns {number | undefined} the stop reached
  */
-function stepped({ spec, at }, axis, steps) {
-  const ahead = spec.tracks[axis].pixels.filter((pixel) => (pixel - at[axis]) * Math.sign(steps) > 0);
+function stepped(pixels, from, steps) {
+  const ahead = pixels.filter((pixel) => (pixel - from) * Math.sign(steps) > 0);
   ahead.sort((a, b) => (a - b) * Math.sign(steps));
   return ahead[Math.min(Math.abs(steps), ahead.length) - 1];
 }
 
 /** @param {import("../client.js").Client} client */
 export function startMarkers(client) {
+  /** Where the reader has put a marker, until its drawing catches up. @type {Map<Marker, number[]>} */
+  const hoped = new Map();
+  const placeOf = (marker) => hoped.get(marker) ?? marker.spec.at;
+  client.on("reply", () => client.pending.length || hoped.clear());
+
   const markerOf = keepOverlays("drag", "handle", (marker) => {
     const { control, spec, view } = marker;
-    if (!marker.at || !client.pending.length) marker.at = [...spec.at];
     control.style.left = percent(spec.at[0], view.width);
     control.style.top = percent(spec.at[1], view.height);
     const { pixels } = spec.tracks[0];
@@ -40,17 +41,19 @@ export function startMarkers(client) {
   function moveTo(marker, pixels) {
     const { control, spec } = marker;
     const scope = control.closest("[data-case]")?.dataset.case;
-    const before = marker.at.join();
+    const at = [...placeOf(marker)];
     const entries = spec.tracks.flatMap((track, axis) => {
       if (pixels[axis] === undefined || !track.pixels.length) return [];
       const stop = nearest(track.pixels, (pixel) => pixel - pixels[axis]);
-      marker.at[axis] = track.pixels[stop];
+      at[axis] = track.pixels[stop];
       return Object.entries(track.settings).map(([name, values]) => [
         scope ? `${scope}.${name}` : name,
         String(values[stop]),
       ]);
     });
-    if (marker.at.join() !== before) client.move(entries);
+    if (at.join() === placeOf(marker).join()) return;
+    hoped.set(marker, at);
+    client.move(entries);
   }
 
   const handled = (event) => event.target.matches?.(".handle") && markerOf(event.target);
@@ -84,8 +87,9 @@ export function startMarkers(client) {
     const [marker, steps] = [handled(event), stepsOf(event)];
     if (!marker || !steps) return;
     event.preventDefault();
-    const vertical = marker.spec.tracks.length > 1 && /Up|Down/.test(event.key);
-    moveTo(marker, vertical ? [undefined, stepped(marker, 1, -steps)] : [stepped(marker, 0, steps)]);
+    const [[across, down], [x, y]] = [marker.spec.tracks, placeOf(marker)];
+    if (down && /Up|Down/.test(event.key)) moveTo(marker, [undefined, stepped(down.pixels, y, -steps)]);
+    else moveTo(marker, [stepped(across.pixels, x, steps)]);
   });
   for (const type of ["keyup", "focusout"]) {
     document.addEventListener(type, (event) => {
