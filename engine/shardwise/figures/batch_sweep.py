@@ -139,7 +139,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         upper.name(time_line, way.name, way.colour, shares[0])
         lower.name(ratio_line, way.name, way.colour, shares[1])
     upper.name(compute, "compute", "compute", 0.15)
-    lower.name(tie, "hidden below 1×", "compute", 0)
+    lower.name(tie, "hidden below 1×", "compute", 0, side=1)
 
     _add_readout(upper, lower, ways, token_seconds, s.B)
     math_seconds, present = s.B * token_seconds, {way.name: way.comms_seconds(s.B) for way in ways}

@@ -16,7 +16,6 @@ Line = list[Point]
 _TITLE_ROOM = 26
 _LEAST_LEFT = 48
 _TICK_GAP_DOWN = 26
-_BESIDE = ((1, 0), (-1, 0))
 
 
 class Series(NamedTuple):
@@ -144,12 +143,15 @@ class Chart:
         return at
 
     def name(self, line: Line, text: str, style: str, share: float = 0.85, side: int = 0) -> bool:
-        """Labels a line near `share` of the way along it. An upright's `side` is -1 (left) or 1."""
+        """Labels a line near `share` of the way along it.
+
+        `side` keeps the label under the line (1) or over it (-1); for an upright, right or left.
+        """
         if line and line[0][0] == line[-1][0]:
-            return self.labels.place(
-                text, f"small {style}", along(line, share, ((side, 0),) if side else _BESIDE)
-            )
-        return self.labels.place(text, f"small {style}", along(line, share))
+            sides = [(across, 0) for across in ([side] if side else (1, -1))]
+        else:
+            sides = [(across, down) for down in ([side] if side else (-1, 1)) for across in (1, -1)]
+        return self.labels.place(text, f"small {style}", along(line, share, sides))
 
     def note(self, at: Point, text: str, style: str = "strong", gap: float = 9) -> bool:
         """Labels the pixel that `dot` or `pin` returned."""

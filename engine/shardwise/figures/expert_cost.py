@@ -4,6 +4,7 @@ from shardwise.figures import sweep
 from shardwise.figures.canvas import Canvas
 from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.kept import kept
 from shardwise.figures.readout import add_marker
 from shardwise.figures.scales import Axis, brief, doublings, powers_around
 from shardwise.figures.verdict import Verdict, draw_verdict, verdict_of
@@ -20,6 +21,16 @@ def _floor(group: Setup) -> float | None:
         return None
 
 
+@kept
+def _sweep(s: Setup, givens: tuple[float, ...]) -> tuple[list[float], list[float], list[float | None]]:
+    """The exact ratio, the book's and the floor at each width. The batch changes none of them."""
+    chips, axes, *widths = givens
+    groups = [s.but(B=1.0, DP=chips, axes=axes, EP=width) for width in widths]
+    exact = [ep.comms_seconds(group) / ep.math_seconds(group) for group in groups]
+    book = [ep.book_comms_seconds(group) / ep.math_seconds(group) for group in groups]
+    return exact, book, [_floor(group) for group in groups]
+
+
 def _verdict(s: Setup, ratio: float, floor: float | None) -> Verdict:
     """Both the tokens and the weights must hide."""
     tokens = dp.tokens_per_chip(s)
@@ -32,14 +43,13 @@ def _verdict(s: Setup, ratio: float, floor: float | None) -> Verdict:
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
-    ratio, floor, tokens = ep.comms_seconds(s) / ep.math_seconds(s), _floor(s), dp.tokens_per_chip(s)
+    ep.require_experts(s)
+    tokens = dp.tokens_per_chip(s)
     x = Axis("expert-parallel degree ({EP})", 1, max(2, s.E_r), count, 2)
     offered = sweep.within(x._replace(high=s.E_r), [*doublings(1, s.E_r), s.E_r])
     widths = sweep.within(x._replace(high=s.E_r), [*offered, s.EP, s.domain])
-    groups = [s.but(EP=width) for width in widths]
-    exact = [ep.comms_seconds(group) / ep.math_seconds(group) for group in groups]
-    book = [ep.book_comms_seconds(group) / ep.math_seconds(group) for group in groups]
-    floors = [_floor(group) for group in groups]
+    exact, book, floors = _sweep(s, (s.DP, s.axes, *widths))
+    ratio, floor = exact[widths.index(s.EP)], floors[widths.index(s.EP)]
     ratio_axis = sweep.ratio_axis("the cost: tokens’ round trip over experts’ matmuls", 0.5, 2, *exact, *book)
     span = powers_around(tokens / 1.5, tokens * 1.5, *filter(None, floors))
     upper, lower = Chart.pair(
@@ -71,7 +81,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     upper.name(lines[0], "the book’s rule", "muted", 0.7)
     lower.name(lines[2], "floor", "strong experts", 0.1)
     lower.name(supply, f"{{B}} / {{DP}} = {count(tokens)}", "batch", 0)
-    upper.name(tie, "hidden below 1×", "compute", 0)
+    upper.name(tie, "hidden below 1×", "compute", 1, side=1)
     sweep.name_domain_edge(upper, edge, s, 0)
 
     series = [

@@ -14,7 +14,6 @@ _HEIGHT = 15
 _BASELINE = 11.5
 _ANCHORS = {-1: " end", 0: " middle", 1: ""}
 _SIDES = ((0, -1), (1, -1), (-1, -1), (1, 1), (-1, 1), (0, 1), (1, 0), (-1, 0))
-_CORNERS = ((1, -1), (-1, -1), (1, 1), (-1, 1))
 _SHIFTS = (0, -0.12, 0.12, -0.25, 0.25, -0.4, 0.4, -0.6, 0.6, -0.8, 0.8)
 
 
@@ -26,7 +25,7 @@ def around(x: float, y: float, gap: float = 8, sides: Sequence[tuple[int, int]] 
             yield x + across * gap * slant, y + down * reach * slant, across, down
 
 
-def along(line: Sequence[Point], share: float, sides: Sequence[tuple[int, int]] = _CORNERS) -> Iterator[Spot]:
+def along(line: Sequence[Point], share: float, sides: Sequence[tuple[int, int]]) -> Iterator[Spot]:
     """The spots beside a line, starting `share` of the way along it."""
     lengths = [dist(start, end) for start, end in pairwise(line)]
     total = sum(lengths)

@@ -53,7 +53,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
             canvas.width - 60, baseline, f"{sign} {outcome}", "small strong" if fits else "small muted"
         )
         values = [*map(size, held), percent(held.total / s.HBM)]
-        readings.append(Reading(left, top + _BAR / 2, f"{name}, on {sweep.chips(chips)}", values))
+        readings.append(
+            Reading(left + 0.75 * (right - left), top + _BAR / 2, f"{name}, on {sweep.chips(chips)}", values)
+        )
         said.append(f"{name} {size(held.total)} ({outcome})")
     # On a phone the names stand between the bars, so the line is drawn bar by bar.
     pieces = [(reading.y - _BAR / 2 - 3, _BAR + 6) for reading in readings] if narrow else [(17, bottom - 17)]

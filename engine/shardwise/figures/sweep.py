@@ -1,6 +1,7 @@
 """What the chapter's charts share: where they sample a variable, and how they mark a domain's edge."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from math import log
 
@@ -18,9 +19,10 @@ JUST_OVER = 1 + 1e-6
 COARSE = ("1", "2", "5")
 
 
-def degrees(high: float) -> list[float]:
+@lru_cache(maxsize=16)
+def degrees(high: float) -> tuple[float, ...]:
     """1, 2, 3, 4, 6, 8, 12 and so on."""
-    return sorted([*doublings(1, high), *[3 * power for power in doublings(1, high / 3)]])
+    return tuple(sorted([*doublings(1, high), *[3 * power for power in doublings(1, high / 3)]]))
 
 
 def within(axis: Axis, values: Iterable[float]) -> list[float]:

@@ -15,6 +15,10 @@ _DEGREES_SHOWN = 256
 _SMALLER = 10  # the second batch is this many times smaller
 
 
+def _heading(width: float) -> str:
+    return f"TP {count(width)}"
+
+
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
     verdict, limit = verdict_of(tp.math_seconds(s), tp.comms_seconds(s)), tp.max_degree(s)
     widest = min(powers_around(_DEGREES_SHOWN, s.TP, limit * 1.5, base=2)[1], sweep.MOST["TP"])
@@ -54,7 +58,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         Series("traffic", "network", comms, seconds, chart.y),
         Series("ratio, at any batch", "", [b / a for a, b in zip(math, comms, strict=True)], times),
     ]
-    chart.readout([group.TP for group in groups], lambda width: f"TP {count(width)}", series, s.TP)
+    chart.readout([group.TP for group in groups], _heading, series, s.TP)
     stops = sweep.track(chart.x, "TP", widths)
     add_marker(canvas, *at, "Tensor-parallel degree", f"TP {count(s.TP)}: {verdict.words}", stops)
     reach = f"hides up to a degree of {number(limit)}" if limit >= 2 else "does not hide even on two chips"

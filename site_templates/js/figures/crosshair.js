@@ -5,6 +5,7 @@ import { describeSlider, keepOverlays, nearest, percent, pointerIn, stepsOf } fr
 
 const REACH = 8;
 const GAP_PX = 12;
+const STICKY_BAR_PX = 64;
 
 /** @typedef {import("./overlay.js").Overlay & {index?: number}} Crosshair */
 
@@ -36,14 +37,9 @@ function placeReadout({ control, svg, spec }, readout, [across, down]) {
   const [least, most] = [drawing.left - plot.left, drawing.right - plot.left - width];
   const sides = [x + GAP_PX, x - GAP_PX - width].filter((left) => left >= least && left <= most);
   const beside = spec.pick === "y" ? undefined : sides.at(across < 0.5 ? 0 : -1);
-  const top =
-    spec.pick === "x"
-      ? beside === undefined
-        ? -height - 4
-        : 4
-      : down < 0.5
-        ? y + GAP_PX
-        : y - GAP_PX - height;
+  const outside = plot.top - height > STICKY_BAR_PX ? -height - 4 : plot.height + 4;
+  const byThePoint = down < 0.5 ? y + GAP_PX : y - GAP_PX - height;
+  const top = spec.pick !== "x" ? byThePoint : beside === undefined ? outside : 4;
   readout.style.left = `${beside ?? Math.max(least, Math.min(x - width / 2, most))}px`;
   readout.style.top = `${top}px`;
 }
