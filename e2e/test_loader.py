@@ -1,14 +1,13 @@
 """The loader with the real runtime: wherever a page can be, and whatever can go wrong."""
 
-import queue
 import re
 import shutil
-import subprocess
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from loader_probe import collecting, write_engine, write_site
+from firefox import Firefox
+from loader_probe import write_engine, write_site
 from reader import serving
 
 from shardwise.errors import InputError
@@ -221,24 +220,10 @@ def test_every_module_of_the_real_engine_imports_on_the_trimmed_library(tab, tmp
 
 
 def test_firefox_runs_it_hosted_from_disk_and_in_a_frame(engine, tmp_path):
-    firefox = shutil.which("firefox") or shutil.which("firefox-esr")
-    if not firefox:
-        pytest.skip("needs Firefox on PATH")
-    (tmp_path / "profile").mkdir()
-    # With no name lookups, Firefox reaches nothing but the servers below.
-    (tmp_path / "profile" / "user.js").write_text('user_pref("network.dns.disabled", true);')
-    posted = queue.Queue()
-    with serving(tmp_path, collecting(posted)) as origin, serving(tmp_path) as other_origin:
-        report = f"""startEngine({{ scripts }})
-          .then((engine) => engine.call({{ op: "square", args: [9] }})).catch(String)
-          .then(JSON.stringify)
-          .then((body) => fetch("{origin}", {{ method: "POST", mode: "no-cors", body }}));"""
-        site = write_site(tmp_path / "site", engine, then=report)
+    with Firefox(tmp_path) as firefox, serving(tmp_path) as origin, serving(tmp_path) as other_origin:
+        square = 'startEngine({ scripts }).then((engine) => engine.call({ op: "square", args: [9] }))'
+        site = write_site(tmp_path / "site", engine, then=firefox.reporting(square))
         (tmp_path / "host.html").write_text(f'<iframe sandbox="allow-scripts" src="{origin}site/"></iframe>')
         pages = [f"{origin}site/", f"{other_origin}host.html", *(p.as_uri() for p in site.glob("*.html"))]
-        command = [firefox, "--headless", "--no-remote", "--profile", tmp_path / "profile", *pages]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            try:
-                assert [posted.get(timeout=120) for _ in pages] == [{"result": 81}] * 4
-            finally:
-                process.terminate()
+        firefox.open(*pages)
+        assert [firefox.next_report() for _ in pages] == [{"result": 81}] * 4

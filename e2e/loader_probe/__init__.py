@@ -4,8 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-from reader import QuietHandler
-
 from shardwise_site.bundle import bundle
 from shardwise_site.runtime import package_runtime
 
@@ -35,15 +33,3 @@ def write_site(folder, engine, then=""):
     inline = "".join(f"<script>{text}</script>" for text in [*map(bytes.decode, scripts.values()), main])
     (folder / "single.html").write_text(head + inline, encoding="utf-8")
     return folder
-
-
-def collecting(posted):
-    """A request handler that also puts the JSON that pages post into the queue `posted`."""
-
-    class Handler(QuietHandler):
-        def do_POST(self):
-            posted.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    return Handler

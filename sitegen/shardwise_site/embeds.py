@@ -20,6 +20,8 @@ def _figure_page(name: str, site: Site) -> Page:
 
 def embed_files(site: Site) -> dict[str, bytes]:
     framed = partial(page_html, site=site, shell="frame", template="embed.html", root="../")
-    pages = [_figure_page(name, site) for name in FIGURES]
-    files = {f"embed/{page.draft.name}.html": framed(page).encode() for page in pages}
+    pages = {name: _figure_page(name, site) for name in FIGURES}
+    if site.planner:
+        pages["planner"] = site.planner
+    files = {f"embed/{name}.html": framed(page).encode() for name, page in pages.items()}
     return files | {"embed.js": script_text("embed/host.js").encode()}

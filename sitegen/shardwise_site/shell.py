@@ -14,12 +14,18 @@ from shardwise_site.page import Page
 from shardwise_site.runtime import Runtime
 from shardwise_site.templates import render
 
+_FROM_THE_ROOT = re.compile(rf'<(?:a href|img src)="(?={FOLDER}/|[\w-]+\.html)')
+
 
 class Site(NamedTuple):
     pages: Sequence[Page]
     runtime: Runtime
     assets: Assets
     service_worker: bool = True
+
+    @property
+    def planner(self) -> Page | None:
+        return next((page for page in self.pages if page.script == "planner.js"), None)
 
 
 def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
@@ -47,4 +53,5 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         # Called last, once the template's own controls are on the list.
         manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed},
     )
-    return _carrying_state(html, site.pages)
+    html = _carrying_state(html, site.pages)
+    return Markup(_FROM_THE_ROOT.sub(lambda found: found[0] + root, html)) if root else html

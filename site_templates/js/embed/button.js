@@ -6,14 +6,20 @@ import { embedState, snippet } from "./snippet.js";
 
 // A frame adds its padding and a row of presets to the figure.
 const FRAME_EXTRA_PX = 80;
+// Beyond scripts, it saves exports and has links to the chapter.
+const PLANNER = {
+  name: "planner",
+  height: 800,
+  sandbox: "allow-scripts allow-downloads allow-modals allow-popups allow-popups-to-escape-sandbox",
+};
 
 /**
  * @param {import("../client.js").Client} client
- * @param {HTMLElement} figure
+ * @param {HTMLElement | null} figure
  * @returns {Promise<boolean>} whether the figure came to show the present state
  */
 async function untilCurrent(client, figure) {
-  while (client.pending.length || figure.hasAttribute("data-outdated")) {
+  while (client.pending.length || figure?.hasAttribute("data-outdated")) {
     if (document.documentElement.dataset.engine === "failed") return false;
     await new Promise(requestAnimationFrame);
   }
@@ -50,6 +56,24 @@ export function offerEmbeds(client, embedding) {
     dialog.querySelector(part),
   );
 
+  function offerFigure(figure) {
+    const [name, title] = [figure.dataset.figure, figure.getAttribute("aria-label")];
+    const drawing = [...figure.querySelectorAll(".drawing > svg")].find((svg) => svg.checkVisibility());
+    const caption = figure.querySelector("figcaption")?.offsetHeight ?? 0;
+    const frame = {
+      name,
+      title,
+      height: figure.offsetHeight - caption + FRAME_EXTRA_PX,
+      sandbox: "allow-scripts",
+    };
+    if (code) code.value = snippet(frame, embedState(embedding, figure.dataset.case ?? "", client.link));
+    URL.revokeObjectURL(save.href);
+    const picture = standaloneSvg(drawing, title, settingsOf(figure));
+    save.href = URL.createObjectURL(new Blob([picture], { type: "image/svg+xml" }));
+    save.download = `${name}.svg`;
+  }
+
+  /** @param {HTMLElement | null} figure null for the planner */
   async function open(figure) {
     dialog.dataset.state = "waiting";
     dialog.showModal();
@@ -57,16 +81,9 @@ export function offerEmbeds(client, embedding) {
       dialog.dataset.state = "failed";
       return;
     }
-    const [name, title] = [figure.dataset.figure, figure.getAttribute("aria-label")];
-    const drawing = [...figure.querySelectorAll(".drawing > svg")].find((svg) => svg.checkVisibility());
-    const height =
-      figure.offsetHeight - (figure.querySelector("figcaption")?.offsetHeight ?? 0) + FRAME_EXTRA_PX;
-    const state = embedState(embedding, figure.dataset.case ?? "", client.link);
-    if (code) code.value = snippet({ name, title, height, sandbox: "allow-scripts" }, state);
-    URL.revokeObjectURL(save.href);
-    const picture = standaloneSvg(drawing, title, settingsOf(figure));
-    save.href = URL.createObjectURL(new Blob([picture], { type: "image/svg+xml" }));
-    save.download = `${name}.svg`;
+    if (figure) offerFigure(figure);
+    else code.value = snippet({ ...PLANNER, title: document.title }, Object.entries(client.link));
+    save.parentElement.hidden = !figure;
     dialog.dataset.state = location.protocol === "file:" ? "local" : "ready";
     (copy ?? save).focus();
   }

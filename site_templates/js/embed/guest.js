@@ -70,8 +70,15 @@ function talkToHost(client) {
   post({ shardwise: "loaded" });
 }
 
+/** A whole page does not belong in the frame. @param {MouseEvent} event */
+function openLinkOutside({ target }) {
+  const link = target.closest('a[href]:not([href^="#"], [download])');
+  if (link) link.target = "_blank";
+}
+
 /** @param {Client} client */
 export function beGuest(client) {
+  addEventListener("click", openLinkOutside);
   startWhenNeeded(client);
   if (parent !== window) talkToHost(client);
 }

@@ -38,8 +38,9 @@ export function snippet({ name, title, height, sandbox }, state) {
   const address = (path) => quoted(new URL(path, location.href).href);
   return [
     `<iframe data-shardwise src=${address(`embed/${name}.html${fragment(state)}`)}`,
-    `  title=${quoted(title)} sandbox="${sandbox}" loading="lazy"`,
-    `  width="100%" height="${Math.ceil(height)}" style="border: 0"></iframe>`,
+    `  title=${quoted(title)}`,
+    `  sandbox="${sandbox}"`,
+    `  loading="lazy" width="100%" height="${Math.ceil(height)}" style="border: 0"></iframe>`,
     `<script src=${address("embed.js")}></script>`,
   ].join("\n");
 }

@@ -1,0 +1,100 @@
+"""The package as users get it: installed in a fresh environment, and run in an empty folder."""
+
+import json
+import os
+import pkgutil
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from shardwise_site import commands
+
+ROOT = Path(__file__).parents[1]
+JOB = "--model llama-3-8b --hardware h100 --chips 8 --seq-len 4096 --global-batch 64 --json"
+# With `build` and `serve` below, every command.
+ANSWERS = {
+    "bounds": ("--set axes=3 --json", lambda answer: answer["fsdp.floor"] == pytest.approx(850)),
+    "model": ("llama-3-8b --json", lambda answer: round(answer["total_params"] / 1e9) == 8),
+    "estimate": (JOB, lambda answer: 0 < answer["mfu"] < 1),
+    "plan": (JOB, lambda answer: answer["plans"][0]["step_time_s"] > 0),
+}
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def pip():
+    return (sys.executable, "-m", "pip", "--disable-pip-version-check")
+
+
+@pytest.fixture(scope="module")
+def shardwise(pip, tmp_path_factory):
+    """The command, from a wheel."""
+    folder = tmp_path_factory.mktemp("installed")
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    run(*pip, "--python", folder / "env", "install", "--no-compile", *folder.glob("*.whl"))
+    return folder / "env" / "bin" / "shardwise"
+
+
+def test_every_command_answers(shardwise, tmp_path):
+    found = {module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_"}
+    assert found == {*ANSWERS, "build", "serve"}
+    for name, (arguments, holds) in ANSWERS.items():
+        assert holds(json.loads(run(shardwise, name, *arguments.split(), cwd=tmp_path))), name
+
+
+def test_the_chapter_builds_to_the_same_bytes_as_in_the_clone(shardwise, site_folder, tmp_path):
+    elsewhere = {"PYTHONHASHSEED": "1", "TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0"}
+    run(shardwise, "build", cwd=tmp_path, env=os.environ | elsewhere | {"PYTHONUTF8": "0"})
+    here, there = (
+        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        for folder in (site_folder, tmp_path / "dist")
+    )
+    assert [name for name in here | there if here.get(name) != there.get(name)] == []
+
+
+def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_reader, tmp_path):
+    notes = tmp_path / "notes.md"
+    notes.write_text("{live}`fsdp.flor`")
+    command = [shardwise, "serve", ".", "--port", "0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
+            reader = open_reader(f"{address}#DP=1024", wait=False)
+            error = reader.page.locator("#sw-build-error")
+            expect(error).to_contain_text("notes.md:1: unknown name “fsdp.flor”")
+
+            manual = (ROOT / "docs" / "writing.md").read_text(encoding="utf-8")
+            notes.write_text(re.search(r"(?s)````markdown\n(.*?)````", manual)[1], encoding="utf-8")
+            expect(reader.page.locator("h1")).to_have_text("Our next run")
+            reader.ready().shows("price * DP * 24", "$61,440")
+
+            notes.write_text("\n{live}`'<b>' +`")
+            expect(error).to_contain_text("notes.md:2: “'<b>' +”")
+            expect(reader.page.locator("h1")).to_have_text("Our next run")
+            reader.page.goto("about:blank")
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert server.returncode == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.md"]
+
+
+def test_it_installs_from_a_git_url(pip, shardwise, tmp_path):
+    """Last, since it replaces the wheel."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a clone")
+    environment = shardwise.parents[1]
+    run(*pip, "--python", environment, "install", "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")
+    (tmp_path / "notes.md").write_text("{live}`fsdp.floor`")
+    run(shardwise, "build", ".", cwd=tmp_path)
+    assert ">2,550<" in (tmp_path / "dist" / "index.html").read_text(encoding="utf-8")
