@@ -29,7 +29,7 @@ function paint(element, view) {
   } else if (element.matches(".tabs")) {
     for (const input of element.querySelectorAll("input")) input.checked = input.value === view.value;
   } else {
-    element.setAttribute("aria-valuenow", view.value);
+    element.setAttribute("aria-valuenow", String(Number(view.value)));
     element.setAttribute("aria-valuetext", view.text);
     element.toggleAttribute("data-changed", Boolean(view.changed));
     if (!element.classList.contains("typing")) setText(element, view.text);

@@ -22,6 +22,7 @@ from shardwise_site.mathml import display_math, inline_math
 from shardwise_site.page import Heading, Page
 
 _HEADING_ID = re.compile(r"\s*\{#([\w-]+)\}$")
+_CLOSING_MARKS = re.compile(r"[.,;:?!)]+")
 
 
 @dataclass
@@ -60,7 +61,7 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
         opening[1],
         opening[2],
         body=lambda: _render(token.content, _Context(context.page, place._replace(line=place.line + 1))),
-        inline=lambda text: Markup(_render(text, _Context(context.page, place)).strip()[3:-4]),
+        inline=lambda text: _render(text, _Context(context.page, place), inline=True),
         previous=context.previous if at and tokens[at - 1].type == "colon_fence" else None,
     )
     context.previous = hook
@@ -104,6 +105,20 @@ def _place_children(inline: Token) -> None:
             child.map = [line, line + 1]
 
 
+def _keep_punctuation(inline: Token) -> None:
+    """A line may break after a control or an equation, which would strand the comma that follows."""
+    children: list[Token] = []
+    for child in inline.children or ():
+        mark = _CLOSING_MARKS.match(child.content) if child.type == "text" and children else None
+        last = children[-1] if mark else child
+        if mark and (last.type == "math_inline" or last.meta.get("name") in ("slider", "scenario")):
+            children.insert(-1, Token("html_inline", "", 0, content='<span class="unbroken">'))
+            children.append(Token("html_inline", "", 0, content=f"{mark[0]}</span>"))
+            child.content = child.content[mark.end() :]
+        children.append(child)
+    inline.children = children or inline.children
+
+
 def _name_heading(opening: Token, inline: Token, page: Page) -> None:
     children = inline.children or []
     given = _HEADING_ID.search(children[-1].content) if children else None
@@ -116,15 +131,16 @@ def _name_heading(opening: Token, inline: Token, page: Page) -> None:
         page.headings.append(Heading(anchor, text))
 
 
-def _render(text: str, context: _Context) -> Markup:
+def _render(text: str, context: _Context, inline: bool = False) -> Markup:
     parser, env = _parser(), {"context": context}
-    tokens = parser.parse(text, env)
+    tokens = parser.parseInline(text, env) if inline else parser.parse(text, env)
     for at, token in enumerate(tokens):
         _place_children(token)
         if token.type == "heading_open":
             _name_heading(token, tokens[at + 1], context.page)
             note_heading(context.page.draft, context.start.file, token, tokens[at + 1])
         place_targets(context.page.draft, token, context.place(token))
+        _keep_punctuation(token)
     return Markup(parser.renderer.render(tokens, parser.options, env))
 
 

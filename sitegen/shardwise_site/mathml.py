@@ -33,6 +33,13 @@ def _become_symbol(element: Element, name: str) -> None:
         SubElement(element, "mi").text = subscript
 
 
+def _set_as_tex_does(operator: Element, text: str) -> None:
+    if text in ("[", "]", "(", ")"):
+        operator.set("stretchy", "false")
+    elif text in ("/", "min", "max"):
+        operator.attrib = {"lspace": "0", "rspace": "0"}
+
+
 def _math(latex: str, display: bool) -> Markup:
     try:
         root = convert_to_element(_LONG_SYMBOL.sub(_placeholder, latex))
@@ -47,8 +54,8 @@ def _math(latex: str, display: bool) -> Markup:
             _become_symbol(element, _LONG_SYMBOLS[int(text[1:])])
         elif element.tag == "mi" and text in MEANINGS and not element.attrib:
             element.set("data-sym", text)
-        elif element.tag == "mo" and text in "[]()" and element.get("fence") is None:
-            element.set("stretchy", "false")
+        elif element.tag == "mo" and not element.attrib:
+            _set_as_tex_does(element, text)
     return Markup(tostring(root, encoding="unicode", short_empty_elements=False))
 
 
@@ -57,6 +64,12 @@ def inline_math(latex: str) -> Markup:
 
 
 def display_math(latex: str) -> Markup:
-    """Each \\qquad is a place where the line may break on a narrow screen."""
-    parts = [_math(part, display=True) for part in latex.split("\\qquad") if part.strip()]
-    return Markup('<div class="equation">{}</div>').format(Markup().join(parts))
+    """On a narrow screen the line may break at each \\qquad, and at each \\allowbreak, which leaves no gap."""
+    groups = [
+        Markup().join(_math(part, display=True) for part in group.split("\\allowbreak"))
+        for group in latex.split("\\qquad")
+        if group.strip()
+    ]
+    return Markup('<div class="equation">{}</div>').format(
+        Markup().join(Markup("<span>{}</span>").format(group) for group in groups)
+    )

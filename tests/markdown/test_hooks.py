@@ -55,6 +55,14 @@ def test_math_is_mathml_with_whole_symbols(html_of):
     assert re.findall(r'data-sym="(\w+)"', html) == ["B", "DP", "C", "W_ici"]
 
 
+def test_a_title_is_one_line_of_text_even_if_it_looks_like_a_list(html_of):
+    assert '<p class="title">1. Does <em>it</em> fit?</p>' in html_of(":::{box} 1. Does *it* fit?\n:::\n")
+
+
+def test_punctuation_stays_with_the_equation_before_it(html_of):
+    assert re.search(r'<span class="unbroken"><math>.*?</math>,</span> so', html_of("$B$, so"))
+
+
 def test_prices_are_not_math(html_of):
     assert "<math" not in html_of("It costs $2 an hour, or $48 a day.")
 

@@ -1,5 +1,7 @@
 """Controls: a number to drag, step or type, or a set of choices."""
 
+from decimal import Decimal
+
 from markupsafe import Markup
 
 from shardwise.live.scope import qualified
@@ -16,6 +18,11 @@ _TORUS_ONLY = ("axes", "M_TP")
 _MOST_TABS = 5
 
 
+def _decimal(value: float | str) -> str:
+    """ARIA's numbers take no exponent."""
+    return f"{Decimal(exact(value)):f}"
+
+
 def control(page: Page, name: str, tabs: bool = False) -> Markup:
     variable = page.scope.variable(name)
     page.add_control(name)
@@ -26,7 +33,7 @@ def control(page: Page, name: str, tabs: bool = False) -> Markup:
         variable=variable,
         view=control_view(page.scope, name),
         symbol=symbol if symbol in MEANINGS else "",
-        exact=exact,
+        decimal=_decimal,
         is_preset=variable.name in SUPPLIED_BY,
         group=page.unique_id("choice") if tabs and 0 < len(variable.choices) <= _MOST_TABS else "",
     ).strip()
