@@ -1,7 +1,9 @@
 """What holds of the charts in any state, and that the map gives the checklist's answers."""
 
+import re
+
 import pytest
-from figures.chart_reading import Drawing, setup
+from figures.chart_reading import Drawing, number, setup
 from roofline.sample_states import setups, states, value
 
 from shardwise.figures import sweep
@@ -65,6 +67,22 @@ def test_the_marker_lies_in_the_region_that_the_checklist_names(settings, region
     ground, *painted = [mark.get("data-region") for mark in chart.root.iterfind(".//*[@data-region]")]
     under = [name for name in painted if _covers(chart.pixels(region=name), *chart.spec("drag")["at"])]
     assert [ground, *under][-1] == region
+
+
+def test_the_batch_sweep_marks_the_floors_that_the_text_quotes():
+    checked = 0
+    for s in setups()[::5]:
+        if s.N <= 1 or (s.is_torus and not value(s, "mixed.max_tp") < s.N <= s.domain):
+            continue
+        summary = Drawing(FIGURES["batch-sweep"].svg(s)).summary
+        for name, quantity in (("FSDP alone", "mixed.fsdp_floor"), ("the best mix", "mixed.floor")):
+            floor = value(s, quantity) * s.N
+            quoted = re.search(rf"{name} needs (\S+) token", summary)
+            assert bool(quoted) == bool(floor)
+            if 1 <= floor < 1e15:
+                assert number(quoted[1]) == pytest.approx(floor, rel=0.006)
+                checked += 1
+    assert checked > 100
 
 
 def test_markers_know_the_ends_of_their_variables():

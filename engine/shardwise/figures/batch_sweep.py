@@ -33,10 +33,10 @@ class _Way(NamedTuple):
 
 def _best_mix(s: Setup, token_seconds: float) -> _Way:
     """The best split for each batch. On a torus, as in `mixed.floor`, TP need not be whole."""
-    costs = [
-        (max(mixed.fsdp_seconds(split), mixed.dcn_seconds(split)), mixed.tp_seconds(split))
-        for split in mixed.splits(s)
-    ]
+    splits = mixed.splits(s)
+    if s.is_torus and 1 < (widest := mixed.max_tp(s)) < s.N:
+        splits.append(s.but(DP=s.N / widest, TP=widest))
+    costs = [(max(mixed.fsdp_seconds(one), mixed.dcn_seconds(one)), mixed.tp_seconds(one)) for one in splits]
 
     @lru_cache(maxsize=128)
     def comms_seconds(batch: float) -> float:
@@ -46,10 +46,8 @@ def _best_mix(s: Setup, token_seconds: float) -> _Way:
         best_dp = mixed.best_dp(s.but(B=batch))
         return min(whole, mixed.comms_seconds(s.but(B=batch, DP=best_dp, TP=s.N / best_dp)))
 
-    floor = 0.0
-    if not at_least(mixed.max_tp(s), s.N):
-        # `mixed.floor` counts only the traffic inside a pod.
-        floor = max(mixed.floor_tokens_per_chip(s) * s.N, mixed.dcn_seconds(s) / token_seconds)
+    # This is N times `mixed.floor`, unless the chips are too few for that, or fill more than one pod.
+    floor = min([fixed for fixed, rate in costs if at_least(token_seconds, rate)]) / token_seconds
     if s.is_torus:
         bends = round_values(1, sweep.MOST["B"], sweep.COARSE)
     else:
@@ -139,7 +137,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         upper.name(time_line, way.name, way.colour, shares[0])
         lower.name(ratio_line, way.name, way.colour, shares[1])
     upper.name(compute, "compute", "compute", 0.15)
-    lower.name(tie, "hidden below 1×", "compute", 0, side=1)
+    lower.name(tie, "hidden" if canvas.narrow else "hidden below 1×", "compute", 0, side=1)
 
     _add_readout(upper, lower, ways, token_seconds, s.B)
     math_seconds, present = s.B * token_seconds, {way.name: way.comms_seconds(s.B) for way in ways}

@@ -81,7 +81,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     upper.name(lines[0], "the book’s rule", "muted", 0.7)
     lower.name(lines[2], "floor", "strong experts", 0.1)
     lower.name(supply, f"{{B}} / {{DP}} = {count(tokens)}", "batch", 0)
-    upper.name(tie, "hidden below 1×", "compute", 1, side=1)
+    upper.name(tie, "hidden" if canvas.narrow else "hidden below 1×", "compute", 1, side=1)
     sweep.name_domain_edge(upper, edge, s, 0)
 
     series = [
