@@ -32,7 +32,7 @@ MEMORY_PARTS = (
     Part("buffers", "muted", "tint"),
 )
 _BAR, _ROW = 22, 20
-_LONGEST = 4  # times the shortest bar, or the HBM; a longer bar is cut
+_LONGEST = 25  # times the shortest bar, or the HBM; a longer bar is cut
 
 
 class Bar(NamedTuple):

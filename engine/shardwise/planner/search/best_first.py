@@ -155,7 +155,7 @@ def leanest(work: Workload, enough_bytes: float = 0.0) -> Steps[Layout | None]:
             peak = peak_bytes(work, layout)
             if peak <= enough_bytes:
                 return layout
-            if peak < least:
+            if peak < least or (found and peak == least and plainness(work, layout) < plainness(work, found)):
                 least, found = peak, layout
         yield
     return found

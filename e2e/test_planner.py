@@ -1,0 +1,277 @@
+"""The planner page, driven as a reader would drive it."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+from accessibility import serious_findings
+from playwright.sync_api import expect
+from reader import BROKEN, PHONE, START_MS
+
+from shardwise import estimate, plan
+
+CONFIG = Path(__file__).resolve().parents[1] / "tests" / "planner" / "dense_32b.json"
+SMALL = "model=llama-3-8b&hardware=h100&chips=16&B=262144&T=4096&tokens=1000000000"
+HOSTILE = '<img src=x onerror="document.title=`owned`">&amp;\'$(id)'
+
+
+@pytest.fixture(scope="module")
+def running(open_shared_reader, site):
+    return open_shared_reader(f"{site}planner.html", permissions=["clipboard-read", "clipboard-write"])
+
+
+@pytest.fixture
+def reader(running):
+    running.visit("")
+    return running
+
+
+def part(reader, name):
+    """The part, once it is current."""
+    reader.settle()
+    found = reader.page.locator(f'div[data-part="{name}"]')
+    reader.page.wait_for_selector(
+        f'html:not([data-plan="asked"]) div[data-part="{name}"]:not([data-waiting])',
+        state="attached",
+        timeout=START_MS,
+    )
+    return found
+
+
+def text(reader, name):
+    return part(reader, name).inner_text().replace("\xa0", " ")
+
+
+def step_time(reader):
+    return float(part(reader, "answer").locator(".headline").get_attribute("data-step-time"))
+
+
+def finished(reader):
+    reader.page.wait_for_selector('html[data-plan="done"]', state="attached", timeout=START_MS)
+
+
+def ask(reader, model=None, hardware=None, **numbers):
+    for name, choice in (("model", model), ("hardware", hardware)):
+        if choice:
+            reader.control(name).select_option(label=choice)
+    for name, typed in numbers.items():
+        reader.type(name, typed)
+
+
+def test_the_default_plan_is_there_without_scripts(open_reader, site):
+    page = open_reader(f"{site}planner.html", wait=False, java_script_enabled=False).page
+    expected = plan(
+        {"model": "llama-3-70b", "hardware": "tpu-v5p", "chips": 512, "seq_len": 8192, "batch_tokens": 2e6}
+    )
+    assert page.locator(".headline").text_content() == expected.answer
+    assert page.locator(".ranking tbody tr").count() == len(expected.plans)
+    assert page.locator("figure svg").locator("visible=true").count() >= 4
+    assert 'model = "llama-3-70b"' in page.locator("pre").text_content()
+
+
+def test_llama_3_70b_on_1024_h100(reader):
+    ask(reader, hardware="H100", chips="1024", B="4M", T="8k")
+    job = {"model": "llama-3-70b", "hardware": "h100", "chips": 1024, "seq_len": 8192, "global_batch": 512}
+    assert step_time(reader) == pytest.approx(plan(job).best.step_time_s, rel=1e-12)
+    assert 3.3 < step_time(reader) < 5.3  # 55% to 35% MFU
+    assert "512 whole sequences, or 4.19M tokens" in text(reader, "job")
+    assert text(reader, "layouts").count("simplest") == 1
+    assert not BROKEN.search(reader.page.locator("main").inner_text())
+
+
+def test_deepseek_v3_on_eight_gb200_racks_is_offered_512_of_the_chips(reader):
+    reader.page.get_by_role("button", name="DeepSeek-V3, 8 GB200 racks").click()
+    assert re.search(r"Use .*PP \d+, EP \d+", text(reader, "answer"))
+    on_all = step_time(reader)
+    assert re.search(r"Leaving 64 chips idle is [\d.]+% faster: on 512, .*EP 64", text(reader, "advice"))
+    assert part(reader, "detail").locator('figure[aria-label="Its pipeline"]').is_visible()
+    part(reader, "advice").get_by_role("button", name="Plan for 512 chips").click()
+    assert step_time(reader) < on_all
+
+
+def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter(reader, open_reader):
+    requests = []
+    reader.page.on("request", lambda request: requests.append(request.url))
+    reader.page.get_by_role("button", name="Your own model").click()
+    with reader.page.expect_file_chooser() as chooser:
+        reader.page.get_by_role("button", name="Choose a file").click()
+    chooser.value.set_files(CONFIG)
+    expect(reader.page.locator("#sw-imported")).to_contain_text("Read dense-32b: 32.8B parameters")
+    ask(reader, hardware="H100", chips="256", T="128k", B="4M")
+    assert re.search(r"Use TP [48] × CP \d+", text(reader, "answer"))
+    assert "32 whole sequences" in text(reader, "job")
+    assert '"hidden":5120' in unquote(reader.fragment())
+    assert requests == []
+
+    link = part(reader, "answer").get_by_role("link").first
+    chapter = open_reader(link.evaluate("link => link.href"))
+    chapter.settle()
+    expect(chapter.out("words.model")).to_have_text("dense-32b")
+    expect(chapter.page.locator(f"#{link.get_attribute('data-carry')}")).to_be_in_viewport()
+    back = unquote(chapter.page.get_by_role("navigation").get_by_text("Planner").get_attribute("href"))
+    assert all(entry in back for entry in ('"hidden":5120', "hardware=h100", "B=4000000", "T=131072"))
+
+
+def test_llama_2_13b_on_4096_v5p(reader):
+    ask(reader, model="LLaMA-2 13B", chips="4,096", B="3M", T="4096")
+    assert re.search(r"Use TP [48] × (CP \d+ × )?DP \d+ with", text(reader, "answer"))
+    assert 0.22 < step_time(reader) < 0.36  # the chapter finds 0.31 s at 40% MFU
+    assert "768 whole sequences" in text(reader, "job")
+
+
+def test_405b_on_one_node_is_refused_with_what_would_do(reader):
+    ask(reader, model="LLaMA-3 405B", hardware="H100", chips="8")
+    assert "It does not fit: weights, gradients and optimizer state alone take 7.31 TB" in text(
+        reader, "answer"
+    )
+    assert "does not fit" in text(reader, "layouts")
+    assert "nothing to export" in text(reader, "export")
+    part(reader, "advice").get_by_role("button", name=re.compile("Plan for 1[012]. chips")).click()
+    assert text(reader, "answer").startswith("Use ")
+
+
+def test_why_not_tp_16_by_keyboard_alone(reader):
+    reader.visit(SMALL)
+    best_s, keys = step_time(reader), reader.page.keyboard
+    reader.control("pin_tp").focus()
+    for _ in range(5):
+        keys.press("ArrowUp")
+    assert re.search(r"yours is .* slow.*more for TP traffic", text(reader, "comparison"))
+    assert step_time(reader) == best_s
+
+    part(reader, "comparison").get_by_role("button", name="Show and export yours").focus()
+    keys.press("Enter")
+    assert "Your layout is TP 16" in text(reader, "detail")
+    assert "tp = 16" in text(reader, "export")
+    expect(part(reader, "comparison").locator(":focus")).to_have_attribute("aria-pressed", "true")
+
+    reader.page.get_by_label("Compare only").focus()
+    keys.press("ArrowRight")
+    assert step_time(reader) > best_s
+    assert "held to tp 16" in text(reader, "answer")
+    reader.type("pin_tp", "3")
+    assert "tp 3 does not divide the model's 32 attention heads" in text(reader, "comparison")
+    reader.type("pin_tp", "any")
+    assert step_time(reader) == best_s
+
+
+def test_a_chosen_row_keeps_the_focus_and_back_undoes_it(reader):
+    reader.visit(SMALL)
+    second = part(reader, "layouts").get_by_role("button").nth(1)
+    second.focus()
+    reader.page.keyboard.press("Space")
+    assert text(reader, "detail").startswith("Layout 2 is")
+    expect(second).to_be_focused()
+    expect(second).to_have_attribute("aria-pressed", "true")
+    assert "pick=2" in reader.fragment()
+    reader.page.go_back()
+    expect(part(reader, "detail")).to_contain_text("The best layout is")
+
+
+def test_a_long_search_shows_progress_lets_controls_answer_and_is_dropped(reader):
+    reader.visit("model=deepseek-v3&hardware=h800&chips=983040&B=62914560&T=4096")
+    answer = reader.page.locator('div[data-part="answer"]')
+    expect(reader.page.locator("#sw-searching")).to_contain_text("Searching layouts")
+    reader.type("days", "5")
+    expect(reader.control("days")).to_have_text("5 days")  # the unit comes from the engine
+    assert answer.get_attribute("data-waiting") is not None
+    reader.visit(SMALL)
+    finished(reader)
+    assert "EP" not in text(reader, "answer")
+    expect(reader.page.locator("#sw-searching")).to_be_hidden()
+
+
+def test_the_deadline_s_chips_meet_it(reader):
+    reader.visit(f"{SMALL}&tokens=50000000000&days=3")
+    part(reader, "deadline").get_by_role("button").click()
+    days = re.search(r"the best layout takes ([\d.]+) days", text(reader, "deadline"))[1]
+    assert 2 < float(days) <= 3
+    chart = part(reader, "scaling").get_by_role("slider")
+    chart.focus()
+    assert chart.get_attribute("aria-valuetext").startswith(f"{reader.control('chips').inner_text()} chips")
+
+
+def test_exports_are_copied_and_saved_as_they_are_shown(reader, tmp_path):
+    reader.visit(SMALL)
+    part(reader, "export").get_by_role("button", name="Copy").click()
+    expect(part(reader, "export")).to_contain_text("Copied")
+    copied = tomllib.loads(reader.page.evaluate("navigator.clipboard.readText()"))
+    assert estimate(copied).step_time_s == pytest.approx(step_time(reader), rel=1e-12)
+    for key in ("markdown", "csv", "megatron", "torchtitan", "maxtext"):
+        reader.control("export").select_option(key)
+        button = part(reader, "export").get_by_role("button", name="Download")
+        with reader.page.expect_download() as download:
+            button.click()
+        assert button.inner_text().endswith(download.value.suggested_filename)
+        saved = Path(download.value.path()).read_text(encoding="utf-8")
+        assert saved.splitlines() == part(reader, "export").locator("pre").text_content().splitlines()
+
+
+def send(reader, event, content):
+    reader.page.evaluate(
+        """([event, content]) => {
+            const data = new DataTransfer();
+            if (event === "drop") data.items.add(new File([content], "config.json"));
+            else data.setData("text", content);
+            const options = {bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data};
+            document.body.dispatchEvent(new (event === "drop" ? DragEvent : ClipboardEvent)(event, options));
+        }""",
+        [event, content],
+    )
+
+
+def test_a_hostile_name_stays_text_and_a_bad_file_changes_nothing(reader):
+    reader.visit(f"{SMALL}&export=markdown")
+    shape = {"name": HOSTILE, "layers": 8, "hidden": 1024, "ffn": 4096, "heads": 16, "vocab": 1000}
+    send(reader, "paste", json.dumps(shape))
+    expect(reader.page.locator("#sw-imported")).to_contain_text(f"Read {HOSTILE}")
+    finished(reader)
+    assert reader.control("model").locator("option:checked").text_content() == HOSTILE
+    assert "onerror" in text(reader, "export")
+    assert reader.page.locator("main img").count() == 0
+
+    link = reader.fragment()
+    send(reader, "drop", "<!doctype html>")
+    expect(reader.page.locator("#sw-imported")).to_contain_text("is a web page")
+    assert reader.fragment() == link
+    send(reader, "drop", CONFIG.read_text(encoding="utf-8"))
+    expect(reader.control("model").locator("option:checked")).to_have_text("dense-32b")
+
+
+def test_every_link_to_the_chapter_has_its_section(site_folder):
+    from shardwise.live.planning import verdict
+
+    sections = {*(section for section, _ in verdict.SECTIONS.values())}
+    chapter = (site_folder / "index.html").read_text(encoding="utf-8")
+    assert [section for section in sections if f'id="{section}"' not in chapter] == []
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_axe_finds_nothing_serious(reader, scheme):
+    reader.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+    reader.visit(f"{SMALL}&pin_pp=4&pick=yours")
+    for drawer in reader.page.locator('.job-actions [aria-expanded="false"]').all()[::-1]:
+        drawer.click()
+    finished(reader)
+    assert serious_findings(reader.page) == []
+
+
+def test_a_link_opens_on_a_phone_with_the_answer_in_view_and_nothing_too_wide(open_reader, site):
+    name = json.dumps(
+        {"name": "W" * 80, "layers": 8, "hidden": 1024, "ffn": 4096, "heads": 16, "vocab": 1000}
+    )
+    phone = open_reader(
+        f"{site}planner.html#{SMALL}&model={name}&pin_pp=4&pin_cp=2&pick=yours&export=csv", **PHONE
+    )
+    finished(phone)
+    expect(phone.page.locator(".headline")).to_be_in_viewport(ratio=1)
+    phone.page.get_by_role("button", name="Assumptions").tap()
+    too_wide = """[...document.querySelectorAll("main *:not(svg *, option)")]
+        .filter(one => one.getBoundingClientRect().right > 360).map(one => one.outerHTML.slice(0, 80))"""
+    assert phone.page.evaluate(too_wide) == []
+    part(phone, "layouts").locator("tbody tr").nth(1).tap()
+    assert text(phone, "detail").startswith("Layout 2 is")
+    assert serious_findings(phone.page) == []

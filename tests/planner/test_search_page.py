@@ -1,0 +1,126 @@
+"""The engine's side of the planner page."""
+
+import base64
+import json
+import random
+import re
+from itertools import count
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from planner.sample_jobs import TINY
+
+from shardwise.live.declaration import scope_of
+from shardwise.live.planning.asked import asked_of
+from shardwise.live.planning.importing import import_model
+from shardwise.live.planning.parts import PARTS
+from shardwise.live.planning.session import SLICE_S, Planning
+from shardwise.live.scope import MAIN
+from shardwise.planner.export import FORMATS
+from shardwise.planner.search.plan import TOP
+from shardwise_site.paths import CHAPTER
+
+DECLARED = yaml.safe_load((CHAPTER / "planner.md").read_text(encoding="utf-8").split("---")[1])
+DEFAULTS = scope_of(DECLARED).states[MAIN]
+SMALL = {"model": json.dumps(TINY), "chips": 8, "T": 128, "B": 2048, "tokens": 1e6}
+
+
+def state(**values):
+    return DEFAULTS.with_all((name, str(value)) for name, value in values.items())
+
+
+def ticking():
+    """A clock on which a slice lasts a few steps."""
+    ticks = count()
+    return lambda: next(ticks) * SLICE_S / 6
+
+
+def completed(planning, now):
+    parts = {}
+    while True:
+        reply = planning.advance(now)
+        parts |= reply["parts"]
+        if not reply["waiting"]:
+            return parts
+
+
+def test_the_page_declares_what_the_engine_offers():
+    assert list(DEFAULTS.variables["export"].choices) == list(FORMATS)
+    assert list(DEFAULTS.variables["pick"].choices) == [*map(str, range(1, TOP + 2)), "yours"]
+    # A link holds only what differs from the defaults, so the chapter's must be the planner's too.
+    assert DEFAULTS.defaults == {}
+
+
+def test_the_state_becomes_a_job():
+    asked = asked_of(
+        state(hardware="h100", HBM="96 GB", L=40, T="128k", B="4M", pin_tp=4, pin_zero=0, overlap="off")
+    )
+    job = asked.job
+    assert (job.hardware.HBM, job.model.layers, job.seq_len, job.global_batch) == (96e9, 40, 131_072, 32)
+    assert job.layout == {"overlap": False}
+    assert asked.yours.layout == {"overlap": False, "tp": 4, "zero": 0}
+    assert asked_of(state(pin_tp=4, pins="hold")).job.layout == {"tp": 4}
+    assert asked_of(state(pin_tp=4).with_all([("pin_tp", "Any")])).yours is None
+
+
+def test_only_the_parts_that_a_change_touches_are_worked_out():
+    planning = Planning(DEFAULTS, showing_defaults=True)
+    assert completed(planning, DEFAULTS) == {}
+    assert list(completed(planning, state(**SMALL))) == list(PARTS)
+    assert list(completed(planning, state(**SMALL, export="csv"))) == ["export"]
+    assert list(completed(planning, state(**SMALL, export="csv", days=1))) == ["deadline"]
+
+
+def test_a_search_is_dropped_when_the_input_changes():
+    planning = Planning(DEFAULTS, showing_defaults=True, clock=ticking())
+    slow = state(model="deepseek-v3", hardware="h800", chips=3072)
+    for _ in range(3):
+        assert "answer" in planning.advance(slow)["waiting"]
+    parts = completed(planning, state(**SMALL))
+    assert parts == completed(Planning(DEFAULTS, showing_defaults=False), state(**SMALL))
+    assert "EP" not in parts["answer"]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_state_gives_well_formed_parts(seed):
+    draw = random.Random(seed)
+    options = {
+        "hardware": ["h100", "a100", "tpu-v5e", "gb200"],
+        "chips": [1, 2, 7, 12, 72],
+        "T": [1, 6, 128],
+        "B": [1, 700, 2048],
+        "E": [1, 4],
+        "L": [1, 3, 8],
+        "D": [1, 1024],
+        "HBM": [4e7, 1e9, 1e14],
+        "domain": [1, 8],
+        "precision": ["bf16", "fp8"],
+        "days": [0.1, 10_000],
+        "tokens": [1, 1e9],
+        "pick": ["1", "6", "yours"],
+        "pins": ["compare", "hold"],
+        "export": list(FORMATS),
+        **{
+            draw.choice([name for name in DEFAULTS.variables if name.startswith("pin_")]): [1, 2, 3]
+            for _ in "ab"
+        },
+    }
+    values = SMALL | {name: draw.choice(choices) for name, choices in options.items()}
+    values["model"] = json.dumps({**TINY, "name": "<i>&\"'"})
+    now, _ = DEFAULTS.changed((name, str(value)) for name, value in values.items())
+    for name, html in completed(Planning(DEFAULTS, showing_defaults=False), now).items():
+        root = ElementTree.fromstring(f"<div>{html}</div>")
+        assert root.find(".//i") is None
+        assert name == "export" or not re.search(r"\b(nan|inf|None)\b", html), (name, html)
+
+
+def test_a_config_in_utf_16_becomes_the_model_and_a_bad_one_says_why():
+    config = {"model_type": "llama", "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 8}
+    config |= {"num_attention_heads": 16, "vocab_size": 1000, "_name_or_path": "lab/small"}
+    reply = import_model("config.json", base64.b64encode(json.dumps(config).encode("utf-16")).decode())
+    assert asked_of(state(model=reply["setting"])).job.model.hidden == 1024
+    assert "136M parameters" in reply["lines"][0]
+    assert (
+        "is a web page" in import_model("config.json", base64.b64encode(b"<!doctype html>").decode())["error"]
+    )
