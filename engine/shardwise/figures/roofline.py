@@ -12,6 +12,7 @@ from shardwise.roofline import dp, fsdp
 from shardwise.roofline.setup import Setup
 
 _TOKENS_SHOWN = (10, 1e6)
+_ROOF_LABEL_PX = 150
 _HEADROOM = 0.16  # of the plot, over the roof, for labels
 
 
@@ -56,8 +57,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     at = chart.pin(present, share(present), 11)
     chart.note(at, sweep.tokens(present), gap=13)
     chart.name(rule, f"floor: {count(floor)}", "", 0.95)
-    chart.name(roof, "busy" if canvas.narrow else "compute sets the pace", "compute", 0.8)
-    chart.name(slope, "waiting" if canvas.narrow else "the network sets the pace", "network", 0.4)
+    terse = canvas.narrow or chart.x(x.high) - chart.x(ridge) < _ROOF_LABEL_PX
+    chart.name(roof, "busy" if terse else "compute sets the pace", "compute", 0.8)
+    chart.name(slope, "waiting" if terse else "the network sets the pace", "network", 0.4)
 
     loads = sweep.within(x, [*round_values(x.low, x.high, sweep.COARSE), present, ridge])
     series = [

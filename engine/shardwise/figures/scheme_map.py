@@ -125,7 +125,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     needs = [f"{region.name}, {_least(floor)}" for region, floor in zip(regions[:3], here, strict=False)]
     return Drawn(
         draw_verdict(canvas, keys_end, verdict_of(s.B, here.with_ep)._replace(detail=result)),
-        f"{result}. These chips are compute-bound: {'; '.join(needs)}.",
+        f"{result}. What would keep these chips compute-bound: {'; '.join(needs)}.",
     )
 
 
