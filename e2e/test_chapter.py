@@ -121,7 +121,7 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
 @pytest.mark.parametrize(
     ("link", "advice"),
     [
-        ("DP=64", "Yes: use FSDP, and stop here."),
+        ("DP=64", "Yes: FSDP’s traffic hides"),
         ("", "Enough. The limit is 11.2, and TP = 4 with DP = 1,024"),
         ("hardware=h100", "It takes at least 6 stages"),
         ("model=deepseek-v3&hardware=gb200&DP=72&B=2M", "Yes, unless you use a pipeline."),

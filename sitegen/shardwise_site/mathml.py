@@ -64,7 +64,7 @@ def inline_math(latex: str) -> Markup:
 
 
 def display_math(latex: str) -> Markup:
-    """On a narrow screen the line may break at each \\qquad, and at each \\allowbreak, which leaves no gap."""
+    """A narrow screen may break the line at \\qquad, or at \\allowbreak, which leaves no gap."""
     groups = [
         Markup().join(_math(part, display=True) for part in group.split("\\allowbreak"))
         for group in latex.split("\\qquad")

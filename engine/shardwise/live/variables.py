@@ -75,8 +75,9 @@ _ALL = (
            even_stops(1, 3)),
     _count("M_TP", "mesh axes for TP", "The torus axes that TP has in the mix; FSDP has the rest.", 1, 2,
            even_stops(1, 2)),
-    _choice("param_bytes", "bytes per parameter", "The training state kept for each parameter.", "10",
-            {"10": "10 (the book)", "16": "16 (bf16 gradients)", "18": "18 (fp32 gradients)"}),
+    _choice("param_bytes", "bytes per parameter", "The state kept for each parameter; 16 and 18 add "
+            "fp32 master weights, and gradients in bf16 or fp32.", "10",
+            {"10": "10 bytes", "16": "16 bytes", "18": "18 bytes"}),
     _choice("schedule", "schedule", "The pipeline schedule that the timeline shows.", "1f1b",
             {"gpipe": "GPipe", "1f1b": "1F1B", "interleaved": "Interleaved", "zero-bubble": "Zero-bubble"}),
     _choice("scheme", "scheme", "The scheme that the explorer and the overlap timeline show.", "fsdp",
