@@ -52,6 +52,6 @@ def stacked_bar(
             block(canvas, x, top, end - x, height, part)
         x = end
     if not scale.holds(total):
-        canvas.line(x - 6, top - 2, x - 13, top + height + 2, "paper cut")
+        canvas.line(x - 6, top - 2, x - 13, top + height + 2, "paper break")
         canvas.path(f"M{x - 9:.1f} {top - 2:.1f}l-7 {height + 4:g}m6 0l7 {-height - 4:g}", "line")
     return x
