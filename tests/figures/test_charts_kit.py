@@ -78,7 +78,7 @@ def test_a_bar_that_outruns_its_axis_is_cut_and_marked():
     parts = [Part("a", "compute"), Part("b", "network"), Part("c", "batch")]
     bar = drawn(lambda canvas: stacked_bar(canvas, Scale(Axis("", 0, 10), 0, 200), 0, 20, parts, [4, 9, 1]))
     assert [span(mark) for part in "abc" for mark in bar.marks(part=part)] == [(0, 80), (80, 200)]
-    assert bar.root.findall(".//*[@class='line paper cut']")
+    assert bar.root.findall(".//*[@class='line paper break']")
 
 
 def test_a_readout_carries_any_text_as_text():

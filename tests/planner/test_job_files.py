@@ -44,6 +44,7 @@ def test_chips_follow_from_a_layout_that_states_dp():
     [
         ({"seq_length": 1}, "“seq_length”; the nearest is “seq_len”"),
         ({"layout": {"micro_batch": 1}}, "“micro_batch”; the nearest is “microbatch”"),
+        ({"layout": {"pipeline": 4}}, "“pipeline”; the nearest is “pp”"),
         ({"hardware": {"base": "h100", "HMB": 1e9}}, "“HMB”; the nearest is"),
         ({"tp": 8}, "belongs inside “layout”"),
         ({"Chips": 8}, "gives chips twice"),

@@ -200,7 +200,8 @@ def _written_number(text: str) -> int | float | None:
 def _number(value: object, key: str, kind: str) -> int | float:
     number = _written_number(value) if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
-        hint = "; write it like 8192, 2.5 or 4e6" if isinstance(value, str) else ""
+        examples = "8192, 2.5 or 4e6" if kind == "number" else "8192 or 4e6"
+        hint = f"; write it like {examples}" if isinstance(value, str) else ""
         raise InputError(f"{key} must be a {kind}, not {described(value)}{hint}")
     if abs(number) > 1e300 or math.isnan(number):
         raise InputError(f"{key} must be a finite {kind}, not {described(value)}")

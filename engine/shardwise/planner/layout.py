@@ -14,6 +14,8 @@ CHOICES = {
     "grad_dtype": ("fp32", "bf16", "fp16"),
 }
 SWITCHES = ("sequence_parallel", "flash_attention", "overlap")
+# Frameworks spell these out, and the nearest key by spelling alone would mislead.
+_SPELT_OUT = {"tensor": "tp", "pipeline": "pp", "data": "dp", "context": "cp", "expert_parallel": "ep"}
 
 
 class Layout(NamedTuple):
@@ -69,7 +71,8 @@ def known_keys(table: object, where: str, known: Collection[str]) -> dict[str, A
     for written, value in table.items():
         key = str(written).strip().lower().replace("-", "_")
         if key not in known:
-            raise unknown_name(f"{where} key", str(written), known)
+            meant = [short for word, short in _SPELT_OUT.items() if key.startswith(word) and short in known]
+            raise unknown_name(f"{where} key", str(written), meant or known)
         if key in given:
             raise InputError(f"{where} gives {key} twice")
         if value is not None:
