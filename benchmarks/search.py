@@ -37,9 +37,11 @@ TIME_TO_ANSWER = """async (hash) => {
     observer.observe(document.documentElement, {attributes: true, subtree: true});
   });
   const root = document.documentElement, start = performance.now();
-  const answered = until(() => root.dataset.plan !== "asked" && !document.querySelector("[data-part=answer][data-waiting]"));
+  const asked = until(() => root.dataset.plan === "asked");
   location.hash = hash;
-  await answered;
+  await asked;
+  const answer = document.querySelector("div[data-part=answer]");
+  await until(() => root.dataset.plan !== "asked" && !answer.hasAttribute("data-waiting"));
   const answerMs = performance.now() - start, controlMs = [];
   const control = document.querySelector("[data-var=tokens]");
   for (const key of Array(5).fill(["ArrowUp", "ArrowDown"]).flat()) {

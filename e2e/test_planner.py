@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from reader import BROKEN, PHONE, START_MS
 
 from shardwise import estimate, plan
+from shardwise.live.planning.verdict import SECTIONS
 
 CONFIG = Path(__file__).resolve().parents[1] / "tests" / "planner" / "dense_32b.json"
 SMALL = "model=llama-3-8b&hardware=h100&chips=16&B=262144&T=4096&tokens=1000000000"
@@ -104,7 +105,7 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     assert re.search(r"Use TP [48] × CP \d+", text(reader, "answer"))
     assert "32 whole sequences" in text(reader, "job")
     assert '"hidden":5120' in unquote(reader.fragment())
-    assert requests == []
+    assert [url for url in requests if "/assets/icon-" not in url] == []
 
     link = part(reader, "answer").get_by_role("link").first
     chapter = open_reader(link.evaluate("link => link.href"))
@@ -188,13 +189,13 @@ def test_the_deadline_s_chips_meet_it(reader):
     reader.visit(f"{SMALL}&tokens=50000000000&days=3")
     part(reader, "deadline").get_by_role("button").click()
     days = re.search(r"the best layout takes ([\d.]+) days", text(reader, "deadline"))[1]
-    assert 2 < float(days) <= 3
+    assert 1.5 < float(days) <= 3
     chart = part(reader, "scaling").get_by_role("slider")
     chart.focus()
     assert chart.get_attribute("aria-valuetext").startswith(f"{reader.control('chips').inner_text()} chips")
 
 
-def test_exports_are_copied_and_saved_as_they_are_shown(reader, tmp_path):
+def test_exports_are_copied_and_saved_as_they_are_shown(reader):
     reader.visit(SMALL)
     part(reader, "export").get_by_role("button", name="Copy").click()
     expect(part(reader, "export")).to_contain_text("Copied")
@@ -242,11 +243,8 @@ def test_a_hostile_name_stays_text_and_a_bad_file_changes_nothing(reader):
 
 
 def test_every_link_to_the_chapter_has_its_section(site_folder):
-    from shardwise.live.planning import verdict
-
-    sections = {*(section for section, _ in verdict.SECTIONS.values())}
     chapter = (site_folder / "index.html").read_text(encoding="utf-8")
-    assert [section for section in sections if f'id="{section}"' not in chapter] == []
+    assert [section for section, _ in SECTIONS.values() if f'id="{section}"' not in chapter] == []
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -96,7 +96,8 @@ def test_the_report_leads_with_the_answer_and_lists_every_plan(capsys):
 def test_flags_pin_choices_and_override_a_file(capsys, tmp_path):
     file = tmp_path / "job.toml"
     file.write_text(
-        'model = "llama-3-8b"\nhardware = "h100"\nchips = 16\nseq_len = 4096\nglobal_batch = 64\n[layout]\ntp = 2'
+        'model = "llama-3-8b"\nhardware = "h100"\nchips = 16\nseq_len = 4096\n'
+        "global_batch = 64\n[layout]\ntp = 2"
     )
     answer = planned(capsys, "--batch-tokens 1M --recompute full", file)
     assert answer["job"]["global_batch"] == 256
@@ -129,6 +130,8 @@ def test_an_exported_job_estimates_as_it_was_planned(capsys, tmp_path):
         ("--export pdf", "invalid choice"),
         ("--seq-len 8q", "seq_len: “q” is not a unit"),
         ("--batch-tokens 4M", "one of global_batch (in sequences) and batch_tokens"),
+        ("--global-batch 4M", "for tokens, use --batch-tokens"),
+        ("--hardware a100 --precision fp8", "the A100 has no fp8"),
         ("--chips 3000000", "up to 2,097,152 chips"),
     ],
 )

@@ -21,11 +21,11 @@ def advice(result, kind):
         (4e6, 8192, 1024, 512),
         (3e6, 4096, 4096, 768),
         (4e6, 131_072, 256, 32),
-        (4e6, 8192, 1000, 512),
+        (4e6, 8192, 1000, 500),
         (15_360 * 4096, 4096, 2048, 15_360),  # exact and smooth, so as asked
         (509 * 8192, 8192, 509, 512),  # exact, but prime
         (600 * 4096, 4096, 64, 600),
-        (601 * 4096, 4096, 64, 640),
+        (601 * 4096, 4096, 128, 640),
         (601 * 4096, 4096, 576, 576),
         (11 * 4096, 4096, 8, 12),
         (1, 8192, 8, 1),
@@ -33,6 +33,14 @@ def advice(result, kind):
 )
 def test_a_batch_in_tokens_becomes_a_workable_count(tokens, seq_len, chips, sequences):
     assert workable_batch(tokens, seq_len, chips) == sequences
+
+
+def test_a_doubtful_count_of_sequences_is_kept_and_remarked_on():
+    prime = plan(job(TINY, chips=8, batch=509))
+    assert prime.job.global_batch == 509
+    assert "512 would do better" in prime.notes[0]
+    assert "counts sequences" in plan(job(TINY, chips=8, batch=2**22)).notes[0]
+    assert plan(job(TINY, chips=8, batch=512)).notes == ()
 
 
 def test_each_plan_is_a_job_that_estimates_the_same():
@@ -45,6 +53,11 @@ def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured(
     close = plan(job("llama-3-70b", chips=128, batch=200, tp=8, pp=16))
     assert [found.layout.schedule for found in close.plans] == ["zero-bubble", "1f1b"]
     assert close.simplest is close.plans[1]
+    (sentence,) = close.alternatives()
+    assert "the 1F1B schedule" in sentence
+    starved = plan(job("llama-3-70b", chips=128, batch=40, tp=8, pp=16))
+    assert starved.simplest is starved.best
+    assert starved.alternatives()[0].startswith("No measured run has a zero-bubble schedule. Without it")
 
 
 def test_a_prime_count_is_explained_and_a_smaller_one_offered():
@@ -135,8 +148,8 @@ def test_a_million_chips_are_planned():
         ({"days": 3}, "days needs tokens"),
         ({"day": 3}, "the nearest is “days”"),
         (
-            {"model": {**TINY, "layers": 1000, "heads": 720}, "chips": 1_441_440, "seq_len": 1_441_440,
-             "global_batch": 1_441_440},
+            {"model": {**TINY, "layers": 1000, "heads": 720, "head_dim": 16}, "chips": 1_441_440,
+             "seq_len": 1_441_440, "global_batch": 1_441_440},
             "pin tp, pp or cp",
         ),
     ],

@@ -8,7 +8,7 @@ export function offerExport() {
   part?.addEventListener("click", ({ target }) => {
     const button = target.closest("button");
     if (!button) return;
-    if (part.matches("[data-waiting], [data-stale] *")) {
+    if (part.matches("[data-waiting], [data-stale] *, [data-plan=asked] *")) {
       showMessage(button, "This export is not yet current");
       return;
     }

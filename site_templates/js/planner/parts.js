@@ -34,7 +34,7 @@ function holdingStill(change) {
 }
 
 /**
- * `<html data-plan>` is "searching" from any input until every part is current, and then "done".
+ * `<html data-plan>` is "asked" after any input, "searching" once the parts that wait are marked, then "done".
  * @param {import("../client.js").Client} client
  * @param {string} root leads from this page's folder to the site's
  */
@@ -80,9 +80,10 @@ export function keepPartsCurrent(client, root) {
         // The worker answers in order, so input that comes meanwhile waits for one slice at most.
         const reply = await client.call({ op: "plan", fresh });
         show(reply);
+        const overtaken = owed || client.pending.length > 0;
+        if (!overtaken) html.dataset.plan = reply.waiting.length ? "searching" : "done";
         owed ||= reply.waiting.length > 0;
       }
-      if (!client.pending.length) html.dataset.plan = "done";
     } catch (error) {
       notice.hidden = true;
       if (client.ready) client.fail(error);
@@ -92,7 +93,7 @@ export function keepPartsCurrent(client, root) {
 
   if (root) pointLinks(document);
   client.on("action", () => {
-    html.dataset.plan = "searching";
+    html.dataset.plan = "asked";
   });
   client.on("reply", (reply) => {
     shared = Object.entries(reply.sharedLink);

@@ -14,7 +14,7 @@ from shardwise.planner.layout import bounded
 from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
 from shardwise.planner.search.request import PLAN_KEYS, read_request
 from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.search.wording import job_words, mesh_words, setting_words, simplest_words
+from shardwise.planner.search.wording import job_words, mesh_words, setting_words
 from shardwise_site.commands._job_flags import add_job_arguments, job_mapping
 
 HELP = "Search every layout of a job, and list the best."
@@ -65,15 +65,14 @@ def _report(result: Plan) -> Iterator[str]:
     if best := result.best:
         low, high = best.step_time_range_s
         yield f"{best.bottleneck.sentence} A real step is likely to take {seconds(low)} to {seconds(high)}."
-        if result.simplest and result.simplest is not best:
-            yield simplest_words(result.simplest, best)
+        yield from result.alternatives()
     yield from (item.sentence for item in result.advice)
     rows = [(f"{rank}{'*' * (row is result.simplest)}", row) for rank, row in enumerate(result.plans, 1)]
     if rows or result.closest:
         yield ""
         yield from _table([("closest", result.closest)] if result.closest else rows)
     if best:
-        yield "* the simplest within the estimate's error"
+        yield "* the simplest within the estimate’s error"
         yield from (f"Warning: {warning}" for warning in best.warnings)
 
 
@@ -92,6 +91,8 @@ def _exported(result: Plan, format_key: str, pick: str | None) -> str:
 def run(args: argparse.Namespace) -> None:
     if args.pick is not None and not args.export:
         raise InputError("--pick needs --export")
+    if (args.global_batch or "")[-1:].lower() in ("k", "m", "b"):
+        raise InputError("--global-batch is a whole number of sequences; for tokens, use --batch-tokens")
     request = read_request(job_mapping(args, PLAN_KEYS))
     result = finish(_with_progress(planned(request, bounded(args.top, "--top", 1, MAX_TOP))))
     if args.export:

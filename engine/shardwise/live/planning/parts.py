@@ -93,7 +93,7 @@ def _export(asked: Asked) -> Steps[Html]:
 
 def _scaling(asked: Asked) -> Steps[Html]:
     job, points = asked.job, {}
-    for chips in counts_around(job):
+    for chips in counts_around(job, runs=(yield from _plan(job)).best is not None):
         # Keyed without the job's own chips, so that doubling them reuses most of the curve.
         points[chips] = yield from _once(best_on, replace(job, chips=1), chips)
     caption = f"Each point is a search of its own, with the same batch of {job.global_batch:,} sequences."

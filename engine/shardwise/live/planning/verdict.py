@@ -14,17 +14,21 @@ from shardwise.planner.search.wording import (
     chips_words,
     mesh_words,
     setting_words,
-    simplest_words,
     slower_words,
 )
 from shardwise.roofline import words
 from shardwise.roofline.setup import Setup
 
-_SECTIONS = {
+# For each kind of bottleneck: the chapter's section, and the words of the link to it.
+SECTIONS = {
     "compute": ("roofline", "the roofline"),
     "memory": ("fsdp", "memory and ZeRO"),
     "recompute": ("fsdp", "memory and ZeRO"),
     "optimizer": ("fsdp", "memory and ZeRO"),
+    "dp": ("data-parallelism", "data parallelism"),
+    "fsdp": ("fsdp", "FSDP"),
+    "mixed": ("mixed", "FSDP with TP"),
+    "pods": ("pods", "training across pods"),
     "tp": ("tensor-parallelism", "tensor parallelism"),
     "cp": ("context-parallelism", "context parallelism"),
     "ep": ("expert-parallelism", "expert parallelism"),
@@ -32,19 +36,18 @@ _SECTIONS = {
 }
 
 
-def _section(result: Estimate) -> tuple[str, str]:
-    job, layout = result.job, result.layout
-    if result.bottleneck.kind != "dp":
-        return _SECTIONS[result.bottleneck.kind]
-    if job.hardware.is_torus and job.chips > job.hardware.domain:
-        return "pods", "training across pods"
-    if layout.zero < 2:
-        return "data-parallelism", "data parallelism"
-    return ("mixed", "FSDP with TP") if layout.tp > 1 else ("fsdp", "FSDP")
+def _topic(result: Estimate) -> str:
+    """A key of `SECTIONS`."""
+    job, layout, kind = result.job, result.layout, result.bottleneck.kind
+    if kind == "dp" and job.hardware.is_torus and job.chips > job.hardware.domain:
+        return "pods"
+    if kind == "dp" and layout.zero >= 2:
+        return "mixed" if layout.tp > 1 else "fsdp"
+    return kind
 
 
 def bottleneck(result: Estimate) -> Html:
-    section, topic = _section(result)
+    section, topic = SECTIONS[_topic(result)]
     return joined(
         result.bottleneck.sentence, " The chapter explains ", page_link(topic, "index", section), "."
     )
@@ -86,8 +89,7 @@ def answer(plan: Plan) -> Html:
         likely = page_link(f"likely to take {seconds(low)} to {seconds(high)}", "accuracy")
         unlike = "" if best.error.like_measured_runs else ", though no measured run is quite like this one"
         lines.append(tag("p", bottleneck(best), " A real step is ", likely, unlike, "."))
-        if plan.simplest and plan.simplest is not best:
-            lines.append(tag("p", simplest_words(plan.simplest, best)))
+        lines += [tag("p", sentence) for sentence in plan.alternatives()]
     return joined(*lines, _held(plan.job))
 
 

@@ -42,9 +42,8 @@ def why_none_runs(job: Job) -> str:
         return f"the {job.hardware.name} has no fp8"
     if not Space(replace(job, layout={})).meshes():
         return (
-            f"{job.chips:,} is no product of a TP that divides {job.model.heads} heads, a CP that divides "
-            f"{job.seq_len:,} tokens, a DP that divides {job.global_batch:,} sequences and a PP of up to "
-            f"{job.model.layers} layers"
+            f"they cannot all be shared among {job.model.heads} heads, {job.model.layers} layers and "
+            f"{job.global_batch:,} sequences of {job.seq_len:,} tokens"
         )
     # With the pins alone on a job of their own size, any fault that remains lies in a pin.
     ranks = stated.ep * stated.expert_tp * stated.replicas

@@ -5,6 +5,11 @@ from math import ceil, floor, gcd, log
 from shardwise.notation import count
 
 LEEWAY = 0.07  # enough to reach a power of two from a round decimal figure, as from 4M to 4Mi
+_IMPLAUSIBLE_TOKENS = 2e9
+
+
+def odd_part(number: int) -> int:
+    return number // (number & -number)
 
 
 def _smooth_numbers(most: int) -> list[int]:
@@ -28,11 +33,9 @@ def workable_batch(batch_tokens: float, seq_len: int, chips: int = 1) -> int:
         return abs(log(sequences / wanted))
 
     near = range(ceil(wanted * (1 - LEEWAY)), floor(wanted * (1 + LEEWAY)) + 1)
-    # Every power of two counts, so that the batch stays the same when the chips double.
-    shared = chips << 32
     return min(
         [sequences for sequences in smooth if sequences in near] or [min(smooth, key=distance)],
-        key=lambda sequences: (-gcd(sequences, shared), distance(sequences)),
+        key=lambda sequences: (-gcd(sequences, chips), odd_part(sequences), distance(sequences)),
     )
 
 
@@ -44,3 +47,16 @@ def batch_note(batch_tokens: float, sequences: int, seq_len: int) -> str | None:
         f"A batch of {count(batch_tokens)} tokens is taken as {sequences:,} whole "
         f"sequence{'s' * (sequences > 1)}, or {count(sequences * seq_len)} tokens."
     )
+
+
+def sequences_note(sequences: int, seq_len: int, chips: int) -> str | None:
+    """For a batch that was given in sequences, and may not be what was meant."""
+    tokens = sequences * seq_len
+    if tokens > _IMPLAUSIBLE_TOKENS:
+        return f"global_batch counts sequences, so a step has {count(tokens)} tokens; see batch_tokens."
+    better = workable_batch(tokens, seq_len, chips)
+    if gcd(better, chips) >= 4 * gcd(sequences, chips):
+        return (
+            f"A batch of {sequences:,} sequences divides badly among the chips; {better:,} would do better."
+        )
+    return None

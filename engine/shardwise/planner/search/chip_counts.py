@@ -9,6 +9,7 @@ from shardwise.planner.estimate import Estimate, estimate_layout
 from shardwise.planner.job import Job
 from shardwise.planner.layout import Layout
 from shardwise.planner.memory import OPTIMIZER_BYTES, USABLE_MEMORY, WEIGHT_BYTES
+from shardwise.planner.search.batch import odd_part
 from shardwise.planner.search.best_first import fastest, leanest, peak_bytes
 from shardwise.planner.search.floors import any_layout_s
 from shardwise.planner.search.request import MAX_PLAN_CHIPS
@@ -32,13 +33,19 @@ def best_on(job: Job, chips: int, ceiling_s: float = inf) -> Steps[Estimate | No
     return whole_estimate(work, layout) if layout else None
 
 
-def round_counts(job: Job, least: float, most: float, factors: tuple[int, ...] = _ROUND_FACTORS) -> list[int]:
-    """The counts worth trying, in rising order: they divide well, and the pinned degrees divide them."""
+def _doublings(job: Job, factor: int, least: float, most: float = inf) -> list[int]:
+    """`factor` times the pinned degrees times each power of two, between two bounds."""
     pins = job.layout
     mesh = prod(pins.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
-    unit = lcm(mesh, pins.get("pp", 1) * pins.get("ep", 1) * pins.get("replicas", 1))
-    counts = {unit * factor << power for factor in factors for power in range(MAX_PLAN_CHIPS.bit_length())}
-    return sorted(chips for chips in counts if least <= chips <= min(most, MAX_PLAN_CHIPS))
+    unit = factor * lcm(mesh, pins.get("pp", 1) * pins.get("ep", 1) * pins.get("replicas", 1))
+    counts = (unit << power for power in range(MAX_PLAN_CHIPS.bit_length()))
+    return [chips for chips in counts if least <= chips <= min(most, MAX_PLAN_CHIPS)]
+
+
+def _round_counts(job: Job, least: float, most: float) -> list[int]:
+    """The counts worth trying, in rising order."""
+    factors = {*_ROUND_FACTORS, odd_part(job.global_batch)}
+    return sorted({chips for factor in factors for chips in _doublings(job, factor, least, most)})
 
 
 def _whole_nodes(counts: list[int]) -> list[int]:
@@ -50,7 +57,7 @@ def faster_on_fewer(job: Job, best: Estimate | None) -> Steps[Estimate | None]:
     found, ceiling_s = None, _WORTH_IDLING * best.step_time_s if best else inf
     # Where there is a plan, only a count that divides the batch better is tried. The best of those go first.
     shares = partial(gcd, job.global_batch * MAX_PLAN_CHIPS)
-    counts = round_counts(job, job.chips / 2, job.chips - 1)
+    counts = _round_counts(job, job.chips / 2, job.chips - 1)
     for chips in sorted(counts, key=shares, reverse=True):
         if best and shares(chips) <= shares(job.chips):
             break
@@ -77,9 +84,9 @@ def _fewest_for_state(job: Job) -> float:
 def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
     """The best plan on the smallest round count above the job's on which anything fits."""
     least = max(job.chips + 1, _fewest_for_state(job))
-    for enough in round_counts(job, least, inf, (1,)):
+    for enough in _doublings(job, 1, least):
         if (yield from _fits_on(job, enough)):
-            for chips in _whole_nodes(round_counts(job, max(least, enough / 2 + 1), enough - 1)):
+            for chips in _whole_nodes(_round_counts(job, max(least, enough / 2 + 1), enough - 1)):
                 if (yield from _fits_on(job, chips)):
                     return (yield from best_on(job, chips))
             return (yield from best_on(job, enough))
@@ -89,7 +96,9 @@ def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
 def _doubled_until(job: Job, step_s: float, least: float) -> Steps[Estimate | None]:
     """Doubles the chips until a step is that short. If it never is, the last doubling that was worth it."""
     best, misses = None, 0
-    for chips in round_counts(job, least, inf, (1,)):
+    # On powers of two, a batch of 500 would leave data parallelism just 4 ways.
+    odd = odd_part(job.global_batch)
+    for chips in _doublings(job, odd if max(_ROUND_FACTORS) < odd <= least else 1, least):
         worth_s = inf if best is None else _WORTH_DOUBLING * best.step_time_s if misses == 0 else 0.0
         faster = yield from best_on(job, chips, max(step_s, worth_s))
         best, misses = (faster, 0) if faster else (best, misses + 1)
@@ -108,15 +117,14 @@ def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
     if best is None:
         return None
     most = best.job.chips - 1 if best.step_time_s <= step_s else 4 * best.job.chips
-    for chips in _whole_nodes(round_counts(job, max(least, best.job.chips / 2 + 1), most)):
+    for chips in _whole_nodes(_round_counts(job, max(least, best.job.chips / 2 + 1), most)):
         if in_time := (yield from best_on(job, chips, step_s)):
             return in_time
     return best
 
 
-def counts_around(job: Job) -> list[int]:
-    """For a scaling curve: the job's own count, and round ones from an eighth of it to 16 times as many."""
+def counts_around(job: Job, runs: bool) -> list[int]:
+    """For a scaling curve: eight doublings, through the job's own count if that one `runs`."""
     least = max(job.chips / 8, _fewest_for_state(job) / 2)
-    counts = round_counts(job, least, 128 * least, (1,))[:8] or [MAX_PLAN_CHIPS]
-    apart = [chips for chips in counts if not job.chips / 1.4 < chips < job.chips * 1.4]
-    return sorted([*apart, job.chips]) if job.chips >= least / 2 else counts
+    counts = _doublings(replace(job, layout={}), odd_part(job.chips), least) if runs else []
+    return (counts or _doublings(job, 1, least))[:8] or [MAX_PLAN_CHIPS]

@@ -14,15 +14,28 @@ from shardwise.planner.search.chip_counts import whole_estimate
 from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.planner.search.shortlist import Shortlist
 from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.search.wording import chips_words, mesh_words, sharding_words, speed_words
+from shardwise.planner.search.wording import (
+    chips_words,
+    layout_words,
+    rival_words,
+    speed_words,
+)
+from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.workload import Workload
 
 TOP = 5
 MAX_TOP = 100
+_THEORY_ALONE = ("a zero-bubble schedule", "ZeRO-3 in a pipeline")
 
 
 def _entry(result: Estimate) -> dict[str, Any]:
     return {"chips": result.job.chips, **result.to_dict()}
+
+
+def _untried(result: Estimate) -> str:
+    """A choice that the estimator favours on theory alone, if the layout makes one."""
+    unmeasured = unmeasured_traits(Workload(result.job), result.layout)
+    return next((trait for trait in unmeasured if trait in _THEORY_ALONE), "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +51,17 @@ class Plan:
     @property
     def best(self) -> Estimate | None:
         return self.plans[0] if self.plans else None
+
+    def alternatives(self) -> list[str]:
+        """Sentences on listed layouts that may be a wiser choice than the best."""
+        best, said = self.best, []
+        if best and (untried := _untried(best)):
+            usual = next((result for result in self.plans if not _untried(result)), None)
+            if usual and usual is not self.simplest:
+                said.append(f"No measured run has {untried}. Without it: {rival_words(usual, best)}.")
+        if best and self.simplest and self.simplest is not best:
+            said.append(f"Simpler, and within the estimate’s error: {rival_words(self.simplest, best)}.")
+        return said
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""
@@ -60,10 +84,9 @@ def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
     shortlist = yield from fill(work, Shortlist(top, with_simplest))
     if shortlist.layouts:
         plans = tuple(whole_estimate(work, layout) for layout in shortlist.layouts)
-        layout, speed = plans[0].layout, speed_words(plans[0])
         return Plan(
             job=job,
-            answer=f"Use {mesh_words(layout)} with {sharding_words(layout)}: about {speed}.",
+            answer=f"Use {layout_words(plans[0].layout)}: about {speed_words(plans[0])}.",
             plans=plans,
             simplest=next(result for result in plans if result.layout == shortlist.simplest),
         )

@@ -8,7 +8,7 @@ from shardwise.catalog.documents import described, read_document, real_number
 from shardwise.errors import InputError
 from shardwise.planner.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
 from shardwise.planner.layout import MAX_CHIPS, bounded, read_choices
-from shardwise.planner.search.batch import batch_note, workable_batch
+from shardwise.planner.search.batch import batch_note, sequences_note, workable_batch
 
 MAX_PLAN_CHIPS = 2**21
 PLAN_KEYS = (*JOB_KEYS, "batch_tokens", "days")
@@ -28,15 +28,17 @@ def _positive(value: object, key: str, most: float) -> float:
     return amount
 
 
-def _within_limits(job: Job) -> Job:
+def _plannable(job: Job) -> Job:
     if job.chips > MAX_PLAN_CHIPS:
         raise InputError(f"a plan can have up to {MAX_PLAN_CHIPS:,} chips, not {job.chips:,}")
+    if job.layout.get("precision") == "fp8" and job.hardware.C_fp8 is None:
+        raise InputError(f"the {job.hardware.name} has no fp8")
     return job
 
 
 def read_request(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Request:
     if isinstance(spec, Job):
-        return Request(_within_limits(spec))
+        return Request(_plannable(spec))
     if isinstance(spec, str | os.PathLike):
         return read_request(read_document(spec), Path(spec).parent)
     given = job_keys(spec, PLAN_KEYS)
@@ -60,4 +62,6 @@ def read_request(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) 
         chips = bounded(given.get("chips", 1), "chips", 1, MAX_CHIPS)
         given["global_batch"] = min(MAX_BATCH, workable_batch(tokens, seq_len, chips))
         note = batch_note(tokens, given["global_batch"], seq_len)
-    return Request(_within_limits(load_job(given, base_dir)), days, finds_chips, (note,) if note else ())
+    job = _plannable(load_job(given, base_dir))
+    note = note or sequences_note(job.global_batch, job.seq_len, job.chips)
+    return Request(job, days, finds_chips, (note,) if note else ())

@@ -77,12 +77,11 @@ def slower_words(step_s: float, best_s: float) -> str:
     return f"{share:.{0 if share >= 0.0995 else 1}%} {'slower' if ratio > 1 else 'faster'}"
 
 
-def simplest_words(simplest: Estimate, best: Estimate) -> str:
-    layout = simplest.layout
-    schedule = f" and the {'1F1B' if layout.schedule == '1f1b' else layout.schedule} schedule" * (
-        layout.pp > 1
-    )
-    return (
-        f"Simpler, and within the estimate’s error: {mesh_words(layout)} with {sharding_words(layout)}"
-        f"{schedule}, {slower_words(simplest.step_time_s, best.step_time_s)}."
-    )
+def layout_words(layout: Layout) -> str:
+    """TP 8 × PP 4 with ZeRO-1 and the 1F1B schedule"""
+    schedule = f" and the {layout.schedule.replace('1f1b', '1F1B')} schedule" if layout.pp > 1 else ""
+    return f"{mesh_words(layout)} with {sharding_words(layout)}{schedule}"
+
+
+def rival_words(rival: Estimate, best: Estimate) -> str:
+    return f"{layout_words(rival.layout)}, {slower_words(rival.step_time_s, best.step_time_s)}"
