@@ -167,7 +167,7 @@ def test_the_planner_is_live_in_a_sandbox(open_host, site):
     )
     page.evaluate("shardwise.set(document.querySelector('iframe'), {model: 'llama-3-405b', chips: 8})")
     # 405B parameters need terabytes, and eight chips hold 768 GB.
-    expect(frame.locator(".answer .headline")).to_contain_text(re.compile("No.* fits?"), timeout=START_MS)
+    expect(frame.locator(".answer .headline")).to_contain_text("does not fit", timeout=START_MS)
     assert page.evaluate("heard[0].state") == {"model": "llama-3-405b", "chips": "8"}
 
 

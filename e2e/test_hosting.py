@@ -60,6 +60,8 @@ class Host:
 @pytest.fixture
 def host(tmp_path):
     made = Host(tmp_path)
+    publish({}, tmp_path / "web")
+    (tmp_path / "web" / "favicon.ico").touch()
 
     class Handler(QuietHandler):
         def do_GET(self):

@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from shardwise_site import commands
 
 ROOT = Path(__file__).parents[1]
+PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 JOB = "--model llama-3-8b --hardware h100 --chips 8 --seq-len 4096 --global-batch 64 --json"
 # With `build` and `serve` below, every command.
 ANSWERS = {
@@ -31,18 +32,20 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.fixture(scope="module")
-def pip():
-    return (sys.executable, "-m", "pip", "--disable-pip-version-check")
+@pytest.fixture(scope="module", autouse=True)
+def nothing_from_the_clone():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
 
 
 @pytest.fixture(scope="module")
-def shardwise(pip, tmp_path_factory):
+def shardwise(tmp_path_factory):
     """The command, from a wheel."""
     folder = tmp_path_factory.mktemp("installed")
-    run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
     run(sys.executable, "-m", "venv", "--without-pip", folder / "env")
-    run(*pip, "--python", folder / "env", "install", "--no-compile", *folder.glob("*.whl"))
+    run(*PIP, "--python", folder / "env", "install", "--no-compile", *folder.glob("*.whl"))
     return folder / "env" / "bin" / "shardwise"
 
 
@@ -89,12 +92,12 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
     assert [path.name for path in tmp_path.iterdir()] == ["notes.md"]
 
 
-def test_it_installs_from_a_git_url(pip, shardwise, tmp_path):
+def test_it_installs_from_a_git_url(shardwise, tmp_path):
     """Last, since it replaces the wheel."""
     if not (ROOT / ".git").exists():
         pytest.skip("needs a clone")
     environment = shardwise.parents[1]
-    run(*pip, "--python", environment, "install", "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")
+    run(*PIP, "--python", environment, "install", "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")
     (tmp_path / "notes.md").write_text("{live}`fsdp.floor`")
     run(shardwise, "build", ".", cwd=tmp_path)
     assert ">2,550<" in (tmp_path / "dist" / "index.html").read_text(encoding="utf-8")

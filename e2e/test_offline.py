@@ -1,7 +1,5 @@
 """The single file and the built folder, opened from disk with the network off."""
 
-import re
-
 from playwright.sync_api import expect
 from reader import START_MS
 
@@ -38,7 +36,7 @@ def test_the_downloaded_file_is_live_and_carries_state_between_its_pages(open_re
     expect(reader.control("B")).to_have_attribute("data-value", "1000000")
     reader.type("chips", "8")
     # 405B parameters need terabytes, and eight chips hold 768 GB.
-    expect(page.locator(".answer .headline")).to_contain_text(re.compile("No.* fits?"), timeout=START_MS)
+    expect(page.locator(".answer .headline")).to_contain_text("does not fit", timeout=START_MS)
 
     reader.type("chips", "1024")
     # This link is made by the engine, not by the build.

@@ -31,6 +31,10 @@ def _normal(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
 def _missing(kind: str, file: Path, folder: Path, beside: Path) -> InputError:
     known = sorted(Path(os.path.relpath(path, beside)).as_posix() for path in content_files(folder))
     return unknown_name(kind, Path(os.path.relpath(file, beside)).as_posix(), known)
@@ -41,14 +45,14 @@ def _target(draft: Draft, address: str, is_image: bool, place: Place) -> str:
         return address
     written, mark, heading = address.partition("#")
     # Windows editors write backslashes, and a leading slash means the content folder.
-    name = unquote(written.partition("?")[0]).replace("\\", "/")
+    name = unquote(written.partition("?")[0]).replace("\\", "/").replace("\0", "\ufffd")
     file = _normal(draft.folder / name.lstrip("/") if name.startswith("/") else place.file.parent / name)
     is_markdown = file.suffix.lower() in MARKDOWN and not is_image
     if not (is_image or is_markdown or os.path.isfile(file)):  # noqa: PTH113 (it takes any name without raising)
         return address
-    if re.match(r"[A-Za-z]:/", name) or not Path(os.path.realpath(file)).is_relative_to(
-        draft.folder.resolve()
-    ):
+    # A copied file must really be inside, wherever a symbolic link leads.
+    locate = _normal if is_markdown else _real
+    if re.match(r"[A-Za-z]:/", name) or not locate(file).is_relative_to(locate(draft.folder)):
         raise InputError(f"{quoted(name)} is outside {draft.folder}; move it in, or give a web address")
     if is_markdown:
         draft.links.append(Link(file, unquote(heading), place))

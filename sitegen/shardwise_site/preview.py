@@ -23,7 +23,8 @@ from shardwise_site.sources import content_files
 LOOPBACK = "127.0.0.1"
 _OWN_HOSTS = (LOOPBACK, "localhost")
 _STATUS, _SCRIPT = "_preview.json", "_preview.js"
-_EMPTY_PAGE = b'<!doctype html><html lang="en"><meta charset="utf-8"><title>Build failed</title><body></body>'
+_EMPTY_PAGE = b"""<!doctype html><html lang="en"><meta charset="utf-8">
+<title>The build failed</title><link rel="icon" href="data:,"><body></body>"""
 
 
 class Build(NamedTuple):

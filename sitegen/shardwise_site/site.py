@@ -20,9 +20,18 @@ def _notices(runtime: Runtime) -> str:
     return f"\n\n{'=' * 78}\n\n".join([*texts, runtime.notices])
 
 
+def _hash(data: bytes) -> str:
+    return base64.b64encode(sha256(data).digest()).decode()
+
+
+def _stamped(document: bytes) -> bytes:
+    """The service worker knows a page by this stamp, which survives a host that adds to the page."""
+    return document.replace(b"<html ", f'<html data-stamp="{_hash(document)}" '.encode(), 1)
+
+
 def _service_worker(files: Mapping[str, bytes]) -> bytes:
     """Any change to a file changes this script, which is how a browser learns of a new deployment."""
-    hashes = {name: base64.b64encode(sha256(files[name]).digest()).decode() for name in sorted(files)}
+    hashes = {name: _hash(files[name]) for name in sorted(files)}
     build = {"id": sha256(json.dumps(hashes).encode()).hexdigest()[:12], "hashes": hashes}
     script = script_text("offline/service-worker.js")
     return f"self.build = {json.dumps(build, separators=(',', ':'))};\n{script}".encode()
@@ -41,4 +50,7 @@ def site_files(pages: Sequence[Page], runtime: Runtime, service_worker: bool = T
         **documents,
     }
     files = for_reading | embed_files(site) | site.assets.files | {OFFLINE_FILE: offline_file(site, notices)}
-    return files | ({SERVICE_WORKER_FILE: _service_worker(for_reading)} if service_worker else {})
+    if service_worker:
+        files |= {name: _stamped(document) for name, document in documents.items()}
+        files[SERVICE_WORKER_FILE] = _service_worker(for_reading)
+    return files

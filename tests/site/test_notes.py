@@ -80,6 +80,8 @@ def test_other_tools_keys_pass(notes):
         ('+++\ntitle = "Mine"\n+++\n', "a.md:1: front matter is YAML"),
         ("text\0", "is not a text file"),
         ("One\n\nTwo\nand ![](img/plto.svg)", "a.md:4: unknown image “img/plto.svg”.*“img/plot.svg”"),
+        ("![](a%00.png)", "a.md:1: unknown image"),
+        pytest.param(f"![]({'a' * 5000}.png)", "a.md:1: unknown image", id="a long name"),
         ("![](img)", "a.md:1: unknown image"),
         ("![](../secret.svg)", "a.md:1: “../secret.svg” is outside"),
         ("![](C:/Users/me/plot.png)", "a.md:1: .* is outside"),

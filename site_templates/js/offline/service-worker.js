@@ -30,16 +30,13 @@ async function fetchAsset(path) {
 }
 
 /**
- * Some hosts add to a page, so it is known by the assets that it names, not by its hash.
+ * Some hosts add to a page, so it is known by the hash that the build stamped in it.
  * @param {string} path
  */
 async function fetchDocument(path) {
   const response = await fetch(SCOPE + path, { cache: "no-cache" });
   const text = await response.text();
-  const named = [...text.matchAll(/"(assets\/[\w.-]+[.-][0-9a-f]{12}\.(?:js|css))"/g)].map(
-    (match) => match[1],
-  );
-  const isOurs = !path.endsWith(".html") || (named.length > 0 && named.every((asset) => asset in hashes));
+  const isOurs = !path.endsWith(".html") || text.includes(hashes[path]);
   if (!response.ok || !isOurs) throw new Error(`${path} is not from this build`);
   // A new response, since a navigation refuses one that was redirected.
   return new Response(text, { headers: response.headers });
