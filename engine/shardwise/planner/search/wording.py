@@ -60,7 +60,7 @@ def days_words(days: float) -> str:
 
 def speed_words(result: Estimate) -> str:
     """3.91 s a step at 47.5% MFU, or 162 days for 15T tokens"""
-    speed = f"{seconds(result.step_time_s)} a step at {percent(result.mfu)} MFU"
+    speed = f"{seconds(result.step_time_s)} a step at {percent(result.mfu)}{_NBSP}MFU"
     if result.days is None or result.job.tokens is None:
         return speed
     return f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens"
