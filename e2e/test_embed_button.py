@@ -21,7 +21,10 @@ cases:
 """
 NOTES = FRONT_MATTER + "".join(f":::{{figure}} {name}\n:::\n" for name in ("moe.meter-ep", *FIGURES))
 LOOKS = """(root) => [...root.querySelectorAll("rect, path, circle, text, tspan")]
-  .filter((mark) => !mark.closest(".off"))
+  .filter((mark) => {
+    while (mark !== root && getComputedStyle(mark).display !== "none") mark = mark.parentNode;
+    return mark === root;
+  })
   .map((mark) => {
     const style = getComputedStyle(mark);
     const pixel = (self.pixel ??= new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true}));

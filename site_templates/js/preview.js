@@ -1,6 +1,6 @@
 /** Added to each page by `shardwise serve`: reloads it after a build, and shows why a build failed. */
 
-const POLL_MS = 250;
+const POLL_MS = 200;
 const { version } = document.currentScript.dataset;
 
 // Styled here, since a site that has never built has no style sheet.

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import secrets
+import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,12 +14,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from shardwise.errors import InputError
-from shardwise_site.assets import script_text
+from shardwise_site.assets import Assets, script_text
 from shardwise_site.builder import read_pages
 from shardwise_site.media import media_type
-from shardwise_site.paths import OFFLINE_FILE
 from shardwise_site.runtime import Runtime
-from shardwise_site.site import site_files
+from shardwise_site.shell import Site
+from shardwise_site.site import is_page, reading_files, sharing_files
 from shardwise_site.sources import content_files
 
 LOOPBACK = "127.0.0.1"
@@ -32,6 +34,8 @@ class Build(NamedTuple):
 
     files: Mapping[str, bytes]
     version: str
+    # Made only when asked for, so that a save does not wait for them.
+    further_files: Callable[[], Mapping[str, bytes]] = dict
     error: str = ""
 
 
@@ -49,6 +53,7 @@ class Preview:
     def __init__(self, content: Path, runtime: Runtime, report: Callable[[str], None]) -> None:
         self._content, self._runtime, self._report = content, runtime, report
         self._seen: dict[Path, tuple[int, int]] | None = None
+        self._building = threading.Lock()
         self.build = Build({"index.html": _EMPTY_PAGE}, "")
 
     def refresh(self) -> None:
@@ -58,29 +63,34 @@ class Preview:
             return
         self._seen, began = stamps, time.perf_counter()
         try:
-            # A service worker would outlive the preview, on an address that other programs use too.
-            files = site_files(read_pages(self._content), self._runtime, service_worker=False)
+            with self._building:
+                # A service worker would outlive the preview, on an address that other programs use too.
+                site = Site(read_pages(self._content), self._runtime, Assets(), service_worker=False)
+                files = reading_files(site)
         except InputError as error:
             self.build = self.build._replace(error=str(error))
             self._report(f"Build failed: {error}")
             return
-        changed = files != self.build.files
-        self.build = Build(files, secrets.token_hex(8) if changed else self.build.version)
+        version = self.build.version if files == self.build.files else secrets.token_hex(8)
+        self.build = Build(files, version, cache(partial(sharing_files, site)))
         self._report(f"Built in {time.perf_counter() - began:.1f} s")
 
     def file(self, name: str) -> bytes | None:
         """Only what a build made has a name here, so no address leads to the disk."""
-        files, version, error = self.build
+        files, version, further_files, error = self.build
         if name == _STATUS:
             return json.dumps({"version": version, "error": error}).encode()
         if name == _SCRIPT:
             return script_text("preview.js").encode()
-        if name in files and name.endswith(".html") and "/" not in name and name != OFFLINE_FILE:
+        if name not in files:
+            with self._building:
+                return further_files().get(name)
+        if is_page(name):
             before, end, after = files[name].rpartition(b"</body>")
             return (
                 before + f'<script src="{_SCRIPT}" data-version="{version}"></script>'.encode() + end + after
             )
-        return files.get(name)
+        return files[name]
 
 
 class _Server(ThreadingHTTPServer):

@@ -20,6 +20,10 @@ def _notices(runtime: Runtime) -> str:
     return f"\n\n{'=' * 78}\n\n".join([*texts, runtime.notices])
 
 
+def is_page(name: str) -> bool:
+    return name.endswith(".html") and "/" not in name and name != OFFLINE_FILE
+
+
 def _hash(data: bytes) -> str:
     return base64.b64encode(sha256(data).digest()).decode()
 
@@ -37,20 +41,28 @@ def _service_worker(files: Mapping[str, bytes]) -> bytes:
     return f"self.build = {json.dumps(build, separators=(',', ':'))};\n{script}".encode()
 
 
-def site_files(pages: Sequence[Page], runtime: Runtime, service_worker: bool = True) -> dict[str, bytes]:
-    site = Site(pages, runtime, Assets(), service_worker)
+def reading_files(site: Site) -> dict[str, bytes]:
+    """The pages, and all that they load."""
+    pages, runtime = site.pages, site.runtime
     documents = {f"{page.draft.name}.html": page_html(page, site, "hosted").encode() for page in pages}
     documents.setdefault("index.html", documents[f"{pages[0].draft.name}.html"])
-    notices = _notices(runtime)
-    for_reading = {
+    return {
         **{f"{FOLDER}/{name}": data for name, data in runtime.scripts.items()},
         **{path: data for page in pages for path, data in page.draft.attachments.items()},
         **site.assets.files,
-        NOTICES_FILE: notices.encode(),
+        NOTICES_FILE: _notices(runtime).encode(),
         **documents,
     }
-    files = for_reading | embed_files(site) | site.assets.files | {OFFLINE_FILE: offline_file(site, notices)}
-    if service_worker:
-        files |= {name: _stamped(document) for name, document in documents.items()}
-        files[SERVICE_WORKER_FILE] = _service_worker(for_reading)
-    return files
+
+
+def sharing_files(site: Site) -> dict[str, bytes]:
+    """The embeds with their assets, and the offline file."""
+    embeds = embed_files(site)
+    return site.assets.files | embeds | {OFFLINE_FILE: offline_file(site, _notices(site.runtime))}
+
+
+def site_files(pages: Sequence[Page], runtime: Runtime) -> dict[str, bytes]:
+    site = Site(pages, runtime, Assets())
+    files = reading_files(site)
+    stamped = {name: _stamped(data) for name, data in files.items() if is_page(name)}
+    return files | stamped | sharing_files(site) | {SERVICE_WORKER_FILE: _service_worker(files)}

@@ -12,7 +12,7 @@ from shardwise.errors import InputError
 from shardwise_site.paths import CHAPTER
 
 HELP = "Preview a folder of Markdown on this computer, and reload it on each save."
-_POLL_SECONDS = 0.15
+_POLL_SECONDS = 0.1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
