@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from accessibility import serious_findings
 from playwright.sync_api import expect
-from reader import START_MS
+from reader import START_MS, serving
 
 from shardwise.figures.registry import FIGURES
 
@@ -133,8 +133,24 @@ def test_the_svg_is_saved_on_light_paper_in_any_theme(reader):
     )
 
 
-def test_the_planner_gives_a_snippet_for_its_state(open_reader, site):
+def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site, tmp_path):
     page = open_reader(f"{site}planner.html#chips=64&B=1000000", wait=False).page
     page.get_by_role("button", name="Embed the planner").click()
     snippet = re.compile(re.escape(f'src="{site}embed/planner.html#B=1000000&amp;chips=64"'))
     expect(page.get_by_role("dialog").get_by_role("textbox")).to_have_value(snippet, timeout=START_MS)
+
+    host = page.get_by_role("dialog").get_by_role("textbox").input_value()
+    (tmp_path / "index.html").write_text(f'<!doctype html><link rel="icon" href="data:,">{host}')
+    with serving(tmp_path) as origin:
+        page.goto(origin)
+        frame = page.frame_locator("iframe")
+        expect(frame.locator("html")).to_have_attribute("data-plan", "done", timeout=START_MS)
+        export = frame.locator('[data-part="export"]')
+        export.get_by_role("button", name="Copy").click()
+        expect(export.get_by_role("button", name="Copied")).to_be_visible()
+        with page.expect_download() as download:
+            export.locator('button:not([data-key="copy"])').click()
+        assert re.search(r"chips\W+64", download.value.path().read_text("utf-8"))
+        with page.expect_popup() as popup:
+            frame.get_by_role("link", name="estimate’s error").click()
+        expect(popup.value).to_have_url(f"{site}accuracy.html#B=1000000")

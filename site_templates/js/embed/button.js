@@ -6,11 +6,12 @@ import { embedState, snippet } from "./snippet.js";
 
 // A frame adds its padding and a row of presets to the figure.
 const FRAME_EXTRA_PX = 80;
-// Beyond scripts, it saves exports and has links to the chapter.
+// Beyond scripts, it saves and copies exports, and has links to the chapter.
 const PLANNER = {
   name: "planner",
   height: 800,
-  sandbox: "allow-scripts allow-downloads allow-modals allow-popups allow-popups-to-escape-sandbox",
+  permissions:
+    'sandbox="allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox" allow="clipboard-write"',
 };
 
 /**
@@ -64,7 +65,7 @@ export function offerEmbeds(client, embedding) {
       name,
       title,
       height: figure.offsetHeight - caption + FRAME_EXTRA_PX,
-      sandbox: "allow-scripts",
+      permissions: 'sandbox="allow-scripts"',
     };
     if (code) code.value = snippet(frame, embedState(embedding, figure.dataset.case ?? "", client.link));
     URL.revokeObjectURL(save.href);

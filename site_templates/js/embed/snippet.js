@@ -30,16 +30,16 @@ const quoted = (text) =>
   `"${text.replaceAll("&", "&amp;").replaceAll('"', "&quot;").replaceAll("<", "&lt;")}"`;
 
 /**
- * @param {{name: string, title: string, height: number, sandbox: string}} frame
+ * @param {{name: string, title: string, height: number, permissions: string}} frame
  * @param {import("../client.js").Entries} state
  * @returns {string}
  */
-export function snippet({ name, title, height, sandbox }, state) {
+export function snippet({ name, title, height, permissions }, state) {
   const address = (path) => quoted(new URL(path, location.href).href);
   return [
     `<iframe data-shardwise src=${address(`embed/${name}.html${fragment(state)}`)}`,
     `  title=${quoted(title)}`,
-    `  sandbox="${sandbox}"`,
+    `  ${permissions}`,
     `  loading="lazy" width="100%" height="${Math.ceil(height)}" style="border: 0"></iframe>`,
     `<script src=${address("embed.js")}></script>`,
   ].join("\n");
