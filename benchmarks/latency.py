@@ -3,7 +3,8 @@
     python benchmarks/latency.py [--steps 24] [--link 'model=deepseek-v3&hardware=h100']
 
 At each section the page is scrolled to its first figure, and the batch, which most of the page depends on,
-is stepped up and down: half the steps by key, half by pointer. The clock starts at the input event's own
+is stepped up and down: half the steps by key, half by pointer. A key is held for 40 ms after its result,
+and the next comes 40 ms later. The clock starts at the input event's own
 time stamp. It stops after the frame that holds the engine's answer, so it includes the wait for that frame.
 """
 
@@ -21,7 +22,7 @@ PIXELS_PER_STOP = 10
 
 STOPWATCH = """() => {
   let start = 0;
-  for (const type of ["keydown", "pointermove"])
+  for (const type of ["keydown", "pointerrawupdate", "pointermove"])
     addEventListener(type, (event) => { start = event.timeStamp; }, true);
   window.arm = () => {
     window.painted = new Promise((resolve) => {
@@ -56,7 +57,11 @@ def _inputs(page: Page, steps: int) -> Iterator[None]:
     batch.focus()
     for before, after in pairwise(levels):
         yield
-        page.keyboard.press("ArrowUp" if after > before else "ArrowDown")
+        key = "ArrowUp" if after > before else "ArrowDown"
+        page.keyboard.down(key)
+        page.evaluate("painted.then(() => new Promise((done) => setTimeout(done, 40)))")
+        page.keyboard.up(key)
+        page.wait_for_timeout(40)
     box = batch.bounding_box()
     assert box
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

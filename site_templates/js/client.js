@@ -8,8 +8,8 @@ import { startEngine } from "./engine/start.js";
 /**
  * The page's side of the engine. It keeps one request in flight, and queues what the reader does meanwhile.
  *
- * Events: "action" (one was queued), "request" (listeners may add to it), "reply", "settled" (the engine has
- * answered all input and no gesture is under way), "progress", "ready" and "failed".
+ * Events: "action" (one was queued), "request" (listeners may add to it), "reply", "release" (a gesture
+ * ended), "settled" (the engine has answered all input and no gesture is under way), "progress", "ready" and "failed".
  */
 export class Client {
   /** What differs from the page's defaults, as the engine last confirmed it. @type {Record<string, string>} */
@@ -27,6 +27,7 @@ export class Client {
   #wanted = false;
   #gesturing = false;
   #unsettled = false;
+  #valuesWait = false;
 
   /** @param {{engine: object, scripts: object[]}} data the page's manifest */
   constructor(data) {
@@ -36,6 +37,16 @@ export class Client {
   /** @returns {boolean} */
   get ready() {
     return this.#engine !== null;
+  }
+
+  /** Whether a drag or a key press is under way. @returns {boolean} */
+  get gesturing() {
+    return this.#gesturing;
+  }
+
+  /** Whether the page's values are still to catch up with input that is finished. @returns {boolean} */
+  get behind() {
+    return this.pending.length > 0 || (this.#valuesWait && !this.#gesturing);
   }
 
   /** Actions that the engine has not answered yet. @returns {Action[]} */
@@ -77,6 +88,7 @@ export class Client {
 
   release() {
     this.#gesturing = false;
+    this.#emit("release");
     this.#settle();
   }
 
@@ -157,6 +169,7 @@ export class Client {
       if (!reply) break;
       this.#inFlight = [];
       this.link = reply.link;
+      this.#valuesWait = reply.valuesWait;
       this.#emit("reply", reply, request);
       this.#settle();
     }
@@ -164,7 +177,9 @@ export class Client {
   }
 
   #settle() {
-    if (!this.#unsettled || this.#gesturing || this.pending.length) return;
+    if (this.#gesturing || this.pending.length) return;
+    if (this.#valuesWait) this.refresh();
+    if (!this.#unsettled) return;
     this.#unsettled = false;
     this.#emit("settled");
   }

@@ -80,7 +80,8 @@ export function startControls(client, stopsOf) {
       } else if ([...element.querySelectorAll("option, input")].some((choice) => choice.value === text)) {
         hoped.set(name, { ...known, value: text });
       }
-      repaint(name);
+      // Mid-gesture the answer is a few milliseconds away, and one frame for both is quicker than two.
+      if (!(client.ready && client.gesturing)) repaint(name);
     }
   });
 

@@ -1,11 +1,12 @@
 /** Redraws the figures near the screen with each change, and the others once the reader pauses. */
 
+import { morph } from "./morph.js";
 import { elementsBy } from "./values.js";
 
 const PAUSE_MS = 350;
 
 /**
- * After a drawing is replaced, a bubbling "redrawn" event fires on its `.drawing` element.
+ * After a drawing changes, a bubbling "redrawn" event fires on its `.drawing` element.
  * @param {import("./client.js").Client} client
  */
 export function startFigures(client) {
@@ -53,7 +54,7 @@ export function startFigures(client) {
         const drawing = figure.querySelector(`.drawing[data-layout="${request.layout}"]`);
         const template = document.createElement("template");
         template.innerHTML = svg;
-        drawing.querySelector("svg").replaceWith(template.content);
+        morph(drawing.querySelector("svg"), template.content.firstChild);
         drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
       }
     }

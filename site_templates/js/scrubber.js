@@ -82,13 +82,16 @@ export function startScrubbers(client, numbers) {
       }
     };
     element.setPointerCapture(down.pointerId);
-    listen("pointermove", (event) => {
+    const follow = (event) => {
       const distance = event.clientX - down.clientX;
       dragged ||= Math.abs(distance) >= DRAG_THRESHOLD;
       if (!dragged) return;
       element.classList.add("dragging");
       moveTo(name, stepFrom(stops, start, Math.round(distance / PIXELS_PER_STOP)));
-    });
+    };
+    // A raw update does not wait for the next frame, so the answer can be in it. Not every browser has them.
+    listen("pointerrawupdate", follow);
+    listen("pointermove", follow);
     listen("pointerup", finish);
     listen("pointercancel", finish);
   }

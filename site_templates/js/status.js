@@ -44,8 +44,11 @@ export function showStatus(client) {
     root.toggleAttribute("data-stale", true);
     describe();
   });
+  client.on("release", () => {
+    if (client.ready && client.behind) document.body.setAttribute("aria-busy", "true");
+  });
   client.on("reply", (reply) => {
-    if (!client.pending.length) document.body.removeAttribute("aria-busy");
+    if (!client.behind) document.body.removeAttribute("aria-busy");
     if (root.hasAttribute("data-stale")) root.removeAttribute("data-stale");
     const dropped = reply.remarks.filter((remark) => remark.fromLink).map((remark) => `• ${remark.text}`);
     if (!dropped.length) return;

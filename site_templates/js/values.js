@@ -29,8 +29,37 @@ export function setText(element, text) {
   }
 }
 
+/**
+ * During a gesture only the values near the screen are computed. The others follow when it ends.
+ * @param {import("./client.js").Client} client
+ */
+function putNearValuesFirst(client) {
+  const slotsIn = new Map();
+  for (const element of document.querySelectorAll("[data-slot]")) {
+    const block = element.closest("main > section > *");
+    // A passage that may be hidden has no place of its own on the screen.
+    const part = block?.matches("[data-when], [data-unless]")
+      ? block.parentElement
+      : (block ?? document.body);
+    slotsIn.set(part, (slotsIn.get(part) ?? new Set()).add(Number(element.dataset.slot)));
+  }
+  const near = new Set();
+  const observer = new IntersectionObserver(
+    (entries) => {
+      for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
+      if (client.gesturing) client.refresh();
+    },
+    { rootMargin: "100px" },
+  );
+  for (const part of slotsIn.keys()) observer.observe(part);
+  client.on("request", (request) => {
+    if (client.gesturing) request.values = [...near].flatMap((part) => [...slotsIn.get(part)]);
+  });
+}
+
 /** @param {import("./client.js").Client} client */
 export function patchValues(client) {
+  putNearValuesFirst(client);
   const slots = elementsBy("slot", "[data-slot]");
   client.on("reply", (reply) => {
     for (const [slot, [text, value]] of Object.entries(reply.values)) {

@@ -46,6 +46,7 @@ def model_named(setting: str) -> Model:
     return MODELS.get(setting) or model_from_shape(parse_document(setting, "model"))
 
 
+@lru_cache(maxsize=256)
 def supplied(preset: str, setting: str, name: str) -> float:
     value: float = getattr(sizes_of(model_named(setting)) if preset == "model" else HARDWARE[setting], name)
     return value

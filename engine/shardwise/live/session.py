@@ -15,6 +15,7 @@ from shardwise.live.variables import SUPPLIED_BY, VARIABLES
 from shardwise.roofline.quantity import NotApplicable, Value
 
 _UNSENT = object()
+_TIED_TO_PRESETS = {*SUPPLIED_BY, *(name for names in SUPPLIED_BY.values() for name in names)}
 
 
 def value_or_none(scope: Scope, compiled: Compiled) -> Value | None:
@@ -52,25 +53,32 @@ class Session:
         self._sent_values: list[object] = [_UNSENT] * len(self._compiled)
         self._sent_controls: dict[str, dict[str, Any]] = {}
         self._sent_figures: dict[tuple[int, str], str] = {}
-        self._link: dict[str, str] | None = None
+        self._link: dict[str, str] = {}
+        self._stale_values = set(range(len(self._compiled)))
 
     def update(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`."""
+        """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`.
+
+        `values` lists the only ones to bring up to date; the others wait for a request without it.
+        """
         remarks = [
             {**remark._asdict(), "fromLink": "load" in action}
             for action in request.get("actions", ())
             for remark in self._apply(action)
         ]
         link = self.scope.link()
-        moved, self._link = link != self._link, link
+        moved, self._link = {name for name, _ in link.items() ^ self._link.items()}, link
+        if moved:
+            self._stale_values = set(range(len(self._compiled)))
         layout = request.get("layout", "wide")
         reply = {
             "link": link,
             "sharedLink": {name: text for name, text in link.items() if name in VARIABLES},
             "canReset": any(not self.scope.variable(name).choices for name in link),
             "remarks": remarks,
-            "controls": self._controls() if moved else {},
-            "values": self._values() if moved else {},
+            "controls": self._controls(moved),
+            "values": self._values(request.get("values")),
+            "valuesWait": bool(self._stale_values),
             "figures": self._figures(request.get("figures", ()), layout),
             "staleFigures": self._stale_figures(layout),
         }
@@ -86,15 +94,21 @@ class Session:
             return self.scope.change(action["load"], afresh=True)
         return self.scope.change(action["set"]) or self.scope.cautions(name for name, _ in action["set"])
 
-    def _controls(self) -> dict[str, dict[str, Any]]:
-        views = {name: control_view(self.scope, name) for name in self._page["controls"]}
-        before, self._sent_controls = self._sent_controls, views
-        return {name: view for name, view in views.items() if view != before.get(name)}
+    def _controls(self, moved: set[str]) -> dict[str, dict[str, Any]]:
+        names = self._page["controls"]
+        if self._sent_controls and not any(self.scope.names[name][1] in _TIED_TO_PRESETS for name in moved):
+            names = [name for name in names if name in moved]
+        views = {name: control_view(self.scope, name) for name in names}
+        changed = {name: view for name, view in views.items() if view != self._sent_controls.get(name)}
+        self._sent_controls |= changed
+        return changed
 
-    def _values(self) -> dict[int, tuple[str, str]]:
+    def _values(self, wanted: list[int] | None) -> dict[int, tuple[str, str]]:
+        due = self._stale_values if wanted is None else self._stale_values.intersection(wanted)
+        self._stale_values = self._stale_values - due
         changed = {}
-        for index, compiled in enumerate(self._compiled):
-            value = value_or_none(self.scope, compiled)
+        for index in due:
+            value = value_or_none(self.scope, self._compiled[index])
             if value != self._sent_values[index]:
                 self._sent_values[index] = value
                 changed[index] = (show(value, self._page["values"][index][1]), exact(value))

@@ -13,6 +13,7 @@ class Player {
   #button = element("button", "");
   #range = element("input", "");
   #svg;
+  #summary = "";
   #steps = 0;
   #time = 0;
   #frame = 0;
@@ -36,8 +37,9 @@ class Player {
 
   /** @param {SVGElement} film the element with `data-steps` */
   load(film) {
-    const same = this.#svg?.ariaLabel === film.ownerSVGElement.ariaLabel;
     this.#svg = film.ownerSVGElement;
+    const same = this.#summary === this.#svg.ariaLabel;
+    this.#summary = this.#svg.ariaLabel;
     this.#steps = Number(film.dataset.steps);
     this.#range.max = this.#steps;
     // The engine's first answer redraws the same film, which should carry on.
