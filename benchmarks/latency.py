@@ -47,8 +47,8 @@ SHOW = """async (section) => {
 
 
 def _levels(steps: int) -> list[int]:
-    """Stops above the start: up three, and down again."""
-    return [3 - abs(3 - step % 6) for step in range(steps + 1)]
+    """Stops above the start: up six, and down again."""
+    return [6 - abs(6 - step % 12) for step in range(steps + 1)]
 
 
 def _inputs(page: Page, steps: int) -> Iterator[None]:
@@ -89,7 +89,7 @@ def p95(values: list[float]) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--steps", type=int, default=24, help="at each section; a multiple of 12")
+    parser.add_argument("--steps", type=int, default=24, help="at each section; a multiple of 24")
     parser.add_argument("--link", default="", help="the state, as in the page's address")
     args = parser.parse_args()
     times_ms: dict[str, list[float]] = {}

@@ -30,13 +30,10 @@ export function startFigures(client) {
   narrow.addEventListener("change", chooseLayout);
   chooseLayout();
 
-  const observer = new IntersectionObserver(
-    (entries) => {
-      for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
-      if ([...near].some((figure) => stale.includes(slotOf(figure)))) client.refresh();
-    },
-    { rootMargin: "100px" },
-  );
+  const observer = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
+    if ([...near].some((figure) => stale.includes(slotOf(figure)))) client.refresh();
+  });
   for (const figure of [...figures.values()].flat()) observer.observe(figure);
 
   client.on("action", () => {

@@ -44,13 +44,10 @@ function putNearValuesFirst(client) {
     slotsIn.set(part, (slotsIn.get(part) ?? new Set()).add(Number(element.dataset.slot)));
   }
   const near = new Set();
-  const observer = new IntersectionObserver(
-    (entries) => {
-      for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
-      if (client.gesturing) client.refresh();
-    },
-    { rootMargin: "100px" },
-  );
+  const observer = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
+    if (client.gesturing) client.refresh();
+  });
   for (const part of slotsIn.keys()) observer.observe(part);
   client.on("request", (request) => {
     if (client.gesturing) request.values = [...near].flatMap((part) => [...slotsIn.get(part)]);
