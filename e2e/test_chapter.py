@@ -12,7 +12,8 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.figures.registry import FIGURES
 
 UNFOLD = """() => {
-    for (const section of document.querySelectorAll('main > section')) section.style.contentVisibility = 'visible';
+    const style = document.head.appendChild(document.createElement('style'));
+    style.textContent = 'main * { content-visibility: visible !important }';
     for (const details of document.querySelectorAll('details')) details.open = true;
 }"""
 # What a reader could come to see: no hidden passage, and each figure in one layout.
@@ -131,8 +132,10 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
 def test_the_checklist_follows_the_state(reader, link, advice):
     reader.visit(link)
     checklist = reader.page.locator("section:has(#checklist)")
-    reader.bring(checklist)
-    text = re.sub(r"\s+", "", checklist.inner_text())
+    shown = checklist.locator("p").evaluate_all(
+        "all => all.filter(p => !p.closest('[hidden]')).map(p => p.textContent).join('')"
+    )
+    text = re.sub(r"\s+", "", shown)
     assert advice.replace(" ", "") in text
 
 

@@ -93,6 +93,9 @@ function wrapped(pieces, joint, width) {
 export function standaloneSvg(drawing, title, settings) {
   const stage = Object.assign(document.createElement("div"), { className: "picture-stage" });
   const staged = stage.appendChild(drawing.cloneNode(true));
+  // A still picture has nothing to point at.
+  for (const hint of staged.querySelectorAll("[data-choice]"))
+    hint.textContent = hint.textContent.replace(/ ?Point at .*/, "");
   document.body.append(stage);
   const plain = colourReader();
   const { backgroundColor: paper, color: muted } = getComputedStyle(stage);
