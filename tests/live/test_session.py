@@ -6,6 +6,7 @@ from live.random_links import random_entry, random_links
 from shardwise.figures.registry import FIGURES
 from shardwise.live import worker
 from shardwise.live.session import Session
+from shardwise.live.variables import VARIABLES
 from shardwise.roofline.schemes import QUANTITIES
 
 PAGE = {
@@ -40,6 +41,14 @@ def test_a_distant_figure_is_stale_until_it_is_asked_for():
     assert session.update({"figures": [0]})["staleFigures"] == []
 
 
+def test_mid_gesture_only_the_values_asked_for_are_sent_and_the_rest_follow():
+    session = opened()
+    reply = session.update(setting(B="4M", axes="3") | {"values": [0]})
+    assert (reply["values"], reply["valuesWait"]) == ({0: ("850", "850")}, True)
+    reply = session.update({})
+    assert (reply["values"], reply["valuesWait"]) == ({1: ("7,812", "7812.5")}, False)
+
+
 def test_a_changed_size_shows_the_preset_as_custom():
     reply = opened().update(setting(D="4096"))
     assert reply["controls"]["model"] == {"value": "custom", "text": "LLaMA-3 70B (custom)"}
@@ -70,13 +79,13 @@ EVERYTHING = {
     "declared": {},
     "values": [[name, "number"] for name in QUANTITIES],
     "figures": [[name, ""] for name in FIGURES],
-    "controls": [],
+    "controls": list(VARIABLES),
 }
 
 
 def test_remembered_results_equal_fresh_ones_after_any_run_of_changes():
     rng, figures = random.Random(1), {"figures": list(range(len(FIGURES)))}
-    session, shown = Session(EVERYTHING), {"values": {}, "figures": {}}
+    session, shown = Session(EVERYTHING), {"values": {}, "figures": {}, "controls": {}}
     for _ in range(40):
         reply = session.update({"actions": [{"set": [random_entry(rng)]}], **figures})
         fresh = Session(EVERYTHING).update({"actions": [{"load": reply["link"].items()}], **figures})

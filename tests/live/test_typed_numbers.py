@@ -125,6 +125,10 @@ def test_any_text_gives_a_value_in_range_or_a_one_line_cause(text, unit):
         assert "\n" not in str(error)
 
 
+def test_a_sequence_length_in_k_is_binary_and_a_batch_is_not():
+    assert (VARIABLES["T"].read("8k"), VARIABLES["B"].read("8k")) == (8192, 8000)
+
+
 def test_long_times_change_unit():
     assert [notation.seconds(s).replace("\xa0", " ") for s in (90, 9000, 40 * 86_400)] == [
         "90 s",

@@ -1,0 +1,61 @@
+"""The names that users' links, pages and programs depend on. Run it to record them in names.json."""
+
+import json
+from pathlib import Path
+
+import shardwise
+from shardwise.figures.registry import FIGURES
+from shardwise.live.declaration import scope_of
+from shardwise.live.expression import FUNCTIONS
+from shardwise.live.units import UNITS
+from shardwise.planner.export import FORMATS
+from shardwise.roofline.schemes import QUANTITIES
+from shardwise_site.content import read_drafts
+from shardwise_site.hooks.registry import BLOCKS, ROLES
+from shardwise_site.markdown import render_page
+from shardwise_site.paths import CHAPTER
+
+RECORD = Path(__file__).with_name("names.json")
+JOB = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "seq_len": 4096, "global_batch": 32}
+
+
+def keys_of(value, path=""):
+    if isinstance(value, list):
+        return {key for item in value for key in keys_of(item, path)}
+    if isinstance(value, dict):
+        return {
+            key for name, item in value.items() for key in {path + name, *keys_of(item, f"{path}{name}.")}
+        }
+    return set()
+
+
+def public_names():
+    names = {
+        "library": shardwise.__all__,
+        "hooks": [*ROLES, *BLOCKS],
+        "functions": FUNCTIONS,
+        "units": UNITS,
+        "quantities": QUANTITIES,
+        "figures": FIGURES,
+        "exports": FORMATS,
+        "model keys": keys_of(shardwise.count_model("deepseek-v3")),
+        "estimate keys": keys_of(shardwise.estimate(JOB).to_dict()),
+        "plan keys": shardwise.plan(JOB).to_dict(),
+    }
+    for draft in read_drafts(CHAPTER):
+        states = scope_of(draft.declared).states
+        variables = states[""].variables.values()
+        names[f"{draft.name}.html variables"] = [
+            *(variable.name for variable in variables),
+            *(f"{variable.name}={choice}" for variable in variables for choice in variable.choices),
+        ]
+        names[f"{draft.name}.html cases"] = filter(None, states)
+        names[f"{draft.name}.html sections"] = [heading.id for heading in render_page(draft).headings]
+    return {kind: sorted(listed) for kind, listed in names.items()}
+
+
+if __name__ == "__main__":
+    lines = [
+        f"  {json.dumps(kind)}: {json.dumps(listed)}" for kind, listed in public_names().items() if listed
+    ]
+    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
