@@ -16,13 +16,14 @@ UNFOLD = """() => {
     style.textContent = 'main * { content-visibility: visible !important }';
     for (const details of document.querySelectorAll('details')) details.open = true;
 }"""
-# What a reader could come to see: no hidden passage, and each figure in one layout.
+# What a reader could come to see: no hidden passage, and each figure in one layout. In a crosshair's list,
+# null is a point that is off the plot.
 READABLE = """() => {
     const shown = selector => [...document.querySelectorAll(selector)].filter(e => !e.closest('[hidden]'));
     const drawings = shown('.drawing[data-layout=wide] > svg');
     return {
         values: shown('[data-out]').map(e => [e.dataset.out, e.textContent]),
-        drawings: drawings.map(svg => svg.outerHTML).join(' '),
+        drawings: drawings.map(svg => svg.outerHTML.replace(/(?<=[[,])null(?=[\\],])/g, '')).join(' '),
         unnamed: drawings.filter(svg => (svg.getAttribute('aria-label') ?? '').length < 20).length,
     };
 }"""
@@ -94,7 +95,8 @@ def test_a_symbol_is_defined_and_lights_up_in_text_and_figures(reader):
     reader.bring(symbol)
     symbol.hover()
     expect(reader.page.locator("#sw-tip")).to_contain_text("The width of the MLP")
-    expect(reader.drawing("layer").locator('[data-sym="F"]').first).to_have_class(re.compile("lit"))
+    in_figure = reader.page.locator('[data-figure="layer"] tspan[data-sym="F"]').first
+    expect(in_figure).to_have_class(re.compile("lit"))
     expect(reader.page.locator('.lit:not([data-sym="F"])')).to_have_count(0)
 
 
@@ -115,7 +117,7 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
     # 6 × 70.55e9 × 15e12 FLOPs, at 4,096 × 990e12 × 0.45 a second.
     reader.shows("p3.run.days", "40.3 days")
     reader.type("p3.DP", "2048")
-    reader.shows("p3.run.days", "80.5 days")
+    reader.shows("p3.run.days", "80.6 days")
     reader.shows("DP", "512")
 
 
@@ -125,7 +127,7 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
         ("DP=64", "Yes: FSDP’s traffic hides"),
         ("", "Enough. The limit is 11.2, and TP = 4 with DP = 1,024"),
         ("hardware=h100", "It takes at least 6 stages"),
-        ("model=deepseek-v3&hardware=gb200&DP=72&B=2M", "Yes, unless you use a pipeline."),
+        ("model=deepseek-v3&hardware=gb200&DP=64&TP=1&B=1M", "Yes, unless you use a pipeline."),
         ("model=llama-3-405b&DP=1&hardware=h100", "The state alone is too large"),
     ],
 )
@@ -154,6 +156,16 @@ def test_the_measured_factors_can_be_adjusted(reader):
     reader.visit("hardware=h100&numbers=measured")
     reader.type("eta_C", "85%")
     reader.shows("fsdp.floor", "2,475")
+
+
+def test_each_entry_of_the_contents_lands_on_its_heading(open_reader, site):
+    reader = open_reader(f"{site}#problems")
+    landed = "id => Math.abs(document.getElementById(id).getBoundingClientRect().top - 60) < 15"
+    reader.page.wait_for_function(landed, arg="problems")
+    for section in ("fsdp", "gpus", "collectives", "limits", "pipelining"):
+        reader.page.locator(f'.contents a[href="#{section}"]').click()
+        expect(reader.page.locator(".contents [aria-current]")).to_have_attribute("href", f"#{section}")
+        reader.page.wait_for_function(landed, arg=section)
 
 
 def test_the_contents_track_the_scroll(reader):

@@ -41,6 +41,17 @@ def test_dragging_the_batch_flips_the_verdict(reader):
     expect(reader.drawing("board").locator('[data-scheme="fsdp"]')).to_contain_text("communication-bound")
 
 
+def test_what_is_on_the_screen_follows_while_the_key_is_still_down(reader):
+    reader.bring(reader.out("dp.tokens"))
+    reader.control("B").focus()
+    reader.page.keyboard.down("ArrowUp")
+    reader.shows("dp.tokens", "4,883")
+    reader.bring(reader.out("pipeline.hop_bytes"))
+    reader.shows("pipeline.hop_bytes", "5.12 GB")  # 2 × 2.5M × 8,192 / 8
+    reader.page.keyboard.up("ArrowUp")
+    reader.shows("memory.checkpoints", "26.2 TB")
+
+
 def test_the_verdict_turns_at_the_floor_exactly(reader):
     reader.type("B", "1,305,599")
     reader.shows(FSDP, "communication-bound")

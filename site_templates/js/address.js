@@ -3,6 +3,8 @@
 /** @typedef {import("./client.js").Client} Client */
 
 const SEEN = { shardwise: true };
+const STILL_FRAMES = 4;
+const MOST_FRAMES = 20;
 
 /**
  * @param {string} hash
@@ -40,9 +42,14 @@ export function addressOf(entries, section = "") {
 function scrollToSection(id) {
   const target = id && document.getElementById(id);
   if (!target) return;
-  target.scrollIntoView();
-  // Sections take their true height only once they are near the screen.
-  requestAnimationFrame(() => requestAnimationFrame(() => target.scrollIntoView()));
+  // Sections and their blocks take their true heights only near the screen, which takes a few frames.
+  const hold = (stillFrames, framesLeft) => {
+    const before = scrollY;
+    target.scrollIntoView();
+    const still = scrollY === before ? stillFrames + 1 : 0;
+    if (still < STILL_FRAMES && framesLeft) requestAnimationFrame(() => hold(still, framesLeft - 1));
+  };
+  hold(0, MOST_FRAMES);
 }
 
 /**
@@ -72,8 +79,9 @@ export function followAddress(client, keepsHistory) {
   if (entries.length) {
     client.load(entries);
     carry(entries);
-    scrollToSection(section);
   }
+  // After a reload the browser knows the reader's place better than the section does.
+  if (entries.length || !history.state?.shardwise) scrollToSection(section);
   write("replaceState");
 
   let shared = {};
