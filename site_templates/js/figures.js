@@ -1,4 +1,4 @@
-/** Redraws the figures near the screen with each change, and the others once the reader pauses. */
+/** Redraws the figures on the screen with each change, and the others once the reader pauses. */
 
 import { morph } from "./morph.js";
 import { elementsBy } from "./values.js";

@@ -30,7 +30,7 @@ export function setText(element, text) {
 }
 
 /**
- * During a gesture only the values near the screen are computed. The others follow when it ends.
+ * During a gesture only the values on the screen are computed. The others follow when it ends.
  * @param {import("./client.js").Client} client
  */
 function putNearValuesFirst(client) {
