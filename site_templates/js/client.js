@@ -82,7 +82,6 @@ export class Client {
     const last = this.#queue.at(-1)?.set;
     const names = (list) => list.map(([name]) => name).join();
     if (this.#gesturing && last && names(last) === names(entries)) this.#queue.pop();
-    this.#gesturing = true;
     this.#act({ set: entries }, true);
   }
 

@@ -1,6 +1,7 @@
 /** Redraws the figures on the screen with each change, and the others once the reader pauses. */
 
 import { morph } from "./morph.js";
+import { trackOnScreen } from "./on-screen.js";
 import { elementsBy } from "./values.js";
 
 const PAUSE_MS = 350;
@@ -12,7 +13,6 @@ const PAUSE_MS = 350;
 export function startFigures(client) {
   const figures = elementsBy("figureSlot", "[data-figure-slot]");
   const narrow = matchMedia("(width < 640px)");
-  const near = new Set();
   /** @type {number[]} */
   let stale = [];
   let catchingUp = false;
@@ -30,11 +30,9 @@ export function startFigures(client) {
   narrow.addEventListener("change", chooseLayout);
   chooseLayout();
 
-  const observer = new IntersectionObserver((entries) => {
-    for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
+  const near = trackOnScreen([...figures.values()].flat(), () => {
     if ([...near].some((figure) => stale.includes(slotOf(figure)))) client.refresh();
   });
-  for (const figure of [...figures.values()].flat()) observer.observe(figure);
 
   client.on("action", () => {
     catchingUp = false;

@@ -1,5 +1,7 @@
 /** Puts the engine's values into the page: numbers, words, and which passages show. */
 
+import { trackOnScreen } from "./on-screen.js";
+
 /**
  * @param {string} attribute a data attribute's name, as `dataset` spells it
  * @param {string} selector
@@ -43,12 +45,9 @@ function putNearValuesFirst(client) {
       : (block ?? document.body);
     slotsIn.set(part, (slotsIn.get(part) ?? new Set()).add(Number(element.dataset.slot)));
   }
-  const near = new Set();
-  const observer = new IntersectionObserver((entries) => {
-    for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](target);
+  const near = trackOnScreen(slotsIn.keys(), () => {
     if (client.gesturing) client.refresh();
   });
-  for (const part of slotsIn.keys()) observer.observe(part);
   client.on("request", (request) => {
     if (client.gesturing) request.values = [...near].flatMap((part) => [...slotsIn.get(part)]);
   });
