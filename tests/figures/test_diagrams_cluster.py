@@ -8,8 +8,8 @@ from figures.diagram_tools import Drawing, boxes_of, drawn, words_of
 
 from shardwise.figures.cluster import draw_cluster
 from shardwise.figures.figure import to_svg
-from shardwise.network.fabric import Fabric
-from shardwise.network.placement import place
+from shardwise.parallel.fabric import Fabric
+from shardwise.parallel.placement import place
 from shardwise.roofline import routes
 
 DEEPSEEK = "model=deepseek-v3&hardware=h100"

@@ -6,7 +6,7 @@ from planner.sample_jobs import TINY, job
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.errors import InputError
-from shardwise.planner.job import load_job
+from shardwise.estimator.job import load_job
 
 TOML = """\
 Model = "LLaMA-3-70B"

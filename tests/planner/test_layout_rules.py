@@ -1,8 +1,8 @@
 import pytest
 from planner.sample_jobs import job
 
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import estimate
-from shardwise.planner.layout import Layout
 from shardwise.planner.validity import LayoutError
 
 

@@ -12,9 +12,9 @@ from pytest import approx
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
+from shardwise.estimator.job import load_job
+from shardwise.parallel.layout import CHOICES, Layout
 from shardwise.planner.estimate import estimate
-from shardwise.planner.job import load_job
-from shardwise.planner.layout import CHOICES, Layout
 from shardwise.planner.stages import layers_per_stage
 from shardwise.planner.validity import nearest_layout
 

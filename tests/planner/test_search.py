@@ -8,9 +8,9 @@ import pytest
 from planner.sample_jobs import TINY, TINY_MOE, job
 
 from shardwise import plan
+from shardwise.estimator.job import load_job
+from shardwise.parallel.layout import Layout
 from shardwise.planner import fitted
-from shardwise.planner.job import load_job
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import peak_memory
 from shardwise.planner.search import floors
 from shardwise.planner.search.shortlist import effort, techniques

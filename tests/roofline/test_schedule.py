@@ -6,8 +6,8 @@ import pytest
 
 from shardwise.live.resolve import setup_of
 from shardwise.live.state import State
+from shardwise.parallel.schedule import Pipeline, most_held, simulate
 from shardwise.roofline import pipeline as formulas
-from shardwise.roofline.schedule import Pipeline, most_held, simulate
 
 VARIANTS = [("gpipe", 1), ("1f1b", 1), ("zero-bubble", 1), *(("interleaved", v) for v in (1, 2, 3, 5))]
 # Fewer microbatches than stages, multiples of the stages, and every remainder.

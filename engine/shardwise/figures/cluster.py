@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
 from shardwise.figures.figure import Drawn
 from shardwise.figures.spots import box, counted, on, readout
-from shardwise.network.fabric import Fabric
-from shardwise.network.placement import chips_per_domain
+from shardwise.parallel.fabric import Fabric
+from shardwise.parallel.placement import chips_per_domain
 from shardwise.roofline import words
 from shardwise.roofline.setup import Setup
 

@@ -4,7 +4,7 @@ from math import gcd
 from typing import NamedTuple
 
 from shardwise.figures.kept import kept
-from shardwise.network.torus import divisors
+from shardwise.parallel.torus import divisors
 from shardwise.roofline import checklist, ep, fsdp, mixed
 from shardwise.roofline.quantity import at_least
 from shardwise.roofline.setup import Setup

@@ -4,8 +4,8 @@ from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.routing_map import draw_domains, draw_torus
 from shardwise.figures.spots import counted, on, readout
-from shardwise.network.torus import longest_side
 from shardwise.notation import number
+from shardwise.parallel.torus import longest_side
 from shardwise.roofline import ep, routes, words
 from shardwise.roofline.routes import Spread
 from shardwise.roofline.setup import Setup

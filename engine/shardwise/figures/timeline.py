@@ -4,7 +4,7 @@ from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
 from shardwise.figures.figure import Drawn
 from shardwise.figures.spots import counted, readout
 from shardwise.notation import number, percent
-from shardwise.roofline.schedule import (
+from shardwise.parallel.schedule import (
     FORWARD,
     SCHEDULES,
     WEIGHTS,

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from shardwise.notation import count, percent, size
+from shardwise.parallel.layout import Layout
 from shardwise.planner.layer_time import slice_of
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import Memory
 from shardwise.planner.step_time import StepTime, pace
 from shardwise.planner.workload import Workload

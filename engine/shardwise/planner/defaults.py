@@ -1,7 +1,7 @@
 """A whole layout from the choices that a job states. docs/jobs.md lists these defaults."""
 
-from shardwise.network.torus import divisors
-from shardwise.planner.layout import Layout
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.torus import divisors
 from shardwise.planner.memory import USABLE_MEMORY, peak_memory
 from shardwise.planner.validity import check, most_virtual_stages
 from shardwise.planner.workload import Workload

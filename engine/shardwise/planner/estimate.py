@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from shardwise.estimator.job import Job, JobSpec, load_job
 from shardwise.notation import percent
+from shardwise.parallel.layout import Layout
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.flops import peak_flops_per_s
-from shardwise.planner.job import Job, JobSpec, load_job
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import USABLE_MEMORY, Memory, peak_memory
 from shardwise.planner.step_time import StepTime, step_time
 from shardwise.planner.trust import ErrorRange, error_range, unmeasured_traits

@@ -4,9 +4,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shardwise.catalog.layers import Layer
-from shardwise.network.collectives import all_gather_s, dispatch_s, send_s
+from shardwise.parallel.collectives import all_gather_s, dispatch_s, send_s
+from shardwise.parallel.layout import Layout
 from shardwise.planner.flops import keys_seen
-from shardwise.planner.layout import Layout
 from shardwise.planner.shards import LayerShard, layer_shards
 from shardwise.planner.workload import Workload
 

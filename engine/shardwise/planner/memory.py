@@ -4,7 +4,7 @@ from functools import lru_cache
 from operator import mul
 from typing import NamedTuple
 
-from shardwise.planner.layout import Layout
+from shardwise.parallel.layout import Layout
 from shardwise.planner.shards import layer_shards, stage_shards
 from shardwise.planner.stages import microbatches_in_flight
 from shardwise.planner.workload import Workload

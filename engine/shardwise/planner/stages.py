@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shardwise.planner.layout import Layout
+from shardwise.parallel.layout import Layout
 
 
 class Stage(NamedTuple):

@@ -4,9 +4,9 @@ from functools import lru_cache
 from operator import mul
 from typing import NamedTuple
 
-from shardwise.network.collectives import send_s
+from shardwise.parallel.collectives import send_s
+from shardwise.parallel.layout import Layout
 from shardwise.planner.layer_time import Cost, Slice, exposed_s, microbatch_costs, slice_of, streaming_s
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import OPTIMIZER_BYTES, WEIGHT_BYTES
 from shardwise.planner.shards import stage_shards
 from shardwise.planner.stages import idle_slots

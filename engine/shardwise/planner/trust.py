@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.parallel.layout import Layout
 from shardwise.planner import fitted
-from shardwise.planner.layout import Layout
 from shardwise.planner.workload import Workload
 
 _SPEEDS = ("family", "C", "W_ici", "W_dcn", "W_hbm", "domain", "torus_axes")

@@ -5,9 +5,9 @@ from math import gcd, log
 
 from shardwise.catalog.model import Model
 from shardwise.errors import InputError
-from shardwise.network.torus import divisors
-from shardwise.planner.job import Job
-from shardwise.planner.layout import Layout
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.torus import divisors
 
 
 def splits_heads(model: Model, tp: int) -> bool:

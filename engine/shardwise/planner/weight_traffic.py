@@ -1,9 +1,9 @@
 """The data-parallel traffic of a stage: gathering weights and reducing gradients."""
 
-from shardwise.network.collectives import across_domains_s, all_gather_s
-from shardwise.network.placement import Group
+from shardwise.parallel.collectives import across_domains_s, all_gather_s
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.placement import Group
 from shardwise.planner.layer_time import exposed_s
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import WEIGHT_BYTES
 from shardwise.planner.shards import StageShard
 from shardwise.planner.workload import Workload

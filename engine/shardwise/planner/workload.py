@@ -4,13 +4,13 @@ from functools import cache, partial
 from math import log2
 
 from shardwise.catalog.layers import layer_stack
-from shardwise.network.fabric import Fabric
-from shardwise.network.placement import chips_per_domain, place
+from shardwise.estimator.job import Job
+from shardwise.parallel.fabric import Fabric
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.placement import chips_per_domain, place
 from shardwise.planner.constants import Constants
 from shardwise.planner.fitted import CONSTANTS
 from shardwise.planner.flops import flops_per_token
-from shardwise.planner.job import Job
-from shardwise.planner.layout import Layout
 from shardwise.planner.stages import distinct_stages
 
 

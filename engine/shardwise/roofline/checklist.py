@@ -1,6 +1,6 @@
 """The questions to ask of a run on N chips, in the order that they are worth asking."""
 
-from shardwise.network.torus import divisors
+from shardwise.parallel.torus import divisors
 from shardwise.roofline import ep, fsdp, mixed, pipeline
 from shardwise.roofline.quantity import NotApplicable, at_least, quantity, round_up
 from shardwise.roofline.setup import Setup

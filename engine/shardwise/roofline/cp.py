@@ -1,6 +1,6 @@
 """Context parallelism: a sequence is split over CP chips, and keys and values go round a ring."""
 
-from shardwise.network.fabric import link_bytes_per_s
+from shardwise.parallel.fabric import link_bytes_per_s
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup
 

@@ -1,6 +1,6 @@
 """Data parallelism: every chip holds all weights, and gradients are all-reduced in the backward pass."""
 
-from shardwise.network.fabric import link_bytes_per_s
+from shardwise.parallel.fabric import link_bytes_per_s
 from shardwise.roofline.layer import sparsity
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from shardwise.network.fabric import link_bytes_per_s, outer_link_bytes_per_s
-from shardwise.network.torus import longest_side
+from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
+from shardwise.parallel.torus import longest_side
 from shardwise.roofline.quantity import NotApplicable, quantity, round_up
 from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import call, looked_up, named

@@ -1,6 +1,6 @@
 """FSDP (ZeRO-3): weights are sharded over the DP chips and gathered a layer at a time."""
 
-from shardwise.network.fabric import largest_group
+from shardwise.parallel.fabric import largest_group
 from shardwise.roofline import dp
 from shardwise.roofline.layer import sparsity
 from shardwise.roofline.quantity import quantity, round_down

@@ -1,7 +1,7 @@
 """FSDP and tensor parallelism together, on N = DP·TP chips, with TP packed innermost."""
 
-from shardwise.network.fabric import link_bytes_per_s, outer_link_bytes_per_s
-from shardwise.network.torus import divisors
+from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
+from shardwise.parallel.torus import divisors
 from shardwise.roofline import fsdp, tp
 from shardwise.roofline.layer import sparsity
 from shardwise.roofline.quantity import NotApplicable, at_least, quantity

@@ -5,7 +5,7 @@ from typing import Self
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.model import Model
-from shardwise.network.fabric import Fabric
+from shardwise.parallel.fabric import Fabric
 from shardwise.roofline.term import named
 
 

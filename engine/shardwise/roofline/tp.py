@@ -1,6 +1,6 @@
 """Tensor parallelism: F is sharded, and activations are gathered and scattered around each layer."""
 
-from shardwise.network.fabric import largest_group, link_bytes_per_s
+from shardwise.parallel.fabric import largest_group, link_bytes_per_s
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup
 

@@ -9,9 +9,9 @@ from typing import Any
 from shardwise.catalog.documents import read_document
 from shardwise.catalog.load import load_model
 from shardwise.errors import InputError, quoted
+from shardwise.estimator.job import JOB_KEYS, Job, job_keys, load_job
 from shardwise.live.typed import read_length, read_number
-from shardwise.planner.job import JOB_KEYS, Job, job_keys, load_job
-from shardwise.planner.layout import CHOICES, SWITCHES, Layout, known_keys
+from shardwise.parallel.layout import CHOICES, SWITCHES, Layout, known_keys
 
 _JOB_HELP = {
     "model": ("NAME|PATH", "a preset, or a config.json"),

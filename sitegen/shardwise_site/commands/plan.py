@@ -8,9 +8,9 @@ from time import monotonic
 
 from shardwise.errors import InputError
 from shardwise.notation import percent, seconds, size
+from shardwise.parallel.layout import bounded
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export import FORMATS, export
-from shardwise.planner.layout import bounded
 from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
 from shardwise.planner.search.request import PLAN_KEYS, read_request
 from shardwise.planner.search.steps import Steps, finish

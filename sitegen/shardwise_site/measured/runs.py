@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from shardwise.estimator.job import Job, load_job
 from shardwise.planner.constants import Constants
 from shardwise.planner.defaults import complete_layout
-from shardwise.planner.job import Job, load_job
 from shardwise.planner.memory import peak_memory
 from shardwise.planner.step_time import step_time
 from shardwise.planner.workload import Workload

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.estimator.job import MAX_BATCH, Job
 from shardwise.live.presets import Sizes, resized
 from shardwise.live.state import State
 from shardwise.live.variables import SUPPLIED_BY
-from shardwise.planner.job import MAX_BATCH, Job
-from shardwise.planner.layout import SWITCHES, Layout
+from shardwise.parallel.layout import SWITCHES, Layout
 from shardwise.planner.search.advice import SEARCHED
 from shardwise.planner.search.batch import workable_batch
 

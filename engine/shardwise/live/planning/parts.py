@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from shardwise.estimator.job import Job
 from shardwise.figures.plan_scaling import draw_scaling
 from shardwise.live.planning import evidence, verdict
 from shardwise.live.planning.asked import Asked
 from shardwise.live.planning.markup import Html, figure, joined, tag
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.job import Job
 from shardwise.planner.search import advice
 from shardwise.planner.search.chip_counts import best_on, counts_around
 from shardwise.planner.search.plan import TOP, Plan, advised, ranked

@@ -2,11 +2,11 @@
 
 from typing import cast
 
+from shardwise.estimator.job import Job
 from shardwise.live.planning.asked import PIN_VARIABLES, Asked
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.job import Job
 from shardwise.planner.search.advice import Advice
 from shardwise.planner.search.batch import batch_note, workable_batch
 from shardwise.planner.search.plan import Plan

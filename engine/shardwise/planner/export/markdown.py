@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shardwise.notation import count, number, percent, seconds, size
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export.job_file import job_toml
 from shardwise.planner.export.text import file_of, job_title, one_line
-from shardwise.planner.layout import Layout
 
 # CommonMark's inline marks, and GitHub's: tables, struck text, maths, emoji, mentions and bare links.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)

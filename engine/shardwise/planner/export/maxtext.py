@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from math import gcd, inf, nextafter
 
-from shardwise.network.placement import chips_per_domain
+from shardwise.parallel.placement import chips_per_domain
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export.text import comment, file_of, job_title
 from shardwise.planner.export.translation import Translation

@@ -3,9 +3,9 @@
 from textwrap import wrap
 
 from shardwise.catalog.documents import plain_text
+from shardwise.estimator.job import Job
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.job import Job
 
 _COMMENT_WIDTH = 100
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate, estimate_layout
 from shardwise.planner.export.text import comment, outcome
-from shardwise.planner.layout import Layout
 from shardwise.planner.stages import layers_per_stage
 from shardwise.planner.workload import Workload
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from shardwise.estimator.job import Job
 from shardwise.notation import count, percent, size
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.job import Job
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import USABLE_MEMORY
 from shardwise.planner.search.chip_counts import (
     best_on,

@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 from itertools import product
 from math import inf
 
-from shardwise.planner.layout import CHOICES, Layout
+from shardwise.parallel.layout import CHOICES, Layout
 from shardwise.planner.memory import USABLE_MEMORY, stage_memories
 from shardwise.planner.search.floors import any_experts_s, any_layout_s, any_microbatch, any_schedule_s
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques

@@ -5,9 +5,9 @@ from functools import partial
 from math import gcd, inf, lcm, prod
 
 from shardwise.catalog.parameters import total_params
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.job import Job
-from shardwise.planner.layout import Layout
 from shardwise.planner.memory import OPTIMIZER_BYTES, USABLE_MEMORY, WEIGHT_BYTES
 from shardwise.planner.search.batch import odd_part
 from shardwise.planner.search.best_first import fastest, leanest, peak_bytes

@@ -9,8 +9,8 @@ from math import sqrt
 from operator import mul, sub
 from typing import NamedTuple
 
+from shardwise.parallel.layout import Layout
 from shardwise.planner.layer_time import Slice, microbatch_costs, slice_of
-from shardwise.planner.layout import Layout
 from shardwise.planner.stages import idle_slots
 from shardwise.planner.step_time import pace
 from shardwise.planner.validity import most_virtual_stages

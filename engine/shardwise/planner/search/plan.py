@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from shardwise.errors import InputError
+from shardwise.estimator.job import Job, JobSpec
+from shardwise.parallel.layout import bounded
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.job import Job, JobSpec
-from shardwise.planner.layout import bounded
 from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
 from shardwise.planner.search.best_first import fill, leanest

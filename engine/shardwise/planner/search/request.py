@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from shardwise.catalog.documents import described, read_document, real_number
 from shardwise.errors import InputError
-from shardwise.planner.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
-from shardwise.planner.layout import MAX_CHIPS, bounded, read_choices
+from shardwise.estimator.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
+from shardwise.parallel.layout import MAX_CHIPS, bounded, read_choices
 from shardwise.planner.search.batch import batch_note, sequences_note, workable_batch
 
 MAX_PLAN_CHIPS = 2**21

@@ -2,8 +2,8 @@
 
 from math import inf
 
+from shardwise.parallel.layout import Layout
 from shardwise.planner import fitted
-from shardwise.planner.layout import Layout
 from shardwise.planner.workload import Workload
 
 SLOWEST_LISTED = 1.5  # times the best step

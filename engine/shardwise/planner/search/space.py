@@ -5,9 +5,9 @@ from math import ceil, gcd
 from typing import Any
 
 from shardwise.errors import InputError
-from shardwise.network.torus import divisors
-from shardwise.planner.job import Job
-from shardwise.planner.layout import Layout
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.torus import divisors
 from shardwise.planner.validity import most_virtual_stages, splits_heads
 
 MAX_MESHES = 20_000

@@ -1,9 +1,9 @@
 """Layouts in words, the same on the page and on the command line."""
 
+from shardwise.estimator.job import Job
 from shardwise.notation import count, number, percent, seconds
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.job import Job
-from shardwise.planner.layout import Layout
 
 _NBSP = "\N{NO-BREAK SPACE}"
 

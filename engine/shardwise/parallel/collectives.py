@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from shardwise.network.placement import Group
+from shardwise.parallel.placement import Group
 
 
 def across_domains_s(group: Group, gathered_bytes: float) -> float:

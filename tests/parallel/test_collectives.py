@@ -3,9 +3,9 @@ from itertools import combinations, pairwise
 import pytest
 from pytest import approx
 
-from shardwise.network.collectives import all_gather_s, all_reduce_s, dispatch_s, reach, send_s
-from shardwise.network.fabric import Fabric, link_bytes_per_s, outer_link_bytes_per_s
-from shardwise.network.placement import chips_per_domain, place, torus_axes
+from shardwise.parallel.collectives import all_gather_s, all_reduce_s, dispatch_s, reach, send_s
+from shardwise.parallel.fabric import Fabric, link_bytes_per_s, outer_link_bytes_per_s
+from shardwise.parallel.placement import chips_per_domain, place, torus_axes
 
 H100 = Fabric(4.5e11, 5e10, 8, 0)
 H800 = Fabric(2e11, 5e10, 8, 0)

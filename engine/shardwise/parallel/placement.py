@@ -3,8 +3,8 @@
 from math import ceil, gcd, log, log2
 from typing import NamedTuple
 
-from shardwise.network.fabric import Fabric
-from shardwise.network.torus import longest_side
+from shardwise.parallel.fabric import Fabric
+from shardwise.parallel.torus import longest_side
 
 TORUS_HOP_S = 1e-6
 # Calculon's figures for a collective over NVLink and over InfiniBand.

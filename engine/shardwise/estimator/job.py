@@ -15,7 +15,7 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError
-from shardwise.planner.layout import MAX_CHIPS, Layout, bounded, known_keys, read_choices
+from shardwise.parallel.layout import MAX_CHIPS, Layout, bounded, known_keys, read_choices
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27

@@ -1,1 +1,0 @@
-"""Where a group of chips sits, and what a collective costs there."""

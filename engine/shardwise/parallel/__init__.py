@@ -1,0 +1,1 @@
+"""How a run is spread over chips: the layout, the mesh, collectives and pipeline schedules."""
