@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shardwise.catalog.documents import parse_document
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import book_hardware
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
@@ -48,7 +48,8 @@ def model_named(setting: str) -> Model:
 
 @lru_cache(maxsize=256)
 def supplied(preset: str, setting: str, name: str) -> float:
-    value: float = getattr(sizes_of(model_named(setting)) if preset == "model" else HARDWARE[setting], name)
+    figures = sizes_of(model_named(setting)) if preset == "model" else book_hardware(setting)
+    value: float = getattr(figures, name)
     return value
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import book_hardware
 from shardwise.live.presets import Sizes, resized
 from shardwise.live.state import State
 from shardwise.roofline.setup import Setup
@@ -27,7 +27,7 @@ def setup_of(state: State, wrap: Callable[[str, float], float] = lambda _, value
 
     sizes = Sizes(*(int(state[name]) for name in Sizes._fields))
     model, params, active_params = resized(str(state["model"]), sizes)
-    hardware = HARDWARE[str(state["hardware"])]
+    hardware = book_hardware(str(state["hardware"]))
     mla = model.mla
     head_size = (mla.qk_nope_head_dim + mla.qk_rope_head_dim + mla.v_head_dim) / 2 if mla else model.head_dim
     direct: dict[str, Any] = {name: number(name) for name in _NUMBERS} | {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.errors import InputError, unknown_name
 from shardwise.live.presets import model_named, model_setting, supplied
 from shardwise.live.variable import Setting, Variable
@@ -58,7 +58,7 @@ class State:
 
     def preset_name(self, preset: str) -> str:
         setting = str(self[preset])
-        name = model_named(setting).name if preset == "model" else HARDWARE[setting].name
+        name = model_named(setting).name if preset == "model" else HARDWARE_NAMES[setting]
         return f"{name} (custom)" if self.is_custom(preset) else name
 
     def reset(self) -> Self:
@@ -127,7 +127,7 @@ class State:
         if shared >= used:
             text = f"k = {used:,.0f} counts the {shared:,.0f} shared, which leaves a token no routed expert"
             return _Conflict(("shared", "k"), text, used - 1)
-        hardware = HARDWARE[str(self["hardware"])]
+        hardware = book_hardware(str(self["hardware"]))
         has = f"the {hardware.name} torus has only {hardware.torus_axes} axes"
         if hardware.is_torus and self.number("axes") > hardware.torus_axes:
             return _Conflict(("axes",), has, hardware.torus_axes)

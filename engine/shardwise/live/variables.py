@@ -1,6 +1,6 @@
 """The built-in variables. Their names are the same in Markdown, links and `--set`."""
 
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
 from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_stops
 
@@ -29,7 +29,7 @@ _ALL = (
     _choice("model", "model", "The model preset, which supplies D, F, L, E, k and shared.", "llama-3-70b",
             {key: model.name for key, model in MODELS.items()}),
     _choice("hardware", "hardware", "The hardware preset, which supplies rates, HBM and domain.", "tpu-v5p",
-            {key: hardware.name for key, hardware in HARDWARE.items()}),
+            HARDWARE_NAMES),
     _choice("numbers", "numbers", "Spec-sheet rates, or those rates times the measured factors.", "spec",
             {"spec": "spec", "measured": "measured"}),
     _count("D", "hidden dimension", "The width of the residual stream.", None, 2**20, _WIDTHS),

@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from shardwise import notation
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.errors import look_up
@@ -41,10 +41,11 @@ def _models(page: Page) -> Markup:
 
 
 def _hardware(page: Page) -> Markup:
-    cited = [chip.sources[column].text for chip in HARDWARE.values() for column in _HARDWARE_COLUMNS]
+    chips = {key: book_hardware(key) for key in HARDWARE_NAMES}
+    cited = [chip.sources[column].text for chip in chips.values() for column in _HARDWARE_COLUMNS]
     return render(
         "parts/hardware-table.html",
-        hardware=HARDWARE,
+        hardware=chips,
         units={column: VARIABLES[column].unit for column in _HARDWARE_COLUMNS},
         sources=list(dict.fromkeys(cited)),
         show=show,

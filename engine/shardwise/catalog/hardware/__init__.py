@@ -1,4 +1,4 @@
-"""What the engine knows about one kind of chip and the network around it."""
+"""What the engine knows about one kind of chip and the network around it. Each preset is a file here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,18 +8,24 @@ from shardwise.catalog.source import Source
 
 @dataclass(frozen=True, kw_only=True)
 class Hardware:
-    """Spec-sheet figures for one chip, in FLOP/s, bytes/s and bytes."""
+    """Figures for one chip, in FLOP/s, bytes/s and bytes."""
 
     name: str
     family: str  # chips of one family share a core design
+    platform: str  # "tpu" or "cuda": the software that runs on it
     C: float  # dense bf16
-    C_fp8: float | None  # dense fp8, or int8 on a TPU; None where there is neither
+    C_fp8: float | None  # dense, in the format that `eight_bit` names; None where there is none
+    eight_bit: str  # "fp8", "int8" or ""
     W_ici: float  # one TPU axis in both directions, or one GPU's NVLink egress in one
     W_dcn: float  # one chip's share of scale-out egress
-    HBM: float
+    HBM: float  # what software gets, which is not the spec sheet's round figure
     W_hbm: float
-    domain: int  # chips in a pod, or in an NVLink domain
+    W_host: float  # one chip's link to its host, in one direction
+    host_memory: float  # one chip's share
+    chips_per_host: int
+    domain: int  # chips in the largest slice, or in an NVLink domain
     torus_axes: int = 0  # 0 on a switched fabric
+    slices: tuple[int, ...] = ()  # the chip counts of the TPU slices that exist, in rising order
     # The shares of C, W_ici and W_dcn that real programs reach.
     eta_C: float
     eta_ici: float
