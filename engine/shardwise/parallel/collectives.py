@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from shardwise.parallel.placement import Group
+from shardwise.parallel.mesh import Group
 
 
 def across_domains_s(group: Group, gathered_bytes: float) -> float:
@@ -42,18 +42,23 @@ def reach(experts: int, top_k: int, places: float) -> float:
     return 1 - missed
 
 
-def dispatch_s(group: Group, token_bytes: float, experts: int, top_k: int) -> float:
+def dispatch_s(
+    group: Group, token_bytes: float, experts: int, top_k: int, *, once_per_domain: bool = True
+) -> float:
     """The AllToAll that takes one chip's `token_bytes` to their experts; bringing them back costs the same.
 
-    On a switched fabric a token travels once to each domain, and from there once to each chip that needs it.
+    With `once_per_domain`, as in DeepEP, a token travels once to each domain, and from there once to each
+    chip that needs it. Without it, and always on a torus, each of a token's experts is sent its own copy.
     """
     if group.size == 1:
         return 0.0
+    across = top_k * (1 - 1 / group.domains) / group.W_across
     if group.torus_side:
         # The bisection limits a large block, and a chip's own links a small one.
         inside = top_k * max(group.torus_side / (4 * group.W_axis), (1 - 1 / group.peers) / group.W_inside)
-        across = top_k * (1 - 1 / group.domains) / group.W_across
-    else:
+    elif once_per_domain:
         inside = (group.size - group.domains) * reach(experts, top_k, group.size) / group.W_inside
         across = (group.domains - 1) * reach(experts, top_k, group.domains) / group.W_across
+    else:
+        inside = top_k * (group.peers - 1) / group.size / group.W_inside
     return group.latency_s + token_bytes * max(inside, across)

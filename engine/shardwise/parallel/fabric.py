@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from shardwise.catalog.hardware import Hardware
+
 
 class Fabric(NamedTuple):
     """Domains (pods or NVLink nodes) with fast links inside, joined by a slower scale-out network."""
@@ -10,10 +12,16 @@ class Fabric(NamedTuple):
     W_dcn: float
     domain: float
     torus_axes: int  # 0 on a switched fabric
+    slices: tuple[int, ...] = ()  # the sizes that a job's part of a domain can have; any size if empty
 
     @property
     def is_torus(self) -> bool:
         return self.torus_axes > 0
+
+
+def fabric_of(hardware: Hardware) -> Fabric:
+    """At the links' full rates."""
+    return Fabric(hardware.W_ici, hardware.W_dcn, hardware.domain, hardware.torus_axes, hardware.slices)
 
 
 def link_bytes_per_s(fabric: Fabric, group: float, axes: float = 1) -> float:

@@ -1,0 +1,29 @@
+"""GPipe: every forward pass, then every backward pass. With several chunks it is a circular pipeline."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from shardwise.parallel.schedules.looped import idle_slots
+from shardwise.parallel.schedules.schedule import BACKWARD, FORWARD, Action, Passes, Pipeline, Schedule
+
+
+class GPipe(Schedule):
+    title = "GPipe"
+    most_chunks = 0
+
+    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+        return (
+            idle_slots(pipeline.stages, pipeline.microbatches, pipeline.chunks)
+            * sum(passes)
+            / pipeline.chunks
+        )
+
+    def held(self, pipeline: Pipeline, rank: int) -> float:
+        return pipeline.microbatches
+
+    def actions(self, pipeline: Pipeline, rank: int) -> Iterator[Action]:
+        chunks, microbatches = range(pipeline.chunks), range(pipeline.microbatches)
+        for chunk, microbatch in product(chunks, microbatches):
+            yield Action(FORWARD, microbatch, chunk)
+        for chunk, microbatch in product(reversed(chunks), microbatches):
+            yield Action(BACKWARD, microbatch, chunk)
