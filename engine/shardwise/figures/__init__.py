@@ -1,1 +1,1 @@
-"""State in, SVG out: one file a figure, over a small set of scales and marks."""
+"""State in, SVG out: one file a figure."""

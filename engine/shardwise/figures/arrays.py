@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.spots import on
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.highlight import highlighted
 
 _PIECE = re.compile(r"(?<![\w{])(?:([BDFE])(?:_(DP|TP))?\b|(d?W)_(in|out))|\{(\w+)\}")
 _LOWERED = '<tspan class="sub" dy="3"{}>{}</tspan><tspan dy="-3">\u200b</tspan>'
@@ -69,7 +69,7 @@ def draw_array(canvas: Canvas, x: float, y: float, w: float, h: float, array: Ar
                 y + row * h / rows,
                 w / columns,
                 h / rows,
-                on("shard residual", row == column == 0),
+                highlighted("shard residual", row == column == 0),
                 key=_key(array.axes, {down: row, across: column}),
             )
     cuts = (
@@ -112,7 +112,9 @@ def draw_mesh(canvas: Canvas, x: float, y: float, pitch: float, mesh: Mesh, flat
         for tp in range(mesh.TP):
             left, top = (x + dp * pitch, y + tp * pitch) if flat else (x + tp * pitch, y + dp * pitch)
             lights = f"whole DP{dp} TP{tp} DP{dp}TP{tp}"
-            with canvas.group(on("spot chip", dp == tp == 0), lights=lights, says=chip_says(mesh, dp, tp)):
+            with canvas.group(
+                highlighted("spot chip", dp == tp == 0), lights=lights, says=chip_says(mesh, dp, tp)
+            ):
                 canvas.rect(left + 0.5, top + 0.5, side, side, "", radius=4)
                 number = str(dp * mesh.TP + tp)
                 canvas.text(left + side / 2 + 0.5, top + side / 2 + 4.5, number, "small middle")

@@ -5,13 +5,13 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart
+from shardwise.drawing.readout import Reading, add_marker, add_readout
+from shardwise.drawing.scales import Axis, brief, cached_text, powers_around, round_values
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.kept import kept
-from shardwise.figures.readout import Reading, add_marker, add_readout
-from shardwise.figures.scales import Axis, brief, powers_around, round_values, written
+from shardwise.figures.sweep_cache import cached_sweep
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, seconds, times
 from shardwise.roofline import fsdp, mixed, tp
@@ -56,7 +56,7 @@ def _best_mix(s: Setup, token_seconds: float) -> _Way:
     return _Way("the best mix", "network", "thick dashed", comms_seconds, floor, (*bends, floor))
 
 
-@kept
+@cached_sweep
 def _ways(s: Setup, chips: float) -> tuple[float, list[_Way]]:
     """The compute time for a batch of one token, and the ways."""
     s = fsdp.over_all_chips(s.but(B=1.0, DP=chips, TP=1))
@@ -75,15 +75,24 @@ def _add_readout(upper: Chart, lower: Chart, ways: list[_Way], token_seconds: fl
     compute = [batch * token_seconds for batch in batches]
     comms = [list(map(way.comms_seconds, batches)) for way in ways]
     ratios = [[time / math for math, time in zip(compute, way, strict=True)] for way in comms]
-    texts = [[written(seconds, math) for math in compute]] + [
-        [f"{written(seconds, time)} · {written(times, ratio)}" for time, ratio in zip(*way, strict=True)]
+    texts = [[cached_text(seconds, math) for math in compute]] + [
+        [
+            f"{cached_text(seconds, time)} · {cached_text(times, ratio)}"
+            for time, ratio in zip(*way, strict=True)
+        ]
         for way in zip(comms, ratios, strict=True)
     ]
-    dots = [*map(upper.y.seen, (compute, *comms)), [None] * len(batches), *map(lower.y.seen, ratios)]
+    dots = [
+        *map(upper.y.visible_pixels, (compute, *comms)),
+        [None] * len(batches),
+        *map(lower.y.visible_pixels, ratios),
+    ]
     columns = zip(
         upper.x.pixels(batches), batches, zip(*texts, strict=True), zip(*dots, strict=True), strict=True
     )
-    readings = [Reading(x, 0, written(sweep.tokens, batch), values, at) for x, batch, values, at in columns]
+    readings = [
+        Reading(x, 0, cached_text(sweep.tokens, batch), values, at) for x, batch, values, at in columns
+    ]
     series = [("compute", "compute"), *[(way.name, way.colour) for way in ways]]
     box = upper.box._replace(bottom=lower.box.bottom)
     add_readout(upper.canvas, box, series, readings, start=batches.index(present))
@@ -113,9 +122,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     upper.frame(x_labels=False)
     lower.shade("wash network", y=(1, ratio_axis.high))
     lower.frame()
-    upper.upright(s.B, "axis", mark="batch")
-    lower.upright(s.B, "axis", mark="batch")
-    compute, tie = upper.curve(ends, "thick compute", series="compute"), lower.level(1, "compute")
+    upper.vertical_rule(s.B, "axis", mark="batch")
+    lower.vertical_rule(s.B, "axis", mark="batch")
+    compute, tie = upper.curve(ends, "thick compute", series="compute"), lower.horizontal_rule(1, "compute")
     lines = []
     for way in ways:
         points = [(batch, way.comms_seconds(batch)) for batch in sweep.within(x, [x.low, *way.bends, x.high])]
@@ -125,7 +134,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
             (upper.curve(points, style, series=way.name), lower.curve(ratios, style, ratio=way.name))
         )
     # Where two floors coincide, the simpler scheme has the mark.
-    marked = {brief(way.floor): way for way in ways[::-1] if way.floor and lower.x.holds(way.floor)}
+    marked = {brief(way.floor): way for way in ways[::-1] if way.floor and lower.x.contains(way.floor)}
     crossings = [lower.dot(way.floor, 1, way.colour, floor=way.name) for way in marked.values()]
     at = lower.pin(s.B, ratio_axis.low, 11)
     for (text, way), crossing in zip(marked.items(), crossings, strict=True):

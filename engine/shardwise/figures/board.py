@@ -2,7 +2,7 @@
 
 from math import log10
 
-from shardwise.figures.canvas import Canvas
+from shardwise.drawing.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.verdict import verdict_of
 from shardwise.notation import count

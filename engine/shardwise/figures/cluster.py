@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple, cast
 
-from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
+from shardwise.drawing.canvas import SMALL_PX, Canvas, text_width
+from shardwise.drawing.highlight import counted, highlighted, rect_path, status_line
 from shardwise.figures.figure import Drawn
-from shardwise.figures.spots import box, counted, on, readout
 from shardwise.parallel.fabric import Fabric
 from shardwise.parallel.placement import chips_per_domain
 from shardwise.roofline import words
@@ -69,7 +69,7 @@ def _cells(boxes: int, chips: int, box_px: float, height: float, top: float) -> 
     left = (box_px - pitch * -(-chips // rows) + pitch - side) / 2
     top += (height - pitch * rows + pitch - side) / 2
     return tuple(
-        box(i * (box_px + _GAP) + left + chip // rows * pitch, top + chip % rows * pitch, side, side)
+        rect_path(i * (box_px + _GAP) + left + chip // rows * pitch, top + chip % rows * pitch, side, side)
         for i in range(boxes)
         for chip in range(chips)
     )
@@ -158,14 +158,18 @@ def draw_groups(canvas: Canvas, fabric: Fabric, chips: int, per_domain: int, kin
                 members.setdefault(key, []).append(cell)
         for key, squares in members.items():
             if len(squares) > 1:  # the chosen chip marks itself
-                canvas.path("".join(squares), on(f"mates {_COLOURS[kind.name]}", key == keys[0]), key=key)
+                canvas.path(
+                    "".join(squares), highlighted(f"mates {_COLOURS[kind.name]}", key == keys[0]), key=key
+                )
     for rank, lights, places in zip(ranks, zip(*firsts, strict=True), zip(*rows, strict=True), strict=True):
         if rank < chips:
             says = f"The groups of {chip} {rank % per_domain + 1} in {domain} {rank // per_domain + 1:,}."
-            canvas.path("".join(places), on("spot rank", rank == 0), lights=" ".join(lights), says=says)
+            canvas.path(
+                "".join(places), highlighted("spot rank", rank == 0), lights=" ".join(lights), says=says
+            )
 
     y = _TOP + len(kinds) * row_px + 12
-    readout(canvas, 0, y, f"The groups of {chip} 1 in {domain} 1. Point at another.", chip)
+    status_line(canvas, 0, y, f"The groups of {chip} 1 in {domain} 1. Point at another.", chip)
     size = f"{counted(chips, chip)} in {counted(total, domain)}"
     if per_domain < min(chips, fabric.domain):
         size += f", {per_domain:,} of {fabric.domain:,.0f} in each"

@@ -1,12 +1,12 @@
 """What expert parallelism costs and what it buys: the tokens' round trip, and the floor that it leaves."""
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart, Series
+from shardwise.drawing.readout import add_marker
+from shardwise.drawing.scales import Axis, brief, doublings, powers_around
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.kept import kept
-from shardwise.figures.readout import add_marker
-from shardwise.figures.scales import Axis, brief, doublings, powers_around
+from shardwise.figures.sweep_cache import cached_sweep
 from shardwise.figures.verdict import Verdict, draw_verdict, verdict_of
 from shardwise.notation import count, times
 from shardwise.roofline import dp, ep
@@ -21,7 +21,7 @@ def _floor(group: Setup) -> float | None:
         return None
 
 
-@kept
+@cached_sweep
 def _sweep(s: Setup, givens: tuple[float, ...]) -> tuple[list[float], list[float], list[float | None]]:
     """The exact ratio, the book's and the floor at each width. The batch changes none of them."""
     chips, axes, *widths = givens
@@ -62,7 +62,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     lower.frame()
     edge = sweep.domain_edge(upper, s)
     sweep.domain_edge(lower, s)
-    tie, supply = upper.level(1, "compute"), lower.level(tokens, "batch", series="tokens")
+    tie, supply = upper.horizontal_rule(1, "compute"), lower.horizontal_rule(tokens, "batch", series="tokens")
     curves = (
         (upper, book if book != exact else [], "the book’s rule", "dashed muted"),
         (upper, exact, "even routing", "thick network"),

@@ -1,10 +1,10 @@
 """One scheme at a time: how it cuts the layer's arrays, what it moves, and whether that hides."""
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.highlight import counted, status_line
 from shardwise.figures.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, draw_sign, label
-from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.meter import draw_clocks
-from shardwise.figures.spots import counted, readout
 from shardwise.notation import size
 from shardwise.roofline.layer import activation_bytes, weight_bytes
 from shardwise.roofline.schemes import SCHEMES
@@ -82,7 +82,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         draw_mesh(canvas, 166 - 22 * columns, 20, 44, mesh, flat)
         top = 32 + 44 * (2 if s.scheme == "mixed" else rows)
         cuts = _arrays(canvas, s, mesh, top)
-        readout(canvas, 0, top + 146, chip_says(mesh, 0, 0), "chip")
+        status_line(canvas, 0, top + 146, chip_says(mesh, 0, 0), "chip")
         canvas.formula(0, top + 162, note, "small muted")
         y = top + 192
         said = [_moves(canvas, 0, y, canvas.width, "Forward", forward)]
@@ -92,7 +92,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     else:
         draw_mesh(canvas, 80 - 15 * mesh.TP, 84 - 15 * mesh.DP, 30, mesh)
         cuts = _arrays(canvas, s, mesh, 2)
-        readout(canvas, 0, 168, chip_says(mesh, 0, 0), "chip")
+        status_line(canvas, 0, 168, chip_says(mesh, 0, 0), "chip")
         canvas.formula(canvas.width, 168, note, "small muted end")
         said = [
             _moves(canvas, 0, 202, 324, "Forward", forward),

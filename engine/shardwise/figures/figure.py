@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardwise.figures.canvas import Canvas, escape
+from shardwise.drawing.canvas import Canvas, escape
 from shardwise.roofline.quantity import NotApplicable
 from shardwise.roofline.setup import Setup
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.highlight import counted, rect_path
 from shardwise.figures.arrays import draw_sign, label
-from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.spots import box, counted
 from shardwise.notation import count, scientific, size
 from shardwise.roofline import layer
 from shardwise.roofline.setup import Setup
@@ -56,8 +56,8 @@ def _experts(canvas: Canvas, s: Setup, top: float) -> str:
     """A tick an expert, with those of one token filled: the shared ones first, the routed ones spread."""
     ticks = min(round(s.E), _MOST_TICKS // (2 if canvas.narrow else 1))
     pitch = min(canvas.width / ticks, 28)
-    idle = "".join([box(i * pitch, top + 3, pitch - 1.5, 10) for i in range(ticks)])
-    canvas.path(idle if ticks == s.E else box(0, top + 3, ticks * pitch, 10), "cells")
+    idle = "".join([rect_path(i * pitch, top + 3, pitch - 1.5, 10) for i in range(ticks)])
+    canvas.path(idle if ticks == s.E else rect_path(0, top + 3, ticks * pitch, 10), "cells")
     each = ticks * pitch / s.E
     used = [
         *range(round(s.shared)),
@@ -65,7 +65,8 @@ def _experts(canvas: Canvas, s: Setup, top: float) -> str:
     ]
     width = max(each - 1.5, 1.5)
     canvas.path(
-        "".join([box(min(i * each, canvas.width - width), top, width, 16) for i in used]), "solid experts"
+        "".join([rect_path(min(i * each, canvas.width - width), top, width, 16) for i in used]),
+        "solid experts",
     )
     shared = f", {s.shared:,.0f} shared" if s.shared else ""
     said = f"A token uses {{k}} = {s.k:,.0f} of {{E}} = {counted(s.E, 'expert')}{shared}."

@@ -1,12 +1,12 @@
 """What one chip holds under each stage of ZeRO and under the mix, against its HBM."""
 
+from shardwise.drawing.bars import Part, legend, stacked_bar
+from shardwise.drawing.canvas import Canvas, label_width
+from shardwise.drawing.geometry import Box
+from shardwise.drawing.readout import Reading, add_readout
+from shardwise.drawing.scales import Axis, Scale
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas, label_width
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.geometry import Box
-from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, Scale
-from shardwise.figures.stack import Part, legend, stacked_bar
 from shardwise.notation import percent, size
 from shardwise.roofline.memory import footprint
 from shardwise.roofline.quantity import at_least

@@ -3,7 +3,7 @@
 from functools import partial
 
 from shardwise import notation
-from shardwise.figures.canvas import Canvas, text_width
+from shardwise.drawing.canvas import Canvas, text_width
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.verdict import verdict_of
 from shardwise.roofline.schemes import SCHEMES

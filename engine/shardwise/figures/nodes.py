@@ -2,7 +2,7 @@
 
 from math import lcm
 
-from shardwise.figures.canvas import Canvas
+from shardwise.drawing.canvas import Canvas
 from shardwise.figures.cluster import draw_groups, groupings
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.roofline.setup import Setup

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
-from shardwise.figures.chart import draw_x_axis
+from shardwise.drawing.bars import Part, block, legend
+from shardwise.drawing.canvas import SMALL_PX, Canvas, text_width
+from shardwise.drawing.chart import draw_x_axis
+from shardwise.drawing.geometry import Box
+from shardwise.drawing.readout import Reading, add_readout
+from shardwise.drawing.scales import Axis, Scale
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.geometry import Box
-from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, Scale
-from shardwise.figures.stack import Part, block, legend
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import percent, seconds
 from shardwise.roofline import mixed

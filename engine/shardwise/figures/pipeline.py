@@ -1,6 +1,6 @@
 """The timeline of the reader's pipeline, under the schedule that they chose."""
 
-from shardwise.figures.canvas import Canvas
+from shardwise.drawing.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.timeline import draw_timeline
 from shardwise.roofline import pipeline

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shardwise.figures.canvas import Canvas, label_width
+from shardwise.drawing.bars import Part, block, legend, stacked_bar
+from shardwise.drawing.canvas import Canvas, label_width
+from shardwise.drawing.scales import Axis, Scale
 from shardwise.figures.figure import Drawn
-from shardwise.figures.scales import Axis, Scale
-from shardwise.figures.stack import Part, block, legend, stacked_bar
 from shardwise.notation import seconds, size
 from shardwise.planner.estimate import Estimate
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart
+from shardwise.drawing.readout import Reading, add_readout
+from shardwise.drawing.scales import Axis, brief
 from shardwise.figures.figure import Drawn
-from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, brief
 from shardwise.notation import count, percent, seconds
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.wording import chips_words, mesh_words

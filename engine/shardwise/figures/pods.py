@@ -3,9 +3,9 @@
 from math import inf
 from typing import NamedTuple
 
-from shardwise.figures.canvas import Canvas
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.highlight import counted, rect_path
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.spots import box, counted
 from shardwise.figures.verdict import verdict_of
 from shardwise.notation import count, seconds, size, with_prefix
 from shardwise.roofline import mixed, pods, words
@@ -49,7 +49,7 @@ def _lattice(canvas: Canvas, s: Setup, centre: float) -> None:
         xs, ys = xs[1:5], [top, top + 30]
         wires = [f"M{xs[0] - 8:.1f} {top + 15}h61"] + [f"M{x:.1f} {top}v30" for x in xs]
     canvas.path("".join(wires), "line network")
-    canvas.path("".join([box(x - 4, y - 4, 8, 8) for x in xs for y in ys]), "solid compute")
+    canvas.path("".join([rect_path(x - 4, y - 4, 8, 8) for x in xs for y in ys]), "solid compute")
 
 
 def _sketch(canvas: Canvas, s: Setup, total: int) -> None:

@@ -3,7 +3,7 @@
 from math import gcd
 from typing import NamedTuple
 
-from shardwise.figures.kept import kept
+from shardwise.figures.sweep_cache import cached_sweep
 from shardwise.parallel.torus import divisors
 from shardwise.roofline import checklist, ep, fsdp, mixed
 from shardwise.roofline.quantity import at_least
@@ -19,7 +19,7 @@ class LeastBatches(NamedTuple):
     with_any_ep: float  # one that hides the weights, though the tokens' round trip may show
 
 
-@kept
+@cached_sweep
 def least_batches(s: Setup, sizes: tuple[float, ...]) -> list[LeastBatches]:
     return [_least_batches(s.but(B=1.0, DP=chips, TP=1), chips) for chips in sizes]
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from shardwise.figures.canvas import Canvas, Point, wrap
+from shardwise.drawing.canvas import Canvas, Point, wrap
+from shardwise.drawing.highlight import rect_path
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.spots import box
 from shardwise.roofline.setup import Setup
 
 _CHIPS = 4
@@ -60,7 +60,7 @@ def frames(collective: str) -> Iterator[Frame]:
 
 
 def _fill(x: float, y: float, w: float, h: float, terms: int) -> str:
-    return box(x, y + h * (1 - terms / _CHIPS), w, h * terms / _CHIPS)
+    return rect_path(x, y + h * (1 - terms / _CHIPS), w, h * terms / _CHIPS)
 
 
 def _links(canvas: Canvas, corners: list[Point]) -> None:
@@ -84,7 +84,7 @@ def _ring(canvas: Canvas, film: list[Frame]) -> None:
         canvas.text(
             x + 2 * _SLOT_W, y - 12 if chip < 2 else y + _SLOT_H + 21, f"chip {chip}", "small muted middle"
         )
-        canvas.path("".join([box(x + i * _SLOT_W, y, _SLOT_W, _SLOT_H) for i in range(_CHIPS)]), "slot")
+        canvas.path("".join([rect_path(x + i * _SLOT_W, y, _SLOT_W, _SLOT_H) for i in range(_CHIPS)]), "slot")
         for shard, name in enumerate(_NAMES):
             left = x + shard * _SLOT_W
             history = [frame.terms[chip][shard] for frame in film]
@@ -119,7 +119,7 @@ def _filmstrip(canvas: Canvas, film: list[Frame], left: float, top: float, width
                 place = (x + shard * cell, top + chip * cell, cell - 1, cell - 1)
                 if terms:
                     shapes["whole" if terms == _CHIPS else "partial"] += _fill(*place, terms)
-        shapes["slot"] = box(x - 0.5, top - 0.5, side, side) + "".join(
+        shapes["slot"] = rect_path(x - 0.5, top - 0.5, side, side) + "".join(
             [f"M{x - 0.5:.1f} {top + i * cell - 0.5:.1f}h{side:g}" for i in range(1, _CHIPS)]
         )
         for style, commands in shapes.items():

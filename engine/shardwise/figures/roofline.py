@@ -1,11 +1,11 @@
 """FSDP's roofline: the share of its peak that a chip reaches, against the tokens that it is given."""
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart, Series
+from shardwise.drawing.readout import add_marker
+from shardwise.drawing.scales import Axis, brief, powers_around, round_values
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.readout import add_marker
-from shardwise.figures.scales import Axis, brief, powers_around, round_values
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, percent, seconds
 from shardwise.roofline import dp, fsdp

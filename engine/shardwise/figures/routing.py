@@ -1,9 +1,9 @@
 """Tokens on their way to their experts, and the traffic that a sample of them makes, beside the formula."""
 
-from shardwise.figures.canvas import Canvas
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.highlight import counted, highlighted, status_line
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.routing_map import draw_domains, draw_torus
-from shardwise.figures.spots import counted, on, readout
 from shardwise.notation import number
 from shardwise.parallel.torus import longest_side
 from shardwise.roofline import ep, routes, words
@@ -68,7 +68,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     says = [_says(s, spread, token, experts) for token, experts in enumerate(tokens)]
     for token, words_for_it in enumerate(says):
         x, radius = 42 + (token + 0.5) * pitch, pitch / 2 - 3
-        with canvas.group(on("spot chip", not token), lights=f"token{token}", says=words_for_it):
+        with canvas.group(highlighted("spot chip", not token), lights=f"token{token}", says=words_for_it):
             canvas.rect(x - radius, 2, 2 * radius, 2 * radius, "", radius=radius)
             canvas.text(x, radius + 6, str(token + 1), "small middle")
     top = pitch + 6
@@ -89,9 +89,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     canvas.text(0, bottom + 16, layout, "small muted")
     if canvas.narrow:
         bottom += 16
-        readout(canvas, 0, bottom + 16, says[0], "token", "small")
+        status_line(canvas, 0, bottom + 16, says[0], "token", "small")
     else:
-        readout(canvas, 58 + _TOKENS * pitch, pitch / 2 + 3, says[0], "token", "")
+        status_line(canvas, 58 + _TOKENS * pitch, pitch / 2 + 3, says[0], "token", "")
         canvas.text(
             canvas.width, bottom + 16, "From the outlined chip to those with its experts.", "small muted end"
         )

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from math import hypot
 
-from shardwise.figures.canvas import SMALL_PX, Canvas, Point, text_width
-from shardwise.figures.spots import box, on
+from shardwise.drawing.canvas import SMALL_PX, Canvas, Point, text_width
+from shardwise.drawing.highlight import highlighted, rect_path
 from shardwise.roofline.routes import Spread, copies
 
 _SKY, _BAND, _FOOT = 40, 104, 18  # room for arcs, for chips, and for the domains' names
@@ -27,7 +27,7 @@ def _curve(start: Point, end: Point, lift: float) -> str:
 
 
 def _square(centre: Point, side: float) -> str:
-    return box(centre[0] - side / 2, centre[1] - side / 2, side, side)
+    return rect_path(centre[0] - side / 2, centre[1] - side / 2, side, side)
 
 
 def _most_pitch(canvas: Canvas) -> float:
@@ -87,8 +87,8 @@ def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, do
             row - (rows - 1) / 2
         ) * pitch
 
-    boxes = [box(i * step + gap / 2, band, step - gap, _BAND) for i in range(min(spread.domains, 128))]
-    canvas.path("".join(boxes) if spread.domains <= 128 else box(0, band, canvas.width, _BAND), "panel")
+    boxes = [rect_path(i * step + gap / 2, band, step - gap, _BAND) for i in range(min(spread.domains, 128))]
+    canvas.path("".join(boxes) if spread.domains <= 128 else rect_path(0, band, canvas.width, _BAND), "panel")
     y = band + _BAND + 14
     if text_width(f"{domain} {spread.domains}", SMALL_PX) < step - 4:
         for i in range(spread.domains):
@@ -101,7 +101,7 @@ def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, do
         drawn = _drawn(spread, experts)
         near, far = copies(spread, drawn)
         landings = [at(spread.first_chip(spread.domain_of(chip))) for chip in near]
-        with canvas.group(on("route", not token), key=f"token{token}"):
+        with canvas.group(highlighted("route", not token), key=f"token{token}"):
             onward = [_curve(start, at(chip), 44) for start, chip in zip(landings, near, strict=True)]
             canvas.path("".join(onward), "line experts", copies=len(near))
             canvas.path(
@@ -151,7 +151,7 @@ def draw_torus(
     for token, experts in enumerate(tokens):
         drawn = _drawn(spread, experts)
         chips = spread.chips_for(drawn)
-        with canvas.group(on("route", not token), key=f"token{token}"):
+        with canvas.group(highlighted("route", not token), key=f"token{token}"):
             arcs = [_curve(at(0), at(chip), 64 if rows == 1 else 16) for chip in sorted({*chips} - {0})]
             canvas.path("".join(arcs), "line experts")
             _ends(canvas, chips, at, down)

@@ -1,11 +1,11 @@
 """Strong scaling: how much faster more chips get through one batch, under FSDP."""
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart, Series
+from shardwise.drawing.readout import add_marker
+from shardwise.drawing.scales import Axis, brief, doublings, powers_around
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.readout import add_marker
-from shardwise.figures.scales import Axis, brief, doublings, powers_around
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, percent, times
 from shardwise.roofline import fsdp
@@ -36,7 +36,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     chart.frame()
     ideal = chart.curve([(1, 1), (x.high, x.high)], "dashed muted", series="ideal")
     real = chart.curve(curve, "thick batch", series="FSDP")
-    rule = chart.upright(limit, "axis", mark="limit") if limit > 1 else []
+    rule = chart.vertical_rule(limit, "axis", mark="limit") if limit > 1 else []
     gain = speed_up(s.DP)
     at = chart.pin(s.DP, gain, 11)
     chart.note(at, sweep.chips(s.DP), gap=13)

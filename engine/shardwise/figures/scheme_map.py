@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from shardwise.drawing.bars import Part, legend
+from shardwise.drawing.canvas import Canvas, Point
+from shardwise.drawing.chart import Chart, Series
+from shardwise.drawing.geometry import clamp_line
+from shardwise.drawing.labels import LabelPosition
+from shardwise.drawing.readout import DragStops, add_marker
+from shardwise.drawing.scales import Axis, brief, doublings, powers_around
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas, Point
-from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.geometry import held_in
-from shardwise.figures.labels import Spot
-from shardwise.figures.readout import Track, add_marker
 from shardwise.figures.regions import least_batches
-from shardwise.figures.scales import Axis, brief, doublings, powers_around
-from shardwise.figures.stack import Part, legend
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.roofline.quantity import at_least
 from shardwise.roofline.setup import Setup
@@ -58,7 +58,7 @@ def _outline(columns: list[float], batches: Sequence[float]) -> list[Point]:
     return points
 
 
-def _inside(xs: list[float], tops: list[float], bottoms: list[float]) -> list[Spot]:
+def _inside(xs: list[float], tops: list[float], bottoms: list[float]) -> list[LabelPosition]:
     """Spots down the middle of a region: where it is deepest, and of those the nearest to its own middle."""
     deep = [
         (x, top, bottom)
@@ -93,7 +93,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     owners = {border: region for region, border in reversed(borders.items())}
     outlines = [(region, _outline(columns, border)) for border, region in owners.items()]
     for region, outline in outlines:
-        edge = held_in([(chart.x(chips), chart.y(batch)) for chips, batch in outline], chart.box)
+        edge = clamp_line([(chart.x(chips), chart.y(batch)) for chips, batch in outline], chart.box)
         canvas.polygon([(left, top), *edge, (right, top)], f"tint {region.colour}", region=region.name)
     chart.frame()
     for region, outline in outlines:
@@ -118,7 +118,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     way = next((region for region, floor in zip(regions, here, strict=False) if at_least(s.B, floor)), _REST)
     result = f"{sweep.tokens(s.B)} on {sweep.chips(total)}: {way.advice}"
     sizes = [chips for chips in columns if chips % s.TP == 0 and chips / s.TP <= sweep.MOST["DP"]]
-    stops = Track(chart.x.pixels(sizes), {"DP": [chips / s.TP for chips in sizes]})
+    stops = DragStops(chart.x.pixels(sizes), {"DP": [chips / s.TP for chips in sizes]})
     name = "Chips (left and right) and batch (up and down)"
     add_marker(canvas, *at, name, result, stops, sweep.batch_track(chart.y))
     keys_end = legend(canvas, 0, chart.bottom + 4, [Part(one.name, one.colour, "tint") for one in everything])

@@ -1,9 +1,9 @@
 """The sharding notation: one array, cut four ways over a mesh of eight chips."""
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.highlight import counted, status_line
 from shardwise.figures.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, label
-from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.spots import counted, readout
 from shardwise.notation import count, size
 from shardwise.roofline.layer import activation_bytes
 from shardwise.roofline.setup import Setup
@@ -16,12 +16,12 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     if canvas.narrow:
         draw_mesh(canvas, 78, 20, 44, _MESH, flat=True)
         places, w, h = [(82 + 164 * (i % 2), 162 + 176 * (i // 2)) for i in range(4)], 96, 84
-        readout(canvas, 0, 128, chip_says(_MESH, 0, 0), "chip")
+        status_line(canvas, 0, 128, chip_says(_MESH, 0, 0), "chip")
     else:
         draw_mesh(canvas, 28, 24, 33, _MESH)
         canvas.text(59, 172, "8 chips", "small muted middle")
         places, w, h = [(190 + 140 * i, 14) for i in range(4)], 88, 112
-        readout(canvas, 0, 216, f"{chip_says(_MESH, 0, 0)} Point at another.", "chip")
+        status_line(canvas, 0, 216, f"{chip_says(_MESH, 0, 0)} Point at another.", "chip")
     said = []
     for array, (x, y) in zip(_CUTS, places, strict=True):
         rows, columns = (_MESH.ways(axis) for axis in array.axes)

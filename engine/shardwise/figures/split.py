@@ -2,13 +2,13 @@
 
 from math import dist
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart, Series
+from shardwise.drawing.labels import along
+from shardwise.drawing.readout import DragStops, add_marker
+from shardwise.drawing.scales import Axis, powers_around
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.labels import along
-from shardwise.figures.readout import Track, add_marker
-from shardwise.figures.scales import Axis, powers_around
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, seconds
 from shardwise.roofline import mixed
@@ -83,7 +83,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         )
         for (name, colour, _), curve in zip(_TRANSFERS, curves, strict=True)
     ]
-    level = chart.level(math_seconds, "thick compute", series="compute")
+    level = chart.horizontal_rule(math_seconds, "thick compute", series="compute")
     best_at = chart.dot(best.TP, mixed.comms_seconds(best), radius=4, mark="best")
     at = chart.pin(s.TP, comms_seconds, 11)
     near = dist(at, best_at) < 8
@@ -113,7 +113,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     names = {split.TP: _named(split) for split in offered}
     chart.readout(list(names), names.__getitem__, series, s.TP)
     allowed = [split.TP for split in offered if split.DP <= sweep.MOST["DP"]]
-    stops = Track(chart.x.pixels(allowed), {"DP": [total / width for width in allowed], "TP": allowed})
+    stops = DragStops(chart.x.pixels(allowed), {"DP": [total / width for width in allowed], "TP": allowed})
     verdict, window = verdict_of(math_seconds, comms_seconds), _window(times, math_seconds)
     add_marker(canvas, *at, "Split of the chips", f"{_named(s)}: {verdict.words}", stops)
     return Drawn(

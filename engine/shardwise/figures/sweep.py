@@ -6,9 +6,9 @@ from itertools import pairwise
 from math import log
 
 from shardwise import notation
-from shardwise.figures.chart import Chart, Line
-from shardwise.figures.readout import Track
-from shardwise.figures.scales import Axis, Scale, doublings, powers_around, round_values
+from shardwise.drawing.chart import Chart, Line
+from shardwise.drawing.readout import DragStops
+from shardwise.drawing.scales import Axis, Scale, doublings, powers_around, round_values
 from shardwise.roofline import words
 from shardwise.roofline.setup import Setup
 
@@ -30,17 +30,17 @@ def within(axis: Axis, values: Iterable[float]) -> list[float]:
     return sorted({value for value in values if axis.low <= value <= axis.high})
 
 
-def track(scale: Scale, variable: str, values: Iterable[float]) -> Track:
+def track(scale: Scale, variable: str, values: Iterable[float]) -> DragStops:
     """For a marker that sets the variable which its axis shows."""
     allowed = [value for value in values if value <= MOST[variable]]
-    return Track(scale.pixels(allowed), {variable: allowed})
+    return DragStops(scale.pixels(allowed), {variable: allowed})
 
 
-def batch_track(scale: Scale, sharers: float = 1) -> Track:
+def batch_track(scale: Scale, sharers: float = 1) -> DragStops:
     """Round batches, along an axis that shows the batch over `sharers` chips."""
     rounded = round_values(max(1, scale.axis.low * sharers), min(MOST["B"], scale.axis.high * sharers))
     batches = [batch for batch in rounded if batch.is_integer()]
-    return Track(scale.pixels([batch / sharers for batch in batches]), {"B": batches})
+    return DragStops(scale.pixels([batch / sharers for batch in batches]), {"B": batches})
 
 
 def time_axis(title: str, *seconds: float) -> Axis:
@@ -66,7 +66,7 @@ def tokens(count: float) -> str:
 
 def domain_edge(chart: Chart, s: Setup) -> Line:
     """A rule where a group of chips outgrows its pod or node, on an axis that counts them."""
-    return chart.upright(s.domain, "axis dashed", mark="domain") if s.domain < chart.x.axis.high else []
+    return chart.vertical_rule(s.domain, "axis dashed", mark="domain") if s.domain < chart.x.axis.high else []
 
 
 def name_domain_edge(chart: Chart, edge: Line, s: Setup, share: float = 1) -> None:

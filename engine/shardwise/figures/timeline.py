@@ -1,8 +1,8 @@
 """A pipeline's step as the scheduler ran it: a row a stage, a block a pass."""
 
-from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
+from shardwise.drawing.canvas import SMALL_PX, Canvas, text_width
+from shardwise.drawing.highlight import counted, status_line
 from shardwise.figures.figure import Drawn
-from shardwise.figures.spots import counted, readout
 from shardwise.notation import number, percent
 from shardwise.parallel.schedule import (
     FORWARD,
@@ -158,7 +158,7 @@ def draw_timeline(
     canvas.text(min(end, left + width - 8), _TOP - 8, "step ends", "small muted end")
     canvas.text(left + 22, _TOP - 8, "time →", "small muted")
     y = _TOP + _BAND + 14
-    readout(canvas, 0, y, "Point at a block to follow its microbatch.", "microbatch")
+    status_line(canvas, 0, y, "Point at a block to follow its microbatch.", "microbatch")
 
     cases = _cases(asked, shown, timeline, bubble)
     line_px = 36 if canvas.narrow else 19

@@ -1,11 +1,11 @@
 """Tensor parallelism's two clocks against its degree, at two batches that cross at the same place."""
 
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.chart import Chart, Series
+from shardwise.drawing.readout import add_marker
+from shardwise.drawing.scales import Axis, powers_around
 from shardwise.figures import sweep
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.chart import Chart, Series
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.readout import add_marker
-from shardwise.figures.scales import Axis, powers_around
 from shardwise.figures.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, number, seconds, times
 from shardwise.roofline import tp
@@ -32,7 +32,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     chart.shade("wash network", x=(limit, widest))
     chart.frame()
     edge = sweep.domain_edge(chart, s)
-    rule = chart.upright(limit, "axis", mark="limit")
+    rule = chart.vertical_rule(limit, "axis", mark="limit")
     lines, faint = {}, {}
     for colour, curve in (("compute", compute), ("network", traffic)):
         smaller = [(width, time / _SMALLER) for width, time in curve]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from shardwise import notation
-from shardwise.figures.canvas import Canvas, label_width
+from shardwise.drawing.canvas import Canvas, label_width
 from shardwise.roofline.quantity import at_least
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from markupsafe import Markup
 
 from shardwise import notation
+from shardwise.drawing.canvas import Canvas
 from shardwise.errors import look_up
-from shardwise.figures.canvas import Canvas
 from shardwise.figures.figure import WIDTHS, Drawn, to_svg
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.measured import plots, wording

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import ceil
 from statistics import fmean
 
-from shardwise.figures.canvas import Canvas, Point
-from shardwise.figures.chart import Chart
+from shardwise.drawing.canvas import Canvas, Point
+from shardwise.drawing.chart import Chart
+from shardwise.drawing.geometry import Box
+from shardwise.drawing.readout import Reading, add_readout
+from shardwise.drawing.scales import Axis, Scale, round_values
 from shardwise.figures.figure import Drawn
-from shardwise.figures.geometry import Box
-from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, Scale, round_values
 from shardwise.notation import number
 from shardwise_site.measured.report import AccuracyReport, Comparison, Row
 from shardwise_site.measured.validation import TARGETS

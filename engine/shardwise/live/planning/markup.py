@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 
-from shardwise.figures.canvas import Canvas, escape
+from shardwise.drawing.canvas import Canvas, escape
 from shardwise.figures.figure import WIDTHS, Drawn, to_svg
 
 

@@ -5,11 +5,11 @@ from functools import lru_cache
 from math import dist
 from typing import NamedTuple, Self
 
-from shardwise.figures.canvas import SMALL_PX, Canvas, Point, text_width
-from shardwise.figures.geometry import Box, clip_line
-from shardwise.figures.labels import Labels, along, around
-from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, Scale, written
+from shardwise.drawing.canvas import SMALL_PX, Canvas, Point, text_width
+from shardwise.drawing.geometry import Box, clip_line
+from shardwise.drawing.labels import Labels, along, around
+from shardwise.drawing.readout import Reading, add_readout
+from shardwise.drawing.scales import Axis, Scale, cached_text
 
 Line = list[Point]
 
@@ -113,11 +113,11 @@ class Chart:
             self.labels.avoid(run)
         return max(runs, key=lambda run: dist(run[0], run[-1]), default=[])
 
-    def upright(self, x: float, style: str, **data: object) -> Line:
+    def vertical_rule(self, x: float, style: str, **data: object) -> Line:
         """A rule from the top of the plot to the bottom, if `x` is on the axis."""
         return self.curve([(x, self.y.axis.high), (x, self.y.axis.low)], style, **data)
 
-    def level(self, y: float, style: str, **data: object) -> Line:
+    def horizontal_rule(self, y: float, style: str, **data: object) -> Line:
         """A rule from the left of the plot to the right, if `y` is on the axis."""
         return self.curve([(self.x.axis.low, y), (self.x.axis.high, y)], style, **data)
 
@@ -138,7 +138,7 @@ class Chart:
     def dot(self, x: float, y: float, style: str = "", radius: float = 4.5, **data: object) -> Point:
         """Hollow, and at the edge, if the point is off the plot."""
         at = self.pin(x, y, radius)
-        fill = "solid ringed" if self.x.holds(x) and self.y.holds(y) else "hollow"
+        fill = "solid ringed" if self.x.contains(x) and self.y.contains(y) else "hollow"
         self.canvas.circle(at[0], at[1], radius, f"{fill} {style}".strip(), **data)
         return at
 
@@ -166,10 +166,12 @@ class Chart:
         bottom: float = 0,
     ) -> None:
         """A crosshair that stops at `xs`, from `present` on. `bottom` carries it over a chart below."""
-        texts = [[written(one.show, value) for value in one.values] for one in series]
-        dots = [one.scale.seen(one.values) if one.scale else [None] * len(xs) for one in series]
+        texts = [[cached_text(one.show, value) for value in one.values] for one in series]
+        dots = [one.scale.visible_pixels(one.values) if one.scale else [None] * len(xs) for one in series]
         columns = zip(self.x.pixels(xs), xs, zip(*texts, strict=True), zip(*dots, strict=True), strict=True)
-        readings = [Reading(pixel, 0, written(heading, x), values, at) for pixel, x, values, at in columns]
+        readings = [
+            Reading(pixel, 0, cached_text(heading, x), values, at) for pixel, x, values, at in columns
+        ]
         box = self.box._replace(bottom=bottom or self.box.bottom)
         start = min(sum([x < present for x in xs]), len(xs) - 1)
         add_readout(self.canvas, box, [(one.name, one.colour) for one in series], readings, start=start)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from shardwise.figures.canvas import Point
+from shardwise.drawing.canvas import Point
 
 _UNSEEN_PX = 0.05
 
@@ -34,7 +34,7 @@ def clip_segment(start: Point, end: Point, box: Box) -> tuple[Point, Point] | No
     )
 
 
-def corners(points: Sequence[Point]) -> list[Point]:
+def simplified(points: Sequence[Point]) -> list[Point]:
     """The line without the points at which it runs straight on."""
     if len(points) < 3:
         return list(points)
@@ -52,7 +52,7 @@ def clip_line(points: Sequence[Point], box: Box) -> list[list[Point]]:
     left, top, right, bottom = roomy = Box(
         box.left - 0.01, box.top - 0.01, box.right + 0.01, box.bottom + 0.01
     )
-    turns = corners(points)
+    turns = simplified(points)
     if all(left <= x <= right and top <= y <= bottom for x, y in turns):
         return [turns] if turns[1:] else []
     runs: list[list[Point]] = []
@@ -65,9 +65,9 @@ def clip_line(points: Sequence[Point], box: Box) -> list[list[Point]]:
     return runs
 
 
-def held_in(points: Sequence[Point], box: Box) -> list[Point]:
+def clamp_line(points: Sequence[Point], box: Box) -> list[Point]:
     """A line from left to right that follows the box's top or bottom wherever it would leave by it."""
     held = [(x, min(max(y, box.top), box.bottom)) for x, y in points[:1]]
-    for start, (x, y) in pairwise(corners(points)):
+    for start, (x, y) in pairwise(simplified(points)):
         held += [*(clip_segment(start, (x, y), box) or ()), (x, min(max(y, box.top), box.bottom))]
     return list(dict.fromkeys(held))

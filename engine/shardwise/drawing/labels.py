@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from math import dist
 
-from shardwise.figures.canvas import Canvas, Point, label_width
-from shardwise.figures.geometry import Box, clip_segment
+from shardwise.drawing.canvas import Canvas, Point, label_width
+from shardwise.drawing.geometry import Box, clip_segment
 
 # A point, and the side of it that a label takes: across and down, each -1, 0 or 1.
-Spot = tuple[float, float, int, int]
+LabelPosition = tuple[float, float, int, int]
 
 _HEIGHT = 15
 _BASELINE = 11.5
@@ -17,7 +17,9 @@ _SIDES = ((0, -1), (1, -1), (-1, -1), (1, 1), (-1, 1), (0, 1), (1, 0), (-1, 0))
 _SHIFTS = (0, -0.12, 0.12, -0.25, 0.25, -0.4, 0.4, -0.6, 0.6, -0.8, 0.8)
 
 
-def around(x: float, y: float, gap: float = 8, sides: Sequence[tuple[int, int]] = _SIDES) -> Iterator[Spot]:
+def around(
+    x: float, y: float, gap: float = 8, sides: Sequence[tuple[int, int]] = _SIDES
+) -> Iterator[LabelPosition]:
     """The spots round a point, then the same further off."""
     for reach in (gap, gap + _HEIGHT):
         for across, down in sides:
@@ -25,7 +27,7 @@ def around(x: float, y: float, gap: float = 8, sides: Sequence[tuple[int, int]] 
             yield x + across * gap * slant, y + down * reach * slant, across, down
 
 
-def along(line: Sequence[Point], share: float, sides: Sequence[tuple[int, int]]) -> Iterator[Spot]:
+def along(line: Sequence[Point], share: float, sides: Sequence[tuple[int, int]]) -> Iterator[LabelPosition]:
     """The spots beside a line, starting `share` of the way along it."""
     lengths = [dist(start, end) for start, end in pairwise(line)]
     total = sum(lengths)
@@ -60,7 +62,7 @@ class Labels:
             self._segments.append((left, top, right, bottom, start, end))
 
     def place(
-        self, text: str, style: str, spots: Iterable[Spot], symbols: bool = True, clear: bool = False
+        self, text: str, style: str, spots: Iterable[LabelPosition], symbols: bool = True, clear: bool = False
     ) -> bool:
         """Takes the first clear spot, or else, unless it must be `clear`, the one on fewest lines.
 

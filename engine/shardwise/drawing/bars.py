@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from shardwise.figures.canvas import SMALL_PX, Canvas, text_width
-from shardwise.figures.scales import Scale
+from shardwise.drawing.canvas import SMALL_PX, Canvas, text_width
+from shardwise.drawing.scales import Scale
 
 _SWATCH = 12
 _LEGEND_ROW = 19
@@ -51,7 +51,7 @@ def stacked_bar(
         if end - x >= 0.05:
             block(canvas, x, top, end - x, height, part)
         x = end
-    if not scale.holds(total):
+    if not scale.contains(total):
         canvas.line(x - 6, top - 2, x - 13, top + height + 2, "paper break")
         canvas.path(f"M{x - 9:.1f} {top - 2:.1f}l-7 {height + 4:g}m6 0l7 {-height - 4:g}", "line")
     return x

@@ -3,14 +3,14 @@
 import pytest
 from figures.chart_reading import Drawing, setup, span
 
+from shardwise.drawing.bars import Part, stacked_bar
+from shardwise.drawing.geometry import Box, clamp_line, clip_line
+from shardwise.drawing.labels import Labels, around
+from shardwise.drawing.readout import Reading, add_readout
+from shardwise.drawing.scales import Axis, Scale, powers_around
 from shardwise.figures.figure import Drawn, to_svg
-from shardwise.figures.geometry import Box, clip_line, held_in
-from shardwise.figures.kept import kept
-from shardwise.figures.labels import Labels, around
-from shardwise.figures.readout import Reading, add_readout
-from shardwise.figures.scales import Axis, Scale, powers_around
-from shardwise.figures.stack import Part, stacked_bar
 from shardwise.figures.sweep import spans_under
+from shardwise.figures.sweep_cache import cached_sweep
 
 BOX = Box(0, 0, 100, 100)
 
@@ -37,7 +37,7 @@ def test_ticks_are_round_and_keep_their_distance(axis, ticks):
 
 def test_a_logarithmic_scale_puts_zero_off_the_axis():
     scale = Scale(Axis("", 1, 100, base=10), 200, 0)
-    assert scale.seen([1, 10, 100, 101, 0, None]) == pytest.approx([200, 100, 0, None, None, None])
+    assert scale.visible_pixels([1, 10, 100, 101, 0, None]) == pytest.approx([200, 100, 0, None, None, None])
     assert scale.clamped(0) == 200
 
 
@@ -54,7 +54,7 @@ def test_a_line_that_leaves_and_returns_is_two_runs():
 
 
 def test_a_held_line_follows_the_edge():
-    assert held_in([(0, 150), (100, -50)], BOX) == [(0, 100), (25, 100), (75, 0), (100, 0)]
+    assert clamp_line([(0, 150), (100, -50)], BOX) == [(0, 100), (25, 100), (75, 0), (100, 0)]
 
 
 def test_a_window_can_open_and_close_between_two_samples():
@@ -89,8 +89,8 @@ def test_a_readout_carries_any_text_as_text():
 
 def test_a_kept_sweep_follows_the_fabric_and_cannot_read_the_batch():
     runs = []
-    alpha = kept(lambda s, axes: runs.append(axes) or s.C / (s.W_ici * axes))
+    alpha = cached_sweep(lambda s, axes: runs.append(axes) or s.C / (s.W_ici * axes))
     assert [alpha(setup(**changes), 1) for changes in ({}, {"B": 5}, {"W_ici": 9e10})] == [2550, 2550, 5100]
     assert len(runs) == 2
     with pytest.raises(AttributeError):
-        kept(lambda s, _: s.B)(setup(), None)
+        cached_sweep(lambda s, _: s.B)(setup(), None)

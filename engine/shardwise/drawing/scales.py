@@ -18,7 +18,7 @@ def brief(value: float) -> str:
 
 
 @lru_cache(maxsize=4096)
-def written(show: Callable[[float], str], value: float | None) -> str:
+def cached_text(show: Callable[[float], str], value: float | None) -> str:
     """Most of a chart's numbers outlast a change of state, and writing them is much of a draw."""
     return "" if value is None else show(value)
 
@@ -76,7 +76,7 @@ class Scale:
             value = log(value) if value > 0 else _FAR_BELOW
         return self._offset + self._slope * value
 
-    def holds(self, value: float) -> bool:
+    def contains(self, value: float) -> bool:
         slack = _SLACK * abs(value)
         return self.axis.low - slack <= value <= self.axis.high + slack
 
@@ -87,7 +87,7 @@ class Scale:
             return [offset + slope * (log(value) if value > 0 else _FAR_BELOW) for value in values]
         return [offset + slope * value for value in values]
 
-    def seen(self, values: Sequence[float | None]) -> list[float | None]:
+    def visible_pixels(self, values: Sequence[float | None]) -> list[float | None]:
         """The pixel of each value that is on the axis."""
         least, most = min(self.start, self.end) - 0.01, max(self.start, self.end) + 0.01
         pixels = self.pixels([nan if value is None else value for value in values])
@@ -100,7 +100,7 @@ class Scale:
         """Round values at least `gap` pixels apart."""
         _, low, high, _, base, given = self.axis
         if given:
-            return [value for value in given if self.holds(value)]
+            return [value for value in given if self.contains(value)]
         if not base:
             step = round_step(gap / abs(self._slope))
             return [step * i for i in range(ceil(low / step - _SLACK), floor(high / step + _SLACK) + 1)]

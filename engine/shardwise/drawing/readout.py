@@ -7,8 +7,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from shardwise.figures.canvas import Canvas
-from shardwise.figures.geometry import Box
+from shardwise.drawing.canvas import Canvas
+from shardwise.drawing.geometry import Box
 
 
 class Reading(NamedTuple):
@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     dots: Sequence[float | None] = ()  # pixels down the canvas, coloured as the series in turn
 
 
-class Track(NamedTuple):
+class DragStops(NamedTuple):
     """The pixels at which a marker stops along one axis, and the whole numbers that each stop sets."""
 
     pixels: Sequence[float]
@@ -60,7 +60,7 @@ def add_readout(
         )
 
 
-def add_marker(canvas: Canvas, x: float, y: float, name: str, text: str, *tracks: Track) -> None:
+def add_marker(canvas: Canvas, x: float, y: float, name: str, text: str, *tracks: DragStops) -> None:
     """A marker to drag across, or with two tracks down too. `name` and `text` say what and where it is."""
     canvas.circle(x, y, 11, "grip")
     canvas.circle(x, y, 5.5, "solid ringed")

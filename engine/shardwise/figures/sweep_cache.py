@@ -1,4 +1,4 @@
-"""Keeps a sweep's results under the few fields that it depends on, so that dragging any other is cheap."""
+"""Caches a sweep's results under the few fields that it reads, so that dragging any other is cheap."""
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -25,7 +25,7 @@ _LAYER_AND_FABRIC = (
 )
 
 
-def kept(sweep: Callable[[Setup, Argument], Result]) -> Callable[[Setup, Argument], Result]:
+def cached_sweep(sweep: Callable[[Setup, Argument], Result]) -> Callable[[Setup, Argument], Result]:
     """`sweep` sees only the layer and the fabric, so reading any other field fails, and cannot go stale."""
 
     @lru_cache(maxsize=32)
