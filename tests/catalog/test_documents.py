@@ -10,9 +10,8 @@ from shardwise.catalog.documents import (
     parse_document,
     plain_text,
     read_document,
-    real_number,
-    whole_number,
 )
+from shardwise.catalog.numbers import real_number, whole_number
 from shardwise.errors import InputError
 
 TEXTS = {"a.json": '{\n"name": "Café",\n"layers": 2\n}\n', "a.toml": '# [{\nname = "Café"\nlayers = 2\n'}
@@ -124,6 +123,28 @@ def test_real_numbers():
     for value in ("2,5", math.nan, 10**400):
         with pytest.raises(InputError, match=r"^price "):
             real_number(value, "price")
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "unit", "value"),
+    [
+        (real_number, "94GB", "bytes", 94e9),
+        (real_number, "400 Gbit/s", "bytes/s", 50e9),
+        (real_number, "15T", "tokens", 15e12),
+        (real_number, "73%", "percent", 0.73),
+        (real_number, "73", "percent", 73),  # only the page guesses that a bare number is a percentage
+        (whole_number, "8k", "length", 8192),
+        (whole_number, "8k", "tokens", 8000),
+        (whole_number, "9007199254740993", "tokens", 2**53 + 1),
+    ],
+)
+def test_a_key_with_a_unit_takes_a_suffix(read, written, unit, value):
+    assert read(written, "key", unit) == value
+
+
+def test_a_suffix_of_another_unit_is_refused_with_the_key():
+    with pytest.raises(InputError, match=r"^HBM: “GB/s” is not a unit"):
+        real_number("94 GB/s", "HBM", "bytes")
 
 
 def test_flags():

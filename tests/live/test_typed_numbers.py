@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardwise import InputError, notation
-from shardwise.live.typed import read_number
+from shardwise.catalog.numbers import read_number
 from shardwise.live.units import exact, show
 from shardwise.live.variables import VARIABLES
 

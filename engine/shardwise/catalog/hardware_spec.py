@@ -5,29 +5,31 @@ from dataclasses import replace
 from math import gcd
 from typing import Any
 
-from shardwise.catalog.documents import described, plain_text, real_number, whole_number
+from shardwise.catalog.documents import described, plain_text
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE, hardware_preset
+from shardwise.catalog.numbers import real_number, whole_number
 from shardwise.errors import InputError, unknown_name
 
 _MOST_CHIPS = 2**24
-# The lower limits catch a figure given in GB or TFLOP/s.
+# Limits and a unit. The lower limits catch a bare figure that was meant in GB or TFLOP/s.
 _RANGES = {
-    "C": (1e9, 1e21, " FLOP/s"),
-    "C_fp8": (1e9, 1e21, " FLOP/s"),
-    "W_ici": (1e6, 1e18, " bytes/s"),
-    "W_dcn": (1e6, 1e18, " bytes/s"),
-    "HBM": (1e6, 1e18, " bytes"),
-    "W_hbm": (1e6, 1e18, " bytes/s"),
-    "W_host": (1e6, 1e18, " bytes/s"),
-    "host_memory": (1e6, 1e18, " bytes"),
+    "C": (1e9, 1e21, "flops/s"),
+    "C_fp8": (1e9, 1e21, "flops/s"),
+    "W_ici": (1e6, 1e18, "bytes/s"),
+    "W_dcn": (1e6, 1e18, "bytes/s"),
+    "HBM": (1e6, 1e18, "bytes"),
+    "W_hbm": (1e6, 1e18, "bytes/s"),
+    "W_host": (1e6, 1e18, "bytes/s"),
+    "host_memory": (1e6, 1e18, "bytes"),
     "domain": (1, _MOST_CHIPS, ""),
     "chips_per_host": (1, _MOST_CHIPS, ""),
     "torus_axes": (0, 6, ""),
-    "eta_C": (0.01, 1, ""),
-    "eta_ici": (0.01, 1, ""),
-    "eta_dcn": (0.01, 1, ""),
+    "eta_C": (0.01, 1, "percent"),
+    "eta_ici": (0.01, 1, "percent"),
+    "eta_dcn": (0.01, 1, "percent"),
 }
+_UNIT_NAMES = {"flops/s": " FLOP/s", "bytes/s": " bytes/s", "bytes": " bytes"}
 _COUNTS = ("domain", "chips_per_host", "torus_axes")
 _WORDS = {"platform": {"tpu": "tpu", "cuda": "cuda"}, "eight_bit": {"fp8": "fp8", "int8": "int8", "none": ""}}
 # A figure comes after those from which `_implied` derives it.
@@ -37,10 +39,11 @@ _KEYS = {key.lower(): key for key in ("base", "name", *FIGURES)}
 
 def _number(key: str, value: object) -> float:
     read = whole_number if key in _COUNTS else real_number
-    figure = read(value, f"hardware.{key}")
     least, most, unit = _RANGES[key]
+    figure = read(value, f"hardware.{key}", unit)
     if not least <= figure <= most:
-        raise InputError(f"hardware.{key} must be from {least:g} to {most:g}{unit}, not {described(value)}")
+        limits = f"from {least:g} to {most:g}{_UNIT_NAMES.get(unit, '')}"
+        raise InputError(f"hardware.{key} must be {limits}, not {described(value)}")
     return figure
 
 

@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
 
 from shardwise.catalog.approximations import approximations
-from shardwise.catalog.documents import described, flag, plain_text, whole_number
+from shardwise.catalog.documents import described, flag, plain_text
 from shardwise.catalog.model import (
     COMPRESSED,
     HEAVILY_COMPRESSED,
@@ -20,6 +20,7 @@ from shardwise.catalog.model import (
     SparseAttention,
     settled,
 )
+from shardwise.catalog.numbers import whole_number
 from shardwise.errors import InputError, quoted, unknown_name
 
 MAX_LAYERS = 4096

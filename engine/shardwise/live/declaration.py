@@ -6,11 +6,11 @@ from dataclasses import replace
 from math import floor, log10
 from typing import Any
 
+from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.live.expression import FUNCTIONS
 from shardwise.live.scope import MAIN, Scope
 from shardwise.live.state import State
-from shardwise.live.typed import read_number
 from shardwise.live.units import UNITS
 from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_stops
 from shardwise.live.variables import VARIABLES

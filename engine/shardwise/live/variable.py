@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, look_up, quoted
-from shardwise.live.typed import read_length, read_number
 from shardwise.live.units import show
 
 Setting = float | str
@@ -32,7 +32,7 @@ class Variable:
         if self.unset and text.strip().lower() == self.unset.lower():
             return 0.0
         try:
-            value = read_length(text) if self.is_length else read_number(text, self.unit)
+            value = read_number(text, "length" if self.is_length else self.unit)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
         if not self.low <= value <= self.high:

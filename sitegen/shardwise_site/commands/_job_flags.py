@@ -8,9 +8,9 @@ from typing import Any
 
 from shardwise.catalog.documents import read_document
 from shardwise.catalog.load import load_model
+from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, quoted
 from shardwise.estimator.job import JOB_KEYS, Job, job_keys, load_job
-from shardwise.live.typed import read_length, read_number
 from shardwise.parallel.layout import CHOICES, SWITCHES, Layout, known_keys
 
 _JOB_HELP = {
@@ -88,7 +88,7 @@ def _typed(key: str, text: str) -> object:
     if key not in ("seq_len", "tokens", "batch_tokens") or not re.fullmatch(r"[\d.]+ ?[a-zA-Z]+", text):
         return text
     try:
-        return read_length(text) if key == "seq_len" else read_number(text, "tokens")
+        return read_number(text, "length" if key == "seq_len" else "tokens")
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shardwise.catalog.documents import described, flag, whole_number
+from shardwise.catalog.documents import described, flag
+from shardwise.catalog.numbers import whole_number
 from shardwise.errors import InputError
 
 # Other spellings, in order of precedence. A dot reaches into a nested table.

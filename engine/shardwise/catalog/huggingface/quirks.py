@@ -3,8 +3,8 @@
 from typing import Any
 
 from shardwise.catalog.approximations import hyper_connections
-from shardwise.catalog.documents import real_number
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.numbers import real_number
 from shardwise.errors import InputError
 
 Shape = dict[str, Any]

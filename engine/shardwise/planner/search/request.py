@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from shardwise.catalog.documents import described, read_document, real_number
+from shardwise.catalog.documents import described, read_document
+from shardwise.catalog.numbers import real_number
 from shardwise.errors import InputError
 from shardwise.estimator.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
 from shardwise.parallel.layout import MAX_CHIPS, bounded, read_choices

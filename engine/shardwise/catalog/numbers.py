@@ -1,7 +1,9 @@
-"""Reads a number as people type it: 4M, 4e6, 4,194,304, 180 GB/s, 400 Gbit/s, 40%."""
+"""The one reader of numbers, for files, flags and the page: 4M, 4e6, 4,194,304, 180 GB/s, 400 Gbit/s, 40%."""
 
+import math
 import re
 
+from shardwise.catalog.documents import described
 from shardwise.errors import InputError, quoted
 
 _NUMBER = re.compile(
@@ -67,7 +69,8 @@ def _fraction(digits: str, exponent: int, suffix: str) -> float:
     return float(f"{digits}e{exponent - 2}") if suffix or bare >= 2 else bare
 
 
-def read_number(text: str, unit: str) -> float:
+def _split(text: str, unit: str) -> tuple[str, int, str]:
+    """The signed digits, the power of ten and the suffix."""
     cleaned = text.translate(_LOOKALIKES).strip()
     match = _NUMBER.fullmatch(cleaned.removeprefix("$") if unit == "dollars" else cleaned)
     if not match or len(cleaned) > 60:
@@ -78,10 +81,51 @@ def read_number(text: str, unit: str) -> float:
         digits = re.sub("[,_' ]", "", digits)
     elif not _PLAIN.fullmatch(digits):
         raise InputError(f"{quoted(text)} is ambiguous: use a point for decimals, and groups of three digits")
-    return _scaled(sign + digits, int(exponent or 0), suffix, unit)
+    return sign + digits, int(exponent or 0), suffix
 
 
-def read_length(text: str) -> float:
-    """A sequence's length, where by custom 8k is 8,192 and 1M is 1,048,576."""
-    customary = re.fullmatch(r"[0-9]+ ?[kKmM]", text.strip())
-    return read_number(f"{customary[0]}i" if customary else text, "tokens")
+def read_number(text: str, unit: str) -> float:
+    """The unit "length" is a sequence's tokens, where by custom 8k is 8,192 and 1M is 1,048,576."""
+    if unit == "length":
+        customary = re.fullmatch(r"[0-9]+ ?[kKmM]", text.strip())
+        return read_number(f"{customary[0]}i" if customary else text, "tokens")
+    return _scaled(*_split(text, unit), unit)
+
+
+def _from_text(text: str, key: str, unit: str) -> int | float | None:
+    try:
+        digits, exponent, suffix = _split(text, unit)
+    except InputError:
+        return None
+    if not suffix:
+        return float(f"{digits}e{exponent}") if exponent or "." in digits else int(digits)
+    try:
+        return read_number(text, unit) if unit else None
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def _finite(value: object, key: str, unit: str, kind: str) -> int | float:
+    number = _from_text(value, key, unit) if isinstance(value, str) else value
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        examples = "8192, 2.5 or 4e6" if kind == "number" else "8192 or 4e6"
+        hint = f"; write it like {examples}" if isinstance(value, str) else ""
+        raise InputError(f"{key} must be a {kind}, not {described(value)}{hint}")
+    if abs(number) > 1e300 or math.isnan(number):
+        raise InputError(f"{key} must be a finite {kind}, not {described(value)}")
+    return number
+
+
+def real_number(value: object, key: str, unit: str = "") -> float:
+    """A file's or a flag's value: 2.5, "2.5", "4e6" or "8,192". A suffix, as in "94GB", needs a `unit`."""
+    return float(_finite(value, key, unit, "number"))
+
+
+def whole_number(value: object, key: str, unit: str = "") -> int:
+    """As `real_number`, for an integer of either sign."""
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value.strip()):
+        raise InputError(f"{key} is ambiguous: the point in {quoted(value)} may mark decimals or thousands")
+    number = _finite(value, key, unit, "whole number")
+    if number != int(number):
+        raise InputError(f"{key} must be a whole number, not {described(value)}")
+    return int(number)
