@@ -9,7 +9,7 @@ from figures.diagram_tools import Drawing, boxes_of, drawn, words_of
 from shardwise.figures.cluster import draw_cluster
 from shardwise.figures.figure import to_svg
 from shardwise.parallel.fabric import Fabric
-from shardwise.parallel.placement import place
+from shardwise.parallel.mesh import Mesh
 from shardwise.roofline import routes
 
 DEEPSEEK = "model=deepseek-v3&hardware=h100"
@@ -35,12 +35,17 @@ def test_groups_are_the_axes_of_a_grid_with_tp_innermost():
 
 
 @pytest.mark.parametrize("domain", [4, 8, 72])
-def test_a_group_stays_on_nvlink_exactly_when_the_planner_prices_it_so(domain):
+def test_a_group_stays_on_nvlink_exactly_when_no_two_members_are_in_different_domains(domain):
     fabric = Fabric(450e9, 50e9, domain, 0)
     for tp, dp, pp in product((2, 3, 8, 16), (2, 4, 9), (2, 5)):
-        said = links(cluster(domain, tp=tp, dp=dp, pp=pp))
+        said, chips = links(cluster(domain, tp=tp, dp=dp, pp=pp)), tp * dp * pp
+        per_domain = Mesh(fabric, chips).domain_chips
         for name, size, stride in (("TP", tp, 1), ("DP", dp, tp), ("PP", pp, tp * dp)):
-            stays = place(fabric, tp * dp * pp, size, stride).domains == 1
+            stays = all(
+                rank // per_domain == (rank + stride) // per_domain
+                for rank in range(chips)
+                if rank // stride % size < size - 1
+            )
             assert (said[name] == "stays on NVLink") == stays, (tp, dp, pp, name)
 
 
@@ -69,6 +74,18 @@ def test_the_next_pipeline_stage_is_drawn_however_far_away_it_is():
 )
 def test_the_chapters_groups(link, said):
     assert said in drawn("nodes", link).summary
+
+
+def test_the_chapter_places_576_gb200_as_the_planner_does_and_says_what_its_formulas_assume():
+    said = drawn("nodes", "model=deepseek-v3&hardware=gb200&DP=576&TP=1&EP=64").summary
+    assert said.startswith("576 GPUs in 8 racks.")
+    assert "EP 64: some cross InfiniBand" in said
+    assert said.endswith("inside one rack, which would take 9 racks and leave chips idle.")
+
+
+def test_an_even_spread_says_how_many_full_racks_the_formulas_count():
+    assert drawn("nodes", "hardware=gb200").summary.endswith("they would need 57 racks.")  # 4,096 / 72
+    assert "formulas" not in drawn("nodes", "hardware=h100").summary
 
 
 def reach(places, experts=256, used=8):

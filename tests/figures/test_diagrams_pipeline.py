@@ -3,8 +3,10 @@
 import pytest
 from figures.diagram_tools import Drawing, boxes_of, drawn
 
+from shardwise.drawing.canvas import SMALL_PX, text_width
 from shardwise.figures.figure import WIDTHS, to_svg
 from shardwise.figures.timeline import draw_timeline
+from shardwise.parallel import schedules
 
 SCHEDULES = ["gpipe", "1f1b", "interleaved", "zero-bubble"]
 
@@ -68,6 +70,37 @@ def test_more_stages_than_layers_is_no_pipeline():
     assert "80 layers" in drawn("pipeline", "schedule=interleaved&PP=64").summary
 
 
-def test_a_caller_with_no_formula_gets_no_bubble_for_a_case_that_was_not_run():
-    timeline = Drawing(to_svg(lambda canvas: draw_timeline(canvas, 32, 512, "gpipe"), "wide"))
-    assert timeline.texts[-1] == "by formula, most held 512"
+def test_interleaving_one_chunk_is_1f1b():
+    assert drawn("pipeline", "schedule=interleaved&chunks=1").summary == drawn("pipeline").summary
+
+
+def planned(layout, *pipeline):
+    return Drawing(to_svg(lambda canvas: draw_timeline(canvas, *pipeline), layout))
+
+
+def test_a_case_that_was_not_run_gets_its_schedules_formulas():
+    # 31/543, and for ZB-V 31 half-passes beside 3·512 whole ones.
+    assert planned("wide", 32, 512, "gpipe").texts[-1] == "by formula, bubble 5.71%, most held 512"
+    assert planned("wide", 32, 512, "zbv", 2).texts[-1] == "by formula, bubble 0.999%, most held 32"
+
+
+@pytest.mark.parametrize("layout", WIDTHS)
+@pytest.mark.parametrize("key", schedules.SCHEDULES)
+def test_every_schedule_is_drawn_at_any_size_within_the_frame(key, layout):
+    schedule = schedules.SCHEDULES[key]
+    for chunks in {schedule.fewest_chunks, schedule.most_chunks or 12}:
+        for stages, microbatches in [(1, 2), (2, 4), (3, 7), (16, 32), (64, 128), (5, 4096)]:
+            timeline = planned(layout, stages, microbatches, key, chunks)
+            assert timeline.summary.startswith(schedule.title)
+            for text in timeline.root.iterfind(".//{*}text[@y='12.0']"):  # the legend
+                assert float(text.get("x")) + text_width(text.text, SMALL_PX) <= WIDTHS[layout]
+
+
+def test_a_v_turns_at_the_last_stage_and_keeps_chunks_apart_from_weight_gradients():
+    paths = planned("wide", 2, 4, "zbv", 2).styled("flight")[0].findall("{*}path")
+    rows = {path.get("class"): [y for _, y, _ in sorted(boxes_of(path))] for path in paths}
+    top, bottom = rows["pass forward"]
+    assert top < bottom
+    assert rows["pass forward marked"] == rows["pass backward"] == [bottom, top]
+    assert rows["pass backward marked"] == [top, bottom]
+    assert len(rows["pass weights"]) == len(rows["pass weights marked"]) == 2

@@ -3,7 +3,7 @@
 import pytest
 
 from shardwise import bounds
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import HARDWARE, book_hardware
 from shardwise.catalog.model_presets import MODELS
 from shardwise.live.presets import sizes_of
 
@@ -79,14 +79,14 @@ def test_only_kimi_has_latent_experts():
 
 @pytest.mark.parametrize("key", HARDWARE_ROWS)
 def test_hardware(key):
-    hardware = HARDWARE[key]
+    hardware = book_hardware(key)
     assert tuple(getattr(hardware, figure) for figure in FIGURES) == HARDWARE_ROWS[key]
     assert hardware.torus_axes == TORUS_AXES.get(key, 0)
 
 
 @pytest.mark.parametrize("key", HARDWARE_ROWS)
 def test_each_figure_has_a_source_and_estimates_are_marked(key):
-    sources = HARDWARE[key].sources
+    sources = {figure: book_hardware(key).sources[figure] for figure in FIGURES}
     assert {figure for figure, source in sources.items() if source.text} == set(FIGURES)
     assert {figure for figure, source in sources.items() if source.estimate} == ESTIMATES.get(key, FACTORS)
 

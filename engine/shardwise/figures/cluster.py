@@ -7,7 +7,7 @@ from shardwise.drawing.canvas import SMALL_PX, Canvas, text_width
 from shardwise.drawing.highlight import counted, highlighted, rect_path, status_line
 from shardwise.figures.figure import Drawn
 from shardwise.parallel.fabric import Fabric
-from shardwise.parallel.placement import chips_per_domain
+from shardwise.parallel.mesh import Mesh
 from shardwise.roofline import words
 from shardwise.roofline.setup import Setup
 
@@ -75,13 +75,14 @@ def _cells(boxes: int, chips: int, box_px: float, height: float, top: float) -> 
     )
 
 
-def _route(kind: Grouping, chips: int, per_domain: int, place: Setup) -> tuple[bool, str, str]:
+def _route(kind: Grouping, mesh: Mesh, place: Setup) -> tuple[bool, str, str]:
     """Whether any group of this kind leaves its domain, the link that it uses, and where it sits."""
+    chips, per_domain = mesh.chips, mesh.domain_chips
     span, domain = kind.size * kind.stride, words.domain(place)
     network = "scale-out" if place.is_torus else words.network(place)
     if kind.size == 1:
         return False, "no traffic", "a group of one"
-    if chips <= per_domain or per_domain % span == 0:
+    if mesh.group(kind.size, kind.stride).domains == 1:
         return False, f"stays on {words.link(place)}", f"inside one {domain}"
     spanned = (span - kind.stride) // per_domain + 1 if kind.stride < per_domain else kind.size
     if spanned == 1:
@@ -113,11 +114,11 @@ def _frames(canvas: Canvas, strip: _Strip, top: float, crosses: bool) -> None:
         canvas.path(stubs + trunk, "line network thick" if crosses else "line grid")
 
 
-def draw_groups(canvas: Canvas, fabric: Fabric, chips: int, per_domain: int, kinds: list[Grouping]) -> Drawn:
-    """One strip for each of `kinds`, on `chips` that fill domains `per_domain` at a time."""
+def draw_groups(canvas: Canvas, mesh: Mesh, kinds: list[Grouping]) -> Drawn:
+    """One strip for each of `kinds`."""
+    fabric, chips, per_domain, total = mesh.fabric, mesh.chips, mesh.domain_chips, mesh.domains
     place = cast(Setup, fabric)  # the words read only what a fabric has too
     domain, chip = words.domain(place), "chip" if fabric.is_torus else "GPU"
-    total = -(-chips // per_domain)
     drawn = min(per_domain, chips, _MOST_CHIPS if per_domain <= _MOST_CHIPS else 64)
     room = 2 if drawn > 16 else 4 if canvas.narrow or drawn > 8 else 6
     domains = _domains_to_draw(kinds, per_domain, total, room)
@@ -138,7 +139,7 @@ def draw_groups(canvas: Canvas, fabric: Fabric, chips: int, per_domain: int, kin
     rows, said = [], []
     for row, kind in enumerate(kinds):
         top = _TOP + row * row_px
-        crosses, link, where = _route(kind, chips, per_domain, place)
+        crosses, link, where = _route(kind, mesh, place)
         style = "strong network" if crosses else "strong"
         canvas.formula(0, top + 15, f"{{{kind.name}}} {kind.size:,}")
         canvas.text(96, top + 15, link, style, route=kind.name)
@@ -171,7 +172,9 @@ def draw_groups(canvas: Canvas, fabric: Fabric, chips: int, per_domain: int, kin
     y = _TOP + len(kinds) * row_px + 12
     status_line(canvas, 0, y, f"The groups of {chip} 1 in {domain} 1. Point at another.", chip)
     size = f"{counted(chips, chip)} in {counted(total, domain)}"
-    if per_domain < min(chips, fabric.domain):
+    if total > 1 and per_domain in fabric.slices:
+        size += f", a slice of {per_domain:,} in each"
+    elif per_domain < min(chips, fabric.domain):
         size += f", {per_domain:,} of {fabric.domain:,.0f} in each"
     note = f"{size}; {drawn} of each drawn." if drawn < min(per_domain, chips) else f"{size}."
     if drawn < chips <= per_domain:
@@ -192,8 +195,5 @@ def draw_cluster(
     expert_tp: int = 1,
 ) -> Drawn:
     """A planner's layout, placed as the planner places it. A degree of 1 gets no strip."""
-    chips = tp * cp * dp * pp
     kinds = [kind for kind in groupings(tp, cp, dp, pp, ep, expert_tp) if kind.size > 1]
-    return draw_groups(
-        canvas, fabric, chips, chips_per_domain(fabric, chips), kinds or [Grouping("DP", 1, 1)]
-    )
+    return draw_groups(canvas, Mesh(fabric, tp * cp * dp * pp), kinds or [Grouping("DP", 1, 1)])

@@ -16,7 +16,9 @@ _BUBBLES = {
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
     bubble = _BUBBLES[s.schedule](s)
-    return draw_timeline(canvas, round(s.PP), round(s.microbatches), s.schedule, round(s.chunks), bubble)
+    chunks = round(s.chunks) if s.schedule == "interleaved" else 1
+    schedule = "1f1b" if s.schedule == "interleaved" and chunks == 1 else s.schedule
+    return draw_timeline(canvas, round(s.PP), round(s.microbatches), schedule, chunks, bubble)
 
 
 PIPELINE = Figure("pipeline", "One step of a pipeline", _draw, ("schedule", "PP", "microbatches", "chunks"))

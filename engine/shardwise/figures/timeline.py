@@ -4,21 +4,22 @@ from shardwise.drawing.canvas import SMALL_PX, Canvas, text_width
 from shardwise.drawing.highlight import counted, status_line
 from shardwise.figures.figure import Drawn
 from shardwise.notation import number, percent
-from shardwise.parallel.schedule import (
-    FORWARD,
-    SCHEDULES,
-    WEIGHTS,
-    Pipeline,
-    Timeline,
-    most_held,
-    simulate,
-)
+from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
+from shardwise.parallel.schedules.schedule import BACKWARD, FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT
+from shardwise.parallel.schedules.simulator import Timeline, simulate
 
 _MOST_STAGES, _MOST_MICROBATCHES, _MOST_CHUNKS = 16, 64, 4
 _MOST_FORWARDS = 512
 _MOST_LABELS = 140
 _LEAST_TICK_PX = 2
 _TOP, _BAND = 42, 136
+_STYLES = {
+    FORWARD: "pass forward",
+    BACKWARD: "pass backward",
+    INPUT_GRADIENT: "pass backward",
+    WEIGHT_GRADIENT: "pass weights",
+}
+_SHORT_NAMES = {"forward": "fwd", "backward": "bwd", "input grad": "input", "weight grad": "weight"}
 
 _Case = tuple[str, str, str, str]  # a pipeline and its results, each with a style
 
@@ -47,24 +48,29 @@ def _size(pipeline: Pipeline) -> str:
     return f"{counted(pipeline.stages, 'stage')}{chunks}, {microbatches}"
 
 
-def _block(w: float, h: float, marked: int) -> str:
-    """From the top left. A marked block has a corner cut off, so that colour is not its only sign."""
+def _block(w: float, h: float, style: str) -> str:
+    """From the top left. So that colour is not the only sign, some styles have a corner cut off."""
     cut = min(5, w / 2, h / 3)
-    top = f"h{w - cut:.1f}l{cut:.1f} {cut:.1f}v{h - cut:.1f}" if marked else f"h{w:.1f}v{h:.1f}"
-    return f"{top}h{-w:.1f}z"
+    top, bottom = cut * ("marked" in style), cut * ("weights" in style)
+    commands = f"h{w - top:.1f}" + (f"l{top:.1f} {top:.1f}" if top else "") + f"v{h - top - bottom:.1f}"
+    return commands + (f"l{-bottom:.1f} {bottom:.1f}" if bottom else "") + f"h{bottom - w:.1f}z"
 
 
-def _legend(canvas: Canvas, pipeline: Pipeline) -> None:
-    entries = [("pass forward", "forward"), ("pass backward", "backward")]
-    if pipeline.schedule == "zero-bubble":
-        entries[1:] = [("pass backward", "input grad"), ("pass weights marked", "weight grad")]
+def _legend(canvas: Canvas, pipeline: Pipeline, timeline: Timeline) -> None:
+    kinds = {action.kind for action in timeline.actions[0]}
+    entries = {"pass forward": "forward", "pass backward": "backward" if BACKWARD in kinds else "input grad"}
+    if WEIGHT_GRADIENT in kinds:
+        entries["pass weights"] = "weight grad"
     if pipeline.chunks > 1:
-        entries.append(("pass backward marked", "chunk 2" if pipeline.chunks < 4 else "chunks 2, 4"))
+        entries["pass backward marked"] = "chunk 2" if pipeline.chunks < 4 else "chunks 2, 4"
+    entries["idle"] = "idle"
+    if canvas.narrow and len(entries) > 4:
+        entries = {style: _SHORT_NAMES.get(name, name) for style, name in entries.items()}
     x = 0.0
-    for style, name in [*entries, ("idle", "idle")]:
-        canvas.path(f"M{x:.1f} 2{_block(11, 11, 'marked' in style)}", style)
+    for style, name in entries.items():
+        canvas.path(f"M{x:.1f} 2{_block(11, 11, style)}", style)
         canvas.text(x + 16, 12, name, "small muted")
-        x += text_width(name, SMALL_PX) + (23 if canvas.narrow else 32)
+        x += text_width(name, SMALL_PX) + (21 if canvas.narrow else 32)
 
 
 def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, tick_px: float) -> None:
@@ -74,32 +80,31 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
     labelled = (
         height >= 13
         and tick_px >= text_width(str(shown.microbatches), SMALL_PX) - 0.5
-        and sum(map(len, timeline.passes)) <= _MOST_LABELS
+        and sum(map(len, timeline.actions)) <= _MOST_LABELS
     )
-    xs = [f"M{left + tick * tick_px + gap / 2:.1f} " for tick in range(timeline.ticks)]
+    xs = [f"M{left + tick * tick_px + gap / 2:.1f} " for tick in range(round(timeline.duration))]
+    styles = {(kind, odd): style + " marked" * odd for kind, style in _STYLES.items() for odd in (0, 1)}
     shapes = {
-        (ticks, marked): _block(ticks * tick_px - gap, height, marked)
-        for ticks in (1, 2)
-        for marked in (0, 1)
+        (kind, odd): _block((2 if kind == BACKWARD else 1) * tick_px - gap, height, style)
+        for (kind, odd), style in styles.items()
     }
-    outlines: list[dict[tuple[str, int], str]] = [{} for _ in range(shown.microbatches)]
+    outlines: list[dict[str, str]] = [{} for _ in range(shown.microbatches)]
     labels: list[list[tuple[float, float, str]]] = [[] for _ in outlines]
-    for stage, passes in enumerate(timeline.passes):
+    for stage, actions in enumerate(timeline.actions):
         y = _TOP + stage * row_px
-        canvas.rect(left, y, timeline.ticks * tick_px, height, "idle")
+        canvas.rect(left, y, timeline.duration * tick_px, height, "idle")
         at = f"{y:.1f}"
-        for kind, microbatch, chunk, start, end in passes:
-            marked = 1 if kind == WEIGHTS else chunk % 2
-            mine, key = outlines[microbatch], (kind, marked)
-            mine[key] = mine.get(key, "") + xs[start] + at + shapes[end - start, marked]
+        for kind, microbatch, chunk, start, end in actions:
+            mine, style = outlines[microbatch], styles[kind, chunk % 2]
+            mine[style] = mine.get(style, "") + xs[round(start)] + at + shapes[kind, chunk % 2]
             if labelled:
-                ink = "" if kind == FORWARD else " dark" if marked else " paper"
+                ink = "" if kind == FORWARD else " dark" if style == "pass backward marked" else " paper"
                 labels[microbatch].append((left + (start + end) / 2 * tick_px, y + height / 2 + 4, ink))
     for microbatch, mine in enumerate(outlines):
         says = f"Microbatch {microbatch + 1}: forward down the stages, then back."
         with canvas.group("spot flight", lights="", says=says):
-            for (kind, marked), commands in mine.items():
-                canvas.path(commands, f"pass {kind}" + " marked" * marked)
+            for style, commands in mine.items():
+                canvas.path(commands, style)
             for x, y, ink in labels[microbatch]:
                 canvas.text(x, y, str(microbatch + 1), f"small middle{ink}")
 
@@ -107,15 +112,18 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
 def _cases(asked: Pipeline, shown: Pipeline, timeline: Timeline, bubble: float | None) -> list[_Case]:
     """The drawing's results, and the asked pipeline's in bold. They are one only if nothing was reduced."""
     measured = f"measured bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
+    schedule = SCHEDULES[asked.schedule]
+    if bubble is None:
+        idle = schedule.idle(asked, Passes(1, 1, 1))
+        bubble = idle / (idle + 3 * asked.microbatches)
     if shown == asked:
-        check = "" if bubble is None else f"bubble by formula {percent(bubble)}"
+        check = f"bubble by formula {percent(bubble)}"
         return [
             (_size(asked), "", measured, "strong"),
             ("Held: microbatches whose activations a stage keeps", "small muted", check, "small muted"),
         ]
-    real = f"most held {number(most_held(asked))}"
-    if bubble is not None:
-        real = f"bubble {percent(bubble)}, {real}"
+    most_held = max(schedule.held(asked, rank) for rank in range(asked.stages))
+    real = f"bubble {percent(bubble)}, most held {number(most_held)}"
     return [
         (f"Drawn smaller: {_size(shown)}", "small", measured, "small muted"),
         (f"Yours: {_size(asked)}", "small", f"by formula, {real}", "strong"),
@@ -143,17 +151,17 @@ def draw_timeline(
     chunks: int = 1,
     bubble: float | None = None,
 ) -> Drawn:
-    """`chunks` counts only when interleaved. `bubble` is the formula's, stated beside a reduced case."""
-    asked = Pipeline(schedule, stages, microbatches, chunks if schedule == "interleaved" else 1)
+    """Any pipeline that its schedule can run. `bubble` replaces the schedule's own, for equal passes."""
+    asked = Pipeline(schedule, stages, microbatches, chunks)
     left, right = (19, 30) if canvas.narrow else (30, 36)
     width = canvas.width - left - right
     shown = drawable(asked, width)
     timeline = simulate(shown)
     tick_px = width / _unsplit_ticks(shown)
-    _legend(canvas, shown)
+    _legend(canvas, shown, timeline)
     _blocks(canvas, shown, timeline, left, tick_px)
     _margins(canvas, timeline, left)
-    end = left + timeline.ticks * tick_px
+    end = left + timeline.duration * tick_px
     canvas.line(end, _TOP - 4, end, _TOP + _BAND, "axis")
     canvas.text(min(end, left + width - 8), _TOP - 8, "step ends", "small muted end")
     canvas.text(left + 22, _TOP - 8, "time →", "small muted")
@@ -169,5 +177,5 @@ def draw_timeline(
             canvas.text(0, top + 17, result, result_style)
         else:
             canvas.text(canvas.width, top, result, f"{result_style} end")
-    said = " ".join(f"{case}; {result}." if result else f"{case}." for case, _, result, _ in cases)
-    return Drawn(y + 10 + 2 * line_px, f"{SCHEDULES[schedule]}. {said}")
+    said = " ".join(f"{case}; {result}." for case, _, result, _ in cases)
+    return Drawn(y + 10 + 2 * line_px, f"{SCHEDULES[schedule].title}. {said}")

@@ -1,5 +1,6 @@
 """Pipeline parallelism: layers are split into PP stages, and microbatches flow through them."""
 
+from shardwise.parallel.schedules import looped, zero_bubble
 from shardwise.roofline import fsdp
 from shardwise.roofline.quantity import NotApplicable, quantity
 from shardwise.roofline.setup import Setup
@@ -11,30 +12,28 @@ def require_layers(s: Setup) -> None:
         raise NotApplicable(f"PP is {s.PP:,.0f}, but there are only {s.L:,.0f} layers to make stages of.")
 
 
-def _idle_share(s: Setup, busy_slots: float, waits: float = 0) -> float:
-    """With fewer microbatches than stages, each one that is missing costs a stage `waits` more idle slots."""
+def _idle_share(s: Setup, busy_slots: float, idle_slots: float) -> float:
     require_layers(s)
-    if waits and s.microbatches < s.PP:
-        idle_slots = named("idle", s.PP - 1 + waits * (s.PP - s.microbatches))
-        return idle_slots / (busy_slots + idle_slots)
-    return (s.PP - 1) / (busy_slots + s.PP - 1)
+    if idle_slots > s.PP - 1:  # too long a formula to show twice
+        idle_slots = named("idle", idle_slots)
+    return idle_slots / (busy_slots + idle_slots)
 
 
 @quantity("pipeline.bubble", "percent", "The share of a step that a stage sits idle, under GPipe or 1F1B.")
 def bubble(s: Setup) -> float:
-    return _idle_share(s, s.microbatches)
+    return _idle_share(s, s.microbatches, looped.idle_slots(s.PP, s.microbatches, chunks=1))
 
 
 @quantity("pipeline.interleaved_bubble", "percent", "The idle share when a chip holds several short stages.")
 def interleaved_bubble(s: Setup) -> float:
     if s.PP * s.chunks > s.L:
         raise NotApplicable(f"{s.PP * s.chunks:,.0f} chunks need more than the model's {s.L:,.0f} layers.")
-    return _idle_share(s, s.chunks * s.microbatches, waits=s.chunks - 1)
+    return _idle_share(s, s.chunks * s.microbatches, looped.idle_slots(s.PP, s.microbatches, s.chunks))
 
 
 @quantity("pipeline.split_bubble", "percent", "The idle share under ZB-H1, when its three passes are equal.")
 def split_backward_bubble(s: Setup) -> float:
-    return _idle_share(s, 3 * s.microbatches, waits=1)
+    return _idle_share(s, 3 * s.microbatches, zero_bubble.idle_slots(s.PP, s.microbatches))
 
 
 @quantity("pipeline.held", "number", "The microbatches whose activations the first stage holds under 1F1B.")

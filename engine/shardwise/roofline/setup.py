@@ -6,6 +6,7 @@ from typing import Self
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.model import Model
 from shardwise.parallel.fabric import Fabric
+from shardwise.parallel.mesh import Mesh
 from shardwise.roofline.term import named
 
 
@@ -67,6 +68,11 @@ class Setup:
     @property
     def fabric(self) -> Fabric:
         return Fabric(self.W_ici, self.W_dcn, self.domain, self.torus_axes)
+
+    @property
+    def mesh(self) -> Mesh:
+        """The mix's N chips, placed by the planner's rule."""
+        return Mesh(self.fabric, round(self.N))
 
     @property
     def is_torus(self) -> bool:

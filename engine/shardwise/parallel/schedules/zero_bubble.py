@@ -6,13 +6,18 @@ from shardwise.parallel.schedules.looped import alternating
 from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
 
 
+def idle_slots(stages: float, microbatches: float) -> float:
+    """The passes that a rank sits out when all three are equal. Too few microbatches leave waits unfilled."""
+    return stages - 1 + (stages - microbatches) if microbatches < stages else stages - 1
+
+
 class ZeroBubble(Schedule):
     title = "ZB-H1"
 
     def idle(self, pipeline: Pipeline, passes: Passes) -> float:
-        # Each microbatch in flight after the first fills one wait by the shortest of its passes.
-        filled = min(pipeline.microbatches, pipeline.stages) - 1
-        return (pipeline.stages - 1) * (passes.forward + passes.input_gradient) - filled * min(passes)
+        shortest = min(passes)
+        excess = passes.forward + passes.input_gradient - 2 * shortest
+        return idle_slots(pipeline.stages, pipeline.microbatches) * shortest + (pipeline.stages - 1) * excess
 
     def held(self, pipeline: Pipeline, rank: int) -> float:
         return min(pipeline.microbatches, pipeline.stages)
