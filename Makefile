@@ -16,6 +16,7 @@ lint: .venv/test-ready node_modules/ready
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache --no-logo
 	node_modules/.bin/biome ci --colors=off
 
 browser: .venv/test-ready
