@@ -128,3 +128,11 @@ def test_dispatch_on_a_small_torus_and_between_slices():
     # Two chips have one link, and half of the copies cross it.
     assert dispatch_s(place(V5E, 2, 2), HUGE, 8, 2) == approx(HUGE * 1 / 4.5e10)
     assert dispatch_s(place(V5E, 512, 512), HUGE, 512, 8) == approx(HUGE * 4 / 3.125e9)
+
+
+def test_a_small_dispatch_costs_its_latency():
+    assert dispatch_s(place(H100, 16, 16), 1, 128, 8) == approx(10e-6 + 20e-6, rel=1e-4)
+
+
+def test_a_group_with_one_member_a_node_never_uses_nvlink():
+    assert all_gather_s(place(H100._replace(W_ici=1e9), 32, 4, 8), HUGE) == approx(HUGE * 3 / 4 / 5e10)

@@ -90,6 +90,7 @@ def test_groups_against_a_count_of_their_ranks(hardware, chips):
         ("tpu-v5p", 4096, 16, 1, 1),  # one side of 16 × 16 × 16
         ("tpu-v5p", 4096, 256, 16, 2),  # and the other two
         ("tpu-v5p", 4096, 2, 1, 0.5),  # one link, where a ring has two
+        ("tpu-v5p", 4096, 8, 1, 1),  # a small group still has an axis to itself
         ("tpu-v6e", 4, 4, 1, 1),  # 2 × 2: two links a chip
         ("tpu-v6e", 1024, 64, 16, 1),  # 16 members in each slice of 16 × 16
     ],
@@ -114,6 +115,8 @@ def test_two_groups_never_get_more_axes_than_the_torus_has(hardware, chips):
         ("h100", 64, 2, 8, 20),
         ("h100", 64, 64, 1, 10 + 3 * 20),  # a tree over eight nodes
         ("tpu-v5p", 512, 512, 1, 3 * 4),  # halfway round each side of 8 × 8 × 8
+        ("tpu-v6e", 1024, 1024, 1, 2 * 8 + 2 * 20),  # round 16 × 16, then a tree over four slices
+        ("gb200", 73, 73, 1, 10 + 20),  # one chip in a second rack costs a whole crossing
     ],
 )
 def test_latency(hardware, chips, size, stride, microseconds):

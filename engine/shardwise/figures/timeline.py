@@ -39,7 +39,8 @@ def drawable(pipeline: Pipeline, width: float) -> Pipeline:
         room = min(_MOST_MICROBATCHES, _MOST_FORWARDS // (stages * chunks), by_width)
         if wanted <= room:
             break
-    return Pipeline(pipeline.schedule, stages, min(wanted, room), chunks)
+    # A remainder of microbatches would change an interleaved schedule's rounds.
+    return Pipeline(pipeline.schedule, stages, wanted if wanted <= room else room - room % stages, chunks)
 
 
 def _size(pipeline: Pipeline) -> str:
