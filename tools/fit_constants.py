@@ -1,27 +1,36 @@
 """Fit the estimator's constants to the measured runs, and cross-validate the fit.
 
 Run `python tools/fit_constants.py` after any change to the estimator, the hardware presets or the runs.
-It rewrites engine/shardwise/planner/fitted.py and sitegen/shardwise_site/measured/validation.json.
+It rewrites engine/shardwise/estimator/fitted.py and sitegen/shardwise_site/measured/validation.json.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from math import log
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwise.planner import fitted
-from shardwise.planner.constants import Constants
-from shardwise.planner.defaults import complete_layout
-from shardwise.planner.trust import traits
-from shardwise.planner.workload import Workload
+from shardwise.estimator import fitted
+from shardwise.estimator.constants import Constants
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.planner.trust import memory_evidence, traits
+from shardwise_site.measured.records import records_of
 from shardwise_site.measured.runs import VALIDATION, Run, measured_runs, predict
-from shardwise_site.measured.validation import SCHEMES, errors_of, folds, held_out_predictions, training_runs
+from shardwise_site.measured.validation import (
+    SCHEMES,
+    errors_of,
+    folds,
+    held_out_predictions,
+    summarize,
+    training_runs,
+)
 
 Vector = NDArray[np.float64]
 
+LEAST_MEMORY_ERROR = 0.03  # a handful of checks cannot vouch for less
 NOISE = 0.07  # how far two honest runs of one job differ, across frameworks and clusters
 # One standard deviation of each prior, as a factor. For a share it applies to the odds, so it stays under 1.
 SPREAD = {
@@ -34,8 +43,7 @@ SHARES = {
     "fp8_rate",
     "attention_rate",
     "operand_traffic",
-    "selective_keeps",
-    "tpu_fusion",
+    "compiler_fusion",
     "activation_overlap",
     "weight_overlap",
 }
@@ -50,20 +58,14 @@ def constants_at(deviations: Vector) -> Constants:
     return Constants(**values)
 
 
-def log_errors(run: Run, constants: Constants) -> Iterator[float]:
-    time_s, memory_bytes = predict(run, constants)
-    if run.step_time_s:
-        yield log(time_s / run.step_time_s)
-    if run.peak_memory_bytes:
-        yield log(memory_bytes / run.peak_memory_bytes)
-    elif {"microbatch", "recompute"} <= run.job.layout.keys():
-        # Its memory was not published, but it ran, so it fitted.
-        yield max(0.0, log(memory_bytes / run.job.hardware.HBM))
-
-
 def misfits(runs: Sequence[Run], constants: Constants) -> Vector:
     """Errors in units of the noise, under a Huber loss so that one odd run cannot drag the rest."""
-    errors = np.array([error for run in runs for error in log_errors(run, constants)]) / NOISE
+    errors = (
+        np.array(
+            [log(predict(run, constants).step_time_s / run.step_time_s) for run in runs if run.step_time_s]
+        )
+        / NOISE
+    )
     return np.asarray(np.sign(errors) * np.sqrt(8 * (np.sqrt(1 + errors**2 / 4) - 1)))
 
 
@@ -93,17 +95,37 @@ def fit(runs: Sequence[Run]) -> Constants:
     return Constants(*(float(f"{value:.4g}") for value in constants_at(best)))
 
 
+def memory_errors() -> dict[str, float]:
+    """For each framework and platform."""
+    measured: dict[str, list[float]] = {}
+    for run in measured_runs():
+        if run.peak_memory_bytes:
+            error = run.estimated_memory_bytes / run.peak_memory_bytes - 1
+            measured.setdefault(memory_evidence(run.job, run.layout), []).append(error)
+    checked: dict[str, list[float]] = {}
+    for record in (record for key in REAL_FRAMEWORKS for record in records_of(key) if record.set_aside):
+        if record.memory_error is not None:
+            kind = memory_evidence(record.estimate.job, record.estimate.layout)
+            checked.setdefault(kind, []).append(record.memory_error)
+    found = sorted((measured | checked).items())
+    return {kind: max(LEAST_MEMORY_ERROR, summarize(errors).p90) for kind, errors in found}
+
+
 def fitted_module(constants: Constants, errors: dict[str, float]) -> str:
-    timed = [Workload(run.job, constants) for run in measured_runs() if run.step_time_s]
-    seen = sorted({trait for work in timed for trait in traits(work, complete_layout(work))})
+    timed = [run for run in measured_runs() if run.step_time_s]
+    seen = sorted({trait for run in timed for trait in traits(Workload(run.job), run.layout)})
     lines = [
         '"""Written by tools/fit_constants.py. Run that to change it."""\n',
-        "from shardwise.planner.constants import Constants\n",
+        "from shardwise.estimator.constants import Constants\n",
         "CONSTANTS = Constants(",
         *(f"    {name}={value!r}," for name, value in constants._asdict().items()),
         ")\n",
         "# 90th percentiles of the cross-validated error: by row, and for UNSEEN with each source left out.",
         *(f"{name} = {round(value, 3)}" for name, value in errors.items()),
+        "\n# 90th percentiles against the frameworks' checks that were set aside, or else measured runs.",
+        "MEMORY_ERRORS = {",
+        *(f"    {json.dumps(kind)}: {round(error, 3)}," for kind, error in memory_errors().items()),
+        "}",
         "\nMEASURED_TRAITS = (",
         *(f"    {json.dumps(trait)}," for trait in seen),
         ")\n",
@@ -128,7 +150,6 @@ def main() -> None:
     ranges = {
         "TIME_ERROR": summaries["by_row", "step_time_s"].p90,
         "TIME_ERROR_UNSEEN": summaries["by_source", "step_time_s"].p90,
-        "MEMORY_ERROR": summaries["by_row", "peak_memory_bytes"].p90,
     }
     module = fitted_module(fit(measured_runs()), ranges)
     VALIDATION.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")

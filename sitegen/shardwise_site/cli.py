@@ -13,6 +13,7 @@ from shardwise.errors import InputError
 from shardwise_site import commands
 
 BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"shardwise: {error}", file=sys.stderr)
         return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except BrokenPipeError:
         # The reader (`head`, say) has left; keep Python from complaining as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

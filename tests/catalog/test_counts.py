@@ -60,7 +60,9 @@ def test_a_dense_model_given_experts_copies_its_mlp():
 
 def test_an_moe_without_its_experts_is_dense():
     dense = replace(MODELS["deepseek-v3"], experts=0, ffn=1000)
-    assert {layer.mlp_params for layer in layer_stack(dense)} == {3 * 7168 * 1000}
+    assert {
+        sum(layer.operators[name].matrices for name in ("mlp_up", "mlp_down")) for layer in layer_stack(dense)
+    } == {3 * 7168 * 1000}
     assert active_params(dense) == total_params(dense)
 
 
@@ -75,17 +77,19 @@ def test_more_of_anything_is_more_parameters(preset, field):
 
 def test_a_pattern_repeats_over_more_layers():
     stack = layer_stack(replace(MODELS["qwen3.8-2.4t"], layers=200))
-    assert [i for i, layer in enumerate(stack) if not layer.window] == list(range(3, 200, 4))
+    assert [i for i, layer in enumerate(stack) if not layer.attention.window] == list(range(3, 200, 4))
 
 
 def test_a_linear_layer_is_priced_as_its_chunked_kernel():
     layer = layer_stack(MODELS["qwen3.8-2.4t"])[0]
     state_products, chunk_products = 3 * 2 * 128 * 128, 5 * 2 * 64 * 128
-    assert 2 * layer.window * (layer.qk_width + layer.v_width) == 128 * (state_products + chunk_products)
+    assert 2 * layer.attention.window * (layer.attention.qk_width + layer.attention.v_width) == 128 * (
+        state_products + chunk_products
+    )
 
 
 def test_sparse_layers_are_priced_by_what_a_token_reads():
-    assert [layer.window for layer in layer_stack(MODELS["minimax-m3"])[2:4]] == [0, 16 * 128]
-    assert {layer.window for layer in layer_stack(MODELS["glm-5.2"])} == {2048}
+    assert [layer.attention.window for layer in layer_stack(MODELS["minimax-m3"])[2:4]] == [0, 16 * 128]
+    assert {layer.attention.window for layer in layer_stack(MODELS["glm-5.2"])} == {2048}
     heavy, selective = layer_stack(MODELS["deepseek-v4-pro"])[1:3]
-    assert (heavy.window, selective.window) == (128 + 32768 // 128 // 2, 128 + 1024)
+    assert (heavy.attention.window, selective.attention.window) == (128 + 32768 // 128 // 2, 128 + 1024)

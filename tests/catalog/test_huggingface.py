@@ -54,7 +54,7 @@ def test_presets_are_what_their_configs_import_as(preset, name):
 
 def test_maverick_alternates_dense_and_moe_layers():
     model = model_from_config(RECORDED["Llama 4 Maverick"]["config"])
-    assert [layer.experts for layer in layer_stack(model)] == [0, 128] * 24
+    assert [layer.kind.moe * model.experts for layer in layer_stack(model)] == [0, 128] * 24
     assert active_params(model) == pytest.approx(17e9, abs=0.5e9)
 
 

@@ -10,9 +10,9 @@ import pytest
 from pytest import approx
 
 from shardwise.errors import InputError
+from shardwise.estimator.constants import Constants
+from shardwise.estimator.fitted import MEASURED_TRAITS
 from shardwise.figures.figure import WIDTHS
-from shardwise.planner.constants import Constants
-from shardwise.planner.fitted import MEASURED_TRAITS
 from shardwise_site.content import Draft
 from shardwise_site.hooks import accuracy
 from shardwise_site.hooks.hook import Hook

@@ -13,12 +13,12 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from planner.sample_jobs import TINY, TINY_MOE, run
+from shardwise.planner.export.translation import layers_per_chunk
 
 from shardwise.errors import InputError
+from shardwise.estimator.stages import layers_per_stage
 from shardwise.notation import seconds
 from shardwise.planner.export import export
-from shardwise.planner.export.translation import layers_per_chunk
-from shardwise.planner.stages import layers_per_stage
 
 REFUSAL = "CANNOT EXPRESS THIS PLAN"
 

@@ -6,7 +6,7 @@ from pytest import approx
 
 from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError
-from shardwise.planner.flops import flops_per_token
+from shardwise.estimator.flops import flops_per_token
 
 D, F, L, V = 1024, 4096, 8, 1000
 TINY_LAYER = 4 * D * D + 3 * D * F + 2 * D

@@ -1,9 +1,9 @@
 import pytest
 from planner.sample_jobs import job
 
+from shardwise.estimator.validity import LayoutError
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import estimate
-from shardwise.planner.validity import LayoutError
 
 
 @pytest.mark.parametrize(

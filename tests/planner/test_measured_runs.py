@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from shardwise.planner import fitted
-from shardwise.planner.constants import Constants
+from shardwise.estimator import fitted
+from shardwise.estimator.constants import Constants
 from shardwise.planner.estimate import estimate
 from shardwise_site.measured.report import accuracy_report, fold_constants
 from shardwise_site.measured.runs import VALIDATION, measured_runs, predict

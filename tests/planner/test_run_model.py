@@ -13,10 +13,10 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 from shardwise.estimator.job import load_job
+from shardwise.estimator.stages import layers_per_stage
+from shardwise.estimator.validity import nearest_layout
 from shardwise.parallel.layout import CHOICES, Layout
 from shardwise.planner.estimate import estimate
-from shardwise.planner.stages import layers_per_stage
-from shardwise.planner.validity import nearest_layout
 
 # With next to no vocabulary and free links, stages are equal and a schedule's formula holds exactly.
 EVEN = {

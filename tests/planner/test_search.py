@@ -8,15 +8,15 @@ import pytest
 from planner.sample_jobs import TINY, TINY_MOE, job
 
 from shardwise import plan
+from shardwise.estimator import fitted
 from shardwise.estimator.job import load_job
+from shardwise.estimator.memory import peak_memory
+from shardwise.estimator.step_time import step_time
+from shardwise.estimator.validity import problem
+from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
-from shardwise.planner import fitted
-from shardwise.planner.memory import peak_memory
 from shardwise.planner.search import floors
 from shardwise.planner.search.shortlist import effort, techniques
-from shardwise.planner.step_time import step_time
-from shardwise.planner.validity import problem
-from shardwise.planner.workload import Workload
 
 MODELS = (
     TINY,

@@ -12,9 +12,9 @@ import yaml
 from planner.sample_jobs import TINY
 
 from shardwise.live.declaration import scope_of
-from shardwise.live.planning.asked import asked_of
 from shardwise.live.planning.importing import import_model
 from shardwise.live.planning.parts import PARTS
+from shardwise.live.planning.question import question_of
 from shardwise.live.planning.session import SLICE_S, Planning
 from shardwise.live.scope import MAIN
 from shardwise.planner.export import FORMATS
@@ -53,15 +53,15 @@ def test_the_page_declares_what_the_engine_offers():
 
 
 def test_the_state_becomes_a_job():
-    asked = asked_of(
+    asked = question_of(
         state(hardware="h100", HBM="96 GB", L=40, T="128k", B="4M", pin_tp=4, pin_zero=0, overlap="off")
     )
     job = asked.job
     assert (job.hardware.HBM, job.model.layers, job.seq_len, job.global_batch) == (96e9, 40, 131_072, 32)
     assert job.layout == {"overlap": False}
     assert asked.yours.layout == {"overlap": False, "tp": 4, "zero": 0}
-    assert asked_of(state(pin_tp=4, pins="hold")).job.layout == {"tp": 4}
-    assert asked_of(state(pin_tp=4).with_all([("pin_tp", "Any")])).yours is None
+    assert question_of(state(pin_tp=4, pins="hold")).job.layout == {"tp": 4}
+    assert question_of(state(pin_tp=4).with_all([("pin_tp", "Any")])).yours is None
 
 
 def test_only_the_parts_that_a_change_touches_are_worked_out():
@@ -119,7 +119,7 @@ def test_a_config_in_utf_16_becomes_the_model_and_a_bad_one_says_why():
     config = {"model_type": "llama", "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 8}
     config |= {"num_attention_heads": 16, "vocab_size": 1000, "_name_or_path": "lab/small"}
     reply = import_model("config.json", base64.b64encode(json.dumps(config).encode("utf-16")).decode())
-    assert asked_of(state(model=reply["setting"])).job.model.hidden == 1024
+    assert question_of(state(model=reply["setting"])).job.model.hidden == 1024
     assert "136M parameters" in reply["lines"][0]
     assert (
         "is a web page" in import_model("config.json", base64.b64encode(b"<!doctype html>").decode())["error"]

@@ -1,6 +1,7 @@
 """What an estimate leaves out or stands in for, given a model's kinds of layer."""
 
-from shardwise.catalog.attention import POOLED, PRICED_SEQUENCE, equivalent_window
+from shardwise.catalog.blocks.compressor import POOLED, PRICED_SEQUENCE
+from shardwise.catalog.blocks.linear_attention import equivalent_window
 from shardwise.catalog.model import HEAVILY_COMPRESSED, Model
 
 INFERRED_GATES = (

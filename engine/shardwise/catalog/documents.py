@@ -1,8 +1,7 @@
-"""The one place that reads users' JSON and TOML files, and the values in them."""
+"""The one place that reads users' JSON and TOML files, and the words in them."""
 
 import codecs
 import json
-import math
 import os
 import re
 from pathlib import Path
@@ -22,8 +21,6 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _STRINGS_AND_COMMENTS = r""""(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|#.*"""
-_PLAIN_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_GROUPED_NUMBER = r"[+-]?[1-9]\d{0,2}([,_ \u00a0\u2009\u202f])\d{3}(?:\1\d{3})*(?:\.\d+)?"
 _FLAGS = {
     "true": True,
     "yes": True,
@@ -184,43 +181,6 @@ def described(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return "a number so large"
     return quoted(value)
-
-
-def _written_number(text: str) -> int | float | None:
-    text = text.strip()
-    if len(text) > 60:
-        return None
-    if grouped := re.fullmatch(_GROUPED_NUMBER, text, re.ASCII):
-        text = text.replace(grouped[1], "")
-    if not re.fullmatch(_PLAIN_NUMBER, text, re.ASCII):
-        return None
-    return int(text) if text.lstrip("+-").isdigit() else float(text)
-
-
-def _number(value: object, key: str, kind: str) -> int | float:
-    number = _written_number(value) if isinstance(value, str) else value
-    if isinstance(number, bool) or not isinstance(number, int | float):
-        examples = "8192, 2.5 or 4e6" if kind == "number" else "8192 or 4e6"
-        hint = f"; write it like {examples}" if isinstance(value, str) else ""
-        raise InputError(f"{key} must be a {kind}, not {described(value)}{hint}")
-    if abs(number) > 1e300 or math.isnan(number):
-        raise InputError(f"{key} must be a finite {kind}, not {described(value)}")
-    return number
-
-
-def real_number(value: object, key: str) -> float:
-    """A finite number, from 2.5, "2.5", "4e6" or "8,192". A decimal comma or a suffix ("4M") is refused."""
-    return float(_number(value, key, "number"))
-
-
-def whole_number(value: object, key: str) -> int:
-    """An integer of either sign, from 8192, 8192.0, "8192", "8,192" or "4e6"."""
-    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value.strip()):
-        raise InputError(f"{key} is ambiguous: the point in {quoted(value)} may mark decimals or thousands")
-    number = _number(value, key, "whole number")
-    if number != int(number):
-        raise InputError(f"{key} must be a whole number, not {described(value)}")
-    return int(number)
 
 
 def flag(value: object, key: str) -> bool:

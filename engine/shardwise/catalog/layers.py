@@ -1,69 +1,101 @@
-"""A model unrolled into its layers: what each holds, and how wide its attention is."""
+"""A model unrolled into its layers, each a list of operators."""
 
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from shardwise.catalog.attention import attention_of
-from shardwise.catalog.model import LINEAR, ORDINARY, Model, settled
+from shardwise.catalog.blocks import FEED_FORWARDS, MIXERS
+from shardwise.catalog.blocks.operator import (
+    LAYER_INPUT,
+    ROWS,
+    TOKENS,
+    Attention,
+    Block,
+    LayerKind,
+    Operator,
+    addition,
+    elementwise,
+)
+from shardwise.catalog.model import ORDINARY, Model, settled
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False)
+class Sublayer:
+    """A norm, attention or a feed-forward block, and the residual sum. Equal ones are one object."""
+
+    operators: tuple[Operator, ...]
+
+    @cached_property
+    def has_attention(self) -> bool:
+        return any(operator.attention for operator in self.operators)
+
+    @cached_property
+    def has_experts(self) -> bool:
+        return any(operator.experts for operator in self.operators)
+
+    @cached_property
+    def has_row_split(self) -> bool:
+        """Then the TP ranks must sum its output."""
+        return any(operator.split == ROWS for operator in self.operators)
+
+
+@dataclass(frozen=True, eq=False)
 class Layer:
-    """Parameter counts and per-token widths of one layer."""
+    """Equal layers of a model are one object, so a layer is a cheap key for a cache."""
 
-    attention_params: int  # projection matrices
-    mlp_params: int  # matrices that every token uses: a dense MLP, or shared experts and latent projections
-    router_params: int
-    expert_params: int  # one routed expert, with its biases if it has any
-    experts: int  # 0 in a dense layer
-    top_k: int
-    vector_params: int  # norms and biases: held whole, and no matmul
-    qk_width: int  # over all query heads
-    v_width: int  # over all query heads
-    kv_width: int  # keys and values together, over the KV heads
-    window: int  # the most tokens that a token attends to, or as many as cost the same; 0 for all
-    scattered: bool  # those tokens may lie anywhere in the sequence, as in sparse or compressed attention
+    kind: LayerKind
+    sublayers: tuple[Sublayer, ...]
 
-    @property
+    @cached_property
+    def operators(self) -> dict[str, Operator]:
+        """By name, in the order of the forward pass."""
+        return {operator.name: operator for half in self.sublayers for operator in half.operators}
+
+    @cached_property
+    def attention(self) -> Attention:
+        return next(operator.attention for operator in self.operators.values() if operator.attention)
+
+    @cached_property
     def total_params(self) -> int:
-        return self.active_params + (self.experts - self.top_k) * self.expert_params
+        return sum(operator.params for operator in self.operators.values())
 
-    @property
+    @cached_property
     def active_params(self) -> int:
-        always = self.attention_params + self.mlp_params + self.router_params + self.vector_params
-        return always + self.top_k * self.expert_params
+        return sum(operator.active_params for operator in self.operators.values())
+
+    @cached_property
+    def multiply_adds(self) -> int:
+        """With its weights, for one token."""
+        return sum(operator.multiply_adds for operator in self.operators.values())
+
+    def operators_of(self, modules: Collection[str]) -> frozenset[str]:
+        """The names of the operators that these words of `layout.recompute_modules` cover."""
+        return frozenset(
+            name for name, operator in self.operators.items() if any(m in modules for m in operator.modules)
+        )
 
 
-def _mlp(model: Model, width: int, ffn: int) -> tuple[int, int]:
-    """The matrices and the biases of an MLP from `width` to `ffn` and back."""
-    inputs = 2 if model.gated else 1
-    return (inputs + 1) * width * ffn, inputs * ffn + width if model.mlp_bias and ffn else 0
+def _residual(model: Model, name: str, source: str, norms: int, inner: list[Operator]) -> Iterator[Operator]:
+    """NAME_norm, the blocks, NAME_post_norm where there is a second norm, and NAME_residual."""
+    hidden, gains = model.hidden, model.hidden * (1 + model.norm_bias)
+    yield elementwise(f"{name}_norm", (source,), hidden, TOKENS, "layernorm", vectors=gains * min(1, norms))
+    yield from inner
+    output = inner[-1].name
+    if norms > 1:
+        yield elementwise(f"{name}_post_norm", (output,), hidden, TOKENS, vectors=gains * (norms - 1))
+        output = f"{name}_post_norm"
+    yield addition(f"{name}_residual", (source, output), hidden)
 
 
-def _layer(model: Model, moe: bool, kind: str, sliding: bool) -> Layer:
-    hidden = model.hidden
-    attention = attention_of(model, kind, sliding)
-    if moe:
-        matrices, biases = _mlp(model, hidden, model.shared_experts * (model.shared_ffn or model.expert_ffn))
-        matrices += hidden * (2 * model.expert_latent + (model.shared_gate and model.shared_experts > 0))
-        biases += model.router_bias * model.experts
-    else:
-        matrices, biases = _mlp(model, hidden, model.ffn)
-    norms = model.layer_norms * hidden * (1 + model.norm_bias)
-    return Layer(
-        attention_params=attention.matrices + hidden * model.extra_width,
-        mlp_params=matrices,
-        router_params=hidden * model.experts if moe else 0,
-        expert_params=sum(_mlp(model, model.expert_latent or hidden, model.expert_ffn)) if moe else 0,
-        experts=model.experts if moe else 0,
-        top_k=model.top_k if moe else 0,
-        vector_params=norms + attention.vectors + biases,
-        qk_width=attention.qk_width,
-        v_width=attention.v_width,
-        kv_width=attention.kv_width,
-        window=attention.window,
-        scattered=kind not in (ORDINARY, LINEAR),
+def _layer(model: Model, kind: LayerKind, known: dict[tuple[Operator, ...], Sublayer]) -> Layer:
+    def of(blocks: Iterable[Block]) -> list[Operator]:
+        return [operator for block in blocks for operator in block(model, kind)]
+
+    halves = (
+        tuple(_residual(model, "attn", LAYER_INPUT, (model.layer_norms + 1) // 2, of(MIXERS))),
+        tuple(_residual(model, "mlp", "attn_residual", model.layer_norms // 2, of(FEED_FORWARDS))),
     )
+    return Layer(kind, tuple(known.setdefault(half, Sublayer(half)) for half in halves))
 
 
 def _spread(count: int, layers: int) -> list[bool]:
@@ -79,12 +111,13 @@ def attention_kinds(model: Model) -> str:
 
 @lru_cache(maxsize=32)
 def layer_stack(model: Model) -> tuple[Layer, ...]:
-    """The layers in order, with sliding ones spread evenly. Equal layers are one object."""
+    """The layers in order, with sliding ones spread evenly."""
     model = settled(model)
     count = model.layers
     moe_layers = count - model.dense_layers if model.is_moe else 0
     moe = _spread(moe_layers, count) if model.interleaved else [i >= count - moe_layers for i in range(count)]
     sliding = [not full for full in _spread(count - model.sliding_layers, count)]
-    kinds = list(zip(moe, attention_kinds(model), sliding, strict=True))
-    built = {kind: _layer(model, *kind) for kind in set(kinds)}
+    kinds = list(map(LayerKind, attention_kinds(model), sliding, moe))
+    sublayers: dict[tuple[Operator, ...], Sublayer] = {}
+    built = {kind: _layer(model, kind, sublayers) for kind in set(kinds)}
     return tuple(built[kind] for kind in kinds)

@@ -2,25 +2,30 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
 
-from shardwise.catalog.documents import described, read_document, real_number
+from shardwise.catalog.documents import described, read_document
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
+from shardwise.catalog.layers import Layer, layer_stack
 from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.numbers import real_number
 from shardwise.catalog.shape import shape_of
+from shardwise.catalog.tables import bounded, known_keys, one_of
 from shardwise.errors import InputError
-from shardwise.parallel.layout import MAX_CHIPS, Layout, bounded, known_keys, read_choices
+from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choice, read_choices
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
 _REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
-JOB_KEYS = (*_REQUIRED, "layout", "tokens", "price_per_chip_hour")
+JOB_KEYS = (*_REQUIRED, "framework", "optimizer", "layout", "tokens", "price_per_chip_hour")
+OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +35,39 @@ class Job:
     chips: int
     seq_len: int
     global_batch: int  # sequences
-    layout: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the stated fields of a Layout
+    optimizer: str = OPTIMIZERS[0]
+    # The stated fields of a Layout. The job's `framework` is among them.
+    layout: Mapping[str, Any] = field(default_factory=dict, hash=False)
     tokens: float | None = None  # the whole run's budget
     price_per_chip_hour: float | None = None
 
     @property
     def batch_tokens(self) -> int:
         return self.global_batch * self.seq_len
+
+    @property
+    def framework(self) -> str | None:
+        return self.layout.get("framework")
+
+    @cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        return layer_stack(self.model)
+
+    @cached_property
+    def layer_kinds(self) -> tuple[Layer, ...]:
+        """The model's different layers, in the order in which they first come."""
+        return tuple(dict.fromkeys(self.layers))
+
+    def pinned(self, **choices: Any) -> "Job":
+        """The same job with more of its layout stated."""
+        return replace(self, layout={**self.layout, **choices})
+
+    def microbatches(self, layout: Layout) -> int:
+        return self.global_batch // (layout.dp * layout.microbatch)
+
+    def microbatch_tokens(self, layout: Layout) -> float:
+        """On one chip, before sequence parallelism splits them."""
+        return layout.microbatch * self.seq_len / layout.cp
 
     def to_dict(self) -> dict[str, Any]:
         """A job file's content, which `load_job` turns back into this job."""
@@ -45,7 +76,10 @@ class Job:
             **{key: getattr(self, key) for key in JOB_KEYS},
             "model": preset or shape_of(self.model),
             "hardware": hardware_spec(self.hardware),
-            "layout": dict(self.layout),
+            "optimizer": None if self.optimizer == OPTIMIZERS[0] else self.optimizer,
+            "layout": plain_choices(
+                {key: value for key, value in self.layout.items() if key not in JOB_KEYS}
+            ),
         }
         return {key: value for key, value in written.items() if value is not None}
 
@@ -56,18 +90,28 @@ JobSpec = Job | Mapping[str, Any] | str | os.PathLike[str]
 def job_keys(table: object, known: Collection[str] = JOB_KEYS) -> dict[str, Any]:
     """A job's top-level keys. A layout's key found among them is sent to its place."""
     for key in table if isinstance(table, Mapping) else ():
-        if str(key).strip().lower() in Layout._fields:
+        if (word := str(key).strip().lower()) in KEYS and word not in known:
             raise InputError(f"the job key {described(key)} belongs inside “layout”")
     return known_keys(table, "job", known)
 
 
-def _amount(given: Mapping[str, Any], key: str, least: float, most: float) -> float | None:
+def _amount(given: Mapping[str, Any], key: str, least: float, most: float, unit: str = "") -> float | None:
     if key not in given:
         return None
-    amount = real_number(given[key], key)
+    amount = real_number(given[key], key, unit)
     if not least <= amount <= most:
         raise InputError(f"{key} must be from {least:g} to {most:g}, not {described(given[key])}")
     return amount
+
+
+def _stated_layout(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A plan's layout carries its framework, so that key may stand in either place."""
+    layout = read_choices(given.get("layout", {}))
+    if "framework" in given:
+        named = read_choice("framework", given["framework"], "framework")
+        if layout.setdefault("framework", named) != named:
+            raise InputError(f"framework is {named}, but layout.framework is {layout['framework']}")
+    return layout
 
 
 def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Job:
@@ -77,7 +121,7 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
     if isinstance(spec, str | os.PathLike):
         return load_job(read_document(spec), Path(spec).parent)
     given = job_keys(spec)
-    layout = read_choices(given.get("layout", {}))
+    layout = _stated_layout(given)
     if "chips" not in given and "dp" in layout:
         given["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
     if missing := [key for key in _REQUIRED if key not in given]:
@@ -86,9 +130,10 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
         model=load_model(given["model"], base_dir),
         hardware=load_hardware(given["hardware"]),
         chips=bounded(given["chips"], "chips", 1, MAX_CHIPS),
-        seq_len=bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN),
+        seq_len=bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN, "length"),
         global_batch=bounded(given["global_batch"], "global_batch", 1, MAX_BATCH),
+        optimizer=one_of(given.get("optimizer", OPTIMIZERS[0]), "optimizer", OPTIMIZERS),
         layout=layout,
-        tokens=_amount(given, "tokens", 1, 1e21),
+        tokens=_amount(given, "tokens", 1, 1e21, "tokens"),
         price_per_chip_hour=_amount(given, "price_per_chip_hour", 0, 1e9),
     )

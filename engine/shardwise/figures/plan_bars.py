@@ -22,6 +22,7 @@ TIME_PARTS = (
     Part("bubble", "layers", "tint"),
     Part("optimizer", "residual"),
     Part("stragglers", "muted", "tint"),
+    Part("offloading", "residual", "hatched"),
 )
 MEMORY_PARTS = (
     Part("weights", "residual"),
@@ -75,7 +76,7 @@ def _draw(
         if limit:
             canvas.line(scale(limit), y + 17, scale(limit), y + 23 + _BAR, "paper casing")
             canvas.line(scale(limit), y + 17, scale(limit), y + 23 + _BAR, "", mark="HBM")
-            words = f"{'over' if total > limit else 'of'} {show(limit)} of HBM"
+            words = f"{'over' if total > limit else 'of'} {show(limit)} for tensors"
             end = max(scale(limit), label_width(heading) + label_width(words, "small") + 4)
             canvas.text(min(end, canvas.width), y + 13, words, "small muted end")
         shares = (f"{part.name} {show(value)}" for part, value in zip(parts, values, strict=True) if value)
@@ -94,4 +95,4 @@ def draw_time(canvas: Canvas, results: dict[str, Estimate]) -> Drawn:
 
 def draw_memory(canvas: Canvas, results: dict[str, Estimate]) -> Drawn:
     bars = [Bar(label, result.memory) for label, result in results.items()]
-    return _draw(canvas, bars, MEMORY_PARTS, size, next(iter(results.values())).job.hardware.HBM)
+    return _draw(canvas, bars, MEMORY_PARTS, size, next(iter(results.values())).memory_limit_bytes)

@@ -9,7 +9,7 @@ from shardwise.drawing.scales import Axis, brief
 from shardwise.figures.figure import Drawn
 from shardwise.notation import count, percent, seconds
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.wording import chips_words, mesh_words
+from shardwise.planner.wording import chips_words, mesh_words
 from shardwise.roofline.quantity import NotApplicable
 
 _MARGIN = 1.3

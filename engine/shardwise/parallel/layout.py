@@ -1,43 +1,76 @@
-"""How a run is spread over its chips, and the reading of a job's `layout`."""
+"""The one declaration of a layout's keys. Job files, flags, pins, the CSV and the docs derive from it."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
-from shardwise.catalog.documents import described, flag, whole_number
-from shardwise.errors import InputError, unknown_name
+from shardwise.catalog.documents import described, flag
+from shardwise.catalog.tables import bounded, known_keys, one_of
+from shardwise.errors import InputError
 
 MAX_CHIPS = 2**24
-CHOICES = {
-    "schedule": ("1f1b", "interleaved", "zero-bubble"),
-    "recompute": ("none", "selective", "full"),
-    "precision": ("bf16", "fp16", "fp8"),
-    "grad_dtype": ("fp32", "bf16", "fp16"),
-}
-SWITCHES = ("sequence_parallel", "flash_attention", "overlap")
-# Frameworks spell these out, and the nearest key by spelling alone would mislead.
-_SPELT_OUT = {"tensor": "tp", "pipeline": "pp", "data": "dp", "context": "cp", "expert_parallel": "ep"}
+GENERIC = "generic"
+_FRAMEWORKS = ("megatron", "torchtitan", "maxtext", GENERIC)
+_SCHEDULES = ("1f1b", "interleaved", "zero-bubble", "gpipe", "interleaved-zero-bubble", "zbv", "dualpipev")
+_MODULES = (
+    "layernorm", "qkv_proj", "mla_up_proj", "core_attn", "out_proj", "mlp_act", "mlp", "moe_act",
+    "expert_up",    "shared_experts", "moe",
+)  # fmt: skip
+
+
+class Key(NamedTuple):
+    """How one key is read. Its type follows from its default."""
+
+    meaning: str
+    words: tuple[str, ...] = ()  # the values of a word, or of a list of words
+    least: int = 1  # of a number, or of each in a list of numbers
+    most: int = MAX_CHIPS
 
 
 class Layout(NamedTuple):
     """Every choice, made. Chips = tp·pp·dp·cp, and ep·expert_tp is carved out of tp·dp·cp."""
 
-    tp: int = 1
-    pp: int = 1
-    dp: int = 1
-    cp: int = 1
-    ep: int = 1
-    expert_tp: int = 1
-    zero: int = 1
-    replicas: int = 1  # plain copies that the dp ranks form; ZeRO shards within one
-    microbatch: int = 1  # sequences, for one data-parallel rank
-    schedule: str = "1f1b"
-    virtual_stages: int = 1
-    recompute: str = "none"
-    precision: str = "bf16"
-    grad_dtype: str = "fp32"
-    sequence_parallel: bool = True
-    flash_attention: bool = True
-    overlap: bool = True
+    tp: Annotated[int, Key("tensor-parallel degree")] = 1
+    pp: Annotated[int, Key("pipeline stages")] = 1
+    dp: Annotated[int, Key("data-parallel degree")] = 1
+    cp: Annotated[int, Key("context-parallel degree")] = 1
+    ep: Annotated[int, Key("expert-parallel degree, carved out of tp·dp·cp")] = 1
+    expert_tp: Annotated[int, Key("tensor-parallel degree of the routed experts, carved out with ep")] = 1
+    zero: Annotated[int, Key("ZeRO stage, over dp·cp/replicas ranks", least=0, most=3)] = 1
+    replicas: Annotated[int, Key("plain copies that the dp ranks form; ZeRO shards within one")] = 1
+    microbatch: Annotated[int, Key("sequences in a microbatch, for one data-parallel rank")] = 1
+    schedule: Annotated[str, Key("pipeline schedule", _SCHEDULES)] = "1f1b"
+    virtual_stages: Annotated[int, Key("chunks of layers on each pipeline stage")] = 1
+    recompute: Annotated[
+        str, Key("which activations the backward pass computes again", ("none", "selective", "full"))
+    ] = "none"
+    precision: Annotated[str, Key("the matmuls' number format", ("bf16", "fp16", "fp8"))] = "bf16"
+    grad_dtype: Annotated[str, Key("the gradients' number format", ("fp32", "bf16", "fp16"))] = "fp32"
+    sequence_parallel: Annotated[bool, Key("TP also splits norms and residuals")] = True
+    flash_attention: Annotated[bool, Key("fused attention that stores no scores")] = True
+    overlap: Annotated[bool, Key("traffic runs beside compute")] = True
+    recompute_modules: Annotated[
+        tuple[str, ...], Key("what selective recomputation computes again", _MODULES)
+    ] = ()
+    recompute_layers: Annotated[
+        int, Key("full recomputation covers the first so many layers of each chunk; 0 for all", least=0)
+    ] = 0
+    offload: Annotated[
+        tuple[str, ...], Key("what waits in host memory", ("activations", "optimizer", "weights"))
+    ] = ()
+    offload_layers: Annotated[
+        int, Key("the first so many layers of each chunk offload their activations; 0 for all", least=0)
+    ] = 0
+    chunked_loss: Annotated[bool, Key("the loss is taken in pieces, so the logits are never whole")] = False
+    stage_layers: Annotated[
+        tuple[int, ...], Key("layers in each chunk, in the model's order; empty for an even split", least=0)
+    ] = ()
+    dispatcher: Annotated[
+        str,
+        Key("a token is sent for each of its experts, or once to each node and chip", ("alltoall", "deepep")),
+    ] = "alltoall"
+    expert_overlap: Annotated[bool, Key("one microbatch computes while another's tokens travel")] = False
+    framework: Annotated[str, Key("the software that runs it", _FRAMEWORKS)] = GENERIC
 
     @property
     def chips(self) -> int:
@@ -57,48 +90,59 @@ class Layout(NamedTuple):
     def grad_bytes(self) -> int:
         return 4 if self.grad_dtype == "fp32" else 2
 
-    @property
-    def shards_gradients(self) -> bool:
-        """A pipeline accumulates whole gradients and reduces them once a step, whatever the ZeRO stage."""
-        return self.zero >= 2 and self.pp == 1
+    def settled(self) -> "Layout":
+        """Without the keys that only refine a choice which it does not make."""
+        offloads = "activations" in self.offload
+        return self._replace(
+            recompute_modules=self.recompute_modules if self.recompute == "selective" else (),
+            recompute_layers=self.recompute_layers if self.recompute == "full" else 0,
+            offload_layers=self.offload_layers if offloads else 0,
+            stage_layers=self.stage_layers if len(self.stage_layers) == self.pp * self.virtual_stages else (),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain_choices(self._asdict())
 
 
-def known_keys(table: object, where: str, known: Collection[str]) -> dict[str, Any]:
-    """The keys that are given, in any letter case. A null counts as not given."""
-    if not isinstance(table, Mapping):
-        raise InputError(f"{where} must be an object of keys and values, not {described(table)}")
-    given = {}
-    for written, value in table.items():
-        key = str(written).strip().lower().replace("-", "_")
-        if key not in known:
-            meant = [short for word, short in _SPELT_OUT.items() if key.startswith(word) and short in known]
-            raise unknown_name(f"{where} key", str(written), meant or known)
-        if key in given:
-            raise InputError(f"{where} gives {key} twice")
-        if value is not None:
-            given[key] = value
-    return given
+KEYS: dict[str, Key] = {name: kind.__metadata__[0] for name, kind in Layout.__annotations__.items()}
+SWITCHES = tuple(name for name, default in Layout._field_defaults.items() if isinstance(default, bool))
 
 
-def bounded(value: object, key: str, least: int, most: int) -> int:
-    number = whole_number(value, key)
-    if not least <= number <= most:
-        raise InputError(f"{key} must be from {least} to {most:,}, not {described(value)}")
-    return number
+def plain_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON gives them back."""
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in choices.items()}
 
 
-def _choice(key: str, value: object) -> object:
-    name = f"layout.{key}"
-    if key in SWITCHES:
+def spelt(value: object) -> str:
+    """A key's value as a flag takes it."""
+    return (",".join(map(str, value)) or "none") if isinstance(value, tuple) else str(value).lower()
+
+
+def _items(value: object, name: str) -> list[object]:
+    """A list, or text with commas or spaces between its items."""
+    if isinstance(value, str):
+        return [] if value.strip().lower() == "none" else list(re.findall(r"[^\s,;]+", value))
+    if isinstance(value, list | tuple):
+        return list(value)
+    raise InputError(f"{name} must be a list, not {described(value)}")
+
+
+def read_choice(key: str, value: object, name: str) -> object:
+    """`name` is what an error calls the key."""
+    default, rule = Layout._field_defaults[key], KEYS[key]
+    if isinstance(default, bool):
         return flag(value, name)
-    if key not in CHOICES:
-        return bounded(value, name, 0, 3) if key == "zero" else bounded(value, name, 1, MAX_CHIPS)
-    word = value.strip().lower().replace("_", "-") if isinstance(value, str) else None
-    if word not in CHOICES[key]:
-        raise InputError(f"{name} must be one of {', '.join(CHOICES[key])}, not {described(value)}")
-    return word
+    if isinstance(default, int):
+        return bounded(value, name, rule.least, rule.most)
+    if isinstance(default, str):
+        return one_of(value, name, rule.words)
+    if not rule.words:
+        return tuple(bounded(item, name, rule.least, rule.most) for item in _items(value, name))
+    given = {one_of(item, name, rule.words) for item in _items(value, name)}
+    return tuple(word for word in rule.words if word in given)
 
 
 def read_choices(table: object) -> dict[str, Any]:
     """The stated part of a layout, each value checked on its own."""
-    return {key: _choice(key, value) for key, value in known_keys(table, "layout", Layout._fields).items()}
+    given = known_keys(table, "layout", KEYS)
+    return {key: read_choice(key, value, f"layout.{key}") for key, value in given.items()}

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from shardwise.estimator.memory import Capacity, Peak
+from shardwise.estimator.step_time import StepTime, stage_times
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size
 from shardwise.parallel.layout import Layout
-from shardwise.planner.layer_time import slice_of
-from shardwise.planner.memory import Memory
-from shardwise.planner.step_time import StepTime, pace
-from shardwise.planner.workload import Workload
 
 _NOTABLE = 0.08  # the share of a step from which a loss is worth naming
 _MEMORY_NAMES = {"optimizer": "optimizer state", "buffers": "working buffers"}
@@ -18,24 +18,26 @@ class Bottleneck(NamedTuple):
     sentence: str
 
 
-def _out_of_memory(work: Workload, memory: Memory) -> str:
-    part, most = max(memory._asdict().items(), key=lambda item: item[1])
-    capacity = work.job.hardware.HBM
+def _out_of_memory(peak: Peak, room: Capacity) -> str:
+    if peak.memory.total <= room.chip:
+        kept, spare = size(peak.host_bytes), size(room.host)
+        return f"It does not fit: it keeps {kept} a chip on the host, which can spare {spare}."
+    part, most = max(peak.memory._asdict().items(), key=lambda item: item[1])
     return (
-        f"It does not fit: the heaviest chip is {size(memory.total - capacity)} over its {size(capacity)}, "
-        f"with {size(most)} for {_MEMORY_NAMES.get(part, part)}."
+        f"It does not fit: the heaviest chip is {size(peak.memory.total - room.chip)} over the "
+        f"{size(room.chip)} that tensors can use, with {size(most)} for {_MEMORY_NAMES.get(part, part)}."
     )
 
 
 def _cause(work: Workload, layout: Layout, kind: str, share: str) -> str:
     def where(members: int, stride: int) -> str:
-        crosses = work.group(members, stride).domains > 1
+        crosses = work.mesh.group(members, stride).domains > 1
         return ", and it crosses the slower scale-out network" if crosses else ""
 
-    microbatches = work.microbatches(layout)
+    microbatches = work.job.microbatches(layout)
     each = f"{microbatches:,} microbatch{'es' if microbatches > 1 else ''}"
     if kind == "dp":
-        if layout.zero == 3 and microbatches > 1:
+        if layout.zero == 3 and layout.pp == 1 and microbatches > 1:
             return (
                 f"Data-parallel traffic takes {share}: ZeRO-3 gathers the weights again for each of {each}."
             )
@@ -50,19 +52,20 @@ def _cause(work: Workload, layout: Layout, kind: str, share: str) -> str:
         "pp": f"Passing activations between pipeline stages takes {share}.",
         "bubble": f"The pipeline bubble takes {share}, with {each} for {layout.pp:,} stages.",
         "imbalance": f"The stages are uneven: the others wait for the slowest for {share}.",
+        "offload": f"Traffic to and from the host's memory takes {share}.",
         "optimizer": f"The optimizer takes {share}: a chip has few tokens for the weights it updates.",
     }[kind]
 
 
-def bottleneck(work: Workload, layout: Layout, time: StepTime, memory: Memory) -> Bottleneck:
-    if memory.total > work.job.hardware.HBM:
-        return Bottleneck("memory", _out_of_memory(work, memory))
+def bottleneck(work: Workload, layout: Layout, time: StepTime, peak: Peak, room: Capacity) -> Bottleneck:
+    if not room.holds(peak.memory.total, peak.host_bytes):
+        return Bottleneck("memory", _out_of_memory(peak, room))
     losses = {
         kind: seconds for kind, seconds in time._asdict().items() if kind not in ("compute", "stragglers")
     }
     if layout.pp > 1:
-        passage = pace(work, slice_of(layout), layout.pp)
-        losses["imbalance"] = work.microbatches(layout) * (passage.slowest_s - passage.others_s)
+        passage = stage_times(work, layout, framework_named(layout.framework).layers(work.job, layout))
+        losses["imbalance"] = work.job.microbatches(layout) * (passage.slowest_s - passage.others_s)
     kind = max(losses, key=lambda name: losses[name])
     share = losses[kind] / time.total
     if share < _NOTABLE:

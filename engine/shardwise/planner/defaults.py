@@ -1,53 +1,98 @@
 """A whole layout from the choices that a job states. docs/jobs.md lists these defaults."""
 
-from shardwise.parallel.layout import Layout
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from shardwise.estimator.job import Job
+from shardwise.estimator.memory import capacity, peak_bytes
+from shardwise.estimator.validity import check, most_virtual_stages, problem
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.frameworks.framework import Framework
+from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
-from shardwise.planner.memory import USABLE_MEMORY, peak_memory
-from shardwise.planner.validity import check, most_virtual_stages
-from shardwise.planner.workload import Workload
+from shardwise.planner.stand_ins import StandIn, stand_in
 
 _TOLERABLE_BUBBLE = 0.05
 _MOST_CHUNKS = 4
 _AMPLE_TOKENS = 16_384
 
 
-def _virtual_stages(work: Workload, layout: Layout) -> int:
-    """The fewest that make the bubble small, as someone launching the run would choose."""
-    asked = work.job.layout.get("schedule")
-    microbatches = work.microbatches(layout)
-    if asked not in (None, "interleaved") or (not asked and microbatches % layout.pp):
-        return 1
-    most = min(_MOST_CHUNKS, most_virtual_stages(work.model, layout.pp))
-    fewer = range(2 if asked else 1, most)
-    return next((v for v in fewer if layout.pp - 1 <= _TOLERABLE_BUBBLE * v * microbatches), most)
+class Completed(NamedTuple):
+    layout: Layout
+    refusal: str | None = None  # why it is `generic`, though the job names another framework
 
 
-def _microbatch(work: Workload, layout: Layout) -> int:
+def implied_choices(job: Job) -> dict[str, Any]:
+    """The stated keys, and those that follow from them."""
+    stated = job.layout
+    implied = {
+        "recompute": "selective"
+        if stated.get("recompute_modules")
+        else stated.get("recompute_layers") and "full",
+        "offload": stated.get("offload_layers") and ("activations",),
+        "virtual_stages": "pp" in stated and len(stated.get("stage_layers", ())) // stated["pp"],
+    }
+    return {key: value for key, value in implied.items() if value} | dict(stated)
+
+
+def _virtual_stages(job: Job, layout: Layout) -> Iterator[int]:
+    """The fewest that make the bubble small, as someone launching the run would choose. Then fewer."""
+    asked, microbatches = job.layout.get("schedule"), job.microbatches(layout)
+    schedule = SCHEDULES[asked or "1f1b"]
+    if microbatches and (schedule.most_chunks == 0 if asked else microbatches % layout.pp == 0):
+        most = min(_MOST_CHUNKS, most_virtual_stages(job.model, layout.pp))
+        fewer = range(schedule.fewest_chunks, most)
+        enough = next((v for v in fewer if layout.pp - 1 <= _TOLERABLE_BUBBLE * v * microbatches), most)
+        yield from range(enough, schedule.fewest_chunks, -1)
+    yield schedule.fewest_chunks
+
+
+def _microbatches(job: Job, layout: Layout) -> Iterator[int]:
     """A pipeline wants many microbatches. Otherwise larger is faster, above all under ZeRO 2 and 3."""
-    job = work.job
-    if layout.pp > 1:
-        return 1
-    for size in reversed(divisors(job.global_batch // layout.dp)):
-        gains = layout.shards_gradients or size * job.seq_len <= _AMPLE_TOKENS * layout.cp
-        if (
-            gains
-            and peak_memory(work, layout._replace(microbatch=size)).total <= USABLE_MEMORY * job.hardware.HBM
-        ):
-            return size
-    return 1
+    for size in reversed(divisors(job.global_batch // layout.dp)[1:]) if layout.pp == 1 else ():
+        if layout.zero >= 2 or size * job.seq_len <= _AMPLE_TOKENS * layout.cp:
+            yield size
 
 
-def complete_layout(work: Workload) -> Layout:
-    """Raises `LayoutError` if the stated choices cannot run."""
-    job, stated = work.job, work.job.layout
-    layout = Layout(**stated)
-    if "dp" not in stated:
-        layout = layout._replace(dp=max(1, job.chips // layout.chips))
-    if "virtual_stages" not in stated:
-        layout = layout._replace(
-            virtual_stages=_virtual_stages(work, layout) if work.microbatches(layout) else 1
-        )
+def _with_defaults(job: Job, framework: Framework, layout: Layout) -> StandIn:
+    stated = implied_choices(job)
     if "schedule" not in stated and layout.virtual_stages > 1:
         layout = layout._replace(schedule="interleaved")
+    layout = layout.settled()
     check(job, layout)
-    return layout if "microbatch" in stated else layout._replace(microbatch=_microbatch(work, layout))
+    usual = {key: value for key, value in framework.defaults(job, layout).items() if key not in stated}
+    tuned = layout._replace(**usual).settled()
+    return stand_in(job, framework, layout if problem(job, tuned) else tuned, stated)
+
+
+def layout_under(work: Workload, framework: Framework) -> StandIn:
+    """Raises `LayoutError` if the stated choices cannot run, whatever the framework."""
+    job, stated = work.job, implied_choices(work.job)
+    layout = Layout(**stated)._replace(framework=framework.key)
+    if "dp" not in stated:
+        layout = layout._replace(dp=max(1, job.chips // layout.chips))
+    for chunks in (layout.virtual_stages,) if "virtual_stages" in stated else _virtual_stages(job, layout):
+        found = _with_defaults(job, framework, layout._replace(virtual_stages=chunks))
+        if not found.obstacle:
+            break
+    room = capacity(job, framework)
+    for size in () if "microbatch" in stated or found.obstacle else _microbatches(job, found.layout):
+        larger = found.layout._replace(microbatch=size)
+        if not framework.objection(job, larger) and room.holds(*peak_bytes(work, framework, larger)):
+            return found._replace(layout=larger)
+    return found
+
+
+def complete_layout(work: Workload) -> Completed:
+    """Under the job's framework if that one runs it as stated, and else under `generic`."""
+    framework = framework_named(work.job.framework or GENERIC)
+    refusal = framework.refusal(work.job)
+    if refusal is None:
+        found = layout_under(work, framework)
+        refusal = found.obstacle or " ".join(found.differences)
+        if not refusal:
+            return Completed(found.layout)
+    said = f"{framework.title} does not run this job as stated, so it is priced as generic. {refusal}"
+    return Completed(layout_under(work, framework_named(GENERIC)).layout, said)

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.job import Job, JobSpec, load_job
-from shardwise.notation import percent
-from shardwise.parallel.layout import Layout
+from shardwise.estimator.memory import Capacity, Memory, capacity, peak_memory
+from shardwise.estimator.step_time import StepTime, step_time
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
+from shardwise.planner.cautions import cautions
 from shardwise.planner.defaults import complete_layout
-from shardwise.planner.flops import peak_flops_per_s
-from shardwise.planner.memory import USABLE_MEMORY, Memory, peak_memory
-from shardwise.planner.step_time import StepTime, step_time
 from shardwise.planner.trust import ErrorRange, error_range, unmeasured_traits
-from shardwise.planner.workload import Workload
 
 
 def _true_range(estimated: float, error: float) -> tuple[float, float]:
@@ -28,6 +29,8 @@ class Estimate:
     flops_per_step: float  # what the model needs: causal attention, no recomputation
     time: StepTime
     memory: Memory
+    host_memory_bytes: float  # what one chip keeps there
+    capacity: Capacity
     bottleneck: Bottleneck
     error: ErrorRange
     warnings: tuple[str, ...]
@@ -59,7 +62,26 @@ class Estimate:
 
     @property
     def fits(self) -> bool:
-        return self.peak_memory_bytes <= self.job.hardware.HBM
+        return self.capacity.holds(self.peak_memory_bytes, self.host_memory_bytes)
+
+    @property
+    def memory_limit_bytes(self) -> float:
+        """What tensors can use of a chip's memory."""
+        return self.capacity.chip
+
+    @property
+    def memory_margin_bytes(self) -> float:
+        return self.memory_limit_bytes - self.peak_memory_bytes
+
+    @property
+    def fits_is_sure(self) -> bool:
+        """Whether `fits` says the same over the whole range of the estimate's error."""
+        ends = (self.capacity.holds(end, self.host_memory_bytes) for end in self.peak_memory_range_bytes)
+        return all(holds == self.fits for holds in ends)
+
+    @property
+    def framework(self) -> str:
+        return self.layout.framework
 
     @property
     def days(self) -> float | None:
@@ -81,20 +103,21 @@ class Estimate:
     @property
     def defaulted(self) -> tuple[str, ...]:
         """The layout's keys that the job did not state."""
-        return tuple(key for key in Layout._fields if key not in self.job.layout)
+        return tuple(key for key in KEYS if key not in self.job.layout)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise estimate`; docs/jobs.md explains each key."""
         figures = (
             "step_time_s", "mfu", "tokens_per_s", "tokens_per_s_per_chip", "flops_per_s_per_chip",
-            "flops_per_step", "peak_memory_bytes", "fits", "days", "cost", "microbatches",
+            "flops_per_step", "peak_memory_bytes", "fits", "days", "cost", "microbatches", "framework",
+            "memory_limit_bytes", "memory_margin_bytes", "fits_is_sure", "host_memory_bytes",
         )  # fmt: skip
         return {
             **{name: getattr(self, name) for name in figures},
             "time_s": self.time._asdict(),
             "memory_bytes": self.memory._asdict(),
             "bottleneck": self.bottleneck._asdict(),
-            "layout": self.layout._asdict(),
+            "layout": self.layout.to_dict(),
             "defaulted": list(self.defaulted),
             "error_range": {
                 "step_time_s": list(self.step_time_range_s),
@@ -105,47 +128,28 @@ class Estimate:
         }
 
 
-def _cautions(work: Workload, layout: Layout, memory: Memory) -> list[str]:
-    job = work.job
-    filled = memory.total / job.hardware.HBM
-    cautions = {
-        f"Memory is {percent(filled)} full, which leaves little for the runtime and for error.": (
-            USABLE_MEMORY < filled <= 1
-        ),
-        "Routing is taken as even; a busier expert slows the step and takes more memory.": job.model.is_moe,
-        "On a TPU, fp8 is priced at the int8 rate.": layout.precision == "fp8" and job.hardware.is_torus,
-        "Most frameworks interleave only when the microbatches are a multiple of pp.": (
-            layout.virtual_stages > 1 and work.microbatches(layout) % layout.pp > 0
-        ),
-        "A pipeline accumulates whole gradients, so ZeRO does not shard them here.": (
-            layout.zero >= 2 and layout.pp > 1
-        ),
-        "A cost needs a token budget (tokens) as well as a price.": (
-            job.price_per_chip_hour is not None and job.tokens is None
-        ),
-    }
-    return [caution for caution, applies in cautions.items() if applies]
-
-
-def estimate_layout(work: Workload, layout: Layout) -> Estimate:
-    """For a whole layout that can run."""
-    time, memory = step_time(work, layout), peak_memory(work, layout)
-    unmeasured = unmeasured_traits(work, layout)
-    unlike = f"No measured run is like this one: none has {', or '.join(unmeasured)}."
+def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) -> Estimate:
+    """For a whole layout that its framework runs."""
+    job, framework = work.job, framework_named(layout.framework)
+    time, peak = step_time(work, framework, layout), peak_memory(work, framework, layout)
+    room, unmeasured = capacity(job, framework), unmeasured_traits(work, layout)
+    unlike = unmeasured and f"No measured run is like this one: none has {', or '.join(unmeasured)}."
     return Estimate(
-        job=work.job,
+        job=job,
         layout=layout,
-        microbatches=work.microbatches(layout),
-        flops_per_step=work.flops_per_token.total * work.job.batch_tokens,
+        microbatches=job.microbatches(layout),
+        flops_per_step=work.flops_per_token.total * job.batch_tokens,
         time=time,
-        memory=memory,
-        bottleneck=bottleneck(work, layout, time, memory),
-        error=error_range(like_measured_runs=not unmeasured),
-        warnings=(*([unlike] if unmeasured else []), *work.model.warnings, *_cautions(work, layout, memory)),
+        memory=peak.memory,
+        host_memory_bytes=peak.host_bytes,
+        capacity=room,
+        bottleneck=bottleneck(work, layout, time, peak, room),
+        error=error_range(job, layout, like_measured_runs=not unmeasured),
+        warnings=(*filter(None, (refusal, unlike or None)), *job.model.warnings, *cautions(job, layout)),
     )
 
 
 def estimate(job: JobSpec) -> Estimate:
     """Estimate a `Job`, a mapping or a job file. Missing layout keys get their defaults."""
     work = Workload(load_job(job))
-    return estimate_layout(work, complete_layout(work))
+    return estimate_layout(work, *complete_layout(work))

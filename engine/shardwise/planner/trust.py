@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE
-from shardwise.parallel.layout import Layout
-from shardwise.planner import fitted
-from shardwise.planner.workload import Workload
+from shardwise.estimator import fitted
+from shardwise.estimator.job import Job
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import GENERIC, Layout
 
+ZERO_BUBBLE = ("zero-bubble", "interleaved-zero-bubble", "zbv", "dualpipev")
 _SPEEDS = ("family", "C", "W_ici", "W_dcn", "W_hbm", "domain", "torus_axes")
 
 
@@ -38,13 +41,15 @@ def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
         "latent experts": model.expert_latent > 0,
         "tensor-parallel experts": layout.expert_tp > 1,
         f"a pipeline on {chips}": layout.pp > 1,
-        "a zero-bubble schedule": layout.pp > 1 and layout.schedule == "zero-bubble",
+        "a zero-bubble schedule": layout.pp > 1 and layout.schedule in ZERO_BUBBLE,
         "ZeRO-3 in a pipeline": layout.pp > 1 and layout.zero == 3,
         f"context parallelism on {chips}": layout.cp > 1,
-        "context parallelism across the scale-out network": work.group(layout.cp, layout.tp).domains > 1,
-        "tensor parallelism across the scale-out network": work.group(layout.tp, 1).domains > 1,
+        "context parallelism across the scale-out network": work.mesh.group(layout.cp, layout.tp).domains > 1,
+        "tensor parallelism across the scale-out network": work.mesh.group(layout.tp, 1).domains > 1,
         f"tensor parallelism over more than 16 {chips}": layout.tp > 16,
         f"8-bit matmuls on {chips}": layout.precision == "fp8",
+        "offloading to the host": bool(layout.offload),
+        f"{framework_named(layout.framework).title} on {chips}": layout.framework != GENERIC,
         "more than 16,384 chips": job.chips > 16_384,
         f"sequences over 16,384 tokens on {chips}": job.seq_len > 16_384,
         "sequences over 262,144 tokens": job.seq_len > 262_144,
@@ -62,7 +67,13 @@ def unmeasured_traits(work: Workload, layout: Layout) -> list[str]:
     return [trait for trait in traits(work, layout) if trait not in fitted.MEASURED_TRAITS]
 
 
-def error_range(like_measured_runs: bool) -> ErrorRange:
+def memory_evidence(job: Job, layout: Layout) -> str:
+    """Memory is judged apart for each framework and platform, since each keeps other tensors."""
+    return f"{layout.framework} on {job.hardware.platform}"
+
+
+def error_range(job: Job, layout: Layout, like_measured_runs: bool) -> ErrorRange:
     """Away from the measured runs, the error with a whole source left out is the better guide."""
     time = fitted.TIME_ERROR if like_measured_runs else max(fitted.TIME_ERROR, fitted.TIME_ERROR_UNSEEN)
-    return ErrorRange(time, fitted.MEMORY_ERROR, like_measured_runs)
+    memory = fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
+    return ErrorRange(time, memory, like_measured_runs)

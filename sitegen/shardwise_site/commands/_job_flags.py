@@ -1,17 +1,17 @@
 """A job from the command line: a file, flags, or flags on top of a file."""
 
 import argparse
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from shardwise.catalog.documents import read_document
 from shardwise.catalog.load import load_model
-from shardwise.catalog.numbers import read_number
+from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError, quoted
-from shardwise.estimator.job import JOB_KEYS, Job, job_keys, load_job
-from shardwise.parallel.layout import CHOICES, SWITCHES, Layout, known_keys
+from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
+from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 
 _JOB_HELP = {
     "model": ("NAME|PATH", "a preset, or a config.json"),
@@ -19,6 +19,8 @@ _JOB_HELP = {
     "chips": ("N", "how many chips"),
     "seq_len": ("N", "tokens in a sequence; 8k is 8,192"),
     "global_batch": ("N", "sequences in a step"),
+    "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
+    "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
     "tokens": ("N", "the run's token budget, such as 15T"),
     "price_per_chip_hour": ("PRICE", "in any currency"),
 }
@@ -27,25 +29,6 @@ _PLAN_HELP = {
     "days": ("N", "a deadline for --tokens; without --chips, it decides them"),
 }
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
-_LAYOUT_HELP = {
-    "tp": "tensor-parallel degree",
-    "pp": "pipeline stages",
-    "dp": "data-parallel degree",
-    "cp": "context-parallel degree",
-    "ep": "expert-parallel degree, carved out of tp*dp*cp",
-    "expert_tp": "tensor-parallel degree of the routed experts",
-    "zero": "ZeRO stage, 0 to 3",
-    "replicas": "plain copies that the dp ranks form",
-    "microbatch": "sequences in a microbatch, for one data-parallel rank",
-    "schedule": "pipeline schedule",
-    "virtual_stages": "chunks on each stage of an interleaved pipeline",
-    "recompute": "which activations the backward pass computes again",
-    "precision": "of the matmuls",
-    "grad_dtype": "in which gradients accumulate",
-    "sequence_parallel": "split norms and residuals among the tp ranks",
-    "flash_attention": "fused attention that stores no scores",
-    "overlap": "run traffic beside compute",
-}
 
 
 def _flag(key: str) -> str:
@@ -65,11 +48,15 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, planning: bool = False
         help="override a hardware figure: HBM=96e9",
     )
     layout = parser.add_argument_group("layout (a choice that is given is pinned)" if planning else "layout")
-    for key, meaning in _LAYOUT_HELP.items():
+    for key, declared in KEYS.items():
+        meaning = declared.meaning.replace("·", "*")
         if key in SWITCHES:
             layout.add_argument(_flag(key), action=argparse.BooleanOptionalAction, help=meaning)
-        else:
-            layout.add_argument(_flag(key), metavar="|".join(CHOICES.get(key, "N")), help=meaning)
+        elif isinstance(Layout._field_defaults[key], tuple):
+            among = f", among {', '.join(declared.words)}" if declared.words else ""
+            layout.add_argument(_flag(key), metavar="A,B|none", help=f"{meaning}{among}")
+        elif key not in _JOB_HELP:
+            layout.add_argument(_flag(key), metavar="|".join(declared.words or "N"), help=meaning)
 
 
 def _with_figures(hardware: object, settings: list[str]) -> dict[str, Any]:
@@ -83,14 +70,16 @@ def _with_figures(hardware: object, settings: list[str]) -> dict[str, Any]:
     return spec
 
 
-def _typed(key: str, text: str) -> object:
-    """A count of tokens may have a suffix on the command line. The job's reader judges all else."""
-    if key not in ("seq_len", "tokens", "batch_tokens") or not re.fullmatch(r"[\d.]+ ?[a-zA-Z]+", text):
-        return text
-    try:
-        return read_number(text, "length" if key == "seq_len" else "tokens")
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
+def exported_framework(args: argparse.Namespace) -> str | None:
+    """`--export` with a framework's name implies that framework."""
+    exported = (args.export or "").strip().lower()
+    if exported not in REAL_FRAMEWORKS:
+        return None
+    if args.framework is not None and args.framework.strip().lower() != exported:
+        raise InputError(
+            f"--export {exported} plans for {exported}, but --framework is {quoted(args.framework)}"
+        )
+    return exported
 
 
 def job_mapping(args: argparse.Namespace, known: Collection[str] = JOB_KEYS) -> dict[str, Any]:
@@ -99,9 +88,11 @@ def job_mapping(args: argparse.Namespace, known: Collection[str] = JOB_KEYS) -> 
     job = job_keys(read_document(args.job), known) if args.job is not None else {}
     if flags.keys() & _BATCH_KEYS:
         job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
-    job |= {key: _typed(key, flags[key]) for key in _JOB_HELP | _PLAN_HELP if key in flags}
-    job["layout"] = known_keys(job.get("layout", {}), "layout", Layout._fields)
-    job["layout"] |= {key: flags[key] for key in Layout._fields if key in flags}
+    job |= {key: flags[key] for key in _JOB_HELP | _PLAN_HELP if key in flags}
+    job["layout"] = known_keys(job.get("layout", {}), "layout", KEYS)
+    job["layout"] |= {key: flags[key] for key in KEYS if key in flags}
+    if exported := exported_framework(args):
+        job["framework"] = job["layout"]["framework"] = exported
     if args.set and "hardware" in job:
         job["hardware"] = _with_figures(job["hardware"], args.set)
     if "model" in job:

@@ -5,8 +5,10 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 
 from shardwise.notation import count, number, percent, seconds, size, with_prefix
+from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.export import FORMATS, export
+from shardwise.planner.wording import job_words, memory_words, peak_words
 from shardwise_site.commands._job_flags import add_job_arguments, job_from_arguments
 
 HELP = "Estimate the step time and memory of one job and layout."
@@ -31,18 +33,18 @@ def _split(
 
 
 def _choices(result: Estimate, defaulted: bool) -> str:
+    """A default that turns a refinement off is not worth a word."""
     chosen = result.layout._asdict().items()
     return ", ".join(
-        f"{key} {str(value).lower()}" for key, value in chosen if (key in result.defaulted) == defaulted
+        f"{key} {spelt(value)}"
+        for key, value in chosen
+        if (key in result.defaulted) == defaulted and (value or not defaulted)
     )
 
 
 def _report(result: Estimate) -> Iterator[str]:
     job = result.job
-    yield (
-        f"{job.model.name} on {job.chips:,} × {job.hardware.name}, "
-        f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
-    )
+    yield job_words(job)
     for label, defaulted in (("Layout", False), ("Defaults", True)):
         if choices := _choices(result, defaulted):
             yield f"{label:<11}{choices}"
@@ -57,9 +59,11 @@ def _report(result: Estimate) -> Iterator[str]:
         f"(likely {size(low)} to {size(high)}): {'fits' if result.fits else 'does not fit'}"
     )
     yield from _split(result.memory._asdict(), {}, size)
-    peak = "fp8" if result.layout.precision == "fp8" else "bf16"
+    yield f"  {memory_words(result)}"
+    if result.host_memory_bytes:
+        yield f"Host       {size(result.host_memory_bytes)} a chip, of {size(result.capacity.host)} to spare"
     rate = with_prefix(result.flops_per_s_per_chip, "FLOP/s")
-    yield f"MFU        {percent(result.mfu)} of the {peak} peak ({rate} a chip)"
+    yield f"MFU        {percent(result.mfu)} of the {peak_words(result)} ({rate} a chip)"
     yield f"Tokens/s   {count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)"
     if job.tokens is not None and result.days is not None:
         yield f"Days       {number(result.days)} for {count(job.tokens)} tokens"

@@ -40,7 +40,7 @@ def _attention(model: Model) -> str:
     names = {LINEAR: "linear", INDEXED: "sparse", REUSED: "sparse"}
     names |= {COMPRESSED: "compressed and sparse", HEAVILY_COMPRESSED: "heavily compressed"}
     kinds = Counter(
-        names.get(letter) or (f"a window of {layer.window:,}" if layer.window else "full")
+        names.get(letter) or (f"a window of {layer.attention.window:,}" if layer.attention.window else "full")
         for letter, layer in zip(attention_kinds(model), layer_stack(model), strict=True)
     )
     return "; ".join(f"{kind} in {_layers(number)}" for kind, number in kinds.items())

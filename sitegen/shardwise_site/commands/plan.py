@@ -6,16 +6,16 @@ import sys
 from collections.abc import Iterator
 from time import monotonic
 
+from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.notation import percent, seconds, size
-from shardwise.parallel.layout import bounded
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export import FORMATS, export
 from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
 from shardwise.planner.search.request import PLAN_KEYS, read_request
 from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.search.wording import job_words, mesh_words, setting_words
-from shardwise_site.commands._job_flags import add_job_arguments, job_mapping
+from shardwise.planner.wording import framework_words, job_words, memory_words, mesh_words, setting_words
+from shardwise_site.commands._job_flags import add_job_arguments, exported_framework, job_mapping
 
 HELP = "Search every layout of a job, and list the best."
 
@@ -49,10 +49,18 @@ def _with_progress(steps: Steps[Plan]) -> Steps[Plan]:
 
 
 def _table(rows: list[tuple[str, Estimate]]) -> Iterator[str]:
-    cells = [("", "layout", "step", "MFU", "memory", "settings")]
+    cells = [("", "framework", "layout", "step", "MFU", "memory", "settings")]
     for rank, result in rows:
         figures = seconds(result.step_time_s), percent(result.mfu), size(result.peak_memory_bytes)
-        cells.append((rank, mesh_words(result.layout), *figures, setting_words(result.layout)))
+        cells.append(
+            (
+                rank,
+                framework_words(result.layout),
+                mesh_words(result.layout),
+                *figures,
+                setting_words(result.layout),
+            )
+        )
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
@@ -65,6 +73,7 @@ def _report(result: Plan) -> Iterator[str]:
     if best := result.best:
         low, high = best.step_time_range_s
         yield f"{best.bottleneck.sentence} A real step is likely to take {seconds(low)} to {seconds(high)}."
+        yield memory_words(best)
         yield from result.alternatives()
     yield from (item.sentence for item in result.advice)
     rows = [(f"{rank}{'*' * (row is result.simplest)}", row) for rank, row in enumerate(result.plans, 1)]
@@ -94,7 +103,8 @@ def run(args: argparse.Namespace) -> None:
     if (args.global_batch or "")[-1:].lower() in ("k", "m", "b"):
         raise InputError("--global-batch is a whole number of sequences; for tokens, use --batch-tokens")
     request = read_request(job_mapping(args, PLAN_KEYS))
-    result = finish(_with_progress(planned(request, bounded(args.top, "--top", 1, MAX_TOP))))
+    top = bounded(args.top, "--top", 1, MAX_TOP)
+    result = finish(_with_progress(planned(request, top, exported_framework(args))))
     if args.export:
         sys.stdout.write(_exported(result, args.export, args.pick))
         for remark in (*result.notes, *(item.sentence for item in result.advice)):

@@ -6,8 +6,8 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, unknown_name
 from shardwise.live.planning import session
-from shardwise.live.planning.asked import OWN_VARIABLES, asked_of
 from shardwise.live.planning.parts import PARTS
+from shardwise.live.planning.question import NEEDED_VARIABLES, question_of
 from shardwise.live.scope import MAIN
 from shardwise.planner.search.steps import finish
 from shardwise_site.hooks.hook import Hook, Rule
@@ -20,14 +20,14 @@ _BLOCKS = ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadl
 
 def _part(page: Page, name: str) -> Markup:
     assert name in PARTS
-    html = finish(session.render(name, asked_of(page.scope.states[MAIN])))
+    html = finish(session.render(name, question_of(page.scope.states[MAIN])))
     return Markup('<div data-part="{}">{}</div>').format(name, Markup(html))
 
 
 def _planner(hook: Hook, page: Page) -> Markup:
     if hook.argument not in _BLOCKS:
         raise unknown_name("part of the planner", hook.argument, _BLOCKS)
-    if missing := [name for name in OWN_VARIABLES if name not in page.scope.names]:
+    if missing := [name for name in NEEDED_VARIABLES if name not in page.scope.names]:
         raise InputError(f"the planner needs the variables that planner.md declares; {missing[0]} is missing")
     page.script, page.template = "planner.js", "parts/planner-page.html"
     return render(
@@ -36,6 +36,7 @@ def _planner(hook: Hook, page: Page) -> Markup:
         body=hook.body(),
         part=partial(_part, page),
         control=partial(control, page),
+        declared=page.scope.names,
         label=lambda name: page.scope.variable(name).label,
     )
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from shardwise.estimator.constants import Constants
+from shardwise.estimator.fitted import CONSTANTS
 from shardwise.notation import number, seconds
-from shardwise.planner.constants import Constants
-from shardwise.planner.fitted import CONSTANTS
 from shardwise_site.measured.report import fold_constants
 
 MEANINGS = {
@@ -15,19 +15,16 @@ MEANINGS = {
     "fp8_rate": "The share of the fp8 peak’s gain that a matmul keeps",
     "attention_rate": "Fused attention’s rate over a matmul’s",
     "operand_traffic": "The share of a matmul’s memory traffic that its arithmetic does not hide",
-    "elementwise_passes": "An activation’s trips through memory, for norms, residuals and gates",
+    "elementwise_passes": "Trips through memory of what a norm, a gate or a sum reads and writes",
     "score_passes": "The same for an attention score, without flash attention",
     "kernel_gap_s": "Time lost around each kernel",
-    "tpu_fusion": "The share of elementwise traffic and kernel gaps that a TPU’s compiler leaves",
+    "compiler_fusion": "The share of elementwise traffic and kernel gaps that a whole-step compiler leaves",
     "nvlink_rate": "NVLink collectives in a run, as a multiple of their benchmarked rate",
     "scale_out_rate": "The same for the scale-out network",
     "activation_overlap": "The share of TP, CP, EP and pipeline traffic that compute can hide",
     "weight_overlap": "The same for weights and gradients",
     "zero3_ring_nodes": "Nodes at which a ZeRO-3 ring loses half the gain of extra NICs (empirical)",
     "straggling": "The share of compute lost to the slowest chip, for each doubling of the domains in use",
-    "logit_bytes": "Bytes held for each logit while the loss is taken",
-    "buffer_copies": "A GPU allocator’s hold on short-lived tensors, over their size",
-    "selective_keeps": "The share of matmul outputs that selective recomputation keeps",
 }
 
 

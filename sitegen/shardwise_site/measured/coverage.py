@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
 from shardwise.planner.trust import trait_checklist, traits
-from shardwise.planner.workload import Workload
 from shardwise_site.measured.report import AccuracyReport
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
-from shardwise.planner.constants import Constants
+from shardwise.estimator.constants import Constants
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise_site.measured.runs import VALIDATION, Prediction, Run, measured_runs
 from shardwise_site.measured.validation import (

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from shardwise.estimator.constants import Constants
 from shardwise.estimator.job import Job, load_job
-from shardwise.planner.constants import Constants
+from shardwise.estimator.memory import peak_memory
+from shardwise.estimator.step_time import step_time
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import Layout
 from shardwise.planner.defaults import complete_layout
-from shardwise.planner.memory import peak_memory
-from shardwise.planner.step_time import step_time
-from shardwise.planner.workload import Workload
 
 TABLE = Path(__file__).with_name("runs.json")
 VALIDATION = Path(__file__).with_name("validation.json")  # written by tools/fit_constants.py
@@ -30,6 +32,18 @@ class Run:
     step_time_s: float | None
     published_as: str | None  # the figure from which the step time follows
     peak_memory_bytes: float | None
+    memory_is_reserved: bool  # by the allocator, and not just allocated to tensors
+
+    @cached_property
+    def layout(self) -> Layout:
+        return complete_layout(Workload(self.job)).layout
+
+    @cached_property
+    def estimated_memory_bytes(self) -> float:
+        """Of the kind that the run reported. No fitted constant bears on it."""
+        framework = framework_named(self.layout.framework)
+        slack = framework.reserve(self.job).slack if self.memory_is_reserved else 0.0
+        return peak_memory(Workload(self.job), framework, self.layout).memory.total * (1 + slack)
 
 
 class Prediction(NamedTuple):
@@ -55,12 +69,12 @@ def measured_runs() -> tuple[Run, ...]:
                 step_time_s=row.get("step_time_s"),
                 published_as=row.get("published_as"),
                 peak_memory_bytes=row.get("peak_memory_bytes"),
+                memory_is_reserved=row.get("memory_is_reserved", False),
             )
         )
     return tuple(runs)
 
 
 def predict(run: Run, constants: Constants) -> Prediction:
-    work = Workload(run.job, constants)
-    layout = complete_layout(work)
-    return Prediction(step_time(work, layout).total, peak_memory(work, layout).total)
+    work, framework = Workload(run.job, constants), framework_named(run.layout.framework)
+    return Prediction(step_time(work, framework, run.layout).total, run.estimated_memory_bytes)

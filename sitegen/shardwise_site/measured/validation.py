@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
-from shardwise.planner.constants import Constants
-from shardwise.planner.flops import flops_per_token, peak_flops_per_s
+from shardwise.estimator.constants import Constants
+from shardwise.estimator.flops import flops_per_token, peak_flops_per_s
 from shardwise_site.measured.runs import Prediction, Run, measured_runs, predict
 
 SCHEMES = ("by_row", "by_source")
@@ -57,7 +57,7 @@ def held_out_predictions(scheme: str, constants_of_fold: Mapping[str, Constants]
 def _time_at_peak_s(run: Run) -> float:
     job = run.job
     peak = peak_flops_per_s(job.hardware, job.layout.get("precision", "bf16"))
-    return flops_per_token(job.model, job.seq_len).total * job.batch_tokens / (job.chips * peak)
+    return flops_per_token(job).total * job.batch_tokens / (job.chips * peak)
 
 
 def baseline(training: Sequence[Run]) -> Callable[[Run], float]:

@@ -7,31 +7,36 @@ from functools import partial
 from shardwise.figures.cluster import draw_cluster
 from shardwise.figures.plan_bars import TIME_PARTS, draw_memory, draw_time
 from shardwise.figures.timeline import draw_timeline
-from shardwise.live.planning.asked import PIN_VARIABLES, Asked
 from shardwise.live.planning.markup import Html, button, figure, joined, tag
+from shardwise.live.planning.question import PIN_VARIABLES, Question
 from shardwise.live.planning.verdict import bottleneck, offer
 from shardwise.notation import count, percent, seconds, size
+from shardwise.parallel.fabric import fabric_of
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export import FORMATS, export
 from shardwise.planner.search.plan import Plan
-from shardwise.planner.search.wording import (
+from shardwise.planner.wording import (
     days_words,
+    framework_words,
+    memory_words,
     mesh_words,
+    offload_words,
+    recompute_words,
     schedule_words,
     setting_words,
     sharding_words,
     slower_words,
 )
-from shardwise.planner.stages import idle_slots
-from shardwise.planner.workload import Workload
 
 _LISTING_FORMATS = ("markdown", "csv")
 _COMPARED: dict[str, Callable[[Estimate], str]] = {
+    "Framework": lambda result: framework_words(result.layout),
     "Layout": lambda result: mesh_words(result.layout),
     "Sharding": lambda result: sharding_words(result.layout),
     "Schedule": lambda result: schedule_words(result.layout) or "no pipeline",
     "Microbatches": lambda result: f"{result.microbatches:,}, each of {result.layout.microbatch:,}",
-    "Recompute": lambda result: result.layout.recompute,
+    "Recompute": lambda result: recompute_words(result.layout),
+    "Offload": lambda result: offload_words(result.layout) or "none",
     "Step": lambda result: seconds(result.step_time_s),
     "MFU": lambda result: percent(result.mfu),
     "Memory": lambda result: size(result.peak_memory_bytes),
@@ -47,24 +52,24 @@ def detail(result: Estimate | None, label: str) -> Html:
         return tag("p.empty", "There is no layout to show.")
     layout, shape = result.layout, ("tp", "cp", "dp", "pp", "ep", "expert_tp")
     degrees = {axis: getattr(layout, axis) for axis in shape}
-    groups = partial(draw_cluster, fabric=Workload(result.job).fabric, **degrees)
-    idle = idle_slots(layout, result.microbatches)
+    groups = partial(draw_cluster, fabric=fabric_of(result.job.hardware), **degrees)
     timeline = partial(
         draw_timeline,
         stages=layout.pp,
         microbatches=result.microbatches,
         schedule=layout.schedule,
         chunks=layout.virtual_stages,
-        bubble=idle / (idle + result.microbatches),
     )
     ideal = "Stages are drawn as equal. The step time above allows for uneven ones."
     warnings = tag("ul.warnings", *(tag("li", warning) for warning in result.warnings))
     return joined(
-        tag("p", f"{label} is ", tag("strong", mesh_words(layout)), f", with {setting_words(layout)}. ",
+        tag("p", f"{label} is ", tag("strong", mesh_words(layout)),
+            f" in {framework_words(layout)}, with {setting_words(layout)}. ",
             bottleneck(result)),
         figure("Where the time goes", partial(draw_time, results={"A step takes": result}),
                "On the slowest stage. Traffic counts only where compute does not hide it."),
-        figure("What the fullest chip holds", partial(draw_memory, results={"The peak is": result})),
+        figure("What the fullest chip holds", partial(draw_memory, results={"The peak is": result}),
+               memory_words(result)),
         figure("Its groups on the cluster", groups),
         figure("Its pipeline", timeline, ideal) if layout.pp > 1 else None,
         warnings if result.warnings else None,
@@ -94,18 +99,19 @@ def _judgement(yours: Plan, best: Estimate | None) -> Html:
     return tag("p", tag("strong", f"At its best, yours is {gap}."), why)
 
 
-def comparison(yours: Plan | None, best: Estimate | None, asked: Asked) -> Html:
+def comparison(yours: Plan | None, best: Estimate | None, question: Question) -> Html:
     if yours is None:
         return tag("p.empty", "Set any of these to see your layout beside the best.")
     mine = yours.best or yours.closest
     results = {label: result for label, result in (("Best", best), ("Yours", mine)) if result}
     labelled = {f"{label}:": result for label, result in results.items()}
-    said = joined(_judgement(yours, best), *(offer(advice, asked) for advice in yours.advice))
-    cleared = dict.fromkeys([*PIN_VARIABLES.values(), "pins", "pick"], "")
+    said = joined(_judgement(yours, best), *(offer(advice, question) for advice in yours.advice))
+    pinned = (PIN_VARIABLES[key] for key in yours.job.layout if key in PIN_VARIABLES)
+    cleared = dict.fromkeys([*pinned, "pins", "pick"], "")
     clear = button("Clear your choices", cleared, "clear", "clear")
     if mine is None:
         return joined(said, tag("p.actions", clear))
-    shown = asked.pick == "yours"
+    shown = question.pick == "yours"
     picked = {"pick": "" if shown else "yours"}
     use = button("Show and export yours", picked, "yours", "toggle", aria_pressed=str(shown).lower())
     return joined(
@@ -129,13 +135,14 @@ def duration(result: Estimate | None, tokens: float) -> Html | None:
     )
 
 
-def exported(plan: Plan, chosen: Estimate | None, asked: Asked) -> Html:
+def exported(plan: Plan, chosen: Estimate | None, question: Question, remark: str = "") -> Html:
     if chosen is None or not chosen.fits:
         return tag("p.empty", "There is nothing to export until a layout fits.")
-    listed = asked.export in _LISTING_FORMATS and chosen is plan.best
-    results = [with_budget(result, asked.tokens) for result in (plan.plans if listed else [chosen])]
-    _, file_name, media_type, _ = FORMATS[asked.export]
+    listed = question.export in _LISTING_FORMATS and chosen is plan.best
+    results = [with_budget(result, question.tokens) for result in (plan.plans if listed else [chosen])]
+    file_name, media_type = FORMATS[question.export].file_name, FORMATS[question.export].media_type
     return joined(
+        tag("p", remark) if remark else None,
         tag(
             "p.actions",
             tag("button", "Copy", type="button", data_key="copy", aria_live="polite"),
@@ -143,7 +150,7 @@ def exported(plan: Plan, chosen: Estimate | None, asked: Asked) -> Html:
         ),
         tag(
             "pre",
-            export(asked.export, results),
+            export(question.export, results),
             tabindex=0,
             role="region",
             aria_label=file_name,

@@ -3,15 +3,18 @@
 from typing import cast
 
 from shardwise.estimator.job import Job
-from shardwise.live.planning.asked import PIN_VARIABLES, Asked
+from shardwise.estimator.workload import Workload
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
+from shardwise.live.planning.question import PIN_VARIABLES, Question
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.advice import Advice
+from shardwise.planner.search.advice import Advice, pins_words
 from shardwise.planner.search.batch import batch_note, workable_batch
 from shardwise.planner.search.plan import Plan
-from shardwise.planner.search.wording import (
+from shardwise.planner.wording import (
     chips_words,
+    framework_words,
+    memory_words,
     mesh_words,
     setting_words,
     slower_words,
@@ -24,6 +27,7 @@ SECTIONS = {
     "compute": ("roofline", "the roofline"),
     "memory": ("fsdp", "memory and ZeRO"),
     "recompute": ("fsdp", "memory and ZeRO"),
+    "offload": ("fsdp", "memory and ZeRO"),
     "optimizer": ("fsdp", "memory and ZeRO"),
     "dp": ("data-parallelism", "data parallelism"),
     "fsdp": ("fsdp", "FSDP"),
@@ -39,7 +43,7 @@ SECTIONS = {
 def _topic(result: Estimate) -> str:
     """A key of `SECTIONS`."""
     job, layout, kind = result.job, result.layout, result.bottleneck.kind
-    if kind == "dp" and job.hardware.is_torus and job.chips > job.hardware.domain:
+    if kind == "dp" and job.hardware.is_torus and Workload(job).mesh.domains > 1:
         return "pods"
     if kind == "dp" and layout.zero >= 2:
         return "mixed" if layout.tp > 1 else "fsdp"
@@ -53,32 +57,33 @@ def bottleneck(result: Estimate) -> Html:
     )
 
 
-def offer(advice: Advice, asked: Asked) -> Html:
+def offer(advice: Advice, question: Question) -> Html:
     """The advice, with a button that takes it."""
     settings = {PIN_VARIABLES.get(key, key): value or "" for key, value in advice.changes.items()}
     chips = advice.changes.get("chips")
     job = advice.plan.job
-    if workable_batch(asked.batch_tokens, job.seq_len, job.chips) != job.global_batch:
+    if workable_batch(question.batch_tokens, job.seq_len, job.chips) != job.global_batch:
         settings["B"] = job.batch_tokens  # or other chips would round it another way
     label = f"Plan for {chips_words(chips)}" if chips else "Make this change"
-    taken = None if chips == asked.job.chips else button(label, settings, " ".join([advice.kind, *settings]))
+    taken = (
+        None if chips == question.job.chips else button(label, settings, " ".join([advice.kind, *settings]))
+    )
     return tag("p", advice.sentence, " ", taken, data_advice=advice.kind)
 
 
-def job_note(asked: Asked) -> Html:
+def job_note(question: Question) -> Html:
     """How the reader's numbers were taken."""
-    job = asked.job
-    batch = batch_note(asked.batch_tokens, job.global_batch, job.seq_len)
+    job = question.job
+    batch = batch_note(question.batch_tokens, job.global_batch, job.seq_len)
     whole = f"The batch is {job.global_batch:,} sequence{'s' * (job.global_batch > 1)}."
     domain = words.domain(cast(Setup, job.hardware))  # the words read only what hardware has too
-    return tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.")
+    memory = f" Software gets {size(job.hardware.HBM)} of each chip’s memory."
+    return tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.", memory)
 
 
 def _held(job: Job) -> Html | None:
-    pins = {key: value for key, value in job.layout.items() if key in PIN_VARIABLES}
-    if not pins:
+    if not (listed := pins_words(job)):
         return None
-    listed = ", ".join(f"{key} {value}" for key, value in pins.items())
     return tag("p", f"This plan is held to {listed}. ", button("Let go", {"pins": ""}, "let go"))
 
 
@@ -89,8 +94,8 @@ def answer(plan: Plan) -> Html:
         likely = page_link(f"likely to take {seconds(low)} to {seconds(high)}", "accuracy")
         unlike = "" if best.error.like_measured_runs else ", though no measured run is quite like this one"
         lines.append(tag("p", bottleneck(best), " A real step is ", likely, unlike, "."))
-        lines += [tag("p", sentence) for sentence in plan.alternatives()]
-    return joined(*lines, _held(plan.job))
+        lines += [tag("p", sentence) for sentence in (memory_words(best), *plan.alternatives())]
+    return joined(*lines, *(tag("p", note) for note in plan.notes), _held(plan.job))
 
 
 def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
@@ -101,7 +106,13 @@ def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
     return tag(
         "tr",
         tag("td.rank", rank),
-        tag("th", name, *badges, tag("small", setting_words(result.layout)), scope="row"),
+        tag(
+            "th",
+            name,
+            *badges,
+            tag("small", f"{framework_words(result.layout)}: {setting_words(result.layout)}"),
+            scope="row",
+        ),
         tag("td", seconds(result.step_time_s), tag("small", behind or ("fastest" if plan.best else ""))),
         tag("td", percent(result.mfu)),
         tag("td", size(result.peak_memory_bytes)),

@@ -1,11 +1,13 @@
 """A plan to take away: a job file, a document, a table, or a framework's settings. See docs/exports.md."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from shardwise.errors import InputError, look_up
+from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export import job_file, markdown, maxtext, megatron, spreadsheet, torchtitan
+from shardwise.planner.export import job_file, markdown, settings, spreadsheet
 
 __all__ = ["FORMATS", "Format", "export"]
 
@@ -17,13 +19,19 @@ class Format(NamedTuple):
     write: Callable[[Sequence[Estimate]], str]
 
 
+def _settings_format(key: str) -> Format:
+    framework = framework_named(key)
+    assert framework.export
+    return Format(
+        framework.title, framework.export.file_name, framework.export.media_type, partial(settings.write, key)
+    )
+
+
 FORMATS = {
     "job": Format("Job file", "job.toml", "application/toml", job_file.write),
     "markdown": Format("Markdown", "plan.md", "text/markdown", markdown.write),
     "csv": Format("CSV", "plans.csv", "text/csv", spreadsheet.write),
-    "megatron": Format("Megatron-LM", "megatron_plan.sh", "text/x-shellscript", megatron.write),
-    "torchtitan": Format("torchtitan", "torchtitan_plan.py", "text/x-python", torchtitan.write),
-    "maxtext": Format("MaxText", "maxtext_plan.yml", "application/yaml", maxtext.write),
+    **{key: _settings_format(key) for key in REAL_FRAMEWORKS},
 }
 
 

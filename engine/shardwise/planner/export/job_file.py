@@ -4,12 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shardwise.frameworks.text import comment, file_of, one_line
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export.text import comment, file_of, one_line, outcome
+from shardwise.planner.wording import outcome_words
 
 
 def _value(value: object) -> str:
-    """JSON and TOML spell numbers, booleans and printable strings alike."""
+    """JSON and TOML spell numbers, booleans, printable strings and lists of them alike."""
     return json.dumps(one_line(value) if isinstance(value, str) else value, ensure_ascii=False)
 
 
@@ -21,12 +22,12 @@ def _tables(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> list[list[s
 
 
 def job_toml(result: Estimate) -> str:
-    return file_of(*_tables(result.job.to_dict() | {"layout": result.layout._asdict()}))
+    return file_of(*_tables(result.job.pinned(**result.layout._asdict()).to_dict()))
 
 
 def write(estimates: Sequence[Estimate]) -> str:
     best = estimates[0]
-    heading = comment(f"A job for `shardwise estimate`: {outcome(best)}.")
+    heading = comment(f"A job for `shardwise estimate`: {outcome_words(best)}.")
     # A shape does not record what the import of a config had to assume.
     assumed = [line for warning in best.job.model.warnings for line in comment(warning, "- ")]
     return file_of(heading + assumed) + "\n" + job_toml(best)

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from shardwise.frameworks.text import file_of, job_title, one_line
 from shardwise.notation import count, number, percent, seconds, size
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export.job_file import job_toml
-from shardwise.planner.export.text import file_of, job_title, one_line
+from shardwise.planner.wording import memory_words, peak_words
 
 # CommonMark's inline marks, and GitHub's: tables, struck text, maths, emoji, mentions and bare links.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
-_ALWAYS_LISTED = ("tp", "pp", "dp", "zero", "microbatch", "recompute")
+_ALWAYS_LISTED = ("framework", "tp", "pp", "dp", "zero", "microbatch", "recompute")
 _TRAFFIC = {axis: f"{axis.upper()} traffic, exposed" for axis in ("tp", "cp", "ep", "pp", "dp")}
 
 
@@ -25,7 +26,7 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> li
 
 
 def _choice(layout: Layout, key: str) -> str:
-    return str(getattr(layout, key)).lower()
+    return spelt(getattr(layout, key))
 
 
 def _summary(result: Estimate) -> list[str]:
@@ -40,11 +41,8 @@ def _summary(result: Estimate) -> list[str]:
         "Batch": f"{job.global_batch:,} × {job.seq_len:,} tokens a step",
         "Layout": ", ".join(f"`{key}` {_choice(layout, key)}" for key in stated),
         "Step time": f"{seconds(result.step_time_s)} (likely {time_range})",
-        "Memory": (
-            f"{size(result.peak_memory_bytes)} of {size(job.hardware.HBM)} a chip (likely {memory_range}): "
-            f"{'fits' if result.fits else '**does not fit**'}"
-        ),
-        "MFU": f"{percent(result.mfu)} of the {'fp8' if layout.precision == 'fp8' else 'bf16'} peak",
+        "Memory": f"{memory_words(result)} The peak is likely to be {memory_range}.",
+        "MFU": f"{percent(result.mfu)} of the {peak_words(result)}",
         "Tokens/s": f"{count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)",
     }
     if job.tokens is not None and result.days is not None:

@@ -5,20 +5,21 @@ import io
 import re
 from collections.abc import Sequence
 
+from shardwise.frameworks.text import one_line
+from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export.text import one_line
 
 _FIGURES = (
     "microbatches", "fits", "step_time_s", "mfu", "tokens_per_s", "tokens_per_s_per_chip",
-    "peak_memory_bytes", "days", "cost",
+    "peak_memory_bytes", "days", "cost", "memory_limit_bytes", "fits_is_sure",
 )  # fmt: skip
 # Where a spreadsheet would start a formula. Some locales split cells at semicolons, even inside quotes.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
+    if isinstance(value, bool | tuple):
+        return spelt(value)
     return _FORMULA_START.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
 
 

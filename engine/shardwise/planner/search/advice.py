@@ -4,23 +4,30 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.estimator.job import Job
+from shardwise.estimator.validity import problem
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import GENERIC, Layout, spelt
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.memory import USABLE_MEMORY
 from shardwise.planner.search.chip_counts import (
     best_on,
     faster_on_fewer,
     fewest_in_time,
     fewest_that_fit,
+    for_any_count,
     state_bytes,
 )
-from shardwise.planner.search.space import Space
+from shardwise.planner.search.space import SEARCHED, Space
 from shardwise.planner.search.steps import Steps
-from shardwise.planner.search.wording import chips_words, days_words, mesh_words, slower_words, speed_words
-from shardwise.planner.validity import problem
-
-SEARCHED = (*Layout._fields[: Layout._fields.index("recompute")], "recompute")
+from shardwise.planner.wording import (
+    chips_words,
+    days_words,
+    framework_words,
+    mesh_words,
+    slower_words,
+    speed_words,
+)
 
 
 class Advice(NamedTuple):
@@ -31,38 +38,46 @@ class Advice(NamedTuple):
 
 
 def _outcome(result: Estimate) -> str:
-    return f"{mesh_words(result.layout)} takes {speed_words(result)}"
+    return f"{mesh_words(result.layout)} in {framework_words(result.layout)} takes {speed_words(result)}"
+
+
+def pins_words(job: Job) -> str:
+    return ", ".join(f"{key} {spelt(value)}" for key, value in job.layout.items() if key in SEARCHED)
 
 
 def why_none_runs(job: Job) -> str:
     """For a job on which no layout can run, whatever its memory."""
-    pins = {key: value for key, value in job.layout.items() if key in SEARCHED}
     stated = Layout(**job.layout)
     if stated.precision == "fp8" and job.hardware.C_fp8 is None:
         return f"the {job.hardware.name} has no fp8"
-    if not Space(replace(job, layout={})).meshes():
+    if not Space(Workload(replace(job, layout={})), framework_named(GENERIC)).meshes():
         return (
             f"they cannot all be shared among {job.model.heads} heads, {job.model.layers} layers and "
             f"{job.global_batch:,} sequences of {job.seq_len:,} tokens"
         )
     # With the pins alone on a job of their own size, any fault that remains lies in a pin.
     ranks = stated.ep * stated.expert_tp * stated.replicas
-    alone = stated._replace(dp=stated.dp * ranks, schedule="1f1b", virtual_stages=1, microbatch=1)
+    alone = stated._replace(dp=stated.dp * ranks, schedule="1f1b", virtual_stages=1, microbatch=1).settled()
     fault = problem(replace(job, chips=alone.chips, global_batch=alone.dp), alone)
-    listed = ", ".join(f"{key} {value}" for key, value in pins.items())
+    listed = pins_words(job)
     return fault or f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
 
 
 def why_none_fits(job: Job, closest: Estimate) -> str:
     state, memory = state_bytes(job), job.chips * job.hardware.HBM
-    if state > memory:
+    if state > memory and not closest.layout.offload:
         return (
             f"weights, gradients and optimizer state alone take {size(state)}, "
             f"and {chips_words(job.chips)} hold{'s' * (job.chips == 1)} {size(memory)}"
         )
+    if closest.memory_margin_bytes >= 0:
+        return (
+            f"the leanest layout keeps {size(closest.host_memory_bytes)} a chip on the host, "
+            f"which can spare {size(closest.capacity.host)}"
+        )
     return (
-        f"the leanest layout needs {size(closest.peak_memory_bytes)} a chip, and a plan may fill "
-        f"{size(USABLE_MEMORY * job.hardware.HBM)} of the {size(job.hardware.HBM)}"
+        f"the leanest layout needs {size(closest.peak_memory_bytes)} a chip, and tensors can use "
+        f"{size(closest.memory_limit_bytes)} of its {size(job.hardware.HBM)}"
     )
 
 
@@ -81,10 +96,10 @@ def idling(job: Job, best: Estimate | None) -> Steps[list[Advice]]:
 def unpinned(job: Job) -> Steps[list[Advice]]:
     """For a job without a plan: each pin that alone stands in the way."""
     found = []
-    for key in (key for key in SEARCHED if key in job.layout):
+    for key in (key for key in (*SEARCHED, "framework") if key in job.layout):
         pins = {other: value for other, value in job.layout.items() if other != key}
         if result := (yield from best_on(replace(job, layout=pins), job.chips)):
-            change = f"With {key} {getattr(result.layout, key)} in place of {job.layout[key]}"
+            change = f"With {key} {spelt(getattr(result.layout, key))} in place of {spelt(job.layout[key])}"
             found.append(Advice("unpin", f"{change}, {_outcome(result)}.", result, {key: None}))
     return found
 
@@ -105,7 +120,7 @@ def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
 
 
 def deadline(job: Job, days: float) -> Steps[list[Advice]]:
-    result = yield from fewest_in_time(job, days)
+    result = yield from fewest_in_time(for_any_count(job), days)
     if result is None or result.days is None or job.tokens is None:
         return []
     goal, chips = f"{count(job.tokens)} tokens in {days_words(days)}", chips_words(result.job.chips)

@@ -1,161 +1,142 @@
 """Branch and bound: layouts leave a heap in the order of their step time, and most are never built."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import product
+from itertools import count
 from math import inf
+from typing import Any, NamedTuple
 
-from shardwise.parallel.layout import CHOICES, Layout
-from shardwise.planner.memory import USABLE_MEMORY, stage_memories
-from shardwise.planner.search.floors import any_experts_s, any_layout_s, any_microbatch, any_schedule_s
-from shardwise.planner.search.shortlist import Shortlist, effort, techniques
+from shardwise.estimator.step_time import step_time
+from shardwise.estimator.weight_traffic import weight_traffic
+from shardwise.parallel.layout import Layout
+from shardwise.planner.search.fitting import Fitting
+from shardwise.planner.search.floors import TimeFloors, any_layout_s
+from shardwise.planner.search.shortlist import Shortlist, plainness, techniques
 from shardwise.planner.search.space import Space
 from shardwise.planner.search.steps import Steps
-from shardwise.planner.step_time import step_time
-from shardwise.planner.workload import Workload
 
 _ROUNDING = 1 - 1e-9  # keeps a floor under a step time that it equals but for the order of its sums
-_BRANCHES_A_PAUSE = 16
-
-Branches = Iterator[tuple[float, Layout]]  # each with a floor on the step time of all that follows from it
+_BRANCHES_A_PAUSE = 8
 
 
-def peak_bytes(work: Workload, layout: Layout) -> float:
-    return max(map(sum, stage_memories(work, layout)))
+class Branch(NamedTuple):
+    """A partly chosen layout, with what has been worked out for it."""
+
+    floor_s: float  # on the step time of all that follows from it
+    layout: Layout
+    layers: Any = None
+    stages: Any = None
+    weights: Any = None
+    spare: Any = None
 
 
-def plainness(work: Workload, layout: Layout) -> tuple[int, ...]:
-    """Settles a tie between layouts of equal speed."""
-    return effort(techniques(work, layout)), layout.zero, CHOICES["recompute"].index(layout.recompute)
-
-
-class _Tree:
+class Tree:
     """One method for each level. Each does its costly work only when its branch might still win."""
 
-    def __init__(self, work: Workload) -> None:
-        self.work, self.space = work, Space(work.job)
-        self._usable_bytes = USABLE_MEMORY * work.job.hardware.HBM
-        self._fitting: dict[Layout, bool] = {}
+    def __init__(self, space: Space) -> None:
+        self.space, self.work, self._framework = space, space.work, space.framework
+        self._time, self._memory = TimeFloors(space), Fitting(space)
         self.levels = (
-            self.experts, self.zero, self.recompute, self.microbatch, self.costing, self.schedule,
-            self.replicas,
+            self.microbatches, self.experts, self.sharding, self.schedules, self.replicas, self.recomputation,
+            self.finishes,
         )  # fmt: skip
 
-    def _fits(self, layout: Layout) -> bool:
-        if layout not in self._fitting:
-            self._fitting[layout] = peak_bytes(self.work, layout) <= self._usable_bytes
-        return self._fitting[layout]
+    def meshes(self) -> Iterator[Branch]:
+        for mesh in self.space.meshes():
+            yield Branch(self._time.any_microbatch_s(mesh), mesh)
 
-    def _any_microbatch_s(self, layout: Layout) -> float:
-        return any_microbatch(self.work, layout).least(self.work.job.global_batch // layout.dp)
+    def microbatches(self, branch: Branch) -> Iterator[Branch]:
+        how = self._memory.layers(branch.layout)
+        for layout in self.space.microbatches(branch.layout):
+            yield Branch(self._time.any_schedule_s(layout, self._time.any_experts(layout, how)), layout)
 
-    def experts(self, mesh: Layout, floor_s: float) -> Branches:
-        for splits in self.space.expert_splits(mesh):
-            for layout in splits:
-                choices = product(self.space.zero_stages(layout), self.space.recomputes())
-                if not any(self._fits(layout._replace(zero=zero, recompute=kind)) for zero, kind in choices):
-                    break
-                yield floor_s, layout
+    def experts(self, branch: Branch) -> Iterator[Branch]:
+        for layout in self.space.experts(branch.layout):
+            layers = self._time.any_checkpoint(layout, self._memory.layers(layout))
+            yield Branch(self._time.any_schedule_s(layout, layers), layout, layers)
 
-    def zero(self, layout: Layout, floor_s: float) -> Branches:
-        floor_s = self._any_microbatch_s(layout)
-        for stage in self.space.zero_stages(layout):
-            yield floor_s, layout._replace(zero=stage)
+    def sharding(self, branch: Branch) -> Iterator[Branch]:
+        for layout in self.space.sharding(branch.layout):
+            if self._memory.any_schedule(layout) <= 1:
+                yield Branch(branch.floor_s, layout, branch.layers)
 
-    def recompute(self, layout: Layout, floor_s: float) -> Branches:
-        for choice in self.space.recomputes():
-            branch = layout._replace(recompute=choice)
-            if self._fits(branch):
-                yield self._any_microbatch_s(branch), branch
+    def schedules(self, branch: Branch) -> Iterator[Branch]:
+        how = self._memory.layers(branch.layout)
+        for layout in self.space.schedules(branch.layout):
+            stages = self._time.stages(layout, how, branch.layers)
+            yield Branch(self._time.step_s(layout, stages), layout, branch.layers, stages)
 
-    def microbatch(self, layout: Layout, floor_s: float) -> Branches:
-        floor, lowest_s = any_microbatch(self.work, layout), inf
-        for size in self.space.microbatches(layout):
-            branch = layout._replace(microbatch=size)
-            floor_s = floor.at(size)
-            # Sizes beyond the most promising one are seldom reached, so `costing` checks those.
-            if floor_s < lowest_s and not self._fits(branch):
-                return
-            lowest_s = min(lowest_s, floor_s)
-            yield floor_s, branch
+    def replicas(self, branch: Branch) -> Iterator[Branch]:
+        for layout in self.space.replicas(branch.layout):
+            spare = self._memory.spare(layout)
+            if not self._memory.any_recomputation(layout, spare):
+                return  # more replicas only enlarge the states
+            weights = weight_traffic(self.work, layout, self._framework.transfers(self.work.job, layout))
+            floor_s = self._time.step_s(layout, branch.stages, weights)
+            yield Branch(floor_s, layout, branch.layers, branch.stages, weights, spare)
 
-    def costing(self, layout: Layout, floor_s: float) -> Branches:
-        if self._fits(layout):
-            yield any_schedule_s(self.work, layout), layout
+    def recomputation(self, branch: Branch) -> Iterator[Branch]:
+        for layout in self.space.recomputation(branch.layout):
+            if layout.recompute_layers or layout.offload_layers:
+                yield branch._replace(layout=layout)
+            elif self._memory.may_fit(layout, branch.spare):
+                how = self._memory.layers(layout)
+                covered = (
+                    self._memory.least_layers(layout, branch.spare) if self.space.counted_key(layout) else 0
+                )
+                stages = self._time.stages(layout, how, self._time.checkpointed(layout, how, covered))
+                yield branch._replace(
+                    floor_s=self._time.step_s(layout, stages, branch.weights), layout=layout
+                )
 
-    def schedule(self, layout: Layout, floor_s: float) -> Branches:
-        for schedule, chunks in self.space.schedules(layout):
-            branch = layout._replace(schedule=schedule, virtual_stages=chunks)
-            if self._fits(branch):
-                time = step_time(self.work, branch)
-                # More replicas may spare data-parallel traffic, but nothing else.
-                yield time.total - time.dp, branch
-
-    def replicas(self, layout: Layout, floor_s: float) -> Branches:
-        timed = []
-        for copies in self.space.replicas(layout):
-            branch = layout._replace(replicas=copies)
-            if not self._fits(branch):
-                break
-            timed.append((step_time(self.work, branch).total, branch))
-        yield min(timed)
+    def finishes(self, branch: Branch) -> Iterator[Branch]:
+        for layout in self.space.losses(branch.layout):
+            if fitted := self._memory.fitted(layout, branch.spare):
+                yield Branch(step_time(self.work, self._framework, fitted).total, fitted)
 
 
-def fill(work: Workload, shortlist: Shortlist) -> Steps[Shortlist]:
+def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
     """Offer the shortlist every layout that fits and that it wants, from the fastest down."""
-    if any_layout_s(work) * _ROUNDING > shortlist.ceiling_s:
-        return shortlist
-    tree = _Tree(work)
-    whole = len(tree.levels)
-    heap: list[tuple[float, tuple[int, ...], Layout, int]] = []
-    for count, mesh in enumerate(tree.space.meshes()):
-        heappush(heap, (any_experts_s(work, mesh) * _ROUNDING, (), mesh, 0))
-        if count % _BRANCHES_A_PAUSE == 0:
+    # Whole layouts of equal time come out plainest first, after any branch that might still match them.
+    heap: list[tuple[float, tuple[Any, ...], int, int, Tree, Branch]] = []
+    arrivals = count()
+    for space in spaces:
+        if any_layout_s(space.work) * _ROUNDING <= shortlist.ceiling_s:
+            tree = Tree(space)
+            for branch in tree.meshes():
+                heappush(heap, (branch.floor_s * _ROUNDING, (), next(arrivals), 0, tree, branch))
             yield
-    count = 0
-    while heap and heap[0][0] <= shortlist.ceiling_s:
-        time_s, _, layout, level = heappop(heap)
-        used = techniques(work, layout)
-        if not shortlist.wants(layout.tp, used):
+    for popped in count(1):
+        if not heap or heap[0][0] > shortlist.ceiling_s:
+            break
+        *_, level, tree, branch = heappop(heap)
+        used = techniques(tree.work, branch.layout)
+        if not shortlist.wants(branch.layout.tp, used):
             continue
-        if level == whole:
-            shortlist.add(layout, used, time_s)
+        if level == len(tree.levels):
+            shortlist.add(branch.layout, used, branch.floor_s)
             continue
-        for floor_s, branch in tree.levels[level](layout, time_s):
-            if level + 1 == whole:
-                heappush(heap, (floor_s, plainness(work, branch), branch, whole))
-            else:
-                heappush(heap, (floor_s * _ROUNDING, (), branch, level + 1))
-        count += 1
-        if count % _BRANCHES_A_PAUSE == 0:
+        for child in tree.levels[level](branch):
+            if level + 1 == len(tree.levels):
+                heappush(
+                    heap,
+                    (
+                        child.floor_s,
+                        plainness(tree.work, child.layout),
+                        next(arrivals),
+                        level + 1,
+                        tree,
+                        child,
+                    ),
+                )
+            elif (floor_s := child.floor_s * _ROUNDING) <= shortlist.ceiling_s:
+                heappush(heap, (floor_s, (), next(arrivals), level + 1, tree, child))
+        if popped % _BRANCHES_A_PAUSE == 0:
             yield
     return shortlist
 
 
-def fastest(work: Workload, ceiling_s: float = inf) -> Steps[Layout | None]:
+def fastest(spaces: Sequence[Space], ceiling_s: float = inf) -> Steps[Layout | None]:
     """The best layout that fits, unless it is slower than the ceiling."""
-    shortlist = yield from fill(work, Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
+    shortlist = yield from fill(spaces, Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
     return shortlist.layouts[0] if shortlist.layouts else None
-
-
-def leanest(work: Workload, enough_bytes: float = 0.0) -> Steps[Layout | None]:
-    """The layout with the least peak memory, or the first that is lean enough. None if none can run."""
-    space, least, found = Space(work.job), inf, None
-    for mesh in space.meshes():
-        schedules = space.schedules(mesh)
-        for splits, stage, choice, (schedule, chunks) in product(
-            space.expert_splits(mesh),
-            space.zero_stages(mesh),
-            space.recomputes(),
-            schedules[:1] if schedules[0][0] == "1f1b" else schedules,
-        ):
-            layout = splits[0]._replace(
-                zero=stage, recompute=choice, schedule=schedule, virtual_stages=chunks
-            )
-            peak = peak_bytes(work, layout)
-            if peak <= enough_bytes:
-                return layout
-            if peak < least or (found and peak == least and plainness(work, layout) < plainness(work, found)):
-                least, found = peak, layout
-        yield
-    return found

@@ -6,18 +6,20 @@ from math import gcd, inf, lcm, prod
 
 from shardwise.catalog.parameters import total_params
 from shardwise.estimator.job import Job
-from shardwise.parallel.layout import Layout
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.mesh import cluster_problem
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.memory import OPTIMIZER_BYTES, USABLE_MEMORY, WEIGHT_BYTES
 from shardwise.planner.search.batch import odd_part
-from shardwise.planner.search.best_first import fastest, leanest, peak_bytes
+from shardwise.planner.search.best_first import fastest
+from shardwise.planner.search.candidates import candidates, runs_anywhere
 from shardwise.planner.search.floors import any_layout_s
 from shardwise.planner.search.request import MAX_PLAN_CHIPS
 from shardwise.planner.search.steps import Steps
-from shardwise.planner.workload import Workload
 
 _ROUND_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
-_NODE = 8
+_COUNTS_TRIED = 12
 _WORTH_IDLING = 0.99  # of the step on all the chips
 _WORTH_DOUBLING = 0.75
 
@@ -29,27 +31,26 @@ def whole_estimate(work: Workload, layout: Layout) -> Estimate:
 
 def best_on(job: Job, chips: int, ceiling_s: float = inf) -> Steps[Estimate | None]:
     work = Workload(replace(job, chips=chips))
-    layout = yield from fastest(work, ceiling_s)
+    if any_layout_s(work) > ceiling_s:
+        return None
+    layout = yield from fastest(candidates(work).spaces, ceiling_s)
     return whole_estimate(work, layout) if layout else None
 
 
 def _doublings(job: Job, factor: int, least: float, most: float = inf) -> list[int]:
-    """`factor` times the pinned degrees times each power of two, between two bounds."""
+    """`factor` times the pinned degrees times each power of two, within bounds, where that cluster exists."""
     pins = job.layout
     mesh = prod(pins.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
     unit = factor * lcm(mesh, pins.get("pp", 1) * pins.get("ep", 1) * pins.get("replicas", 1))
     counts = (unit << power for power in range(MAX_PLAN_CHIPS.bit_length()))
-    return [chips for chips in counts if least <= chips <= min(most, MAX_PLAN_CHIPS)]
+    within = (chips for chips in counts if least <= chips <= min(most, MAX_PLAN_CHIPS))
+    return [chips for chips in within if not cluster_problem(job.hardware, chips)]
 
 
 def _round_counts(job: Job, least: float, most: float) -> list[int]:
     """The counts worth trying, in rising order."""
     factors = {*_ROUND_FACTORS, odd_part(job.global_batch)}
     return sorted({chips for factor in factors for chips in _doublings(job, factor, least, most)})
-
-
-def _whole_nodes(counts: list[int]) -> list[int]:
-    return [chips for chips in counts if chips < _NODE or chips % _NODE == 0]
 
 
 def faster_on_fewer(job: Job, best: Estimate | None) -> Steps[Estimate | None]:
@@ -66,30 +67,32 @@ def faster_on_fewer(job: Job, best: Estimate | None) -> Steps[Estimate | None]:
     return found
 
 
-def _fits_on(job: Job, chips: int) -> Steps[bool]:
-    work, usable_bytes = Workload(replace(job, chips=chips)), USABLE_MEMORY * job.hardware.HBM
-    layout = yield from leanest(work, usable_bytes)
-    return layout is not None and peak_bytes(work, layout) <= usable_bytes
-
-
 def state_bytes(job: Job) -> float:
-    """Weights, gradients and optimizer state, held once."""
-    return total_params(job.model) * (WEIGHT_BYTES + Layout(**job.layout).grad_bytes + OPTIMIZER_BYTES)
+    """Weights, gradients and optimizer state, held once and at the textbook's widths."""
+    generic = framework_named(GENERIC)
+    states = generic.states(job, Layout(grad_dtype=Layout(**job.layout).grad_dtype))
+    return total_params(job.model) * sum(state.bytes_each for state in states)
 
 
-def _fewest_for_state(job: Job) -> float:
-    return state_bytes(job) / (USABLE_MEMORY * job.hardware.HBM)
+def _fewest_for_weights(job: Job) -> float:
+    """On fewer chips, not even 16-bit weights and gradients would fit."""
+    return 4 * total_params(job.model) / job.hardware.HBM
+
+
+def for_any_count(job: Job) -> Job:
+    """Its framework is settled once for all numbers of chips, so that none of them falls back alone."""
+    return runs_anywhere(job, _doublings(job, 1, 1)[:_COUNTS_TRIED])
 
 
 def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
     """The best plan on the smallest round count above the job's on which anything fits."""
-    least = max(job.chips + 1, _fewest_for_state(job))
+    least = max(job.chips + 1, _fewest_for_weights(job))
     for enough in _doublings(job, 1, least):
-        if (yield from _fits_on(job, enough)):
-            for chips in _whole_nodes(_round_counts(job, max(least, enough / 2 + 1), enough - 1)):
-                if (yield from _fits_on(job, chips)):
-                    return (yield from best_on(job, chips))
-            return (yield from best_on(job, enough))
+        if found := (yield from best_on(job, enough)):
+            for chips in _round_counts(job, max(least, enough / 2 + 1), enough - 1):
+                if fewer := (yield from best_on(job, chips)):
+                    return fewer
+            return found
     return None
 
 
@@ -110,14 +113,14 @@ def _doubled_until(job: Job, step_s: float, least: float) -> Steps[Estimate | No
 def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
     """The best plan on the smallest round count that trains on `job.tokens` in time, or else the fastest."""
     step_s = days * 86_400 * job.batch_tokens / (job.tokens or job.batch_tokens)
-    least = max(_fewest_for_state(job), any_layout_s(Workload(replace(job, chips=1))) / step_s)
+    least = max(_fewest_for_weights(job), any_layout_s(Workload(replace(job, chips=1))) / max(step_s, 1e-30))
     # An impossible deadline starts where the batch still gives each chip work, to find how near one can get.
-    start = max(_fewest_for_state(job), min(least, job.global_batch, MAX_PLAN_CHIPS / 2))
+    start = max(_fewest_for_weights(job), min(least, job.global_batch, MAX_PLAN_CHIPS / 2))
     best = yield from _doubled_until(job, step_s, start)
     if best is None:
         return None
     most = best.job.chips - 1 if best.step_time_s <= step_s else 4 * best.job.chips
-    for chips in _whole_nodes(_round_counts(job, max(least, best.job.chips / 2 + 1), most)):
+    for chips in _round_counts(job, max(least, best.job.chips / 2 + 1), most):
         if in_time := (yield from best_on(job, chips, step_s)):
             return in_time
     return best
@@ -125,6 +128,6 @@ def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
 
 def counts_around(job: Job, runs: bool) -> list[int]:
     """For a scaling curve: eight doublings, through the job's own count if that one `runs`."""
-    least = max(job.chips / 8, _fewest_for_state(job) / 2)
+    least = max(job.chips / 8, _fewest_for_weights(job) / 2)
     counts = _doublings(replace(job, layout={}), odd_part(job.chips), least) if runs else []
     return (counts or _doublings(job, 1, least))[:8] or [MAX_PLAN_CHIPS]

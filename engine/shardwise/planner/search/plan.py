@@ -3,29 +3,36 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.estimator.job import Job, JobSpec
-from shardwise.parallel.layout import bounded
+from shardwise.estimator.workload import Workload
+from shardwise.parallel.layout import GENERIC
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
-from shardwise.planner.search.best_first import fill, leanest
-from shardwise.planner.search.chip_counts import whole_estimate
+from shardwise.planner.search.best_first import fill
+from shardwise.planner.search.candidates import candidates
+from shardwise.planner.search.chip_counts import for_any_count, whole_estimate
+from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.space import Space
 from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.search.wording import (
+from shardwise.planner.trust import unmeasured_traits
+from shardwise.planner.wording import (
     chips_words,
     layout_words,
     rival_words,
     speed_words,
 )
-from shardwise.planner.trust import unmeasured_traits
-from shardwise.planner.workload import Workload
 
 TOP = 5
 MAX_TOP = 100
-_THEORY_ALONE = ("a zero-bubble schedule", "ZeRO-3 in a pipeline")
+_THEORY_ALONE = ("a zero-bubble schedule", "ZeRO-3 in a pipeline", "offloading to the host")
+_GENERIC_NOTE = (
+    "No real framework runs this job, so the plan is for a generic one and has no settings to export."
+)
 
 
 def _entry(result: Estimate) -> dict[str, Any]:
@@ -78,31 +85,47 @@ class Plan:
         }
 
 
-def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
-    """The layouts on the job's own chips, without advice."""
-    work = Workload(job)
-    shortlist = yield from fill(work, Shortlist(top, with_simplest))
+def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> Steps[Plan]:
+    shortlist = yield from fill(spaces, Shortlist(top, with_simplest))
     if shortlist.layouts:
-        plans = tuple(whole_estimate(work, layout) for layout in shortlist.layouts)
+        plans = tuple(whole_estimate(spaces[0].work, layout) for layout in shortlist.layouts)
         return Plan(
             job=job,
             answer=f"Use {layout_words(plans[0].layout)}: about {speed_words(plans[0])}.",
             plans=plans,
             simplest=next(result for result in plans if result.layout == shortlist.simplest),
         )
-    lean = yield from leanest(work)
+    lean = yield from leanest(spaces)
     if lean is None:
         return Plan(
             job=job, answer=f"No layout runs on {chips_words(job.chips)}: {advice.why_none_runs(job)}."
         )
-    closest = whole_estimate(work, lean)
+    closest = whole_estimate(spaces[0].work, lean)
     return Plan(job=job, answer=f"It does not fit: {advice.why_none_fits(job, closest)}.", closest=closest)
 
 
+def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
+    """The layouts on the job's own chips, without advice."""
+    spaces, refusals = candidates(Workload(job))
+    yield
+    if spaces or not refusals:
+        return (yield from _searched(job, spaces, top, with_simplest))
+    textbook = candidates(Workload(job.pinned(framework=GENERIC))).spaces
+    if not textbook:
+        return (yield from _searched(job, [], top, with_simplest))
+    if job.framework:
+        return Plan(job=job, answer=f"This job does not run in {refusals[0]}")
+    result = yield from _searched(job, textbook, top, with_simplest)
+    return replace(result, notes=(" ".join([_GENERIC_NOTE, *refusals]),))
+
+
 def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
-    job, best = result.job, result.best
-    if best:
+    job, best = for_any_count(result.job), result.best
+    if best and (job.framework or best.framework != GENERIC):
         found = yield from advice.idling(job, best)
+    elif best:
+        # Only its number of chips kept the real frameworks from running it.
+        found = yield from advice.idling(job, None)
     else:
         found = yield from advice.remedies(job, short_of_memory=result.closest is not None)
     if days is not None:
@@ -110,16 +133,41 @@ def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
     return replace(result, advice=tuple(found))
 
 
-def planned(request: Request, top: int = TOP) -> Steps[Plan]:
-    job, days, finds_chips, notes = request
-    if finds_chips and days is not None:
+def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
+    """One framework's plans. Where only the job's pins stand in its way, the layouts that they dictate."""
+    result = yield from ranked(job.pinned(framework=framework), top)
+    if result.best or result.closest:
+        return result
+    unpinned = replace(job, layout={"framework": framework})
+    if not candidates(Workload(unpinned)).spaces:
+        return result
+    dictated = yield from ranked(job.pinned(framework=GENERIC), top)
+    # With the pins alone as its job, the export mentions only the stand-ins for what the user asked.
+    plans = tuple(replace(one, job=job) for one in dictated.plans)
+    return replace(
+        dictated,
+        plans=plans,
+        simplest=dict(zip(map(id, dictated.plans), plans, strict=True)).get(id(dictated.simplest)),
+    )
+
+
+def planned(request: Request, top: int = TOP, export: str | None = None) -> Steps[Plan]:
+    """`export` is the framework whose settings are wanted, if any are."""
+    job, days = request.job.pinned(framework=export) if export else request.job, request.days
+    found = None
+    if request.finds_chips and days is not None:
         found = yield from advice.deadline(job, days)
         if not found:
-            raise InputError(f"no layout of this job runs and fits on up to {MAX_PLAN_CHIPS:,} chips")
-        result = yield from ranked(replace(job, chips=found[0].plan.job.chips), top)
-        return replace(result, advice=tuple(found), notes=notes)
-    result = yield from ranked(job, top)
-    return replace((yield from advised(result, days)), notes=notes)
+            refusals = candidates(Workload(job)).refusals if job.framework else []
+            raise InputError(
+                ". ".join(
+                    [f"no layout of this job runs and fits on up to {MAX_PLAN_CHIPS:,} chips", *refusals]
+                )
+            )
+        job = replace(job, chips=found[0].plan.job.chips)
+    result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)
+    result = replace(result, advice=tuple(found)) if found else (yield from advised(result, days))
+    return replace(result, notes=(*request.notes, *result.notes))
 
 
 def plan(job: JobSpec, top: int = TOP) -> Plan:

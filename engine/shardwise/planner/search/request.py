@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from shardwise.catalog.documents import described, read_document
 from shardwise.catalog.numbers import real_number
+from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.estimator.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
-from shardwise.parallel.layout import MAX_CHIPS, bounded, read_choices
+from shardwise.parallel.layout import MAX_CHIPS, read_choices
 from shardwise.planner.search.batch import batch_note, sequences_note, workable_batch
 
 MAX_PLAN_CHIPS = 2**21
@@ -22,8 +23,8 @@ class Request(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _positive(value: object, key: str, most: float) -> float:
-    amount = real_number(value, key)
+def _positive(value: object, key: str, most: float, unit: str) -> float:
+    amount = real_number(value, key, unit)
     if not 0 < amount <= most:
         raise InputError(f"{key} must be over 0 and at most {most:g}, not {described(value)}")
     return amount
@@ -43,7 +44,7 @@ def read_request(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) 
     if isinstance(spec, str | os.PathLike):
         return read_request(read_document(spec), Path(spec).parent)
     given = job_keys(spec, PLAN_KEYS)
-    days = _positive(given.pop("days"), "days", 1e6) if "days" in given else None
+    days = _positive(given.pop("days"), "days", 1e6, "days") if "days" in given else None
     if days is not None and "tokens" not in given:
         raise InputError("days needs tokens, the budget to train on in that time")
     finds_chips = days is not None and "chips" not in given
@@ -58,8 +59,8 @@ def read_request(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) 
     if "batch_tokens" in given:
         if "seq_len" not in given:
             raise InputError("the job needs seq_len")
-        seq_len = bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN)
-        tokens = _positive(given.pop("batch_tokens"), "batch_tokens", MAX_BATCH * seq_len)
+        seq_len = bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN, "length")
+        tokens = _positive(given.pop("batch_tokens"), "batch_tokens", MAX_BATCH * seq_len, "tokens")
         chips = bounded(given.get("chips", 1), "chips", 1, MAX_CHIPS)
         given["global_batch"] = min(MAX_BATCH, workable_batch(tokens, seq_len, chips))
         note = batch_note(tokens, given["global_batch"], seq_len)

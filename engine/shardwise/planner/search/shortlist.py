@@ -2,15 +2,16 @@
 
 from math import inf
 
-from shardwise.parallel.layout import Layout
-from shardwise.planner import fitted
-from shardwise.planner.workload import Workload
+from shardwise.estimator import fitted
+from shardwise.estimator.workload import Workload
+from shardwise.parallel.layout import KEYS, Layout
+from shardwise.planner.trust import ZERO_BUBBLE
 
 SLOWEST_LISTED = 1.5  # times the best step
 # How much each technique adds to setting up and debugging a run. These are judgements, not measurements.
 EFFORT = {
     "zero-3": 1, "tp": 2, "tp across domains": 4, "ep": 2, "ep across domains": 2, "cp": 3, "pp": 4,
-    "over 16 stages": 3, "zero-bubble": 4,
+    "over 16 stages": 3, "zero-bubble": 4, "offload": 3,
 }  # fmt: skip
 
 
@@ -19,19 +20,26 @@ def techniques(work: Workload, layout: Layout) -> frozenset[str]:
     used = (
         layout.zero == 3,
         layout.tp > 1,
-        work.group(layout.tp, 1).domains > 1,
+        work.mesh.group(layout.tp, 1).domains > 1,
         layout.ep > 1,
-        layout.ep > 1 and work.group(layout.ep, layout.expert_tp).domains > 1,
+        layout.ep > 1 and work.mesh.group(layout.ep, layout.expert_tp).domains > 1,
         layout.cp > 1,
         layout.pp > 1,
         layout.pp > 16,
-        layout.schedule == "zero-bubble",
+        layout.schedule in ZERO_BUBBLE,
+        layout.offload,
     )
     return frozenset([name for name, present in zip(EFFORT, used, strict=True) if present])
 
 
 def effort(used: frozenset[str]) -> int:
     return sum(map(EFFORT.__getitem__, used))
+
+
+def plainness(work: Workload, layout: Layout) -> tuple[object, ...]:
+    """Settles a tie between layouts of equal speed."""
+    words = (KEYS[key].words.index(getattr(layout, key)) for key in ("framework", "recompute"))
+    return effort(techniques(work, layout)), layout.zero, *words, layout
 
 
 class Shortlist:

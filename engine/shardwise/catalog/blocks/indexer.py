@@ -1,0 +1,24 @@
+"""The projections with which sparse attention picks the entries that a token reads."""
+
+from collections.abc import Iterator
+
+from shardwise.catalog.blocks.compressor import pooling
+from shardwise.catalog.blocks.operator import COLUMNS, MIXER_INPUT, LayerKind, Operator, matmul
+from shardwise.catalog.model import COMPRESSED, INDEXED, Model
+
+
+def indexer(model: Model, kind: LayerKind) -> Iterator[Operator]:
+    sparse = model.sparse
+    if not sparse or kind.attention not in (INDEXED, COMPRESSED):
+        return
+    hidden, heads, head_dim = model.hidden, sparse.index_heads, sparse.index_head_dim
+    # Where queries have a latent, the indexer's are made from it, and it weighs its heads.
+    rank = model.low_rank.q_rank if model.low_rank else model.mla.q_lora_rank if model.mla else 0
+    yield matmul("index_queries", MIXER_INPUT, rank or hidden, heads * head_dim, COLUMNS, "qkv_proj")
+    if rank:
+        yield matmul("index_weights", MIXER_INPUT, hidden, heads, COLUMNS, "qkv_proj")
+    if kind.attention == COMPRESSED:
+        yield pooling("index_keys", hidden, head_dim, COMPRESSED)
+    else:
+        keys = matmul("index_keys", MIXER_INPUT, hidden, head_dim, COLUMNS, "qkv_proj")
+        yield keys._replace(vectors=2 * head_dim)

@@ -1,0 +1,108 @@
+"""The time of a training step, as the slowest pipeline stage spends it."""
+
+from operator import mul
+from typing import NamedTuple
+
+from shardwise.estimator.checkpoint_time import layer_costs
+from shardwise.estimator.execution import Executor, LayerExecution
+from shardwise.estimator.layer_time import Cost, exposed_s, head_cost, microbatch_of
+from shardwise.estimator.operator_time import launch_s
+from shardwise.estimator.stages import pipeline_of
+from shardwise.estimator.weight_traffic import exposed_traffic_s, weight_traffic
+from shardwise.estimator.workload import Workload
+from shardwise.parallel.collectives import send_s
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.schedules import SCHEDULES, Passes
+
+
+class StepTime(NamedTuple):
+    """Seconds, none negative, that add up to the step. Traffic is the part that compute does not hide."""
+
+    compute: float
+    recompute: float
+    tp: float
+    cp: float
+    ep: float
+    pp: float
+    dp: float
+    bubble: float
+    optimizer: float
+    stragglers: float
+    offload: float
+
+    @property
+    def total(self) -> float:
+        return sum(self)
+
+
+class StageTimes(NamedTuple):
+    """One microbatch's passage through the pipeline."""
+
+    cost: Cost  # on the slowest stage
+    slowest_s: float
+    others_s: float  # the mean over the other stages
+    computing_s: float  # the mean over all stages, without traffic
+
+
+def stage_times(work: Workload, layout: Layout, how: LayerExecution) -> StageTimes:
+    batch, stages = microbatch_of(work, layout, how), work.stages(layout)
+    costs = [head_cost(work, batch), *layer_costs(work, batch, how.checkpoints)]
+    counts = [[stage.has_head, *stage.leading] for stage in stages]
+    if layout.recompute_layers or layout.offload_layers:
+        costs += layer_costs(work, batch, how.other_checkpoints)
+        for row, stage in zip(counts, stages, strict=True):
+            row += [held - led for held, led in zip(stage.layers, stage.leading, strict=True)]
+    totals = list(map(sum, costs))
+    times = [sum(map(mul, row, totals)) for row in counts]
+    slowest_s = max(times)
+    slowest = times.index(slowest_s)
+    cost = Cost(*[sum(map(mul, counts[slowest], column)) for column in zip(*costs, strict=True)])
+    all_s = sum([len(stage.ranks) * time for stage, time in zip(stages, times, strict=True)])
+    computing = [one.compute + one.recompute for one in costs]
+    computing_s = sum(
+        [len(stage.ranks) * sum(map(mul, row, computing)) for stage, row in zip(stages, counts, strict=True)]
+    )
+    return StageTimes(cost, slowest_s, (all_s - slowest_s) / max(1, layout.pp - 1), computing_s / layout.pp)
+
+
+def hops_s(work: Workload, layout: Layout, compiled: bool) -> float:
+    """For one microbatch: each chunk sends activations on and gradients back, split among the TP ranks."""
+    message = 2 * work.job.microbatch_tokens(layout) * work.model.hidden / layout.tp
+    group = work.mesh.group(layout.pp, work.job.chips // layout.pp)
+    return 2 * layout.virtual_stages * (send_s(group, message) + launch_s(work, compiled))
+
+
+def bubble_s(work: Workload, layout: Layout, microbatch_s: float, weight_gradient_share: float) -> float:
+    """A forward pass has the weight gradient's arithmetic. All else counts toward the input's gradient."""
+    weight_s = weight_gradient_share * microbatch_s
+    passes = Passes(weight_s, microbatch_s - 2 * weight_s, weight_s)
+    return SCHEDULES[layout.schedule].idle(pipeline_of(work.job, layout), passes)
+
+
+def step_time(work: Workload, executor: Executor, layout: Layout) -> StepTime:
+    """For a layout that can run; see `validity.problem`."""
+    job, how = work.job, executor.layers(work.job, layout)
+    microbatches, times = job.microbatches(layout), stage_times(work, layout, how)
+    cost = times.cost
+    handover = bubble = 0.0
+    if layout.pp > 1:
+        overlap = how.pp_overlap * work.constants.activation_overlap
+        handover = exposed_s(hops_s(work, layout, how.compiled), cost.compute, overlap)
+        # The pipeline fills and drains at the other stages' pace. Traffic cannot be put off as a matmul can.
+        bubble = bubble_s(
+            work, layout, times.others_s + handover, cost.compute / 3 / (times.slowest_s + handover)
+        )
+    weights = weight_traffic(work, layout, executor.transfers(job, layout))
+    return StepTime(
+        compute=microbatches * cost.compute,
+        recompute=microbatches * cost.recompute,
+        tp=microbatches * cost.tp,
+        cp=microbatches * cost.cp,
+        ep=microbatches * cost.ep,
+        pp=microbatches * handover,
+        dp=exposed_traffic_s(work, layout, weights.network, times.slowest_s),
+        bubble=bubble,
+        optimizer=weights.optimizer_s,
+        stragglers=work.straggling * microbatches * times.computing_s,
+        offload=microbatches * cost.offload + exposed_traffic_s(work, layout, weights.host, cost.compute),
+    )

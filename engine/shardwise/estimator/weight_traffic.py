@@ -1,0 +1,134 @@
+"""What moving a stage's weights, gradients and optimizer state adds to a step."""
+
+from typing import NamedTuple
+
+from shardwise.estimator.execution import (
+    AMONG_REPLICAS,
+    AMONG_SHARDS,
+    IN_HBM,
+    IN_HOST,
+    PARAMETERS,
+    TO_HOST,
+    Transfer,
+)
+from shardwise.estimator.layer_time import exposed_s
+from shardwise.estimator.operator_time import host_link_s, streaming_s
+from shardwise.estimator.shards import TensorSplit, stage_params, tensor_split
+from shardwise.estimator.stages import Stage
+from shardwise.estimator.workload import Workload, remembered
+from shardwise.parallel.collectives import across_domains_s, all_gather_s
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.mesh import Group
+
+# One chip's share of its host's memory bandwidth. It is assumed: an eighth of 400 GB/s.
+_HOST_MEMORY_RATE = 5e10
+
+
+class Traffic(NamedTuple):
+    """Seconds on one kind of link, before any of it is hidden."""
+
+    each_microbatch: float = 0.0  # beside compute
+    once: float = 0.0  # the same
+    blocking_each_microbatch: float = 0.0
+    blocking_once: float = 0.0
+
+
+class WeightTraffic(NamedTuple):
+    network: Traffic
+    host: Traffic
+    optimizer_s: float
+
+
+class _Holding(NamedTuple):
+    """A stage's parameters, dense or routed, and how far apart the ranks that share them sit."""
+
+    params: float
+    layers: int
+    stride: int
+
+
+def _zero3_ring(work: Workload, group: Group) -> Group:
+    """Measured ZeRO-3 rings over very many nodes slow to the rate of one NIC a node."""
+    if group.domains == 1 or work.mesh.fabric.is_torus:
+        return group
+    rails = 1 + (group.peers - 1) / (1 + (group.domains / work.constants.zero3_ring_nodes) ** 4)
+    return group._replace(W_across=group.W_across * rails / group.peers)
+
+
+def _collectives_s(
+    work: Workload, pp: int, zero3: bool, transfer: Transfer, held: _Holding, shards: int
+) -> tuple[float, float]:
+    """A collective for each layer: all its time, and the part that cannot hide."""
+    mesh, moved, layers, stride = work.mesh, transfer.bytes_each * held.params, held.layers, held.stride
+    if transfer.route == AMONG_SHARDS:
+        group = mesh.group(shards, stride)
+        ring = _zero3_ring(work, group) if zero3 and transfer.each_microbatch else group
+        seconds = layers * all_gather_s(ring, moved / layers)
+    else:
+        group, moved = (
+            mesh.group(max(1, mesh.chips // (pp * stride * shards)), stride * shards),
+            2 * moved / shards,
+        )
+        seconds = all_gather_s(group, moved)
+    # Hosts carry the traffic between TPU slices, and measured runs hide none of it.
+    return seconds, across_domains_s(group, moved) if mesh.fabric.is_torus else 0.0
+
+
+@remembered
+def _heaviest(work: Workload, stages: tuple[Stage, ...], split: TensorSplit) -> tuple[_Holding, _Holding]:
+    stage = max(stages, key=lambda stage: sum(stage_params(work, stage, split)[PARAMETERS]))
+    held = stage_params(work, stage, split)[PARAMETERS]
+    routed = sum(
+        count for count, layer in zip(stage.layers, work.job.layer_kinds, strict=True) if layer.kind.moe
+    )
+    return (
+        _Holding(held.dense, max(1, sum(stage.layers)), split.tp),
+        _Holding(held.expert, routed, split.ep * split.expert_tp),
+    )
+
+
+def weight_traffic(work: Workload, layout: Layout, transfers: tuple[Transfer, ...]) -> WeightTraffic:
+    """That of the stage with the most parameters, for which the others wait."""
+    holdings = _heaviest(work, work.stages(layout, by_layers=False), tensor_split(layout))
+    return _weight_traffic(work, layout.pp, layout.zero == 3, transfers, *holdings)
+
+
+@remembered
+def _weight_traffic(
+    work: Workload, pp: int, zero3: bool, transfers: tuple[Transfer, ...], dense: _Holding, expert: _Holding
+) -> WeightTraffic:
+    network, host = dict.fromkeys(Traffic._fields, 0.0), dict.fromkeys(Traffic._fields, 0.0)
+    optimizer_s = 0.0
+
+    def add(link: dict[str, float], transfer: Transfer, seconds: float, blocking_s: float = 0.0) -> None:
+        blocking_s = blocking_s if transfer.overlapped else seconds
+        when = "each_microbatch" if transfer.each_microbatch else "once"
+        link[when] += seconds - blocking_s
+        link[f"blocking_{when}"] += blocking_s
+
+    for transfer in transfers:
+        shards = transfer.shards
+        owned_bytes = transfer.bytes_each * (dense.params / shards.dense + expert.params / shards.expert)
+        if transfer.route == IN_HBM:
+            optimizer_s += streaming_s(work, owned_bytes)
+        elif transfer.route == IN_HOST:
+            optimizer_s += owned_bytes / _HOST_MEMORY_RATE
+        elif transfer.route == TO_HOST:
+            add(host, transfer, host_link_s(work, owned_bytes))
+        elif transfer.route in (AMONG_SHARDS, AMONG_REPLICAS):
+            for held, ranks in ((dense, shards.dense), (expert, shards.expert)):
+                if held.params / ranks:
+                    add(network, transfer, *_collectives_s(work, pp, zero3, transfer, held, int(ranks)))
+    return WeightTraffic(Traffic(**network), Traffic(**host), optimizer_s)
+
+
+def exposed_traffic_s(work: Workload, layout: Layout, traffic: Traffic, microbatch_s: float) -> float:
+    """For a whole step, given the time of one microbatch on the stage, behind which traffic can hide."""
+    overlap, microbatches = work.constants.weight_overlap, work.job.microbatches(layout)
+    # Traffic sent once a step has what is left of one microbatch to hide behind. Interleaving sends each
+    # chunk's share while the other chunks run through a whole round of microbatches.
+    chunks = layout.virtual_stages
+    window = max(1.0, min(microbatches, layout.pp) * (chunks - 1) / chunks)
+    cover_s = window * max(0.0, microbatch_s - traffic.each_microbatch)
+    each_s = exposed_s(traffic.each_microbatch, microbatch_s, overlap) + traffic.blocking_each_microbatch
+    return microbatches * each_s + exposed_s(traffic.once, cover_s, overlap) + traffic.blocking_once

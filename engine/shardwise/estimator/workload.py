@@ -1,0 +1,72 @@
+"""What every layout of one job has in common, worked out once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from functools import wraps
+from math import log2
+from typing import Any, TypeVar, TypeVarTuple
+
+from shardwise.estimator.constants import Constants
+from shardwise.estimator.fitted import CONSTANTS
+from shardwise.estimator.flops import flops_per_token
+from shardwise.estimator.job import Job
+from shardwise.estimator.stages import Stage, distinct_stages, split_layers
+from shardwise.parallel.fabric import fabric_of
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.mesh import Mesh
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+
+class Workload:
+    """Build one for a job, and pass it with each layout. It holds what has been worked out so far."""
+
+    def __init__(self, job: Job, constants: Constants = CONSTANTS) -> None:
+        self.job, self.model, self.constants = job, job.model, constants
+        hardware = job.hardware
+        self.kind_of_layer = [job.layer_kinds.index(layer) for layer in job.layers]
+        self.flops_per_token = flops_per_token(job)
+
+        matmul: float = getattr(constants, f"matmul_{hardware.family.partition('-')[0]}")
+        share = min(1.0, hardware.eta_C * matmul)
+        self.flops_per_s = share * hardware.C
+        self.fp8_flops_per_s = share * (
+            hardware.C + constants.fp8_rate * ((hardware.C_fp8 or 0) - hardware.C)
+        )
+        fabric = fabric_of(hardware)._replace(
+            W_ici=hardware.W_ici * hardware.eta_ici * (1.0 if hardware.is_torus else constants.nvlink_rate),
+            W_dcn=hardware.W_dcn * hardware.eta_dcn * constants.scale_out_rate,
+        )
+        self.mesh = Mesh(fabric, job.chips)
+        self.straggling = constants.straggling * log2(job.chips / self.mesh.domain_chips)
+        self.results: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
+
+    def stages(self, layout: Layout, by_layers: bool = True) -> tuple[Stage, ...]:
+        """Without `by_layers`, stages are alike whichever of their layers are recomputed or offloaded."""
+        leading = (layout.recompute_layers or layout.offload_layers) * by_layers
+        return _stages(self, layout.schedule, layout.pp, layout.virtual_stages, layout.stage_layers, leading)
+
+
+def remembered(
+    function: Callable[[Workload, *Arguments], Result],
+) -> Callable[[Workload, *Arguments], Result]:
+    """Keeps the results with the workload, so that they go when it does."""
+
+    @wraps(function)
+    def looked_up(work: Workload, /, *arguments: *Arguments) -> Result:
+        results = work.results[function]
+        result: Result | None = results.get(arguments)
+        if result is None:
+            result = results[arguments] = function(work, *arguments)
+        return result
+
+    return looked_up
+
+
+@remembered
+def _stages(
+    work: Workload, schedule: str, pp: int, virtual_stages: int, stated: tuple[int, ...], leading: int
+) -> tuple[Stage, ...]:
+    chunks = stated or split_layers(work.model.layers, schedule, pp, virtual_stages)
+    return distinct_stages(work.kind_of_layer, chunks, schedule, pp, leading)

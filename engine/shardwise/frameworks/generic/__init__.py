@@ -1,0 +1,22 @@
+"""The textbook execution, for other software and for what-ifs. It runs every layout, and has no export."""
+
+from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.generic import activations, choices, weights
+from shardwise.parallel.layout import GENERIC
+
+FRAMEWORK = Framework(
+    key=GENERIC,
+    title="a generic framework",
+    release="",
+    cluster_refusal=lambda job: None,
+    model_refusal=lambda job: None,
+    rules=(),
+    menu=choices.menu,
+    defaults=choices.defaults,
+    export=None,
+    layers=activations.layers,
+    states=weights.states,
+    buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),
+    transfers=weights.transfers,
+    reserve=choices.reserve,
+)

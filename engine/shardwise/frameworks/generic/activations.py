@@ -1,0 +1,71 @@
+"""What the textbook execution keeps of a forward pass, and how its traffic overlaps."""
+
+from functools import lru_cache
+
+from shardwise.catalog.layers import Layer
+from shardwise.estimator.checkpointing import checkpoint, saved_tensors
+from shardwise.estimator.execution import (
+    BACKWARD,
+    HIDDEN,
+    LOGITS,
+    LOSS,
+    Allocation,
+    Checkpoint,
+    LayerExecution,
+)
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import Layout
+
+_LOGIT_BYTES = 6  # the logits in 16 bits, and their softmax in 32
+_LOSS_CHUNKS = 8
+# A layer's backward pass holds the gradients of a block's input and output, and of its widest tensors.
+_GRADIENTS = (
+    Allocation("buffers", HIDDEN, 2 * 2, during=(BACKWARD,)),
+    *(Allocation("buffers", name, 2, during=(BACKWARD,)) for name in ("mlp_up", "expert_up", "dispatch")),
+)
+
+
+@lru_cache(maxsize=256)
+def _checkpoint(
+    layer: Layer,
+    recompute: str,
+    modules: tuple[str, ...],
+    offloads: bool,
+    fp8: bool,
+    flash: bool,
+    compiled: bool,
+) -> Checkpoint:
+    dropped = frozenset(layer.operators) if recompute == "full" else layer.operators_of(modules)
+    # A compiler leaves out what the backward pass does not need, such as the MLP's last matmul.
+    replayed = dropped if recompute == "full" and not compiled else ()
+    saved = saved_tensors(layer, fp8, flash)
+    return checkpoint(layer, saved, dropped, replayed, (*saved, *layer.operators) if offloads else ())
+
+
+def layers(job: Job, layout: Layout) -> LayerExecution:
+    compiled = job.hardware.platform == "tpu"
+
+    def checkpoints(recompute: str, offloads: bool) -> tuple[Checkpoint, ...]:
+        kernels = layout.precision == "fp8", layout.flash_attention, compiled
+        return tuple(
+            _checkpoint(layer, recompute, layout.recompute_modules, offloads, *kernels)
+            for layer in job.layer_kinds
+        )
+
+    overlap = float(layout.overlap)
+    return LayerExecution(
+        checkpoints=checkpoints(layout.recompute, "activations" in layout.offload),
+        other_checkpoints=checkpoints("none" if layout.recompute == "full" else layout.recompute, False),
+        compiled=compiled,
+        regathers=True,
+        # An AllReduce cannot be woven into a matmul; only the backward one hides, behind a weight gradient.
+        tp_overlap=overlap if layout.sequence_parallel else overlap / 2,
+        cp_overlap=overlap,
+        ep_overlap=overlap if layout.expert_overlap else overlap / 2,
+        pp_overlap=overlap,
+    )
+
+
+def buffers(job: Job, layout: Layout) -> tuple[Allocation, ...]:
+    logit_bytes = _LOGIT_BYTES / _LOSS_CHUNKS if layout.chunked_loss else _LOGIT_BYTES
+    return (Allocation("logits", LOGITS, logit_bytes, during=(LOSS,)), *_GRADIENTS)

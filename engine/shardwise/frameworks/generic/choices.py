@@ -1,0 +1,35 @@
+"""What the search may choose for a generic framework, and what it takes for granted."""
+
+from typing import Any
+
+from shardwise.estimator.execution import Reserve
+from shardwise.estimator.job import Job
+from shardwise.frameworks.framework import Menu
+from shardwise.parallel.layout import Layout
+
+
+def _dispatcher(job: Job) -> str:
+    return "alltoall" if job.hardware.is_torus else "deepep"
+
+
+def menu(job: Job) -> Menu:
+    cheap = ("layernorm", *["mla_up_proj"] * bool(job.model.mla), "mlp_act", *["moe_act"] * job.model.is_moe)
+    return Menu(
+        zero=(1, 2, 3),
+        schedules=("1f1b", "interleaved", "zero-bubble"),
+        recompute=("none", "selective", "full"),
+        # Without flash attention the scores outweigh all else (Korthikanti et al., 2022).
+        recompute_modules=(cheap if job.layout.get("flash_attention", True) else ("core_attn",),),
+        dispatcher=(_dispatcher(job),),
+        expert_overlap=(True,),
+        recompute_layers=True,
+    )
+
+
+def defaults(job: Job, layout: Layout) -> dict[str, Any]:
+    return {"dispatcher": _dispatcher(job), "expert_overlap": layout.pp > 1} if layout.ep > 1 else {}
+
+
+def reserve(job: Job) -> Reserve:
+    """On a GPU: a CUDA context with NCCL's buffers, and the slack of PyTorch's caching allocator."""
+    return Reserve(0.0, 0.05) if job.hardware.platform == "tpu" else Reserve(2e9, 0.05)

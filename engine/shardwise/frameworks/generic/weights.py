@@ -1,0 +1,84 @@
+"""ZeRO as its paper has it (Rajbhandari et al., 2020): how wide each state is, and when it moves."""
+
+from collections.abc import Iterator
+
+from shardwise.estimator.execution import (
+    AMONG_REPLICAS,
+    AMONG_SHARDS,
+    BACKWARD,
+    IN_HBM,
+    LAYER,
+    LOSS,
+    PARAMETERS,
+    TO_HOST,
+    WHOLE,
+    Allocation,
+    Transfer,
+    zero_shards,
+)
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import Layout
+
+_WEIGHT_BYTES = 2
+# Master weights and moments. Muon has one moment, and 8-bit Adam keeps no master weights.
+_OPTIMIZER_BYTES = {"adamw": 4 + 4 + 4, "adamw-bf16": 2 + 2, "adamw-8bit": 1 + 1, "muon": 4 + 4}
+_LAYERS_HELD = 2  # the one at work, and the next
+
+
+def _shards_gradients(layout: Layout) -> bool:
+    """A pipeline accumulates whole gradients and reduces them once a step, whatever the ZeRO stage."""
+    return layout.zero >= 2 and layout.pp == 1
+
+
+def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
+    shards = zero_shards(layout)
+
+    def state(part: str, width: int, sharded: bool) -> Allocation:
+        return Allocation(
+            part, PARAMETERS, width, shards if sharded else WHOLE, on_host=part in layout.offload
+        )
+
+    return (
+        state("weights", _WEIGHT_BYTES, layout.zero == 3),
+        state("gradients", layout.grad_bytes, _shards_gradients(layout)),
+        state("optimizer", _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
+    )
+
+
+def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
+    """Layers that are whole for a while, in 16 bits: gathered weights, and gradients before their scatter."""
+    sharded = layout.dense_shards > 1
+    if (sharded and layout.zero == 3) or "weights" in layout.offload:
+        yield Allocation("buffers", LAYER, _LAYERS_HELD * _WEIGHT_BYTES, during=(LOSS, BACKWARD))
+    if sharded and _shards_gradients(layout):
+        yield Allocation("buffers", LAYER, _LAYERS_HELD * 2, during=(BACKWARD,))
+
+
+def _between_chips(layout: Layout) -> Iterator[Transfer]:
+    shards, overlap = zero_shards(layout), layout.overlap
+    if layout.zero == 3:
+        yield from [Transfer(AMONG_SHARDS, _WEIGHT_BYTES, shards, True, overlap)] * 2
+    else:
+        # Without ZeRO this is the second half of the gradients' AllReduce.
+        yield Transfer(
+            AMONG_SHARDS, _WEIGHT_BYTES if layout.zero else layout.grad_bytes, shards, False, overlap
+        )
+    # Gradients that are scattered after every microbatch travel in 16 bits, and are summed where they land.
+    each = _shards_gradients(layout)
+    yield Transfer(AMONG_SHARDS, 2 if each else layout.grad_bytes, shards, each, overlap)
+    yield Transfer(AMONG_REPLICAS, layout.grad_bytes, shards, False, overlap)
+
+
+def _update(job: Job, layout: Layout) -> Iterator[Transfer]:
+    state, owned = _OPTIMIZER_BYTES[job.optimizer], zero_shards(layout) if layout.zero else WHOLE
+    # The state is read and written. Gradients are read for their norm, scaled, read again and cleared.
+    yield Transfer(IN_HBM, 2 * state + _WEIGHT_BYTES + 5 * layout.grad_bytes, owned)
+    if "optimizer" in layout.offload:
+        yield Transfer(TO_HOST, 2 * state, owned)
+    if "weights" in layout.offload:
+        held = zero_shards(layout) if layout.zero == 3 else WHOLE
+        yield Transfer(TO_HOST, 2 * _WEIGHT_BYTES, held, True, layout.overlap)
+
+
+def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
+    return (*_between_chips(layout), *_update(job, layout))

@@ -1,0 +1,21 @@
+"""MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
+
+from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.maxtext import buffers, choices, export, model, remat, rules, weights
+
+FRAMEWORK = Framework(
+    key="maxtext",
+    title="MaxText",
+    release="maxtext 0.2.7",
+    cluster_refusal=choices.cluster_refusal,
+    model_refusal=model.model_refusal,
+    rules=rules.RULES,
+    menu=choices.menu,
+    defaults=choices.defaults,
+    export=Export(export.FILE_NAME, "application/yaml", export.write),
+    layers=remat.layers,
+    states=weights.states,
+    buffers=lambda job, layout: (*weights.buffers(job, layout), *buffers.buffers(job, layout)),
+    transfers=weights.transfers,
+    reserve=choices.reserve,
+)

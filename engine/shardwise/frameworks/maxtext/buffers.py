@@ -1,0 +1,3 @@
+from shardwise.estimator.execution import *
+def buffers(job, layout):
+    return ()

@@ -1,0 +1,66 @@
+"""Where MaxText runs, what the search may choose for it, and what it takes for granted."""
+
+from typing import Any
+
+from shardwise.estimator.execution import Reserve
+from shardwise.estimator.job import Job
+from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.maxtext.mesh import slice_chips
+from shardwise.frameworks.maxtext.remat import always_recomputed, feed_forward_modules
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.mesh import cluster_problem
+
+GPU_MEMORY_SHARE = 0.92  # that the export lets XLA take; NCCL and the driver need the rest
+
+
+def cluster_refusal(job: Job) -> str | None:
+    if problem := cluster_problem(job.hardware, job.chips):
+        return f"It needs whole slices or hosts: {problem}."
+    if job.chips % slice_chips(job.hardware, job.chips):
+        return f"Its slices are all one size, and {job.chips:,} chips do not make equal ones."
+    return None
+
+
+def _policies(job: Job) -> tuple[tuple[str, ...], ...]:
+    """From most kept to least. Attention's output goes last, since it saves the most time for its bytes."""
+    model = job.model
+    cheap, feed_forward = always_recomputed(model), feed_forward_modules(model)
+    if model.mla:
+        expanded = ("layernorm", "mla_up_proj")
+        return (
+            (*expanded, *cheap[1:]),
+            (*expanded, *feed_forward),
+            ("layernorm", "qkv_proj", "out_proj", *feed_forward),
+        )
+    return (
+        cheap,
+        ("layernorm", *feed_forward),
+        ("layernorm", "qkv_proj", *feed_forward),
+        ("layernorm", "qkv_proj", "out_proj", *feed_forward),
+    )
+
+
+def menu(job: Job) -> Menu:
+    """`remat_policy: none`, ZeRO-1 and an offloaded optimizer can be pinned, but cost more memory than they save."""
+    on_tpus = job.hardware.platform == "tpu"
+    return Menu(
+        zero=(3,),
+        schedules=("gpipe",),
+        recompute=("selective", "full"),
+        recompute_modules=_policies(job),
+        offload=((), ("activations",)) if on_tpus else ((),),
+        chunked_loss=(False, True),
+    )
+
+
+def defaults(job: Job, layout: Layout) -> dict[str, Any]:
+    """Those of base.yml."""
+    usual = {"zero": 3, "recompute": "full", "expert_tp": layout.tp if job.model.is_moe else 1}
+    return usual | {"schedule": "gpipe"} if layout.pp > 1 else usual
+
+
+def reserve(job: Job) -> Reserve:
+    """A TPU holds the compiled program too. The slack covers what the recorded compiles took beyond ours."""
+    if job.hardware.platform == "tpu":
+        return Reserve(0.3e9, 0.06)
+    return Reserve((1 - GPU_MEMORY_SHARE) * job.hardware.HBM, 0.1)

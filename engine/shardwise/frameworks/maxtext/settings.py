@@ -1,0 +1,106 @@
+"""A layout as MaxText's settings, which its configs/base.yml and configs/types.py define."""
+
+from shardwise.estimator.job import Job
+from shardwise.frameworks.maxtext.batch import (
+    SPLASH_BLOCKS,
+    passes,
+    per_device_batch_size,
+    splash_block,
+    vocab_tiles,
+)
+from shardwise.frameworks.maxtext.decoders import Settings
+from shardwise.frameworks.maxtext.mesh import slice_chips, split_axes, topology
+from shardwise.frameworks.maxtext.remat import kept_names, policy_of
+from shardwise.parallel.layout import Layout
+
+_BLOCK_KEYS = ("q", "kv", "kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq")
+_YARN_POSITIONS = 163_840  # base.yml's max_position_embeddings
+_PACKED_DOCUMENTS = 32  # the most in one sequence; Transformer Engine needs a bound
+
+
+def trial_settings(job: Job) -> Settings:
+    """A short run that needs no data, bucket or cloud project."""
+    return {
+        "base_config": "base.yml",
+        "run_name": f"shardwise-{topology(job.hardware, job.chips) or job.hardware.family}",
+        "dataset_type": "synthetic",
+        "steps": 20,
+        "enable_checkpointing": False,
+        "enable_goodput_recording": False,
+        "monitor_goodput": False,
+    }
+
+
+def mesh_settings(job: Job, layout: Layout) -> Settings:
+    inside, across = split_axes(layout, slice_chips(job.hardware, job.chips))
+    return {
+        "hardware": job.hardware.platform,
+        **{f"ici_{axis}_parallelism": degree for axis, degree in inside.items()},
+        **{f"dcn_{axis}_parallelism": degree for axis, degree in across.items()},
+        # Without it, jax's mesh_utils wants each degree to be a product of whole sides of the slice.
+        "allow_split_physical_axes": True,
+        "shard_optimizer_over_data": layout.zero == 1,
+    }
+
+
+def batch_settings(job: Job, layout: Layout) -> Settings:
+    settings: Settings = {
+        "max_target_length": job.seq_len,
+        "per_device_batch_size": per_device_batch_size(job, layout),
+        "gradient_accumulation_steps": passes(job, layout),
+        "num_vocab_tiling": vocab_tiles(job, layout),
+    }
+    if job.model.mla and job.seq_len > _YARN_POSITIONS:
+        settings["max_position_embeddings"] = job.seq_len
+    return settings
+
+
+def pipeline_settings(job: Job, layout: Layout) -> Settings:
+    if layout.pp == 1:
+        return {}
+    return {
+        "num_layers_per_pipeline_stage": job.model.layers // (layout.pp * layout.virtual_stages),
+        "num_pipeline_repeats": layout.virtual_stages,
+        "num_pipeline_microbatches": job.microbatches(layout),
+    }
+
+
+def memory_settings(job: Job, layout: Layout) -> Settings:
+    place = "offload" if "activations" in layout.offload else "device"
+    settings: Settings = {"scan_layers": True, "remat_policy": layout.recompute}
+    if layout.recompute == "selective" or place == "offload":
+        names = kept_names(job.model, policy_of(layout.recompute, layout.recompute_modules))
+        settings |= {"remat_policy": "custom", **dict.fromkeys(names, place)}
+    return settings | {"optimizer_memory_host_offload": "optimizer" in layout.offload}
+
+
+def number_settings(job: Job, layout: Layout) -> Settings:
+    settings: Settings = {
+        "opt_type": "muon" if job.optimizer == "muon" else "adamw",
+        "dtype": "bfloat16",
+        "weight_dtype": "bfloat16" if job.optimizer == "adamw-bf16" else "float32",
+        "grad_dtype": "float32" if layout.grad_dtype == "fp32" else "bfloat16",
+    }
+    if layout.precision != "fp8":
+        return settings
+    if job.hardware.platform == "tpu":
+        return settings | {"quantization": "int8", "use_qwix_quantization": True}
+    return settings | {"quantization": "te_fp8_currentscaling"}
+
+
+def kernel_settings(job: Job, layout: Layout) -> Settings:
+    on_tpus = job.hardware.platform == "tpu"
+    settings: Settings = {"attention": "dot_product"}
+    if layout.flash_attention and on_tpus:
+        settings["attention"] = "flash"
+        if (block := splash_block(job.seq_len, layout.cp)) != SPLASH_BLOCKS[0]:
+            settings |= {f"sa_block_{key}": block for key in _BLOCK_KEYS}
+        if job.model.sparse:
+            settings["use_tokamax_splash"] = True
+    elif layout.flash_attention:
+        settings |= {"attention": "cudnn_flash_te", "max_segments_per_seq": _PACKED_DOCUMENTS}
+    if layout.cp > 1:
+        settings["context_parallel_strategy"] = "all_gather" if on_tpus else "ring"
+    if job.model.is_moe:
+        settings |= {"sparse_matmul": True, "megablox": on_tpus}
+    return settings

@@ -1,0 +1,23 @@
+"""Megatron-LM, with Transformer Engine's layers. Comments name files of megatron-core unless they say so."""
+
+from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.megatron import activations, choices, export, model, weights
+from shardwise.frameworks.megatron.feature_rules import FEATURE_RULES
+from shardwise.frameworks.megatron.shape_rules import SHAPE_RULES
+
+FRAMEWORK = Framework(
+    key="megatron",
+    title="Megatron-LM",
+    release="megatron-core 0.21.0",
+    cluster_refusal=choices.cluster_refusal,
+    model_refusal=model.refusal,
+    rules=(*SHAPE_RULES, *FEATURE_RULES),
+    menu=choices.menu,
+    defaults=choices.defaults,
+    export=Export("megatron_plan.sh", "text/x-shellscript", export.write),
+    layers=activations.layers,
+    states=weights.states,
+    buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),
+    transfers=weights.transfers,
+    reserve=choices.reserve,
+)

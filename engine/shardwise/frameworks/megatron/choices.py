@@ -1,0 +1,58 @@
+"""Where Megatron-LM runs, what the search may choose for it, and what a tuned run takes for granted."""
+
+from typing import Any
+
+from shardwise.estimator.execution import Reserve
+from shardwise.estimator.job import Job
+from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.megatron import features
+from shardwise.parallel.layout import Layout
+
+
+def cluster_refusal(job: Job) -> str | None:
+    return None if job.hardware.platform == "cuda" else "It runs only on NVIDIA's GPUs."
+
+
+def _modules(job: Job) -> tuple[tuple[str, ...], ...]:
+    """The cheapest set that saves anything, and for experts a second that redoes the feed-forward blocks."""
+    model = job.model
+    # Without flash attention the scores outweigh all else. With it, core_attn saves nothing.
+    scores = () if job.layout.get("flash_attention", True) else ("core_attn",)
+    norms = ("layernorm", "mla_up_proj") if model.mla else ("layernorm",) * model.is_moe
+    if model.is_moe:
+        return (*norms, *scores, "moe_act"), (*norms, *scores, *("mlp",) * bool(model.dense_layers), "moe")
+    cheap = (*norms, *scores)
+    return (cheap, (*cheap, "mlp")) if cheap else (("mlp",),)
+
+
+def menu(job: Job) -> Menu:
+    return Menu(
+        zero=(1, 2, 3),
+        schedules=("1f1b", "interleaved"),
+        recompute=("none", "selective", "full"),
+        recompute_modules=_modules(job),
+        offload=((), ("activations",), ("optimizer",)),
+        dispatcher=("alltoall", "deepep"),
+        expert_overlap=(False, True),
+        recompute_layers=True,
+        offload_layers=not job.model.is_moe,
+        stage_layers=True,
+    )
+
+
+def defaults(job: Job, layout: Layout) -> dict[str, Any]:
+    usual: dict[str, Any] = {}
+    if layout.ep > 1 and layout.overlap and features.can_use_flex(job, layout):
+        usual["dispatcher"] = "deepep"
+    if features.offloads_layers(job, layout):
+        # With two layers on the GPU, one can leave while the other computes.
+        usual["offload_layers"] = max(1, job.model.layers - 2)
+    return usual
+
+
+def reserve(job: Job) -> Reserve:
+    """The CUDA context and NCCL's buffers are assumed, and so are DeepEP's. The slack is measured.
+
+    In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took.
+    """
+    return Reserve(3e9 + 1e9 * job.model.is_moe, 0.05)

@@ -1,0 +1,145 @@
+"""The features that Megatron-LM lacks, or does not combine. Most checks are in transformer_config.py."""
+
+from shardwise.estimator.job import Job
+from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.megatron import features
+from shardwise.parallel.layout import Layout
+
+_MODULES = ("layernorm", "mla_up_proj", "core_attn", "mlp", "moe_act", "shared_experts", "moe")
+_NO_OVERLAP = {"expert_overlap": False}
+
+
+def _without(layout: Layout, offloaded: str) -> dict[str, object]:
+    kept = {"offload": tuple(word for word in layout.offload if word != offloaded)}
+    return {**kept, "offload_layers": 0} if offloaded == "activations" else {**kept}
+
+
+@rule("pp", "zero")
+def fsdp_in_pipeline(job: Job, layout: Layout) -> Objection | None:
+    """The argument checks allow it, but _get_dp_tp_mesh in mcore_adapter_v1.py has no axis for stages."""
+    if layout.pp > 1 and features.uses_fsdp(layout):
+        return Objection("It does not run Megatron-FSDP in a pipeline.", {"zero": 1})
+    return None
+
+
+@rule("zero", "replicas", "precision")
+def optimizer(job: Job, layout: Layout) -> Objection | None:
+    if job.optimizer == "muon":
+        if layout.precision == "fp16":
+            return Objection("It does not run Muon in fp16.")
+        if features.uses_fsdp(layout) or layout.replicas > 1:
+            return Objection("It shards only Muon's state, and over all ranks.", {"zero": 1, "replicas": 1})
+    elif job.optimizer != "adamw" and not layout.zero:
+        return Objection("It narrows Adam's moments only in the distributed optimizer.", {"zero": 1})
+    return None
+
+
+@rule("precision", "grad_dtype")
+def gradients(job: Job, layout: Layout) -> Objection | None:
+    weights = "fp16" if layout.precision == "fp16" else "bf16"
+    if layout.grad_dtype not in ("fp32", weights):
+        return Objection(f"Its 16-bit gradients have the weights' type, {weights}.", {"grad_dtype": weights})
+    return None
+
+
+@rule("chunked_loss")
+def loss(job: Job, layout: Layout) -> Objection | None:
+    if layout.chunked_loss:
+        return Objection("It makes a microbatch's logits all at once.", {"chunked_loss": False})
+    return None
+
+
+@rule("recompute", "recompute_modules")
+def modules(job: Job, layout: Layout) -> Objection | None:
+    asked = layout.recompute_modules
+    known = tuple(word for word in asked if word in _MODULES and (word != "mla_up_proj" or job.model.mla))
+    if known == asked:
+        return None
+    missing = ", ".join(word for word in asked if word not in known)
+    instead = {"recompute_modules": known, "recompute": layout.recompute if known else "none"}
+    return Objection(f"It cannot recompute {missing} alone in this model.", instead)
+
+
+@rule("zero", "offload")
+def offloaded_state(job: Job, layout: Layout) -> Objection | None:
+    if "weights" in layout.offload:
+        return Objection("It keeps the weights on the GPU.", _without(layout, "weights"))
+    if "optimizer" in layout.offload and (layout.zero != 1 or job.optimizer != "adamw"):
+        reason = "It runs only the distributed optimizer on the CPU, which is ZeRO-1, and only as fp32 AdamW."
+        return Objection(reason, _without(layout, "optimizer"))
+    return None
+
+
+@rule("pp", "offload")
+def offloading_in_pipeline(job: Job, layout: Layout) -> Objection | None:
+    if layout.pp > 1 and features.offloads_layers(job, layout):
+        return Objection("It does not offload dense layers in a pipeline.", _without(layout, "activations"))
+    return None
+
+
+@rule("offload", "recompute", "recompute_modules")
+def offloading_with_recomputation(job: Job, layout: Layout) -> Objection | None:
+    if features.offloads_layers(job, layout) and layout.recompute != "none":
+        return Objection("It does not both offload dense layers and recompute.", _without(layout, "activations"))
+    if features.offloads_experts(job, layout) and (layout.recompute == "full" or "moe" in layout.recompute_modules):
+        return Objection("It has nothing to offload from experts that it recomputes.", _without(layout, "activations"))
+    return None
+
+
+@rule("offload", "offload_layers")
+def offloaded_layers(job: Job, layout: Layout) -> Objection | None:
+    if features.offloads_experts(job, layout) and layout.offload_layers:
+        return Objection("It offloads the experts' activations in every layer.", {"offload_layers": 0})
+    most = job.model.layers - 1
+    if features.offloads_layers(job, layout) and not 0 < layout.offload_layers <= most:
+        instead = {"offload_layers": most} if most else _without(layout, "activations")
+        return Objection("It keeps the last layer's activations on the GPU.", instead)
+    return None
+
+
+@rule("ep", "expert_tp", "dispatcher", "precision")
+def dispatcher(job: Job, layout: Layout) -> Objection | None:
+    if layout.dispatcher == "deepep" and not features.can_use_flex(job, layout):
+        return Objection(
+            "Its flex dispatcher is planned only in bf16 or fp8, from Hopper on, and among 2, 4, 8 … 128 GPUs.",
+            {"dispatcher": "alltoall"},
+        )
+    return None
+
+
+@rule("expert_overlap", "ep", "pp", "dp", "microbatch", "schedule", "overlap")
+def expert_overlap_schedule(job: Job, layout: Layout) -> Objection | None:
+    if not layout.expert_overlap:
+        return None
+    if layout.ep == 1 or not layout.overlap or job.microbatches(layout) == 1:
+        return Objection("It hides expert traffic only with ep, overlap and a second microbatch.", _NO_OVERLAP)
+    if layout.pp > 1 and layout.schedule != "interleaved":
+        return Objection("It hides expert traffic in a pipeline only if that is interleaved.", _NO_OVERLAP)
+    return None
+
+
+@rule("expert_overlap", "zero", "recompute", "recompute_modules")
+def expert_overlap_recomputation(job: Job, layout: Layout) -> Objection | None:
+    if not layout.expert_overlap:
+        return None
+    if "moe" in layout.recompute_modules:
+        return Objection("It does not hide expert traffic while it recomputes the moe module.", _NO_OVERLAP)
+    if layout.recompute == "full" and features.uses_fsdp(layout):  # combined_1f1b.py
+        return Objection("It does not hide expert traffic under Megatron-FSDP with full recomputation.", _NO_OVERLAP)
+    return None
+
+
+FEATURE_RULES = (
+    fsdp_in_pipeline,
+    optimizer,
+    gradients,
+    loss,
+    modules,
+    offloaded_state,
+    offloading_in_pipeline,
+    offloading_with_recomputation,
+    offloaded_layers,
+    dispatcher,
+    expert_overlap_schedule,
+    expert_overlap_recomputation,
+)

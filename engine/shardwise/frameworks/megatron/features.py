@@ -1,0 +1,84 @@
+"""Which of Megatron-LM's mechanisms a layout gets. The estimate and the flags both ask here."""
+
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import Layout
+
+_HOPPER = 9
+_CAPABILITIES = {"ampere": 8, "hopper": _HOPPER, "blackwell": 10}
+_NODE = 8  # GPUs; a larger NVLink domain is a rack
+_DEEPEP_GROUPS = (2, 4, 8, 16, 32, 64, 128)
+
+
+def compute_capability(job: Job) -> int:
+    """A GPU of no known family is taken for a Hopper."""
+    return _CAPABILITIES.get(job.hardware.family, _HOPPER)
+
+
+def is_blackwell(job: Job) -> bool:
+    return compute_capability(job) > _HOPPER
+
+
+def uses_fsdp(layout: Layout) -> bool:
+    """Megatron-FSDP. ZeRO-1 is the distributed optimizer."""
+    return layout.zero >= 2
+
+
+def gathers_fp8(layout: Layout) -> bool:
+    """Sharded weights are stored in fp8, since a cached copy of each whole matrix would undo the sharding."""
+    return layout.zero == 3 and layout.precision == "fp8"
+
+
+def is_precision_aware(job: Job, layout: Layout) -> bool:
+    """Narrow moments and the optimizer on the CPU both need `--use-precision-aware-optimizer`."""
+    return job.optimizer in ("adamw-bf16", "adamw-8bit") or "optimizer" in layout.offload
+
+
+def has_in_place_loss(layout: Layout) -> bool:
+    """Transformer Engine's cross entropy writes its gradient over the logits. It takes no fp16."""
+    return layout.precision != "fp16"
+
+
+def uses_userbuffers(job: Job, layout: Layout) -> bool:
+    """`--tp-comm-overlap`. TELinear turns it off again when it meets one of latent attention's matrices."""
+    domain = job.hardware.domain
+    on_nvlink = domain % layout.tp == 0 or job.chips <= domain
+    return layout.overlap and layout.tp > 1 and layout.sequence_parallel and on_nvlink and not job.model.mla
+
+
+def ring_refused(job: Job) -> bool:
+    """Transformer Engine's ring of keys and values takes no window and no sinks (its context_parallel.py)."""
+    return job.model.attention_sinks or any(layer.kind.sliding for layer in job.layer_kinds)
+
+
+def splits_heads(job: Job, layout: Layout) -> bool:
+    """Whether the cp ranks can share out the heads that a TP rank has."""
+    model = job.model
+    return (model.heads if model.mla else model.kv_heads) % (layout.tp * layout.cp) == 0
+
+
+def cp_all_to_all(job: Job, layout: Layout) -> bool:
+    """The ring always runs beside compute, so a layout without overlap trades tokens for heads if it can."""
+    return layout.cp > 1 and (ring_refused(job) or (not layout.overlap and splits_heads(job, layout)))
+
+
+def flex_backend(job: Job) -> str:
+    """The library behind the `deepep` dispatcher. DeepEP itself reaches only a node's GPUs by NVLink."""
+    return "hybridep" if job.hardware.domain > _NODE else "deepep"
+
+
+def can_use_flex(job: Job, layout: Layout) -> bool:
+    return (
+        layout.ep * layout.expert_tp in _DEEPEP_GROUPS
+        and compute_capability(job) >= _HOPPER
+        and layout.precision != "fp16"
+    )
+
+
+def offloads_experts(job: Job, layout: Layout) -> bool:
+    """Fine-grained offloading, of the routed experts' tensors in every layer."""
+    return "activations" in layout.offload and job.model.is_moe
+
+
+def offloads_layers(job: Job, layout: Layout) -> bool:
+    """Transformer Engine's offloading of whole layers. No fine-grained module covers a dense MLP."""
+    return "activations" in layout.offload and not job.model.is_moe

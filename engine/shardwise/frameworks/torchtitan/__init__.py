@@ -1,0 +1,21 @@
+"""torchtitan, on PyTorch's FSDP2, its pipeline schedules and torch_remat."""
+
+from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.torchtitan import activations, buffers, choices, export, fsdp, models, rules
+
+FRAMEWORK = Framework(
+    key="torchtitan",
+    title="torchtitan",
+    release="torchtitan 0.4.0",
+    cluster_refusal=rules.cluster_refusal,
+    model_refusal=models.model_refusal,
+    rules=rules.RULES,
+    menu=choices.menu,
+    defaults=choices.defaults,
+    export=Export(f"{export.MODULE}.py", "text/x-python", export.write),
+    layers=activations.layers,
+    states=fsdp.states,
+    buffers=buffers.buffers,
+    transfers=lambda job, layout: tuple(fsdp.transfers(job, layout)),
+    reserve=choices.reserve,
+)

@@ -1,0 +1,35 @@
+"""What the search may choose for torchtitan, what it takes for granted, and the memory that it sets aside."""
+
+from typing import Any
+
+from shardwise.estimator.execution import Reserve
+from shardwise.estimator.job import Job
+from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
+from shardwise.frameworks.torchtitan.remat import default_modules
+from shardwise.parallel.layout import Layout
+
+
+def menu(job: Job) -> Menu:
+    """The policies run from torchtitan's default to one that keeps little but attention's output."""
+    usual = default_modules(job.model)
+    leaner: tuple[tuple[str, ...], ...] = (("layernorm", "mlp"), ("layernorm", "qkv_proj", "mlp"))
+    if job.model.is_moe:
+        leaner = (("layernorm", "qkv_proj", "mlp", "expert_up"), ("layernorm", "qkv_proj", "mlp", "moe"))
+    return Menu(
+        zero=(3, 2, 1),
+        schedules=("1f1b", "interleaved", *SPLIT_BACKWARD),
+        recompute=("none", "selective", "full"),
+        recompute_modules=(usual, ("layernorm", *usual), *leaner),
+        chunked_loss=(True,),
+        recompute_layers=True,
+        stage_layers=True,
+    )
+
+
+def defaults(job: Job, layout: Layout) -> dict[str, Any]:
+    return {"zero": 3 if layout.pp == 1 else 1, "chunked_loss": True}
+
+
+def reserve(job: Job) -> Reserve:
+    return Reserve(runtime_bytes=3e9, slack=0.08)

@@ -1,0 +1,94 @@
+"""A plan as a Python module: the settings, a recipe for torchtitan's launcher, and the command that starts it."""
+
+import json
+from textwrap import indent
+
+from shardwise.estimator.job import Job
+from shardwise.frameworks.text import comment, job_title
+from shardwise.frameworks.torchtitan.buffers import LOSS_CHUNKS
+from shardwise.frameworks.torchtitan.imports import call, imports_for
+from shardwise.frameworks.torchtitan.mock_data import MOCK_DATA
+from shardwise.frameworks.torchtitan.model_config import model_config
+from shardwise.frameworks.torchtitan.models import model_refusal, sliding_layers, uses_flex, uses_ulysses
+from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
+from shardwise.frameworks.torchtitan.settings import settings
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.torus import divisors
+
+MODULE = "torchtitan_plan"
+_FLASH_ATTENTION = {"hopper": "FlashAttention 3", "blackwell": "FlashAttention 4"}
+
+
+def _context_parallel(job: Job, layout: Layout) -> list[str]:
+    model, flex = job.model, uses_flex(job, layout)
+    ulysses = uses_ulysses(model, layout.tp, layout.cp)
+    prefix = "Ulysses" if ulysses else "AllGatherKV"
+    kernels = ["FlexInnerAttention" if flex else "VarlenInnerAttention"]
+    if flex and sliding_layers(model):
+        kernels.append("SlidingWindowFlexInnerAttention")
+    swaps = [f"{kernel}: {prefix}{kernel}" for kernel in kernels]
+    if model.mla:
+        swaps = [f"MLAAttention: {prefix}MLA{'' if ulysses else 'Flex'}Attention"]
+    return [
+        "kernels = {\n" + "".join(f"    {swap},\n" for swap in swaps) + "}",
+        "model = ContextParallelTransform(inner_attention_map=kernels).transform(model)",
+        "" if ulysses else "parallelism.context_parallel_load_balancer = HeadTailCPLoadBalancer.Config()",
+    ]
+
+
+def _recipe(job: Job, layout: Layout) -> str:
+    statements = ["model = model_config()", *(_context_parallel(job, layout) if layout.cp > 1 else ())]
+    if layout.schedule in SPLIT_BACKWARD:
+        statements += [
+            "# This schedule goes backward twice through each compiled region.",
+            "torch._functorch.config.donated_buffer = False",
+        ]
+    loss = "CrossEntropyLoss.Config(global_vocab_size=model.vocab_size)"
+    if layout.chunked_loss:
+        loss = call("ChunkedLossWrapper.Config", f"num_chunks={LOSS_CHUNKS}", f"loss_fn={loss}")
+    trainer = call(
+        "return Trainer.Config",
+        "model=model",
+        "parallelism=parallelism",
+        "training=training",
+        "activation_remat=activation_remat",
+        f"loss={loss}",
+        'optim=Optim.Config(optimizer=OptimizersContainer.Config(optimizers=[AdamW.Config(pattern=".*")]))',
+        'debug=DebugConfig(distinct_seed_mesh_axes=["pp", "dp_shard"])' if layout.offload else "",
+        "tokenizer=MockTokenizer.Config(vocab_size=model.vocab_size)",
+        "dataloader=MockData.Config()",
+    )
+    return "def recipe():\n" + indent("\n".join(filter(None, [*statements, trainer])), "    ")
+
+
+def _launch(job: Job, layout: Layout) -> list[str]:
+    hardware = job.hardware
+    on_node = max(count for count in divisors(job.chips) if count <= hardware.chips_per_host)
+    nodes = job.chips // on_node
+    where = f"on each of {nodes:,} nodes, with MASTER_ADDR naming the first" if nodes > 1 else "in its folder"
+    meeting = '--rdzv-backend=c10d --rdzv-endpoint="$MASTER_ADDR:29500"' if nodes > 1 else "--standalone"
+    kernels = None if uses_flex(job, layout) else _FLASH_ATTENTION.get(hardware.family)
+    return [
+        *comment(f"To train on mock data, save this as {MODULE}.py and run this {where}:"),
+        "#",
+        "#   PYTORCH_ALLOC_CONF=expandable_segments:True \\",
+        f"#   torchrun --nnodes={nodes} --nproc-per-node={on_node} {meeting} \\",
+        f"#     -m torchtitan.train --module {MODULE} --config recipe",
+        "#",
+        *comment(
+            (f"On this GPU it needs {kernels} installed. " if kernels else "")
+            + "For a real run, give recipe() your own tokenizer, dataloader, learning rate and training.steps."
+        ),
+    ]
+
+
+def write(job: Job, layout: Layout) -> list[list[str]]:
+    paragraphs = settings(job, layout)
+    if model_refusal(job):
+        usage = comment("Pass parallelism, training and activation_remat to your recipe's Trainer.Config.")
+    else:
+        usage = _launch(job, layout)
+        paragraphs += [*model_config(job.model, uses_flex(job, layout)), MOCK_DATA, _recipe(job, layout)]
+    code = "\n\n\n".join(paragraphs)
+    names = [f"SHARDWISE_PLAN = {json.dumps(job_title(job), ensure_ascii=False)}", f"CHIPS = {job.chips}", ""]
+    return [usage, imports_for(code).strip().split("\n"), names, code.split("\n")]

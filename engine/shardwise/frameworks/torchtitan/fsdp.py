@@ -1,0 +1,78 @@
+"""FSDP2 as torchtitan sets it up: how wide each state is, and when it moves (distributed/fsdp.py)."""
+
+from collections.abc import Iterator
+from math import inf
+
+from shardwise.estimator.execution import (
+    AMONG_REPLICAS,
+    AMONG_SHARDS,
+    IN_HBM,
+    IN_HOST,
+    PARAMETERS,
+    TO_HOST,
+    Allocation,
+    Shards,
+    Transfer,
+    zero_shards,
+)
+from shardwise.estimator.job import Job
+from shardwise.frameworks.torchtitan.tensors import BF16, FP32
+from shardwise.parallel.layout import Layout
+
+
+def state_bytes(job: Job) -> int:
+    """Of a shard's weight, of its gradient and of each of its moments. There is no 16-bit shard beside them."""
+    return BF16 if job.optimizer == "adamw-bf16" else FP32
+
+
+def expert_padding(job: Job, layout: Layout) -> float:
+    """Where a chip's experts outnumber their shards, each shard is rounded up to whole experts."""
+    experts, shards = job.model.experts // layout.ep, layout.expert_shards
+    return -(-experts // shards) * shards / experts if experts > shards > 0 else 1.0
+
+
+def padded_shards(job: Job, layout: Layout) -> Shards:
+    return Shards(layout.dense_shards, layout.expert_shards / expert_padding(job, layout))
+
+
+def accumulates_whole(job: Job, layout: Layout) -> bool:
+    """Weights stay gathered and gradients unreduced until the step's last backward pass."""
+    return layout.pp > 1 or (layout.zero < 2 and job.microbatches(layout) > 1)
+
+
+def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
+    """Gradients are freed after each step, so they count among the buffers."""
+    width, shards, on_host = state_bytes(job), padded_shards(job, layout), bool(layout.offload)
+    sharded = (
+        Allocation("weights", PARAMETERS, width, shards, on_host=on_host),
+        Allocation("optimizer", PARAMETERS, 2 * width, shards, on_host=on_host),
+    )
+    if layout.pp == 1:
+        return sharded
+    return (*sharded, Allocation("weights", PARAMETERS, BF16, Shards(1, 1 / expert_padding(job, layout))))
+
+
+def _head_share(job: Job, layout: Layout) -> float:
+    """The output matrix, as a share of a stage's weights outside the routed experts."""
+    model, operators = job.model, job.layer_kinds[-1].operators.values()
+    head, layer = model.hidden * model.vocab, sum(one.matrices for one in operators if not one.experts)
+    return head / (head + layer * model.layers / layout.pp)
+
+
+def transfers(job: Job, layout: Layout) -> Iterator[Transfer]:
+    shards, width, reduced = zero_shards(layout), state_bytes(job), layout.grad_bytes
+    each = not accumulates_whole(job, layout)
+    gathers = 2 if layout.zero == 3 else 1
+    yield from [Transfer(AMONG_SHARDS, BF16, shards, each, overlapped=True)] * gathers
+    yield Transfer(AMONG_SHARDS, reduced, shards, each, overlapped=True)
+    yield Transfer(AMONG_REPLICAS, reduced, shards, overlapped=True)
+    if not each:
+        # The chunked loss reduces and frees the head after every microbatch all the same (components/loss.py).
+        share, dense = _head_share(job, layout), Shards(shards.dense, inf)
+        yield Transfer(AMONG_SHARDS, BF16 * share, dense, each_microbatch=True)
+        yield Transfer(AMONG_SHARDS, reduced * share, dense, each_microbatch=True, overlapped=True)
+    # Fused AdamW reads a weight, its gradient and its moments and writes three back. Clipping adds three passes.
+    yield Transfer(IN_HOST if layout.offload else IN_HBM, 10 * width, shards)
+    if layout.offload:
+        yield Transfer(TO_HOST, gathers * width, shards, each, overlapped=True)
+        yield Transfer(TO_HOST, width, shards, each)

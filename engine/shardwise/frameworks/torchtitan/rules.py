@@ -1,0 +1,173 @@
+"""The checks in torchtitan and PyTorch that a layout could trip, and the nearest thing that they run."""
+
+from shardwise.estimator.job import Job
+from shardwise.estimator.stages import chunk_layers
+from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.torchtitan.buffers import LOSS_CHUNKS
+from shardwise.frameworks.torchtitan.models import shared_ffn, uses_ulysses
+from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES, SPLIT_BACKWARD
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.torus import divisors
+
+_FLEX_BLOCK = 128
+_OFFLOADED = ("optimizer", "weights")
+
+
+def cluster_refusal(job: Job) -> str | None:
+    return None if job.hardware.platform == "cuda" else "It runs on GPUs."
+
+
+@rule("tp")
+def _widths(job: Job, layout: Layout) -> Objection | None:
+    model, tp = job.model, layout.tp
+    if not model.mla and model.kv_heads % tp:
+        return Objection(f"It does not copy KV heads, so tp must divide the model's {model.kv_heads:,}.")
+    dense = model.ffn if model.dense_layers or not model.is_moe else 0
+    if dense % tp or shared_ffn(model) % tp:
+        return Objection(f"It splits an MLP evenly, and tp {tp:,} does not divide its width.")
+    return None
+
+
+@rule("expert_tp")
+def _whole_experts(job: Job, layout: Layout) -> Objection | None:
+    if layout.expert_tp > 1:
+        return Objection("It has no tensor parallelism for routed experts.")
+    return None
+
+
+@rule("tp", "ep")
+def _experts_over_tp(job: Job, layout: Layout) -> Objection | None:
+    if job.model.is_moe and layout.ep < layout.tp:
+        return Objection(f"It needs ep to be at least tp, and they are {layout.ep:,} and {layout.tp:,}.")
+    return None
+
+
+@rule("pp")
+def _tied_embeddings(job: Job, layout: Layout) -> Objection | None:
+    if layout.pp > 1 and job.model.tied_embeddings:
+        return Objection("It does not pipeline a model with tied embeddings.")
+    return None
+
+
+@rule("tp", "cp", "microbatch", "sequence_parallel")
+def _token_split(job: Job, layout: Layout) -> Objection | None:
+    model, tp, cp = job.model, layout.tp, layout.cp
+    tokens = layout.microbatch * job.seq_len // cp
+    if tokens % tp and (layout.sequence_parallel or model.is_moe):
+        instead = None if model.is_moe else {"sequence_parallel": False}
+        return Objection(f"It splits a rank's {tokens:,} tokens evenly, and tp is {tp:,}.", instead)
+    if cp > 1 and tokens % _FLEX_BLOCK and not uses_ulysses(model, tp, cp):
+        return Objection(
+            f"Its context parallelism needs whole heads or whole blocks of {_FLEX_BLOCK} tokens on each rank."
+        )
+    return None
+
+
+@rule("cp", "microbatch", "chunked_loss")
+def _loss_chunks(job: Job, layout: Layout) -> Objection | None:
+    if layout.chunked_loss and layout.microbatch * job.seq_len // layout.cp % LOSS_CHUNKS:
+        return Objection(f"Its chunked loss cuts a rank's tokens in {LOSS_CHUNKS}.", {"chunked_loss": False})
+    return None
+
+
+@rule("tp", "cp", "dp", "ep", "pp", "zero")
+def _no_plain_replicas(job: Job, layout: Layout) -> Objection | None:
+    if layout.zero:
+        return None
+    fewest = next(n for n in divisors(layout.dp) if n * layout.cp * layout.tp % layout.ep == 0)
+    return Objection(
+        "It always uses FSDP, so it comes nearest to ZeRO-0 with as many replicas as can be.",
+        {"zero": 1, "replicas": layout.dp // fewest},
+    )
+
+
+@rule("pp", "zero")
+def _zero_stage(job: Job, layout: Layout) -> Objection | None:
+    if layout.pp > 1 and layout.zero > 1:
+        return Objection("Its pipeline keeps weights and gradients whole all step, as ZeRO-1 does.", {"zero": 1})
+    if layout.pp == 1 and layout.zero == 1 and "zero" not in job.layout:
+        return Objection("It reduces gradients after every microbatch unless zero 1 is asked for.", {"zero": 2})
+    return None
+
+
+@rule("schedule")
+def _known_schedule(job: Job, layout: Layout) -> Objection | None:
+    if layout.schedule not in SCHEDULE_NAMES:
+        return Objection("Its zero-bubble schedules all put several chunks on a rank.", {"schedule": "1f1b"})
+    return None
+
+
+@rule("schedule", "recompute")
+def _split_backward(job: Job, layout: Layout) -> Objection | None:
+    """A saved region's weight gradient raises an error, and a recomputed layer is replayed for each weight."""
+    if layout.schedule in SPLIT_BACKWARD and layout.recompute != "none":
+        return Objection(
+            "Its remat does not work with a schedule that splits the backward pass.", {"schedule": "interleaved"}
+        )
+    return None
+
+
+@rule("pp", "dp", "microbatch", "schedule")
+def _microbatches(job: Job, layout: Layout) -> Objection | None:
+    """The constructors in torch/distributed/pipelining/schedules.py."""
+    count, pp = job.microbatches(layout), layout.pp
+    if layout.schedule == "1f1b" and count < pp:
+        return Objection(
+            f"Its 1F1B needs a microbatch for each of {pp:,} stages, and has {count:,}.", {"schedule": "gpipe"}
+        )
+    if layout.schedule.startswith("interleaved") and count % (rounds := max(1, count // pp)):
+        return Objection(f"It runs {count:,} microbatches in {rounds:,} rounds, which must be equal.")
+    return None
+
+
+@rule("pp", "schedule", "virtual_stages", "stage_layers")
+def _no_empty_chunk(job: Job, layout: Layout) -> Objection | None:
+    if 0 in chunk_layers(job, layout)[1:-1]:
+        return Objection("It builds an optimizer for each chunk, so none can be without weights.")
+    return None
+
+
+@rule("offload")
+def _offload(job: Job, layout: Layout) -> Objection | None:
+    if layout.offload in ((), _OFFLOADED):
+        return None
+    return Objection(
+        "It offloads the weights and the optimizer together, and no activations.",
+        {"offload": () if layout.offload == ("activations",) else _OFFLOADED, "offload_layers": 0},
+    )
+
+
+@rule("precision", "grad_dtype")
+def _numbers(job: Job, layout: Layout) -> Objection | None:
+    if layout.precision == "fp16":
+        return Objection("It has no fp16.", {"precision": "bf16"})
+    if layout.precision == "fp8":
+        return Objection("Its only 8-bit format is MXFP8, which needs a Blackwell GPU.", {"precision": "bf16"})
+    if layout.grad_dtype == "fp16":
+        return Objection("It reduces gradients in fp32 or bf16.", {"grad_dtype": "bf16"})
+    return None
+
+
+@rule("flash_attention", "overlap")
+def _always_on(job: Job, layout: Layout) -> Objection | None:
+    if not layout.flash_attention:
+        return Objection("Its models all use fused attention.", {"flash_attention": True})
+    if not layout.overlap:
+        return Objection("Its FSDP always runs beside the compute.", {"overlap": True})
+    return None
+
+
+@rule("dispatcher", "expert_overlap")
+def _dispatcher(job: Job, layout: Layout) -> Objection | None:
+    if layout.expert_overlap:
+        return Objection("Its trainer waits for each exchange of tokens.", {"expert_overlap": False})
+    if layout.dispatcher != "alltoall":
+        return Objection("Its DeepEP dispatcher is not exported.", {"dispatcher": "alltoall"})
+    return None
+
+
+RULES = (
+    _widths, _whole_experts, _experts_over_tp, _tied_embeddings, _token_split, _loss_chunks, _no_plain_replicas,
+    _zero_stage, _known_schedule, _split_backward, _microbatches, _no_empty_chunk, _offload, _numbers,
+    _always_on, _dispatcher,
+)  # fmt: skip

@@ -1,0 +1,34 @@
+"""What a reader should know about how a job and its layout were taken."""
+
+from collections.abc import Iterator
+
+from shardwise.estimator.job import Job
+from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.mesh import cluster_problem
+
+_APPLIES_TO = {
+    "recompute_modules": "selective recomputation",
+    "recompute_layers": "full recomputation",
+    "offload_layers": "offloaded activations",
+    "stage_layers": "a pipeline with as many chunks as it has entries",
+}
+
+
+def cautions(job: Job, layout: Layout) -> Iterator[str]:
+    hardware = job.hardware
+    for key, choice in _APPLIES_TO.items():
+        if job.layout.get(key) and not getattr(layout, key):
+            yield f"{key} is passed over, since it applies only to {choice}."
+    if missing := cluster_problem(hardware, job.chips):
+        yield f"Such a cluster may not exist: {missing}."
+    if job.model.is_moe:
+        yield "Routing is taken as even; a busier expert slows the step and takes more memory."
+    if layout.precision == "fp8" and hardware.eight_bit == "int8":
+        yield f"The {hardware.name} gains nothing from fp8, so this answers for int8 matmuls."
+    if layout.framework == GENERIC:
+        if layout.virtual_stages > 1 and job.microbatches(layout) % layout.pp:
+            yield "Most frameworks interleave only when the microbatches are a multiple of pp."
+        if layout.zero >= 2 and layout.pp > 1:
+            yield "A pipeline accumulates whole gradients, so ZeRO does not shard them here."
+    if job.price_per_chip_hour is not None and job.tokens is None:
+        yield "A cost needs a token budget (tokens) as well as a price."

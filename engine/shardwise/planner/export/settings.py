@@ -1,0 +1,62 @@
+"""A framework's settings for a layout, under a heading that says how far they can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.text import comment, file_of
+from shardwise.parallel.layout import KEYS, spelt
+from shardwise.planner.estimate import Estimate, estimate_layout
+from shardwise.planner.stand_ins import StandIn, stand_in
+from shardwise.planner.wording import outcome_words
+
+# These mean the same under any framework only where a job states them.
+_OWN_DEFAULTS = ("recompute_modules", "chunked_loss", "dispatcher", "expert_overlap")
+
+
+def _listed(title: str, sentences: Sequence[str]) -> list[str]:
+    items = [line for sentence in sentences for line in comment(sentence, "- ")]
+    return ["#", f"# {title}", *items] if items else []
+
+
+def _under(framework: Framework, result: Estimate) -> StandIn:
+    job, layout = result.job, result.layout
+    if layout.framework == framework.key:
+        return StandIn(layout)
+    if refusal := framework.cluster_refusal(job):
+        return StandIn(layout, obstacle=refusal)
+    layout = layout._replace(framework=framework.key)
+    usual = {"recompute_modules": (), **framework.defaults(job, layout)}
+    own: dict[str, Any] = {
+        key: usual.get(key, layout._field_defaults[key]) for key in _OWN_DEFAULTS if key not in job.layout
+    }
+    found = stand_in(job, framework, layout._replace(**own), job.layout)
+    if refusal := framework.model_refusal(job):
+        return found._replace(differences=(f"{refusal} The model is yours to add.", *found.differences))
+    return found
+
+
+def write(key: str, estimates: Sequence[Estimate]) -> str:
+    """For the first estimate, priced again if it was made under another framework."""
+    framework, asked = framework_named(key), estimates[0]
+    assert framework.export
+    layout, differences, obstacle = _under(framework, asked)
+    heading = comment(f"Settings for {framework.title}, from Shardwise. They follow {framework.release}.")
+    if obstacle:
+        refused = f"{framework.title} CANNOT EXPRESS THIS PLAN, so no settings follow:"
+        return file_of(heading + _listed(refused, [obstacle]))
+    job = replace(asked.job, layout=layout._asdict())
+    result = asked if layout == asked.layout else estimate_layout(Workload(job), layout)
+    heading += comment(f"The estimate of these settings: {outcome_words(result)}.")
+    heading += _listed(f"{framework.title} expresses this plan ONLY NEARLY:", differences)
+    changed = [
+        key for key in KEYS if key in asked.job.layout and getattr(layout, key) != getattr(asked.layout, key)
+    ]
+    if differences and (
+        shown := [f"{key} {spelt(getattr(layout, key))}" for key in changed if key != "framework"]
+    ):
+        heading += comment(f"So they have {', '.join(shown)}.")
+    return file_of(heading, *framework.export.write(job, layout))

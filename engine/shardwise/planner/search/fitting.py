@@ -1,0 +1,162 @@
+"""Whether a layout can still fit once its other choices are made, and the fewest layers that make it fit.
+
+A floor counts only the states and the kept activations, since buffers may rise or fall with any choice.
+"""
+
+from math import ceil, inf
+from operator import mul
+from typing import NamedTuple
+
+from shardwise.estimator.activations import layer_activations, stage_activations
+from shardwise.estimator.execution import LayerExecution
+from shardwise.estimator.memory import allocated_bytes, capacity, microbatches_held, peak_bytes
+from shardwise.estimator.shards import tensor_split
+from shardwise.estimator.stages import Stage, chunk_layers
+from shardwise.parallel.layout import Layout
+from shardwise.planner.search.space import Space
+
+
+class Spare(NamedTuple):
+    """What a stage's states leave for activations, in bytes for each token of each microbatch in flight."""
+
+    stage: Stage
+    tokens: float  # in flight
+    chip: float
+    host: float
+
+
+class Fitting:
+    def __init__(self, space: Space) -> None:
+        self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
+        self.capacity = capacity(space.job, space.framework)
+        self._layers: dict[tuple[object, ...], LayerExecution] = {}
+        self._least: dict[tuple[object, ...], list[float]] = {}
+        self._states: dict[tuple[object, ...], tuple[float, float]] = {}
+
+    @staticmethod
+    def _layer_key(layout: Layout) -> tuple[object, ...]:
+        return (
+            layout.tp,
+            layout.cp,
+            layout.ep,
+            layout.expert_tp,
+            layout.dispatcher,
+            layout.expert_overlap,
+            layout.offload,
+        )
+
+    def layers(self, layout: Layout) -> LayerExecution:
+        key = self._layer_key(layout), layout.recompute, layout.recompute_modules
+        if key not in self._layers:
+            self._layers[key] = self._framework.layers(self._job, layout)
+        return self._layers[key]
+
+    def least_kept(self, layout: Layout) -> list[float]:
+        """For each kind of layer, under any recomputation."""
+        key = self._layer_key(layout)
+        if key not in self._least:
+            least, split = [inf] * len(self._job.layer_kinds), tensor_split(layout)
+            for kind, modules in self._space.recompute_options():
+                how = self.layers(layout._replace(recompute=kind, recompute_modules=modules))
+                kept = [layer.kept for layer in layer_activations(self._work, how.checkpoints, split)]
+                least = list(map(min, least, kept))
+            self._least[key] = least
+        return self._least[key]
+
+    def state_bytes(self, layout: Layout, stage: Stage) -> tuple[float, float]:
+        """On the chip, and on the host."""
+        key = (
+            layout.tp, layout.pp, layout.dp, layout.ep, layout.expert_tp, layout.zero, layout.replicas,
+            layout.offload, stage.layers, stage.has_embedding, stage.has_head,
+        )  # fmt: skip
+        if key not in self._states:
+            chip = host = 0.0
+            for one, size in allocated_bytes(
+                self._work, layout, stage, self._framework.states(self._job, layout)
+            ):
+                chip, host = (chip, host + size) if one.on_host else (chip + size, host)
+            self._states[key] = chip, host
+        return self._states[key]
+
+    def fullness(self, chip_bytes: float, host_bytes: float) -> float:
+        """Over 1 if it does not fit."""
+        return max(chip_bytes / max(1.0, self.capacity.chip), host_bytes / self.capacity.host)
+
+    def any_schedule(self, layout: Layout) -> float:
+        """A floor on the fullness: the mean stage's states, and what its place in any pipeline must hold."""
+        work, pp = self._work, layout.pp
+        (whole,) = work.stages(Layout())
+        chip, host = self.state_bytes(layout, whole)
+        kept = sum(map(mul, whole.layers, self.least_kept(layout))) * self._job.microbatch_tokens(layout)
+        return self.fullness((chip + kept) / pp, host / pp)
+
+    def kept_fullness(self, layout: Layout) -> float:
+        """A floor on the fullness of a whole layout."""
+        each = layer_activations(self._work, self.layers(layout).checkpoints, tensor_split(layout))
+        kept = [layer.kept for layer in each]
+        over = max(
+            one.tokens * (sum(map(mul, one.stage.layers, kept)) - one.chip) for one in self.spare(layout)
+        )
+        return self.fullness(self.capacity.chip + over, 0.0)
+
+    def spare(self, layout: Layout) -> list[Spare]:
+        found, tokens = [], self._job.microbatch_tokens(layout)
+        for stage in self._work.stages(layout, by_layers=False):
+            chip, host = self.state_bytes(layout, stage)
+            in_flight = tokens * microbatches_held(self._job, layout, stage)
+            found.append(
+                Spare(
+                    stage,
+                    in_flight,
+                    (self.capacity.chip - chip) / in_flight,
+                    (self.capacity.host - host) / in_flight,
+                )
+            )
+        return found
+
+    def any_recomputation(self, layout: Layout, spare: list[Spare]) -> bool:
+        least = self.least_kept(layout)
+        return all(one.host >= 0 and sum(map(mul, one.stage.layers, least)) <= one.chip for one in spare)
+
+    def may_fit(self, layout: Layout, spare: list[Spare]) -> bool:
+        """With every layer covered by the layout's recomputation and offloading."""
+        each = layer_activations(self._work, self.layers(layout).checkpoints, tensor_split(layout))
+        kept = [layer.kept for layer in each]
+        return all(sum(map(mul, one.stage.layers, kept)) <= one.chip for one in spare)
+
+    def _most_saved(self, layout: Layout) -> float:
+        """For each token, by covering one more layer of each chunk."""
+        how, split = self.layers(layout), tensor_split(layout)
+        covered, others = (
+            layer_activations(self._work, one, split) for one in (how.checkpoints, how.other_checkpoints)
+        )
+        saved = max(other.kept - one.kept for one, other in zip(covered, others, strict=True))
+        return max(1e-9, saved * layout.virtual_stages)
+
+    def least_layers(self, layout: Layout, spare: list[Spare]) -> int:
+        """A floor on the layers of each chunk that must be covered."""
+        how, split = self.layers(layout), tensor_split(layout)
+        uncovered = how._replace(checkpoints=how.other_checkpoints)
+        excess = max(
+            stage_activations(self._work, one.stage, uncovered, split).kept - one.chip for one in spare
+        )
+        return max(1, ceil(excess / self._most_saved(layout) - 1e-9))
+
+    def fitted(self, layout: Layout, spare: list[Spare]) -> Layout | None:
+        """The layout if it fits, covering as few layers as will do where the search may count them."""
+        space, key = self._space, self._space.counted_key(layout)
+        if key:
+            longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, spare)
+            saved = self._most_saved(layout) * max(one.tokens for one in spare)
+            while layers < longest:
+                counted = layout._replace(**{key: layers})  # type: ignore[arg-type]
+                if not space.allows("finishes", counted):
+                    break
+                chip, host = peak_bytes(self._work, self._framework, counted)
+                if self.capacity.holds(chip, host):
+                    return counted
+                layers += max(1, ceil((chip - self.capacity.chip) / saved - 1e-9))
+        fits = space.allows("finishes", layout) and self.capacity.holds(
+            *peak_bytes(self._work, self._framework, layout)
+        )
+        return layout if fits else None

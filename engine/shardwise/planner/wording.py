@@ -1,0 +1,152 @@
+"""Layouts in words, the same on the page and on the command line."""
+
+from shardwise.estimator.job import Job
+from shardwise.frameworks import framework_named
+from shardwise.notation import count, number, percent, seconds, size
+from shardwise.parallel.layout import Layout
+from shardwise.parallel.schedules import SCHEDULES
+from shardwise.planner.estimate import Estimate
+
+_NBSP = "\N{NO-BREAK SPACE}"
+
+
+def degrees(layout: Layout) -> dict[str, int]:
+    """The mesh's axes that are in use, innermost first."""
+    axes = {"TP": layout.tp, "CP": layout.cp, "DP": layout.dp, "PP": layout.pp}
+    return {axis: degree for axis, degree in axes.items() if degree > 1} or {"DP": 1}
+
+
+def mesh_words(layout: Layout) -> str:
+    """TP 8 × DP 16 × PP 4, EP 32"""
+    mesh = " × ".join(f"{axis}{_NBSP}{degree:,}" for axis, degree in degrees(layout).items())
+    carved = {"EP": layout.ep, f"expert{_NBSP}TP": layout.expert_tp}
+    return ", ".join([mesh, *(f"{axis}{_NBSP}{degree:,}" for axis, degree in carved.items() if degree > 1)])
+
+
+def sharding_words(layout: Layout) -> str:
+    stage = ("no ZeRO", "ZeRO-1", "ZeRO-2", "ZeRO-3 (FSDP)")[layout.zero]
+    return stage if layout.replicas == 1 else f"{stage} in {layout.replicas:,} replicas"
+
+
+def schedule_words(layout: Layout) -> str:
+    schedule = SCHEDULES[layout.schedule]
+    chunks = (
+        f" in {layout.virtual_stages} chunks"
+        if layout.virtual_stages > 1 and not schedule.most_chunks
+        else ""
+    )
+    return f"{schedule.title}{chunks}{', uneven stages' * bool(layout.stage_layers)}" if layout.pp > 1 else ""
+
+
+def _layers_words(layout: Layout, layers: int) -> str:
+    return f" in {layers:,} layer{'s' * (layers > 1)}{' a chunk' * (layout.pp > 1)}" if layers else ""
+
+
+def recompute_words(layout: Layout) -> str:
+    if layout.recompute_modules:
+        return f"recompute {' + '.join(layout.recompute_modules)}"
+    recompute = "no" if layout.recompute == "none" else layout.recompute
+    return f"{recompute} recompute{_layers_words(layout, layout.recompute_layers)}"
+
+
+def offload_words(layout: Layout) -> str:
+    offloaded = " and ".join(layout.offload)
+    return offloaded and f"{offloaded} offloaded{_layers_words(layout, layout.offload_layers)}"
+
+
+def framework_words(layout: Layout) -> str:
+    return framework_named(layout.framework).title
+
+
+def setting_words(layout: Layout) -> str:
+    """ZeRO-1, 1F1B, microbatch 1, no recompute"""
+    parts = (
+        sharding_words(layout),
+        schedule_words(layout),
+        f"microbatch{_NBSP}{layout.microbatch:,}",
+        recompute_words(layout),
+        offload_words(layout),
+        "chunked loss" * layout.chunked_loss,
+        "DeepEP" * (layout.ep > 1 and layout.dispatcher == "deepep"),
+        "expert overlap" * (layout.ep > 1 and layout.expert_overlap),
+    )
+    return ", ".join(filter(None, parts))
+
+
+def peak_words(result: Estimate) -> str:
+    """What the MFU is a share of."""
+    return f"{result.job.hardware.eight_bit if result.layout.precision == 'fp8' else 'bf16'} peak"
+
+
+def fit_words(result: Estimate) -> str:
+    """fits with 8.4 GB to spare"""
+    if result.fits:
+        return f"fits with {size(result.memory_margin_bytes)} to spare"
+    return (
+        f"does not fit, by {size(-result.memory_margin_bytes)}"
+        if result.memory_margin_bytes < 0
+        else "does not fit the host"
+    )
+
+
+def memory_words(result: Estimate) -> str:
+    """The verdict on memory, its margin and how sure it is, in whole sentences."""
+    error = percent(round(result.error.peak_memory, 2))
+    sure = f"That is {'beyond' if result.fits_is_sure else 'within'} the estimate’s error of {error}"
+    advice = "" if result.fits_is_sure else ", so try a few steps first"
+    return (
+        f"It {fit_words(result)}: tensors take {size(result.peak_memory_bytes)} a chip, and can use "
+        f"{size(result.memory_limit_bytes)} of its {size(result.job.hardware.HBM)}. {sure}{advice}."
+    )
+
+
+def outcome_words(result: Estimate) -> str:
+    """A phrase with none of a user's text."""
+    return (
+        f"{seconds(result.step_time_s)} a step, {percent(result.mfu)} MFU, and "
+        f"{size(result.peak_memory_bytes)} a chip, which {fit_words(result)}"
+    )
+
+
+def chips_words(chips: int) -> str:
+    return f"{chips:,} chip{'s' * (chips != 1)}"
+
+
+def job_words(job: Job) -> str:
+    return (
+        f"{job.model.name} on {job.chips:,} × {job.hardware.name}, "
+        f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
+    )
+
+
+def days_words(days: float) -> str:
+    return seconds(days * 86_400) if days < 1 else f"{number(days)}{_NBSP}day{'s' * (number(days) != '1')}"
+
+
+def speed_words(result: Estimate) -> str:
+    """3.91 s a step at 47.5% MFU, or 162 days for 15T tokens"""
+    speed = f"{seconds(result.step_time_s)} a step at {percent(result.mfu)}{_NBSP}MFU"
+    if result.days is None or result.job.tokens is None:
+        return speed
+    return f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens"
+
+
+def slower_words(step_s: float, best_s: float) -> str:
+    """4% slower, 2.3 times as slow, 3% faster"""
+    ratio = step_s / best_s
+    if abs(ratio - 1) < 0.0005:
+        return "as fast"
+    if ratio >= 2:
+        return f"{number(round(ratio, 1))} times as slow"
+    share = abs(ratio - 1)
+    return f"{share:.{0 if share >= 0.0995 else 1}%} {'slower' if ratio > 1 else 'faster'}"
+
+
+def layout_words(layout: Layout) -> str:
+    """TP 8 × PP 4 with ZeRO-1 and the 1F1B schedule, in Megatron-LM"""
+    schedule = f" and the {SCHEDULES[layout.schedule].title} schedule" if layout.pp > 1 else ""
+    return f"{mesh_words(layout)} with {sharding_words(layout)}{schedule}, in {framework_words(layout)}"
+
+
+def rival_words(rival: Estimate, best: Estimate) -> str:
+    return f"{layout_words(rival.layout)}, {slower_words(rival.step_time_s, best.step_time_s)}"

@@ -1,0 +1,117 @@
+"""Put exports to a real framework, and store what it says. docs/conformance.md has the set-up.
+
+    python tools/conformance/record.py FRAMEWORK --python PATH [--plans] [ID...]
+
+FRAMEWORK/cases.py lists the jobs: CASES pin their layouts, and PLANNED leave them to the search.
+FRAMEWORK/judge.py runs in the framework's own Python, with no network, and prints JSON for each file.
+Only settings that have no record yet are judged.
+"""
+
+import argparse
+import json
+import os
+import runpy
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from shardwise import estimate, plan
+from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.export import FORMATS
+from shardwise_site.measured.records import Record, records_of, records_path, settings_key
+
+HERE = Path(__file__).parent
+OFFLINE = {
+    "TPU_SKIP_MDS_QUERY": "1",
+    "DECOUPLE_GCLOUD": "TRUE",
+    "JAX_PLATFORMS": "cpu",
+    "HF_HUB_OFFLINE": "1",
+}
+SET_ASIDE_EVERY = 4
+VERDICT = ("outcome", "peak_memory_bytes", "message", "stubbed")
+
+
+def unjudged(
+    name: str, result: Estimate | None, framework: str, *, set_aside: bool, best_plan: bool
+) -> Record:
+    if result is None or result.framework != framework:
+        raise SystemExit(f"{name} has no layout in {framework}. {result.warnings[0] if result else ''}")
+    record = Record(
+        id=name,
+        release=framework_named(framework).release,
+        settings="",
+        set_aside=set_aside,
+        best_plan=best_plan,
+        outcome="",
+        job=result.job.pinned(**result.layout._asdict()).to_dict(),
+    )
+    return replace(record, settings=settings_key(record.exported))
+
+
+def wanted(framework: str, plans: bool) -> Iterator[Record]:
+    """Without `plans`, a planned job keeps the layout that it was last recorded with."""
+    cases = runpy.run_path(str(HERE / framework / "cases.py"))
+    for number, (name, job) in enumerate(cases["CASES"].items(), 1):
+        result = estimate({**job, "framework": framework})
+        yield unjudged(name, result, framework, set_aside=number % SET_ASIDE_EVERY == 0, best_plan=False)
+    recorded = {record.id: record for record in records_of(framework)}
+    for name, job in cases.get("PLANNED", {}).items():
+        if plans or name in recorded:
+            best = plan({**job, "framework": framework}, top=1).best if plans else recorded[name].estimate
+            yield unjudged(name, best, framework, set_aside=False, best_plan=True)
+
+
+def verdicts(framework: str, python: str, records: list[Record]) -> Iterator[dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, str(number), FORMATS[framework].file_name) for number in range(len(records))]
+        for path, record in zip(paths, records, strict=True):
+            path.parent.mkdir()
+            path.write_text(record.exported, encoding="utf-8")
+        command = ["unshare", "-n", python, HERE / framework / "judge.py", *paths]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | OFFLINE) as judge:
+            assert judge.stdout
+            yield from (json.loads(line) for line in judge.stdout if line.startswith('{"'))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Record what a framework says of our exports.")
+    parser.add_argument("framework", choices=REAL_FRAMEWORKS)
+    parser.add_argument("ids", nargs="*", help="judge these alone, even if they have records")
+    parser.add_argument("--python", required=True, help="the interpreter that has the framework")
+    parser.add_argument("--plans", action="store_true", help="search the planned jobs again")
+    args = parser.parse_intermixed_args()
+
+    old = records_of(args.framework)
+    known = {(one.release, one.settings): {key: getattr(one, key) for key in VERDICT} for one in old}
+    records = list(wanted(args.framework, args.plans))
+    due = [
+        one
+        for one in records
+        if (one.id in args.ids if args.ids else (one.release, one.settings) not in known)
+    ]
+
+    def save() -> None:
+        judged = (
+            replace(one, **known[key]) for one in records if (key := (one.release, one.settings)) in known
+        )
+        lines = (json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in judged)
+        records_path(args.framework).write_text("".join(lines), encoding="utf-8")
+
+    for record, verdict in zip(due, verdicts(args.framework, args.python, due) if due else (), strict=True):
+        known[record.release, record.settings] = {key: verdict[key] for key in VERDICT if key in verdict}
+        error = (
+            None
+            if record.set_aside
+            else replace(record, **known[record.release, record.settings]).memory_error
+        )
+        print(record.id, verdict["outcome"], "" if error is None else f"{error:+.1%}", flush=True)
+        save()
+    save()
+
+
+if __name__ == "__main__":
+    main()
