@@ -51,11 +51,13 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
         sent = (
             layer_activations(work, checkpoints, batch.split)[kind].offloaded if checkpoint.offloaded else 0
         )
+        regathered = checkpoint.regathers and batch.split.sequence_parallel and not batch.how.regathers
+        gathers = sum(one.has_row_split for one in work.job.layer_kinds[kind].sublayers) if regathered else 0
         costs.append(
             Cost(
                 cost.compute,
                 sum([time.forwards[number].operators[name] for number, name in again.operators], 0.0),
-                cost.tp + again.tp_collectives * time.tp_collective_s,
+                cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
                 cost.cp + again.cp_exchanges * time.cp_exchange_s,
                 cost.ep + again.expert_exchanges * time.expert_exchange_s,
                 _offload_s(work, batch.tokens * sent, cost.compute) if sent else 0.0,

@@ -60,6 +60,7 @@ class Checkpoint:
     offloaded: Mapping[str, float]  # kept in host memory, and not in `kept`
     rebuilt: Mapping[str, float]  # on the chip again while this layer's backward pass runs
     recomputed: frozenset[str]  # operators that run a second time
+    regathers: bool = False  # as in `LayerExecution`, where it depends on what is recomputed
 
 
 class LayerExecution(NamedTuple):
@@ -75,6 +76,7 @@ class LayerExecution(NamedTuple):
     ep_overlap: float
     pp_overlap: float
     cp_exchange: str = RING
+    sends_need_chunks: bool = False  # `pp_overlap` holds only with more than one virtual stage
 
 
 class Allocation(NamedTuple):

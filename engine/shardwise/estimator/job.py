@@ -1,7 +1,8 @@
 """A job: what is trained, on what, and whichever layout choices are already made."""
 
 import os
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -23,8 +24,11 @@ from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, re
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
+MAX_IMBALANCE = 16
+MAX_MTP_LAYERS = 8
 _REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
-JOB_KEYS = (*_REQUIRED, "framework", "optimizer", "layout", "tokens", "price_per_chip_hour")
+ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers")
+JOB_KEYS = (*_REQUIRED, "framework", *ASSUMED_KEYS, "layout", "tokens", "price_per_chip_hour")
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 
 
@@ -36,6 +40,9 @@ class Job:
     seq_len: int
     global_batch: int  # sequences
     optimizer: str = OPTIMIZERS[0]
+    software_date: str | None = None  # YYYY-MM; None for the newest that was measured
+    routing_imbalance: float = 1.0  # the tokens that the busiest chip's experts get, over an even share
+    mtp_layers: int = 0  # for multi-token prediction: each is like the last layer, and runs the head again
     # The stated fields of a Layout. The job's `framework` is among them.
     layout: Mapping[str, Any] = field(default_factory=dict, hash=False)
     tokens: float | None = None  # the whole run's budget
@@ -76,7 +83,7 @@ class Job:
             **{key: getattr(self, key) for key in JOB_KEYS},
             "model": preset or shape_of(self.model),
             "hardware": hardware_spec(self.hardware),
-            "optimizer": None if self.optimizer == OPTIMIZERS[0] else self.optimizer,
+            **{key: None for key in ASSUMED_KEYS if getattr(self, key) == getattr(Job, key)},
             "layout": plain_choices(
                 {key: value for key, value in self.layout.items() if key not in JOB_KEYS}
             ),
@@ -102,6 +109,25 @@ def _amount(given: Mapping[str, Any], key: str, least: float, most: float, unit:
     if not least <= amount <= most:
         raise InputError(f"{key} must be from {least:g} to {most:g}, not {described(given[key])}")
     return amount
+
+
+def _month(value: object) -> str:
+    """A TOML file may hold a whole date, whose day is passed over."""
+    found = re.fullmatch(r"(20[0-9]{2}-(?:0[1-9]|1[0-2]))(?:-[0-3][0-9])?", str(value).strip())
+    if not found:
+        raise InputError(f"software_date must be a year and a month, such as 2025-11, not {described(value)}")
+    return found[1]
+
+
+def read_assumptions(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `ASSUMED_KEYS` that are given, checked."""
+    readers: dict[str, Callable[[str], object]] = {
+        "optimizer": lambda key: one_of(given[key], key, OPTIMIZERS),
+        "software_date": lambda key: _month(given[key]),
+        "routing_imbalance": lambda key: _amount(given, key, 1, MAX_IMBALANCE),
+        "mtp_layers": lambda key: bounded(given[key], key, 0, MAX_MTP_LAYERS),
+    }
+    return {key: read(key) for key, read in readers.items() if key in given}
 
 
 def _stated_layout(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -132,7 +158,7 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
         chips=bounded(given["chips"], "chips", 1, MAX_CHIPS),
         seq_len=bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN, "length"),
         global_batch=bounded(given["global_batch"], "global_batch", 1, MAX_BATCH),
-        optimizer=one_of(given.get("optimizer", OPTIMIZERS[0]), "optimizer", OPTIMIZERS),
+        **read_assumptions(given),
         layout=layout,
         tokens=_amount(given, "tokens", 1, 1e21, "tokens"),
         price_per_chip_hour=_amount(given, "price_per_chip_hour", 0, 1e9),

@@ -64,7 +64,7 @@ def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microb
         tensor_split(layout),
         work.job.microbatch_tokens(layout),
         layout.cp,
-        layout.precision == "fp8",
+        layout.is_quantized,
         layout.flash_attention,
         layout.dispatcher == "deepep",
         how._replace(checkpoints=(), other_checkpoints=()),

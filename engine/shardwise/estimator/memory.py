@@ -69,7 +69,8 @@ def capacity(job: Job, executor: Executor) -> Capacity:
 @remembered
 def _widest(work: Workload, layers: tuple[int, ...], has_head: bool, split: TensorSplit) -> dict[str, float]:
     """Elements for each token, by the names that an allocation may be sized by."""
-    widths = {HIDDEN: float(work.model.hidden), LOGITS: has_head * work.model.vocab / split.tp}
+    heads = has_head * (1 + work.job.mtp_layers)
+    widths = {HIDDEN: float(work.model.hidden), LOGITS: heads * work.model.vocab / split.tp}
     for layer, count in zip(work.job.layer_kinds, layers, strict=True):
         for name, width in layer_widths(work, layer, split).items() if count else ():
             widths[name] = max(width, widths.get(name, 0.0))

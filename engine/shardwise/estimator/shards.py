@@ -129,6 +129,7 @@ def _stage_params(
     )
     # A tied head needs a copy of the table unless the same stage holds both.
     outside = embedding + has_head * model.hidden + (0 if model.tied_embeddings and has_embedding else head)
+    outside += has_head * work.job.mtp_layers * 2 * model.hidden**2 / split.tp
     present = [
         Params(each.matrices[kind] + each.vectors[kind], each.experts[kind])
         for kind, count in enumerate(layers)

@@ -46,11 +46,15 @@ def split_layers(
     return tuple(next(lengths[rank]) for rank in ranks)
 
 
+def even_chunks(job: Job, schedule: str, pp: int, virtual_stages: int) -> tuple[int, ...]:
+    """Prediction layers sit beside the head, and take the place of the model's own layers there."""
+    layers, extra = job.model.layers, job.mtp_layers
+    return split_layers(layers, schedule, pp, virtual_stages, max(0, (layers + extra) // pp - extra))
+
+
 def chunk_layers(job: Job, layout: Layout) -> tuple[int, ...]:
     """The layers in each chunk, in the model's order."""
-    return layout.stage_layers or split_layers(
-        job.model.layers, layout.schedule, layout.pp, layout.virtual_stages
-    )
+    return layout.stage_layers or even_chunks(job, layout.schedule, layout.pp, layout.virtual_stages)
 
 
 def distinct_stages(

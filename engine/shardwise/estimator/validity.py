@@ -92,12 +92,17 @@ def memory_problem(layout: Layout) -> str | None:
     return None
 
 
+def precision_problem(job: Job, precision: str) -> str | None:
+    hardware = job.hardware
+    lacks = {"fp8": hardware.C_fp8 is None, "fp4": hardware.family != "blackwell"}.get(precision)
+    return f"the {hardware.name} has no {precision}" if lacks else None
+
+
 def problem(job: Job, layout: Layout) -> str | None:
     """Why the layout cannot run, or None if it can. Whether it fits in memory is another question."""
-    if layout.precision == "fp8" and job.hardware.C_fp8 is None:
-        return f"the {job.hardware.name} has no fp8"
     return (
-        _mesh_problem(job, layout)
+        precision_problem(job, layout.precision)
+        or _mesh_problem(job, layout)
         or _expert_problem(job.model, layout)
         or schedule_problem(job, layout)
         or memory_problem(layout)
@@ -148,7 +153,7 @@ def nearest_layout(job: Job, wanted: Layout) -> Layout:
         expert_tp=_closest(near.expert_tp, divisors(gcd(ranks // ep, model.expert_ffn))),
         microbatch=_closest(near.microbatch, divisors(job.global_batch // near.dp)),
         virtual_stages=min(chunks, schedule.most_chunks or chunks, most_virtual_stages(model, near.pp)),
-        precision="bf16" if near.precision == "fp8" and job.hardware.C_fp8 is None else near.precision,
+        precision="bf16" if precision_problem(job, near.precision) else near.precision,
         stage_layers=near.stage_layers if sum(near.stage_layers) == model.layers else (),
     ).settled()
     if memory_problem(near):

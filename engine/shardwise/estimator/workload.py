@@ -6,11 +6,12 @@ from functools import wraps
 from math import log2
 from typing import Any, TypeVar, TypeVarTuple
 
+from shardwise.catalog.parameters import head_params
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.fitted import CONSTANTS
-from shardwise.estimator.flops import flops_per_token
+from shardwise.estimator.flops import Flops, flops_per_token, layer_flops
 from shardwise.estimator.job import Job
-from shardwise.estimator.stages import Stage, distinct_stages, split_layers
+from shardwise.estimator.stages import Stage, distinct_stages, even_chunks
 from shardwise.parallel.fabric import fabric_of
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
@@ -19,14 +20,22 @@ Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
 
+def _with_prediction_layers(job: Job, flops: Flops) -> Flops:
+    """Each joins two hidden states by a matmul, and then runs a layer and the output head."""
+    layer, count = layer_flops(job.layers[-1], job.seq_len), job.mtp_layers
+    weights = layer.weights + 6 * (head_params(job.model) + 2 * job.model.hidden**2)
+    return Flops(flops.weights + count * weights, flops.attention + count * layer.attention)
+
+
 class Workload:
     """Build one for a job, and pass it with each layout. It holds what has been worked out so far."""
 
     def __init__(self, job: Job, constants: Constants = CONSTANTS) -> None:
         self.job, self.model, self.constants = job, job.model, constants
         hardware = job.hardware
-        self.kind_of_layer = [job.layer_kinds.index(layer) for layer in job.layers]
-        self.flops_per_token = flops_per_token(job)
+        trained = job.layers + job.layers[-1:] * job.mtp_layers
+        self.kind_of_layer = [job.layer_kinds.index(layer) for layer in trained]
+        self.flops_per_token = _with_prediction_layers(job, flops_per_token(job))
 
         matmul: float = getattr(constants, f"matmul_{hardware.family.partition('-')[0]}")
         share = min(1.0, hardware.eta_C * matmul)
@@ -68,5 +77,5 @@ def remembered(
 def _stages(
     work: Workload, schedule: str, pp: int, virtual_stages: int, stated: tuple[int, ...], leading: int
 ) -> tuple[Stage, ...]:
-    chunks = stated or split_layers(work.model.layers, schedule, pp, virtual_stages)
-    return distinct_stages(work.kind_of_layer, chunks, schedule, pp, leading)
+    *chunks, last = stated or even_chunks(work.job, schedule, pp, virtual_stages)
+    return distinct_stages(work.kind_of_layer, (*chunks, last + work.job.mtp_layers), schedule, pp, leading)

@@ -44,7 +44,7 @@ class Layout(NamedTuple):
     recompute: Annotated[
         str, Key("which activations the backward pass computes again", ("none", "selective", "full"))
     ] = "none"
-    precision: Annotated[str, Key("the matmuls' number format", ("bf16", "fp16", "fp8"))] = "bf16"
+    precision: Annotated[str, Key("the matmuls' number format", ("bf16", "fp16", "fp8", "fp4"))] = "bf16"
     grad_dtype: Annotated[str, Key("the gradients' number format", ("fp32", "bf16", "fp16"))] = "fp32"
     sequence_parallel: Annotated[bool, Key("TP also splits norms and residuals")] = True
     flash_attention: Annotated[bool, Key("fused attention that stores no scores")] = True
@@ -70,6 +70,9 @@ class Layout(NamedTuple):
         Key("a token is sent for each of its experts, or once to each node and chip", ("alltoall", "deepep")),
     ] = "alltoall"
     expert_overlap: Annotated[bool, Key("one microbatch computes while another's tokens travel")] = False
+    block_scaling: Annotated[bool, Key("fp8 has a scale for each block of values, not each tensor")] = False
+    fp8_dispatch: Annotated[bool, Key("tokens go to their experts in fp8, and come back in 16 bits")] = False
+    cuda_graphs: Annotated[bool, Key("a layer's kernels are launched as one recorded graph")] = False
     framework: Annotated[str, Key("the software that runs it", _FRAMEWORKS)] = GENERIC
 
     @property
@@ -89,6 +92,11 @@ class Layout(NamedTuple):
     @property
     def grad_bytes(self) -> int:
         return 4 if self.grad_dtype == "fp32" else 2
+
+    @property
+    def is_quantized(self) -> bool:
+        """Whether the layers' matmuls take operands of 8 bits or fewer."""
+        return self.precision in ("fp8", "fp4")
 
     def settled(self) -> "Layout":
         """Without the keys that only refine a choice which it does not make."""

@@ -21,6 +21,9 @@ _JOB_HELP = {
     "global_batch": ("N", "sequences in a step"),
     "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
     "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
+    "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
+    "routing_imbalance": ("FACTOR", "the tokens that the busiest chip's experts get, over an even share"),
+    "mtp_layers": ("N", "multi-token prediction layers that are trained with the model"),
     "tokens": ("N", "the run's token budget, such as 15T"),
     "price_per_chip_hour": ("PRICE", "in any currency"),
 }

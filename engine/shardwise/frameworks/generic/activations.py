@@ -46,7 +46,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
     compiled = job.hardware.platform == "tpu"
 
     def checkpoints(recompute: str, offloads: bool) -> tuple[Checkpoint, ...]:
-        kernels = layout.precision == "fp8", layout.flash_attention, compiled
+        kernels = layout.is_quantized, layout.flash_attention, compiled
         return tuple(
             _checkpoint(layer, recompute, layout.recompute_modules, offloads, *kernels)
             for layer in job.layer_kinds

@@ -8,7 +8,7 @@ from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import book_hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.errors import InputError
-from shardwise.estimator.job import MAX_BATCH, OPTIMIZERS, Job
+from shardwise.estimator.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
 from shardwise.live.presets import Sizes, resized
 from shardwise.live.state import State
 from shardwise.live.variables import SUPPLIED_BY
@@ -17,6 +17,7 @@ from shardwise.planner.search.batch import workable_batch
 from shardwise.planner.search.space import SEARCHED
 
 _ASSUMED = ("precision", "grad_dtype", "sequence_parallel", "flash_attention", "overlap")
+_OPTIONAL = ("framework", "block_scaling", "fp8_dispatch", "cuda_graphs")
 PIN_VARIABLES = {key: f"pin_{key}" for key in SEARCHED}
 # An author's copy of planner.md may lack any other variable, which then has its default.
 NEEDED_VARIABLES = ("chips", "days", "pick", "pins", "export", *_ASSUMED)
@@ -51,14 +52,17 @@ def _choices(state: State, variables: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _assumptions(state: State) -> dict[str, Any]:
-    values = _choices(state, {key: key for key in _ASSUMED})
-    unusual = {key: value for key, value in values.items() if value != Layout._field_defaults[key]}
-    return unusual | _choices(state, {"framework": "framework"})
+    values = _choices(state, {key: key for key in (*_ASSUMED, *_OPTIONAL)})
+    return {k: value for k, value in values.items() if k == "framework" or value != Layout._field_defaults[k]}
 
 
-def _optimizer(state: State) -> str:
-    chosen = state["optimizer"] if "optimizer" in state.variables else None
-    return str(chosen) if chosen in OPTIMIZERS else OPTIMIZERS[0]
+def _job_assumptions(state: State) -> dict[str, Any]:
+    """A variable that is missing, or holds what no job takes, leaves its key at the default."""
+    found: dict[str, Any] = {}
+    for key in ASSUMED_KEYS:
+        with suppress(InputError):
+            found |= read_assumptions({key: state[key]} if key in state.variables else {})
+    return found
 
 
 def question_of(state: State) -> Question:
@@ -69,8 +73,8 @@ def question_of(state: State) -> Question:
         chips=chips,
         seq_len=seq_len,
         global_batch=min(MAX_BATCH, workable_batch(batch_tokens, seq_len, chips)),
-        optimizer=_optimizer(state),
         layout=_assumptions(state),
+        **_job_assumptions(state),
     )
     pins = _choices(state, PIN_VARIABLES)
     yours = unpinned.pinned(**pins) if pins else None

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.estimator.job import Job
-from shardwise.estimator.validity import problem
+from shardwise.estimator.validity import precision_problem, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size
@@ -48,8 +48,8 @@ def pins_words(job: Job) -> str:
 def why_none_runs(job: Job) -> str:
     """For a job on which no layout can run, whatever its memory."""
     stated = Layout(**job.layout)
-    if stated.precision == "fp8" and job.hardware.C_fp8 is None:
-        return f"the {job.hardware.name} has no fp8"
+    if lacking := precision_problem(job, stated.precision):
+        return lacking
     if not Space(Workload(replace(job, layout={})), framework_named(GENERIC)).meshes():
         return (
             f"they cannot all be shared among {job.model.heads} heads, {job.model.layers} layers and "

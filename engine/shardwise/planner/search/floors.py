@@ -46,7 +46,7 @@ def arithmetic_s(work: Workload) -> list[float]:
     job = work.job
     rate = (
         max(work.flops_per_s, work.fp8_flops_per_s)
-        if job.layout.get("precision") == "fp8"
+        if job.layout.get("precision") in ("fp8", "fp4")
         else work.flops_per_s
     )
     layers = [layer_flops(layer, job.seq_len) for layer in job.layer_kinds]

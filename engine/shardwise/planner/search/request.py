@@ -9,6 +9,7 @@ from shardwise.catalog.numbers import real_number
 from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.estimator.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
+from shardwise.estimator.validity import precision_problem
 from shardwise.parallel.layout import MAX_CHIPS, read_choices
 from shardwise.planner.search.batch import batch_note, sequences_note, workable_batch
 
@@ -33,8 +34,8 @@ def _positive(value: object, key: str, most: float, unit: str) -> float:
 def _plannable(job: Job) -> Job:
     if job.chips > MAX_PLAN_CHIPS:
         raise InputError(f"a plan can have up to {MAX_PLAN_CHIPS:,} chips, not {job.chips:,}")
-    if job.layout.get("precision") == "fp8" and job.hardware.C_fp8 is None:
-        raise InputError(f"the {job.hardware.name} has no fp8")
+    if lacking := precision_problem(job, job.layout.get("precision", "bf16")):
+        raise InputError(lacking)
     return job
 
 
