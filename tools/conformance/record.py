@@ -32,7 +32,7 @@ OFFLINE = {
     "HF_HUB_OFFLINE": "1",
 }
 SET_ASIDE_EVERY = 4
-VERDICT = ("outcome", "peak_memory_bytes", "message", "stubbed")
+VERDICT = ("outcome", "peak_memory_bytes", "message", "stubbed", "parameters")
 
 
 def unjudged(

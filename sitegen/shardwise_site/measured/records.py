@@ -32,6 +32,7 @@ class Record:
     peak_memory_bytes: float | None = None
     message: str = ""
     stubbed: list[str] = field(default_factory=list)  # what the check lacked, and had a stand-in for
+    parameters: list[int] = field(default_factory=list)  # on the first and the last rank, if it counted them
     job: dict[str, Any]  # with its whole layout
 
     @cached_property

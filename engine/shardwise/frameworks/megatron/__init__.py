@@ -1,7 +1,7 @@
 """Megatron-LM, with Transformer Engine's layers. Comments name files of megatron-core unless they say so."""
 
 from shardwise.frameworks.framework import Export, Framework
-from shardwise.frameworks.megatron import activations, choices, export, model, weights
+from shardwise.frameworks.megatron import activations, choices, export, model, traffic, weights
 from shardwise.frameworks.megatron.feature_rules import FEATURE_RULES
 from shardwise.frameworks.megatron.shape_rules import SHAPE_RULES
 
@@ -18,6 +18,6 @@ FRAMEWORK = Framework(
     layers=activations.layers,
     states=weights.states,
     buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),
-    transfers=weights.transfers,
+    transfers=traffic.transfers,
     reserve=choices.reserve,
 )

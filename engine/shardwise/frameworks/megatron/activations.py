@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from shardwise.catalog.blocks.linear_attention import CHUNK
 from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, MIXER_INPUT, SCORES
@@ -28,7 +29,15 @@ _ROUTING_BYTES = 4 * 4
 _EXPERT_OFFLOAD = ("dispatch", "expert_up")  # the inputs of the modules expert_fc1 and moe_act
 # tensor_parallel.checkpoint runs all of these again. The other modules only discard their outputs.
 _CHECKPOINTED = ("core_attn", "mlp", "moe", "shared_experts")
-_USERBUFFERS = 12  # initialize_ub, in Transformer Engine's module/base.py, makes one for each overlapped matmul
+# initialize_ub, in Transformer Engine's module/base.py, makes one for each matmul that it overlaps.
+_USERBUFFERS = 12
+
+
+class Kernels(NamedTuple):
+    quantized: bool
+    flash_attention: bool
+    cp_all_to_all: bool
+    cuda_graphs: bool
 
 
 def _saved_by_linear_attention(layer: Layer) -> dict[str, float]:
@@ -39,9 +48,11 @@ def _saved_by_linear_attention(layer: Layer) -> dict[str, float]:
     return {"conv": 2 * (conv + copies + chunk_inverse) / conv, "core_attn": 2 + 2}
 
 
-def _saved(layer: Layer, fp8: bool, flash: bool, all_to_all: bool) -> dict[str, float]:
+def _saved(layer: Layer, kernels: Kernels) -> dict[str, float]:
     """Transformer Engine's matmuls save their inputs, the outputs of fused norms too, in their own format."""
-    saved, operators = saved_tensors(layer, fp8, flash), layer.operators
+    saved, operators = saved_tensors(layer, kernels.quantized, kernels.flash_attention), layer.operators
+    if kernels.cuda_graphs:
+        saved[LAYER_INPUT] = 2 + 2  # it is copied into the graph's own buffer
     if layer.kind.moe:
         saved |= {FEED_FORWARD_INPUT: 2, "router": _ROUTING_BYTES}
     if "kv_down" in operators:
@@ -51,9 +62,9 @@ def _saved(layer: Layer, fp8: bool, flash: bool, all_to_all: bool) -> dict[str, 
     if layer.kind.attention == LINEAR:
         saved.pop(SCORES, None)
         return saved | _saved_by_linear_attention(layer)
-    if all_to_all:
+    if kernels.cp_all_to_all:
         saved["core_attn"] = 2 + 2  # once split by heads, and once by tokens
-    if not flash:
+    if not kernels.flash_attention:
         # Without dropout only the softmax stays. Keys and values are repeated for each query head.
         shape = layer.attention
         repeats = (shape.qk_width + shape.v_width) / operators["kv_proj"].width
@@ -77,9 +88,9 @@ def _selected(layer: Layer, modules: tuple[str, ...]) -> tuple[frozenset[str], f
 
 @lru_cache(maxsize=512)
 def _checkpoint(
-    layer: Layer, recompute: str, modules: tuple[str, ...], offloads: str, kernels: tuple[bool, bool, bool]
+    layer: Layer, recompute: str, modules: tuple[str, ...], offloads: str, kernels: Kernels
 ) -> Checkpoint:
-    saved = _saved(layer, *kernels)
+    saved = _saved(layer, kernels)
     if recompute == "full":
         return checkpoint(layer, saved, layer.operators, layer.operators)
     if offloads == "layers":
@@ -92,14 +103,14 @@ def _checkpoint(
 
 @lru_cache(maxsize=512)
 def _checkpoints(
-    kinds: tuple[Layer, ...], recompute: str, modules: tuple[str, ...], offloads: str, kernels: tuple[bool, bool, bool]
+    kinds: tuple[Layer, ...], recompute: str, modules: tuple[str, ...], offloads: str, kernels: Kernels
 ) -> tuple[Checkpoint, ...]:
     return tuple(_checkpoint(layer, recompute, modules, offloads, kernels) for layer in kinds)
 
 
 def layers(job: Job, layout: Layout) -> LayerExecution:
     all_to_all, modules = features.cp_all_to_all(job, layout), layout.recompute_modules
-    kernels = layout.precision == "fp8", layout.flash_attention, all_to_all
+    kernels = Kernels(layout.is_quantized, layout.flash_attention, all_to_all, layout.cuda_graphs)
     offloads = "" if "activations" not in layout.offload else "experts" if job.model.is_moe else "layers"
     overlap = float(layout.overlap)
     return LayerExecution(
@@ -113,6 +124,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         ep_overlap=float(layout.expert_overlap),
         pp_overlap=overlap,
         cp_exchange=ALL_TO_ALL if all_to_all else RING,
+        sends_need_chunks=True,
     )
 
 
@@ -153,5 +165,5 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     if features.uses_userbuffers(job, layout):
         yield Allocation("buffers", HIDDEN, 2 * _USERBUFFERS)
     if layout.dispatcher == "deepep" and features.flex_backend(job) == "hybridep":
-        # init_hybrid_ep_buffer is given the most tokens of a rank. Room for those of all its peers is assumed.
+        # init_hybrid_ep_buffer is told how many tokens a rank has. Room for all its peers' is assumed.
         yield Allocation("buffers", LAYER_INPUT, 2 * layout.ep * layout.expert_tp)

@@ -10,7 +10,7 @@ from shardwise.parallel.layout import Layout
 
 
 def cluster_refusal(job: Job) -> str | None:
-    return None if job.hardware.platform == "cuda" else "It runs only on NVIDIA's GPUs."
+    return None if features.compute_capability(job) else "It runs on NVIDIA's GPUs, from Ampere to Blackwell."
 
 
 def _modules(job: Job) -> tuple[tuple[str, ...], ...]:
@@ -44,6 +44,8 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
     usual: dict[str, Any] = {}
     if layout.ep > 1 and layout.overlap and features.can_use_flex(job, layout):
         usual["dispatcher"] = "deepep"
+    if layout.ep * layout.expert_tp > job.hardware.domain:
+        usual["expert_overlap"] = True  # the rules take it away again where it cannot run
     if features.offloads_layers(job, layout):
         # With two layers on the GPU, one can leave while the other computes.
         usual["offload_layers"] = max(1, job.model.layers - 2)

@@ -23,6 +23,8 @@ def _environment(job: Job, layout: Layout) -> Iterator[str]:
         yield "export CUDA_DEVICE_MAX_CONNECTIONS=1"
     if features.offloads_experts(job, layout):
         yield "export NVTE_CPU_OFFLOAD_V1=1"
+    if layout.cuda_graphs:
+        yield "export NCCL_GRAPH_REGISTER=0"
 
 
 def _array(name: str, flags: Iterable[str]) -> list[str]:
@@ -54,8 +56,12 @@ def _launch(job: Job, layout: Layout) -> list[str]:
     nodes = -(-job.chips // each)
     last = job.chips - (nodes - 1) * each
     processes = str(each) if last == each else f'"$((NODE_RANK == {nodes - 1} ? {last} : {each}))"'
-    where = f"on each of the {nodes:,} nodes, with NODE_RANK and MASTER_ADDR set" if nodes > 1 else "on one node"
-    meeting = '--node-rank "${NODE_RANK:?}" --master-addr "${MASTER_ADDR:?}" --master-port "${MASTER_PORT:-29500}"'
+    where = (
+        f"on each of the {nodes:,} nodes, with NODE_RANK and MASTER_ADDR set" if nodes > 1 else "on one node"
+    )
+    meeting = (
+        '--node-rank "${NODE_RANK:?}" --master-addr "${MASTER_ADDR:?}" --master-port "${MASTER_PORT:-29500}"'
+    )
     # An untrained router is uneven, and the estimate is for even routing.
     routing = " --moe-router-force-load-balancing" if job.model.is_moe else ""
     return [

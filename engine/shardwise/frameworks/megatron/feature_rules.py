@@ -1,8 +1,10 @@
 """The features that Megatron-LM lacks, or does not combine. Most checks are in transformer_config.py."""
 
 from shardwise.estimator.job import Job
+from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.framework import Objection, rule
 from shardwise.frameworks.megatron import features
+from shardwise.frameworks.megatron.recipes import stores_fp8
 from shardwise.parallel.layout import Layout
 
 _MODULES = ("layernorm", "mla_up_proj", "core_attn", "mlp", "moe_act", "shared_experts", "moe")
@@ -67,6 +69,10 @@ def offloaded_state(job: Job, layout: Layout) -> Objection | None:
     if "optimizer" in layout.offload and (layout.zero != 1 or job.optimizer != "adamw"):
         reason = "It runs only the distributed optimizer on the CPU, which is ZeRO-1, and only as fp32 AdamW."
         return Objection(reason, _without(layout, "optimizer"))
+    if "optimizer" in layout.offload and stores_fp8(job, layout):
+        return Objection(
+            "Its optimizer on the CPU does not update fp8 weights.", _without(layout, "optimizer")
+        )
     return None
 
 
@@ -80,9 +86,15 @@ def offloading_in_pipeline(job: Job, layout: Layout) -> Objection | None:
 @rule("offload", "recompute", "recompute_modules")
 def offloading_with_recomputation(job: Job, layout: Layout) -> Objection | None:
     if features.offloads_layers(job, layout) and layout.recompute != "none":
-        return Objection("It does not both offload dense layers and recompute.", _without(layout, "activations"))
-    if features.offloads_experts(job, layout) and (layout.recompute == "full" or "moe" in layout.recompute_modules):
-        return Objection("It has nothing to offload from experts that it recomputes.", _without(layout, "activations"))
+        return Objection(
+            "It does not both offload dense layers and recompute.", _without(layout, "activations")
+        )
+    if features.offloads_experts(job, layout) and (
+        layout.recompute == "full" or "moe" in layout.recompute_modules
+    ):
+        return Objection(
+            "It has nothing to offload from experts that it recomputes.", _without(layout, "activations")
+        )
     return None
 
 
@@ -101,8 +113,12 @@ def offloaded_layers(job: Job, layout: Layout) -> Objection | None:
 def dispatcher(job: Job, layout: Layout) -> Objection | None:
     if layout.dispatcher == "deepep" and not features.can_use_flex(job, layout):
         return Objection(
-            "Its flex dispatcher is planned only in bf16 or fp8, from Hopper on, and among 2, 4, 8 … 128 GPUs.",
+            "Its flex dispatcher is planned from Hopper on, among 2, 4, 8 … 128 GPUs, and not in fp16.",
             {"dispatcher": "alltoall"},
+        )
+    if layout.fp8_dispatch:  # moe/fused_a2a.py
+        return Objection(
+            "It sends tokens in 16 bits by alltoall, DeepEP and HybridEP.", {"fp8_dispatch": False}
         )
     return None
 
@@ -112,7 +128,9 @@ def expert_overlap_schedule(job: Job, layout: Layout) -> Objection | None:
     if not layout.expert_overlap:
         return None
     if layout.ep == 1 or not layout.overlap or job.microbatches(layout) == 1:
-        return Objection("It hides expert traffic only with ep, overlap and a second microbatch.", _NO_OVERLAP)
+        return Objection(
+            "It hides expert traffic only with ep, overlap and a second microbatch.", _NO_OVERLAP
+        )
     if layout.pp > 1 and layout.schedule != "interleaved":
         return Objection("It hides expert traffic in a pipeline only if that is interleaved.", _NO_OVERLAP)
     return None
@@ -125,7 +143,30 @@ def expert_overlap_recomputation(job: Job, layout: Layout) -> Objection | None:
     if "moe" in layout.recompute_modules:
         return Objection("It does not hide expert traffic while it recomputes the moe module.", _NO_OVERLAP)
     if layout.recompute == "full" and features.uses_fsdp(layout):  # combined_1f1b.py
-        return Objection("It does not hide expert traffic under Megatron-FSDP with full recomputation.", _NO_OVERLAP)
+        return Objection(
+            "It does not hide expert traffic under Megatron-FSDP with full recomputation.", _NO_OVERLAP
+        )
+    if layout.recompute == "full" and job.mtp_layers > 1:
+        return Objection(
+            "It does not hide expert traffic while it recomputes prediction layers.", _NO_OVERLAP
+        )
+    return None
+
+
+@rule("pp", "schedule", "virtual_stages", "stage_layers", "recompute_layers")
+def prediction_layers(job: Job, layout: Layout) -> Objection | None:
+    """The block method passes them by (_checkpointed_forward, in multi_token_prediction.py)."""
+    if job.mtp_layers and layout.recompute_layers and layout.recompute_layers > chunk_layers(job, layout)[-1]:
+        return Objection("It recomputes prediction layers only with all the others.", {"recompute_layers": 0})
+    return None
+
+
+@rule("cuda_graphs", "zero", "recompute", "offload")
+def cuda_graphs(job: Job, layout: Layout) -> Objection | None:
+    moves = layout.recompute == "full" or features.offloads_layers(job, layout) or features.uses_fsdp(layout)
+    if layout.cuda_graphs and moves:
+        reason = "Its graphs of layers do not go with full recomputation, offloaded layers or Megatron-FSDP."
+        return Objection(reason, {"cuda_graphs": False})
     return None
 
 
@@ -142,4 +183,6 @@ FEATURE_RULES = (
     dispatcher,
     expert_overlap_schedule,
     expert_overlap_recomputation,
+    prediction_layers,
+    cuda_graphs,
 )

@@ -10,8 +10,8 @@ _DEEPEP_GROUPS = (2, 4, 8, 16, 32, 64, 128)
 
 
 def compute_capability(job: Job) -> int:
-    """A GPU of no known family is taken for a Hopper."""
-    return _CAPABILITIES.get(job.hardware.family, _HOPPER)
+    """0 for a chip that it is not known to run on."""
+    return _CAPABILITIES.get(job.hardware.family, 0) if job.hardware.platform == "cuda" else 0
 
 
 def is_blackwell(job: Job) -> bool:
@@ -21,11 +21,6 @@ def is_blackwell(job: Job) -> bool:
 def uses_fsdp(layout: Layout) -> bool:
     """Megatron-FSDP. ZeRO-1 is the distributed optimizer."""
     return layout.zero >= 2
-
-
-def gathers_fp8(layout: Layout) -> bool:
-    """Sharded weights are stored in fp8, since a cached copy of each whole matrix would undo the sharding."""
-    return layout.zero == 3 and layout.precision == "fp8"
 
 
 def is_precision_aware(job: Job, layout: Layout) -> bool:
@@ -72,6 +67,13 @@ def can_use_flex(job: Job, layout: Layout) -> bool:
         and compute_capability(job) >= _HOPPER
         and layout.precision != "fp16"
     )
+
+
+def graphed_modules(job: Job, layout: Layout) -> tuple[str, ...]:
+    """The parts of a layer that are captured. Routed experts cannot be, since their shapes change."""
+    dense = any(not layer.kind.moe for layer in job.layer_kinds) and not layout.expert_overlap
+    routing = any(layer.kind.moe for layer in job.layer_kinds) and "moe" not in layout.recompute_modules
+    return ("attn", *("mlp",) * dense, *("moe_router", "moe_preprocess") * routing)
 
 
 def offloads_experts(job: Job, layout: Layout) -> bool:

@@ -6,6 +6,7 @@ from itertools import groupby
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.megatron import features
+from shardwise.frameworks.megatron.recipes import recipe_of, stores_fp8
 from shardwise.parallel.layout import Layout
 
 
@@ -36,19 +37,19 @@ def _experts(job: Job, layout: Layout) -> Iterator[str]:
     yield from ("--moe-grouped-gemm", "--moe-permute-fusion", "--moe-router-dtype fp32")
 
 
-def _layer_layout(chunks: Sequence[int]) -> str:
-    """E is the embedding, t a layer and L the loss; a bar ends a chunk, and *n repeats."""
+def _layer_layout(chunks: Sequence[int], mtp_layers: int) -> str:
+    """E is the embedding, t a layer, m a prediction layer and L the loss. A bar ends a chunk."""
     first, *middle, last = (f"t*{layers}" if layers > 1 else "t" * layers for layers in chunks)
     runs = [(chunk, len(list(same))) for chunk, same in groupby(middle)]
     between = "".join(f"({chunk}|)*{repeats}," if repeats > 1 else f"{chunk}|" for chunk, repeats in runs)
-    return f"E{first}|{between}{last}L"
+    return f"E{first}|{between}{last}{'m' * mtp_layers}L"
 
 
 def _pipeline(job: Job, layout: Layout) -> Iterator[str]:
     chunks = chunk_layers(job, layout)
     if len(set(chunks)) > 1:
         # The number of chunks in this string sets the virtual stages too.
-        yield f"--pipeline-model-parallel-layout '{_layer_layout(chunks)}'"
+        yield f"--pipeline-model-parallel-layout '{_layer_layout(chunks, job.mtp_layers)}'"
     elif layout.virtual_stages > 1:
         yield f"--num-virtual-stages-per-pipeline-rank {layout.virtual_stages}"
 
@@ -60,7 +61,8 @@ def _sharding(job: Job, layout: Layout) -> Iterator[str]:
             yield f"--num-distributed-optimizer-instances {layout.replicas}"
     if features.uses_fsdp(layout):
         yield "--use-megatron-fsdp"
-        yield f"--data-parallel-sharding-strategy {'optim_grads_params' if layout.zero == 3 else 'optim_grads'}"
+        strategy = "optim_grads_params" if layout.zero == 3 else "optim_grads"
+        yield f"--data-parallel-sharding-strategy {strategy}"
         yield f"--megatron-fsdp-main-grads-dtype {layout.grad_dtype}"
         yield f"--megatron-fsdp-grad-comm-dtype {layout.grad_dtype}"
         yield "--ckpt-format fsdp_dtensor"
@@ -101,9 +103,9 @@ def _activations(job: Job, layout: Layout) -> Iterator[str]:
 
 def _arithmetic(job: Job, layout: Layout) -> Iterator[str]:
     yield "--fp16" if layout.precision == "fp16" else "--bf16"
-    if layout.precision == "fp8":
-        yield from ("--fp8-format hybrid", "--fp8-recipe tensorwise")
-    if features.gathers_fp8(layout):
+    if recipe := recipe_of(job, layout):
+        yield from recipe.flags
+    if stores_fp8(job, layout):
         yield "--fp8-param-gather"
     if layout.grad_dtype == "fp32":
         yield "--accumulate-allreduce-grads-in-fp32"
@@ -128,6 +130,9 @@ def _overlap(job: Job, layout: Layout) -> Iterator[str]:
         yield "--tp-comm-overlap"
     if layout.expert_overlap:
         yield "--overlap-moe-expert-parallel-comm"
+    if layout.cuda_graphs:
+        yield from ("--cuda-graph-impl transformer_engine", "--te-rng-tracker")
+        yield f"--cuda-graph-modules {' '.join(features.graphed_modules(job, layout))}"
 
 
 def parallelism_flags(job: Job, layout: Layout) -> list[str]:

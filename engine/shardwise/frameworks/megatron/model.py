@@ -1,11 +1,22 @@
 """The models that GPTModel can build, and the flags that describe one."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from itertools import groupby
 
-from shardwise.catalog.layers import layer_stack
-from shardwise.catalog.model import LINEAR, Model
+from shardwise.catalog.model import LINEAR, ORDINARY, Model
 from shardwise.estimator.job import Job
+
+# The fields of a Model that are written below, or refused by name. Any other must be at its default.
+_KNOWN = (
+    "name", "layers", "hidden", "ffn", "heads", "kv_heads", "head_dim", "vocab", "gated", "tied_embeddings",
+    "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
+    "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
+    "attention_pattern", "mla", "linear", "attention_gate", "attention_sinks", "extra_width", "qk_norm",
+    "layer_norms", "outer_norms", "norm_bias", "qkv_bias", "out_bias", "mlp_bias", "router_bias",
+    "head_bias", "positions", "embedding_width",
+)  # fmt: skip
+_OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
 
 def _missing_attention(model: Model) -> Iterator[str]:
@@ -27,7 +38,7 @@ def _missing_attention(model: Model) -> Iterator[str]:
 
 def _missing_structure(model: Model) -> Iterator[str]:
     if model.layer_norms != 2 or model.outer_norms != 1:
-        yield "other arrangement of norms than one before each block and one before the head"
+        yield "norms but one before each block and one before the head"
     if model.embedding_width not in (0, model.hidden):
         yield "embedding of another width than the model's"
     if model.head_bias:
@@ -42,8 +53,14 @@ def refusal(job: Job) -> str | None:
     model = job.model
     if model.sparse or model.low_rank:
         return "Its sparse and compressed attention are experimental, and Shardwise does not describe them."
+    if others := [field.name for field in _OTHER_FIELDS if getattr(model, field.name) != field.default]:
+        return f"Its flags are not written for a model with {', '.join(others)}."
+    if any(layer.kind.attention not in (ORDINARY, LINEAR) for layer in job.layer_kinds):
+        return "Its flags are written only for layers of softmax or linear attention."
     if missing := [*_missing_attention(model), *_missing_structure(model)]:
         return f"Its GPT model has no {missing[0]}."
+    if job.mtp_layers and (model.positions or job.layers[-1].kind.attention == LINEAR):
+        return "Its prediction layers take neither learned positions nor linear attention."
     if 0 < model.positions < job.seq_len:
         return f"It needs a learned position for each token, and this model has {model.positions:,}."
     return None
@@ -64,7 +81,7 @@ def _pattern(marks: Iterable[bool]) -> str:
 
 
 def _attention(job: Job) -> Iterator[str]:
-    model, kinds = job.model, [layer.kind for layer in layer_stack(job.model)]
+    model, kinds = job.model, [layer.kind for layer in job.layers]
     yield f"--num-attention-heads {model.heads}"
     if mla := model.mla:
         yield "--multi-latent-attention"
@@ -99,12 +116,13 @@ def _attention(job: Job) -> Iterator[str]:
         yield f"--linear-conv-kernel-dim {linear.conv_kernel}"
 
 
-def _experts(model: Model) -> Iterator[str]:
+def _experts(job: Job) -> Iterator[str]:
+    model = job.model
     yield f"--num-experts {model.experts}"
     yield f"--moe-router-topk {model.top_k}"
     yield f"--moe-ffn-hidden-size {model.expert_ffn}"
     if model.dense_layers:
-        yield f"--moe-layer-freq {_pattern(layer.kind.moe for layer in layer_stack(model))}"
+        yield f"--moe-layer-freq {_pattern(layer.kind.moe for layer in job.layers)}"
     if model.expert_latent:
         yield f"--moe-latent-size {model.expert_latent}"
     if model.shared_experts:
@@ -123,11 +141,13 @@ def _experts(model: Model) -> Iterator[str]:
 def model_flags(job: Job) -> Iterator[str]:
     model = job.model
     yield f"--num-layers {model.layers}"
+    if job.mtp_layers:
+        yield f"--mtp-num-layers {job.mtp_layers}"
     yield f"--hidden-size {model.hidden}"
     yield f"--ffn-hidden-size {model.ffn}"
     yield from _attention(job)
     if model.is_moe:
-        yield from _experts(model)
+        yield from _experts(job)
     if model.gated:
         yield "--swiglu"
     yield f"--normalization {'LayerNorm' if model.norm_bias else 'RMSNorm'}"

@@ -9,9 +9,13 @@ from shardwise.frameworks.framework import Objection, rule
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.matrices import matrices_of
 from shardwise.frameworks.megatron.model import has_linear_attention
+from shardwise.frameworks.megatron.recipes import recipe_of
 from shardwise.parallel.layout import Layout
 
-_FP8_MULTIPLE = 16  # assert_dim_for_fp8_exec, in Transformer Engine's utils.py
+
+def _multiple(job: Job, layout: Layout) -> int:
+    recipe = recipe_of(job, layout)
+    return recipe.multiple if recipe else 1
 
 
 @rule("tp")
@@ -20,13 +24,16 @@ def heads(job: Job, layout: Layout) -> Objection | None:
     if model.heads % tp:
         return Objection(f"It needs tp to divide the {model.heads:,} heads.")
     if not model.mla and model.kv_heads % tp and tp % model.kv_heads:
-        return Objection(f"It needs tp to divide the {model.kv_heads:,} KV heads, or to be a multiple of them.")
+        return Objection(
+            f"It needs tp to divide the {model.kv_heads:,} KV heads, or to be a multiple of them."
+        )
     return None
 
 
 @lru_cache(maxsize=512)
-def _uneven_width(layers: tuple[Layer, ...], splits: tuple[str, ...], ranks: int, fp8: bool) -> str | None:
-    multiple = _FP8_MULTIPLE if fp8 else 1
+def _uneven_width(
+    layers: tuple[Layer, ...], splits: tuple[str, ...], ranks: int, multiple: int
+) -> str | None:
     for matrix in matrices_of(layers):
         if matrix.split not in splits:
             continue
@@ -35,13 +42,14 @@ def _uneven_width(layers: tuple[Layer, ...], splits: tuple[str, ...], ranks: int
         if cut % shards:
             return f"It cannot split a matrix that is {cut:,} wide among {shards:,} ranks."
         if (cut // shards) % multiple or whole % multiple:
-            return f"Its fp8 matmuls need multiples of 16, and a rank has a matrix of {cut // shards:,} × {whole:,}."
+            held = f"{cut // shards:,} × {whole:,}"
+            return f"Its quantized matmuls need multiples of {multiple}, and a rank has a matrix of {held}."
     return None
 
 
 @rule("tp", "precision")
 def dense_widths(job: Job, layout: Layout) -> Objection | None:
-    reason = _uneven_width(job.layer_kinds, (COLUMNS, ROWS, TOKENS), layout.tp, layout.precision == "fp8")
+    reason = _uneven_width(job.layer_kinds, (COLUMNS, ROWS, TOKENS), layout.tp, _multiple(job, layout))
     return Objection(reason) if reason else None
 
 
@@ -50,14 +58,16 @@ def expert_widths(job: Job, layout: Layout) -> Objection | None:
     if job.model.is_moe and job.model.mlp_bias and layout.expert_tp > 1:
         return Objection("It does not split experts that have biases.", {"expert_tp": 1})
     splits = EXPERT_COLUMNS, EXPERT_ROWS
-    reason = _uneven_width(job.layer_kinds, splits, layout.expert_tp, layout.precision == "fp8")
+    reason = _uneven_width(job.layer_kinds, splits, layout.expert_tp, _multiple(job, layout))
     return Objection(reason) if reason else None
 
 
 @rule("tp", "sequence_parallel")
 def experts_under_tp(job: Job, layout: Layout) -> Objection | None:
     if job.model.is_moe and layout.tp > 1 and not layout.sequence_parallel:
-        return Objection("It trains experts under TP only with sequence parallelism.", {"sequence_parallel": True})
+        return Objection(
+            "It trains experts under TP only with sequence parallelism.", {"sequence_parallel": True}
+        )
     return None
 
 
@@ -65,12 +75,19 @@ def experts_under_tp(job: Job, layout: Layout) -> Objection | None:
 def sequence(job: Job, layout: Layout) -> Objection | None:
     seq_len, cp = job.seq_len, layout.cp
     if cp > 1 and seq_len % (2 * cp):
-        return Objection(f"It cuts a sequence into 2 × cp pieces, and {2 * cp:,} does not divide {seq_len:,}.")
+        return Objection(
+            f"It cuts a sequence into 2 × cp pieces, and {2 * cp:,} does not divide {seq_len:,}."
+        )
     ranks = cp * layout.tp if layout.sequence_parallel else cp
     if seq_len % ranks:
-        return Objection(f"Its sequence parallelism needs tp × cp, which is {ranks:,}, to divide {seq_len:,} tokens.")
-    if layout.precision == "fp8" and (seq_len // ranks) % _FP8_MULTIPLE:
-        return Objection(f"Its fp8 matmuls need multiples of 16, and a rank has {seq_len // ranks:,} tokens.")
+        return Objection(
+            f"Its sequence parallelism needs tp × cp, which is {ranks:,}, to divide {seq_len:,} tokens."
+        )
+    tokens, multiple = seq_len // ranks, _multiple(job, layout)
+    if tokens % multiple:
+        return Objection(
+            f"Its quantized matmuls need multiples of {multiple}, and a rank has {tokens:,} tokens."
+        )
     return None
 
 
@@ -79,9 +96,7 @@ def linear_attention_heads(job: Job, layout: Layout) -> Objection | None:
     """The value heads are a multiple of the key heads."""
     linear, ranks = job.model.linear, layout.tp * layout.cp
     if linear and linear.key_heads % ranks and has_linear_attention(job):
-        return Objection(
-            f"It needs tp × cp, which is {ranks:,}, to divide linear attention's {linear.key_heads:,} key heads."
-        )
+        return Objection(f"It needs tp × cp to divide linear attention's {linear.key_heads:,} key heads.")
     return None
 
 

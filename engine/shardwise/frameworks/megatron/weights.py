@@ -1,4 +1,4 @@
-"""Weights, gradients and optimizer state in Megatron-LM: how wide each is, and when it moves."""
+"""Weights, gradients and optimizer state in Megatron-LM: how wide each is, and their buffers."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -6,30 +6,26 @@ from functools import lru_cache
 from shardwise.catalog.blocks.operator import EXPERT_COLUMNS, EXPERT_ROWS
 from shardwise.catalog.layers import Layer
 from shardwise.estimator.execution import (
-    AMONG_REPLICAS,
-    AMONG_SHARDS,
     BACKWARD,
     BYTES,
     EMBEDDING,
     HEAD,
-    IN_HBM,
-    IN_HOST,
     LAST_BACKWARD,
     LAYER,
     LOSS,
     MATRICES,
+    MOMENTS,
     PARAMETERS,
-    TO_HOST,
     UPDATE,
     WHOLE,
     Allocation,
     Shards,
-    Transfer,
     zero_shards,
 )
 from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.matrices import matrices_of
+from shardwise.frameworks.megatron.recipes import MXFP8, recipe_of, stores_fp8
 from shardwise.parallel.layout import Layout
 
 _MOMENT_BYTES = {"adamw": 4 + 4, "adamw-bf16": 2 + 2, "adamw-8bit": 1 + 1, "muon": 4}
@@ -37,45 +33,61 @@ _PASSES = (LOSS, BACKWARD, LAST_BACKWARD)
 _QUEUED_GRADIENTS = 1e9  # elements; the most that suggested_RS_queue_capacity is, in megatron_fsdp.py
 
 
-def _owners(layout: Layout) -> Shards:
+def optimizer_shards(layout: Layout) -> Shards:
     return zero_shards(layout) if layout.zero else WHOLE
 
 
 def _steps_on_model_weights(job: Job, layout: Layout) -> bool:
-    """FusedAdam then holds the master weights itself, and reads gradients as they are (optimizer_config.py)."""
+    """FusedAdam then holds the master weights, and reads gradients as they are (optimizer_config.py)."""
     return features.is_precision_aware(job, layout) and layout.precision != "fp8" and layout.zero == 1
 
 
-def _optimizer_bytes(job: Job, layout: Layout) -> int:
+def optimizer_bytes(job: Job, layout: Layout) -> int:
     """There are always master weights. FusedAdam stores only the 16 bits that a bf16 weight lacks."""
-    remainders = _steps_on_model_weights(job, layout) and layout.precision == "bf16"
+    remainders = _steps_on_model_weights(job, layout) and layout.precision != "fp16"
     return (2 if remainders and "optimizer" not in layout.offload else 4) + _MOMENT_BYTES[job.optimizer]
 
 
+def _quantized_weights(job: Job, layout: Layout) -> Iterator[Allocation]:
+    """What the layers' matrices take beyond their two bytes."""
+    recipe = recipe_of(job, layout)
+    if recipe is None:
+        return
+    all_copies = recipe.copies * recipe.bytes_each
+    if not stores_fp8(job, layout):
+        yield Allocation("weights", MATRICES, all_copies)  # cached for the step's later microbatches
+    elif layout.zero == 3:
+        # A transpose is made again from the gathered matrix, but MXFP8's second copy has other scales.
+        stored = all_copies if recipe is MXFP8 else recipe.bytes_each
+        yield Allocation("weights", MATRICES, stored - 2, zero_shards(layout))
+    else:
+        yield Allocation("weights", MATRICES, all_copies - 2)
+
+
 def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
-    shards, owners = zero_shards(layout), _owners(layout)
+    shards, owners = zero_shards(layout), optimizer_shards(layout)
     on_host = "optimizer" in layout.offload
+    state = optimizer_bytes(job, layout) + 4 * on_host  # the host has an fp32 copy of the gradients too
     held = [
         Allocation("weights", PARAMETERS, 2, shards if layout.zero == 3 else WHOLE),
-        Allocation("gradients", PARAMETERS, layout.grad_bytes, shards if features.uses_fsdp(layout) else WHOLE),
-        # On the host there is an fp32 copy of the gradients too.
-        Allocation("optimizer", PARAMETERS, _optimizer_bytes(job, layout) + 4 * on_host, owners, on_host=on_host),
+        Allocation("gradients", PARAMETERS, layout.grad_bytes, shards if layout.zero >= 2 else WHOLE),
+        Allocation("optimizer", PARAMETERS, state, owners, on_host=on_host),
     ]
-    if features.gathers_fp8(layout):
-        held.append(Allocation("weights", MATRICES, -1, shards))  # the matrices have one byte, not two
-    elif layout.precision == "fp8":
-        # The cast is cached for the step's later microbatches. Before Blackwell its transpose is too.
-        held.append(Allocation("weights", MATRICES, 1 if features.is_blackwell(job) else 2))
+    if job.mtp_layers and layout.pp > 1:
+        # Prediction layers need a copy of the embedding, which is as large as the head beside them.
+        held += [one._replace(sized_by=HEAD) for one in held]
     if job.optimizer == "muon":
         held += (Allocation("optimizer", table, 4, owners) for table in (EMBEDDING, HEAD))  # these use Adam
-    return tuple(held)
+    return (*held, *_quantized_weights(job, layout))
 
 
 @lru_cache(maxsize=256)
 def _matrix_sizes(kinds: tuple[Layer, ...], tp: int, expert_tp: int) -> tuple[float, float, float]:
-    """Elements in a rank's part of one matrix of each shape, in its largest part, and in the largest whole."""
+    """Elements in a rank's part of one matrix of each shape, in the largest part, and in the largest."""
     wholes = [matrix.inputs * matrix.outputs for matrix in matrices_of(kinds)]
-    parts = [whole / matrix.ranks(tp, expert_tp) for whole, matrix in zip(wholes, matrices_of(kinds), strict=True)]
+    parts = [
+        whole / matrix.ranks(tp, expert_tp) for whole, matrix in zip(wholes, matrices_of(kinds), strict=True)
+    ]
     return sum(parts), max(parts), max(wholes)
 
 
@@ -85,7 +97,9 @@ def _queued_gradients(kinds: tuple[Layer, ...], tp: int, expert_ranks: int) -> f
 
     def held(layer: Layer) -> float:
         routed = EXPERT_COLUMNS, EXPERT_ROWS
-        return sum(one.params / (expert_ranks if one.split in routed else tp) for one in layer.operators.values())
+        return sum(
+            one.params / (expert_ranks if one.split in routed else tp) for one in layer.operators.values()
+        )
 
     return min(_QUEUED_GRADIENTS, 2 * max(map(held, kinds)))
 
@@ -94,8 +108,9 @@ def _fsdp_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     """A layer is a unit. The embedding and the head belong to none, so their weights stay gathered."""
     grad_bytes = layout.grad_bytes
     if layout.zero == 3:
-        # The layer at work and the next. In fp8, before Blackwell, the first has its transposes too.
-        gathered = 2 * 1 + (not features.is_blackwell(job)) if features.gathers_fp8(layout) else 2 * 2
+        # The layer at work, with any second copy, and the next.
+        recipe = recipe_of(job, layout) if stores_fp8(job, layout) else None
+        gathered = (recipe.copies + 1) * recipe.bytes_each if recipe else 2 * 2
         yield Allocation("buffers", LAYER, gathered, during=_PASSES)
         yield Allocation("buffers", EMBEDDING, 2, during=_PASSES)
         if not job.model.tied_embeddings:
@@ -113,17 +128,19 @@ def _fsdp_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
 def _update_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     if "optimizer" in layout.offload:
         return
+    # A graph's activations are never given back, so nothing can use their room.
+    during = MOMENTS if layout.cuda_graphs else (UPDATE,)
     if layout.grad_bytes < 4 and not features.uses_fsdp(layout) and not _steps_on_model_weights(job, layout):
         # _copy_model_grads_to_main_grads, in distrib_optimizer.py
-        yield Allocation("buffers", PARAMETERS, 4, _owners(layout), during=(UPDATE,))
+        yield Allocation("buffers", PARAMETERS, 4, optimizer_shards(layout), during=during)
     if job.optimizer == "adamw-8bit":
         # FusedAdam.step widens all the moments before it updates any.
-        yield Allocation("buffers", PARAMETERS, 4 + 4, _owners(layout), during=(UPDATE,))
+        yield Allocation("buffers", PARAMETERS, 4 + 4, optimizer_shards(layout), during=during)
     if job.optimizer == "muon":
         _, part, whole = _matrix_sizes(job.layer_kinds, layout.tp, layout.expert_tp)
         # A rank owns whole matrices, so up to one more than its share. Newton-Schulz gathers each over TP.
         yield Allocation("optimizer", BYTES, (4 + 4) * part * bool(layout.zero))
-        yield Allocation("buffers", BYTES, 3 * 4 * whole, during=(UPDATE,))
+        yield Allocation("buffers", BYTES, 3 * 4 * whole, during=during)
 
 
 def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
@@ -132,36 +149,9 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     yield Allocation("buffers", BYTES, 2 * shapes)
     yield Allocation("buffers", HEAD, 2)
     # The table's gradient is made whole before it is added. Interleaving has freed only one chunk by then.
-    yield Allocation("buffers", EMBEDDING, 2, during=(BACKWARD if layout.virtual_stages > 1 else LAST_BACKWARD,))
+    yield Allocation(
+        "buffers", EMBEDDING, 2, during=(BACKWARD if layout.virtual_stages > 1 else LAST_BACKWARD,)
+    )
     if features.uses_fsdp(layout):
         yield from _fsdp_buffers(job, layout)
     yield from _update_buffers(job, layout)
-
-
-def _between_chips(job: Job, layout: Layout) -> Iterator[Transfer]:
-    shards, fsdp, grad_bytes = zero_shards(layout), features.uses_fsdp(layout), layout.grad_bytes
-    overlapped = layout.overlap or fsdp  # Megatron-FSDP turns its overlap on by itself
-    yield Transfer(AMONG_SHARDS, grad_bytes, shards, fsdp, overlapped)
-    yield Transfer(AMONG_REPLICAS, grad_bytes, shards, False, overlapped)
-    if not layout.zero or job.optimizer == "muon":
-        yield Transfer(AMONG_SHARDS, grad_bytes, shards, False, overlapped)  # the second half of an AllReduce
-    if layout.zero == 3:
-        yield from [Transfer(AMONG_SHARDS, 1 if features.gathers_fp8(layout) else 2, shards, True, True)] * 2
-    elif layout.zero:
-        yield Transfer(AMONG_SHARDS, 2, shards, False, layout.overlap)
-
-
-def _update(job: Job, layout: Layout) -> Iterator[Transfer]:
-    owners, state, grad_bytes = _owners(layout), _optimizer_bytes(job, layout), layout.grad_bytes
-    # The gradient buffer is cleared, and scaled before it is reduced.
-    yield Transfer(IN_HBM, 3 * grad_bytes, zero_shards(layout) if features.uses_fsdp(layout) else WHOLE)
-    if "optimizer" in layout.offload:
-        yield Transfer(TO_HOST, 4 + 4, owners)  # gradients out, and master weights back
-        yield Transfer(IN_HOST, 2 * state + 4, owners)
-    else:
-        # Gradients are read for their norm, clipped and read again. Master weights are copied to the model's.
-        yield Transfer(IN_HBM, 2 * state + 4 * grad_bytes + 4 + 2, owners)
-
-
-def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
-    return (*_between_chips(job, layout), *_update(job, layout))
