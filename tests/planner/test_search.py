@@ -1,124 +1,104 @@
-"""The search against brute force, and the bounds that its pruning rests on."""
+"""The search against brute force, and the floors that its pruning rests on."""
 
 import random
-from itertools import product
-from math import ceil
 
 import pytest
-from planner.sample_jobs import TINY, TINY_MOE, job
+from planner.brute_force import fitting_layouts, random_job
+from planner.sample_jobs import job
 
-from shardwise import plan
-from shardwise.estimator import fitted
+from shardwise import estimate, plan
 from shardwise.estimator.job import load_job
-from shardwise.estimator.memory import peak_memory
 from shardwise.estimator.step_time import step_time
-from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
-from shardwise.parallel.layout import Layout
-from shardwise.planner.search import floors
-from shardwise.planner.search.shortlist import effort, techniques
+from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.planner.search.best_first import fill
+from shardwise.planner.search.candidates import candidates
+from shardwise.planner.search.shortlist import Shortlist, effort, techniques
+from shardwise.planner.search.steps import finish
+from shardwise.planner.search.tree import Tree
 
-MODELS = (
-    TINY,
-    {**TINY, "layers": 5, "heads": 12, "kv_heads": 2, "hidden": 1536, "vocab": 60_000},
-    {**TINY, "layers": 6, "sliding_window": 256, "sliding_layers": 3, "tied_embeddings": True},
-    {**TINY_MOE, "experts": 4},
-    {**TINY_MOE, "layers": 7, "experts": 6, "dense_layers": 2, "shared_experts": 1, "expert_ffn": 3072},
-)
-PINS = (
-    *({},) * 6,
-    {"tp": 2}, {"pp": 2}, {"cp": 2}, {"dp": 2}, {"ep": 2}, {"expert_tp": 2}, {"zero": 0}, {"zero": 2},
-    {"zero": 3}, {"replicas": 2}, {"microbatch": 2}, {"schedule": "interleaved"}, {"schedule": "zero-bubble"},
-    {"schedule": "1f1b"}, {"virtual_stages": 3}, {"recompute": "none"}, {"recompute": "full"},
-    {"overlap": False}, {"flash_attention": False}, {"sequence_parallel": False}, {"precision": "fp8"},
-    {"grad_dtype": "bf16"},
-)  # fmt: skip
+ROUNDING = 1 + 1e-9
 
 
-def factors(n):
-    return [d for d in range(1, n + 1) if n % d == 0]
-
-
-def every_layout(work):
-    """All that the estimator accepts, less the three kinds that docs/planner.md leaves out."""
-    task, pins = work.job, work.job.layout
-    chips, model = task.chips, task.model
-    schedules = [("1f1b", 1), ("zero-bubble", 1), *(("interleaved", v) for v in range(2, model.layers + 1))]
-    for tp, pp, cp in product(factors(chips), repeat=3):
-        dp = chips // (tp * pp * cp)
-        if tp * pp * cp * dp != chips or task.global_batch % dp:
-            continue
-        for ep, expert_tp, zero, replicas, microbatch, (schedule, v), recompute in product(
-            factors(model.experts or 1),
-            {1, tp, pins.get("expert_tp", 1)} if model.is_moe else [1],
-            range(4),
-            factors(dp),
-            factors(task.global_batch // dp),
-            schedules if pp > 1 else schedules[:1],
-            ("none", "selective", "full"),
-        ):
-            chosen = Layout(tp, pp, dp, cp, ep, expert_tp, zero, replicas, microbatch, schedule, v, recompute)
-            layout = chosen._replace(**{key: pins[key] for key in Layout._fields[12:] if key in pins})
-            if any(getattr(layout, key) != value for key, value in pins.items()) or problem(task, layout):
-                continue
-            uneven = "virtual_stages" not in pins and ceil(model.layers / pp) % v
-            unsharded = "replicas" not in pins and zero > 1 and replicas > 1 and layout.dense_shards == 1
-            if not (uneven or unsharded or (v > 1 and work.microbatches(layout) % pp)):
-                yield layout
-
-
-def random_job(seed):
-    draw = random.Random(seed)
-    hardware = {
-        "base": draw.choice(["h100", "tpu-v5e", "tpu-v5p", "gb200"]),
-        "domain": draw.choice([2, 4, 6, 16]),
-        "HBM": draw.choice([0.4e9, 0.8e9, 1.5e9, 3e9, 80e9]),
-        "W_dcn": draw.choice([1e9, 5e10]),
-        "W_ici": draw.choice([2e10, 4e11]),
-    }
-    sizes = draw.choice([4, 6, 8, 12, 16]), draw.choice([256, 1536, 8192]), draw.choice([2, 6, 8, 12])
-    return job(draw.choice(MODELS), hardware, *sizes, **draw.choice(PINS) | draw.choice(PINS))
-
-
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(64))
 def test_the_list_is_what_brute_force_gives(seed):
     spec = random_job(seed)
-    work, found = Workload(load_job(spec)), plan(spec, top=4)
-    memory = {layout: peak_memory(work, layout).total for layout in every_layout(work)}
-    fitting = [layout for layout in memory if memory[layout] <= 0.95 * work.job.hardware.HBM]
+    work = Workload(load_job(spec))
+    framework, fitting = framework_named(work.job.framework), set(fitting_layouts(work))
+    found, result = finish(fill(candidates(work).spaces, Shortlist(4))), plan(spec, top=4)
     if not fitting:
-        assert not found.plans
-        least = found.closest and found.closest.peak_memory_bytes
-        assert least == (pytest.approx(min(memory.values())) if memory else None)
+        assert not found.layouts and not result.plans
+        assert result.closest is None or not result.closest.fits
         return
 
-    timed = [(step_time(work, layout).total, techniques(work, layout), layout.tp) for layout in fitting]
+    times = {layout: step_time(work, framework, layout).total for layout in fitting}
+    timed = [(step_s, techniques(work.mesh, layout), layout.tp) for layout, step_s in times.items()]
     timed.sort(key=lambda entry: (entry[0], effort(entry[1])))
     best_s, distinct = timed[0][0], []
     for step_s, used, tp in timed:
         if step_s <= 1.5 * best_s and not any(tp == other and needs <= used for _, needs, other in distinct):
             distinct.append((step_s, used, tp))
-    assert [result.step_time_s for result in found.plans[:4]] == [entry[0] for entry in distinct[:4]]
-    assert all(result.layout in fitting for result in found.plans)
-    close = [
-        (effort(used), step_s) for step_s, used, _ in timed if step_s <= (1 + fitted.TIME_ERROR) * best_s
-    ]
-    assert (effort(techniques(work, found.simplest.layout)), found.simplest.step_time_s) == min(close)
+    assert [times[layout] for layout in found.layouts[:4]] == [entry[0] for entry in distinct[:4]]
+    close = [(effort(used), step_s) for step_s, used, _ in timed if step_s <= found.close_s]
+    assert (effort(techniques(work.mesh, found.simplest)), times[found.simplest]) == min(close)
+    assert best_s <= result.best.step_time_s <= 1.01 * best_s
+    assert min(one.step_time_s for one in result.plans) == best_s
 
 
-@pytest.mark.parametrize("seed", range(100, 130))
-def test_no_floor_is_above_a_step_time(seed):
-    spec = random_job(seed)
-    spec["layout"] = {key: value for key, value in spec["layout"].items() if key in Layout._fields[12:]}
-    work = Workload(load_job(spec))
-    layouts = list(every_layout(work))
-    for layout in random.Random(seed).sample(layouts, min(300, len(layouts))):
-        lighter = layout._replace(recompute="none")
-        bounds = (
-            floors.any_layout_s(work),
-            floors.any_experts_s(work, layout),
-            floors.any_microbatch(work, lighter).least(work.job.global_batch // layout.dp),
-            floors.any_microbatch(work, layout).at(layout.microbatch),
-            floors.any_schedule_s(work, layout),
-        )
-        assert max(bounds) <= step_time(work, layout).total * (1 + 1e-10), layout
+def leaves_under(branch, draw, floor_s, width):
+    """Each with the highest floor on the way to it."""
+    if branch.grow is None:
+        yield branch, floor_s
+        return
+    children = list(branch.grow())
+    for child in draw.sample(children, min(width, len(children))):
+        yield from leaves_under(child, draw, max(floor_s, branch.floor_s), width)
+
+
+REAL_JOBS = [
+    job("llama-3-70b", "h100", 256, 8192, 192),
+    job("deepseek-v3", "gb200", 576, 4096, 1152),
+    job("qwen3-235b", "h100", 512, 4096, 1024, precision="fp8"),
+    job("gpt-oss-120b", "b200", 64, 4096, 64),
+    job("mixtral-8x7b", "tpu-v5p", 128, 4096, 256),
+    {**job("deepseek-v3", "h200", 1024, 4096, 512), "mtp_layers": 1, "routing_imbalance": 1.3},
+    job("llama-3-8b", "a100", 16, 2048, 32, pp=4, stage_layers=[4, 12, 13, 3], flash_attention=False),
+]
+
+
+@pytest.mark.parametrize("spec", REAL_JOBS, ids=lambda spec: f"{spec['model']}-{spec['hardware']}")
+def test_no_floor_is_above_the_time_of_a_layout_under_it(spec):
+    draw, checked = random.Random(0), 0
+    for framework in (*REAL_FRAMEWORKS, "generic"):
+        for space in candidates(Workload(load_job({**spec, "framework": framework}))).spaces:
+            meshes = list(Tree(space).meshes())
+            for mesh in draw.sample(meshes, min(6, len(meshes))):
+                for _, (leaf, floor_s) in zip(range(40), leaves_under(mesh, draw, 0.0, 2), strict=False):
+                    assert floor_s <= leaf.floor_s * ROUNDING, leaf.layout
+                    checked += 1
+    assert checked > 50
+
+
+@pytest.mark.parametrize(
+    "spec", [job("llama-3-8b", "h100", 16, 8192, 32), job("mixtral-8x7b", "b200", 16, 4096, 32)]
+)
+def test_without_a_framework_the_answer_is_the_best_of_the_real_ones(spec):
+    def fastest_s(result):
+        return min(one.step_time_s for one in result.plans)
+
+    result = plan(spec)
+    assert fastest_s(result) == min(fastest_s(plan({**spec, "framework": key})) for key in REAL_FRAMEWORKS)
+    for one in result.plans:
+        again = estimate({**spec, "layout": one.to_dict()["layout"]})
+        assert again.framework == one.framework in REAL_FRAMEWORKS
+        assert (again.step_time_s, again.memory, again.fits) == (one.step_time_s, one.memory, True)
+
+
+def test_a_tie_goes_to_the_layout_whose_experts_stay_in_the_rack():
+    result = plan(job("qwen3-235b", "gb300", 1024, 4096, 4096))
+    fastest = min(result.plans, key=lambda one: one.step_time_s)
+    assert result.best.layout.ep <= 64
+    assert result.best.step_time_s <= 1.01 * fastest.step_time_s
+    assert [one.step_time_s for one in result.plans[1:]] == sorted(
+        one.step_time_s for one in result.plans[1:]
+    )

@@ -115,11 +115,11 @@ class Executor(Protocol):
         chunked_loss, recompute_layers and offload_layers.
 
         Only the checkpoints read recomputation and offloading. Only they and `ep_overlap` read the
-        experts' keys.
+        experts' keys, and a layer keeps least where those keys have their defaults.
         """
 
     def states(self, job: Job, layout: Layout, /) -> tuple[Allocation, ...]:
-        """Weights, gradients and optimizer state that are held all step, and sized by parameters.
+        """Weights, gradients and optimizer state that are sized by parameters, and held in any backward pass.
 
         Reads only the degrees, zero, replicas, offload, precision, grad_dtype and overlap.
         """
@@ -128,7 +128,8 @@ class Executor(Protocol):
         """All other memory. It may read any key but recompute_layers and offload_layers."""
 
     def transfers(self, job: Job, layout: Layout, /) -> tuple[Transfer, ...]:
-        """Reads no key of recomputation, nor offload_layers, chunked_loss or stage_layers.
+        """Reads no key of recomputation or of the schedule, nor offload_layers, chunked_loss, dispatcher
+        or expert_overlap.
 
         `offload` may change those that stay on the chip and its host, but not those between chips.
         """

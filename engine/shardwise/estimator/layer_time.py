@@ -113,7 +113,7 @@ def _tp_collective_s(work: Workload, batch: Microbatch, cover_s: float, overlap:
     return exposed_s(traffic_s, cover_s, overlap * work.constants.activation_overlap * (group.domains == 1))
 
 
-def _expert_exchange_s(work: Workload, batch: Microbatch) -> float:
+def expert_exchange_s(work: Workload, batch: Microbatch) -> float:
     """To send a microbatch's tokens to their experts, or to bring them back."""
     model, mesh, split = work.model, work.mesh, batch.split
     token_bytes = 2 * batch.tokens * (model.expert_latent or model.hidden) / split.tp
@@ -156,7 +156,7 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     cp_exchanges = 2 if how.cp_exchange == ALL_TO_ALL else 3
     tp = _tp_collective_s(work, batch, matmuls / tp_collectives, how.tp_overlap) if split.tp > 1 else 0.0
     cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * hiding)
-    ep = layer.kind.moe and exposed_s(_expert_exchange_s(work, batch), compute / 4, how.ep_overlap * hiding)
+    ep = layer.kind.moe and exposed_s(expert_exchange_s(work, batch), compute / 4, how.ep_overlap * hiding)
     return LayerTime(
         Cost(compute, 0.0, tp_collectives * tp, cp_exchanges * cp, 4 * ep, 0.0), tuple(forwards), tp, cp, ep
     )

@@ -51,6 +51,9 @@ class Workload:
         self.straggling = constants.straggling * log2(job.chips / self.mesh.domain_chips)
         self.results: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
 
+    def even_stages(self, pp: int) -> tuple[Stage, ...]:
+        return _stages(self, "1f1b", pp, 1, (), 0)
+
     def stages(self, layout: Layout, by_layers: bool = True) -> tuple[Stage, ...]:
         """Without `by_layers`, stages are alike whichever of their layers are recomputed or offloaded."""
         leading = (layout.recompute_layers or layout.offload_layers) * by_layers

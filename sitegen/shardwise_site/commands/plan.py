@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--export", choices=FORMATS, type=str.lower, help="print the plan in this format alone"
     )
-    parser.add_argument("--pick", metavar="N|simplest", help="the listed layout to export (default: 1)")
+    parser.add_argument("--pick", metavar="N|simplest|safer", help="the listed layout to export (default: 1)")
 
 
 def _with_progress(steps: Steps[Plan]) -> Steps[Plan]:
@@ -76,12 +76,15 @@ def _report(result: Plan) -> Iterator[str]:
         yield memory_words(best)
         yield from result.alternatives()
     yield from (item.sentence for item in result.advice)
-    rows = [(f"{rank}{'*' * (row is result.simplest)}", row) for rank, row in enumerate(result.plans, 1)]
+    rows = [
+        (f"{rank}{'*' * (row is result.simplest)}{'+' * (row is result.safer)}", row)
+        for rank, row in enumerate(result.plans, 1)
+    ]
     if rows or result.closest:
         yield ""
         yield from _table([("closest", result.closest)] if result.closest else rows)
     if best:
-        yield "* the simplest within the estimate’s error"
+        yield f"* the simplest within the estimate’s error{'; + a much safer one' * bool(result.safer)}"
         yield from (f"Warning: {warning}" for warning in best.warnings)
 
 
@@ -94,6 +97,8 @@ def _exported(result: Plan, format_key: str, pick: str | None) -> str:
         return export(format_key, result.plans)
     if pick.lower() == "simplest" and result.simplest:
         return export(format_key, [result.simplest])
+    if pick.lower() == "safer":
+        return export(format_key, [result.safer or result.plans[0]])
     return export(format_key, [result.plans[bounded(pick, "--pick", 1, len(result.plans)) - 1]])
 
 

@@ -100,7 +100,11 @@ def answer(plan: Plan) -> Html:
 
 def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
     name = button(mesh_words(result.layout), {"pick": rank}, rank, "pick", aria_pressed=str(chosen).lower())
-    marks = {"simplest": result is plan.simplest, "does not fit": result is plan.closest}
+    marks = {
+        "simplest": result is plan.simplest,
+        "safer": result is plan.safer,
+        "does not fit": result is plan.closest,
+    }
     badges = (joined(" ", tag("span.badge", mark)) for mark, applies in marks.items() if applies)
     behind = plan.best and result is not plan.best and slower_words(result.step_time_s, plan.best.step_time_s)
     return tag(
@@ -113,7 +117,7 @@ def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
             tag("small", f"{framework_words(result.layout)}: {setting_words(result.layout)}"),
             scope="row",
         ),
-        tag("td", seconds(result.step_time_s), tag("small", behind or ("fastest" if plan.best else ""))),
+        tag("td", seconds(result.step_time_s), tag("small", behind or ("best" if plan.best else ""))),
         tag("td", percent(result.mfu)),
         tag("td", size(result.peak_memory_bytes)),
     )

@@ -12,10 +12,12 @@ from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 from shardwise.planner.estimate import Estimate, estimate_layout
 from shardwise.planner.search.batch import odd_part
-from shardwise.planner.search.best_first import fastest
+from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates, runs_anywhere
 from shardwise.planner.search.floors import any_layout_s
 from shardwise.planner.search.request import MAX_PLAN_CHIPS
+from shardwise.planner.search.safety import safest_tie
+from shardwise.planner.search.shortlist import Shortlist
 from shardwise.planner.search.steps import Steps
 
 _ROUND_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
@@ -33,8 +35,10 @@ def best_on(job: Job, chips: int, ceiling_s: float = inf) -> Steps[Estimate | No
     work = Workload(replace(job, chips=chips))
     if any_layout_s(work) > ceiling_s:
         return None
-    layout = yield from fastest(candidates(work).spaces, ceiling_s)
-    return whole_estimate(work, layout) if layout else None
+    spaces = candidates(work).spaces
+    shortlist = yield from fill(spaces, Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
+    best = whole_estimate(work, safest_tie(spaces, shortlist)) if shortlist.layouts else None
+    return best if best and best.step_time_s <= ceiling_s else None
 
 
 def _doublings(job: Job, factor: int, least: float, most: float = inf) -> list[int]:

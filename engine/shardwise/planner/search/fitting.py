@@ -3,7 +3,8 @@
 A floor counts only the states and the kept activations, since buffers may rise or fall with any choice.
 """
 
-from math import ceil, inf
+from collections.abc import Sequence
+from math import ceil
 from operator import mul
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from shardwise.estimator.shards import tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.space import Space
+from shardwise.planner.search.witnesses import Witness
 
 
 class Spare(NamedTuple):
@@ -30,38 +32,17 @@ class Fitting:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
         self.capacity = capacity(space.job, space.framework)
         self._layers: dict[tuple[object, ...], LayerExecution] = {}
-        self._least: dict[tuple[object, ...], list[float]] = {}
+        self._rooms: dict[tuple[object, ...], list[float]] = {}
         self._states: dict[tuple[object, ...], tuple[float, float]] = {}
 
-    @staticmethod
-    def _layer_key(layout: Layout) -> tuple[object, ...]:
-        return (
-            layout.tp,
-            layout.cp,
-            layout.ep,
-            layout.expert_tp,
-            layout.dispatcher,
-            layout.expert_overlap,
-            layout.offload,
-        )
-
     def layers(self, layout: Layout) -> LayerExecution:
-        key = self._layer_key(layout), layout.recompute, layout.recompute_modules
+        key = (
+            layout.tp, layout.cp, layout.ep, layout.expert_tp, layout.dispatcher, layout.expert_overlap,
+            layout.offload, layout.recompute, layout.recompute_modules,
+        )  # fmt: skip
         if key not in self._layers:
             self._layers[key] = self._framework.layers(self._job, layout)
         return self._layers[key]
-
-    def least_kept(self, layout: Layout) -> list[float]:
-        """For each kind of layer, under any recomputation."""
-        key = self._layer_key(layout)
-        if key not in self._least:
-            least, split = [inf] * len(self._job.layer_kinds), tensor_split(layout)
-            for kind, modules in self._space.recompute_options():
-                how = self.layers(layout._replace(recompute=kind, recompute_modules=modules))
-                kept = [layer.kept for layer in layer_activations(self._work, how.checkpoints, split)]
-                least = list(map(min, least, kept))
-            self._least[key] = least
-        return self._least[key]
 
     def state_bytes(self, layout: Layout, stage: Stage) -> tuple[float, float]:
         """On the chip, and on the host."""
@@ -82,13 +63,30 @@ class Fitting:
         """Over 1 if it does not fit."""
         return max(chip_bytes / max(1.0, self.capacity.chip), host_bytes / self.capacity.host)
 
-    def any_schedule(self, layout: Layout) -> float:
-        """A floor on the fullness: the mean stage's states, and what its place in any pipeline must hold."""
-        work, pp = self._work, layout.pp
-        (whole,) = work.stages(Layout())
+    def mean_fullness(self, layout: Layout) -> float:
+        """A floor on the fullness under any schedule: the mean stage's states."""
+        (whole,) = self._work.even_stages(1)
         chip, host = self.state_bytes(layout, whole)
-        kept = sum(map(mul, whole.layers, self.least_kept(layout))) * self._job.microbatch_tokens(layout)
-        return self.fullness((chip + kept) / pp, host / pp)
+        return self.fullness(chip / layout.pp, host / layout.pp)
+
+    def room(self, layout: Layout, replicas: int, seen: Sequence[Witness]) -> list[float]:
+        """The bytes that the states leave on each witness. It is empty if they cannot fit."""
+        key = (
+            layout.tp,
+            layout.pp,
+            layout.dp,
+            layout.ep,
+            layout.expert_tp,
+            layout.zero,
+            layout.offload,
+            replicas,
+        )
+        if key not in self._rooms:
+            layout, self._rooms[key] = layout._replace(replicas=replicas), []
+            if self.mean_fullness(layout) <= 1:
+                held = [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in seen]
+                self._rooms[key] = [self.capacity.chip - taken for taken in held]
+        return self._rooms[key]
 
     def kept_fullness(self, layout: Layout) -> float:
         """A floor on the fullness of a whole layout."""
@@ -113,16 +111,6 @@ class Fitting:
                 )
             )
         return found
-
-    def any_recomputation(self, layout: Layout, spare: list[Spare]) -> bool:
-        least = self.least_kept(layout)
-        return all(one.host >= 0 and sum(map(mul, one.stage.layers, least)) <= one.chip for one in spare)
-
-    def may_fit(self, layout: Layout, spare: list[Spare]) -> bool:
-        """With every layer covered by the layout's recomputation and offloading."""
-        each = layer_activations(self._work, self.layers(layout).checkpoints, tensor_split(layout))
-        kept = [layer.kept for layer in each]
-        return all(sum(map(mul, one.stage.layers, kept)) <= one.chip for one in spare)
 
     def _most_saved(self, layout: Layout) -> float:
         """For each token, by covering one more layer of each chunk."""
@@ -149,14 +137,14 @@ class Fitting:
             longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, spare)
             saved = self._most_saved(layout) * max(one.tokens for one in spare)
             while layers < longest:
-                counted = layout._replace(**{key: layers})  # type: ignore[arg-type]
-                if not space.allows("finishes", counted):
+                counted = space.covering(layout, key, layers)
+                if not space.allows("losses", counted):
                     break
                 chip, host = peak_bytes(self._work, self._framework, counted)
                 if self.capacity.holds(chip, host):
                     return counted
                 layers += max(1, ceil((chip - self.capacity.chip) / saved - 1e-9))
-        fits = space.allows("finishes", layout) and self.capacity.holds(
+        fits = space.allows("losses", layout) and self.capacity.holds(
             *peak_bytes(self._work, self._framework, layout)
         )
         return layout if fits else None

@@ -1,23 +1,19 @@
 """Lower bounds on the step time of every layout that shares some choices. They make the pruning exact.
 
-None assumes how an operator's time goes with its size. They rest on these facts, which the tests check:
-no operator beats the chip's matmul rate; spreading experts further never slows their kernels; recomputation
-and offloading never save time; and a schedule idles least when its three passes are equal.
+None takes time to be convex in anything. They rest on these facts, which the tests check: no operator beats
+the chip's matmul rate; a larger microbatch is never slower for each token; spreading experts further never
+slows their kernels; recomputation and offloading never save time; and a schedule idles least when its three
+passes are equal and its microbatches many.
 """
 
-from collections.abc import Sequence
-from math import ceil
+from math import ceil, inf
 from operator import mul
 from typing import NamedTuple
 
 from shardwise.catalog.parameters import head_params
-from shardwise.estimator.checkpoint_time import layer_costs
 from shardwise.estimator.execution import LayerExecution
 from shardwise.estimator.flops import layer_flops
-from shardwise.estimator.layer_time import Microbatch, head_cost, layer_times, microbatch_of
-from shardwise.estimator.shards import TensorSplit
-from shardwise.estimator.stages import chunk_layers
-from shardwise.estimator.step_time import bubble_s, hops_s
+from shardwise.estimator.step_time import hops_s
 from shardwise.estimator.weight_traffic import WeightTraffic, exposed_traffic_s
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
@@ -27,138 +23,86 @@ from shardwise.planner.search.space import Space
 _EQUAL_PASSES = Passes(1 / 3, 1 / 3, 1 / 3)
 
 
-class LayerSeconds(NamedTuple):
-    """The least that a microbatch takes in each kind of layer and, last, in the output head."""
+class MicrobatchFloor(NamedTuple):
+    """The least seconds that one microbatch takes."""
 
-    each: Sequence[float]
-    computing_s: float  # in the whole model, without traffic
-
-
-class StageSeconds(NamedTuple):
-    """The least that a microbatch takes on the slowest stage, and what else a step must then take."""
-
-    slowest_s: float
-    others_s: float
+    slowest_s: float  # on the slowest stage
+    all_s: float  # on all the stages together
+    computing_s: float  # the same, without traffic
 
 
-def arithmetic_s(work: Workload) -> list[float]:
-    """For one token on one chip: each kind of layer and, last, the head, at the rate of a large matmul."""
+def kind_counts(work: Workload) -> list[int]:
+    return list(map(work.kind_of_layer.count, range(len(work.job.layer_kinds))))
+
+
+def arithmetic_s(work: Workload) -> tuple[float, float]:
+    """For one token on one chip, at the rate of a large matmul: the whole model, and its quickest layer."""
     job = work.job
-    rate = (
-        max(work.flops_per_s, work.fp8_flops_per_s)
-        if job.layout.get("precision") in ("fp8", "fp4")
-        else work.flops_per_s
-    )
+    quantized = job.layout.get("precision") in ("fp8", "fp4")
+    rate = max(work.flops_per_s, work.fp8_flops_per_s) if quantized else work.flops_per_s
     layers = [layer_flops(layer, job.seq_len) for layer in job.layer_kinds]
     each = [flops.weights / rate + flops.attention / work.flops_per_s for flops in layers]
-    return [*each, 6 * head_params(job.model) / work.flops_per_s]
-
-
-def _counts(work: Workload) -> list[int]:
-    return [*map(work.kind_of_layer.count, range(len(work.job.layer_kinds))), 1]
+    return sum(map(mul, kind_counts(work), each)) + 6 * head_params(job.model) / work.flops_per_s, min(each)
 
 
 def any_layout_s(work: Workload) -> float:
     """The arithmetic alone, spread evenly over the chips."""
-    return sum(map(mul, _counts(work), arithmetic_s(work))) * work.job.batch_tokens / work.job.chips
+    return arithmetic_s(work)[0] * work.job.batch_tokens / work.job.chips
 
 
-class TimeFloors:
+def longest_stage(work: Workload, pp: int) -> int:
+    """Some stage holds at least so many layers."""
+    return ceil(len(work.kind_of_layer) / pp)
+
+
+def least_idle(pipeline: Pipeline) -> float:
+    """Counted in microbatches. It is infinite for a pipeline that cannot run."""
+    schedule = SCHEDULES[pipeline.schedule]
+    return inf if schedule.problem(pipeline) else schedule.idle(pipeline, _EQUAL_PASSES)
+
+
+class LeastIdle:
+    """The shortest bubble among a space's schedules, counted in microbatches."""
+
     def __init__(self, space: Space) -> None:
-        self._space, self._work, self._job = space, space.work, space.job
-        self._counts, self._arithmetic_s = _counts(space.work), arithmetic_s(space.work)
-        self._idle: dict[tuple[int, int], float] = {}
+        self._space = space
+        self._known: dict[tuple[int, int, bool], float] = {}
 
-    def _least_idle(self, pp: int, microbatches: int) -> float:
-        """The shortest bubble of any schedule, counted in microbatches."""
-        if (pp, microbatches) not in self._idle:
-            pipelines = [
-                Pipeline(name, pp, microbatches, chunks) for name, chunks in self._space.schedule_options(pp)
-            ]
-            runnable = [one for one in pipelines if not SCHEDULES[one.schedule].problem(one)]
-            idle = [SCHEDULES[one.schedule].idle(one, _EQUAL_PASSES) for one in runnable]
-            self._idle[pp, microbatches] = min(idle, default=0.0)
-        return self._idle[pp, microbatches]
+    def _least(self, layout: Layout, every_option: bool) -> float:
+        key = pp, microbatches, _ = layout.pp, self._space.job.microbatches(layout), every_option
+        if key not in self._known:
+            offered = [(one["schedule"], one["virtual_stages"]) for one in self._space.schedules(layout)]
+            options = self._space.schedule_options(pp) if every_option else offered
+            pipelines = (Pipeline(name, pp, microbatches, chunks) for name, chunks in options)
+            self._known[key] = min(map(least_idle, pipelines), default=inf)
+        return self._known[key]
 
-    def _seconds(self, each: Sequence[float], computing: Sequence[float]) -> LayerSeconds:
-        return LayerSeconds(each, sum(map(mul, self._counts, computing)))
+    def of(self, layout: Layout) -> float:
+        return self._least(layout, every_option=False)
 
-    def _priced(self, batch: Microbatch, with_expert_traffic: bool) -> LayerSeconds:
-        costs = [time.cost for time in layer_times(self._work, batch)]
-        costs.append(head_cost(self._work, batch))
-        each = [sum(cost) - (0 if with_expert_traffic else cost.ep) for cost in costs]
-        return self._seconds(each, [cost.compute for cost in costs])
+    def or_fewer_microbatches(self, layout: Layout) -> float:
+        """Fewer microbatches never shorten a schedule's bubble, but they may allow more chunks."""
+        return self._least(layout, every_option=True)
 
-    def any_microbatch_s(self, mesh: Layout) -> float:
-        """The arithmetic alone, as if in one microbatch and with no bubble."""
-        tokens = self._job.batch_tokens / (mesh.dp * mesh.cp * mesh.tp)
-        each = [tokens * seconds for seconds in self._arithmetic_s]
-        return self._any_stages_s(self._seconds(each, each), mesh.pp, 1, 0.0)
 
-    def any_experts(self, layout: Layout, how: LayerExecution) -> LayerSeconds:
-        """Experts are taken as spread to the utmost, and their traffic as free."""
-        batch = microbatch_of(self._work, layout, how)
-        if experts := self._job.model.experts:
-            spread = experts * max(layout.tp, layout.expert_tp)
-            batch = batch._replace(split=TensorSplit(layout.tp, layout.sequence_parallel, spread, 1))
-        return self._priced(batch, with_expert_traffic=False)
+def step_floor_s(
+    work: Workload, layout: Layout, floor: MicrobatchFloor, idle: float, weights: WeightTraffic | None = None
+) -> float:
+    pp, microbatches, slowest_s = layout.pp, work.job.microbatches(layout), floor.slowest_s
+    waits = idle / (pp - 1) if pp > 1 else 0.0  # for each of the other stages
+    step_s = microbatches * (slowest_s + work.straggling * floor.computing_s / pp) + waits * (
+        floor.all_s - slowest_s
+    )
+    if weights:
+        # A slower slowest stage hides more traffic and shortens the bubble, but never by more than it adds.
+        exposed_s = exposed_traffic_s(work, layout, weights.network, slowest_s)
+        step_s += weights.optimizer_s + exposed_s * max(0.0, 1 - waits / microbatches)
+        step_s += exposed_traffic_s(work, layout, weights.host, inf) if any(weights.host) else 0.0
+    return step_s
 
-    def any_checkpoint(self, layout: Layout, how: LayerExecution) -> LayerSeconds:
-        return self._priced(microbatch_of(self._work, layout, how), with_expert_traffic=True)
 
-    def checkpointed(self, layout: Layout, how: LayerExecution, covered: int) -> LayerSeconds:
-        """With at least so many layers of each chunk covered by the layout's checkpoints; 0 for all."""
-        work, batch = self._work, microbatch_of(self._work, layout, how)
-        head, costs = head_cost(work, batch), layer_costs(work, batch, how.checkpoints)
-        if not covered:
-            return self._seconds(
-                [*map(sum, costs), sum(head)], [one.compute + one.recompute for one in (*costs, head)]
-            )
-        # Which kinds of layer are covered is not yet known, so each is taken to add the least that any does.
-        others = layer_costs(work, batch, how.other_checkpoints)
-        share = min(1.0, covered / max(chunk_layers(self._job, layout)))
-        added_s = share * min(sum(one) - sum(other) for one, other in zip(costs, others, strict=True))
-        each = [*(sum(other) + added_s for other in others), sum(head)]
-        return self._seconds(each, [one.compute + one.recompute for one in (*others, head)])
-
-    def _any_stages_s(self, layers: LayerSeconds, pp: int, microbatches: int, idle: float) -> float:
-        all_s = sum(map(mul, self._counts, layers.each))
-        # Some stage holds at least its share of the layers, and some stage the head.
-        slowest_s = max(
-            all_s / pp, ceil(self._job.model.layers / pp) * min(layers.each[:-1]), layers.each[-1]
-        )
-        straggling_s = self._work.straggling * layers.computing_s / pp
-        return microbatches * (slowest_s + straggling_s) + idle * (all_s - slowest_s) / max(1, pp - 1)
-
-    def any_schedule_s(self, layout: Layout, layers: LayerSeconds) -> float:
-        pp, microbatches = layout.pp, self._job.microbatches(layout)
-        return self._any_stages_s(
-            layers, pp, microbatches, self._least_idle(pp, microbatches) if pp > 1 else 0.0
-        )
-
-    def stages(self, layout: Layout, how: LayerExecution, layers: LayerSeconds) -> StageSeconds:
-        """For the layout's own schedule and stages."""
-        work, pp, microbatches = self._work, layout.pp, self._job.microbatches(layout)
-        slowest_s = all_s = 0.0
-        for stage in work.stages(layout, by_layers=False):
-            stage_s = sum(map(mul, stage.layers, layers.each)) + stage.has_head * layers.each[-1]
-            slowest_s, all_s = max(slowest_s, stage_s), all_s + len(stage.ranks) * stage_s
-        others_s = microbatches * work.straggling * layers.computing_s / pp
-        if pp > 1:
-            hops = hops_s(work, layout, how.compiled) * (
-                1 - how.pp_overlap * work.constants.activation_overlap
-            )
-            others_s += microbatches * hops + bubble_s(
-                work, layout, (all_s - slowest_s) / (pp - 1) + hops, 1 / 3
-            )
-        return StageSeconds(slowest_s, others_s)
-
-    def step_s(self, layout: Layout, stages: StageSeconds, weights: WeightTraffic | None = None) -> float:
-        """A slower microbatch hides more traffic, but never more than it adds."""
-        floor_s = self._job.microbatches(layout) * stages.slowest_s + stages.others_s
-        if weights is None:
-            return floor_s
-        floor_s += weights.optimizer_s + exposed_traffic_s(
-            self._work, layout, weights.network, stages.slowest_s
-        )
-        return floor_s + exposed_traffic_s(self._work, layout, weights.host, float("inf"))
+def least_hops_s(work: Workload, layout: Layout, how: LayerExecution) -> float:
+    """What a microbatch's sends between stages add, at the least."""
+    if layout.pp == 1:
+        return 0.0
+    return hops_s(work, layout, how.compiled) * (1 - how.pp_overlap * work.constants.activation_overlap)

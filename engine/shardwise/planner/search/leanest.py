@@ -13,18 +13,18 @@ from shardwise.planner.search.steps import Steps
 
 
 def _lean_starts(space: Space) -> Iterator[Layout]:
-    """Each mesh and way of sharding, with its smallest microbatch and its experts spread furthest."""
+    """Each mesh and way of sharding, with the smallest microbatch, the widest ep and the fewest replicas."""
     for mesh in space.meshes():
-        for small in islice(space.microbatches(mesh), 1):
-            for _, degrees in groupby(space.experts(small), attrgetter("expert_tp")):
-                yield from space.sharding(next(degrees))
+        for small in islice(space.branches("microbatches", mesh), 1):
+            for _, degrees in groupby(space.branches("experts", small), attrgetter("expert_tp")):
+                for sharded in space.branches("sharding", next(degrees)):
+                    yield from islice(space.branches("replicas", sharded), 1)
 
 
 def _finished(space: Space, start: Layout) -> Iterator[Layout]:
-    for scheduled in space.schedules(start):
-        for unreplicated in islice(space.replicas(scheduled), 1):
-            for recomputed in space.recomputation(unreplicated):
-                yield from (layout for layout in space.losses(recomputed) if space.allows("finishes", layout))
+    for scheduled in space.branches("schedules", start):
+        for recomputed in space.branches("recomputation", scheduled):
+            yield from space.branches("losses", recomputed)
 
 
 def has_layout(space: Space) -> bool:
@@ -38,7 +38,7 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
     for space in spaces:
         memory = Fitting(space)
         for start in _lean_starts(space):
-            starts.append((memory.any_schedule(start), start, space, memory))
+            starts.append((memory.mean_fullness(start), start, space, memory))
             yield
     least, found = inf, None
     for floor, start, space, memory in sorted(starts, key=lambda entry: entry[:2]):

@@ -1,13 +1,14 @@
 """The plan for a job: its best layouts, and advice where another job would do better."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.estimator.job import Job, JobSpec
 from shardwise.estimator.workload import Workload
-from shardwise.parallel.layout import GENERIC
+from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
@@ -16,12 +17,14 @@ from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.chip_counts import for_any_count, whole_estimate
 from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
-from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.safety import crossing_words, safer_than, safest_tie
+from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space
 from shardwise.planner.search.steps import Steps, finish
 from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import (
     chips_words,
+    fit_words,
     layout_words,
     rival_words,
     speed_words,
@@ -51,6 +54,7 @@ class Plan:
     answer: str  # one sentence
     plans: tuple[Estimate, ...] = ()  # best first; each uses all the chips and fits
     simplest: Estimate | None = None  # of those within the estimate's error of the best
+    safer: Estimate | None = None  # within that error, and much safer than the best
     closest: Estimate | None = None  # if nothing fits, the layout that needs the least memory
     advice: tuple[Advice, ...] = ()
     notes: tuple[str, ...] = ()
@@ -68,6 +72,9 @@ class Plan:
                 said.append(f"No measured run has {untried}. Without it: {rival_words(usual, best)}.")
         if best and self.simplest and self.simplest is not best:
             said.append(f"Simpler, and within the estimate’s error: {rival_words(self.simplest, best)}.")
+        if best and self.safer:
+            rival = f"{rival_words(self.safer, best)}. It {fit_words(self.safer)}"
+            said.append(f"Safer, and within the estimate’s error: {rival}{crossing_words(self.safer, best)}.")
         return said
 
     def to_dict(self) -> dict[str, Any]:
@@ -75,7 +82,10 @@ class Plan:
         return {
             "answer": self.answer,
             "job": self.job.to_dict(),
-            "plans": [{**_entry(result), "simplest": result is self.simplest} for result in self.plans],
+            "plans": [
+                {**_entry(result), "simplest": result is self.simplest, "safer": result is self.safer}
+                for result in self.plans
+            ],
             "closest": self.closest and _entry(self.closest),
             "advice": [
                 {"kind": item.kind, "sentence": item.sentence, "plan": _entry(item.plan)}
@@ -85,15 +95,31 @@ class Plan:
         }
 
 
+def _listed(best: Layout, named: list[Layout | None], shortlist: Shortlist, top: int) -> list[Layout]:
+    """The best first. Layouts that the answer names make room for themselves, and may add one row."""
+    kept = dict.fromkeys([best, *filter(None, named)])
+    usual = [layout for layout in dict.fromkeys([best, *shortlist.layouts]) if layout != best][: top - 1]
+    return [*kept, *(layout for layout in usual if layout not in kept)][: max(len(kept), top + 1)]
+
+
 def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> Steps[Plan]:
     shortlist = yield from fill(spaces, Shortlist(top, with_simplest))
     if shortlist.layouts:
-        plans = tuple(whole_estimate(spaces[0].work, layout) for layout in shortlist.layouts)
+        best = safest_tie(spaces, shortlist)
+        safer = safer_than(best, spaces, shortlist) if with_simplest else None
+        mesh = spaces[0].work.mesh
+        simplest = min(best, shortlist.simplest or best, key=lambda layout: effort(techniques(mesh, layout)))
+        listed = {
+            layout: whole_estimate(spaces[0].work, layout)
+            for layout in _listed(best, [simplest, safer], shortlist, top)
+        }
+        first, *others = listed.values()
         return Plan(
             job=job,
-            answer=f"Use {layout_words(plans[0].layout)}: about {speed_words(plans[0])}.",
-            plans=plans,
-            simplest=next(result for result in plans if result.layout == shortlist.simplest),
+            answer=f"Use {layout_words(best)}: about {speed_words(first)}.",
+            plans=(first, *sorted(others, key=attrgetter("step_time_s"))),
+            simplest=listed[simplest],
+            safer=listed[safer] if safer else None,
         )
     lean = yield from leanest(spaces)
     if lean is None:
@@ -143,12 +169,9 @@ def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
         return result
     dictated = yield from ranked(job.pinned(framework=GENERIC), top)
     # With the pins alone as its job, the export mentions only the stand-ins for what the user asked.
-    plans = tuple(replace(one, job=job) for one in dictated.plans)
-    return replace(
-        dictated,
-        plans=plans,
-        simplest=dict(zip(map(id, dictated.plans), plans, strict=True)).get(id(dictated.simplest)),
-    )
+    pinned = {id(one): replace(one, job=job) for one in dictated.plans}
+    named = {name: pinned.get(id(getattr(dictated, name))) for name in ("simplest", "safer")}
+    return replace(dictated, plans=tuple(pinned.values()), simplest=named["simplest"], safer=named["safer"])
 
 
 def planned(request: Request, top: int = TOP, export: str | None = None) -> Steps[Plan]:

@@ -3,10 +3,11 @@
 from math import inf
 
 from shardwise.estimator import fitted
-from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import KEYS, Layout
+from shardwise.parallel.mesh import Mesh
 from shardwise.planner.trust import ZERO_BUBBLE
 
+TIE = 1.01  # a step within this factor of the fastest ties with it
 SLOWEST_LISTED = 1.5  # times the best step
 # How much each technique adds to setting up and debugging a run. These are judgements, not measurements.
 EFFORT = {
@@ -15,14 +16,14 @@ EFFORT = {
 }  # fmt: skip
 
 
-def techniques(work: Workload, layout: Layout) -> frozenset[str]:
+def techniques(mesh: Mesh, layout: Layout) -> frozenset[str]:
     """The keys of `EFFORT` that a layout uses."""
     used = (
         layout.zero == 3,
         layout.tp > 1,
-        work.mesh.group(layout.tp, 1).domains > 1,
+        mesh.group(layout.tp, 1).domains > 1,
         layout.ep > 1,
-        layout.ep > 1 and work.mesh.group(layout.ep, layout.expert_tp).domains > 1,
+        layout.ep > 1 and mesh.group(layout.ep, layout.expert_tp).domains > 1,
         layout.cp > 1,
         layout.pp > 1,
         layout.pp > 16,
@@ -36,10 +37,10 @@ def effort(used: frozenset[str]) -> int:
     return sum(map(EFFORT.__getitem__, used))
 
 
-def plainness(work: Workload, layout: Layout) -> tuple[object, ...]:
+def plainness(mesh: Mesh, layout: Layout) -> tuple[object, ...]:
     """Settles a tie between layouts of equal speed."""
     words = (KEYS[key].words.index(getattr(layout, key)) for key in ("framework", "recompute"))
-    return effort(techniques(work, layout)), layout.zero, *words, layout
+    return effort(techniques(mesh, layout)), layout.zero, *words, layout
 
 
 class Shortlist:
@@ -50,11 +51,16 @@ class Shortlist:
 
     def __init__(self, top: int, with_simplest: bool = True, ceiling_s: float = inf) -> None:
         self.layouts: list[Layout] = []
+        self.ties: list[Layout] = []  # all that tie with the fastest
         self.simplest: Layout | None = None  # among those within the estimate's error of the best
         self.ceiling_s = ceiling_s  # nothing slower is of interest
+        self.tie_s = inf
         self._top, self._with_simplest = top, with_simplest
-        self._close_s = self._least_effort = inf
+        self.close_s = self._least_effort = inf
         self._kept: dict[int, list[frozenset[str]]] = {}
+
+    def reaches(self, floor_s: float) -> bool:
+        return floor_s <= self.ceiling_s or (bool(self.layouts) and floor_s <= self.tie_s)
 
     def wants(self, tp: int, used: frozenset[str]) -> bool:
         """False also for every layout that uses more."""
@@ -64,12 +70,17 @@ class Shortlist:
 
     def add(self, layout: Layout, used: frozenset[str], step_s: float) -> None:
         if not self.layouts:
+            self.tie_s = TIE * step_s
             self.ceiling_s = min(self.ceiling_s, SLOWEST_LISTED * step_s)
-            self._close_s = (1 + fitted.TIME_ERROR) * step_s
-        if step_s <= self._close_s and effort(used) < self._least_effort:
+            self.close_s = (1 + fitted.TIME_ERROR) * step_s
+        if step_s <= self.tie_s:
+            self.ties.append(layout)
+        if not self.wants(layout.tp, used):
+            return
+        if step_s <= self.close_s and effort(used) < self._least_effort:
             self.simplest, self._least_effort = layout, effort(used)
         self.layouts[self._top :] = []  # a simpler layout takes the place of the last one found
         self.layouts.append(layout)
         self._kept.setdefault(layout.tp, []).append(used)
         if len(self.layouts) >= self._top:
-            self.ceiling_s = min(self.ceiling_s, self._close_s if self._with_simplest else 0.0)
+            self.ceiling_s = min(self.ceiling_s, self.close_s if self._with_simplest else 0.0)

@@ -1,7 +1,7 @@
 """The layouts that the search considers for a job under one framework, a few keys at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from math import ceil, gcd
 from typing import Any
@@ -22,18 +22,20 @@ MAX_MESHES = 20_000
 LEVELS = {
     "meshes": ("tp", "pp", "dp", "cp"),
     "microbatches": ("microbatch",),
-    "experts": ("ep", "expert_tp", "dispatcher", "expert_overlap"),
+    "experts": ("ep", "expert_tp", "expert_overlap", "dispatcher"),
     "sharding": ("zero", "offload"),
-    "schedules": ("schedule", "virtual_stages", "stage_layers"),
     "replicas": ("replicas",),
+    "schedules": ("schedule", "virtual_stages", "stage_layers"),
     "recomputation": ("recompute", "recompute_modules"),
-    "finishes": ("recompute_layers", "offload_layers", "chunked_loss"),
+    "losses": ("chunked_loss", "recompute_layers", "offload_layers"),
 }
 SEARCHED = tuple(key for keys in LEVELS.values() for key in keys)
 
+Choice = dict[str, Any]  # values for one level's keys
+
 
 class Space:
-    """Each level's method gives the options that the framework allows. A layout through all of them runs."""
+    """Each level's method lists its choices. A layout that `take` has allowed at every level can run."""
 
     def __init__(self, work: Workload, framework: Framework) -> None:
         self.work, self.job, self.framework = work, work.job, framework
@@ -48,6 +50,7 @@ class Space:
         for rule in framework.rules:
             due = [level for level, keys in LEVELS.items() if rule.keys.intersection(keys) - known]
             self._rules[due[-1] if due else "meshes"].append(rule)
+        self._schedules: dict[tuple[int, bool], list[Choice]] = {}
 
     def allows(self, level: str, layout: Layout) -> bool:
         for rule in self._rules[level]:
@@ -56,8 +59,24 @@ class Space:
                 return False
         return True
 
-    def _allowed(self, level: str, layouts: Iterable[Layout]) -> Iterator[Layout]:
-        return (layout for layout in layouts if self.allows(level, layout))
+    def take(self, level: str, layout: Layout, choice: Choice) -> Layout | None:
+        """The layout with one more level chosen, unless it cannot run."""
+        layout = layout._replace(**choice)
+        if level == "schedules" and schedule_problem(self.job, layout):
+            return None
+        if level == "recomputation" and (layout.recompute_layers or layout.offload_layers):
+            layout = layout.settled()
+            if memory_problem(layout):
+                return None
+        return layout if self.allows(level, layout) else None
+
+    def branches(self, level: str, layout: Layout) -> Iterator[Layout]:
+        choices: list[Choice] = getattr(self, level)(layout)
+        return filter(None, (self.take(level, layout, choice) for choice in choices))
+
+    def early_rules(self, level: str, unchosen: Collection[str]) -> list[Rule]:
+        """Those of a later level that can be tried ahead, since they read none of these keys."""
+        return [rule for rule in self._rules[level] if rule.keys.isdisjoint(unchosen)]
 
     def _matching(self, key: str, options: Iterable[Any]) -> list[Any]:
         return [option for option in options if self.pins.get(key, option) == option]
@@ -80,36 +99,45 @@ class Space:
                 raise InputError(
                     f"{job.chips:,} chips divide in over {MAX_MESHES:,} ways for this job; pin tp, pp or cp"
                 )
-        return list(self._allowed("meshes", found))
+        return [mesh for mesh in found if self.allows("meshes", mesh)]
 
-    def microbatches(self, layout: Layout) -> Iterator[Layout]:
+    def microbatches(self, layout: Layout) -> list[Choice]:
         """From the smallest up."""
         sizes = self._pinned_or("microbatch", divisors(self.job.global_batch // layout.dp))
-        return self._allowed("microbatches", (layout._replace(microbatch=size) for size in sizes))
+        return [{"microbatch": size} for size in sizes]
 
-    def _expert_choices(self, layout: Layout) -> Iterator[Layout]:
-        model, menu, ranks = self.job.model, self.menu, layout.tp * layout.dense_shards
-        for width in self._pinned_or("expert_tp", sorted({1, layout.tp})):
-            if ranks % width == model.expert_ffn % width == 0:
-                for ep in self._matching("ep", reversed(divisors(gcd(ranks // width, model.experts)))):
-                    ways = self._pinned_or("dispatcher", menu.dispatcher if ep > 1 else ("alltoall",))
-                    overlaps = self._pinned_or("expert_overlap", menu.expert_overlap if ep > 1 else (False,))
-                    for way, overlap in product(ways, overlaps):
-                        yield layout._replace(ep=ep, expert_tp=width, dispatcher=way, expert_overlap=overlap)
-
-    def experts(self, layout: Layout) -> Iterator[Layout]:
+    def experts(self, layout: Layout) -> list[Choice]:
         """For each `expert_tp`, from the largest `ep` down."""
-        if self.job.model.is_moe:
-            return self._allowed("experts", self._expert_choices(layout))
-        return self._allowed("experts", [layout] if layout.ep == layout.expert_tp == 1 else [])
+        model, ranks = self.job.model, layout.tp * layout.dense_shards
+        if not model.is_moe:
+            return [{}] if layout.ep == layout.expert_tp == 1 else []
+        menu = self.menu
+        return [
+            {"ep": ep, "expert_tp": width, "expert_overlap": overlap, "dispatcher": dispatcher}
+            for width in self._pinned_or("expert_tp", sorted({1, layout.tp}))
+            if ranks % width == model.expert_ffn % width == 0
+            for ep in self._matching("ep", reversed(divisors(gcd(ranks // width, model.experts))))
+            for overlap in self._pinned_or("expert_overlap", menu.expert_overlap if ep > 1 else (False,))
+            for dispatcher in self._pinned_or("dispatcher", menu.dispatcher if ep > 1 else ("alltoall",))
+        ]
 
-    def sharding(self, layout: Layout) -> Iterator[Layout]:
-        choices = product(
-            self._pinned_or("zero", self.menu.zero), self._pinned_or("offload", self.menu.offload)
+    def offloads(self) -> Iterable[tuple[str, ...]]:
+        return self._pinned_or("offload", self.menu.offload)
+
+    def sharding(self, layout: Layout) -> list[Choice]:
+        choices = product(self._pinned_or("zero", self.menu.zero), self.offloads())
+        return [{"zero": zero, "offload": parts} for zero, parts in choices]
+
+    def replicas(self, layout: Layout) -> list[Choice]:
+        """From the fewest up. ZeRO 2 and 3 keep at least two ranks to shard over."""
+        ranks, carved = layout.dp * layout.cp, layout.ep * layout.expert_tp
+        counts = (
+            copies
+            for copies in divisors(layout.dp)
+            if copies == 1
+            or (layout.tp * ranks // copies % carved == 0 and (layout.zero < 2 or copies < ranks))
         )
-        return self._allowed(
-            "sharding", (layout._replace(zero=zero, offload=parts) for zero, parts in choices)
-        )
+        return [{"replicas": copies} for copies in self._pinned_or("replicas", counts)]
 
     def schedule_options(self, pp: int) -> list[tuple[str, int]]:
         """(schedule, virtual stages) pairs. Chunks are priced as equal, so they divide a stage's layers."""
@@ -134,53 +162,36 @@ class Space:
         best = min(range(model.layers // pp, 0, -1), key=longest)
         return best if best < model.layers // pp else None
 
-    def _schedule_choices(self, layout: Layout) -> Iterator[Layout]:
-        pp, layers = layout.pp, self.job.model.layers
+    def pipelines(self, pp: int, whole_rounds: bool) -> Iterator[Choice]:
         beside_head = self._beside_head(pp) if pp > 1 and self.menu.stage_layers else None
-        whole_rounds = self.job.microbatches(layout) % pp == 0 or "virtual_stages" in self.pins
         for name, chunks in self.schedule_options(pp):
             if whole_rounds or chunks == 1 or SCHEDULES[name].most_chunks:
-                uneven = [split_layers(layers, name, pp, chunks, beside_head)] if beside_head else []
+                uneven = (
+                    [split_layers(self.job.model.layers, name, pp, chunks, beside_head)]
+                    if beside_head
+                    else []
+                )
                 for split in self._pinned_or("stage_layers", [(), *uneven]):
-                    split = split if len(split) == pp * chunks else ()
-                    yield layout._replace(schedule=name, virtual_stages=chunks, stage_layers=split)
+                    fitting = split if len(split) == pp * chunks else ()
+                    yield {"schedule": name, "virtual_stages": chunks, "stage_layers": fitting}
 
-    def schedules(self, layout: Layout) -> Iterator[Layout]:
-        runnable = (one for one in self._schedule_choices(layout) if not schedule_problem(self.job, one))
-        return self._allowed("schedules", runnable)
+    def schedules(self, layout: Layout) -> list[Choice]:
+        """A looped schedule has several chunks only for whole rounds of microbatches, or if pinned."""
+        key = layout.pp, self.job.microbatches(layout) % layout.pp == 0 or "virtual_stages" in self.pins
+        if key not in self._schedules:
+            self._schedules[key] = list(self.pipelines(*key))
+        return self._schedules[key]
 
-    def replicas(self, layout: Layout) -> Iterator[Layout]:
-        """From the fewest up. ZeRO 2 and 3 keep at least two ranks to shard over."""
-        ranks, carved = layout.dp * layout.cp, layout.ep * layout.expert_tp
-        counts = (
-            copies
-            for copies in divisors(layout.dp)
-            if copies == 1
-            or (layout.tp * ranks // copies % carved == 0 and (layout.zero < 2 or copies < ranks))
-        )
-        return self._allowed(
-            "replicas", (layout._replace(replicas=n) for n in self._pinned_or("replicas", counts))
-        )
-
-    def recompute_options(self) -> list[tuple[str, tuple[str, ...]]]:
-        """(recompute, modules) pairs. A pin of no modules means the usual ones."""
+    def recomputation(self, layout: Layout) -> list[Choice]:
+        """A pin of no modules means the usual ones."""
         usual = self.menu.recompute_modules
         if "recompute_modules" in self.pins:
             usual = (self.pins["recompute_modules"],) if self.pins["recompute_modules"] else usual[:1]
         return [
-            (kind, modules)
+            {"recompute": kind, "recompute_modules": modules}
             for kind in self._pinned_or("recompute", self.menu.recompute)
             for modules in (usual if kind == "selective" else [()])
         ]
-
-    def recomputation(self, layout: Layout) -> Iterator[Layout]:
-        choices = (
-            layout._replace(recompute=kind, recompute_modules=modules)
-            for kind, modules in self.recompute_options()
-        )
-        if layout.recompute_layers or layout.offload_layers:
-            choices = (one for one in map(Layout.settled, choices) if not memory_problem(one))
-        return self._allowed("recomputation", choices)
 
     def counted_key(self, layout: Layout) -> str | None:
         """The key that limits this layout's saving to some layers, if the search may set it."""
@@ -191,17 +202,10 @@ class Space:
             return None if self.pins.keys() & {"offload", "offload_layers"} else "offload_layers"
         return None
 
-    def losses(self, layout: Layout) -> Iterator[Layout]:
-        chunked = self._pinned_or("chunked_loss", self.menu.chunked_loss)
-        return (layout._replace(chunked_loss=one) for one in chunked)
+    @staticmethod
+    def covering(layout: Layout, key: str, layers: int) -> Layout:
+        choice: Choice = {key: layers}
+        return layout._replace(**choice)
 
-    def after_meshes(self) -> tuple[Callable[[Layout], Iterator[Layout]], ...]:
-        """The levels between the meshes and the finishes, in order."""
-        return (
-            self.microbatches,
-            self.experts,
-            self.sharding,
-            self.schedules,
-            self.replicas,
-            self.recomputation,
-        )
+    def losses(self, layout: Layout) -> list[Choice]:
+        return [{"chunked_loss": one} for one in self._pinned_or("chunked_loss", self.menu.chunked_loss)]

@@ -1,0 +1,50 @@
+"""What the stages of a pipeline hold at the least, whichever schedule and split of the layers it gets."""
+
+from collections.abc import Sequence
+from operator import ge, mul
+from typing import NamedTuple
+
+from shardwise.estimator.stages import Stage
+from shardwise.parallel.layout import Layout
+from shardwise.planner.search.space import Space
+
+
+class Witness(NamedTuple):
+    """One rank. Under any schedule it keeps min(microbatches, pp − rank) microbatches, or more."""
+
+    rank: int
+    known: tuple[int, ...]  # layers of each kind
+    unknown: int  # further layers, of any kind
+    has_embedding: bool
+    has_head: bool
+
+    def least(self, each: Sequence[float]) -> float:
+        """Of a figure that each kind of layer adds to."""
+        total: float = sum(map(mul, self.known, each))
+        return total + self.unknown * min(each) if self.unknown else total
+
+    def stages(self) -> list[Stage]:
+        """With the unknown layers all of one kind, for each kind."""
+        kinds = range(len(self.known)) if self.unknown else (0,)
+        held = [tuple(n + self.unknown * (at == kind) for at, n in enumerate(self.known)) for kind in kinds]
+        return [Stage((), layers, layers, self.has_embedding, self.has_head) for layers in held]
+
+    def outweighs(self, other: "Witness") -> bool:
+        layers = sum(self.known) + self.unknown >= sum(other.known) + other.unknown
+        return layers and all(map(ge, self.known, other.known)) and self.has_head >= other.has_head
+
+
+def witnesses(space: Space, mesh: Layout) -> list[Witness]:
+    """The first rank, and each later one that holds more than all before it."""
+    layouts = (mesh._replace(**choice) for choice in space.pipelines(mesh.pp, whole_rounds=True))
+    pipelines = {space.work.stages(layout, by_layers=False) for layout in layouts}
+    by_rank = [{rank: stage for stage in stages for rank in stage.ranks} for stages in pipelines]
+    found: list[Witness] = []
+    for rank in range(mesh.pp if pipelines else 0):
+        stages = [ranks[rank] for ranks in by_rank]
+        known = tuple(map(min, zip(*[stage.layers for stage in stages], strict=True)))
+        unknown = min(sum(stage.layers) for stage in stages) - sum(known)
+        witness = Witness(rank, known, unknown, rank == 0, all(stage.has_head for stage in stages))
+        if not any(earlier.outweighs(witness) for earlier in found):
+            found.append(witness)
+    return found
