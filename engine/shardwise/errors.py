@@ -1,6 +1,7 @@
 """The one error that bad input raises, and help for misspelt names."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -23,6 +24,23 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(name[:80].lower(), by_lower, n=1, cutoff=0)
     hint = f"; the nearest is “{by_lower[nearest[0]]}”" if nearest else ""
     return InputError(f"unknown {kind} {quoted(name)}{hint}")
+
+
+def _is_typo(typed: str, preset: str) -> bool:
+    """Other digits mean another chip or model: llama-2-7b is no slip for llama-3-70b."""
+    typed, preset = (re.sub(r"[\W_]", "", text) for text in (typed, preset))
+    # A key that was held too long is a slip, though.
+    if re.sub(r"(.)\1\1+", r"\1\1", typed) == preset:
+        return True
+    same_digits = re.sub(r"\D", "", typed) == re.sub(r"\D", "", preset)
+    return same_digits and (preset.endswith(typed) or bool(get_close_matches(typed, [preset], cutoff=0.82)))
+
+
+def unknown_preset(kind: str, name: str, presets: Collection[str], way_on: str) -> InputError:
+    """Suggests a preset only for a likely typo. Otherwise it lists them all, and says what else to do."""
+    if likely := [preset for preset in presets if _is_typo(name[:80].lower(), preset)]:
+        return unknown_name(kind, name, likely)
+    return InputError(f"unknown {kind} {quoted(name)}; the presets are {', '.join(presets)}. {way_on}")
 
 
 def look_up(kind: str, name: str, table: Mapping[str, Entry]) -> Entry:

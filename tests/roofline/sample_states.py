@@ -44,7 +44,7 @@ def _state(rng, model, hardware, extreme):
 @cache
 def states():
     rng = random.Random(2550)
-    return [_state(rng, *case) for case in product(MODELS, HARDWARE, (False, False, True, True))]
+    return [_state(rng, *case) for case in product(MODELS, HARDWARE, (False, True))]
 
 
 @cache

@@ -53,7 +53,8 @@ ESTIMATES = {
 
 
 def test_every_preset_has_a_row():
-    assert (set(MODELS), set(HARDWARE)) == (set(MODEL_ROWS), set(HARDWARE_ROWS))
+    assert set(MODELS) == set(MODEL_ROWS)
+    assert set(HARDWARE) > set(HARDWARE_ROWS)  # tests/catalog/test_hardware.py has those not in the book
 
 
 @pytest.mark.parametrize("key", MODEL_ROWS)

@@ -10,21 +10,40 @@ from pathlib import Path
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.source import Source
-from shardwise.errors import look_up
+from shardwise.errors import unknown_preset
 
 # The names are here so that a menu needs no file.
-HARDWARE_NAMES = {
-    "tpu-v5p": "TPU v5p",
-    "tpu-v5e": "TPU v5e",
-    "tpu-v6e": "TPU v6e",
-    "a100": "A100",
-    "h100": "H100",
-    "h200": "H200",
-    "h800": "H800",
-    "b200": "B200",
-    "gb200": "GB200 NVL72",
-    "gb300": "GB300 NVL72",
+HARDWARE_GROUPS = {
+    "Google TPU": {
+        "tpu-v4": "TPU v4",
+        "tpu-v5p": "TPU v5p",
+        "tpu-v5e": "TPU v5e",
+        "tpu-v6e": "TPU v6e",
+        "tpu-v7": "TPU v7 Ironwood",
+    },
+    "NVIDIA with NVLink": {
+        "a100-40gb": "A100 40GB",
+        "a100": "A100",
+        "h100": "H100",
+        "h200": "H200",
+        "h800": "H800",
+        "h20": "H20",
+        "gh200": "GH200",
+        "b200": "B200",
+        "b300": "B300",
+        "gb200": "GB200 NVL72",
+        "gb300": "GB300 NVL72",
+    },
+    "NVIDIA with PCIe": {
+        "h100-pcie": "H100 PCIe",
+        "l40s": "L40S",
+        "rtx-pro-6000": "RTX PRO 6000",
+        "rtx-4090": "RTX 4090",
+    },
+    "AMD": {"mi250x": "MI250X GCD", "mi300x": "MI300X", "mi325x": "MI325X", "mi355x": "MI355X"},
+    "AWS": {"trainium2": "Trainium2"},
 }
+HARDWARE_NAMES = {key: name for group in HARDWARE_GROUPS.values() for key, name in group.items()}
 
 
 @cache
@@ -58,7 +77,11 @@ HARDWARE: Mapping[str, Hardware] = _Presets()
 
 
 def hardware_preset(name: str) -> Hardware:
-    return look_up("hardware", name, HARDWARE)
+    key = name.strip().lower()
+    if key not in HARDWARE_NAMES:
+        way_on = "For another chip, take the nearest and change its figures, as in --set HBM=94GB"
+        raise unknown_preset("hardware", name, HARDWARE_NAMES, way_on)
+    return HARDWARE[key]
 
 
 def book_hardware(key: str) -> Hardware:

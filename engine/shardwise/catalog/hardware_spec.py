@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from math import gcd
+from operator import attrgetter
 from typing import Any
 
 from shardwise.catalog.documents import described, plain_text
@@ -16,6 +17,7 @@ _MOST_CHIPS = 2**24
 _RANGES = {
     "C": (1e9, 1e21, "flops/s"),
     "C_fp8": (1e9, 1e21, "flops/s"),
+    "C_fp4": (1e9, 1e21, "flops/s"),
     "W_ici": (1e6, 1e18, "bytes/s"),
     "W_dcn": (1e6, 1e18, "bytes/s"),
     "HBM": (1e6, 1e18, "bytes"),
@@ -31,7 +33,11 @@ _RANGES = {
 }
 _UNIT_NAMES = {"flops/s": " FLOP/s", "bytes/s": " bytes/s", "bytes": " bytes"}
 _COUNTS = ("domain", "chips_per_host", "torus_axes")
-_WORDS = {"platform": {"tpu": "tpu", "cuda": "cuda"}, "eight_bit": {"fp8": "fp8", "int8": "int8", "none": ""}}
+_WORDS = {
+    "platform": {word: word for word in ("tpu", "cuda", "rocm", "neuron")},
+    "eight_bit": {"fp8": "fp8", "int8": "int8", "none": ""},
+    "wiring": {word: word for word in ("switch", "mesh", "partial-mesh", "pcie", "torus")},
+}
 # A figure comes after those from which `_implied` derives it.
 FIGURES = (*_RANGES, *_WORDS, "slices")
 _KEYS = {key.lower(): key for key in ("base", "name", *FIGURES)}
@@ -79,8 +85,9 @@ def _slices_up_to(domain: int, slices: tuple[int, ...]) -> tuple[int, ...]:
 def _implied(base: Hardware, given: Mapping[str, Any]) -> dict[str, Any]:
     """The figures that follow those given, unless they are given too."""
     implied: dict[str, Any] = {}
-    if "C" in given and base.C_fp8:
-        implied["C_fp8"] = base.C_fp8 / base.C * given["C"]
+    for narrow in ("C_fp8", "C_fp4"):
+        if "C" in given and (rate := getattr(base, narrow)):
+            implied[narrow] = rate / base.C * given["C"]
     if "C_fp8" in given and not base.eight_bit:
         implied["eight_bit"] = "fp8"
     if given.get("eight_bit") == "":
@@ -96,6 +103,8 @@ def _implied(base: Hardware, given: Mapping[str, Any]) -> dict[str, Any]:
         implied["slices"] = base.slices and _slices_up_to(domain, base.slices)
     if given.get("torus_axes") == 0:
         implied["slices"] = ()
+    if bool(given.get("torus_axes", base.torus_axes)) != base.is_torus:
+        implied["wiring"] = "switch" if base.is_torus else "torus"
     return implied
 
 
@@ -110,6 +119,8 @@ def _checked(hardware: Hardware) -> Hardware:
         raise InputError(f"hardware.eight_bit is {hardware.eight_bit}, so give its rate as hardware.C_fp8")
     if hardware.C_fp8 and not hardware.eight_bit:
         raise InputError("hardware.C_fp8 is the rate of 8-bit matmuls, but hardware.eight_bit is none")
+    if hardware.is_torus != (hardware.wiring == "torus"):
+        raise InputError("hardware.wiring is torus when hardware.torus_axes is above 0, and only then")
     if hardware.slices and hardware.slices[-1] > hardware.domain:
         raise InputError(
             f"hardware.slices cannot be larger than hardware.domain, which is {hardware.domain:,}"
@@ -118,7 +129,7 @@ def _checked(hardware: Hardware) -> Hardware:
 
 
 def load_hardware(spec: object) -> Hardware:
-    """Overriding C alone scales C_fp8 with it, and overriding the domain changes the slices to match."""
+    """Overriding C alone scales C_fp8 and C_fp4, and overriding the domain changes the slices to match."""
     if isinstance(spec, Hardware):
         return spec
     if isinstance(spec, str):
@@ -157,7 +168,12 @@ def _overrides(base: Hardware, hardware: Hardware) -> dict[str, Any]:
 
 def hardware_spec(hardware: Hardware) -> str | dict[str, Any]:
     """The shortest spec that `load_hardware` turns back into this hardware."""
-    alike = {key: base for key, base in HARDWARE.items() if base.family == hardware.family}
+    fixed = attrgetter("family", "link", "network")  # no spec can change these, or take a rate away
+    alike = {
+        key: base
+        for key, base in HARDWARE.items()
+        if fixed(base) == fixed(hardware) and (hardware.C_fp4 or not base.C_fp4)
+    }
     specs = [{"base": key, **_overrides(base, hardware)} for key, base in alike.items()]
     shortest = min(specs, key=lambda spec: ("name" in spec, len(spec)))
     return str(shortest["base"]) if len(shortest) == 1 else shortest

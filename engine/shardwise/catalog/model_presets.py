@@ -5,7 +5,7 @@ from dataclasses import replace
 from shardwise.catalog.approximations import INFERRED_GATES, approximations, hyper_connections
 from shardwise.catalog.model import LatentAttention, LinearAttention, LowRankAttention, Model, SparseAttention
 from shardwise.catalog.source import Source
-from shardwise.errors import look_up
+from shardwise.errors import unknown_preset
 
 _YANG = Source("The model's config.json and checkpoint, as compiled by Edward Z. Yang (August 2026)")
 
@@ -134,4 +134,7 @@ MODELS: dict[str, Model] = {
 
 
 def model_preset(name: str) -> Model:
-    return look_up("model", name, MODELS)
+    key = name.strip().lower()
+    if key not in MODELS:
+        raise unknown_preset("model", name, MODELS, "For another model, give its config.json or a shape")
+    return MODELS[key]

@@ -94,7 +94,7 @@ def memory_problem(layout: Layout) -> str | None:
 
 def precision_problem(job: Job, precision: str) -> str | None:
     hardware = job.hardware
-    lacks = {"fp8": hardware.C_fp8 is None, "fp4": hardware.family != "blackwell"}.get(precision)
+    lacks = {"fp8": hardware.C_fp8 is None, "fp4": hardware.C_fp4 is None}.get(precision)
     return f"the {hardware.name} has no {precision}" if lacks else None
 
 

@@ -37,7 +37,7 @@ class Workload:
         self.kind_of_layer = [job.layer_kinds.index(layer) for layer in trained]
         self.flops_per_token = _with_prediction_layers(job, flops_per_token(job))
 
-        matmul: float = getattr(constants, f"matmul_{hardware.family.partition('-')[0]}")
+        matmul: float = getattr(constants, f"matmul_{hardware.family.partition('-')[0]}", 1.0)
         share = min(1.0, hardware.eta_C * matmul)
         self.flops_per_s = share * hardware.C
         self.fp8_flops_per_s = share * (

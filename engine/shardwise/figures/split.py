@@ -20,7 +20,7 @@ _MOST_STOPS = 40
 _TRANSFERS = (
     ("FSDP traffic", "batch", mixed.fsdp_seconds),
     ("TP traffic", "ffn", mixed.tp_seconds),
-    ("between pods", "network", mixed.dcn_seconds),
+    ("scale-out", "network", mixed.dcn_seconds),
 )
 
 

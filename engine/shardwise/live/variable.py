@@ -1,6 +1,6 @@
 """A value that a reader can set: a number in a range, or one of a few choices."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from shardwise.catalog.numbers import read_number
@@ -22,6 +22,7 @@ class Variable:
     whole: bool = True
     stops: tuple[float, ...] = ()  # where a drag or an arrow key lands
     choices: Mapping[str, str] = field(default_factory=dict)
+    groups: Mapping[str, Collection[str]] = field(default_factory=dict)  # the choices under each heading
     unset: str = ""  # a word, such as “any”, that stands for 0
     is_length: bool = False  # 8k is read as 8,192
 

@@ -1,6 +1,6 @@
 """The built-in variables. Their names are the same in Markdown, links and `--set`."""
 
-from shardwise.catalog.hardware_presets import HARDWARE_NAMES
+from shardwise.catalog.hardware_presets import HARDWARE_GROUPS, HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
 from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_stops
 
@@ -28,8 +28,8 @@ _WIDTHS = binary_stops(256, 262_144, 1.25, 1.5, 1.75)
 _ALL = (
     _choice("model", "model", "The model preset, which supplies D, F, L, E, k and shared.", "llama-3-70b",
             {key: model.name for key, model in MODELS.items()}),
-    _choice("hardware", "hardware", "The hardware preset, which supplies rates, HBM and domain.", "tpu-v5p",
-            HARDWARE_NAMES),
+    Variable("hardware", "hardware", "The hardware preset, which supplies rates, HBM and domain.", "tpu-v5p",
+             choices=HARDWARE_NAMES, groups=HARDWARE_GROUPS),
     _choice("numbers", "numbers", "Spec-sheet rates, or those rates times the measured factors.", "spec",
             {"spec": "spec", "measured": "measured"}),
     _count("D", "hidden dimension", "The width of the residual stream.", None, 2**20, _WIDTHS),
@@ -48,7 +48,7 @@ _ALL = (
     _count("tokens", "training tokens", "The tokens in the whole run.", 15e12, 1e16, decimal_stops(1e9, 1e15),
            "tokens"),
     _rate("C", "compute rate", "One chip's dense bf16 FLOP/s.", "flops/s", 1e11, 1e19),
-    _rate("W_ici", "fast link bandwidth", "One TPU axis in both directions, or one GPU's NVLink egress.",
+    _rate("W_ici", "fast link bandwidth", "One torus axis in both directions, or one GPU's fast egress.",
           "bytes/s", 1e8, 1e15),
     _rate("W_dcn", "scale-out bandwidth", "One chip's share of the network between pods or nodes.", "bytes/s",
           1e6, 1e14),

@@ -13,6 +13,7 @@ class Fabric(NamedTuple):
     domain: float
     torus_axes: int  # 0 on a switched fabric
     slices: tuple[int, ...] = ()  # the sizes that a job's part of a domain can have; any size if empty
+    is_mesh: bool = False  # each pair of a domain's chips has a link of its own, and there is no switch
 
     @property
     def is_torus(self) -> bool:
@@ -21,7 +22,10 @@ class Fabric(NamedTuple):
 
 def fabric_of(hardware: Hardware) -> Fabric:
     """At the links' full rates."""
-    return Fabric(hardware.W_ici, hardware.W_dcn, hardware.domain, hardware.torus_axes, hardware.slices)
+    is_mesh = hardware.wiring == "mesh"
+    return Fabric(
+        hardware.W_ici, hardware.W_dcn, hardware.domain, hardware.torus_axes, hardware.slices, is_mesh
+    )
 
 
 def link_bytes_per_s(fabric: Fabric, group: float, axes: float = 1) -> float:

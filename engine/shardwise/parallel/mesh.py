@@ -89,10 +89,13 @@ class Mesh:
             latency_s = TORUS_HOP_S * fabric.torus_axes * side / 2
         elif peers > 1:
             latency_s = SWITCH_LATENCY_S
+            if fabric.is_mesh:  # only the links to the group's own members carry its traffic
+                W_inside *= (peers - 1) / (fabric.domain - 1)
         if domains > 1:
             # Libraries switch to trees where a ring's latency would dominate.
             latency_s += SCALE_OUT_LATENCY_S * max(1.0, log2(domains))
-        return Group(size, peers, domains, W_inside, fabric.W_ici, fabric.W_dcn, latency_s, side)
+        W_axis = fabric.W_ici if fabric.is_torus else W_inside
+        return Group(size, peers, domains, W_inside, W_axis, fabric.W_dcn, latency_s, side)
 
 
 def cluster_problem(hardware: Hardware, chips: int) -> str | None:

@@ -69,12 +69,12 @@ def is_latent(s: Setup) -> bool:
     return s.D_r != s.D
 
 
-@quantity("chip.tpu", "flag", "Whether chips are joined in a torus, as TPUs are.")
+@quantity("chip.tpu", "flag", "Whether chips are joined in a torus, as TPUs and Trainium are.")
 def is_tpu(s: Setup) -> bool:
     return s.is_torus
 
 
-@quantity("chip.gpu", "flag", "Whether chips are joined by switches, as GPUs are.")
+@quantity("chip.gpu", "flag", "Whether chips are GPUs, in nodes or racks with no torus.")
 def is_gpu(s: Setup) -> bool:
     return not s.is_torus
 

@@ -16,7 +16,7 @@ def hardware(s: Setup) -> str:
 
 @quantity("words.domain", "text", "“pod”, “node” or “rack”: the chips that share the fast link.")
 def domain(s: Setup) -> str:
-    return "pod" if s.is_torus else "rack" if s.domain > 16 else "node"
+    return "pod" if s.hardware.platform == "tpu" else "rack" if s.domain > 16 else "node"
 
 
 @quantity("words.domains", "text", "The plural of `words.domain`.")
@@ -24,11 +24,16 @@ def domains(s: Setup) -> str:
     return domain(s) + "s"
 
 
-@quantity("words.link", "text", "“ICI” or “NVLink”: the fast link.")
+@quantity("words.link", "text", "The fast link's name, such as “ICI” or “NVLink”.")
 def link(s: Setup) -> str:
-    return "ICI" if s.is_torus else "NVLink"
+    return s.hardware.link
 
 
 @quantity("words.network", "text", "The scale-out network's name, with its article.")
 def network(s: Setup) -> str:
-    return "the data-centre network" if s.is_torus else "InfiniBand"
+    return s.hardware.network
+
+
+@quantity("words.wiring", "text", "How a domain is joined: switch, mesh, partial-mesh, pcie or torus.")
+def wiring(s: Setup) -> str:
+    return s.hardware.wiring

@@ -6,16 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from shardwise.catalog.documents import read_document
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.load import load_model
+from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError, quoted
 from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 
+MODEL_HELP = f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}"
+HARDWARE_HELP = f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}"
 _JOB_HELP = {
-    "model": ("NAME|PATH", "a preset, or a config.json"),
-    "hardware": ("NAME", "a preset"),
+    "model": ("NAME|PATH", MODEL_HELP),
+    "hardware": ("NAME", HARDWARE_HELP),
     "chips": ("N", "how many chips"),
     "seq_len": ("N", "tokens in a sequence; 8k is 8,192"),
     "global_batch": ("N", "sequences in a step"),

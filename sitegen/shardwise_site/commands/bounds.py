@@ -10,6 +10,7 @@ from shardwise.live.scope import MAIN, Scope
 from shardwise.live.units import show
 from shardwise.roofline.quantity import NotApplicable
 from shardwise.roofline.schemes import QUANTITIES, SCHEMES
+from shardwise_site.commands._job_flags import HARDWARE_HELP, MODEL_HELP
 
 HELP = "Show which schemes are compute-bound, and their limits."
 
@@ -21,8 +22,8 @@ _LIMITS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a preset or a config.json (default: llama-3-70b)")
-    parser.add_argument("--hardware", help="a preset (default: tpu-v5p)")
+    parser.add_argument("--model", help=f"{MODEL_HELP} (default: llama-3-70b)")
+    parser.add_argument("--hardware", help=f"{HARDWARE_HELP} (default: tpu-v5p)")
     parser.add_argument(
         "--set", action="extend", nargs="+", default=[], metavar="NAME=VALUE", help="a variable, as in B=4M"
     )

@@ -12,19 +12,23 @@ class Hardware:
 
     name: str
     family: str  # chips of one family share a core design
-    platform: str  # "tpu" or "cuda": the software that runs on it
+    platform: str  # "tpu", "cuda", "rocm" or "neuron": the software that runs on it
     C: float  # dense bf16
-    C_fp8: float | None  # dense, in the format that `eight_bit` names; None where there is none
+    C_fp8: float | None = None  # dense, in the format that `eight_bit` names
     eight_bit: str  # "fp8", "int8" or ""
-    W_ici: float  # one TPU axis in both directions, or one GPU's NVLink egress in one
+    C_fp4: float | None = None  # dense; None where there is none
+    W_ici: float  # one torus axis in both directions, or one GPU's egress to its domain in one
     W_dcn: float  # one chip's share of scale-out egress
     HBM: float  # what software gets, which is not the spec sheet's round figure
     W_hbm: float
     W_host: float  # one chip's link to its host, in one direction
     host_memory: float  # one chip's share
     chips_per_host: int
-    domain: int  # chips in the largest slice, or in an NVLink domain
-    torus_axes: int = 0  # 0 on a switched fabric
+    domain: int  # chips in the largest slice, or in a node or rack of GPUs
+    torus_axes: int = 0  # 0 on GPUs
+    wiring: str  # how a domain's chips are joined: "switch", "mesh", "partial-mesh", "pcie" or "torus"
+    link: str  # the name of the fast link
+    network: str  # the name of the scale-out network
     slices: tuple[int, ...] = ()  # the chip counts of the TPU slices that exist, in rising order
     # The shares of C, W_ici and W_dcn that real programs reach.
     eta_C: float
