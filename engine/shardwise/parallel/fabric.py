@@ -14,6 +14,8 @@ class Fabric(NamedTuple):
     torus_axes: int  # 0 on a switched fabric
     slices: tuple[int, ...] = ()  # the sizes that a job's part of a domain can have; any size if empty
     is_mesh: bool = False  # each pair of a domain's chips has a link of its own, and there is no switch
+    link: str = "NVLink"
+    network: str = "InfiniBand"
 
     @property
     def is_torus(self) -> bool:
@@ -22,10 +24,9 @@ class Fabric(NamedTuple):
 
 def fabric_of(hardware: Hardware) -> Fabric:
     """At the links' full rates."""
+    sizes = hardware.domain, hardware.torus_axes, hardware.slices
     is_mesh = hardware.wiring == "mesh"
-    return Fabric(
-        hardware.W_ici, hardware.W_dcn, hardware.domain, hardware.torus_axes, hardware.slices, is_mesh
-    )
+    return Fabric(hardware.W_ici, hardware.W_dcn, *sizes, is_mesh, hardware.link, hardware.network)
 
 
 def link_bytes_per_s(fabric: Fabric, group: float, axes: float = 1) -> float:

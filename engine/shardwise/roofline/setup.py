@@ -67,12 +67,22 @@ class Setup:
 
     @property
     def fabric(self) -> Fabric:
-        return Fabric(self.W_ici, self.W_dcn, self.domain, self.torus_axes)
+        return Fabric(
+            self.W_ici, self.W_dcn, self.domain, self.torus_axes, link=self.link, network=self.network
+        )
 
     @property
     def mesh(self) -> Mesh:
         """The mix's N chips, placed by the planner's rule."""
         return Mesh(self.fabric, round(self.N))
+
+    @property
+    def link(self) -> str:
+        return self.hardware.link
+
+    @property
+    def network(self) -> str:
+        return self.hardware.network
 
     @property
     def is_torus(self) -> bool:

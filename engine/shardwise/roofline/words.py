@@ -16,7 +16,7 @@ def hardware(s: Setup) -> str:
 
 @quantity("words.domain", "text", "“pod”, “node” or “rack”: the chips that share the fast link.")
 def domain(s: Setup) -> str:
-    return "pod" if s.hardware.platform == "tpu" else "rack" if s.domain > 16 else "node"
+    return "pod" if s.link == "ICI" else "rack" if s.domain > 16 else "node"
 
 
 @quantity("words.domains", "text", "The plural of `words.domain`.")
@@ -26,12 +26,12 @@ def domains(s: Setup) -> str:
 
 @quantity("words.link", "text", "The fast link's name, such as “ICI” or “NVLink”.")
 def link(s: Setup) -> str:
-    return s.hardware.link
+    return s.link
 
 
 @quantity("words.network", "text", "The scale-out network's name, with its article.")
 def network(s: Setup) -> str:
-    return s.hardware.network
+    return s.network
 
 
 @quantity("words.wiring", "text", "How a domain is joined: switch, mesh, partial-mesh, pcie or torus.")
