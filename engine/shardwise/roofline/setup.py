@@ -74,7 +74,7 @@ class Setup:
     @property
     def mesh(self) -> Mesh:
         """The mix's N chips, placed by the planner's rule."""
-        return Mesh(self.fabric, round(self.N))
+        return Mesh(self.fabric._replace(link=self.link, network=self.network), round(self.N))
 
     @property
     def link(self) -> str:
