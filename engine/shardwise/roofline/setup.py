@@ -67,9 +67,7 @@ class Setup:
 
     @property
     def fabric(self) -> Fabric:
-        return Fabric(
-            self.W_ici, self.W_dcn, self.domain, self.torus_axes, link=self.link, network=self.network
-        )
+        return Fabric(self.W_ici, self.W_dcn, self.domain, self.torus_axes)
 
     @property
     def mesh(self) -> Mesh:
