@@ -72,7 +72,15 @@ class Setup:
     @property
     def mesh(self) -> Mesh:
         """The mix's N chips, placed by the planner's rule."""
-        return Mesh(self.fabric, round(self.N))
+        return Mesh(self.fabric._replace(link=self.link, network=self.network), round(self.N))
+
+    @property
+    def link(self) -> str:
+        return self.hardware.link
+
+    @property
+    def network(self) -> str:
+        return self.hardware.network
 
     @property
     def is_torus(self) -> bool:
