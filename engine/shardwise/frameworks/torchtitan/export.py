@@ -1,12 +1,12 @@
-"""A plan as a Python module: the settings, a recipe for torchtitan's launcher, and the command that starts it."""
+"""A plan as a Python module: the settings, a recipe for torchtitan's launcher, and the launch command."""
 
 import json
 from textwrap import indent
 
 from shardwise.estimator.job import Job
 from shardwise.frameworks.text import comment, job_title
-from shardwise.frameworks.torchtitan.buffers import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.imports import call, imports_for
+from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.mock_data import MOCK_DATA
 from shardwise.frameworks.torchtitan.model_config import model_config
 from shardwise.frameworks.torchtitan.models import model_refusal, sliding_layers, uses_flex, uses_ulysses
@@ -17,6 +17,10 @@ from shardwise.parallel.torus import divisors
 
 MODULE = "torchtitan_plan"
 _FLASH_ATTENTION = {"hopper": "FlashAttention 3", "blackwell": "FlashAttention 4"}
+_MXFP8_LINEAR = """\
+linears = ["attention", "feed_forward.w", "shared_experts"]
+model = MXFP8LinearConverter.Config(fqns=linears).build().convert(model)"""
+_MXFP8_EXPERTS = "model = MXFP8GroupedLinearConverter.Config().build().convert(model)"
 
 
 def _context_parallel(job: Job, layout: Layout) -> list[str]:
@@ -38,6 +42,8 @@ def _context_parallel(job: Job, layout: Layout) -> list[str]:
 
 def _recipe(job: Job, layout: Layout) -> str:
     statements = ["model = model_config()", *(_context_parallel(job, layout) if layout.cp > 1 else ())]
+    if layout.is_quantized:
+        statements += [_MXFP8_LINEAR, *[_MXFP8_EXPERTS] * job.model.is_moe]
     if layout.schedule in SPLIT_BACKWARD:
         statements += [
             "# This schedule goes backward twice through each compiled region.",
@@ -46,6 +52,8 @@ def _recipe(job: Job, layout: Layout) -> str:
     loss = "CrossEntropyLoss.Config(global_vocab_size=model.vocab_size)"
     if layout.chunked_loss:
         loss = call("ChunkedLossWrapper.Config", f"num_chunks={LOSS_CHUNKS}", f"loss_fn={loss}")
+    # A CUDA graph needs to know how many sequences a microbatch can hold.
+    documents = f"max_num_documents={layout.microbatch}" if layout.cuda_graphs else ""
     trainer = call(
         "return Trainer.Config",
         "model=model",
@@ -56,7 +64,7 @@ def _recipe(job: Job, layout: Layout) -> str:
         'optim=Optim.Config(optimizer=OptimizersContainer.Config(optimizers=[AdamW.Config(pattern=".*")]))',
         'debug=DebugConfig(distinct_seed_mesh_axes=["pp", "dp_shard"])' if layout.offload else "",
         "tokenizer=MockTokenizer.Config(vocab_size=model.vocab_size)",
-        "dataloader=MockData.Config()",
+        f"dataloader=MockData.Config({documents})",
     )
     return "def recipe():\n" + indent("\n".join(filter(None, [*statements, trainer])), "    ")
 
@@ -68,6 +76,7 @@ def _launch(job: Job, layout: Layout) -> list[str]:
     where = f"on each of {nodes:,} nodes, with MASTER_ADDR naming the first" if nodes > 1 else "in its folder"
     meeting = '--rdzv-backend=c10d --rdzv-endpoint="$MASTER_ADDR:29500"' if nodes > 1 else "--standalone"
     kernels = None if uses_flex(job, layout) else _FLASH_ATTENTION.get(hardware.family)
+    needs = " and ".join(filter(None, [kernels, "a nightly build of torchao" * layout.is_quantized]))
     return [
         *comment(f"To train on mock data, save this as {MODULE}.py and run this {where}:"),
         "#",
@@ -76,8 +85,8 @@ def _launch(job: Job, layout: Layout) -> list[str]:
         f"#     -m torchtitan.train --module {MODULE} --config recipe",
         "#",
         *comment(
-            (f"On this GPU it needs {kernels} installed. " if kernels else "")
-            + "For a real run, give recipe() your own tokenizer, dataloader, learning rate and training.steps."
+            (f"It needs {needs} installed. " if needs else "")
+            + "For a real run, give recipe() your tokenizer, dataloader, learning rate and training.steps."
         ),
     ]
 

@@ -8,6 +8,8 @@ from shardwise.estimator.execution import (
     AMONG_SHARDS,
     IN_HBM,
     IN_HOST,
+    MATRICES,
+    MOMENTS,
     PARAMETERS,
     TO_HOST,
     Allocation,
@@ -16,12 +18,12 @@ from shardwise.estimator.execution import (
     zero_shards,
 )
 from shardwise.estimator.job import Job
-from shardwise.frameworks.torchtitan.tensors import BF16, FP32
+from shardwise.frameworks.torchtitan.tensors import BF16, FP32, MXFP8
 from shardwise.parallel.layout import Layout
 
 
 def state_bytes(job: Job) -> int:
-    """Of a shard's weight, of its gradient and of each of its moments. There is no 16-bit shard beside them."""
+    """Of a shard's weight, its gradient and each of its moments. There is no 16-bit shard beside them."""
     return BF16 if job.optimizer == "adamw-bf16" else FP32
 
 
@@ -33,6 +35,18 @@ def expert_padding(job: Job, layout: Layout) -> float:
 
 def padded_shards(job: Job, layout: Layout) -> Shards:
     return Shards(layout.dense_shards, layout.expert_shards / expert_padding(job, layout))
+
+
+def gathered_bytes(layout: Layout) -> float:
+    """Of a weight in a layer's linear modules. MXFP8 drops the bf16 copy, and has two sets of scales."""
+    return 2 * MXFP8 - 1 if layout.is_quantized else BF16
+
+
+def gathered_weights(job: Job, layout: Layout, during: tuple[str, ...]) -> Iterator[Allocation]:
+    """All of a stage's, where they stay gathered. The routed experts' are quantized anew for each matmul."""
+    yield Allocation("weights", PARAMETERS, BF16, Shards(1, 1 / expert_padding(job, layout)), during)
+    if layout.is_quantized:
+        yield Allocation("weights", MATRICES, gathered_bytes(layout) - BF16, Shards(1, inf), during)
 
 
 def accumulates_whole(job: Job, layout: Layout) -> bool:
@@ -47,9 +61,7 @@ def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
         Allocation("weights", PARAMETERS, width, shards, on_host=on_host),
         Allocation("optimizer", PARAMETERS, 2 * width, shards, on_host=on_host),
     )
-    if layout.pp == 1:
-        return sharded
-    return (*sharded, Allocation("weights", PARAMETERS, BF16, Shards(1, 1 / expert_padding(job, layout))))
+    return sharded if layout.pp == 1 else (*sharded, *gathered_weights(job, layout, MOMENTS))
 
 
 def _head_share(job: Job, layout: Layout) -> float:
@@ -67,11 +79,11 @@ def transfers(job: Job, layout: Layout) -> Iterator[Transfer]:
     yield Transfer(AMONG_SHARDS, reduced, shards, each, overlapped=True)
     yield Transfer(AMONG_REPLICAS, reduced, shards, overlapped=True)
     if not each:
-        # The chunked loss reduces and frees the head after every microbatch all the same (components/loss.py).
+        # The chunked loss still reduces and frees the head after every microbatch (components/loss.py).
         share, dense = _head_share(job, layout), Shards(shards.dense, inf)
         yield Transfer(AMONG_SHARDS, BF16 * share, dense, each_microbatch=True)
         yield Transfer(AMONG_SHARDS, reduced * share, dense, each_microbatch=True, overlapped=True)
-    # Fused AdamW reads a weight, its gradient and its moments and writes three back. Clipping adds three passes.
+    # Fused AdamW reads a weight, its gradient and its moments, and writes three. Clipping adds three more.
     yield Transfer(IN_HOST if layout.offload else IN_HBM, 10 * width, shards)
     if layout.offload:
         yield Transfer(TO_HOST, gathers * width, shards, each, overlapped=True)

@@ -13,7 +13,9 @@ _NAMES = {
     "torchtitan.components.tokenizer": "BaseTokenizer",
     "torchtitan.config": "DebugConfig TrainingConfig",
     "torchtitan.config.parallelism": "ParallelismConfig",
-    "torchtitan.config.transform": "ContextParallelTransform",
+    "torchtitan.config.transform": (
+        "ContextParallelTransform MXFP8GroupedLinearConverter MXFP8LinearConverter"
+    ),
     "torchtitan.distributed.activation_remat": (
         "ActivationRematConfig DefaultActivationRematConfig FullActivationRematConfig"
     ),

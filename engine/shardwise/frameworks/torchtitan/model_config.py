@@ -66,7 +66,9 @@ def _attention(model: Model, flex: bool) -> list[str]:
     sizes += [f"n_kv_heads={model.kv_heads}", f"head_dim={model.head_dim}"]
     if family(model) == "GptOss":
         sliding = sliding_layers(model)
-        window = f"sliding_window_size={model.sliding_window} if {_among(sliding)} else None" if sliding else ""
+        window = (
+            f"sliding_window_size={model.sliding_window} if {_among(sliding)} else None" if sliding else ""
+        )
         return [call("return _make_gptoss_attn_config", *sizes, "layer_id=layer", window, backend, *ending)]
     qk_norm = f"qk_norm=norm({model.head_dim})" if model.qk_norm else ""
     parts = ["wqkv_param_init=INIT", "wo_param_init=INIT", "inner_attention=kernel", qk_norm]

@@ -1,4 +1,4 @@
-"""Which of torchtitan's models a shape is built as, with which attention kernels, and why some are not built."""
+"""Which of torchtitan's models a shape is built as, with which kernels, and why some are not built."""
 
 from collections.abc import Iterator
 
@@ -101,4 +101,6 @@ def model_refusal(job: Job) -> str | None:
         return "It has no 8-bit optimizer."
     if job.optimizer == "muon":
         return "Its Muon needs a layout for each weight, which Shardwise does not write."
+    if job.mtp_layers:
+        return "It has prediction layers only in DeepSeek's models, and Shardwise writes no recipe for them."
     return shape_refusal(job.model)

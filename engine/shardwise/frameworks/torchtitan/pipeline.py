@@ -1,7 +1,11 @@
 """PyTorch's pipeline schedules by torchtitan's names, and what they hold beside the layers' activations."""
 
 from shardwise.estimator.job import Job
+from shardwise.estimator.stages import pipeline_of
+from shardwise.frameworks.torchtitan.activations import split_of
+from shardwise.frameworks.torchtitan.tensors import BF16
 from shardwise.parallel.layout import Layout
+from shardwise.parallel.schedules import SCHEDULES
 
 SCHEDULE_NAMES = {
     "gpipe": "GPipe",
@@ -12,6 +16,10 @@ SCHEDULE_NAMES = {
     "dualpipev": "DualPipeV",
 }
 SPLIT_BACKWARD = ("interleaved-zero-bubble", "zbv", "dualpipev")
+# Left alone, a schedule of several chunks holds every gradient that it sent until the step ends
+# (_add_wait_send in torch/distributed/pipelining/schedules.py).
+OUTSTANDING_SENDS = 8
+_RECEIVED_AHEAD = 2
 
 
 def schedule_name(layout: Layout) -> str:
@@ -19,22 +27,42 @@ def schedule_name(layout: Layout) -> str:
     return "LoopedBFS" if looped else SCHEDULE_NAMES[layout.schedule]
 
 
+def longest_chunk(job: Job, layout: Layout) -> int:
+    return max(layout.stage_layers, default=-(-job.model.layers // (layout.pp * layout.virtual_stages)))
+
+
+def has_one_round(job: Job, layout: Layout) -> bool:
+    """Every microbatch goes through one of a rank's chunks before any goes through the next."""
+    few = layout.schedule.startswith("interleaved") and job.microbatches(layout) < 2 * layout.pp
+    return layout.virtual_stages > 1 and (few or layout.schedule == "gpipe")
+
+
 def waiting_for_weight_gradient(job: Job, layout: Layout) -> int:
-    """The most chunks whose input gradient is done while a rank is full. The last rank waits longest."""
+    """The most chunks whose input gradient is done and weight gradient is not. It is the last rank's."""
+    microbatches = job.microbatches(layout)
     if layout.schedule == "interleaved-zero-bubble":
-        return min(layout.pp, job.microbatches(layout) * layout.virtual_stages)
-    return int(layout.schedule in SPLIT_BACKWARD)
+        return min(layout.pp, microbatches * layout.virtual_stages)
+    if layout.schedule == "zbv":
+        return max(1, 2 * min(layout.pp - 1, microbatches - layout.pp) + 1)
+    return int(layout.schedule == "dualpipev")
 
 
 def losses_held(job: Job, layout: Layout) -> int:
-    """The microbatches whose final norm and loss the last stage holds at once."""
+    """The microbatches whose final norm and loss the head's stage holds at once."""
     if layout.schedule == "gpipe":
         return job.microbatches(layout)
-    return max(1, min(waiting_for_weight_gradient(job, layout), job.microbatches(layout)))
+    return min(layout.pp, job.microbatches(layout)) if layout.schedule == "interleaved-zero-bubble" else 1
 
 
-def boundary_tensors(job: Job, layout: Layout) -> float:
-    """Hidden states and their gradients that wait to be sent, or were received ahead of their turn."""
+def boundary_bytes(job: Job, layout: Layout) -> float:
+    """Hidden states and their gradients that a rank has received, or has yet to see sent."""
     if layout.pp == 1:
         return 0
-    return 2 * layout.pp
+    chunks, microbatches = layout.virtual_stages, job.microbatches(layout)
+    sent = OUTSTANDING_SENDS if chunks > 1 else microbatches if layout.schedule == "gpipe" else 0
+    # Under remat a chunk's input is counted already, as its first layer's.
+    inputs = layout.recompute == "none" and chunks * SCHEDULES[layout.schedule].held(
+        pipeline_of(job, layout), 0
+    )
+    hidden_state = BF16 * job.microbatch_tokens(layout) * job.model.hidden * split_of(layout).residual
+    return (sent + _RECEIVED_AHEAD + inputs) * hidden_state

@@ -3,14 +3,14 @@
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.framework import Objection, rule
-from shardwise.frameworks.torchtitan.buffers import LOSS_CHUNKS
+from shardwise.frameworks.torchtitan.features import FEATURE_RULES
+from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.models import shared_ffn, uses_ulysses
 from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES, SPLIT_BACKWARD
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 
 _FLEX_BLOCK = 128
-_OFFLOADED = ("optimizer", "weights")
 
 
 def cluster_refusal(job: Job) -> str | None:
@@ -84,9 +84,13 @@ def _no_plain_replicas(job: Job, layout: Layout) -> Objection | None:
 @rule("pp", "zero")
 def _zero_stage(job: Job, layout: Layout) -> Objection | None:
     if layout.pp > 1 and layout.zero > 1:
-        return Objection("Its pipeline keeps weights and gradients whole all step, as ZeRO-1 does.", {"zero": 1})
+        return Objection(
+            "Its pipeline keeps weights and gradients whole all step, as ZeRO-1 does.", {"zero": 1}
+        )
     if layout.pp == 1 and layout.zero == 1 and "zero" not in job.layout:
-        return Objection("It reduces gradients after every microbatch unless zero 1 is asked for.", {"zero": 2})
+        return Objection(
+            "It reduces gradients after every microbatch unless zero 1 is asked for.", {"zero": 2}
+        )
     return None
 
 
@@ -99,10 +103,11 @@ def _known_schedule(job: Job, layout: Layout) -> Objection | None:
 
 @rule("schedule", "recompute")
 def _split_backward(job: Job, layout: Layout) -> Objection | None:
-    """A saved region's weight gradient raises an error, and a recomputed layer is replayed for each weight."""
+    """A saved region's weight gradient raises an error, and a recomputed layer is replayed for each."""
     if layout.schedule in SPLIT_BACKWARD and layout.recompute != "none":
         return Objection(
-            "Its remat does not work with a schedule that splits the backward pass.", {"schedule": "interleaved"}
+            "Its remat does not work with a schedule that splits the backward pass.",
+            {"schedule": "interleaved"},
         )
     return None
 
@@ -113,7 +118,8 @@ def _microbatches(job: Job, layout: Layout) -> Objection | None:
     count, pp = job.microbatches(layout), layout.pp
     if layout.schedule == "1f1b" and count < pp:
         return Objection(
-            f"Its 1F1B needs a microbatch for each of {pp:,} stages, and has {count:,}.", {"schedule": "gpipe"}
+            f"Its 1F1B needs a microbatch for each of {pp:,} stages, and has {count:,}.",
+            {"schedule": "gpipe"},
         )
     if layout.schedule.startswith("interleaved") and count % (rounds := max(1, count // pp)):
         return Objection(f"It runs {count:,} microbatches in {rounds:,} rounds, which must be equal.")
@@ -127,47 +133,8 @@ def _no_empty_chunk(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
-@rule("offload")
-def _offload(job: Job, layout: Layout) -> Objection | None:
-    if layout.offload in ((), _OFFLOADED):
-        return None
-    return Objection(
-        "It offloads the weights and the optimizer together, and no activations.",
-        {"offload": () if layout.offload == ("activations",) else _OFFLOADED, "offload_layers": 0},
-    )
-
-
-@rule("precision", "grad_dtype")
-def _numbers(job: Job, layout: Layout) -> Objection | None:
-    if layout.precision == "fp16":
-        return Objection("It has no fp16.", {"precision": "bf16"})
-    if layout.precision == "fp8":
-        return Objection("Its only 8-bit format is MXFP8, which needs a Blackwell GPU.", {"precision": "bf16"})
-    if layout.grad_dtype == "fp16":
-        return Objection("It reduces gradients in fp32 or bf16.", {"grad_dtype": "bf16"})
-    return None
-
-
-@rule("flash_attention", "overlap")
-def _always_on(job: Job, layout: Layout) -> Objection | None:
-    if not layout.flash_attention:
-        return Objection("Its models all use fused attention.", {"flash_attention": True})
-    if not layout.overlap:
-        return Objection("Its FSDP always runs beside the compute.", {"overlap": True})
-    return None
-
-
-@rule("dispatcher", "expert_overlap")
-def _dispatcher(job: Job, layout: Layout) -> Objection | None:
-    if layout.expert_overlap:
-        return Objection("Its trainer waits for each exchange of tokens.", {"expert_overlap": False})
-    if layout.dispatcher != "alltoall":
-        return Objection("Its DeepEP dispatcher is not exported.", {"dispatcher": "alltoall"})
-    return None
-
-
 RULES = (
-    _widths, _whole_experts, _experts_over_tp, _tied_embeddings, _token_split, _loss_chunks, _no_plain_replicas,
-    _zero_stage, _known_schedule, _split_backward, _microbatches, _no_empty_chunk, _offload, _numbers,
-    _always_on, _dispatcher,
+    _widths, _whole_experts, _experts_over_tp, _tied_embeddings, _token_split, _loss_chunks,
+    _no_plain_replicas, _zero_stage, _known_schedule, _split_backward, _microbatches, _no_empty_chunk,
+    *FEATURE_RULES,
 )  # fmt: skip

@@ -6,7 +6,7 @@ from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.fsdp import state_bytes
 from shardwise.frameworks.torchtitan.imports import call
-from shardwise.frameworks.torchtitan.pipeline import schedule_name
+from shardwise.frameworks.torchtitan.pipeline import OUTSTANDING_SENDS, schedule_name
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_regions
 from shardwise.parallel.layout import Layout
 
@@ -38,6 +38,7 @@ def _parallelism(job: Job, layout: Layout) -> str:
         f'pipeline_parallel_schedule="{schedule_name(layout)}"',
         f"pipeline_parallel_module_fqns_per_model_part=_stages({list(chunk_layers(job, layout))})",
         f"num_pp_microbatches={job.microbatches(layout)}",
+        f"pipeline_parallel_max_outstanding_sends={OUTSTANDING_SENDS}" if layout.virtual_stages > 1 else "",
     ]
     # "default" is "always" but for the head, whose weights the backward pass needs at once.
     return call(
@@ -66,7 +67,7 @@ def _training(job: Job, layout: Layout) -> str:
         'mixed_precision_param="bfloat16"',
         f'mixed_precision_reduce="{_DTYPES[layout.grad_bytes]}"',
         f"enable_cpu_offload={bool(layout.offload)}",
-        "disable_cuda_graphs=True",
+        f"disable_cuda_graphs={not layout.cuda_graphs}",
         "steps=20",
     )
 

@@ -11,6 +11,7 @@ from shardwise.catalog.model import Model
 from shardwise.frameworks.torchtitan.models import has_complex_rope, rope_width, uses_ulysses
 
 BF16, FP32 = 2, 4
+MXFP8 = 1 + 1 / 32  # with a scale for every 32 values
 NORM_SAVED = 2 * FP32  # an eager RMSNorm's input and its normalized copy
 NORM_SCRATCH = 4 * FP32
 
@@ -20,6 +21,8 @@ class Split(NamedTuple):
     sequence_parallel: bool
     cp: int
     exchanges: bool  # experts lie on other chips
+    quantized: bool
+    imbalance: float = 1.0  # the tokens that this chip's experts get, over an even share
 
     @property
     def residual(self) -> float:
@@ -43,7 +46,7 @@ def _norm(width: float) -> Tensors:
 
 
 def _matmul(inputs: float, outputs: float, *, saves: bool = True, keeps: float | None = None) -> Tensors:
-    """Of the matmuls that read one tensor, only the first `saves` it."""
+    """It `saves` its input unless an earlier operator has saved that tensor."""
     kept = outputs if keeps is None else keeps
     return Tensors(BF16 * inputs * saves, BF16 * kept, BF16 * (inputs + outputs), BF16 * outputs)
 
@@ -56,9 +59,8 @@ def _core(model: Model, split: Split, queries: float, keys: float, output: float
     if uses_ulysses(model, split.tp, split.cp):
         # What the all-to-alls bring lies inside the region, and the output is there in both layouts.
         saved, kept = saved + BF16 * output, kept + BF16 * (queries + keys + output)
-    elif split.cp > 1 and not model.mla:
-        # The gathered keys lie inside the region. Their gradients, then the values', are reduced in fp32.
-        kept, scratch = kept + BF16 * keys, scratch + FP32 * keys / 2
+    elif split.cp > 1:  # so does what is gathered: the keys and values, or their latent
+        kept += BF16 * (split.cp * (mla.kv_lora_rank + mla.qk_rope_head_dim) if (mla := model.mla) else keys)
     if model.attention_sinks:
         saved, kept = (each + BF16 * output + log_sum_exp for each in (saved, kept))
     return Tensors(saved, kept, scratch)
@@ -73,7 +75,7 @@ def _grouped_query_attention(model: Model, split: Split) -> dict[str, Tensors]:
         "q_norm": _norm(queries),
         "k_norm": _norm(keys),
         "core_attn": _core(model, split, queries, 2 * keys * seen, queries),
-        "out_proj": _matmul(queries, model.hidden, keeps=model.hidden * split.residual),
+        "out_proj": _matmul(queries, model.hidden, saves=False, keeps=model.hidden * split.residual),
     }
 
 
@@ -94,7 +96,7 @@ def _latent_attention(model: Model, split: Split) -> dict[str, Tensors]:
         "kv_down_norm": _norm(mla.kv_lora_rank),
         "kv_proj": _matmul(seen * mla.kv_lora_rank, expanded),
         "core_attn": core._replace(saved=core.saved + keys, scratch=core.scratch + keys),
-        "out_proj": _matmul(output, hidden, keeps=hidden * split.residual),
+        "out_proj": _matmul(output, hidden, saves=False, keeps=hidden * split.residual),
     }
 
 
@@ -109,7 +111,8 @@ def _mlp(name: str, width: float, ffn: float, clamped: bool = False) -> dict[str
 
 def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict[str, Tensors]:
     """Each TP rank routes its part of the tokens."""
-    copies, biased = model.top_k / split.tp, model.mlp_bias
+    sent, biased = model.top_k * model.hidden / split.tp, model.mlp_bias
+    copies = split.imbalance * model.top_k / split.tp
     routed = copies * model.hidden
     tensors = _mlp("expert", routed, copies * model.expert_ffn, clamped=biased)
     if biased or not split.exchanges:  # then code outside the regions reads the experts' output
@@ -119,13 +122,12 @@ def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict
     shared = operators.get("shared_act")
     # Without sequence parallelism the router and the shared experts read one tensor.
     router_input = BF16 * model.hidden * split.residual * (not shared or split.residual < 1)
-    arrived = BF16 * routed * split.exchanges
     return {
         "router": Tensors(router_input + scores, scores, 0, scores),
-        "dispatch": Tensors(0, arrived, 2 * BF16 * routed),
+        "dispatch": Tensors(0, BF16 * routed * split.exchanges, 2 * BF16 * routed),
         **tensors,
         # The scores multiply the experts' output in fp32 (token_dispatcher.py, _score_and_scatter_add).
-        "combine": Tensors(BF16 * routed, arrived, (3 * FP32 + BF16) * routed),
+        "combine": Tensors(BF16 * sent, BF16 * sent * split.exchanges, (3 * FP32 + BF16) * sent),
         **(_mlp("shared", model.hidden, shared.width / split.tp) if shared else {}),
     }
 
@@ -138,7 +140,16 @@ def layer_tensors(model: Model, layer: Layer, split: Split) -> dict[str, Tensors
         found |= _experts(model, split, layer.operators)
     else:
         found |= _mlp("mlp", model.hidden, model.ffn / split.tp)
-    return {name: found.get(name, Tensors()) for name in layer.operators}
+    tensors = {name: found.get(name, Tensors()) for name in layer.operators}
+    for name, operator in layer.operators.items() if split.quantized else ():
+        if (
+            operator.matrices
+        ):  # the output's gradient is quantized by rows and by columns, and the input again
+            one = tensors[name]
+            tensors[name] = one._replace(
+                scratch=one.scratch + MXFP8 * (one.scratch + one.output_gradient) / BF16
+            )
+    return tensors
 
 
 def gathered_inputs(layer: Layer) -> int:
