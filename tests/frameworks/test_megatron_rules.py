@@ -89,6 +89,9 @@ def selective(*modules):
         (DENSE, {"mtp_layers": 1}, {"recompute_layers": 8}, {"pp": 2}, "prediction"),
         (EXPERTS, {}, {"tp": 4, "dp": 12, "ep": 16, "dispatcher": "deepep"}, {"ep": 12}, "flex"),
         (EXPERTS, {"hardware": "a100"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "Hopper"),
+        (EXPERTS, {"hardware": "h100-pcie"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "NVLink"),
+        (EXPERTS, {"hardware": "gh200"}, {"dp": 8, "ep": 4, "dispatcher": "deepep"}, {"ep": 8}, "NVLink"),
+        (DENSE, {"hardware": "l40s"}, {"precision": "fp8"}, {"block_scaling": True}, "by blocks"),
         (EXPERTS, {}, {"dp": 8, "ep": 8, "expert_overlap": True}, {"microbatch": 2}, "second microbatch"),
         (EXPERTS, {}, {"dp": 2, "ep": 2, "expert_overlap": True}, {"pp": 2}, "interleaved"),
         (
@@ -126,8 +129,9 @@ def test_models_that_it_does_not_build(model, words):
     assert words in FRAMEWORK.refusal(job_of(model))
 
 
-def test_it_does_not_run_on_tpus():
-    assert "GPUs" in FRAMEWORK.refusal(job_of(DENSE, "tpu-v5p"))
+@pytest.mark.parametrize("hardware", ["tpu-v5p", "mi300x", "trainium2"])
+def test_it_runs_only_on_nvidia(hardware):
+    assert "NVIDIA" in FRAMEWORK.refusal(job_of(DENSE, hardware))
 
 
 def test_linear_attention_limits_the_search_to_its_key_heads():

@@ -150,6 +150,9 @@ CASES = {
         DEEPSEEK_16B, "h100", 16, 4096, 64, ep=16, microbatch=1, cuda_graphs=True, expert_overlap=True
     ),
     "prediction-layers": experts(mtp_layers=2, pp=2, virtual_stages=2, recompute="full"),
+    "ada-fp8": job("llama-3-8b", "l40s", 16, 4096, 64, tp=2, pp=4, precision="fp8"),
+    "rtx-blockwise": job(QWEN2_7B, "rtx-pro-6000", 8, 4096, 64, tp=2, precision="fp8", block_scaling=True),
+    "nodes-of-four": job("mixtral-8x7b", "gh200", 64, 4096, 256, tp=2, pp=4, ep=8),
 }  # fmt: skip
 
 PLANNED = {

@@ -62,6 +62,8 @@ def _saved(layer: Layer, kernels: Kernels) -> dict[str, float]:
     if layer.kind.attention == LINEAR:
         saved.pop(SCORES, None)
         return saved | _saved_by_linear_attention(layer)
+    if "core_attn" not in operators or "kv_proj" not in operators:
+        return saved
     if kernels.cp_all_to_all:
         saved["core_attn"] = 2 + 2  # once split by heads, and once by tokens
     if not kernels.flash_attention:
@@ -164,6 +166,7 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield from _OFFLOAD_MARGIN
     if features.uses_userbuffers(job, layout):
         yield Allocation("buffers", HIDDEN, 2 * _USERBUFFERS)
-    if layout.dispatcher == "deepep" and features.flex_backend(job) == "hybridep":
+    if features.flex_backend(job) == "hybridep" and features.can_use_flex(job, layout):
         # init_hybrid_ep_buffer is told how many tokens a rank has. Room for all its peers' is assumed.
+        # It is counted under alltoall too, since the search takes memory to be the same for each dispatcher.
         yield Allocation("buffers", LAYER_INPUT, 2 * layout.ep * layout.expert_tp)

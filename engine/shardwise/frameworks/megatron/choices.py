@@ -10,7 +10,7 @@ from shardwise.parallel.layout import Layout
 
 
 def cluster_refusal(job: Job) -> str | None:
-    return None if features.compute_capability(job) else "It runs on NVIDIA's GPUs, from Ampere to Blackwell."
+    return None if features.compute_capability(job) else "It runs on NVIDIA's GPUs, from Ampere on."
 
 
 def _modules(job: Job) -> tuple[tuple[str, ...], ...]:

@@ -19,7 +19,7 @@ def _environment(job: Job, layout: Layout) -> Iterator[str]:
         yield "unset CUDA_DEVICE_MAX_CONNECTIONS"
     elif layout.expert_overlap:
         yield "export CUDA_DEVICE_MAX_CONNECTIONS=32"
-    elif layout.tp * layout.cp > 1 and not features.is_blackwell(job):
+    elif features.orders_by_one_queue(job, layout):
         yield "export CUDA_DEVICE_MAX_CONNECTIONS=1"
     if features.offloads_experts(job, layout):
         yield "export NVTE_CPU_OFFLOAD_V1=1"

@@ -37,10 +37,12 @@ def optimizer(job: Job, layout: Layout) -> Objection | None:
 
 
 @rule("precision", "grad_dtype")
-def gradients(job: Job, layout: Layout) -> Objection | None:
+def number_formats(job: Job, layout: Layout) -> Objection | None:
     weights = "fp16" if layout.precision == "fp16" else "bf16"
     if layout.grad_dtype not in ("fp32", weights):
         return Objection(f"Its 16-bit gradients have the weights' type, {weights}.", {"grad_dtype": weights})
+    if layout.precision == "fp8" and layout.block_scaling and features.before_hopper(job):
+        return Objection("It scales fp8 by blocks only from Hopper on.", {"block_scaling": False})
     return None
 
 
@@ -113,7 +115,7 @@ def offloaded_layers(job: Job, layout: Layout) -> Objection | None:
 def dispatcher(job: Job, layout: Layout) -> Objection | None:
     if layout.dispatcher == "deepep" and not features.can_use_flex(job, layout):
         return Objection(
-            "Its flex dispatcher is planned from Hopper on, among 2, 4, 8 … 128 GPUs, and not in fp16.",
+            "Its flex dispatcher is planned for 2, 4, 8 … 128 GPUs on NVLink, from Hopper on, without fp16.",
             {"dispatcher": "alltoall"},
         )
     if layout.fp8_dispatch:  # moe/fused_a2a.py
@@ -173,7 +175,7 @@ def cuda_graphs(job: Job, layout: Layout) -> Objection | None:
 FEATURE_RULES = (
     fsdp_in_pipeline,
     optimizer,
-    gradients,
+    number_formats,
     loss,
     modules,
     offloaded_state,

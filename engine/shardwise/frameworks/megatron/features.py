@@ -3,19 +3,29 @@
 from shardwise.estimator.job import Job
 from shardwise.parallel.layout import Layout
 
-_HOPPER = 9
-_CAPABILITIES = {"ampere": 8, "hopper": _HOPPER, "blackwell": 10}
+_HOPPER, _BLACKWELL = 9.0, 10.0
+_CAPABILITIES = {"ampere": 8.0, "ada": 8.9, "hopper": _HOPPER, "blackwell": _BLACKWELL, "blackwell-rtx": 12.0}
 _NODE = 8  # GPUs; a larger NVLink domain is a rack
 _DEEPEP_GROUPS = (2, 4, 8, 16, 32, 64, 128)
 
 
-def compute_capability(job: Job) -> int:
+def compute_capability(job: Job) -> float:
     """0 for a chip that it is not known to run on."""
-    return _CAPABILITIES.get(job.hardware.family, 0) if job.hardware.platform == "cuda" else 0
+    return _CAPABILITIES.get(job.hardware.family, 0.0) if job.hardware.platform == "cuda" else 0.0
 
 
 def is_blackwell(job: Job) -> bool:
-    return compute_capability(job) > _HOPPER
+    """The data-centre kind. Transformer Engine gives the RTX cards the fp8 recipes of Hopper."""
+    return compute_capability(job) == _BLACKWELL
+
+
+def before_hopper(job: Job) -> bool:
+    return compute_capability(job) < _HOPPER
+
+
+def orders_by_one_queue(job: Job, layout: Layout) -> bool:
+    """Before Blackwell, TP and CP overlap only if kernels start in the order of their launch."""
+    return layout.tp * layout.cp > 1 and compute_capability(job) < _BLACKWELL
 
 
 def uses_fsdp(layout: Layout) -> bool:
@@ -36,7 +46,7 @@ def has_in_place_loss(layout: Layout) -> bool:
 def uses_userbuffers(job: Job, layout: Layout) -> bool:
     """`--tp-comm-overlap`. TELinear turns it off again when it meets one of latent attention's matrices."""
     domain = job.hardware.domain
-    on_nvlink = domain % layout.tp == 0 or job.chips <= domain
+    on_nvlink = job.hardware.link == "NVLink" and (domain % layout.tp == 0 or job.chips <= domain)
     return layout.overlap and layout.tp > 1 and layout.sequence_parallel and on_nvlink and not job.model.mla
 
 
@@ -62,11 +72,9 @@ def flex_backend(job: Job) -> str:
 
 
 def can_use_flex(job: Job, layout: Layout) -> bool:
-    return (
-        layout.ep * layout.expert_tp in _DEEPEP_GROUPS
-        and compute_capability(job) >= _HOPPER
-        and layout.precision != "fp16"
-    )
+    hardware, ranks = job.hardware, layout.ep * layout.expert_tp
+    on_nvlink = hardware.link == "NVLink" and (hardware.domain >= _NODE or ranks <= hardware.domain)
+    return ranks in _DEEPEP_GROUPS and on_nvlink and not before_hopper(job) and layout.precision != "fp16"
 
 
 def graphed_modules(job: Job, layout: Layout) -> tuple[str, ...]:
