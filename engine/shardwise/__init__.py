@@ -9,15 +9,17 @@ if TYPE_CHECKING:
     from shardwise.catalog.count import count_model
     from shardwise.live.bounds import bounds
     from shardwise.planner.estimate import estimate
+    from shardwise.planner.export import export
     from shardwise.planner.search.plan import plan
 
-__all__ = ["InputError", "bounds", "count_model", "estimate", "plan"]
+__all__ = ["InputError", "bounds", "count_model", "estimate", "export", "plan"]
 
 # Loaded on first use: every page's start imports this package, and most need no planner.
 _HOMES = {
     "bounds": "live.bounds",
     "count_model": "catalog.count",
     "estimate": "planner.estimate",
+    "export": "planner.export",
     "plan": "planner.search.plan",
 }
 

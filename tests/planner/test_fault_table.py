@@ -1,12 +1,12 @@
-"""Faults reported against public estimators. The two about collectives are in tests/network."""
+"""Faults reported against public estimators. The two about collectives are in tests/parallel."""
 
 import pytest
-from planner.sample_jobs import LLAMA_2_7B, TINY, TINY_MOE, run
+from planner.sample_jobs import LLAMA_2_7B, TINY, TINY_MOE, job, run
 from pytest import approx
 
-from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError
 from shardwise.estimator.flops import flops_per_token
+from shardwise.estimator.job import load_job
 
 D, F, L, V = 1024, 4096, 8, 1000
 TINY_LAYER = 4 * D * D + 3 * D * F + 2 * D
@@ -16,7 +16,7 @@ BESIDE_EXPERTS = L * (4 * D * D + 16 * D + 2 * D) + 2 * V * D + D
 
 
 def flops(shape, seq_len=4096):
-    return flops_per_token(model_from_shape(shape), seq_len)
+    return flops_per_token(load_job(job(shape, seq_len=seq_len)))
 
 
 def test_attention_is_counted_with_its_causal_mask():

@@ -21,7 +21,9 @@ def printed(capsys, flags, *more):
 def planned(capsys, flags, *more):
     answer = json.loads(printed(capsys, flags, *more, "--json"))
     times = [plan["step_time_s"] for plan in answer["plans"]]
-    assert times == sorted(times)
+    # A tie within 1% goes to the safer layout.
+    assert times[1:] == sorted(times[1:])
+    assert all(times[0] <= 1.01 * time for time in times)
     for plan in answer["plans"]:
         layout = plan["layout"]
         assert layout["tp"] * layout["pp"] * layout["dp"] * layout["cp"] == answer["job"]["chips"]
@@ -37,7 +39,8 @@ def test_llama_3_70b_on_1024_h100(capsys):
     assert "512 whole sequences" in answer["notes"][0]
     for plan in answer["plans"]:
         assert plan["layout"]["tp"] <= 8
-        assert plan["layout"]["recompute"] != "full"
+        assert plan["layout"]["recompute"] != "full" or plan["layout"]["recompute_layers"]
+        assert plan["framework"] == plan["layout"]["framework"] != "generic"
         assert 0.35 < plan["mfu"] < 0.55
     assert sum(plan["simplest"] for plan in answer["plans"]) == 1
 
@@ -78,8 +81,8 @@ def test_405b_on_one_node(capsys):
     answer = planned(capsys, flags)
     assert answer["plans"] == []
     assert not answer["closest"]["fits"]
-    # 18 bytes for each of 406B parameters fill 97 chips to 95%.
-    assert 97 <= answer["advice"][-1]["plan"]["chips"] <= 128
+    # With the optimizer on the hosts, 6 bytes for each of 406B parameters still fill 29 chips of 85 GB.
+    assert 32 <= answer["advice"][-1]["plan"]["chips"] <= 48
     text = printed(capsys, flags)
     assert "It does not fit: weights, gradients and optimizer state alone take 7.31 TB" in text
     assert main(["plan", *flags.split(), "--export", "job"]) == 2

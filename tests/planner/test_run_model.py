@@ -13,9 +13,9 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 from shardwise.estimator.job import load_job
-from shardwise.estimator.stages import layers_per_stage
+from shardwise.estimator.stages import split_layers
 from shardwise.estimator.validity import nearest_layout
-from shardwise.parallel.layout import CHOICES, Layout
+from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.estimate import estimate
 
 # With next to no vocabulary and free links, stages are equal and a schedule's formula holds exactly.
@@ -38,7 +38,7 @@ def test_each_schedule_has_its_bubble(schedule, chunks, share):
 
 
 def test_layers_are_spread_as_llama_3_spread_them():
-    assert layers_per_stage(126, 16) == [7, *[8] * 14, 7]
+    assert split_layers(126, "1f1b", 16, 1) == (7, *[8] * 14, 7)
 
 
 def test_interleaving_costs_traffic_and_memory():
@@ -68,7 +68,9 @@ def test_activations_match_korthikanti_et_al():
 
 @pytest.mark.parametrize("flash", [True, False])
 def test_recomputing_trades_time_for_memory(flash):
-    none, some, full = (run(tp=8, recompute=policy, flash_attention=flash) for policy in CHOICES["recompute"])
+    none, some, full = (
+        run(tp=8, recompute=policy, flash_attention=flash) for policy in KEYS["recompute"].words
+    )
     assert 0 == none.time.recompute < some.time.recompute < full.time.recompute
     assert none.peak_memory_bytes > some.peak_memory_bytes > full.peak_memory_bytes
     assert full.time.recompute / full.time.compute == approx(1 / 3, rel=0.05)
@@ -165,11 +167,14 @@ def test_a_run_unlike_any_measured_one_is_warned_of_and_gets_a_wider_range():
 
 degrees = st.sampled_from([1, 1, 2, 3, 4, 8, 12, 64])
 layouts = st.builds(
-    Layout,
+    lambda **keys: Layout(**keys),
     **dict.fromkeys(
         ("tp", "pp", "dp", "cp", "ep", "expert_tp", "replicas", "microbatch", "virtual_stages"), degrees
     ),
-    **{key: st.sampled_from(options) for key, options in CHOICES.items()},
+    **{
+        key: st.sampled_from(KEYS[key].words)
+        for key in ("schedule", "recompute", "precision", "grad_dtype", "framework")
+    },
     **dict.fromkeys(("sequence_parallel", "flash_attention", "overlap"), st.booleans()),
     zero=st.integers(0, 3),
 )
@@ -191,6 +196,6 @@ def test_the_nearest_layout_always_runs_and_gives_sane_figures(
     result = estimate(job(model, hardware, layout.chips, seq_len, batch, **layout._asdict()))
     assert all(0 <= part < math.inf for part in (*result.time, *result.memory))
     assert 0 < result.mfu < 1
-    # Some chip holds at least the mean share of 16 bytes a parameter.
-    assert result.peak_memory_bytes >= 0.999 * 16 * total_params(result.job.model) / layout.chips
+    # Some chip holds at least the mean share of fp32 weights and two moments.
+    assert result.peak_memory_bytes >= 0.999 * 12 * total_params(result.job.model) / layout.chips
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == result.to_dict()

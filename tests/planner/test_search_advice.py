@@ -50,12 +50,12 @@ def test_each_plan_is_a_job_that_estimates_the_same():
 
 
 def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured():
-    close = plan(job("llama-3-70b", chips=128, batch=200, tp=8, pp=16))
-    assert [found.layout.schedule for found in close.plans] == ["zero-bubble", "1f1b"]
-    assert close.simplest is close.plans[1]
-    (sentence,) = close.alternatives()
+    close = plan(job("llama-3-70b", chips=128, batch=200, tp=8, pp=16, framework="generic"))
+    assert (close.plans[0].layout.schedule, close.plans[-1].layout.schedule) == ("zero-bubble", "1f1b")
+    assert close.simplest.layout.schedule == "1f1b"
+    sentence = close.alternatives()[0]
     assert "the 1F1B schedule" in sentence
-    starved = plan(job("llama-3-70b", chips=128, batch=40, tp=8, pp=16))
+    starved = plan(job("llama-3-70b", chips=128, batch=40, tp=8, pp=16, framework="generic"))
     assert starved.simplest is starved.best
     assert starved.alternatives()[0].startswith("No measured run has a zero-bubble schedule. Without it")
 
@@ -79,21 +79,22 @@ def test_idle_chips_are_offered_only_when_that_is_faster():
 
 
 def test_too_few_chips_are_told_how_many_would_do():
-    result = plan(job("llama-3-70b", chips=8))
+    result = plan(job("llama-3-70b", chips=8, framework="generic"))
     assert not result.plans
     assert "1.27 TB" in result.answer.replace("\xa0", " ")  # 18 bytes for each of 70.6B parameters
     assert not result.closest.fits
-    # 16 chips have 1.28 TB, of which a plan may fill 95%; the next whole node is the third.
+    # 16 chips have 1.36 TB, of which tensors can use under 93%; the next whole node is the third.
     (more,) = advice(result, "more_chips")
     assert more.plan.job.chips == 24
-    assert not plan(job("llama-3-70b", chips=16)).plans
+    assert not plan(job("llama-3-70b", chips=16, framework="generic")).plans
 
 
 def test_a_pin_that_stands_in_the_way_is_named():
-    result = plan(job(chips=64, seq_len=32_768, batch=128, tp=8, cp=1, pp=1, recompute="none"))
+    result = plan(job(chips=64, seq_len=32_768, batch=128, tp=8, cp=1, pp=1, recompute="none", offload=[]))
     assert "the leanest layout needs" in result.answer
     by_key = {next(iter(item.changes)): item.plan for item in advice(result, "unpin")}
-    assert by_key["recompute"].layout.recompute == "full"
+    assert by_key["recompute"].layout.recompute != "none"
+    assert "activations" in by_key["offload"].layout.offload
     assert by_key["recompute"].layout.tp == 8
     assert all(found.fits for found in by_key.values())
 
@@ -159,8 +160,8 @@ def test_a_bad_request_names_its_cause(change, cause):
         plan(job() | change)
 
 
-def test_the_library_is_five_names_and_loads_them_on_first_use():
-    assert shardwise.__all__ == ["InputError", "bounds", "count_model", "estimate", "plan"]
+def test_the_library_is_six_names_and_loads_them_on_first_use():
+    assert shardwise.__all__ == ["InputError", "bounds", "count_model", "estimate", "export", "plan"]
     counted = count_model(TINY)
     assert counted["total_params"] == 8 * (4 * 1024**2 + 3 * 1024 * 4096 + 2 * 1024) + 2 * 1000 * 1024 + 1024
     assert plan(job(counted["shape"], chips=8)).best.layout.chips == 8

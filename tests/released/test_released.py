@@ -1,6 +1,7 @@
 """What users wrote against a release must go on working. Add to these samples; never edit one."""
 
 import json
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -43,6 +44,37 @@ def test_a_job_file_opens_whole():
     assert (result.job.hardware.HBM, result.job.chips, result.job.model.experts) == (96e9, 256, 8)
     stated = {"tp": 2, "pp": 4, "cp": 2, "dp": 16, "ep": 8, "virtual_stages": 2, "recompute": "selective"}
     assert {key: getattr(result.layout, key) for key in stated} == stated
+
+
+def test_an_exported_job_keeps_its_layout_and_still_gets_a_plan():
+    result = shardwise.estimate(SAMPLES / "exported-job.toml")
+    stated = {"tp": 2, "dp": 512, "zero": 3, "replicas": 8, "recompute": "selective", "framework": "generic"}
+    assert {key: getattr(result.layout, key) for key in stated} == stated
+    best = shardwise.plan(SAMPLES / "exported-job.toml").best
+    assert (best.layout.tp, best.layout.zero, best.layout.replicas) == (2, 3, 8)
+
+
+def test_a_copy_of_the_planner_page_keeps_all_eight_parts():
+    (draft,) = read_drafts(SAMPLES / "planner-copy")
+    html = "".join(render_page(draft).sections)
+    for part in ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "export"):
+        assert f'data-part="{part}"' in html
+    assert "in MaxText: about" in html
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("planner.estimate", ["estimate"]),
+        ("planner.export", ["export", "FORMATS"]),
+        ("errors", ["InputError"]),
+        ("catalog.load", ["load_model"]),
+        ("catalog.parameters", ["total_params", "active_params"]),
+        ("catalog.shape", ["shape_of"]),
+    ],
+)
+def test_imports_that_the_docs_once_taught_still_work(module, names):
+    assert set(names) <= set(vars(import_module(f"shardwise.{module}")))
 
 
 def test_a_page_of_notes_opens_whole():

@@ -125,7 +125,7 @@ class Executor(Protocol):
         """
 
     def buffers(self, job: Job, layout: Layout, /) -> tuple[Allocation, ...]:
-        """All other memory. It may read any key but recompute_layers and offload_layers."""
+        """All other memory. It may read any key, but covering a layer frees at most its activations."""
 
     def transfers(self, job: Job, layout: Layout, /) -> tuple[Transfer, ...]:
         """Reads no key of recomputation or of the schedule, nor offload_layers, chunked_loss, dispatcher

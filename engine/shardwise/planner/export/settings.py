@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
 from shardwise.frameworks.text import comment, file_of
 from shardwise.parallel.layout import KEYS, spelt
+from shardwise.planner.defaults import layout_under
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.stand_ins import StandIn, stand_in
+from shardwise.planner.stand_ins import StandIn
 from shardwise.planner.wording import outcome_words
-
-# These mean the same under any framework only where a job states them.
-_OWN_DEFAULTS = ("recompute_modules", "chunked_loss", "dispatcher", "expert_overlap")
 
 
 def _listed(title: str, sentences: Sequence[str]) -> list[str]:
@@ -23,17 +20,13 @@ def _listed(title: str, sentences: Sequence[str]) -> list[str]:
 
 
 def _under(framework: Framework, result: Estimate) -> StandIn:
-    job, layout = result.job, result.layout
-    if layout.framework == framework.key:
-        return StandIn(layout)
+    """What the job states holds. The rest takes this framework's defaults."""
+    job = result.job
+    if result.framework == framework.key:
+        return StandIn(result.layout)
     if refusal := framework.cluster_refusal(job):
-        return StandIn(layout, obstacle=refusal)
-    layout = layout._replace(framework=framework.key)
-    usual = {"recompute_modules": (), **framework.defaults(job, layout)}
-    own: dict[str, Any] = {
-        key: usual.get(key, layout._field_defaults[key]) for key in _OWN_DEFAULTS if key not in job.layout
-    }
-    found = stand_in(job, framework, layout._replace(**own), job.layout)
+        return StandIn(result.layout, obstacle=refusal)
+    found = layout_under(Workload(job), framework)
     if refusal := framework.model_refusal(job):
         return found._replace(differences=(f"{refusal} The model is yours to add.", *found.differences))
     return found

@@ -65,10 +65,12 @@ def why_none_runs(job: Job) -> str:
 
 def why_none_fits(job: Job, closest: Estimate) -> str:
     state, memory = state_bytes(job), job.chips * job.hardware.HBM
-    if state > memory and not closest.layout.offload:
+    if state > memory + job.chips * closest.capacity.host * bool(closest.layout.offload):
         return (
             f"weights, gradients and optimizer state alone take {size(state)}, "
             f"and {chips_words(job.chips)} hold{'s' * (job.chips == 1)} {size(memory)}"
+            + f", with {size(job.chips * closest.capacity.host)} more on the hosts"
+            * bool(closest.layout.offload)
         )
     if closest.memory_margin_bytes >= 0:
         return (

@@ -111,15 +111,23 @@ class Space:
         model, ranks = self.job.model, layout.tp * layout.dense_shards
         if not model.is_moe:
             return [{}] if layout.ep == layout.expert_tp == 1 else []
-        menu = self.menu
         return [
             {"ep": ep, "expert_tp": width, "expert_overlap": overlap, "dispatcher": dispatcher}
             for width in self._pinned_or("expert_tp", sorted({1, layout.tp}))
             if ranks % width == model.expert_ffn % width == 0
             for ep in self._matching("ep", reversed(divisors(gcd(ranks // width, model.experts))))
-            for overlap in self._pinned_or("expert_overlap", menu.expert_overlap if ep > 1 else (False,))
-            for dispatcher in self._pinned_or("dispatcher", menu.dispatcher if ep > 1 else ("alltoall",))
+            for overlap in self._pinned_or("expert_overlap", self.menu.expert_overlap if ep > 1 else (False,))
+            for dispatcher in self._dispatchers(ep)
         ]
+
+    def _dispatchers(self, ep: int) -> Iterable[str]:
+        return self._pinned_or("dispatcher", self.menu.dispatcher if ep > 1 else ("alltoall",))
+
+    def with_each_dispatcher(self, layout: Layout) -> Iterator[Layout]:
+        """Its own first."""
+        yield layout
+        others = ({"dispatcher": one} for one in self._dispatchers(layout.ep) if one != layout.dispatcher)
+        yield from filter(None, (self.take("experts", layout, choice) for choice in others))
 
     def offloads(self) -> Iterable[tuple[str, ...]]:
         return self._pinned_or("offload", self.menu.offload)

@@ -117,7 +117,7 @@ class Tree:
         routed = [count * layer.kind.moe for count, layer in zip(self._counts, job.layer_kinds, strict=True)]
         computing = [cost.compute for cost in bounds.costs]
         for _, alike in groupby(self.space.experts(layout), _SAME_BUT_FOR_DISPATCHER):
-            # A dispatcher changes only this time, so the quickest that is allowed stands for them all.
+            # The quickest dispatcher stands for them all, until its buffers are found to be in the way.
             choices = sorted(alike, key=lambda choice: self._least_exchange_s(layout, choice, bounds))
             exchange_s = self._least_exchange_s(layout, choices[0], bounds)
             overlap = (
@@ -216,7 +216,15 @@ class Tree:
                     yield Branch(floor_s, layout, partial(self._losses, layout, saving.choice, spare))
 
     def _losses(self, parent: Layout, recomputation: Choice, spare: list[Spare]) -> Iterator[Branch]:
-        if recomputed := self.space.take("recomputation", parent, recomputation):
-            for choice in self.space.losses(recomputed):
-                if layout := self._memory.fitted(recomputed._replace(**choice), spare):
-                    yield Branch(step_time(self.work, self._framework, layout).total, layout, None)
+        if not (quickest := self.space.take("recomputation", parent, recomputation)):
+            return
+        for dispatched in self.space.with_each_dispatcher(quickest):
+            fitted = (
+                self._memory.fitted(dispatched._replace(**one), spare)
+                for one in self.space.losses(dispatched)
+            )
+            layouts = list(filter(None, fitted))
+            for layout in layouts:
+                yield Branch(step_time(self.work, self._framework, layout).total, layout, None)
+            if layouts and not self.space.counted_key(dispatched):
+                return

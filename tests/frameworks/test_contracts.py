@@ -1,0 +1,66 @@
+"""Each framework reads only the keys that it says it does. The search's pruning rests on that."""
+
+import random
+
+import pytest
+from planner.sample_jobs import job
+
+from shardwise.estimator.execution import BACKWARD
+from shardwise.estimator.job import load_job
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import KEYS, Layout
+from shardwise.planner.search.space import LEVELS, SEARCHED, Space
+
+JOBS = [
+    job("llama-3-8b", "h100", 32, 4096, 64),
+    job("mixtral-8x7b", "b200", 64, 4096, 128, precision="fp8"),
+    job("qwen3-235b", "h100", 128, 4096, 256),
+    job("mixtral-8x7b", "tpu-v5p", 64, 4096, 256),
+]
+COUNTS = {"recompute_layers", "offload_layers"}
+RECOMPUTATION = {"recompute", "recompute_modules", *COUNTS}
+PIPELINE = {"schedule", "virtual_stages", "stage_layers"}
+UNREAD = {
+    "layers": {"dp", "pp", "zero", "replicas", "microbatch", "chunked_loss", *PIPELINE, *COUNTS},
+    "states": {"microbatch", "chunked_loss", "dispatcher", "expert_overlap", *PIPELINE, *RECOMPUTATION},
+    "transfers": {"chunked_loss", "dispatcher", "expert_overlap", *PIPELINE, *RECOMPUTATION},
+}
+
+
+def keys_read(function, task, layout):
+    read = set()
+
+    class Watched(Layout):
+        def __getattribute__(self, name):
+            read.add(name)
+            return super().__getattribute__(name)
+
+    function(task, Watched(*layout))
+    return read.intersection(SEARCHED)
+
+
+def walks(framework):
+    """Random layouts that run, and those refused on the way to them."""
+    draw = random.Random(0)
+    for task in map(load_job, JOBS):
+        space = Space(Workload(task), framework)
+        meshes = [] if framework.refusal(task) else space.meshes()
+        for layout in draw.choices(meshes, k=40) if meshes else ():
+            for level in list(LEVELS)[1:]:
+                if choices := getattr(space, level)(layout):
+                    layout = layout._replace(**draw.choice(choices))
+            yield task, layout
+
+
+@pytest.mark.parametrize("key", KEYS["framework"].words)
+def test_a_framework_reads_no_more_than_it_says(key):
+    framework, walked = framework_named(key), 0
+    for task, layout in walks(framework):
+        for rule in framework.rules:
+            assert keys_read(rule.check, task, layout) <= rule.keys, rule.check.__name__
+        for name, unread in UNREAD.items():
+            assert not keys_read(getattr(framework, name), task, layout) & unread, name
+        assert all(BACKWARD in state.during for state in framework.states(task, layout))
+        walked += 1
+    assert walked >= 40
