@@ -9,6 +9,8 @@ from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
 from shardwise.frameworks.torchtitan.remat import default_modules
 from shardwise.parallel.layout import Layout
 
+_CHIPS_A_SEQUENCE = 8
+
 
 def menu(job: Job) -> Menu:
     """The policies run from torchtitan's default to one that keeps little but attention's output."""
@@ -16,9 +18,11 @@ def menu(job: Job) -> Menu:
     leaner: tuple[tuple[str, ...], ...] = (("layernorm", "mlp"), ("layernorm", "qkv_proj", "mlp"))
     if job.model.is_moe:
         leaner = (("layernorm", "qkv_proj", "mlp", "expert_up"), ("layernorm", "qkv_proj", "mlp", "moe"))
+    # GPipe is no faster than 1F1B and holds more. It is for fewer microbatches than stages.
+    few_sequences = job.global_batch * _CHIPS_A_SEQUENCE <= job.chips
     return Menu(
         zero=(3, 2, 1),
-        schedules=("1f1b", "interleaved", *SPLIT_BACKWARD),
+        schedules=("1f1b", "interleaved", *SPLIT_BACKWARD, *["gpipe"] * few_sequences),
         recompute=("none", "selective", "full"),
         recompute_modules=(usual, ("layernorm", *usual), *leaner),
         chunked_loss=(True,),

@@ -52,6 +52,8 @@ def uses_flex(job: Job, layout: Layout) -> bool:
     model, mla = job.model, job.model.mla
     if layout.cp > 1 and not uses_ulysses(model, layout.tp, layout.cp):
         return True
+    if job.hardware.family == "blackwell-rtx":
+        return True  # tools/utils.py would pick the kernels that were written for the B200
     key = mla.qk_nope_head_dim + mla.qk_rope_head_dim if mla else model.head_dim
     value = mla.v_head_dim if mla else key
     if key != value:  # DeepSeek's heads have kernels of their own from Hopper on

@@ -14,7 +14,7 @@ _FLEX_BLOCK = 128
 
 
 def cluster_refusal(job: Job) -> str | None:
-    return None if job.hardware.platform == "cuda" else "It runs on GPUs."
+    return None if job.hardware.platform in ("cuda", "rocm") else "It runs on NVIDIA's and AMD's GPUs."
 
 
 @rule("tp")
