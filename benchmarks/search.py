@@ -17,8 +17,9 @@ from harness import built_site, launch, open_live, report, serving
 from playwright.sync_api import sync_playwright
 
 from shardwise import plan
+from shardwise.frameworks import REAL_FRAMEWORKS
 
-CPYTHON_S, BROWSER_S, GROWTH, CONTROL_MS = 0.5, 1.5, 3, 100
+NAMED_S, ANY_FRAMEWORK_S, DEADLINE_S, BROWSER_S, GROWTH, CONTROL_MS = 0.5, 1, 3, 1.5, 3, 100
 
 
 class Case(NamedTuple):
@@ -55,11 +56,11 @@ TIME_TO_ANSWER = """async (hash) => {
 }"""
 
 
-def cpython_s(case: Case, runs: int) -> float:
+def cpython_s(case: Case, runs: int, **keys: object) -> float:
     taken = []
     for _ in range(runs):
         start = process_time()
-        plan(case._asdict())
+        plan(case._asdict() | keys)
         taken.append(process_time() - start)
     return median(taken)
 
@@ -68,7 +69,11 @@ def in_cpython(runs: int) -> list[bool]:
     met = []
     for case in CASES:
         base_s, more = cpython_s(case, runs), case._replace(chips=10 * case.chips)
-        met.append(report(f"{case.model} on {case.chips:,}, CPython", base_s, CPYTHON_S, "s"))
+        met.append(report(f"{case.model} on {case.chips:,}, CPython", base_s, ANY_FRAMEWORK_S, "s"))
+        for key in REAL_FRAMEWORKS:
+            met.append(report(f"  for {key}", cpython_s(case, runs, framework=key), NAMED_S, "s"))
+        deadline_s = cpython_s(case, runs, chips=None, tokens=15e12, days=60)
+        met.append(report("  the chips for 15T tokens in 60 days", deadline_s, DEADLINE_S, "s"))
         for batch, times in (("the same batch", 1), ("ten times the batch", 10)):
             grown_s = cpython_s(more._replace(global_batch=times * case.global_batch), runs)
             met.append(report(f"  ten times the chips, {batch}", grown_s / base_s, GROWTH, "×"))

@@ -1,5 +1,6 @@
 """Writes docs/reference.md from the definitions of hooks, variables, quantities, units and figures."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -9,10 +10,12 @@ from shardwise.live.expression import FUNCTIONS
 from shardwise.live.units import UNITS, show
 from shardwise.live.variable import Variable
 from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.parallel.layout import KEYS, Layout, spelt
 from shardwise.roofline.schemes import QUANTITIES, SCHEMES
 from shardwise_site.hooks.hook import Rule
 from shardwise_site.hooks.registry import BLOCKS, ROLES
 
+JOBS = Path(__file__).parents[1] / "docs" / "jobs.md"
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
 _SAMPLES = {
     "percent": 0.425,
@@ -96,5 +99,29 @@ def reference() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _layout_key(name: str) -> tuple[str, ...]:
+    key, default = KEYS[name], Layout._field_defaults[name]
+    values = _listed(key.words) if key.words else f"from {key.least}"
+    if isinstance(default, tuple):
+        values = f"a list of {values if key.words else 'whole numbers'}"
+    return (
+        _code(name),
+        key.meaning,
+        "true or false" if isinstance(default, bool) else values,
+        _code(spelt(default)),
+    )
+
+
+def jobs_page() -> str:
+    """The page as it stands, with its table of the layout's keys written afresh."""
+    table = _table(("key", "meaning", "values", "default"), map(_layout_key, KEYS))
+    return re.sub(
+        r"(?m)^\| key \| meaning \| values .*\n(\|.*\n)*",
+        lambda _: table + "\n",
+        JOBS.read_text(encoding="utf-8"),
+    )
+
+
 if __name__ == "__main__":
+    JOBS.write_text(jobs_page(), encoding="utf-8", newline="\n")
     REFERENCE.write_text(reference(), encoding="utf-8", newline="\n")

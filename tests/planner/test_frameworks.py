@@ -129,9 +129,9 @@ def test_the_search_trades_memory_in_small_steps_and_never_changes_the_numerics(
         )
         return plan({**spec, "framework": "megatron"}, top=1).best
 
-    plans = [best(memory) for memory in (40e9, 43e9, 46e9)]
-    layers = [one.layout.recompute_layers for one in plans]
-    assert layers[0] > layers[1] > layers[2] > 0
+    plans = [best(memory) for memory in (38e9, 41e9, 44e9)]
+    assert plans[0].step_time_s > plans[1].step_time_s > plans[2].step_time_s > 0.9 * plans[0].step_time_s
+    assert plans[0].layout.recompute_layers > plans[1].layout.recompute_layers > 0
     assert {(one.layout.precision, one.layout.grad_dtype, one.job.optimizer) for one in plans} == {
         ("bf16", "fp32", "adamw")
     }

@@ -1,12 +1,14 @@
 import json
 
 import pytest
+import write_reference
 from planner.sample_jobs import TINY, job
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.errors import InputError
-from shardwise.estimator.job import load_job
+from shardwise.estimator.job import JOB_KEYS, load_job
+from shardwise.parallel.layout import KEYS
 
 TOML = """\
 Model = "LLaMA-3-70B"
@@ -84,3 +86,8 @@ def test_overriding_the_peak_scales_the_fp8_peak_and_drops_its_citation():
     hardware = load_hardware({"base": "h100", "c": "5e14"})
     assert hardware.C_fp8 == 1e15
     assert "C" not in hardware.sources
+
+
+def test_the_docs_list_the_layouts_keys_as_they_are_declared():
+    assert write_reference.jobs_page() == write_reference.JOBS.read_text(encoding="utf-8")
+    assert all(f"| `{key}` |" in write_reference.jobs_page() for key in (*KEYS, *JOB_KEYS))

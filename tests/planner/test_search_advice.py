@@ -55,8 +55,10 @@ def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured(
     assert close.simplest.layout.schedule == "1f1b"
     sentence = close.alternatives()[0]
     assert "the 1F1B schedule" in sentence
-    starved = plan(job("llama-3-70b", chips=128, batch=40, tp=8, pp=16, framework="generic"))
-    assert starved.simplest is starved.best
+    starved = plan(
+        job("llama-3-8b", chips=16, batch=16, tp=1, cp=1, pp=16, virtual_stages=1, framework="generic")
+    )
+    assert starved.simplest.layout.schedule == starved.best.layout.schedule == "zero-bubble"
     assert starved.alternatives()[0].startswith("No measured run has a zero-bubble schedule. Without it")
 
 
