@@ -51,6 +51,10 @@ class Page:
     def title(self) -> str:
         return self.draft.about.get("title") or (self.headings[0].text if self.headings else "Notes")
 
+    @property
+    def is_planner(self) -> bool:
+        return self.script == "planner.js"
+
     def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
         value = value_or_none(self.scope, compiled)
         return Shown(_index_in(self.values, (source, unit)), show(value, unit), exact(value))

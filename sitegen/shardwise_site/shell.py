@@ -25,7 +25,7 @@ class Site(NamedTuple):
 
     @property
     def planner(self) -> Page | None:
-        return next((page for page in self.pages if page.script == "planner.js"), None)
+        return next((page for page in self.pages if page.is_planner), None)
 
 
 def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
@@ -37,7 +37,7 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
 
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
-    downloads = {} if shell == "offline-page" else site.runtime.scripts
+    downloads = {} if shell == "offline-page" else site.runtime.scripts_for(page.is_planner)
     scripts = [{"url": f"{root}{FOLDER}/{name}", "bytes": len(data)} for name, data in downloads.items()]
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
     html = render(

@@ -3,6 +3,8 @@ import gzip
 import os
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -107,6 +109,21 @@ def test_an_empty_cache_and_another_folder_give_the_same_bytes(engine, tmp_path,
     shutil.copytree(cache.folder() / "pyodide", tmp_path / "cache" / "pyodide")
     monkeypatch.setenv("SHARDWISE_CACHE", str(tmp_path / "cache"))
     assert package_runtime(shutil.copytree(engine, tmp_path / "moved", copy_function=shutil.copy)) == first
+
+
+def test_the_chapter_neither_loads_nor_imports_the_planner():
+    runtime = package_runtime()
+    assert [name.partition("-")[0] for name in runtime.scripts.keys() - runtime.scripts_for(False)] == [
+        "planner"
+    ]
+    shipped = archive.unpack(carried(runtime)["engine.zip"])
+    listing = "import sys, shardwise.live.worker; print(*sys.modules)"
+    imported = subprocess.run(
+        [sys.executable, "-c", listing], capture_output=True, text=True, check=True
+    ).stdout
+    held = {re.sub(r"(/__init__)?\.pyc?$", "", path).replace("/", ".") for path in shipped}
+    assert {name for name in imported.split() if name.startswith("shardwise")} <= held
+    assert not held & {"shardwise.estimator", "shardwise.frameworks", "shardwise.planner"}
 
 
 def test_the_real_engine_leaves_room_for_the_pages():

@@ -72,6 +72,7 @@ async function start(files) {
   self.postMessage({ progress: 0.75 });
 
   unpackEngine(pyodide.FS, engine);
+  if ("planner.zip" in files) unpackEngine(pyodide.FS, await inflate(files, "planner.zip"));
   handle = pyodide.runPython(LOAD_ENGINE);
 }
 

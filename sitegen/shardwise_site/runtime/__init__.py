@@ -19,12 +19,13 @@ from shardwise_site.runtime.distribution import (
     Files,
     pyodide_files,
 )
-from shardwise_site.runtime.engine import engine_files, needs_of
+from shardwise_site.runtime.engine import engine_files, is_for_planner, needs_of
 from shardwise_site.runtime.trim import Library
 
 __all__ = ["Runtime", "package_runtime"]
 
 ENGINE = Path(shardwise.__file__).parent
+_PLANNER = "planner"
 _HERE = Path(__file__).parent
 _SOURCE_NOTE = (
     "The site carries Python source, so its engine starts more slowly. "
@@ -40,6 +41,10 @@ class Runtime:
     """The licence notices that must go wherever the scripts go."""
     notes: list[str]
     """What the person building should know."""
+
+    def scripts_for(self, planner: bool) -> dict[str, bytes]:
+        """A page without the planner does not load the planner's code."""
+        return {name: data for name, data in self.scripts.items() if planner or not name.startswith(_PLANNER)}
 
 
 def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]:
@@ -84,13 +89,16 @@ def package_runtime(engine: Path = ENGINE) -> Runtime:
     pyodide = pyodide_files()
     notes: list[str] = []
     library_zip, engine_zip = _best_zips(engine_files(engine), pyodide, notes)
+    modules = archive.unpack(engine_zip)
+    planner = {path: modules.pop(path) for path in list(modules) if is_for_planner(path)}
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
     worker = bundle(TEMPLATES / "js" / "engine" / "worker.js").encode()
     scripts = {
         **payload.carrying("wasm", {WASM: pyodide[WASM]}),
         **payload.carrying("pyodide", {LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]}),
         **payload.carrying("stdlib", {STDLIB: library_zip}),
-        **payload.carrying("engine", {"worker.js": worker, "engine.zip": engine_zip}),
+        **payload.carrying("engine", {"worker.js": worker, "engine.zip": archive.pack(modules)}),
+        **(payload.carrying(_PLANNER, {"planner.zip": archive.pack(planner)}) if planner else {}),
     }
     notices = (_HERE / "notices.txt").read_text(encoding="utf-8").replace("{version}", VERSION)
     return Runtime(scripts, notices, notes)

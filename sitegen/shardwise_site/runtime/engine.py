@@ -8,6 +8,12 @@ from pathlib import Path
 from shardwise.errors import InputError
 
 PACKAGE = "shardwise"
+_PLANNER_PATHS = ("estimator/", "frameworks/", "planner/", "live/planning/", "figures/plan_")
+
+
+def is_for_planner(path: str) -> bool:
+    """Whether the planner page alone needs this file."""
+    return path.removeprefix(f"{PACKAGE}/").startswith(_PLANNER_PATHS)
 
 
 def engine_files(folder: Path) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ from shardwise.live.planning.markup import Html, tag
 from shardwise.live.planning.parts import PARTS
 from shardwise.live.planning.question import Question, question_of
 from shardwise.live.state import State
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.search.steps import Steps, collector_paused
 
 SLICE_S = 0.012
 
@@ -65,8 +65,9 @@ class Planning:
             name = self._waiting[0]
             steps = self._steps(name)
             try:
-                while self._clock() < until:
-                    next(steps)
+                with collector_paused():
+                    while self._clock() < until:
+                        next(steps)
             except StopIteration as end:
                 parts[name], self._shown[name] = end.value, _inputs(name, self._question)
                 self._running = None
