@@ -1,8 +1,6 @@
 """What an estimate leaves out or stands in for, given a model's kinds of layer."""
 
-from shardwise.catalog.blocks.compressor import POOLED, PRICED_SEQUENCE
-from shardwise.catalog.blocks.linear_attention import equivalent_window
-from shardwise.catalog.model import HEAVILY_COMPRESSED, Model
+from shardwise.catalog.model import Model
 
 INFERRED_GATES = (
     "Its attention gates are sized from the config's keys alone, "
@@ -14,23 +12,44 @@ def hyper_connections(streams: int) -> str:
     return f"Activations are sized for one residual stream, although its hyper-connections keep {streams}."
 
 
+def doubt(model: Model) -> str:
+    """The sentence that every output leads with, if the model's config was not wholly understood."""
+    if not model.not_understood:
+        return ""
+    keys = ", ".join(model.not_understood)
+    return (
+        f"This may be the wrong model: its config has keys that were not understood ({keys}). "
+        "To go on, write a shape: take the one from “shardwise model CONFIG --json”, correct it, "
+        "and remove its not_understood."
+    )
+
+
 def approximations(model: Model) -> tuple[str, ...]:
     notes = []
-    if model.linear:
+    if model.linear or model.gated_linear or model.mamba:
         notes.append(
-            f"Linear-attention layers are priced as attention over {equivalent_window(model.linear):,} "
-            "tokens, which has the FLOPs of the chunked delta rule; its kernels may run further below peak."
+            "Linear-attention and Mamba layers are priced by the FLOPs of their scans at attention's rate; "
+            "their kernels may run further below peak."
         )
     if model.sparse:
         notes.append(
-            f"Sparse-attention layers are priced by the {model.sparse.selected:,} entries that a token "
-            "selects; the indexer's scan of the whole context is left out, so very long sequences are "
-            "underpriced."
+            "The indexer of its sparse attention is priced as scanning the whole context, forward and "
+            "backward; a run that freezes the indexer spends a third of that."
         )
-    if HEAVILY_COMPRESSED in model.attention_pattern:
+    if model.loops > 1:
         notes.append(
-            f"Layers that read one pooled entry for every {POOLED[HEAVILY_COMPRESSED]} tokens "
-            f"are priced as in a sequence of {PRICED_SEQUENCE:,}."
+            f"Its layers run {model.loops} times for each token. The output head, gathers of weights and "
+            "sends between stages are priced once, and no pipeline schedule here loops."
+        )
+    if model.shared_kv_layers or model.layer_embedding:
+        notes.append(
+            "Keys, values and embeddings that one layer hands to another are not priced as traffic "
+            "between stages or between context-parallel ranks."
+        )
+    if model.zero_experts:
+        notes.append(
+            f"A token is taken to visit {model.top_k} real experts, the mean if the router also picks "
+            f"evenly among its {model.zero_experts:,} that do no work."
         )
     if model.is_moe and model.expert_latent and model.shared_experts:
         notes.append(

@@ -11,6 +11,7 @@ def count_model(model: object) -> dict[str, Any]:
     """For a preset, the path of a config.json, or a config or shape as a mapping. A job accepts `shape`."""
     loaded = load_model(model)
     return {
+        "not_understood": list(loaded.not_understood),
         "total_params": total_params(loaded),
         "active_params": active_params(loaded),
         "shape": explicit_shape_of(loaded),

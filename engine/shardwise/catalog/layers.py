@@ -1,22 +1,23 @@
 """A model unrolled into its layers, each a list of operators."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from shardwise.catalog.blocks import FEED_FORWARDS, MIXERS
+from shardwise.catalog.blocks.layer_embedding import layer_embedding
 from shardwise.catalog.blocks.operator import (
     LAYER_INPUT,
     ROWS,
     TOKENS,
     Attention,
-    Block,
     LayerKind,
+    Limit,
     Operator,
     addition,
     elementwise,
 )
-from shardwise.catalog.model import ORDINARY, Model, settled
+from shardwise.catalog.model import ABSENT, FEED_FORWARD, ORDINARY, SOFTMAX, Model, settled
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,7 @@ class Layer:
 
     kind: LayerKind
     sublayers: tuple[Sublayer, ...]
+    passes: int = 1  # a looped model runs it several times, with the same weights
 
     @cached_property
     def operators(self) -> dict[str, Operator]:
@@ -53,7 +55,10 @@ class Layer:
 
     @cached_property
     def attention(self) -> Attention:
-        return next(operator.attention for operator in self.operators.values() if operator.attention)
+        """That of its core, for a layer of softmax or linear attention."""
+        shape = self.operators["core_attn"].attention
+        assert shape
+        return shape
 
     @cached_property
     def total_params(self) -> int:
@@ -65,7 +70,7 @@ class Layer:
 
     @cached_property
     def multiply_adds(self) -> int:
-        """With its weights, for one token."""
+        """With its weights, for one token and one pass."""
         return sum(operator.multiply_adds for operator in self.operators.values())
 
     def operators_of(self, modules: Collection[str]) -> frozenset[str]:
@@ -88,14 +93,18 @@ def _residual(model: Model, name: str, source: str, norms: int, inner: list[Oper
 
 
 def _layer(model: Model, kind: LayerKind, known: dict[tuple[Operator, ...], Sublayer]) -> Layer:
-    def of(blocks: Iterable[Block]) -> list[Operator]:
-        return [operator for block in blocks for operator in block(model, kind)]
-
-    halves = (
-        tuple(_residual(model, "attn", LAYER_INPUT, (model.layer_norms + 1) // 2, of(MIXERS))),
-        tuple(_residual(model, "mlp", "attn_residual", model.layer_norms // 2, of(FEED_FORWARDS))),
-    )
-    return Layer(kind, tuple(known.setdefault(half, Sublayer(half)) for half in halves))
+    halves: list[tuple[Operator, ...]] = []
+    source = LAYER_INPUT
+    for name, present, norms, blocks in (
+        ("attn", kind.attention != ABSENT, (model.layer_norms + 1) // 2, MIXERS),
+        ("mlp", kind.mlp, model.layer_norms // 2, FEED_FORWARDS),
+    ):
+        if present:
+            inner = [operator for block in blocks for operator in block(model, kind)]
+            halves.append(tuple(_residual(model, name, source, norms, inner)))
+            source = halves[-1][-1].name
+    halves[-1] += tuple(layer_embedding(model, source))
+    return Layer(kind, tuple(known.setdefault(half, Sublayer(half)) for half in halves), model.loops)
 
 
 def _spread(count: int, layers: int) -> list[bool]:
@@ -103,21 +112,55 @@ def _spread(count: int, layers: int) -> list[bool]:
     return [(i + 1) * count // layers > i * count // layers for i in range(layers)]
 
 
+def _among(eligible: list[bool], marks: list[bool]) -> list[bool]:
+    """A mark for every layer, from those of the eligible ones."""
+    remaining = iter(marks)
+    return [one and next(remaining) for one in eligible]
+
+
+def _written_out(pattern: str, layers: int) -> str:
+    return (pattern * (layers // len(pattern) + 1))[:layers]
+
+
 def attention_kinds(model: Model) -> str:
     """The attention pattern written out, a letter for each layer."""
-    pattern = model.attention_pattern or ORDINARY
-    return (pattern * (model.layers // len(pattern) + 1))[: model.layers]
+    return _written_out(model.attention_pattern or ORDINARY, model.layers)
+
+
+def has_mlp(model: Model) -> list[bool]:
+    return [letter != ABSENT for letter in _written_out(model.mlp_pattern or FEED_FORWARD, model.layers)]
+
+
+def _moe(model: Model, mlps: list[bool]) -> list[bool]:
+    count = sum(mlps)
+    dense = min(model.dense_layers, count) if model.is_moe else count
+    return _among(
+        mlps, _spread(count - dense, count) if model.interleaved else [i >= dense for i in range(count)]
+    )
+
+
+def _sliding(model: Model, letters: str) -> list[bool]:
+    attends = [letter in SOFTMAX for letter in letters]
+    count = sum(attends)
+    return _among(attends, [not full for full in _spread(max(0, count - model.sliding_layers), count)])
 
 
 @lru_cache(maxsize=32)
 def layer_stack(model: Model) -> tuple[Layer, ...]:
     """The layers in order, with sliding ones spread evenly."""
     model = settled(model)
-    count = model.layers
-    moe_layers = count - model.dense_layers if model.is_moe else 0
-    moe = _spread(moe_layers, count) if model.interleaved else [i >= count - moe_layers for i in range(count)]
-    sliding = [not full for full in _spread(count - model.sliding_layers, count)]
-    kinds = list(map(LayerKind, attention_kinds(model), sliding, moe))
+    letters, mlps = attention_kinds(model), has_mlp(model)
+    # Patterns of different lengths can drift apart when a reader adds layers, and no layer may be empty.
+    mlps = [mlp or letter == ABSENT for letter, mlp in zip(letters, mlps, strict=True)]
+    shares_kv = [i >= model.layers - model.shared_kv_layers for i in range(model.layers)]
+    kinds = list(map(LayerKind, letters, _sliding(model, letters), _moe(model, mlps), mlps, shares_kv))
     sublayers: dict[tuple[Operator, ...], Sublayer] = {}
     built = {kind: _layer(model, kind, sublayers) for kind in set(kinds)}
     return tuple(built[kind] for kind in kinds)
+
+
+@lru_cache(maxsize=32)
+def split_limits(model: Model) -> tuple[Limit, ...]:
+    """What the model's blocks ask of tensor and context parallelism."""
+    operators = (one for layer in dict.fromkeys(layer_stack(model)) for one in layer.operators.values())
+    return tuple(dict.fromkeys(limit for one in operators for limit in one.limits))

@@ -2,52 +2,22 @@
 
 from dataclasses import dataclass, field, replace
 
+from shardwise.catalog.parts import (
+    GatedLinearAttention,
+    LatentAttention,
+    LayerEmbedding,
+    LinearAttention,
+    LowRankAttention,
+    Mamba,
+    SparseAttention,
+)
 from shardwise.catalog.source import Source
 
 # The letters of `Model.attention_pattern`.
 ORDINARY, LINEAR, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED = "A", "L", "I", "R", "C", "H"
-
-
-@dataclass(frozen=True, kw_only=True)
-class LatentAttention:
-    """Multi-head latent attention. A `q_lora_rank` of 0 projects queries directly."""
-
-    q_lora_rank: int
-    kv_lora_rank: int
-    qk_nope_head_dim: int
-    qk_rope_head_dim: int
-    v_head_dim: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class LinearAttention:
-    """A gated delta rule, as in Qwen3-Next and Kimi Linear. A rank of 0 means no low-rank step."""
-
-    key_heads: int
-    value_heads: int
-    key_dim: int
-    value_dim: int
-    conv_kernel: int = 4
-    decay_rank: int = 0  # with a rank, each channel has its own decay; without, each head
-    gate_rank: int = 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class SparseAttention:
-    """A small indexer scores the context, and a token attends to the best `selected` entries."""
-
-    selected: int
-    index_heads: int
-    index_head_dim: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class LowRankAttention:
-    """DeepSeek-V4's projections: low-rank queries, keys that are also the values, grouped low-rank output."""
-
-    q_rank: int
-    out_rank: int
-    out_groups: int
+MAMBA, PARALLEL, GATED_LINEAR, CONVOLUTION = "M", "P", "G", "V"
+ABSENT, FEED_FORWARD = "N", "F"  # `Model.mlp_pattern` has these two, and either pattern may have the first
+SOFTMAX = (ORDINARY, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED, PARALLEL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +34,8 @@ class Model:
     vocab: int
     gated: bool = True
     tied_embeddings: bool = False
+    mlp_pattern: str = ""  # a letter a layer, repeated as far as needed
+    loops: int = 1  # times that a token goes through all the layers
 
     experts: int = 0
     top_k: int = 0
@@ -74,16 +46,29 @@ class Model:
     expert_latent: int = 0  # the width that routed experts work on, where it is not `hidden`
     dense_layers: int = 0  # layers of an MoE model that keep a dense MLP
     interleaved: bool = False  # the dense layers are spread evenly, not first
+    zero_experts: int = 0  # further choices of the router, which do no work; `top_k` leaves them out
 
     sliding_window: int = 0
     sliding_layers: int = 0
     sliding_kv_heads: int = 0  # where sliding layers differ from `kv_heads`
+    sliding_heads: int = 0
+    sliding_head_dim: int = 0
+    sliding_sinks: bool = False
+    chunked: bool = False  # the window does not slide: a token sees only the earlier ones of its chunk
+    value_dim: int = 0  # where values are not `head_dim` wide
+    keys_are_values: bool = False  # in the layers without a window
+    shared_kv_layers: int = 0  # the last layers, which read an earlier layer's keys and values
+    shared_kv_ffn: int = 0  # the width of their MLP, where it is not `ffn`
     attention_pattern: str = ""  # a letter a layer, repeated as far as needed
     mla: LatentAttention | None = None
     linear: LinearAttention | None = None
     sparse: SparseAttention | None = None
     low_rank: LowRankAttention | None = None
+    mamba: Mamba | None = None
+    gated_linear: GatedLinearAttention | None = None
+    short_conv: int = 0  # the taps of a convolution that stands in attention's place
     attention_gate: bool = False
+    head_gate: bool = False  # one gate a head, not one a channel
     attention_sinks: bool = False
     extra_width: int = 0  # outputs of any further projections of `hidden` in each layer
 
@@ -98,10 +83,14 @@ class Model:
     head_bias: bool = False
     positions: int = 0  # rows of a learned position table
     embedding_width: int = 0  # where the token tables are not `hidden` wide
+    layer_embedding: LayerEmbedding | None = None
+    ngram_rows: int = 0  # of hashed tables of runs of tokens, which together are `hidden` wide
 
     source: Source | None = field(default=None, compare=False, repr=False)
     published_params: float | None = field(default=None, compare=False, repr=False)
     warnings: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    # Keys of its config that may shape the model, and were not read.
+    not_understood: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def is_moe(self) -> bool:

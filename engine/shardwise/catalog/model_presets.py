@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from shardwise.catalog.approximations import INFERRED_GATES, approximations, hyper_connections
-from shardwise.catalog.model import LatentAttention, LinearAttention, LowRankAttention, Model, SparseAttention
+from shardwise.catalog.model import Model
+from shardwise.catalog.parts import LatentAttention, LinearAttention, LowRankAttention, SparseAttention
 from shardwise.catalog.source import Source
 from shardwise.errors import unknown_preset
 

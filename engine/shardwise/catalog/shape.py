@@ -4,41 +4,22 @@ from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
 
-from shardwise.catalog.approximations import approximations
+from shardwise.catalog import parts
+from shardwise.catalog.approximations import approximations, doubt
 from shardwise.catalog.documents import described, flag, plain_text
-from shardwise.catalog.model import (
-    COMPRESSED,
-    HEAVILY_COMPRESSED,
-    INDEXED,
-    LINEAR,
-    ORDINARY,
-    REUSED,
-    LatentAttention,
-    LinearAttention,
-    LowRankAttention,
-    Model,
-    SparseAttention,
-    settled,
-)
+from shardwise.catalog.model import Model, settled
 from shardwise.catalog.numbers import whole_number
-from shardwise.errors import InputError, quoted, unknown_name
-
-MAX_LAYERS = 4096
+from shardwise.catalog.shape_checks import MAX_LAYERS, check_shape
+from shardwise.errors import InputError, unknown_name
 
 _PARTS: dict[str, type] = {
-    "mla": LatentAttention,
-    "linear": LinearAttention,
-    "sparse": SparseAttention,
-    "low_rank": LowRankAttention,
-}
-# The part that each letter of an attention pattern needs.
-_NEEDS = {
-    ORDINARY: "",
-    LINEAR: "linear",
-    INDEXED: "sparse",
-    REUSED: "sparse",
-    COMPRESSED: "sparse",
-    HEAVILY_COMPRESSED: "",
+    "mla": parts.LatentAttention,
+    "linear": parts.LinearAttention,
+    "sparse": parts.SparseAttention,
+    "low_rank": parts.LowRankAttention,
+    "mamba": parts.Mamba,
+    "gated_linear": parts.GatedLinearAttention,
+    "layer_embedding": parts.LayerEmbedding,
 }
 _MAIN_KEYS = (
     *(
@@ -57,8 +38,11 @@ _MAIN_KEYS = (
 )
 _DEFAULT_NAME = "Custom model"
 _MAY_BE_ZERO = {"q_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim"}
+_NEVER_ZERO = {"loops", "groups", "chunk"}
 _MOST = {
     "layers": MAX_LAYERS,
+    "loops": 64,
+    "ngram_rows": 2**32,
     "heads": 2**14,
     "kv_heads": 2**14,
     "head_dim": 2**16,
@@ -68,9 +52,20 @@ _MOST = {
     "outer_norms": 16,
 }
 _MOST_OTHERWISE = 2**24
+# What travels with a model without changing it, and the most characters in each entry.
+_NOTES = {"not_understood": 60, "warnings": 600}
+_MOST_NOTES = 24
+
+
+def _texts(value: object, name: str) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or not all(isinstance(text, str) for text in value):
+        raise InputError(f"model.{name} must be a list of texts, not {described(value)}")
+    return tuple(filter(None, (plain_text(text, _NOTES[name]) for text in value[:_MOST_NOTES])))
 
 
 def _value(value: object, kind: object, name: str, key: str, least: int) -> object:
+    if name in _NOTES:
+        return _texts(value, name)
     if name in _PARTS:
         return _PARTS[name](**_complete(_PARTS[name], _read(_PARTS[name], value, key), key))
     if kind is bool:
@@ -81,7 +76,7 @@ def _value(value: object, kind: object, name: str, key: str, least: int) -> obje
         text = value if isinstance(value, str) else described(value).strip("“”")
         if name == "name":
             return plain_text(text)
-        return text.strip().upper() if name == "attention_pattern" else text.strip().lower()
+        return text.strip().upper() if name.endswith("_pattern") else text.strip().lower()
     number, most = whole_number(value, key), _MOST.get(name, _MOST_OTHERWISE)
     if not least <= number <= most:
         raise InputError(f"{key} must be from {least} to {most:,}, not {described(value)}")
@@ -92,13 +87,13 @@ def _read(part: type, mapping: object, where: str) -> dict[str, Any]:
     """The keys that are given, each checked on its own. A null counts as not given."""
     if not isinstance(mapping, Mapping):
         raise InputError(f"{where} must be an object of keys and values, not {described(mapping)}")
-    known = {field.name: field for field in fields(part) if field.compare}
+    known = {field.name: field for field in fields(part) if field.compare or field.name in _NOTES}
     values = {}
     for name, value in mapping.items():
         if name not in known:
             raise unknown_name(f"{where} key", str(name), known)
         if value is not None:
-            least = int(known[name].default is MISSING and name not in _MAY_BE_ZERO)
+            least = int((known[name].default is MISSING and name not in _MAY_BE_ZERO) or name in _NEVER_ZERO)
             values[name] = _value(value, known[name].type, name, f"{where}.{name}", least)
     return values
 
@@ -124,46 +119,6 @@ def _implied(values: Mapping[str, Any]) -> dict[str, Any]:
     return implied
 
 
-def _check_attention(model: Model) -> None:
-    for kv_heads in (model.kv_heads, model.sliding_kv_heads or 1):
-        if model.heads % kv_heads:
-            raise InputError(f"the model's {model.heads} heads do not divide among its {kv_heads} KV heads")
-    if model.qk_norm not in ("", "head", "full"):
-        raise InputError(f"model.qk_norm must be “head” or “full”, not {quoted(model.qk_norm)}")
-    if model.mla and model.low_rank:
-        raise InputError("model.mla and model.low_rank cannot both be given")
-    if model.mla and not model.mla.qk_nope_head_dim + model.mla.qk_rope_head_dim:
-        raise InputError("model.mla needs qk_nope_head_dim or qk_rope_head_dim above 0")
-    letters = set(model.attention_pattern)
-    if len(model.attention_pattern) > MAX_LAYERS or not letters <= _NEEDS.keys():
-        raise InputError(
-            f"model.attention_pattern must be up to {MAX_LAYERS:,} of the letters {', '.join(_NEEDS)}, "
-            f"not {quoted(model.attention_pattern)}"
-        )
-    for part in ("linear", "sparse"):
-        used = any(_NEEDS[letter] == part for letter in letters)
-        if used and not getattr(model, part):
-            raise InputError(f"model.attention_pattern has {part} layers, which need model.{part}")
-        if getattr(model, part) and not used:
-            raise InputError(f"model.{part} needs a model.attention_pattern with {part} layers")
-
-
-def _check_counts(model: Model) -> None:
-    if model.is_moe and not 1 <= model.top_k <= model.experts:
-        raise InputError(f"model.top_k must be from 1 to the {model.experts} experts, not {model.top_k}")
-    if model.is_moe and not model.expert_ffn:
-        raise InputError("model.expert_ffn must be 1 or more in a model with experts")
-    if not model.is_moe:
-        for key in ("top_k", "shared_experts"):
-            if getattr(model, key):
-                raise InputError(f"model.{key} needs model.experts, the number of routed experts")
-    if model.sliding_layers and not model.sliding_window:
-        raise InputError("model.sliding_layers needs model.sliding_window")
-    for key in ("dense_layers", "sliding_layers"):
-        if getattr(model, key) > model.layers:
-            raise InputError(f"model.{key} is {getattr(model, key)}, more than the {model.layers} layers")
-
-
 def model_from_shape(mapping: Mapping[str, Any]) -> Model:
     """The model that a shape describes. docs/models.md lists the keys and their defaults."""
     values = _read(Model, mapping, "model")
@@ -179,9 +134,9 @@ def model_from_shape(mapping: Mapping[str, Any]) -> Model:
     if values.get("experts") and "top_k" not in values:
         raise InputError("model needs top_k, the number of routed experts that a token visits")
     model = Model(**values)
-    _check_attention(model)
-    _check_counts(model)
-    return replace(settled(model), warnings=approximations(model))
+    check_shape(model)
+    warnings = dict.fromkeys((doubt(model), *model.warnings, *approximations(model)))
+    return replace(settled(model), warnings=tuple(filter(None, warnings)))
 
 
 def _beyond_defaults(part: Any, implied: Mapping[str, Any]) -> dict[str, Any]:
@@ -193,13 +148,24 @@ def _beyond_defaults(part: Any, implied: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _notes(model: Model, key: str) -> dict[str, Any]:
+    """Without the sentences that the shape itself brings back."""
+    implied = (doubt(model), *approximations(model))
+    notes = [note for note in getattr(model, key) if note not in implied]
+    return {key: notes} if notes else {}
+
+
 def shape_of(model: Model) -> dict[str, Any]:
     """The shortest shape that gives this model back, ready for JSON or TOML."""
     model = settled(model)
-    return _beyond_defaults(model, _implied(vars(model)))
+    return (
+        _notes(model, "not_understood")
+        | _beyond_defaults(model, _implied(vars(model)))
+        | _notes(model, "warnings")
+    )
 
 
 def explicit_shape_of(model: Model) -> dict[str, Any]:
     """The same shape with its main keys always stated, for a script that does not know the defaults."""
     values = vars(settled(model))
-    return {key: values[key] for key in _MAIN_KEYS} | shape_of(model)
+    return _notes(model, "not_understood") | {key: values[key] for key in _MAIN_KEYS} | shape_of(model)

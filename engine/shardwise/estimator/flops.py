@@ -24,9 +24,9 @@ def peak_flops_per_s(hardware: Hardware, precision: str) -> float:
 
 def layer_flops(layer: Layer, seq_len: int) -> Flops:
     """For one token."""
-    attention = layer.attention
-    scores = attention.keys_seen(seq_len) * (attention.qk_width + attention.v_width)
-    return Flops(6 * layer.multiply_adds, 6 * scores)
+    shapes = [operator.attention for operator in layer.operators.values() if operator.attention]
+    scores = sum(shape.keys_seen(seq_len) * (shape.qk_width + shape.v_width) for shape in shapes)
+    return Flops(6 * layer.passes * layer.multiply_adds, 6 * layer.passes * scores)
 
 
 def flops_per_token(job: Job) -> Flops:

@@ -6,8 +6,6 @@ from shardwise.catalog.blocks.operator import COLUMNS, MIXER_INPUT, LayerKind, O
 from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, Model
 
 POOLED = {COMPRESSED: 4, HEAVILY_COMPRESSED: 128}  # tokens in one entry
-# A heavily compressed layer reads all pooled entries, which no fixed window can match. This length is priced.
-PRICED_SEQUENCE = 32_768
 
 
 def pooling(name: str, hidden: int, head_dim: int, letter: str) -> Operator:

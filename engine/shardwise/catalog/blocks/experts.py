@@ -52,9 +52,8 @@ def experts(model: Model, kind: LayerKind) -> Iterator[Operator]:
     if not kind.moe:
         return
     hidden, latent = model.hidden, model.expert_latent
-    router = matmul(
-        "router", FEED_FORWARD_INPUT, hidden, model.experts, TOKENS, "moe", bias=model.router_bias
-    )
+    choices = model.experts + model.zero_experts
+    router = matmul("router", FEED_FORWARD_INPUT, hidden, choices, TOKENS, "moe", bias=model.router_bias)
     yield router._replace(saves=(FEED_FORWARD_INPUT, "router"))
     if latent:
         yield matmul("latent_down", FEED_FORWARD_INPUT, hidden, latent, TOKENS, "moe")

@@ -1,9 +1,18 @@
-"""The projections with which sparse attention picks the entries that a token reads."""
+"""The small attention with which sparse attention picks the entries that a token reads."""
 
 from collections.abc import Iterator
 
-from shardwise.catalog.blocks.compressor import pooling
-from shardwise.catalog.blocks.operator import COLUMNS, MIXER_INPUT, LayerKind, Operator, matmul
+from shardwise.catalog.blocks.compressor import POOLED, pooling
+from shardwise.catalog.blocks.operator import (
+    ATTENTION,
+    COLUMNS,
+    MIXER_INPUT,
+    TOKENS,
+    Attention,
+    LayerKind,
+    Operator,
+    matmul,
+)
 from shardwise.catalog.model import COMPRESSED, INDEXED, Model
 
 
@@ -22,3 +31,10 @@ def indexer(model: Model, kind: LayerKind) -> Iterator[Operator]:
     else:
         keys = matmul("index_keys", MIXER_INPUT, hidden, head_dim, COLUMNS, "qkv_proj")
         yield keys._replace(vectors=2 * head_dim)
+    # It scores the whole context, and sums each entry's scores over its heads. It has no values.
+    shape = Attention(
+        heads, heads * head_dim, heads, ("index_keys",), scattered=True, pooled=POOLED.get(kind.attention, 0)
+    )
+    reads = ("index_queries", "index_keys")
+    places = 2 * sparse.selected  # each is 32 bits wide
+    yield Operator("index_scan", ATTENTION, TOKENS, reads, reads, places, ("core_attn",), attention=shape)

@@ -14,14 +14,14 @@ from shardwise.catalog.blocks.operator import (
     matmul,
 )
 from shardwise.catalog.blocks.softmax import softmax_core
-from shardwise.catalog.model import LINEAR, Model
+from shardwise.catalog.model import SOFTMAX, Model
 
 _UP = ("qkv_proj", "mla_up_proj")
 
 
 def latent_attention(model: Model, kind: LayerKind) -> Iterator[Operator]:
     mla = model.mla
-    if kind.attention == LINEAR or not mla:
+    if kind.attention not in SOFTMAX or not mla:
         return
     hidden, heads, bias = model.hidden, model.heads, model.qkv_bias
     q_rank, kv_rank = mla.q_lora_rank, mla.kv_lora_rank
@@ -40,5 +40,5 @@ def latent_attention(model: Model, kind: LayerKind) -> Iterator[Operator]:
     # Every head gets a copy of the one rotary key, which comes straight from the latent.
     yield expand._replace(width=qk_width + v_width)
     shape = Attention(heads, qk_width, v_width, ("kv_proj",))
-    attended = yield from softmax_core(model, kind, ("q_proj", "kv_proj"), shape)
+    attended = yield from softmax_core(model, kind, ("q_proj", "kv_proj"), shape, model.kv_heads)
     yield matmul("out_proj", attended, v_width, hidden, ROWS, "out_proj", bias=model.out_bias)

@@ -14,12 +14,12 @@ from shardwise.catalog.blocks.operator import (
     matmul,
 )
 from shardwise.catalog.blocks.softmax import softmax_core
-from shardwise.catalog.model import LINEAR, Model
+from shardwise.catalog.model import SOFTMAX, Model
 
 
 def low_rank_attention(model: Model, kind: LayerKind) -> Iterator[Operator]:
     ranks = model.low_rank
-    if kind.attention == LINEAR or not ranks:
+    if kind.attention not in SOFTMAX or not ranks:
         return
     hidden, width, kv_width = model.hidden, model.heads * model.head_dim, model.kv_heads * model.head_dim
     yield matmul("q_down", MIXER_INPUT, hidden, ranks.q_rank, TOKENS, "qkv_proj")
@@ -28,7 +28,7 @@ def low_rank_attention(model: Model, kind: LayerKind) -> Iterator[Operator]:
     keys = matmul("kv_proj", MIXER_INPUT, hidden, kv_width, COLUMNS, "qkv_proj")
     yield keys._replace(vectors=model.head_dim, most_shards=model.kv_heads)
     shape = Attention(model.heads, width, width, ("kv_proj",))
-    attended = yield from softmax_core(model, kind, ("q_proj", "kv_proj"), shape)
+    attended = yield from softmax_core(model, kind, ("q_proj", "kv_proj"), shape, model.kv_heads)
     # Each group of heads has a matrix of its own.
     latent = ranks.out_groups * ranks.out_rank
     yield matmul("out_down", attended, width, ranks.out_rank, COLUMNS, "out_proj")._replace(width=latent)

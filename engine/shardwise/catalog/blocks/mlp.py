@@ -29,4 +29,5 @@ def mlp(model: Model, name: str, source: str, width: int, ffn: int, *modules: st
 
 def dense_mlp(model: Model, kind: LayerKind) -> Iterator[Operator]:
     if not kind.moe:
-        yield from mlp(model, "mlp", FEED_FORWARD_INPUT, model.hidden, model.ffn, "mlp")
+        ffn = (kind.shares_kv and model.shared_kv_ffn) or model.ffn
+        yield from mlp(model, "mlp", FEED_FORWARD_INPUT, model.hidden, ffn, "mlp")

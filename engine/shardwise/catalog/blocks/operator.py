@@ -23,6 +23,12 @@ SCORES = "scores"  # of attention; they exist only without flash attention
 MIXER_INPUT, FEED_FORWARD_INPUT = "attn_norm", "mlp_norm"
 
 
+def _causal(most: float, length: float) -> float:
+    """The mean, over a sequence, of the earlier places that are within reach."""
+    most = min(most, length)
+    return most - most * most / (2 * length)
+
+
 class Attention(NamedTuple):
     """The shape of an ATTENTION operator."""
 
@@ -32,11 +38,36 @@ class Attention(NamedTuple):
     keys: tuple[str, ...]  # the tensors that other chips need under context parallelism
     window: int = 0  # the most tokens that a token attends to, or as many as cost the same; 0 for all
     scattered: bool = False  # those tokens may lie anywhere, as in sparse or compressed attention
+    chunked: bool = False  # the window is a fixed stretch of the sequence
+    pooled: int = 0  # beside the window, which is then none if 0, it reads an entry for every so many tokens
+    selected: int = 0  # the most of those entries that it reads; 0 for all
+    # It carries a state along the sequence, and has no scores. Context parallelism trades its heads.
+    recurrent: bool = False
 
     def keys_seen(self, seq_len: int) -> float:
-        """How many tokens the average token attends to, under the causal mask and the window."""
-        window = min(self.window or seq_len, seq_len)
-        return window - window * window / (2 * seq_len)
+        """How many keys the average token attends to, under the causal mask."""
+        if self.recurrent:
+            return self.window
+        if self.pooled:
+            entries = seq_len / self.pooled
+            return _causal(self.window, seq_len) + _causal(self.selected or entries, entries)
+        if self.chunked and self.window:
+            chunks, rest = divmod(seq_len, self.window)
+            return (chunks * self.window**2 + rest**2) / (2 * seq_len)
+        return _causal(self.window or seq_len, seq_len)
+
+
+class Limit(NamedTuple):
+    """Things that tensor parallelism must share out evenly."""
+
+    number: int
+    things: str
+    copied: bool = False  # or else, with more ranks than things, each rank may hold a copy of one
+    with_cp: bool = False  # the context-parallel ranks share them out too
+
+    def allows(self, tp: int, cp: int) -> bool:
+        ranks = tp * cp if self.with_cp else tp
+        return self.number % ranks == 0 or (self.copied and ranks % self.number == 0)
 
 
 class Operator(NamedTuple):
@@ -53,6 +84,7 @@ class Operator(NamedTuple):
     experts: int = 0
     top_k: int = 0
     attention: Attention | None = None
+    limits: tuple[Limit, ...] = ()
 
     @property
     def params(self) -> int:
@@ -74,6 +106,8 @@ class LayerKind(NamedTuple):
     attention: str  # a letter of the attention pattern
     sliding: bool
     moe: bool
+    mlp: bool = True  # it has an MLP or experts
+    shares_kv: bool = False
 
 
 Block = Callable[[Model, LayerKind], Iterator[Operator]]

@@ -4,16 +4,35 @@ from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.huggingface.keys import Keys
-from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, INDEXED, LINEAR, ORDINARY, REUSED
+from shardwise.catalog.model import (
+    ABSENT,
+    COMPRESSED,
+    CONVOLUTION,
+    GATED_LINEAR,
+    HEAVILY_COMPRESSED,
+    INDEXED,
+    LINEAR,
+    MAMBA,
+    ORDINARY,
+    PARALLEL,
+    REUSED,
+)
 from shardwise.errors import InputError, quoted
 
 # Whether layer i slides, in a config that does not list its layer types.
 SlidingRule = Callable[[Keys, int], bool]
 
+# Layer types for which `transformers` has no word of their own.
+LIGHTNING, WITH_MAMBA, NO_MIXER = "lightning", "attention with mamba", "no mixer"
 _SLIDING_TYPES = {"sliding_attention", "chunked_attention", "hybrid_sliding"}
 _LETTERS = {
     **dict.fromkeys(("full_attention", "attention", "hybrid", *_SLIDING_TYPES), ORDINARY),
     "linear_attention": LINEAR,
+    LIGHTNING: GATED_LINEAR,
+    "mamba": MAMBA,
+    WITH_MAMBA: PARALLEL,
+    "conv": CONVOLUTION,
+    NO_MIXER: ABSENT,
     "indexed_attention": INDEXED,
     "deepseek_sparse_attention": INDEXED,
     "compressed_sparse_attention": COMPRESSED,
@@ -58,14 +77,18 @@ def _reuses_selection(keys: Keys, layers: int) -> list[bool]:
     return [max(i - offset + 1, 0) % period != 0 for i in range(layers)]
 
 
+def shortest_period(letters: str, default: str) -> str:
+    """The shortest run of letters that gives every layer's when repeated, or none if all are the default."""
+    period = letters and letters[: (letters + letters).index(letters, 1)]
+    return "" if period == default else period
+
+
 def _pattern(keys: Keys, layers: int) -> str:
-    """The shortest run of letters that gives every layer's when repeated."""
     letters = _letters(keys, layers)
     if INDEXED in letters:
         pairs = zip(letters, _reuses_selection(keys, layers), strict=True)
         letters = "".join(REUSED if letter == INDEXED and reuses else letter for letter, reuses in pairs)
-    period = letters[: (letters + letters).index(letters, 1)]
-    return "" if period == ORDINARY else period
+    return shortest_period(letters, ORDINARY)
 
 
 def _linear(keys: Keys) -> dict[str, int]:
@@ -83,6 +106,25 @@ def _linear(keys: Keys) -> dict[str, int]:
         "key_dim": keys.size("linear_key_head_dim"),
         "value_dim": keys.size("linear_value_head_dim"),
         "conv_kernel": kernel,
+    }
+
+
+def _mamba(keys: Keys, hidden: int) -> dict[str, Any]:
+    width = keys.count("mamba_d_ssm") or keys.size("mamba_expand", 2) * hidden
+    step_rank = keys.count("mamba_dt_rank")
+    heads = width if step_rank else keys.size("mamba_n_heads")
+    derived = step_rank or keys.text("mamba_d_head") == "auto"
+    return {
+        "heads": heads,
+        "head_dim": width // heads if derived else keys.size("mamba_d_head", width // heads),
+        "state": keys.size("mamba_d_state"),
+        "groups": keys.size("mamba_n_groups", 1),
+        "conv_kernel": keys.size("mamba_d_conv", 4),
+        "chunk": keys.size("mamba_chunk_size", 128),
+        "step_rank": step_rank,
+        "conv_bias": keys.flag("mamba_conv_bias", True),
+        "bias": keys.flag("mamba_proj_bias"),
+        "norm": keys.flag("mamba_rms_norm", True),
     }
 
 
@@ -122,19 +164,17 @@ def _sliding(keys: Keys, layers: int, rule: SlidingRule | None) -> dict[str, int
     types = keys.per_layer("layer_types", layers)
     if not (rule or types) or not keys.flag("use_sliding_window", True):
         return {}
-    window = chunk or max(0, keys.count("sliding_window", least=-1))
+    sliding = max(0, keys.count("sliding_window", least=-1))
+    if sliding and ("chunked_attention" not in types if types else sliding == chunk):
+        chunk = 0  # some configs repeat their window under this name, for inference engines
+    window = chunk or sliding
     if not window:
         return {}
     if types:
         count = sum(kind in _SLIDING_TYPES or "compressed" in kind for kind in types)
     else:
         count = sum(rule(keys, i) for i in range(layers)) if rule else 0
-    if chunk and count:
-        keys.warnings.append(
-            f"Attention within chunks of {chunk:,} tokens is priced as a sliding window of that size: "
-            "exact up to that length, and up to twice too high beyond it."
-        )
-    return {"sliding_window": window, "sliding_layers": count} if count else {}
+    return {"sliding_window": window, "sliding_layers": count, "chunked": chunk > 0} if count else {}
 
 
 def attention_shape(keys: Keys, layers: int, hidden: int, rule: SlidingRule | None) -> dict[str, Any]:
@@ -145,4 +185,10 @@ def attention_shape(keys: Keys, layers: int, hidden: int, rule: SlidingRule | No
         shape["linear"] = _linear(keys)
     if set(pattern) & {INDEXED, REUSED, COMPRESSED}:
         shape["sparse"] = _sparse(keys)
+    if set(pattern) & {MAMBA, PARALLEL}:
+        shape["mamba"] = _mamba(keys, hidden)
+    if GATED_LINEAR in pattern:
+        shape["gated_linear"] = {"heads": heads, "head_dim": keys.size("head_dim", hidden // heads)}
+    if CONVOLUTION in pattern:
+        shape["short_conv"] = keys.size("conv_L_cache", 3)
     return shape

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from shardwise.catalog.huggingface.attention import shortest_period
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.model import ABSENT, FEED_FORWARD
+
+NO_MLP = "no mlp"
 
 
 def _moe_layers(keys: Keys, layers: int) -> list[bool]:
     if types := keys.per_layer("mlp_layer_types", layers):
-        return [kind != "dense" for kind in types]
+        return [kind != "dense" for kind in types if kind != NO_MLP]
     if (listed := keys.indices("moe_layers")) is not None:
         return [i in listed for i in range(layers)]
     if isinstance(keys.find("moe_layer_freq")[1], list):
@@ -41,8 +45,14 @@ def expert_shape(keys: Keys, layers: int, ffn: int) -> dict[str, Any]:
     # Families with one of these keys use intermediate_size for an expert.
     dense_ffn = keys.count("intermediate_size_mlp") or keys.count("dense_intermediate_size")
     moe = _moe_layers(keys, layers) if experts and keys.flag("is_moe", True) else []
+    types = keys.per_layer("mlp_layer_types", layers) or ()
+    pattern = shortest_period(
+        "".join(ABSENT if kind == NO_MLP else FEED_FORWARD for kind in types), FEED_FORWARD
+    )
     if not any(moe):
-        return {"ffn": dense_ffn or ffn}
+        if experts or keys.states("num_experts"):  # the config turns its own experts off
+            keys.asked.update(key for key in keys.config if "expert" in str(key) or "moe" in str(key))
+        return {"ffn": dense_ffn or ffn, "mlp_pattern": pattern}
     expert_ffn = (
         ffn
         if dense_ffn and not keys.states("moe_intermediate_size")
@@ -50,6 +60,7 @@ def expert_shape(keys: Keys, layers: int, ffn: int) -> dict[str, Any]:
     )
     return {
         "ffn": dense_ffn or ffn,
+        "mlp_pattern": pattern,
         "experts": experts,
         "top_k": keys.size("num_experts_per_tok"),
         "expert_ffn": expert_ffn,

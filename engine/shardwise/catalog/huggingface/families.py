@@ -1,103 +1,51 @@
 """Each family's defaults and structure, as in the configuration and modeling classes of transformers 5.27."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
-
 from shardwise.catalog.huggingface import quirks
-from shardwise.catalog.huggingface.attention import SlidingRule
-from shardwise.catalog.huggingface.keys import Keys
-
-_SIZES = (
-    "num_hidden_layers",
-    "hidden_size",
-    "intermediate_size",
-    "num_attention_heads",
-    "num_key_value_heads",
-    "head_dim",
-    "vocab_size",
+from shardwise.catalog.huggingface.family import (
+    BIASABLE,
+    FULL_NORM,
+    HEAD_NORM,
+    LLAMA,
+    MLP,
+    PLAIN,
+    QKV,
+    QKVO,
+    Family,
 )
-# The sizes that a warning names when they come from a default.
-NOTABLE = (*_SIZES, "num_experts", "num_experts_per_tok", "moe_intermediate_size")
+from shardwise.catalog.huggingface.recent_families import RECENT_FAMILIES
 
-
-@dataclass(frozen=True)
-class Family:
-    defaults: dict[str, Any]  # config keys
-    traits: dict[str, Any]  # shape keys that hold for the whole family
-    switches: dict[str, dict[str, Any]]  # a config's flag, and the shape keys that it turns on
-    sliding: SlidingRule | None = None
-    quirk: Callable[[Keys, quirks.Shape], None] | None = None
-
-    def sized(self, *sizes: int, **defaults: Any) -> "Family":
-        """With defaults for the keys in `_SIZES` (0 where a size is derived) and for others."""
-        kept = {key: value for key, value in self.defaults.items() if not (sizes and key in _SIZES)}
-        stated = {key: size for key, size in zip(_SIZES, sizes, strict=False) if size}
-        return replace(self, defaults=kept | stated | defaults)
-
-    def having(self, **traits: Any) -> "Family":
-        return replace(self, traits=self.traits | traits)
-
-    def switched(self, **switches: dict[str, Any]) -> "Family":
-        return replace(self, switches=self.switches | switches)
-
-    def slides(self, rule: SlidingRule, **defaults: Any) -> "Family":
-        return replace(self.sized(**defaults), sliding=rule)
-
-    def but(self, quirk: Callable[[Keys, quirks.Shape], None]) -> "Family":
-        return replace(self, quirk=quirk)
-
-    def tied(self) -> "Family":
-        return self.sized(tie_word_embeddings=True)
-
-    def moe(self, experts: int, top_k: int, width: int = 0, **defaults: Any) -> "Family":
-        sizes = {"num_experts": experts, "num_experts_per_tok": top_k, "moe_intermediate_size": width}
-        return self.sized(**{key: size for key, size in sizes.items() if size}, **defaults)
-
-    def latent(self, q_rank: int, kv_rank: int, nope: int, rope: int, value: int | None) -> "Family":
-        ranks = self.sized(q_lora_rank=q_rank, kv_lora_rank=kv_rank)
-        return ranks.sized(qk_nope_head_dim=nope, qk_rope_head_dim=rope, v_head_dim=value)
-
-
-_QKV, _MLP = {"qkv_bias": True}, {"mlp_bias": True}
-_QKVO = _QKV | {"out_bias": True}
-_HEAD_NORM, _FULL_NORM = {"qk_norm": "head"}, {"qk_norm": "full"}
-
-_PLAIN = Family({}, {}, {})
-_BIASABLE = _PLAIN.switched(attention_bias=_QKVO)
-_LLAMA = _BIASABLE.switched(mlp_bias=_MLP)
-_CLASSIC = _PLAIN.having(gated=False, norm_bias=True)
-_GPT = _CLASSIC.having(**_QKVO, **_MLP)
+_CLASSIC = PLAIN.having(gated=False, norm_bias=True)
+_GPT = _CLASSIC.having(**QKVO, **MLP)
 UNKNOWN = (
-    _LLAMA.switched(qkv_bias=_QKV, use_qkv_bias=_QKV, use_bias=_QKVO | _MLP, use_qk_norm=_HEAD_NORM)
+    LLAMA.switched(qkv_bias=QKV, use_qkv_bias=QKV, use_bias=QKVO | MLP, use_qk_norm=HEAD_NORM)
     .slides(quirks.as_stated)
 )  # fmt: skip
 
 # fmt: off
 _QWEN_WINDOW = {"use_sliding_window": False, "sliding_window": 4096, "max_window_layers": 28}
-_QWEN2 = _PLAIN.having(**_QKV).slides(quirks.late_layers, **_QWEN_WINDOW)
-_QWEN3 = _BIASABLE.having(**_HEAD_NORM)
+_QWEN2 = PLAIN.having(**QKV).slides(quirks.late_layers, **_QWEN_WINDOW)
+_QWEN3 = BIASABLE.having(**HEAD_NORM)
 _QWEN_LINEAR = _QWEN3.having(attention_gate=True).sized(
     full_attention_interval=4, linear_num_key_heads=16, linear_num_value_heads=32, linear_key_head_dim=128,
     linear_value_head_dim=128)
 _QWEN_LINEAR_MOE = _QWEN_LINEAR.having(shared_gate=True).sized(shared_intermediate_size=512)
-_GEMMA2 = _BIASABLE.tied().having(layer_norms=4).slides(quirks.all_but_each_nth, sliding_window=4096)
-_MISTRAL = _PLAIN.slides(quirks.every_layer)
-_ONE_SHARED = _BIASABLE.sized(n_shared_experts=1)
+_GEMMA2 = BIASABLE.tied().having(layer_norms=4).slides(quirks.all_but_each_nth, sliding_window=4096)
+_MISTRAL = PLAIN.slides(quirks.every_layer)
+_ONE_SHARED = BIASABLE.sized(n_shared_experts=1)
 _DEEPSEEK_V3 = (_ONE_SHARED.sized(61, 7168, 18432, 128, 0, 0, 129280).latent(1536, 512, 128, 64, 128)
     .moe(256, 8, 2048, first_k_dense_replace=3))
-_GLM = _PLAIN.switched(attention_bias=_QKV).sized(40, 4096, 13696, 32, 2, 128, 151552, attention_bias=True)
-_OLMO = _BIASABLE.sized(32, 4096, 11008, 32, 0, 0, 50304)
-_GRANITE_MOE = _BIASABLE.sized(32, 4096, 11008, 32, 0, 0, 32000).moe(8, 2)
-_COHERE = _BIASABLE.tied().having(layer_norms=1).sized(40, 8192, 22528, 64, 0, 0, 256000)
+_GLM = PLAIN.switched(attention_bias=QKV).sized(40, 4096, 13696, 32, 2, 128, 151552, attention_bias=True)
+_OLMO = BIASABLE.sized(32, 4096, 11008, 32, 0, 0, 50304)
+_GRANITE_MOE = BIASABLE.sized(32, 4096, 11008, 32, 0, 0, 32000).moe(8, 2)
+_COHERE = BIASABLE.tied().having(layer_norms=1).sized(40, 8192, 22528, 64, 0, 0, 256000)
 _GPT2 = _GPT.tied().sized(12, 768, 0, 12, 0, 0, 50257, max_position_embeddings=1024).but(quirks.gpt2)
-_ERNIE = _PLAIN.tied().switched(use_bias=_QKVO | _MLP)
-_HUNYUAN = _BIASABLE.having(**_HEAD_NORM).sized(32, 4096, 11008, 32, 0, 0, 290943)
+_ERNIE = PLAIN.tied().switched(use_bias=QKVO | MLP).translated(quirks.ernie)
+_HUNYUAN = BIASABLE.having(**HEAD_NORM).sized(32, 4096, 11008, 32, 0, 0, 290943)
 
 # Sizes are: layers, hidden, MLP width, heads, KV heads, head width, vocabulary.
 FAMILIES: dict[str, Family] = {
-    "llama": _LLAMA.sized(32, 4096, 11008, 32, 0, 0, 32000),
-    "mllama": _PLAIN.sized(40, 4096, 14336, 32, 8, 0, 128256).but(quirks.mllama),
+    "llama": LLAMA.sized(32, 4096, 11008, 32, 0, 0, 32000),
+    "mllama": PLAIN.sized(40, 4096, 14336, 32, 8, 0, 128256).but(quirks.mllama),
     "llama4": _ONE_SHARED.sized(48, 5120, 8192, 40, 8, 128, 202048).moe(16, 1, intermediate_size_mlp=16384)
         .slides(quirks.rotary_layers, attention_chunk_size=8192),
     "mistral": _MISTRAL.sized(32, 4096, 14336, 32, 8, 0, 32000, sliding_window=4096),
@@ -105,10 +53,10 @@ FAMILIES: dict[str, Family] = {
     "mixtral": _MISTRAL.sized(32, 4096, 14336, 32, 8, 0, 32000).moe(8, 2),
     "mistral4": _ONE_SHARED.sized(36, 4096, 12288, 32, 0, 0, 131072).latent(1024, 256, 64, 64, 128)
         .moe(128, 4, 2048),
-    "qwen": _PLAIN.having(**_QKV).but(quirks.first_qwen),
+    "qwen": PLAIN.having(**QKV).but(quirks.first_qwen),
     "qwen2": _QWEN2.sized(32, 4096, 22016, 32, 32, 0, 151936),
     "qwen2_vl": _QWEN2.sized(80, 8192, 29568, 64, 8, 0, 152064, max_window_layers=80),
-    "qwen2_moe": _PLAIN.having(shared_gate=True).switched(qkv_bias=_QKV)
+    "qwen2_moe": PLAIN.having(shared_gate=True).switched(qkv_bias=QKV)
         .sized(24, 2048, 5632, 16, 16, 0, 151936, qkv_bias=True)
         .moe(60, 4, 1408, shared_intermediate_size=5632).slides(quirks.early_even_layers, **_QWEN_WINDOW),
     "qwen3": _QWEN3.sized(32, 4096, 22016, 32, 32, 128, 151936).slides(quirks.late_layers, **_QWEN_WINDOW),
@@ -118,96 +66,98 @@ FAMILIES: dict[str, Family] = {
     "qwen3_next": _QWEN_LINEAR_MOE.sized(48, 2048, 5632, 16, 2, 256, 151936).moe(512, 10, 512),
     "qwen3_5": _QWEN_LINEAR.sized(32, 4096, 12288, 16, 4, 256, 248320),
     "qwen3_5_moe": _QWEN_LINEAR_MOE.sized(40, 2048, 0, 16, 2, 256, 248320).moe(256, 8, 512),
-    "gemma": _BIASABLE.tied().sized(28, 3072, 24576, 16, 16, 256, 256000),
+    "gemma": BIASABLE.tied().sized(28, 3072, 24576, 16, 16, 256, 256000),
     "gemma2": _GEMMA2.sized(26, 2304, 9216, 8, 4, 256, 256000, sliding_window_pattern=2),
-    "gemma3": _GEMMA2.having(**_HEAD_NORM).sized(26, 2304, 9216, 8, 4, 256, 262208, sliding_window_pattern=6),
-    "phi": _GPT.having(layer_norms=1, head_bias=True).switched(qk_layernorm=_HEAD_NORM)
+    "gemma3": _GEMMA2.having(**HEAD_NORM).sized(26, 2304, 9216, 8, 4, 256, 262208, sliding_window_pattern=6),
+    "phi": _GPT.having(layer_norms=1, head_bias=True).switched(qk_layernorm=HEAD_NORM)
         .sized(24, 2048, 8192, 32, 0, 0, 51200),
     "phi3": _MISTRAL.sized(32, 3072, 8192, 32, 0, 0, 32064),
-    "phimoe": _MISTRAL.having(norm_bias=True).switched(attention_bias=_QKVO, lm_head_bias={"head_bias": True})
+    "phimoe": _MISTRAL.having(norm_bias=True).switched(attention_bias=QKVO, lm_head_bias={"head_bias": True})
         .sized(32, 4096, 6400, 32, 8, 0, 32064).moe(16, 2),
-    "deepseek_v2": _BIASABLE.sized(32, 4096, 11008, 32, 0, 0, 102400).latent(1536, 512, 128, 64, 128)
+    "deepseek_v2": BIASABLE.sized(32, 4096, 11008, 32, 0, 0, 102400).latent(1536, 512, 128, 64, 128)
         .moe(64, 0, 1407, n_shared_experts=2),
     "deepseek_v3": _DEEPSEEK_V3,
     "deepseek_v32": _DEEPSEEK_V3.sized(index_topk=2048, index_n_heads=64, index_head_dim=128),
-    "deepseek_v4": _PLAIN.having(attention_sinks=True).moe(256, 6, 2048, n_shared_experts=1)
+    "deepseek_v4": PLAIN.having(attention_sinks=True).moe(256, 6, 2048, n_shared_experts=1)
         .sized(43, 4096, 0, 64, 1, 512, 129280, q_lora_rank=1024, o_lora_rank=1024, o_groups=8, hc_mult=4)
         .sized(index_topk=512, index_n_heads=64, index_head_dim=128)
         .slides(quirks.every_layer, sliding_window=128).but(quirks.deepseek_v4),
     "kimi_linear": _ONE_SHARED.sized(27, 2304, 9216, 32, 0, 0, 163840).latent(0, 512, 128, 64, 128)
         .moe(256, 8, 1024, first_k_dense_replace=1)
         .sized(linear_num_heads=32, linear_head_dim=128, full_attention_interval=4),
-    "chatglm": _PLAIN.switched(add_qkv_bias=_QKV, add_bias_linear=_QKVO | _MLP).but(quirks.chatglm),
+    "chatglm": PLAIN.switched(add_qkv_bias=QKV, add_bias_linear=QKVO | MLP).but(quirks.chatglm),
     "glm": _GLM,
     "glm4": _GLM.having(layer_norms=4),
-    "glm4_moe": _PLAIN.switched(attention_bias=_QKV, use_qk_norm=_HEAD_NORM)
+    "glm4_moe": PLAIN.switched(attention_bias=QKV, use_qk_norm=HEAD_NORM)
         .sized(46, 4096, 10944, 96, 8, 0, 151552)
         .moe(128, 8, 1408, n_shared_experts=1, first_k_dense_replace=1),
-    "glm4v": _PLAIN.having(**_QKV, layer_norms=4).sized(40, 4096, 13696, 32, 2, 0, 151552),
-    "glm4v_moe": _PLAIN.switched(attention_bias=_QKV).sized(46, 4096, 10944, 96, 8, 0, 151424)
+    "glm4v": PLAIN.having(**QKV, layer_norms=4).sized(40, 4096, 13696, 32, 2, 0, 151552),
+    "glm4v_moe": PLAIN.switched(attention_bias=QKV).sized(46, 4096, 10944, 96, 8, 0, 151424)
         .moe(128, 8, 1408, n_shared_experts=1, first_k_dense_replace=1, attention_bias=True),
     "glm4_moe_lite": _ONE_SHARED.sized(47, 2048, 10240, 20, 0, 0, 154880).latent(768, 512, 192, 64, 256)
         .moe(64, 4, 1536, first_k_dense_replace=1),
     "glm_moe_dsa": _DEEPSEEK_V3.sized(78, 6144, 12288, 64, 0, 0, 154880).latent(2048, 512, 192, 64, 256)
         .sized(index_topk=2048, index_n_heads=32, index_head_dim=128),
-    "gpt_oss": _BIASABLE.having(**_MLP, router_bias=True, attention_sinks=True).moe(128, 4)
+    "gpt_oss": BIASABLE.having(**MLP, router_bias=True, attention_sinks=True).moe(128, 4)
         .sized(36, 2880, 2880, 64, 8, 64, 201088, attention_bias=True)
         .slides(quirks.all_but_each_nth, sliding_window=128, sliding_window_pattern=2),
-    "minimax_m2": _PLAIN.having(**_FULL_NORM).sized(62, 3072, 1536, 48, 8, 128, 200064).moe(256, 8),
-    "minimax_m3": _PLAIN.having(**_HEAD_NORM).sized(60, 6144, 3072, 64, 4, 128, 200064)
+    "minimax_m2": PLAIN.having(**FULL_NORM).sized(62, 3072, 1536, 48, 8, 128, 200064).moe(256, 8),
+    "minimax_m3": PLAIN.having(**HEAD_NORM).sized(60, 6144, 3072, 64, 4, 128, 200064)
         .moe(128, 4, dense_intermediate_size=12288, shared_intermediate_size=3072)
         .sized(index_n_heads=4, index_head_dim=128, index_block_size=128, index_topk_blocks=16),
-    "inkling": _PLAIN.having(**_HEAD_NORM, outer_norms=2).moe(256, 6, 3072, n_shared_experts=2)
+    "inkling": PLAIN.having(**HEAD_NORM, outer_norms=2).moe(256, 6, 3072, n_shared_experts=2)
         .sized(66, 6144, 24576, 64, 8, 128, 201024, swa_num_key_value_heads=16, d_rel=16)
         .slides(quirks.all_but_each_nth, sliding_window=512, sliding_window_pattern=6).but(quirks.inkling),
     "gpt2": _GPT2,
     "gpt_bigcode": _GPT2.sized(multi_query=True),
-    "gpt_neo": _CLASSIC.tied().having(**_MLP, out_bias=True).but(quirks.gpt_neo)
+    "gpt_neo": _CLASSIC.tied().having(**MLP, out_bias=True).but(quirks.gpt_neo)
         .sized(24, 2048, 0, 16, 0, 0, 50257, max_position_embeddings=2048, window_size=256),
-    "gpt_neox": _CLASSIC.having(**_MLP).switched(attention_bias=_QKVO)
+    "gpt_neox": _CLASSIC.having(**MLP).switched(attention_bias=QKVO)
         .sized(44, 6144, 24576, 64, 0, 0, 50432, attention_bias=True),
-    "gptj": _CLASSIC.having(**_MLP, layer_norms=1, head_bias=True).sized(28, 4096, 0, 16, 0, 0, 50400),
-    "opt": _CLASSIC.tied().switched(enable_bias=_QKVO | _MLP).but(quirks.opt)
+    "gptj": _CLASSIC.having(**MLP, layer_norms=1, head_bias=True).sized(28, 4096, 0, 16, 0, 0, 50400),
+    "opt": _CLASSIC.tied().switched(enable_bias=QKVO | MLP).but(quirks.opt)
         .sized(12, 768, 3072, 12, 0, 0, 50272, max_position_embeddings=2048, enable_bias=True),
     "bloom": _GPT.tied().having(outer_norms=2).sized(2, 64, 0, 8, 0, 0, 250880),
-    "falcon": _CLASSIC.tied().switched(bias=_QKVO | _MLP).sized(32, 4544, 0, 71, 0, 0, 65024)
+    "falcon": _CLASSIC.tied().switched(bias=QKVO | MLP).sized(32, 4544, 0, 71, 0, 0, 65024)
         .but(quirks.falcon),
-    "mpt": _PLAIN.tied().sized(24, 2048, 0, 16, 0, 0, 50368).but(quirks.mpt),
-    "dbrx": _PLAIN.sized(24, 2048, 3584, 16, 1, 0, 32000).moe(4, 1),
+    "mpt": PLAIN.tied().sized(24, 2048, 0, 16, 0, 0, 50368).but(quirks.mpt),
+    "dbrx": PLAIN.sized(24, 2048, 3584, 16, 1, 0, 32000).moe(4, 1),
     "olmo": _OLMO.having(layer_norms=0, outer_norms=0),
-    "olmo2": _OLMO.having(**_FULL_NORM),
-    "olmo3": _OLMO.having(**_FULL_NORM)
+    "olmo2": _OLMO.having(**FULL_NORM),
+    "olmo3": _OLMO.having(**FULL_NORM)
         .slides(quirks.all_but_each_nth, sliding_window=4096, sliding_window_pattern=4),
-    "olmoe": _BIASABLE.having(**_FULL_NORM).sized(16, 2048, 2048, 16, 0, 0, 50304).moe(64, 8),
+    "olmoe": BIASABLE.having(**FULL_NORM).sized(16, 2048, 2048, 16, 0, 0, 50304).moe(64, 8),
     "granitemoe": _GRANITE_MOE,
-    "granitemoehybrid": _GRANITE_MOE.sized(shared_intermediate_size=1024).but(quirks.granite_hybrid),
-    "cohere": _COHERE.switched(use_qk_norm=_FULL_NORM),
+    "cohere": _COHERE.switched(use_qk_norm=FULL_NORM),
     "cohere2": _COHERE.slides(quirks.all_but_each_nth, sliding_window=4096, sliding_window_pattern=4),
-    "starcoder2": _CLASSIC.tied().switched(use_bias=_QKVO | _MLP).slides(quirks.every_layer)
+    "starcoder2": _CLASSIC.tied().switched(use_bias=QKVO | MLP).slides(quirks.every_layer)
         .sized(30, 3072, 12288, 24, 2, 0, 49152, use_bias=True),
-    "stablelm": _PLAIN.having(norm_bias=True).switched(use_qkv_bias=_QKV, qk_layernorm=_FULL_NORM)
+    "stablelm": PLAIN.having(norm_bias=True).switched(use_qkv_bias=QKV, qk_layernorm=FULL_NORM)
         .sized(32, 2560, 6912, 32, 32, 0, 50304).but(quirks.stablelm),
-    "smollm3": _LLAMA.tied().sized(36, 2048, 11008, 16, 4, 0, 128256)
+    "smollm3": LLAMA.tied().sized(36, 2048, 11008, 16, 4, 0, 128256)
         .slides(quirks.layers_without_rotary, use_sliding_window=False),
-    "nemotron": _LLAMA.having(gated=False, norm_bias=True).sized(32, 6144, 24576, 48, 0, 0, 256000),
-    "arcee": _LLAMA.having(gated=False).sized(32, 2560, 18432, 32, 0, 0, 32000),
-    "apertus": _BIASABLE.having(**_HEAD_NORM, gated=False).sized(32, 4096, 14336, 32, 0, 0, 131072),
-    "exaone4": _PLAIN.having(**_HEAD_NORM).sized(32, 4096, 16384, 32, 32, 0, 102400)
+    "nemotron": LLAMA.having(gated=False, norm_bias=True).sized(32, 6144, 24576, 48, 0, 0, 256000),
+    "arcee": LLAMA.having(gated=False).sized(32, 2560, 18432, 32, 0, 0, 32000),
+    "apertus": BIASABLE.having(**HEAD_NORM, gated=False).sized(32, 4096, 14336, 32, 0, 0, 131072),
+    "exaone4": PLAIN.having(**HEAD_NORM).sized(32, 4096, 16384, 32, 32, 0, 102400)
         .slides(quirks.all_but_each_nth, sliding_window=4096, sliding_window_pattern=4),
-    "seed_oss": _PLAIN.switched(attention_bias=_QKV, attention_out_bias={"out_bias": True}, mlp_bias=_MLP)
+    "seed_oss": PLAIN.switched(attention_bias=QKV, attention_out_bias={"out_bias": True}, mlp_bias=MLP)
         .sized(64, 4096, 27648, 80, 8, 128, 155136, attention_bias=True),
     "ernie4_5": _ERNIE.sized(18, 1024, 3072, 16, 2, 128, 103424),
     "ernie4_5_moe": _ERNIE.having(router_bias=True).sized(28, 2560, 12288, 20, 4, 0, 103424)
         .moe(64, 6, 1536, n_shared_experts=2, first_k_dense_replace=1),
     "hunyuan_v1_dense": _HUNYUAN,
     "hunyuan_v1_moe": _HUNYUAN.moe(1, 1, n_shared_experts=1),
-    "internlm3": _LLAMA.switched(qkv_bias=_QKVO, bias=_MLP).sized(48, 4096, 10240, 32, 2, 128, 128512),
-    "bitnet": _BIASABLE.sized(30, 2560, 6912, 20, 5, 0, 128256),
-    "minicpm3": _LLAMA.tied().sized(62, 2560, 6400, 40, 0, 0, 73448).latent(768, 256, 64, 32, None),
+    "internlm3": LLAMA.switched(qkv_bias=QKVO, bias=MLP).sized(48, 4096, 10240, 32, 2, 128, 128512),
+    "bitnet": BIASABLE.sized(30, 2560, 6912, 20, 5, 0, 128256),
+    "minicpm3": LLAMA.tied().sized(62, 2560, 6400, 40, 0, 0, 73448).latent(768, 256, 64, 32, None),
 }
+FAMILIES |= RECENT_FAMILIES
 FAMILIES |= {alias: FAMILIES[name] for alias, name in {
     "granite": "llama", "ministral": "mistral", "qwen2_5_vl": "qwen2_vl", "qwen3_vl": "qwen3",
     "kimi_k2": "deepseek_v3", "minimax_m3_vl": "minimax_m3", "codegen": "gptj", "refinedweb": "falcon",
     "refinedwebmodel": "falcon", "granitemoeshared": "granitemoe", "phi4_multimodal": "phi3",
+    "apertus1p5": "apertus", "gemma4_unified": "gemma4", "bailing_moe_linear": "bailing_moe_v2_5",
+    "minimax_text_01": "minimax", "minimax_m1": "minimax", "longcat_flash_ngram": "longcat_flash",
 }.items()}
 # fmt: on

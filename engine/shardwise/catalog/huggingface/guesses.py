@@ -6,12 +6,6 @@ from typing import Any
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.errors import quoted
 
-_STRUCTURAL = (
-    r"expert|moe|lora_rank|per_layer|shared|linear_|attn_type|sparse|intermediate|ffn|head_dim|heads"
-    r"|^hc_|ngram_(size|vocab)|cycles|^dff$"
-)
-_HARMLESS = r"loss|norm|scal|drop|group|jitter|dtype|router"
-
 
 def _is_gated(keys: Keys, shape: dict[str, Any]) -> bool:
     activation = keys.text("hidden_act")
@@ -20,11 +14,6 @@ def _is_gated(keys: Keys, shape: dict[str, Any]) -> bool:
     if "gelu" in activation:
         return keys.states("rms_norm_eps")  # Gemma's descendants, not GPT-2's
     return not activation and shape["ffn"] != 4 * shape["hidden"]
-
-
-def _unread(keys: Keys) -> list[str]:
-    names = sorted(str(key) for key, value in keys.config.items() if value and key not in keys.asked)
-    return [name for name in names if re.search(_STRUCTURAL, name) and not re.search(_HARMLESS, name)]
 
 
 def guess_the_rest(keys: Keys, shape: dict[str, Any], model_type: str) -> None:
@@ -52,8 +41,3 @@ def guess_the_rest(keys: Keys, shape: dict[str, Any], model_type: str) -> None:
         assumed.append("no shared expert")
     family = f"The family {quoted(model_type)} is unknown" if model_type else "The config names no family"
     keys.warnings.append(f"{family}. Assumed: {', '.join(assumed)}.")
-    if keys.count("hidden_size_per_layer_input"):
-        keys.warnings.append("Its per-layer embedding tables are not counted, and may be half of the model.")
-    if unread := _unread(keys):
-        listed = ", ".join(quoted(name) for name in unread[:8]) + (" and more" if len(unread) > 8 else "")
-        keys.warnings.append(f"These keys were not understood, and may change the count: {listed}.")

@@ -9,13 +9,15 @@ from shardwise.catalog.approximations import INFERRED_GATES
 from shardwise.catalog.documents import plain_text
 from shardwise.catalog.huggingface.attention import attention_shape
 from shardwise.catalog.huggingface.experts import expert_shape
-from shardwise.catalog.huggingface.families import FAMILIES, NOTABLE, UNKNOWN, Family
+from shardwise.catalog.huggingface.families import FAMILIES, UNKNOWN
+from shardwise.catalog.huggingface.family import NOTABLE, Family
 from shardwise.catalog.huggingface.guesses import guess_the_rest
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.huggingface.refusals import architecture_of, refuse_other_kinds
+from shardwise.catalog.huggingface.unread import unread_keys
 from shardwise.catalog.model import Model
 from shardwise.catalog.parameters import total_params
-from shardwise.catalog.shape import MAX_LAYERS, model_from_shape
+from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError, quoted
 from shardwise.notation import count
 
@@ -31,6 +33,14 @@ def _identify(config: Mapping[str, Any]) -> tuple[str, Family | None, list[str]]
     model_type = Keys(config, {}).text("model_type")[:200]
     stem = re.sub(r"(For[A-Z]\w*|LMHeadModel|Model)$", "", architecture_of(config)).lower().replace("_", "")
     name = re.sub(r"_text(_model)?$", "", model_type)
+    # Two names each cover two architectures.
+    if name == "ernie" and "rms_norm_eps" in config:
+        name = "ernie4_5_moe" if config.get("moe_num_experts") else "ernie4_5"
+    if name == "bailing_hybrid" and (
+        stem == "bailingmoev25"
+        or ("group_norm_size" in config and not any("kda" in str(key) for key in config))
+    ):
+        name = "bailing_moe_v2_5"
     if name in FAMILIES or stem not in _BY_CLASS_NAME:
         return model_type or stem, FAMILIES.get(name), []
     name = _BY_CLASS_NAME[stem]
@@ -63,13 +73,12 @@ def _ignore_foreign_keys(keys: Keys) -> None:
             spelling, value = keys.find(name)
             keys.ignored.add(name)
             if value and value not in (1, "1", "0"):
+                keys.not_understood.append(spelling)
                 keys.warnings.append(f"{spelling} is ignored, since this family does not read it.")
 
 
 def _shape(keys: Keys, family: Family) -> dict[str, Any]:
-    layers, hidden = keys.size("num_hidden_layers"), keys.size("hidden_size")
-    if layers > MAX_LAYERS:
-        raise InputError(f"the config has more than {MAX_LAYERS:,} layers")
+    layers, hidden = keys.layers(), keys.size("hidden_size")
     ffn = keys.count("intermediate_size", least=1) or keys.count("moe_intermediate_size") or 4 * hidden
     shape: dict[str, Any] = {"layers": layers, "hidden": hidden, "ffn": ffn, "vocab": keys.size("vocab_size")}
     shape["tied_embeddings"] = keys.flag("tie_word_embeddings")
@@ -111,8 +120,10 @@ def model_from_config(config: Mapping[str, Any]) -> Model:
     """The language model of a Hugging Face config.json, with warnings for whatever is assumed."""
     inner = _language_model(config)
     model_type, family, doubts = _identify(inner)
-    refuse_other_kinds(inner, model_type, known=family is not None)
+    refuse_other_kinds(inner, model_type, family)
     keys = Keys(inner, (family or UNKNOWN).defaults)
+    if family and family.translation:
+        keys.translated = family.translation(keys)
     # A nested config is saved without the values that equal its defaults; a whole one never is.
     if inner is config or not family:
         _require_core(keys)
@@ -122,6 +133,7 @@ def model_from_config(config: Mapping[str, Any]) -> Model:
     left_out = _left_out(config, keys)
     if not family:
         guess_the_rest(keys, shape, model_type)
-    model = model_from_shape(shape)
-    warnings = (*doubts, *keys.warnings, *model.warnings, *left_out)
-    return replace(model, name=_name(config, model_type, model), warnings=warnings)
+    unread = unread_keys(keys, shape, known=family is not None and not doubts)
+    shape["not_understood"] = sorted({*keys.not_understood, *unread})
+    model = model_from_shape(shape | {"warnings": [*doubts, *keys.warnings, *left_out]})
+    return replace(model, name=_name(config, model_type, model))

@@ -5,6 +5,7 @@ from typing import Any
 
 from shardwise.catalog.documents import described, flag
 from shardwise.catalog.numbers import whole_number
+from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.errors import InputError
 
 # Other spellings, in order of precedence. A dot reaches into a nested table.
@@ -12,7 +13,13 @@ _SPELLINGS = {
     "hidden_size": ("n_embd", "d_model", "n_embed"),
     "num_hidden_layers": ("n_layer", "n_layers", "num_layers"),
     "num_attention_heads": ("n_head", "n_heads", "num_heads", "attention_heads"),
-    "num_key_value_heads": ("num_kv_heads", "n_head_kv", "n_kv_heads", "attn_config.kv_n_heads"),
+    "num_key_value_heads": (
+        "num_kv_heads",
+        "n_head_kv",
+        "n_kv_heads",
+        "attn_config.kv_n_heads",
+        "num_attention_groups",
+    ),
     "head_dim": ("kv_channels", "attention_head_dim"),
     "intermediate_size": (
         "n_inner",
@@ -38,13 +45,27 @@ _SPELLINGS = {
     ),
     "moe_intermediate_size": ("expert_ffn_hidden_size",),
     "n_shared_experts": ("num_shared_experts", "num_shared_expert", "moe_num_shared_experts"),
-    "shared_intermediate_size": ("shared_expert_intermediate_size",),
+    "shared_intermediate_size": (
+        "shared_expert_intermediate_size",
+        "moe_shared_expert_intermediate_size",
+        "share_expert_dim",
+        "share_expert_dims",
+    ),
+    "routed_expert_hidden_size": ("moe_latent_size",),
+    "layer_types": ("layers_block_type",),
+    "sliding_window_pattern": ("global_attn_every_n_layers",),
     "first_k_dense_replace": ("num_dense_layers", "moe_layer_start_index", "dense_mlp_idx"),
     "decoder_sparse_step": ("interleave_moe_layer_step", "moe_layer_interval"),
     "num_nextn_predict_layers": ("num_mtp_layers", "mtp_num_hidden_layers"),
     "linear_num_heads": ("linear_attn_config.num_heads",),
     "linear_head_dim": ("linear_attn_config.head_dim",),
-    "linear_conv_kernel_dim": ("linear_attn_config.short_conv_kernel_size",),
+    "linear_conv_kernel_dim": ("linear_attn_config.short_conv_kernel_size", "short_conv_kernel_size"),
+    "mamba_n_heads": ("mamba_num_heads",),
+    "mamba_d_head": ("mamba_head_dim",),
+    "mamba_d_state": ("ssm_state_size",),
+    "mamba_n_groups": ("n_groups",),
+    "mamba_chunk_size": ("chunk_size",),
+    "mamba_conv_bias": ("use_conv_bias",),
     "index_n_heads": ("sparse_attention_config.sparse_num_index_heads", "indexer_n_heads"),
     "index_head_dim": ("sparse_attention_config.sparse_index_dim", "indexer_head_dim"),
     "index_topk": ("indexer_budget",),
@@ -65,6 +86,8 @@ class Keys:
         self.asked: set[str] = set()
         self.ignored: set[str] = set()
         self.warnings: list[str] = []
+        self.not_understood: list[str] = []
+        self.translated: dict[str, Any] = {}  # what the family's own keys say, under the usual names
 
     def _at(self, path: str) -> object:
         value: object = self.config
@@ -75,6 +98,8 @@ class Keys:
     def _stated(self, name: str) -> tuple[str, object]:
         spellings = (name, *_SPELLINGS.get(name, ()))
         self.asked.update(spelling.partition(".")[0] for spelling in spellings)
+        if name in self.translated:
+            return name, self.translated[name]
         found = [(spelling, value) for spelling in spellings if (value := self._at(spelling)) is not _ABSENT]
         return next((pair for pair in found if pair[1] is not None), found[0] if found else (name, _ABSENT))
 
@@ -111,6 +136,12 @@ class Keys:
         if number := self.count(name, otherwise, least=1):
             return number
         raise InputError(f"the config needs {name}")
+
+    def layers(self) -> int:
+        layers = self.size("num_hidden_layers")
+        if layers > MAX_LAYERS:
+            raise InputError(f"the config has more than {MAX_LAYERS:,} layers")
+        return layers
 
     def flag(self, name: str, otherwise: bool = False) -> bool:
         spelling, value = self.find(name)

@@ -5,7 +5,6 @@ from typing import Any
 from shardwise.catalog.approximations import hyper_connections
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.numbers import real_number
-from shardwise.errors import InputError
 
 Shape = dict[str, Any]
 
@@ -103,10 +102,13 @@ def stablelm(keys: Keys, shape: Shape) -> None:
 
 
 def granite_hybrid(keys: Keys, shape: Shape) -> None:
-    if not keys.states("layer_types"):
-        raise InputError("this Granite is a hybrid of attention and state-space (Mamba) layers")
     if not shape.get("experts"):
         shape["ffn"] = keys.size("shared_intermediate_size")
+
+
+def ernie(keys: Keys) -> dict[str, Any]:
+    """PaddlePaddle's configs count some empty layers at the end, which balance its pipeline."""
+    return {"num_hidden_layers": keys.layers() - keys.count("remove_tail_layer")}
 
 
 def deepseek_v4(keys: Keys, shape: Shape) -> None:
@@ -129,17 +131,17 @@ def mllama(keys: Keys, shape: Shape) -> None:
     keys.warnings.append("Layers that attend to the image are counted and priced as self-attention layers.")
 
 
-def _unchecked(keys: Keys) -> None:
+def unchecked(keys: Keys, shape: Shape) -> None:
     keys.warnings.append("This family ships its own code, so the count is not checked against transformers.")
 
 
 def first_qwen(keys: Keys, shape: Shape) -> None:
     shape["ffn"] //= 2  # its intermediate_size covers the gate and the up projection together
-    _unchecked(keys)
+    unchecked(keys, shape)
 
 
 def chatglm(keys: Keys, shape: Shape) -> None:
     if keys.flag("multi_query_attention"):
         shape["kv_heads"] = keys.size("multi_query_group_num")
     shape["gated"] = not keys.states("inner_hidden_size")  # only the first generation has this key
-    _unchecked(keys)
+    unchecked(keys, shape)

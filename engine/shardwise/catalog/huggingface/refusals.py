@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from shardwise.catalog.huggingface.family import Family
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.errors import InputError, quoted
 
 _ONLY = "only decoder-only Transformers can be estimated"
-_RECURRENT_TYPES = r"mamba|amba\d?$|rwkv|lstm|recurrent|falcon_h1|nemotron_h|hyena|retnet|plamo[23]"
+_RECURRENT_TYPES = r"mamba|amba\d?$|rwkv|lstm|recurrent|hyena|retnet|plamo[23]"
 _RECURRENT_KEYS = r"mamba|^ssm_|^state_size$|^d_state$|^hybrid_override_pattern$|^lru_width$"
 _ENCODER_TYPES = (
     r"bert(?![-_]decoder)|electra|^ernie$|^esm|mpnet|^xlm$|xlnet|xmod|longformer|big_?bird|funnel|fnet|canine|layoutlm"
@@ -31,6 +32,23 @@ def _layer_types(config: Mapping[str, Any]) -> set[str]:
     return {entry for entry in listed if isinstance(entry, str)} if isinstance(listed, list) else set()
 
 
+def _recurrent_kind(config: Mapping[str, Any], model_type: str) -> str | None:
+    keys, layer_types = Keys(config, {}), _layer_types(config)
+    if "mamba" in layer_types:
+        return "a hybrid of attention and state-space (Mamba) layers"
+    if "conv" in layer_types or keys.states("conv_L_cache"):
+        return "a hybrid of attention and convolution layers"
+    attention_alone = bool(layer_types) and layer_types <= {"attention", "full_attention"}
+    # Qwen3.5 names the precision of its linear attention's state after Mamba.
+    names = [str(key) for key in config if not str(key).endswith("dtype")]
+    recurrent_keys = any(re.search(_RECURRENT_KEYS, name) for name in names)
+    if re.search(_RECURRENT_TYPES, model_type) or (recurrent_keys and not attention_alone):
+        if keys.states("num_attention_heads") and not re.search(r"mamba|rwkv|lstm", model_type):
+            return "a hybrid of attention and state-space (Mamba or recurrent) layers"
+        return "a state-space or recurrent model, without attention"
+    return None
+
+
 def _kind(config: Mapping[str, Any], model_type: str, known: bool) -> str | None:
     keys = Keys(config, {})
     if keys.flag("is_encoder_decoder") or keys.states("encoder_layers") or keys.states("num_decoder_layers"):
@@ -39,18 +57,6 @@ def _kind(config: Mapping[str, Any], model_type: str, known: bool) -> str | None
         bidirectional = keys.text("use_bidirectional_attention") == "all"
         if bidirectional or keys.flag("use_bidirectional_attention"):
             return "an encoder (its attention is bidirectional)"
-    layer_types = _layer_types(config)
-    if "mamba" in layer_types:
-        return "a hybrid of attention and state-space (Mamba) layers"
-    if "conv" in layer_types or keys.states("conv_L_cache"):
-        return "a hybrid of attention and convolution layers"
-    # Some Granite 4 models keep the Mamba keys and list attention for every layer.
-    attention_alone = bool(layer_types) and layer_types <= {"attention", "full_attention"}
-    recurrent_keys = any(re.search(_RECURRENT_KEYS, str(key)) for key in config)
-    if re.search(_RECURRENT_TYPES, model_type) or (recurrent_keys and not attention_alone):
-        if keys.states("num_attention_heads") and not re.search(r"mamba|rwkv|lstm", model_type):
-            return "a hybrid of attention and state-space (Mamba or recurrent) layers"
-        return "a state-space or recurrent model, without attention"
     if re.search(_ENCODER_HEADS, architecture_of(config)):
         return "an encoder"
     if known:
@@ -66,8 +72,8 @@ def _kind(config: Mapping[str, Any], model_type: str, known: bool) -> str | None
     return None
 
 
-def refuse_other_kinds(config: Mapping[str, Any], model_type: str, known: bool) -> None:
-    """`known` says that the family is one of the decoders, whatever its name suggests."""
+def refuse_other_kinds(config: Mapping[str, Any], model_type: str, family: Family | None) -> None:
+    """A known family is one of the decoders, whatever its name suggests."""
     if "peft_type" in config or "lora_alpha" in config:
         base = config.get("base_model_name_or_path")
         which = f", {quoted(base, 60)}" if isinstance(base, str) and base else ""
@@ -75,7 +81,10 @@ def refuse_other_kinds(config: Mapping[str, Any], model_type: str, known: bool) 
             f"this is a LoRA or other PEFT adapter; give the config.json of its base model{which}"
         )
     subject = quoted(model_type) if model_type else "this"
-    if kind := _kind(config, model_type, known):
+    recurrent = None if family and family.is_hybrid else _recurrent_kind(config, model_type)
+    if recurrent and "hybrid" in recurrent:
+        raise InputError(f"{subject} is {recurrent}, of a family that is not known; write its shape")
+    if kind := recurrent or _kind(config, model_type, known=family is not None):
         raise InputError(f"{subject} is {kind}; {_ONLY}")
     if config.get("block_configs"):
         raise InputError(
