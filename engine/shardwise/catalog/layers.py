@@ -12,7 +12,6 @@ from shardwise.catalog.blocks.operator import (
     TOKENS,
     Attention,
     LayerKind,
-    Limit,
     Operator,
     addition,
     elementwise,
@@ -157,10 +156,3 @@ def layer_stack(model: Model) -> tuple[Layer, ...]:
     sublayers: dict[tuple[Operator, ...], Sublayer] = {}
     built = {kind: _layer(model, kind, sublayers) for kind in set(kinds)}
     return tuple(built[kind] for kind in kinds)
-
-
-@lru_cache(maxsize=32)
-def split_limits(model: Model) -> tuple[Limit, ...]:
-    """What the model's blocks ask of tensor and context parallelism."""
-    operators = (one for layer in dict.fromkeys(layer_stack(model)) for one in layer.operators.values())
-    return tuple(dict.fromkeys(limit for one in operators for limit in one.limits))

@@ -9,6 +9,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.documents import described, read_document
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
@@ -64,6 +65,12 @@ class Job:
     def layer_kinds(self) -> tuple[Layer, ...]:
         """The model's different layers, in the order in which they first come."""
         return tuple(dict.fromkeys(self.layers))
+
+    @cached_property
+    def split_limits(self) -> tuple[Limit, ...]:
+        """What the model's blocks ask of tensor and context parallelism."""
+        operators = (operator for layer in self.layer_kinds for operator in layer.operators.values())
+        return tuple(dict.fromkeys(limit for operator in operators for limit in operator.limits))
 
     def pinned(self, **choices: Any) -> "Job":
         """The same job with more of its layout stated."""

@@ -72,14 +72,15 @@ def sublayer_widths(work: Workload, sublayer: Sublayer, split: TensorSplit) -> d
     widths = {source: work.model.hidden * residual_share(split)}
     for operator in sublayer.operators:
         widths[operator.name] = operator.width * output_share(operator, split)
-        if operator.attention:
-            widths[SCORES] = operator.attention.heads * work.job.seq_len / split.tp
+        if (shape := operator.attention) and not shape.recurrent:
+            scores = shape.heads * work.job.seq_len / max(1, shape.pooled) / split.tp
+            widths[SCORES] = widths.get(SCORES, 0.0) + scores
     return widths
 
 
 @remembered
 def layer_widths(work: Workload, layer: Layer, split: TensorSplit) -> dict[str, float]:
-    widths = {LAYER_INPUT: work.model.hidden * residual_share(split)}
+    widths = {LAYER_INPUT: work.model.hidden * residual_share(split), SCORES: 0.0}
     for sublayer in layer.sublayers:
         widths |= sublayer_widths(work, sublayer, split if sublayer.has_experts else without_experts(split))
     return widths

@@ -12,9 +12,17 @@ from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
 
 
-def splits_heads(model: Model, tp: int) -> bool:
-    """Each rank takes whole query heads, and either whole KV heads or a copy of one."""
-    return model.heads % tp == 0 and (model.kv_heads % tp == 0 or tp % model.kv_heads == 0)
+def _split_problem(job: Job, tp: int, cp: int) -> str | None:
+    for limit in job.split_limits:
+        if not limit.allows(tp, cp):
+            ranks = f"tp·cp is {tp * cp:,}, which" if limit.with_cp and cp > 1 else f"tp {tp:,}"
+            return f"{ranks} does not divide the model's {limit.number} {limit.things}"
+    return None
+
+
+def splits_blocks(job: Job, tp: int, cp: int = 1) -> bool:
+    """Each block states what its ranks must share out evenly, such as heads."""
+    return all(limit.allows(tp, cp) for limit in job.split_limits)
 
 
 def most_virtual_stages(model: Model, pp: int) -> int:
@@ -24,9 +32,8 @@ def most_virtual_stages(model: Model, pp: int) -> int:
 
 def _mesh_problem(job: Job, layout: Layout) -> str | None:
     model, tp, pp, dp, cp = job.model, layout.tp, layout.pp, layout.dp, layout.cp
-    if not splits_heads(model, tp):
-        heads = f"{model.heads} attention heads" if model.heads % tp else f"{model.kv_heads} KV heads"
-        return f"tp {tp:,} does not divide the model's {heads}"
+    if uneven := _split_problem(job, tp, cp):
+        return uneven
     if pp > model.layers:
         return f"pp {pp:,} is more than the model's {model.layers} layers"
     if job.seq_len % cp:
@@ -116,12 +123,13 @@ def _closest(wanted: float, options: Iterable[int]) -> int:
 def _nearest_mesh(job: Job, wanted: Layout) -> Layout:
     """On the job's chips if any mesh can use them all, else on a count that suits the batch."""
     model = job.model
-    tps = [tp for tp in divisors(model.heads) if splits_heads(model, tp)]
+    tps = [tp for tp in divisors(model.heads) if splits_blocks(job, tp)]
     meshes = [
         (tp, pp, job.chips // (tp * cp * pp), cp)
         for tp in tps
         if job.chips % tp == 0
         for cp in divisors(gcd(job.chips // tp, job.seq_len))
+        if splits_blocks(job, tp, cp)
         for pp in divisors(job.chips // (tp * cp))
         if pp <= model.layers and job.global_batch % (job.chips // (tp * cp * pp)) == 0
     ]
@@ -134,7 +142,7 @@ def _nearest_mesh(job: Job, wanted: Layout) -> Layout:
         )
     else:
         tp, pp = _closest(wanted.tp, tps), min(wanted.pp, model.layers)
-        cp = _closest(wanted.cp, divisors(job.seq_len))
+        cp = _closest(wanted.cp, (cp for cp in divisors(job.seq_len) if splits_blocks(job, tp, cp)))
         dp = _closest(job.chips / (tp * pp * cp), divisors(job.global_batch))
     return wanted._replace(tp=tp, pp=pp, dp=dp, cp=cp)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from shardwise.catalog.approximations import doubt
 from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.job import Job, JobSpec, load_job
 from shardwise.estimator.memory import Capacity, Memory, capacity, peak_memory
@@ -77,7 +78,7 @@ class Estimate:
     def fits_is_sure(self) -> bool:
         """Whether `fits` says the same over the whole range of the estimate's error."""
         ends = (self.capacity.holds(end, self.host_memory_bytes) for end in self.peak_memory_range_bytes)
-        return all(holds == self.fits for holds in ends)
+        return self.has_range and all(holds == self.fits for holds in ends)
 
     @property
     def framework(self) -> str:
@@ -91,6 +92,11 @@ class Estimate:
     def cost(self) -> float | None:
         price, days = self.job.price_per_chip_hour, self.days
         return None if price is None or days is None else price * self.job.chips * 24 * days
+
+    @property
+    def has_range(self) -> bool:
+        """The error on measured runs says nothing of an estimate for what may be the wrong model."""
+        return not self.job.model.not_understood
 
     @property
     def step_time_range_s(self) -> tuple[float, float]:
@@ -113,6 +119,7 @@ class Estimate:
             "memory_limit_bytes", "memory_margin_bytes", "fits_is_sure", "host_memory_bytes",
         )  # fmt: skip
         return {
+            "not_understood": list(self.job.model.not_understood),
             **{name: getattr(self, name) for name in figures},
             "time_s": self.time._asdict(),
             "memory_bytes": self.memory._asdict(),
@@ -120,9 +127,9 @@ class Estimate:
             "layout": self.layout.to_dict(),
             "defaulted": list(self.defaulted),
             "error_range": {
-                "step_time_s": list(self.step_time_range_s),
-                "peak_memory_bytes": list(self.peak_memory_range_bytes),
-                "like_measured_runs": self.error.like_measured_runs,
+                "step_time_s": list(self.step_time_range_s) if self.has_range else None,
+                "peak_memory_bytes": list(self.peak_memory_range_bytes) if self.has_range else None,
+                "like_measured_runs": self.error.like_measured_runs and self.has_range,
             },
             "warnings": list(self.warnings),
         }
@@ -134,6 +141,7 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
     time, peak = step_time(work, framework, layout), peak_memory(work, framework, layout)
     room, unmeasured = capacity(job, framework), unmeasured_traits(work, layout)
     unlike = unmeasured and f"No measured run is like this one: none has {', or '.join(unmeasured)}."
+    warnings = (doubt(job.model), refusal, unlike or None, *job.model.warnings, *cautions(job, layout))
     return Estimate(
         job=job,
         layout=layout,
@@ -145,7 +153,7 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
         capacity=room,
         bottleneck=bottleneck(work, layout, time, peak, room),
         error=error_range(job, layout, like_measured_runs=not unmeasured),
-        warnings=(*filter(None, (refusal, unlike or None)), *job.model.warnings, *cautions(job, layout)),
+        warnings=tuple(dict.fromkeys(filter(None, warnings))),
     )
 
 

@@ -1,5 +1,7 @@
 """Layouts in words, the same on the page and on the command line."""
 
+from collections.abc import Callable
+
 from shardwise.estimator.job import Job
 from shardwise.frameworks import framework_named
 from shardwise.notation import count, number, percent, seconds, size
@@ -93,11 +95,18 @@ def memory_words(result: Estimate) -> str:
     """The verdict on memory, its margin and how sure it is, in whole sentences."""
     error = percent(round(result.error.peak_memory, 2))
     sure = f"That is {'beyond' if result.fits_is_sure else 'within'} the estimate’s error of {error}"
+    if not result.has_range:
+        sure = "That holds only if the model was read rightly"
     advice = "" if result.fits_is_sure else ", so try a few steps first"
     return (
         f"It {fit_words(result)}: tensors take {size(result.peak_memory_bytes)} a chip, and can use "
         f"{size(result.memory_limit_bytes)} of its {size(result.job.hardware.HBM)}. {sure}{advice}."
     )
+
+
+def likely_words(result: Estimate, ends: tuple[float, float], unit: Callable[[float], str]) -> str:
+    """A range in brackets, to follow its estimate."""
+    return f" (likely {unit(ends[0])} to {unit(ends[1])})" if result.has_range else ""
 
 
 def outcome_words(result: Estimate) -> str:

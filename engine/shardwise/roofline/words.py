@@ -1,5 +1,6 @@
 """The words that follow the state: a TPU has pods and ICI, a GPU has nodes and NVLink."""
 
+from shardwise.catalog.approximations import doubt
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup
 
@@ -7,6 +8,11 @@ from shardwise.roofline.setup import Setup
 @quantity("words.model", "text", "The model's name.")
 def model(s: Setup) -> str:
     return s.model_name
+
+
+@quantity("words.doubt", "text", "The keys of an imported config that were not understood, and a way on.")
+def model_doubt(s: Setup) -> str:
+    return doubt(s.model)
 
 
 @quantity("words.hardware", "text", "The hardware's name.")

@@ -4,8 +4,10 @@ import argparse
 import json
 import sys
 
+from shardwise.catalog.approximations import doubt
 from shardwise.errors import InputError, quoted
 from shardwise.live.bounds import quantities_of, scope_for
+from shardwise.live.presets import model_named
 from shardwise.live.scope import MAIN, Scope
 from shardwise.live.units import show
 from shardwise.roofline.quantity import NotApplicable
@@ -71,9 +73,11 @@ def run(args: argparse.Namespace) -> None:
     ]
     entries = [*presets, *map(_entry, args.set)]
     scope = scope_for(entries)
+    model = model_named(str(scope.states[MAIN]["model"]))
     if not args.json:
-        print(_table(scope))
+        print(f"Warning: {doubt(model)}\n\n" * bool(model.not_understood) + _table(scope))
         return
-    print(json.dumps(quantities_of(scope), indent=2))
+    unread = {"not_understood": list(model.not_understood)} if model.not_understood else {}
+    print(json.dumps({**unread, **quantities_of(scope)}, indent=2))
     for remark in scope.cautions(name for name, _ in entries):
         print(f"shardwise: {remark.text}", file=sys.stderr)

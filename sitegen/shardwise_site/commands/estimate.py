@@ -4,11 +4,12 @@ import argparse
 import json
 from collections.abc import Callable, Iterator, Mapping
 
+from shardwise.catalog.approximations import doubt
 from shardwise.notation import count, number, percent, seconds, size, with_prefix
 from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.export import FORMATS, export
-from shardwise.planner.wording import job_words, memory_words, peak_words
+from shardwise.planner.wording import job_words, likely_words, memory_words, peak_words
 from shardwise_site.commands._job_flags import add_job_arguments, job_from_arguments
 
 HELP = "Estimate the step time and memory of one job and layout."
@@ -44,19 +45,20 @@ def _choices(result: Estimate, defaulted: bool) -> str:
 
 def _report(result: Estimate) -> Iterator[str]:
     job = result.job
+    if unsure := doubt(job.model):
+        yield f"Warning: {unsure}\n"
     yield job_words(job)
     for label, defaulted in (("Layout", False), ("Defaults", True)):
         if choices := _choices(result, defaulted):
             yield f"{label:<11}{choices}"
     yield f"\n{result.bottleneck.sentence}\n"
 
-    low, high = result.step_time_range_s
-    yield f"Step time  {seconds(result.step_time_s)} (likely {seconds(low)} to {seconds(high)})"
+    yield f"Step time  {seconds(result.step_time_s)}{likely_words(result, result.step_time_range_s, seconds)}"
     yield from _split(result.time._asdict(), _TIME_LABELS, seconds)
-    low, high = result.peak_memory_range_bytes
+    likely = likely_words(result, result.peak_memory_range_bytes, size)
     yield (
-        f"Memory     {size(result.peak_memory_bytes)} of {size(job.hardware.HBM)} "
-        f"(likely {size(low)} to {size(high)}): {'fits' if result.fits else 'does not fit'}"
+        f"Memory     {size(result.peak_memory_bytes)} of {size(job.hardware.HBM)}"
+        f"{likely}: {'fits' if result.fits else 'does not fit'}"
     )
     yield from _split(result.memory._asdict(), {}, size)
     yield f"  {memory_words(result)}"
@@ -69,8 +71,7 @@ def _report(result: Estimate) -> Iterator[str]:
         yield f"Days       {number(result.days)} for {count(job.tokens)} tokens"
     if job.price_per_chip_hour is not None and result.cost is not None:
         yield f"Cost       {count(result.cost)} at {number(job.price_per_chip_hour)} a chip-hour"
-    for warning in result.warnings:
-        yield f"Warning: {warning}"
+    yield from (f"Warning: {warning}" for warning in result.warnings if warning != unsure)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -4,16 +4,31 @@ import argparse
 import json
 import textwrap
 from collections import Counter
+from collections.abc import Iterable
 
+from shardwise.catalog import model as letters
+from shardwise.catalog.approximations import doubt
 from shardwise.catalog.count import count_model
-from shardwise.catalog.layers import attention_kinds, layer_stack
+from shardwise.catalog.layers import Layer, layer_stack
 from shardwise.catalog.load import load_model
-from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, INDEXED, LINEAR, REUSED, Model
+from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
-from shardwise.catalog.parameters import active_params, embedding_params, total_params
+from shardwise.catalog.parameters import active_params, embedding_params, further_table_params, total_params
 from shardwise.notation import count
 
 HELP = "Count the parameters of a preset or a Hugging Face config.json."
+_MIXERS = {
+    letters.LINEAR: "linear",
+    letters.GATED_LINEAR: "gated linear",
+    letters.INDEXED: "sparse",
+    letters.REUSED: "sparse",
+    letters.COMPRESSED: "compressed and sparse",
+    letters.HEAVILY_COMPRESSED: "heavily compressed",
+    letters.MAMBA: "Mamba",
+    letters.PARALLEL: "attention beside Mamba",
+    letters.CONVOLUTION: "a short convolution",
+    letters.ABSENT: "none",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,46 +43,65 @@ def _layers(number: int) -> str:
     return f"{number:,} layer{'' if number == 1 else 's'}"
 
 
+def _counted(kinds: Iterable[str]) -> str:
+    return "; ".join(f"{kind} in {_layers(number)}" for kind, number in Counter(kinds).items())
+
+
 def _heads(model: Model) -> str:
     if mla := model.mla:
         widths = f"{mla.qk_nope_head_dim + mla.qk_rope_head_dim} for keys and {mla.v_head_dim} for values"
         return f"{model.heads:,} of {widths}, from a KV latent of {mla.kv_lora_rank:,}"
-    sliding = f" ({model.sliding_kv_heads:,} in sliding layers)" if model.sliding_kv_heads else ""
-    return f"{model.heads:,} query and {model.kv_heads:,} KV{sliding}, {model.head_dim:,} wide"
 
+    def sized(usual: int, sliding: int, what: str) -> str:
+        return f"{usual:,} {what}" + (
+            f" ({sliding:,} in sliding layers)" if sliding not in (0, usual) else ""
+        )
 
-def _attention(model: Model) -> str:
-    names = {LINEAR: "linear", INDEXED: "sparse", REUSED: "sparse"}
-    names |= {COMPRESSED: "compressed and sparse", HEAVILY_COMPRESSED: "heavily compressed"}
-    kinds = Counter(
-        names.get(letter) or (f"a window of {layer.attention.window:,}" if layer.attention.window else "full")
-        for letter, layer in zip(attention_kinds(model), layer_stack(model), strict=True)
+    values = f", with values {model.value_dim:,} wide" if model.value_dim else ""
+    return (
+        f"{sized(model.heads, model.sliding_heads, 'query')} and "
+        f"{sized(model.kv_heads, model.sliding_kv_heads, 'KV')}, "
+        f"{sized(model.head_dim, model.sliding_head_dim, 'wide')}{values}"
     )
-    return "; ".join(f"{kind} in {_layers(number)}" for kind, number in kinds.items())
+
+
+def _mixer(layer: Layer) -> str:
+    if layer.kind.attention != letters.ORDINARY:
+        return _MIXERS[layer.kind.attention]
+    shape = layer.attention
+    return f"{'chunks' if shape.chunked else 'a window'} of {shape.window:,}" if shape.window else "full"
 
 
 def _rows(model: Model) -> list[tuple[str, str]]:
-    total, active = total_params(model), active_params(model)
+    total, active, stack = total_params(model), active_params(model), layer_stack(model)
     published = f"; published: {count(model.published_params)}" if model.published_params else ""
     rows = [("Parameters", f"{count(total)} ({total:,}){published}")]
-    if model.is_moe:
-        untied = f"; {count(active - embedding_params(model))} without the input table"
+    if active != total or model.is_moe:
+        untied = f"; {count(active - embedding_params(model) + further_table_params(model))} without the input table"
         rows.append(("Active", f"{count(active)} a token{'' if model.tied_embeddings else untied}"))
-    rows += [("Layers", f"{model.layers:,}, each {model.hidden:,} wide")]
-    rows += [("Heads", _heads(model)), ("Attention", _attention(model))]
+    loops = f", run {model.loops} times" if model.loops > 1 else ""
+    rows += [("Layers", f"{model.layers:,}, each {model.hidden:,} wide{loops}")]
+    rows += [("Heads", _heads(model)), ("Attention", _counted(map(_mixer, stack)))]
+    if model.shared_kv_layers:
+        rows.append(("Shared KV", f"in the last {_layers(model.shared_kv_layers)}"))
+    if ssm := model.mamba:
+        sizes = f"{ssm.heads:,} heads, {ssm.head_dim:,} wide, with a state of {ssm.state:,}"
+        rows.append(("Mamba", f"{sizes}, in {ssm.groups:,} group{'s' * (ssm.groups > 1)}"))
     gating = "gated" if model.gated else "not gated"
-    if dense := model.dense_layers if model.is_moe else model.layers:
-        rows.append(("Dense MLP", f"{model.ffn:,} wide, {gating}, in {_layers(dense)}"))
+    widths = [layer.operators["mlp_act"].width for layer in stack if "mlp_act" in layer.operators]
+    if widths:
+        rows.append(("Dense MLP", _counted(f"{width:,} wide, {gating}," for width in widths)))
     if model.is_moe:
         shared = f" and {model.shared_experts:,} shared" if model.shared_experts else ""
         used = f"{model.top_k:,} of {model.experts:,} routed{shared}"
-        rows.append(
-            ("Experts", f"{used}, {model.expert_ffn:,} wide, {gating}, in {_layers(model.layers - dense)}")
-        )
+        routed = _layers(sum(layer.kind.moe for layer in stack))
+        rows.append(("Experts", f"{used}, {model.expert_ffn:,} wide, {gating}, in {routed}"))
     rows.append(("Vocabulary", f"{model.vocab:,}, {'tied' if model.tied_embeddings else 'untied'}"))
+    if tables := further_table_params(model):
+        rows.append(("Tables", f"{count(tables)} in further token tables, which are only looked up"))
     if model.source:
         rows.append(("Source", model.source.text))
-    return rows + [("Warning", warning) for warning in model.warnings]
+    return rows + [("Warning", warning) for warning in model.warnings if warning != doubt(model)]
 
 
 def run(args: argparse.Namespace) -> None:
@@ -75,6 +109,8 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(count_model(model), indent=2))
         return
+    if unsure := doubt(model):
+        print(textwrap.fill(f"Warning: {unsure}", 100, break_on_hyphens=False), end="\n\n")
     print(model.name)
     for label, text in _rows(model):
         print(textwrap.fill(text, 100, initial_indent=f"  {label:<12}", subsequent_indent=" " * 14))

@@ -3,6 +3,7 @@
 from binascii import a2b_base64
 from typing import Any
 
+from shardwise.catalog.approximations import doubt
 from shardwise.catalog.documents import parse_document
 from shardwise.catalog.load import load_model
 from shardwise.catalog.parameters import active_params, total_params
@@ -22,4 +23,7 @@ def import_model(name: str, base64: str) -> dict[str, Any]:
         return {"error": str(error)}
     active = f", {count(active_params(model))} of them active" if model.is_moe else ""
     read = f"Read {model.name}: {count(total_params(model))} parameters{active}, in {model.layers:,} layers."
-    return {"setting": setting, "lines": [read, *model.warnings]}
+    return {
+        "setting": setting,
+        "lines": list(dict.fromkeys(filter(None, (doubt(model), read, *model.warnings)))),
+    }

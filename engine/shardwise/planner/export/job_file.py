@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shardwise.catalog.approximations import doubt
 from shardwise.frameworks.text import comment, file_of, one_line
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.wording import outcome_words
@@ -28,6 +29,6 @@ def job_toml(result: Estimate) -> str:
 def write(estimates: Sequence[Estimate]) -> str:
     best = estimates[0]
     heading = comment(f"A job for `shardwise estimate`: {outcome_words(best)}.")
-    # A shape does not record what the import of a config had to assume.
-    assumed = [line for warning in best.job.model.warnings for line in comment(warning, "- ")]
-    return file_of(heading + assumed) + "\n" + job_toml(best)
+    unsure = doubt(best.job.model)
+    assumed = [line for note in best.job.model.warnings if note != unsure for line in comment(note, "- ")]
+    return file_of((comment(unsure) if unsure else []) + heading + assumed) + "\n" + job_toml(best)

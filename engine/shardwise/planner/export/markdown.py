@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from shardwise.catalog.approximations import doubt
 from shardwise.frameworks.text import file_of, job_title, one_line
 from shardwise.notation import count, number, percent, seconds, size
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export.job_file import job_toml
-from shardwise.planner.wording import memory_words, peak_words
+from shardwise.planner.wording import likely_words, memory_words, peak_words
 
 # CommonMark's inline marks, and GitHub's: tables, struck text, maths, emoji, mentions and bare links.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -35,13 +36,12 @@ def _summary(result: Estimate) -> list[str]:
     stated = [
         key for key in Layout._fields if key in _ALWAYS_LISTED or _choice(layout, key) != _choice(usual, key)
     ]
-    time_range = " to ".join(map(seconds, result.step_time_range_s))
     memory_range = " to ".join(map(size, result.peak_memory_range_bytes))
     facts = {
         "Batch": f"{job.global_batch:,} × {job.seq_len:,} tokens a step",
         "Layout": ", ".join(f"`{key}` {_choice(layout, key)}" for key in stated),
-        "Step time": f"{seconds(result.step_time_s)} (likely {time_range})",
-        "Memory": f"{memory_words(result)} The peak is likely to be {memory_range}.",
+        "Step time": seconds(result.step_time_s) + likely_words(result, result.step_time_range_s, seconds),
+        "Memory": memory_words(result) + f" The peak is likely to be {memory_range}." * result.has_range,
         "MFU": f"{percent(result.mfu)} of the {peak_words(result)}",
         "Tokens/s": f"{count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)",
     }
@@ -105,6 +105,8 @@ def write(estimates: Sequence[Estimate]) -> str:
         _split("time in a step", best.time._asdict(), _TRAFFIC, seconds),
         _split("memory on the heaviest chip", best.memory._asdict(), {}, size),
     ]
+    if unsure := doubt(best.job.model):
+        paragraphs.insert(0, [f"**{_escaped(unsure)}**"])
     if best.warnings:
         paragraphs += [["## Warnings"], [f"- {_escaped(warning)}" for warning in best.warnings]]
     if len(estimates) > 1:

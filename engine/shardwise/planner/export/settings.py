@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from shardwise.catalog.approximations import doubt
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
@@ -45,6 +46,8 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
     assert framework.export
     layout, differences, obstacle = _under(framework, asked)
     heading = comment(f"Settings for {framework.title}, from Shardwise. They follow {framework.release}.")
+    if unsure := doubt(asked.job.model):
+        heading = [*comment(unsure), "#", *heading]
     if obstacle:
         refused = f"{framework.title} CANNOT EXPRESS THIS PLAN, so no settings follow:"
         return file_of(heading + _listed(refused, [obstacle]))

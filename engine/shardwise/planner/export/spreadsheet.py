@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 
+from shardwise.catalog.approximations import doubt
 from shardwise.frameworks.text import one_line
 from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate
@@ -25,8 +26,9 @@ def _cell(value: object) -> object:
 
 def _row(rank: int, result: Estimate) -> dict[str, object]:
     job = result.job
-    low, high = result.step_time_range_s
+    low, high = result.step_time_range_s if result.has_range else (None, None)
     return {
+        **({} if result.has_range else {"not_understood": doubt(job.model)}),
         "rank": rank,
         "model": job.model.name,
         "hardware": job.hardware.name,
