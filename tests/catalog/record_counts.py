@@ -21,7 +21,9 @@ def parameters(config):
             model, head = AutoModelForCausalLM.from_config(config), 0
         except ValueError:  # the text half of a multimodal model has no class with a head
             tied = getattr(config, "tie_word_embeddings", False)
-            model, head = AutoModel.from_config(config), 0 if tied else config.vocab_size * config.hidden_size
+            named = getattr(transformers, type(config).__name__.replace("Config", "Model"), None)
+            model = named(config) if named else AutoModel.from_config(config)
+            head = 0 if tied else config.vocab_size * config.hidden_size
     return head + sum(parameter.numel() for parameter in model.parameters())
 
 

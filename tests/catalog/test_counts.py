@@ -92,4 +92,8 @@ def test_sparse_layers_are_priced_by_what_a_token_reads():
     assert [layer.attention.window for layer in layer_stack(MODELS["minimax-m3"])[2:4]] == [0, 16 * 128]
     assert {layer.attention.window for layer in layer_stack(MODELS["glm-5.2"])} == {2048}
     heavy, selective = layer_stack(MODELS["deepseek-v4-pro"])[1:3]
-    assert (heavy.attention.window, selective.attention.window) == (128 + 32768 // 128 // 2, 128 + 1024)
+    for length in (2**15, 2**20):
+        # The mean token is half way along. The selection is full from its 1,024th entry, of 4 tokens each.
+        assert heavy.attention.keys_seen(length) == pytest.approx(128 + length / 2 / 128, abs=0.3)
+        filling = 4 * 1024 / length
+        assert selective.attention.keys_seen(length) == pytest.approx(128 + 1024 * (1 - filling / 2), abs=0.3)

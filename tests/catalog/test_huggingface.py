@@ -30,10 +30,11 @@ def test_counts_match_transformers(name):
     model, model_type = model_from_config(case["config"]), case["config"]["model_type"]
     assert abs(total_params(model) - case["params"]) <= NEARLY.get(model_type, 0) * case["params"]
     assert not any("is unknown" in warning for warning in model.warnings)
+    assert not model.not_understood
     # DeepSeek-V4's compressed layers keep a local window too, which their type does not say.
     if "local_layers" in case and model_type != "deepseek_v4":
         assert model.sliding_layers == case["local_layers"]
-        assert attention_kinds(model).count("L") == case["linear_layers"]
+        assert sum(map(attention_kinds(model).count, "LMG")) == case["linear_layers"]
 
 
 @pytest.mark.parametrize(
@@ -88,8 +89,8 @@ def test_an_unknown_family_lists_what_was_assumed():
     model = model_from_config(LLAMA | {"model_type": "newt", "hidden_act": "silu", "num_ghost_experts": 3})
     assert total_params(model) == total_params(model_from_config(LLAMA))
     for part in ("“newt” is unknown", "gated MLP", "untied embeddings", "as many KV heads", "heads 64 wide"):
-        assert part in model.warnings[0]
-    assert "num_ghost_experts" in model.warnings[1]
+        assert part in model.warnings[1]
+    assert "num_ghost_experts" in model.warnings[0]
     assert not model_from_config(SIZES | {"hidden_act": "gelu"}).gated
 
 
@@ -104,7 +105,8 @@ def test_a_class_name_stands_in_for_an_unknown_type():
 def test_a_key_that_the_family_does_not_read_is_named():
     model = model_from_config(LLAMA | {"num_local_experts": 8})
     assert not model.is_moe
-    assert "num_local_experts is ignored" in model.warnings[0]
+    assert "num_local_experts is ignored" in model.warnings[1]
+    assert model.not_understood == ("num_local_experts",)
 
 
 def test_values_may_be_strings():
@@ -127,10 +129,10 @@ def test_a_name_is_plain_text_without_the_savers_folders():
         (SIZES | {"model_type": "newt", "is_encoder_decoder": True}, "encoder-decoder"),
         ({"is_encoder_decoder": True, "text_config": LLAMA}, "encoder-decoder"),
         ({"model_type": "mamba2", "hidden_size": 512}, "state-space"),
-        (SIZES | {"model_type": "jamba"}, "hybrid"),
+        (SIZES | {"model_type": "zamba2"}, "hybrid"),
         (SIZES | {"model_type": "newt", "mamba_d_state": 16}, "hybrid"),
-        (SIZES | {"model_type": "granitemoehybrid", "layer_types": ["mamba", "attention"] * 2}, "hybrid"),
-        (SIZES | {"model_type": "lfm2", "layer_types": ["conv"] * 4}, "convolution"),
+        (SIZES | {"model_type": "newt", "layer_types": ["mamba", "attention"] * 2}, "hybrid"),
+        (SIZES | {"model_type": "newt", "layer_types": ["conv"] * 4}, "convolution"),
         (SIZES | {"model_type": "vit", "patch_size": 16}, "images"),
         ({"peft_type": "LORA", "base_model_name_or_path": "a/b"}, "adapter.*“a/b”"),
         ({"dim": 4096, "n_layers": 32}, "params.json"),

@@ -11,6 +11,7 @@ def test_json_stands_alone(capsys):
     assert main(["model", "LLAMA-3-70B", "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)
     shape = answer.pop("shape")
+    assert answer.pop("not_understood") == []
     assert answer == {"total_params": 70_553_706_496, "active_params": 70_553_706_496, "warnings": []}
     assert shape["head_dim"] == 128
     assert model_from_shape(shape) == MODELS["llama-3-70b"]

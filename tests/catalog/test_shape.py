@@ -51,7 +51,7 @@ def test_a_changed_preset_has_a_shape_with_the_same_count(preset, change):
 
 
 def test_a_shape_carries_its_approximations():
-    assert "Linear-attention" in model_from_shape(shape_of(MODELS["kimi-k3"])).warnings[0]
+    assert set(model_from_shape(shape_of(MODELS["kimi-k3"])).warnings) == set(MODELS["kimi-k3"].warnings)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,16 @@ def test_a_shape_carries_its_approximations():
         ({"kv_head": 2}, "“kv_head”; the nearest is “kv_heads”"),
         ({"mla": {"kv_rank": 2}}, "the nearest is “kv_lora_rank”"),
         ({"mla": {"kv_lora_rank": 2}}, "model.mla needs q_lora_rank"),
-        ({"warnings": []}, "unknown model key"),
+        ({"source": "me"}, "unknown model key"),
+        ({"warnings": "none"}, "warnings must be a list of texts"),
+        ({"loops": 0}, "loops must be from 1"),
+        ({"attention_pattern": "M"}, "need model.mamba"),
+        ({"attention_pattern": "AN", "mlp_pattern": "FN"}, "cannot be N in both"),
+        (
+            {"attention_pattern": "M", "mamba": {"heads": 6, "head_dim": 8, "state": 8, "groups": 4}},
+            "must divide",
+        ),
+        ({"chunked": True}, "needs model.sliding_window"),
         ({"vocab": None}, "needs vocab"),
         ({"layers": 0}, "model.layers must be from 1"),
         ({"layers": 10**9}, "to 4,096"),

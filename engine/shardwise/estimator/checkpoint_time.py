@@ -25,12 +25,12 @@ def _repeats(work: Workload, layer: Layer, checkpoint: Checkpoint) -> _Repeats:
         for number, sublayer in enumerate(layer.sublayers)
         for operator in sublayer.operators
         if operator.name in checkpoint.recomputed
-    ]
+    ] * layer.passes
     return _Repeats(
         tuple((number, operator.name) for number, operator in again),
         # Once a block's last matmul is repeated, so are the gather before the block and the scatter after it.
         2 * sum(operator.split == ROWS for _, operator in again),
-        any(operator.attention for _, operator in again),
+        layer.passes * any(operator.attention for _, operator in again),
         sum(operator.kind == DISPATCH for _, operator in again),
     )
 
@@ -46,7 +46,7 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
     """One for each of the job's kinds of layer."""
     costs = []
     for kind, time in enumerate(layer_times(work, batch)):
-        cost, checkpoint, passes = time.cost, checkpoints[kind], work.job.layer_kinds[kind].passes
+        cost, checkpoint = time.cost, checkpoints[kind]
         again = _repeats(work, work.job.layer_kinds[kind], checkpoint)
         sent = (
             layer_activations(work, checkpoints, batch.split)[kind].offloaded if checkpoint.offloaded else 0
@@ -60,9 +60,7 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
                 cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
                 cost.cp + again.cp_exchanges * time.cp_exchange_s,
                 cost.ep + again.expert_exchanges * time.expert_exchange_s,
-                _offload_s(work, batch.tokens * sent / passes, cost.compute) if sent else 0.0,
+                _offload_s(work, batch.tokens * sent, cost.compute) if sent else 0.0,
             )
         )
-        if passes > 1:
-            costs[-1] = Cost(*(passes * part for part in costs[-1]))
     return tuple(costs)

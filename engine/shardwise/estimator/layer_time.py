@@ -162,10 +162,15 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     )
 
 
+def _looped(time: LayerTime, passes: int) -> LayerTime:
+    """The cost is then that of all passes. The other fields stay those of one."""
+    return time if passes == 1 else time._replace(cost=Cost(*(passes * part for part in time.cost)))
+
+
 @remembered
 def layer_times(work: Workload, batch: Microbatch) -> tuple[LayerTime, ...]:
     """One for each of the job's kinds of layer."""
-    return tuple([_layer_time(work, layer, batch) for layer in work.job.layer_kinds])
+    return tuple([_looped(_layer_time(work, layer, batch), layer.passes) for layer in work.job.layer_kinds])
 
 
 @remembered

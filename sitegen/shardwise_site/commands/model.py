@@ -77,7 +77,8 @@ def _rows(model: Model) -> list[tuple[str, str]]:
     published = f"; published: {count(model.published_params)}" if model.published_params else ""
     rows = [("Parameters", f"{count(total)} ({total:,}){published}")]
     if active != total or model.is_moe:
-        untied = f"; {count(active - embedding_params(model) + further_table_params(model))} without the input table"
+        table = embedding_params(model) - further_table_params(model)
+        untied = f"; {count(active - table)} without the input table"
         rows.append(("Active", f"{count(active)} a token{'' if model.tied_embeddings else untied}"))
     loops = f", run {model.loops} times" if model.loops > 1 else ""
     rows += [("Layers", f"{model.layers:,}, each {model.hidden:,} wide{loops}")]

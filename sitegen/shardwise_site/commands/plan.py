@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from time import monotonic
 
+from shardwise.catalog.approximations import doubt
 from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.notation import percent, seconds, size
@@ -67,12 +68,15 @@ def _table(rows: list[tuple[str, Estimate]]) -> Iterator[str]:
 
 
 def _report(result: Plan) -> Iterator[str]:
+    if unsure := doubt(result.job.model):
+        yield f"Warning: {unsure}\n"
     yield job_words(result.job)
     yield from result.notes
     yield f"\n{result.answer}"
     if best := result.best:
         low, high = best.step_time_range_s
-        yield f"{best.bottleneck.sentence} A real step is likely to take {seconds(low)} to {seconds(high)}."
+        likely = f" A real step is likely to take {seconds(low)} to {seconds(high)}."
+        yield best.bottleneck.sentence + likely * best.has_range
         yield memory_words(best)
         yield from result.alternatives()
     yield from (item.sentence for item in result.advice)
@@ -85,7 +89,7 @@ def _report(result: Plan) -> Iterator[str]:
         yield from _table([("closest", result.closest)] if result.closest else rows)
     if best:
         yield f"* the simplest within the estimate’s error{'; + a much safer one' * bool(result.safer)}"
-        yield from (f"Warning: {warning}" for warning in best.warnings)
+        yield from (f"Warning: {warning}" for warning in best.warnings if warning != unsure)
 
 
 def _exported(result: Plan, format_key: str, pick: str | None) -> str:

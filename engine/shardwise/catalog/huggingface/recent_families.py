@@ -41,8 +41,7 @@ RECENT_FAMILIES: dict[str, Family] = {
         .latent(0, 512, 128, 64, 128).moe(512, 8, 768, n_shared_experts=1, first_k_dense_replace=2)
         .translated(hybrids.ling_delta_rule).but(recent_quirks.ling_delta_rule),
     "gemma4": _NORMED.tied().having(layer_norms=4).sized(30, 2304, 9216, 8, 4, 256, 262144, num_experts=0)
-        .slides(quirks.all_but_each_nth, sliding_window=512, sliding_window_pattern=6)
-        .translated(recent_quirks.gemma4_experts).but(recent_quirks.gemma4),
+        .sized(sliding_window=512).translated(recent_quirks.gemma4_layers).but(recent_quirks.gemma4),
     "mimo_v2_flash": PLAIN.switched(attention_bias=QKV).sized(48, 4096, 16384, 64, 4, 192, 152576)
         .moe(256, 8, 2048, first_k_dense_replace=1).sized(v_head_dim=128, sliding_window=128)
         .translated(recent_quirks.mimo_layers).but(recent_quirks.mimo),

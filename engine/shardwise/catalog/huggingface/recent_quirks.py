@@ -14,12 +14,18 @@ def ling_delta_rule(keys: Keys, shape: Shape) -> None:
         shape["linear"] |= {"decay_rank": 0, "gate_rank": 0, "channel_decay": True}
 
 
-def gemma4_experts(keys: Keys) -> Usual:
-    """The dense MLP beside the experts is a shared expert in all but name."""
+def gemma4_layers(keys: Keys) -> Usual:
+    """The last layer never slides. The dense MLP beside the experts is a shared expert in all but name."""
+    layers = keys.layers()
+    implied = ["sliding_attention" if (i + 1) % 6 else "full_attention" for i in range(layers)]
+    usual = {"layer_types": [*(keys.per_layer("layer_types", layers) or implied)[:-1], "full_attention"]}
     if not keys.flag("enable_moe_block"):
-        return {"num_experts": 0}
+        return usual | {"num_experts": 0}
     width = keys.count("expert_intermediate_size") or keys.size("moe_intermediate_size")
-    return {"moe_intermediate_size": width, "shared_intermediate_size": keys.size("intermediate_size")}
+    return usual | {
+        "moe_intermediate_size": width,
+        "shared_intermediate_size": keys.size("intermediate_size"),
+    }
 
 
 def _gemma4_full_layers(keys: Keys, shape: Shape) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from shardwise.catalog.approximations import doubt
 from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
@@ -93,8 +94,11 @@ def answer(plan: Plan) -> Html:
         low, high = best.step_time_range_s
         likely = page_link(f"likely to take {seconds(low)} to {seconds(high)}", "accuracy")
         unlike = "" if best.error.like_measured_runs else ", though no measured run is quite like this one"
-        lines.append(tag("p", bottleneck(best), " A real step is ", likely, unlike, "."))
+        real = joined(" A real step is ", likely, unlike, ".") if best.has_range else None
+        lines.append(tag("p", bottleneck(best), real))
         lines += [tag("p", sentence) for sentence in (memory_words(best), *plan.alternatives())]
+    if unsure := doubt(plan.job.model):
+        lines.insert(0, tag("p", tag("strong", unsure), data_not_understood=""))
     return joined(*lines, *(tag("p", note) for note in plan.notes), _held(plan.job))
 
 

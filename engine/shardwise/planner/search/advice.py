@@ -51,8 +51,10 @@ def why_none_runs(job: Job) -> str:
     if lacking := precision_problem(job, stated.precision):
         return lacking
     if not Space(Workload(replace(job, layout={})), framework_named(GENERIC)).meshes():
+        others = (limit for limit in job.split_limits if limit.things not in ("attention heads", "KV heads"))
+        heads = ", ".join([f"{job.model.heads} heads", *(f"{one.number} {one.things}" for one in others)])
         return (
-            f"they cannot all be shared among {job.model.heads} heads, {job.model.layers} layers and "
+            f"they cannot all be shared among {heads}, {job.model.layers} layers and "
             f"{job.global_batch:,} sequences of {job.seq_len:,} tokens"
         )
     # With the pins alone on a job of their own size, any fault that remains lies in a pin.

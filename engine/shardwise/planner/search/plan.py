@@ -80,6 +80,7 @@ class Plan:
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""
         return {
+            "not_understood": list(self.job.model.not_understood),
             "answer": self.answer,
             "job": self.job.to_dict(),
             "plans": [

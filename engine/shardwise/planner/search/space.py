@@ -9,7 +9,7 @@ from typing import Any
 from shardwise.catalog.parameters import head_params
 from shardwise.errors import InputError
 from shardwise.estimator.stages import split_layers
-from shardwise.estimator.validity import memory_problem, schedule_problem, splits_heads
+from shardwise.estimator.validity import memory_problem, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.framework import Framework, Rule
 from shardwise.parallel.layout import Layout
@@ -88,12 +88,12 @@ class Space:
         job, start, model, found = self.job, self._start, self.job.model, []
         depths = self._matching("pp", (pp for pp in divisors(job.chips) if pp <= model.layers))
         for tp in self._matching("tp", divisors(gcd(job.chips, model.heads))):
-            for pp in depths if splits_heads(model, tp) else ():
+            for pp in depths if splits_blocks(job, tp) else ():
                 rest, spare = divmod(job.chips, tp * pp)
                 for cp in () if spare else self._matching("cp", divisors(gcd(rest, job.seq_len))):
                     dp = rest // cp
                     divides = job.global_batch % (dp * start.microbatch) == dp % start.replicas == 0
-                    if divides and self.pins.get("dp", dp) == dp:
+                    if divides and self.pins.get("dp", dp) == dp and splits_blocks(job, tp, cp):
                         found.append(start._replace(tp=tp, pp=pp, dp=dp, cp=cp))
             if len(found) > MAX_MESHES:
                 raise InputError(
