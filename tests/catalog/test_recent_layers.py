@@ -12,7 +12,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.estimator.flops import flops_per_token, layer_flops
 from shardwise.estimator.job import load_job
-from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.export import export
 from shardwise_site.cli import main
 
@@ -172,7 +172,8 @@ def test_the_search_keeps_to_those_limits():
 def test_no_framework_exports_another_model_in_its_place(name, tmp_path, capsys):
     result = estimate(job(CONFIGS[name], 8))
     for framework in REAL_FRAMEWORKS:
-        assert "CANNOT EXPRESS" in export(framework, [result])
+        assert framework_named(framework).model_refusal(result.job)
+        assert "The model is yours to add" in " ".join(export(framework, [result]).replace("#", "").split())
     (tmp_path / "job.toml").write_text(export("job", [result]))
     again = estimate(tmp_path / "job.toml")
     assert (again.job.model, again.job.model.warnings) == (result.job.model, result.job.model.warnings)

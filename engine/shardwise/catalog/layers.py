@@ -54,10 +54,9 @@ class Layer:
 
     @cached_property
     def attention(self) -> Attention:
-        """That of its core, for a layer of softmax or linear attention."""
-        shape = self.operators["core_attn"].attention
-        assert shape
-        return shape
+        """That of its core of softmax or linear attention. Without one, it is a single head 1 wide."""
+        core = self.operators.get("core_attn")
+        return (core and core.attention) or Attention(1, 1, 1, ())
 
     @cached_property
     def total_params(self) -> int:

@@ -24,6 +24,8 @@ def _missing_attention(model: Model) -> Iterator[str]:
         yield "latent attention with a gate or biases"
     if model.linear and (model.linear.decay_rank or model.linear.gate_rank):
         yield "linear attention with low-rank gates"
+    if model.linear and model.linear.channel_decay:
+        yield "linear attention with a decay for each channel"
     if model.linear and model.linear.value_heads % model.linear.key_heads:
         yield "linear attention whose key heads do not divide its value heads"
     if model.heads % model.kv_heads and not model.mla:

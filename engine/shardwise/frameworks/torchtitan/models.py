@@ -1,6 +1,7 @@
 """Which of torchtitan's models a shape is built as, with which kernels, and why some are not built."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import ORDINARY, Model
@@ -59,6 +60,17 @@ def uses_flex(job: Job, layout: Layout) -> bool:
     return key % 8 > 0 or key > (128 if job.hardware.family == "blackwell" else _WIDEST_FLASH_HEAD)
 
 
+# The fields that a config expresses or that a reason below covers. Any other must have its default.
+_KNOWN = (
+    "name", "layers", "hidden", "ffn", "heads", "kv_heads", "head_dim", "vocab", "gated", "tied_embeddings",
+    "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
+    "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
+    "attention_pattern", "mla", "attention_sinks", "qk_norm", "qkv_bias", "out_bias", "mlp_bias",
+    "router_bias",
+)  # fmt: skip
+_OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
+
+
 def _without_recipe(model: Model) -> Iterator[tuple[object, str]]:
     """Parts that only come inside one of its hand-built models."""
     yield model.linear, "linear attention"
@@ -70,7 +82,8 @@ def _without_recipe(model: Model) -> Iterator[tuple[object, str]]:
 
 def _without_module(model: Model) -> Iterator[tuple[object, str]]:
     oss = family(model) == "GptOss"
-    yield model.sparse or model.attention_pattern.strip(ORDINARY), "this sparse attention"
+    yield model.sparse, "this sparse attention"
+    yield model.attention_pattern.strip(ORDINARY), "these kinds of layer"
     yield not model.gated, "an MLP without a gate"
     yield model.layer_norms != 2 or model.outer_norms != 1, "this arrangement of norms"
     yield model.norm_bias, "LayerNorm with a bias"
@@ -93,6 +106,8 @@ def shape_refusal(model: Model) -> str | None:
         return f"It has {part} only in models for which Shardwise writes no recipe."
     if part := next((part for present, part in _without_module(model) if present), None):
         return f"It has no text model with {part}."
+    if others := [field.name for field in _OTHER_FIELDS if getattr(model, field.name) != field.default]:
+        return f"Its configs are not written for a model with {', '.join(others)}."
     return None
 
 
