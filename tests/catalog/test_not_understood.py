@@ -58,6 +58,11 @@ def test_keys_that_do_not(family):
     assert load_model(LLAMA | {"model_type": family} | idle).not_understood == ()
 
 
+def test_a_hybrid_family_may_have_attention_alone():
+    granite = {"model_type": "granitemoehybrid", "layer_types": ["attention"] * 4, "mamba_expand": 2}
+    assert load_model(LLAMA | granite).not_understood == ()
+
+
 @pytest.mark.parametrize("command", ["model", "estimate", "plan", "bounds"])
 def test_each_command_leads_with_the_keys_and_gives_no_range(command, config, capsys):
     arguments = {"model": [config], "bounds": ["--model", config]}.get(command, ["--model", config, *FLAGS])

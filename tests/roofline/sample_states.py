@@ -44,7 +44,8 @@ def _state(rng, model, hardware, extreme):
 @cache
 def states():
     rng = random.Random(2550)
-    return [_state(rng, *case) for case in product(MODELS, HARDWARE, (False, True))]
+    most_shared = State().with_all([("E", "512"), ("k", "128"), ("shared", "64")])  # chance seldom allows it
+    return [*(_state(rng, *case) for case in product(MODELS, HARDWARE, (False, True))), most_shared]
 
 
 @cache

@@ -100,11 +100,13 @@ class Model:
 def settled(model: Model) -> Model:
     """The model with its counts made to agree again after `dataclasses.replace` changed some of them."""
     sliding_layers = min(model.sliding_layers, model.layers) if model.sliding_window else 0
+    model = replace(
+        model, sliding_layers=sliding_layers, shared_kv_layers=min(model.shared_kv_layers, model.layers)
+    )
     if not model.is_moe:
-        return replace(model, sliding_layers=sliding_layers, top_k=0, shared_experts=0, dense_layers=0)
+        return replace(model, top_k=0, shared_experts=0, dense_layers=0, zero_experts=0)
     return replace(
         model,
-        sliding_layers=sliding_layers,
         top_k=max(1, min(model.top_k, model.experts)),
         expert_ffn=model.expert_ffn or model.ffn,
         dense_layers=min(model.dense_layers, model.layers),

@@ -124,6 +124,8 @@ def model_from_config(config: Mapping[str, Any]) -> Model:
     keys = Keys(inner, (family or UNKNOWN).defaults)
     if family and family.translation:
         keys.translated = family.translation(keys)
+    if family and family.is_hybrid:  # one with attention in every layer may still list its Mamba's sizes
+        keys.asked.update(key for key in inner if str(key).startswith("mamba_"))
     # A nested config is saved without the values that equal its defaults; a whole one never is.
     if inner is config or not family:
         _require_core(keys)
