@@ -1,7 +1,16 @@
 """MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
 
 from shardwise.frameworks.framework import Export, Framework
-from shardwise.frameworks.maxtext import buffers, choices, export, model, remat, rules, weights
+from shardwise.frameworks.maxtext import (
+    buffers,
+    choices,
+    export,
+    layer_rules,
+    mesh_rules,
+    model,
+    remat,
+    weights,
+)
 
 FRAMEWORK = Framework(
     key="maxtext",
@@ -9,7 +18,7 @@ FRAMEWORK = Framework(
     release="maxtext 0.2.7",
     cluster_refusal=choices.cluster_refusal,
     model_refusal=model.model_refusal,
-    rules=rules.RULES,
+    rules=(*mesh_rules.RULES, *layer_rules.RULES),
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(export.FILE_NAME, "application/yaml", export.write),

@@ -5,15 +5,18 @@ from typing import Any
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
 from shardwise.frameworks.framework import Menu
-from shardwise.frameworks.maxtext.mesh import slice_chips
+from shardwise.frameworks.maxtext.mesh import slice_chips, topology
 from shardwise.frameworks.maxtext.remat import always_recomputed, feed_forward_modules
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import cluster_problem
 
+_GPU_FAMILIES = ("ampere", "hopper", "blackwell")
 GPU_MEMORY_SHARE = 0.92  # that the export lets XLA take; NCCL and the driver need the rest
 
 
 def cluster_refusal(job: Job) -> str | None:
+    if job.hardware.family not in _GPU_FAMILIES and not topology(job.hardware, job.chips):
+        return "Its export does not cover this kind of chip."
     if problem := cluster_problem(job.hardware, job.chips):
         return f"It needs whole slices or hosts: {problem}."
     if job.chips % slice_chips(job.hardware, job.chips):
@@ -41,7 +44,7 @@ def _policies(job: Job) -> tuple[tuple[str, ...], ...]:
 
 
 def menu(job: Job) -> Menu:
-    """`remat_policy: none`, ZeRO-1 and an offloaded optimizer can be pinned, but cost more memory than they save."""
+    """No recomputation, ZeRO-1 and an offloaded optimizer can be pinned. Under XLA they gain little."""
     on_tpus = job.hardware.platform == "tpu"
     return Menu(
         zero=(3,),

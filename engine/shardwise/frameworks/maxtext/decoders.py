@@ -1,4 +1,4 @@
-"""MaxText's decoder blocks, each a file of its `models` folder, and the settings that shape one as a model."""
+"""MaxText's decoder blocks, each a file of its `models` folder, and the settings that shape them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -100,7 +100,9 @@ def _llama4(model: Model) -> Decoder | None:
         "nope_layer_interval": 4,
         "chunk_attn_window_size": model.sliding_window,
     }
-    return Decoder("llama4", settings, (*EXPERTS, *_WINDOW, "shared_experts", "dense_layers", "interleaved"), 4)
+    return Decoder(
+        "llama4", settings, (*EXPERTS, *_WINDOW, "shared_experts", "dense_layers", "interleaved"), 4
+    )
 
 
 def _indexer(model: Model) -> Settings | None:

@@ -66,7 +66,7 @@ def _notes(job: Job, layout: Layout, model: Settings) -> list[str]:
         )
     if per_device_batch_size(job, layout) < 1:
         notes.append(
-            "With per_device_batch_size under 1, it loads a sequence for each chip and trains on only that share."
+            "With per_device_batch_size under 1, it loads a sequence a chip and trains on only that share."
         )
     return comment(" ".join(notes))
 
@@ -76,7 +76,10 @@ def write(job: Job, layout: Layout) -> list[list[str]]:
     numbers, kernels = settings.number_settings(job, layout), settings.kernel_settings(job, layout)
     overrides = []
     if job.model.sparse:
-        overrides = ["override_model_config=true", *(f"{key}={(numbers | kernels)[key]}" for key in _CONTESTED)]
+        overrides = [
+            "override_model_config=true",
+            *(f"{key}={(numbers | kernels)[key]}" for key in _CONTESTED),
+        ]
     launch = _tpu_launch if job.hardware.platform == "tpu" else _gpu_launch
     groups = (
         settings.trial_settings(job),

@@ -10,6 +10,9 @@ from shardwise.parallel.fabric import fabric_of
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 
+# The TPUs that JAX shows as one device a chip, and what a chip counts for in a slice's name.
+_COUNTED_CORES = {"tpu-v4": 2, "tpu-v5p": 2, "tpu-v5e": 1, "tpu-v6e": 1}
+
 
 @lru_cache(maxsize=64)
 def slice_chips(hardware: Hardware, chips: int) -> int:
@@ -17,13 +20,14 @@ def slice_chips(hardware: Hardware, chips: int) -> int:
     return Mesh(fabric_of(hardware), chips).domain_chips
 
 
+@lru_cache(maxsize=64)
 def topology(hardware: Hardware, chips: int) -> str | None:
-    """MaxText's name for one of the job's slices. That of a v5p counts cores, two to a chip."""
+    """MaxText's name for one of the job's slices, from its utils/accelerator_to_spec_map.py."""
     spec = hardware_spec(hardware)
     preset = spec if isinstance(spec, str) else spec["base"]
-    if not preset.startswith("tpu-"):
+    if preset not in _COUNTED_CORES:
         return None
-    return f"{preset.removeprefix('tpu-')}-{slice_chips(hardware, chips) * (2 if preset == 'tpu-v5p' else 1)}"
+    return f"{preset.removeprefix('tpu-')}-{slice_chips(hardware, chips) * _COUNTED_CORES[preset]}"
 
 
 def axes(layout: Layout) -> dict[str, int]:
@@ -40,7 +44,7 @@ def axes(layout: Layout) -> dict[str, int]:
 
 
 def split_axes(layout: Layout, chips_in_slice: int) -> tuple[dict[str, int], dict[str, int]]:
-    """The ici degrees, which multiply to a slice's chips, and the dcn degrees, which multiply to the slices."""
+    """The ici degrees multiply to a slice's chips, and the dcn degrees to the slices."""
     inside, across, room = {}, {}, chips_in_slice
     for axis, degree in axes(layout).items():
         inside[axis] = gcd(degree, room)

@@ -7,6 +7,9 @@ from shardwise.catalog.model import Model
 from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.decoders import DECODERS, EXPERTS, Decoder, Settings
 
+# Those of ours that configs/types.py lets Muon train.
+_MUON_BLOCKS = ("llama2", "qwen3", "qwen3_moe", "qwen3_next", "deepseek", "gpt_oss", "gemma3")
+
 
 def _features(model: Model) -> set[str]:
     """The optional fields that the model uses. Every block can tie its embeddings."""
@@ -34,8 +37,9 @@ def scanned_together(model: Model, seq_len: int) -> int:
 def model_refusal(job: Job) -> str | None:
     if job.optimizer == "adamw-8bit":
         return "It has no 8-bit optimizer."
-    if decoder_of(job.model, job.seq_len):
-        return None
+    if decoder := decoder_of(job.model, job.seq_len):
+        untested = job.optimizer == "muon" and decoder.block not in _MUON_BLOCKS
+        return f"It refuses Muon with its {decoder.block} block." if untested else None
     used = ", ".join(sorted(_features(job.model) - set(EXPERTS)))
     return f"Its export covers no decoder block with this model's mix of {used}."
 
@@ -65,4 +69,6 @@ def model_settings(job: Job) -> Settings:
             "num_experts_per_tok": model.top_k,
             "base_moe_mlp_dim": model.expert_ffn,
         }
+    if job.mtp_layers:
+        shape["mtp_num_layers"] = job.mtp_layers
     return shape | decoder.settings

@@ -9,7 +9,7 @@ from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.estimator.execution import ALL_GATHER, RING, Checkpoint, LayerExecution
 from shardwise.estimator.job import Job
-from shardwise.frameworks.maxtext.model import scanned_together
+from shardwise.frameworks.maxtext.model import decoder_of, scanned_together
 from shardwise.parallel.layout import Layout
 
 BF16, FP32 = 2, 4
@@ -72,9 +72,10 @@ def receive_factor(model: Model, ep: int) -> float:
     return min(ep, model.experts / model.top_k) if model.is_moe else 1.0
 
 
-def _named(model: Model, layer: Layer, policy: Policy, tp: int, ep: int) -> dict[str, float]:
+def _named(model: Model, block: str, layer: Layer, policy: Policy, tp: int, ep: int) -> dict[str, float]:
     """Bytes for each element of the operators' outputs that the policy keeps."""
-    shape, kept = layer.attention, {}
+    kept: dict[str, float] = {}
+    shape = layer.attention
     if layer.kind.attention != LINEAR:
         if policy.latents and model.mla:
             kept |= {"q_down": 1.0, "kv_down": 1.0}
@@ -86,8 +87,10 @@ def _named(model: Model, layer: Layer, policy: Policy, tp: int, ep: int) -> dict
         kept["out_proj"] = 1.0
     if policy.feed_forward:
         rows = receive_factor(model, ep)
-        # The router's gradient needs the experts' output, which is kept after TP has scattered it.
-        kept |= {"mlp_up": 1.0, "shared_up": 1.0, "expert_up": rows, "expert_down": rows / tp}
+        kept |= {"mlp_up": 1.0, "shared_up": 1.0, "expert_up": rows}
+        # The router's gradient needs the experts' output, as TP scatters it. Llama 4 weighs their input.
+        if block != "llama4":
+            kept["expert_down"] = rows / tp
         if "mlp_post_norm" in layer.operators:
             kept["mlp_down"] = 1.0
     return {name: BF16 * size for name, size in kept.items() if name in layer.operators}
@@ -125,13 +128,21 @@ def _unchecked(model: Model, layer: Layer, flash: bool, ep: int) -> dict[str, fl
 
 @lru_cache(maxsize=1024)
 def _checkpoints(
-    model: Model, kinds: tuple[Layer, ...], seq_len: int, policy: Policy | None, offloads: bool, flash: bool, tp: int, ep: int
+    model: Model,
+    kinds: tuple[Layer, ...],
+    seq_len: int,
+    policy: Policy | None,
+    offloads: bool,
+    flash: bool,
+    tp: int,
+    ep: int,
 ) -> tuple[Checkpoint, ...]:
     if policy is None:
         return tuple(Checkpoint(_unchecked(model, layer, flash, ep), {}, {}, frozenset()) for layer in kinds)
-    found = []
+    decoder, found = decoder_of(model, seq_len), []
+    block = decoder.block if decoder else ""
     for layer in kinds:
-        kept = _named(model, layer, policy if flash else policy._replace(context=False), tp, ep)
+        kept = _named(model, block, layer, policy if flash else policy._replace(context=False), tp, ep)
         again = _recomputed(layer, kept)
         kept[LAYER_INPUT] = BF16 / scanned_together(model, seq_len)
         found.append(Checkpoint({}, kept, kept, again) if offloads else Checkpoint(kept, {}, {}, again))
@@ -142,7 +153,14 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
     policy = None if layout.recompute == "none" else policy_of(layout.recompute, layout.recompute_modules)
     offloads, on_tpus = "activations" in layout.offload, job.hardware.platform == "tpu"
     checkpoints = _checkpoints(
-        job.model, job.layer_kinds, job.seq_len, policy, offloads, layout.flash_attention, layout.tp, layout.ep
+        job.model,
+        job.layer_kinds,
+        job.seq_len,
+        policy,
+        offloads,
+        layout.flash_attention,
+        layout.tp,
+        layout.ep,
     )
     return LayerExecution(
         checkpoints=checkpoints,
@@ -150,7 +168,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         compiled=on_tpus,
         regathers=True,
         tp_overlap=1.0 if on_tpus else 0.0,  # XLA weaves collectives into matmuls by default only on TPUs
-        cp_overlap=0.0 if on_tpus else 1.0,
+        cp_overlap=0.0,
         ep_overlap=0.0,
         pp_overlap=0.0,  # pipeline_delay_activation_forwarding is off
         cp_exchange=ALL_GATHER if on_tpus else RING,

@@ -34,7 +34,7 @@ def trial_settings(job: Job) -> Settings:
 def mesh_settings(job: Job, layout: Layout) -> Settings:
     inside, across = split_axes(layout, slice_chips(job.hardware, job.chips))
     return {
-        "hardware": job.hardware.platform,
+        "hardware": "tpu" if job.hardware.platform == "tpu" else "gpu",
         **{f"ici_{axis}_parallelism": degree for axis, degree in inside.items()},
         **{f"dcn_{axis}_parallelism": degree for axis, degree in across.items()},
         # Without it, jax's mesh_utils wants each degree to be a product of whole sides of the slice.
@@ -81,11 +81,12 @@ def number_settings(job: Job, layout: Layout) -> Settings:
         "weight_dtype": "bfloat16" if job.optimizer == "adamw-bf16" else "float32",
         "grad_dtype": "float32" if layout.grad_dtype == "fp32" else "bfloat16",
     }
-    if layout.precision != "fp8":
+    if not layout.is_quantized:
         return settings
     if job.hardware.platform == "tpu":
         return settings | {"quantization": "int8", "use_qwix_quantization": True}
-    return settings | {"quantization": "te_fp8_currentscaling"}
+    fp8 = "te_mxfp8" if layout.block_scaling else "te_fp8_currentscaling"
+    return settings | {"quantization": "te_nvfp4" if layout.precision == "fp4" else fp8}
 
 
 def kernel_settings(job: Job, layout: Layout) -> Settings:
@@ -101,6 +102,9 @@ def kernel_settings(job: Job, layout: Layout) -> Settings:
         settings |= {"attention": "cudnn_flash_te", "max_segments_per_seq": _PACKED_DOCUMENTS}
     if layout.cp > 1:
         settings["context_parallel_strategy"] = "all_gather" if on_tpus else "ring"
+    if layout.cp > 1 or layout.tp > 1:
+        # On some such meshes, XLA gathers the whole batch's embeddings on every chip. A matmul avoids that.
+        settings["use_iota_embed"] = True
     if job.model.is_moe:
         settings |= {"sparse_matmul": True, "megablox": on_tpus}
     return settings

@@ -83,10 +83,12 @@ def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
     """Collectives sit inside the scan over layers, so every microbatch repeats them, in 16 bits."""
     shards, owned = weight_shards(layout), _moment_shards(layout)
     state = weight_bytes(job) + _moment_bytes(job)
+    # On GPUs, overlap takes XLA flags that are tuned to the model, and the export sets none.
+    overlapped = job.hardware.platform == "tpu"
     moved = [
         # Two gathers of the weights, for the forward and the backward pass, and a scatter of the gradients.
-        *[Transfer(AMONG_SHARDS, BF16, shards, each_microbatch=True, overlapped=True)] * 3,
-        Transfer(AMONG_REPLICAS, BF16, shards, each_microbatch=True, overlapped=True),
+        *[Transfer(AMONG_SHARDS, BF16, shards, each_microbatch=True, overlapped=overlapped)] * 3,
+        Transfer(AMONG_REPLICAS, BF16, shards, each_microbatch=True, overlapped=overlapped),
         # The state is read and written, and the gradients are read for their norm and again for the update.
         Transfer(IN_HBM, 2 * state + 2 * weight_bytes(job), owned),
     ]
