@@ -25,12 +25,12 @@ def _repeats(work: Workload, layer: Layer, checkpoint: Checkpoint) -> _Repeats:
         for number, sublayer in enumerate(layer.sublayers)
         for operator in sublayer.operators
         if operator.name in checkpoint.recomputed
-    ]
+    ] * layer.passes
     return _Repeats(
         tuple((number, operator.name) for number, operator in again),
         # Once a block's last matmul is repeated, so are the gather before the block and the scatter after it.
         2 * sum(operator.split == ROWS for _, operator in again),
-        sum(operator.attention is not None for _, operator in again),
+        layer.passes * any(operator.attention for _, operator in again),
         sum(operator.kind == DISPATCH for _, operator in again),
     )
 
