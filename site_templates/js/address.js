@@ -1,10 +1,30 @@
-/** Keeps the state in the URL's fragment, where it reaches no server: #B=4194304&at=section. */
+/**
+ * Keeps the state in the URL's fragment, where it reaches no server: #B=4194304&at=section.
+ * Away from home, a page's own variable bears the page's name, as in planner-chips=64, and is passed on unread.
+ */
 
 /** @typedef {import("./client.js").Client} Client */
 
 const SEEN = { shardwise: true };
 const STILL_FRAMES = 4;
 const MOST_FRAMES = 20;
+
+/** The state of the other pages. @type {import("./client.js").Entries} */
+let passing = [];
+/** The whole state, as another page takes it. @type {import("./client.js").Entries} */
+let outgoing = [];
+
+/** @param {string} name @returns {string} the page that the name bears, if any */
+const homeOf = (name) => name.slice(0, Math.max(0, name.lastIndexOf("-")));
+
+/**
+ * @param {import("./client.js").Entries} entries
+ * @param {string} page
+ * @returns {import("./client.js").Entries} with that page's variables under their plain names
+ */
+function atHome(entries, page) {
+  return entries.map(([name, text]) => [homeOf(name) === page ? name.slice(page.length + 1) : name, text]);
+}
 
 /**
  * @param {string} hash
@@ -35,7 +55,20 @@ export function fragment(entries, section = "") {
  * @returns {string} this page's address in that state
  */
 export function addressOf(entries, section = "") {
-  return location.href.split("#")[0] + fragment(entries, section);
+  return location.href.split("#")[0] + fragment([...entries, ...passing], section);
+}
+
+/**
+ * Points links to the site's pages at the reader's state. A link's `data-with` holds values of its own.
+ * @param {ParentNode} within
+ */
+export function carryState(within) {
+  for (const link of within.querySelectorAll("a[data-carry]")) {
+    const [address] = link.getAttribute("href").split("#");
+    const [, page] = /([a-z0-9-]*)(?:\.html)?$/.exec(address);
+    const entries = new Map([...atHome(outgoing, page), ...JSON.parse(link.dataset.with ?? "[]")]);
+    link.setAttribute("href", address + fragment([...entries], link.dataset.carry));
+  }
 }
 
 /** @param {string} id */
@@ -55,10 +88,18 @@ function scrollToSection(id) {
 /**
  * @param {Client} client
  * @param {boolean} keepsHistory whether each finished gesture gets an entry for the Back button
+ * @param {{page: string, pages: string[], own: string[]}} site `own` has this page's variables and cases
  */
-export function followAddress(client, keepsHistory) {
+export function followAddress(client, keepsHistory, { page, pages, own }) {
+  /** Sets the other pages' entries aside, and returns the rest. */
+  const receive = (given) => {
+    const named = atHome(given, page);
+    passing = named.filter(([name]) => pages.includes(homeOf(name)));
+    return named.filter((entry) => !passing.includes(entry));
+  };
   let { entries, section } = parse(location.hash);
   let fromAddress = true;
+  entries = receive(entries);
 
   const write = (method) => {
     try {
@@ -67,34 +108,25 @@ export function followAddress(client, keepsHistory) {
       // Browsers ration these calls, and some frames forbid them. The page works without.
     }
   };
-  const carry = (shared) => {
-    for (const link of document.querySelectorAll("a[data-carry]")) {
-      link.setAttribute(
-        "href",
-        link.getAttribute("href").split("#")[0] + fragment(shared, link.dataset.carry),
-      );
-    }
+  const carry = (state) => {
+    const away = (name) => (own.includes(name.split(".")[0]) ? `${page}-${name}` : name);
+    outgoing = [...state.map(([name, text]) => [away(name), text]), ...passing];
+    carryState(document);
   };
 
-  if (entries.length) {
-    client.load(entries);
-    carry(entries);
-  }
+  if (entries.length) client.load(entries);
+  carry(entries);
   // After a reload the browser knows the reader's place better than the section does.
   if (entries.length || !history.state?.shardwise) scrollToSection(section);
   write("replaceState");
 
-  let shared = {};
-  client.on("reply", (reply) => {
-    shared = reply.sharedLink;
-  });
   client.on("action", (action) => {
     if (!action.load) fromAddress = false;
   });
   client.on("settled", () => {
     const moved = fragment(Object.entries(client.link)) !== fragment(entries);
     entries = Object.entries(client.link);
-    carry(Object.entries(shared));
+    carry(entries);
     if (moved) write(keepsHistory && !fromAddress ? "pushState" : "replaceState");
   });
 
@@ -104,7 +136,7 @@ export function followAddress(client, keepsHistory) {
     section = next.section;
     // A link to a section makes a new entry that names no state, and the reader's state should survive it.
     if (!next.plain || event.state?.shardwise || !section) {
-      entries = next.entries;
+      entries = receive(next.entries);
       fromAddress = true;
       client.load(entries);
       if (sectionChanged && !event.state?.shardwise) scrollToSection(section);

@@ -16,7 +16,9 @@ export function trackContents() {
   const mark = () => {
     const line = innerHeight * 0.21;
     const inside = headings.filter((heading) => section?.contains(heading));
-    const current = inside.findLast((heading) => heading.getBoundingClientRect().top <= line) ?? inside[0];
+    const reached = (heading) =>
+      heading === section.firstElementChild || heading.getBoundingClientRect().top <= line;
+    const current = inside.findLast(reached);
     links.forEach((link, at) => {
       if (headings[at] === current) link.setAttribute("aria-current", "true");
       else link.removeAttribute("aria-current");

@@ -29,7 +29,7 @@ export function openPage({ history = true } = {}) {
   startPlayers();
   startTips(client, data.symbols);
   showStatus(client);
-  followAddress(client, history);
+  followAddress(client, history, data.site);
   offerEmbeds(client, data.embed);
   keepOffline(client);
   return client;

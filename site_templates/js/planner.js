@@ -4,6 +4,7 @@ import { beGuest } from "./embed/guest.js";
 import { openPage } from "./page.js";
 import { offerExport } from "./planner/export.js";
 import { acceptModels } from "./planner/import.js";
+import { keepModels } from "./planner/models.js";
 import { keepPartsCurrent } from "./planner/parts.js";
 
 const framed = document.documentElement.classList.contains("framed");
@@ -11,7 +12,8 @@ const page = openPage({ history: !framed });
 startBar(page);
 keepPartsCurrent(page, framed ? "../" : "");
 acceptModels(page);
-offerExport();
+keepModels(page);
+offerExport(page);
 if (framed) {
   beGuest(page);
 } else {

@@ -35,11 +35,10 @@ def script_text(entry: str) -> str:
     return minify_js(bundle(TEMPLATES / "js" / entry))
 
 
-def style_text(font_url: Callable[[str], str | None]) -> str:
+def style_text(font_url: Callable[[str], str | None], planner: bool = True) -> str:
     """Every sheet in css/ as one: the tokens, then the rest by name. A font with no URL is left out."""
-    sheets = sorted(
-        (TEMPLATES / "css").glob("*.css"), key=lambda path: (path.name != "tokens.css", path.name)
-    )
+    wanted = (path for path in (TEMPLATES / "css").glob("*.css") if planner or "planner" not in path.name)
+    sheets = sorted(wanted, key=lambda path: (path.name != "tokens.css", path.stem))
 
     def placed(face: re.Match[str]) -> str:
         url = font_url(face[1])
@@ -68,11 +67,11 @@ class Assets:
     def script(self, entry: str) -> str:
         return self._once(entry, lambda: script_text(entry).encode())
 
-    def style(self) -> str:
+    def style(self, planner: bool) -> str:
         def beside(font: str) -> str:
             return PurePosixPath(self.static(font)).name
 
-        return self._once("site.css", lambda: style_text(beside).encode())
+        return self._once("planner.css" if planner else "site.css", lambda: style_text(beside, planner).encode())
 
     def frame_style(self) -> str:
         """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""

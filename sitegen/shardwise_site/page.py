@@ -80,6 +80,7 @@ class Page:
                 "values": self.values,
                 "figures": self.figures,
                 "controls": self.controls,
+                "planner": self.is_planner,
             },
             "stops": {
                 name: [[float(exact(stop)), variable.show(stop)] for stop in variable.stops]

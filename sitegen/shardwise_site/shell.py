@@ -40,6 +40,12 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
     downloads = {} if shell == "offline-page" else site.runtime.scripts_for(page.is_planner)
     scripts = [{"url": f"{root}{FOLDER}/{name}", "bytes": len(data)} for name, data in downloads.items()]
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
+    declared = page.draft.declared
+    names = {
+        "page": page.draft.name,
+        "pages": [other.draft.name for other in site.pages],
+        "own": [*declared.get("variables", ()), *declared.get("cases", ())],
+    }
     html = render(
         template or page.template,
         shell=shell,
@@ -51,7 +57,7 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         control=partial(control, page),
         labelled_control=partial(labelled_control, page),
         # Called last, once the template's own controls are on the list.
-        manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed},
+        manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed, "site": names},
     )
     html = _carrying_state(html, site.pages)
     return Markup(_FROM_THE_ROOT.sub(lambda found: found[0] + root, html)) if root else html

@@ -58,7 +58,6 @@ def test_a_cases_values_stay_on_their_page():
     reply = opened().update(setting(gpu__DP="8", B="1M"))
     assert reply["values"][2] == ("2,200", "2200")
     assert reply["link"] == {"B": "1000000", "gpu.DP": "8"}
-    assert reply["sharedLink"] == {"B": "1000000"}
 
 
 def test_loading_a_link_starts_from_the_defaults():

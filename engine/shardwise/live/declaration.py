@@ -15,7 +15,7 @@ from shardwise.live.units import UNITS
 from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_stops
 from shardwise.live.variables import VARIABLES
 
-_VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "choices", "unset")
+_VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "choices", "unset", "open")
 _MOST_STOPS = 1000
 
 
@@ -56,9 +56,14 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
     variable = Variable(name, label, str(spec.get("meaning", label)), unit=unit, whole=False)
     if unit not in UNITS:
         raise unknown_name("unit", unit, UNITS)
-    if "choices" in spec:
+    if spec.get("choices") == "hardware":
+        chips = VARIABLES["hardware"]
+        variable = replace(
+            variable, choices={"none": "none", **chips.choices}, groups={"": ("none",), **chips.groups}
+        )
+    elif "choices" in spec:
         choices = {key.lower(): text for key, text in _entries(spec["choices"], "choices")}
-        variable = replace(variable, choices=choices)
+        variable = replace(variable, choices=choices, is_open=str(spec.get("open")).lower() == "true")
     else:
         low, high = (read_number(str(spec[key]), unit) for key in ("min", "max"))
         if not -1e30 < low < high < 1e30:
@@ -67,6 +72,8 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
         step = read_number(str(spec["step"]), unit) if "step" in spec and not doubles else None
         whole = doubles or unit == "chips" or (step is not None and step.is_integer() and low.is_integer())
         ladder = sorted({low, *binary_stops(low, high)}) if doubles else _stops(low, high, step)
+        if "unset" in spec and "step" not in spec and low == 0:
+            ladder = (0, *decimal_stops(high / 1e5, high))
         stops = tuple(stop for stop in ladder if not whole or float(stop).is_integer())
         variable = replace(
             variable, low=low, high=high, whole=whole, stops=stops, unset=str(spec.get("unset", ""))

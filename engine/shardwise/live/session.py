@@ -11,7 +11,7 @@ from shardwise.live.expression import Compiled, evaluate
 from shardwise.live.scope import Scope
 from shardwise.live.state import Remark
 from shardwise.live.units import exact, show
-from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.live.variables import SUPPLIED_BY
 from shardwise.roofline.quantity import NotApplicable, Value
 
 _UNSENT = object()
@@ -35,7 +35,7 @@ def control_view(scope: Scope, name: str) -> dict[str, Any]:
         return {"value": value if listed else "custom", "text": state.preset_name(local)}
     view = {"value": exact(value), "text": variable.show(value)}
     if variable.choices:
-        return view
+        return view if value in variable.choices else view | {"value": "custom"}
     return view | {"changed": value != base, "base": [base, variable.show(base)]}
 
 
@@ -73,8 +73,7 @@ class Session:
         layout = request.get("layout", "wide")
         reply = {
             "link": link,
-            "sharedLink": {name: text for name, text in link.items() if name in VARIABLES},
-            "canReset": any(not self.scope.variable(name).choices for name in link),
+            "canReset": any(map(self._is_reset, link)),
             "remarks": remarks,
             "controls": self._controls(moved),
             "values": self._values(request.get("values")),
@@ -85,6 +84,10 @@ class Session:
         if request.get("explain") is not None:
             reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
         return reply
+
+    def _is_reset(self, name: str) -> bool:
+        """Whether Reset restores this variable."""
+        return not self.scope.variable(name).choices
 
     def _apply(self, action: Mapping[str, Any]) -> list[Remark]:
         if "reset" in action:

@@ -8,6 +8,7 @@ from shardwise.errors import InputError, look_up, quoted
 from shardwise.live.units import show
 
 Setting = float | str
+_MOST_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,14 @@ class Variable:
     choices: Mapping[str, str] = field(default_factory=dict)
     groups: Mapping[str, Collection[str]] = field(default_factory=dict)  # the choices under each heading
     unset: str = ""  # a word, such as “any”, that stands for 0
+    is_open: bool = False  # any other text is a choice too
     is_length: bool = False  # 8k is read as 8,192
 
     def read(self, text: str) -> Setting:
+        if self.is_open and text.strip().lower() not in self.choices:
+            if len(text) > _MOST_CHARACTERS:
+                raise InputError(f"{self.name} holds up to {_MOST_CHARACTERS:,} characters")
+            return text.strip()
         if self.choices:
             look_up(self.name, text, self.choices)
             return text.strip().lower()
@@ -46,7 +52,7 @@ class Variable:
     def show(self, value: Setting) -> str:
         if self.unset and value == 0:
             return self.unset
-        return self.choices[value] if isinstance(value, str) else show(value, self.unit)
+        return self.choices.get(value, value) if isinstance(value, str) else show(value, self.unit)
 
 
 def binary_stops(low: float, high: float, *steps: float) -> tuple[float, ...]:

@@ -11,8 +11,14 @@ _open: dict[str, Session] = {}
 _planning: dict[Session, Any] = {}
 
 
+# Only the planner's page carries the planner's modules, so they are imported where they are used.
 def _open_page(request: Mapping[str, Any]) -> dict[str, Any]:
-    _open["page"] = Session(request["page"])
+    if request["page"].get("planner"):
+        from shardwise.live.planning.controls import PlannerSession
+
+        _open["page"] = PlannerSession(request["page"])
+    else:
+        _open["page"] = Session(request["page"])
     _planning.clear()
     return {}
 
@@ -21,7 +27,6 @@ def _update(request: Mapping[str, Any]) -> dict[str, Any]:
     return _open["page"].update(request)
 
 
-# The planner's modules load on first use, so that the chapter starts without them.
 def _plan(request: Mapping[str, Any]) -> dict[str, Any]:
     from shardwise.live.planning.session import Planning
 

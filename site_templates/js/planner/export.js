@@ -1,12 +1,24 @@
 /** Copies or saves the export that the page shows. */
 
+import { addressOf } from "../address.js";
 import { copyFrom } from "../clipboard.js";
 import { showMessage } from "../message.js";
 
-export function offerExport() {
+/** @param {import("../client.js").Client} client */
+export function offerExport(client) {
   const part = document.querySelector('[data-part="export"]');
-  part?.addEventListener("click", ({ target }) => {
-    const button = target.closest("button");
+  if (!part) return;
+  // Only the page knows its address, so the engine leaves a place for it.
+  const writeAddress = () => {
+    const place = part.querySelector("[data-address]");
+    if (place) place.textContent = addressOf(Object.entries(client.link));
+  };
+  new MutationObserver(writeAddress).observe(part, { childList: true });
+  client.on("settled", writeAddress);
+  writeAddress();
+
+  part.addEventListener("click", ({ target }) => {
+    const button = target.closest("button:not([data-set])");
     if (!button) return;
     if (part.matches("[data-waiting], [data-stale] *, [data-plan=asked] *")) {
       showMessage(button, "This export is not yet current");

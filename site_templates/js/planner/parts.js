@@ -1,6 +1,6 @@
 /** Asks the engine for one slice of planning after another, and puts each finished part into the page. */
 
-import { fragment } from "../address.js";
+import { carryState } from "../address.js";
 import { setText } from "../values.js";
 
 /**
@@ -9,7 +9,9 @@ import { setText } from "../values.js";
  */
 function replaceContent(part, html) {
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
+  const unfolded = new Set([...part.querySelectorAll("details[open]")].map(({ dataset }) => dataset.fold));
   part.innerHTML = html;
+  for (const details of part.querySelectorAll("details")) details.open = unfolded.has(details.dataset.fold);
   for (const drawing of part.querySelectorAll(".drawing"))
     drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
   if (!focused) return;
@@ -44,17 +46,16 @@ export function keepPartsCurrent(client, root) {
   const notice = document.getElementById("sw-searching");
   const [words, progress] = notice.children;
   document.querySelector(".notices").prepend(notice);
-  let shared = [];
   let running = false;
   let owed = false;
   let fresh = true;
 
   const pointLinks = (within) => {
     for (const link of within.querySelectorAll("a[data-carry]")) {
-      const [page] = link.getAttribute("href").split("#");
-      const address = page.startsWith(root) ? page : root + page;
-      link.setAttribute("href", address + fragment(shared, link.dataset.carry));
+      const address = link.getAttribute("href");
+      if (!address.startsWith(root)) link.setAttribute("href", root + address);
     }
+    carryState(within);
   };
   const show = ({ parts: finished, waiting, doing }) => {
     for (const [name, content] of Object.entries(finished)) {
@@ -95,8 +96,5 @@ export function keepPartsCurrent(client, root) {
   client.on("action", () => {
     html.dataset.plan = "asked";
   });
-  client.on("reply", (reply) => {
-    shared = Object.entries(reply.sharedLink);
-    work();
-  });
+  client.on("reply", work);
 }

@@ -34,7 +34,7 @@ def control(page: Page, name: str, tabs: bool = False) -> Markup:
         view=control_view(page.scope, name),
         symbol=symbol if symbol in MEANINGS else "",
         decimal=_decimal,
-        is_preset=variable.name in SUPPLIED_BY,
+        takes_others=variable.name in SUPPLIED_BY or variable.is_open,
         group=page.unique_id("choice") if tabs and 0 < len(variable.choices) <= _MOST_TABS else "",
     ).strip()
 
