@@ -162,6 +162,11 @@ def test_each_block_limits_tp_and_cp(model, layout, reason):
     assert estimate(job(model, caught.value.nearest.chips, **caught.value.nearest._asdict())).step_time_s > 0
 
 
+@pytest.mark.parametrize(("model", "trait"), [(HYBRID, "Mamba"), (PLAIN | {"loops": 2}, "looped layers")])
+def test_no_measured_run_is_like_these(model, trait):
+    assert any("No measured run" in warning and trait in warning for warning in estimate(job(model)).warnings)
+
+
 def test_the_search_keeps_to_those_limits():
     plans = plan(job(HYBRID, 512, 2**17)).plans  # a sequence must be shared by 64 chips
     assert plans

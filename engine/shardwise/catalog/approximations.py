@@ -28,8 +28,8 @@ def approximations(model: Model) -> tuple[str, ...]:
     notes = []
     if model.linear or model.gated_linear or model.mamba:
         notes.append(
-            "Linear-attention and Mamba layers are priced by the FLOPs of their scans at attention's rate; "
-            "their kernels may run further below peak."
+            "Linear-attention and Mamba layers are priced by the FLOPs of their scans, "
+            "at a rate that is assumed and not measured."
         )
     if model.sparse:
         notes.append(

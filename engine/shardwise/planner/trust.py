@@ -40,6 +40,8 @@ def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
         "linear, sparse or compressed attention": any((model.linear, model.sparse, model.low_rank)),
         "latent experts": model.expert_latent > 0,
         "tensor-parallel experts": layout.expert_tp > 1,
+        "Mamba, gated linear or convolution layers": any((model.mamba, model.gated_linear, model.short_conv)),
+        "looped layers": model.loops > 1,
         f"a pipeline on {chips}": layout.pp > 1,
         "a zero-bubble schedule": layout.pp > 1 and layout.schedule in ZERO_BUBBLE,
         "ZeRO-3 in a pipeline": layout.pp > 1 and layout.zero == 3,
