@@ -22,6 +22,7 @@ from shardwise.planner.search.steps import Steps
 
 _ROUND_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
 _COUNTS_TRIED = 12
+_LIKELY_DOUBLINGS = 3
 _WORTH_IDLING = 0.99  # of the step on all the chips
 _WORTH_DOUBLING = 0.75
 
@@ -100,12 +101,16 @@ def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
     return None
 
 
+def _first_counts(job: Job, least: float) -> list[int]:
+    """On powers of two, a batch of 500 would leave data parallelism just 4 ways."""
+    odd = odd_part(job.global_batch)
+    return _doublings(job, odd if max(_ROUND_FACTORS) < odd <= least else 1, least)
+
+
 def _doubled_until(job: Job, step_s: float, least: float) -> Steps[Estimate | None]:
     """Doubles the chips until a step is that short. If it never is, the last doubling that was worth it."""
     best, misses = None, 0
-    # On powers of two, a batch of 500 would leave data parallelism just 4 ways.
-    odd = odd_part(job.global_batch)
-    for chips in _doublings(job, odd if max(_ROUND_FACTORS) < odd <= least else 1, least):
+    for chips in _first_counts(job, least):
         worth_s = inf if best is None else _WORTH_DOUBLING * best.step_time_s if misses == 0 else 0.0
         faster = yield from best_on(job, chips, max(step_s, worth_s))
         best, misses = (faster, 0) if faster else (best, misses + 1)
@@ -120,7 +125,12 @@ def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
     least = max(_fewest_for_weights(job), any_layout_s(Workload(replace(job, chips=1))) / max(step_s, 1e-30))
     # An impossible deadline starts where the batch still gives each chip work, to find how near one can get.
     start = max(_fewest_for_weights(job), min(least, job.global_batch, MAX_PLAN_CHIPS / 2))
-    best = yield from _doubled_until(job, step_s, start)
+    # A search with a ceiling ends early where the chips are too few, so the likely counts are tried that way.
+    best = None
+    for chips in _first_counts(job, least)[:_LIKELY_DOUBLINGS]:
+        if best := (yield from best_on(job, chips, step_s)):
+            break
+    best = best or (yield from _doubled_until(job, step_s, start))
     if best is None:
         return None
     most = best.job.chips - 1 if best.step_time_s <= step_s else 4 * best.job.chips

@@ -3,19 +3,22 @@
 A floor counts only the states and the kept activations, since buffers may rise or fall with any choice.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 from operator import mul
 from typing import NamedTuple
 
 from shardwise.estimator.activations import layer_activations, stage_activations
-from shardwise.estimator.execution import LayerExecution
-from shardwise.estimator.memory import allocated_bytes, capacity, microbatches_held, peak_bytes
-from shardwise.estimator.shards import tensor_split
+from shardwise.estimator.execution import Allocation, LayerExecution
+from shardwise.estimator.memory import capacity, microbatches_held, peak_bytes
+from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.space import Space
 from shardwise.planner.search.witnesses import Witness
+
+# Bytes for each dense and each routed parameter, by what sizes them and whether they are on the host.
+_Rates = dict[tuple[str, bool], tuple[float, float]]
 
 
 class Spare(NamedTuple):
@@ -27,13 +30,24 @@ class Spare(NamedTuple):
     host: float
 
 
+def _rates(states: Iterable[Allocation]) -> _Rates:
+    rates: _Rates = {}
+    for one in states:
+        dense, expert = rates.get((one.sized_by, one.on_host), (0.0, 0.0))
+        rates[one.sized_by, one.on_host] = (
+            dense + one.bytes_each / one.shards.dense,
+            expert + one.bytes_each / one.shards.expert,
+        )
+    return rates
+
+
 class Fitting:
     def __init__(self, space: Space) -> None:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
         self.capacity = capacity(space.job, space.framework)
         self._layers: dict[tuple[object, ...], LayerExecution] = {}
         self._rooms: dict[tuple[object, ...], list[float]] = {}
-        self._states: dict[tuple[object, ...], tuple[float, float]] = {}
+        self._rates: dict[tuple[object, ...], _Rates] = {}
 
     def layers(self, layout: Layout) -> LayerExecution:
         key = (
@@ -46,18 +60,17 @@ class Fitting:
 
     def state_bytes(self, layout: Layout, stage: Stage) -> tuple[float, float]:
         """On the chip, and on the host."""
-        key = (
+        sharding = (
             layout.tp, layout.pp, layout.dp, layout.ep, layout.expert_tp, layout.zero, layout.replicas,
-            layout.offload, stage.layers, stage.has_embedding, stage.has_head,
+            layout.offload,
         )  # fmt: skip
-        if key not in self._states:
-            chip = host = 0.0
-            for one, size in allocated_bytes(
-                self._work, layout, stage, self._framework.states(self._job, layout)
-            ):
-                chip, host = (chip, host + size) if one.on_host else (chip + size, host)
-            self._states[key] = chip, host
-        return self._states[key]
+        rates = self._rates.get(sharding)
+        if rates is None:
+            rates = self._rates[sharding] = _rates(self._framework.states(self._job, layout))
+        params, held = stage_params(self._work, stage, tensor_split(layout)), [0.0, 0.0]
+        for (sized_by, on_host), (dense, expert) in rates.items():
+            held[on_host] += dense * params[sized_by].dense + expert * params[sized_by].expert
+        return held[False], held[True]
 
     def fullness(self, chip_bytes: float, host_bytes: float) -> float:
         """Over 1 if it does not fit."""

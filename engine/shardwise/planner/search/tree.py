@@ -8,7 +8,7 @@ from math import inf
 from operator import itemgetter, mul
 from typing import NamedTuple
 
-from shardwise.estimator.layer_time import expert_exchange_s, exposed_s, head_cost, layer_times, microbatch_of
+from shardwise.estimator.layer_time import head_cost, layer_times, microbatch_of
 from shardwise.estimator.shards import TensorSplit
 from shardwise.estimator.step_time import step_time
 from shardwise.estimator.weight_traffic import WeightTraffic, weight_traffic
@@ -16,13 +16,12 @@ from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
 from shardwise.planner.search import floors
 from shardwise.planner.search.bounds import Bounds
+from shardwise.planner.search.expert_traffic import ExpertTraffic
 from shardwise.planner.search.fitting import Fitting, Spare
 from shardwise.planner.search.floors import MicrobatchFloor, step_floor_s
 from shardwise.planner.search.savings import EarlyRules, Saving, Savings
 from shardwise.planner.search.space import LEVELS, Choice, Space
 from shardwise.planner.search.witnesses import Witness, witnesses
-
-_SAME_BUT_FOR_DISPATCHER = itemgetter("ep", "expert_tp", "expert_overlap")
 
 
 class Branch(NamedTuple):
@@ -41,6 +40,8 @@ class Tree:
         self._savings, self._idle = Savings(space, self._memory), floors.LeastIdle(space)
         self._before_schedules = EarlyRules(space, unchosen=(*LEVELS["replicas"], *LEVELS["schedules"]))
         self._before_splits = EarlyRules(space, unchosen=("stage_layers",))
+        self._expert_traffic = ExpertTraffic(space, self._memory)
+        self._offloads = {"activations" in parts: parts for parts in space.offloads()}.values()
         self._witnesses: dict[int, list[Witness]] = {}
 
     def _in_flight(self, layout: Layout, bounds: Bounds) -> list[float]:
@@ -49,7 +50,7 @@ class Tree:
         return [tokens * min(microbatches, layout.pp - witness.rank) for witness in bounds.witnesses]
 
     def _without_states(self, layout: Layout, bounds: Bounds) -> MicrobatchFloor | None:
-        options = (saving for offload in self.space.offloads() for saving in bounds.options(offload))
+        options = (saving for offload in self._offloads for saving in bounds.options(offload))
         room = [self._memory.capacity.chip] * len(bounds.witnesses)
         return bounds.on_witnesses(options, room, self._in_flight(layout, bounds))
 
@@ -103,35 +104,17 @@ class Tree:
             yield Branch(floor_s, layout, partial(self._experts, layout, bounds, floor))
         yield from self._larger(larger, whole)
 
-    def _least_exchange_s(self, layout: Layout, choice: Choice, bounds: Bounds) -> float:
-        split = TensorSplit(layout.tp, layout.sequence_parallel, choice["ep"], choice["expert_tp"])
-        batch = bounds.spread._replace(split=split, once_per_domain=choice["dispatcher"] == "deepep")
-        return expert_exchange_s(self.work, batch)
-
     def _experts(self, layout: Layout, bounds: Bounds, floor: MicrobatchFloor) -> Iterator[Branch]:
-        work, job, idle = self.work, self._job, self._idle.of(layout)
-        if not job.model.is_moe:
+        if not self._job.model.is_moe:
             for dense in self.space.branches("experts", layout):
                 yield from self._sharding(dense, bounds)
             return
-        routed = [count * layer.kind.moe for count, layer in zip(self._counts, job.layer_kinds, strict=True)]
-        computing = [cost.compute for cost in bounds.costs]
-        for _, alike in groupby(self.space.experts(layout), _SAME_BUT_FOR_DISPATCHER):
-            # The quickest dispatcher stands for them all, until its buffers are found to be in the way.
-            choices = sorted(alike, key=lambda choice: self._least_exchange_s(layout, choice, bounds))
-            exchange_s = self._least_exchange_s(layout, choices[0], bounds)
-            overlap = (
-                self._memory.layers(layout._replace(**choices[0])).ep_overlap
-                * work.constants.activation_overlap
-            )
-            traffic_s = [4 * exposed_s(exchange_s, compute_s / 4, overlap) for compute_s in computing]
-            all_s = floor.all_s + sum(map(mul, routed, traffic_s))
+        idle = self._idle.of(layout)
+        for traffic_s, choices in self._expert_traffic.options(layout, bounds):
+            all_s = floor.all_s + traffic_s
             slower = MicrobatchFloor(max(floor.slowest_s, all_s / layout.pp), all_s, floor.computing_s)
-            yield Branch(
-                step_floor_s(work, layout, slower, idle),
-                layout,
-                partial(self._dispatch, layout, choices, bounds),
-            )
+            floor_s = step_floor_s(self.work, layout, slower, idle)
+            yield Branch(floor_s, layout, partial(self._dispatch, layout, choices, bounds))
 
     def _dispatch(self, parent: Layout, choices: Sequence[Choice], bounds: Bounds) -> Iterator[Branch]:
         if layout := next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None):
