@@ -178,7 +178,8 @@ def test_no_framework_exports_another_model_in_its_place(name, tmp_path, capsys)
     result = estimate(job(CONFIGS[name], 8))
     for framework in REAL_FRAMEWORKS:
         assert framework_named(framework).model_refusal(result.job)
-        assert "The model is yours to add" in " ".join(export(framework, [result]).replace("#", "").split())
+        written = " ".join(export(framework, [result]).replace("#", "").split())
+        assert "The model is yours to add" in written or "CANNOT EXPRESS" in written
     (tmp_path / "job.toml").write_text(export("job", [result]))
     again = estimate(tmp_path / "job.toml")
     assert (again.job.model, again.job.model.warnings) == (result.job.model, result.job.model.warnings)

@@ -58,6 +58,11 @@ class Layer:
         core = self.operators.get("core_attn")
         return (core and core.attention) or Attention(1, 1, 1, ())
 
+    @property
+    def is_usual(self) -> bool:
+        """It has attention with keys of its own, and then an MLP or experts. Frameworks describe no other."""
+        return self.kind.mlp and "kv_proj" in self.operators
+
     @cached_property
     def total_params(self) -> int:
         return sum(operator.params for operator in self.operators.values())

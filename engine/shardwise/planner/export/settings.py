@@ -27,8 +27,11 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
         return StandIn(result.layout)
     if refusal := framework.cluster_refusal(job):
         return StandIn(result.layout, obstacle=refusal)
+    refusal = framework.model_refusal(job)
+    if refusal and not all(layer.is_usual for layer in job.layer_kinds):
+        return StandIn(result.layout, obstacle=refusal)
     found = layout_under(Workload(job), framework)
-    if refusal := framework.model_refusal(job):
+    if refusal:
         return found._replace(differences=(f"{refusal} The model is yours to add.", *found.differences))
     return found
 
