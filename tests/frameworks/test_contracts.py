@@ -5,7 +5,6 @@ import random
 import pytest
 from planner.sample_jobs import job
 
-from shardwise.estimator.execution import BACKWARD
 from shardwise.estimator.job import load_job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
@@ -61,6 +60,5 @@ def test_a_framework_reads_no_more_than_it_says(key):
             assert keys_read(rule.check, task, layout) <= rule.keys, rule.check.__name__
         for name, unread in UNREAD.items():
             assert not keys_read(getattr(framework, name), task, layout) & unread, name
-        assert all(BACKWARD in state.during for state in framework.states(task, layout))
         walked += 1
     assert walked >= 40

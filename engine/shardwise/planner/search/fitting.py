@@ -9,7 +9,7 @@ from operator import mul
 from typing import NamedTuple
 
 from shardwise.estimator.activations import layer_activations, stage_activations
-from shardwise.estimator.execution import Allocation, LayerExecution
+from shardwise.estimator.execution import BACKWARD, UPDATE, Allocation, LayerExecution
 from shardwise.estimator.memory import capacity, microbatches_held, peak_bytes
 from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
@@ -30,9 +30,9 @@ class Spare(NamedTuple):
     host: float
 
 
-def _rates(states: Iterable[Allocation]) -> _Rates:
+def _rates(states: Iterable[Allocation], moment: str) -> _Rates:
     rates: _Rates = {}
-    for one in states:
+    for one in (state for state in states if moment in state.during):
         dense, expert = rates.get((one.sized_by, one.on_host), (0.0, 0.0))
         rates[one.sized_by, one.on_host] = (
             dense + one.bytes_each / one.shards.dense,
@@ -58,15 +58,15 @@ class Fitting:
             self._layers[key] = self._framework.layers(self._job, layout)
         return self._layers[key]
 
-    def state_bytes(self, layout: Layout, stage: Stage) -> tuple[float, float]:
+    def state_bytes(self, layout: Layout, stage: Stage, moment: str = BACKWARD) -> tuple[float, float]:
         """On the chip, and on the host."""
         sharding = (
             layout.tp, layout.pp, layout.dp, layout.ep, layout.expert_tp, layout.zero, layout.replicas,
-            layout.offload,
+            layout.offload, moment,
         )  # fmt: skip
         rates = self._rates.get(sharding)
         if rates is None:
-            rates = self._rates[sharding] = _rates(self._framework.states(self._job, layout))
+            rates = self._rates[sharding] = _rates(self._framework.states(self._job, layout), moment)
         params, held = stage_params(self._work, stage, tensor_split(layout)), [0.0, 0.0]
         for (sized_by, on_host), (dense, expert) in rates.items():
             held[on_host] += dense * params[sized_by].dense + expert * params[sized_by].expert
@@ -79,8 +79,8 @@ class Fitting:
     def mean_fullness(self, layout: Layout) -> float:
         """A floor on the fullness under any schedule: the mean stage's states."""
         (whole,) = self._work.even_stages(1)
-        chip, host = self.state_bytes(layout, whole)
-        return self.fullness(chip / layout.pp, host / layout.pp)
+        moments = (self.state_bytes(layout, whole, moment) for moment in (BACKWARD, UPDATE))
+        return max(self.fullness(chip / layout.pp, host / layout.pp) for chip, host in moments)
 
     def room(self, layout: Layout, replicas: int, seen: Sequence[Witness]) -> list[float]:
         """The bytes that the states leave on each witness. It is empty if they cannot fit."""
