@@ -88,11 +88,21 @@ def _draw(
     return Drawn(legend(canvas, 0, y, used), " ".join(said))
 
 
-def draw_time(canvas: Canvas, results: dict[str, Estimate]) -> Drawn:
+def _with_measured(bars: list[Bar], parts: Sequence[Part], measured: float | None) -> tuple[list[Bar], Sequence[Part]]:
+    """A measurement is a total, so its bar has one part of its own."""
+    if not measured:
+        return bars, parts
+    first = Bar("Measured:", [0.0] * len(parts) + [measured])
+    return [first, *(Bar(bar.label, [*bar.values, 0.0]) for bar in bars)], (*parts, Part("measured", "muted"))
+
+
+def draw_time(canvas: Canvas, results: dict[str, Estimate], measured: float | None = None) -> Drawn:
     """One bar for each result, by its label."""
-    return _draw(canvas, [Bar(label, result.time) for label, result in results.items()], TIME_PARTS, seconds)
+    bars = [Bar(label, result.time) for label, result in results.items()]
+    return _draw(canvas, *_with_measured(bars, TIME_PARTS, measured), seconds)
 
 
-def draw_memory(canvas: Canvas, results: dict[str, Estimate]) -> Drawn:
+def draw_memory(canvas: Canvas, results: dict[str, Estimate], measured: float | None = None) -> Drawn:
     bars = [Bar(label, result.memory) for label, result in results.items()]
-    return _draw(canvas, bars, MEMORY_PARTS, size, next(iter(results.values())).memory_limit_bytes)
+    limit = next(iter(results.values())).memory_limit_bytes
+    return _draw(canvas, *_with_measured(bars, MEMORY_PARTS, measured), size, limit)

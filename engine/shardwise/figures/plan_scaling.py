@@ -1,6 +1,7 @@
 """Strong scaling of a plan: the best layout's throughput on each number of chips, at one batch."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.chart import Chart
@@ -13,21 +14,42 @@ from shardwise.planner.wording import chips_words, mesh_words
 from shardwise.roofline.quantity import NotApplicable
 
 _MARGIN = 1.3
+_MOST_STRETCH = 30  # of the axis, to show a deadline that no point meets
+
+
+class Deadline(NamedTuple):
+    words: str
+    tokens_per_s: float  # the least that meets it
+    chips: int | None  # the fewest that do, which are among the points
+
+
+def fall_behind(points: Mapping[int, Estimate | None]) -> set[int]:
+    """The counts whose best plan is slower than that of a smaller count."""
+    behind, fastest = set(), 0.0
+    for chips, result in points.items():
+        if result and result.tokens_per_s < fastest:
+            behind.add(chips)
+        elif result:
+            fastest = result.tokens_per_s
+    return behind
 
 
 def _tick(chips: float) -> str:
     return f"{chips:,.0f}" if chips < 10_000 else brief(float(f"{chips:.2e}"))
 
 
-def draw_scaling(canvas: Canvas, points: Mapping[int, Estimate | None], present: int) -> Drawn:
+def draw_scaling(canvas: Canvas, points: Mapping[int, Estimate | None], present: int, deadline: Deadline) -> Drawn:
     """`points` rise by their chips, and hold None where there is no plan."""
     plans = {chips: result for chips, result in points.items() if result}
     if not plans:
         raise NotApplicable(f"There is no plan on any count tried, up to {chips_words(max(points))}.")
     rates = [result.tokens_per_s for result in plans.values()]
     per_chip = max(result.tokens_per_s_per_chip for result in plans.values())
-    x = Axis("chips", min(points) / _MARGIN, max(points) * _MARGIN, _tick, 2, list(points))
+    ticks = [chips for chips in points if chips != deadline.chips or chips == present]
+    x = Axis("chips", min(points) / _MARGIN, max(points) * _MARGIN, _tick, 2, ticks)
     top = max(_MARGIN * max(rates), 5 * min(rates), min(per_chip * max(points), 3 * max(rates)))
+    if deadline.tokens_per_s < _MOST_STRETCH * top:
+        top = max(top, 1.5 * deadline.tokens_per_s)
     y = Axis("tokens a second, with each point’s MFU", min(rates) / 2, top, brief, 10)
     chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
 
@@ -38,15 +60,21 @@ def draw_scaling(canvas: Canvas, points: Mapping[int, Estimate | None], present:
             canvas.text((shaded.left + shaded.right) / 2, shaded.top + 16, "no plan", "small muted middle")
     chart.frame()
     ideal = chart.curve([(chips, chips * per_chip) for chips in (x.low, x.high)], "dashed muted")
-    chart.curve([(chips, result.tokens_per_s) for chips, result in plans.items()], "thick compute")
+    goal = chart.horizontal_rule(deadline.tokens_per_s, "", mark="deadline")
+    behind = fall_behind(points)
+    chart.curve([(chips, one.tokens_per_s) for chips, one in plans.items() if chips not in behind], "thick compute")
+    named = ({deadline.chips: chips_words(deadline.chips)} if deadline.chips else {}) | {present: "yours"}
     dots = {
-        chips: chart.dot(chips, result.tokens_per_s, *(("", 6) if chips == present else ("compute", 4)))
+        chips: chart.dot(
+            chips, result.tokens_per_s, *(("", 6) if chips in named else ("muted" if chips in behind else "compute", 4))
+        )
         for chips, result in plans.items()
     }
-    for chips in sorted(plans, key=lambda chips: chips != present):
+    for chips in sorted(plans, key=lambda chips: chips not in named):
         mfu = plans[chips].mfu
         share = f"{mfu:.0%}" if mfu >= 0.01 else "<1%"
-        chart.note(dots[chips], *((f"yours: {share}", "strong") if chips == present else (share, "muted")))
+        chart.note(dots[chips], *((f"{named[chips]}: {share}", "strong") if chips in named else (share, "muted")))
+    chart.name(goal, f"to finish in {deadline.words}", "", 0.15)
     chart.name(ideal, "ideal", "muted", 0.95)
 
     readings = [

@@ -7,7 +7,8 @@ from markupsafe import Markup
 from shardwise.errors import InputError, unknown_name
 from shardwise.live.planning import session
 from shardwise.live.planning.parts import PARTS
-from shardwise.live.planning.question import NEEDED_VARIABLES, question_of
+from shardwise.live.planning.question import question_of
+from shardwise.live.planning.variables import NEEDED_VARIABLES, OFFER_VARIABLES
 from shardwise.live.scope import MAIN
 from shardwise.planner.search.steps import finish
 from shardwise_site.hooks.hook import Hook, Rule
@@ -15,7 +16,7 @@ from shardwise_site.hooks.slider import control
 from shardwise_site.page import Page
 from shardwise_site.templates import render
 
-_BLOCKS = ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "export")
+_BLOCKS = ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "hardware", "export")
 
 
 def _part(page: Page, name: str) -> Markup:
@@ -36,6 +37,7 @@ def _planner(hook: Hook, page: Page) -> Markup:
         body=hook.body(),
         part=partial(_part, page),
         control=partial(control, page),
+        offers=OFFER_VARIABLES,
         declared=page.scope.names,
         label=lambda name: page.scope.variable(name).label,
     )

@@ -1,4 +1,4 @@
-"""One layout in detail, the reader's own beside the best, and a plan to take away."""
+"""One layout in detail, and the reader's own beside the best."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +8,9 @@ from shardwise.figures.cluster import draw_cluster
 from shardwise.figures.plan_bars import TIME_PARTS, draw_memory, draw_time
 from shardwise.figures.timeline import draw_timeline
 from shardwise.live.planning.markup import Html, button, figure, joined, tag
-from shardwise.live.planning.question import PIN_VARIABLES, Question
+from shardwise.live.planning.question import Question
+from shardwise.live.planning.searches import Chosen
+from shardwise.live.planning.variables import PIN_VARIABLES, in_labels
 from shardwise.live.planning.verdict import bottleneck, offer
 from shardwise.notation import count, percent, seconds, size
 from shardwise.parallel.fabric import fabric_of
@@ -28,7 +30,6 @@ from shardwise.planner.wording import (
     slower_words,
 )
 
-_LISTING_FORMATS = ("markdown", "csv")
 _COMPARED: dict[str, Callable[[Estimate], str]] = {
     "Framework": lambda result: framework_words(result.layout),
     "Layout": lambda result: mesh_words(result.layout),
@@ -43,13 +44,10 @@ _COMPARED: dict[str, Callable[[Estimate], str]] = {
 }
 
 
-def with_budget(result: Estimate, tokens: float) -> Estimate:
-    return replace(result, job=replace(result.job, tokens=tokens))
-
-
-def detail(result: Estimate | None, label: str) -> Html:
+def detail(chosen: Chosen) -> Html:
+    result, label = chosen
     if result is None:
-        return tag("p.empty", "There is no layout to show.")
+        return tag("p.empty", "Your layout cannot run." if label == "Your layout" else "There is no layout to show.")
     layout, shape = result.layout, ("tp", "cp", "dp", "pp", "ep", "expert_tp")
     degrees = {axis: getattr(layout, axis) for axis in shape}
     groups = partial(draw_cluster, fabric=fabric_of(result.job.hardware), **degrees)
@@ -88,7 +86,7 @@ def _side_by_side(results: dict[str, Estimate]) -> Html:
 
 def _judgement(yours: Plan, best: Estimate | None) -> Html:
     if yours.best is None:
-        return tag("p", tag("strong", yours.answer))
+        return tag("p", tag("strong", in_labels(yours.answer)))
     if best is None or yours.best.layout == best.layout:
         return tag("p", tag("strong", "Your choices lead to the best layout."))
     gap = slower_words(yours.best.step_time_s, best.step_time_s)
@@ -120,40 +118,4 @@ def comparison(yours: Plan | None, best: Estimate | None, question: Question) ->
         figure("Step time, side by side", partial(draw_time, results=labelled)),
         figure("Memory, side by side", partial(draw_memory, results=labelled)),
         tag("p.actions", use, clear),
-    )
-
-
-def duration(result: Estimate | None, tokens: float) -> Html | None:
-    days = result and result.fits and with_budget(result, tokens).days
-    if not result or not days:
-        return None
-    chips = result.job.chips
-    return tag(
-        "p",
-        f"On your {chips:,}, the best layout takes {days_words(days)}, "
-        f"or {count(24 * days * chips)} chip-hours, without interruptions.",
-    )
-
-
-def exported(plan: Plan, chosen: Estimate | None, question: Question, remark: str = "") -> Html:
-    if chosen is None or not chosen.fits:
-        return tag("p.empty", "There is nothing to export until a layout fits.")
-    listed = question.export in _LISTING_FORMATS and chosen is plan.best
-    results = [with_budget(result, question.tokens) for result in (plan.plans if listed else [chosen])]
-    file_name, media_type = FORMATS[question.export].file_name, FORMATS[question.export].media_type
-    return joined(
-        tag("p", remark) if remark else None,
-        tag(
-            "p.actions",
-            tag("button", "Copy", type="button", data_key="copy", aria_live="polite"),
-            tag("button", f"Download {file_name}", type="button", data_key="download"),
-        ),
-        tag(
-            "pre",
-            export(question.export, results),
-            tabindex=0,
-            role="region",
-            aria_label=file_name,
-            data_media_type=media_type,
-        ),
     )

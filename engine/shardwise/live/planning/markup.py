@@ -37,9 +37,10 @@ def button(
     return tag(f"button.{style}", label, type="button", data_set=entries, data_key=key, **more)
 
 
-def page_link(text: str, page: str, section: str = "") -> Html:
-    """To another page of the site, with the reader's state."""
-    return tag("a", text, href=f"{page}.html{'#' * bool(section)}{section}", data_carry=section)
+def page_link(text: str, page: str, section: str = "", values: Mapping[str, object] | None = None) -> Html:
+    """To another page of the site, with the reader's state and `values` on top of it."""
+    entries = json.dumps([[name, str(value)] for name, value in values.items()]) if values else None
+    return tag("a", text, href=f"{page}.html{'#' * bool(section)}{section}", data_carry=section, data_with=entries)
 
 
 def figure(title: str, draw: Callable[[Canvas], Drawn], caption: str | None = None) -> Html:

@@ -34,7 +34,7 @@ def render(name: str, question: Question | str) -> Steps[Html]:
             return (yield from PARTS[name].render(question))
     except InputError as error:
         question = str(error)
-    return Html() if name in ("job", "advice") else tag("p.empty", f"There is no plan: {question}.")
+    return Html() if name in ("job", "advice", "review") else tag("p.empty", f"There is no plan: {question}.")
 
 
 class Planning:

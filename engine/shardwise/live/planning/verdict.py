@@ -6,14 +6,20 @@ from shardwise.catalog.approximations import doubt
 from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
-from shardwise.live.planning.question import PIN_VARIABLES, Question
-from shardwise.notation import percent, seconds, size
+from shardwise.live.planning.question import Budget, Question
+from shardwise.live.planning.variables import in_labels, settings_of
+from shardwise.live.variables import VARIABLES
+from shardwise.planner.review.causes import Cause, causes
+from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.advice import Advice, pins_words
 from shardwise.planner.search.batch import batch_note, workable_batch
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.wording import (
     chips_words,
+    cost_words,
+    days_words,
+    peak_words,
     framework_words,
     memory_words,
     mesh_words,
@@ -23,53 +29,44 @@ from shardwise.planner.wording import (
 from shardwise.roofline import words
 from shardwise.roofline.setup import Setup
 
-# For each kind of bottleneck: the chapter's section, and the words of the link to it.
-SECTIONS = {
-    "compute": ("roofline", "the roofline"),
-    "memory": ("fsdp", "memory and ZeRO"),
-    "recompute": ("fsdp", "memory and ZeRO"),
-    "offload": ("fsdp", "memory and ZeRO"),
-    "optimizer": ("fsdp", "memory and ZeRO"),
-    "dp": ("data-parallelism", "data parallelism"),
-    "fsdp": ("fsdp", "FSDP"),
-    "mixed": ("mixed", "FSDP with TP"),
-    "pods": ("pods", "training across pods"),
-    "tp": ("tensor-parallelism", "tensor parallelism"),
-    "cp": ("context-parallelism", "context parallelism"),
-    "ep": ("expert-parallelism", "expert parallelism"),
-    **dict.fromkeys(("pp", "bubble", "imbalance"), ("pipelining", "pipelining")),
-}
 
-
-def _topic(result: Estimate) -> str:
-    """A key of `SECTIONS`."""
-    job, layout, kind = result.job, result.layout, result.bottleneck.kind
-    if kind == "dp" and job.hardware.is_torus and Workload(job).mesh.domains > 1:
-        return "pods"
-    if kind == "dp" and layout.zero >= 2:
-        return "mixed" if layout.tp > 1 else "fsdp"
-    return kind
+def explained(cause: Cause) -> Html:
+    """With a link that opens the chapter at this layout's degrees, as far as the chapter's ranges go."""
+    numbers = {
+        name: value for name, value in cause.numbers.items() if name not in ("B", "T") and value <= VARIABLES[name].high
+    }
+    link = page_link(cause.topic, "index", cause.section, numbers)
+    return joined(cause.sentence, " The chapter explains ", link, ".")
 
 
 def bottleneck(result: Estimate) -> Html:
-    section, topic = SECTIONS[_topic(result)]
-    return joined(
-        result.bottleneck.sentence, " The chapter explains ", page_link(topic, "index", section), "."
-    )
+    return explained(causes(result, overflows=False)[0])
+
+
+def unsure(job: Job) -> Html | None:
+    said = doubt(job.model)
+    return tag("p", tag("strong", said), data_not_understood="") if said else None
 
 
 def offer(advice: Advice, question: Question) -> Html:
     """The advice, with a button that takes it."""
-    settings = {PIN_VARIABLES.get(key, key): value or "" for key, value in advice.changes.items()}
+    settings = settings_of(advice.changes)
     chips = advice.changes.get("chips")
     job = advice.plan.job
     if workable_batch(question.batch_tokens, job.seq_len, job.chips) != job.global_batch:
-        settings["B"] = job.batch_tokens  # or other chips would round it another way
+        settings["B"] = str(job.batch_tokens)  # or other chips would round it another way
     label = f"Plan for {chips_words(chips)}" if chips else "Make this change"
-    taken = (
-        None if chips == question.job.chips else button(label, settings, " ".join([advice.kind, *settings]))
-    )
-    return tag("p", advice.sentence, " ", taken, data_advice=advice.kind)
+    needless = advice.changes == {"chips": question.job.chips}
+    taken = None if needless else button(label, settings, " ".join([advice.kind, *settings]))
+    return tag("p", in_labels(advice.sentence), " ", taken, data_advice=advice.kind)
+
+
+def run_words(result: Estimate, hours: bool = False) -> str:
+    """For an estimate whose job has a budget."""
+    days, tokens = result.days or 0, result.job.tokens or 0
+    used = f" ({count(24 * days * result.job.chips)} chip-hours)" * hours
+    cost = cost_words(result) and f" and costs {cost_words(result)}"
+    return f"Without interruptions, a run of {count(tokens)} tokens takes {days_words(days)}{used}{cost}."
 
 
 def job_note(question: Question) -> Html:
@@ -78,28 +75,36 @@ def job_note(question: Question) -> Html:
     batch = batch_note(question.batch_tokens, job.global_batch, job.seq_len)
     whole = f"The batch is {job.global_batch:,} sequence{'s' * (job.global_batch > 1)}."
     domain = words.domain(cast(Setup, job.hardware))  # the words read only what hardware has too
-    memory = f" Software gets {size(job.hardware.HBM)} of each chip’s memory."
-    return tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.", memory)
+    said = tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.")
+    return joined(said, *(tag("p", warning, data_warning="") for warning in job.model.warnings))
 
 
 def _held(job: Job) -> Html | None:
     if not (listed := pins_words(job)):
         return None
-    return tag("p", f"This plan is held to {listed}. ", button("Let go", {"pins": ""}, "let go"))
+    return tag("p", f"This plan is held to {in_labels(listed)}. ", button("Let go", {"pins": ""}, "let go"))
 
 
-def answer(plan: Plan) -> Html:
-    lines = [tag("p.headline", plan.answer, data_step_time=plan.best and plan.best.step_time_s)]
+def _peak_note(result: Estimate) -> str:
+    """Narrower numbers raise the peak, so a faster step can have a lower MFU."""
+    if not result.layout.is_quantized:
+        return ""
+    wide = percent(result.flops_per_s_per_chip / result.job.hardware.C)
+    return f" That MFU is of the {peak_words(result)}; it is {wide} of the bf16 peak."
+
+
+def answer(plan: Plan, budget: Budget) -> Html:
+    headline = plan.answer if plan.best else in_labels(plan.answer)
+    lines = [tag("p.headline", headline, data_step_time=plan.best and plan.best.step_time_s)]
     if best := plan.best:
         low, high = best.step_time_range_s
         likely = page_link(f"likely to take {seconds(low)} to {seconds(high)}", "accuracy")
         unlike = "" if best.error.like_measured_runs else ", though no measured run is quite like this one"
         real = joined(" A real step is ", likely, unlike, ".") if best.has_range else None
-        lines.append(tag("p", bottleneck(best), real))
-        lines += [tag("p", sentence) for sentence in (memory_words(best), *plan.alternatives())]
-    if unsure := doubt(plan.job.model):
-        lines.insert(0, tag("p", tag("strong", unsure), data_not_understood=""))
-    return joined(*lines, *(tag("p", note) for note in plan.notes), _held(plan.job))
+        lines.append(tag("p", run_words(budget.spent_on(best)), real, _peak_note(best)))
+        lines.append(tag("p", bottleneck(best)))
+        lines += [tag("p.aside", sentence) for sentence in (memory_words(best), *plan.alternatives())]
+    return joined(unsure(plan.job), *lines, *(tag("p.aside", note) for note in plan.notes), _held(plan.job))
 
 
 def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
@@ -131,7 +136,7 @@ def ranking(plan: Plan, chosen: Estimate | None) -> Html:
     results = [plan.closest] if plan.closest else plan.plans
     if not results:
         return tag("p.empty", "There is no layout to list.")
-    names = ("Layout", "Step", "MFU", "Memory")
+    names = ("Layout", "Step", joined("MFU", tag("small", f"of {peak_words(results[0])}")), "Memory")
     head = tag("tr", tag("th.rank", "#", scope="col"), *(tag("th", name, scope="col") for name in names))
     rows = (_row(result, str(rank), plan, result is chosen) for rank, result in enumerate(results, 1))
     closest = tag("p.empty", "No layout fits. This one comes closest.") if plan.closest else None

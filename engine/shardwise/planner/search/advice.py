@@ -1,5 +1,6 @@
 """What to try when the job as stated is not the best that can be done, or cannot be done."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size
 from shardwise.parallel.layout import GENERIC, Layout, spelt
+from shardwise.parallel.schedules import SCHEDULES
+from shardwise.planner.defaults import implied_choices
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import (
     best_on,
@@ -18,7 +21,7 @@ from shardwise.planner.search.chip_counts import (
     for_any_count,
     state_bytes,
 )
-from shardwise.planner.search.space import SEARCHED, Space
+from shardwise.planner.search.space import LEVELS, SEARCHED, Space
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import (
     chips_words,
@@ -34,7 +37,7 @@ class Advice(NamedTuple):
     kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype" or "deadline"
     sentence: str
     plan: Estimate
-    changes: dict[str, Any]  # to the job's chips or its layout's keys; None takes a pin away
+    changes: dict[str, Any]  # to the job's chips or its layout's keys
 
 
 def _outcome(result: Estimate) -> str:
@@ -43,6 +46,30 @@ def _outcome(result: Estimate) -> str:
 
 def pins_words(job: Job) -> str:
     return ", ".join(f"{key} {spelt(value)}" for key, value in job.layout.items() if key in SEARCHED)
+
+
+def _pins_fault(job: Job) -> str | None:
+    """What `estimate` says most often of the layouts that have the pins."""
+    pins = implied_choices(job)
+    stated = Layout(**pins)
+    if "virtual_stages" not in pins:
+        stated = stated._replace(virtual_stages=SCHEDULES[stated.schedule].fewest_chunks)
+    elif "schedule" not in pins and stated.virtual_stages > 1:
+        stated = stated._replace(schedule="interleaved")
+    degrees = {axis: pins[axis] for axis in LEVELS["meshes"] if axis in pins}
+    meshes = Space(Workload(replace(job, layout=degrees)), framework_named(GENERIC)).meshes()
+    trials = [stated._replace(tp=mesh.tp, pp=mesh.pp, dp=mesh.dp, cp=mesh.cp) for mesh in meshes]
+    if faults := Counter(filter(None, (problem(job, layout) for layout in trials))):
+        return faults.most_common(1)[0][0]
+    if trials:
+        return None
+    mesh = Layout(**degrees)
+    if len(degrees) == len(LEVELS["meshes"]):
+        return problem(job, mesh)
+    if fault := problem(replace(job, chips=mesh.chips), mesh):
+        return fault
+    uneven = f"{'·'.join(degrees)} is {mesh.chips:,}, which does not divide the {job.chips:,} chips"
+    return uneven if job.chips % mesh.chips else None
 
 
 def why_none_runs(job: Job) -> str:
@@ -57,12 +84,8 @@ def why_none_runs(job: Job) -> str:
             f"they cannot all be shared among {heads}, {job.model.layers} layers and "
             f"{job.global_batch:,} sequences of {job.seq_len:,} tokens"
         )
-    # With the pins alone on a job of their own size, any fault that remains lies in a pin.
-    ranks = stated.ep * stated.expert_tp * stated.replicas
-    alone = stated._replace(dp=stated.dp * ranks, schedule="1f1b", virtual_stages=1, microbatch=1).settled()
-    fault = problem(replace(job, chips=alone.chips, global_batch=alone.dp), alone)
     listed = pins_words(job)
-    return fault or f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
+    return _pins_fault(job) or f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
 
 
 def why_none_fits(job: Job, closest: Estimate) -> str:
@@ -103,8 +126,9 @@ def unpinned(job: Job) -> Steps[list[Advice]]:
     for key in (key for key in (*SEARCHED, "framework") if key in job.layout):
         pins = {other: value for other, value in job.layout.items() if other != key}
         if result := (yield from best_on(replace(job, layout=pins), job.chips)):
-            change = f"With {key} {spelt(getattr(result.layout, key))} in place of {spelt(job.layout[key])}"
-            found.append(Advice("unpin", f"{change}, {_outcome(result)}.", result, {key: None}))
+            value = getattr(result.layout, key)
+            change = f"With {key} {spelt(value)} in place of {spelt(job.layout[key])}"
+            found.append(Advice("unpin", f"{change}, {_outcome(result)}.", result, {key: value}))
     return found
 
 
@@ -123,12 +147,19 @@ def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
     return found
 
 
+def with_room_to_grow(job: Job) -> Job:
+    """Pins on all four degrees fix the number of chips. On another number, data parallelism gives way."""
+    if not all(axis in job.layout for axis in LEVELS["meshes"]):
+        return job
+    return replace(job, layout={key: value for key, value in job.layout.items() if key != "dp"})
+
+
 def deadline(job: Job, days: float) -> Steps[list[Advice]]:
-    result = yield from fewest_in_time(for_any_count(job), days)
+    result = yield from fewest_in_time(for_any_count(with_room_to_grow(job)), days)
     if result is None or result.days is None or job.tokens is None:
         return []
     goal, chips = f"{count(job.tokens)} tokens in {days_words(days)}", chips_words(result.job.chips)
-    finish = f"{days_words(result.days)} at {percent(result.mfu)} MFU"
+    finish = f"{days_words(result.days)} in {framework_words(result.layout)}, at {percent(result.mfu)} MFU"
     if result.days <= days:
         sentence = f"With this batch, training on {goal} calls for {chips}: the run takes {finish}."
     else:
@@ -136,4 +167,10 @@ def deadline(job: Job, days: float) -> Steps[list[Advice]]:
         sentence += f"Gains fade beyond {chips}, which take {finish}."
     if result.days > days or result.microbatches * result.layout.microbatch == 1:
         sentence += " A larger batch would use them better."
-    return [Advice("deadline", sentence, result, {"chips": result.job.chips})]
+    changes = {"chips": result.job.chips}
+    if job.layout.get("dp", result.layout.dp) != result.layout.dp:
+        changes["dp"] = result.layout.dp
+        sentence += f" The pins fix the number of chips, so dp goes from {job.layout['dp']:,} to {changes['dp']:,}."
+    elif result.days > days and (listed := pins_words(job)):
+        sentence += f" So might a layout that is not held to {listed}."
+    return [Advice("deadline", sentence, result, changes)]

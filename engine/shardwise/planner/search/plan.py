@@ -188,7 +188,8 @@ def planned(request: Request, top: int = TOP, export: str | None = None) -> Step
                     [f"no layout of this job runs and fits on up to {MAX_PLAN_CHIPS:,} chips", *refusals]
                 )
             )
-        job = replace(job, chips=found[0].plan.job.chips)
+        pins = dict(found[0].changes)
+        job = replace(job, chips=pins.pop("chips")).pinned(**pins)
     result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)
     result = replace(result, advice=tuple(found)) if found else (yield from advised(result, days))
     return replace(result, notes=(*request.notes, *result.notes))

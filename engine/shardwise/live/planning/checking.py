@@ -1,0 +1,83 @@
+"""The review of a run that the reader already has."""
+
+from functools import partial
+
+from shardwise.figures.plan_bars import draw_memory, draw_time
+from shardwise.live.planning.markup import Html, button, figure, joined, tag
+from shardwise.live.planning.question import Question
+from shardwise.live.planning.searches import once, your_plan
+from shardwise.live.planning.variables import MEASURED_VARIABLES, PIN_VARIABLES, in_labels, settings_of
+from shardwise.live.planning.verdict import explained, run_words, unsure
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.review import Review, reviewed
+from shardwise.planner.review.changes import Change
+from shardwise.planner.search.steps import Steps
+from shardwise.planner.wording import framework_words, memory_words, mesh_words, setting_words, speed_words
+
+_INVITATION = "Drop your run’s files on this page, or type in its layout above."
+_PROMISE = "You will see where its time and memory go, and which settings to change in your own framework."
+
+
+def _review(question: Question) -> Steps[Review | str]:
+    """The review, or why there is none."""
+    yours = yield from your_plan(question)
+    if yours is None or question.seen is None:
+        return _INVITATION
+    if not (yours.best or yours.closest):
+        return in_labels(yours.answer)
+    return (yield from once(reviewed, yours.job, question.seen))
+
+
+def answer(question: Question) -> Steps[Html]:
+    found = yield from _review(question)
+    if isinstance(found, str):
+        return joined(tag("p.headline", found), tag("p", _PROMISE) if question.run is None else None)
+    result, layout = found.estimate, found.estimate.layout
+    runs = joined(
+        "Your run is ",
+        tag("strong", mesh_words(layout)),
+        f" in {framework_words(layout)}, with {setting_words(layout)}. ",
+        " ".join(found.beside) if found.measured.step_time_s else f"It is estimated at {speed_words(result)}.",
+    )
+    return joined(
+        unsure(result.job),
+        tag("p.headline", found.answer, data_step_time=result.step_time_s),
+        tag("p", runs),
+        None if found.measured.step_time_s or not found.beside else tag("p", " ".join(found.beside)),
+        tag("p.aside", run_words(question.budget.spent_on(result))) if result.fits else None,
+        tag("p.aside", memory_words(result)),
+        *(tag("p.aside", in_labels(warning)) for warning in result.warnings if layout.framework != (result.job.framework or layout.framework)),
+    )
+
+
+def _taken(result: Estimate, after: Estimate) -> dict[str, str]:
+    """The variables for the changed run. What was measured is of the run as it was."""
+    stated = {key: value for key, value in after.layout._asdict().items() if key in PIN_VARIABLES or value != getattr(result.layout, key)}
+    return settings_of(stated) | dict.fromkeys(["pin_dp", *MEASURED_VARIABLES.values()], "")
+
+
+def _change(number: int, change: Change, result: Estimate) -> Html:
+    label = "Apply it here" if number == 1 else "Apply both here" if number == 2 else f"Apply all {number} here"
+    lines = [*(tag("del", line) for line in change.remove), *(tag("ins", line) for line in change.add)]
+    return tag(
+        "li",
+        tag("p", in_labels(change.sentence), " ", button(label, _taken(result, change.plan), f"change {number}")),
+        tag("pre", *lines) if lines else None,
+    )
+
+
+def review(question: Question) -> Steps[Html]:
+    found = (yield from _review(question)) if question.run else None
+    if not isinstance(found, Review):
+        return Html()
+    result, measured = found.estimate, found.measured
+    results = {"Estimated:": result} | ({"After the changes:": found.changes[-1].plan} if found.changes else {})
+    changes = tag("ol.changes", *(_change(n, change, result) for n, change in enumerate(found.changes, 1)))
+    return joined(
+        joined(tag("h2.minor", "What to change"), changes) if found.changes else None,
+        *(tag("p.aside", in_labels(note)) for note in found.notes),
+        tag("h2.minor", "What holds it back"),
+        tag("ul", *(tag("li", explained(cause)) for cause in found.causes)),
+        figure("Your step", partial(draw_time, results=results, measured=measured.step_time_s)),
+        figure("Your fullest chip", partial(draw_memory, results=results, measured=measured.peak_memory_bytes)),
+    )

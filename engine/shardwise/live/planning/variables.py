@@ -1,0 +1,47 @@
+"""The planner's variables, by the keys of a job that they stand for. content/planner.md declares them."""
+
+import re
+
+from shardwise.estimator.job import ASSUMED_KEYS
+from shardwise.parallel.layout import KEYS, spelt
+from shardwise.planner.search.space import SEARCHED
+
+PIN_VARIABLES = {key: f"pin_{key}" for key in SEARCHED}
+# The layout's keys that no search chooses. Each has a variable of its own name, as the job's assumptions do.
+STATED_KEYS = tuple(key for key in KEYS if key not in SEARCHED)
+MEASURED_VARIABLES = {"step_time_s": "measured_step", "peak_memory_bytes": "measured_memory", "out_of_memory": "outcome"}
+JOB_VARIABLES = (*PIN_VARIABLES.values(), *STATED_KEYS, *ASSUMED_KEYS, *MEASURED_VARIABLES.values(), "mode")
+# Each chip of the comparison, with its price.
+OFFER_VARIABLES = (("hardware", "price_per_chip_hour"), *((f"hardware_{n}", f"price_{n}") for n in (2, 3, 4)))
+# An author's copy of planner.md may lack any other variable, which then has its default.
+NEEDED_VARIABLES = (
+    "chips", "days", "pick", "pins", "export",
+    "precision", "grad_dtype", "sequence_parallel", "flash_attention", "overlap",
+)  # fmt: skip
+
+_LABELS = {
+    **{axis: axis.upper() for axis in ("tp", "cp", "dp", "pp", "ep")},
+    "expert_tp": "expert TP",
+    "virtual_stages": "chunks",
+    "recompute_layers": "layers redone",
+    "recompute_modules": "modules redone",
+    "offload_layers": "layers offloaded",
+    "chunked_loss": "chunked loss",
+    "expert_overlap": "EP overlap",
+    "stage_layers": "stages",
+    "1f1b": "1F1B",
+}
+_KEY = re.compile(rf"(?<![\w.=-])(?:{'|'.join(_LABELS)}|zero(?= \d))(?![\w=-])")
+
+
+def in_labels(sentence: str) -> str:
+    """With the labels of the page's controls in place of a job file's keys."""
+    return _KEY.sub(lambda key: _LABELS.get(key[0], "ZeRO stage"), sentence)
+
+
+def settings_of(choices: dict[str, object]) -> dict[str, str]:
+    """Keys of a job or its layout, as variables with their text."""
+    return {
+        PIN_VARIABLES.get(key, key): ("on" if value else "off") if isinstance(value, bool) else spelt(value)
+        for key, value in choices.items()
+    }
