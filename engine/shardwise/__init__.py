@@ -8,19 +8,23 @@ from shardwise.errors import InputError
 if TYPE_CHECKING:
     from shardwise.catalog.count import count_model
     from shardwise.live.bounds import bounds
+    from shardwise.planner.comparison import compare
     from shardwise.planner.estimate import estimate
     from shardwise.planner.export import export
+    from shardwise.planner.review import review
     from shardwise.planner.search.plan import plan
 
-__all__ = ["InputError", "bounds", "count_model", "estimate", "export", "plan"]
+__all__ = ["InputError", "bounds", "compare", "count_model", "estimate", "export", "plan", "review"]
 
 # Loaded on first use: every page's start imports this package, and most need no planner.
 _HOMES = {
     "bounds": "live.bounds",
+    "compare": "planner.comparison",
     "count_model": "catalog.count",
     "estimate": "planner.estimate",
     "export": "planner.export",
     "plan": "planner.search.plan",
+    "review": "planner.review",
 }
 
 

@@ -5,11 +5,12 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from shardwise.errors import InputError
+from shardwise.errors import InputError, quoted
 from shardwise_site import commands
 
 BAD_INPUT = 2
@@ -34,6 +35,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _drop_output() -> None:
+    """Keeps Python from trying to write it again as it exits."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # A narrow console encoding should cost a glyph, not the answer.
     for stream in (sys.stdout, sys.stderr):
@@ -49,6 +56,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # The reader (`head`, say) has left; keep Python from complaining as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()  # the reader (`head`, say) has left
+    except OSError as error:
+        place = quoted(error.filename, 200) if error.filename else "the output"
+        print(f"shardwise: cannot use {place}: {error.strerror or error}", file=sys.stderr)
+        if not error.filename:
+            _drop_output()
+        return BAD_INPUT
     return 0

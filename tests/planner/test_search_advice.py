@@ -162,8 +162,17 @@ def test_a_bad_request_names_its_cause(change, cause):
         plan(job() | change)
 
 
-def test_the_library_is_six_names_and_loads_them_on_first_use():
-    assert shardwise.__all__ == ["InputError", "bounds", "count_model", "estimate", "export", "plan"]
+def test_the_library_is_a_few_names_and_loads_them_on_first_use():
+    assert shardwise.__all__ == [
+        "InputError",
+        "bounds",
+        "compare",
+        "count_model",
+        "estimate",
+        "export",
+        "plan",
+        "review",
+    ]
     counted = count_model(TINY)
     assert counted["total_params"] == 8 * (4 * 1024**2 + 3 * 1024 * 4096 + 2 * 1024) + 2 * 1000 * 1024 + 1024
     assert plan(job(counted["shape"], chips=8)).best.layout.chips == 8

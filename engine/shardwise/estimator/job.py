@@ -28,7 +28,8 @@ MAX_BATCH = 2**27
 MAX_IMBALANCE = 16
 MAX_MTP_LAYERS = 8
 _REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
-ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers")
+_GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
+ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", *_GOODPUT_KEYS)
 JOB_KEYS = (*_REQUIRED, "framework", *ASSUMED_KEYS, "layout", "tokens", "price_per_chip_hour")
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 
@@ -48,6 +49,10 @@ class Job:
     layout: Mapping[str, Any] = field(default_factory=dict, hash=False)
     tokens: float | None = None  # the whole run's budget
     price_per_chip_hour: float | None = None
+    # For goodput. Each is a published figure where it is None.
+    failures_per_chip_day: float | None = None
+    checkpoint_s: float | None = None  # for which a checkpoint holds the training up
+    restart_s: float | None = None  # from a failure to the first step after it
 
     @property
     def batch_tokens(self) -> int:
@@ -118,6 +123,10 @@ def _amount(given: Mapping[str, Any], key: str, least: float, most: float, unit:
     return amount
 
 
+def read_price(given: Mapping[str, Any]) -> float | None:
+    return _amount(given, "price_per_chip_hour", 0, 1e9)
+
+
 def _month(value: object) -> str:
     """A TOML file may hold a whole date, whose day is passed over."""
     found = re.fullmatch(r"(20[0-9]{2}-(?:0[1-9]|1[0-2]))(?:-[0-3][0-9])?", str(value).strip())
@@ -133,6 +142,9 @@ def read_assumptions(given: Mapping[str, Any]) -> dict[str, Any]:
         "software_date": lambda key: _month(given[key]),
         "routing_imbalance": lambda key: _amount(given, key, 1, MAX_IMBALANCE),
         "mtp_layers": lambda key: bounded(given[key], key, 0, MAX_MTP_LAYERS),
+        "failures_per_chip_day": lambda key: _amount(given, key, 1e-9, 1),
+        "checkpoint_s": lambda key: _amount(given, key, 0.001, 1e6, "seconds"),
+        "restart_s": lambda key: _amount(given, key, 0, 1e6, "seconds"),
     }
     return {key: read(key) for key, read in readers.items() if key in given}
 
@@ -168,5 +180,5 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
         **read_assumptions(given),
         layout=layout,
         tokens=_amount(given, "tokens", 1, 1e21, "tokens"),
-        price_per_chip_hour=_amount(given, "price_per_chip_hour", 0, 1e9),
+        price_per_chip_hour=read_price(given),
     )

@@ -29,7 +29,7 @@ def _out_of_memory(peak: Peak, room: Capacity) -> str:
     )
 
 
-def _cause(work: Workload, layout: Layout, kind: str, share: str) -> str:
+def loss_words(work: Workload, layout: Layout, kind: str, share: str) -> str:
     def where(members: int, stride: int) -> str:
         crosses = work.mesh.group(members, stride).domains > 1
         return ", and it crosses the slower scale-out network" if crosses else ""
@@ -57,20 +57,25 @@ def _cause(work: Workload, layout: Layout, kind: str, share: str) -> str:
     }[kind]
 
 
-def bottleneck(work: Workload, layout: Layout, time: StepTime, peak: Peak, room: Capacity) -> Bottleneck:
-    if not room.holds(peak.memory.total, peak.host_bytes):
-        return Bottleneck("memory", _out_of_memory(peak, room))
-    losses = {
+def losses(work: Workload, layout: Layout, time: StepTime) -> dict[str, float]:
+    """The seconds of a step that each cause takes. Uneven stages are a part of the other times."""
+    lost = {
         kind: seconds for kind, seconds in time._asdict().items() if kind not in ("compute", "stragglers")
     }
     if layout.pp > 1:
         passage = stage_times(work, layout, framework_named(layout.framework).layers(work.job, layout))
-        losses["imbalance"] = work.job.microbatches(layout) * (passage.slowest_s - passage.others_s)
-    kind = max(losses, key=lambda name: losses[name])
-    share = losses[kind] / time.total
+        lost["imbalance"] = work.job.microbatches(layout) * (passage.slowest_s - passage.others_s)
+    return lost
+
+
+def bottleneck(work: Workload, layout: Layout, time: StepTime, peak: Peak, room: Capacity) -> Bottleneck:
+    if not room.holds(peak.memory.total, peak.host_bytes):
+        return Bottleneck("memory", _out_of_memory(peak, room))
+    kind, lost_s = max(losses(work, layout, time).items(), key=lambda item: item[1])
+    share = lost_s / time.total
     if share < _NOTABLE:
         busy = percent(time.compute / time.total)
         return Bottleneck(
             "compute", f"The run is compute-bound: the forward and backward passes take {busy} of the step."
         )
-    return Bottleneck(kind, _cause(work, layout, kind, f"{percent(share)} of the step"))
+    return Bottleneck(kind, loss_words(work, layout, kind, f"{percent(share)} of the step"))

@@ -14,6 +14,7 @@ from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.cautions import cautions
 from shardwise.planner.defaults import complete_layout
+from shardwise.planner.goodput import Goodput, goodput
 from shardwise.planner.trust import ErrorRange, error_range, unmeasured_traits
 
 
@@ -94,6 +95,11 @@ class Estimate:
         return None if price is None or days is None else price * self.job.chips * 24 * days
 
     @property
+    def goodput(self) -> Goodput:
+        """`days` and `cost` are of an uninterrupted run. This allows for failures and checkpoints."""
+        return goodput(self.job, self.days, self.cost)
+
+    @property
     def has_range(self) -> bool:
         """The error on measured runs says nothing of an estimate for what may be the wrong model."""
         return not self.job.model.not_understood
@@ -121,6 +127,7 @@ class Estimate:
         return {
             "not_understood": list(self.job.model.not_understood),
             **{name: getattr(self, name) for name in figures},
+            "goodput": self.goodput._asdict(),
             "time_s": self.time._asdict(),
             "memory_bytes": self.memory._asdict(),
             "bottleneck": self.bottleneck._asdict(),

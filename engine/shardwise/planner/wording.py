@@ -1,6 +1,6 @@
 """Layouts in words, the same on the page and on the command line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from shardwise.estimator.job import Job
 from shardwise.frameworks import framework_named
@@ -8,6 +8,7 @@ from shardwise.notation import count, number, percent, seconds, size
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.goodput import rate_source
 
 _NBSP = "\N{NO-BREAK SPACE}"
 
@@ -114,7 +115,7 @@ def outcome_words(result: Estimate) -> str:
     return (
         f"{seconds(result.step_time_s)} a step, {percent(result.mfu)} MFU, and "
         f"{size(result.peak_memory_bytes)} a chip, which {fit_words(result)}"
-    )
+    ) + (f"; the run costs {cost}" if (cost := cost_words(result)) else "")
 
 
 def chips_words(chips: int) -> str:
@@ -137,7 +138,42 @@ def speed_words(result: Estimate) -> str:
     speed = f"{seconds(result.step_time_s)} a step at {percent(result.mfu)}{_NBSP}MFU"
     if result.days is None or result.job.tokens is None:
         return speed
-    return f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens"
+    return (
+        f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens{costing_words(result)}"
+    )
+
+
+def cost_words(result: Estimate) -> str:
+    """7.96M at 2 a chip-hour. It is in the price's own currency, and empty without a price and a budget."""
+    price = result.job.price_per_chip_hour
+    return (
+        "" if price is None or result.cost is None else f"{count(result.cost)} at {number(price)} a chip-hour"
+    )
+
+
+def costing_words(result: Estimate) -> str:
+    """A clause to end a sentence with, or nothing."""
+    return f", which costs {cost}" if (cost := cost_words(result)) else ""
+
+
+def goodput_words(result: Estimate) -> str:
+    """What failures and checkpoints take, in whole sentences."""
+    good = result.goodput
+    said = f"At {rate_source(result.job)}, the job fails every {seconds(good.failure_interval_s)}."
+    if good.share < 0.01:
+        return f"{said} With {seconds(good.restart_s)} to restart, it would make almost no progress."
+    said += (
+        f" With {seconds(good.checkpoint_s)} to checkpoint and {seconds(good.restart_s)} to restart, "
+        f"it is best to checkpoint every {seconds(good.checkpoint_interval_s)}, "
+        f"and {percent(good.share)} of the time is then spent training."
+    )
+    cost = "" if good.cost is None else f" and costs {count(good.cost)}"
+    return said if good.days is None else f"{said} So the run takes {days_words(good.days)}{cost}."
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """a, b and c"""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def slower_words(step_s: float, best_s: float) -> str:

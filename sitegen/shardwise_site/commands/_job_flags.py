@@ -1,7 +1,7 @@
 """A job from the command line: a file, flags, or flags on top of a file."""
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,10 @@ from shardwise.errors import InputError, quoted
 from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
+from shardwise.planner.search.batch import batch_note
+from shardwise.planner.search.request import with_whole_batch
 
+ONE_JOB_KEYS = (*JOB_KEYS, "batch_tokens")
 MODEL_HELP = f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}"
 HARDWARE_HELP = f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}"
 _JOB_HELP = {
@@ -23,6 +26,7 @@ _JOB_HELP = {
     "chips": ("N", "how many chips"),
     "seq_len": ("N", "tokens in a sequence; 8k is 8,192"),
     "global_batch": ("N", "sequences in a step"),
+    "batch_tokens": ("N", "the batch in tokens, such as 4M, in place of --global-batch"),
     "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
     "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
     "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
@@ -30,9 +34,11 @@ _JOB_HELP = {
     "mtp_layers": ("N", "multi-token prediction layers that are trained with the model"),
     "tokens": ("N", "the run's token budget, such as 15T"),
     "price_per_chip_hour": ("PRICE", "in any currency"),
+    "failures_per_chip_day": ("RATE", "for goodput; by default, a published rate"),
+    "checkpoint_s": ("SECONDS", "for goodput: how long a checkpoint holds the training up"),
+    "restart_s": ("SECONDS", "for goodput: the time from a failure to the next step"),
 }
 _PLAN_HELP = {
-    "batch_tokens": ("N", "the batch in tokens, such as 4M, in place of --global-batch"),
     "days": ("N", "a deadline for --tokens; without --chips, it decides them"),
 }
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
@@ -44,6 +50,10 @@ def _flag(key: str) -> str:
 
 def add_job_arguments(parser: argparse.ArgumentParser, *, planning: bool = False) -> None:
     parser.add_argument("job", nargs="?", metavar="JOB", help="a JSON or TOML job file; flags override it")
+    add_job_flags(parser, planning=planning)
+
+
+def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) -> None:
     job = parser.add_argument_group("job")
     for key, (metavar, meaning) in (_JOB_HELP | _PLAN_HELP if planning else _JOB_HELP).items():
         job.add_argument(_flag(key), metavar=metavar, help=meaning)
@@ -79,7 +89,7 @@ def _with_figures(hardware: object, settings: list[str]) -> dict[str, Any]:
 
 def exported_framework(args: argparse.Namespace) -> str | None:
     """`--export` with a framework's name implies that framework."""
-    exported = (args.export or "").strip().lower()
+    exported = (getattr(args, "export", None) or "").strip().lower()
     if exported not in REAL_FRAMEWORKS:
         return None
     if args.framework is not None and args.framework.strip().lower() != exported:
@@ -89,10 +99,20 @@ def exported_framework(args: argparse.Namespace) -> str | None:
     return exported
 
 
-def job_mapping(args: argparse.Namespace, known: Collection[str] = JOB_KEYS) -> dict[str, Any]:
+def job_mapping(args: argparse.Namespace, known: Collection[str]) -> dict[str, Any]:
     """The file's keys with the flags laid over them, for a command that fills in more before loading."""
-    flags = {key: value for key, value in vars(args).items() if value is not None}
-    job = job_keys(read_document(args.job), known) if args.job is not None else {}
+    if args.job is None:
+        return with_flags({}, args)
+    return with_flags(job_keys(read_document(args.job), known), args, Path(args.job).parent)
+
+
+def with_flags(
+    keys: Mapping[str, Any], args: argparse.Namespace, folder: Path | None = None
+) -> dict[str, Any]:
+    """A model's path among the keys starts from `folder`, and one in a flag from the working folder."""
+    job, flags = dict(keys), {key: value for key, value in vars(args).items() if value is not None}
+    if flags.get("global_batch", "")[-1:].lower() in ("k", "m", "b"):
+        raise InputError("--global-batch is a whole number of sequences; for tokens, use --batch-tokens")
     if flags.keys() & _BATCH_KEYS:
         job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
     job |= {key: flags[key] for key in _JOB_HELP | _PLAN_HELP if key in flags}
@@ -103,10 +123,13 @@ def job_mapping(args: argparse.Namespace, known: Collection[str] = JOB_KEYS) -> 
     if args.set and "hardware" in job:
         job["hardware"] = _with_figures(job["hardware"], args.set)
     if "model" in job:
-        # A path in a file starts from that file, and one in a flag from the working folder.
-        job["model"] = load_model(job["model"], None if "model" in flags else Path(args.job).parent)
+        job["model"] = load_model(job["model"], None if "model" in flags else folder)
     return job
 
 
-def job_from_arguments(args: argparse.Namespace) -> Job:
-    return load_job(job_mapping(args))
+def one_job(keys: Mapping[str, Any]) -> tuple[Job, list[str]]:
+    """For a command that does not search, with a note if its batch was rounded."""
+    whole, tokens = with_whole_batch(keys)
+    job = load_job(whole)
+    note = batch_note(tokens, job.global_batch, job.seq_len) if tokens else None
+    return job, [note] if note else []

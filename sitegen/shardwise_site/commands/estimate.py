@@ -2,19 +2,17 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
 from shardwise.catalog.approximations import doubt
-from shardwise.notation import count, number, percent, seconds, size, with_prefix
 from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.export import FORMATS, export
-from shardwise.planner.wording import job_words, likely_words, memory_words, peak_words
-from shardwise_site.commands._job_flags import add_job_arguments, job_from_arguments
+from shardwise.planner.wording import job_words
+from shardwise_site.commands._job_flags import ONE_JOB_KEYS, add_job_arguments, job_mapping, one_job
+from shardwise_site.commands._text import figures, print_file, print_remarks
 
 HELP = "Estimate the step time and memory of one job and layout."
-
-_TIME_LABELS = {axis: f"{axis} traffic, exposed" for axis in ("tp", "cp", "ep", "pp", "dp")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,15 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print JSON alone")
     output.add_argument("--export", metavar="FORMAT", help=f"print a file alone: {', '.join(FORMATS)}")
-
-
-def _split(
-    parts: Mapping[str, float], labels: Mapping[str, str], unit: Callable[[float], str]
-) -> Iterator[str]:
-    total = sum(parts.values())
-    for name, value in parts.items():
-        if value:
-            yield f"  {labels.get(name, name):<21}{unit(value):>10}{value / total:>8.1%}"
 
 
 def _choices(result: Estimate, defaulted: bool) -> str:
@@ -43,40 +32,29 @@ def _choices(result: Estimate, defaulted: bool) -> str:
     )
 
 
-def _report(result: Estimate) -> Iterator[str]:
+def _report(result: Estimate, notes: list[str]) -> Iterator[str]:
     job = result.job
     if unsure := doubt(job.model):
         yield f"Warning: {unsure}\n"
     yield job_words(job)
+    yield from notes
     for label, defaulted in (("Layout", False), ("Defaults", True)):
         if choices := _choices(result, defaulted):
             yield f"{label:<11}{choices}"
     yield f"\n{result.bottleneck.sentence}\n"
 
-    yield f"Step time  {seconds(result.step_time_s)}{likely_words(result, result.step_time_range_s, seconds)}"
-    yield from _split(result.time._asdict(), _TIME_LABELS, seconds)
-    likely = likely_words(result, result.peak_memory_range_bytes, size)
-    yield (
-        f"Memory     {size(result.peak_memory_bytes)} of {size(job.hardware.HBM)}"
-        f"{likely}: {'fits' if result.fits else 'does not fit'}"
-    )
-    yield from _split(result.memory._asdict(), {}, size)
-    yield f"  {memory_words(result)}"
-    if result.host_memory_bytes:
-        yield f"Host       {size(result.host_memory_bytes)} a chip, of {size(result.capacity.host)} to spare"
-    rate = with_prefix(result.flops_per_s_per_chip, "FLOP/s")
-    yield f"MFU        {percent(result.mfu)} of the {peak_words(result)} ({rate} a chip)"
-    yield f"Tokens/s   {count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)"
-    if job.tokens is not None and result.days is not None:
-        yield f"Days       {number(result.days)} for {count(job.tokens)} tokens"
-    if job.price_per_chip_hour is not None and result.cost is not None:
-        yield f"Cost       {count(result.cost)} at {number(job.price_per_chip_hour)} a chip-hour"
+    yield from figures(result)
     yield from (f"Warning: {warning}" for warning in result.warnings if warning != unsure)
 
 
 def run(args: argparse.Namespace) -> None:
-    result = estimate(job_from_arguments(args))
+    job, notes = one_job(job_mapping(args, ONE_JOB_KEYS))
+    result = estimate(job)
     if args.export is not None:
-        print(export(args.export, [result]), end="")
+        print_file(export(args.export, [result]))
+    elif args.json:
+        print(json.dumps(result.to_dict(), indent=2))
     else:
-        print(json.dumps(result.to_dict(), indent=2) if args.json else "\n".join(_report(result)))
+        print("\n".join(_report(result, notes)))
+        return
+    print_remarks(notes)

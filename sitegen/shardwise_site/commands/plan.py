@@ -2,21 +2,26 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Iterator
-from time import monotonic
 
 from shardwise.catalog.approximations import doubt
 from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
-from shardwise.notation import percent, seconds, size
+from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export import FORMATS, export
 from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
 from shardwise.planner.search.request import PLAN_KEYS, read_request
-from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.wording import framework_words, job_words, memory_words, mesh_words, setting_words
+from shardwise.planner.wording import (
+    framework_words,
+    goodput_words,
+    job_words,
+    memory_words,
+    mesh_words,
+    setting_words,
+)
 from shardwise_site.commands._job_flags import add_job_arguments, exported_framework, job_mapping
+from shardwise_site.commands._text import columns, print_file, print_lines, print_remarks, with_progress
 
 HELP = "Search every layout of a job, and list the best."
 
@@ -32,25 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pick", metavar="N|simplest|safer", help="the listed layout to export (default: 1)")
 
 
-def _with_progress(steps: Steps[Plan]) -> Steps[Plan]:
-    """Counts the seconds of a long search on a terminal."""
-    start, shown = monotonic(), 0
-    try:
-        while True:
-            yield next(steps)
-            if (elapsed := int(monotonic() - start)) > shown and sys.stderr.isatty():
-                shown = elapsed
-                print(f"\rSearching, {elapsed} s", end="", file=sys.stderr, flush=True)
-    except StopIteration as end:
-        result: Plan = end.value
-        return result
-    finally:
-        if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
 def _table(rows: list[tuple[str, Estimate]]) -> Iterator[str]:
-    cells = [("", "framework", "layout", "step", "MFU", "memory", "settings")]
+    priced = all(result.cost is not None for _, result in rows)
+    cells = [("", "framework", "layout", "step", "MFU", "memory", *["cost"] * priced, "settings")]
     for rank, result in rows:
         figures = seconds(result.step_time_s), percent(result.mfu), size(result.peak_memory_bytes)
         cells.append(
@@ -59,12 +48,11 @@ def _table(rows: list[tuple[str, Estimate]]) -> Iterator[str]:
                 framework_words(result.layout),
                 mesh_words(result.layout),
                 *figures,
+                *[count(result.cost or 0)] * priced,
                 setting_words(result.layout),
             )
         )
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    return columns(cells)
 
 
 def _report(result: Plan) -> Iterator[str]:
@@ -78,6 +66,8 @@ def _report(result: Plan) -> Iterator[str]:
         likely = f" A real step is likely to take {seconds(low)} to {seconds(high)}."
         yield best.bottleneck.sentence + likely * best.has_range
         yield memory_words(best)
+        if best.days is not None:
+            yield goodput_words(best)
         yield from result.alternatives()
     yield from (item.sentence for item in result.advice)
     rows = [
@@ -109,16 +99,13 @@ def _exported(result: Plan, format_key: str, pick: str | None) -> str:
 def run(args: argparse.Namespace) -> None:
     if args.pick is not None and not args.export:
         raise InputError("--pick needs --export")
-    if (args.global_batch or "")[-1:].lower() in ("k", "m", "b"):
-        raise InputError("--global-batch is a whole number of sequences; for tokens, use --batch-tokens")
     request = read_request(job_mapping(args, PLAN_KEYS))
     top = bounded(args.top, "--top", 1, MAX_TOP)
-    result = finish(_with_progress(planned(request, top, exported_framework(args))))
+    result = with_progress(planned(request, top, exported_framework(args)))
     if args.export:
-        sys.stdout.write(_exported(result, args.export, args.pick))
-        for remark in (*result.notes, *(item.sentence for item in result.advice)):
-            print(f"shardwise: {remark}".replace("\xa0", " "), file=sys.stderr)
+        print_file(_exported(result, args.export, args.pick))
+        print_remarks([*result.notes, *(item.sentence for item in result.advice)])
     elif args.json:
         print(json.dumps(result.to_dict(), indent=2))
     else:
-        print("\n".join(_report(result)).replace("\xa0", " "))
+        print_lines(_report(result))

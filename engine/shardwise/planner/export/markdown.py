@@ -9,7 +9,7 @@ from shardwise.notation import count, number, percent, seconds, size
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export.job_file import job_toml
-from shardwise.planner.wording import likely_words, memory_words, peak_words
+from shardwise.planner.wording import cost_words, goodput_words, likely_words, memory_words, peak_words
 
 # CommonMark's inline marks, and GitHub's: tables, struck text, maths, emoji, mentions and bare links.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -47,8 +47,10 @@ def _summary(result: Estimate) -> list[str]:
     }
     if job.tokens is not None and result.days is not None:
         facts["Days"] = f"{number(result.days)} for {count(job.tokens)} tokens, uninterrupted"
-    if job.price_per_chip_hour is not None and result.cost is not None:
-        facts["Cost"] = f"{count(result.cost)} at {number(job.price_per_chip_hour)} a chip-hour"
+    if cost := cost_words(result):
+        facts["Cost"] = cost
+    if result.days is not None:
+        facts["Goodput"] = goodput_words(result)
     return [f"- **{label}:** {fact}" for label, fact in facts.items()]
 
 
@@ -68,11 +70,13 @@ def _comparison(estimates: Sequence[Estimate]) -> list[str]:
         for key in Layout._fields
         if key in _ALWAYS_LISTED or len({_choice(result.layout, key) for result in estimates}) > 1
     ]
+    priced = all(result.cost is not None for result in estimates)
     head = (
         "rank",
         "chips",
         *(f"`{key}`" for key in keys),
         "step time",
+        *["cost"] * priced,
         "MFU",
         "memory",
         "fits",
@@ -84,6 +88,7 @@ def _comparison(estimates: Sequence[Estimate]) -> list[str]:
             f"{result.job.chips:,}",
             *(_choice(result.layout, key) for key in keys),
             seconds(result.step_time_s),
+            *[count(result.cost or 0)] * priced,
             percent(result.mfu),
             size(result.peak_memory_bytes),
             "yes" if result.fits else "no",

@@ -14,6 +14,7 @@ _FIGURES = (
     "microbatches", "fits", "step_time_s", "mfu", "tokens_per_s", "tokens_per_s_per_chip",
     "peak_memory_bytes", "days", "cost", "memory_limit_bytes", "fits_is_sure",
 )  # fmt: skip
+_GOODPUT = ("share", "checkpoint_interval_s", "days", "cost")
 # Where a spreadsheet would start a formula. Some locales split cells at semicolons, even inside quotes.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')
 
@@ -43,6 +44,7 @@ def _row(rank: int, result: Estimate) -> dict[str, object]:
         **{f"memory_{part}_bytes": value for part, value in result.memory._asdict().items()},
         "bottleneck": result.bottleneck.kind,
         "warnings": " ".join(result.warnings),
+        **{f"goodput_{name}": getattr(result.goodput, name) for name in _GOODPUT},
     }
 
 

@@ -10,6 +10,7 @@ from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size
 from shardwise.parallel.layout import GENERIC, Layout, spelt
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.search.batch import workable_batch
 from shardwise.planner.search.chip_counts import (
     best_on,
     faster_on_fewer,
@@ -22,6 +23,7 @@ from shardwise.planner.search.space import SEARCHED, Space
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import (
     chips_words,
+    cost_words,
     days_words,
     framework_words,
     mesh_words,
@@ -34,7 +36,20 @@ class Advice(NamedTuple):
     kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype" or "deadline"
     sentence: str
     plan: Estimate
-    changes: dict[str, Any]  # to the job's chips or its layout's keys; None takes a pin away
+    changes: dict[
+        str, Any
+    ]  # to the job's chips, its global_batch or its layout's keys; None takes a pin away
+
+
+def with_batch(item: Advice, batch_tokens: float | None) -> Advice:
+    """A batch in tokens may round another way on other chips. The advice then names the one that it needs."""
+    job = item.plan.job
+    if batch_tokens is None or workable_batch(batch_tokens, job.seq_len, job.chips) == job.global_batch:
+        return item
+    return item._replace(
+        sentence=f"{item.sentence} Keep the batch at {job.global_batch:,} sequences (global_batch).",
+        changes={**item.changes, "global_batch": job.global_batch},
+    )
 
 
 def _outcome(result: Estimate) -> str:
@@ -129,11 +144,12 @@ def deadline(job: Job, days: float) -> Steps[list[Advice]]:
         return []
     goal, chips = f"{count(job.tokens)} tokens in {days_words(days)}", chips_words(result.job.chips)
     finish = f"{days_words(result.days)} at {percent(result.mfu)} MFU"
+    finish += f" and costs {cost}" if (cost := cost_words(result)) else ""
     if result.days <= days:
         sentence = f"With this batch, training on {goal} calls for {chips}: the run takes {finish}."
     else:
         sentence = f"With this batch, no number of chips trains on {goal}. "
-        sentence += f"Gains fade beyond {chips}, which take {finish}."
+        sentence += f"Gains fade beyond {chips}, where the run takes {finish}."
     if result.days > days or result.microbatches * result.layout.microbatch == 1:
         sentence += " A larger batch would use them better."
     return [Advice("deadline", sentence, result, {"chips": result.job.chips})]

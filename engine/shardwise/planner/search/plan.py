@@ -191,7 +191,8 @@ def planned(request: Request, top: int = TOP, export: str | None = None) -> Step
         job = replace(job, chips=found[0].plan.job.chips)
     result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)
     result = replace(result, advice=tuple(found)) if found else (yield from advised(result, days))
-    return replace(result, notes=(*request.notes, *result.notes))
+    followable = tuple(advice.with_batch(item, request.batch_tokens) for item in result.advice)
+    return replace(result, advice=followable, notes=(*request.notes, *result.notes))
 
 
 def plan(job: JobSpec, top: int = TOP) -> Plan:

@@ -1,0 +1,38 @@
+"""What was seen of a real run."""
+
+from typing import Any, NamedTuple
+
+from shardwise.catalog.documents import described, flag
+from shardwise.catalog.numbers import real_number
+from shardwise.catalog.tables import known_keys
+from shardwise.errors import InputError
+
+
+class Measured(NamedTuple):
+    step_time_s: float | None = None
+    peak_memory_bytes: float | None = None
+    out_of_memory: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value}
+
+
+def positive(value: object, key: str, unit: str, most: float) -> float:
+    amount = real_number(value, key, unit)
+    if not 0 < amount <= most:
+        raise InputError(f"{key} must be over 0 and at most {most:g}, not {described(value)}")
+    return amount
+
+
+def read_measured(table: object) -> Measured:
+    """An import lists nccl-tests' rates here too. They are not of the run, so they stay out."""
+    given = known_keys(table, "measured", (*Measured._fields, "nccl"))
+
+    def amount(key: str, unit: str, most: float) -> float | None:
+        return positive(given[key], f"measured.{key}", unit, most) if key in given else None
+
+    return Measured(
+        step_time_s=amount("step_time_s", "seconds", 1e9),
+        peak_memory_bytes=amount("peak_memory_bytes", "bytes", 1e18),
+        out_of_memory=flag(given.get("out_of_memory", False), "measured.out_of_memory"),
+    )

@@ -1,0 +1,155 @@
+"""One job on several kinds of chip, side by side. See docs/cost.md."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from shardwise.catalog.documents import described
+from shardwise.catalog.hardware import Hardware
+from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.catalog.tables import bounded, known_keys
+from shardwise.errors import InputError
+from shardwise.estimator.job import JobSpec, read_price
+from shardwise.estimator.validity import precision_problem
+from shardwise.notation import count, seconds
+from shardwise.parallel.layout import GENERIC
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
+from shardwise.planner.search.plan import advised, ranked
+from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
+from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.wording import chips_words, days_words
+
+MAX_OFFERS = 32
+_PLACEHOLDER = "b200"  # a job that names no hardware is read with one that has every precision
+
+
+class Offer(NamedTuple):
+    hardware: Hardware
+    price_per_chip_hour: float | None = None
+    chips: int | None = None  # by default the job's, or as many as its deadline calls for
+
+
+class Row(NamedTuple):
+    offer: Offer
+    plan: Estimate | None  # the best layout
+    note: str = ""  # why it has no plan, or one that is not quite as asked
+    late: bool = False  # it misses the deadline
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "hardware": self.offer.hardware.name,
+            "price_per_chip_hour": self.offer.price_per_chip_hour,
+            "chips": self.plan and self.plan.job.chips,
+            "plan": self.plan and self.plan.to_dict(),
+            "note": self.note,
+            "late": self.late,
+        }
+
+
+def _cluster_words(result: Estimate) -> str:
+    return f"{result.job.chips:,} × {result.job.hardware.name}"
+
+
+def _outcome_words(result: Estimate) -> str:
+    time = f"{seconds(result.step_time_s)} a step" if result.days is None else days_words(result.days)
+    return time if result.cost is None else f"{time} and a cost of {count(result.cost)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    rows: tuple[Row, ...]  # in the order of the offers
+    notes: tuple[str, ...]
+
+    @property
+    def fastest(self) -> Estimate | None:
+        plans = [row.plan for row in self.rows if row.plan]
+        return min(plans, key=lambda plan: plan.step_time_s, default=None)
+
+    @property
+    def cheapest(self) -> Estimate | None:
+        """Of those that have a price and are in time."""
+        priced = [row.plan for row in self.rows if row.plan and row.plan.cost is not None and not row.late]
+        return min(priced, key=lambda plan: plan.cost or 0.0, default=None)
+
+    @property
+    def answer(self) -> str:
+        fastest, cheapest = self.fastest, self.cheapest
+        if fastest is None:
+            return "The job runs on none of these."
+        title = "fastest and the cheapest" if cheapest is fastest else "fastest"
+        said = f"The {title} is {_cluster_words(fastest)}, at {_outcome_words(fastest)}."
+        if cheapest and cheapest is not fastest:
+            in_time = " in time" * any(row.late for row in self.rows)
+            said += f" The cheapest{in_time} is {_cluster_words(cheapest)}, at {_outcome_words(cheapest)}."
+        return said
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `shardwise compare`; docs/cost.md explains each key."""
+        rows = [
+            row.to_dict()
+            | {mark: bool(row.plan) and row.plan is getattr(self, mark) for mark in ("fastest", "cheapest")}
+            for row in self.rows
+        ]
+        return {"answer": self.answer, "rows": rows, "notes": list(self.notes)}
+
+
+def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
+    job = replace(request.job, hardware=offer.hardware, price_per_chip_hour=offer.price_per_chip_hour)
+    if lacking := precision_problem(job, job.layout.get("precision", "bf16")):
+        return None, f"It does not run: {lacking}."
+    if request.finds_chips and request.days and not offer.chips:
+        found = yield from fewest_in_time(for_any_count(job), request.days)
+        return found, "" if found else "No number of these chips runs it."
+    job = replace(job, chips=offer.chips or job.chips)
+    result = yield from ranked(job, top=1, with_simplest=False)
+    if result.best:
+        return result.best, ""
+    advice = (yield from advised(result)).advice
+    other = next((item.plan for item in advice if item.kind in ("fewer_chips", "more_chips")), None)
+    return other, result.answer + (f" This row has {chips_words(other.job.chips)}." if other else "")
+
+
+def _row(request: Request, offer: Offer) -> Steps[Row]:
+    plan, note = yield from _best(request, offer)
+    late = bool(plan and plan.days and request.days and plan.days > request.days)
+    generic = bool(plan and plan.framework == GENERIC and not request.job.framework)
+    notes = note, "It misses the deadline." * late, "No real framework runs it, so it is generic." * generic
+    return Row(offer, plan, " ".join(filter(None, notes)), late)
+
+
+def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:
+    """Every row has the request's batch, so that all of them train the same run."""
+    rows = []
+    for offer in offers:
+        rows.append((yield from _row(request, offer)))
+    priced = any(row.offer.price_per_chip_hour is not None for row in rows)
+    unbudgeted = ["A cost needs a token budget (tokens) as well as a price."] * (
+        priced and not request.job.tokens
+    )
+    return Comparison(rows=tuple(rows), notes=(*request.notes, *unbudgeted))
+
+
+def read_offer(spec: object) -> Offer:
+    """A preset's name, or a mapping with `hardware` and perhaps `price_per_chip_hour` and `chips`."""
+    given = known_keys({"hardware": spec} if isinstance(spec, str) else spec, "offer", Offer._fields)
+    if "hardware" not in given:
+        raise InputError("an offer needs hardware")
+    chips = bounded(given["chips"], "chips", 1, MAX_PLAN_CHIPS) if "chips" in given else None
+    return Offer(load_hardware(given["hardware"]), read_price(given), chips)
+
+
+def read_comparison(job: JobSpec, offers: object) -> tuple[Request, list[Offer]]:
+    """A mapping may leave out its hardware, and its chips too if every offer has its own."""
+    if not isinstance(offers, list | tuple) or not 1 <= len(offers) <= MAX_OFFERS:
+        raise InputError(f"a comparison needs a list of 1 to {MAX_OFFERS} offers, not {described(offers)}")
+    read = [read_offer(offer) for offer in offers]
+    if isinstance(job, Mapping):
+        counted = all(offer.chips for offer in read)
+        job = {"hardware": _PLACEHOLDER, **({"chips": read[0].chips} if counted else {}), **job}
+    return read_request(job), read
+
+
+def compare(job: JobSpec, offers: list[Any]) -> Comparison:
+    """Plan a job on each offer, which is a preset's name or a mapping with the fields of `Offer`."""
+    return finish(compared(*read_comparison(job, offers)))

@@ -1,0 +1,117 @@
+"""The few changes that help a run most, each made on top of those before it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from shardwise.estimator.measurements import Measured
+from shardwise.estimator.workload import Workload
+from shardwise.notation import percent, seconds, size
+from shardwise.parallel.layout import Layout, plain_choices, spelt
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.review.flags import edit
+from shardwise.planner.review.moves import Neighbourhood, changed_keys
+from shardwise.planner.search.chip_counts import whole_estimate
+from shardwise.planner.search.steps import Steps
+from shardwise.planner.wording import listed
+
+_MOST_MOVES = 4
+_WORTH_A_MOVE = 0.98  # of the step before it
+_WORTH_A_NEW_LAYOUT = 0.95
+# A run that overflowed where the estimate saw room must shed this share, since the shortfall is unknown.
+_SHED = 0.15
+
+
+class Change(NamedTuple):
+    sentence: str
+    plan: Estimate  # with this change and those before it
+    keys: dict[str, Any]  # the layout's keys that change, with their new values
+    gain: float  # the share of the step that it saves; below 0 where memory is bought with time
+    remove: tuple[str, ...]  # lines of the framework's settings
+    add: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        lines = {"remove": list(self.remove), "add": list(self.add)}
+        return {**self._asdict(), **lines, "keys": plain_choices(self.keys), "plan": self.plan.to_dict()}
+
+
+def overflows(result: Estimate, measured: Measured) -> bool:
+    """What was seen counts for more than the estimate."""
+    return measured.out_of_memory or not (result.fits or measured.step_time_s)
+
+
+def _limits(result: Estimate, measured: Measured) -> tuple[float, float]:
+    """The most that a change may be estimated to take: with room for the estimate's error, and without."""
+    peak, most = result.peak_memory_bytes, result.memory_limit_bytes
+    most *= min(1.0, peak / (measured.peak_memory_bytes or peak))
+    safe = most * (1 - result.error.peak_memory)
+    if not overflows(result, measured):
+        # A run that fits is no worse off with a change that takes no more.
+        return max(safe, 1.0001 * peak), max(most, peak)
+    shed = (1 - _SHED) * peak if result.fits else most
+    return min(safe, shed), min(most, shed)
+
+
+def _value_words(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if key in ("recompute_layers", "offload_layers", "stage_layers") and not value:
+        return "even" if key == "stage_layers" else "all"
+    return spelt(value)
+
+
+def _keys_words(before: Layout, after: Layout) -> str:
+    """A key that only refined a choice is not named when that choice ends, and has no past when it begins."""
+    refines = {
+        "recompute_modules": lambda layout: layout.recompute == "selective",
+        "recompute_layers": lambda layout: layout.recompute == "full",
+        "offload_layers": lambda layout: "activations" in layout.offload,
+    }
+    phrases = []
+    for key, value in changed_keys(before, after).items():
+        applies = refines.get(key, lambda layout: True)
+        if applies(after):
+            past = f" from {_value_words(key, getattr(before, key))}" if applies(before) else ""
+            phrases.append(f"{key}{past} to {_value_words(key, value)}")
+    return listed(phrases)
+
+
+def _change(first: Estimate, before: Estimate, layout: Layout) -> Change:
+    after = whole_estimate(Workload(replace(first.job, layout=layout._asdict())), layout)
+    gain = 1 - after.step_time_s / before.step_time_s
+    more = after.peak_memory_bytes - before.peak_memory_bytes
+    time = f"{percent(round(abs(gain), 3))} {'less' if gain >= 0 else 'more'}"
+    memory = f"{size(abs(more))} {'more' if more > 0 else 'less'}" if abs(more) > 5e7 else "as before"
+    sentence = (
+        f"Change {_keys_words(before.layout, layout)}. A step then takes {seconds(after.step_time_s)} "
+        f"({time}), and tensors take {size(after.peak_memory_bytes)} a chip ({memory})."
+    )
+    keys = changed_keys(before.layout, layout)
+    return Change(sentence, after, keys, gain, *edit(first.job, before.layout, layout))
+
+
+def _cheapest_fit(result: Estimate, limits: tuple[float, float]) -> Steps[Layout | None]:
+    for limit in limits:
+        nearby = Neighbourhood(result.job, result.layout, limit)
+        if found := (yield from nearby.best_move()) or (yield from nearby.best_of_all()):
+            return found.layout
+    return None
+
+
+def changes(result: Estimate, measured: Measured) -> Steps[tuple[Change, ...]]:
+    """For a run that overflows, the first makes it fit, and there is none if nothing does."""
+    job, limits, now, made = result.job, _limits(result, measured), result, []
+    if overflows(result, measured):
+        fitting = yield from _cheapest_fit(result, limits)
+        if fitting is None:
+            return ()
+        made.append(_change(result, now, fitting))
+        now = made[-1].plan
+    limit = max(limits[0], 1.0001 * now.peak_memory_bytes)
+    while len(made) < _MOST_MOVES:
+        found = yield from Neighbourhood(job, now.layout, limit).best_move(_WORTH_A_MOVE * now.step_time_s)
+        if found is None:
+            break
+        made.append(_change(result, now, found.layout))
+        now = made[-1].plan
+    last = yield from Neighbourhood(job, now.layout, limit).best_of_all(_WORTH_A_NEW_LAYOUT * now.step_time_s)
+    return (*made, _change(result, now, last.layout)) if last else tuple(made)

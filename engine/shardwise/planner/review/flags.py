@@ -1,0 +1,47 @@
+"""What to edit for a change: the difference between a framework's own exports before and after it."""
+
+from difflib import SequenceMatcher
+from textwrap import dedent
+from typing import NamedTuple
+
+from shardwise.estimator.job import Job
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import GENERIC, KEYS, Layout
+from shardwise.planner.stand_ins import stand_in
+
+
+class Edit(NamedTuple):
+    remove: tuple[str, ...] = ()
+    add: tuple[str, ...] = ()
+
+
+def _settings(job: Job, layout: Layout) -> list[str] | None:
+    """The export's lines without its comments, for the nearest layout that the job's framework runs."""
+    framework = framework_named(job.framework or GENERIC)
+    if framework.export is None or framework.cluster_refusal(job):
+        return None
+    nearest = stand_in(job, framework, layout._replace(framework=framework.key), KEYS)
+    if nearest.obstacle:
+        return None
+    paragraphs = framework.export.write(job.pinned(**nearest.layout._asdict()), nearest.layout)
+    lines = "\n".join(line for paragraph in paragraphs for line in paragraph).split("\n")
+    return [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+
+
+def _dedented(lines: list[str]) -> list[str]:
+    return dedent("\n".join(lines)).splitlines()
+
+
+def edit(job: Job, before: Layout, after: Layout) -> Edit:
+    """Empty where the job's framework has no export, or cannot express one of the layouts."""
+    old, new = _settings(job, before), _settings(job, after)
+    if old is None or new is None:
+        return Edit()
+    remove, add = [], []
+    for action, old_start, old_end, new_start, new_end in SequenceMatcher(
+        None, old, new, False
+    ).get_opcodes():
+        if action != "equal":
+            remove += _dedented(old[old_start:old_end])
+            add += _dedented(new[new_start:new_end])
+    return Edit(tuple(remove), tuple(add))

@@ -1,0 +1,110 @@
+"""The search for a better layout nearby: a few keys that belong together are let go, and the rest stay."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+from typing import Any, NamedTuple
+
+from shardwise.estimator.execution import Reserve
+from shardwise.estimator.job import Job
+from shardwise.estimator.memory import capacity, peak_bytes
+from shardwise.estimator.step_time import step_time
+from shardwise.estimator.validity import problem
+from shardwise.estimator.workload import Workload
+from shardwise.frameworks import framework_named
+from shardwise.frameworks.framework import Framework
+from shardwise.parallel.layout import GENERIC, KEYS, Layout
+from shardwise.planner.search.best_first import fill
+from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.space import SEARCHED, Space
+from shardwise.planner.search.steps import Steps
+
+_SAVINGS = ("recompute", "recompute_modules", "recompute_layers", "offload", "offload_layers", "chunked_loss")
+_SCHEDULE = ("schedule", "virtual_stages", "stage_layers")
+_SHARDING = ("zero", "replicas")
+_EXPERTS = ("ep", "expert_tp", "dispatcher", "expert_overlap")
+_MOVES = (
+    _SAVINGS,
+    ("microbatch",),
+    _SCHEDULE,
+    _SHARDING,
+    _EXPERTS,
+    ("microbatch", *_SHARDING, *_SAVINGS),
+    ("tp", "dp", "expert_tp", "replicas", "microbatch"),
+    ("cp", "dp", "replicas", "microbatch"),
+    ("pp", "dp", "microbatch", *_SHARDING, *_SCHEDULE),
+)
+_SWITCHES = ("overlap", "flash_attention", "sequence_parallel")  # these leave the numerics as they are
+_PRICE_OF_A_KEY = 0.005  # of the step: between changes of much the same speed, the smaller one wins
+
+
+class Found(NamedTuple):
+    layout: Layout
+    step_s: float
+
+
+def changed_keys(before: Layout, after: Layout) -> dict[str, Any]:
+    return {key: getattr(after, key) for key in KEYS if getattr(after, key) != getattr(before, key)}
+
+
+def _held_to(job: Job, layout: Layout, limit_bytes: float) -> Framework:
+    """The layout's framework with this memory. Where `generic` stands in, the real one's rules hold."""
+    framework, named = framework_named(layout.framework), framework_named(job.framework or GENERIC)
+    if named is not framework and not named.cluster_refusal(job):
+        met = tuple(rule for rule in named.rules if not rule.check(job, layout))
+        framework = replace(framework, menu=named.menu, rules=met)
+    return replace(framework, reserve=lambda job: Reserve(job.hardware.HBM - limit_bytes, 0.0))
+
+
+class Neighbourhood:
+    """The layouts that can replace `layout`, and whose tensors take at most `limit_bytes`."""
+
+    def __init__(self, job: Job, layout: Layout, limit_bytes: float) -> None:
+        self._job, self._layout = job, layout
+        self._work, self._framework = Workload(job), _held_to(job, layout, limit_bytes)
+
+    def _priced(self, layout: Layout) -> Found | None:
+        job, work, framework = self._job, self._work, self._framework
+        if problem(job, layout) or framework.objection(job, layout):
+            return None
+        fits = capacity(job, framework).holds(*peak_bytes(work, framework, layout))
+        return Found(layout, step_time(work, framework, layout).total) if fits else None
+
+    def _without_idle_keys(self, found: Found) -> Found:
+        for key in changed_keys(self._layout, found.layout):
+            plainer = found.layout._replace(**{key: getattr(self._layout, key)}).settled()
+            if plainer.recompute == "selective" and not plainer.recompute_modules:
+                continue
+            priced = self._priced(plainer)
+            if priced and priced.step_s <= (1 + _PRICE_OF_A_KEY) * found.step_s:
+                found = priced
+        return found
+
+    def _best(self, start: Layout, free: tuple[str, ...], ceiling_s: float) -> Steps[Found | None]:
+        pins = {key: value for key, value in start._asdict().items() if key not in free}
+        space = Space(Workload(replace(self._job, layout=pins)), self._framework)
+        shortlist = yield from fill([space], Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
+        found = self._priced(shortlist.layouts[0]) if shortlist.layouts else None
+        found = found and self._without_idle_keys(found)
+        return found if found and found.step_s <= ceiling_s else None
+
+    def _switched_on(self, *keys: str) -> Layout:
+        switches: dict[str, Any] = dict.fromkeys(keys, True)
+        return self._layout._replace(**switches)
+
+    def _moves(self) -> Iterator[tuple[Layout, tuple[str, ...]]]:
+        yield from ((self._switched_on(key), ()) for key in _SWITCHES if not getattr(self._layout, key))
+        yield from ((self._layout, free) for free in _MOVES)
+
+    def best_move(self, ceiling_s: float = inf) -> Steps[Found | None]:
+        def burden(found: Found) -> float:
+            return found.step_s * (1 + _PRICE_OF_A_KEY * len(changed_keys(self._layout, found.layout)))
+
+        options = []
+        for start, free in self._moves():
+            options.append((yield from self._best(start, free, ceiling_s)))
+        return min(filter(None, options), key=burden, default=None)
+
+    def best_of_all(self, ceiling_s: float = inf) -> Steps[Found | None]:
+        """With every key let go that a plan would search."""
+        return (yield from self._best(self._switched_on(*_SWITCHES), SEARCHED, ceiling_s))
