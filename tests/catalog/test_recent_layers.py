@@ -111,6 +111,11 @@ def test_chunked_attention_sees_only_its_own_chunk(length):
     assert load_model(CONFIGS["Llama 4 Maverick"]).chunked
 
 
+def test_only_maxtext_builds_llama_4s_chunks():
+    maverick = load_job(job(CONFIGS["Llama 4 Maverick"]) | {"hardware": "tpu-v5p"})
+    assert [key for key in REAL_FRAMEWORKS if not framework_named(key).model_refusal(maverick)] == ["maxtext"]
+
+
 def test_the_indexer_scans_the_whole_context():
     """MaxText's calculate_indexer_tflops_per_device gives 22.7 GFLOP forward, on top of 273 for the rest."""
     assert flops_per_token(load_job(job("glm-5.2", seq_len=2**18))).total == approx(

@@ -87,7 +87,9 @@ def _gpt_oss(model: Model) -> Decoder | None:
 
 
 def _llama4(model: Model) -> Decoder | None:
-    """Three layers in four attend within a chunk, which a shape gives as a window."""
+    """Three layers in four attend within a chunk."""
+    if not model.chunked:
+        return None
     if (model.top_k, model.shared_experts) != (1, 1) or 4 * model.sliding_layers != 3 * model.layers:
         return None
     if model.dense_layers != model.interleaved * model.layers // 2:
@@ -101,7 +103,10 @@ def _llama4(model: Model) -> Decoder | None:
         "chunk_attn_window_size": model.sliding_window,
     }
     return Decoder(
-        "llama4", settings, (*EXPERTS, *_WINDOW, "shared_experts", "dense_layers", "interleaved"), 4
+        "llama4",
+        settings,
+        (*EXPERTS, *_WINDOW, "chunked", "shared_experts", "dense_layers", "interleaved"),
+        4,
     )
 
 
@@ -151,7 +156,8 @@ def _qwen3_next(model: Model) -> Decoder | None:
     cycle = kinds.find(ORDINARY) + 1
     if not linear or cycle < 2 or kinds != (LINEAR * (cycle - 1) + ORDINARY) * (model.layers // cycle):
         return None
-    if linear.decay_rank or linear.gate_rank or linear.value_heads % linear.key_heads:
+    other_gates = linear.decay_rank or linear.gate_rank or linear.channel_decay
+    if other_gates or linear.value_heads % linear.key_heads:
         return None
     if not model.attention_gate or model.shared_experts != model.is_moe:
         return None
