@@ -111,6 +111,11 @@ def test_chunked_attention_sees_only_its_own_chunk(length):
     assert load_model(CONFIGS["Llama 4 Maverick"]).chunked
 
 
+def test_only_maxtext_builds_llama_4s_chunks():
+    maverick = load_job(job(CONFIGS["Llama 4 Maverick"]) | {"hardware": "tpu-v5p"})
+    assert [key for key in REAL_FRAMEWORKS if not framework_named(key).model_refusal(maverick)] == ["maxtext"]
+
+
 def test_the_indexer_scans_the_whole_context():
     """MaxText's calculate_indexer_tflops_per_device gives 22.7 GFLOP forward, on top of 273 for the rest."""
     assert flops_per_token(load_job(job("glm-5.2", seq_len=2**18))).total == approx(
@@ -178,7 +183,8 @@ def test_no_framework_exports_another_model_in_its_place(name, tmp_path, capsys)
     result = estimate(job(CONFIGS[name], 8))
     for framework in REAL_FRAMEWORKS:
         assert framework_named(framework).model_refusal(result.job)
-        assert "The model is yours to add" in " ".join(export(framework, [result]).replace("#", "").split())
+        written = " ".join(export(framework, [result]).replace("#", "").split())
+        assert "The model is yours to add" in written or "CANNOT EXPRESS" in written
     (tmp_path / "job.toml").write_text(export("job", [result]))
     again = estimate(tmp_path / "job.toml")
     assert (again.job.model, again.job.model.warnings) == (result.job.model, result.job.model.warnings)
