@@ -22,7 +22,7 @@ def answer(capsys, line):
 
 
 def test_advice_names_the_batch_that_other_chips_would_round_differently(capsys):
-    asked = "plan --model llama-3-70b --hardware h100 --seq-len 8k --framework generic"
+    asked = "plan --model llama-3-8b --hardware h100 --seq-len 8k --framework generic --tp 2 --cp 2"
     first = answer(capsys, f"{asked} --chips 5 --batch-tokens 2M")
     advice, batch = first["advice"][-1], first["job"]["global_batch"]
     chips = advice["plan"]["chips"]

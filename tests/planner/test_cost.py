@@ -5,8 +5,8 @@ import json
 from math import sqrt
 
 import pytest
+from planner.sample_jobs import job
 from pytest import approx
-from sample_jobs import job
 
 from shardwise import InputError, compare, estimate, export, plan
 from shardwise.notation import count

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from planner.sample_jobs import job
 from pytest import approx
-from sample_jobs import job
 
 from shardwise import InputError, estimate, export, review
 from shardwise.live.variables import VARIABLES

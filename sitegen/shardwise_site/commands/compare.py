@@ -65,7 +65,7 @@ def _report(result: Comparison) -> Iterator[str]:
 
 def run(args: argparse.Namespace) -> None:
     mapping = job_mapping(args, PLAN_KEYS)
-    own = {key: mapping[key] for key in ("hardware", "price_per_chip_hour") if key in mapping}
+    own: dict[str, Any] = {key: mapping[key] for key in ("hardware", "price_per_chip_hour") if key in mapping}
     offers = list(map(_offer, args.on))
     # The job's own hardware is the first row, unless --on lists it anyway.
     if "hardware" in own and all(offer["hardware"] != own["hardware"] for offer in offers):

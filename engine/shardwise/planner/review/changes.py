@@ -59,18 +59,20 @@ def _value_words(key: str, value: object) -> str:
     return spelt(value)
 
 
+def _applies(key: str, layout: Layout) -> bool:
+    return {
+        "recompute_modules": layout.recompute == "selective",
+        "recompute_layers": layout.recompute == "full",
+        "offload_layers": "activations" in layout.offload,
+    }.get(key, True)
+
+
 def _keys_words(before: Layout, after: Layout) -> str:
     """A key that only refined a choice is not named when that choice ends, and has no past when it begins."""
-    refines = {
-        "recompute_modules": lambda layout: layout.recompute == "selective",
-        "recompute_layers": lambda layout: layout.recompute == "full",
-        "offload_layers": lambda layout: "activations" in layout.offload,
-    }
     phrases = []
     for key, value in changed_keys(before, after).items():
-        applies = refines.get(key, lambda layout: True)
-        if applies(after):
-            past = f" from {_value_words(key, getattr(before, key))}" if applies(before) else ""
+        if _applies(key, after):
+            past = f" from {_value_words(key, getattr(before, key))}" if _applies(key, before) else ""
             phrases.append(f"{key}{past} to {_value_words(key, value)}")
     return listed(phrases)
 
