@@ -71,7 +71,9 @@ class Assets:
         def beside(font: str) -> str:
             return PurePosixPath(self.static(font)).name
 
-        return self._once("planner.css" if planner else "site.css", lambda: style_text(beside, planner).encode())
+        return self._once(
+            "planner.css" if planner else "site.css", lambda: style_text(beside, planner).encode()
+        )
 
     def frame_style(self) -> str:
         """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""

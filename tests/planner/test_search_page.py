@@ -8,26 +8,15 @@ from itertools import count
 from xml.etree import ElementTree
 
 import pytest
-import yaml
+from planner.page_states import DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
 
-from shardwise.live.declaration import scope_of
 from shardwise.live.planning.importing import import_model
 from shardwise.live.planning.parts import PARTS
 from shardwise.live.planning.question import question_of
 from shardwise.live.planning.session import SLICE_S, Planning
-from shardwise.live.scope import MAIN
 from shardwise.planner.export import FORMATS
 from shardwise.planner.search.plan import TOP
-from shardwise_site.paths import CHAPTER
-
-DECLARED = yaml.safe_load((CHAPTER / "planner.md").read_text(encoding="utf-8").split("---")[1])
-DEFAULTS = scope_of(DECLARED).states[MAIN]
-SMALL = {"model": json.dumps(TINY), "chips": 8, "T": 128, "B": 2048, "tokens": 1e6}
-
-
-def state(**values):
-    return DEFAULTS.with_all((name, str(value)) for name, value in values.items())
 
 
 def ticking():
@@ -69,7 +58,9 @@ def test_only_the_parts_that_a_change_touches_are_worked_out():
     assert completed(planning, DEFAULTS) == {}
     assert list(completed(planning, state(**SMALL))) == list(PARTS)
     assert list(completed(planning, state(**SMALL, export="csv"))) == ["export"]
-    assert list(completed(planning, state(**SMALL, export="csv", days=1))) == ["deadline"]
+    assert list(completed(planning, state(**SMALL, export="csv", days=1))) == [
+        "export", "hardware", "deadline", "scaling",
+    ]  # fmt: skip
 
 
 def test_a_search_is_dropped_when_the_input_changes():
@@ -101,6 +92,11 @@ def test_any_state_gives_well_formed_parts(seed):
         "pick": ["1", "6", "yours"],
         "pins": ["compare", "hold"],
         "export": list(FORMATS),
+        "mode": ["plan", "check"],
+        "outcome": ["runs", "oom"],
+        "measured_step": [0, 1e-3, 1e4],
+        "price_per_chip_hour": [0, 2],
+        "hardware_2": ["none", "none", "tpu-v4"],
         **{
             draw.choice([name for name in DEFAULTS.variables if name.startswith("pin_")]): [1, 2, 3]
             for _ in "ab"

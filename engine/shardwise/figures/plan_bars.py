@@ -88,7 +88,9 @@ def _draw(
     return Drawn(legend(canvas, 0, y, used), " ".join(said))
 
 
-def _with_measured(bars: list[Bar], parts: Sequence[Part], measured: float | None) -> tuple[list[Bar], Sequence[Part]]:
+def _with_measured(
+    bars: list[Bar], parts: Sequence[Part], measured: float | None
+) -> tuple[list[Bar], Sequence[Part]]:
     """A measurement is a total, so its bar has one part of its own."""
     if not measured:
         return bars, parts

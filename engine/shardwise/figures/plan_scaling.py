@@ -38,7 +38,9 @@ def _tick(chips: float) -> str:
     return f"{chips:,.0f}" if chips < 10_000 else brief(float(f"{chips:.2e}"))
 
 
-def draw_scaling(canvas: Canvas, points: Mapping[int, Estimate | None], present: int, deadline: Deadline) -> Drawn:
+def draw_scaling(
+    canvas: Canvas, points: Mapping[int, Estimate | None], present: int, deadline: Deadline
+) -> Drawn:
     """`points` rise by their chips, and hold None where there is no plan."""
     plans = {chips: result for chips, result in points.items() if result}
     if not plans:
@@ -62,18 +64,24 @@ def draw_scaling(canvas: Canvas, points: Mapping[int, Estimate | None], present:
     ideal = chart.curve([(chips, chips * per_chip) for chips in (x.low, x.high)], "dashed muted")
     goal = chart.horizontal_rule(deadline.tokens_per_s, "", mark="deadline")
     behind = fall_behind(points)
-    chart.curve([(chips, one.tokens_per_s) for chips, one in plans.items() if chips not in behind], "thick compute")
+    chart.curve(
+        [(chips, one.tokens_per_s) for chips, one in plans.items() if chips not in behind], "thick compute"
+    )
     named = ({deadline.chips: chips_words(deadline.chips)} if deadline.chips else {}) | {present: "yours"}
     dots = {
         chips: chart.dot(
-            chips, result.tokens_per_s, *(("", 6) if chips in named else ("muted" if chips in behind else "compute", 4))
+            chips,
+            result.tokens_per_s,
+            *(("", 6) if chips in named else ("muted" if chips in behind else "compute", 4)),
         )
         for chips, result in plans.items()
     }
     for chips in sorted(plans, key=lambda chips: chips not in named):
         mfu = plans[chips].mfu
         share = f"{mfu:.0%}" if mfu >= 0.01 else "<1%"
-        chart.note(dots[chips], *((f"{named[chips]}: {share}", "strong") if chips in named else (share, "muted")))
+        chart.note(
+            dots[chips], *((f"{named[chips]}: {share}", "strong") if chips in named else (share, "muted"))
+        )
     chart.name(goal, f"to finish in {deadline.words}", "", 0.15)
     chart.name(ideal, "ideal", "muted", 0.95)
 

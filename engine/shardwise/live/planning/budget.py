@@ -7,16 +7,16 @@ from shardwise.figures.plan_scaling import Deadline, draw_scaling, fall_behind
 from shardwise.live.planning.markup import Html, figure, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import for_deadline, once, plan_of
+from shardwise.live.planning.variables import in_labels
 from shardwise.live.planning.verdict import offer, run_words
+from shardwise.notation import MISSING, count, percent
 from shardwise.parallel.layout import GENERIC
+from shardwise.planner.comparison import Comparison, Row, compared
 from shardwise.planner.search.advice import with_room_to_grow
 from shardwise.planner.search.chip_counts import best_on, counts_around, for_any_count
+from shardwise.planner.search.request import Request
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import chips_words, days_words, framework_words, goodput_words, mesh_words
-from shardwise.planner.comparison import Comparison, Row, compared
-from shardwise.planner.search.request import Request
-from shardwise.notation import MISSING, count, percent
-from shardwise.live.planning.variables import in_labels
 
 
 def scaling(question: Question) -> Steps[Html]:
@@ -76,7 +76,11 @@ def hardware(question: Question) -> Steps[Html]:
     if len(question.offers) < 2:
         return tag("p.empty", "Choose a second chip to see the same run on both.")
     job = question.budget.of(question.job)
-    request = Request(with_room_to_grow(job), question.days, True) if question.offers_meet_deadline else Request(job)
+    request = (
+        Request(with_room_to_grow(job), question.days, True)
+        if question.offers_meet_deadline
+        else Request(job)
+    )
     comparison = yield from once(compared, request, question.offers)
     names = (tag("th", name, scope="col") for name in ("Chips and best layout", "Time", "MFU", "Cost"))
     head = tag("tr", tag("th.rank", "#", scope="col"), *names)

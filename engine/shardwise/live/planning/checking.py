@@ -37,7 +37,9 @@ def answer(question: Question) -> Steps[Html]:
         "Your run is ",
         tag("strong", mesh_words(layout)),
         f" in {framework_words(layout)}, with {setting_words(layout)}. ",
-        " ".join(found.beside) if found.measured.step_time_s else f"It is estimated at {speed_words(result)}.",
+        " ".join(found.beside)
+        if found.measured.step_time_s
+        else f"It is estimated at {speed_words(result)}.",
     )
     return joined(
         unsure(result.job),
@@ -46,22 +48,37 @@ def answer(question: Question) -> Steps[Html]:
         None if found.measured.step_time_s or not found.beside else tag("p", " ".join(found.beside)),
         tag("p.aside", run_words(question.budget.spent_on(result))) if result.fits else None,
         tag("p.aside", memory_words(result)),
-        *(tag("p.aside", in_labels(warning)) for warning in result.warnings if layout.framework != (result.job.framework or layout.framework)),
+        *(
+            tag("p.aside", in_labels(warning))
+            for warning in result.warnings
+            if layout.framework != (result.job.framework or layout.framework)
+        ),
     )
 
 
 def _taken(result: Estimate, after: Estimate) -> dict[str, str]:
     """The variables for the changed run. What was measured is of the run as it was."""
-    stated = {key: value for key, value in after.layout._asdict().items() if key in PIN_VARIABLES or value != getattr(result.layout, key)}
+    stated = {
+        key: value
+        for key, value in after.layout._asdict().items()
+        if key in PIN_VARIABLES or value != getattr(result.layout, key)
+    }
     return settings_of(stated) | dict.fromkeys(["pin_dp", *MEASURED_VARIABLES.values()], "")
 
 
 def _change(number: int, change: Change, result: Estimate) -> Html:
-    label = "Apply it here" if number == 1 else "Apply both here" if number == 2 else f"Apply all {number} here"
+    label = (
+        "Apply it here" if number == 1 else "Apply both here" if number == 2 else f"Apply all {number} here"
+    )
     lines = [*(tag("del", line) for line in change.remove), *(tag("ins", line) for line in change.add)]
     return tag(
         "li",
-        tag("p", in_labels(change.sentence), " ", button(label, _taken(result, change.plan), f"change {number}")),
+        tag(
+            "p",
+            in_labels(change.sentence),
+            " ",
+            button(label, _taken(result, change.plan), f"change {number}"),
+        ),
         tag("pre", *lines) if lines else None,
     )
 
@@ -71,7 +88,9 @@ def review(question: Question) -> Steps[Html]:
     if not isinstance(found, Review):
         return Html()
     result, measured = found.estimate, found.measured
-    results = {"Estimated:": result} | ({"After the changes:": found.changes[-1].plan} if found.changes else {})
+    results = {"Estimated:": result} | (
+        {"After the changes:": found.changes[-1].plan} if found.changes else {}
+    )
     changes = tag("ol.changes", *(_change(n, change, result) for n, change in enumerate(found.changes, 1)))
     return joined(
         joined(tag("h2.minor", "What to change"), changes) if found.changes else None,
@@ -79,5 +98,7 @@ def review(question: Question) -> Steps[Html]:
         tag("h2.minor", "What holds it back"),
         tag("ul", *(tag("li", explained(cause)) for cause in found.causes)),
         figure("Your step", partial(draw_time, results=results, measured=measured.step_time_s)),
-        figure("Your fullest chip", partial(draw_memory, results=results, measured=measured.peak_memory_bytes)),
+        figure(
+            "Your fullest chip", partial(draw_memory, results=results, measured=measured.peak_memory_bytes)
+        ),
     )

@@ -1,7 +1,6 @@
 """One layout in detail, and the reader's own beside the best."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from shardwise.figures.cluster import draw_cluster
@@ -12,13 +11,11 @@ from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import Chosen
 from shardwise.live.planning.variables import PIN_VARIABLES, in_labels
 from shardwise.live.planning.verdict import bottleneck, offer
-from shardwise.notation import count, percent, seconds, size
+from shardwise.notation import percent, seconds, size
 from shardwise.parallel.fabric import fabric_of
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export import FORMATS, export
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.wording import (
-    days_words,
     framework_words,
     memory_words,
     mesh_words,
@@ -47,7 +44,9 @@ _COMPARED: dict[str, Callable[[Estimate], str]] = {
 def detail(chosen: Chosen) -> Html:
     result, label = chosen
     if result is None:
-        return tag("p.empty", "Your layout cannot run." if label == "Your layout" else "There is no layout to show.")
+        return tag(
+            "p.empty", "Your layout cannot run." if label == "Your layout" else "There is no layout to show."
+        )
     layout, shape = result.layout, ("tp", "cp", "dp", "pp", "ep", "expert_tp")
     degrees = {axis: getattr(layout, axis) for axis in shape}
     groups = partial(draw_cluster, fabric=fabric_of(result.job.hardware), **degrees)

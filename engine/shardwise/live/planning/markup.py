@@ -40,7 +40,9 @@ def button(
 def page_link(text: str, page: str, section: str = "", values: Mapping[str, object] | None = None) -> Html:
     """To another page of the site, with the reader's state and `values` on top of it."""
     entries = json.dumps([[name, str(value)] for name, value in values.items()]) if values else None
-    return tag("a", text, href=f"{page}.html{'#' * bool(section)}{section}", data_carry=section, data_with=entries)
+    return tag(
+        "a", text, href=f"{page}.html{'#' * bool(section)}{section}", data_carry=section, data_with=entries
+    )
 
 
 def figure(title: str, draw: Callable[[Canvas], Drawn], caption: str | None = None) -> Html:

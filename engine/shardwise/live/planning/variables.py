@@ -9,7 +9,11 @@ from shardwise.planner.search.space import SEARCHED
 PIN_VARIABLES = {key: f"pin_{key}" for key in SEARCHED}
 # The layout's keys that no search chooses. Each has a variable of its own name, as the job's assumptions do.
 STATED_KEYS = tuple(key for key in KEYS if key not in SEARCHED)
-MEASURED_VARIABLES = {"step_time_s": "measured_step", "peak_memory_bytes": "measured_memory", "out_of_memory": "outcome"}
+MEASURED_VARIABLES = {
+    "step_time_s": "measured_step",
+    "peak_memory_bytes": "measured_memory",
+    "out_of_memory": "outcome",
+}
 JOB_VARIABLES = (*PIN_VARIABLES.values(), *STATED_KEYS, *ASSUMED_KEYS, *MEASURED_VARIABLES.values(), "mode")
 # Each chip of the comparison, with its price.
 OFFER_VARIABLES = (("hardware", "price_per_chip_hour"), *((f"hardware_{n}", f"price_{n}") for n in (2, 3, 4)))

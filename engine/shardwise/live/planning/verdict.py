@@ -4,14 +4,13 @@ from typing import cast
 
 from shardwise.catalog.approximations import doubt
 from shardwise.estimator.job import Job
-from shardwise.estimator.workload import Workload
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
 from shardwise.live.planning.question import Budget, Question
 from shardwise.live.planning.variables import in_labels, settings_of
 from shardwise.live.variables import VARIABLES
-from shardwise.planner.review.causes import Cause, causes
 from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.search.advice import Advice, pins_words
 from shardwise.planner.search.batch import batch_note, workable_batch
 from shardwise.planner.search.plan import Plan
@@ -19,10 +18,10 @@ from shardwise.planner.wording import (
     chips_words,
     cost_words,
     days_words,
-    peak_words,
     framework_words,
     memory_words,
     mesh_words,
+    peak_words,
     setting_words,
     slower_words,
 )
@@ -33,7 +32,9 @@ from shardwise.roofline.setup import Setup
 def explained(cause: Cause) -> Html:
     """With a link that opens the chapter at this layout's degrees, as far as the chapter's ranges go."""
     numbers = {
-        name: value for name, value in cause.numbers.items() if name not in ("B", "T") and value <= VARIABLES[name].high
+        name: value
+        for name, value in cause.numbers.items()
+        if name not in ("B", "T") and value <= VARIABLES[name].high
     }
     link = page_link(cause.topic, "index", cause.section, numbers)
     return joined(cause.sentence, " The chapter explains ", link, ".")
