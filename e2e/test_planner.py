@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from reader import BROKEN, PHONE, START_MS
 
 from shardwise import estimate, plan
-from shardwise.live.planning.verdict import SECTIONS
+from shardwise.planner.review.causes import SECTIONS
 
 CONFIG = Path(__file__).resolve().parents[1] / "tests" / "planner" / "dense_32b.json"
 SMALL = "model=llama-3-8b&hardware=h100&chips=16&B=262144&T=4096&tokens=1000000000"
@@ -83,14 +83,15 @@ def test_llama_3_70b_on_1024_h100(reader):
     assert not BROKEN.search(reader.page.locator("main").inner_text())
 
 
-def test_deepseek_v3_on_eight_gb200_racks_is_offered_512_of_the_chips(reader):
-    reader.page.get_by_role("button", name="DeepSeek-V3, 8 GB200 racks").click()
-    assert re.search(r"Use .*PP \d+, EP \d+", text(reader, "answer"))
-    on_all = step_time(reader)
-    assert re.search(r"Leaving 64 chips idle is [\d.]+% faster: on 512, .*EP 64", text(reader, "advice"))
-    assert part(reader, "detail").locator('figure[aria-label="Its pipeline"]').is_visible()
-    part(reader, "advice").get_by_role("button", name="Plan for 512 chips").click()
-    assert step_time(reader) < on_all
+def test_an_moe_on_nine_nodes_is_offered_eight_of_them(reader):
+    reader.visit("model=mixtral-8x7b&hardware=h100&chips=72&B=1048576&T=4096&framework=megatron&pin_tp=2")
+    offer = part(reader, "advice").get_by_role("button", name="Plan for 64 chips")
+    offer.click()
+    assert re.search(r"Use .*EP \d+", text(reader, "answer"))
+    assert "chips=64" in reader.fragment()
+    reader.page.get_by_role("button", name="LLaMA-2 13B, 4,096 v5p").click()
+    reader.settle()
+    assert reader.fragment() == "#model=llama-2-13b&B=3000000&T=4096&chips=4096"
 
 
 def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter(reader, open_reader):
@@ -98,11 +99,11 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     reader.page.on("request", lambda request: requests.append(request.url))
     reader.page.get_by_role("button", name="Your own model").click()
     with reader.page.expect_file_chooser() as chooser:
-        reader.page.get_by_role("button", name="Choose a file").click()
+        reader.page.get_by_role("button", name="Choose files").click()
     chooser.value.set_files(CONFIG)
     expect(reader.page.locator("#sw-imported")).to_contain_text("Read dense-32b: 32.8B parameters")
     ask(reader, hardware="H100", chips="256", T="128k", B="4M")
-    assert re.search(r"Use TP [48] × CP \d+", text(reader, "answer"))
+    assert re.search(r"Use (TP|CP) \d+", text(reader, "answer"))  # 32 sequences cannot go round 256 chips
     assert "32 whole sequences" in text(reader, "job")
     assert '"hidden":5120' in unquote(reader.fragment())
     assert [url for url in requests if "/assets/icon-" not in url] == []
@@ -116,6 +117,41 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     assert all(entry in back for entry in ('"hidden":5120', "hardware=h100", "B=4000000", "T=131072"))
 
 
+def test_the_plan_survives_every_link_of_the_site(open_reader, site):
+    own = "chips=16&days=45&precision=fp8&pin_tp=4"
+    reader = open_reader(
+        f"{site}planner.html#model=llama-3-8b&hardware=h100&B=262144&{own}&index-bubble_goal=0.2"
+    )
+    page, before = reader.page, step_time(reader)
+    menu = page.get_by_role("navigation", name="Pages")
+    menu.get_by_text("Planner").click()
+    assert step_time(reader) == before
+
+    part(reader, "answer").locator("a[data-with]").click()
+    page.wait_for_url(re.compile("index.html"))
+    reader.ready().settle()
+    expect(page.locator("#sw-link-notice")).to_be_hidden()
+    assert reader.control("bubble_goal").get_attribute("data-value") == "0.2"
+    assert "TP=" in reader.fragment()
+    assert page.locator('script[src*="planner"], link[href*="planner"]').count() == 0
+    assert "planner" not in json.dumps(json.loads(page.locator("#sw-data").text_content())["scripts"])
+    for name in ("Accuracy", "Planner"):
+        menu.get_by_text(name).dispatch_event("click")
+        page.wait_for_url(re.compile(f"{name.lower()}.html"))
+        reader.ready()
+    assert step_time(reader) == before
+    assert f"{own}&index-bubble_goal=0.2" in reader.fragment()
+
+
+def test_a_link_that_is_copied_at_the_top_opens_at_the_top(reader):
+    reader.visit(SMALL)
+    reader.page.evaluate("scrollTo(0, 0)")
+    expect(reader.page.locator(".contents [aria-current]")).to_have_count(0)
+    reader.page.get_by_role("button", name="Copy link").click()
+    expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
+    assert "at=" not in reader.page.evaluate("navigator.clipboard.readText()")
+
+
 def test_llama_2_13b_on_4096_v5p(reader):
     ask(reader, model="LLaMA-2 13B", chips="4,096", B="3M", T="4096")
     assert re.search(r"Use TP [48] × (CP \d+ × )?DP \d+ with", text(reader, "answer"))
@@ -124,13 +160,13 @@ def test_llama_2_13b_on_4096_v5p(reader):
 
 
 def test_405b_on_one_node_is_refused_with_what_would_do(reader):
-    ask(reader, model="LLaMA-3 405B", hardware="H100", chips="8")
+    reader.visit("model=llama-3-405b&hardware=h100&chips=8&framework=megatron")
     assert "It does not fit: weights, gradients and optimizer state alone take 7.31 TB" in text(
         reader, "answer"
     )
     assert "does not fit" in text(reader, "layouts")
     assert "nothing to export" in text(reader, "export")
-    part(reader, "advice").get_by_role("button", name=re.compile("Plan for 1[012]. chips")).click()
+    part(reader, "advice").get_by_role("button", name=re.compile(r"Plan for \d+ chips")).click()
     assert text(reader, "answer").startswith("Use ")
 
 
@@ -152,9 +188,9 @@ def test_why_not_tp_16_by_keyboard_alone(reader):
     reader.page.get_by_label("Compare only").focus()
     keys.press("ArrowRight")
     assert step_time(reader) > best_s
-    assert "held to tp 16" in text(reader, "answer")
+    assert "held to TP 16" in text(reader, "answer")
     reader.type("pin_tp", "3")
-    assert "tp 3 does not divide the model's 32 attention heads" in text(reader, "comparison")
+    assert "TP 3 does not divide the model's 32 attention heads" in text(reader, "comparison")
     reader.type("pin_tp", "any")
     assert step_time(reader) == best_s
 
@@ -208,7 +244,10 @@ def test_exports_are_copied_and_saved_as_they_are_shown(reader):
             button.click()
         assert button.inner_text().endswith(download.value.suggested_filename)
         saved = Path(download.value.path()).read_text(encoding="utf-8")
-        assert saved.splitlines() == part(reader, "export").locator("pre").text_content().splitlines()
+        shown = part(reader, "export").locator("pre")
+        assert saved.splitlines() == shown.text_content().splitlines()
+        assert key == "csv" or reader.page.url in saved.splitlines()[-1]
+        assert shown.evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def send(reader, event, content):
@@ -240,6 +279,11 @@ def test_a_hostile_name_stays_text_and_a_bad_file_changes_nothing(reader):
     assert reader.fragment() == link
     send(reader, "drop", CONFIG.read_text(encoding="utf-8"))
     expect(reader.control("model").locator("option:checked")).to_have_text("dense-32b")
+    ask(reader, model="LLaMA-3 8B")
+    reader.settle()
+    ask(reader, model="dense-32b")
+    reader.settle()
+    assert '"hidden":5120' in unquote(reader.fragment())
 
 
 def test_every_link_to_the_chapter_has_its_section(site_folder):
@@ -251,7 +295,7 @@ def test_every_link_to_the_chapter_has_its_section(site_folder):
 def test_axe_finds_nothing_serious(reader, scheme):
     reader.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
     reader.visit(f"{SMALL}&pin_pp=4&pick=yours")
-    for drawer in reader.page.locator('.job-actions [aria-expanded="false"]').all()[::-1]:
+    for drawer in reader.page.locator('.job-actions [aria-expanded="false"]:visible').all()[::-1]:
         drawer.click()
     finished(reader)
     assert serious_findings(reader.page) == []

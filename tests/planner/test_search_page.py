@@ -8,7 +8,7 @@ from itertools import count
 from xml.etree import ElementTree
 
 import pytest
-from planner.page_states import DEFAULTS, SMALL, state
+from planner.page_states import DECLARED, DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
 
 from shardwise.live.planning.importing import import_model
@@ -17,6 +17,7 @@ from shardwise.live.planning.question import question_of
 from shardwise.live.planning.session import SLICE_S, Planning
 from shardwise.planner.export import FORMATS
 from shardwise.planner.search.plan import TOP
+from shardwise_site.paths import CHAPTER
 
 
 def ticking():
@@ -39,6 +40,11 @@ def test_the_page_declares_what_the_engine_offers():
     assert list(DEFAULTS.variables["pick"].choices) == [*map(str, range(1, TOP + 2)), "yours"]
     # A link holds only what differs from the defaults, so the chapter's must be the planner's too.
     assert DEFAULTS.defaults == {}
+
+
+def test_the_docs_list_every_variable():
+    docs = (CHAPTER.parent / "docs" / "planner-page.md").read_text(encoding="utf-8")
+    assert [name for name in DECLARED["variables"] if f"`{name}`" not in docs] == []
 
 
 def test_the_state_becomes_a_job():

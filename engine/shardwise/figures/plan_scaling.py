@@ -47,8 +47,7 @@ def draw_scaling(
         raise NotApplicable(f"There is no plan on any count tried, up to {chips_words(max(points))}.")
     rates = [result.tokens_per_s for result in plans.values()]
     per_chip = max(result.tokens_per_s_per_chip for result in plans.values())
-    ticks = [chips for chips in points if chips != deadline.chips or chips == present]
-    x = Axis("chips", min(points) / _MARGIN, max(points) * _MARGIN, _tick, 2, ticks)
+    x = Axis("chips", min(points) / _MARGIN, max(points) * _MARGIN, _tick, 2, list(points))
     top = max(_MARGIN * max(rates), 5 * min(rates), min(per_chip * max(points), 3 * max(rates)))
     if deadline.tokens_per_s < _MOST_STRETCH * top:
         top = max(top, 1.5 * deadline.tokens_per_s)

@@ -1,4 +1,4 @@
-"""The whole run: the chips that its deadline calls for, and how it fares on other numbers and kinds of them."""
+"""The whole run: the chips that its deadline calls for, and other numbers and kinds of chips."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,10 +8,10 @@ from shardwise.live.planning.markup import Html, figure, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import for_deadline, once, plan_of
 from shardwise.live.planning.variables import in_labels
-from shardwise.live.planning.verdict import offer, run_words
+from shardwise.live.planning.verdict import offer, taking_words
 from shardwise.notation import MISSING, count, percent
 from shardwise.parallel.layout import GENERIC
-from shardwise.planner.comparison import Comparison, Row, compared
+from shardwise.planner.comparison import Comparison, Offer, Row, compared
 from shardwise.planner.search.advice import with_room_to_grow
 from shardwise.planner.search.chip_counts import best_on, counts_around, for_any_count
 from shardwise.planner.search.request import Request
@@ -47,9 +47,14 @@ def deadline(question: Question) -> Steps[Html]:
     if best is None:
         return said
     whole = question.budget.spent_on(best)
+    hours = count(24 * (whole.days or 0) * best.job.chips)
     return joined(
         said,
-        tag("p", f"You have {chips_words(best.job.chips)}. ", run_words(whole, hours=True)),
+        tag(
+            "p",
+            f"On your {chips_words(best.job.chips)}, the best layout {taking_words(whole)}. ",
+            f"That is {hours} chip-hours, without interruptions.",
+        ),
         tag("p.aside", goodput_words(whole), data_goodput=""),
     )
 
@@ -72,16 +77,28 @@ def _row(number: int, row: Row, comparison: Comparison) -> Html:
     )
 
 
+def _best_on_offer(request: Request, candidate: Offer) -> Steps[Row]:
+    """A chip that the job's framework does not run gets the best framework that does."""
+    job = request.job
+    (row,) = (yield from compared(request, [candidate])).rows
+    if row.plan or not job.framework:
+        return row
+    free = replace(job, layout={key: value for key, value in job.layout.items() if key != "framework"})
+    (other,) = (yield from compared(request._replace(job=free), [candidate])).rows
+    return other._replace(note=f"It needs another framework. {other.note}".strip()) if other.plan else row
+
+
 def hardware(question: Question) -> Steps[Html]:
     if len(question.offers) < 2:
         return tag("p.empty", "Choose a second chip to see the same run on both.")
     job = question.budget.of(question.job)
-    request = (
-        Request(with_room_to_grow(job), question.days, True)
-        if question.offers_meet_deadline
-        else Request(job)
-    )
-    comparison = yield from once(compared, request, question.offers)
+    request = Request(job)
+    if question.offers_meet_deadline:
+        request = Request(with_room_to_grow(job), question.days, finds_chips=True)
+    found = []
+    for candidate in question.offers:
+        found.append((yield from once(_best_on_offer, request, candidate)))
+    comparison = Comparison(rows=tuple(found), notes=())
     names = (tag("th", name, scope="col") for name in ("Chips and best layout", "Time", "MFU", "Cost"))
     head = tag("tr", tag("th.rank", "#", scope="col"), *names)
     rows = (_row(number, row, comparison) for number, row in enumerate(comparison.rows, 1))

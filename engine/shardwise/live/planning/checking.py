@@ -8,6 +8,7 @@ from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import once, your_plan
 from shardwise.live.planning.variables import MEASURED_VARIABLES, PIN_VARIABLES, in_labels, settings_of
 from shardwise.live.planning.verdict import explained, run_words, unsure
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.review.changes import Change
@@ -33,35 +34,26 @@ def answer(question: Question) -> Steps[Html]:
     if isinstance(found, str):
         return joined(tag("p.headline", found), tag("p", _PROMISE) if question.run is None else None)
     result, layout = found.estimate, found.estimate.layout
-    runs = joined(
-        "Your run is ",
-        tag("strong", mesh_words(layout)),
-        f" in {framework_words(layout)}, with {setting_words(layout)}. ",
-        " ".join(found.beside)
-        if found.measured.step_time_s
-        else f"It is estimated at {speed_words(result)}.",
-    )
+    timed = found.measured.step_time_s is not None
+    speed = [*([] if timed else [f"It is estimated at {speed_words(result)}."]), *found.beside]
+    # The first warning says why a run is priced as generic, though it names its framework.
+    refusal = result.job.framework not in (None, layout.framework) and result.warnings[0]
     return joined(
         unsure(result.job),
         tag("p.headline", found.answer, data_step_time=result.step_time_s),
-        tag("p", runs),
-        None if found.measured.step_time_s or not found.beside else tag("p", " ".join(found.beside)),
-        tag("p.aside", run_words(question.budget.spent_on(result))) if result.fits else None,
-        tag("p.aside", memory_words(result)),
-        *(
-            tag("p.aside", in_labels(warning))
-            for warning in result.warnings
-            if layout.framework != (result.job.framework or layout.framework)
-        ),
-    )
+        tag("p", "Your run is ", tag("strong", mesh_words(layout)),
+            f" in {framework_words(layout)}, with {setting_words(layout)}. ", " ".join(speed)),
+        tag("p.aside", run_words(question.budget.spent_on(result)), " ", memory_words(result)),
+        tag("p.aside", in_labels(refusal)) if refusal else None,
+    )  # fmt: skip
 
 
-def _taken(result: Estimate, after: Estimate) -> dict[str, str]:
-    """The variables for the changed run. What was measured is of the run as it was."""
+def _taken(before: Layout, after: Layout) -> dict[str, str]:
+    """The variables for the changed run. DP follows from the rest, and what was measured no longer holds."""
     stated = {
         key: value
-        for key, value in after.layout._asdict().items()
-        if key in PIN_VARIABLES or value != getattr(result.layout, key)
+        for key, value in after._asdict().items()
+        if key in PIN_VARIABLES or value != getattr(before, key)
     }
     return settings_of(stated) | dict.fromkeys(["pin_dp", *MEASURED_VARIABLES.values()], "")
 
@@ -77,7 +69,7 @@ def _change(number: int, change: Change, result: Estimate) -> Html:
             "p",
             in_labels(change.sentence),
             " ",
-            button(label, _taken(result, change.plan), f"change {number}"),
+            button(label, _taken(result.layout, change.plan.layout), f"change {number}"),
         ),
         tag("pre", *lines) if lines else None,
     )

@@ -1,4 +1,4 @@
-"""What follows on the planner page when a variable is set: no choice outlives the job that it was made for."""
+"""What follows when a variable of the planner is set: no choice outlives the job that it was made for."""
 
 from collections.abc import Mapping
 from typing import Any

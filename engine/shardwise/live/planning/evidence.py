@@ -83,7 +83,7 @@ def _side_by_side(results: dict[str, Estimate]) -> Html:
     return tag("table.side-by-side", tag("thead", head), tag("tbody", *rows))
 
 
-def _judgement(yours: Plan, best: Estimate | None) -> Html:
+def _judgement(yours: Plan, best: Estimate | None, searched: bool) -> Html:
     if yours.best is None:
         return tag("p", tag("strong", in_labels(yours.answer)))
     if best is None or yours.best.layout == best.layout:
@@ -93,7 +93,7 @@ def _judgement(yours: Plan, best: Estimate | None) -> Html:
     losses = {part.name: mine - theirs for part, mine, theirs in parts}
     worst = max(losses, key=lambda kind: losses[kind])
     why = f" The largest loss is {seconds(losses[worst])} more for {worst}." if losses[worst] > 0 else ""
-    return tag("p", tag("strong", f"At its best, yours is {gap}."), why)
+    return tag("p", tag("strong", f"{'At its best, yours' if searched else 'Yours'} is {gap}."), why)
 
 
 def comparison(yours: Plan | None, best: Estimate | None, question: Question) -> Html:
@@ -102,7 +102,9 @@ def comparison(yours: Plan | None, best: Estimate | None, question: Question) ->
     mine = yours.best or yours.closest
     results = {label: result for label, result in (("Best", best), ("Yours", mine)) if result}
     labelled = {f"{label}:": result for label, result in results.items()}
-    said = joined(_judgement(yours, best), *(offer(advice, question) for advice in yours.advice))
+    said = joined(
+        _judgement(yours, best, question.seen is None), *(offer(advice, question) for advice in yours.advice)
+    )
     pinned = (PIN_VARIABLES[key] for key in yours.job.layout if key in PIN_VARIABLES)
     cleared = dict.fromkeys([*pinned, "pins", "pick"], "")
     clear = button("Clear your choices", cleared, "clear", "clear")

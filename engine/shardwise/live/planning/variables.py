@@ -35,7 +35,7 @@ _LABELS = {
     "stage_layers": "stages",
     "1f1b": "1F1B",
 }
-_KEY = re.compile(rf"(?<![\w.=-])(?:{'|'.join(_LABELS)}|zero(?= \d))(?![\w=-])")
+_KEY = re.compile(rf"(?<![\w.=-])(?:{'|'.join(_LABELS)}|zero(?= (?:from |to )?\d))(?![\w=-])")
 
 
 def in_labels(sentence: str) -> str:

@@ -62,12 +62,14 @@ def offer(advice: Advice, question: Question) -> Html:
     return tag("p", in_labels(advice.sentence), " ", taken, data_advice=advice.kind)
 
 
-def run_words(result: Estimate, hours: bool = False) -> str:
+def run_words(result: Estimate) -> str:
     """For an estimate whose job has a budget."""
-    days, tokens = result.days or 0, result.job.tokens or 0
-    used = f" ({count(24 * days * result.job.chips)} chip-hours)" * hours
-    cost = cost_words(result) and f" and costs {cost_words(result)}"
-    return f"Without interruptions, a run of {count(tokens)} tokens takes {days_words(days)}{used}{cost}."
+    return f"Without interruptions, a run of {count(result.job.tokens or 0)} tokens {taking_words(result)}."
+
+
+def taking_words(result: Estimate) -> str:
+    cost = cost_words(result)
+    return f"takes {days_words(result.days or 0)}{cost and f' and costs {cost}'}"
 
 
 def job_note(question: Question) -> Html:
@@ -141,4 +143,10 @@ def ranking(plan: Plan, chosen: Estimate | None) -> Html:
     head = tag("tr", tag("th.rank", "#", scope="col"), *(tag("th", name, scope="col") for name in names))
     rows = (_row(result, str(rank), plan, result is chosen) for rank, result in enumerate(results, 1))
     closest = tag("p.empty", "No layout fits. This one comes closest.") if plan.closest else None
-    return joined(closest, tag("table.ranking", tag("thead", head), tag("tbody", *rows)))
+    tie = any(result.step_time_s < 0.9995 * results[0].step_time_s for result in results)
+    why = (
+        tag("p.aside.caption", "The first is all but as fast as any, and it is the safer choice.")
+        if tie
+        else None
+    )
+    return joined(closest, tag("table.ranking", tag("thead", head), tag("tbody", *rows)), why)
