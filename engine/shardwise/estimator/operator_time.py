@@ -1,58 +1,78 @@
-"""The seconds that one operator's forward pass takes on one chip. Its backward pass takes twice as long."""
+"""The seconds that one operator takes on one chip, from its shape, and the kernels that its host launches."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shardwise.catalog.blocks.operator import DISPATCH, GROUPED_MATMUL, MATMUL, Attention, Operator
+from shardwise.catalog.blocks.operator import (
+    DISPATCH,
+    EXPERT_ROWS,
+    GROUPED_MATMUL,
+    MATMUL,
+    ROWS,
+    Attention,
+    Operator,
+)
 from shardwise.estimator.execution import RING
+from shardwise.estimator.rates import MEMORY_RATE
 from shardwise.estimator.shards import TensorSplit, matrix_share, work_share
 from shardwise.estimator.workload import Workload
 
-_ROUTING_KERNELS = 10  # to sort a microbatch's tokens by expert, or to put them back
+# Kernels in a forward pass. A backward pass has twice as many.
+_ATTENTION_KERNELS = 4  # with the rotary embedding and the reshaping of its inputs
+_UNFUSED_ATTENTION_KERNELS = 8
 _RING_STEP_KERNELS = 3
-_TILE = 128  # fused attention works in blocks of this many keys, masked or not
-_HOST_LINK_RATE = 0.8  # Azure measures 51 of 64 GB/s on an H100, and 26 of 32 on an A100
-_MEMORY_RATE = 0.8  # the share of HBM's bandwidth that a streaming kernel reaches
+_CAST_KERNELS = 1
 
 
 class Kernels(NamedTuple):
     """The choices, beside the tensors' split, that set an operator's time."""
 
     tokens: float  # in the chip's part of a microbatch
-    fp8: bool
+    casts: float  # trips through memory that quantize a matmul's operands; 0 in 16 bits
     compiled: bool
+    imbalance: float = 1.0  # the routed tokens that this chip gets, over an even share
     flash_attention: bool = True
     cp: int = 1
     cp_exchange: str = RING
 
 
+class OperatorTime(NamedTuple):
+    forward_s: float
+    backward_s: float
+    launches: float  # in the forward pass
+
+
 def streaming_s(work: Workload, moved_bytes: float) -> float:
-    return moved_bytes / (_MEMORY_RATE * work.job.hardware.W_hbm)
-
-
-def host_link_s(work: Workload, moved_bytes: float) -> float:
-    return moved_bytes / (_HOST_LINK_RATE * work.job.hardware.W_host)
-
-
-def unfused_share(work: Workload, compiled: bool) -> float:
-    return work.constants.compiler_fusion if compiled else 1.0
-
-
-def launch_s(work: Workload, compiled: bool) -> float:
-    """The time lost around one kernel."""
-    return unfused_share(work, compiled) * work.constants.kernel_gap_s
+    return moved_bytes / (MEMORY_RATE * work.job.hardware.W_hbm)
 
 
 def elementwise_s(work: Workload, compiled: bool, elements: float) -> float:
     """For 16-bit elements, counting both those read and those written."""
-    return streaming_s(work, 2 * elements * unfused_share(work, compiled) * work.constants.elementwise_passes)
+    passes = work.constants.elementwise_passes * work.software.fusion
+    return streaming_s(work, 2 * elements * passes * (work.constants.compiler_fusion if compiled else 1.0))
 
 
-def matmul_s(work: Workload, multiply_adds: float, params: float, elements: float, fp8: bool) -> float:
-    """Moving weights is what slows small microbatches, and moving activations thin shards."""
-    arithmetic = 2 * multiply_adds / (work.fp8_flops_per_s if fp8 else work.flops_per_s)
-    # Averaged over three passes: two read 16-bit weights, and one adds to an fp32 gradient.
-    return arithmetic + work.constants.operand_traffic * streaming_s(work, 4 * params + 2 * elements)
+def matmul_time(
+    work: Workload, rows: float, inputs: float, outputs: float, casts: float = 0.0, groups: float = 0.0
+) -> OperatorTime:
+    """`rows` tokens through a matrix, or through each of so many experts' `groups`.
+
+    Moving weights is what slows small microbatches, and moving activations thin shards.
+    """
+    dense, rate = work.curves.matmul, work.rates.quantized if casts else work.rates.matmul
+    curve, count = (work.curves.grouped, groups) if groups else (dense, 1.0)
+    params, into, out = count * inputs * outputs, count * rows * inputs, count * rows * outputs
+    each_s = dense.latency_s + groups * curve.latency_s
+    each_s += 2 * rows * params / (rate * work.rates.grouped if groups else rate)
+    idle_s = 2 * dense.idle_outputs * dense.share / rate  # for each element of the contracted side
+    byte_s, width = curve.traffic / work.job.hardware.W_hbm, 1 if casts else 2
+    forward_s = each_s + idle_s * inputs + byte_s * (width * (params + into) + 2 * out)
+    # The input's gradient, and the weights', which is added to a sum in fp32.
+    moved = width * (params + 2 * out + into) + 2 * into + 8 * params
+    backward_s = 2 * each_s + idle_s * (outputs + rows) + byte_s * moved
+    # A cast reads 2 bytes, and writes one for each of the two matmuls that take the tensor.
+    cast_s = streaming_s(work, 4 * casts)
+    return OperatorTime(forward_s + cast_s * into, backward_s + cast_s * out, 1 + _CAST_KERNELS * bool(casts))
 
 
 def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
@@ -62,37 +82,52 @@ def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
     return min(cp - 1, 2 * shape.window * cp / work.job.seq_len)
 
 
-def _attention_s(work: Workload, shape: Attention, tp: int, kernels: Kernels) -> float:
+def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels) -> OperatorTime:
     """Scores, softmax and weighted values."""
-    seq_len, constants, tokens = work.job.seq_len, work.constants, kernels.tokens
-    flops_per_key = 2 * tokens * (shape.qk_width + shape.v_width) / tp
+    seq_len, rates, curve = work.job.seq_len, work.rates, work.curves.attention
+    queries, flops = kernels.tokens * shape.heads / tp, 2 * (shape.qk_width + shape.v_width) / shape.heads
     if not kernels.flash_attention:
-        moved = 2 * tokens * seq_len * shape.heads / tp * constants.score_passes / 3
-        return flops_per_key * seq_len / work.flops_per_s + streaming_s(work, moved)
-    keys = min(seq_len, shape.keys_seen(seq_len) + _TILE)
+        score_s = flops / rates.matmul + streaming_s(work, 2 * work.constants.score_passes / 3)
+        forward_s = queries * seq_len * score_s
+        return OperatorTime(forward_s, 2 * forward_s, _UNFUSED_ATTENTION_KERNELS)
+    keys = shape.keys_seen(seq_len)
+    lost = queries * (keys * curve.softmax_flops + flops * curve.idle_keys) + keys * flops * curve.idle_queries
+    forward_s = curve.latency_s + queries * keys * flops / rates.attention + lost / rates.softmax
     # Each further step of a ring merges its fp32 output into the last.
     steps = ring_steps(work, shape, kernels.cp) if kernels.cp_exchange == RING else 0
-    merge_s = streaming_s(work, 8 * tokens * shape.v_width / tp)
-    step_s = merge_s + _RING_STEP_KERNELS * launch_s(work, kernels.compiled)
-    return flops_per_key * keys / (work.flops_per_s * constants.attention_rate) + steps * step_s
+    steps_s = steps * (curve.latency_s + streaming_s(work, 8 * kernels.tokens * shape.v_width / tp))
+    return OperatorTime(
+        forward_s + steps_s,
+        work.curves.attention_backward * forward_s + 2 * steps_s,
+        _ATTENTION_KERNELS + steps * _RING_STEP_KERNELS,
+    )
 
 
-def operator_s(
+def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kernels: Kernels) -> OperatorTime:
+    groups = operator.experts / split.ep
+    params = operator.matrices * matrix_share(operator, split) / (groups or 1)
+    multiply_adds = kernels.tokens * operator.multiply_adds * work_share(operator, split)
+    outputs = operator.width / (operator.top_k or 1)
+    if operator.split not in (ROWS, EXPERT_ROWS):
+        outputs *= 1 / split.expert_tp if groups else matrix_share(operator, split)
+    rows = multiply_adds * kernels.imbalance / (groups * params) if groups else multiply_adds / params
+    return matmul_time(work, rows, params / outputs, outputs, kernels.casts, groups)
+
+
+def operator_time(
     work: Workload, operator: Operator, widths: Mapping[str, float], split: TensorSplit, kernels: Kernels
-) -> float:
+) -> OperatorTime:
     """`widths` holds the elements of each tensor on this chip, for each token."""
-    tokens, kind, launches = kernels.tokens, operator.kind, 1.0
+    if operator.kind in (MATMUL, GROUPED_MATMUL) and operator.matrices:
+        return _weighted_time(work, operator, split, kernels)
+    tokens = kernels.tokens * kernels.imbalance if operator.experts else kernels.tokens
     elements = tokens * (widths[operator.name] + sum([widths[name] for name in operator.reads]))
-    if kind in (MATMUL, GROUPED_MATMUL):
-        multiply_adds = tokens * operator.multiply_adds * work_share(operator, split)
-        params = operator.matrices * matrix_share(operator, split)
-        busy_s = matmul_s(work, multiply_adds, params, elements, kernels.fp8)
-        launches += operator.experts / split.ep / 2
-    else:
-        # For attention, this is the rotary embedding and the reshaping of its inputs.
-        busy_s = elementwise_s(work, kernels.compiled, elements)
-        if operator.attention:
-            busy_s += _attention_s(work, operator.attention, split.tp, kernels)
-        elif kind == DISPATCH:
-            launches = _ROUTING_KERNELS
-    return busy_s + launches * launch_s(work, kernels.compiled)
+    if operator.kind == DISPATCH:
+        constants, slower = work.constants, work.software.experts
+        sorting_s = streaming_s(work, 2 * elements * constants.routing_passes * slower)
+        return OperatorTime(sorting_s, sorting_s, constants.routing_launches * slower)
+    busy_s = work.curves.matmul.latency_s + elementwise_s(work, kernels.compiled, elements)
+    if not operator.attention:
+        return OperatorTime(busy_s, 2 * busy_s, 1)
+    core = _attention_time(work, operator.attention, split.tp, kernels)
+    return OperatorTime(busy_s + core.forward_s, 2 * busy_s + core.backward_s, core.launches)

@@ -1,0 +1,38 @@
+"""The rates that one job's kernels reach: its chip's curves, in a long run and with its software."""
+
+from typing import NamedTuple
+
+from shardwise.estimator.constants import Constants
+from shardwise.estimator.curves import Curves
+from shardwise.estimator.job import Job
+from shardwise.estimator.software import Software
+
+MEMORY_RATE = 0.8  # the share of HBM's bandwidth that a streaming kernel reaches
+
+
+class Rates(NamedTuple):
+    """FLOP/s of very large operators."""
+
+    matmul: float
+    quantized: float  # in fp4 if the job says so, and else in 8 bits
+    grouped: float  # as a share of those two
+    attention: float  # of the forward pass's matmuls
+    softmax: float  # the rate at which the attention curve's other terms count
+
+
+def rates_of(job: Job, curves: Curves, constants: Constants, software: Software) -> Rates:
+    hardware, on_tpus = job.hardware, job.hardware.platform == "tpu"
+    sustained = constants.tpu_rate if on_tpus else constants.gpu_rate
+    matmul = hardware.C * min(1.0, sustained * curves.matmul.share)
+    in_fp4 = job.layout.get("precision") == "fp4"
+    peak, share = (hardware.C_fp4, curves.fp4_share) if in_fp4 else (hardware.C_fp8, curves.fp8_share)
+    quantized = (peak or 0.0) * min(1.0, sustained * constants.quantized_rate * share)
+    fused = sustained * (constants.tpu_attention_rate if on_tpus else constants.attention_rate)
+    softmax = hardware.C * fused / software.attention
+    return Rates(
+        matmul,
+        max(matmul, quantized),
+        min(1.0, curves.grouped.share * (constants.tpu_grouped_rate if on_tpus else 1.0)),
+        min(matmul, softmax * curves.attention.share),
+        softmax,
+    )
