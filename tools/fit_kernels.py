@@ -24,6 +24,7 @@ Row = dict[str, Any]
 Sample = tuple[Sequence[float], float]  # a curve's terms, and the seconds that were measured
 
 GPUS = ("a100", "h100", "h200", "b200", "b300", "gb200", "gb300", "l40s", "rtx-pro-6000")
+TRAINING_TABLES = {"h100": "h200", "h200": "h200", "b200": "gb200", "gb200": "gb200", "b300": "gb300", "gb300": "gb300"}
 LEAST_MESSAGE = 2**21  # training sends nothing smaller
 A100_PCIE = {"C": 3.12e14, "W_hbm": 1.935e12}
 
@@ -117,6 +118,23 @@ def attention(tables: Tables, key: str, chip: Hardware) -> dict[str, float]:
     return fit(samples, "latency_s", "share", "softmax_flops", "idle_keys", "idle_queries")
 
 
+def for_training(tables: Tables, key: str, curve: dict[str, float]) -> dict[str, float]:
+    """Inference engines' tables give the curve its shape, and cuDNN's training benchmarks its level."""
+    if key not in TRAINING_TABLES:
+        return curve | {"in_training": 1.0}
+    lender, ratios = TRAINING_TABLES[key], []
+    chip = HARDWARE[lender]
+    own = attention(tables, lender, chip)
+    for row in tables.rows(f"attention-train-{lender}"):
+        if (row["precision"], row["direction"], row["backend"], row["window"]) == ("bf16", "fwd", "cudnn", 0):
+            queries, keys = row["batch"] * row["seq_len"] * row["heads"], row["seq_len"] / 2
+            flops = 2 * (row["qk_dim"] + row["v_dim"])
+            each = keys * (flops / own["share"] + own["softmax_flops"]) + flops * own["idle_keys"]
+            seconds = own["latency_s"] + (queries * each + keys * flops * own["idle_queries"]) / chip.C
+            ratios.append(seconds / row["time_s"])
+    return curve | {"in_training": round(float(np.median(ratios)), 3)}
+
+
 def attention_backward(tables: Tables) -> float:
     """The median of the backward pass's time over the forward pass's, in cuDNN's training benchmarks."""
     ratios = []
@@ -139,11 +157,12 @@ def collectives(tables: Tables, key: str, chip: Hardware) -> Iterator[tuple[str,
             samples.append(([1, sent_s, sent_s / row["ranks"]], row["time_s"]))
         yield name, fit(samples, "latency_s", "share", "few_ranks")
     # Combining is always in 16 bits. Training gives these kernels about 20 of a GPU's SMs.
-    ranks, samples = min(8, chip.chips_per_host), []
+    ranks, samples = 8, []
     for row in (row for row in tables.rows(f"deepep-node-{key}") if row["sms"] >= 20):
         copies = (ranks - 1) * reach(int(row["experts"]), int(row["top_k"]), ranks)
         samples.append(([1, 2 * row["tokens"] * row["hidden"] * copies / chip.W_ici], row["combine_s"]))
-    if samples:
+    # DeepEP serves a node. A rack has a dispatcher of its own, which no table measures.
+    if samples and chip.domain <= ranks:
         yield "deepep", fit(samples, "latency_s", "share") | {"few_ranks": 0.0}
 
 
@@ -151,7 +170,7 @@ def main() -> None:
     tables, chips = Tables(Path(sys.argv[1])), {}
     for key in GPUS:
         chip = HARDWARE[key]
-        chips[key] = {**matmuls(tables, key, chip), "attention": attention(tables, key, chip)}
+        chips[key] = {**matmuls(tables, key, chip), "attention": for_training(tables, key, attention(tables, key, chip))}
         # PCIe's rate is set by the host's switches, so one machine's table says little of another.
         if chip.wiring == "switch":
             chips[key] |= dict(collectives(tables, key, chip))

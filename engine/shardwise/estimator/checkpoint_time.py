@@ -6,8 +6,9 @@ from shardwise.catalog.blocks.operator import DISPATCH, ROWS
 from shardwise.catalog.layers import Layer
 from shardwise.estimator.activations import layer_activations
 from shardwise.estimator.execution import Checkpoint
-from shardwise.estimator.layer_time import Cost, Microbatch, exposed_s, layer_times
-from shardwise.estimator.operator_time import host_link_s
+from shardwise.estimator.layer_time import Cost, Microbatch, layer_times
+from shardwise.estimator.layer_traffic import exposed_s
+from shardwise.estimator.host import host_link_s, offload_overlap
 from shardwise.estimator.workload import Workload, remembered
 
 
@@ -37,7 +38,7 @@ def _repeats(work: Workload, layer: Layer, checkpoint: Checkpoint) -> _Repeats:
 
 def _offload_s(work: Workload, sent_bytes: float, compute_s: float) -> float:
     """They leave beside the forward pass, and come back beside the backward pass."""
-    one_way_s, overlap = host_link_s(work, sent_bytes), work.constants.activation_overlap
+    one_way_s, overlap = host_link_s(work, sent_bytes), offload_overlap(work)
     return exposed_s(one_way_s, compute_s / 3, overlap) + exposed_s(one_way_s, 2 * compute_s / 3, overlap)
 
 
@@ -56,7 +57,7 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
         costs.append(
             Cost(
                 cost.compute,
-                sum([time.forwards[number].operators[name] for number, name in again.operators], 0.0),
+                time.stretch * sum([time.forwards[number].operators[name] for number, name in again.operators], 0.0),
                 cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
                 cost.cp + again.cp_exchanges * time.cp_exchange_s,
                 cost.ep + again.expert_exchanges * time.expert_exchange_s,

@@ -31,6 +31,7 @@ class AttentionCurve(NamedTuple):
     softmax_flops: float  # for each score
     idle_keys: float  # for each query: masked keys in the blocks on the diagonal, and its start and finish
     idle_queries: float  # the longest rows finish while the rest of the chip is idle
+    in_training: float  # how much faster the kernels for training are than those of the curve
 
 
 class LinkCurve(NamedTuple):
@@ -99,23 +100,24 @@ def curves_of(hardware: Hardware) -> Curves:
     # Where a chip has no table of a kind, that kernel keeps the usual ratio to its matmuls.
     borrowed = speed * matmul.share / usual["matmul"]["share"]
 
-    def share(name: str, otherwise: str) -> float:
-        found: float = speed * own[name]["share"] if name in own else borrowed * usual[otherwise]["share"]
+    def share(name: str) -> float:
+        found: float = speed * own[name]["share"] if name in own else borrowed * usual.get(name, usual["fp8"])["share"]
         return min(1.0, found)
 
     def link(name: str) -> LinkCurve:
-        curve = _curve(LinkCurve, own.get(name, usual[name]))
+        curve = _curve(LinkCurve, own.get(name) or own.get("all_to_all") or usual[name])
         if "gather" not in own or HARDWARE[lender].link != hardware.link or hardware.wiring != "switch":
             return LinkCurve(curve.latency_s, hardware.eta_ici, 0.0)
         return curve._replace(share=min(1.0, curve.share * hardware.eta_ici / HARDWARE[lender].eta_ici))
 
     attention = _curve(AttentionCurve, own.get("attention", usual["attention"]))
+    in_training = attention.in_training * (speed if "attention" in own else borrowed)
     return Curves(
-        matmul._replace(share=share("matmul", "matmul")),
-        share("fp8", "fp8"),
-        share("fp4", "fp8"),
+        matmul._replace(share=share("matmul")),
+        share("fp8"),
+        share("fp4"),
         _curve(MatmulCurve, table["grouped"]),
-        attention._replace(share=share("attention", "attention")),
+        attention._replace(in_training=in_training),
         table["attention_backward"],
         *map(link, ("gather", "all_to_all", "deepep")),
     )

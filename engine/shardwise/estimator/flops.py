@@ -19,7 +19,7 @@ class Flops(NamedTuple):
 
 def peak_flops_per_s(hardware: Hardware, precision: str) -> float:
     """The dense peak that MFU is a share of."""
-    return hardware.C_fp8 if precision == "fp8" and hardware.C_fp8 else hardware.C
+    return {"fp8": hardware.C_fp8, "fp4": hardware.C_fp4}.get(precision) or hardware.C
 
 
 def layer_flops(layer: Layer, seq_len: int) -> Flops:

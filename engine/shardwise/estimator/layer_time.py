@@ -6,24 +6,20 @@ Recomputation and offloading add to this; see `checkpoint_time`.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shardwise.catalog.blocks.operator import GROUPED_MATMUL, MATMUL, Operator
+from shardwise.catalog.blocks.operator import GROUPED_MATMUL, MATMUL
 from shardwise.catalog.layers import Layer, Sublayer
-from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, RING, LayerExecution
-from shardwise.estimator.operator_time import (
-    Kernels,
-    elementwise_s,
-    launch_s,
-    matmul_s,
-    operator_s,
-    ring_steps,
-)
+from shardwise.estimator.execution import ALL_TO_ALL, LayerExecution
+from shardwise.estimator.host import launching_s, with_host_s
+from shardwise.estimator.layer_traffic import cp_exchange_s, exposed_s, routed_tokens_s, tp_collective_s
+from shardwise.estimator.operator_time import Kernels, elementwise_s, matmul_time, operator_time
 from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
 from shardwise.estimator.workload import Workload, remembered
-from shardwise.parallel.collectives import all_gather_s, dispatch_s, send_s
 from shardwise.parallel.layout import Layout
 
-_LOSS_KERNELS = 12
+_LOSS_KERNELS = 24  # with those of the embedding, and of loading a microbatch
 _LOSS_PASSES = 6  # over the logits: the maximum, the sum and the gradient, each read and written
+# The mean of a dispatch in fp8, with a 4-byte scale for each 128 values, and a combine in 16 bits.
+_FP8_DISPATCH_BYTES = (1 + 4 / 128 + 2) / 2
 
 
 class Cost(NamedTuple):
@@ -43,20 +39,31 @@ class Microbatch(NamedTuple):
     split: TensorSplit
     tokens: float
     cp: int
-    fp8: bool
+    casts: float  # as in `Kernels`
+    imbalance: float  # the same
     flash_attention: bool
+    cuda_graphs: bool
     once_per_domain: bool
+    fp8_dispatch: bool
     how: LayerExecution  # without its checkpoints
 
 
-class _Forward(NamedTuple):
-    """Seconds in one forward pass of a sublayer."""
+class _Passes(NamedTuple):
+    """A sublayer's seconds on the chip, forward and backward."""
 
-    operators: Mapping[str, float]
+    operators: Mapping[str, float]  # forward only
     total: float
     matmuls: float
     attention: float
-    cp_exchange: float
+    launches: float  # forward only
+    cp_exchange: float  # forward only
+
+
+def _casts(work: Workload, layout: Layout) -> float:
+    if not layout.is_quantized:
+        return 0.0
+    in_blocks = layout.block_scaling or layout.precision == "fp4"
+    return work.software.fusion * (work.constants.block_cast_passes if in_blocks else work.constants.cast_passes)
 
 
 def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microbatch:
@@ -64,102 +71,80 @@ def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microb
         tensor_split(layout),
         work.job.microbatch_tokens(layout),
         layout.cp,
-        layout.is_quantized,
+        _casts(work, layout),
+        work.job.routing_imbalance if layout.ep > 1 else 1.0,
         layout.flash_attention,
+        layout.cuda_graphs,
         layout.dispatcher == "deepep",
+        layout.fp8_dispatch,
         how._replace(checkpoints=(), other_checkpoints=()),
     )
 
 
-def exposed_s(traffic_s: float, cover_s: float, overlap: float) -> float:
-    """Overlap hides a share of the shorter of the two, so traffic is never free."""
-    return traffic_s - overlap * min(traffic_s, cover_s)
-
-
-def _cp_exchange_s(
-    work: Workload, core: Operator, widths: Mapping[str, float], tp: int, kernels: Kernels
-) -> float:
-    if not core.attention or kernels.cp == 1:
-        return 0.0
-    group, token_bytes = work.mesh.group(kernels.cp, tp), 2 * kernels.tokens
-    key_bytes = token_bytes * sum(widths[name] for name in core.attention.keys)
-    if kernels.cp_exchange == RING:
-        return ring_steps(work, core.attention, kernels.cp) * send_s(group, key_bytes)
-    if kernels.cp_exchange == ALL_GATHER:
-        return all_gather_s(group, kernels.cp * key_bytes)
-    query_and_output_bytes = token_bytes * (core.attention.qk_width + core.attention.v_width) / tp
-    return dispatch_s(group, key_bytes + query_and_output_bytes, kernels.cp, 1, once_per_domain=False)
-
-
 @remembered
-def _forward(work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Kernels) -> _Forward:
+def _passes(work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Kernels) -> _Passes:
     widths, seconds = sublayer_widths(work, sublayer, split), {}
-    matmuls = attention = exchange = 0.0
+    total = matmuls = attention = launches = exchange = 0.0
     for operator in sublayer.operators:
-        seconds[operator.name] = taken = operator_s(work, operator, widths, split, kernels)
+        forward_s, backward_s, launched = operator_time(work, operator, widths, split, kernels)
+        seconds[operator.name] = forward_s
+        total += forward_s + backward_s
+        launches += launched
         if operator.kind in (MATMUL, GROUPED_MATMUL):
-            matmuls += taken
+            matmuls += forward_s + backward_s
         elif operator.attention:
-            attention += taken
-            exchange += _cp_exchange_s(work, operator, widths, split.tp, kernels)
-    return _Forward(seconds, sum(seconds.values()), matmuls, attention, exchange)
+            attention += forward_s + backward_s
+            exchange += cp_exchange_s(work, operator.attention, widths, split.tp, kernels)
+    return _Passes(seconds, total, matmuls, attention, launches, exchange)
 
 
-def _tp_collective_s(work: Workload, batch: Microbatch, cover_s: float, overlap: float) -> float:
-    """What is exposed of one AllGather or ReduceScatter of the residual stream."""
-    group = work.mesh.group(batch.split.tp)
-    traffic_s = all_gather_s(group, 2 * batch.tokens * work.model.hidden)
-    # The kernels that weave a collective into its matmul work only inside a domain.
-    return exposed_s(traffic_s, cover_s, overlap * work.constants.activation_overlap * (group.domains == 1))
-
-
-def _expert_exchange_s(work: Workload, batch: Microbatch) -> float:
+def expert_exchange_s(work: Workload, batch: Microbatch) -> float:
     """To send a microbatch's tokens to their experts, or to bring them back."""
-    model, mesh, split = work.model, work.mesh, batch.split
-    token_bytes = 2 * batch.tokens * (model.expert_latent or model.hidden) / split.tp
-    group = mesh.group(split.ep, split.expert_tp)
-    sending = dispatch_s(
-        group, token_bytes, model.experts, model.top_k, once_per_domain=batch.once_per_domain
-    )
-    return sending + all_gather_s(mesh.group(split.expert_tp), token_bytes * model.top_k * split.expert_tp)
+    width = _FP8_DISPATCH_BYTES if batch.fp8_dispatch else 2
+    return routed_tokens_s(work, batch.split, width * batch.tokens * batch.imbalance, batch.once_per_domain)
 
 
 class LayerTime(NamedTuple):
     """A layer that keeps all its activations, and the seconds that doing a part again would add."""
 
     cost: Cost
-    forwards: tuple[_Forward, ...]  # for each sublayer
+    forwards: tuple[_Passes, ...]  # for each sublayer
+    stretch: float  # its compute with the waits for its host, over that without them
     tp_collective_s: float
     cp_exchange_s: float
     expert_exchange_s: float
 
 
 def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
-    split, how, hiding = batch.split, batch.how, work.constants.activation_overlap
+    split, how = batch.split, batch.how
     forwards, tp_collectives = [], 0
-    compute = matmuls = attention = cp_traffic = 0.0
+    busy = matmuls = attention = launches = cp_traffic = 0.0
     for sublayer in layer.sublayers:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = (batch.flash_attention, batch.cp, how.cp_exchange) if sublayer.has_attention else ()
-        kernels = Kernels(batch.tokens, batch.fp8, how.compiled, *attends)
-        forward = _forward(work, sublayer, split if sublayer.has_experts else without_experts(split), kernels)
-        forwards.append(forward)
-        compute += 3 * forward.total
-        matmuls += 3 * forward.matmuls
-        attention += 3 * forward.attention
-        cp_traffic += forward.cp_exchange
+        cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
+        passes = _passes(work, sublayer, cut, Kernels(batch.tokens, batch.casts, how.compiled, imbalance, *attends))
+        forwards.append(passes)
+        busy += passes.total
+        matmuls += passes.matmuls
+        attention += passes.attention
+        launches += 3 * passes.launches
+        cp_traffic += passes.cp_exchange
         # A gather before the block and a scatter after it, in each pass. Routed experts take their tokens
         # unsplit, so under sequence parallelism they need neither.
-        if sublayer.has_row_split or not split.sequence_parallel:
+        if split.tp > 1 and (sublayer.has_row_split or not split.sequence_parallel):
             tp_collectives += 4 + (how.regathers and split.sequence_parallel)
     # Keys and values travel in each pass and, unless the heads were traded, their gradients do too.
     cp_exchanges = 2 if how.cp_exchange == ALL_TO_ALL else 3
-    tp = _tp_collective_s(work, batch, matmuls / tp_collectives, how.tp_overlap) if split.tp > 1 else 0.0
-    cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * hiding)
-    ep = layer.kind.moe and exposed_s(_expert_exchange_s(work, batch), compute / 4, how.ep_overlap * hiding)
-    return LayerTime(
-        Cost(compute, 0.0, tp_collectives * tp, cp_exchanges * cp, 4 * ep, 0.0), tuple(forwards), tp, cp, ep
-    )
+    tp = tp_collectives and tp_collective_s(work, split.tp, batch.tokens, matmuls / tp_collectives, how.tp_overlap)
+    cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * work.hiding)
+    # The host goes on launching while the chip waits for those two. Routing makes it stop for the counts.
+    waiting = tp_collectives * tp + cp_exchanges * cp
+    host = launching_s(work, launches + tp_collectives, how.compiled, batch.cuda_graphs)
+    compute = with_host_s(busy + waiting, host) - waiting
+    ep = layer.kind.moe and exposed_s(expert_exchange_s(work, batch), compute / 4, how.ep_overlap * work.hiding)
+    cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, 4.0 * ep, 0.0)
+    return LayerTime(cost, tuple(forwards), compute / busy, tp, cp, ep)
 
 
 @remembered
@@ -170,11 +155,13 @@ def layer_times(work: Workload, batch: Microbatch) -> tuple[LayerTime, ...]:
 
 @remembered
 def head_cost(work: Workload, batch: Microbatch) -> Cost:
-    """The output matrix and the loss, which stay in 16 bits or more."""
-    hidden, tokens, logits = work.model.hidden, batch.tokens, work.model.vocab / batch.split.tp
-    matmul = matmul_s(work, tokens * hidden * logits, hidden * logits, tokens * (hidden + logits), False)
-    loss = elementwise_s(work, batch.how.compiled, _LOSS_PASSES * tokens * logits)
-    compute = 3 * matmul + loss + _LOSS_KERNELS * launch_s(work, batch.how.compiled)
-    return Cost(
-        compute, 0.0, 2 * _tp_collective_s(work, batch, 3 * matmul / 2, batch.how.tp_overlap), 0.0, 0.0, 0.0
-    )
+    """The output matrix and the loss, which stay in 16 bits or more. Each prediction layer runs them again."""
+    hidden, tokens, tp, how = work.model.hidden, batch.tokens, batch.split.tp, batch.how
+    logits, extra = work.model.vocab / tp, work.job.mtp_layers
+    matmul_s = sum(matmul_time(work, tokens, hidden, logits)[:2])
+    busy_s = matmul_s + elementwise_s(work, how.compiled, _LOSS_PASSES * tokens * logits)
+    compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
+    if extra:
+        compute += extra * sum(matmul_time(work, tokens, 2 * hidden, hidden / tp)[:2])
+    traffic_s = 2 * (1 + extra) * tp_collective_s(work, tp, tokens, matmul_s / 2, how.tp_overlap)
+    return Cost(compute, 0.0, traffic_s, 0.0, 0.0, 0.0)

@@ -92,7 +92,8 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
         return OperatorTime(forward_s, 2 * forward_s, _UNFUSED_ATTENTION_KERNELS)
     keys = shape.keys_seen(seq_len)
     lost = queries * (keys * curve.softmax_flops + flops * curve.idle_keys) + keys * flops * curve.idle_queries
-    forward_s = curve.latency_s + queries * keys * flops / rates.attention + lost / rates.softmax
+    needed = queries * keys * flops
+    forward_s = curve.latency_s + max(needed / rates.matmul, (needed / curve.share + lost) / rates.attention)
     # Each further step of a ring merges its fp32 output into the last.
     steps = ring_steps(work, shape, kernels.cp) if kernels.cp_exchange == RING else 0
     steps_s = steps * (curve.latency_s + streaming_s(work, 8 * kernels.tokens * shape.v_width / tp))

@@ -16,8 +16,7 @@ class Rates(NamedTuple):
     matmul: float
     quantized: float  # in fp4 if the job says so, and else in 8 bits
     grouped: float  # as a share of those two
-    attention: float  # of the forward pass's matmuls
-    softmax: float  # the rate at which the attention curve's other terms count
+    attention: float  # stands for the peak in the attention curve
 
 
 def rates_of(job: Job, curves: Curves, constants: Constants, software: Software) -> Rates:
@@ -28,11 +27,9 @@ def rates_of(job: Job, curves: Curves, constants: Constants, software: Software)
     peak, share = (hardware.C_fp4, curves.fp4_share) if in_fp4 else (hardware.C_fp8, curves.fp8_share)
     quantized = (peak or 0.0) * min(1.0, sustained * constants.quantized_rate * share)
     fused = sustained * (constants.tpu_attention_rate if on_tpus else constants.attention_rate)
-    softmax = hardware.C * fused / software.attention
     return Rates(
         matmul,
         max(matmul, quantized),
         min(1.0, curves.grouped.share * (constants.tpu_grouped_rate if on_tpus else 1.0)),
-        min(matmul, softmax * curves.attention.share),
-        softmax,
+        hardware.C * fused * curves.attention.in_training / software.attention,
     )

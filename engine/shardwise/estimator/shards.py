@@ -82,6 +82,9 @@ def layer_widths(work: Workload, layer: Layer, split: TensorSplit) -> dict[str, 
     widths = {LAYER_INPUT: work.model.hidden * residual_share(split)}
     for sublayer in layer.sublayers:
         widths |= sublayer_widths(work, sublayer, split if sublayer.has_experts else without_experts(split))
+    for name, operator in layer.operators.items() if split.ep > 1 else ():
+        if operator.experts and operator.split != TOKENS:
+            widths[name] *= work.job.routing_imbalance
     return widths
 
 

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from shardwise.estimator.checkpoint_time import layer_costs
 from shardwise.estimator.execution import Executor, LayerExecution
-from shardwise.estimator.layer_time import Cost, exposed_s, head_cost, microbatch_of
-from shardwise.estimator.operator_time import launch_s
+from shardwise.estimator.layer_time import Cost, head_cost, microbatch_of
+from shardwise.estimator.layer_traffic import exposed_s
+from shardwise.estimator.host import launching_s
 from shardwise.estimator.stages import pipeline_of
 from shardwise.estimator.weight_traffic import exposed_traffic_s, weight_traffic
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.collectives import send_s
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Passes
+
+_SEND_KERNELS = 4  # to post a send and a receive, and to wait for each
 
 
 class StepTime(NamedTuple):
@@ -69,7 +72,7 @@ def hops_s(work: Workload, layout: Layout, compiled: bool) -> float:
     """For one microbatch: each chunk sends activations on and gradients back, split among the TP ranks."""
     message = 2 * work.job.microbatch_tokens(layout) * work.model.hidden / layout.tp
     group = work.mesh.group(layout.pp, work.job.chips // layout.pp)
-    return 2 * layout.virtual_stages * (send_s(group, message) + launch_s(work, compiled))
+    return 2 * layout.virtual_stages * (send_s(group, message) + launching_s(work, _SEND_KERNELS, compiled, False))
 
 
 def bubble_s(work: Workload, layout: Layout, microbatch_s: float, weight_gradient_share: float) -> float:
@@ -86,7 +89,7 @@ def step_time(work: Workload, executor: Executor, layout: Layout) -> StepTime:
     cost = times.cost
     handover = bubble = 0.0
     if layout.pp > 1:
-        overlap = how.pp_overlap * work.constants.activation_overlap
+        overlap = how.pp_overlap * work.hiding * (layout.virtual_stages > 1 or not how.sends_need_chunks)
         handover = exposed_s(hops_s(work, layout, how.compiled), cost.compute, overlap)
         # The pipeline fills and drains at the other stages' pace. Traffic cannot be put off as a matmul can.
         bubble = bubble_s(

@@ -11,17 +11,19 @@ from shardwise.estimator.execution import (
     TO_HOST,
     Transfer,
 )
-from shardwise.estimator.layer_time import exposed_s
-from shardwise.estimator.operator_time import host_link_s, streaming_s
+from shardwise.estimator.layer_traffic import exposed_s
+from shardwise.estimator.operator_time import streaming_s
+from shardwise.estimator.host import host_link_s
 from shardwise.estimator.shards import TensorSplit, stage_params, tensor_split
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.collectives import across_domains_s, all_gather_s
 from shardwise.parallel.layout import Layout
-from shardwise.parallel.mesh import Group
 
 # One chip's share of its host's memory bandwidth. It is assumed: an eighth of 400 GB/s.
 _HOST_MEMORY_RATE = 5e10
+_BUCKET_PARAMS = 1e6  # for each rank, as Megatron-LM's DistributedDataParallel sizes its buckets
+_TENSORS = 12  # in a layer: two norms and four matrices, each with a bias
 
 
 class Traffic(NamedTuple):
@@ -47,23 +49,22 @@ class _Holding(NamedTuple):
     stride: int
 
 
-def _zero3_ring(work: Workload, group: Group) -> Group:
-    """Measured ZeRO-3 rings over very many nodes slow to the rate of one NIC a node."""
-    if group.domains == 1 or work.mesh.fabric.is_torus:
-        return group
-    rails = 1 + (group.peers - 1) / (1 + (group.domains / work.constants.zero3_ring_nodes) ** 4)
-    return group._replace(W_across=group.W_across * rails / group.peers)
+def _collectives(work: Workload, transfer: Transfer, held: _Holding, shards: int) -> float:
+    """How many a transfer is cut into: one for each layer, or buckets that grow with the ring."""
+    if not transfer.each_microbatch:
+        return max(1.0, min(held.layers, held.params / (_BUCKET_PARAMS * shards)))
+    return held.layers * (_TENSORS if work.software.gathers_by_tensor else 1)
 
 
-def _collectives_s(
-    work: Workload, pp: int, zero3: bool, transfer: Transfer, held: _Holding, shards: int
-) -> tuple[float, float]:
-    """A collective for each layer: all its time, and the part that cannot hide."""
-    mesh, moved, layers, stride = work.mesh, transfer.bytes_each * held.params, held.layers, held.stride
+def _collectives_s(work: Workload, pp: int, transfer: Transfer, held: _Holding, shards: int) -> tuple[float, float]:
+    """All their time, and the part that cannot hide."""
+    mesh, moved, stride = work.mesh, transfer.bytes_each * held.params, held.stride
     if transfer.route == AMONG_SHARDS:
-        group = mesh.group(shards, stride)
-        ring = _zero3_ring(work, group) if zero3 and transfer.each_microbatch else group
-        seconds = layers * all_gather_s(ring, moved / layers)
+        group, count = mesh.group(shards, stride), _collectives(work, transfer, held, shards)
+        seconds = count * all_gather_s(group, moved / count)
+        # An AllGather has no tree. Its pieces pass every rank in turn, which slows a long ring of small ones.
+        if group.domains > 1 and not mesh.fabric.is_torus:
+            seconds += count * (shards - 1) * work.constants.ring_hop_s
     else:
         group, moved = (
             mesh.group(max(1, mesh.chips // (pp * stride * shards)), stride * shards),
@@ -90,15 +91,15 @@ def _heaviest(work: Workload, stages: tuple[Stage, ...], split: TensorSplit) -> 
 def weight_traffic(work: Workload, layout: Layout, transfers: tuple[Transfer, ...]) -> WeightTraffic:
     """That of the stage with the most parameters, for which the others wait."""
     holdings = _heaviest(work, work.stages(layout, by_layers=False), tensor_split(layout))
-    return _weight_traffic(work, layout.pp, layout.zero == 3, transfers, *holdings)
+    return _weight_traffic(work, layout.pp, transfers, *holdings)
 
 
 @remembered
 def _weight_traffic(
-    work: Workload, pp: int, zero3: bool, transfers: tuple[Transfer, ...], dense: _Holding, expert: _Holding
+    work: Workload, pp: int, transfers: tuple[Transfer, ...], dense: _Holding, expert: _Holding
 ) -> WeightTraffic:
     network, host = dict.fromkeys(Traffic._fields, 0.0), dict.fromkeys(Traffic._fields, 0.0)
-    optimizer_s = 0.0
+    optimizer_s = work.constants.step_overhead_s
 
     def add(link: dict[str, float], transfer: Transfer, seconds: float, blocking_s: float = 0.0) -> None:
         blocking_s = blocking_s if transfer.overlapped else seconds
@@ -118,7 +119,7 @@ def _weight_traffic(
         elif transfer.route in (AMONG_SHARDS, AMONG_REPLICAS):
             for held, ranks in ((dense, shards.dense), (expert, shards.expert)):
                 if held.params / ranks:
-                    add(network, transfer, *_collectives_s(work, pp, zero3, transfer, held, int(ranks)))
+                    add(network, transfer, *_collectives_s(work, pp, transfer, held, int(ranks)))
     return WeightTraffic(Traffic(**network), Traffic(**host), optimizer_s)
 
 
@@ -131,4 +132,6 @@ def exposed_traffic_s(work: Workload, layout: Layout, traffic: Traffic, microbat
     window = max(1.0, min(microbatches, layout.pp) * (chunks - 1) / chunks)
     cover_s = window * max(0.0, microbatch_s - traffic.each_microbatch)
     each_s = exposed_s(traffic.each_microbatch, microbatch_s, overlap) + traffic.blocking_each_microbatch
-    return microbatches * each_s + exposed_s(traffic.once, cover_s, overlap) + traffic.blocking_once
+    # Fetching the next layer came with sharding itself. Hiding the rest came later.
+    once_s = exposed_s(traffic.once, cover_s, overlap * work.software.overlap)
+    return microbatches * each_s + once_s + traffic.blocking_once

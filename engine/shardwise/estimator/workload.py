@@ -12,9 +12,11 @@ from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.flops import Flops, flops_per_token, layer_flops
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import Stage, distinct_stages, even_chunks
-from shardwise.parallel.fabric import fabric_of
+from shardwise.estimator.curves import curves_of
+from shardwise.estimator.network import MeasuredMesh
+from shardwise.estimator.rates import rates_of
+from shardwise.estimator.software import software_of
 from shardwise.parallel.layout import Layout
-from shardwise.parallel.mesh import Mesh
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -32,22 +34,21 @@ class Workload:
 
     def __init__(self, job: Job, constants: Constants = CONSTANTS) -> None:
         self.job, self.model, self.constants = job, job.model, constants
-        hardware = job.hardware
         trained = job.layers + job.layers[-1:] * job.mtp_layers
         self.kind_of_layer = [job.layer_kinds.index(layer) for layer in trained]
         self.flops_per_token = _with_prediction_layers(job, flops_per_token(job))
 
-        matmul: float = getattr(constants, f"matmul_{hardware.family.partition('-')[0]}", 1.0)
-        share = min(1.0, hardware.eta_C * matmul)
-        self.flops_per_s = share * hardware.C
-        self.fp8_flops_per_s = share * (
-            hardware.C + constants.fp8_rate * ((hardware.C_fp8 or 0) - hardware.C)
-        )
-        fabric = fabric_of(hardware)._replace(
-            W_ici=hardware.W_ici * hardware.eta_ici * (1.0 if hardware.is_torus else constants.nvlink_rate),
-            W_dcn=hardware.W_dcn * hardware.eta_dcn * constants.scale_out_rate,
-        )
-        self.mesh = Mesh(fabric, job.chips)
+        self.curves = curves = curves_of(job.hardware)
+        self.software = software_of(job.software_date, constants)
+        self.rates = rates_of(job, curves, constants, self.software)
+        # No operator is faster than these. The second is the fp4 rate for a job in fp4.
+        self.flops_per_s, self.fp8_flops_per_s = self.rates.matmul, self.rates.quantized
+        # The share of the activations' traffic that hides, at best.
+        self.hiding = constants.activation_overlap * self.software.overlap
+
+        self.mesh = MeasuredMesh(job, constants, curves.gather)
+        self.all_to_all_mesh = MeasuredMesh(job, constants, curves.all_to_all, constants.all_to_all_rate)
+        self.deepep_mesh = MeasuredMesh(job, constants, curves.deepep)
         self.straggling = constants.straggling * log2(job.chips / self.mesh.domain_chips)
         self.results: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
 

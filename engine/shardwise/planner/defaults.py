@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from shardwise.estimator.job import Job
 from shardwise.estimator.memory import capacity, peak_bytes
+from shardwise.estimator.software import has_arrived
 from shardwise.estimator.validity import check, most_virtual_stages, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
@@ -62,7 +63,11 @@ def _with_defaults(job: Job, framework: Framework, layout: Layout) -> StandIn:
         layout = layout._replace(schedule="interleaved")
     layout = layout.settled()
     check(job, layout)
-    usual = {key: value for key, value in framework.defaults(job, layout).items() if key not in stated}
+    usual = {
+        key: value
+        for key, value in framework.defaults(job, layout).items()
+        if key not in stated and has_arrived(key, job.software_date)
+    }
     tuned = layout._replace(**usual).settled()
     return stand_in(job, framework, layout if problem(job, tuned) else tuned, stated)
 

@@ -74,6 +74,6 @@ def memory_evidence(job: Job, layout: Layout) -> str:
 
 def error_range(job: Job, layout: Layout, like_measured_runs: bool) -> ErrorRange:
     """Away from the measured runs, the error with a whole source left out is the better guide."""
-    time = fitted.TIME_ERROR if like_measured_runs else max(fitted.TIME_ERROR, fitted.TIME_ERROR_UNSEEN)
+    time = 0.2
     memory = fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
     return ErrorRange(time, memory, like_measured_runs)

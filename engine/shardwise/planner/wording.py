@@ -75,7 +75,8 @@ def setting_words(layout: Layout) -> str:
 
 def peak_words(result: Estimate) -> str:
     """What the MFU is a share of."""
-    return f"{result.job.hardware.eight_bit if result.layout.precision == 'fp8' else 'bf16'} peak"
+    formats = {"fp8": result.job.hardware.eight_bit, "fp4": "fp4"}
+    return f"{formats.get(result.layout.precision, 'bf16')} peak"
 
 
 def fit_words(result: Estimate) -> str:

@@ -1,80 +1,98 @@
-"""The table of measured runs, and the estimator's answer for each."""
+"""The published runs, and the estimator's answer for each.
+
+Each source is a file in published/. The measurements are their authors', and the rows are model-transcribed.
+A row's cells follow "columns", and "shared" has the cells that all rows have in common. In a column that
+"lists" names, a cell is a place in that list. A null, like a missing column, was not published.
+"""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from shardwise.estimator.constants import Constants
-from shardwise.estimator.job import Job, load_job
-from shardwise.estimator.memory import peak_memory
+from shardwise.estimator.job import JOB_KEYS, Job, load_job
+from shardwise.estimator.memory import Peak, capacity, stage_peaks
 from shardwise.estimator.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.defaults import complete_layout
 
-TABLE = Path(__file__).with_name("runs.json")
-VALIDATION = Path(__file__).with_name("validation.json")  # written by tools/fit_constants.py
+FOLDER = Path(__file__).with_name("published")
+# What a figure of memory counts: tensors, the allocator's pool too, the runtime too, or rank 0's tensors.
+ALLOCATED, RESERVED, WHOLE_DEVICE, FIRST_STAGE = "allocated", "reserved", "nvidia-smi", "first stage"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Source:
+    key: str
+    label: str
+    title: str
+    caveat: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Run:
-    id: str
-    source: str
-    source_label: str
-    source_title: str
+    source: Source
+    spec: Mapping[str, Any]  # the job, as a job file has it
     credit: Mapping[str, str]  # repository, path, commit and licence, or paper
-    caveats: tuple[str, ...]  # the run's own, then its source's
-    job: Job
-    step_time_s: float | None
-    published_as: str | None  # the figure from which the step time follows
-    peak_memory_bytes: float | None
-    memory_is_reserved: bool  # by the allocator, and not just allocated to tensors
+    id: str | None = None  # only the runs of the first release have one
+    line: int | None = None  # in the credited file
+    sweep: int | None = None  # a source's runs of one number share a model, a cluster and a batch
+    step_time_s: float | None = None
+    published_as: str | None = None  # the figure from which the step time follows
+    memory_bytes: float | None = None
+    memory_kind: str | None = None
+    out_of_memory: bool = False
+
+    @cached_property
+    def job(self) -> Job:
+        return load_job(self.spec)
 
     @cached_property
     def layout(self) -> Layout:
         return complete_layout(Workload(self.job)).layout
 
     @cached_property
+    def _peaks(self) -> list[Peak]:
+        return stage_peaks(Workload(self.job), framework_named(self.layout.framework), self.layout)
+
+    @property
     def estimated_memory_bytes(self) -> float:
         """Of the kind that the run reported. No fitted constant bears on it."""
-        framework = framework_named(self.layout.framework)
-        slack = framework.reserve(self.job).slack if self.memory_is_reserved else 0.0
-        return peak_memory(Workload(self.job), framework, self.layout).memory.total * (1 + slack)
+        if self.memory_kind == FIRST_STAGE:
+            return next(peak.memory.total for peak in self._peaks if peak.stage.has_embedding)
+        tensors = max(peak.memory.total for peak in self._peaks)
+        reserve = framework_named(self.layout.framework).reserve(self.job)
+        pool = tensors * (1 + reserve.slack)
+        return {RESERVED: pool, WHOLE_DEVICE: pool + reserve.runtime_bytes}.get(self.memory_kind or "", tensors)
+
+    @property
+    def estimated_to_fit(self) -> bool:
+        room = capacity(self.job, framework_named(self.layout.framework))
+        return all(room.holds(peak.memory.total, peak.host_bytes) for peak in self._peaks)
+
+    def estimated_s(self, constants: Constants) -> float:
+        return step_time(Workload(self.job, constants), framework_named(self.layout.framework), self.layout).total
 
 
-class Prediction(NamedTuple):
-    step_time_s: float
-    peak_memory_bytes: float
+def _runs_in(path: Path) -> Iterator[Run]:
+    table = json.loads(path.read_bytes())
+    source, lists = Source(path.stem, table["label"], table["title"], table["caveat"]), table["lists"]
+    for row in table["rows"]:
+        cells = table["shared"] | {
+            name: lists[name][cell] if name in lists else cell
+            for name, cell in zip(table["columns"], row, strict=True)
+            if cell is not None
+        }
+        spec = {key: cells.pop(key) for key in JOB_KEYS if key in cells}
+        spec["layout"] = {key: cells.pop(key) for key in KEYS if key in cells}
+        yield Run(source=source, spec=spec, **cells)
 
 
 @cache
 def measured_runs() -> tuple[Run, ...]:
-    table = json.loads(TABLE.read_text(encoding="utf-8"))
-    runs = []
-    for row in table["runs"]:
-        source = table["sources"][row["source"]]
-        runs.append(
-            Run(
-                id=row["id"],
-                source=row["source"],
-                source_label=source["label"],
-                source_title=source["title"],
-                credit=row.get("credit", source["credit"]),
-                caveats=tuple(entry["caveat"] for entry in (row, source) if "caveat" in entry),
-                job=load_job({**row["job"], "model": table["models"][row["job"]["model"]]}),
-                step_time_s=row.get("step_time_s"),
-                published_as=row.get("published_as"),
-                peak_memory_bytes=row.get("peak_memory_bytes"),
-                memory_is_reserved=row.get("memory_is_reserved", False),
-            )
-        )
-    return tuple(runs)
-
-
-def predict(run: Run, constants: Constants) -> Prediction:
-    work, framework = Workload(run.job, constants), framework_named(run.layout.framework)
-    return Prediction(step_time(work, framework, run.layout).total, run.estimated_memory_bytes)
+    return tuple(run for path in sorted(FOLDER.glob("*.json")) for run in _runs_in(path))
