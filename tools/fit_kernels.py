@@ -25,6 +25,7 @@ Sample = tuple[Sequence[float], float]  # a curve's terms, and the seconds that 
 
 GPUS = ("a100", "h100", "h200", "b200", "b300", "gb200", "gb300", "l40s", "rtx-pro-6000")
 TRAINING_TABLES = {"h100": "h200", "h200": "h200", "b200": "gb200", "gb200": "gb200", "b300": "gb300", "gb300": "gb300"}
+COLLECTIVES = {"gather": ("all_gather", "reduce_scatter"), "all_reduce": ("all_reduce",), "all_to_all": ("alltoall",)}
 LEAST_MESSAGE = 2**21  # training sends nothing smaller
 A100_PCIE = {"C": 3.12e14, "W_hbm": 1.935e12}
 
@@ -67,25 +68,40 @@ def fit(samples: Sequence[Sample], *names: str) -> dict[str, float]:
     return {name: float(f"{value:.4g}") for name, value in curve.items() if name != "_"}
 
 
-def matmul(rows: Sequence[Row], peak: float, W_hbm: float, *, casts: bool = False) -> dict[str, float]:
-    """The tables of narrow formats time a cast of the input too, which a run prices apart."""
+def matmul(rows: Sequence[Row], peak: float, W_hbm: float) -> dict[str, float]:
     samples: list[Sample] = []
     for row in rows:
         m, n, k = row["m"], row["n"], row["k"]
-        moved = (m * k + n * k) * (1 if casts else 2) + 2 * m * n
-        terms = [1, 2 * m * n * k / peak, 2 * k / peak, moved / W_hbm, *[m * k / W_hbm] * casts]
+        terms = [1, 2 * m * n * k / peak, 2 * k / peak, 2 * (m * k + n * k + m * n) / W_hbm]
         samples.append((terms, 2 * m * n * k / row["tflops"] / 1e12))
-    return fit(samples, "latency_s", "share", "idle_outputs", "traffic", *["_"] * casts)
+    return fit(samples, "latency_s", "share", "idle_outputs", "traffic")
+
+
+def narrow_matmul(rows: Sequence[Row], peak: float, W_hbm: float) -> dict[str, float]:
+    """Only the share, from the large shapes. These tables time a cast of the input too, which a run prices apart."""
+    samples: list[Sample] = []
+    for row in (row for row in rows if min(row["m"], row["n"], row["k"]) >= 2048):
+        flops = 2 * row["m"] * row["n"] * row["k"]
+        samples.append(([flops / peak, row["m"] * row["k"] / W_hbm, 1], flops / row["tflops"] / 1e12))
+    return fit(samples, "share", "_", "_")
+
+
+def pooled(curve: dict[str, float], rows: Sequence[Row], chip: Hardware) -> dict[str, float]:
+    """Where a second source has timed the chip's forward matmuls, the share lies midway between the two."""
+    if not rows:
+        return curve
+    other = matmul([row for row in rows if row["layout"] == "TN" and row["b"] == 1], chip.C, chip.W_hbm)
+    return curve | {"share": round((curve["share"] + other["share"]) / 2, 4)}
 
 
 def matmuls(tables: Tables, key: str, chip: Hardware) -> dict[str, dict[str, float]]:
     rows, curves = tables.rows(f"matmul-{key}"), {}
     for name, peak in (("bf16", chip.C), ("fp8", chip.C_fp8), ("fp8_block", chip.C_fp8), ("nvfp4", chip.C_fp4)):
         if peak and (chosen := [row for row in rows if row["precision"] == name]):
-            curves[name] = matmul(chosen, peak, chip.W_hbm, casts=name != "bf16")
+            curves[name] = (matmul if name == "bf16" else narrow_matmul)(chosen, peak, chip.W_hbm)
     # Training calls the vendor's library for either kind of scale, so the better of the two kernels counts.
     eight = [curves[name] for name in ("fp8", "fp8_block") if name in curves]
-    found = {"matmul": curves["bf16"], "fp8": max(eight, key=lambda curve: curve["share"], default=None)}
+    found = {"matmul": pooled(curves["bf16"], tables.rows(f"matmul-train-{key}"), chip), "fp8": max(eight, key=lambda curve: curve["share"], default=None)}
     return {name: curve for name, curve in (found | {"fp4": curves.get("nvfp4")}).items() if curve}
 
 
@@ -110,7 +126,7 @@ def attention(tables: Tables, key: str, chip: Hardware) -> dict[str, float]:
     samples: list[Sample] = []
     for (batch, seq_len, heads, width), seconds in fastest.items():
         queries, keys, flops = batch * seq_len * heads, seq_len / 2, 4 * width
-        work = queries * keys * flops, queries * keys, queries * flops, keys * flops
+        work = queries * keys * flops, queries * keys, queries * max(flops, 512), keys * flops
         samples.append(([1, *(one / chip.C for one in work)], seconds))
     if len({shape[-1] for shape in fastest}) == 1:  # one head size cannot tell the softmax from the matmuls
         samples = [([terms[0], terms[1], *terms[3:]], seconds) for terms, seconds in samples]
@@ -150,19 +166,19 @@ def attention_backward(tables: Tables) -> float:
 
 def collectives(tables: Tables, key: str, chip: Hardware) -> Iterator[tuple[str, dict[str, float]]]:
     rows = [row for row in tables.rows(f"nccl-{key}") if row["bytes"] >= LEAST_MESSAGE]
-    for name, kinds in (("gather", ("all_gather", "reduce_scatter")), ("all_to_all", ("alltoall",))):
+    for name, kinds in COLLECTIVES.items():
         samples: list[Sample] = []
         for row in (row for row in rows if row["op"] in kinds):
             sent_s = row["bytes"] * (1 - 1 / row["ranks"]) / chip.W_ici
-            samples.append(([1, sent_s, sent_s / row["ranks"]], row["time_s"]))
+            samples.append(([1, sent_s, sent_s / row["ranks"]], row["time_s"] / (2 if name == "all_reduce" else 1)))
         yield name, fit(samples, "latency_s", "share", "few_ranks")
     # Combining is always in 16 bits. Training gives these kernels about 20 of a GPU's SMs.
     ranks, samples = 8, []
     for row in (row for row in tables.rows(f"deepep-node-{key}") if row["sms"] >= 20):
         copies = (ranks - 1) * reach(int(row["experts"]), int(row["top_k"]), ranks)
         samples.append(([1, 2 * row["tokens"] * row["hidden"] * copies / chip.W_ici], row["combine_s"]))
-    # DeepEP serves a node. A rack has a dispatcher of its own, which no table measures.
-    if samples and chip.domain <= ranks:
+    # On Blackwell the tables are of DeepEP's first version. By its README, the second keeps up with NCCL.
+    if samples and chip.family == "hopper":
         yield "deepep", fit(samples, "latency_s", "share") | {"few_ranks": 0.0}
 
 

@@ -12,16 +12,16 @@ from shardwise_site.measured.runs import Run
 
 Array = NDArray[np.float64]
 
-MOST_RUNS = 40  # of one source; more would only slow the fit
+MOST_RUNS = 60  # of one source; more would only slow the fit
 NOISE = 0.05  # how far two honest runs of one job differ, across frameworks and clusters
 SOURCE_WORTH = 6  # a source counts as so many independent runs, or as its own if it has fewer
 # One standard deviation of each prior, as a factor. For a share it applies to the odds, so it stays under 1.
 SPREAD = {
     **dict.fromkeys(Constants._fields, 1.7),
-    **dict.fromkeys(("gpu_rate", "tpu_rate", "quantized_rate"), 1.08),
+    **dict.fromkeys(("ampere_rate", "hopper_rate", "blackwell_rate", "small_tpu_rate", "large_tpu_rate", "quantized_rate"), 1.08),
     **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.2),
 }
-SHARES = {"compiler_fusion", "activation_overlap", "weight_overlap", "tpu_attention_rate", "tpu_grouped_rate"}
+SHARES = {"fused_experts", "rack_launches", "expert_overlap", "activation_overlap", "weight_overlap", "tpu_attention_rate", "tpu_grouped_rate"}
 
 
 def constants_at(deviations: Array) -> Constants:

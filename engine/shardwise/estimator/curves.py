@@ -50,6 +50,7 @@ class Curves(NamedTuple):
     attention: AttentionCurve
     attention_backward: float  # as a multiple of the forward pass
     gather: LinkCurve
+    all_reduce: LinkCurve  # of each of its two halves
     all_to_all: LinkCurve
     deepep: LinkCurve
 
@@ -119,5 +120,5 @@ def curves_of(hardware: Hardware) -> Curves:
         _curve(MatmulCurve, table["grouped"]),
         attention._replace(in_training=in_training),
         table["attention_backward"],
-        *map(link, ("gather", "all_to_all", "deepep")),
+        *map(link, ("gather", "all_reduce", "all_to_all", "deepep")),
     )

@@ -34,6 +34,9 @@ IN_HBM, IN_HOST = "in HBM", "in host memory"  # the optimizer reads and writes a
 # by trading their part of the sequence for a part of the heads.
 RING, ALL_GATHER, ALL_TO_ALL = "ring", "all-gather", "all-to-all"
 
+# Norms, gates and rotations: each is one kernel that was written by hand, or some are, or none is.
+FUSED, MIXED, EAGER = "fused", "mixed", "eager"
+
 
 class Shards(NamedTuple):
     """The ranks that share one copy. `math.inf` leaves those parameters out of an allocation."""
@@ -76,6 +79,7 @@ class LayerExecution(NamedTuple):
     ep_overlap: float
     pp_overlap: float
     cp_exchange: str = RING
+    kernels: str = FUSED  # where the step is not compiled
     sends_need_chunks: bool = False  # `pp_overlap` holds only with more than one virtual stage
 
 

@@ -16,7 +16,7 @@ def launching_s(work: Workload, launches: float, compiled: bool, graphs: bool) -
 
 def with_host_s(chip_s: float, host_s: float) -> float:
     """The host runs ahead of the chip, so the slower of them counts. Near a tie, each waits at times."""
-    slower: float = (chip_s**3 + host_s**3) ** (1 / 3)
+    slower: float = (chip_s**4 + host_s**4) ** (1 / 4)
     return max(chip_s, slower)
 
 

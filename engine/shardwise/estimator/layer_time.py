@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import GROUPED_MATMUL, MATMUL
 from shardwise.catalog.layers import Layer, Sublayer
-from shardwise.estimator.execution import ALL_TO_ALL, LayerExecution
+from shardwise.estimator.execution import ALL_TO_ALL, EAGER, FUSED, MIXED, LayerExecution
 from shardwise.estimator.host import launching_s, with_host_s
 from shardwise.estimator.layer_traffic import cp_exchange_s, exposed_s, routed_tokens_s, tp_collective_s
-from shardwise.estimator.operator_time import Kernels, elementwise_s, matmul_time, operator_time
+from shardwise.estimator.operator_time import Kernels, matmul_time, operator_time, streaming_s
 from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
 
 _LOSS_KERNELS = 24  # with those of the embedding, and of loading a microbatch
-_LOSS_PASSES = 6  # over the logits: the maximum, the sum and the gradient, each read and written
 # The mean of a dispatch in fp8, with a 4-byte scale for each 128 values, and a combine in 16 bits.
 _FP8_DISPATCH_BYTES = (1 + 4 / 128 + 2) / 2
 
@@ -57,6 +56,15 @@ class _Passes(NamedTuple):
     attention: float
     launches: float  # forward only
     cp_exchange: float  # forward only
+
+
+def passes_of(work: Workload, how: LayerExecution) -> float:
+    """Trips through memory of what a norm, a gate or a sum reads and writes."""
+    constants = work.constants
+    if how.compiled:
+        return constants.compiled_passes
+    passes = {FUSED: constants.fused_passes, MIXED: constants.mixed_passes, EAGER: constants.eager_passes}
+    return passes[how.kernels] * work.software.fusion
 
 
 def _casts(work: Workload, layout: Layout) -> float:
@@ -123,7 +131,7 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = (batch.flash_attention, batch.cp, how.cp_exchange) if sublayer.has_attention else ()
         cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
-        passes = _passes(work, sublayer, cut, Kernels(batch.tokens, batch.casts, how.compiled, imbalance, *attends))
+        passes = _passes(work, sublayer, cut, Kernels(batch.tokens, batch.casts, passes_of(work, how), imbalance, *attends))
         forwards.append(passes)
         busy += passes.total
         matmuls += passes.matmuls
@@ -136,13 +144,16 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
             tp_collectives += 4 + (how.regathers and split.sequence_parallel)
     # Keys and values travel in each pass and, unless the heads were traded, their gradients do too.
     cp_exchanges = 2 if how.cp_exchange == ALL_TO_ALL else 3
-    tp = tp_collectives and tp_collective_s(work, split.tp, batch.tokens, matmuls / tp_collectives, how.tp_overlap)
+    tp = tp_collectives and tp_collective_s(work, split, batch.tokens, matmuls / tp_collectives, how.tp_overlap)
+    if tp and split.sequence_parallel and how.kernels == EAGER:
+        # PyTorch's collectives split the first axis, so one along the sequence needs a copy of the whole.
+        tp += streaming_s(work, 2 * 2 * batch.tokens * work.model.hidden)
     cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * work.hiding)
     # The host goes on launching while the chip waits for those two. Routing makes it stop for the counts.
     waiting = tp_collectives * tp + cp_exchanges * cp
     host = launching_s(work, launches + tp_collectives, how.compiled, batch.cuda_graphs)
     compute = with_host_s(busy + waiting, host) - waiting
-    ep = layer.kind.moe and exposed_s(expert_exchange_s(work, batch), compute / 4, how.ep_overlap * work.hiding)
+    ep = layer.kind.moe and exposed_s(expert_exchange_s(work, batch), compute / 4, how.ep_overlap * work.hiding * work.constants.expert_overlap)
     cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, 4.0 * ep, 0.0)
     return LayerTime(cost, tuple(forwards), compute / busy, tp, cp, ep)
 
@@ -159,9 +170,9 @@ def head_cost(work: Workload, batch: Microbatch) -> Cost:
     hidden, tokens, tp, how = work.model.hidden, batch.tokens, batch.split.tp, batch.how
     logits, extra = work.model.vocab / tp, work.job.mtp_layers
     matmul_s = sum(matmul_time(work, tokens, hidden, logits)[:2])
-    busy_s = matmul_s + elementwise_s(work, how.compiled, _LOSS_PASSES * tokens * logits)
+    busy_s = matmul_s + streaming_s(work, 2 * passes_of(work, how) * work.constants.loss_passes * tokens * logits)
     compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
     if extra:
         compute += extra * sum(matmul_time(work, tokens, 2 * hidden, hidden / tp)[:2])
-    traffic_s = 2 * (1 + extra) * tp_collective_s(work, tp, tokens, matmul_s / 2, how.tp_overlap)
+    traffic_s = 2 * (1 + extra) * tp_collective_s(work, batch.split, tokens, matmul_s / 2, how.tp_overlap)
     return Cost(compute, 0.0, traffic_s, 0.0, 0.0, 0.0)

@@ -1,6 +1,7 @@
 """The seconds that activations take to move between chips inside a layer, and how much of that hides."""
 
 from collections.abc import Mapping
+from math import log2
 
 from shardwise.catalog.blocks.operator import Attention
 from shardwise.estimator.execution import ALL_GATHER, RING
@@ -15,10 +16,13 @@ def exposed_s(traffic_s: float, cover_s: float, overlap: float) -> float:
     return traffic_s - overlap * min(traffic_s, cover_s)
 
 
-def tp_collective_s(work: Workload, tp: int, tokens: float, cover_s: float, overlap: float) -> float:
-    """What is exposed of one AllGather or ReduceScatter of the residual stream."""
-    group = work.mesh.group(tp)
+def tp_collective_s(work: Workload, split: TensorSplit, tokens: float, cover_s: float, overlap: float) -> float:
+    """What is exposed of one AllGather or ReduceScatter of the residual stream, or of half an AllReduce."""
+    group = (work.mesh if split.sequence_parallel else work.all_reduce_mesh).group(split.tp)
     traffic_s = all_gather_s(group, 2 * tokens * work.model.hidden)
+    # GPUs launch their kernels each in its own time, so every collective waits for the last of them.
+    if not work.job.hardware.is_torus:
+        traffic_s += work.constants.rendezvous_s * log2(split.tp)
     # The kernels that weave a collective into its matmul work only inside a domain.
     return exposed_s(traffic_s, cover_s, overlap * work.hiding * (group.domains == 1))
 

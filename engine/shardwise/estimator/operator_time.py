@@ -22,6 +22,7 @@ _ATTENTION_KERNELS = 4  # with the rotary embedding and the reshaping of its inp
 _UNFUSED_ATTENTION_KERNELS = 8
 _RING_STEP_KERNELS = 3
 _CAST_KERNELS = 1
+_TILE_FLOPS = 2 * (128 + 128)  # for a score: kernels take a narrower head as if it were 128 wide
 
 
 class Kernels(NamedTuple):
@@ -29,7 +30,7 @@ class Kernels(NamedTuple):
 
     tokens: float  # in the chip's part of a microbatch
     casts: float  # trips through memory that quantize a matmul's operands; 0 in 16 bits
-    compiled: bool
+    passes: float  # trips through memory of what an elementwise operator reads and writes
     imbalance: float = 1.0  # the routed tokens that this chip gets, over an even share
     flash_attention: bool = True
     cp: int = 1
@@ -44,12 +45,6 @@ class OperatorTime(NamedTuple):
 
 def streaming_s(work: Workload, moved_bytes: float) -> float:
     return moved_bytes / (MEMORY_RATE * work.job.hardware.W_hbm)
-
-
-def elementwise_s(work: Workload, compiled: bool, elements: float) -> float:
-    """For 16-bit elements, counting both those read and those written."""
-    passes = work.constants.elementwise_passes * work.software.fusion
-    return streaming_s(work, 2 * elements * passes * (work.constants.compiler_fusion if compiled else 1.0))
 
 
 def matmul_time(
@@ -91,8 +86,11 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
         forward_s = queries * seq_len * score_s
         return OperatorTime(forward_s, 2 * forward_s, _UNFUSED_ATTENTION_KERNELS)
     keys = shape.keys_seen(seq_len)
-    lost = queries * (keys * curve.softmax_flops + flops * curve.idle_keys) + keys * flops * curve.idle_queries
-    needed = queries * keys * flops
+    # A window has masked blocks on both its edges.
+    edges, padded = 2 if 0 < shape.window < seq_len else 1, max(flops, _TILE_FLOPS)
+    lost = queries * (keys * curve.softmax_flops + edges * padded * curve.idle_keys)
+    lost += keys * flops * curve.idle_queries
+    needed = queries * keys * (padded if work.job.hardware.is_torus else flops)
     forward_s = curve.latency_s + max(needed / rates.matmul, (needed / curve.share + lost) / rates.attention)
     # Each further step of a ring merges its fp32 output into the last.
     steps = ring_steps(work, shape, kernels.cp) if kernels.cp_exchange == RING else 0
@@ -104,6 +102,10 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
     )
 
 
+def _sorting_s(work: Workload, elements: float) -> float:
+    return streaming_s(work, 2 * elements * work.software.routing_passes)
+
+
 def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kernels: Kernels) -> OperatorTime:
     groups = operator.experts / split.ep
     params = operator.matrices * matrix_share(operator, split) / (groups or 1)
@@ -112,7 +114,12 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
     if operator.split not in (ROWS, EXPERT_ROWS):
         outputs *= 1 / split.expert_tp if groups else matrix_share(operator, split)
     rows = multiply_adds * kernels.imbalance / (groups * params) if groups else multiply_adds / params
-    return matmul_time(work, rows, params / outputs, outputs, kernels.casts, groups)
+    time = matmul_time(work, rows, params / outputs, outputs, kernels.casts, groups)
+    if not (groups and operator.vectors):
+        return time
+    # A grouped matmul cannot add a bias as it writes. That is done, and its gradient summed, expert by expert.
+    bias_s = _sorting_s(work, 2 * groups * rows * outputs)
+    return OperatorTime(time.forward_s + bias_s, time.backward_s + bias_s, time.launches + groups)
 
 
 def operator_time(
@@ -124,11 +131,11 @@ def operator_time(
     tokens = kernels.tokens * kernels.imbalance if operator.experts else kernels.tokens
     elements = tokens * (widths[operator.name] + sum([widths[name] for name in operator.reads]))
     if operator.kind == DISPATCH:
-        constants, slower = work.constants, work.software.experts
-        sorting_s = streaming_s(work, 2 * elements * constants.routing_passes * slower)
-        return OperatorTime(sorting_s, sorting_s, constants.routing_launches * slower)
-    busy_s = work.curves.matmul.latency_s + elementwise_s(work, kernels.compiled, elements)
+        sorting_s = _sorting_s(work, elements)
+        return OperatorTime(sorting_s, sorting_s, work.software.routing_launches)
+    busy_s = work.curves.matmul.latency_s + streaming_s(work, 2 * elements * kernels.passes)
     if not operator.attention:
-        return OperatorTime(busy_s, 2 * busy_s, 1)
+        # A backward pass reads what was saved too. That of a sum only adds a gradient to another.
+        return OperatorTime(busy_s, 1.5 * busy_s if operator.saves else busy_s, 1)
     core = _attention_time(work, operator.attention, split.tp, kernels)
-    return OperatorTime(busy_s + core.forward_s, 2 * busy_s + core.backward_s, core.launches)
+    return OperatorTime(busy_s + core.forward_s, busy_s + core.backward_s, core.launches)

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from shardwise.catalog.hardware import Hardware
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.curves import Curves
 from shardwise.estimator.job import Job
 from shardwise.estimator.software import Software
 
 MEMORY_RATE = 0.8  # the share of HBM's bandwidth that a streaming kernel reaches
+_LARGE_TPU = 6e14  # FLOP/s: from the v6e on, the matrix units are 256 wide and not 128
 
 
 class Rates(NamedTuple):
@@ -19,9 +21,17 @@ class Rates(NamedTuple):
     attention: float  # stands for the peak in the attention curve
 
 
+def _sustained(hardware: Hardware, constants: Constants) -> float:
+    """A family of GPUs with no measured run is taken to keep as much of its rate as a Hopper does."""
+    if hardware.platform == "tpu":
+        return constants.large_tpu_rate if hardware.C > _LARGE_TPU else constants.small_tpu_rate
+    own = {"ampere": constants.ampere_rate, "blackwell": constants.blackwell_rate}
+    return own.get(hardware.family, constants.hopper_rate)
+
+
 def rates_of(job: Job, curves: Curves, constants: Constants, software: Software) -> Rates:
     hardware, on_tpus = job.hardware, job.hardware.platform == "tpu"
-    sustained = constants.tpu_rate if on_tpus else constants.gpu_rate
+    sustained = _sustained(hardware, constants)
     matmul = hardware.C * min(1.0, sustained * curves.matmul.share)
     in_fp4 = job.layout.get("precision") == "fp4"
     peak, share = (hardware.C_fp4, curves.fp4_share) if in_fp4 else (hardware.C_fp8, curves.fp8_share)

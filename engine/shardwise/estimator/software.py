@@ -4,13 +4,20 @@ from math import exp
 from typing import NamedTuple
 
 from shardwise.estimator.constants import Constants
+from shardwise.estimator.job import Job
 
 # The dates of the measured runs. Software from outside this span is priced as at its nearer end.
 OLDEST, NEWEST = "2021-04", "2026-08"
 _EXPERTS_OLDEST = "2025-04"  # no older run of a mixture of experts was measured
 # Before these dates, which are approximate, a layout that does not state the key does not get it.
 ARRIVALS = {"dispatcher": "2025-06", "expert_overlap": "2025-09"}
-_FLAT_PARAMETERS = "2022-01"
+RACK_DISPATCH = "2025-09"  # a rack's GPUs count and sort the routed tokens without a stop for the host
+_NODE = 8  # GPUs; a larger domain is a rack
+FLAT_PARAMETERS = "2022-01"
+# From these dates on, a family has an attention kernel that was written for it, and kernels that fuse the
+# experts' routing and activation into their matmuls.
+TUNED_ATTENTION = {"ampere": "2023-07", "hopper": "2024-03"}
+FUSED_EXPERTS = {"blackwell": "2026-05"}
 
 
 class Software(NamedTuple):
@@ -18,9 +25,11 @@ class Software(NamedTuple):
 
     attention: float  # the time of fused attention
     fusion: float  # the memory traffic of norms, gates, sums and casts
-    experts: float  # the traffic and the launches that route tokens
     overlap: float  # the share of traffic that hides
-    gathers_by_tensor: bool  # ZeRO-3 gathers each tensor on its own, and not a layer at once
+    # These are not multiples.
+    routing_passes: float
+    routing_launches: float
+    gathers_by_tensor: bool  # ZeRO-3 gathers each tensor when it is needed, and not a layer ahead
 
 
 def _years(month: str) -> float:
@@ -35,12 +44,17 @@ def has_arrived(key: str, date: str | None) -> bool:
     return (date or NEWEST) >= ARRIVALS.get(key, "")
 
 
-def software_of(date: str | None, constants: Constants) -> Software:
+def software_of(job: Job, constants: Constants) -> Software:
+    date, family = job.software_date or NEWEST, job.hardware.family
     age = age_years(date)
+    untuned = constants.untuned_attention if date < TUNED_ATTENTION.get(family, "") else 1.0
+    fused = constants.fused_experts if family in FUSED_EXPERTS and date >= FUSED_EXPERTS[family] else 1.0
+    in_rack = job.hardware.domain > _NODE and date >= RACK_DISPATCH
     return Software(
-        attention=1 + constants.attention_ageing * age,
+        attention=untuned * (1 + constants.attention_ageing * age),
         fusion=1 + constants.fusion_ageing * age,
-        experts=1 + constants.expert_ageing * age_years(date, _EXPERTS_OLDEST),
+        routing_launches=constants.routing_launches * fused * (constants.rack_launches if in_rack else 1.0),
+        routing_passes=constants.routing_passes * fused * (1 + constants.expert_ageing * age_years(date, _EXPERTS_OLDEST)),
         overlap=exp(-constants.overlap_ageing * age),
-        gathers_by_tensor=(date or NEWEST) < _FLAT_PARAMETERS,
+        gathers_by_tensor=date < FLAT_PARAMETERS,
     )

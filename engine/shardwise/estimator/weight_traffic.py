@@ -71,6 +71,8 @@ def _collectives_s(work: Workload, pp: int, transfer: Transfer, held: _Holding, 
             2 * moved / shards,
         )
         seconds = all_gather_s(group, moved)
+    if transfer.each_microbatch and work.software.gathers_by_tensor:
+        return seconds, seconds
     # Hosts carry the traffic between TPU slices, and measured runs hide none of it.
     return seconds, across_domains_s(group, moved) if mesh.fabric.is_torus else 0.0
 

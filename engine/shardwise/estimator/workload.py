@@ -39,7 +39,7 @@ class Workload:
         self.flops_per_token = _with_prediction_layers(job, flops_per_token(job))
 
         self.curves = curves = curves_of(job.hardware)
-        self.software = software_of(job.software_date, constants)
+        self.software = software_of(job, constants)
         self.rates = rates_of(job, curves, constants, self.software)
         # No operator is faster than these. The second is the fp4 rate for a job in fp4.
         self.flops_per_s, self.fp8_flops_per_s = self.rates.matmul, self.rates.quantized
@@ -47,6 +47,7 @@ class Workload:
         self.hiding = constants.activation_overlap * self.software.overlap
 
         self.mesh = MeasuredMesh(job, constants, curves.gather)
+        self.all_reduce_mesh = MeasuredMesh(job, constants, curves.all_reduce)
         self.all_to_all_mesh = MeasuredMesh(job, constants, curves.all_to_all, constants.all_to_all_rate)
         self.deepep_mesh = MeasuredMesh(job, constants, curves.deepep)
         self.straggling = constants.straggling * log2(job.chips / self.mesh.domain_chips)

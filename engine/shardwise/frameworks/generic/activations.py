@@ -9,6 +9,7 @@ from shardwise.estimator.execution import (
     HIDDEN,
     LOGITS,
     LOSS,
+    MIXED,
     Allocation,
     Checkpoint,
     LayerExecution,
@@ -57,6 +58,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         checkpoints=checkpoints(layout.recompute, "activations" in layout.offload),
         other_checkpoints=checkpoints("none" if layout.recompute == "full" else layout.recompute, False),
         compiled=compiled,
+        kernels=MIXED,
         regathers=True,
         # An AllReduce cannot be woven into a matmul; only the backward one hides, behind a weight gradient.
         tp_overlap=overlap if layout.sequence_parallel else overlap / 2,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import Model
-from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, Checkpoint, LayerExecution
+from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, EAGER, Checkpoint, LayerExecution
 from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan.models import uses_ulysses
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_operators
@@ -66,6 +66,7 @@ def _layers(model: Model, kinds: tuple[Layer, ...], split: Split, policy: Policy
         checkpoints=tuple(layer_activations(model, layer, split, policy).checkpoint for layer in kinds),
         other_checkpoints=tuple(layer_activations(model, layer, split, others).checkpoint for layer in kinds),
         compiled=False,
+        kernels=EAGER,
         regathers="layernorm" in policy.modules,
         tp_overlap=0.0,
         cp_overlap=0.0,
