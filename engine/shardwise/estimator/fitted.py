@@ -13,4 +13,5 @@ CONSTANTS = Constants(**{name: value for name, value in _FITTED["constants"].ite
 TIME_ERRORS: dict[str, float] = _FITTED["time_errors"]
 # 90th percentiles against the frameworks' checks that were set aside, or else against measured runs.
 MEMORY_ERRORS: dict[str, float] = _FITTED["memory_errors"]
+MEASURED_FAMILIES = frozenset[str](_FITTED["measured_families"])
 MEASURED_TRAITS = frozenset[str](_FITTED["measured_traits"])

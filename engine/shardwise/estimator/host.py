@@ -1,5 +1,6 @@
 """What a chip waits for its host to do: to launch kernels, and to hold what does not fit."""
 
+from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 
 _GRAPH_LAUNCHES = 0.2  # assumed: routing and the collectives' set-up stay outside a CUDA graph
@@ -20,9 +21,12 @@ def with_host_s(chip_s: float, host_s: float) -> float:
     return max(chip_s, slower)
 
 
+def shares_host_link(job: Job) -> bool:
+    return job.hardware.platform != "tpu" and job.hardware.W_host < _FASTEST_PCIE
+
+
 def _unshared(work: Workload) -> float:
-    hardware = work.job.hardware
-    return _SHARED_PCIE if hardware.platform != "tpu" and hardware.W_host < _FASTEST_PCIE else 1.0
+    return _SHARED_PCIE if shares_host_link(work.job) else 1.0
 
 
 def host_link_s(work: Workload, moved_bytes: float) -> float:

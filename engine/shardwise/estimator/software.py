@@ -13,6 +13,7 @@ _EXPERTS_OLDEST = "2025-04"  # no older run of a mixture of experts was measured
 ARRIVALS = {"dispatcher": "2025-06", "expert_overlap": "2025-09"}
 RACK_DISPATCH = "2025-09"  # a rack's GPUs count and sort the routed tokens without a stop for the host
 _NODE = 8  # GPUs; a larger domain is a rack
+LEAN_MEMORY = "2025-01"  # before it, software kept more tensors, and its allocator wasted more
 FLAT_PARAMETERS = "2022-01"
 # From these dates on, a family has an attention kernel that was written for it, and kernels that fuse the
 # experts' routing and activation into their matmuls.
@@ -42,6 +43,10 @@ def age_years(date: str | None, oldest: str = OLDEST) -> float:
 
 def has_arrived(key: str, date: str | None) -> bool:
     return (date or NEWEST) >= ARRIVALS.get(key, "")
+
+
+def keeps_more(job: Job) -> bool:
+    return job.hardware.platform != "tpu" and (job.software_date or NEWEST) < LEAN_MEMORY
 
 
 def software_of(job: Job, constants: Constants) -> Software:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from shardwise.catalog.layers import Layer
-from shardwise.estimator.checkpointing import checkpoint, saved_tensors
+from shardwise.estimator.checkpointing import ACTIVATION_BYTES, checkpoint, saved_tensors
 from shardwise.estimator.execution import (
     BACKWARD,
     HIDDEN,
@@ -15,10 +15,13 @@ from shardwise.estimator.execution import (
     LayerExecution,
 )
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import keeps_more
 from shardwise.parallel.layout import Layout
 
 _LOGIT_BYTES = 6  # the logits in 16 bits, and their softmax in 32
 _LOSS_CHUNKS = 8
+# A gated model in plain PyTorch keeps the gate after its activation, and each RMSNorm's output before its gain.
+_EAGER_COPIES = {"mlp_up": 0.5, "expert_up": 0.5, "shared_up": 0.5, "attn_norm": 1.0, "mlp_norm": 1.0}
 # A layer's backward pass holds the gradients of a block's input and output, and of its widest tensors.
 _GRADIENTS = (
     Allocation("buffers", HIDDEN, 2 * 2, during=(BACKWARD,)),
@@ -35,11 +38,15 @@ def _checkpoint(
     fp8: bool,
     flash: bool,
     compiled: bool,
+    eager: bool,
 ) -> Checkpoint:
     dropped = frozenset(layer.operators) if recompute == "full" else layer.operators_of(modules)
     # A compiler leaves out what the backward pass does not need, such as the MLP's last matmul.
     replayed = dropped if recompute == "full" and not compiled else ()
     saved = saved_tensors(layer, fp8, flash)
+    for name, share in _EAGER_COPIES.items() if eager else ():
+        if name in saved:
+            saved[name] += share * ACTIVATION_BYTES
     return checkpoint(layer, saved, dropped, replayed, (*saved, *layer.operators) if offloads else ())
 
 
@@ -47,7 +54,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
     compiled = job.hardware.platform == "tpu"
 
     def checkpoints(recompute: str, offloads: bool) -> tuple[Checkpoint, ...]:
-        kernels = layout.is_quantized, layout.flash_attention, compiled
+        kernels = layout.is_quantized, layout.flash_attention, compiled, job.model.gated and keeps_more(job)
         return tuple(
             _checkpoint(layer, recompute, layout.recompute_modules, offloads, *kernels)
             for layer in job.layer_kinds
