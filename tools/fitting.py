@@ -14,12 +14,12 @@ Array = NDArray[np.float64]
 
 MOST_RUNS = 60  # of one source; more would only slow the fit
 NOISE = 0.05  # how far two honest runs of one job differ, across frameworks and clusters
-SOURCE_WORTH = 6  # a source counts as so many independent runs, or as its own if it has fewer
+SOURCE_WORTH = 5  # a source counts as so many independent runs, or as its own if it has fewer
 # One standard deviation of each prior, as a factor. For a share it applies to the odds, so it stays under 1.
 SPREAD = {
-    **dict.fromkeys(Constants._fields, 1.7),
+    **dict.fromkeys(Constants._fields, 1.5),
     **dict.fromkeys(("ampere_rate", "hopper_rate", "blackwell_rate", "small_tpu_rate", "large_tpu_rate", "quantized_rate"), 1.08),
-    **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.2),
+    **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.1),
 }
 SHARES = {"fused_experts", "rack_launches", "expert_overlap", "activation_overlap", "weight_overlap", "tpu_attention_rate", "tpu_grouped_rate"}
 

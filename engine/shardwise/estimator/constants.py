@@ -34,7 +34,7 @@ class Constants(NamedTuple):
     step_overhead_s: float = 0.015
     # The network.
     nvlink_rate: float = 0.95
-    scale_out_rate: float = 0.9
+    scale_out_rate: float = 1.05
     all_to_all_rate: float = 0.8
     rendezvous_s: float = 1e-5
     ring_hop_s: float = 8e-6
@@ -46,7 +46,8 @@ class Constants(NamedTuple):
     attention_ageing: float = 0.05
     fusion_ageing: float = 0.2
     expert_ageing: float = 0.5
-    overlap_ageing: float = 0.2
+    overlap_ageing: float = 0.15
+    network_ageing: float = 0.1
     # What two kernels changed when they came.
     untuned_attention: float = 1.7
     fused_experts: float = 0.5

@@ -3,6 +3,7 @@
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.curves import LinkCurve
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import age_years
 from shardwise.parallel.fabric import fabric_of
 from shardwise.parallel.mesh import SWITCH_LATENCY_S, Group, Mesh
 
@@ -13,6 +14,7 @@ class MeasuredMesh(Mesh):
     def __init__(self, job: Job, constants: Constants, curve: LinkCurve, across: float = 1.0) -> None:
         hardware = job.hardware
         W_dcn = hardware.W_dcn * hardware.eta_dcn * constants.scale_out_rate * across
+        W_dcn /= 1 + constants.network_ageing * age_years(job.software_date)
         W_ici = hardware.W_ici * (hardware.eta_ici if hardware.is_torus else constants.nvlink_rate)
         super().__init__(fabric_of(hardware)._replace(W_ici=W_ici, W_dcn=W_dcn), job.chips)
         self._curve = curve
