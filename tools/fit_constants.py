@@ -1,159 +1,166 @@
 """Fit the estimator's constants to the measured runs, and cross-validate the fit.
 
-Run `python tools/fit_constants.py` after any change to the estimator, the hardware presets or the runs.
-It rewrites engine/shardwise/estimator/fitted.py and sitegen/shardwise_site/measured/validation.json.
+Run `python tools/fit_constants.py` after any change to the estimator, a framework, the hardware presets or
+the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/measured/validation.json
+and the table of errors in docs/estimator.md. With `--keep`, the constants in use stay as they are.
 """
 
 import json
-from collections.abc import Callable, Sequence
-from math import log
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from pathlib import Path
+from statistics import median
 
-import numpy as np
-from numpy.typing import NDArray
+from fitting import Fit, sample
 
+from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.estimator import fitted
 from shardwise.estimator.constants import Constants
+from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS
-from shardwise.planner.trust import memory_evidence, traits
+from shardwise.parallel.layout import Layout
+from shardwise.planner import trust
 from shardwise_site.measured.records import records_of
-from shardwise_site.measured.runs import VALIDATION, Run, measured_runs, predict
-from shardwise_site.measured.validation import (
-    SCHEMES,
-    errors_of,
-    folds,
-    held_out_predictions,
-    summarize,
-    training_runs,
-)
+from shardwise_site.measured.report import accuracy_report
+from shardwise_site.measured.runs import Run, measured_runs
+from shardwise_site.measured.validation import VALIDATION, Estimated, folds, source_weights, summarize
+from shardwise_site.measured.wording import errors_table
 
-Vector = NDArray[np.float64]
-
+MANUAL = Path(__file__).parents[1] / "docs" / "estimator.md"
 LEAST_MEMORY_ERROR = 0.03  # a handful of checks cannot vouch for less
-NOISE = 0.07  # how far two honest runs of one job differ, across frameworks and clusters
-# One standard deviation of each prior, as a factor. For a share it applies to the odds, so it stays under 1.
-SPREAD = {
-    **dict.fromkeys(Constants._fields, 1.7),
-    **{name: 1.08 for name in Constants._fields if name.startswith("matmul_")},
-    "nvlink_rate": 1.25,
-    "scale_out_rate": 1.25,
-}
-SHARES = {
-    "fp8_rate",
-    "attention_rate",
-    "operand_traffic",
-    "compiler_fusion",
-    "activation_overlap",
-    "weight_overlap",
-}
+LEAST_TIME_ERROR = 0.15  # nor a handful of sources
 
 
-def constants_at(deviations: Vector) -> Constants:
-    """The constants that lie so many standard deviations from their priors."""
-    values = {}
-    for (name, prior), deviation in zip(Constants()._asdict().items(), deviations, strict=True):
-        factor = SPREAD[name] ** float(deviation)
-        values[name] = prior * factor / (1 - prior + prior * factor) if name in SHARES else prior * factor
-    return Constants(**values)
+def _p90(errors: Mapping[Run, float]) -> float:
+    return summarize(errors.values(), source_weights(list(errors))).p90
 
 
-def misfits(runs: Sequence[Run], constants: Constants) -> Vector:
-    """Errors in units of the noise, under a Huber loss so that one odd run cannot drag the rest."""
-    errors = (
-        np.array(
-            [log(predict(run, constants).step_time_s / run.step_time_s) for run in runs if run.step_time_s]
-        )
-        / NOISE
-    )
-    return np.asarray(np.sign(errors) * np.sqrt(8 * (np.sqrt(1 + errors**2 / 4) - 1)))
-
-
-def least_squares(residuals: Callable[[Vector], Vector], size: int) -> Vector:
-    """Gauss-Newton from zero, halving any step that does not help."""
-    point, nudge = np.zeros(size), 1e-3
-    here = residuals(point)
-    for _ in range(12):
-        slopes = np.column_stack([(residuals(point + nudge * axis) - here) / nudge for axis in np.eye(size)])
-        step = np.linalg.lstsq(slopes, -here)[0]
-        for _ in range(6):
-            there = residuals(point + step)
-            if there @ there < here @ here:
-                break
-            step /= 2
-        gain = here @ here - there @ there
-        if gain > 0:
-            point, here = point + step, there
-        if gain < 0.01:
-            break
-    return point
-
-
-def fit(runs: Sequence[Run]) -> Constants:
-    """The most probable constants, given the priors and these runs alone."""
-    best = least_squares(lambda at: np.concatenate([misfits(runs, constants_at(at)), at]), len(SPREAD))
-    return Constants(*(float(f"{value:.4g}") for value in constants_at(best)))
+def time_errors(errors: Mapping[Run, float]) -> dict[str, float]:
+    """For each kind of job."""
+    kinds: dict[str, dict[Run, float]] = {}
+    for run, error in errors.items():
+        kinds.setdefault(trust.kind_of(run.job), {})[run] = error
+    return {kind: round(max(LEAST_TIME_ERROR, _p90(kinds[kind])), 3) for kind in sorted(kinds)}
 
 
 def memory_errors() -> dict[str, float]:
     """For each framework and platform."""
-    measured: dict[str, list[float]] = {}
+    measured: dict[str, dict[Run, float]] = {}
     for run in measured_runs():
-        if run.peak_memory_bytes:
-            error = run.estimated_memory_bytes / run.peak_memory_bytes - 1
-            measured.setdefault(memory_evidence(run.job, run.layout), []).append(error)
+        if run.memory_bytes:
+            error = run.estimated_memory_bytes / run.memory_bytes - 1
+            measured.setdefault(trust.memory_evidence(run.job, run.layout), {})[run] = error
     checked: dict[str, list[float]] = {}
     for record in (record for key in REAL_FRAMEWORKS for record in records_of(key) if record.set_aside):
         if record.memory_error is not None:
-            kind = memory_evidence(record.estimate.job, record.estimate.layout)
+            kind = trust.memory_evidence(record.estimate.job, record.estimate.layout)
             checked.setdefault(kind, []).append(record.memory_error)
-    found = sorted((measured | checked).items())
-    return {kind: max(LEAST_MEMORY_ERROR, summarize(errors).p90) for kind, errors in found}
+    found = {kind: _p90(errors) for kind, errors in measured.items()}
+    found |= {kind: summarize(errors).p90 for kind, errors in checked.items()}
+    return {kind: round(max(LEAST_MEMORY_ERROR, found[kind]), 3) for kind in sorted(found)}
 
 
-def fitted_module(constants: Constants, errors: dict[str, float]) -> str:
-    timed = [run for run in measured_runs() if run.step_time_s]
-    seen = sorted({trait for run in timed for trait in traits(Workload(run.job), run.layout)})
-    lines = [
-        '"""Written by tools/fit_constants.py. Run that to change it."""\n',
-        "from shardwise.estimator.constants import Constants\n",
-        "CONSTANTS = Constants(",
-        *(f"    {name}={value!r}," for name, value in constants._asdict().items()),
-        ")\n",
-        "# 90th percentiles of the cross-validated error: by row, and for UNSEEN with each source left out.",
-        *(f"{name} = {round(value, 3)}" for name, value in errors.items()),
-        "\n# 90th percentiles against the frameworks' checks that were set aside, or else measured runs.",
-        "MEMORY_ERRORS = {",
-        *(f"    {json.dumps(kind)}: {round(error, 3)}," for kind, error in memory_errors().items()),
-        "}",
-        "\nMEASURED_TRAITS = (",
-        *(f"    {json.dumps(trait)}," for trait in seen),
-        ")\n",
-    ]
-    return "\n".join(lines)
+@cache
+def _traits(run: Run) -> frozenset[str]:
+    return frozenset(trust.traits(Workload(run.job), run.layout))
+
+
+def measured_traits(runs: Iterable[Run]) -> frozenset[str]:
+    """One cluster with changed figures says nothing of another."""
+    return frozenset[str]().union(*map(_traits, runs)) - {trust.OTHER_HARDWARE}
+
+
+def trait_counts(timed: Sequence[Run]) -> dict[str, int]:
+    """Every trait that an estimate on a preset chip can warn of, the chips first."""
+    seen = Counter(trait for run in timed for trait in _traits(run))
+    jobs = [replace(timed[0].job, hardware=chip) for chip in HARDWARE.values()]
+    checklists = [trust.trait_checklist(Workload(job), Layout()) for job in jobs]
+    return {trait: seen[trait] for alike in zip(*checklists, strict=True) for trait in alike}
+
+
+@cache
+def _time_at_peak_s(run: Run) -> float:
+    job, flops = run.job, Workload(run.job).flops_per_token.total * run.job.batch_tokens
+    return flops / (job.chips * peak_flops_per_s(job.hardware, run.layout.precision))
+
+
+def baseline(training: Sequence[Run]) -> Callable[[Run], float]:
+    """Step time from one utilisation for each chip type: the median of its runs, or of all if it has none."""
+    seen: dict[str, list[float]] = {}
+    for run in training:
+        seen.setdefault(run.job.hardware.name, []).append(_time_at_peak_s(run) / (run.step_time_s or 0))
+    usual = {name: median(utilisations) for name, utilisations in seen.items()}
+    overall = median(utilisation for chip in seen.values() for utilisation in chip)
+    return lambda run: _time_at_peak_s(run) / usual.get(run.job.hardware.name, overall)
+
+
+def cross_validate(fit: Fit, in_use: Constants) -> tuple[dict[str, Constants], dict[Run, Estimated]]:
+    """The constants with each source left out, and what is said of each run."""
+    by_row: dict[Run, float] = {}
+    for runs in folds("by_row").values():
+        constants = fit.without(set(runs))
+        by_row |= {run: run.estimated_s(constants) for run in runs}
+    without = {source: fit.without(set(runs)) for source, runs in folds("by_source").items()}
+    errors = {run: run.estimated_s(without[run.source.key]) / (run.step_time_s or 0) - 1 for run in by_row}
+    said = {}
+    for source, runs in groupby(measured_runs(), lambda run: run.source):
+        others = {run: error for run, error in errors.items() if run.source != source}
+        ranges, seen, usual_s = time_errors(others), measured_traits(others), baseline(list(others))
+        families = {run.job.hardware.family for run in others}
+        for run in runs:
+            # A run that ran out of memory has an estimate too, since a sweep's pick may fall on it.
+            unseen_s = run.estimated_s(without[source.key]) if source.key in without else None
+            timed = bool(run.step_time_s)
+            said[run] = Estimated(
+                fitted_s=run.estimated_s(in_use) if timed else None,
+                by_row_s=by_row.get(run),
+                by_source_s=unseen_s,
+                baseline_s=usual_s(run) if timed else None,
+                time_error=trust.time_error(run.job, _traits(run) <= seen, ranges, families)
+                if timed
+                else None,
+                memory_bytes=run.estimated_memory_bytes if run.memory_bytes else None,
+                fits=run.estimated_to_fit,
+                is_moe=run.job.model.is_moe,
+            )
+    return without, said
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    short = ([float(f"{cell:.5g}") if isinstance(cell, float) else cell for cell in row] for row in rows)
+    return ",\n".join(json.dumps(row, separators=(",", ":")) for row in short)
 
 
 def main() -> None:
-    record, summaries = {}, {}
-    for scheme in SCHEMES:
-        constants = {fold: fit(training_runs(left_out)) for fold, left_out in folds(scheme).items()}
-        predictions = held_out_predictions(scheme, constants)
-        record[scheme] = {
-            "constants": {fold: values._asdict() for fold, values in constants.items()},
-            "predictions": {
-                run: [float(f"{value:.6g}") for value in pair] for run, pair in predictions.items()
-            },
-        }
-        for quantity in ("step_time_s", "peak_memory_bytes"):
-            summaries[scheme, quantity] = errors = errors_of(quantity, predictions)
-            print(f"{quantity} {scheme}: mean {errors.mean:.1%}, 90th percentile {errors.p90:.1%}")
-    ranges = {
-        "TIME_ERROR": summaries["by_row", "step_time_s"].p90,
-        "TIME_ERROR_UNSEEN": summaries["by_source", "step_time_s"].p90,
+    timed, fit = [run for run in measured_runs() if run.step_time_s], Fit(sample(measured_runs()))
+    constants = fitted.CONSTANTS if "--keep" in sys.argv else fit.constants
+    without, said = cross_validate(fit, constants)
+    found = {
+        "constants": constants._asdict(),
+        "time_errors": time_errors(
+            {run: (said[run].by_source_s or 0) / (run.step_time_s or 0) - 1 for run in timed}
+        ),
+        "memory_errors": memory_errors(),
+        "measured_families": sorted({run.job.hardware.family for run in timed}),
+        "measured_traits": sorted(measured_traits(timed)),
     }
-    module = fitted_module(fit(measured_runs()), ranges)
-    VALIDATION.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-    Path(fitted.__file__).write_text(module, encoding="utf-8")
+    fitted.FITTED_FILE.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")
+    refits = ",\n".join(f'"{source}":{_lines([values])}' for source, values in without.items())
+    traits = json.dumps(trait_counts(timed), indent=0)
+    record = f'{{"constants":{{\n{refits}\n}},\n"traits":{traits},\n"runs":[\n{_lines(said.values())}\n]}}\n'
+    VALIDATION.write_text(record, encoding="utf-8")
+    table = errors_table(accuracy_report())
+    manual = re.sub(
+        r"^\| runs \| left out.*\n(\|.*\n)*", table, MANUAL.read_text(encoding="utf-8"), flags=re.M
+    )
+    MANUAL.write_text(manual, encoding="utf-8")
+    print(table)
 
 
 if __name__ == "__main__":

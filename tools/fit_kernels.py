@@ -24,8 +24,19 @@ Row = dict[str, Any]
 Sample = tuple[Sequence[float], float]  # a curve's terms, and the seconds that were measured
 
 GPUS = ("a100", "h100", "h200", "b200", "b300", "gb200", "gb300", "l40s", "rtx-pro-6000")
-TRAINING_TABLES = {"h100": "h200", "h200": "h200", "b200": "gb200", "gb200": "gb200", "b300": "gb300", "gb300": "gb300"}
-COLLECTIVES = {"gather": ("all_gather", "reduce_scatter"), "all_reduce": ("all_reduce",), "all_to_all": ("alltoall",)}
+TRAINING_TABLES = {
+    "h100": "h200",
+    "h200": "h200",
+    "b200": "gb200",
+    "gb200": "gb200",
+    "b300": "gb300",
+    "gb300": "gb300",
+}
+COLLECTIVES = {
+    "gather": ("all_gather", "reduce_scatter"),
+    "all_reduce": ("all_reduce",),
+    "all_to_all": ("alltoall",),
+}
 LEAST_MESSAGE = 2**21  # training sends nothing smaller
 A100_PCIE = {"C": 3.12e14, "W_hbm": 1.935e12}
 
@@ -78,7 +89,7 @@ def matmul(rows: Sequence[Row], peak: float, W_hbm: float) -> dict[str, float]:
 
 
 def narrow_matmul(rows: Sequence[Row], peak: float, W_hbm: float) -> dict[str, float]:
-    """Only the share, from the large shapes. These tables time a cast of the input too, which a run prices apart."""
+    """The share, from the large shapes. These tables time a cast too, which a run prices apart."""
     samples: list[Sample] = []
     for row in (row for row in rows if min(row["m"], row["n"], row["k"]) >= 2048):
         flops = 2 * row["m"] * row["n"] * row["k"]
@@ -96,12 +107,20 @@ def pooled(curve: dict[str, float], rows: Sequence[Row], chip: Hardware) -> dict
 
 def matmuls(tables: Tables, key: str, chip: Hardware) -> dict[str, dict[str, float]]:
     rows, curves = tables.rows(f"matmul-{key}"), {}
-    for name, peak in (("bf16", chip.C), ("fp8", chip.C_fp8), ("fp8_block", chip.C_fp8), ("nvfp4", chip.C_fp4)):
+    for name, peak in (
+        ("bf16", chip.C),
+        ("fp8", chip.C_fp8),
+        ("fp8_block", chip.C_fp8),
+        ("nvfp4", chip.C_fp4),
+    ):
         if peak and (chosen := [row for row in rows if row["precision"] == name]):
             curves[name] = (matmul if name == "bf16" else narrow_matmul)(chosen, peak, chip.W_hbm)
     # Training calls the vendor's library for either kind of scale, so the better of the two kernels counts.
     eight = [curves[name] for name in ("fp8", "fp8_block") if name in curves]
-    found = {"matmul": pooled(curves["bf16"], tables.rows(f"matmul-train-{key}"), chip), "fp8": max(eight, key=lambda curve: curve["share"], default=None)}
+    found = {
+        "matmul": pooled(curves["bf16"], tables.rows(f"matmul-train-{key}"), chip),
+        "fp8": max(eight, key=lambda curve: curve["share"], default=None),
+    }
     return {name: curve for name, curve in (found | {"fp4": curves.get("nvfp4")}).items() if curve}
 
 
@@ -170,7 +189,9 @@ def collectives(tables: Tables, key: str, chip: Hardware) -> Iterator[tuple[str,
         samples: list[Sample] = []
         for row in (row for row in rows if row["op"] in kinds):
             sent_s = row["bytes"] * (1 - 1 / row["ranks"]) / chip.W_ici
-            samples.append(([1, sent_s, sent_s / row["ranks"]], row["time_s"] / (2 if name == "all_reduce" else 1)))
+            samples.append(
+                ([1, sent_s, sent_s / row["ranks"]], row["time_s"] / (2 if name == "all_reduce" else 1))
+            )
         yield name, fit(samples, "latency_s", "share", "few_ranks")
     # Combining is always in 16 bits. Training gives these kernels about 20 of a GPU's SMs.
     ranks, samples = 8, []
@@ -186,7 +207,10 @@ def main() -> None:
     tables, chips = Tables(Path(sys.argv[1])), {}
     for key in GPUS:
         chip = HARDWARE[key]
-        chips[key] = {**matmuls(tables, key, chip), "attention": for_training(tables, key, attention(tables, key, chip))}
+        chips[key] = {
+            **matmuls(tables, key, chip),
+            "attention": for_training(tables, key, attention(tables, key, chip)),
+        }
         # PCIe's rate is set by the host's switches, so one machine's table says little of another.
         if chip.wiring == "switch":
             chips[key] |= dict(collectives(tables, key, chip))
@@ -195,7 +219,9 @@ def main() -> None:
     squares = [row | dict.fromkeys("mnk", row["size"]) for row in tables.rows("matmul-tpu-v7")]
     chips["tpu-v7"] = {"matmul": matmul(squares, tpu.C / 2, tpu.W_hbm / 2)}
     shared = {"grouped": grouped_matmul(tables), "attention_backward": attention_backward(tables)}
-    parts = [f'"{name}": {json.dumps(part)}' for name, part in {"credits": tables.credits(), **shared}.items()]
+    parts = [
+        f'"{name}": {json.dumps(part)}' for name, part in {"credits": tables.credits(), **shared}.items()
+    ]
     for key, curves in chips.items():
         lines = ",\n".join(f'  "{name}": {json.dumps(curve)}' for name, curve in curves.items())
         parts.append(f'"{key}": {{\n{lines}\n}}')

@@ -18,10 +18,28 @@ SOURCE_WORTH = 5  # a source counts as so many independent runs, or as its own i
 # One standard deviation of each prior, as a factor. For a share it applies to the odds, so it stays under 1.
 SPREAD = {
     **dict.fromkeys(Constants._fields, 1.5),
-    **dict.fromkeys(("ampere_rate", "hopper_rate", "blackwell_rate", "small_tpu_rate", "large_tpu_rate", "quantized_rate"), 1.08),
+    **dict.fromkeys(
+        (
+            "ampere_rate",
+            "hopper_rate",
+            "blackwell_rate",
+            "small_tpu_rate",
+            "large_tpu_rate",
+            "quantized_rate",
+        ),
+        1.08,
+    ),
     **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.1),
 }
-SHARES = {"fused_experts", "rack_launches", "expert_overlap", "activation_overlap", "weight_overlap", "tpu_attention_rate", "tpu_grouped_rate"}
+SHARES = {
+    "fused_experts",
+    "rack_launches",
+    "expert_overlap",
+    "activation_overlap",
+    "weight_overlap",
+    "tpu_attention_rate",
+    "tpu_grouped_rate",
+}
 
 
 def constants_at(deviations: Array) -> Constants:
@@ -73,11 +91,15 @@ class Fit:
 
     def _weights(self, left_out: Collection[Run]) -> Array:
         counts = Counter(run.source for run in self.runs if run not in left_out)
-        return np.array([0 if run in left_out else min(1, SOURCE_WORTH / counts[run.source]) for run in self.runs])
+        return np.array(
+            [0 if run in left_out else min(1, SOURCE_WORTH / counts[run.source]) for run in self.runs]
+        )
 
     def _errors(self, point: Array) -> Array:
         constants = constants_at(point)
-        return np.array([log(run.estimated_s(constants) / (run.step_time_s or 0)) for run in self.runs]) / NOISE
+        return (
+            np.array([log(run.estimated_s(constants) / (run.step_time_s or 0)) for run in self.runs]) / NOISE
+        )
 
     def _improved(self, point: Array, weights: Array) -> Array:
         """The best point of the linear model, or one on the way there that is truly better."""

@@ -6,9 +6,9 @@ from shardwise.catalog.blocks.operator import DISPATCH, ROWS
 from shardwise.catalog.layers import Layer
 from shardwise.estimator.activations import layer_activations
 from shardwise.estimator.execution import Checkpoint
+from shardwise.estimator.host import host_link_s, offload_overlap
 from shardwise.estimator.layer_time import Cost, Microbatch, layer_times
 from shardwise.estimator.layer_traffic import exposed_s
-from shardwise.estimator.host import host_link_s, offload_overlap
 from shardwise.estimator.workload import Workload, remembered
 
 
@@ -57,7 +57,8 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
         costs.append(
             Cost(
                 cost.compute,
-                time.stretch * sum([time.forwards[number].operators[name] for number, name in again.operators], 0.0),
+                time.stretch
+                * sum([time.forwards[number].operators[name] for number, name in again.operators], 0.0),
                 cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
                 cost.cp + again.cp_exchanges * time.cp_exchange_s,
                 cost.ep + again.expert_exchanges * time.expert_exchange_s,

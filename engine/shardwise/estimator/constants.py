@@ -1,4 +1,4 @@
-"""What the kernels' tables cannot tell, and whole runs must. These are the priors; `fitted` has those in use."""
+"""What the kernels' tables cannot tell, and whole runs must. These are the priors; see `fitted`."""
 
 from typing import NamedTuple
 

@@ -75,7 +75,9 @@ def nearest_preset(hardware: Hardware) -> str:
             return key
     return max(
         (key for key, preset in HARDWARE.items() if preset.family == hardware.family),
-        key=lambda key: sum(getattr(HARDWARE[key], name) == getattr(hardware, name) for name in _TELLING_FIGURES),
+        key=lambda key: sum(
+            getattr(HARDWARE[key], name) == getattr(hardware, name) for name in _TELLING_FIGURES
+        ),
     )
 
 
@@ -102,7 +104,9 @@ def curves_of(hardware: Hardware) -> Curves:
     borrowed = speed * matmul.share / usual["matmul"]["share"]
 
     def share(name: str) -> float:
-        found: float = speed * own[name]["share"] if name in own else borrowed * usual.get(name, usual["fp8"])["share"]
+        found: float = (
+            speed * own[name]["share"] if name in own else borrowed * usual.get(name, usual["fp8"])["share"]
+        )
         return min(1.0, found)
 
     def link(name: str) -> LinkCurve:

@@ -8,7 +8,9 @@ from shardwise.estimator.constants import Constants
 FITTED_FILE = Path(__file__).with_name("fitted.json")
 _FITTED = json.loads(FITTED_FILE.read_bytes())
 
-CONSTANTS = Constants(**{name: value for name, value in _FITTED["constants"].items() if name in Constants._fields})
+CONSTANTS = Constants(
+    **{name: value for name, value in _FITTED["constants"].items() if name in Constants._fields}
+)
 # 90th percentiles of the error with a whole source left out, for each kind of job; see planner/trust.py.
 TIME_ERRORS: dict[str, float] = _FITTED["time_errors"]
 # 90th percentiles against the frameworks' checks that were set aside, or else against measured runs.

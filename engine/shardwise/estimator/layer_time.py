@@ -71,7 +71,9 @@ def _casts(work: Workload, layout: Layout) -> float:
     if not layout.is_quantized:
         return 0.0
     in_blocks = layout.block_scaling or layout.precision == "fp4"
-    return work.software.fusion * (work.constants.block_cast_passes if in_blocks else work.constants.cast_passes)
+    return work.software.fusion * (
+        work.constants.block_cast_passes if in_blocks else work.constants.cast_passes
+    )
 
 
 def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microbatch:
@@ -131,7 +133,9 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = (batch.flash_attention, batch.cp, how.cp_exchange) if sublayer.has_attention else ()
         cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
-        passes = _passes(work, sublayer, cut, Kernels(batch.tokens, batch.casts, passes_of(work, how), imbalance, *attends))
+        passes = _passes(
+            work, sublayer, cut, Kernels(batch.tokens, batch.casts, passes_of(work, how), imbalance, *attends)
+        )
         forwards.append(passes)
         busy += passes.total
         matmuls += passes.matmuls
@@ -144,7 +148,9 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
             tp_collectives += 4 + (how.regathers and split.sequence_parallel)
     # Keys and values travel in each pass and, unless the heads were traded, their gradients do too.
     cp_exchanges = 2 if how.cp_exchange == ALL_TO_ALL else 3
-    tp = tp_collectives and tp_collective_s(work, split, batch.tokens, matmuls / tp_collectives, how.tp_overlap)
+    tp = tp_collectives and tp_collective_s(
+        work, split, batch.tokens, matmuls / tp_collectives, how.tp_overlap
+    )
     if tp and split.sequence_parallel and how.kernels == EAGER:
         # PyTorch's collectives split the first axis, so one along the sequence needs a copy of the whole.
         tp += streaming_s(work, 2 * 2 * batch.tokens * work.model.hidden)
@@ -153,7 +159,11 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     waiting = tp_collectives * tp + cp_exchanges * cp
     host = launching_s(work, launches + tp_collectives, how.compiled, batch.cuda_graphs)
     compute = with_host_s(busy + waiting, host) - waiting
-    ep = layer.kind.moe and exposed_s(expert_exchange_s(work, batch), compute / 4, how.ep_overlap * work.hiding * work.constants.expert_overlap)
+    ep = layer.kind.moe and exposed_s(
+        expert_exchange_s(work, batch),
+        compute / 4,
+        how.ep_overlap * work.hiding * work.constants.expert_overlap,
+    )
     cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, 4.0 * ep, 0.0)
     return LayerTime(cost, tuple(forwards), compute / busy, tp, cp, ep)
 
@@ -171,11 +181,13 @@ def layer_times(work: Workload, batch: Microbatch) -> tuple[LayerTime, ...]:
 
 @remembered
 def head_cost(work: Workload, batch: Microbatch) -> Cost:
-    """The output matrix and the loss, which stay in 16 bits or more. Each prediction layer runs them again."""
+    """The output matrix and the loss, which stay in 16 bits or more. A prediction layer repeats them."""
     hidden, tokens, tp, how = work.model.hidden, batch.tokens, batch.split.tp, batch.how
     logits, extra = work.model.vocab / tp, work.job.mtp_layers
     matmul_s = sum(matmul_time(work, tokens, hidden, logits)[:2])
-    busy_s = matmul_s + streaming_s(work, 2 * passes_of(work, how) * work.constants.loss_passes * tokens * logits)
+    busy_s = matmul_s + streaming_s(
+        work, 2 * passes_of(work, how) * work.constants.loss_passes * tokens * logits
+    )
     compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
     if extra:
         compute += extra * sum(matmul_time(work, tokens, 2 * hidden, hidden / tp)[:2])

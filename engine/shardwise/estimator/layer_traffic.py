@@ -16,7 +16,9 @@ def exposed_s(traffic_s: float, cover_s: float, overlap: float) -> float:
     return traffic_s - overlap * min(traffic_s, cover_s)
 
 
-def tp_collective_s(work: Workload, split: TensorSplit, tokens: float, cover_s: float, overlap: float) -> float:
+def tp_collective_s(
+    work: Workload, split: TensorSplit, tokens: float, cover_s: float, overlap: float
+) -> float:
     """What is exposed of one AllGather or ReduceScatter of the residual stream, or of half an AllReduce."""
     group = (work.mesh if split.sequence_parallel else work.all_reduce_mesh).group(split.tp)
     traffic_s = all_gather_s(group, 2 * tokens * work.model.hidden)
@@ -35,16 +37,19 @@ def cp_exchange_s(
     if cp == 1:
         return 0.0
     key_bytes = token_bytes * sum(widths[name] for name in shape.keys)
+    heads_group = work.all_to_all_mesh.group(cp, tp)
+    if shape.recurrent:  # its `keys` are all its inputs and its output
+        return dispatch_s(heads_group, key_bytes, cp, 1, once_per_domain=False)
     if kernels.cp_exchange == RING:
         return ring_steps(work, shape, cp) * send_s(work.mesh.group(cp, tp), key_bytes)
     if kernels.cp_exchange == ALL_GATHER:
         return all_gather_s(work.mesh.group(cp, tp), cp * key_bytes)
     traded_bytes = key_bytes + token_bytes * (shape.qk_width + shape.v_width) / tp
-    return dispatch_s(work.all_to_all_mesh.group(cp, tp), traded_bytes, cp, 1, once_per_domain=False)
+    return dispatch_s(heads_group, traded_bytes, cp, 1, once_per_domain=False)
 
 
 def routed_tokens_s(work: Workload, split: TensorSplit, element_bytes: float, once_per_domain: bool) -> float:
-    """To send tokens to their experts or bring them back. `element_bytes` adds up over a microbatch's tokens."""
+    """To send tokens to their experts or bring them back. `element_bytes` is summed over the tokens."""
     model, mesh = work.model, work.deepep_mesh if once_per_domain else work.all_to_all_mesh
     token_bytes = element_bytes * (model.expert_latent or model.hidden) / split.tp
     group = mesh.group(split.ep, split.expert_tp)

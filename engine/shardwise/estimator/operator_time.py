@@ -22,6 +22,8 @@ _ATTENTION_KERNELS = 4  # with the rotary embedding and the reshaping of its inp
 _UNFUSED_ATTENTION_KERNELS = 8
 _RING_STEP_KERNELS = 3
 _CAST_KERNELS = 1
+_SCAN_KERNELS = 12
+_SCAN_RATE = 0.15  # assumed, as a share of a matmul's: a scan works in chunks of 64, one after another
 _TILE_FLOPS = 2 * (128 + 128)  # for a score: kernels take a narrower head as if it were 128 wide
 
 
@@ -72,6 +74,8 @@ def matmul_time(
 
 def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
     """Blocks of keys that a chip needs from others. A window reaches back from each of its two chunks."""
+    if shape.recurrent:
+        return 0
     if not shape.window or shape.scattered:
         return cp - 1
     return min(cp - 1, 2 * shape.window * cp / work.job.seq_len)
@@ -81,6 +85,9 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
     """Scores, softmax and weighted values."""
     seq_len, rates, curve = work.job.seq_len, work.rates, work.curves.attention
     queries, flops = kernels.tokens * shape.heads / tp, 2 * (shape.qk_width + shape.v_width) / shape.heads
+    if shape.recurrent:
+        scan_s = queries * shape.keys_seen(seq_len) * flops / (_SCAN_RATE * rates.matmul)
+        return OperatorTime(scan_s, work.curves.attention_backward * scan_s, _SCAN_KERNELS)
     if not kernels.flash_attention:
         score_s = flops / rates.matmul + streaming_s(work, 2 * work.constants.score_passes / 3)
         forward_s = queries * seq_len * score_s
@@ -117,7 +124,7 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
     time = matmul_time(work, rows, params / outputs, outputs, kernels.casts, groups)
     if not (groups and operator.vectors):
         return time
-    # A grouped matmul cannot add a bias as it writes. That is done, and its gradient summed, expert by expert.
+    # A grouped matmul cannot add a bias as it writes. It is added, and its gradient summed, by expert.
     bias_s = _sorting_s(work, 2 * groups * rows * outputs)
     return OperatorTime(time.forward_s + bias_s, time.backward_s + bias_s, time.launches + groups)
 

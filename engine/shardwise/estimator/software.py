@@ -1,4 +1,4 @@
-"""What the software's age costs. Hardware stays as it is, but kernels fuse and traffic hides better each year."""
+"""What the software's age costs. On the same chips, kernels fuse and traffic hides better each year."""
 
 from math import exp
 from typing import NamedTuple
@@ -15,6 +15,7 @@ RACK_DISPATCH = "2025-09"  # a rack's GPUs count and sort the routed tokens with
 _NODE = 8  # GPUs; a larger domain is a rack
 LEAN_MEMORY = "2025-01"  # before it, software kept more tensors, and its allocator wasted more
 FLAT_PARAMETERS = "2022-01"
+GROWING_BUCKETS = "2024-01"
 # From these dates on, a family has an attention kernel that was written for it, and kernels that fuse the
 # experts' routing and activation into their matmuls.
 TUNED_ATTENTION = {"ampere": "2023-07", "hopper": "2024-03"}
@@ -27,9 +28,10 @@ class Software(NamedTuple):
     attention: float  # the time of fused attention
     fusion: float  # the memory traffic of norms, gates, sums and casts
     overlap: float  # the share of traffic that hides
-    # These are not multiples.
+    # The rest are not multiples.
     routing_passes: float
     routing_launches: float
+    buckets_grow: bool  # a longer ring gets larger buckets of gradients
     gathers_by_tensor: bool  # ZeRO-3 gathers each tensor when it is needed, and not a layer ahead
 
 
@@ -59,7 +61,10 @@ def software_of(job: Job, constants: Constants) -> Software:
         attention=untuned * (1 + constants.attention_ageing * age),
         fusion=1 + constants.fusion_ageing * age,
         routing_launches=constants.routing_launches * fused * (constants.rack_launches if in_rack else 1.0),
-        routing_passes=constants.routing_passes * fused * (1 + constants.expert_ageing * age_years(date, _EXPERTS_OLDEST)),
+        routing_passes=constants.routing_passes
+        * fused
+        * (1 + constants.expert_ageing * age_years(date, _EXPERTS_OLDEST)),
         overlap=exp(-constants.overlap_ageing * age),
+        buckets_grow=date >= GROWING_BUCKETS,
         gathers_by_tensor=date < FLAT_PARAMETERS,
     )

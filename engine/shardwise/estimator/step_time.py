@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from shardwise.estimator.checkpoint_time import layer_costs
 from shardwise.estimator.execution import Executor, LayerExecution
+from shardwise.estimator.host import launching_s
 from shardwise.estimator.layer_time import Cost, head_cost, microbatch_of
 from shardwise.estimator.layer_traffic import exposed_s
-from shardwise.estimator.host import launching_s
 from shardwise.estimator.stages import pipeline_of
 from shardwise.estimator.weight_traffic import exposed_traffic_s, weight_traffic
 from shardwise.estimator.workload import Workload
@@ -72,7 +72,11 @@ def hops_s(work: Workload, layout: Layout, compiled: bool) -> float:
     """For one microbatch: each chunk sends activations on and gradients back, split among the TP ranks."""
     message = 2 * work.job.microbatch_tokens(layout) * work.model.hidden / layout.tp
     group = work.mesh.group(layout.pp, work.job.chips // layout.pp)
-    return 2 * layout.virtual_stages * (send_s(group, message) + launching_s(work, _SEND_KERNELS, compiled, False))
+    return (
+        2
+        * layout.virtual_stages
+        * (send_s(group, message) + launching_s(work, _SEND_KERNELS, compiled, False))
+    )
 
 
 def bubble_s(work: Workload, layout: Layout, microbatch_s: float, weight_gradient_share: float) -> float:

@@ -11,9 +11,9 @@ from shardwise.estimator.execution import (
     TO_HOST,
     Transfer,
 )
+from shardwise.estimator.host import host_link_s
 from shardwise.estimator.layer_traffic import exposed_s
 from shardwise.estimator.operator_time import streaming_s
-from shardwise.estimator.host import host_link_s
 from shardwise.estimator.shards import TensorSplit, stage_params, tensor_split
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
@@ -51,12 +51,15 @@ class _Holding(NamedTuple):
 
 def _collectives(work: Workload, transfer: Transfer, held: _Holding, shards: int) -> float:
     """How many a transfer is cut into: one for each layer, or buckets that grow with the ring."""
-    if not transfer.each_microbatch:
-        return max(1.0, min(held.layers, held.params / (_BUCKET_PARAMS * shards)))
-    return held.layers * (_TENSORS if work.software.gathers_by_tensor else 1)
+    if transfer.each_microbatch:
+        return held.layers * (_TENSORS if work.software.gathers_by_tensor else 1)
+    buckets = held.params / (_BUCKET_PARAMS * shards) if work.software.buckets_grow else held.layers
+    return max(1.0, min(held.layers, buckets))
 
 
-def _collectives_s(work: Workload, pp: int, transfer: Transfer, held: _Holding, shards: int) -> tuple[float, float]:
+def _collectives_s(
+    work: Workload, pp: int, transfer: Transfer, held: _Holding, shards: int
+) -> tuple[float, float]:
     """All their time, and the part that cannot hide."""
     mesh, moved, stride = work.mesh, transfer.bytes_each * held.params, held.stride
     if transfer.route == AMONG_SHARDS:

@@ -8,14 +8,14 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from shardwise.catalog.parameters import head_params
 from shardwise.estimator.constants import Constants
+from shardwise.estimator.curves import curves_of
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.flops import Flops, flops_per_token, layer_flops
 from shardwise.estimator.job import Job
-from shardwise.estimator.stages import Stage, distinct_stages, even_chunks
-from shardwise.estimator.curves import curves_of
 from shardwise.estimator.network import MeasuredMesh
 from shardwise.estimator.rates import rates_of
 from shardwise.estimator.software import software_of
+from shardwise.estimator.stages import Stage, distinct_stages, even_chunks
 from shardwise.parallel.layout import Layout
 
 Arguments = TypeVarTuple("Arguments")

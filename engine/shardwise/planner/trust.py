@@ -18,7 +18,7 @@ _SPEEDS = ("family", "C", "W_ici", "W_dcn", "W_hbm", "domain", "torus_axes")
 OTHER_HARDWARE = "hardware with these figures"
 # How much wider a range is away from the measured runs. These are assumed.
 UNLIKE, UNMEASURED_FAMILY = 1.2, 2.0
-_WIDEST = 0.6
+WIDEST = 0.6
 
 
 class ErrorRange(NamedTuple):
@@ -65,7 +65,8 @@ def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
         "uneven routing stated": job.routing_imbalance > 1 and layout.ep > 1,
         "expert parallelism across racks": job.hardware.domain > 8 and work.mesh.group(layout.ep).domains > 1,
         f"activations offloaded from {chips}": "activations" in layout.offload,
-        "activations offloaded over a GPU's PCIe link": "activations" in layout.offload and shares_host_link(job),
+        "activations offloaded over a GPU's PCIe link": "activations" in layout.offload
+        and shares_host_link(job),
         "weights or optimizer state offloaded": bool(set(layout.offload) - {"activations"}),
         f"{framework_named(layout.framework).title} on {chips}": layout.framework != GENERIC,
         "more than 16,384 chips": job.chips > 16_384,
@@ -108,8 +109,8 @@ def time_error(
     """The error on its kind of job, widened as far as the job lies from the measured runs."""
     seen = errors.get(kind_of(job)) or max(errors.values())
     if job.hardware.family not in families:
-        return min(_WIDEST, UNMEASURED_FAMILY * seen)
-    return min(_WIDEST, seen if like_measured_runs else UNLIKE * seen)
+        return min(WIDEST, UNMEASURED_FAMILY * seen)
+    return min(WIDEST, seen if like_measured_runs else UNLIKE * seen)
 
 
 def error_range(job: Job, layout: Layout, like_measured_runs: bool) -> ErrorRange:

@@ -8,13 +8,16 @@ from markupsafe import Markup
 from shardwise import notation
 from shardwise.drawing.canvas import Canvas
 from shardwise.errors import look_up
+from shardwise.estimator import fitted
+from shardwise.estimator.curves import curve_table
 from shardwise.figures.figure import WIDTHS, Drawn, to_svg
+from shardwise.planner import trust
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.measured import plots, wording
+from shardwise_site.measured.conformance_table import conformance_rows
 from shardwise_site.measured.constants_table import constant_rows
-from shardwise_site.measured.coverage import timed_runs_by_trait
-from shardwise_site.measured.report import accuracy_report
-from shardwise_site.measured.validation import ROW_FOLDS, TARGETS
+from shardwise_site.measured.report import TARGETS, accuracy_report
+from shardwise_site.measured.validation import ROW_FOLDS, timed_runs_by_trait
 from shardwise_site.page import Page
 from shardwise_site.templates import render
 
@@ -55,11 +58,13 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
     "rankings": partial(_part, "rankings"),
     "worst": partial(_part, "worst"),
     "overfull": partial(_part, "overfull"),
-    "coverage": lambda caption: _part("coverage", caption, counts=timed_runs_by_trait(accuracy_report())),
+    "coverage": lambda caption: _part("coverage", caption, counts=timed_runs_by_trait()),
+    "ranges": partial(_part, "ranges", errors=fitted.TIME_ERRORS, trust=trust),
+    "conformance": lambda caption: _part("conformance", caption, rows=conformance_rows()),
     "constants": lambda caption: _part("constants", caption, rows=constant_rows()),
     "time-runs": partial(_part, "runs", quantity=wording.TIME),
     "memory-runs": partial(_part, "runs", quantity=wording.MEMORY),
-    "sources": partial(_part, "sources"),
+    "sources": lambda caption: _part("sources", caption, kernels=curve_table()["credits"]),
 }
 
 

@@ -1,8 +1,6 @@
 """The accuracy page's plots. A mark is a run, and pointing at it reads it out."""
 
 from collections.abc import Sequence
-from math import ceil
-from statistics import fmean
 
 from shardwise.drawing.canvas import Canvas, Point
 from shardwise.drawing.chart import Chart
@@ -12,13 +10,13 @@ from shardwise.drawing.scales import Axis, Scale, round_values
 from shardwise.figures.figure import Drawn
 from shardwise.notation import number
 from shardwise_site.measured.report import AccuracyReport, Comparison, Row
-from shardwise_site.measured.validation import TARGETS
 from shardwise_site.measured.wording import TIME, Quantity, headline, setting, signed
 
-BAND = TARGETS["time"]["p90"]
+BAND = 0.25
 _SERIES = [(name, "") for name in ("Source", "Measured", "Predicted", "Error")]
 _NAMED_MISSES = 3
-_ROW_PX = 34
+_REACH = 2  # bands to each side; a run beyond them is drawn at the edge
+_ROW_PX = 28
 _LANES = (0, -6, 6, -3, 3)
 
 
@@ -28,7 +26,7 @@ def _mark(canvas: Canvas, at: Point, is_moe: bool, **data: object) -> None:
         corners = [(x, y - 5.8), (x + 5.8, y), (x, y + 5.8), (x - 5.8, y)]
         canvas.polygon(corners, "solid ringed experts", **data)
     else:
-        canvas.circle(x, y, 4.2, "solid ringed residual", **data)
+        canvas.circle(x, y, 3.8, "solid ringed residual", **data)
 
 
 def _key(canvas: Canvas, y: float) -> None:
@@ -40,11 +38,11 @@ def _key(canvas: Canvas, y: float) -> None:
 
 def _reading(at: Point, row: Row, quantity: Quantity, measured: float, predicted: float) -> Reading:
     shown = (quantity.show(measured), quantity.show(predicted), signed(predicted / measured - 1))
-    return Reading(*at, f"{headline(row)}: {setting(row)}", (row.run.source_label, *shown))
+    return Reading(*at, f"{headline(row)}: {setting(row)}", (row.run.source.label, *shown))
 
 
 def _axis(title: str, quantity: Quantity, runs: Sequence[tuple[Row, Comparison]]) -> Axis:
-    values = [value for _, found in runs for value in (found.measured, found.by_row)]
+    values = [value for _, found in runs for value in (found.measured, found.estimated)]
     if quantity is TIME:
         low, high = min(values) / 1.4, max(values) * 1.4
         return Axis(f"{title} step time, s", low, high, number, 10, round_values(low, high, ("1", "3")))
@@ -52,8 +50,8 @@ def _axis(title: str, quantity: Quantity, runs: Sequence[tuple[Row, Comparison]]
 
 
 def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity) -> Drawn:
-    """Each run as predicted with its fold of rows left out of the fit."""
-    runs = sorted(quantity.of(report.rows), key=lambda run: run[1].measured)
+    """A step time is as predicted with its source left out of the fit."""
+    runs = sorted(quantity.shown(report), key=lambda run: run[1].measured)
     across, down = _axis("Measured", quantity, runs), _axis("Predicted", quantity, runs)
     chart = Chart(canvas, across, down, 280 if canvas.narrow else 420 if quantity is TIME else 340)
     low, high = across.low, across.high
@@ -65,9 +63,9 @@ def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity)
     chart.curve([(low, low), (high, high)], "axis")
     readings, places = [], {}
     for row, found in runs:
-        places[row.run.id] = at = chart.pin(found.measured, found.by_row, 6)
-        _mark(canvas, at, row.run.job.model.is_moe, run=row.run.id)
-        readings.append(_reading(at, row, quantity, found.measured, found.by_row))
+        places[row.key] = at = chart.pin(found.measured, found.estimated, 6)
+        _mark(canvas, at, row.is_moe, run=row.key)
+        readings.append(_reading(at, row, quantity, found.measured, found.estimated))
     box = chart.box
     for text, spot in (
         ("predicted too high", (box.left + 8, box.top + 4, 1, 1)),
@@ -75,7 +73,7 @@ def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity)
     ):
         chart.labels.place(text, "small muted", [spot])
     for row, found in sorted(runs, key=lambda run: -abs(run[1].error))[:_NAMED_MISSES]:
-        x, y = places[row.run.id]
+        x, y = places[row.key]
         # Away from the diagonal, where the other runs are.
         side = -1 if found.error > 0 else 1
         spots = [(x + 8 * side, y, side, 0), (x + 5 * side, y + 5 * side, side, side)]
@@ -94,12 +92,12 @@ def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity)
 def by_source(canvas: Canvas, report: AccuracyReport) -> Drawn:
     """A row for each source: its runs' errors in step time, when the fit has seen none of them."""
     grouped: dict[str, list[tuple[Row, Comparison]]] = {}
-    for row, found in sorted(TIME.of(report.rows), key=lambda run: run[1].unseen_error):
-        grouped.setdefault(row.run.source_label, []).append((row, found))
-    means = {label: fmean(abs(found.unseen_error) for _, found in runs) for label, runs in grouped.items()}
-    reach = BAND * ceil(max(errors.worst for errors in report.time_by_source.values()) / BAND)
+    for row, found in sorted(TIME.shown(report), key=lambda run: run[1].error):
+        grouped.setdefault(row.run.source.label, []).append((row, found))
+    means = {one.source.label: one.time.mean for one in report.sources if one.time}
+    reach = _REACH * BAND
     # On a phone, a row's name stands over its marks.
-    name_px, left, right = (14, 18, canvas.width - 18) if canvas.narrow else (0, 128, canvas.width - 72)
+    name_px, left, right = (14, 18, canvas.width - 18) if canvas.narrow else (0, 150, canvas.width - 72)
     box = Box(left, 42, right, 42 + (_ROW_PX + name_px) * len(grouped))
     scale = Scale(Axis("", -reach, reach), left, right)
     canvas.rect(scale(-BAND), box.top, scale(BAND) - scale(-BAND), box.bottom - box.top, "wash muted")
@@ -115,12 +113,11 @@ def by_source(canvas: Canvas, report: AccuracyReport) -> Drawn:
         canvas.text(0, baseline, label)
         canvas.text(canvas.width, baseline, f"{means[label]:.1%}", "end")
         for turn, (row, found) in enumerate(grouped[label]):
-            at = scale(found.unseen_error), middle + _LANES[turn % len(_LANES)]
-            _mark(canvas, at, row.run.job.model.is_moe, run=row.run.id)
-            readings.append(_reading(at, row, TIME, found.measured, found.by_source))
+            at = scale(max(-reach, min(reach, found.error))), middle + _LANES[turn % len(_LANES)]
+            _mark(canvas, at, row.is_moe, run=row.key)
+            readings.append(_reading(at, row, TIME, found.measured, found.estimated))
     canvas.line(0, box.bottom, canvas.width, box.bottom, "axis")
-    steps = round(reach / BAND)
-    for step in range(-steps, steps + 1):
+    for step in range(-_REACH, _REACH + 1):
         canvas.text(scale(step * BAND), box.bottom + 17, signed(step * BAND, 0), "small muted middle")
     canvas.text(scale(0), box.bottom + 35, "Error in step time", "small muted middle")
     add_readout(canvas, box, _SERIES, readings, "xy")

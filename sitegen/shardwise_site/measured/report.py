@@ -1,163 +1,160 @@
-"""Everything that the accuracy page shows, computed by the estimator as it stands."""
+"""Everything that the accuracy page shows of the published runs, from the record that the fit left."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
+from itertools import combinations, groupby
+from statistics import fmean
+from typing import NamedTuple
 
-from shardwise.estimator.constants import Constants
-from shardwise.planner.estimate import Estimate, estimate
-from shardwise_site.measured.runs import VALIDATION, Prediction, Run, measured_runs
+from shardwise_site.measured.runs import Run, Source
 from shardwise_site.measured.validation import (
-    SCHEMES,
     Errors,
-    errors_of,
-    held_out_baseline,
-    held_out_predictions,
+    Estimated,
+    recorded_estimates,
+    source_weights,
     summarize,
 )
 
-WORST_TIMES, WORST_MEMORIES = 6, 3
+# The most that the mean error in step time should be.
+TARGETS = {"by_source": 0.13, "by_row": 0.10, "moe.by_row": 0.15}
+_TIMES = ("by_source", "by_row", "fitted", "baseline")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Comparison(NamedTuple):
     """One quantity of one run, in seconds or bytes."""
 
     measured: float
-    fitted: float  # with the constants in use, which have seen this run
-    by_row: float  # with this run's fold left out of the fit
-    by_source: float  # with every run of its source left out
+    estimated: float
 
     @property
     def error(self) -> float:
-        """Cross-validated by row; positive where the estimate is too high."""
-        return self.by_row / self.measured - 1
+        return self.estimated / self.measured - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    key: str
+    run: Run
+    said: Estimated
+
+    def time_by(self, scheme: str) -> Comparison | None:
+        measured = self.run.step_time_s
+        return Comparison(measured, getattr(self.said, f"{scheme}_s")) if measured else None
 
     @property
-    def unseen_error(self) -> float:
-        """The same, with the run's whole source left out."""
-        return self.by_source / self.measured - 1
+    def time(self) -> Comparison | None:
+        """With its source left out of the fit."""
+        return self.time_by("by_source")
+
+    @property
+    def memory(self) -> Comparison | None:
+        measured, estimated = self.run.memory_bytes, self.said.memory_bytes
+        return Comparison(measured, estimated) if measured and estimated else None
+
+    @property
+    def is_moe(self) -> bool:
+        return self.said.is_moe
 
 
-@dataclass(frozen=True, kw_only=True)
-class Row:
-    run: Run
-    estimate: Estimate
-    time: Comparison | None
-    memory: Comparison | None
-    baseline_s: Mapping[str, float]  # for "by_row" and "by_source"
+class Picks(NamedTuple):
+    """A sweep's pick is the run that is estimated fastest among those estimated to fit."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class Ranking:
-    """Timed runs that share a model, hardware and chip count, compared by tokens a second."""
-
-    measured_order: tuple[Row, ...]  # fastest first
-    predicted_order: tuple[Row, ...]  # cross-validated by row
+    sweeps: int
+    slowdown: float  # the mean of its measured time over the sweep's best, where it ran
+    out_of_memory: int
     pairs: int
     pairs_in_order: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Miss:
-    row: Row
-    quantity: str  # "time" or "memory"
-    error: float
-    likely_cause: str
+class SourceReport(NamedTuple):
+    source: Source
+    rows: Sequence[Row]
+    time: Errors | None
+    memory: Errors | None
+    memory_bias: float | None
+    picks: Picks | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class AccuracyReport:
-    rows: tuple[Row, ...]
-    time: Mapping[str, Errors]  # for "fitted", "by_row" and "by_source"
-    memory: Mapping[str, Errors]
-    baseline: Mapping[str, Errors]  # step time, for "by_row" and "by_source"
-    time_by_source: Mapping[str, Errors]  # each source's runs, with that source left out
-    rankings: tuple[Ranking, ...]
-    worst: tuple[Miss, ...]
-    ran_but_estimated_not_to_fit: tuple[Row, ...]
+    """Each source weighs the same, but in `first_release`, where each run does."""
+
+    rows: Sequence[Row]
+    sources: Sequence[SourceReport]
+    time: Mapping[str, Errors]  # for each of _TIMES, and for the first two after "moe."
+    first_release: Mapping[str, Errors]
+    memory: Errors
+    inside_range: float  # the share of runs inside the range that the other sources give them
+    slowdown: float  # of the picks
 
 
-def fold_constants(scheme: str) -> dict[str, Constants]:
-    record = json.loads(VALIDATION.read_text(encoding="utf-8"))
-    return {fold: Constants(**values) for fold, values in record[scheme]["constants"].items()}
+def errors_of(rows: Sequence[Row], compare: Callable[[Row], Comparison | None]) -> Errors:
+    found = [(row.run, comparison.error) for row in rows if (comparison := compare(row))]
+    return summarize([error for _, error in found], source_weights([run for run, _ in found]))
 
 
-def _comparison(
-    run: Run, quantity: str, predictions: Mapping[str, Mapping[str, Prediction]]
-) -> Comparison | None:
-    measured = getattr(run, quantity)
-    predicted = {name: getattr(found[run.id], quantity) for name, found in predictions.items()}
-    return Comparison(measured=measured, **predicted) if measured else None
-
-
-def _rankings(rows: tuple[Row, ...]) -> tuple[Ranking, ...]:
-    groups: dict[object, list[tuple[float, float, Row]]] = {}
+def picks_of(rows: Sequence[Row]) -> Picks | None:
+    sweeps: dict[int, list[Row]] = {}
     for row in rows:
-        if row.time:
-            job, model = row.run.job, row.run.job.model
-            # Sources spell one model's name differently, so its shape identifies it.
-            key = model.layers, model.hidden, model.ffn, model.experts, model.vocab, job.hardware, job.chips
-            per_token = row.time.measured / job.batch_tokens, row.time.by_row / job.batch_tokens
-            groups.setdefault(key, []).append((*per_token, row))
-    return tuple(
-        Ranking(
-            measured_order=tuple(entry[2] for entry in sorted(group, key=lambda entry: entry[0])),
-            predicted_order=tuple(entry[2] for entry in sorted(group, key=lambda entry: entry[1])),
-            pairs=len(group) * (len(group) - 1) // 2,
-            pairs_in_order=sum((a[0] < b[0]) == (a[1] < b[1]) for a, b in combinations(group, 2)),
-        )
-        for group in groups.values()
-        if len(group) > 1
+        if row.run.sweep:
+            sweeps.setdefault(row.run.sweep, []).append(row)
+    slowdowns, out_of_memory, orders = [], 0, []
+    for sweep in sweeps.values():
+        times, fitting = [row.time for row in sweep if row.time], [row for row in sweep if row.said.fits]
+        if len(sweep) < 2 or not times or not fitting:
+            continue
+        pick = min(fitting, key=lambda row: row.said.by_source_s or 0.0)
+        if pick.time:
+            slowdowns.append(pick.time.measured / min(time.measured for time in times))
+        out_of_memory += pick.run.out_of_memory
+        # Runs that a job cannot tell apart get one estimate, and so have no order.
+        pairs = [(a, b) for a, b in combinations(times, 2) if a.estimated != b.estimated]
+        orders += [(a.measured < b.measured) == (a.estimated < b.estimated) for a, b in pairs]
+    if not slowdowns:
+        return None
+    return Picks(len(slowdowns) + out_of_memory, fmean(slowdowns), out_of_memory, len(orders), sum(orders))
+
+
+def _source_report(source: Source, rows: Sequence[Row]) -> SourceReport:
+    memories = [row.memory.error for row in rows if row.memory]
+    return SourceReport(
+        source,
+        rows,
+        errors_of(rows, lambda row: row.time) if any(row.time for row in rows) else None,
+        summarize(memories) if memories else None,
+        fmean(memories) if memories else None,
+        picks_of(rows),
     )
 
 
-def _worst(rows: tuple[Row, ...], quantity: str, how_many: int) -> list[Miss]:
-    misses = [
-        Miss(row=row, quantity=quantity, error=found.error, likely_cause=row.run.caveats[0])
-        for row in rows
-        if (found := getattr(row, quantity))
-    ]
-    return sorted(misses, key=lambda miss: -abs(miss.error))[:how_many]
+def _time_errors(rows: Sequence[Row], scheme: str) -> Errors:
+    return errors_of(rows, lambda row: row.time_by(scheme))
 
 
 @cache
 def accuracy_report() -> AccuracyReport:
-    runs = measured_runs()
-    estimates = {run.id: estimate(run.job) for run in runs}
-    predictions = {
-        "fitted": {
-            key: Prediction(found.step_time_s, found.peak_memory_bytes) for key, found in estimates.items()
-        },
-        **{scheme: held_out_predictions(scheme, fold_constants(scheme)) for scheme in SCHEMES},
-    }
-    baselines = {scheme: held_out_baseline(scheme) for scheme in SCHEMES}
-    rows = tuple(
-        Row(
-            run=run,
-            estimate=estimates[run.id],
-            time=_comparison(run, "step_time_s", predictions),
-            memory=_comparison(run, "peak_memory_bytes", predictions),
-            baseline_s={scheme: baselines[scheme][run.id] for scheme in SCHEMES},
-        )
-        for run in runs
-    )
-    unseen: dict[str, list[float]] = {}
-    for row in rows:
-        if row.time:
-            unseen.setdefault(row.run.source, []).append(row.time.unseen_error)
+    sources = []
+    for source, recorded in groupby(recorded_estimates().items(), lambda item: item[0].source):
+        own = [Row(f"{source.key}-{number}", *item) for number, item in enumerate(recorded, 1)]
+        sources.append(_source_report(source, own))
+    rows = [row for one in sources for row in one.rows]
+    moe, timed = [row for row in rows if row.is_moe], [(row, row.time) for row in rows if row.time]
+    weights = source_weights([row.run for row, _ in timed])
     return AccuracyReport(
         rows=rows,
-        time={name: errors_of("step_time_s", found) for name, found in predictions.items()},
-        memory={name: errors_of("peak_memory_bytes", found) for name, found in predictions.items()},
-        baseline={
-            scheme: summarize(row.baseline_s[scheme] / row.time.measured - 1 for row in rows if row.time)
-            for scheme in SCHEMES
+        sources=sources,
+        time={name: _time_errors(rows, name) for name in _TIMES}
+        | {f"moe.{name}": _time_errors(moe, name) for name in _TIMES[:2]},
+        first_release={
+            name: summarize(found.error for row in rows if row.run.id and (found := row.time_by(name)))
+            for name in _TIMES
         },
-        time_by_source={source: summarize(errors) for source, errors in unseen.items()},
-        rankings=_rankings(rows),
-        worst=(*_worst(rows, "time", WORST_TIMES), *_worst(rows, "memory", WORST_MEMORIES)),
-        ran_but_estimated_not_to_fit=tuple(row for row in rows if not row.estimate.fits),
+        memory=errors_of(rows, lambda row: row.memory),
+        inside_range=sum(
+            weight
+            for weight, (row, time) in zip(weights, timed, strict=True)
+            if abs(time.error) <= (row.said.time_error or 0.0)
+        ),
+        slowdown=fmean(one.picks.slowdown for one in sources if one.picks),
     )

@@ -68,7 +68,9 @@ class Run:
         tensors = max(peak.memory.total for peak in self._peaks)
         reserve = framework_named(self.layout.framework).reserve(self.job)
         pool = tensors * (1 + reserve.slack)
-        return {RESERVED: pool, WHOLE_DEVICE: pool + reserve.runtime_bytes}.get(self.memory_kind or "", tensors)
+        return {RESERVED: pool, WHOLE_DEVICE: pool + reserve.runtime_bytes}.get(
+            self.memory_kind or "", tensors
+        )
 
     @property
     def estimated_to_fit(self) -> bool:
@@ -76,7 +78,9 @@ class Run:
         return all(room.holds(peak.memory.total, peak.host_bytes) for peak in self._peaks)
 
     def estimated_s(self, constants: Constants) -> float:
-        return step_time(Workload(self.job, constants), framework_named(self.layout.framework), self.layout).total
+        return step_time(
+            Workload(self.job, constants), framework_named(self.layout.framework), self.layout
+        ).total
 
 
 def _runs_in(path: Path) -> Iterator[Run]:

@@ -1,4 +1,4 @@
-"""Cross-validation: the folds, the record of their estimates, and the errors' summary. tools/ does the fit."""
+"""Cross-validation: the folds, the record of their estimates, and the errors' summary."""
 
 import json
 from collections import Counter
@@ -26,6 +26,7 @@ class Estimated(NamedTuple):
     time_error: float | None  # the range that an estimate of it states
     memory_bytes: float | None
     fits: bool
+    is_moe: bool
 
 
 class Errors(NamedTuple):
@@ -65,6 +66,11 @@ def folds(scheme: str) -> dict[str, list[Run]]:
 def recorded_estimates() -> dict[Run, Estimated]:
     rows = json.loads(VALIDATION.read_bytes())["runs"]
     return {run: Estimated(*row) for run, row in zip(measured_runs(), rows, strict=True)}
+
+
+def timed_runs_by_trait() -> dict[str, int]:
+    counts: dict[str, int] = json.loads(VALIDATION.read_bytes())["traits"]
+    return counts
 
 
 def constants_without_each_source() -> dict[str, Constants]:

@@ -20,7 +20,7 @@ from shardwise.parallel.layout import Layout
 
 _LOGIT_BYTES = 6  # the logits in 16 bits, and their softmax in 32
 _LOSS_CHUNKS = 8
-# A gated model in plain PyTorch keeps the gate after its activation, and each RMSNorm's output before its gain.
+# In plain PyTorch, Llama keeps the gate after its activation, and each RMSNorm's output before its gain.
 _EAGER_COPIES = {"mlp_up": 0.5, "expert_up": 0.5, "shared_up": 0.5, "attn_norm": 1.0, "mlp_norm": 1.0}
 # A layer's backward pass holds the gradients of a block's input and output, and of its widest tensors.
 _GRADIENTS = (
