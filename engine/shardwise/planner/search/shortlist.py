@@ -72,7 +72,7 @@ class Shortlist:
         if not self.layouts:
             self.tie_s = TIE * step_s
             self.ceiling_s = min(self.ceiling_s, SLOWEST_LISTED * step_s)
-            self.close_s = (1 + fitted.TIME_ERROR) * step_s
+            self.close_s = (1 + min(fitted.TIME_ERRORS.values())) * step_s  # within any job's error
         if step_s <= self.tie_s:
             self.ties.append(layout)
         if not self.wants(layout.tp, used):
