@@ -70,7 +70,7 @@ class Fit:
     The slopes are the costly part, so a fit that leaves some runs out uses those of the fit to them all.
     """
 
-    def __init__(self, runs: Sequence[Run], rounds: int = 6) -> None:
+    def __init__(self, runs: Sequence[Run], rounds: int = 4) -> None:
         self.runs, self.point = runs, np.zeros(len(SPREAD))
         weights, nudge = self._weights(()), 0.05
         for _ in range(rounds):
@@ -85,7 +85,7 @@ class Fit:
 
     def without(self, left_out: Collection[Run]) -> Constants:
         point, weights = self.point, self._weights(left_out)
-        for _ in range(3):
+        for _ in range(2):
             point = self._improved(point, weights)
         return constants_at(point)
 

@@ -6,8 +6,8 @@ from shardwise.catalog.blocks.operator import DISPATCH, ROWS
 from shardwise.catalog.layers import Layer
 from shardwise.estimator.activations import layer_activations
 from shardwise.estimator.execution import Checkpoint
-from shardwise.estimator.host import host_link_s, offload_overlap
-from shardwise.estimator.layer_time import Cost, Microbatch, layer_times
+from shardwise.estimator.host import host_link_s, launching_s, offload_overlap, with_host_s
+from shardwise.estimator.layer_time import Cost, LayerTime, Microbatch, layer_times
 from shardwise.estimator.layer_traffic import exposed_s
 from shardwise.estimator.workload import Workload, remembered
 
@@ -36,6 +36,14 @@ def _repeats(work: Workload, layer: Layer, checkpoint: Checkpoint) -> _Repeats:
     )
 
 
+def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: _Repeats) -> float:
+    chip_s = launches = 0.0
+    for number, name in again.operators:
+        forward_s, _, launched = time.forwards[number].operators[name]
+        chip_s, launches = chip_s + forward_s, launches + launched
+    return with_host_s(chip_s, launching_s(work, launches, batch.how.compiled, batch.cuda_graphs))
+
+
 def _offload_s(work: Workload, sent_bytes: float, compute_s: float) -> float:
     """They leave beside the forward pass, and come back beside the backward pass."""
     one_way_s, overlap = host_link_s(work, sent_bytes), offload_overlap(work)
@@ -57,8 +65,7 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
         costs.append(
             Cost(
                 cost.compute,
-                time.stretch
-                * sum([time.forwards[number].operators[name] for number, name in again.operators], 0.0),
+                _recompute_s(work, batch, time, again),
                 cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
                 cost.cp + again.cp_exchanges * time.cp_exchange_s,
                 cost.ep + again.expert_exchanges * time.expert_exchange_s,

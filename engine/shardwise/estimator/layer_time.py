@@ -11,7 +11,7 @@ from shardwise.catalog.layers import Layer, Sublayer
 from shardwise.estimator.execution import ALL_TO_ALL, EAGER, FUSED, MIXED, LayerExecution
 from shardwise.estimator.host import launching_s, with_host_s
 from shardwise.estimator.layer_traffic import cp_exchange_s, exposed_s, routed_tokens_s, tp_collective_s
-from shardwise.estimator.operator_time import Kernels, matmul_time, operator_time, streaming_s
+from shardwise.estimator.operator_time import Kernels, OperatorTime, matmul_time, operator_time, streaming_s
 from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
@@ -50,7 +50,7 @@ class Microbatch(NamedTuple):
 class _Passes(NamedTuple):
     """A sublayer's seconds on the chip, forward and backward."""
 
-    operators: Mapping[str, float]  # forward only
+    operators: Mapping[str, OperatorTime]
     total: float
     matmuls: float
     attention: float
@@ -93,11 +93,11 @@ def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microb
 
 @remembered
 def _passes(work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Kernels) -> _Passes:
-    widths, seconds = sublayer_widths(work, sublayer, split), {}
+    widths, times = sublayer_widths(work, sublayer, split), {}
     total = matmuls = attention = launches = exchange = 0.0
     for operator in sublayer.operators:
-        forward_s, backward_s, launched = operator_time(work, operator, widths, split, kernels)
-        seconds[operator.name] = forward_s
+        times[operator.name] = time = operator_time(work, operator, widths, split, kernels)
+        forward_s, backward_s, launched = time
         total += forward_s + backward_s
         launches += launched
         if operator.kind in (MATMUL, GROUPED_MATMUL):
@@ -105,7 +105,7 @@ def _passes(work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Ker
         elif operator.attention:
             attention += forward_s + backward_s
             exchange += cp_exchange_s(work, operator.attention, widths, split.tp, kernels)
-    return _Passes(seconds, total, matmuls, attention, launches, exchange)
+    return _Passes(times, total, matmuls, attention, launches, exchange)
 
 
 def expert_exchange_s(work: Workload, batch: Microbatch) -> float:
@@ -119,7 +119,6 @@ class LayerTime(NamedTuple):
 
     cost: Cost
     forwards: tuple[_Passes, ...]  # for each sublayer
-    stretch: float  # its compute with the waits for its host, over that without them
     tp_collective_s: float
     cp_exchange_s: float
     expert_exchange_s: float
@@ -162,10 +161,10 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     ep = layer.kind.moe and exposed_s(
         expert_exchange_s(work, batch),
         compute / 4,
-        how.ep_overlap * work.hiding * work.constants.expert_overlap,
+        how.ep_overlap * work.expert_hiding,
     )
     cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, 4.0 * ep, 0.0)
-    return LayerTime(cost, tuple(forwards), compute / busy, tp, cp, ep)
+    return LayerTime(cost, tuple(forwards), tp, cp, ep)
 
 
 def _looped(time: LayerTime, passes: int) -> LayerTime:

@@ -61,7 +61,7 @@ def matmul_time(
     params, into, out = count * inputs * outputs, count * rows * inputs, count * rows * outputs
     each_s = dense.latency_s + groups * curve.latency_s
     each_s += 2 * rows * params / (rate * work.rates.grouped if groups else rate)
-    idle_s = 2 * dense.idle_outputs * dense.share / rate  # for each element of the contracted side
+    idle_s = 2 * curve.idle_outputs * dense.share / rate  # for each element of the contracted side
     byte_s, width = curve.traffic / work.job.hardware.W_hbm, 1 if casts else 2
     forward_s = each_s + idle_s * inputs + byte_s * (width * (params + into) + 2 * out)
     # The input's gradient, and the weights', which is added to a sum in fp32.

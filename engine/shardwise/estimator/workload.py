@@ -45,6 +45,7 @@ class Workload:
         self.flops_per_s, self.fp8_flops_per_s = self.rates.matmul, self.rates.quantized
         # The share of the activations' traffic that hides, at best.
         self.hiding = constants.activation_overlap * self.software.overlap
+        self.expert_hiding = self.hiding * constants.expert_overlap
 
         self.mesh = MeasuredMesh(job, constants, curves.gather)
         self.all_reduce_mesh = MeasuredMesh(job, constants, curves.all_reduce)

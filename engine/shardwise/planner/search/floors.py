@@ -105,4 +105,4 @@ def least_hops_s(work: Workload, layout: Layout, how: LayerExecution) -> float:
     """What a microbatch's sends between stages add, at the least."""
     if layout.pp == 1:
         return 0.0
-    return hops_s(work, layout, how.compiled) * (1 - how.pp_overlap * work.constants.activation_overlap)
+    return hops_s(work, layout, how.compiled) * (1 - how.pp_overlap * work.hiding)
