@@ -124,8 +124,9 @@ def test_context_parallelism_trades_heads_where_it_can(model, layout, kernel):
     [
         exported("mixtral-8x7b", "b200", ep=8, precision="fp8", pp=2, recompute_layers=2, cp=16, chips=128),
         exported("gemma-7b", offload="weights optimizer", chunked_loss=False),
+        exported("qwen3-235b", ep=16, dispatcher="deepep"),
     ],
-    ids=["experts", "offload"],
+    ids=["mxfp8", "offload", "deepep"],
 )
 def test_it_imports_what_it_uses_and_no_more(text):
     nodes = list(ast.walk(ast.parse(text)))

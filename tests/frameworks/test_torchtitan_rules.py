@@ -9,6 +9,7 @@ from shardwise.parallel.layout import Layout
 
 SHAPE = {"layers": 8, "hidden": 1024, "ffn": 4096, "heads": 16, "kv_heads": 8, "vocab": 32000}
 SPLIT = {"pp": 2, "zero": 1, "virtual_stages": 2}
+DEEP_EP = {"ep": 8, "dispatcher": "deepep"}
 
 
 def job(model="llama-3-8b", hardware="h100", seq_len=4096, global_batch=64, **keys):
@@ -63,7 +64,9 @@ def objection(task, **layout):
         (job(), {"overlap": False}, "beside", {"overlap": True}),
         (job("mixtral-8x7b"), {"ep": 8, "expert_overlap": True}, "waits", {"expert_overlap": False}),
         (job("mixtral-8x7b"), {"ep": 8, "fp8_dispatch": True}, "bf16", {"fp8_dispatch": False}),
-        (job("mixtral-8x7b"), {"ep": 8, "dispatcher": "deepep"}, "DeepEP", {"dispatcher": "alltoall"}),
+        (job("mixtral-8x7b", "a100"), DEEP_EP, "Hopper", {"dispatcher": "alltoall"}),
+        (job("mixtral-8x7b"), {"dispatcher": "deepep"}, "expert parallelism", {"dispatcher": "alltoall"}),
+        (job("mixtral-8x7b", "b200"), {**DEEP_EP, "precision": "fp8"}, "pad", {"dispatcher": "alltoall"}),
     ],
 )
 def test_it_objects(task, layout, words, instead):
@@ -77,6 +80,7 @@ def test_it_objects(task, layout, words, instead):
     [
         (job("deepseek-v3"), {"tp": 16, "ep": 16}),  # latent attention has no KV heads to run out of
         (job(seq_len=4000), {"cp": 8}),  # Ulysses needs no blocks
+        (job("mixtral-8x7b"), DEEP_EP),
         (job(layout={"zero": 1}), {"zero": 1}),
         (job(global_batch=3), {"pp": 3, "zero": 1}),
         (job(global_batch=3), {**SPLIT, "schedule": "interleaved"}),  # one round may have any length

@@ -114,6 +114,9 @@ CASES = {
     "30b-mxfp8": job(QWEN3_30B, "gb200", 16, 4 * K, 64, ep=16, microbatch=2, precision="fp8"),
     "8b-one-round": job(L8, "h100", 16, 8 * K, 16, **pipeline(4, "interleaved", 4), **selective()),
     "70b-mxfp8-1f1b": job(L70, "gb300", 32, 8 * K, 32, tp=2, pp=4, precision="fp8", **full(8)),
+    "16b-deepep": job(
+        DEEPSEEK_16B, "h100", 32, 4 * K, 128, ep=32, microbatch=2, dispatcher="deepep", **selective()
+    ),
 }
 
 

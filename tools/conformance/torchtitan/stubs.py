@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import Any
 
+import deep_ep_stubs
 import torch
 import torch.testing._internal.distributed.fake_pg
 import torch_remat._api
@@ -70,6 +71,7 @@ def install() -> None:
     )
     training_engine.build_device_memory_monitor = lambda: monitor
     quantization.has_cuda_capability = lambda *_: True  # the engine's rules see to the chip
+    deep_ep_stubs.install()
     torch.cpu.empty_cache = lambda: None
     torch.Tensor.pin_memory = lambda tensor: tensor
     devices.get_local_device = lambda: torch.device("cpu")

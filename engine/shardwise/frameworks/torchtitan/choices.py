@@ -36,4 +36,5 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
 
 
 def reserve(job: Job) -> Reserve:
-    return Reserve(runtime_bytes=3e9, slack=0.08)
+    """The runtime's share is assumed. Published runs reserved at least 15% more than we count for them."""
+    return Reserve(runtime_bytes=2e9, slack=0.15)

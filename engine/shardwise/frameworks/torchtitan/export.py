@@ -42,6 +42,10 @@ def _context_parallel(job: Job, layout: Layout) -> list[str]:
 
 def _recipe(job: Job, layout: Layout) -> str:
     statements = ["model = model_config()", *(_context_parallel(job, layout) if layout.cp > 1 else ())]
+    if layout.dispatcher == "deepep":
+        routed = f"num_max_tokens_per_rank={layout.microbatch * job.seq_len // (layout.cp * layout.tp)}"
+        swap = call("model = TokenDispatcherTransform", "dispatcher=DeepEPTokenDispatcher", routed)
+        statements.append(f"{swap}.transform(model)")
     if layout.is_quantized:
         statements += [_MXFP8_LINEAR, *[_MXFP8_EXPERTS] * job.model.is_moe]
     if layout.schedule in SPLIT_BACKWARD:
@@ -76,7 +80,8 @@ def _launch(job: Job, layout: Layout) -> list[str]:
     where = f"on each of {nodes:,} nodes, with MASTER_ADDR naming the first" if nodes > 1 else "in its folder"
     meeting = '--rdzv-backend=c10d --rdzv-endpoint="$MASTER_ADDR:29500"' if nodes > 1 else "--standalone"
     kernels = None if uses_flex(job, layout) else _FLASH_ATTENTION.get(hardware.family)
-    needs = " and ".join(filter(None, [kernels, "a nightly build of torchao" * layout.is_quantized]))
+    packages = ["a nightly torchao" * layout.is_quantized, "DeepEP 2" * (layout.dispatcher == "deepep")]
+    needs = " and ".join(filter(None, [kernels, *packages]))
     return [
         *comment(f"To train on mock data, save this as {MODULE}.py and run this {where}:"),
         "#",

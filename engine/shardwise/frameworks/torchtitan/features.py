@@ -75,14 +75,19 @@ def _always_on(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
-@rule("dispatcher", "expert_overlap", "fp8_dispatch")
+@rule("ep", "precision", "dispatcher", "expert_overlap", "fp8_dispatch")
 def _dispatcher(job: Job, layout: Layout) -> Objection | None:
     if layout.expert_overlap:
         return Objection("Its trainer waits for each exchange of tokens.", {"expert_overlap": False})
     if layout.fp8_dispatch:
         return Objection("It sends tokens to their experts in bf16.", {"fp8_dispatch": False})
-    if layout.dispatcher != "alltoall":
-        return Objection("Its DeepEP dispatcher is not exported.", {"dispatcher": "alltoall"})
+    if layout.dispatcher == "deepep":
+        hardware = job.hardware
+        if layout.ep == 1 or hardware.family not in ("hopper", "blackwell") or hardware.link != "NVLink":
+            reason = "Its DeepEP needs expert parallelism, and Hopper or Blackwell GPUs with NVLink."
+            return Objection(reason, {"dispatcher": "alltoall"})
+        if layout.is_quantized:
+            return Objection("Its DeepEP cannot pad the tokens for MXFP8.", {"dispatcher": "alltoall"})
     return None
 
 

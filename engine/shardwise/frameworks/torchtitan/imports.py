@@ -14,7 +14,7 @@ _NAMES = {
     "torchtitan.config": "DebugConfig TrainingConfig",
     "torchtitan.config.parallelism": "ParallelismConfig",
     "torchtitan.config.transform": (
-        "ContextParallelTransform MXFP8GroupedLinearConverter MXFP8LinearConverter"
+        "ContextParallelTransform MXFP8GroupedLinearConverter MXFP8LinearConverter TokenDispatcherTransform"
     ),
     "torchtitan.distributed.activation_remat": (
         "ActivationRematConfig DefaultActivationRematConfig FullActivationRematConfig"
@@ -38,6 +38,7 @@ _NAMES = {
         "lm_head_sharding_config norm_sharding_config pre_lm_head_norm_sharding_config "
         "token_embedding_sharding_config"
     ),
+    "torchtitan.models.common.moe.token_dispatcher": "DeepEPTokenDispatcher",
     "torchtitan.models.deepseek_v3.flavors": "make_mla_attention_config",
     "torchtitan.models.deepseek_v3.model": "DeepSeekV3Model DeepSeekV3TransformerBlock",
     "torchtitan.models.gpt_oss.flavors": "_make_gptoss_attn_config _make_gptoss_experts_config",
