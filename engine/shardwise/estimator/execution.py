@@ -88,6 +88,9 @@ class Allocation(NamedTuple):
     shards: Shards = WHOLE
     during: tuple[str, ...] = MOMENTS
     on_host: bool = False
+    if_room: bool = (
+        False  # a compiler holds it only as far as there is room, so it never decides "fits"
+    )
 
 
 class Transfer(NamedTuple):

@@ -102,6 +102,7 @@ def _stage_allocations(
     job, split = work.job, tensor_split(layout)
     layers, tokens = executor.layers(job, layout), job.microbatch_tokens(layout)
     described = (*executor.states(job, layout), *executor.buffers(job, layout))
+    yielding = any(one.if_room for one in described)
     for stage in work.stages(layout):
         each, held = stage_activations(work, stage, layers, split), microbatches_held(job, layout, stage)
         sized = list(allocated_bytes(work, layout, stage, described))
@@ -111,7 +112,7 @@ def _stage_allocations(
             (_OFFLOADED, tokens * each.offloaded * held),
             (_REBUILT, tokens * each.rebuilt),
         )
-        yield stage, sized
+        yield stage, _within(sized, capacity(job, executor).chip) if yielding else sized
 
 
 _ONE_MICROBATCH = Allocation("activations", BYTES, 1, during=(LOSS, BACKWARD))
@@ -130,6 +131,17 @@ def _totals(sized: Iterable[tuple[Allocation, float]]) -> tuple[dict[str, float]
             for moment in one.during:
                 moments[moment] += size
     return moments, host
+
+
+def _within(sized: list[tuple[Allocation, float]], limit: float) -> list[tuple[Allocation, float]]:
+    """With each `if_room` allocation cut to the room that the others leave, less a byte against rounding."""
+    held = [(one, size) for one, size in sized if not one.if_room]
+    for one, size in sized:
+        if one.if_room:
+            moments, _ = _totals(held)
+            room = limit - max(moments[moment] for moment in one.during) - 1
+            held.append((one, max(0.0, min(size, room))))
+    return held
 
 
 def peak_bytes(work: Workload, executor: Executor, layout: Layout) -> tuple[float, float]:

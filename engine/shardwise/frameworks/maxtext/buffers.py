@@ -107,7 +107,7 @@ def _loss(job: Job, layout: Layout) -> Iterator[Allocation]:
         )
     if not layout.chunked_loss and layout.pp == 1:
         # XLA often leaves the output matrix's gradient until after the layers, and holds the logits' for it.
-        yield Allocation("logits", BYTES, logits, during=(BACKWARD,))
+        yield Allocation("logits", BYTES, logits, during=(BACKWARD,), if_room=True)
 
 
 def _pipeline_bytes(job: Job, layout: Layout) -> float:
