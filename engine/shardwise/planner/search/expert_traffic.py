@@ -57,7 +57,8 @@ class ExpertTraffic:
             self._groups[ranks] = [
                 list(alike) for _, alike in groupby(self._space.experts(layout), _ALL_BUT_THE_DISPATCHER)
             ]
-        for alike in self._groups[ranks]:
+        roomy = self._memory.roomy_experts(layout)
+        for alike in (one for one in self._groups[ranks] if (one[0]["ep"], one[0]["expert_tp"]) in roomy):
             key = layout.tp, layout.cp, layout.microbatch, _ALL_BUT_THE_DISPATCHER(alike[0])
             if key not in self._spreads:
                 self._spreads[key] = self._spread(layout, alike, bounds)

@@ -46,6 +46,7 @@ class Fitting:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
         self.capacity = capacity(space.job, space.framework)
         self._layers: dict[tuple[object, ...], LayerExecution] = {}
+        self._roomy: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
         self._rooms: dict[tuple[object, ...], list[float]] = {}
         self._rates: dict[tuple[object, ...], _Rates] = {}
 
@@ -81,6 +82,25 @@ class Fitting:
         (whole,) = self._work.even_stages(1)
         moments = (self.state_bytes(layout, whole, moment) for moment in (BACKWARD, UPDATE))
         return max(self.fullness(chip / layout.pp, host / layout.pp) for chip, host in moments)
+
+    def roomy_experts(self, mesh: Layout) -> set[tuple[int, int]]:
+        """The pairs of ep and expert_tp with which the states alone fit a mesh, under some sharding."""
+        key, space = (mesh.tp, mesh.cp, mesh.pp), self._space
+        if key not in self._roomy:
+            rules = space.early_rules("sharding", unchosen=("microbatch", "dispatcher", "expert_overlap"))
+            shardings, self._roomy[key] = space.sharding(mesh), set()
+            for ep, expert_tp in {(one.get("ep", 1), one.get("expert_tp", 1)) for one in space.experts(mesh)}:
+                for sharding in shardings:
+                    layout = mesh._replace(ep=ep, expert_tp=expert_tp, **sharding)
+                    if (
+                        not any(rule.check(self._job, layout) for rule in rules)
+                        and self.mean_fullness(layout) <= 1
+                    ):
+                        self._roomy[key].add((ep, expert_tp))
+                        # What suits one pair is the likeliest to suit the next.
+                        shardings = [sharding, *(other for other in shardings if other is not sharding)]
+                        break
+        return self._roomy[key]
 
     def room(self, layout: Layout, replicas: int, seen: Sequence[Witness]) -> list[float]:
         """The bytes that the states leave on each witness. It is empty if they cannot fit."""

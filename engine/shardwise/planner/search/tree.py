@@ -98,6 +98,8 @@ class Tree:
             yield Branch(floor_s, layout, partial(self._microbatch, layout, layouts, whole))
 
     def _microbatch(self, layout: Layout, larger: Iterator[Layout], whole: Bounds) -> Iterator[Branch]:
+        if not self._memory.roomy_experts(layout):
+            return
         bounds, idle = self._spread_bounds(layout), self._idle.of(layout)
         if idle < inf and (floor := self._without_states(layout, bounds)):
             floor_s = step_floor_s(self.work, layout, floor, idle)
