@@ -1,10 +1,12 @@
 """How far to trust an estimate: whether any measured run is like it, and the error seen on those."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.estimator import fitted
+from shardwise.estimator.host import shares_host_link
 from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
@@ -13,9 +15,14 @@ from shardwise.parallel.layout import GENERIC, Layout
 ZERO_BUBBLE = ("zero-bubble", "interleaved-zero-bubble", "zbv", "dualpipev")
 _SPEEDS = ("family", "C", "W_ici", "W_dcn", "W_hbm", "domain", "torus_axes")
 
+OTHER_HARDWARE = "hardware with these figures"
+# How much wider a range is away from the measured runs. These are assumed.
+UNLIKE, UNMEASURED_FAMILY = 1.2, 2.0
+WIDEST = 0.6
+
 
 class ErrorRange(NamedTuple):
-    """Nine in ten cross-validated estimates were within these fractions of the measurement."""
+    """Nine in ten estimates should be within these fractions of the measurement."""
 
     step_time: float
     peak_memory: float
@@ -26,13 +33,17 @@ def _chip(hardware: Hardware) -> str:
     for preset in HARDWARE.values():
         if all(getattr(preset, figure) == getattr(hardware, figure) for figure in _SPEEDS):
             return f"the {preset.name}"
-    return "hardware with these figures"
+    return OTHER_HARDWARE
+
+
+def _chips(job: Job) -> str:
+    return "TPUs" if job.hardware.platform == "tpu" else "GPUs"
 
 
 def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
     """The features of a run that strain the model, as phrases, and whether this run has each."""
     job, model = work.job, work.model
-    chips = "TPUs" if job.hardware.is_torus else "GPUs"
+    chips = "Trainium chips" if job.hardware.platform == "neuron" else _chips(job)
     return {
         _chip(job.hardware): True,
         f"a mixture of experts on {chips}": model.is_moe,
@@ -50,7 +61,15 @@ def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
         "tensor parallelism across the scale-out network": work.mesh.group(layout.tp, 1).domains > 1,
         f"tensor parallelism over more than 16 {chips}": layout.tp > 16,
         f"8-bit matmuls on {chips}": layout.precision == "fp8",
-        "offloading to the host": bool(layout.offload),
+        "4-bit matmuls": layout.precision == "fp4",
+        "tokens dispatched in fp8": layout.fp8_dispatch and layout.ep > 1,
+        "CUDA graphs stated": layout.cuda_graphs,
+        "uneven routing stated": job.routing_imbalance > 1 and layout.ep > 1,
+        "expert parallelism across racks": job.hardware.domain > 8 and work.mesh.group(layout.ep).domains > 1,
+        f"activations offloaded from {chips}": "activations" in layout.offload,
+        "activations offloaded over a GPU's PCIe link": "activations" in layout.offload
+        and shares_host_link(job),
+        "weights or optimizer state offloaded": bool(set(layout.offload) - {"activations"}),
         f"{framework_named(layout.framework).title} on {chips}": layout.framework != GENERIC,
         "more than 16,384 chips": job.chips > 16_384,
         f"sequences over 16,384 tokens on {chips}": job.seq_len > 16_384,
@@ -78,7 +97,23 @@ def memory_error(job: Job, layout: Layout) -> float:
     return fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
 
 
+def kind_of(job: Job) -> str:
+    """Step times are judged apart for each of these kinds of job."""
+    return f"{'mixtures of experts' if job.model.is_moe else 'dense models'} on {_chips(job)}"
+
+
+def time_error(
+    job: Job,
+    like_measured_runs: bool,
+    errors: Mapping[str, float] = fitted.TIME_ERRORS,
+    families: Collection[str] = fitted.MEASURED_FAMILIES,
+) -> float:
+    """The error on its kind of job, widened as far as the job lies from the measured runs."""
+    seen = errors.get(kind_of(job)) or max(errors.values())
+    if job.hardware.family not in families:
+        return min(WIDEST, UNMEASURED_FAMILY * seen)
+    return min(WIDEST, seen if like_measured_runs else UNLIKE * seen)
+
+
 def error_range(job: Job, layout: Layout, like_measured_runs: bool) -> ErrorRange:
-    """Away from the measured runs, the error with a whole source left out is the better guide."""
-    time = fitted.TIME_ERROR if like_measured_runs else max(fitted.TIME_ERROR, fitted.TIME_ERROR_UNSEEN)
-    return ErrorRange(time, memory_error(job, layout), like_measured_runs)
+    return ErrorRange(time_error(job, like_measured_runs), memory_error(job, layout), like_measured_runs)

@@ -4,6 +4,7 @@ from typing import Any
 
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import keeps_more
 from shardwise.frameworks.framework import Menu
 from shardwise.parallel.layout import Layout
 
@@ -27,7 +28,10 @@ def menu(job: Job) -> Menu:
 
 
 def defaults(job: Job, layout: Layout) -> dict[str, Any]:
-    return {"dispatcher": _dispatcher(job), "expert_overlap": layout.pp > 1} if layout.ep > 1 else {}
+    experts = {"dispatcher": _dispatcher(job), "expert_overlap": layout.pp > 1} if layout.ep > 1 else {}
+    # DeepSpeed and PyTorch's FSDP kept gradients as wide as the weights unless they were told otherwise.
+    narrow = {"grad_dtype": "fp16" if layout.precision == "fp16" else "bf16"} if keeps_more(job) else {}
+    return {**experts, **narrow}
 
 
 def reserve(job: Job) -> Reserve:

@@ -17,6 +17,7 @@ from shardwise.estimator.execution import (
     zero_shards,
 )
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import keeps_more
 from shardwise.parallel.layout import Layout
 
 _WEIGHT_BYTES = 2
@@ -38,9 +39,11 @@ def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
             part, PARAMETERS, width, shards if sharded else WHOLE, on_host=part in layout.offload
         )
 
+    # Older software summed whole 16-bit gradients into the fp32 ones, and so held both.
+    twice = keeps_more(job) and layout.grad_bytes == 4 and not _shards_gradients(layout)
     return (
         state("weights", _WEIGHT_BYTES, layout.zero == 3),
-        state("gradients", layout.grad_bytes, _shards_gradients(layout)),
+        state("gradients", layout.grad_bytes + 2 * twice, _shards_gradients(layout)),
         state("optimizer", _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
     )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import Model
-from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, Checkpoint, LayerExecution
+from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, EAGER, Checkpoint, LayerExecution
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.models import uses_ulysses
@@ -99,6 +99,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         checkpoints=checkpoints,
         other_checkpoints=others,
         compiled=False,
+        kernels=EAGER,
         regathers=False,
         tp_overlap=0.0,
         cp_overlap=0.0,
