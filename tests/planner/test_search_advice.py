@@ -107,8 +107,8 @@ def test_a_pin_that_stands_in_the_way_is_named():
         ({"tp": 3}, "tp 3 does not divide the model's 64 attention heads"),
         ({"pp": 81}, "more than the model's 80 layers"),
         ({"ep": 2}, "the model is dense"),
-        ({"tp": 8, "pp": 16}, "has tp 8, pp 16"),
-        ({"pp": 1, "schedule": "interleaved"}, "has pp 1, schedule interleaved"),
+        ({"tp": 8, "pp": 16}, "tp·pp is 128, which does not divide the 64 chips"),
+        ({"pp": 1, "schedule": "interleaved"}, "interleaving needs a pipeline"),
     ],
 )
 def test_pins_that_cannot_run_are_explained(pins, cause):

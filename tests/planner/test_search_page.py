@@ -62,7 +62,7 @@ def test_the_state_becomes_a_job():
 def test_only_the_parts_that_a_change_touches_are_worked_out():
     planning = Planning(DEFAULTS, showing_defaults=True)
     assert completed(planning, DEFAULTS) == {}
-    assert list(completed(planning, state(**SMALL))) == list(PARTS)
+    assert list(completed(planning, state(**SMALL))) == [name for name in PARTS if name != "review"]
     assert list(completed(planning, state(**SMALL, export="csv"))) == ["export"]
     assert list(completed(planning, state(**SMALL, export="csv", days=1))) == [
         "export", "hardware", "deadline", "scaling",
@@ -75,7 +75,7 @@ def test_a_search_is_dropped_when_the_input_changes():
     for _ in range(3):
         assert "answer" in planning.advance(slow)["waiting"]
     parts = completed(planning, state(**SMALL))
-    assert parts == completed(Planning(DEFAULTS, showing_defaults=False), state(**SMALL))
+    assert parts | {"review": ""} == completed(Planning(DEFAULTS, showing_defaults=False), state(**SMALL))
     assert "EP" not in parts["answer"]
 
 
