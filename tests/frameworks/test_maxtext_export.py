@@ -61,8 +61,9 @@ def test_deepseeks_best_plan_has_an_expert_axis_that_the_mesh_holds():
 
 def test_no_layer_of_405b_is_left_outside_a_pipeline():
     _, keys = best("llama-3-405b", "tpu-v6e", 1024, 2048)
-    stages = keys["ici_pipeline_parallelism"] * keys["dcn_pipeline_parallelism"]
-    assert stages == 1 or stages * keys["num_pipeline_repeats"] * keys["num_layers_per_pipeline_stage"] == 126
+    assert keys["ici_pipeline_parallelism"] == keys["dcn_pipeline_parallelism"] == 1
+    _, keys = best("llama-3-405b", "tpu-v5p", 1024, 512, layout={"pp": 2})
+    assert 2 * keys["num_pipeline_repeats"] * keys["num_layers_per_pipeline_stage"] == 126
 
 
 def test_a_pipeline_gets_a_remat_policy():

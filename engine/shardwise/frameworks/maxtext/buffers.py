@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import Layer
-from shardwise.catalog.model import LINEAR, Model
+from shardwise.catalog.model import LINEAR, REUSED, Model
 from shardwise.estimator.execution import BACKWARD, BYTES, LOSS, MATRICES, UPDATE, Allocation, Shards
 from shardwise.estimator.job import Job
 from shardwise.estimator.shards import output_share, tensor_split
@@ -19,7 +19,7 @@ from shardwise.parallel.layout import Layout
 
 _MOST_AT_ONCE = 4  # of the layers that a pipeline stage unrolls, XLA rebuilds up to so many ahead
 # The share of a layer's buffers that it holds while it waits for its turn, and that if its MLP's are kept.
-_WAITING, _WAITING_IF_KEPT = 0.75, 0.4
+_WAITING, _WAITING_IF_KEPT = 0.85, 0.4
 _SORT_BYTES = 20  # for each token of the whole microbatch: the embedding's gradient sorts their indices
 
 
@@ -42,7 +42,7 @@ def _attention(model: Model, layer: Layer, tp: int, flash: bool) -> tuple[float,
     weights = 2 * layer.operators["out_proj"].matrices / tp
     if layer.kind.attention == LINEAR:
         # The delta rule runs in 32 bits, and its backward pass needs every chunk's state.
-        return 16 * outputs, Phase(24 * outputs, weights=weights)
+        return 48 * outputs, Phase(56 * outputs, weights=weights)
     sums = 2 * LANES * heads  # the kernel writes each row's logsumexp to a whole row of lanes, in 32 bits
     scores = 0.0 if flash else 2 * heads
     if model.sparse:
@@ -134,6 +134,12 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     indices = _SORT_BYTES * layout.microbatch * layout.dp * job.seq_len / layout.replicas
     yield Allocation("buffers", BYTES, _layer_bytes(job, layout) + indices, during=(BACKWARD,))
     yield from _loss(job, layout)
+    if job.model.sparse and REUSED in job.model.attention_pattern:
+        # The scan carries the chosen tokens' indices from layer to layer, and so stacks them.
+        chosen = (
+            job.model.layers * job.microbatch_tokens(layout) * min(job.model.sparse.selected, job.seq_len)
+        )
+        yield Allocation("activations", BYTES, FP32 * chosen, during=(LOSS, BACKWARD))
     if layout.pp > 1:
         yield Allocation("activations", BYTES, _pipeline_bytes(job, layout), during=(LOSS, BACKWARD))
     if layout.recompute == "none" and job.model.is_moe and weight_shards(layout).expert > 1:

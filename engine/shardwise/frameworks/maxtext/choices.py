@@ -46,13 +46,15 @@ def _policies(job: Job) -> tuple[tuple[str, ...], ...]:
 def menu(job: Job) -> Menu:
     """No recomputation, ZeRO-1 and an offloaded optimizer can be pinned. Under XLA they gain little."""
     on_tpus = job.hardware.platform == "tpu"
+    # On some meshes, XLA gathers a pipeline's whole batch on every chip, the more so beside a tiled loss.
+    pipelined = job.layout.get("pp", 1) > 1
     return Menu(
         zero=(3,),
-        schedules=("gpipe",),
+        schedules=("gpipe",) if pipelined else (),
         recompute=("selective", "full"),
         recompute_modules=_policies(job),
         offload=((), ("activations",)) if on_tpus else ((),),
-        chunked_loss=(False, True),
+        chunked_loss=(False,) if pipelined else (False, True),
     )
 
 
