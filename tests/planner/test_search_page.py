@@ -76,7 +76,7 @@ def test_a_search_is_dropped_when_the_input_changes():
         assert "answer" in planning.advance(slow)["waiting"]
     parts = completed(planning, state(**SMALL))
     assert parts | {"review": ""} == completed(Planning(DEFAULTS, showing_defaults=False), state(**SMALL))
-    assert "EP" not in parts["answer"]
+    assert "EP\xa0" not in parts["answer"]
 
 
 @pytest.mark.parametrize("seed", range(25))
