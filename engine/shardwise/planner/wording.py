@@ -188,9 +188,15 @@ def slower_words(step_s: float, best_s: float) -> str:
     return f"{share:.{0 if share >= 0.0995 else 1}%} {'slower' if ratio > 1 else 'faster'}"
 
 
+def _in_a_sentence(title: str) -> str:
+    return title.replace("Interleaved", "interleaved")
+
+
 def layout_words(layout: Layout) -> str:
     """TP 8 × PP 4 with ZeRO-1 and the 1F1B schedule, in Megatron-LM"""
-    schedule = f" and the {SCHEDULES[layout.schedule].title} schedule" if layout.pp > 1 else ""
+    schedule = (
+        f" and the {_in_a_sentence(SCHEDULES[layout.schedule].title)} schedule" if layout.pp > 1 else ""
+    )
     return f"{mesh_words(layout)} with {sharding_words(layout)}{schedule}, in {framework_words(layout)}"
 
 

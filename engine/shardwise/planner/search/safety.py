@@ -11,7 +11,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space
 from shardwise.planner.trust import memory_error
 
@@ -21,6 +21,12 @@ class Risk(NamedTuple):
 
     crossing: float  # the shares of TP, CP and EP traffic that leave a node, a rack or a slice, added up
     tightness: int  # the per cent of memory that it lacks to fit over the whole range of the estimate's error
+
+
+class _Assessed(NamedTuple):
+    layout: Layout
+    risk: Risk
+    step_s: float
 
 
 def _crossing(mesh: Mesh, layout: Layout) -> float:
@@ -34,12 +40,12 @@ def risk(space: Space, layout: Layout) -> Risk:
     return Risk(_crossing(work.mesh, layout), max(0, -floor(100 * (1 - highest / limit))))
 
 
-def _roomier(space: Space, layout: Layout, longest_s: float) -> Iterator[tuple[Risk, float, Layout]]:
+def _roomier(space: Space, layout: Layout, longest_s: float) -> Iterator[_Assessed]:
     """The layout, and then the same with one more layer covered each time, until its memory is safe."""
     work, framework, key = space.work, space.framework, space.counted_key(layout)
     room = capacity(space.job, framework)
     while (step_s := step_time(work, framework, layout).total) <= longest_s:
-        yield (found := risk(space, layout)), step_s, layout
+        yield _Assessed(layout, found := risk(space, layout), step_s)
         covered = getattr(layout, key) if key else 0
         if not (key and covered and found.tightness):
             return
@@ -53,15 +59,15 @@ def _space_of(spaces: Sequence[Space], layout: Layout) -> Space:
 
 
 def safest_tie(spaces: Sequence[Space], shortlist: Shortlist) -> Layout:
-    """Of the layouts that tie with the fastest. Among equally safe ones, the fastest."""
+    """Of the layouts that tie with the fastest. A little memory is not worth another technique."""
     mesh = spaces[0].work.mesh
     least = min(_crossing(mesh, layout) for layout in shortlist.ties)
-    best = None
-    for tie in (layout for layout in shortlist.ties if _crossing(mesh, layout) == least):
-        for found in _roomier(_space_of(spaces, tie), tie, shortlist.tie_s):
-            best = found if best is None or found[:2] < best[:2] else best
-    assert best
-    return best[2]
+    ties = [layout for layout in shortlist.ties if _crossing(mesh, layout) == least]
+    plain = [
+        layout for layout in ties if effort(techniques(mesh, layout)) <= effort(techniques(mesh, ties[0]))
+    ]
+    found = (one for tie in plain for one in _roomier(_space_of(spaces, tie), tie, shortlist.tie_s))
+    return min(found, key=lambda one: (one.risk, one.step_s)).layout
 
 
 def safer_than(best: Layout, spaces: Sequence[Space], shortlist: Shortlist) -> Layout | None:
@@ -71,12 +77,12 @@ def safer_than(best: Layout, spaces: Sequence[Space], shortlist: Shortlist) -> L
     """
     feared, found = risk(_space_of(spaces, best), best), []
     for listed in dict.fromkeys([best, *shortlist.layouts]) if any(feared) else ():
-        for now, step_s, layout in _roomier(_space_of(spaces, listed), listed, shortlist.close_s):
-            pairs = list(zip(now, feared, strict=True))
+        for one in _roomier(_space_of(spaces, listed), listed, shortlist.close_s):
+            pairs = list(zip(one.risk, feared, strict=True))
             if all(new <= old for new, old in pairs) and any(old and not new for new, old in pairs):
-                found.append((step_s, layout))
+                found.append(one)
                 break
-    return min(found)[1] if found else None
+    return min(found, key=lambda one: one.step_s).layout if found else None
 
 
 def crossing_words(safer: Estimate, best: Estimate) -> str:
