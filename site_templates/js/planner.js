@@ -3,7 +3,7 @@ import { trackContents } from "./contents.js";
 import { beGuest } from "./embed/guest.js";
 import { openPage } from "./page.js";
 import { offerExport } from "./planner/export.js";
-import { acceptModels } from "./planner/import.js";
+import { acceptFiles } from "./planner/import.js";
 import { keepModels } from "./planner/models.js";
 import { keepPartsCurrent } from "./planner/parts.js";
 
@@ -11,7 +11,7 @@ const framed = document.documentElement.classList.contains("framed");
 const page = openPage({ history: !framed });
 startBar(page);
 keepPartsCurrent(page, framed ? "../" : "");
-acceptModels(page);
+acceptFiles(page);
 keepModels(page);
 offerExport(page);
 if (framed) {

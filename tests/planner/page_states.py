@@ -1,5 +1,6 @@
 """The planner page without a browser: its states, its controls and its parts."""
 
+import base64
 import json
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ from planner.sample_jobs import TINY
 
 from shardwise.live.declaration import scope_of
 from shardwise.live.planning.controls import PlannerSession
+from shardwise.live.planning.importing import Importing
 from shardwise.live.planning.question import question_of
 from shardwise.live.planning.session import render
 from shardwise.live.scope import MAIN
@@ -32,6 +34,7 @@ class Visit:
 
     def __init__(self, declared=DECLARED, **link):
         self.session = PlannerSession({"declared": declared, "values": [], "figures": [], "controls": []})
+        self.importing = Importing()
         self.act({"load": [(name, str(value)) for name, value in link.items()]})
 
     @property
@@ -59,3 +62,21 @@ class Visit:
     def press(self, name, label):
         button = next(one for one in self.part(name).iter("button") if words(one).startswith(label))
         self.act({"set": json.loads(button.get("data-set"))})
+
+    def drop(self, *files):
+        """Each file is a name, and text or bytes. Returns the report."""
+        contents = [(name, data if isinstance(data, bytes) else data.encode()) for name, data in files]
+        uploads = [
+            {"name": name, "size": len(data), "base64": base64.b64encode(data).decode()}
+            for name, data in contents
+        ]
+        return self._import({"files": uploads})
+
+    def answer(self, answers):
+        return self._import({"answers": answers})
+
+    def _import(self, request):
+        reply = self.importing.handle(request, self.state)
+        if reply["set"]:
+            self.act({"set": reply["set"]})
+        return ElementTree.fromstring(f"<div>{reply['html']}</div>")

@@ -1,6 +1,5 @@
 """The engine's side of the planner page."""
 
-import base64
 import json
 import random
 import re
@@ -11,7 +10,6 @@ import pytest
 from planner.page_states import DECLARED, DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
 
-from shardwise.live.planning.importing import import_model
 from shardwise.live.planning.parts import PARTS
 from shardwise.live.planning.question import question_of
 from shardwise.live.planning.session import SLICE_S, Planning
@@ -115,14 +113,3 @@ def test_any_state_gives_well_formed_parts(seed):
         root = ElementTree.fromstring(f"<div>{html}</div>")
         assert root.find(".//i") is None
         assert name == "export" or not re.search(r"\b(nan|inf|None)\b", html), (name, html)
-
-
-def test_a_config_in_utf_16_becomes_the_model_and_a_bad_one_says_why():
-    config = {"model_type": "llama", "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 8}
-    config |= {"num_attention_heads": 16, "vocab_size": 1000, "_name_or_path": "lab/small"}
-    reply = import_model("config.json", base64.b64encode(json.dumps(config).encode("utf-16")).decode())
-    assert question_of(state(model=reply["setting"])).job.model.hidden == 1024
-    assert "136M parameters" in reply["lines"][0]
-    assert (
-        "is a web page" in import_model("config.json", base64.b64encode(b"<!doctype html>").decode())["error"]
-    )

@@ -9,6 +9,7 @@ from shardwise.live.session import Session
 
 _open: dict[str, Session] = {}
 _planning: dict[Session, Any] = {}
+_importing: dict[Session, Any] = {}
 
 
 # Only the planner's page carries the planner's modules, so they are imported where they are used.
@@ -20,6 +21,7 @@ def _open_page(request: Mapping[str, Any]) -> dict[str, Any]:
     else:
         _open["page"] = Session(request["page"])
     _planning.clear()
+    _importing.clear()
     return {}
 
 
@@ -38,17 +40,19 @@ def _plan(request: Mapping[str, Any]) -> dict[str, Any]:
     return planning.advance(state)
 
 
-def _import_model(request: Mapping[str, Any]) -> dict[str, Any]:
-    from shardwise.live.planning.importing import import_model
+def _import(request: Mapping[str, Any]) -> dict[str, Any]:
+    from shardwise.live.planning.importing import Importing
 
-    return import_model(request["name"], request["base64"])
+    page = _open["page"]
+    importing: Importing = _importing.setdefault(page, Importing())
+    return importing.handle(request, page.scope.states[MAIN])
 
 
 _OPERATIONS: dict[str, Callable[[Mapping[str, Any]], dict[str, Any]]] = {
     "open": _open_page,
     "update": _update,
     "plan": _plan,
-    "import": _import_model,
+    "import": _import,
 }
 
 

@@ -1,9 +1,12 @@
-/** Makes a config.json the page's model: dropped, chosen or pasted. Only the engine reads it. */
+/** Hands the reader's files to the engine: dropped, chosen or pasted. Only the engine reads them. */
 
 import { element } from "../tips.js";
 
 // Enough for the engine to see that a file is too large, without reading all of a checkpoint.
-const MOST_BYTES = 5_000_001;
+const MOST_BYTES = 64_000_001;
+const SNIFFED_BYTES = 4096;
+const MOST_FILES = 32;
+const FEWEST_PASTED = 20;
 
 /**
  * @param {Blob} blob
@@ -13,60 +16,84 @@ function base64Of(blob) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-    reader.onerror = () => reject(new Error("That could not be read; it may be a folder"));
-    reader.readAsDataURL(blob.slice(0, MOST_BYTES));
+    reader.onerror = () => reject(new Error("That could not be read; it may be a folder."));
+    reader.readAsDataURL(blob);
   });
 }
 
+/** A file that is too large is sent by its start, which is enough to say what it is. @param {File} file */
+async function packed(file) {
+  const base64 = await base64Of(file.size < MOST_BYTES ? file : file.slice(0, SNIFFED_BYTES));
+  return { name: file.name, size: file.size, base64 };
+}
+
 /** @param {import("../client.js").Client} client */
-export function acceptModels(client) {
+export function acceptFiles(client) {
   const [picker, text, report] = ["sw-file", "sw-config", "sw-imported"].map((id) =>
     document.getElementById(id),
   );
-  const drawer = document.querySelector('[aria-controls="sw-import"]');
   const root = document.documentElement;
-  let imported = "";
+  let imported = null;
   let latest = 0;
 
-  const say = (lines, refused = false) => {
-    report.replaceChildren(...lines.map((line) => element("p", refused ? "refused" : "", line)));
+  const say = (words, style = "") => report.replaceChildren(element("p", style, words));
+  const fold = () => {
+    const hadFocus = document.getElementById("sw-import").contains(document.activeElement);
+    for (const id of ["sw-import", "sw-paste"])
+      document.querySelector(`[aria-controls="${id}"]`).setAttribute("aria-expanded", "false");
+    if (hadFocus) report.focus({ preventScroll: true });
   };
-  async function read(blob, name) {
+
+  /** @param {Promise<object>} request */
+  async function ask(request) {
     const turn = ++latest;
-    say(["Reading the model…"]);
-    const reply = await base64Of(blob)
-      .then((base64) => client.call({ op: "import", name, base64 }))
-      .catch((error) => ({ error: error.message }));
-    if (turn !== latest) return;
-    if (reply.error) {
-      say([`${reply.error.replace(/^the /, "The ").replace(/\.$/, "")}. The model is unchanged.`], true);
-    } else {
-      imported = reply.setting;
-      client.set([["model", imported]]);
-      say(reply.lines);
-      if (document.getElementById("sw-import").contains(document.activeElement)) drawer.focus();
-      drawer.setAttribute("aria-expanded", "false");
+    try {
+      const reply = await client.call({ op: "import", ...(await request) });
+      if (turn !== latest) return;
+      // The engine escapes all text.
+      report.innerHTML = reply.html;
+      if (reply.set.length) {
+        imported = reply.set;
+        client.set(imported);
+        fold();
+      }
+      report.querySelector(".missing :is(input, select)")?.focus({ preventScroll: true });
+    } catch (error) {
+      if (turn === latest) say(error.message, "refused");
     }
     report.scrollIntoView({ block: "nearest" });
   }
-  const readText = (pasted) => read(new Blob([pasted]), "config.json");
+  const read = (files) => {
+    if (!files.length) return;
+    if (files.length > MOST_FILES) return say(`Give up to ${MOST_FILES} files at once.`, "refused");
+    say("Reading…");
+    ask(Promise.all([...files].map(packed)).then((all) => ({ files: all })));
+  };
+  const readText = (pasted) => read([new File([pasted], "pasted text")]);
+  const answer = () => {
+    const fields = [...report.querySelectorAll(".missing [name]")];
+    report.focus({ preventScroll: true });
+    ask({ answers: Object.fromEntries(fields.map(({ name, value }) => [name, value])) });
+  };
 
-  client.on("action", (action) => {
-    const model = action.set?.find(([name]) => name === "model");
-    if (imported && (action.load || (model && model[1] !== imported))) say([]);
+  client.on("action", ({ load, set }) => {
+    const otherModel = set !== imported && set?.some(([name]) => name === "model");
+    if (imported && (load || otherModel)) report.replaceChildren();
   });
+  report.addEventListener("click", ({ target }) => target.closest(".missing button") && answer());
+  report.addEventListener("keydown", ({ target, key }) => key === "Enter" && target.matches("input") && answer());
   document.getElementById("sw-choose").addEventListener("click", () => picker.click());
   document.getElementById("sw-read").addEventListener("click", () => readText(text.value));
   picker.addEventListener("change", () => {
-    const [file] = picker.files;
-    if (file) read(file, file.name);
+    read([...picker.files]);
     picker.value = "";
   });
   document.addEventListener("paste", ({ target, clipboardData }) => {
-    const [[file], pasted] = [clipboardData.files, clipboardData.getData("text")];
-    if (target.closest?.(".scrub")) return;
-    if (file && !file.type.startsWith("image/")) read(file, file.name);
-    else if (pasted.trimStart().startsWith("{")) readText(pasted);
+    if (target.closest?.(".scrub, input")) return;
+    const files = [...clipboardData.files].filter(({ type }) => !type.startsWith("image/"));
+    const pasted = clipboardData.getData("text");
+    if (files.length) read(files);
+    else if (pasted.trim().length >= FEWEST_PASTED) readText(pasted);
   });
 
   const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
@@ -83,8 +110,6 @@ export function acceptModels(client) {
     root.removeAttribute("data-dropping");
     if (!carriesFiles(event)) return;
     event.preventDefault();
-    const files = [...event.dataTransfer.files];
-    const file = files.find(({ name }) => name === "config.json") ?? files[0];
-    if (file) read(file, file.name);
+    read([...event.dataTransfer.files]);
   });
 }

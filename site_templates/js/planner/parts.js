@@ -93,6 +93,11 @@ export function keepPartsCurrent(client, root) {
   }
 
   if (root) pointLinks(document);
+  // The page holds the default plan, and its link may ask for another.
+  if (client.pending.length) {
+    html.dataset.plan = "asked";
+    for (const part of parts.values()) part.toggleAttribute("data-waiting", true);
+  }
   client.on("action", () => {
     html.dataset.plan = "asked";
   });

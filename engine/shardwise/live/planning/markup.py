@@ -29,6 +29,11 @@ def tag(name: str, *children: str | None, **attributes: object) -> Html:
     return Html(f"<{name}{''.join(written)}>{joined(*children)}</{name}>")
 
 
+def void_tag(name: str, **attributes: object) -> Html:
+    """An element that has no content, such as an input."""
+    return Html(tag(name, **attributes).removesuffix(f"></{name}>") + "/>")
+
+
 def button(
     label: str, settings: Mapping[str, object], key: str, style: str = "scenario", **more: object
 ) -> Html:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shardwise.estimator.job import Job
 from shardwise.live.planning import budget, checking, evidence, verdict
+from shardwise.live.planning.calibration import what_moved
 from shardwise.live.planning.exporting import exported
 from shardwise.live.planning.markup import Html, joined
 from shardwise.live.planning.question import Question
@@ -62,6 +63,7 @@ _WHOLE_RUN = ("job", "batch_tokens", "budget", "days")
 PARTS = {
     "job": Part(("job", "batch_tokens"), _job, "Searching layouts"),
     "answer": Part(("job", "budget", "run", "seen"), _answer, "Searching layouts"),
+    "calibration": Part(("job", "run", "seen"), what_moved, "Calibrating"),
     "review": Part(("run", "seen"), checking.review, "Reviewing the run"),
     "layouts": Part(_PICKED, _layouts, "Searching layouts"),
     "detail": Part(_PICKED, _detail, "Drawing the layout"),

@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from shardwise.catalog.documents import parse_document
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.errors import InputError
+from shardwise.estimator.calibration import Entry, read_calibration
+from shardwise.estimator.finetune import METHODS, Finetune, read_finetune
 from shardwise.estimator.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
 from shardwise.estimator.measurements import Measured
-from shardwise.live.planning.variables import OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
+from shardwise.live.planning.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
 from shardwise.live.presets import Sizes, resized
 from shardwise.live.state import State
 from shardwise.live.variables import SUPPLIED_BY
@@ -116,6 +120,19 @@ def _measured(state: State) -> Measured:
     )
 
 
+def _finetune(state: State) -> Finetune | None:
+    given = {key: value for key, name in FINETUNE_VARIABLES.items() if (value := _given(state, name))}
+    return read_finetune(given) if given.get("method") in METHODS else None
+
+
+@lru_cache(maxsize=4)
+def calibration_of(setting: object) -> tuple[Entry, ...]:
+    """From the value of the variable `calibration`."""
+    if not isinstance(setting, str) or not setting.startswith("["):
+        return ()
+    return read_calibration(parse_document(f'{{"entries":{setting}}}', "calibration")["entries"])
+
+
 def _offers(state: State, own: Hardware) -> Iterator[Offer]:
     for chip, price in OFFER_VARIABLES:
         if (key := _given(state, chip)) in HARDWARE_NAMES:
@@ -136,6 +153,8 @@ def question_of(state: State) -> Question:
         seq_len=seq_len,
         global_batch=min(MAX_BATCH, sequences),
         layout=_assumptions(state),
+        finetune=_finetune(state),
+        calibration=calibration_of(_given(state, "calibration")),
         **_job_assumptions(state),
     )
     pins = _choices(state, PIN_VARIABLES)

@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 
 from shardwise.errors import InputError
+from shardwise.live.planning.calibration import calibrated
 from shardwise.live.planning.markup import Html, tag
 from shardwise.live.planning.parts import PARTS
 from shardwise.live.planning.question import Question, question_of
@@ -31,10 +32,14 @@ def render(name: str, question: Question | str) -> Steps[Html]:
     """A job that is refused says why in the answer's place."""
     try:
         if not isinstance(question, str):
-            return (yield from PARTS[name].render(question))
+            return (yield from PARTS[name].render((yield from calibrated(question))))
     except InputError as error:
         question = str(error)
-    return Html() if name in ("job", "advice", "review") else tag("p.empty", f"There is no plan: {question}.")
+    return (
+        Html()
+        if name in ("job", "advice", "review", "calibration")
+        else tag("p.empty", f"There is no plan: {question}.")
+    )
 
 
 class Planning:

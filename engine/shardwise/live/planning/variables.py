@@ -14,7 +14,15 @@ MEASURED_VARIABLES = {
     "peak_memory_bytes": "measured_memory",
     "out_of_memory": "outcome",
 }
-JOB_VARIABLES = (*PIN_VARIABLES.values(), *STATED_KEYS, *ASSUMED_KEYS, *MEASURED_VARIABLES.values(), "mode")
+FINETUNE_VARIABLES = {"method": "finetune", "rank": "lora_rank", "targets": "lora_targets"}
+JOB_VARIABLES = (
+    *FINETUNE_VARIABLES.values(),
+    *PIN_VARIABLES.values(),
+    *STATED_KEYS,
+    *ASSUMED_KEYS,
+    *MEASURED_VARIABLES.values(),
+    "mode",
+)
 # Each chip of the comparison, with its price.
 OFFER_VARIABLES = (("hardware", "price_per_chip_hour"), *((f"hardware_{n}", f"price_{n}") for n in (2, 3, 4)))
 # An author's copy of planner.md may lack any other variable, which then has its default.

@@ -1,0 +1,56 @@
+"""The measurements that correct the page's estimates. The variable `calibration` holds them as JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from shardwise.estimator.calibration import MAX_ENTRIES, Entry, MeasuredRun
+from shardwise.live.planning.markup import Html, button, joined, tag
+from shardwise.live.planning.question import Question
+from shardwise.live.planning.variables import in_labels
+from shardwise.planner.calibration import calibrating
+from shardwise.planner.search.steps import Steps
+
+
+def calibration_setting(entries: Iterable[Entry]) -> str:
+    written = [entry.to_dict() for entry in entries][-MAX_ENTRIES:]
+    return json.dumps(written, separators=(",", ":"), ensure_ascii=False) if written else ""
+
+
+def _restates(new: Entry, old: Entry) -> bool:
+    """The same run measured again, or the same measurement with its run put right."""
+    if isinstance(new, MeasuredRun) and isinstance(old, MeasuredRun):
+        return new.job == old.job or (new.measured == old.measured and bool(new.measured.step_time_s))
+    return new == old
+
+
+def with_entries(held: Sequence[Entry], added: Sequence[Entry]) -> list[Entry]:
+    return [*(old for old in held if not any(_restates(new, old) for new in added)), *added]
+
+
+def own_entry(question: Question) -> MeasuredRun | None:
+    """For the run that is being checked, if anything was measured of it."""
+    run, seen = question.run, question.seen
+    return MeasuredRun(replace(run, calibration=()), seen) if run and seen and any(seen) else None
+
+
+def calibrated(question: Question) -> Steps[Question]:
+    if not question.job.calibration:
+        return question
+    return question._replace(
+        job=(yield from calibrating(question.job)),
+        yours=(yield from calibrating(question.yours)) if question.yours else None,
+        unpinned=(yield from calibrating(question.unpinned)),
+    )
+
+
+def what_moved(question: Question) -> Steps[Html]:
+    yield
+    held, own, buttons = question.job.calibration, own_entry(question), []
+    if own and own not in held:
+        setting = calibration_setting(with_entries(held, [own]))
+        buttons.append(button("Calibrate on this run", {"calibration": setting}, "calibrate"))
+    if held:
+        buttons.append(button("Forget the calibration", {"calibration": ""}, "forget", "clear"))
+    said = (tag("p.aside", in_labels(sentence)) for sentence in question.job.corrections.sentences)
+    return joined(*said, tag("p.actions", *buttons) if buttons else None)

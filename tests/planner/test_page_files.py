@@ -1,0 +1,171 @@
+"""Files that are dropped on the planner page, and the calibration that follows from them."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from planner.page_states import Visit, words
+
+import shardwise
+
+HERE = Path(__file__).parent
+SCRIPT = "run.sh", (HERE / "mixtral_run.sh").read_text(encoding="utf-8")
+ANSWERS = {"hardware": "h100", "chips": "32", "model.vocab": "32000"}
+NODE = {
+    "model": "llama-3-8b",
+    "hardware": "h100",
+    "chips": 8,
+    "T": 4096,
+    "B": 131_072,
+    "framework": "megatron",
+}
+CONFIG = {"model_type": "llama", "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 8}
+CONFIG |= {"num_attention_heads": 16, "vocab_size": 1000, "_name_or_path": "lab/small"}
+NCCL = (
+    """# nThread 1 nGpus 1 minBytes 8 maxBytes 1073741824 step: 2(factor) warmup iters: 5 iters: 20
+# Collective test starting: all_reduce_perf
+"""
+    + "".join(f"#  Rank {n} Group  0 Pid 1 on node{n // 8} device  {n % 8} [0x19] Card\n" for n in range(16))
+    + """
+#       size   count   type   redop   root   time   algbw   busbw #wrong   time   algbw   busbw #wrong
+  1073741824  268435456  float  sum   -1   20133   53.33   100.0     0    20133   53.33   100.0     0
+"""
+)
+
+
+def log_of(step_s, batch=256):
+    line = " iteration {}/ 1000 | elapsed time per iteration (ms): {:.1f} | global batch size: {} | lm loss: 9.1 |\n"
+    return "run.log", "".join(
+        line.format(n, 1000 * step_s * (9 if n == 1 else 1), batch) for n in range(1, 12)
+    )
+
+
+def asked(report):
+    return [control.get("name") for control in report.iterfind(".//*[@name]")]
+
+
+def step_s(page):
+    return float(page.part("answer").find("p[@data-step-time]").get("data-step-time"))
+
+
+@pytest.fixture
+def checked():
+    page = Visit()
+    page.drop(SCRIPT)
+    page.answer(ANSWERS)
+    return page
+
+
+def test_a_script_changes_nothing_until_what_it_lacks_is_filled_in():
+    page = Visit()
+    assert asked(page.drop(SCRIPT)) == list(ANSWERS)
+    wrong = page.answer(ANSWERS | {"chips": "many"})
+    assert "“many”" in words(wrong)
+    assert wrong.find(".//input[@name='model.vocab']").get("value") == "32000"
+    assert asked(page.answer(ANSWERS | {"chips": " "})) == ["chips"]
+    assert page.link == {}
+
+    report = page.answer({"chips": "32"})
+    assert ["PP", "2", "run.sh, line 16--pipeline-model-parallel-size 2"] in [
+        list(map(words, row)) for row in report.iter("tr")
+    ]
+    assert page.link.items() >= {"mode": "check", "model": "mixtral-8x7b", "pin_tp": "4"}.items()
+    whole = shardwise.import_files([(SCRIPT[0], SCRIPT[1].encode())]).filled(ANSWERS).job
+    assert step_s(page) == shardwise.estimate(whole).step_time_s
+
+
+@pytest.mark.parametrize("by_link", [False, True])
+def test_a_log_recalibrates_the_run_and_the_link_carries_that(checked, by_link):
+    before = step_s(checked)
+    page = Visit(**checked.link) if by_link else checked
+    page.drop(log_of(1.3 * before))
+    assert 1.15 * before < step_s(page) < 1.31 * before
+    assert "Calibrated on 1 measurement" in page.text("calibration")
+    assert "elapsed" not in json.dumps(page.link)
+    assert step_s(Visit(**page.link)) == step_s(page)
+    page.press("calibration", "Forget")
+    assert step_s(page) == before
+    page.press("calibration", "Calibrate on this run")
+    assert step_s(page) > 1.15 * before
+
+
+def test_an_absurd_log_is_questioned(checked):
+    before = step_s(checked)
+    checked.drop(log_of(before / 1000))
+    assert "is not used" in checked.text("calibration")
+    assert step_s(checked) == before
+
+
+def test_a_log_of_another_run_is_not_taken_for_this_one(checked):
+    link = checked.link
+    assert asked(checked.drop(log_of(5, batch=64)))
+    assert checked.link == link
+
+
+def test_nccl_tests_ask_only_for_the_chip_and_end_with_it():
+    page = Visit()
+    assert asked(page.drop(("all_reduce.txt", NCCL))) == ["hardware"]
+    page.answer({"hardware": "h100"})
+    assert "Calibrated on 1 measurement" in page.text("calibration")
+    page.set(hardware="b200")
+    assert "calibration" not in page.link
+
+
+@pytest.mark.parametrize("export", ["job", "megatron", "torchtitan", "maxtext"])
+def test_an_export_comes_back_as_the_same_run(export):
+    framework = "megatron" if export == "job" else export
+    first = Visit(**NODE | {"framework": framework}, export=export, price_per_chip_hour=2, HBM=90e9)
+    second = Visit(pin_pp=4, precision="fp8")
+    report = second.drop(("saved", words(first.part("export").find("pre"))))
+    assert "no place" not in words(report)
+    assert step_s(second) == step_s(first)
+    assert second.question.budget == first.question.budget
+
+
+def test_a_job_file_without_a_layout_is_planned_and_its_fine_tuning_kept():
+    job = {"model": "llama-3-8b", "hardware": "rtx-4090", "chips": 1, "seq_len": 2048, "global_batch": 16}
+    job["finetune"] = {"method": "qlora", "rank": 8, "targets": ["k_proj", "up_proj"]}
+    page = Visit(mode="check", pin_tp=8)
+    page.drop(("job.json", json.dumps(job)))
+    assert page.link["lora_targets"] == "k_proj,up_proj"
+    assert step_s(page) == shardwise.plan(job).best.step_time_s
+
+
+def test_what_the_page_cannot_hold_is_named():
+    job = {"model": "llama-3-8b", "chips": 8, "seq_len": 2048, "global_batch": 16}
+    job["hardware"] = {"base": "h100", "W_host": 1e9}
+    assert "no place for its W_host" in words(Visit().drop(("job.json", json.dumps(job))))
+
+
+def test_a_released_copy_of_the_page_takes_a_script_as_far_as_it_can():
+    (copy,) = (HERE.parent / "released" / "samples" / "planner-copy").glob("*planner*.md")
+    page = Visit(yaml.safe_load(copy.read_text(encoding="utf-8").split("---")[1]))
+    page.drop(SCRIPT)
+    assert "no place for its framework" in words(page.answer(ANSWERS))
+    assert page.text("detail").startswith("Your layout is TP 4")
+
+
+def test_a_config_in_utf_16_becomes_the_model_and_nothing_else_changes():
+    page = Visit(**NODE, pin_tp=2)
+    before = page.link
+    assert "136M parameters" in words(page.drop(("config.json", json.dumps(CONFIG).encode("utf-16"))))
+    assert page.question.job.model.hidden == 1024
+    assert page.link | {"model": "llama-3-8b"} == before
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"\x89PNG\r\n\x1a\n" + bytes(40), "is an image. The page reads launch scripts"),
+        ((90).to_bytes(8, "little") + b'{"__metadata__":{}}', "in the safetensors format. The page reads"),
+        (b"<!doctype html><img src=x>", "web page"),
+        (b"", "is empty"),
+    ],
+)
+def test_another_kind_of_file_is_named_and_changes_nothing(content, said):
+    page = Visit()
+    report = page.drop(("<b>file", content))
+    assert said in words(report)
+    assert report.find(".//b") is None
+    assert page.link == {}
