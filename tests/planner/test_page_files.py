@@ -35,7 +35,7 @@ NCCL = (
 
 
 def log_of(step_s, batch=256):
-    line = " iteration {}/ 1000 | elapsed time per iteration (ms): {:.1f} | global batch size: {} | lm loss: 9.1 |\n"
+    line = " iteration {}/ 1000 | elapsed time per iteration (ms): {:.1f} | global batch size: {} |\n"
     return "run.log", "".join(
         line.format(n, 1000 * step_s * (9 if n == 1 else 1), batch) for n in range(1, 12)
     )

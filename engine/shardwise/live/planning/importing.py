@@ -35,7 +35,7 @@ def _kinds(imported: Imported) -> set[str]:
 
 
 def _stated(imported: Imported) -> dict[str, Any]:
-    """The job's values that a line of the files gives, but for the model, which settings spell their own way."""
+    """The values that a line of the files gives. The model is left out, since each file spells it its way."""
     layout = {f"layout.{key}": value for key, value in imported.job.get("layout", {}).items()}
     lines = {key for key, source in imported.sources.items() if source.line} - {"model"}
     return {
