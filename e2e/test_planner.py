@@ -15,6 +15,7 @@ from shardwise import estimate, plan
 from shardwise.planner.review.causes import SECTIONS
 
 CONFIG = Path(__file__).resolve().parents[1] / "tests" / "planner" / "dense_32b.json"
+SCRIPT = CONFIG.with_name("mixtral_run.sh")
 SMALL = "model=llama-3-8b&hardware=h100&chips=16&B=262144&T=4096&tokens=1000000000"
 HOSTILE = '<img src=x onerror="document.title=`owned`">&amp;\'$(id)'
 
@@ -250,16 +251,16 @@ def test_exports_are_copied_and_saved_as_they_are_shown(reader):
         assert shown.evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
-def send(reader, event, content):
+def send(reader, event, content, name="config.json"):
     reader.page.evaluate(
-        """([event, content]) => {
+        """([event, content, name]) => {
             const data = new DataTransfer();
-            if (event === "drop") data.items.add(new File([content], "config.json"));
+            if (event === "drop") data.items.add(new File([content], name));
             else data.setData("text", content);
             const options = {bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data};
             document.body.dispatchEvent(new (event === "drop" ? DragEvent : ClipboardEvent)(event, options));
         }""",
-        [event, content],
+        [event, content, name],
     )
 
 
@@ -284,6 +285,44 @@ def test_a_hostile_name_stays_text_and_a_bad_file_changes_nothing(reader):
     ask(reader, model="dense-32b")
     reader.settle()
     assert '"hidden":5120' in unquote(reader.fragment())
+
+
+def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(reader, open_reader):
+    page, report = reader.page, reader.page.locator("#sw-imported")
+    page.get_by_label("Check my run").check()
+    send(reader, "drop", SCRIPT.read_text(encoding="utf-8"), SCRIPT.name)
+    report.get_by_role("combobox", name="chip").select_option(label="H100")
+    report.get_by_label("number of chips").fill("32")
+    report.get_by_label("vocabulary size").fill("32,000")
+    page.keyboard.press("Enter")
+    expect(reader.control("model").locator("option:checked")).to_have_text("Mixtral 8x7B")
+    assert "the estimated step from" in text(reader, "answer")
+    expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
+    assert "--recompute-granularity full" in part(reader, "review").locator("del").all_text_contents()
+    report.get_by_text("Where each value came from").click()
+    expect(report.get_by_role("row", name=re.compile("^PP 2"))).to_contain_text("mixtral_run.sh, line 16")
+
+    estimated_s = step_time(reader)
+    line = f"elapsed time per iteration (ms): {1300 * estimated_s:.1f} | global batch size: 256 |"
+    send(reader, "drop", "".join(f" iteration {n}/ 900 | {line}\n" for n in range(1, 12)), "run.log")
+    expect(report).to_contain_text("run.log")
+    assert "Calibrated on 1 measurement" in text(reader, "calibration")
+    assert step_time(reader) > 1.15 * estimated_s
+
+    ask(reader, tokens="15T", price_per_chip_hour="2", price_2="5", price_3="1")
+    reader.control("hardware_2").select_option(label="B200")
+    reader.control("hardware_3").select_option(label="H200")
+    costs = part(reader, "hardware").locator("tbody td:last-child").all_text_contents()
+    assert [bool(re.fullmatch(r"[\d.]+M", cost)) for cost in costs] == [True] * 3
+
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.locator("#sw-copy")).to_have_text("Copied")
+    link = page.evaluate("navigator.clipboard.readText()")
+    assert "torchrun" not in link
+    second = open_reader(link, viewport={"width": 390, "height": 844})
+    for name in ("answer", "calibration", "review", "hardware"):
+        assert part(second, name).text_content() == part(reader, name).text_content()
+    expect(second.page.locator(".headline")).to_be_in_viewport(ratio=1)
 
 
 def test_every_link_to_the_chapter_has_its_section(site_folder):

@@ -90,6 +90,14 @@ def test_a_log_recalibrates_the_run_and_the_link_carries_that(checked, by_link):
     assert step_s(page) > 1.15 * before
 
 
+def test_a_batch_that_follows_from_the_chips_is_not_asked_for():
+    command = "python3 -m MaxText.train base.yml model_name=llama3-8b per_device_batch_size=2"
+    page = Visit()
+    assert asked(page.drop(("pasted text", command))) == ["hardware", "chips"]
+    page.answer({"hardware": "tpu-v5p", "chips": "64"})
+    assert page.question.job.global_batch == 128
+
+
 def test_an_absurd_log_is_questioned(checked):
     before = step_s(checked)
     checked.drop(log_of(before / 1000))

@@ -15,6 +15,7 @@ from shardwise.parallel.layout import KEYS, SWITCHES, Layout, spelt
 from shardwise.planner.importing import Imported, Source
 from shardwise.planner.wording import listed
 
+_MANY_QUESTIONS = 6
 _NAMES = {
     "hardware": "chip",
     "chips": "number of chips",
@@ -119,11 +120,12 @@ def form(missing: list[str], suggested: Mapping[str, str], problem: str = "") ->
     fields = (
         tag("label.field", tag("span", _name(key)), _control(key, suggested.get(key, ""))) for key in missing
     )
-    asks = "The files do not say the following, so please fill it in."
+    asks = "The files do not give these values, so please fill them in."
     config = " For a model that is not listed, drop its config.json." * ("model" in missing)
+    log = " Or drop the run’s log, which may state them." * (len(missing) > _MANY_QUESTIONS)
     return tag(
         "div.missing",
-        tag("p.refused", in_labels(problem)) if problem else tag("p", asks, config),
+        tag("p.refused", in_labels(problem)) if problem else tag("p", asks, config, log),
         tag("div.fields", *fields),
         tag("button", "Use these values", type="button"),
     )

@@ -23,6 +23,8 @@ from shardwise.planner.importing import Imported, import_files
 from shardwise.planner.importing.files import CONFIG, JOB
 from shardwise.planner.wording import listed
 
+_DIVISIBLE_CHIPS = 3 * 2**12
+
 
 class Reading(NamedTuple):
     files: list[tuple[str, bytes]]
@@ -144,8 +146,17 @@ class Importing:
         return reply
 
 
+def _to_ask(imported: Imported) -> list[str]:
+    """A batch that the files give for each chip follows from the number of chips, so it is not asked for."""
+    if "chips" in imported.missing and len(imported.missing) > 1:
+        with suppress(InputError):
+            left = imported.filled({"chips": _DIVISIBLE_CHIPS}).missing
+            return [key for key in imported.missing if key == "chips" or key in left]
+    return imported.missing
+
+
 def _outcome(imported: Imported, state: State) -> dict[str, Any]:
-    held, missing = page_values(state), imported.missing
+    held, missing = page_values(state), _to_ask(imported)
     if _kinds(imported) == {CONFIG} and "model" in imported.job:
         model = load_model(imported.job["model"])
         settings = {"model": model_setting(model)}
@@ -157,7 +168,7 @@ def _outcome(imported: Imported, state: State) -> dict[str, Any]:
         missing = ["hardware"]
     elif missing and _only_measures(imported, state):
         # A log's rate of tokens becomes a step time only with the batch and the chips.
-        sizes = {key: held[key] for key in ("chips", "seq_len", "global_batch") if key in missing}
+        sizes = {key: held[key] for key in ("chips", "seq_len", "global_batch") if key in imported.missing}
         measured = imported.filled(sizes).measured
         sources = {key: source for key, source in imported.sources.items() if key.startswith("measured.")}
         return _applied(replace(imported, measured=measured, sources=sources, notes=[]), {}, state)

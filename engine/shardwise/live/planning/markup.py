@@ -17,7 +17,7 @@ def joined(*children: str | None) -> Html:
     return Html("".join([child if isinstance(child, Html) else escape(child or "") for child in children]))
 
 
-def tag(name: str, *children: str | None, **attributes: object) -> Html:
+def tag(name: str, /, *children: str | None, **attributes: object) -> Html:
     """`name` may carry classes, as in "p.small". An attribute that is None is left out."""
     name, _, classes = name.partition(".")
     given = {"class": classes.replace(".", " ") or None, **attributes}
@@ -29,7 +29,7 @@ def tag(name: str, *children: str | None, **attributes: object) -> Html:
     return Html(f"<{name}{''.join(written)}>{joined(*children)}</{name}>")
 
 
-def void_tag(name: str, **attributes: object) -> Html:
+def void_tag(name: str, /, **attributes: object) -> Html:
     """An element that has no content, such as an input."""
     return Html(tag(name, **attributes).removesuffix(f"></{name}>") + "/>")
 
