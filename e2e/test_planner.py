@@ -300,7 +300,7 @@ def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(reader, open_r
     expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
     assert "--recompute-granularity full" in part(reader, "review").locator("del").all_text_contents()
     report.get_by_text("Where each value came from").click()
-    expect(report.get_by_role("row", name=re.compile("^PP 2"))).to_contain_text("mixtral_run.sh, line 16")
+    expect(report.get_by_role("row", name=re.compile("^PP 2"))).to_contain_text("line 16")
 
     estimated_s = step_time(reader)
     line = f"elapsed time per iteration (ms): {1300 * estimated_s:.1f} | global batch size: 256 |"

@@ -143,6 +143,15 @@ def test_an_mfu_says_which_peak_it_is_of():
     assert wide == pytest.approx(2 * narrow, abs=0.2)  # an H100's fp8 rate is twice its bf16 rate
 
 
+def test_assumptions_that_are_folded_away_are_named():
+    assert "assumes" not in Visit().text("job")
+    said = Visit(precision="fp8", overlap="off", optimizer="muon", finetune="lora", lora_rank=8).text("job")
+    assert (
+        "LoRA adapters of rank 8 are trained. It assumes precision fp8, overlap off and optimizer muon."
+        in said
+    )
+
+
 def test_a_model_s_warnings_come_with_its_link_and_its_export():
     page = Visit(**SMALL | {"model": json.dumps(TINY | {"warnings": ["The vision tower is left out."]})})
     assert "The vision tower is left out." in page.text("job")

@@ -67,7 +67,7 @@ def test_a_script_changes_nothing_until_what_it_lacks_is_filled_in():
     assert page.link == {}
 
     report = page.answer({"chips": "32"})
-    assert ["PP", "2", "run.sh, line 16--pipeline-model-parallel-size 2"] in [
+    assert ["PP", "2", "line 16--pipeline-model-parallel-size 2"] in [
         list(map(words, row)) for row in report.iter("tr")
     ]
     assert page.link.items() >= {"mode": "check", "model": "mixtral-8x7b", "pin_tp": "4"}.items()

@@ -32,7 +32,7 @@ def _review(question: Question) -> Steps[Review | str]:
 def answer(question: Question) -> Steps[Html]:
     found = yield from _review(question)
     if isinstance(found, str):
-        return joined(tag("p.headline", found), tag("p", _PROMISE) if question.run is None else None)
+        return joined(tag("p.headline", found), None if question.run else tag("p.invitation", _PROMISE))
     result, layout = found.estimate, found.estimate.layout
     timed = found.measured.step_time_s is not None
     speed = [*([] if timed else [f"It is estimated at {speed_words(result)}."]), *found.beside]

@@ -1,6 +1,7 @@
 """What was read from the reader's files, line by line, and the form that asks for the rest."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from shardwise.catalog.approximations import doubt
@@ -37,8 +38,9 @@ def _name(key: str) -> str:
 
 
 def _value(imported: Imported, key: str) -> str:
-    """Empty for a model's size that a preset has taken the place of."""
     value: Any = imported.job | {"measured": imported.measured}
+    if key.startswith("model.") and value.get("model") in tuple(MODELS):
+        value["model"] = asdict(MODELS[value["model"]])
     for step in key.split("."):
         value = (
             value[int(step)]
@@ -62,10 +64,11 @@ def _value(imported: Imported, key: str) -> str:
     return "" if value is None else spelt(tuple(value) if isinstance(value, list) else value)
 
 
-def _origin(source: Source) -> Html:
+def _origin(source: Source, one_file: bool) -> Html:
     if source.file is None:
         return joined(source.text)
-    return joined(source.file, f", line {source.line:,}" if source.line else None, tag("code", source.text))
+    place = (None if one_file and source.line else source.file, source.line and f"line {source.line:,}")
+    return joined(", ".join(filter(None, place)), tag("code", source.text))
 
 
 def _origins(imported: Imported) -> Html | None:
@@ -74,7 +77,7 @@ def _origins(imported: Imported) -> Html | None:
             "tr",
             tag("th", _name(key), scope="row"),
             tag("td", _value(imported, key) or "as written"),
-            tag("td", _origin(source)),
+            tag("td", _origin(source, len(imported.files) == 1)),
         )
         for key, source in imported.sources.items()
     ]
@@ -120,7 +123,7 @@ def form(missing: list[str], suggested: Mapping[str, str], problem: str = "") ->
     fields = (
         tag("label.field", tag("span", _name(key)), _control(key, suggested.get(key, ""))) for key in missing
     )
-    asks = "The files do not give these values, so please fill them in."
+    asks = "Please fill in what the files do not say."
     config = " For a model that is not listed, drop its config.json." * ("model" in missing)
     log = " Or drop the run’s log, which may state them." * (len(missing) > _MANY_QUESTIONS)
     return tag(

@@ -57,7 +57,7 @@ class Part(NamedTuple):
     doing: str  # what the page says while it waits
 
 
-_PICKED = ("job", "yours", "pick", "seen")
+_PICKED = ("job", "yours", "pick", "run")
 _WHOLE_RUN = ("job", "batch_tokens", "budget", "days")
 # In the order in which they are worked out.
 PARTS = {
@@ -68,7 +68,7 @@ PARTS = {
     "layouts": Part(_PICKED, _layouts, "Searching layouts"),
     "detail": Part(_PICKED, _detail, "Drawing the layout"),
     "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
-    "comparison": Part(("unpinned", "yours", "pick", "seen"), _comparison, "Searching with your choices"),
+    "comparison": Part(("unpinned", "yours", "pick", "run"), _comparison, "Searching with your choices"),
     "advice": Part(("job", "batch_tokens", "seen"), _advice, "Looking for what would help"),
     "hardware": Part((*_WHOLE_RUN, "offers", "offers_meet_deadline"), budget.hardware, "Comparing the chips"),
     "deadline": Part(_WHOLE_RUN, budget.deadline, "Finding chips for the deadline"),

@@ -41,6 +41,10 @@ _LABELS = {
     "chunked_loss": "chunked loss",
     "expert_overlap": "EP overlap",
     "stage_layers": "stages",
+    "grad_dtype": "gradients",
+    "mtp_layers": "prediction layers",
+    "checkpoint_s": "seconds to checkpoint",
+    "restart_s": "seconds to restart",
     "1f1b": "1F1B",
 }
 _KEY = re.compile(rf"(?<![\w.=-])(?:{'|'.join(_LABELS)}|zero(?= (?:from |to )?\d))(?![\w=-])")

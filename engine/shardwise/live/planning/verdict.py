@@ -3,10 +3,10 @@
 from typing import cast
 
 from shardwise.catalog.approximations import doubt
-from shardwise.estimator.job import Job
+from shardwise.estimator.job import ASSUMED_KEYS, Job
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
 from shardwise.live.planning.question import Budget, Question
-from shardwise.live.planning.variables import in_labels, settings_of
+from shardwise.live.planning.variables import STATED_KEYS, in_labels, settings_of
 from shardwise.live.variables import VARIABLES
 from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
@@ -19,6 +19,7 @@ from shardwise.planner.wording import (
     cost_words,
     days_words,
     framework_words,
+    listed,
     memory_words,
     mesh_words,
     peak_words,
@@ -72,20 +73,33 @@ def taking_words(result: Estimate) -> str:
     return f"takes {days_words(result.days or 0)}{cost and f' and costs {cost}'}"
 
 
+def _assumed(job: Job) -> str:
+    """What the folded controls hold that is not usual, so that no plan rests on something out of sight."""
+    keys = {key: job.layout[key] for key in STATED_KEYS if key in job.layout and key != "framework"}
+    keys |= {key: getattr(job, key) for key in ASSUMED_KEYS if getattr(job, key) != getattr(Job, key)}
+    phrases = [in_labels(f"{key} {text}").replace("_", " ") for key, text in settings_of(keys).items()]
+    tuned = (
+        f" Only {job.finetune.title} adapters of rank {job.finetune.rank:,} are trained."
+        if job.finetune
+        else ""
+    )
+    return tuned + (f" It assumes {listed(phrases)}." if phrases else "")
+
+
 def job_note(question: Question) -> Html:
     """How the reader's numbers were taken."""
     job = question.job
     batch = batch_note(question.batch_tokens, job.global_batch, job.seq_len)
     whole = f"The batch is {job.global_batch:,} sequence{'s' * (job.global_batch > 1)}."
     domain = words.domain(cast(Setup, job.hardware))  # the words read only what hardware has too
-    said = tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.")
+    said = tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.", _assumed(job))
     return joined(said, *(tag("p", warning, data_warning="") for warning in job.model.warnings))
 
 
 def _held(job: Job) -> Html | None:
-    if not (listed := pins_words(job)):
+    if not (pins := pins_words(job)):
         return None
-    return tag("p", f"This plan is held to {in_labels(listed)}. ", button("Let go", {"pins": ""}, "let go"))
+    return tag("p", f"This plan is held to {in_labels(pins)}. ", button("Let go", {"pins": ""}, "let go"))
 
 
 def _peak_note(result: Estimate) -> str:
