@@ -30,7 +30,7 @@ def _repeats(work: Workload, layer: Layer, checkpoint: Checkpoint) -> _Repeats:
     return _Repeats(
         tuple((number, operator.name) for number, operator in again),
         # Once a block's last matmul is repeated, so are the gather before the block and the scatter after it.
-        2 * sum(operator.split == ROWS for _, operator in again),
+        2 * sum(operator.split == ROWS and not operator.adapter for _, operator in again),
         layer.passes * any(operator.attention for _, operator in again),
         sum(operator.kind == DISPATCH for _, operator in again),
     )

@@ -14,7 +14,8 @@ def saved_tensors(layer: Layer, fp8: bool, flash_attention: bool) -> dict[str, f
     """Bytes for each element of what the textbook's kernels save. A framework amends it for its own."""
     saved: dict[str, float] = {} if flash_attention else {SCORES: SCORE_BYTES}
     for operator in layer.operators.values():
-        width = 1 if fp8 and operator.kind in (MATMUL, GROUPED_MATMUL) else ACTIVATION_BYTES
+        in_fp8 = fp8 and operator.kind in (MATMUL, GROUPED_MATMUL) and not operator.adapter
+        width = 1 if in_fp8 else ACTIVATION_BYTES
         for tensor in operator.saves:
             saved[tensor] = max(saved.get(tensor, 0), width)
     return saved

@@ -19,6 +19,9 @@ PARAMETERS = "parameters"  # all that its pipeline stage holds
 MATRICES = "matrices"  # those of them in the layers' matmuls
 LAYER = "layer"  # those of the stage's largest layer
 EMBEDDING, HEAD = "embedding", "head"  # the input table and the output matrix; 0 on other stages
+# In fine-tuning, the parameters are of three sorts: those that train, and frozen ones in 16 bits and in 4.
+ADAPTERS, FROZEN, PACKED = "adapters", "frozen", "packed"
+LARGEST_PACKED = "largest packed"  # the 4-bit matrices of the one operator that has most
 LOGITS = "logits"  # of a whole microbatch; 0 on other stages than the head's
 HIDDEN = "hidden"  # a microbatch's tokens at the model's width, not split by TP
 BYTES = "bytes"  # one, for a size that the framework works out itself
@@ -105,6 +108,7 @@ class Transfer(NamedTuple):
     shards: Shards
     each_microbatch: bool = False  # or else once a step
     overlapped: bool = False
+    sized_by: str = PARAMETERS  # or, in fine-tuning, one sort of them
 
 
 class Reserve(NamedTuple):

@@ -21,6 +21,8 @@ from shardwise.catalog.numbers import real_number
 from shardwise.catalog.shape import shape_of
 from shardwise.catalog.tables import bounded, known_keys, one_of
 from shardwise.errors import InputError
+from shardwise.estimator.adapters import adapted_stack, check_targets
+from shardwise.estimator.finetune import Finetune, read_finetune
 from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choice, read_choices
 
 MAX_SEQ_LEN = 2**27
@@ -30,7 +32,7 @@ MAX_MTP_LAYERS = 8
 _REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
 _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
 ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", *_GOODPUT_KEYS)
-JOB_KEYS = (*_REQUIRED, "framework", *ASSUMED_KEYS, "layout", "tokens", "price_per_chip_hour")
+JOB_KEYS = (*_REQUIRED, "framework", "finetune", *ASSUMED_KEYS, "layout", "tokens", "price_per_chip_hour")
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 
 
@@ -41,6 +43,7 @@ class Job:
     chips: int
     seq_len: int
     global_batch: int  # sequences
+    finetune: Finetune | None = None  # None where all the weights train
     optimizer: str = OPTIMIZERS[0]
     software_date: str | None = None  # YYYY-MM; None for the newest that was measured
     routing_imbalance: float = 1.0  # the tokens that the busiest chip's experts get, over an even share
@@ -64,7 +67,7 @@ class Job:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        return layer_stack(self.model)
+        return adapted_stack(self.model, self.finetune) if self.finetune else layer_stack(self.model)
 
     @cached_property
     def layer_kinds(self) -> tuple[Layer, ...]:
@@ -95,6 +98,7 @@ class Job:
             **{key: getattr(self, key) for key in JOB_KEYS},
             "model": preset or shape_of(self.model),
             "hardware": hardware_spec(self.hardware),
+            "finetune": self.finetune and self.finetune.to_dict(),
             **{key: None for key in ASSUMED_KEYS if getattr(self, key) == getattr(Job, key)},
             "layout": plain_choices(
                 {key: value for key, value in self.layout.items() if key not in JOB_KEYS}
@@ -171,8 +175,13 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
         given["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
     if missing := [key for key in _REQUIRED if key not in given]:
         raise InputError(f"the job needs {', '.join(missing)}")
+    model = load_model(given["model"], base_dir)
+    finetune = read_finetune(given["finetune"]) if "finetune" in given else None
+    if finetune:
+        check_targets(model, finetune)
     return Job(
-        model=load_model(given["model"], base_dir),
+        model=model,
+        finetune=finetune,
         hardware=load_hardware(given["hardware"]),
         chips=bounded(given["chips"], "chips", 1, MAX_CHIPS),
         seq_len=bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN, "length"),

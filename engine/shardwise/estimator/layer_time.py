@@ -11,7 +11,7 @@ from shardwise.catalog.layers import Layer, Sublayer
 from shardwise.estimator.execution import ALL_TO_ALL, EAGER, FUSED, MIXED, LayerExecution
 from shardwise.estimator.host import launching_s, with_host_s
 from shardwise.estimator.layer_traffic import cp_exchange_s, exposed_s, routed_tokens_s, tp_collective_s
-from shardwise.estimator.operator_time import Kernels, matmul_time, operator_time, streaming_s
+from shardwise.estimator.operator_time import Kernels, frozen_matmul_time, matmul_time, operator_time, streaming_s
 from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
@@ -184,12 +184,13 @@ def head_cost(work: Workload, batch: Microbatch) -> Cost:
     """The output matrix and the loss, which stay in 16 bits or more. A prediction layer repeats them."""
     hidden, tokens, tp, how = work.model.hidden, batch.tokens, batch.split.tp, batch.how
     logits, extra = work.model.vocab / tp, work.job.mtp_layers
-    matmul_s = sum(matmul_time(work, tokens, hidden, logits)[:2])
+    priced = frozen_matmul_time if work.job.finetune else matmul_time
+    matmul_s = sum(priced(work, tokens, hidden, logits)[:2])
     busy_s = matmul_s + streaming_s(
         work, 2 * passes_of(work, how) * work.constants.loss_passes * tokens * logits
     )
     compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
     if extra:
-        compute += extra * sum(matmul_time(work, tokens, 2 * hidden, hidden / tp)[:2])
+        compute += extra * sum(priced(work, tokens, 2 * hidden, hidden / tp)[:2])
     traffic_s = 2 * (1 + extra) * tp_collective_s(work, batch.split, tokens, matmul_s / 2, how.tp_overlap)
     return Cost(compute, 0.0, traffic_s, 0.0, 0.0, 0.0)

@@ -12,6 +12,7 @@ from shardwise.catalog.blocks.operator import (
     Attention,
     Operator,
 )
+from shardwise.estimator.adapters import PACKED_BYTES
 from shardwise.estimator.execution import RING
 from shardwise.estimator.rates import MEMORY_RATE
 from shardwise.estimator.shards import TensorSplit, matrix_share, work_share
@@ -22,6 +23,7 @@ _ATTENTION_KERNELS = 4  # with the rotary embedding and the reshaping of its inp
 _UNFUSED_ATTENTION_KERNELS = 8
 _RING_STEP_KERNELS = 3
 _CAST_KERNELS = 1
+_DEQUANTIZING_KERNELS = 2  # one for the scales, and one for the weights
 _SCAN_KERNELS = 12
 _SCAN_RATE = 0.15  # assumed, as a share of a matmul's: a scan works in chunks of 64, one after another
 _TILE_FLOPS = 2 * (128 + 128)  # for a score: kernels take a narrower head as if it were 128 wide
@@ -70,6 +72,23 @@ def matmul_time(
     # A cast reads 2 bytes, and writes one for each of the two matmuls that take the tensor.
     cast_s = streaming_s(work, 4 * casts)
     return OperatorTime(forward_s + cast_s * into, backward_s + cast_s * out, 1 + _CAST_KERNELS * bool(casts))
+
+
+def frozen_matmul_time(
+    work: Workload, rows: float, inputs: float, outputs: float, casts: float = 0.0, groups: float = 0.0
+) -> OperatorTime:
+    """Its backward pass is only the input's gradient: a forward pass through the transposed matrix."""
+    forward = matmul_time(work, rows, inputs, outputs, casts, groups)
+    return forward._replace(backward_s=matmul_time(work, rows, outputs, inputs, casts, groups).forward_s)
+
+
+def _dequantized(work: Workload, time: OperatorTime, params: float) -> OperatorTime:
+    """Each pass reads the 4-bit weights and writes them out in 16 bits, before its matmul reads those."""
+    each_s = _DEQUANTIZING_KERNELS * work.curves.matmul.latency_s
+    each_s += streaming_s(work, (PACKED_BYTES + 2) * params)
+    return OperatorTime(
+        time.forward_s + each_s, time.backward_s + each_s, time.launches + _DEQUANTIZING_KERNELS
+    )
 
 
 def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
@@ -121,7 +140,10 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
     if operator.split not in (ROWS, EXPERT_ROWS):
         outputs *= 1 / split.expert_tp if groups else matrix_share(operator, split)
     rows = multiply_adds * kernels.imbalance / (groups * params) if groups else multiply_adds / params
-    time = matmul_time(work, rows, params / outputs, outputs, kernels.casts, groups)
+    priced = frozen_matmul_time if operator.frozen else matmul_time
+    time = priced(work, rows, params / outputs, outputs, 0.0 if operator.adapter else kernels.casts, groups)
+    if operator.packed:
+        time = _dequantized(work, time, params * (groups or 1))
     if not (groups and operator.vectors):
         return time
     # A grouped matmul cannot add a bias as it writes. It is added, and its gradient summed, by expert.

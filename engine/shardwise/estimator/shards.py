@@ -1,6 +1,7 @@
 """One chip's part of an operator, a layer and a stage, after TP and EP and before ZeRO."""
 
-from operator import mul
+from collections.abc import Iterable
+from operator import mul, sub
 from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import (
@@ -15,7 +16,7 @@ from shardwise.catalog.blocks.operator import (
 )
 from shardwise.catalog.layers import Layer, Sublayer
 from shardwise.catalog.parameters import embedding_params, head_params
-from shardwise.estimator.execution import EMBEDDING, HEAD, LAYER, MATRICES, PARAMETERS
+from shardwise.estimator.execution import ADAPTERS, EMBEDDING, FROZEN, HEAD, LARGEST_PACKED, LAYER, MATRICES, PACKED, PARAMETERS
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
@@ -116,6 +117,29 @@ def layer_params(work: Workload, split: TensorSplit) -> LayerParams:
     return LayerParams(*zip(*kinds, strict=True))
 
 
+def _matrices_of(operators: Iterable[tuple[int, Operator]], split: TensorSplit) -> Params:
+    """Each operator comes with the number of layers that have it."""
+    held = [0.0, 0.0]
+    for count, operator in operators:
+        held[bool(operator.experts)] += count * operator.matrices * matrix_share(operator, split)
+    return Params(*held)
+
+
+def _sorts(work: Workload, layers: tuple[int, ...], whole: Params, split: TensorSplit) -> dict[str, Params]:
+    """A fine-tuned stage's parameters, by how they are held."""
+    kinds = zip(layers, work.job.layer_kinds, strict=True)
+    operators = [(count, one) for count, layer in kinds if count for one in layer.operators.values()]
+    adapters = _matrices_of(((count, one) for count, one in operators if one.adapter), split)
+    packed = _matrices_of(((count, one) for count, one in operators if one.packed), split)
+    each = (_matrices_of([(1, one)], split) for _, one in operators if one.packed)
+    return {
+        ADAPTERS: adapters,
+        PACKED: packed,
+        FROZEN: Params(*[max(0.0, rest) for rest in map(sub, map(sub, whole, adapters), packed)]),
+        LARGEST_PACKED: max(each, key=sum, default=Params(0.0)),
+    }
+
+
 def stage_params(work: Workload, stage: Stage, split: TensorSplit) -> dict[str, Params]:
     """By the names that an allocation may be sized by."""
     return _stage_params(work, stage.layers, stage.has_embedding, stage.has_head, split)
@@ -139,8 +163,10 @@ def _stage_params(
         for kind, count in enumerate(layers)
         if count
     ]
+    whole = Params(matrices + vectors + outside, experts)
     return {
-        PARAMETERS: Params(matrices + vectors + outside, experts),
+        **(_sorts(work, layers, whole, split) if work.job.finetune else {}),
+        PARAMETERS: whole,
         MATRICES: Params(matrices, experts),
         LAYER: max(present, key=sum, default=Params(0.0)),
         EMBEDDING: Params(embedding),

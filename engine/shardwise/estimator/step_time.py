@@ -83,6 +83,9 @@ def bubble_s(work: Workload, layout: Layout, microbatch_s: float, weight_gradien
     """A forward pass has the weight gradient's arithmetic. All else counts toward the input's gradient."""
     weight_s = weight_gradient_share * microbatch_s
     passes = Passes(weight_s, microbatch_s - 2 * weight_s, weight_s)
+    if work.job.finetune:
+        # Frozen weights have no gradient to put off, so the same arithmetic falls into two passes.
+        passes = Passes(1.5 * weight_s, microbatch_s - 1.5 * weight_s, 0.0)
     return SCHEDULES[layout.schedule].idle(pipeline_of(work.job, layout), passes)
 
 

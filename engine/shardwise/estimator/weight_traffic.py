@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from shardwise.estimator.execution import (
+    ADAPTERS,
     AMONG_REPLICAS,
     AMONG_SHARDS,
+    FROZEN,
     IN_HBM,
     IN_HOST,
+    PACKED,
     PARAMETERS,
     TO_HOST,
     Transfer,
@@ -49,6 +52,9 @@ class _Holding(NamedTuple):
     stride: int
 
 
+_Holdings = tuple[tuple[str, tuple[_Holding, _Holding]], ...]  # dense and routed, for each sort of parameter
+
+
 def _collectives(work: Workload, transfer: Transfer, held: _Holding, shards: int) -> float:
     """How many a transfer is cut into: one for each layer, or buckets that grow with the ring."""
     if transfer.each_microbatch:
@@ -81,27 +87,28 @@ def _collectives_s(
 
 
 @remembered
-def _heaviest(work: Workload, stages: tuple[Stage, ...], split: TensorSplit) -> tuple[_Holding, _Holding]:
+def _heaviest(work: Workload, stages: tuple[Stage, ...], split: TensorSplit) -> _Holdings:
     stage = max(stages, key=lambda stage: sum(stage_params(work, stage, split)[PARAMETERS]))
-    held = stage_params(work, stage, split)[PARAMETERS]
+    held, layers = stage_params(work, stage, split), max(1, sum(stage.layers))
     routed = sum(
         count for count, layer in zip(stage.layers, work.job.layer_kinds, strict=True) if layer.kind.moe
     )
-    return (
-        _Holding(held.dense, max(1, sum(stage.layers)), split.tp),
-        _Holding(held.expert, routed, split.ep * split.expert_tp),
+    spread = split.ep * split.expert_tp
+    return tuple(
+        (sort, (_Holding(held[sort].dense, layers, split.tp), _Holding(held[sort].expert, routed, spread)))
+        for sort in ((ADAPTERS, FROZEN, PACKED) if work.job.finetune else (PARAMETERS,))
     )
 
 
 def weight_traffic(work: Workload, layout: Layout, transfers: tuple[Transfer, ...]) -> WeightTraffic:
     """That of the stage with the most parameters in an even split, for which the others wait."""
     holdings = _heaviest(work, work.even_stages(layout.pp), tensor_split(layout))
-    return _weight_traffic(work, layout.pp, transfers, *holdings)
+    return _weight_traffic(work, layout.pp, transfers, holdings)
 
 
 @remembered
 def _weight_traffic(
-    work: Workload, pp: int, transfers: tuple[Transfer, ...], dense: _Holding, expert: _Holding
+    work: Workload, pp: int, transfers: tuple[Transfer, ...], holdings: _Holdings
 ) -> WeightTraffic:
     network, host = dict.fromkeys(Traffic._fields, 0.0), dict.fromkeys(Traffic._fields, 0.0)
     optimizer_s = work.constants.step_overhead_s
@@ -112,8 +119,9 @@ def _weight_traffic(
         link[when] += seconds - blocking_s
         link[f"blocking_{when}"] += blocking_s
 
+    by_sort = dict(holdings)
     for transfer in transfers:
-        shards = transfer.shards
+        shards, (dense, expert) = transfer.shards, by_sort[transfer.sized_by]
         owned_bytes = transfer.bytes_each * (dense.params / shards.dense + expert.params / shards.expert)
         if transfer.route == IN_HBM:
             optimizer_s += streaming_s(work, owned_bytes)

@@ -10,7 +10,7 @@ from shardwise.catalog.parameters import head_params
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.curves import curves_of
 from shardwise.estimator.fitted import CONSTANTS
-from shardwise.estimator.flops import Flops, flops_per_token, layer_flops
+from shardwise.estimator.flops import Flops, flops_per_token, layer_flops, outer_flops
 from shardwise.estimator.job import Job
 from shardwise.estimator.network import MeasuredMesh
 from shardwise.estimator.rates import rates_of
@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 def _with_prediction_layers(job: Job, flops: Flops) -> Flops:
     """Each joins two hidden states by a matmul, and then runs a layer and the output head."""
     layer, count = layer_flops(job.layers[-1], job.seq_len), job.mtp_layers
-    weights = layer.weights + 6 * (head_params(job.model) + 2 * job.model.hidden**2)
+    weights = layer.weights + outer_flops(job, head_params(job.model) + 2 * job.model.hidden**2)
     return Flops(flops.weights + count * weights, flops.attention + count * layer.attention)
 
 

@@ -68,6 +68,7 @@ class Framework:
     # Why it cannot run on this hardware or number of chips, or cannot build this model or optimizer.
     cluster_refusal: Callable[[Job], str | None]
     model_refusal: Callable[[Job], str | None]
+    finetune_refusal: str | None  # why it is not planned for LoRA or QLoRA
     rules: tuple[Rule, ...]  # beyond those of `estimator.validity`, which every layout has met
     menu: Callable[[Job], Menu]
     # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
@@ -81,7 +82,8 @@ class Framework:
     reserve: Callable[[Job], Reserve]
 
     def refusal(self, job: Job) -> str | None:
-        return self.cluster_refusal(job) or self.model_refusal(job)
+        frozen = self.finetune_refusal if job.finetune else None
+        return self.cluster_refusal(job) or frozen or self.model_refusal(job)
 
     def objection(self, job: Job, layout: Layout) -> Objection | None:
         return next(filter(None, (rule.check(job, layout) for rule in self.rules)), None)

@@ -124,8 +124,9 @@ def chips_words(chips: int) -> str:
 
 
 def job_words(job: Job) -> str:
+    adapters = f" with {job.finetune.title} of rank {job.finetune.rank:,}" if job.finetune else ""
     return (
-        f"{job.model.name} on {job.chips:,} × {job.hardware.name}, "
+        f"{job.model.name}{adapters} on {job.chips:,} × {job.hardware.name}, "
         f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
     )
 

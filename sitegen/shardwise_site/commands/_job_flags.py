@@ -11,6 +11,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError, quoted
+from shardwise.estimator.finetune import ALL_LINEAR, METHODS, finetune_keys
 from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
@@ -41,6 +42,12 @@ _JOB_HELP = {
 _PLAN_HELP = {
     "days": ("N", "a deadline for --tokens; without --chips, it decides them"),
 }
+# Each flag's key inside `finetune` comes first.
+_FINETUNE_HELP = {
+    "finetune": ("method", "|".join(METHODS), "freeze the weights, in 16 bits or in 4, and train adapters"),
+    "lora_rank": ("rank", "N", "the adapters' rank; 16 by default"),
+    "lora_targets": ("targets", "A,B", f"the adapted matrices, such as q_proj,v_proj; {ALL_LINEAR} by default"),
+}
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
 
 
@@ -56,6 +63,8 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, planning: bool = False
 def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) -> None:
     job = parser.add_argument_group("job")
     for key, (metavar, meaning) in (_JOB_HELP | _PLAN_HELP if planning else _JOB_HELP).items():
+        job.add_argument(_flag(key), metavar=metavar, help=meaning)
+    for key, (_, metavar, meaning) in _FINETUNE_HELP.items():
         job.add_argument(_flag(key), metavar=metavar, help=meaning)
     job.add_argument(
         "--set",
@@ -116,6 +125,8 @@ def with_flags(
     if flags.keys() & _BATCH_KEYS:
         job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
     job |= {key: flags[key] for key in _JOB_HELP | _PLAN_HELP if key in flags}
+    if finetune := {key: flags[flag] for flag, (key, _, _) in _FINETUNE_HELP.items() if flag in flags}:
+        job["finetune"] = finetune_keys(job.get("finetune", {})) | finetune
     job["layout"] = known_keys(job.get("layout", {}), "layout", KEYS)
     job["layout"] |= {key: flags[key] for key in KEYS if key in flags}
     if exported := exported_framework(args):

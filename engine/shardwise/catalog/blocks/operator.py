@@ -85,6 +85,11 @@ class Operator(NamedTuple):
     top_k: int = 0
     attention: Attention | None = None
     limits: tuple[Limit, ...] = ()
+    inputs: int = 0  # the width that a matmul contracts
+    # In fine-tuning:
+    frozen: bool = False  # its weights get no gradient
+    packed: bool = False  # its matrices are stored in 4 bits
+    adapter: bool = False  # it is part of an adapter, which stays in 16 bits and needs no collective
 
     @property
     def params(self) -> int:
@@ -116,9 +121,8 @@ Block = Callable[[Model, LayerKind], Iterator[Operator]]
 def matmul(
     name: str, source: str, inputs: int, outputs: int, split: str, *modules: str, bias: bool = False
 ) -> Operator:
-    return Operator(
-        name, MATMUL, split, (source,), (source,), outputs, modules, inputs * outputs, bias * outputs
-    )
+    reads, matrices, vectors = (source,), inputs * outputs, bias * outputs
+    return Operator(name, MATMUL, split, reads, reads, outputs, modules, matrices, vectors, inputs=inputs)
 
 
 def elementwise(

@@ -10,6 +10,7 @@ FRAMEWORK = Framework(
     release="",
     cluster_refusal=lambda job: None,
     model_refusal=lambda job: None,
+    finetune_refusal=None,
     rules=(),
     menu=choices.menu,
     defaults=choices.defaults,

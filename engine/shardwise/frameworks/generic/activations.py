@@ -66,7 +66,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         other_checkpoints=checkpoints("none" if layout.recompute == "full" else layout.recompute, False),
         compiled=compiled,
         kernels=MIXED,
-        regathers=True,
+        regathers=not job.finetune,
         # An AllReduce cannot be woven into a matmul; only the backward one hides, behind a weight gradient.
         tp_overlap=overlap if layout.sequence_parallel else overlap / 2,
         cp_overlap=overlap,

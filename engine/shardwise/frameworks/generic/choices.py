@@ -17,10 +17,12 @@ def menu(job: Job) -> Menu:
     cheap = ("layernorm", *["mla_up_proj"] * bool(job.model.mla), "mlp_act", *["moe_act"] * job.model.is_moe)
     return Menu(
         zero=(1, 2, 3),
-        schedules=("1f1b", "interleaved", "zero-bubble"),
+        # Frozen weights leave no weight gradients with which to fill a bubble.
+        schedules=("1f1b", "interleaved") if job.finetune else ("1f1b", "interleaved", "zero-bubble"),
         recompute=("none", "selective", "full"),
         # Without flash attention the scores outweigh all else (Korthikanti et al., 2022).
         recompute_modules=(cheap if job.layout.get("flash_attention", True) else ("core_attn",),),
+        chunked_loss=(False, True) if job.finetune else (False,),
         dispatcher=(_dispatcher(job),),
         expert_overlap=(True,),
         recompute_layers=True,

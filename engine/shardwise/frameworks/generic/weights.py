@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from shardwise.estimator.execution import (
+    ADAPTERS,
     AMONG_REPLICAS,
     AMONG_SHARDS,
     BACKWARD,
@@ -18,6 +19,7 @@ from shardwise.estimator.execution import (
 )
 from shardwise.estimator.job import Job
 from shardwise.estimator.software import keeps_more
+from shardwise.frameworks.generic.adapters import frozen_buffers, frozen_states, frozen_transfers, layer_bytes
 from shardwise.parallel.layout import Layout
 
 _WEIGHT_BYTES = 2
@@ -32,11 +34,11 @@ def _shards_gradients(layout: Layout) -> bool:
 
 
 def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
-    shards = zero_shards(layout)
+    shards, trained = zero_shards(layout), ADAPTERS if job.finetune else PARAMETERS
 
     def state(part: str, width: int, sharded: bool) -> Allocation:
         return Allocation(
-            part, PARAMETERS, width, shards if sharded else WHOLE, on_host=part in layout.offload
+            part, trained, width, shards if sharded else WHOLE, on_host=part in layout.offload
         )
 
     # Older software summed whole 16-bit gradients into the fp32 ones, and so held both.
@@ -45,6 +47,7 @@ def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
         state("weights", _WEIGHT_BYTES, layout.zero == 3),
         state("gradients", layout.grad_bytes + 2 * twice, _shards_gradients(layout)),
         state("optimizer", _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
+        *(frozen_states(job.finetune, layout) if job.finetune else ()),
     )
 
 
@@ -52,8 +55,11 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     """Layers that are whole for a while, in 16 bits: gathered weights, and gradients before their scatter."""
     sharded = layout.dense_shards > 1
     if (sharded and layout.zero == 3) or "weights" in layout.offload:
-        yield Allocation("buffers", LAYER, _LAYERS_HELD * _WEIGHT_BYTES, during=(LOSS, BACKWARD))
-    if sharded and _shards_gradients(layout):
+        width = layer_bytes(job.finetune) if job.finetune else _WEIGHT_BYTES
+        yield Allocation("buffers", LAYER, _LAYERS_HELD * width, during=(LOSS, BACKWARD))
+    if job.finetune:
+        yield from frozen_buffers(job.finetune)
+    elif sharded and _shards_gradients(layout):
         yield Allocation("buffers", LAYER, _LAYERS_HELD * 2, during=(BACKWARD,))
 
 
@@ -84,4 +90,7 @@ def _update(job: Job, layout: Layout) -> Iterator[Transfer]:
 
 
 def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
-    return (*_between_chips(layout), *_update(job, layout))
+    trained = (*_between_chips(layout), *_update(job, layout))
+    if not job.finetune:
+        return trained
+    return (*(one._replace(sized_by=ADAPTERS) for one in trained), *frozen_transfers(job.finetune, layout))

@@ -18,6 +18,7 @@ FRAMEWORK = Framework(
     release="maxtext 0.2.7",
     cluster_refusal=choices.cluster_refusal,
     model_refusal=model.model_refusal,
+    finetune_refusal="Its LoRA, behind lora.enable_lora, is not one that Shardwise can price or export.",
     rules=(*mesh_rules.RULES, *layer_rules.RULES),
     menu=choices.menu,
     defaults=choices.defaults,

@@ -11,6 +11,7 @@ FRAMEWORK = Framework(
     release="megatron-core 0.21.0",
     cluster_refusal=choices.cluster_refusal,
     model_refusal=model.refusal,
+    finetune_refusal="Its training script has no LoRA, and Shardwise does not describe Megatron Bridge.",
     rules=(*SHAPE_RULES, *FEATURE_RULES),
     menu=choices.menu,
     defaults=choices.defaults,

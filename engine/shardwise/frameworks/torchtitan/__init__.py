@@ -9,6 +9,7 @@ FRAMEWORK = Framework(
     release="torchtitan 0.4.0",
     cluster_refusal=rules.cluster_refusal,
     model_refusal=models.model_refusal,
+    finetune_refusal="Its LoRA, a transform of the model, is not one that Shardwise can price or export.",
     rules=rules.RULES,
     menu=choices.menu,
     defaults=choices.defaults,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from shardwise.catalog.parameters import head_params
 from shardwise.estimator.execution import LayerExecution
-from shardwise.estimator.flops import layer_flops
+from shardwise.estimator.flops import layer_flops, outer_flops
 from shardwise.estimator.step_time import hops_s
 from shardwise.estimator.weight_traffic import WeightTraffic, exposed_traffic_s
 from shardwise.estimator.workload import Workload
@@ -42,7 +42,8 @@ def arithmetic_s(work: Workload) -> tuple[float, float]:
     rate = max(work.flops_per_s, work.fp8_flops_per_s) if quantized else work.flops_per_s
     layers = [layer_flops(layer, job.seq_len) for layer in job.layer_kinds]
     each = [flops.weights / rate + flops.attention / work.flops_per_s for flops in layers]
-    return sum(map(mul, kind_counts(work), each)) + 6 * head_params(job.model) / work.flops_per_s, min(each)
+    head_s = outer_flops(job, head_params(job.model)) / work.flops_per_s
+    return sum(map(mul, kind_counts(work), each)) + head_s, min(each)
 
 
 def any_layout_s(work: Workload) -> float:

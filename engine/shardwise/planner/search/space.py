@@ -8,6 +8,7 @@ from typing import Any
 
 from shardwise.catalog.parameters import head_params
 from shardwise.errors import InputError
+from shardwise.estimator.flops import outer_flops
 from shardwise.estimator.stages import split_layers
 from shardwise.estimator.validity import memory_problem, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
@@ -161,7 +162,7 @@ class Space:
     def _beside_head(self, pp: int) -> int | None:
         """The layers for the head's stage that best even out the FLOPs, if fewer than its even share do."""
         model, flops = self.job.model, self.work.flops_per_token
-        head_flops = 6 * head_params(model)
+        head_flops = outer_flops(self.job, head_params(model))
         head_in_layers = head_flops * model.layers / (flops.total - head_flops)
 
         def longest(held: int) -> float:
