@@ -1,6 +1,6 @@
 """A model's layers as LoRA runs them (Hu et al., 2021): y = Wx + B(Ax), where only A and B train."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -94,6 +94,10 @@ def _adapted(model: Model, operator: Operator, finetune: Finetune) -> Iterator[O
     yield operator._replace(
         kind=ELEMENTWISE, split=b.split, reads=reads, saves=(), matrices=0, vectors=0, adapter=True
     )
+
+
+def adapter_params(layers: Iterable[Layer]) -> int:
+    return sum(one.matrices for layer in layers for one in layer.operators.values() if one.adapter)
 
 
 def targets_in(model: Model) -> list[str]:

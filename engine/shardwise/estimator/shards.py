@@ -16,7 +16,17 @@ from shardwise.catalog.blocks.operator import (
 )
 from shardwise.catalog.layers import Layer, Sublayer
 from shardwise.catalog.parameters import embedding_params, head_params
-from shardwise.estimator.execution import ADAPTERS, EMBEDDING, FROZEN, HEAD, LARGEST_PACKED, LAYER, MATRICES, PACKED, PARAMETERS
+from shardwise.estimator.execution import (
+    ADAPTERS,
+    EMBEDDING,
+    FROZEN,
+    HEAD,
+    LARGEST_PACKED,
+    LAYER,
+    MATRICES,
+    PACKED,
+    PARAMETERS,
+)
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout

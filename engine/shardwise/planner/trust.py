@@ -19,6 +19,17 @@ OTHER_HARDWARE = "hardware with these figures"
 # How much wider a range is away from the measured runs. These are assumed.
 UNLIKE, UNMEASURED_FAMILY = 1.2, 2.0
 WIDEST = 0.6
+# What the measured LoRA and QLoRA runs add, which no constant was fitted to; see docs/fine-tuning.md.
+FINETUNING_TIME_ERROR, FINETUNING_MEMORY_ERROR = 0.35, 0.25
+FINETUNED_FAMILIES = frozenset({"ada"})
+FINETUNED_TRAITS = frozenset(
+    {
+        "the RTX 4090",
+        "activations offloaded over a GPU's PCIe link",
+        "weights or optimizer state offloaded",
+        "microbatches under 1,024 tokens",
+    }
+)
 
 
 class ErrorRange(NamedTuple):
@@ -85,7 +96,16 @@ def traits(work: Workload, layout: Layout) -> list[str]:
 
 
 def unmeasured_traits(work: Workload, layout: Layout) -> list[str]:
-    return [trait for trait in traits(work, layout) if trait not in fitted.MEASURED_TRAITS]
+    job, unmeasured = work.job, [one for one in traits(work, layout) if one not in fitted.MEASURED_TRAITS]
+    if not job.finetune:
+        return unmeasured
+    adapters = {
+        "adapters on a mixture of experts": job.model.is_moe,
+        "adapters on chips other than NVIDIA's": job.hardware.platform != "cuda",
+    }
+    return [one for one in unmeasured if one not in FINETUNED_TRAITS] + [
+        one for one in adapters if adapters[one]
+    ]
 
 
 def memory_evidence(job: Job, layout: Layout) -> str:
@@ -94,6 +114,8 @@ def memory_evidence(job: Job, layout: Layout) -> str:
 
 
 def memory_error(job: Job, layout: Layout) -> float:
+    if job.finetune and job.hardware.platform == "cuda" and not job.model.is_moe:
+        return FINETUNING_MEMORY_ERROR
     return fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
 
 
@@ -110,6 +132,8 @@ def time_error(
 ) -> float:
     """The error on its kind of job, widened as far as the job lies from the measured runs."""
     seen = errors.get(kind_of(job)) or max(errors.values())
+    if job.finetune:
+        seen, families = max(seen, FINETUNING_TIME_ERROR), FINETUNED_FAMILIES.union(families)
     if job.hardware.family not in families:
         return min(WIDEST, UNMEASURED_FAMILY * seen)
     return min(WIDEST, seen if like_measured_runs else UNLIKE * seen)

@@ -46,7 +46,11 @@ _PLAN_HELP = {
 _FINETUNE_HELP = {
     "finetune": ("method", "|".join(METHODS), "freeze the weights, in 16 bits or in 4, and train adapters"),
     "lora_rank": ("rank", "N", "the adapters' rank; 16 by default"),
-    "lora_targets": ("targets", "A,B", f"the adapted matrices, such as q_proj,v_proj; {ALL_LINEAR} by default"),
+    "lora_targets": (
+        "targets",
+        "A,B",
+        f"the adapted matrices, such as q_proj,v_proj; {ALL_LINEAR} by default",
+    ),
 }
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
 

@@ -98,5 +98,11 @@ def _runs_in(path: Path) -> Iterator[Run]:
 
 
 @cache
+def finetuning_runs() -> tuple[Run, ...]:
+    """These only test the estimator. No constant is fitted to them."""
+    return tuple(run for path in sorted((FOLDER / "fine-tuning").glob("*.json")) for run in _runs_in(path))
+
+
+@cache
 def measured_runs() -> tuple[Run, ...]:
     return tuple(run for path in sorted(FOLDER.glob("*.json")) for run in _runs_in(path))

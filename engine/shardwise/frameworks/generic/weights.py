@@ -37,9 +37,7 @@ def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     shards, trained = zero_shards(layout), ADAPTERS if job.finetune else PARAMETERS
 
     def state(part: str, width: int, sharded: bool) -> Allocation:
-        return Allocation(
-            part, trained, width, shards if sharded else WHOLE, on_host=part in layout.offload
-        )
+        return Allocation(part, trained, width, shards if sharded else WHOLE, on_host=part in layout.offload)
 
     # Older software summed whole 16-bit gradients into the fp32 ones, and so held both.
     twice = keeps_more(job) and layout.grad_bytes == 4 and not _shards_gradients(layout)
