@@ -64,6 +64,16 @@ def random_job(seed):
     return spec
 
 
+def random_finetuning_job(seed):
+    """Only `generic` runs it. It has fewer bytes of state, so its chips get less memory."""
+    draw, spec = random.Random(seed), random_job(seed * len(CHIPS))
+    targets = draw.choice(["all-linear", ["q_proj", "v_proj"], ["o_proj", "down_proj"]])
+    spec["finetune"] = {"method": draw.choice(["lora", "qlora"]), "rank": 64, "targets": targets}
+    runtime = framework_named("generic").reserve(load_job(spec)).runtime_bytes
+    spec["hardware"]["HBM"] = runtime + draw.choice([0.3e9, 0.6e9, 1.2e9])
+    return spec
+
+
 def factors(n):
     return [d for d in range(1, n + 1) if n % d == 0]
 

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from planner.brute_force import fitting_layouts, random_job
+from planner.brute_force import fitting_layouts, random_finetuning_job, random_job
 from planner.sample_jobs import job
 
 from shardwise import estimate, plan
@@ -20,9 +20,9 @@ from shardwise.planner.search.tree import Tree
 ROUNDING = 1 + 1e-9
 
 
-@pytest.mark.parametrize("seed", range(64))
+@pytest.mark.parametrize("seed", range(72))
 def test_the_list_is_what_brute_force_gives(seed):
-    spec = random_job(seed)
+    spec = random_job(seed) if seed < 64 else random_finetuning_job(seed)
     work = Workload(load_job(spec))
     framework, fitting = framework_named(work.job.framework), set(fitting_layouts(work))
     found, result = finish(fill(candidates(work).spaces, Shortlist(4))), plan(spec, top=4)
@@ -63,6 +63,8 @@ REAL_JOBS = [
     job("mixtral-8x7b", "tpu-v5p", 128, 4096, 256),
     {**job("deepseek-v3", "h200", 1024, 4096, 512), "mtp_layers": 1, "routing_imbalance": 1.3},
     job("llama-3-8b", "a100", 16, 2048, 32, pp=4, stage_layers=[4, 12, 13, 3], flash_attention=False),
+    {**job("llama-3-70b", "rtx-4090", 8, 2048, 16), "finetune": "qlora"},
+    {**job("qwen3-235b", "b200", 16, 4096, 32, schedule="zero-bubble"), "finetune": "lora"},
 ]
 
 

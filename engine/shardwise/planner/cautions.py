@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from shardwise.catalog.count import count
 from shardwise.estimator.adapters import adapter_params, targets_in
 from shardwise.estimator.finetune import ALL_LINEAR, Finetune
 from shardwise.estimator.job import Job
@@ -22,8 +21,8 @@ def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
     if absent := [name for name in finetune.targets if name not in present]:
         yield f"The model has no {' or '.join(absent)}, so only the other targets get adapters."
     yield (
-        f"The adapters have {count(adapter_params(job.layers))} parameters. They are taken to run in 16 bits "
-        "with no dropout; otherwise each keeps its own copy of its input."
+        f"The adapters have {adapter_params(job.layers):,} parameters. They are taken to run in 16 bits "
+        "with no dropout; fp32 adapters or dropout can double a layer's activations."
     )
 
 

@@ -49,7 +49,7 @@ _FINETUNE_HELP = {
     "lora_targets": (
         "targets",
         "A,B",
-        f"the adapted matrices, such as q_proj,v_proj; {ALL_LINEAR} by default",
+        f"what is adapted, such as q_proj,v_proj; {ALL_LINEAR} by default",
     ),
 }
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
