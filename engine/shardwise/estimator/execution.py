@@ -126,7 +126,8 @@ class Executor(Protocol):
         """
 
     def states(self, job: Job, layout: Layout, /) -> tuple[Allocation, ...]:
-        """Weights, gradients and optimizer state that are sized by parameters, and held in any backward pass.
+        """Weights, gradients and optimizer state that are sized by parameters, at the moments when any
+        microbatch and schedule would hold them.
 
         Reads only the degrees, zero, replicas, offload, precision, grad_dtype and overlap.
         """

@@ -8,7 +8,6 @@ from shardwise.estimator.execution import (
     HEAD,
     LAST_BACKWARD,
     LOSS,
-    MOMENTS,
     PARAMETERS,
     UPDATE,
     Allocation,
@@ -40,23 +39,22 @@ def _waiting_for_weights(job: Job, layout: Layout, kinds: Kinds, kept: float) ->
 def _gradients(job: Job, layout: Layout, kept: float, working: float, apart: float) -> Iterator[Allocation]:
     """A chunk has no gradients until its first backward pass."""
     width, chunks, schedule = layout.grad_bytes, layout.virtual_stages, layout.schedule
+    early = (LOSS, BACKWARD, LAST_BACKWARD)  # at the update they are among the states
     if not pipeline.has_one_round(job, layout):
         if schedule == "gpipe":  # they first exist in the second backward pass
-            yield Allocation("gradients", PARAMETERS, width, during=(LAST_BACKWARD, UPDATE))
+            yield Allocation("gradients", PARAMETERS, width, during=(LAST_BACKWARD,))
             yield Allocation("gradients", HEAD, width, during=(LOSS, BACKWARD))
             yield buffer(working, LAST_BACKWARD)
         else:
-            yield Allocation("gradients", PARAMETERS, width)
+            yield Allocation("gradients", PARAMETERS, width, during=early)
         yield Allocation("buffers", EMBEDDING, apart, during=(LAST_BACKWARD,))
         if schedule == "interleaved":  # the embedding's turn comes when only its own chunk has been freed
             beyond = max(0.0, apart - kept / table_params(job, layout))
             yield Allocation("buffers", EMBEDDING, beyond, during=(LOSS,))
         return
     # While a rank is full, only its last chunk has any. It peaks again as its first chunk's turn starts.
-    early = (LOSS, BACKWARD, LAST_BACKWARD)
     yield Allocation("gradients", PARAMETERS, width / chunks, during=early)
     yield Allocation("gradients", HEAD, width - width / chunks, during=early)
-    yield Allocation("gradients", PARAMETERS, width, during=(UPDATE,))
     left = job.microbatches(layout) + pipeline.waiting_for_weight_gradient(job, layout)
     yield buffer(left * kept + working, UPDATE)._replace(part="activations")
     beyond = max(0.0, apart - (kept + working) / table_params(job, layout))
@@ -75,8 +73,5 @@ def accumulating_whole(job: Job, layout: Layout, kinds: Kinds) -> Iterator[Alloc
     yield buffer(max(working), BACKWARD)
     yield buffer(pipeline.boundary_bytes(job, layout))
     yield from _gradients(job, layout, kept, max(working), apart)
-    if layout.offload:
-        shards = fsdp.padded_shards(job, layout)
-        yield Allocation("gradients", PARAMETERS, fsdp.state_bytes(job), shards, on_host=True)
     if layout.pp == 1:
-        yield from fsdp.gathered_weights(job, layout, MOMENTS)
+        yield from fsdp.gathered_weights(job, layout, (LAST_BACKWARD,))

@@ -12,7 +12,6 @@ from shardwise.estimator.execution import (
     LAST_BACKWARD,
     LOSS,
     PARAMETERS,
-    UPDATE,
     Allocation,
 )
 from shardwise.estimator.job import Job
@@ -61,8 +60,6 @@ def _reducing_each_microbatch(job: Job, layout: Layout, kinds: Kinds) -> Iterato
     yield from _gradient_shards(job, layout)
     yield from _layers_at_work(job, layout, kinds)
     resharded = layout.zero == 3
-    if not resharded:
-        yield from fsdp.gathered_weights(job, layout, _PASSES)
     if job.model.tied_embeddings:  # one FSDP unit holds the table twice, from the step's start to its end
         yield buffer(BF16 * table * (1 + resharded), *_PASSES)
         yield buffer((2 * BF16 + width / layout.dense_shards) * table, LAST_BACKWARD)
@@ -73,7 +70,8 @@ def _reducing_each_microbatch(job: Job, layout: Layout, kinds: Kinds) -> Iterato
 def _gradient_shards(job: Job, layout: Layout) -> Iterator[Allocation]:
     width, reduced, shards = fsdp.state_bytes(job), layout.grad_bytes, fsdp.padded_shards(job, layout)
     replicated, accumulated = layout.replicas > 1, job.microbatches(layout) > 1
-    yield Allocation("gradients", PARAMETERS, width, shards, (LAST_BACKWARD, UPDATE), bool(layout.offload))
+    if not layout.offload:
+        yield Allocation("gradients", PARAMETERS, width, shards, (LAST_BACKWARD,))
     if replicated:
         # Sums wait for the last microbatch's AllReduce as they were reduced, and on the chip. Where they are
         # then converted or offloaded, they stay until the backward pass ends.

@@ -6,12 +6,15 @@ from math import inf
 from shardwise.estimator.execution import (
     AMONG_REPLICAS,
     AMONG_SHARDS,
+    BACKWARD,
     IN_HBM,
     IN_HOST,
+    LOSS,
     MATRICES,
     MOMENTS,
     PARAMETERS,
     TO_HOST,
+    UPDATE,
     Allocation,
     Shards,
     Transfer,
@@ -55,13 +58,20 @@ def accumulates_whole(job: Job, layout: Layout) -> bool:
 
 
 def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
-    """Gradients are freed after each step, so they count among the buffers."""
+    """Gradients are freed after each step, so how soon they exist again is a matter for the buffers."""
     width, shards, on_host = state_bytes(job), padded_shards(job, layout), bool(layout.offload)
-    sharded = (
+    held = [
         Allocation("weights", PARAMETERS, width, shards, on_host=on_host),
         Allocation("optimizer", PARAMETERS, 2 * width, shards, on_host=on_host),
-    )
-    return sharded if layout.pp == 1 else (*sharded, *gathered_weights(job, layout, MOMENTS))
+    ]
+    if layout.pp == 1 or on_host:
+        held.append(Allocation("gradients", PARAMETERS, width, shards, (UPDATE,), on_host))
+    if layout.pp > 1:  # its last peak comes just before the reduction
+        held.append(Allocation("gradients", PARAMETERS, layout.grad_bytes, during=(UPDATE,)))
+        held += gathered_weights(job, layout, MOMENTS)
+    elif layout.zero < 3:
+        held += gathered_weights(job, layout, (LOSS, BACKWARD))
+    return tuple(held)
 
 
 def _head_share(job: Job, layout: Layout) -> float:
