@@ -1,7 +1,9 @@
 """The key `finetune` in jobs, plans, exports and flags, and the errors on measured runs."""
 
 import json
+import re
 import tomllib
+from pathlib import Path
 from statistics import mean
 
 import pytest
@@ -15,7 +17,7 @@ from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner import trust
 from shardwise.planner.export import export
 from shardwise_site.cli import main
-from shardwise_site.measured.finetuning import memory_errors, time_errors
+from shardwise_site.measured.finetuning import memory_errors, table, time_errors
 from shardwise_site.measured.runs import finetuning_runs
 
 LORA = {"method": "lora", "rank": 8, "targets": ["q_proj", "v_proj"]}
@@ -94,6 +96,11 @@ def test_a_job_export_loads_back():
     assert (again.step_time_s, again.memory) == (best.step_time_s, best.memory)
 
 
+@pytest.mark.parametrize("kind", ["markdown", "csv"])
+def test_reports_name_the_adapters(kind):
+    assert "LoRA of rank 8, on q" in export(kind, [estimate(one_card(LORA))])
+
+
 def test_flags_change_only_their_own_part_of_a_files_key(tmp_path, capsys):
     path = tmp_path / "job.json"
     path.write_text(json.dumps(one_card(LORA)))
@@ -115,6 +122,15 @@ def test_every_run_is_credited():
 def test_mean_errors_are_within_15_percent_in_memory_and_30_in_time(runs):
     assert mean(map(abs, memory_errors(runs()))) <= 0.15
     assert mean(map(abs, time_errors(runs()))) <= 0.30
+
+
+def test_the_docs_give_the_errors_to_within_what_a_small_refit_moves():
+    page = (Path(__file__).parents[2] / "docs" / "fine-tuning.md").read_text(encoding="utf-8")
+    written = [line for line in page.splitlines() if line.startswith("|")]
+    for row in list(table())[2:]:
+        (stated,) = (line for line in written if line.split("|")[1] == row.split("|")[1])
+        figures, found = ([float(one) for one in re.findall(r"[0-9.]+", line)] for line in (stated, row))
+        assert figures == pytest.approx(found, abs=3), row
 
 
 def test_the_stated_ranges_hold_about_nine_runs_in_ten():

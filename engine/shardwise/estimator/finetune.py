@@ -24,7 +24,11 @@ class Finetune(NamedTuple):
 
     @property
     def title(self) -> str:
-        return "QLoRA" if self.method == QLORA else "LoRA"
+        return f"{'QLoRA' if self.method == QLORA else 'LoRA'} of rank {self.rank:,}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.title}, on {', '.join(self.targets)}"
 
     def to_dict(self) -> dict[str, Any]:
         return {"method": self.method, "rank": self.rank, "targets": list(self.targets)}

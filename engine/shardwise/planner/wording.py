@@ -124,7 +124,7 @@ def chips_words(chips: int) -> str:
 
 
 def job_words(job: Job) -> str:
-    adapters = f" with {job.finetune.title} of rank {job.finetune.rank:,}" if job.finetune else ""
+    adapters = f" with {job.finetune.title}" if job.finetune else ""
     return (
         f"{job.model.name}{adapters} on {job.chips:,} × {job.hardware.name}, "
         f"{job.global_batch:,} × {job.seq_len:,} tokens a step"

@@ -38,6 +38,7 @@ def _summary(result: Estimate) -> list[str]:
     ]
     memory_range = " to ".join(map(size, result.peak_memory_range_bytes))
     facts = {
+        **({"Fine-tuning": _escaped(job.finetune.description)} if job.finetune else {}),
         "Batch": f"{job.global_batch:,} × {job.seq_len:,} tokens a step",
         "Layout": ", ".join(f"`{key}` {_choice(layout, key)}" for key in stated),
         "Step time": seconds(result.step_time_s) + likely_words(result, result.step_time_range_s, seconds),

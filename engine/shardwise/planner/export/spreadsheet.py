@@ -32,6 +32,7 @@ def _row(rank: int, result: Estimate) -> dict[str, object]:
         **({} if result.has_range else {"not_understood": doubt(job.model)}),
         "rank": rank,
         "model": job.model.name,
+        **({"finetune": job.finetune.description} if job.finetune else {}),
         "hardware": job.hardware.name,
         "chips": job.chips,
         "seq_len": job.seq_len,
