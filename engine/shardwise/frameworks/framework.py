@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardwise.estimator.execution import Allocation, LayerExecution, Reserve, Transfer
 from shardwise.estimator.job import Job
 from shardwise.parallel.layout import Layout
+
+if TYPE_CHECKING:
+    from shardwise.reading.document import Document
+    from shardwise.reading.findings import Findings
+    from shardwise.reading.settings import Table
 
 
 class Objection(NamedTuple):
@@ -58,6 +63,13 @@ class Export(NamedTuple):
     write: Callable[[Job, Layout], list[list[str]]]
 
 
+class Reader(NamedTuple):
+    """The reverse of an export, for any settings that a user wrote."""
+
+    settings_in: Callable[["Document"], "Table"]  # empty for a file that is not this framework's
+    read: Callable[["Findings"], None]  # the job, from the settings of all the files
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Framework:
     """The last five functions are those of `estimator.execution.Executor`."""
@@ -73,6 +85,8 @@ class Framework:
     # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
     defaults: Callable[[Job, Layout], Mapping[str, Any]]
     export: Export | None
+    # It loads the reader, which a search does not need.
+    reader: Callable[[], Reader] | None = None
 
     layers: Callable[[Job, Layout], LayerExecution]
     states: Callable[[Job, Layout], tuple[Allocation, ...]]

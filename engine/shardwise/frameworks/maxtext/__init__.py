@@ -1,6 +1,6 @@
 """MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
 
-from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.framework import Export, Framework, Reader
 from shardwise.frameworks.maxtext import (
     buffers,
     choices,
@@ -12,6 +12,13 @@ from shardwise.frameworks.maxtext import (
     weights,
 )
 
+
+def _reader() -> Reader:
+    from shardwise.frameworks.maxtext import read_files, read_job
+
+    return Reader(read_files.settings_in, read_job.read)
+
+
 FRAMEWORK = Framework(
     key="maxtext",
     title="MaxText",
@@ -22,6 +29,7 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(export.FILE_NAME, "application/yaml", export.write),
+    reader=_reader,
     layers=remat.layers,
     states=weights.states,
     buffers=lambda job, layout: (*weights.buffers(job, layout), *buffers.buffers(job, layout)),

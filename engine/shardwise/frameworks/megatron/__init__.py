@@ -1,9 +1,16 @@
 """Megatron-LM, with Transformer Engine's layers. Comments name files of megatron-core unless they say so."""
 
-from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.framework import Export, Framework, Reader
 from shardwise.frameworks.megatron import activations, choices, export, model, traffic, weights
 from shardwise.frameworks.megatron.feature_rules import FEATURE_RULES
 from shardwise.frameworks.megatron.shape_rules import SHAPE_RULES
+
+
+def _reader() -> Reader:
+    from shardwise.frameworks.megatron import read_files, read_job
+
+    return Reader(read_files.settings_in, read_job.read)
+
 
 FRAMEWORK = Framework(
     key="megatron",
@@ -15,6 +22,7 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export("megatron_plan.sh", "text/x-shellscript", export.write),
+    reader=_reader,
     layers=activations.layers,
     states=weights.states,
     buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),

@@ -1,7 +1,14 @@
 """torchtitan, on PyTorch's FSDP2, its pipeline schedules and torch_remat."""
 
-from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.framework import Export, Framework, Reader
 from shardwise.frameworks.torchtitan import activations, buffers, choices, export, fsdp, models, rules
+
+
+def _reader() -> Reader:
+    from shardwise.frameworks.torchtitan import read_files, read_job
+
+    return Reader(read_files.settings_in, read_job.read)
+
 
 FRAMEWORK = Framework(
     key="torchtitan",
@@ -13,6 +20,7 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(f"{export.MODULE}.py", "text/x-python", export.write),
+    reader=_reader,
     layers=activations.layers,
     states=fsdp.states,
     buffers=buffers.buffers,

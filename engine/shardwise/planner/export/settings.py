@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shardwise.catalog.approximations import doubt
+from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
@@ -36,6 +37,14 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
     return found
 
 
+def _unsaid(job: Job, settings: str) -> list[str]:
+    """The readers are loaded only once something is exported."""
+    from shardwise.planner.importing import import_files
+    from shardwise.planner.importing.unsaid import unsaid_comment
+
+    return unsaid_comment(job, import_files([("", settings.encode())]).filled({"hardware": job.hardware}).job)
+
+
 def write(key: str, estimates: Sequence[Estimate]) -> str:
     """For the first estimate, priced again if it was made under another framework."""
     framework, asked = framework_named(key), estimates[0]
@@ -58,4 +67,5 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
         shown := [f"{key} {spelt(getattr(layout, key))}" for key in changed if key != "framework"]
     ):
         heading += comment(f"So they have {', '.join(shown)}.")
-    return file_of(heading, *framework.export.write(job, layout))
+    paragraphs = framework.export.write(job, layout)
+    return file_of(heading + _unsaid(job, file_of(*paragraphs)), *paragraphs)

@@ -1,0 +1,73 @@
+"""Recomputation and offloading, from the tensors that a `remat_policy` keeps (layers/nnx_decoders.py)."""
+
+from collections.abc import Callable
+from typing import Any
+
+from shardwise.reading.findings import Findings
+from shardwise.reading.settings import Settings
+
+# Each group of tensors, by the names that `remat_policy: custom` takes.
+_TENSORS = {
+    "input": ("decoder_layer_input",),
+    "latents": ("query_wa_proj", "kv_wa_proj"),
+    "qkv": ("query_proj", "key_proj", "value_proj", "qkv_proj", "kv_proj"),
+    "context": ("context",),
+    "out": ("out_proj",),
+    "mlp": ("mlpwi_0", "mlpwi_1", "mlpwi", "moe_mlpwi_0", "moe_mlpwi_1"),
+    "mlp_out": ("mlpwo", "moe_mlpwo"),
+}
+_MINIMAL = ("qkv", "out", "mlp")
+_POLICIES = {
+    "none": (),
+    "full": (),
+    "custom": (),
+    **dict.fromkeys(("minimal", "minimal_offloaded", "minimal_with_quantization"), _MINIMAL),
+    **dict.fromkeys(("minimal_flash", "minimal_with_context", "minimal_with_context_and_quantization"), (*_MINIMAL, "context")),
+    "save_dot_with_context_except_mlp": ("qkv", "context", "out"),
+    **dict.fromkeys(("save_dot_except_mlpwi", "save_dot_except_mlp"), ("qkv", "out")),
+    **dict.fromkeys(("save_qkv_proj", "qkv_proj_offloaded"), ("qkv",)),
+    "save_out_proj": ("out",),
+}
+
+
+def _places(settings: Settings) -> dict[str, str]:
+    """Where each group that is kept waits: on the device, or offloaded."""
+    kept = settings.choice(_POLICIES, "remat_policy", default="full")
+    policy = settings.word("remat_policy")
+    stated = {group: {settings.word(name) for name in names} for group, names in _TENSORS.items()}
+    if policy != "custom":
+        return dict.fromkeys(kept, "offload" if policy.endswith("offloaded") else "device")
+    return {group: max(places) for group, all_ in stated.items() if (places := all_ & {"device", "offload"})}
+
+
+def _recompute(settings: Settings) -> str:
+    if settings.word("remat_policy") == "none":
+        return "none"
+    return "selective" if _places(settings).keys() - {"input", "mlp_out"} else "full"
+
+
+def _modules(found: Findings) -> list[str] | None:
+    if _recompute(found.settings) != "selective":
+        return None
+    kept, experts = _places(found.settings), found.has_experts()
+    modules = ["layernorm", *(["mlp_act", "moe_act"] if "mlp" in kept else ["mlp", "moe"])[: 1 + experts]]
+    if "qkv" not in kept:
+        modules.append("mla_up_proj" if "latents" in kept else "qkv_proj")
+    return modules + ["core_attn"] * ("context" not in kept) + ["out_proj"] * ("out" not in kept)
+
+
+def _offload(settings: Settings) -> list[str]:
+    offloaded = {
+        "activations": "offload" in _places(settings).values(),
+        "optimizer": settings.switch("optimizer_memory_host_offload"),
+        "weights": settings.switch("parameter_memory_host_offload"),
+    }
+    return list(filter(offloaded.get, offloaded))
+
+
+def remat_readers(found: Findings) -> dict[str, Callable[[], Any]]:
+    return {
+        "layout.recompute": lambda: _recompute(found.settings),
+        "layout.recompute_modules": lambda: _modules(found),
+        "layout.offload": lambda: _offload(found.settings),
+    }

@@ -1,0 +1,217 @@
+"""A job from Megatron-LM's settings, old spellings included. It is the reverse of flags.py."""
+
+from collections.abc import Callable
+from math import lcm
+from typing import Any
+
+from shardwise.frameworks.megatron.read_model import has_experts, read_model
+from shardwise.frameworks.megatron.read_pipeline import stage_layers, virtual_stages
+from shardwise.reading.findings import Findings
+from shardwise.reading.launcher import CHIPS
+from shardwise.reading.settings import Settings, UnknownError
+
+Readers = dict[str, Callable[[], Any]]
+
+_STRATEGIES = {"no_shard": 0, "optim": 1, "optim_grads": 2, "optim_grads_params": 3}
+_MOMENTS = {"fp32": "adamw", "bf16": "adamw-bf16", "fp16": "adamw-bf16", "fp8": "adamw-8bit"}
+_TORCH_TYPES = {"torch.float32": "fp32", "torch.bfloat16": "bf16", "torch.float16": "fp16", "torch.uint8": "fp8"}
+_TYPES = {name: name for name in _MOMENTS} | _TORCH_TYPES | {"auto": None}
+# Flags that were gone before fused attention became the default.
+_OLD = ("checkpoint_activations", "data_impl", "DDP_impl", "deepspeed", "model_parallel_size")
+# Those that change neither time nor memory, and those that the estimate takes for granted.
+_HARMLESS = (
+    r"(^|_)(lr|log|logging|save|load|eval|valid|test|data|dataset|dataloader|tokenizer|tiktoken|tensorboard|wandb"
+    r"|ckpt|seed|adam|init|exit|rotary|rope|yarn|mscale|epsilon|eps|timeout|warmup|split|workers|mmap|profile"
+    r"|master|rank|rdzv|nnodes|nproc|mask|coeff|amax|path|file|dir|name|loss_scale|weight_decay|clip_grad|gc"
+    r"|hysteresis|backend|resume|abort|position_embeddings?|divisible_by|deepspeed|config|position_ids)(_|$)"
+    r"|^moe_(router_|grouped_gemm|permute_fusion)|^cross_entropy|^no_(bias_dropout|masked_softmax)_fusion"
+    r"|^(use_mcore_models|calculate_per_token_loss|apply_layernorm_1p|apply_query_key_layer_scaling|finetune"
+    r"|te_rng_tracker|cuda_graph_(modules|scope)|fp8_param_gather|fp4_recipe|layer_wise_param_layout|framework"
+    r"|megatron_fsdp_grad_comm_dtype|overlap_(param_gather|cpu_optimizer_d2h_h2d)|cp_comm_type|tp_comm_overlap"
+    r"|use_precision_aware_optimizer|no_overlap_p2p_communication|offload_modules|mtp_loss_scaling_factor"
+    r"|work_group|workspace|train_(iters|samples|mode)|(attention|hidden)_dropout)$"
+)
+_WEIGHTY = (
+    "attention_softmax_in_fp32", "fp32_residual_connection", "distribute_saved_activations", "rampup_batch_size",
+    "empty_unused_memory_level", "moe_expert_capacity_factor", "moe_shared_expert_overlap", "deterministic_mode",
+    "delay_wgrad_compute", "defer_embedding_wgrad_compute", "first_last_layers_bf16", "hybrid_override_pattern",
+    "hybrid_layer_pattern", "partition_activations", "use_legacy_models", "moe_layer_recompute",
+)  # fmt: skip
+
+
+def _chips(found: Findings) -> int:
+    """A script's default of one node is often too few for its own degrees."""
+    chips = found.settings.count("world_size", CHIPS)
+    tp, pp, cp, ep, expert_tp = (found.values.get(f"layout.{key}", 1) for key in ("tp", "pp", "cp", "ep", "expert_tp"))
+    least = pp * lcm(tp * cp, ep * expert_tp)
+    if chips % least:
+        raise UnknownError(f"The files launch {chips:,} GPUs, but their degrees need a multiple of {least:,}.")
+    return chips
+
+
+def _zero(settings: Settings) -> int:
+    distributed = settings.switch("use_distributed_optimizer")
+    if settings.switch("use_megatron_fsdp", "use_custom_fsdp"):
+        return int(settings.choice(_STRATEGIES, "data_parallel_sharding_strategy", default="optim_grads_params"))
+    if settings.switch("use_torch_fsdp2"):
+        return 3
+    return settings.count("zero_stage", default=0, least=0) or int(distributed)
+
+
+def _recompute(settings: Settings) -> str:
+    granularity = settings.word("recompute_granularity", default="none")
+    if settings.switch("checkpoint_activations") or settings.word("activations_checkpoint_method"):
+        return "full"
+    return "selective" if settings.switch("recompute_activations") else granularity
+
+
+def _precision(settings: Settings) -> str:
+    formats = {
+        "fp4": bool(settings.word("fp4_format", "fp4")),
+        "fp8": bool(settings.word("fp8_format", "fp8")) or settings.switch("fp8_hybrid") or settings.switch("fp8_e4m3"),
+        "bf16": settings.switch("bf16"),
+        "fp16": settings.switch("fp16"),
+    }
+    if settings.whole and not any(formats.values()):
+        raise UnknownError("Without --bf16 or --fp16 it trains in fp32, which Shardwise does not price.")
+    return next(filter(formats.get, formats), "bf16")
+
+
+def _grad_dtype(settings: Settings) -> str:
+    in_bf16, in_fp32 = map(settings.switch, ("grad_reduce_in_bf16", "accumulate_allreduce_grads_in_fp32"))
+    is_sharded = settings.switch("use_megatron_fsdp")
+    if is_sharded and (stated := settings.choice(_TYPES, "megatron_fsdp_main_grads_dtype", default="auto")):
+        return str(stated)
+    return "bf16" if in_bf16 else "fp16" if not in_fp32 and settings.switch("fp16") else "fp32"
+
+
+def _flash_attention(settings: Settings) -> bool:
+    backend = settings.word("attention_backend").removeprefix("attnbackend.")
+    asked = [settings.switch(name) for name in ("use_flash_attn", "use_flash_attn_v2", "use_flash_attn_triton")]
+    is_local = settings.word("transformer_impl") == "local" or any(name in settings.table for name in _OLD)
+    return backend not in ("unfused", "local") if backend else any(asked) or not is_local
+
+
+def _offload(settings: Settings) -> list[str]:
+    layers = settings.count("cpu_offloading_num_layers", default=0, least=0)
+    activations = settings.switch("fine_grained_activation_offloading") or layers > 0
+    optimizer = settings.switch("optimizer_cpu_offload", "cpu_optimizer")
+    if optimizer and settings.number("optimizer_offload_fraction", default=1) < 1:
+        raise UnknownError("It offloads a part of the optimizer, and Shardwise prices all of it or none.")
+    return ["activations"] * activations + ["optimizer"] * optimizer
+
+
+def _optimizer(settings: Settings) -> str | None:
+    names = {"adam": "adamw", "adamw": "adamw", "muon": "muon", "dist_muon": "muon"}
+    if settings.choice(names, "optimizer", default="adam") == "muon":
+        return "muon"
+    moments = {settings.choice(_TYPES, name, default="fp32") for name in ("exp_avg_dtype", "exp_avg_sq_dtype")}
+    return _MOMENTS.get(moments.pop()) if len(moments) == 1 and "fp32" not in moments else None
+
+
+def _uses_graphs(settings: Settings) -> bool:
+    older = [settings.switch(name) for name in ("enable_cuda_graph", "external_cuda_graph")]
+    return settings.word("cuda_graph_impl", default="none") != "none" or any(older)
+
+
+def _degrees(found: Findings) -> Readers:
+    settings = found.settings
+    readers: Readers = {
+        "layout.tp": lambda: settings.count("tensor_model_parallel_size", "model_parallel_size", default=1),
+        "layout.pp": lambda: settings.count("pipeline_model_parallel_size", "pipe_parallel_size", default=1),
+        "layout.cp": lambda: settings.count("context_parallel_size", "ds_sequence_parallel_size", default=1),
+        "layout.ep": lambda: settings.count("expert_model_parallel_size", "moe_expert_parallel_size", default=1),
+    }
+    if not has_experts(settings) and found.maybe(readers["layout.ep"]) == 1:
+        settings.get("expert_tensor_parallel_size", "moe_token_dispatcher_type")
+        return readers
+    dispatchers = {"flex": "deepep", "alltoall": "alltoall", "alltoall_seq": "alltoall", "allgather": "alltoall"}
+    return readers | {
+        "layout.expert_tp": lambda: settings.count("expert_tensor_parallel_size", default=found.values.get("layout.tp")),
+        "layout.dispatcher": lambda: settings.choice(dispatchers, "moe_token_dispatcher_type", default="allgather"),
+        "layout.expert_overlap": lambda: settings.switch("overlap_moe_expert_parallel_comm"),
+    }
+
+
+def _batch(found: Findings) -> Readers:
+    settings = found.settings
+
+    def global_batch() -> int:
+        if settings.get("global_batch_size") or not settings.whole:
+            return settings.count("global_batch_size")
+        return int(found.need("layout.microbatch") * found.need("layout.dp"))
+
+    def sequences() -> int:
+        stated = settings.count("train_samples", default=0, least=0)
+        return stated or settings.count("train_iters", default=0, least=0) * int(found.need("global_batch"))
+
+    return {
+        "chips": lambda: _chips(found),
+        "layout.dp": found.data_parallel,
+        "seq_len": lambda: settings.count("seq_length", "encoder_seq_length"),
+        "layout.microbatch": lambda: settings.count("micro_batch_size", "batch_size"),
+        "global_batch": global_batch,
+        "tokens": lambda: found.maybe(lambda: found.budget(sequences())),
+    }
+
+
+def _execution(found: Findings) -> Readers:
+    settings = found.settings
+
+    def modules() -> list[str] | None:
+        named = settings.words("recompute_modules") or ["core_attn"]
+        return named if found.values.get("layout.recompute") == "selective" else None
+
+    def layers() -> int | None:
+        count = ("recompute_num_layers", "activations_checkpoint_num_layers", "checkpoint_num_layers")
+        stated = found.maybe(lambda: settings.count(*count))
+        by_block = settings.word("recompute_method", "activations_checkpoint_method") == "block"
+        return stated or settings.count(*count) if by_block else None
+
+    return {
+        "layout.virtual_stages": lambda: virtual_stages(found),
+        "layout.schedule": lambda: "interleaved" if virtual_stages(found) > 1 else "1f1b",
+        "layout.stage_layers": lambda: stage_layers(found),
+        "layout.zero": lambda: _zero(settings),
+        "layout.replicas": lambda: settings.count("num_distributed_optimizer_instances", default=1),
+        "layout.sequence_parallel": lambda: settings.switch("sequence_parallel") or found.need("layout.tp") == 1,
+        "layout.recompute": lambda: _recompute(settings),
+        "layout.recompute_modules": modules,
+        "layout.recompute_layers": layers,
+        "layout.offload": lambda: _offload(settings),
+        "layout.offload_layers": lambda: settings.count("cpu_offloading_num_layers", default=0, least=0) or None,
+        "layout.precision": lambda: _precision(settings),
+        "layout.block_scaling": lambda: (
+            settings.word("fp8_recipe") in ("mxfp8", "blockwise") and _precision(settings) == "fp8"
+        ) or None,
+        "layout.grad_dtype": lambda: _grad_dtype(settings),
+        "layout.flash_attention": lambda: _flash_attention(settings),
+        "layout.overlap": lambda: settings.switch("overlap_grad_reduce"),
+        "layout.cuda_graphs": lambda: _uses_graphs(settings) or None,
+        "optimizer": lambda: _optimizer(settings),
+        "mtp_layers": lambda: settings.count("mtp_num_layers", default=0, least=0) or None,
+    }
+
+
+def _unlike_the_estimate(found: Findings) -> list[str]:
+    """What the estimate takes for granted, and this run lacks."""
+    settings, values = found.settings, found.values
+    wanted = {
+        "overlap_param_gather": values.get("layout.overlap") and values.get("layout.zero") == 1,
+        "moe_grouped_gemm": has_experts(settings),
+        "cross_entropy_loss_fusion": True,
+    }
+    lacking = [f"--{name.replace('_', '-')}" for name in wanted if wanted[name] and not settings.switch(name)]
+    if has_experts(settings) and settings.word("moe_token_dispatcher_type", default="allgather") == "allgather":
+        lacking.append("--moe-token-dispatcher-type alltoall")
+    dropouts = ("attention_dropout", "hidden_dropout")
+    return lacking + [f"--{name.replace('_', '-')} 0" for name in dropouts if settings.number(name, default=0.1)]
+
+
+def read(found: Findings) -> None:
+    read_model(found)
+    for key, reader in (_degrees(found) | _batch(found) | _execution(found)).items():
+        found.derive(key, reader)
+    if "model.layers" in found.values and (lacking := found.maybe(lambda: _unlike_the_estimate(found))):
+        found.notes.append(f"The estimate assumes these flags, which the run lacks: {', '.join(lacking)}.")
+    found.ignored += found.settings.unread(_HARMLESS, _WEIGHTY)

@@ -1,0 +1,125 @@
+"""A job from the files of a run that already exists. See docs/import.md."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from shardwise.errors import InputError
+from shardwise.estimator.job import JOB_KEYS, load_job
+from shardwise.estimator.stages import even_chunks
+from shardwise.parallel.layout import KEYS, plain_choices
+from shardwise.planner.importing.files import File, recognise
+from shardwise.planner.importing.gather import gather
+from shardwise.planner.importing.unsaid import refined
+from shardwise.reading.findings import Findings
+from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
+from shardwise.reading.settings import Source
+
+__all__ = ["Imported", "Source", "import_files"]
+
+_REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
+_FOLLOWS = ("layout.dp", STEP_TIME)  # from other keys, so it is never asked for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """Keys are dotted, as in `layout.tp`, everywhere but in `job` and `measured`."""
+
+    job: dict[str, Any]  # a job file's content, without the `missing` keys
+    measured: dict[str, Any]
+    missing: list[str]
+    ignored: list[str]  # settings that may bear on time or memory, and were not understood
+    notes: list[str]
+    sources: dict[str, Source]
+    files: list[tuple[str, str]]  # each one's name and kind
+    _read: list[File] = field(repr=False, compare=False)
+    _answers: Mapping[str, Any] = field(repr=False, compare=False)
+
+    def filled(self, answers: Mapping[str, Any]) -> "Imported":
+        """With these values, which win over the files, and with whatever follows from them."""
+        return _imported(self._read, {**self._answers, **answers})
+
+    def calibration(self) -> list[dict[str, Any]]:
+        """What was measured, as entries of a job's `calibration`."""
+        step = {key: self.measured[key] for key in ("step_time_s", "peak_memory_bytes") if key in self.measured}
+        job = {key: value for key, value in self.job.items() if key != "calibration"}
+        runs = [{"job": job, "measured": step}] if step and not self.missing else []
+        return runs + [{"nccl": rate} for rate in self.measured.get("nccl", ())]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **{key: getattr(self, key) for key in ("job", "measured", "missing", "ignored", "notes")},
+            "sources": {key: source._asdict() for key, source in self.sources.items()},
+            "files": [{"name": name, "kind": kind} for name, kind in self.files],
+        }
+
+
+def _job(found: Findings) -> dict[str, Any]:
+    layout = {key: found.values[f"layout.{key}"] for key in KEYS if f"layout.{key}" in found.values}
+    values = found.values | ({"layout": plain_choices(layout)} if layout else {})
+    return {key: values[key] for key in JOB_KEYS if key in values}
+
+
+def _missing(found: Findings) -> list[str]:
+    """The replicas often follow from the cluster, and so wait until that is known."""
+    absent = [key for key in _REQUIRED if key not in found.values]
+    waiting = (*_FOLLOWS, *["layout.replicas"] * bool({"chips", "hardware"}.intersection(absent)))
+    asked = [key for key in found.unknown if key not in found.values and key not in waiting]
+    return list(dict.fromkeys(absent + sorted(asked, key=lambda key: not key.startswith("model."))))
+
+
+def _without_even_split(job: dict[str, Any]) -> dict[str, Any]:
+    """Layers that lie as they would by default need not be listed, which leaves the pipeline free to change."""
+    loaded = load_job(job)
+    layout = loaded.layout
+    shape = [layout.get(key) for key in ("schedule", "pp", "virtual_stages")]
+    listed = layout.get("stage_layers", ())
+    if not all(shape) or len(listed) != layout["pp"] * layout["virtual_stages"] or sum(listed) != loaded.model.layers:
+        return job
+    if listed != even_chunks(loaded, layout["schedule"], layout["pp"], layout["virtual_stages"]):
+        return job
+    return job | {"layout": {key: value for key, value in job["layout"].items() if key != "stage_layers"}}
+
+
+def _measured(found: Findings, files: list[File]) -> dict[str, Any]:
+    measured = {key.partition(".")[2]: found.values[key] for key in (STEP_TIME, PEAK_MEMORY) if key in found.values}
+    if failure := next((file.out_of_memory for file in files if file.out_of_memory), None):
+        measured["out_of_memory"], found.sources["measured.out_of_memory"] = True, failure
+    for at, (rate, source) in enumerate(entry for file in files for entry in file.nccl):
+        measured.setdefault("nccl", []).append(rate)
+        found.sources[f"measured.nccl.{at}"] = source
+    return measured
+
+
+def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
+    found, unsaid = gather(files, answers)
+    job, missing = _job(found), _missing(found)
+    if not any(key in _REQUIRED or key.startswith("model.") for key in missing):
+        try:
+            job = _without_even_split(job) if any(file.framework for file in files) else job
+            load_job(job)
+        except InputError as error:
+            if answers or not any(file.framework for file in files):
+                raise
+            found.notes.append(f"This is not yet a job: {error}.")
+        if unsaid and "framework" in job and "layout" in job:
+            job, taken = refined(job, {key: value for key, (value, _) in unsaid.items()})
+            found.sources |= {key: unsaid[key][1] for key in taken}
+    if STEP_TIME in found.unknown:
+        found.notes.append("The log gives a rate, which becomes a step time once the batch and the chips are known.")
+    return Imported(
+        job=job,
+        measured=_measured(found, files),
+        missing=missing,
+        ignored=list(dict.fromkeys(found.ignored)),
+        notes=list(dict.fromkeys(found.notes)),
+        sources=found.sources,
+        files=[(file.document.name, file.kind or "unknown") for file in files],
+        _read=files,
+        _answers=answers,
+    )
+
+
+def import_files(files: Iterable[tuple[str, bytes]]) -> Imported:
+    """From each file's name and content. The kind is told from the content, and nothing is run."""
+    return _imported(recognise(files), {})

@@ -1,0 +1,91 @@
+"""What each of a user's files is, and what it holds."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from shardwise.errors import InputError, quoted
+from shardwise.estimator.job import JOB_KEYS
+from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.planner.importing import deepspeed
+from shardwise.planner.importing.nccl import nccl_rates
+from shardwise.reading.document import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
+from shardwise.reading.launcher import launch_of
+from shardwise.reading.settings import Source, Table, shown
+
+JOB, CONFIG = "job file", "model config"
+_MOST_FILES = 50
+_MODEL_KEYS = ("model_type", "architectures", "text_config", "hidden_size", "n_embd", "d_model", "hidden")
+_OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED: [^\n]{0,200}?(?:llocat|memory|hbm)")
+_KINDS = (
+    "a launch script, settings or log of Megatron-LM, torchtitan or MaxText, a DeepSpeed config, "
+    "the output of nccl-tests, a config.json or a job file"
+)
+
+
+@dataclass
+class File:
+    document: Document
+    kind: str = ""
+    framework: str = ""
+    settings: Table = field(default_factory=dict)
+    deepspeed: Table = field(default_factory=dict)
+    launch: Table = field(default_factory=dict)
+    nccl: list[tuple[dict[str, Any], Source]] = field(default_factory=list)
+    out_of_memory: Source | None = None
+
+
+def _framework_file(document: Document) -> File:
+    """A log of one framework may echo a stray word of another's, so the one with most to say wins."""
+    tables = {}
+    for key in REAL_FRAMEWORKS:
+        if reader := framework_named(key).reader:
+            tables[key] = reader().settings_in(document)
+    key = max(tables, key=lambda key: len(tables[key]))
+    if not tables[key]:
+        return File(document)
+    form = "settings" if document.table else "recipe" if document.module else document.form
+    return File(document, f"{framework_named(key).title} {form}", key, tables[key])
+
+
+def _recognised(document: Document) -> File:
+    content = document.content
+    if any(key in content for key in _MODEL_KEYS):
+        return File(document, CONFIG)
+    file = _framework_file(document)
+    if not file.kind and sum(key in content for key in JOB_KEYS) > len(content) / 2:
+        return File(document, JOB)
+    file.deepspeed, file.launch = deepspeed.settings_in(document), launch_of(document)
+    file.nccl = list(nccl_rates(document))
+    if file.nccl and not file.framework:
+        # The test's ranks need not be the job's.
+        file.launch = {name: one for name, one in file.launch.items() if name.endswith("hardware")}
+    if document.is_log and (failure := _OUT_OF_MEMORY.search(document.text)):
+        file.out_of_memory = document.source(failure.start())
+    others = {
+        "nccl-tests output": file.nccl,
+        "DeepSpeed settings": file.deepspeed,
+        "log of a run that ran out of memory": file.out_of_memory,
+        "launch script": file.launch and document.form == SCRIPT,
+    }
+    file.kind = file.kind or next(filter(others.get, others), "")
+    return file
+
+
+def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
+    """Raises `InputError` if none is of a known kind."""
+    listed = [(shown(name, 200), data) for name, data in given]
+    if not 0 < len(listed) <= _MOST_FILES:
+        raise InputError(f"import takes from 1 to {_MOST_FILES} files, not {len(listed)}")
+    texts = [(name, text_of(name, data)) for name, data in listed]
+    short = {re.split(r"[/\\]", name)[-1]: text for name, text in texts if len(text) <= MAX_SCRIPT}
+    documents = [document_of(name, text, short) for name, text in texts]
+    sourced = {name for document in documents for name in document.script.sourced}
+    files = []
+    for document in documents:
+        is_part = re.split(r"[/\\]", document.name)[-1] in sourced and not document.script.sourced
+        files.append(File(document, "part of a script") if is_part else _recognised(document))
+    if not any(file.kind for file in files):
+        raise InputError(f"{quoted(files[0].document.name, 80)} is not {_KINDS}")
+    return files

@@ -1,0 +1,144 @@
+"""Reads the files in the order of trust: the user's answers, a job file, a log, a script, a settings file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.catalog.load import load_model
+from shardwise.catalog.model import Model
+from shardwise.catalog.shape import shape_of
+from shardwise.errors import InputError, quoted, unknown_name
+from shardwise.estimator.job import JOB_KEYS, job_keys
+from shardwise.frameworks import framework_named
+from shardwise.parallel.layout import GENERIC, KEYS, read_choices
+from shardwise.planner.importing import deepspeed
+from shardwise.planner.importing.files import CONFIG, JOB, File
+from shardwise.planner.importing.model import model_in, settle_model
+from shardwise.planner.importing.unsaid import unsaid_in
+from shardwise.reading.findings import ANSWER, Findings, checked
+from shardwise.reading.launcher import CHIPS, HARDWARE
+from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
+from shardwise.reading.settings import Settings, Source, Table, as_number, is_unknown
+
+Described = tuple[Model, Source]
+_MEASURED = (STEP_TIME, PEAK_MEMORY)
+
+
+def _answer(found: Findings, key: str, value: Any) -> None:
+    section, _, name = key.partition(".")
+    if section == "layout" and name not in KEYS:
+        raise unknown_name("layout key", name, KEYS)
+    if not (section in ("layout", "model") and name) and key not in (*JOB_KEYS, "recipe", *_MEASURED):
+        raise unknown_name("job key", key, JOB_KEYS)
+    if key == "hardware":
+        load_hardware(value)
+    is_figure = key in _MEASURED or (section == "model" and isinstance(value, str) and value.isdecimal())
+    number = as_number(value) if is_figure else None
+    if key in _MEASURED and not (number and number > 0):
+        raise InputError(f"{key} must be a number above 0, not {quoted(value)}")
+    figure = int(number) if number and section == "model" else number
+    found.put(key, figure or checked(key, value), ANSWER)
+
+
+def _job_file(found: Findings, file: File) -> Described | None:
+    document = file.document
+    given = job_keys(document.content)
+    stated = {f"layout.{key}": value for key, value in read_choices(given.pop("layout", {})).items()} | given
+
+    def source(key: str) -> Source:
+        places = (one.source for name, one in document.table.items() if f"{name}.".startswith(f"{key}."))
+        return next(places, document.line(1))
+
+    for key, value in stated.items():
+        if key != "model":
+            found.put(key.replace("layout.framework", "framework"), checked(key, value), source(key))
+    model = model_in(given["model"], str(PurePath(document.name).parent)) if "model" in given else None
+    return (model, source("model")) if model else None
+
+
+def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Settings:
+    """A command overrides a file of settings, and a log says what really ran."""
+    ranked = sorted(zip(files, tables, strict=True), key=lambda pair: (pair[0].document.is_log, not pair[0].document.table))
+    merged: Table = {}
+    for file, table in ranked:
+        for name, setting in table.items():
+            held = merged.get(name)
+            if held and is_unknown(setting.value) and (file.document.is_log or file.deepspeed is table):
+                continue
+            numbers = {as_number(one.value) for one in (held, setting) if one and not isinstance(one.value, bool)}
+            if held and len(numbers - {None}) > 1:
+                found.notes.append(f"“{setting.spelt}” in {setting.source.file} was taken over “{held.spelt}” in {held.source.file}.")
+            merged[name] = setting
+    is_whole = any(not setting.logged for setting in merged.values()) or len(merged) > 40
+    return Settings(merged, whole=is_whole)
+
+
+def _framework(found: Findings, files: list[File]) -> None:
+    keys = list(dict.fromkeys(file.framework for file in files if file.framework))
+    if len(keys) > 1:
+        titles = " and ".join(framework_named(key).title for key in keys)
+        raise InputError(f"these files are of {titles}; import one run at a time")
+    launch = _merged(found, files, (file.launch for file in files)).table
+    if hardware := launch.get(HARDWARE):
+        found.put("hardware", hardware.value, hardware.source)
+    if sharded := next((file for file in files if file.deepspeed), None):
+        settings = _merged(found, files, (file.deepspeed for file in files))
+        found.turn_to(Settings(settings.table | launch), "DeepSpeed")
+        (deepspeed.read_sharding if keys else deepspeed.read)(found)
+        if not keys:
+            found.put("framework", GENERIC, next(iter(sharded.deepspeed.values())).source)
+    if not keys:
+        found.turn_to(Settings(launch, whole=False), "")
+        found.derive("chips", lambda: found.settings.count(CHIPS))
+        return
+    framework, settings = framework_named(keys[0]), _merged(found, files, (file.settings for file in files))
+    assert framework.reader
+    found.put("framework", framework.key, next(iter(settings.table.values())).source)
+    settings.table |= launch
+    found.turn_to(settings, framework.title)
+    for key in _MEASURED:
+        if measured := settings.get(key):
+            found.put(key, measured.value, measured.source)
+    framework.reader().read(found)
+    if not settings.whole:
+        found.notes.append("The files show only some of the run's settings. Give its script or config too.")
+        for key in ("tp", "pp", "microbatch", "recompute"):
+            found.ask(f"layout.{key}")
+
+
+def _remarks(files: list[File]) -> list[str]:
+    remarks = []
+    for file in files:
+        document = file.document
+        absent = [name for name, given in document.script.sourced.items() if not given and name != "activate"]
+        notes = [*document.notes, *(f"It sources {quoted(name)}, which was not given." for name in absent)]
+        notes += [] if file.kind else ["It is of no kind that Shardwise reads, and was passed over."]
+        remarks += [f"{document.name}: {note}" for note in notes]
+    return remarks
+
+
+def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dict[str, tuple[Any, Source]]]:
+    """The findings, with the model settled, and the entries of an export's comment that may refine them."""
+    found = Findings()
+    for key, value in answers.items():
+        if key != "model":
+            _answer(found, key, value)
+    chosen = [(load_model(answers["model"]), ANSWER)] if "model" in answers else []
+    chosen += filter(None, [_job_file(found, file) for file in files if file.kind == JOB])
+    configs = [(load_model(one.document.content), one.document.line(1)) for one in files if one.kind == CONFIG]
+    unsaid = {key: (value, source) for file in files for key, value, source in unsaid_in(file.document)}
+    if "model" in unsaid and not configs:
+        configs.append((load_model(unsaid["model"][0]), unsaid["model"][1]))
+    found.outline = next((shape_of(model) for model, _ in chosen + configs), {})
+    if "hardware" in unsaid:
+        found.put("hardware", *unsaid["hardware"])
+    _framework(found, files)
+    for key, (value, source) in unsaid.items():
+        if key in JOB_KEYS and key not in ("model", "layout", "optimizer", "mtp_layers") and key not in found.values:
+            found.put(key, value, source)
+    model = settle_model(found, next(iter(chosen), None), next(iter(configs), None))
+    found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
+    found.values |= {"model": model} if model else {}
+    found.notes += _remarks(files)
+    return found, {key: entry for key, entry in unsaid.items() if "." in key and key not in answers and not chosen}

@@ -1,0 +1,95 @@
+"""The job's model, from the sizes that the settings give and from a config.json."""
+
+from dataclasses import replace
+from typing import Any
+
+from shardwise.catalog.layers import attention_kinds
+from shardwise.catalog.load import load_model
+from shardwise.catalog.model import Model
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.errors import InputError
+from shardwise.reading.findings import ANSWER, Findings
+from shardwise.reading.settings import Source
+
+_NEEDED = ("layers", "hidden", "ffn", "heads", "vocab")
+
+
+def _essence(model: Model) -> Model:
+    """Without what settings spell in more than one way, or not at all."""
+    return replace(
+        model,
+        name="",
+        ffn=model.ffn if model.dense_layers or not model.is_moe else 0,
+        shared_experts=0,
+        shared_ffn=model.shared_experts * (model.shared_ffn or model.expert_ffn),
+        attention_pattern=attention_kinds(model),
+        router_bias=False,
+    )
+
+
+def _preset_like(model: Model) -> str | None:
+    essence = _essence(model)
+    return next((key for key, preset in MODELS.items() if _essence(preset) == essence), None)
+
+
+def _fits(config: Model, shape: dict[str, Any]) -> bool:
+    """Settings may pad the vocabulary."""
+    return all(shape.get(key) in (None, getattr(config, key)) for key in ("layers", "hidden", "heads", "experts"))
+
+
+def _stated(found: Findings, *, answered: bool) -> dict[str, Any]:
+    return {
+        key.removeprefix("model."): value
+        for key, value in found.values.items()
+        if key.startswith("model.") and (found.sources[key] is ANSWER) == answered
+    }
+
+
+def _take_whole(found: Findings, model: Model, source: Source) -> None:
+    found.unknown = [key for key in found.unknown if not key.startswith("model")]
+    for key in _stated(found, answered=False):
+        del found.values[f"model.{key}"], found.sources[f"model.{key}"]
+    preset = next((key for key in MODELS if MODELS[key] == model), None)
+    found.values["model"], found.sources["model"] = preset or shape_of(model), source
+
+
+def settle_model(found: Findings, chosen: tuple[Model, Source] | None, config: tuple[Model, Source] | None) -> Any:
+    """A preset's name or a shape, which may lack sizes. `chosen` is a job file's or the user's, and wins."""
+    shape = found.values.get("model", {}) | _stated(found, answered=False)
+    if config and not chosen and not _fits(config[0], shape):
+        found.notes.append(f"{config[1].file} describes another model than the settings do, and was passed over.")
+    elif whole := chosen or config:
+        _take_whole(found, *whole)
+        if not _stated(found, answered=True):
+            return found.values["model"]
+        shape = shape_of(whole[0])
+    shape |= _stated(found, answered=True)
+    if not shape or "model" in found.unknown:
+        found.unknown = [*(key for key in found.unknown if not key.startswith("model.")), "model"]
+        return None
+    for key in _NEEDED:
+        if key not in shape:
+            found.ask(f"model.{key}")
+    if any(key.startswith("model.") for key in found.unknown):
+        return shape
+    try:
+        model = model_from_shape(shape)
+    except InputError as error:
+        if _stated(found, answered=True):
+            raise
+        found.unknown.append("model")
+        found.notes.append(f"The settings make no model: {error}.")
+        return None
+    found.sources.setdefault("model", found.sources.get("model.layers", ANSWER))
+    return _preset_like(model) or shape_of(model)
+
+
+def model_in(spec: object, folder: str) -> Model | None:
+    """A job file's model. None if it names a file that is not at hand, as in a browser."""
+    try:
+        return load_model(spec, folder)
+    except InputError:
+        if isinstance(spec, str) and ("/" in spec or spec.endswith((".json", ".toml"))):
+            return None
+        raise

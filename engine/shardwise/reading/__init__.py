@@ -1,0 +1,1 @@
+"""Reads users' scripts, configs and logs as data. Nothing in them is ever run. See docs/import.md."""

@@ -1,0 +1,41 @@
+"""A run's files on the command line, and the flags that say what they leave out."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from shardwise.errors import InputError, quoted
+from shardwise.planner.importing import Imported, import_files
+from shardwise.reading.document import MAX_BYTES
+
+_SHORTHANDS = ("model", "hardware", "chips", "seq_len", "global_batch")
+
+
+def add_run_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="the files of one run; - is standard input")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="a value that wins, such as layout.tp=4"
+    )
+    for key in _SHORTHANDS:
+        parser.add_argument(f"--{key.replace('_', '-')}", metavar="VALUE", help=f"the same as --set {key}=VALUE")
+
+
+def _content(name: str) -> bytes:
+    if name == "-":
+        return sys.stdin.buffer.read(MAX_BYTES + 1)
+    try:
+        with Path(name).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{quoted(name, 80)} cannot be read: {error.strerror}") from None
+
+
+def imported_run(args: argparse.Namespace) -> Imported:
+    answers = {key: getattr(args, key) for key in _SHORTHANDS if getattr(args, key) is not None}
+    for assignment in args.set:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {quoted(assignment)}")
+        answers[key.strip()] = value
+    result = import_files((name, _content(name)) for name in args.files)
+    return result.filled(answers) if answers else result
