@@ -11,10 +11,21 @@ if TYPE_CHECKING:
     from shardwise.planner.comparison import compare
     from shardwise.planner.estimate import estimate
     from shardwise.planner.export import export
+    from shardwise.planner.importing import import_files
     from shardwise.planner.review import review
     from shardwise.planner.search.plan import plan
 
-__all__ = ["InputError", "bounds", "compare", "count_model", "estimate", "export", "plan", "review"]
+__all__ = [
+    "InputError",
+    "bounds",
+    "compare",
+    "count_model",
+    "estimate",
+    "export",
+    "import_files",
+    "plan",
+    "review",
+]
 
 # Loaded on first use: every page's start imports this package, and most need no planner.
 _HOMES = {
@@ -23,6 +34,7 @@ _HOMES = {
     "count_model": "catalog.count",
     "estimate": "planner.estimate",
     "export": "planner.export",
+    "import_files": "planner.importing",
     "plan": "planner.search.plan",
     "review": "planner.review",
 }

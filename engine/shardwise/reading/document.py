@@ -71,7 +71,9 @@ class Document:
 
 def text_of(name: str, data: bytes) -> str:
     if len(data) > MAX_BYTES:
-        raise InputError(f"{quoted(name, 80)} is over {MAX_BYTES // 10**6} MB; give its first few thousand lines")
+        raise InputError(
+            f"{quoted(name, 80)} is over {MAX_BYTES // 10**6} MB; give its first few thousand lines"
+        )
     try:
         text = decode_text(data, name)
     except InputError:

@@ -62,7 +62,7 @@ class Findings:
         return self.values[key]
 
     def derive(self, key: str, read: Callable[[], Any]) -> None:
-        """`read` gives None where the key does not apply. The first setting that it consults is the source."""
+        """`read` gives None where the key does not apply. The first setting it consults is the source."""
         consulted = self.settings.consulted = []
         try:
             value = read()

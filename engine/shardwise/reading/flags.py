@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from shardwise.reading.settings import UNKNOWN, Setting, Table, is_unknown, shown
 from shardwise.reading.shell.script import Script
@@ -25,7 +26,9 @@ def flags_of(words: Iterable[Word]) -> Table:
         values = [text.strip("'\"") for text in ([attached] if attached else [word.text for word in rest])]
         value = UNKNOWN if doubt else True if not values else values[0] if len(values) == 1 else values
         source = rest[0].source if rest and not is_unknown(rest[0].text) else head.source
-        spelt = " ".join([head.text.rstrip(UNKNOWN), *(word.text for word in rest if not is_unknown(word.text))])
+        spelt = " ".join(
+            [head.text.rstrip(UNKNOWN), *(word.text for word in rest if not is_unknown(word.text))]
+        )
         is_flag = not doubt and not is_unknown(attached)
         table[name.replace("-", "_")] = Setting(value, source, shown(spelt), is_flag)
     return table
@@ -66,8 +69,8 @@ def launch_settings(
     if len(tables) > 1:
         notes.append(f"It starts {len(tables)} runs, and only what they have in common was taken.")
     words = launches[0][0]
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         if tables and word.text == UNKNOWN and not before.text.startswith("--"):
-            notes.append(f"The command on line {word.source.line} may get more settings than the file shows.")
+            notes.append("Its command may get more settings than the file shows.")
             break
     return merged

@@ -30,8 +30,8 @@ _OTHER_NAMES = {
 _SLICE = re.compile(r"(v4|v5p|v5e|v5litepod|v6e|tpu7x)-(\d{1,6}(?:x\d{1,3}){0,2})")
 _COUNTS_CORES = ("v4", "v5p", "tpu7x")
 _DEVICE = (
-    r"(?:CUDA capacity: |GPU capacity: |device +\d+ \[[\w:.]{1,16}\] |device_kind[:=] ?|NVIDIA (?=[AHBGLR]\w{1,6}\b))"
-    r"([^\n]{1,50})"
+    r"(?:CUDA capacity: |GPU capacity: |device +\d+ \[[\w:.]{1,16}\] |device_kind[:=] ?"
+    r"|NVIDIA (?=[AHBGLR]\w{1,6}\b))([^\n]{1,50})"
 )
 _TARGETS = ("device_type", "tpu_type", "accelerator_type", "compile_topology")
 _HEAD = 2_000_000  # a log names its devices as it starts
@@ -81,7 +81,9 @@ def _launch_flags(document: Document) -> Table:
     commands = document.script.commands
     for words in commands if any(commands) else document.script.variables.values():
         stated = flags_of(words) | pairs_of(words)
-        table |= {name: one for name, one in stated.items() if name not in table or UNKNOWN not in str(one.value)}
+        table |= {
+            name: one for name, one in stated.items() if name not in table or UNKNOWN not in str(one.value)
+        }
     return {name: one for name, one in document.table.items() if name.startswith("compile_topology")} | table
 
 

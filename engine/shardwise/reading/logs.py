@@ -38,7 +38,7 @@ def last_run(log: Document, steps: list[Step]) -> list[Step]:
 
 
 def steady(log: Document, run: list[Step]) -> Step | None:
-    """The median of the later half, which leaves out the warm-up, and the odd step that saves a checkpoint."""
+    """The median of the later half, which leaves out the warm-up, and the odd step with a checkpoint."""
     later = [step for step in run[len(run) // 2 :] if step.number > 1]
     if run and not later:
         log.notes.append("It ends during the warm-up, so it gives no step time.")

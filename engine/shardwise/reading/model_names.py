@@ -1,4 +1,4 @@
-"""The models that frameworks know by name. Sizes are from MaxText's configs/models and torchtitan's flavors."""
+"""The models that frameworks know by name. Sizes are from MaxText's ymls and torchtitan's flavors."""
 
 import re
 from typing import Any

@@ -109,7 +109,9 @@ class Module:
                     scope[name] = statement
                 case ast.Return(value=value):
                     return [self.value(value, scope) if certain else UNKNOWN]
-                case ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=value):
+                case (
+                    ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=value)
+                ):
                     self._assign(target, self.value(value, scope) if certain else UNKNOWN, scope)
                 case ast.AugAssign(target=target, op=sign, value=value):
                     changed = _applied(sign, self.value(target, scope), self.value(value, scope))
@@ -188,7 +190,8 @@ class Module:
         return call
 
     def _call(self, node: ast.Call, scope: Scope) -> Any:
-        names, callee = [], node.func
+        names: list[str] = []
+        callee = node.func
         while isinstance(callee, ast.Attribute):
             names, callee = [callee.attr, *names], callee.value
         name = ".".join([callee.id, *names] if isinstance(callee, ast.Name) else names)

@@ -13,7 +13,7 @@ _KEY = re.compile(r"""(?:^|[{,\[.])[ \t]*["']?([\w-]+)["']?[ \t]*(?=[:=\].])""")
 
 
 def setting_at(file: str, line: int, text: str, name: str, value: Any) -> Setting:
-    return Setting(value, source_of(file, line, text), shown(f"{name}={value}"))
+    return Setting(value, source_of(file, line, text), shown(f"{name.rpartition('overrides.')[2]}={value}"))
 
 
 def _scalar(text: str) -> Any:

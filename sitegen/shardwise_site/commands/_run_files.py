@@ -14,10 +14,16 @@ _SHORTHANDS = ("model", "hardware", "chips", "seq_len", "global_batch")
 def add_run_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="the files of one run; - is standard input")
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="a value that wins, such as layout.tp=4"
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a value that wins, such as layout.tp=4",
     )
     for key in _SHORTHANDS:
-        parser.add_argument(f"--{key.replace('_', '-')}", metavar="VALUE", help=f"the same as --set {key}=VALUE")
+        parser.add_argument(
+            f"--{key.replace('_', '-')}", metavar="VALUE", help=f"the same as --set {key}=VALUE"
+        )
 
 
 def _content(name: str) -> bytes:

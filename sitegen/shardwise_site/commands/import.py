@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from shardwise.catalog.documents import plain_text
 from shardwise.planner.importing import Imported, Source
 from shardwise_site.commands._run_files import add_run_files, imported_run
 
@@ -32,14 +33,20 @@ def _spelt(value: object) -> str:
         return ", ".join(f"{key} {_spelt(item)}" for key, item in value.items())
     if isinstance(value, list):
         return ",".join(map(_spelt, value)) or "none"
-    return str(value).lower() if isinstance(value, bool) else f"{value:,}" if isinstance(value, int) else str(value)
+    return (
+        str(value).lower()
+        if isinstance(value, bool)
+        else f"{value:,}"
+        if isinstance(value, int)
+        else str(value)
+    )
 
 
 def _origin(source: Source | None, *, one_file: bool) -> str:
     if not source or not source.line:
         return source.text if source else ""
     place = f"line {source.line}" if one_file else f"{source.file}:{source.line}"
-    return f"{place}: {textwrap.shorten(source.text, 60, placeholder=' …') if ' ' in source.text[:50] else source.text[:60]}"
+    return f"{place}: {plain_text(source.text, 60)}"
 
 
 def _print_list(title: str, items: list[str]) -> None:
@@ -57,7 +64,9 @@ def _print(result: Imported) -> None:
         source = result.sources.get(key) or result.sources.get(".".join(key.split(".")[:2]))
         origin = _origin(source or result.sources.get(key.partition(".")[0]), one_file=len(result.files) == 1)
         print(f"  {key:<27} {_spelt(value):<16} {origin}".rstrip())
-    _print_list("Missing; give each with --set KEY=VALUE:", [", ".join(result.missing)] if result.missing else [])
+    _print_list(
+        "Missing; give each with --set KEY=VALUE:", [", ".join(result.missing)] if result.missing else []
+    )
     _print_list("Not understood, and so not in the estimate:", result.ignored)
     _print_list("Notes:", result.notes)
 

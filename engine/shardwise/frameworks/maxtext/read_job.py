@@ -25,7 +25,10 @@ _AXES = {
     "data": ("data",),
     "pipeline": ("pipeline",),
 }
-_FILLS = ("ici_fsdp_parallelism", "dcn_data_parallelism")  # -1 by default: they take the devices that are left
+_FILLS = (
+    "ici_fsdp_parallelism",
+    "dcn_data_parallelism",
+)  # -1 by default: they take the devices that are left
 _TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 _HARMLESS = (
     r"(^|_)(path|dir|directory|name|profiler|checkpoint\w*|goodput|metrics|dataset|tokenizer|token|log|eval|seed"
@@ -104,7 +107,11 @@ def _zero(found: Findings) -> int:
     settings = found.settings
     if settings.switch("shard_optimizer_over_data"):
         return 1
-    sharding = [_stated(settings, network, group) for group in ("fsdp", "expert", "context") for network in ("ici", "dcn")]
+    sharding = [
+        _stated(settings, network, group)
+        for group in ("fsdp", "expert", "context")
+        for network in ("ici", "dcn")
+    ]
     return 3 if any(prod(stated) != 1 for stated in sharding) or _degree(found, "data") == 1 else 0
 
 
@@ -114,7 +121,10 @@ def _per_chip(found: Findings) -> float:
 
 
 def _microbatch(found: Findings) -> int:
-    sequences, pp = _per_chip(found) * _degree(found, "tensor") * _degree(found, "context"), _degree(found, "pipeline")
+    sequences, pp = (
+        _per_chip(found) * _degree(found, "tensor") * _degree(found, "context"),
+        _degree(found, "pipeline"),
+    )
     stated = found.settings.count("num_pipeline_microbatches", default=-1, least=-1)
     return round(sequences * pp / stated if stated > 0 and pp > 1 else sequences)
 
@@ -139,7 +149,9 @@ def _precision(settings: Settings) -> str:
 
 def _optimizer(settings: Settings) -> str | None:
     kinds = {"adamw": None, "adam_pax": None, "muon": "muon"}
-    kind = settings.choice(kinds | {f"optimizertype.{name}": kinds[name] for name in kinds}, "opt_type", default="adamw")
+    kind = settings.choice(
+        kinds | {f"optimizertype.{name}": kinds[name] for name in kinds}, "opt_type", default="adamw"
+    )
     return kind or ("adamw-bf16" if "bfloat16" in settings.word("weight_dtype") else None)
 
 
@@ -164,9 +176,12 @@ def _execution(found: Findings) -> Readers:
     return {
         "seq_len": lambda: settings.count("max_target_length", default=2048 if settings.whole else None),
         "global_batch": lambda: (
-            int(_per_chip(found) * found.need("chips")) * settings.count("gradient_accumulation_steps", default=1)
+            int(_per_chip(found) * found.need("chips"))
+            * settings.count("gradient_accumulation_steps", default=1)
         ),
-        "tokens": lambda: found.maybe(lambda: found.budget(settings.count("steps") * found.need("global_batch"))),
+        "tokens": lambda: found.maybe(
+            lambda: found.budget(settings.count("steps") * found.need("global_batch"))
+        ),
         "layout.microbatch": lambda: _microbatch(found),
         "layout.chunked_loss": lambda: settings.count("num_vocab_tiling", default=1) > 1,
         "layout.precision": lambda: _precision(settings),
@@ -189,6 +204,9 @@ def read(found: Findings) -> None:
     if _devices_a_chip(found) > 1:
         found.notes.append("JAX shows each of these chips as two devices. The job counts chips.")
     for name, assumed in _ASSUMED.items():
-        if (stated := settings.get(name)) and str(stated.value).lower() not in (assumed, assumed.removesuffix(".0")):
+        if (stated := settings.get(name)) and str(stated.value).lower() not in (
+            assumed,
+            assumed.removesuffix(".0"),
+        ):
             found.ignored.append(stated.spelt)
     found.ignored += settings.unread(_HARMLESS, ("mu_dtype", "use_ring_of_experts", "enable_diloco"))

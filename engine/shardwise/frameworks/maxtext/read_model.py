@@ -1,4 +1,4 @@
-"""A model from MaxText's `model_name`, or from its sizes and its decoder block. The reverse of decoders.py."""
+"""A model from MaxText's `model_name`, or from its sizes and its decoder block (see decoders.py)."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,13 @@ _SIZES = {
     "head_dim": ("head_dim", 128),
     "vocab": ("vocab_size", 32_000),
 }
-_LATENT = {"q_lora_rank": 0, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "v_head_dim": 128}
+_LATENT = {
+    "q_lora_rank": 0,
+    "kv_lora_rank": 512,
+    "qk_nope_head_dim": 128,
+    "qk_rope_head_dim": 64,
+    "v_head_dim": 128,
+}
 _LINEAR = {
     "key_heads": "gdn_num_key_heads",
     "value_heads": "gdn_num_value_heads",
@@ -29,7 +35,11 @@ _LINEAR = {
     "value_dim": "gdn_value_head_dim",
     "conv_kernel": "gdn_conv_kernel_dim",
 }
-_INDEXER = {"selected": "indexer_topk", "index_heads": "indexer_n_heads", "index_head_dim": "indexer_head_dim"}
+_INDEXER = {
+    "selected": "indexer_topk",
+    "index_heads": "indexer_n_heads",
+    "index_head_dim": "indexer_head_dim",
+}
 
 
 def _counts(settings: Settings, names: dict[str, str]) -> Shape:
@@ -41,12 +51,21 @@ def _plain(settings: Settings, layers: int) -> Shape:
 
 
 def _gemma2(settings: Settings, layers: int) -> Shape:
-    return {"layer_norms": 4, "sliding_window": settings.count("sliding_window_size"), "sliding_layers": layers // 2}
+    return {
+        "layer_norms": 4,
+        "sliding_window": settings.count("sliding_window_size"),
+        "sliding_layers": layers // 2,
+    }
 
 
 def _gemma3(settings: Settings, layers: int) -> Shape:
     window = settings.count("sliding_window_size", default=1024)
-    return {"layer_norms": 4, "qk_norm": "head", "sliding_window": window, "sliding_layers": layers - layers // 6}
+    return {
+        "layer_norms": 4,
+        "qk_norm": "head",
+        "sliding_window": window,
+        "sliding_layers": layers - layers // 6,
+    }
 
 
 def _gpt_oss(settings: Settings, layers: int) -> Shape:
@@ -94,7 +113,9 @@ def _qwen3_next(settings: Settings, layers: int) -> Shape:
 
 
 _BLOCKS: dict[str, Callable[[Settings, int], Shape]] = {
-    **dict.fromkeys(("default", "llama2", "mistral", "mixtral", "gemma", "qwen2", "qwen3", "qwen3_moe"), _plain),
+    **dict.fromkeys(
+        ("default", "llama2", "mistral", "mixtral", "gemma", "qwen2", "qwen3", "qwen3_moe"), _plain
+    ),
     **dict.fromkeys(("deepseek", "glm5"), _deepseek),
     **dict.fromkeys(("qwen3_next", "qwen3_5"), _qwen3_next),
     "gemma2": _gemma2,

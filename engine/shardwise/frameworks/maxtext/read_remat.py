@@ -22,7 +22,10 @@ _POLICIES = {
     "full": (),
     "custom": (),
     **dict.fromkeys(("minimal", "minimal_offloaded", "minimal_with_quantization"), _MINIMAL),
-    **dict.fromkeys(("minimal_flash", "minimal_with_context", "minimal_with_context_and_quantization"), (*_MINIMAL, "context")),
+    **dict.fromkeys(
+        ("minimal_flash", "minimal_with_context", "minimal_with_context_and_quantization"),
+        (*_MINIMAL, "context"),
+    ),
     "save_dot_with_context_except_mlp": ("qkv", "context", "out"),
     **dict.fromkeys(("save_dot_except_mlpwi", "save_dot_except_mlp"), ("qkv", "out")),
     **dict.fromkeys(("save_qkv_proj", "qkv_proj_offloaded"), ("qkv",)),

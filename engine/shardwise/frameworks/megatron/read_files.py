@@ -67,7 +67,9 @@ def settings_in(document: Document) -> Table:
     if document.form == YAML:
         keys = {name: name.rpartition(".")[2] for name in document.table}
         table = {
-            key.strip("-").replace("-", "_"): document.table[name] for name, key in keys.items() if key.islower()
+            key.strip("-").replace("-", "_"): document.table[name]
+            for name, key in keys.items()
+            if key.islower()
         }
         if _is_launch(table):
             return table

@@ -14,22 +14,29 @@ Readers = dict[str, Callable[[], Any]]
 
 _STRATEGIES = {"no_shard": 0, "optim": 1, "optim_grads": 2, "optim_grads_params": 3}
 _MOMENTS = {"fp32": "adamw", "bf16": "adamw-bf16", "fp16": "adamw-bf16", "fp8": "adamw-8bit"}
-_TORCH_TYPES = {"torch.float32": "fp32", "torch.bfloat16": "bf16", "torch.float16": "fp16", "torch.uint8": "fp8"}
+_TORCH_TYPES = {
+    "torch.float32": "fp32",
+    "torch.bfloat16": "bf16",
+    "torch.float16": "fp16",
+    "torch.uint8": "fp8",
+}
 _TYPES = {name: name for name in _MOMENTS} | _TORCH_TYPES | {"auto": None}
 # Flags that were gone before fused attention became the default.
 _OLD = ("checkpoint_activations", "data_impl", "DDP_impl", "deepspeed", "model_parallel_size")
 # Those that change neither time nor memory, and those that the estimate takes for granted.
 _HARMLESS = (
-    r"(^|_)(lr|log|logging|save|load|eval|valid|test|data|dataset|dataloader|tokenizer|tiktoken|tensorboard|wandb"
-    r"|ckpt|seed|adam|init|exit|rotary|rope|yarn|mscale|epsilon|eps|timeout|warmup|split|workers|mmap|profile"
-    r"|master|rank|rdzv|nnodes|nproc|mask|coeff|amax|path|file|dir|name|loss_scale|weight_decay|clip_grad|gc"
-    r"|hysteresis|backend|resume|abort|position_embeddings?|divisible_by|deepspeed|config|position_ids)(_|$)"
+    r"(^|_)(lr|log|logging|save|load|eval|valid|test|data|dataset|dataloader|tokenizer|tiktoken|tensorboard"
+    r"|wandb|ckpt|seed|adam|init|exit|rotary|rope|yarn|mscale|epsilon|eps|timeout|warmup|split|workers|mmap"
+    r"|profile|master|node_rank|rdzv|nnodes|nproc|mask|coeff|amax|path|file|dir|name|loss_scale|weight_decay"
+    r"|clip_grad|gc|hysteresis|backend|resume|abort|position_embeddings?|divisible_by|deepspeed|config"
+    r"|position_ids)(_|$)"
     r"|^moe_(router_|grouped_gemm|permute_fusion)|^cross_entropy|^no_(bias_dropout|masked_softmax)_fusion"
     r"|^(use_mcore_models|calculate_per_token_loss|apply_layernorm_1p|apply_query_key_layer_scaling|finetune"
-    r"|te_rng_tracker|cuda_graph_(modules|scope)|fp8_param_gather|fp4_recipe|layer_wise_param_layout|framework"
-    r"|megatron_fsdp_grad_comm_dtype|overlap_(param_gather|cpu_optimizer_d2h_h2d)|cp_comm_type|tp_comm_overlap"
+    r"|te_rng_tracker|cuda_graph_(modules|scope)|fp8_param_gather|fp4_recipe|layer_wise_param_layout"
+    r"|megatron_fsdp_grad_comm_dtype|overlap_(param_gather|cpu_optimizer_d2h_h2d)|cp_comm_type|framework"
     r"|use_precision_aware_optimizer|no_overlap_p2p_communication|offload_modules|mtp_loss_scaling_factor"
-    r"|work_group|workspace|train_(iters|samples|mode)|(attention|hidden)_dropout)$"
+    r"|bf16|fp16|transformer_impl|recompute_\w+|cpu_offloading|optimizer_\w*offload\w*|moe_layer_freq"
+    r"|tp_comm_overlap|work_group|workspace|train_(iters|samples|mode)|(attention|hidden)_dropout)$"
 )
 _WEIGHTY = (
     "attention_softmax_in_fp32", "fp32_residual_connection", "distribute_saved_activations", "rampup_batch_size",
@@ -42,17 +49,23 @@ _WEIGHTY = (
 def _chips(found: Findings) -> int:
     """A script's default of one node is often too few for its own degrees."""
     chips = found.settings.count("world_size", CHIPS)
-    tp, pp, cp, ep, expert_tp = (found.values.get(f"layout.{key}", 1) for key in ("tp", "pp", "cp", "ep", "expert_tp"))
+    tp, pp, cp, ep, expert_tp = (
+        found.values.get(f"layout.{key}", 1) for key in ("tp", "pp", "cp", "ep", "expert_tp")
+    )
     least = pp * lcm(tp * cp, ep * expert_tp)
     if chips % least:
-        raise UnknownError(f"The files launch {chips:,} GPUs, but their degrees need a multiple of {least:,}.")
+        raise UnknownError(
+            f"The files launch {chips:,} GPUs, but their degrees need a multiple of {least:,}."
+        )
     return chips
 
 
 def _zero(settings: Settings) -> int:
     distributed = settings.switch("use_distributed_optimizer")
     if settings.switch("use_megatron_fsdp", "use_custom_fsdp"):
-        return int(settings.choice(_STRATEGIES, "data_parallel_sharding_strategy", default="optim_grads_params"))
+        return int(
+            settings.choice(_STRATEGIES, "data_parallel_sharding_strategy", default="optim_grads_params")
+        )
     if settings.switch("use_torch_fsdp2"):
         return 3
     return settings.count("zero_stage", default=0, least=0) or int(distributed)
@@ -68,7 +81,9 @@ def _recompute(settings: Settings) -> str:
 def _precision(settings: Settings) -> str:
     formats = {
         "fp4": bool(settings.word("fp4_format", "fp4")),
-        "fp8": bool(settings.word("fp8_format", "fp8")) or settings.switch("fp8_hybrid") or settings.switch("fp8_e4m3"),
+        "fp8": bool(settings.word("fp8_format", "fp8"))
+        or settings.switch("fp8_hybrid")
+        or settings.switch("fp8_e4m3"),
         "bf16": settings.switch("bf16"),
         "fp16": settings.switch("fp16"),
     }
@@ -87,7 +102,9 @@ def _grad_dtype(settings: Settings) -> str:
 
 def _flash_attention(settings: Settings) -> bool:
     backend = settings.word("attention_backend").removeprefix("attnbackend.")
-    asked = [settings.switch(name) for name in ("use_flash_attn", "use_flash_attn_v2", "use_flash_attn_triton")]
+    asked = [
+        settings.switch(name) for name in ("use_flash_attn", "use_flash_attn_v2", "use_flash_attn_triton")
+    ]
     is_local = settings.word("transformer_impl") == "local" or any(name in settings.table for name in _OLD)
     return backend not in ("unfused", "local") if backend else any(asked) or not is_local
 
@@ -105,7 +122,9 @@ def _optimizer(settings: Settings) -> str | None:
     names = {"adam": "adamw", "adamw": "adamw", "muon": "muon", "dist_muon": "muon"}
     if settings.choice(names, "optimizer", default="adam") == "muon":
         return "muon"
-    moments = {settings.choice(_TYPES, name, default="fp32") for name in ("exp_avg_dtype", "exp_avg_sq_dtype")}
+    moments = {
+        settings.choice(_TYPES, name, default="fp32") for name in ("exp_avg_dtype", "exp_avg_sq_dtype")
+    }
     return _MOMENTS.get(moments.pop()) if len(moments) == 1 and "fp32" not in moments else None
 
 
@@ -120,15 +139,26 @@ def _degrees(found: Findings) -> Readers:
         "layout.tp": lambda: settings.count("tensor_model_parallel_size", "model_parallel_size", default=1),
         "layout.pp": lambda: settings.count("pipeline_model_parallel_size", "pipe_parallel_size", default=1),
         "layout.cp": lambda: settings.count("context_parallel_size", "ds_sequence_parallel_size", default=1),
-        "layout.ep": lambda: settings.count("expert_model_parallel_size", "moe_expert_parallel_size", default=1),
+        "layout.ep": lambda: settings.count(
+            "expert_model_parallel_size", "moe_expert_parallel_size", default=1
+        ),
     }
     if not has_experts(settings) and found.maybe(readers["layout.ep"]) == 1:
         settings.get("expert_tensor_parallel_size", "moe_token_dispatcher_type")
         return readers
-    dispatchers = {"flex": "deepep", "alltoall": "alltoall", "alltoall_seq": "alltoall", "allgather": "alltoall"}
+    dispatchers = {
+        "flex": "deepep",
+        "alltoall": "alltoall",
+        "alltoall_seq": "alltoall",
+        "allgather": "alltoall",
+    }
     return readers | {
-        "layout.expert_tp": lambda: settings.count("expert_tensor_parallel_size", default=found.values.get("layout.tp")),
-        "layout.dispatcher": lambda: settings.choice(dispatchers, "moe_token_dispatcher_type", default="allgather"),
+        "layout.expert_tp": lambda: settings.count(
+            "expert_tensor_parallel_size", default=found.values.get("layout.tp")
+        ),
+        "layout.dispatcher": lambda: settings.choice(
+            dispatchers, "moe_token_dispatcher_type", default="allgather"
+        ),
         "layout.expert_overlap": lambda: settings.switch("overlap_moe_expert_parallel_comm"),
     }
 
@@ -174,16 +204,20 @@ def _execution(found: Findings) -> Readers:
         "layout.stage_layers": lambda: stage_layers(found),
         "layout.zero": lambda: _zero(settings),
         "layout.replicas": lambda: settings.count("num_distributed_optimizer_instances", default=1),
-        "layout.sequence_parallel": lambda: settings.switch("sequence_parallel") or found.need("layout.tp") == 1,
+        "layout.sequence_parallel": lambda: (
+            settings.switch("sequence_parallel") or found.need("layout.tp") == 1
+        ),
         "layout.recompute": lambda: _recompute(settings),
         "layout.recompute_modules": modules,
         "layout.recompute_layers": layers,
         "layout.offload": lambda: _offload(settings),
-        "layout.offload_layers": lambda: settings.count("cpu_offloading_num_layers", default=0, least=0) or None,
+        "layout.offload_layers": lambda: (
+            settings.count("cpu_offloading_num_layers", default=0, least=0) or None
+        ),
         "layout.precision": lambda: _precision(settings),
         "layout.block_scaling": lambda: (
-            settings.word("fp8_recipe") in ("mxfp8", "blockwise") and _precision(settings) == "fp8"
-        ) or None,
+            (settings.word("fp8_recipe") in ("mxfp8", "blockwise") and _precision(settings) == "fp8") or None
+        ),
         "layout.grad_dtype": lambda: _grad_dtype(settings),
         "layout.flash_attention": lambda: _flash_attention(settings),
         "layout.overlap": lambda: settings.switch("overlap_grad_reduce"),
@@ -202,10 +236,15 @@ def _unlike_the_estimate(found: Findings) -> list[str]:
         "cross_entropy_loss_fusion": True,
     }
     lacking = [f"--{name.replace('_', '-')}" for name in wanted if wanted[name] and not settings.switch(name)]
-    if has_experts(settings) and settings.word("moe_token_dispatcher_type", default="allgather") == "allgather":
+    if (
+        has_experts(settings)
+        and settings.word("moe_token_dispatcher_type", default="allgather") == "allgather"
+    ):
         lacking.append("--moe-token-dispatcher-type alltoall")
     dropouts = ("attention_dropout", "hidden_dropout")
-    return lacking + [f"--{name.replace('_', '-')} 0" for name in dropouts if settings.number(name, default=0.1)]
+    return lacking + [
+        f"--{name.replace('_', '-')} 0" for name in dropouts if settings.number(name, default=0.1)
+    ]
 
 
 def read(found: Findings) -> None:

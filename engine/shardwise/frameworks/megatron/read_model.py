@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from shardwise.catalog.model import LINEAR, ORDINARY
-from shardwise.catalog.shape import MAX_LAYERS
+from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.reading.findings import Findings
 from shardwise.reading.model_names import shape_named
 from shardwise.reading.python import list_expression
@@ -84,7 +84,9 @@ def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
 
     def is_linear() -> bool:
         variants = {"": False, "gdn": True, "gated_delta_net": True}
-        return bool(settings.choice(variants, "experimental_attention_variant", "linear_attention_type", default=""))
+        return bool(
+            settings.choice(variants, "experimental_attention_variant", "linear_attention_type", default="")
+        )
 
     def pattern() -> str:
         marks = _marks(found, "linear_attention_freq", _all_but_each_last)
@@ -98,7 +100,9 @@ def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
         "attention_gate": lambda: settings.switch("attention_output_gate") or None,
         "attention_sinks": lambda: settings.word("softmax_type") == "learnable" or None,
         "sliding_window": window,
-        "sliding_layers": lambda: window() and sum(_marks(found, "window_attn_skip_freq", _all_but_each_last)),
+        "sliding_layers": lambda: (
+            window() and sum(_marks(found, "window_attn_skip_freq", _all_but_each_last))
+        ),
         "linear": lambda: _sizes(settings, _LINEAR) if is_linear() else None,
         "attention_pattern": lambda: pattern() if is_linear() else None,
     }
@@ -118,7 +122,9 @@ def _experts(found: Findings) -> dict[str, Callable[[], Any]]:
         "top_k": lambda: settings.count("moe_router_topk", "topk", default=2),
         "expert_ffn": lambda: settings.count("moe_ffn_hidden_size", default=found.values.get("model.ffn")),
         "dense_layers": lambda: marks().count(False) or None if "moe_layer_freq" in settings.table else None,
-        "interleaved": lambda: marks() != sorted(marks()) or None if "moe_layer_freq" in settings.table else None,
+        "interleaved": lambda: (
+            marks() != sorted(marks()) or None if "moe_layer_freq" in settings.table else None
+        ),
         "expert_latent": lambda: settings.count("moe_latent_size", default=0, least=0) or None,
         "shared_experts": lambda: shared()[0] or None,
         "shared_ffn": lambda: shared()[1] or None,

@@ -2,7 +2,7 @@
 
 import re
 
-from shardwise.catalog.shape import MAX_LAYERS
+from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.reading.findings import Findings
 
 _REPEAT = re.compile(r"(?:\(([^()]*)\)|([a-zA-Z]))\*(\d{1,4})")

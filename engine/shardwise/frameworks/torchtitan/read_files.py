@@ -78,7 +78,9 @@ def _log(log: Document) -> Table:
     if step := steady(log, run):
         table[RATE] = log.logged("tps", step.figure, step.position)
     if run:
-        peak = max((one for one in matches if one.start() >= run[0].position), key=lambda one: float(one["memory"]))
+        peak = max(
+            (one for one in matches if one.start() >= run[0].position), key=lambda one: float(one["memory"])
+        )
         table[PEAK_MEMORY] = log.logged("memory", round(float(peak["memory"]) * _GIB), peak.start())
         log.notes.append("Its memory is what PyTorch reserved, which is somewhat more than the tensors take.")
     return table
@@ -98,7 +100,9 @@ def _recipes(document: Document, module: Module) -> dict[str, Table]:
     for name, function in list(module.names.items())[-_MOST_RECIPES:]:
         if isinstance(function, ast.FunctionDef) and len(function.args.args) == len(function.args.defaults):
             made[name] = module.result(function, [], {})
-    configs = {name: one for name, one in made.items() if isinstance(one, Call) and one.fields.keys() & _SECTIONS}
+    configs = {
+        name: one for name, one in made.items() if isinstance(one, Call) and one.fields.keys() & _SECTIONS
+    }
     if not configs and (parts := {name: module.names[name] for name in _SECTIONS if name in module.names}):
         configs = {"": Call("", 1, [], parts, module.lines)}
     return {name: dict(_fields(document, config)) for name, config in configs.items()}

@@ -43,13 +43,17 @@ def _take_recipe(found: Findings) -> None:
     name = str(asked) if str(asked) in recipes else min(recipes, key=lambda name: "debug" in name)
     if name != asked and (asked or len(recipes) > 1):
         others = shown(", ".join(other for other in recipes if other != name) or "no other", 400)
-        found.notes.append(f"The recipe {name} was taken. Set “recipe” to take another. The file has {others}.")
+        found.notes.append(
+            f"The recipe {name} was taken. Set “recipe” to take another. The file has {others}."
+        )
     chosen = Setting(name, stated.source, name)
     settings.table = recipes[name] | settings.table | {"config": chosen}
 
 
 def _shard_degree(settings: Settings) -> int:
-    return settings.count(*_names("data_parallel_shard_degree"), *_names("data_parallel_degree"), default=-1, least=-1)
+    return settings.count(
+        *_names("data_parallel_shard_degree"), *_names("data_parallel_degree"), default=-1, least=-1
+    )
 
 
 def _chips(found: Findings) -> int:
@@ -91,7 +95,11 @@ def _microbatch(found: Findings) -> int:
     if _TOKENS in settings.table:
         settings.get("parallelism.num_pp_microbatches")
         return _sequences(found, _TOKENS)
-    counted = ("pipeline_microbatches", "parallelism.num_pp_microbatches", *_names("pipeline_parallel_microbatches"))
+    counted = (
+        "pipeline_microbatches",
+        "parallelism.num_pp_microbatches",
+        *_names("pipeline_parallel_microbatches"),
+    )
     size = found.maybe(lambda: _rank_batch(found))
     each = settings.count(*_names("pipeline_parallel_microbatch_size"), default=1)
     if found.values.get("layout.pp", 1) > 1 and not settings.get(*counted):
@@ -113,12 +121,16 @@ def _global_batch(found: Findings) -> int:
 
 
 def _stage_layers(settings: Settings) -> list[int] | None:
-    stages = settings.value("parallelism.pipeline_parallel_module_fqns_per_model_part", "parallelism.module_fqns_per_model_part")
+    stages = settings.value(
+        "parallelism.pipeline_parallel_module_fqns_per_model_part", "parallelism.module_fqns_per_model_part"
+    )
     if stages is None:
         return None
     if not isinstance(stages, list) or not all(isinstance(stage, list) for stage in stages):
         raise settings.unreadable("the modules of each stage")
-    return [sum(isinstance(name, Call) or str(name).startswith("layers.") for name in stage) for stage in stages]
+    return [
+        sum(isinstance(name, Call) or str(name).startswith("layers.") for name in stage) for stage in stages
+    ]
 
 
 def _virtual_stages(found: Findings) -> int:
@@ -152,8 +164,16 @@ def _converters(settings: Settings) -> str:
 
 def _precision(settings: Settings) -> str:
     converters = _converters(settings)
-    plain = settings.choice({"bfloat16": "bf16", "float16": "fp16"}, "training.mixed_precision_param", default="bfloat16")
-    return "fp4" if "fp4" in converters else "fp8" if "float8" in converters or "mx" in converters else str(plain)
+    plain = settings.choice(
+        {"bfloat16": "bf16", "float16": "fp16"}, "training.mixed_precision_param", default="bfloat16"
+    )
+    return (
+        "fp4"
+        if "fp4" in converters
+        else "fp8"
+        if "float8" in converters or "mx" in converters
+        else str(plain)
+    )
 
 
 def _optimizer(settings: Settings) -> str | None:
@@ -173,7 +193,13 @@ def _mesh(found: Findings) -> Readers:
 
     def expert_tp() -> int | None:
         stated = settings.count("parallelism.expert_tensor_parallel_degree", default=1)
-        return stated if found.need("layout.ep") > 1 else found.need("layout.tp") if found.has_experts() else None
+        return (
+            stated
+            if found.need("layout.ep") > 1
+            else found.need("layout.tp")
+            if found.has_experts()
+            else None
+        )
 
     return {
         "layout.tp": degree("tensor_parallel"),
@@ -200,18 +226,26 @@ def _execution(found: Findings) -> Readers:
         ),
         "layout.microbatch": lambda: _microbatch(found),
         "global_batch": lambda: _global_batch(found),
-        "tokens": lambda: found.maybe(lambda: found.budget(settings.count("training.steps") * found.need("global_batch"))),
+        "tokens": lambda: found.maybe(
+            lambda: found.budget(settings.count("training.steps") * found.need("global_batch"))
+        ),
         "layout.schedule": schedule,
         "layout.virtual_stages": lambda: _virtual_stages(found),
         "layout.stage_layers": lambda: _stage_layers(settings),
         "layout.zero": lambda: _zero(found),
-        "layout.sequence_parallel": lambda: settings.switch("parallelism.enable_sequence_parallel", default=True),
+        "layout.sequence_parallel": lambda: settings.switch(
+            "parallelism.enable_sequence_parallel", default=True
+        ),
         "layout.offload": lambda: ["optimizer", "weights"] * settings.switch("training.enable_cpu_offload"),
         "layout.precision": lambda: _precision(settings),
         "layout.block_scaling": lambda: "mx" in _converters(settings) or None,
-        "layout.grad_dtype": lambda: settings.choice(_TYPES, "training.mixed_precision_reduce", default="float32"),
+        "layout.grad_dtype": lambda: settings.choice(
+            _TYPES, "training.mixed_precision_reduce", default="float32"
+        ),
         "layout.chunked_loss": lambda: "chunked" in settings.word("loss"),
-        "layout.cuda_graphs": lambda: not settings.switch("training.disable_cuda_graphs", default=True) or None,
+        "layout.cuda_graphs": lambda: (
+            not settings.switch("training.disable_cuda_graphs", default=True) or None
+        ),
         "optimizer": lambda: _optimizer(settings),
     }
 
@@ -219,7 +253,11 @@ def _execution(found: Findings) -> Readers:
 def read(found: Findings) -> None:
     settings = found.settings
     # A command or a log leaves most settings to a file that may not be here.
-    settings.whole = RECIPES in settings.table or any(not (one.logged or one.is_flag or name in ("config", CHIPS)) for name, one in settings.table.items() if "." in name)
+    settings.whole = RECIPES in settings.table or any(
+        not (one.logged or one.is_flag or name in ("config", CHIPS))
+        for name, one in settings.table.items()
+        if "." in name
+    )
     _take_recipe(found)
     read_model(found)
     for key, reader in (_mesh(found) | _execution(found) | remat_readers(found)).items():

@@ -96,7 +96,9 @@ def _name(found: Findings) -> str:
 def read_model(found: Findings) -> None:
     stated = found.settings.table.get("model_spec") or found.settings.table.get("model")
     calls = calls_in(stated.value) if stated else ()
-    whole = next((call for call in calls if isinstance(_at(call, "layers"), list) and _at(call, "layers")), None)
+    whole = next(
+        (call for call in calls if isinstance(_at(call, "layers"), list) and _at(call, "layers")), None
+    )
     if not stated or not whole:
         found.derive("model", lambda: shape_named(_name(found)))
         return

@@ -56,7 +56,9 @@ def _modules(found: Findings) -> list[str] | None:
 
 def _selected(found: Findings) -> list[str] | None:
     usual = ["mlp_act", "moe_act", "expert_up"] if found.has_experts() else ["mlp_act"]
-    is_usual = "activation_remat" in found.settings.table and found.values.get("layout.recompute") == "selective"
+    is_usual = (
+        "activation_remat" in found.settings.table and found.values.get("layout.recompute") == "selective"
+    )
     return _modules(found) or (usual if is_usual else None)
 
 

@@ -41,7 +41,9 @@ class Imported:
 
     def calibration(self) -> list[dict[str, Any]]:
         """What was measured, as entries of a job's `calibration`."""
-        step = {key: self.measured[key] for key in ("step_time_s", "peak_memory_bytes") if key in self.measured}
+        step = {
+            key: self.measured[key] for key in ("step_time_s", "peak_memory_bytes") if key in self.measured
+        }
         job = {key: value for key, value in self.job.items() if key != "calibration"}
         runs = [{"job": job, "measured": step}] if step and not self.missing else []
         return runs + [{"nccl": rate} for rate in self.measured.get("nccl", ())]
@@ -69,12 +71,16 @@ def _missing(found: Findings) -> list[str]:
 
 
 def _without_even_split(job: dict[str, Any]) -> dict[str, Any]:
-    """Layers that lie as they would by default need not be listed, which leaves the pipeline free to change."""
+    """Layers that lie as they would by default are not listed, so that the pipeline can be changed."""
     loaded = load_job(job)
     layout = loaded.layout
     shape = [layout.get(key) for key in ("schedule", "pp", "virtual_stages")]
     listed = layout.get("stage_layers", ())
-    if not all(shape) or len(listed) != layout["pp"] * layout["virtual_stages"] or sum(listed) != loaded.model.layers:
+    if (
+        not all(shape)
+        or len(listed) != layout["pp"] * layout["virtual_stages"]
+        or sum(listed) != loaded.model.layers
+    ):
         return job
     if listed != even_chunks(loaded, layout["schedule"], layout["pp"], layout["virtual_stages"]):
         return job
@@ -82,7 +88,9 @@ def _without_even_split(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _measured(found: Findings, files: list[File]) -> dict[str, Any]:
-    measured = {key.partition(".")[2]: found.values[key] for key in (STEP_TIME, PEAK_MEMORY) if key in found.values}
+    measured = {
+        key.partition(".")[2]: found.values[key] for key in (STEP_TIME, PEAK_MEMORY) if key in found.values
+    }
     if failure := next((file.out_of_memory for file in files if file.out_of_memory), None):
         measured["out_of_memory"], found.sources["measured.out_of_memory"] = True, failure
     for at, (rate, source) in enumerate(entry for file in files for entry in file.nccl):
@@ -106,7 +114,9 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
             job, taken = refined(job, {key: value for key, (value, _) in unsaid.items()})
             found.sources |= {key: unsaid[key][1] for key in taken}
     if STEP_TIME in found.unknown:
-        found.notes.append("The log gives a rate, which becomes a step time once the batch and the chips are known.")
+        found.notes.append(
+            "The log gives a rate, which becomes a step time once the batch and the chips are known."
+        )
     return Imported(
         job=job,
         measured=_measured(found, files),

@@ -1,6 +1,7 @@
-"""A DeepSpeed config, alone or in a script. What it leaves at "auto" comes from a Hugging Face Trainer's flags."""
+"""A DeepSpeed config, alone or in a script. What it leaves at "auto" comes from the Trainer's flags."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from shardwise.catalog.documents import parse_document
@@ -38,7 +39,11 @@ def settings_in(document: Document) -> Table:
     trainer = {f"{name}.enabled" if name in ("bf16", "fp16") else name: one for name, one in flags.items()}
     # A Trainer has many flags, and few bear on the step.
     quiet = {name: one._replace(logged=True) for name, one in trainer.items()}
-    return quiet | {name: one._replace(value=UNKNOWN) if one.value == "auto" else one for name, one in table.items() if one.value != "auto" or name not in quiet}
+    return quiet | {
+        name: one._replace(value=UNKNOWN) if one.value == "auto" else one
+        for name, one in table.items()
+        if one.value != "auto" or name not in quiet
+    }
 
 
 def _offload(settings: Settings) -> list[str]:
@@ -49,10 +54,11 @@ def _offload(settings: Settings) -> list[str]:
 
 
 def _precision(found: Findings) -> str:
-    formats = {name: found.maybe(lambda name=name: found.settings.switch(f"{name}.enabled")) for name in ("bf16", "fp16")}  # type: ignore[misc]
-    if not any(formats.values()):
-        raise UnknownError
-    return "bf16" if formats["bf16"] else "fp16"
+    for name in ("bf16", "fp16"):
+        found.settings.consulted.clear()
+        if found.maybe(partial(found.settings.switch, f"{name}.enabled")):
+            return name
+    raise UnknownError
 
 
 def _global_batch(found: Findings) -> int:
@@ -83,17 +89,27 @@ def read(found: Findings) -> None:
     settings = found.settings
     read_sharding(found)
     readers: dict[str, Callable[[], Any]] = {
-        "layout.tp": lambda: settings.count("tensor_parallel.autotp_size", "tensor_parallel.tp_size", default=1, least=0) or 1,
+        "layout.tp": lambda: (
+            settings.count("tensor_parallel.autotp_size", "tensor_parallel.tp_size", default=1, least=0) or 1
+        ),
         "layout.pp": lambda: 1,
         "layout.cp": lambda: settings.count("sequence_parallel_size", default=1),
         "chips": lambda: _chips(found),
         "layout.dp": found.data_parallel,
-        "seq_len": lambda: settings.count("max_seq_length", "model_max_length", "cutoff_len", "max_length", "block_size"),
-        "layout.microbatch": lambda: found.maybe(lambda: settings.count(_MICROBATCH[0])) or settings.count(_MICROBATCH[1]),
+        "seq_len": lambda: settings.count(
+            "max_seq_length", "model_max_length", "cutoff_len", "max_length", "block_size"
+        ),
+        "layout.microbatch": lambda: (
+            found.maybe(lambda: settings.count(_MICROBATCH[0])) or settings.count(_MICROBATCH[1])
+        ),
         "global_batch": lambda: _global_batch(found),
         "layout.precision": lambda: _precision(found),
-        "layout.grad_dtype": lambda: settings.word("data_types.grad_accum_dtype") or found.maybe(lambda: _precision(found)),
-        "layout.overlap": lambda: settings.switch("zero_optimization.overlap_comm", default=found.values.get("layout.zero") in (0, 3)),
+        "layout.grad_dtype": lambda: (
+            settings.word("data_types.grad_accum_dtype") or found.maybe(lambda: _precision(found))
+        ),
+        "layout.overlap": lambda: settings.switch(
+            "zero_optimization.overlap_comm", default=found.values.get("layout.zero") in (0, 3)
+        ),
         "layout.recompute": lambda: "full" if settings.switch("gradient_checkpointing") else None,
         "optimizer": lambda: "adamw-bf16" if settings.switch("bf16.bf16_optimizer_states") else None,
     }

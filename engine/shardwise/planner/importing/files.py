@@ -17,7 +17,9 @@ from shardwise.reading.settings import Source, Table, shown
 JOB, CONFIG = "job file", "model config"
 _MOST_FILES = 50
 _MODEL_KEYS = ("model_type", "architectures", "text_config", "hidden_size", "n_embd", "d_model", "hidden")
-_OUT_OF_MEMORY = re.compile(r"out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED: [^\n]{0,200}?(?:llocat|memory|hbm)")
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED: [^\n]{0,200}?(?:llocat|memory|hbm)"
+)
 _KINDS = (
     "a launch script, settings or log of Megatron-LM, torchtitan or MaxText, a DeepSpeed config, "
     "the output of nccl-tests, a config.json or a job file"

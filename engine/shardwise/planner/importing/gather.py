@@ -19,9 +19,10 @@ from shardwise.planner.importing.unsaid import unsaid_in
 from shardwise.reading.findings import ANSWER, Findings, checked
 from shardwise.reading.launcher import CHIPS, HARDWARE
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
-from shardwise.reading.settings import Settings, Source, Table, as_number, is_unknown
+from shardwise.reading.settings import Setting, Settings, Source, Table, as_number, is_unknown
 
 Described = tuple[Model, Source]
+_NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
 
 
@@ -59,27 +60,35 @@ def _job_file(found: Findings, file: File) -> Described | None:
 
 def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Settings:
     """A command overrides a file of settings, and a log says what really ran."""
-    ranked = sorted(zip(files, tables, strict=True), key=lambda pair: (pair[0].document.is_log, not pair[0].document.table))
+    ranked = sorted(
+        zip(files, tables, strict=True),
+        key=lambda pair: (pair[0].document.is_log, not pair[0].document.table),
+    )
     merged: Table = {}
     for file, table in ranked:
         for name, setting in table.items():
             held = merged.get(name)
             if held and is_unknown(setting.value) and (file.document.is_log or file.deepspeed is table):
                 continue
-            numbers = {as_number(one.value) for one in (held, setting) if one and not isinstance(one.value, bool)}
+            numbers = {
+                as_number(one.value) for one in (held, setting) if one and not isinstance(one.value, bool)
+            }
             if held and len(numbers - {None}) > 1:
-                found.notes.append(f"“{setting.spelt}” in {setting.source.file} was taken over “{held.spelt}” in {held.source.file}.")
+                found.notes.append(
+                    f"“{setting.spelt}” in {setting.source.file} was taken over "
+                    f"“{held.spelt}” in {held.source.file}."
+                )
             merged[name] = setting
     is_whole = any(not setting.logged for setting in merged.values()) or len(merged) > 40
     return Settings(merged, whole=is_whole)
 
 
-def _framework(found: Findings, files: list[File]) -> None:
+def _framework(found: Findings, files: list[File], commented: Table) -> None:
     keys = list(dict.fromkeys(file.framework for file in files if file.framework))
     if len(keys) > 1:
         titles = " and ".join(framework_named(key).title for key in keys)
         raise InputError(f"these files are of {titles}; import one run at a time")
-    launch = _merged(found, files, (file.launch for file in files)).table
+    launch = commented | _merged(found, files, (file.launch for file in files)).table
     if hardware := launch.get(HARDWARE):
         found.put("hardware", hardware.value, hardware.source)
     if sharded := next((file for file in files if file.deepspeed), None):
@@ -126,19 +135,24 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
             _answer(found, key, value)
     chosen = [(load_model(answers["model"]), ANSWER)] if "model" in answers else []
     chosen += filter(None, [_job_file(found, file) for file in files if file.kind == JOB])
-    configs = [(load_model(one.document.content), one.document.line(1)) for one in files if one.kind == CONFIG]
+    configs = [
+        (load_model(one.document.content), one.document.line(1)) for one in files if one.kind == CONFIG
+    ]
     unsaid = {key: (value, source) for file in files for key, value, source in unsaid_in(file.document)}
     if "model" in unsaid and not configs:
         configs.append((load_model(unsaid["model"][0]), unsaid["model"][1]))
     found.outline = next((shape_of(model) for model, _ in chosen + configs), {})
     if "hardware" in unsaid:
         found.put("hardware", *unsaid["hardware"])
-    _framework(found, files)
+    chips = {CHIPS: Setting(*unsaid["chips"], "chips", logged=True)} if "chips" in unsaid else {}
+    _framework(found, files, chips)
     for key, (value, source) in unsaid.items():
-        if key in JOB_KEYS and key not in ("model", "layout", "optimizer", "mtp_layers") and key not in found.values:
+        if key in JOB_KEYS and key not in _NEVER_COMMENTED and key not in found.values:
             found.put(key, value, source)
     model = settle_model(found, next(iter(chosen), None), next(iter(configs), None))
     found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
     found.values |= {"model": model} if model else {}
     found.notes += _remarks(files)
-    return found, {key: entry for key, entry in unsaid.items() if "." in key and key not in answers and not chosen}
+    return found, {
+        key: entry for key, entry in unsaid.items() if "." in key and key not in answers and not chosen
+    }

@@ -35,7 +35,17 @@ def _preset_like(model: Model) -> str | None:
 
 def _fits(config: Model, shape: dict[str, Any]) -> bool:
     """Settings may pad the vocabulary."""
-    return all(shape.get(key) in (None, getattr(config, key)) for key in ("layers", "hidden", "heads", "experts"))
+    return all(
+        shape.get(key) in (None, getattr(config, key)) for key in ("layers", "hidden", "heads", "experts")
+    )
+
+
+def _likenesses(shape: dict[str, Any]) -> list[str]:
+    """A tokenizer's file often holds the only size that is missing."""
+    if "vocab" in shape or any(key not in shape for key in _NEEDED if key != "vocab"):
+        return []
+    alike = [one for one in MODELS.values() if all(getattr(one, key, None) == shape[key] for key in shape)]
+    return [f"Its other sizes are those of {one.name}, whose vocabulary is {one.vocab:,}." for one in alike]
 
 
 def _stated(found: Findings, *, answered: bool) -> dict[str, Any]:
@@ -54,11 +64,15 @@ def _take_whole(found: Findings, model: Model, source: Source) -> None:
     found.values["model"], found.sources["model"] = preset or shape_of(model), source
 
 
-def settle_model(found: Findings, chosen: tuple[Model, Source] | None, config: tuple[Model, Source] | None) -> Any:
+def settle_model(
+    found: Findings, chosen: tuple[Model, Source] | None, config: tuple[Model, Source] | None
+) -> Any:
     """A preset's name or a shape, which may lack sizes. `chosen` is a job file's or the user's, and wins."""
     shape = found.values.get("model", {}) | _stated(found, answered=False)
     if config and not chosen and not _fits(config[0], shape):
-        found.notes.append(f"{config[1].file} describes another model than the settings do, and was passed over.")
+        found.notes.append(
+            f"{config[1].file} describes another model than the settings do, and was passed over."
+        )
     elif whole := chosen or config:
         _take_whole(found, *whole)
         if not _stated(found, answered=True):
@@ -72,6 +86,7 @@ def settle_model(found: Findings, chosen: tuple[Model, Source] | None, config: t
         if key not in shape:
             found.ask(f"model.{key}")
     if any(key.startswith("model.") for key in found.unknown):
+        found.notes += _likenesses(shape)
         return shape
     try:
         model = model_from_shape(shape)

@@ -10,7 +10,7 @@ from shardwise.reading.settings import Source, as_number
 _COLLECTIVES = "all_reduce|all_gather|reduce_scatter|alltoall|sendrecv|broadcast|reduce|scatter|gather"
 _NAMED = re.compile(rf"(?<![a-z_])({_COLLECTIVES})[_ ]perf", re.IGNORECASE)
 _RANK = re.compile(r"Rank +(\d+) (?:Group +\d+ )?Pid +\d+ on +(\S+) device")
-# The size, the count and the type; then, as they vary by version, an operation and a root; then three figures.
+# The size, the count and the type; in some versions an operation and a root; then three figures.
 _ROW = re.compile(
     r"(?<![\w.])(\d{1,15}) +\d{1,15} +[a-z]\w{2,9} +(?:([a-z]{3,7}) +)?(?:-?\d{1,6} +(?=(?:[\d.e+]+ +){3}))??"
     r"([\d.e+]{1,12}) +(\d{1,6}\.\d+) +(\d{1,6}\.\d+) "
@@ -19,7 +19,9 @@ _PREAMBLE = 400_000
 _MOST_TABLES = 100
 
 
-def _collective(document: Document, before: str, operation: str | None, ratio: float, ranks: int) -> str | None:
+def _collective(
+    document: Document, before: str, operation: str | None, ratio: float, ranks: int
+) -> str | None:
     """Where nothing names it, the ratio of its two bandwidths often does (nccl-tests' PERFORMANCE.md)."""
     if named := _NAMED.findall(before):
         return str(named[-1]).lower()

@@ -45,14 +45,20 @@ def _harmless(value: object) -> str:
 def unsaid_comment(job: Job, read_back: dict[str, Any]) -> list[str]:
     """`read_back` is the job as its settings alone give it."""
     written = job.to_dict()
-    unsaid = {key: value for key, value in written.items() if key not in _ALWAYS_SAID and read_back.get(key) != value}
+    unsaid = {
+        key: value
+        for key, value in written.items()
+        if key not in _ALWAYS_SAID and read_back.get(key) != value
+    }
     unsaid = {"hardware": written["hardware"]} | unsaid
     try:
         said = _shape(load_model(read_back.get("model")))
-        unsaid |= {f"model.{key}": value for key, value in _shape(job.model).items() if said.get(key) != value}
+        unsaid |= {
+            f"model.{key}": value for key, value in _shape(job.model).items() if said.get(key) != value
+        }
     except InputError:
         unsaid["model"] = written["model"]
-    layout = plain_choices(Layout()._asdict()) | read_back.get("layout", {})
+    layout = plain_choices(Layout()._asdict()) | read_back.get("layout", {}) | {"dp": job.layout["dp"]}
     unsaid |= {f"layout.{key}": value for key, value in written["layout"].items() if layout[key] != value}
     return ["#", _TITLE, *(f"#   {key} = {_harmless(value)}" for key, value in unsaid.items())]
 
@@ -86,7 +92,8 @@ def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any]
 
     So a flag that was edited wins over a comment that no longer goes with it.
     """
-    said, taken = _settings(job), []
+    said = _settings(job)
+    taken: list[str] = []
     shape = {key.removeprefix("model."): value for key, value in unsaid.items() if key.startswith("model.")}
     if said and shape:
         whole = _shape(load_model(job["model"])) | shape
@@ -95,7 +102,9 @@ def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any]
             if any(preset.name == model.name and preset != model for preset in MODELS.values()):
                 model = replace(model, name=f"{model.name}, changed")
             job = job | {"model": load_job(job | {"model": model}).to_dict()["model"]}
-    choices = {key.removeprefix("layout."): value for key, value in unsaid.items() if key.startswith("layout.")}
+    choices = {
+        key.removeprefix("layout."): value for key, value in unsaid.items() if key.startswith("layout.")
+    }
     for some in (choices, *({key: value} for key, value in choices.items())) if said and choices else ():
         if _settings(changed := job | {"layout": job["layout"] | some}) == said:
             job, taken = changed, [*taken, *(f"layout.{key}" for key in some)]

@@ -245,7 +245,9 @@ def read_script(file: str, text: str, others: Mapping[str, str], preset: Mapping
             if name not in walk.called and not launched:
                 walk.call(name, [])
     except RecursionError:
-        raise InputError(f"{quoted(file, 80)} is too long or too deeply nested to follow as a script") from None
+        raise InputError(
+            f"{quoted(file, 80)} is too long or too deeply nested to follow as a script"
+        ) from None
     for name, value in walk.variables.values.items():
         walk.script.variables[name] = [walk.lines.word(word, 1) for word in " ".join(value).split()]
     return walk.script
