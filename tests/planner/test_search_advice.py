@@ -170,6 +170,7 @@ def test_the_library_is_a_few_names_and_loads_them_on_first_use():
         "count_model",
         "estimate",
         "export",
+        "import_files",
         "plan",
         "review",
     ]

@@ -39,9 +39,10 @@ _HARMLESS = (
     r"|tp_comm_overlap|work_group|workspace|train_(iters|samples|mode)|(attention|hidden)_dropout)$"
 )
 _WEIGHTY = (
-    "attention_softmax_in_fp32", "fp32_residual_connection", "distribute_saved_activations", "rampup_batch_size",
-    "empty_unused_memory_level", "moe_expert_capacity_factor", "moe_shared_expert_overlap", "deterministic_mode",
-    "delay_wgrad_compute", "defer_embedding_wgrad_compute", "first_last_layers_bf16", "hybrid_override_pattern",
+    "attention_softmax_in_fp32", "fp32_residual_connection", "distribute_saved_activations",
+    "rampup_batch_size", "empty_unused_memory_level", "moe_expert_capacity_factor",
+    "moe_shared_expert_overlap", "deterministic_mode", "delay_wgrad_compute",
+    "defer_embedding_wgrad_compute", "first_last_layers_bf16", "hybrid_override_pattern",
     "hybrid_layer_pattern", "partition_activations", "use_legacy_models", "moe_layer_recompute",
 )  # fmt: skip
 
