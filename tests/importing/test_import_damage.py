@@ -6,14 +6,14 @@ import random
 import re
 
 import pytest
-from run_files import MEGATRON_LOG, SAMPLES, imported
+from importing.run_files import MEGATRON_LOG, SAMPLES, imported
 
 from shardwise import InputError, import_files
 from shardwise.reading.document import MAX_BYTES
 
 SPLINTERS = (
-    *"\"'`$(){}[]\\\n#=:,;|&<-*0", "$((", "${", "<<EOF\n", "-1", "1e999", "nan", "9" * 30, "None", "[]", "true",
-    "\0", "²", "if ", "case ", " fi", "0.5", "auto",
+    *"\"'`$(){}[]\\\n#=:,;|&<-*0", "$((", "${", "<<EOF\n", "-1", "1e999", "nan", "9" * 30, "None", "[]",
+    "true", "\0", "²", "if ", "case ", " fi", "0.5", "auto",
 )  # fmt: skip
 
 

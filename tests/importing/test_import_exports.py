@@ -1,7 +1,7 @@
 """Our own exports import back to the job that they came from."""
 
 import pytest
-from run_files import chosen, imported
+from importing.run_files import chosen, imported
 
 from shardwise import estimate, export
 from shardwise.estimator.job import load_job

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from run_files import (
+from importing.run_files import (
     CONFIG,
     DEEPSPEED,
     JOB,
@@ -20,6 +20,7 @@ from run_files import (
 )  # fmt: skip
 
 from shardwise import InputError, estimate
+from shardwise.estimator.stages import chunk_layers
 from shardwise_site.cli import main
 
 
@@ -66,7 +67,8 @@ def test_megatrons_defaults_are_those_of_gpt_2():
 )
 def test_uneven_pipelines(flags, layers):
     result = imported(SCRIPT.replace("--num-layers-per-virtual-pipeline-stage 2", flags))
-    assert chosen(result, "stage_layers") == (layers,)
+    priced = estimate(result.job)
+    assert list(chunk_layers(priced.job, priced.layout)) == layers
 
 
 def test_too_few_gpus_for_the_degrees_are_asked_for():

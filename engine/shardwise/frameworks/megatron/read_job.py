@@ -36,14 +36,15 @@ _HARMLESS = (
     r"|megatron_fsdp_grad_comm_dtype|overlap_(param_gather|cpu_optimizer_d2h_h2d)|cp_comm_type|framework"
     r"|use_precision_aware_optimizer|no_overlap_p2p_communication|offload_modules|mtp_loss_scaling_factor"
     r"|bf16|fp16|transformer_impl|recompute_\w+|cpu_offloading|optimizer_\w*offload\w*|moe_layer_freq"
+    r"|squared_relu|use_fused_weighted_squared_relu|no_bias_gelu_fusion|spec"
     r"|tp_comm_overlap|work_group|workspace|train_(iters|samples|mode)|(attention|hidden)_dropout)$"
 )
 _WEIGHTY = (
     "attention_softmax_in_fp32", "fp32_residual_connection", "distribute_saved_activations",
     "rampup_batch_size", "empty_unused_memory_level", "moe_expert_capacity_factor",
     "moe_shared_expert_overlap", "deterministic_mode", "delay_wgrad_compute",
-    "defer_embedding_wgrad_compute", "first_last_layers_bf16", "hybrid_override_pattern",
-    "hybrid_layer_pattern", "partition_activations", "use_legacy_models", "moe_layer_recompute",
+    "defer_embedding_wgrad_compute", "first_last_layers_bf16", "hybrid_attention_ratio",
+    "partition_activations", "use_legacy_models", "moe_layer_recompute",
 )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from shardwise.catalog.model import LINEAR, ORDINARY
 from shardwise.catalog.shape_checks import MAX_LAYERS
+from shardwise.frameworks.megatron.read_hybrid import hybrid_readers, is_hybrid
 from shardwise.reading.findings import Findings
 from shardwise.reading.model_names import shape_named
 from shardwise.reading.python import list_expression
@@ -159,6 +160,8 @@ def read_model(found: Findings) -> None:
     }
     if has_experts(settings):
         readers |= {"experts": lambda: settings.count("num_experts"), **_experts(found)}
+    if is_hybrid(settings):
+        readers |= hybrid_readers(found)
     for key, read in readers.items():
         found.derive(f"model.{key}", read)
     settings.get("num_experts")

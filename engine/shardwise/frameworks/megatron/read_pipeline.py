@@ -3,6 +3,7 @@
 import re
 
 from shardwise.catalog.shape_checks import MAX_LAYERS
+from shardwise.frameworks.megatron.read_hybrid import hybrid_chunks, is_hybrid
 from shardwise.reading.findings import Findings
 
 _REPEAT = re.compile(r"(?:\(([^()]*)\)|([a-zA-Z]))\*(\d{1,4})")
@@ -12,6 +13,8 @@ _ENDS = ("account_for_embedding_in_pipeline_split", "account_for_loss_in_pipelin
 
 def _laid_out(found: Findings) -> list[int] | None:
     """As `parse_str_to_list` in transformer/pipeline_parallel_layer_layout.py reads it."""
+    if is_hybrid(found.settings) and len(chunks := hybrid_chunks(found.settings)) > 1:
+        return list(map(len, chunks))
     text = found.settings.value("pipeline_model_parallel_layout")
     if text is None:
         return None
