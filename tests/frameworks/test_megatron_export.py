@@ -100,6 +100,15 @@ def test_how_a_choice_is_spelt(choices, flags):
     assert set(flags) <= {line.strip() for line in exported(**choices).splitlines()}
 
 
+def test_a_hybrid_has_a_letter_for_each_block_and_a_bar_between_chunks():
+    sizes = {"layers": 3, "hidden": 64, "ffn": 64, "heads": 2, "vocab": 64, "attention_pattern": "MMA"}
+    model = {**sizes, "mamba": {"heads": 4, "head_dim": 32, "state": 16}}
+    text = exported(model, pp=2, stage_layers=[2, 1], recompute="full")
+    assert re.findall("--hybrid-layer-pattern='(.*)'", text) == ["M-M-*-", "M-M-|*-"]
+    assert "--recompute-num-layers 2" in text
+    assert "pretrain_hybrid.py" in text
+
+
 def test_alltoall_is_priced_with_a_copy_for_each_expert():
     job = {"model": "qwen3-235b", "hardware": "h100", "chips": 512, "seq_len": 8192, "global_batch": 512}
     pins = {"pp": 8, "ep": 32, "expert_overlap": False}
@@ -108,7 +117,8 @@ def test_alltoall_is_priced_with_a_copy_for_each_expert():
         for dispatcher in ("alltoall", "deepep")
     )
     # Of a token's 8 experts on 4 nodes, 6 are on other nodes, and it reaches 2.7 of those nodes.
-    assert alltoall / deepep == pytest.approx(6 / 2.7, rel=0.25)
+    # The two libraries also reach different shares of the links' rates.
+    assert 6 / 2.7 / 1.5 < alltoall / deepep < 6 / 2.7 * 1.5
 
 
 def test_a_searched_plan_is_exported_as_it_was_priced():

@@ -16,6 +16,11 @@ LINEAR = {
     "attention_pattern": "LLLA",
     "linear": {"key_heads": 16, "value_heads": 32, "key_dim": 128, "value_dim": 128},
 }
+MAMBA = {
+    **DENSE,
+    "attention_pattern": "MMMA",
+    "mamba": {"heads": 48, "head_dim": 64, "state": 128, "groups": 8},
+}
 INTERLEAVED = {"pp": 2, "schedule": "interleaved", "virtual_stages": 2}
 ACTIVATIONS = {"offload": ("activations",)}
 
@@ -91,6 +96,10 @@ def selective(*modules):
         (EXPERTS, {"hardware": "a100"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "Hopper"),
         (EXPERTS, {"hardware": "h100-pcie"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "NVLink"),
         (EXPERTS, {"hardware": "gh200"}, {"dp": 8, "ep": 4, "dispatcher": "deepep"}, {"ep": 8}, "NVLink"),
+        (MAMBA, {"seq_len": 6144}, {"tp": 2, "cp": 4}, {"cp": 3}, "8 groups"),
+        (MAMBA, {}, {"recompute": "full"}, {"recompute_layers": 2}, "block method"),
+        (MAMBA, {}, {}, {**ACTIVATIONS, "offload_layers": 2}, "hybrid"),
+        ({**EXPERTS, **MAMBA}, {}, {"dp": 2, "ep": 2}, {"expert_overlap": True}, "hybrid"),
         (DENSE, {"hardware": "l40s"}, {"precision": "fp8"}, {"block_scaling": True}, "by blocks"),
         (EXPERTS, {}, {"dp": 8, "ep": 8, "expert_overlap": True}, {"microbatch": 2}, "second microbatch"),
         (EXPERTS, {}, {"dp": 2, "ep": 2, "expert_overlap": True}, {"pp": 2}, "interleaved"),
@@ -116,6 +125,8 @@ def test_one_change_stops_a_layout(model, job, runs, change, words):
     ("model", "words"),
     [
         ("glm-5.2", "sparse"),
+        ({**MAMBA, "attention_pattern": "P"}, "Mamba or softmax"),
+        ({**MAMBA, "mamba": {**MAMBA["mamba"], "conv_kernel": 3}}, "four taps"),
         ("inkling", "KV heads"),
         ({**DENSE, "qk_norm": "full"}, "norm over all heads"),
         ({**DENSE, "layer_norms": 4}, "norms"),

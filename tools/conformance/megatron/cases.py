@@ -38,6 +38,18 @@ ONE_LATENT_EXPERT = {
     "vocab": 131072, "experts": 32, "top_k": 1, "expert_ffn": 4096, "shared_experts": 1,
     "expert_latent": 1024, "dense_layers": 12, "interleaved": True,
 }  # fmt: skip
+NEMOTRON_NANO = {
+    "name": "Nemotron 3 Nano", "layers": 52, "hidden": 2688, "ffn": 1856, "heads": 32, "kv_heads": 2,
+    "head_dim": 128, "vocab": 131072, "gated": False, "experts": 128, "top_k": 6, "shared_experts": 2,
+    "attention_pattern": "MNMNMANMNMNMANMNMNMANMNMNMANMNMNMANMNMNMNMANMNMNMNMN",
+    "mlp_pattern": "NFNFNNFNFNFNNFNFNFNNFNFNFNNFNFNFNNFNFNFNFNNFNFNFNFNF",
+    "mamba": {"heads": 64, "head_dim": 64, "state": 128, "groups": 8},
+}  # fmt: skip
+BAMBA = {
+    "name": "Bamba 9B", "layers": 32, "hidden": 4096, "ffn": 14336, "heads": 32, "kv_heads": 8,
+    "vocab": 128256, "attention_pattern": "MMMMMMMMMAMMMMMMMMAMMMMMMMMAMMMM",
+    "mamba": {"heads": 128, "head_dim": 64, "state": 128},
+}  # fmt: skip
 
 
 def job(
@@ -153,6 +165,10 @@ CASES = {
     "ada-fp8": job("llama-3-8b", "l40s", 16, 4096, 64, tp=2, pp=4, precision="fp8"),
     "rtx-blockwise": job(QWEN2_7B, "rtx-pro-6000", 8, 4096, 64, tp=2, precision="fp8", block_scaling=True),
     "nodes-of-four": job("mixtral-8x7b", "gh200", 64, 4096, 256, tp=2, pp=4, ep=8),
+    "mamba-experts": job(
+        NEMOTRON_NANO, "h100", 64, 8192, 256, tp=2, cp=2, pp=2, ep=8, virtual_stages=3, recompute="selective"
+    ),
+    "mamba-beside-mlps": job(BAMBA, "h100", 32, 8192, 128, zero=3, recompute="full", precision="fp8"),
 }  # fmt: skip
 
 PLANNED = {

@@ -51,7 +51,7 @@ def read_launch(path: str, node: int) -> Launch:
     )
     words = printed.stdout.decode().split("\0")[:-1]
     variables, command = words[: words.index("--")], words[words.index("--") + 1 :]
-    script = command.index("pretrain_gpt.py")
+    script = next(place for place, word in enumerate(command) if word.endswith(".py"))
     launcher = dict(zip(command[:script:2], command[1:script:2], strict=True))
     environment = dict(variable.split("=", 1) for variable in variables)
     return Launch(
@@ -76,9 +76,16 @@ def parameters_held(run: Any, world_size: int, rank: int) -> int:
     groups = ProcessGroupCollection.use_mpu_process_groups()
     builder = run.model.get_builder_cls()(run.model)
     chunks = config.virtual_pipeline_model_parallel_size
+    turns = range(chunks or 1)
     with torch.device("meta"), stand_ins.OnMeta():
         models = [
-            builder.build_model(groups, vp_stage=chunk) for chunk in (range(chunks) if chunks else [None])
+            builder.build_model(
+                groups,
+                pre_process=groups.pp.rank() == 0 and turn == turns[0],
+                post_process=groups.pp.rank() == groups.pp.size() - 1 and turn == turns[-1],
+                vp_stage=turn if chunks else None,
+            )
+            for turn in turns
         ]
     parallel_state.destroy_model_parallel()
     torch.distributed.destroy_process_group()
@@ -89,7 +96,7 @@ def judge(path: str) -> dict[str, Any]:
     launch = read_launch(path, 0)
     world_size = (launch.nodes - 1) * launch.processes + read_launch(path, launch.nodes - 1).processes
     os.environ.update(launch.environment, WORLD_SIZE=str(world_size), RANK="0")
-    sys.argv = ["pretrain_gpt.py", *launch.flags]
+    sys.argv = ["pretrain", *launch.flags]
     (capability,) = re.findall(r"^# .*compute capability (\d+)", Path(path).read_text("utf-8"), re.MULTILINE)
     stand_ins.pretend_gpu(int(capability))
     verdict: dict[str, Any] = {"outcome": "refused", "peak_memory_bytes": None, "message": "", "stubbed": []}

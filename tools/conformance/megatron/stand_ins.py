@@ -4,12 +4,16 @@ Transformer Engine's layers are replaced by modules that hold weights of the sam
 So Megatron-LM's own code builds the model, runs its checks, and says how many parameters a rank holds.
 """
 
+import contextlib
+import importlib
 import sys
 import types
 from typing import Any
 
 import torch
 from megatron.core import parallel_state, utils
+from megatron.core.models.hybrid import hybrid_layer_specs
+from megatron.training.models import hybrid
 from packaging.version import Version
 
 TRANSFORMER_ENGINE = Version("2.21.0")
@@ -80,6 +84,12 @@ class Attention(torch.nn.Module):
         self.sinks = _weight(heads) if config.softmax_type == "learnable" else None
 
 
+class GatedNorm(torch.nn.Module):
+    def __init__(self, width: int, **_: Any) -> None:
+        super().__init__()
+        self.weight = _weight(width)
+
+
 class Unused(torch.nn.Identity):
     """A kernel or a buffer that building a model looks for and never calls."""
 
@@ -105,6 +115,8 @@ _REPLACED: dict[str, Any] = {
     "TEDotProductAttention": Attention,
     "HAVE_TE": True,
     "HAVE_FLA": True,
+    "HAVE_MAMBA_SSM": True,
+    "ExtendedRMSNorm": GatedNorm,
     "_grad_accum_fusion_available": True,
     "Fp8Padding": Unused,
     "Fp8Unpadding": Unused,
@@ -114,6 +126,8 @@ _REPLACED: dict[str, Any] = {
     "te_parallel_cross_entropy": Unused,
     "te_cross_entropy": Unused,
     "is_inference_column_parallel_linear": lambda _: False,
+    "get_dsv4_o_group_proj_spec": lambda: None,
+    "get_cuda_rng_tracker": lambda: types.SimpleNamespace(fork=contextlib.nullcontext),
     "set_save_original_input": lambda _: None,
     "get_cpu_offload_context": lambda *_: (None, None),
 }
@@ -150,6 +164,8 @@ def pretend_packages() -> None:
                 {name: Unused for name in names if name.startswith("fused_") and names[name] is None}
             )
             names.update({name: _REPLACED[name] for name in names.keys() & _REPLACED.keys()})
+    # Its specification took the layers' classes when it was imported.
+    hybrid.default_hybrid_stack_spec = importlib.reload(hybrid_layer_specs).hybrid_stack_spec
     optimizers = types.ModuleType("transformer_engine.pytorch.optimizers")
     vars(optimizers).update(FusedAdam=FusedAdam)
     sys.modules[optimizers.__name__] = optimizers
@@ -163,6 +179,7 @@ def stubbed(args: Any) -> list[str]:
         "apex": True,
         "deep_ep": flex,
         "flash-linear-attention": args.experimental_attention_variant == "gdn",
+        "mamba_ssm": "M" in (args.hybrid_layer_pattern or ""),
         "emerging_optimizers": args.optimizer == "muon",
     }
     return [package for package, needed in needs.items() if needed]

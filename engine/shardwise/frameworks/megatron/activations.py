@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.linear_attention import CHUNK
 from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, MIXER_INPUT, SCORES
 from shardwise.catalog.layers import Layer
-from shardwise.catalog.model import LINEAR
+from shardwise.catalog.model import LINEAR, MAMBA
 from shardwise.estimator.checkpointing import checkpoint, saved_tensors
 from shardwise.estimator.execution import (
     ALL_TO_ALL,
@@ -31,6 +31,7 @@ _EXPERT_OFFLOAD = ("dispatch", "expert_up")  # the inputs of the modules expert_
 _CHECKPOINTED = ("core_attn", "mlp", "moe", "shared_experts")
 # initialize_ub, in Transformer Engine's module/base.py, makes one for each matmul that it overlaps.
 _USERBUFFERS = 12
+_MAMBA_CHUNK = 128  # tokens; no flag changes it
 
 
 class Kernels(NamedTuple):
@@ -62,7 +63,10 @@ def _saved(layer: Layer, kernels: Kernels) -> dict[str, float]:
     if layer.kind.attention == LINEAR:
         saved.pop(SCORES, None)
         return saved | _saved_by_linear_attention(layer)
+    if "ssm_scan" in operators:
+        saved["ssm_scan"] = 2 + 2  # the scan saves its output before the gate, and the norm after it
     if "core_attn" not in operators or "kv_proj" not in operators:
+        saved.pop(SCORES, None)
         return saved
     if kernels.cp_all_to_all:
         saved["core_attn"] = 2 + 2  # once split by heads, and once by tokens
@@ -76,14 +80,14 @@ def _saved(layer: Layer, kernels: Kernels) -> dict[str, float]:
 
 def _selected(layer: Layer, modules: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
     """The operators whose outputs are dropped, and those that run again whatever is kept."""
-    if layer.kind.attention == LINEAR:
+    if layer.kind.attention in (LINEAR, MAMBA):
         modules = tuple(word for word in modules if word != "core_attn")
     replayed = layer.operators_of([word for word in modules if word in _CHECKPOINTED])
     dropped = set(layer.operators_of([word for word in modules if word not in ("layernorm", "core_attn")]))
     # A norm that is fused into its matmul goes with that matmul's module, and `layernorm` leaves it alone.
     if "layernorm" in modules and "kv_down" in layer.operators:
         dropped.add(MIXER_INPUT)
-    if ("layernorm" if layer.kind.moe else "mlp") in modules:
+    if layer.kind.mlp and ("layernorm" if layer.kind.moe else "mlp") in modules:
         dropped.add(FEED_FORWARD_INPUT)
     return frozenset(dropped), replayed
 
@@ -166,7 +170,9 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield from _OFFLOAD_MARGIN
     if features.uses_userbuffers(job, layout):
         yield Allocation("buffers", HIDDEN, 2 * _USERBUFFERS)
-    if features.flex_backend(job) == "hybridep" and features.can_use_flex(job, layout):
+    if layout.dispatcher == "deepep" and features.flex_backend(job) == "hybridep":
         # init_hybrid_ep_buffer is told how many tokens a rank has. Room for all its peers' is assumed.
-        # It is counted under alltoall too, since the search takes memory to be the same for each dispatcher.
         yield Allocation("buffers", LAYER_INPUT, 2 * layout.ep * layout.expert_tp)
+    if ssm := job.model.mamba:
+        # Each chunk's state and its gradient in fp32, beside the convolution that is run again.
+        yield from _during_backward(ssm_scan=2 * 4 * ssm.state / _MAMBA_CHUNK, ssm_conv=2 * 2, ssm_proj=2)

@@ -4,8 +4,9 @@ from typing import Any
 
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import keeps_more
 from shardwise.frameworks.framework import Menu
-from shardwise.frameworks.megatron import features
+from shardwise.frameworks.megatron import features, hybrid
 from shardwise.parallel.layout import Layout
 
 
@@ -34,7 +35,7 @@ def menu(job: Job) -> Menu:
         offload=((), ("activations",), ("optimizer",)),
         dispatcher=("alltoall", "deepep"),
         expert_overlap=(False, True),
-        recompute_layers=True,
+        recompute_layers=hybrid.blocks_in_a_layer(job) == 1,
         offload_layers=not job.model.is_moe,
         stage_layers=True,
     )
@@ -55,6 +56,7 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
 def reserve(job: Job) -> Reserve:
     """The CUDA context and NCCL's buffers are assumed, and so are DeepEP's. The slack is measured.
 
-    In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took.
+    In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took. Twice that is assumed
+    for older releases.
     """
-    return Reserve(3e9 + 1e9 * job.model.is_moe, 0.05)
+    return Reserve(3e9 + 1e9 * job.model.is_moe, 0.1 if keeps_more(job) else 0.05)

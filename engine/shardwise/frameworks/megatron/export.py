@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import features, model
+from shardwise.frameworks.megatron import features, hybrid, model
 from shardwise.frameworks.megatron.flags import parallelism_flags
 from shardwise.frameworks.text import comment, job_title
 from shardwise.parallel.layout import Layout
@@ -46,6 +46,7 @@ def _packages(job: Job, layout: Layout) -> str:
         "DeepEP": layout.dispatcher == "deepep" and features.flex_backend(job) == "deepep",
         "DeepEP with HybridEP": layout.dispatcher == "deepep" and features.flex_backend(job) == "hybridep",
         "flash-linear-attention": model.has_linear_attention(job),
+        "mamba-ssm, causal-conv1d": bool(job.model.mamba),
         "emerging-optimizers": job.optimizer == "muon",
     }
     return ", ".join(["Apex", *filter(needs.get, needs)]) + " and Transformer Engine 2.19 or later"
@@ -62,6 +63,7 @@ def _launch(job: Job, layout: Layout) -> list[str]:
     meeting = (
         '--node-rank "${NODE_RANK:?}" --master-addr "${MASTER_ADDR:?}" --master-port "${MASTER_PORT:-29500}"'
     )
+    script = "pretrain_hybrid.py" if hybrid.is_hybrid(job) else "pretrain_gpt.py"
     # An untrained router is uneven, and the estimate is for even routing.
     routing = " --moe-router-force-load-balancing" if job.model.is_moe else ""
     return [
@@ -73,7 +75,7 @@ def _launch(job: Job, layout: Layout) -> list[str]:
         "launch_on_mock_data() {",
         f"  torchrun --nnodes {nodes} --nproc-per-node {processes} \\",
         *([f"    {meeting} \\"] if nodes > 1 else []),
-        '    pretrain_gpt.py "${MODEL_ARGS[@]}" "${PARALLELISM_ARGS[@]}" \\',
+        f'    {script} "${{MODEL_ARGS[@]}}" "${{PARALLELISM_ARGS[@]}}" \\',
         f"    --tokenizer-type NullTokenizer --mock-data{routing} \\",
         '    --train-iters 10 --lr 1e-4 --eval-iters 0 --log-interval 1 "$@"',
         "}",

@@ -3,7 +3,7 @@
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.framework import Objection, rule
-from shardwise.frameworks.megatron import features
+from shardwise.frameworks.megatron import features, hybrid
 from shardwise.frameworks.megatron.recipes import stores_fp8
 from shardwise.parallel.layout import Layout
 
@@ -172,6 +172,22 @@ def cuda_graphs(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
+@rule("offload", "expert_overlap", "cuda_graphs", "recompute_layers")
+def hybrid_model(job: Job, layout: Layout) -> Objection | None:
+    if not hybrid.is_hybrid(job):
+        return None
+    if features.offloads_layers(job, layout):
+        return Objection("It does not offload a hybrid's dense layers.", _without(layout, "activations"))
+    if layout.expert_overlap:
+        return Objection("It does not hide a hybrid's expert traffic.", _NO_OVERLAP)
+    if layout.cuda_graphs:
+        return Objection("Its graphs are not planned for hybrids.", {"cuda_graphs": False})
+    if layout.recompute_layers and hybrid.blocks_in_a_layer(job) > 1:
+        reason = "Its block method keeps the input of each of a hybrid's blocks, not of each layer."
+        return Objection(reason, {"recompute_layers": 0})
+    return None
+
+
 FEATURE_RULES = (
     fsdp_in_pipeline,
     optimizer,
@@ -187,4 +203,5 @@ FEATURE_RULES = (
     expert_overlap_recomputation,
     prediction_layers,
     cuda_graphs,
+    hybrid_model,
 )

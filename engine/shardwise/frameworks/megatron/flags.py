@@ -5,7 +5,7 @@ from itertools import groupby
 
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
-from shardwise.frameworks.megatron import features
+from shardwise.frameworks.megatron import features, hybrid
 from shardwise.frameworks.megatron.recipes import recipe_of, stores_fp8
 from shardwise.parallel.layout import Layout
 
@@ -47,7 +47,11 @@ def _layer_layout(chunks: Sequence[int], mtp_layers: int) -> str:
 
 def _pipeline(job: Job, layout: Layout) -> Iterator[str]:
     chunks = chunk_layers(job, layout)
-    if len(set(chunks)) > 1:
+    if hybrid.is_hybrid(job):
+        # It overrides the pattern in MODEL_ARGS. A model that it cannot build has no letters.
+        if layout.pp > 1 and not hybrid.refusal(job):
+            yield hybrid.pattern_flag(job, chunks)
+    elif len(set(chunks)) > 1:
         # The number of chunks in this string sets the virtual stages too.
         yield f"--pipeline-model-parallel-layout '{_layer_layout(chunks, job.mtp_layers)}'"
     elif layout.virtual_stages > 1:
@@ -91,7 +95,7 @@ def _activations(job: Job, layout: Layout) -> Iterator[str]:
     if layout.recompute == "full":
         yield "--recompute-granularity full"
         yield f"--recompute-method {'block' if layout.recompute_layers else 'uniform'}"
-        yield f"--recompute-num-layers {layout.recompute_layers or 1}"
+        yield f"--recompute-num-layers {layout.recompute_layers or hybrid.blocks_in_a_layer(job)}"
     elif layout.recompute == "selective":
         yield "--recompute-granularity selective"
         yield f"--recompute-modules {' '.join(layout.recompute_modules)}"

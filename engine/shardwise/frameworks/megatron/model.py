@@ -1,4 +1,4 @@
-"""The models that GPTModel can build, and the flags that describe one."""
+"""The models that Megatron-LM can build, and the flags that describe one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
@@ -6,6 +6,7 @@ from itertools import groupby
 
 from shardwise.catalog.model import LINEAR, ORDINARY, Model
 from shardwise.estimator.job import Job
+from shardwise.frameworks.megatron import hybrid
 
 # The fields of a Model that are written below, or refused by name. Any other must be at its default.
 _KNOWN = (
@@ -14,7 +15,7 @@ _KNOWN = (
     "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
     "attention_pattern", "mla", "linear", "attention_gate", "attention_sinks", "extra_width", "qk_norm",
     "layer_norms", "outer_norms", "norm_bias", "qkv_bias", "out_bias", "mlp_bias", "router_bias",
-    "head_bias", "positions", "embedding_width",
+    "head_bias", "positions", "embedding_width", "mamba", "mlp_pattern",
 )  # fmt: skip
 _OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
@@ -56,11 +57,14 @@ def refusal(job: Job) -> str | None:
     if model.sparse or model.low_rank:
         return "Its sparse and compressed attention are experimental, and Shardwise does not describe them."
     if others := [field.name for field in _OTHER_FIELDS if getattr(model, field.name) != field.default]:
-        return f"Its flags are not written for a model with {', '.join(others)}."
-    if any(layer.kind.attention not in (ORDINARY, LINEAR) for layer in job.layer_kinds):
-        return "Its flags are written only for layers of softmax or linear attention."
+        return f"Its export does not cover these keys of the model's shape: {', '.join(others)}."
+    if hybrid.is_hybrid(job):
+        if reason := hybrid.refusal(job):
+            return reason
+    elif any(layer.kind.attention not in (ORDINARY, LINEAR) for layer in job.layer_kinds):
+        return "Its export covers only layers of softmax or linear attention."
     if missing := [*_missing_attention(model), *_missing_structure(model)]:
-        return f"Its GPT model has no {missing[0]}."
+        return f"It has no {missing[0]}."
     if job.mtp_layers and (model.positions or job.layers[-1].kind.attention == LINEAR):
         return "Its prediction layers take neither learned positions nor linear attention."
     if 0 < model.positions < job.seq_len:
@@ -123,7 +127,7 @@ def _experts(job: Job) -> Iterator[str]:
     yield f"--num-experts {model.experts}"
     yield f"--moe-router-topk {model.top_k}"
     yield f"--moe-ffn-hidden-size {model.expert_ffn}"
-    if model.dense_layers:
+    if model.dense_layers and not hybrid.is_hybrid(job):
         yield f"--moe-layer-freq {_pattern(layer.kind.moe for layer in job.layers)}"
     if model.expert_latent:
         yield f"--moe-latent-size {model.expert_latent}"
@@ -142,7 +146,7 @@ def _experts(job: Job) -> Iterator[str]:
 
 def model_flags(job: Job) -> Iterator[str]:
     model = job.model
-    yield f"--num-layers {model.layers}"
+    yield from hybrid.model_flags(job) if hybrid.is_hybrid(job) else [f"--num-layers {model.layers}"]
     if job.mtp_layers:
         yield f"--mtp-num-layers {job.mtp_layers}"
     yield f"--hidden-size {model.hidden}"
@@ -152,6 +156,9 @@ def model_flags(job: Job) -> Iterator[str]:
         yield from _experts(job)
     if model.gated:
         yield "--swiglu"
+    elif model.is_moe or hybrid.is_hybrid(job):
+        # The experts have no fused GELU, and an unfused one would keep its output twice.
+        yield from ("--squared-relu", "--use-fused-weighted-squared-relu", "--no-bias-gelu-fusion")
     yield f"--normalization {'LayerNorm' if model.norm_bias else 'RMSNorm'}"
     if not model.mlp_bias:
         yield "--disable-bias-linear"

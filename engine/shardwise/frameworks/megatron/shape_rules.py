@@ -100,6 +100,17 @@ def linear_attention_heads(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
+@rule("tp", "cp")
+def mamba_groups(job: Job, layout: Layout) -> Objection | None:
+    """mamba_context_parallel.py shares out a TP rank's groups, or copies each equally often."""
+    ssm, ranks = job.model.mamba, layout.tp * layout.cp
+    if ssm and ssm.groups % ranks and ranks % ssm.groups:
+        return Objection(
+            f"It needs tp × cp to divide Mamba's {ssm.groups:,} groups, or be a multiple of them."
+        )
+    return None
+
+
 @rule("tp", "cp", "flash_attention")
 def context_parallel_attention(job: Job, layout: Layout) -> Objection | None:
     if layout.cp == 1:
@@ -139,6 +150,7 @@ SHAPE_RULES = (
     experts_under_tp,
     sequence,
     linear_attention_heads,
+    mamba_groups,
     context_parallel_attention,
     schedule,
     interleaved_rounds,

@@ -1,0 +1,57 @@
+"""HybridModel, for models with Mamba. Each of its layers is one block, and a letter of a pattern."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from shardwise.catalog.layers import Layer
+from shardwise.catalog.model import ABSENT, MAMBA, ORDINARY
+from shardwise.estimator.job import Job
+
+_MIXERS = {MAMBA: "M", ORDINARY: "*", ABSENT: ""}
+
+
+def is_hybrid(job: Job) -> bool:
+    return bool(job.model.mamba or job.model.mlp_pattern) or ABSENT in job.model.attention_pattern
+
+
+def blocks_in_a_layer(job: Job) -> int:
+    """How many of Megatron-LM's layers one of ours is."""
+    return len(job.layers[0].sublayers) if is_hybrid(job) else 1
+
+
+def refusal(job: Job) -> str | None:
+    model, ssm = job.model, job.model.mamba
+    if any(layer.kind.attention not in _MIXERS for layer in job.layer_kinds):
+        return "Its export covers only hybrids whose layers have Mamba or softmax attention."
+    if len({len(layer.sublayers) for layer in job.layer_kinds}) > 1:
+        return "Its export covers only hybrids whose layers all have one block, or all two."
+    if model.mla or model.sliding_layers or job.mtp_layers:
+        return "Its export covers only hybrids without latent attention, windows and prediction layers."
+    if ssm and (ssm.step_rank or ssm.bias or ssm.conv_kernel != 4 or not (ssm.conv_bias and ssm.norm)):
+        return "Its Mamba is Mamba-2 with a norm, a convolution of four taps and a bias, and no other bias."
+    if ssm and ssm.heads % ssm.groups:
+        return "It needs Mamba's groups to divide its heads."
+    return None
+
+
+def _letters(layer: Layer) -> str:
+    feed_forward = "E" if layer.kind.moe else "-" * layer.kind.mlp
+    return _MIXERS[layer.kind.attention] + feed_forward
+
+
+def pattern_flag(job: Job, chunks: Sequence[int]) -> str:
+    """A bar ends a pipeline's chunk."""
+    ends = list(accumulate(chunks))
+    parts = (job.layers[start:end] for start, end in zip([0, *ends], ends, strict=False))
+    pattern = "|".join("".join(map(_letters, part)) for part in parts)
+    # With "=", a pattern that starts with an MLP is not taken for a flag.
+    return f"--hybrid-layer-pattern='{pattern}'"
+
+
+def model_flags(job: Job) -> Iterator[str]:
+    yield pattern_flag(job, [job.model.layers])
+    if ssm := job.model.mamba:
+        yield f"--mamba-num-heads {ssm.heads}"
+        yield f"--mamba-head-dim {ssm.head_dim}"
+        yield f"--mamba-state-dim {ssm.state}"
+        yield f"--mamba-num-groups {ssm.groups}"
