@@ -29,7 +29,8 @@ def layer_activations(
     found = []
     for layer, one in zip(work.job.layer_kinds, checkpoints, strict=True):
         widths = layer_widths(work, layer, split)
-        kept, offloaded = (layer.passes * _bytes(part, widths) for part in (one.kept, one.offloaded))
+        copies = layer.passes * work.job.corrections.activations
+        kept, offloaded = (copies * _bytes(part, widths) for part in (one.kept, one.offloaded))
         found.append(Activations(kept, offloaded, _bytes(one.rebuilt, widths)))
     return tuple(found)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.documents import described, read_document
@@ -21,7 +21,11 @@ from shardwise.catalog.numbers import real_number
 from shardwise.catalog.shape import shape_of
 from shardwise.catalog.tables import bounded, known_keys, one_of
 from shardwise.errors import InputError
+from shardwise.estimator.corrections import UNCORRECTED, Corrections
 from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choice, read_choices
+
+if TYPE_CHECKING:
+    from shardwise.estimator.calibration import Entry
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
@@ -30,7 +34,7 @@ MAX_MTP_LAYERS = 8
 _REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
 _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
 ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", *_GOODPUT_KEYS)
-JOB_KEYS = (*_REQUIRED, "framework", *ASSUMED_KEYS, "layout", "tokens", "price_per_chip_hour")
+JOB_KEYS = (*_REQUIRED, "framework", *ASSUMED_KEYS, "layout", "tokens", "price_per_chip_hour", "calibration")
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 
 
@@ -53,6 +57,9 @@ class Job:
     failures_per_chip_day: float | None = None
     checkpoint_s: float | None = None  # for which a checkpoint holds the training up
     restart_s: float | None = None  # from a failure to the first step after it
+    calibration: tuple["Entry", ...] = field(default=(), hash=False)
+    # What follows from `calibration`, once `planner.calibration.calibrated` has filled it in.
+    corrections: Corrections = field(default=UNCORRECTED, compare=False, repr=False)
 
     @property
     def batch_tokens(self) -> int:
@@ -96,6 +103,7 @@ class Job:
             "model": preset or shape_of(self.model),
             "hardware": hardware_spec(self.hardware),
             **{key: None for key in ASSUMED_KEYS if getattr(self, key) == getattr(Job, key)},
+            "calibration": [entry.to_dict() for entry in self.calibration] or None,
             "layout": plain_choices(
                 {key: value for key, value in self.layout.items() if key not in JOB_KEYS}
             ),
@@ -161,6 +169,9 @@ def _stated_layout(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Job:
     """A job from a mapping or from a JSON or TOML file. A model's path is relative to that file."""
+    # Its entries hold jobs, so that module imports this one.
+    from shardwise.estimator.calibration import read_calibration
+
     if isinstance(spec, Job):
         return spec
     if isinstance(spec, str | os.PathLike):
@@ -181,4 +192,5 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
         layout=layout,
         tokens=_amount(given, "tokens", 1, 1e21, "tokens"),
         price_per_chip_hour=read_price(given),
+        calibration=read_calibration(given.get("calibration", ()), base_dir),
     )

@@ -110,6 +110,7 @@ def _stage_allocations(
             (_OTHER_MICROBATCHES, tokens * each.kept * max(0.0, held - 1)),
             (_OFFLOADED, tokens * each.offloaded * held),
             (_REBUILT, tokens * each.rebuilt),
+            (_UNEXPLAINED, job.corrections.extra_bytes),
         )
         yield stage, sized
 
@@ -117,6 +118,7 @@ def _stage_allocations(
 _ONE_MICROBATCH = Allocation("activations", BYTES, 1, during=(LOSS, BACKWARD))
 _OTHER_MICROBATCHES = Allocation("activations", BYTES, 1, during=(LOSS, BACKWARD, LAST_BACKWARD))
 _OFFLOADED = Allocation("activations", BYTES, 1, on_host=True)
+_UNEXPLAINED = Allocation("buffers", BYTES, 1, during=MOMENTS)
 _REBUILT = Allocation("buffers", BYTES, 1, during=(BACKWARD,))
 
 

@@ -16,6 +16,7 @@ class MeasuredMesh(Mesh):
         W_dcn = hardware.W_dcn * hardware.eta_dcn * constants.scale_out_rate * across
         W_dcn /= 1 + constants.network_ageing * age_years(job.software_date)
         W_ici = hardware.W_ici * (hardware.eta_ici if hardware.is_torus else constants.nvlink_rate)
+        W_ici, W_dcn = W_ici * job.corrections.fast_link, W_dcn * job.corrections.scale_out
         super().__init__(fabric_of(hardware)._replace(W_ici=W_ici, W_dcn=W_dcn), job.chips)
         self._curve = curve
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from shardwise.catalog.parameters import head_params
 from shardwise.estimator.constants import Constants
+from shardwise.estimator.corrections import UNCORRECTED
 from shardwise.estimator.curves import curves_of
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.flops import Flops, flops_per_token, layer_flops
@@ -33,6 +34,8 @@ class Workload:
     """Build one for a job, and pass it with each layout. It holds what has been worked out so far."""
 
     def __init__(self, job: Job, constants: Constants = CONSTANTS) -> None:
+        if job.corrections is not UNCORRECTED:
+            constants = job.corrections.applied(constants)
         self.job, self.model, self.constants = job, job.model, constants
         trained = job.layers + job.layers[-1:] * job.mtp_layers
         self.kind_of_layer = [job.layer_kinds.index(layer) for layer in trained]

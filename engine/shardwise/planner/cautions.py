@@ -16,6 +16,7 @@ _APPLIES_TO = {
 
 def cautions(job: Job, layout: Layout) -> Iterator[str]:
     hardware = job.hardware
+    yield from job.corrections.questioned
     for key, choice in _APPLIES_TO.items():
         if job.layout.get(key) and not getattr(layout, key):
             yield f"{key} is passed over, since it applies only to {choice}."

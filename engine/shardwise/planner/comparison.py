@@ -9,10 +9,12 @@ from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.catalog.tables import bounded, known_keys
 from shardwise.errors import InputError
+from shardwise.estimator.calibration import MeasuredRun
 from shardwise.estimator.job import JobSpec, read_price
 from shardwise.estimator.validity import precision_problem
 from shardwise.notation import count, seconds
 from shardwise.parallel.layout import GENERIC
+from shardwise.planner.calibration import calibrating, same_chip
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
 from shardwise.planner.search.plan import advised, ranked
@@ -96,6 +98,13 @@ class Comparison:
 
 def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
     job = replace(request.job, hardware=offer.hardware, price_per_chip_hour=offer.price_per_chip_hour)
+    if not same_chip(offer.hardware, request.job.hardware):
+        # A run names its chip, but a test of the links is of the job's own cluster.
+        runs = (entry for entry in job.calibration if isinstance(entry, MeasuredRun))
+        job = replace(
+            job, calibration=tuple(run for run in runs if same_chip(run.job.hardware, job.hardware))
+        )
+    job = yield from calibrating(job)
     if lacking := precision_problem(job, job.layout.get("precision", "bf16")):
         return None, f"It does not run: {lacking}."
     if request.finds_chips and request.days and not offer.chips:
@@ -114,7 +123,13 @@ def _row(request: Request, offer: Offer) -> Steps[Row]:
     plan, note = yield from _best(request, offer)
     late = bool(plan and plan.days and request.days and plan.days > request.days)
     generic = bool(plan and plan.framework == GENERIC and not request.job.framework)
-    notes = note, "It misses the deadline." * late, "No real framework runs it, so it is generic." * generic
+    tuned = "It is calibrated." * bool(plan and plan.job.corrections.moved)
+    notes = (
+        note,
+        tuned,
+        "It misses the deadline." * late,
+        "No real framework runs it, so it is generic." * generic,
+    )
     return Row(offer, plan, " ".join(filter(None, notes)), late)
 
 
@@ -144,10 +159,13 @@ def read_comparison(job: JobSpec, offers: object) -> tuple[Request, list[Offer]]
     if not isinstance(offers, list | tuple) or not 1 <= len(offers) <= MAX_OFFERS:
         raise InputError(f"a comparison needs a list of 1 to {MAX_OFFERS} offers, not {described(offers)}")
     read = [read_offer(offer) for offer in offers]
-    if isinstance(job, Mapping):
-        counted = all(offer.chips for offer in read)
-        job = {"hardware": _PLACEHOLDER, **({"chips": read[0].chips} if counted else {}), **job}
-    return read_request(job), read
+    if not isinstance(job, Mapping):
+        return read_request(job), read
+    counted = {"chips": read[0].chips} if all(offer.chips for offer in read) else {}
+    request = read_request({"hardware": _PLACEHOLDER, **counted, **job})
+    if "hardware" not in job:
+        request = request._replace(job=replace(request.job, hardware=read[0].hardware))
+    return request, read
 
 
 def compare(job: JobSpec, offers: list[Any]) -> Comparison:

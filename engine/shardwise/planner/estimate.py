@@ -12,6 +12,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
+from shardwise.planner.calibration import calibrated
 from shardwise.planner.cautions import cautions
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.goodput import Goodput, goodput
@@ -138,6 +139,7 @@ class Estimate:
                 "peak_memory_bytes": list(self.peak_memory_range_bytes) if self.has_range else None,
                 "like_measured_runs": self.error.like_measured_runs and self.has_range,
             },
+            **({"calibration": self.job.corrections._asdict()} if self.job.calibration else {}),
             "warnings": list(self.warnings),
         }
 
@@ -166,5 +168,5 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
 
 def estimate(job: JobSpec) -> Estimate:
     """Estimate a `Job`, a mapping or a job file. Missing layout keys get their defaults."""
-    work = Workload(load_job(job))
+    work = Workload(calibrated(load_job(job)))
     return estimate_layout(work, *complete_layout(work))

@@ -37,7 +37,7 @@ def _report(result: Estimate, notes: list[str]) -> Iterator[str]:
     if unsure := doubt(job.model):
         yield f"Warning: {unsure}\n"
     yield job_words(job)
-    yield from notes
+    yield from (*notes, *job.corrections.moved)
     for label, defaulted in (("Layout", False), ("Defaults", True)):
         if choices := _choices(result, defaulted):
             yield f"{label:<11}{choices}"

@@ -59,7 +59,7 @@ def _report(result: Plan) -> Iterator[str]:
     if unsure := doubt(result.job.model):
         yield f"Warning: {unsure}\n"
     yield job_words(result.job)
-    yield from result.notes
+    yield from (*result.notes, *result.job.corrections.moved)
     yield f"\n{result.answer}"
     if best := result.best:
         low, high = best.step_time_range_s

@@ -30,7 +30,7 @@ def _report(result: Review, notes: list[str]) -> Iterator[str]:
         yield f"Warning: {unsure}\n"
     yield job_words(now.job)
     yield f"{framework_words(now.layout)}: {mesh_words(now.layout)}; {setting_words(now.layout)}"
-    yield from notes
+    yield from (*notes, *now.job.corrections.moved)
     yield f"\n{result.answer}"
     yield from result.beside
     yield ""

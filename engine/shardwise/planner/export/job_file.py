@@ -15,11 +15,21 @@ def _value(value: object) -> str:
     return json.dumps(one_line(value) if isinstance(value, str) else value, ensure_ascii=False)
 
 
-def _tables(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> list[list[str]]:
-    heading = [f"[{'.'.join(path)}]"] if path else []
-    inner = {key: value for key, value in table.items() if isinstance(value, Mapping)}
-    own = [f"{key} = {_value(value)}" for key, value in table.items() if key not in inner]
-    return [heading + own, *(lines for key in inner for lines in _tables(inner[key], (*path, key)))]
+def _holds_tables(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
+def _tables(table: Mapping[str, Any], path: tuple[str, ...] = (), in_list: bool = False) -> list[list[str]]:
+    name = ".".join(path)
+    own, inner = [f"[[{name}]]" if in_list else f"[{name}]"] if path else [], []
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            inner += _tables(value, (*path, key))
+        elif _holds_tables(value):
+            inner += [lines for item in value for lines in _tables(item, (*path, key), in_list=True)]
+        else:
+            own.append(f"{key} = {_value(value)}")
+    return [own, *inner]
 
 
 def job_toml(result: Estimate) -> str:

@@ -51,6 +51,8 @@ def _summary(result: Estimate) -> list[str]:
         facts["Cost"] = cost
     if result.days is not None:
         facts["Goodput"] = goodput_words(result)
+    if moved := job.corrections.moved:
+        facts["Calibration"] = " ".join(moved)
     return [f"- **{label}:** {fact}" for label, fact in facts.items()]
 
 

@@ -9,6 +9,7 @@ from shardwise.estimator.measurements import Measured, read_measured
 from shardwise.frameworks import framework_named
 from shardwise.notation import percent, seconds, size
 from shardwise.parallel.layout import GENERIC, KEYS
+from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.review.changes import Change, changes, overflows
@@ -100,7 +101,7 @@ def _remedies(result: Estimate) -> Steps[list[str]]:
 
 
 def reviewed(job: Job, measured: Measured) -> Steps[Review]:
-    result = estimate(job)
+    result = estimate((yield from calibrating(job)))
     yield
     made = yield from changes(result, measured)
     stuck = not made and not result.fits and overflows(result, measured)

@@ -9,6 +9,7 @@ from shardwise.errors import InputError
 from shardwise.estimator.job import Job, JobSpec
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
@@ -133,6 +134,7 @@ def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> S
 
 def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
     """The layouts on the job's own chips, without advice."""
+    job = yield from calibrating(job)
     spaces, refusals = candidates(Workload(job))
     yield
     if spaces or not refusals:
@@ -178,6 +180,7 @@ def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
 def planned(request: Request, top: int = TOP, export: str | None = None) -> Steps[Plan]:
     """`export` is the framework whose settings are wanted, if any are."""
     job, days = request.job.pinned(framework=export) if export else request.job, request.days
+    job = yield from calibrating(job)
     found = None
     if request.finds_chips and days is not None:
         found = yield from advice.deadline(job, days)

@@ -1,0 +1,133 @@
+"""Calibration finds a cluster's own terms, travels with the job, and questions what cannot be."""
+
+import json
+import tomllib
+
+import pytest
+from planner.sample_jobs import job
+from pytest import approx
+
+from shardwise import InputError, compare, estimate, export, plan, review
+from shardwise.estimator.job import load_job
+
+
+def layout(chips=32, **keys):
+    stated = {"framework": "generic", "microbatch": 1, "recompute": "none", **keys}
+    return job("llama-3-8b", "h100", chips, 4096, 64, **stated)
+
+
+def entry(spec, slower=1.0):
+    return {"job": spec, "measured": {"step_time_s": slower * estimate(spec).step_time_s}}
+
+
+def on_slow_network(spec):
+    return estimate(spec | {"hardware": {"base": "h100", "W_dcn": 5e10 / 3}}).step_time_s
+
+
+def nccl(rate, chips=32, **more):
+    test = {"collective": "all_gather", "chips": chips, "message_bytes": 2**33, "bus_bytes_per_s": rate}
+    return {"nccl": test | more}
+
+
+def calibrated(spec, *entries):
+    return estimate(spec | {"calibration": list(entries)})
+
+
+def test_one_measurement_pulls_its_estimate_most_of_the_way():
+    spec = layout(tp=2)
+    result = calibrated(spec, entry(spec, 1.4))
+    assert 1.3 < result.step_time_s / estimate(spec).step_time_s < 1.4
+    assert "lower" in result.job.corrections.moved[0]
+
+
+def test_a_measurement_that_agrees_moves_nothing():
+    spec = layout(tp=2)
+    assert calibrated(spec, entry(spec)).step_time_s == approx(estimate(spec).step_time_s)
+
+
+def test_a_slow_network_is_told_from_slow_chips():
+    given = [layout(zero=3), layout(8, tp=2), layout(tp=8)]
+    entries = [{"job": spec, "measured": {"step_time_s": on_slow_network(spec)}} for spec in given]
+    for other in (layout(64, zero=3), layout(8, tp=4)):
+        assert calibrated(other, *entries).step_time_s == approx(on_slow_network(other), rel=0.12)
+    found = calibrated(given[0], *entries).job.corrections
+    assert found.scale_out < 0.5 < 0.85 < found.kernel_rate
+
+
+def test_nccl_tests_set_the_link_that_they_cross_and_no_other():
+    """Over 4 nodes, 3/4 of the bytes come in by 8 links at once, and the bus rate counts 31/32 of them."""
+    rate = (31 / 32) / (3 / 4) * 8 * (0.85 * 5e10 / 4)
+    across = calibrated(layout(), nccl(rate)).job.corrections
+    assert (across.scale_out, across.fast_link, across.kernel_rate) == (approx(1 / 4, rel=0.1), 1, 1)
+    inside = calibrated(layout(), nccl(1e11, chips=8)).job.corrections
+    assert (inside.fast_link < 0.5, inside.scale_out) == (True, 1)
+
+
+@pytest.mark.parametrize("factor", [0.9, 1.15])
+def test_a_measured_peak_corrects_the_memory(factor):
+    spec = layout(tp=2, microbatch=4)
+    peak = factor * estimate(spec).peak_memory_bytes
+    result = calibrated(spec, {"job": spec, "measured": {"peak_memory_bytes": peak}})
+    assert result.peak_memory_bytes == approx(peak, rel=0.02)
+    assert result.memory.weights == estimate(spec).memory.weights
+
+
+def test_a_layout_that_overflowed_no_longer_fits():
+    spec = layout(tp=2, microbatch=4)
+    spec["hardware"] = {"base": "h100", "HBM": 1.1 * (estimate(spec).peak_memory_bytes + 2e9)}
+    assert estimate(spec).fits
+    assert not calibrated(spec, {"job": spec, "measured": {"out_of_memory": True}}).fits
+
+
+@pytest.mark.parametrize(
+    ("absurd", "said"),
+    [
+        (lambda spec: entry(spec, 1000), "too far"),
+        (lambda spec: entry(spec, 0.01), "peak rate"),
+        (lambda spec: entry(spec | {"hardware": "a100"}, 1.5), "another kind of chip"),
+        (lambda spec: {"job": spec, "measured": {"peak_memory_bytes": "500GB"}}, "more than the chip has"),
+        (lambda spec: {"job": spec, "measured": {"peak_memory_bytes": 61}}, "too far"),
+        (lambda spec: nccl(9e12), "Check its unit"),
+        (lambda spec: nccl(1e9, message_bytes=1024), "say little"),
+        (lambda spec: nccl(1e11, chips=None), "two or more chips"),
+    ],
+)
+def test_an_absurd_measurement_is_questioned_and_changes_nothing(absurd, said):
+    spec = layout(tp=2)
+    result, plain = calibrated(spec, absurd(spec)), estimate(spec)
+    assert (result.time, result.memory) == (plain.time, plain.memory)
+    assert said in " ".join(result.warnings)
+
+
+def test_one_stray_step_does_not_drag_the_others():
+    given = [layout(tp=2), layout(tp=2, microbatch=2), layout(tp=4), layout(tp=4, microbatch=2)]
+    result = calibrated(given[0], *map(entry, given), entry(given[2], 2.5))
+    assert result.step_time_s == approx(estimate(given[0]).step_time_s, rel=0.05)
+    assert "entry 5" in result.job.corrections.moved[-1]
+
+
+def test_it_travels_in_a_job_file():
+    spec = layout(tp=2)
+    result = calibrated(spec, entry(layout(tp=4), 1.3), nccl(1e11), entry(spec, 1.2))
+    for written in (tomllib.loads(export("job", [result])), json.loads(json.dumps(result.job.to_dict()))):
+        assert load_job(written).calibration == result.job.calibration
+        assert estimate(written).time == result.time
+
+
+def test_plans_reviews_and_comparisons_all_use_it():
+    spec = layout(8, tp=2)
+    slow = spec | {"calibration": [entry(spec, 1.5)]}
+    for answer in (lambda one: plan(one).best, lambda one: review(one).estimate):
+        assert answer(slow).step_time_s > 1.3 * answer(spec).step_time_s
+    (same, other), (plain, untouched) = (compare(one, ["h100", "b200"]).rows for one in (slow, spec))
+    assert same.plan.step_time_s > 1.3 * plain.plan.step_time_s
+    assert other.plan.step_time_s == untouched.plan.step_time_s
+
+
+@pytest.mark.parametrize(
+    "entries",
+    ["a", [1], [{}], [{"job": "job.toml", "measured": {"step_time_s": 1}}], [{"nccl": {}}], [nccl(1e9)] * 65],
+)
+def test_a_malformed_calibration_is_refused(entries):
+    with pytest.raises(InputError, match="calibration"):
+        estimate(layout() | {"calibration": entries})
