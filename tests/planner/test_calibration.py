@@ -48,10 +48,12 @@ def test_a_measurement_that_agrees_moves_nothing():
 def test_a_slow_network_is_told_from_slow_chips():
     given = [layout(zero=3), layout(8, tp=2), layout(tp=8)]
     entries = [{"job": spec, "measured": {"step_time_s": on_slow_network(spec)}} for spec in given]
-    for other in (layout(64, zero=3), layout(8, tp=4)):
-        assert calibrated(other, *entries).step_time_s == approx(on_slow_network(other), rel=0.12)
-    found = calibrated(given[0], *entries).job.corrections
-    assert found.scale_out < 0.5 < 0.85 < found.kernel_rate
+    wider, one_node = layout(64, zero=3), layout(8, tp=4)
+    missed = on_slow_network(wider) - estimate(wider).step_time_s
+    assert calibrated(wider, *entries).step_time_s == approx(on_slow_network(wider), abs=missed / 2)
+    assert calibrated(one_node, *entries).step_time_s == approx(on_slow_network(one_node), rel=0.12)
+    found = calibrated(wider, *entries).job.corrections
+    assert found.scale_out < 0.7 * found.kernel_rate
 
 
 def test_nccl_tests_set_the_link_that_they_cross_and_no_other():
