@@ -1,6 +1,6 @@
 """How well three measured layouts of a sweep predict its others.
 
-    python benchmarks/calibration.py [--draws 4] [--sweeps 6] [--seed 0]
+    python benchmarks/calibration.py [--draws 12] [--sweeps 10] [--seed 0]
 
 From each source it takes some of the published sweeps that have five or more timed layouts. It draws three
 layouts, calibrates on them, and estimates up to twelve of the rest. Sources count alike. The exit status is
@@ -57,8 +57,8 @@ def means(rows: list[list[float]]) -> list[float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=4, help="from each sweep")
-    parser.add_argument("--sweeps", type=int, default=6, help="from each source, at most")
+    parser.add_argument("--draws", type=int, default=12, help="from each sweep")
+    parser.add_argument("--sweeps", type=int, default=10, help="from each source, at most")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     random, table = Random(args.seed), {}

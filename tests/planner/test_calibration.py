@@ -21,7 +21,7 @@ def entry(spec, slower=1.0):
 
 
 def on_slow_network(spec):
-    return estimate(spec | {"hardware": {"base": "h100", "W_dcn": 5e10 / 3}}).step_time_s
+    return estimate(spec | {"hardware": {"base": "h100", "W_dcn": 5e10 / 6}}).step_time_s
 
 
 def nccl(rate, chips=32, **more):

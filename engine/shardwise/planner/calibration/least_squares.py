@@ -9,7 +9,12 @@ from shardwise.planner.search.steps import Steps
 _ROUNDS = 6
 _NUDGE = 0.02
 _SETTLED = 0.02  # a smaller gain ends the fit
-_TAILS = 4  # the degrees of freedom of Student's t, under which one stray measurement cannot drag the rest
+# Errors and unknowns both follow Student's t with these degrees of freedom. Its long tails keep one stray
+# measurement from dragging the rest, and let one term be far off where that explains everything.
+_TAILS = 4
+_GOOD_ENOUGH = 3.0  # a misfit under which no other start is tried
+
+Errors = Callable[[Sequence[float]], list[float]]
 
 
 def _solved(matrix: list[list[float]], right: list[float]) -> list[float]:
@@ -23,29 +28,30 @@ def _solved(matrix: list[list[float]], right: list[float]) -> list[float]:
 
 
 def _misfit(unknowns: Sequence[float], errors: Sequence[float]) -> float:
-    return sum(map(mul, unknowns, unknowns)) + sum((_TAILS + 1) * log1p(e * e / _TAILS) for e in errors)
+    return sum((_TAILS + 1) * log1p(one * one / _TAILS) for one in (*unknowns, *errors))
+
+
+def _weight(one: float) -> float:
+    return (_TAILS + 1) / (_TAILS + one * one)
 
 
 def _step(unknowns: list[float], errors: list[float], slopes: list[list[float]], robust: bool) -> list[float]:
     """Of Gauss and Newton."""
-    weights = [(_TAILS + 1) / (_TAILS + e * e) if robust else 1.0 for e in errors]
-    weighted = [list(map(mul, weights, slope)) for slope in slopes]
-    normal = [
-        [sum(map(mul, row, slope)) + (i == j) for j, slope in enumerate(slopes)]
-        for i, row in enumerate(weighted)
-    ]
-    return _solved(
-        normal, [-sum(map(mul, row, errors)) - one for row, one in zip(weighted, unknowns, strict=True)]
-    )
+    weights = [_weight(error if robust else 0.0) for error in errors]
+    normal, right = [], []
+    for index, (unknown, slope) in enumerate(zip(unknowns, slopes, strict=True)):
+        weighted, held = list(map(mul, weights, slope)), _weight(unknown)
+        normal.append([sum(map(mul, weighted, other)) for other in slopes])
+        normal[index][index] += held
+        right.append(-sum(map(mul, weighted, errors)) - held * unknown)
+    return _solved(normal, right)
 
 
-def fit(errors_at: Callable[[Sequence[float]], list[float]], count: int) -> Steps[list[float]]:
-    """Both the unknowns and the errors are in units of their own likely spread."""
-    unknowns = [0.0] * count
+def _descended(errors_at: Errors, unknowns: list[float]) -> Steps[tuple[float, list[float]]]:
     errors = errors_at(unknowns)
     for done in range(_ROUNDS):
         slopes = []
-        for index in range(count):
+        for index in range(len(unknowns)):
             nudged = errors_at([one + _NUDGE * (i == index) for i, one in enumerate(unknowns)])
             slopes.append([(new - old) / _NUDGE for new, old in zip(nudged, errors, strict=True)])
             yield
@@ -58,4 +64,14 @@ def fit(errors_at: Callable[[Sequence[float]], list[float]], count: int) -> Step
                 break
         if done and before - _misfit(unknowns, errors) < _SETTLED:
             break
-    return unknowns
+    return _misfit(unknowns, errors), unknowns
+
+
+def fit(errors_at: Errors, starts: Sequence[list[float]]) -> Steps[list[float]]:
+    """Both the unknowns and the errors are in units of their own likely spread."""
+    found = []
+    for start in starts:
+        found.append((yield from _descended(errors_at, start)))
+        if min(found)[0] < _GOOD_ENOUGH:
+            break
+    return min(found)[1]

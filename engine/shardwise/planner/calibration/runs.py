@@ -33,11 +33,12 @@ TIME_TERMS = {
     "latency": Term("the latency of collectives", 0.25, 1),
     "overlap": Term("the share of traffic that compute hides", 0.15, 0),
 }
-_SLOWNESS_SPREAD = 0.25  # of all those terms together
+_SLOWNESS_SPREAD = 0.1  # of all those terms together
 _TESTED_SPREAD = 0.1  # of a link's rate in a run, once nccl-tests has measured it
-_TIME_NOISE, _MEMORY_NOISE = 0.055, 0.015  # what no correction explains
+_TIME_NOISE, _MEMORY_NOISE = 0.05, 0.015  # what no correction explains
 _ACTIVATIONS_SPREAD = 0.15
 _EXTRA_SPREAD = 0.03  # of the chip's memory
+_SLOW_LINK = -4.0  # spreads
 _LARGEST_POWER = 3.0  # a trial step of the fit can land far out
 
 
@@ -78,7 +79,12 @@ def with_steps(start: Corrections, steps: Sequence[Seen], tested: Collection[str
         tried = corrected(unknowns)
         return [log(step.estimated_s(tried) / step.value) / _TIME_NOISE for step in steps]
 
-    return corrected((yield from fit(errors, 1 + len(TIME_TERMS))))
+    # Hidden traffic has no slope at the defaults, so the fit also starts from each link being slow.
+    starts = [
+        [0.0, *(_SLOW_LINK * (name == link) for name in TIME_TERMS)]
+        for link in (None, "scale_out", "fast_link")
+    ]
+    return corrected((yield from fit(errors, starts)))
 
 
 def with_peaks(start: Corrections, peaks: Sequence[Seen]) -> Steps[Corrections]:
@@ -93,4 +99,4 @@ def with_peaks(start: Corrections, peaks: Sequence[Seen]) -> Steps[Corrections]:
         tried = corrected(unknowns)
         return [log(peak.estimated_bytes(tried) / peak.value) / _MEMORY_NOISE for peak in peaks]
 
-    return corrected((yield from fit(errors, 2)))
+    return corrected((yield from fit(errors, [[0.0, 0.0]])))
