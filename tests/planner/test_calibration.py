@@ -65,6 +65,10 @@ def test_nccl_tests_set_the_link_that_they_cross_and_no_other():
     assert (inside.fast_link < 0.5, inside.scale_out) == (True, 1)
 
 
+def test_an_all_reduce_in_the_switch_does_not_speed_up_the_other_collectives():
+    assert calibrated(layout(), nccl(4.8e11, 8, collective="all_reduce")).job.corrections.fast_link == 1
+
+
 @pytest.mark.parametrize("factor", [0.9, 1.15])
 def test_a_measured_peak_corrects_the_memory(factor):
     spec = layout(tp=2, microbatch=4)
@@ -91,6 +95,7 @@ def test_a_layout_that_overflowed_no_longer_fits():
         (lambda spec: {"job": spec, "measured": {"peak_memory_bytes": 61}}, "too far"),
         (lambda spec: nccl(9e12), "Check its unit"),
         (lambda spec: nccl(1e9, message_bytes=1024), "say little"),
+        (lambda spec: nccl(1e11, hardware="a100"), "another kind of chip"),
         (lambda spec: nccl(1e11, chips=None), "two or more chips"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from shardwise.catalog.documents import described, plain_text
+from shardwise.catalog.hardware_presets import hardware_preset
 from shardwise.catalog.tables import bounded, known_keys
 from shardwise.errors import InputError
 from shardwise.estimator.job import Job, job_keys, load_job
@@ -30,6 +31,7 @@ class LinkTest(NamedTuple):
     chips: int | None = None
     nodes: int | None = None
     message_bytes: float | None = None
+    hardware: str | None = None  # a preset; by default the test is of the job's own chips
 
     def to_dict(self) -> dict[str, Any]:
         return {"nccl": {key: value for key, value in self._asdict().items() if value is not None}}
@@ -49,7 +51,12 @@ def _link_test(table: object) -> LinkTest:
         positive(given["message_bytes"], "message_bytes", "bytes", 1e15) if "message_bytes" in given else None
     )
     rate = positive(given["bus_bytes_per_s"], "bus_bytes_per_s", "bytes/s", 1e18)
-    return LinkTest(rate, plain_text(str(given.get("collective", ""))).lower() or None, chips, nodes, size)
+    hardware = str(given["hardware"]) if "hardware" in given else None
+    if hardware is not None:
+        hardware_preset(hardware)
+    return LinkTest(
+        rate, plain_text(str(given.get("collective", ""))).lower() or None, chips, nodes, size, hardware
+    )
 
 
 def _entry(table: object, base_dir: str | os.PathLike[str] | None) -> Entry:

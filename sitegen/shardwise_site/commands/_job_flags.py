@@ -16,6 +16,7 @@ from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 from shardwise.planner.search.batch import batch_note
 from shardwise.planner.search.request import with_whole_batch
+from shardwise_site.commands._calibration import calibration_entries
 
 ONE_JOB_KEYS = (*JOB_KEYS, "batch_tokens")
 MODEL_HELP = f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}"
@@ -63,6 +64,14 @@ def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) ->
         default=[],
         metavar="FIGURE=VALUE",
         help="override a hardware figure: HBM=96e9",
+    )
+    job.add_argument(
+        "--calibration",
+        action="append",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="a measured run's files, or nccl-tests' output, to correct the estimate; repeat it for each",
     )
     layout = parser.add_argument_group("layout (a choice that is given is pinned)" if planning else "layout")
     for key, declared in KEYS.items():
@@ -124,6 +133,9 @@ def with_flags(
         job["hardware"] = _with_figures(job["hardware"], args.set)
     if "model" in job:
         job["model"] = load_model(job["model"], None if "model" in flags else folder)
+    if entries := [entry for names in args.calibration for entry in calibration_entries(names, job)]:
+        stated = job.get("calibration", [])
+        job["calibration"] = [*stated, *entries] if isinstance(stated, list) else stated
     return job
 
 

@@ -36,6 +36,10 @@ def _content(name: str) -> bytes:
         raise InputError(f"{quoted(name, 80)} cannot be read: {error.strerror}") from None
 
 
+def read_run(names: list[str]) -> Imported:
+    return import_files((name, _content(name)) for name in names)
+
+
 def imported_run(args: argparse.Namespace) -> Imported:
     answers = {key: getattr(args, key) for key in _SHORTHANDS if getattr(args, key) is not None}
     for assignment in args.set:
@@ -43,5 +47,5 @@ def imported_run(args: argparse.Namespace) -> Imported:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {quoted(assignment)}")
         answers[key.strip()] = value
-    result = import_files((name, _content(name)) for name in args.files)
+    result = read_run(args.files)
     return result.filled(answers) if answers else result

@@ -3,20 +3,31 @@
 import argparse
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from shardwise.catalog.approximations import doubt
+from shardwise.catalog.documents import read_document
+from shardwise.errors import InputError
+from shardwise.estimator.job import JOB_KEYS, job_keys
 from shardwise.estimator.measurements import Measured, read_measured
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.wording import framework_words, job_words, mesh_words, setting_words
-from shardwise_site.commands._job_flags import ONE_JOB_KEYS, add_job_arguments, job_mapping, one_job
+from shardwise_site.commands._job_flags import ONE_JOB_KEYS, add_job_flags, one_job, with_flags
+from shardwise_site.commands._run_files import read_run
 from shardwise_site.commands._text import figures, print_lines, with_progress
 
 HELP = "Review a run: where its time and memory go, and the changes that help most."
 
+_ANSWERED = (*JOB_KEYS, "recipe", "measured")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_job_arguments(parser)
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="a job file, or a run's script, settings and log; flags win"
+    )
+    add_job_flags(parser)
     seen = parser.add_argument_group("measured")
     seen.add_argument("--step-time-s", metavar="SECONDS", help="a steady step, such as 4.2 or 850ms")
     seen.add_argument("--peak-memory-bytes", metavar="SIZE", help="on the fullest chip, such as 61GiB")
@@ -52,9 +63,48 @@ def _measured_flags(args: argparse.Namespace) -> dict[str, Any]:
     return {key: getattr(args, key) for key in Measured._fields if getattr(args, key) is not None}
 
 
+def _job_file(names: list[str]) -> dict[str, Any] | None:
+    """A job file that comes alone is read as `estimate` reads it."""
+    with suppress(InputError):
+        return job_keys(read_document(names[0]), ONE_JOB_KEYS) if len(names) == 1 else None
+    return None
+
+
+def _imported(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
+    """The job's keys, what was measured, and remarks. Flags answer what the files leave open."""
+    # As in `shardwise import`, --set may name a key of the job, such as model.vocab_size.
+    assigned = {text: text.partition("=") for text in args.set}
+    keyed = {text: parts for text, parts in assigned.items() if parts[0].partition(".")[0] in _ANSWERED}
+    figures_only = vars(args) | {"set": [text for text in assigned if text not in keyed]}
+    answers = with_flags({}, argparse.Namespace(**figures_only | {"calibration": []}))
+    answers |= {f"layout.{key}": value for key, value in answers.pop("layout").items()}
+    answers |= {key: value for key, _, value in keyed.values()}
+    in_tokens = answers.pop("batch_tokens", None)
+    if "layout.framework" in answers:
+        answers["framework"] = answers.pop("layout.framework")
+    run = read_run(args.files).filled(answers)
+    if missing := [key for key in run.missing if not (key == "global_batch" and in_tokens)]:
+        raise InputError(f"the files do not say {', '.join(missing)}; give each with --set KEY=VALUE")
+    keys = with_flags(run.job, argparse.Namespace(**figures_only))
+    if tests := [{"nccl": test} for test in run.measured.get("nccl", ())]:
+        keys["calibration"] = [*keys.get("calibration", ()), *tests]
+    ignored = [f"Not understood, and so not in the estimate: {'; '.join(run.ignored)}"] * bool(run.ignored)
+    return keys, run.measured, [*run.notes, *ignored]
+
+
+def _asked(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
+    if not args.files:
+        return with_flags({}, args), {}, []
+    if keys := _job_file(args.files):
+        return with_flags(keys, args, Path(args.files[0]).parent), {}, []
+    return _imported(args)
+
+
 def run(args: argparse.Namespace) -> None:
-    job, notes = one_job(job_mapping(args, ONE_JOB_KEYS))
-    result = with_progress(reviewed(job, read_measured(_measured_flags(args))))
+    keys, measured, remarks = _asked(args)
+    job, notes = one_job(keys)
+    notes += remarks
+    result = with_progress(reviewed(job, read_measured(measured | _measured_flags(args))))
     if args.json:
         print(json.dumps(result.to_dict() | {"notes": [*notes, *result.notes]}, indent=2))
     else:

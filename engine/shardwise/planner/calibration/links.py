@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import exp, log
 
+from shardwise.catalog.hardware_presets import hardware_preset
 from shardwise.estimator.calibration import LinkTest
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.corrections import Corrections
@@ -52,6 +53,9 @@ def doubt_of_test(job: Job, test: LinkTest) -> str | None:
     """Why the test is not used, as a clause."""
     if job.hardware.is_torus:
         return "nccl-tests run on GPUs"
+    tested = hardware_preset(test.hardware) if test.hardware else job.hardware
+    if (tested.family, tested.W_ici) != (job.hardware.family, job.hardware.W_ici):
+        return "it was measured on another kind of chip"
     if (test.chips or 0) < max(2, test.nodes or 0):
         return "it does not name two or more chips, and one at least for each node"
     if test.collective and test.collective not in _COLLECTIVES:
@@ -94,6 +98,9 @@ def link_corrections(job: Job, tests: list[LinkTest]) -> Steps[tuple[Corrections
     across = [test for test in tests if _placed(job, test, found).domains > 1]
     if inside := [test for test in tests if test not in across]:
         found = found._replace(fast_link=(yield from _factor(job, inside, found, "fast_link")))
+        if all(test.collective in (None, "all_reduce") for test in inside):
+            # A switch that reduces by itself speeds up an AllReduce, and no other collective.
+            found = found._replace(fast_link=min(1.0, found.fast_link))
         tested.add("fast_link")
     if across:
         found = found._replace(scale_out=(yield from _factor(job, across, found, "scale_out")))

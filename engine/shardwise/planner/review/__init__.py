@@ -73,10 +73,11 @@ def _beside(result: Estimate, measured: Measured) -> Iterator[str]:
 
 def _answer(result: Estimate, measured: Measured, made: tuple[Change, ...]) -> str:
     if overflows(result, measured):
+        short = "It runs out of memory" if measured.out_of_memory else "By the estimate it does not fit"
         if not made:
-            return "It runs out of memory, and no other layout of these chips fits."
+            return f"{short}, and no other layout of these chips fits."
         fitted_s = seconds(made[0].plan.step_time_s)
-        return f"It runs out of memory. The first change is the cheapest that fits, at {fitted_s} a step."
+        return f"{short}. The first change is the cheapest that fits, at {fitted_s} a step."
     if not made:
         return "No change of layout makes this run much faster with memory to spare."
     before_s, after_s = result.step_time_s, made[-1].plan.step_time_s
