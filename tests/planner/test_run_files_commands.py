@@ -13,7 +13,7 @@ TP=8
 torchrun --nnodes $(count_nodes) --nproc_per_node 8 pretrain_gpt.py \\
   --num-layers 32 --hidden-size 4096 --ffn-hidden-size 11008 --num-attention-heads 32 --swiglu \\
   --vocab-size 32000 --seq-length 4096 --micro-batch-size 1 --global-batch-size 64 --bf16 \\
-  --tensor-model-parallel-size $TP --use-distributed-optimizer \\
+  --position-embedding-type rope --tensor-model-parallel-size $TP --use-distributed-optimizer \\
   --recompute-granularity full --recompute-method uniform --recompute-num-layers 1
 """
 STEP = " iteration {0:8}/ 100 | consumed samples: {1:12} | elapsed time per iteration (ms): {2:.1f} |\n"
