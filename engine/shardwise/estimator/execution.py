@@ -19,6 +19,9 @@ PARAMETERS = "parameters"  # all that its pipeline stage holds
 MATRICES = "matrices"  # those of them in the layers' matmuls
 LAYER = "layer"  # those of the stage's largest layer
 EMBEDDING, HEAD = "embedding", "head"  # the input table and the output matrix; 0 on other stages
+# In fine-tuning, the parameters are of three sorts: those that train, and frozen ones in 16 bits and in 4.
+ADAPTERS, FROZEN, PACKED = "adapters", "frozen", "packed"
+LARGEST_PACKED = "largest packed"  # the 4-bit matrices of the one operator that has most
 LOGITS = "logits"  # of a whole microbatch; 0 on other stages than the head's
 HIDDEN = "hidden"  # a microbatch's tokens at the model's width, not split by TP
 BYTES = "bytes"  # one, for a size that the framework works out itself
@@ -92,9 +95,7 @@ class Allocation(NamedTuple):
     shards: Shards = WHOLE
     during: tuple[str, ...] = MOMENTS
     on_host: bool = False
-    if_room: bool = (
-        False  # a compiler holds it only as far as there is room, so it never decides "fits"
-    )
+    if_room: bool = False  # a compiler holds it only as far as there is room, so it never decides "fits"
 
 
 class Transfer(NamedTuple):
@@ -105,6 +106,7 @@ class Transfer(NamedTuple):
     shards: Shards
     each_microbatch: bool = False  # or else once a step
     overlapped: bool = False
+    sized_by: str = PARAMETERS  # or, in fine-tuning, one sort of them
 
 
 class Reserve(NamedTuple):
@@ -126,7 +128,8 @@ class Executor(Protocol):
         """
 
     def states(self, job: Job, layout: Layout, /) -> tuple[Allocation, ...]:
-        """Weights, gradients and optimizer state that are sized by parameters, and held in any backward pass.
+        """Weights, gradients and optimizer state that are sized by parameters, at the moments when any
+        microbatch and schedule would hold them.
 
         Reads only the degrees, zero, replicas, offload, precision, grad_dtype and overlap.
         """

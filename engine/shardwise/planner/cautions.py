@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from shardwise.estimator.adapters import adapter_params, targets_in
+from shardwise.estimator.finetune import ALL_LINEAR, Finetune
 from shardwise.estimator.job import Job
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
@@ -14,13 +16,26 @@ _APPLIES_TO = {
 }
 
 
+def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
+    present = (ALL_LINEAR, *targets_in(job.model))
+    if absent := [name for name in finetune.targets if name not in present]:
+        yield f"The model has no {' or '.join(absent)}, so only the other targets get adapters."
+    yield (
+        f"The adapters have {adapter_params(job.layers):,} parameters. They are taken to run in 16 bits "
+        "with no dropout; fp32 adapters or dropout can double a layer's activations."
+    )
+
+
 def cautions(job: Job, layout: Layout) -> Iterator[str]:
     hardware = job.hardware
+    yield from job.corrections.questioned
     for key, choice in _APPLIES_TO.items():
         if job.layout.get(key) and not getattr(layout, key):
             yield f"{key} is passed over, since it applies only to {choice}."
     if missing := cluster_problem(hardware, job.chips):
         yield f"Such a cluster may not exist: {missing}."
+    if job.finetune:
+        yield from _on_adapters(job, job.finetune)
     if job.model.is_moe:
         yield "Routing is taken as even; a busier expert slows the step and takes more memory."
     if layout.precision == "fp8" and hardware.eight_bit == "int8":

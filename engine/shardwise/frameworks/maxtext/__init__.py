@@ -1,6 +1,6 @@
 """MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
 
-from shardwise.frameworks.framework import Export, Framework
+from shardwise.frameworks.framework import Export, Framework, Reader
 from shardwise.frameworks.maxtext import (
     buffers,
     choices,
@@ -12,16 +12,25 @@ from shardwise.frameworks.maxtext import (
     weights,
 )
 
+
+def _reader() -> Reader:
+    from shardwise.frameworks.maxtext import read_files, read_job
+
+    return Reader(read_files.settings_in, read_job.read)
+
+
 FRAMEWORK = Framework(
     key="maxtext",
     title="MaxText",
     release="maxtext 0.2.7",
     cluster_refusal=choices.cluster_refusal,
     model_refusal=model.model_refusal,
+    finetune_refusal="It has LoRA, but Shardwise neither prices nor exports that.",
     rules=(*mesh_rules.RULES, *layer_rules.RULES),
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(export.FILE_NAME, "application/yaml", export.write),
+    reader=_reader,
     layers=remat.layers,
     states=weights.states,
     buffers=lambda job, layout: (*weights.buffers(job, layout), *buffers.buffers(job, layout)),
