@@ -146,10 +146,7 @@ def test_an_mfu_says_which_peak_it_is_of():
 def test_assumptions_that_are_folded_away_are_named():
     assert "assumes" not in Visit().text("job")
     said = Visit(precision="fp8", overlap="off", optimizer="muon", finetune="lora", lora_rank=8).text("job")
-    assert (
-        "LoRA adapters of rank 8 are trained. It assumes precision fp8, overlap off and optimizer muon."
-        in said
-    )
+    assert "with LoRA of rank 8. It assumes precision fp8, overlap off and optimizer muon." in said
 
 
 def test_a_model_s_warnings_come_with_its_link_and_its_export():
@@ -175,7 +172,7 @@ def test_three_chips_are_priced_side_by_side():
 
 def test_goodput_stands_apart_and_takes_the_reader_s_figures():
     page = Visit(**MEGATRON, failures_per_chip_day=0.125, checkpoint_s=50)
-    assert "Without interruptions" in page.text("deadline")
+    assert "without interruptions" in page.text("deadline")
     assert re.search(r"fails every (24 h|1 day)", words(page.part("deadline").find("p[@data-goodput]")))
 
 

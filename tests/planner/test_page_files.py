@@ -111,13 +111,13 @@ def test_a_log_of_another_run_is_not_taken_for_this_one(checked):
     assert checked.link == link
 
 
-def test_nccl_tests_ask_only_for_the_chip_and_end_with_it():
+def test_nccl_tests_ask_only_for_the_chip_and_count_for_no_other():
     page = Visit()
     assert asked(page.drop(("all_reduce.txt", NCCL))) == ["hardware"]
     page.answer({"hardware": "h100"})
     assert "Calibrated on 1 measurement" in page.text("calibration")
     page.set(hardware="b200")
-    assert "calibration" not in page.link
+    assert "is not used" in page.text("calibration")
 
 
 @pytest.mark.parametrize("export", ["job", "megatron", "torchtitan", "maxtext"])

@@ -81,7 +81,10 @@ export function acceptFiles(client) {
     if (imported && (load || otherModel)) report.replaceChildren();
   });
   report.addEventListener("click", ({ target }) => target.closest(".missing button") && answer());
-  report.addEventListener("keydown", ({ target, key }) => key === "Enter" && target.matches("input") && answer());
+  report.addEventListener(
+    "keydown",
+    ({ target, key }) => key === "Enter" && target.matches("input") && answer(),
+  );
   document.getElementById("sw-choose").addEventListener("click", () => picker.click());
   document.getElementById("sw-read").addEventListener("click", () => readText(text.value));
   picker.addEventListener("change", () => {

@@ -1,13 +1,10 @@
 """What follows when a variable of the planner is set: no choice outlives the job that it was made for."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from shardwise.errors import InputError
-from shardwise.estimator.calibration import MeasuredRun
-from shardwise.live.planning.calibration import calibration_setting
-from shardwise.live.planning.question import calibration_of, checks, question_of
+from shardwise.live.planning.question import checks, question_of
 from shardwise.live.planning.variables import JOB_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES
 from shardwise.live.scope import MAIN
 from shardwise.live.session import Session
@@ -51,18 +48,4 @@ class PlannerSession(Session):
             self.scope.change((name, "") for name in ended if name in after.given)
             if "pick" in ended and checks(self.scope.states[MAIN]):
                 self.scope.change([("pick", "yours")])
-            self._forget_links(action, before)
         return remarks
-
-    def _forget_links(self, action: Mapping[str, Any], before: State) -> None:
-        """A measured run names its chip, but nccl-tests' rates are of whichever chip the page had."""
-        after = self.scope.states[MAIN]
-        kept = after.given.get("calibration")
-        if (
-            kept
-            and before["hardware"] != after["hardware"]
-            and "calibration" not in dict(action.get("set", ()))
-        ):
-            with suppress(InputError):
-                runs = (entry for entry in calibration_of(kept) if isinstance(entry, MeasuredRun))
-                self.scope.change([("calibration", calibration_setting(runs))])

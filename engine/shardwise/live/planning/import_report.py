@@ -67,7 +67,10 @@ def _value(imported: Imported, key: str) -> str:
 def _origin(source: Source, one_file: bool) -> Html:
     if source.file is None:
         return joined(source.text)
-    place = (None if one_file and source.line else source.file, source.line and f"line {source.line:,}")
+    place = (
+        None if one_file and source.line else source.file,
+        f"line {source.line:,}" if source.line else None,
+    )
     return joined(", ".join(filter(None, place)), tag("code", source.text))
 
 

@@ -86,7 +86,7 @@ def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict
     question, remarks = question_of(after), []
     if "model" in settings and (lost := lost_keys(load_job(imported.job), question)):
         remarks.append(f"The page has no place for its {listed(lost)}; the command line has.")
-    tests = [{"nccl": rate} for rate in imported.measured.get("nccl", ())]
+    tests = [{"nccl": {"hardware": after["hardware"], **rate}} for rate in imported.measured.get("nccl", ())]
     added = [*read_calibration([*imported.job.get("calibration", ()), *tests])]
     added += filter(None, [own_entry(question) if any(seen) else None])
     if added and "calibration" in state.variables:
@@ -168,7 +168,7 @@ def _outcome(imported: Imported, state: State) -> dict[str, Any]:
         missing = ["hardware"]
     elif missing and _only_measures(imported, state):
         # A log's rate of tokens becomes a step time only with the batch and the chips.
-        sizes = {key: held[key] for key in ("chips", "seq_len", "global_batch") if key in imported.missing}
+        sizes = {key: held[key] for key in imported.missing if key in ("chips", "seq_len", "global_batch")}
         measured = imported.filled(sizes).measured
         sources = {key: source for key, source in imported.sources.items() if key.startswith("measured.")}
         return _applied(replace(imported, measured=measured, sources=sources, notes=[]), {}, state)

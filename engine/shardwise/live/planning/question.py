@@ -11,6 +11,7 @@ from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.errors import InputError
+from shardwise.estimator.adapters import check_targets
 from shardwise.estimator.calibration import Entry, read_calibration
 from shardwise.estimator.finetune import METHODS, Finetune, read_finetune
 from shardwise.estimator.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
@@ -157,6 +158,8 @@ def question_of(state: State) -> Question:
         calibration=calibration_of(_given(state, "calibration")),
         **_job_assumptions(state),
     )
+    if unpinned.finetune:
+        check_targets(unpinned.model, unpinned.finetune)
     pins = _choices(state, PIN_VARIABLES)
     yours = unpinned.pinned(**pins) if pins or any(seen or ()) else None
     return Question(

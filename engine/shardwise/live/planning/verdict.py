@@ -78,11 +78,7 @@ def _assumed(job: Job) -> str:
     keys = {key: job.layout[key] for key in STATED_KEYS if key in job.layout and key != "framework"}
     keys |= {key: getattr(job, key) for key in ASSUMED_KEYS if getattr(job, key) != getattr(Job, key)}
     phrases = [in_labels(f"{key} {text}").replace("_", " ") for key, text in settings_of(keys).items()]
-    tuned = (
-        f" Only {job.finetune.title} adapters of rank {job.finetune.rank:,} are trained."
-        if job.finetune
-        else ""
-    )
+    tuned = f" It fine-tunes with {job.finetune.title}." if job.finetune else ""
     return tuned + (f" It assumes {listed(phrases)}." if phrases else "")
 
 
