@@ -12,7 +12,7 @@ _SHARED_PCIE = 0.5
 
 def launching_s(work: Workload, launches: float, compiled: bool, graphs: bool) -> float:
     """A compiled step is launched once."""
-    return 0.0 if compiled else launches * work.constants.launch_s * (_GRAPH_LAUNCHES if graphs else 1.0)
+    return 0.0 if compiled else launches * work.software.launch_s * (_GRAPH_LAUNCHES if graphs else 1.0)
 
 
 def with_host_s(chip_s: float, host_s: float) -> float:

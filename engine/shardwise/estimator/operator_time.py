@@ -121,7 +121,8 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
     if operator.split not in (ROWS, EXPERT_ROWS):
         outputs *= 1 / split.expert_tp if groups else matrix_share(operator, split)
     rows = multiply_adds * kernels.imbalance / (groups * params) if groups else multiply_adds / params
-    time = matmul_time(work, rows, params / outputs, outputs, kernels.casts, groups)
+    casts = kernels.casts * work.software.experts if groups else kernels.casts
+    time = matmul_time(work, rows, params / outputs, outputs, casts, groups)
     if not (groups and operator.vectors):
         return time
     # A grouped matmul cannot add a bias as it writes. It is added, and its gradient summed, by expert.
@@ -140,7 +141,8 @@ def operator_time(
     if operator.kind == DISPATCH:
         sorting_s = _sorting_s(work, elements)
         return OperatorTime(sorting_s, sorting_s, work.software.routing_launches)
-    busy_s = work.curves.matmul.latency_s + streaming_s(work, 2 * elements * kernels.passes)
+    passes = kernels.passes * work.software.experts if operator.experts else kernels.passes
+    busy_s = work.curves.matmul.latency_s + streaming_s(work, 2 * elements * passes)
     if not operator.attention:
         # A backward pass reads what was saved too. That of a sum only adds a gradient to another.
         return OperatorTime(busy_s, 1.5 * busy_s if operator.saves else busy_s, 1)

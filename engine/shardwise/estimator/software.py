@@ -28,7 +28,9 @@ class Software(NamedTuple):
     attention: float  # the time of fused attention
     fusion: float  # the memory traffic of norms, gates, sums and casts
     overlap: float  # the share of traffic that hides
+    experts: float  # the traffic of the routed experts' activations and casts
     # The rest are not multiples.
+    launch_s: float
     routing_passes: float
     routing_launches: float
     buckets_grow: bool  # a longer ring gets larger buckets of gradients
@@ -51,19 +53,26 @@ def keeps_more(job: Job) -> bool:
     return job.hardware.platform != "tpu" and (job.software_date or NEWEST) < LEAN_MEMORY
 
 
+def fuses_experts(job: Job) -> bool:
+    since = FUSED_EXPERTS.get(job.hardware.family)
+    return since is not None and (job.software_date or NEWEST) >= since
+
+
 def software_of(job: Job, constants: Constants) -> Software:
     date, family = job.software_date or NEWEST, job.hardware.family
     age = age_years(date)
     untuned = constants.untuned_attention if date < TUNED_ATTENTION.get(family, "") else 1.0
-    fused = constants.fused_experts if family in FUSED_EXPERTS and date >= FUSED_EXPERTS[family] else 1.0
+    fused = constants.fused_experts if fuses_experts(job) else 1.0
     in_rack = job.hardware.domain > _NODE and date >= RACK_DISPATCH
+    routing_age = 1 + constants.expert_ageing * age_years(date, _EXPERTS_OLDEST)
     return Software(
         attention=untuned * (1 + constants.attention_ageing * age),
         fusion=1 + constants.fusion_ageing * age,
-        routing_launches=constants.routing_launches * fused * (constants.rack_launches if in_rack else 1.0),
-        routing_passes=constants.routing_passes
-        * fused
-        * (1 + constants.expert_ageing * age_years(date, _EXPERTS_OLDEST)),
+        experts=fused,
+        # Fused routing never stops for the host, which then launches far ahead and in fewer calls.
+        launch_s=constants.launch_s * (fused if job.model.is_moe else 1.0),
+        routing_launches=constants.routing_launches * (constants.rack_launches if in_rack else 1.0),
+        routing_passes=constants.routing_passes * fused * routing_age,
         overlap=exp(-constants.overlap_ageing * age),
         buckets_grow=date >= GROWING_BUCKETS,
         gathers_by_tensor=date < FLAT_PARAMETERS,

@@ -23,6 +23,8 @@ from shardwise.parallel.layout import Layout
 # One chip's share of its host's memory bandwidth. It is assumed: an eighth of 400 GB/s.
 _HOST_MEMORY_RATE = 5e10
 _BUCKET_PARAMS = 1e6  # for each rank, as Megatron-LM's DistributedDataParallel sizes its buckets
+# For a weight, and for each row of its matrix's shorter side: five Newton-Schulz steps of 4 to 6 FLOPs.
+_MUON_FLOPS = 25
 _TENSORS = 12  # in a layer: two norms and four matrices, each with a bias
 
 
@@ -99,6 +101,16 @@ def weight_traffic(work: Workload, layout: Layout, transfers: tuple[Transfer, ..
     return _weight_traffic(work, layout.pp, transfers, *holdings)
 
 
+def _orthogonalizing_s(
+    work: Workload, transfers: tuple[Transfer, ...], dense: _Holding, expert: _Holding
+) -> float:
+    """Muon's matmuls, on the share of the matrices that a rank updates."""
+    model, owners = work.model, max(one.shards for one in transfers if one.route in (IN_HBM, IN_HOST))
+    sides = dense.params / owners.dense * model.hidden
+    sides += expert.params / owners.expert * min(model.hidden, model.expert_ffn)
+    return _MUON_FLOPS * sides / work.rates.matmul
+
+
 @remembered
 def _weight_traffic(
     work: Workload, pp: int, transfers: tuple[Transfer, ...], dense: _Holding, expert: _Holding
@@ -125,6 +137,8 @@ def _weight_traffic(
             for held, ranks in ((dense, shards.dense), (expert, shards.expert)):
                 if held.params / ranks:
                     add(network, transfer, *_collectives_s(work, pp, transfer, held, int(ranks)))
+    if work.job.optimizer == "muon":
+        optimizer_s += _orthogonalizing_s(work, transfers, dense, expert)
     return WeightTraffic(Traffic(**network), Traffic(**host), optimizer_s)
 
 

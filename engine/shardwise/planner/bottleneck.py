@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from shardwise.estimator.compute_parts import compute_parts
 from shardwise.estimator.memory import Capacity, Peak
 from shardwise.estimator.step_time import StepTime, stage_times
 from shardwise.estimator.workload import Workload
@@ -10,6 +11,13 @@ from shardwise.notation import count, percent, size
 from shardwise.parallel.layout import Layout
 
 _NOTABLE = 0.08  # the share of a step from which a loss is worth naming
+_MOSTLY_OVERHEAD = 0.35  # the share of the passes, beyond their arithmetic, from which it is named
+_PART_NAMES = {
+    "small_matmuls": "moving and casting the operands of small matmuls",
+    "memory_traffic": "the memory traffic of norms, gates and routing",
+    "launches": "waiting for the host to launch kernels",
+    "scans": "the scans of the recurrent layers",
+}
 _MEMORY_NAMES = {"optimizer": "optimizer state", "buffers": "working buffers"}
 
 
@@ -68,14 +76,21 @@ def losses(work: Workload, layout: Layout, time: StepTime) -> dict[str, float]:
     return lost
 
 
+def _compute_words(work: Workload, layout: Layout, share: float) -> str:
+    """A run is compute-bound only if its passes are mostly arithmetic."""
+    parts = compute_parts(work, layout, framework_named(layout.framework).layers(work.job, layout))
+    passes = f"forward and backward passes take {percent(share)} of the step"
+    if sum(parts) < _MOSTLY_OVERHEAD:
+        return f"The run is compute-bound: the {passes}."
+    name, largest = max(parts._asdict().items(), key=lambda item: item[1])
+    return f"The {passes}, and {percent(largest * share)} of the step goes to {_PART_NAMES[name]}."
+
+
 def bottleneck(work: Workload, layout: Layout, time: StepTime, peak: Peak, room: Capacity) -> Bottleneck:
     if not room.holds(peak.memory.total, peak.host_bytes):
         return Bottleneck("memory", _out_of_memory(peak, room))
     kind, lost_s = max(losses(work, layout, time).items(), key=lambda item: item[1])
     share = lost_s / time.total
     if share < _NOTABLE:
-        busy = percent(time.compute / time.total)
-        return Bottleneck(
-            "compute", f"The run is compute-bound: the forward and backward passes take {busy} of the step."
-        )
+        return Bottleneck("compute", _compute_words(work, layout, time.compute / time.total))
     return Bottleneck(kind, loss_words(work, layout, kind, f"{percent(share)} of the step"))

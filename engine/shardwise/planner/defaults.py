@@ -72,6 +72,16 @@ def _with_defaults(job: Job, framework: Framework, layout: Layout) -> StandIn:
     return stand_in(job, framework, layout if problem(job, tuned) else tuned, stated)
 
 
+def _modules_that_fit(work: Workload, framework: Framework, layout: Layout) -> Layout:
+    """The usual modules, unless only one of the framework's other sets makes the layout fit."""
+    job, room = work.job, capacity(work.job, framework)
+    others = framework.menu(job.pinned(flash_attention=layout.flash_attention)).recompute_modules
+    for tried in (layout, *(layout._replace(recompute_modules=modules) for modules in others)):
+        if not framework.objection(job, tried) and room.holds(*peak_bytes(work, framework, tried)):
+            return tried
+    return layout
+
+
 def layout_under(work: Workload, framework: Framework) -> StandIn:
     """Raises `LayoutError` if the stated choices cannot run, whatever the framework."""
     job, stated = work.job, implied_choices(work.job)
@@ -83,6 +93,8 @@ def layout_under(work: Workload, framework: Framework) -> StandIn:
         if not found.obstacle:
             break
     room = capacity(job, framework)
+    if not found.obstacle and found.layout.recompute == "selective" and "recompute_modules" not in stated:
+        found = found._replace(layout=_modules_that_fit(work, framework, found.layout))
     for size in () if "microbatch" in stated or found.obstacle else _microbatches(job, found.layout):
         larger = found.layout._replace(microbatch=size)
         if not framework.objection(job, larger) and room.holds(*peak_bytes(work, framework, larger)):

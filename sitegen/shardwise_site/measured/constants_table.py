@@ -45,7 +45,7 @@ MEANINGS = {
     "overlap_ageing": "The rate at which overlap shrinks with each year of age",
     "network_ageing": "What each year of age adds to time on the scale-out network",
     "untuned_attention": "Attention’s time before a family of GPUs had a kernel written for it",
-    "fused_experts": "The share of routing’s cost that is left once it is fused into the experts’ matmuls",
+    "fused_experts": "What is left of the traffic and launches around experts, once they are fused",
 }
 
 

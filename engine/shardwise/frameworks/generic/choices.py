@@ -15,12 +15,13 @@ def _dispatcher(job: Job) -> str:
 
 def menu(job: Job) -> Menu:
     cheap = ("layernorm", *["mla_up_proj"] * bool(job.model.mla), "mlp_act", *["moe_act"] * job.model.is_moe)
+    wider = (*cheap[: 1 + bool(job.model.mla)], "mlp", *["moe"] * job.model.is_moe)
     return Menu(
         zero=(1, 2, 3),
         schedules=("1f1b", "interleaved", "zero-bubble"),
         recompute=("none", "selective", "full"),
         # Without flash attention the scores outweigh all else (Korthikanti et al., 2022).
-        recompute_modules=(cheap if job.layout.get("flash_attention", True) else ("core_attn",),),
+        recompute_modules=(cheap, wider) if job.layout.get("flash_attention", True) else (("core_attn",),),
         dispatcher=(_dispatcher(job),),
         expert_overlap=(True,),
         recompute_layers=True,

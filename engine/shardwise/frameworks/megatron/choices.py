@@ -4,6 +4,7 @@ from typing import Any
 
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import fuses_experts, keeps_more
 from shardwise.frameworks.framework import Menu
 from shardwise.frameworks.megatron import features
 from shardwise.parallel.layout import Layout
@@ -44,7 +45,7 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
     usual: dict[str, Any] = {}
     if layout.ep > 1 and layout.overlap and features.can_use_flex(job, layout):
         usual["dispatcher"] = "deepep"
-    if layout.ep * layout.expert_tp > job.hardware.domain:
+    if layout.ep * layout.expert_tp > job.hardware.domain or (layout.ep > 1 and fuses_experts(job)):
         usual["expert_overlap"] = True  # the rules take it away again where it cannot run
     if features.offloads_layers(job, layout):
         # With two layers on the GPU, one can leave while the other computes.
@@ -55,6 +56,7 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
 def reserve(job: Job) -> Reserve:
     """The CUDA context and NCCL's buffers are assumed, and so are DeepEP's. The slack is measured.
 
-    In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took.
+    In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took. Twice that is assumed for
+    older releases.
     """
-    return Reserve(3e9 + 1e9 * job.model.is_moe, 0.05)
+    return Reserve(3e9 + 1e9 * job.model.is_moe, 0.1 if keeps_more(job) else 0.05)

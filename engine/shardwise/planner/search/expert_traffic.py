@@ -4,7 +4,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from shardwise.estimator.layer_time import expert_exchange_s, exposed_s
+from shardwise.estimator.layer_time import expert_exchange_s
+from shardwise.estimator.layer_traffic import exposed_s
 from shardwise.estimator.shards import TensorSplit
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.bounds import Bounds
@@ -40,9 +41,7 @@ class ExpertTraffic:
             zip([expert_exchange_s(work, batch) for batch in batches], alike, strict=True), key=itemgetter(0)
         )
         exchange_s, quickest = timed[0]
-        overlap = (
-            self._memory.layers(layout._replace(**quickest)).ep_overlap * work.constants.activation_overlap
-        )
+        overlap = self._memory.layers(layout._replace(**quickest)).ep_overlap * work.expert_hiding
         traffic_s = sum(
             count * _EXCHANGES * exposed_s(exchange_s, cost.compute / _EXCHANGES, overlap)
             for count, cost, layer in zip(bounds.counts, bounds.costs, work.job.layer_kinds, strict=True)
@@ -57,8 +56,7 @@ class ExpertTraffic:
             self._groups[ranks] = [
                 list(alike) for _, alike in groupby(self._space.experts(layout), _ALL_BUT_THE_DISPATCHER)
             ]
-        roomy = self._memory.roomy_experts(layout)
-        for alike in (one for one in self._groups[ranks] if (one[0]["ep"], one[0]["expert_tp"]) in roomy):
+        for alike in self._groups[ranks]:
             key = layout.tp, layout.cp, layout.microbatch, _ALL_BUT_THE_DISPATCHER(alike[0])
             if key not in self._spreads:
                 self._spreads[key] = self._spread(layout, alike, bounds)
