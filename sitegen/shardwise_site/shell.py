@@ -25,7 +25,7 @@ class Site(NamedTuple):
 
     @property
     def planner(self) -> Page | None:
-        return next((page for page in self.pages if page.script == "planner.js"), None)
+        return next((page for page in self.pages if page.is_planner), None)
 
 
 def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
@@ -37,9 +37,15 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
 
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
-    downloads = {} if shell == "offline-page" else site.runtime.scripts
+    downloads = {} if shell == "offline-page" else site.runtime.scripts_for(page.is_planner)
     scripts = [{"url": f"{root}{FOLDER}/{name}", "bytes": len(data)} for name, data in downloads.items()]
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
+    declared = page.draft.declared
+    names = {
+        "page": page.draft.name,
+        "pages": [other.draft.name for other in site.pages],
+        "own": [*declared.get("variables", ()), *declared.get("cases", ())],
+    }
     html = render(
         template or page.template,
         shell=shell,
@@ -51,7 +57,7 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         control=partial(control, page),
         labelled_control=partial(labelled_control, page),
         # Called last, once the template's own controls are on the list.
-        manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed},
+        manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed, "site": names},
     )
     html = _carrying_state(html, site.pages)
     return Markup(_FROM_THE_ROOT.sub(lambda found: found[0] + root, html)) if root else html
