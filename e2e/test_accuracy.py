@@ -1,15 +1,15 @@
-import json
-
 import pytest
 from accessibility import serious_findings
 from figure_checks import faults_on
 from playwright.sync_api import expect
 from reader import BROKEN, DESKTOP, PHONE
 
-from shardwise_site.measured.runs import TABLE
+from shardwise_site.measured.report import accuracy_report
+from shardwise_site.measured.wording import TIME
 
-RUNS = {run["id"]: run for run in json.loads(TABLE.read_text(encoding="utf-8"))["runs"]}
-TIMED = {key: run["step_time_s"] for key, run in RUNS.items() if "step_time_s" in run}
+RUNS = {row.key: row.run for row, _ in TIME.shown(accuracy_report())}
+TIMED = {key: run.step_time_s for key, run in RUNS.items()}
+SLOWEST = max(TIMED, key=TIMED.get)  # no other mark covers it
 STATE = "model=deepseek-v3&B=4194304"
 
 
@@ -37,7 +37,7 @@ def test_it_is_legible_and_accessible(open_reader, address, options):
     page = open_reader(address, **options).page
     assert page.evaluate("document.documentElement.scrollWidth") == options["viewport"]["width"]
     scrolling = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.ariaLabel)"
-    assert all("every run" in name for name in page.locator(".table").evaluate_all(scrolling))
+    assert all("the runs shown" in name for name in page.locator(".table").evaluate_all(scrolling))
     assert faults_on(page) == []
     assert serious_findings(page) == []
 
@@ -45,18 +45,18 @@ def test_it_is_legible_and_accessible(open_reader, address, options):
 def test_a_point_reads_out_by_pointer_and_by_keyboard(open_reader, address):
     page = open_reader(address).page
     plot = page.locator("figure .drawing").locator("visible=true").first
-    plot.locator('[data-run="bridge-h100-qwen3-30b-a3b"]').hover()
-    for words in ("Qwen3-30B-A3B", "Megatron-Bridge", f"{TIMED['bridge-h100-qwen3-30b-a3b']:.1f} s"):
+    plot.locator(f'[data-run="{SLOWEST}"]').hover()
+    for words in (RUNS[SLOWEST].job.model.name, RUNS[SLOWEST].source.label, f"{TIMED[SLOWEST]:.0f} s"):
         expect(plot.locator(".readout")).to_contain_text(words)
-    plot.get_by_role("slider").press("End")
-    expect(plot.locator(".readout")).to_contain_text(f"Measured{max(TIMED.values()):.0f} s")
+    plot.get_by_role("slider").press("Home")
+    expect(plot.locator(".readout")).to_contain_text(RUNS[min(TIMED, key=TIMED.get)].job.model.name)
 
 
 def test_a_touch_reads_out_within_a_phones_width(open_reader, address):
     page = open_reader(address, **PHONE).page
-    page.locator('[data-run="moezoo-qwen3-235b-ep8-fsdp"]').locator("visible=true").nth(1).tap()
+    page.locator('[data-run="llama3-paper-1"]').locator("visible=true").nth(1).tap()
     readout = page.locator(".readout")
-    expect(readout).to_contain_text("Qwen3-235B")
+    expect(readout).to_contain_text("405B")
     box = readout.bounding_box()
     assert 0 <= box["x"] <= 360 - box["width"]
     page.get_by_role("button", name="Contents").tap()
@@ -65,13 +65,13 @@ def test_a_touch_reads_out_within_a_phones_width(open_reader, address):
 
 def test_the_table_sorts_from_the_keyboard_and_links_to_sources(open_reader, address):
     page = open_reader(address).page
-    table = page.get_by_role("region", name="Step time of every run")
+    table = page.get_by_role("region", name="Step time of the runs shown")
     for descending in (False, True):
         table.get_by_role("button", name="Measured").press("Enter")
         order = table.locator("tbody tr").evaluate_all("rows => rows.map(row => row.dataset.run)")
         assert [TIMED[run] for run in order] == sorted(TIMED.values(), reverse=descending)
     table.get_by_role("link").first.click()
-    expect(page.locator(f"#source-{RUNS[order[0]]['source']}")).to_be_in_viewport()
+    expect(page.locator(f"#source-{RUNS[order[0]].source.key}")).to_be_in_viewport()
 
 
 def test_state_survives_a_visit(open_reader, address):

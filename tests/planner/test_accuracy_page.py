@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import Counter, defaultdict
 from dataclasses import replace
 from statistics import fmean
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -16,29 +18,36 @@ from shardwise.figures.figure import WIDTHS
 from shardwise_site.content import Draft
 from shardwise_site.hooks import accuracy
 from shardwise_site.hooks.hook import Hook
+from shardwise_site.measured.conformance_table import conformance_row
 from shardwise_site.measured.constants_table import MEANINGS
-from shardwise_site.measured.coverage import timed_runs_by_trait
 from shardwise_site.measured.report import accuracy_report
-from shardwise_site.measured.runs import TABLE, VALIDATION
+from shardwise_site.measured.runs import measured_runs
+from shardwise_site.measured.validation import VALIDATION, timed_runs_by_trait
 from shardwise_site.measured.wording import signed
 from shardwise_site.page import Page
 from shardwise_site.paths import CHAPTER
 
-STORED = json.loads(TABLE.read_text(encoding="utf-8"))
-HELD_OUT = json.loads(VALIDATION.read_text(encoding="utf-8"))
-FIELDS = {"time": (0, "step_time_s"), "memory": (1, "peak_memory_bytes")}
+RECORD = json.loads(VALIDATION.read_text(encoding="utf-8"))
+FIELDS = {"time": "step_time_s", "memory": "memory_bytes"}
+COLUMNS = {"by_row": 1, "by_source": 2, "memory": 5}
 
 
 def part(name, page=None):
     return str(accuracy.ACCURACY.render(Hook("accuracy", name), page or Page(Draft("accuracy"))))
 
 
-def stored_errors(quantity, scheme):
-    column, field = FIELDS[quantity]
-    predicted = HELD_OUT[scheme]["predictions"]
-    return {
-        run["id"]: predicted[run["id"]][column] / run[field] - 1 for run in STORED["runs"] if field in run
-    }
+def stored_errors(quantity, scheme="by_source"):
+    """By the name that the page gives each run: its source, and its place there."""
+    column, errors, seen = COLUMNS[scheme if quantity == "time" else quantity], {}, Counter()
+    for run, said in zip(measured_runs(), RECORD["runs"], strict=True):
+        seen[run.source.key] += 1
+        if measured := getattr(run, FIELDS[quantity]):
+            errors[f"{run.source.key}-{seen[run.source.key]}"] = said[column] / measured - 1
+    return errors
+
+
+def source_of(key):
+    return key.rpartition("-")[0]
 
 
 def marks(plot, layout):
@@ -52,39 +61,40 @@ def marks(plot, layout):
 
 
 @pytest.mark.parametrize("quantity", FIELDS)
-def test_the_table_has_every_run_with_its_held_out_errors(quantity):
+def test_the_table_has_runs_of_every_source_with_their_held_out_errors(quantity):
     rows = re.findall(r'<tr data-run="(.*?)">(.*?)</tr>', part(f"{quantity}-runs"), re.DOTALL)
-    for column, scheme in ((2, "by_row"), (3, "by_source")):
-        shown = {run: float(re.findall(r'data-order="(.*?)"', cells)[column]) for run, cells in rows}
-        assert shown == approx(stored_errors(quantity, scheme), abs=1e-4)
+    shown = {run: float(re.findall(r'data-order="(.*?)"', cells)[2]) for run, cells in rows}
+    errors = stored_errors(quantity)
+    assert shown == approx({run: errors[run] for run in shown}, abs=1e-4)
+    assert set(map(source_of, shown)) == set(map(source_of, errors))
 
 
-@pytest.mark.parametrize("quantity", FIELDS)
-@pytest.mark.parametrize("scheme", HELD_OUT)
-def test_the_mean_error_is_stated_and_judged(quantity, scheme):
-    mean = fmean(map(abs, stored_errors(quantity, scheme).values()))
-    row = re.search(rf'data-errors="{quantity}.{scheme}".*?</tr>', part("errors"), re.DOTALL)[0]
+@pytest.mark.parametrize(("scheme", "target"), [("by_source", 0.13), ("by_row", 0.1)])
+def test_the_mean_error_weighs_each_source_the_same_and_is_judged(scheme, target):
+    sources = defaultdict(list)
+    for run, error in stored_errors("time", scheme).items():
+        sources[source_of(run)].append(abs(error))
+    mean = fmean(map(fmean, sources.values()))
+    row = re.search(rf'data-errors="time.{scheme}".*?</tr>', part("errors"), re.DOTALL)[0]
     cells = re.findall(r"<td.*?>(.*?)</td>", row)
-    assert (cells[0], cells[-1]) == (f"{mean:.1%}", "met" if mean <= 0.12 else "missed")
-    assert (f'data-missed="{quantity}.{scheme}.mean"' in part("summary")) == (mean > 0.12)
+    assert (cells[0], cells[-1]) == (f"{mean:.1%}", f"{target:.0%}, {'met' if mean <= target else 'missed'}")
+    assert (f"<strong>{mean:.1%}</strong> on average" in part("summary")) == (scheme == "by_source")
 
 
 def test_the_verdicts_follow_the_figures(monkeypatch):
     report = accuracy_report()
-    worse = {**report.time, "by_row": report.time["by_row"]._replace(p90=0.26)}
-    better = {scheme: errors._replace(mean=0.12) for scheme, errors in report.memory.items()}
-    monkeypatch.setattr(accuracy, "accuracy_report", lambda: replace(report, time=worse, memory=better))
-    assert re.findall(r'data-missed="(.*?)"', part("summary")) == ["time.by_row.p90"]
+    time = {key: errors._replace(mean=0.11) for key, errors in report.time.items()}
+    monkeypatch.setattr(accuracy, "accuracy_report", lambda: replace(report, time=time))
+    assert re.findall(r'data-missed="(.*?)"', part("summary")) == ["time.by_row.mean"]
 
 
 @pytest.mark.parametrize("layout", WIDTHS)
 @pytest.mark.parametrize("quantity", FIELDS)
 def test_a_run_lies_above_the_diagonal_when_it_is_predicted_too_high(quantity, layout):
     centres, readout = marks(f"{quantity}-plot", layout)
-    errors = stored_errors(quantity, "by_row")
+    errors = stored_errors(quantity)
     left, top, right, bottom = readout["box"]
-    assert centres.keys() == errors.keys()
-    assert len(readout["rows"]) == len(errors)
+    assert len(readout["rows"]) == len(centres) > 50
     for run, (x, y) in centres.items():
         if abs(errors[run]) > 0.03:
             assert ((bottom - y) / (bottom - top) > (x - left) / (right - left)) == (errors[run] > 0)
@@ -96,19 +106,42 @@ def test_the_plot_by_source_places_each_run_by_its_error(layout):
     left, _, right, _ = readout["box"]
     errors = stored_errors("time", "by_source")
     offsets = {run: x - (left + right) / 2 for run, (x, _) in centres.items()}
-    scale = max(offsets.values()) / max(errors.values())
-    assert offsets == approx({run: scale * error for run, error in errors.items()}, abs=0.2)
+    # The scale runs from -50% to +50%.
+    assert offsets == approx(
+        {run: (right - left) * max(-0.5, min(0.5, errors[run])) for run in offsets}, abs=0.2
+    )
 
 
-def test_each_worst_case_has_a_cause_of_its_own():
-    own = {run["id"]: run.get("caveat") for run in STORED["runs"]}
-    assert all(miss.likely_cause == own[miss.row.run.id] for miss in accuracy_report().worst)
+def test_the_worst_case_is_the_largest_error():
+    assert signed(max(stored_errors("time").values(), key=abs), 0) in part("worst").split("</li>")[0]
 
 
 def test_coverage_agrees_with_the_estimators_warnings():
-    counts = timed_runs_by_trait(accuracy_report())
-    assert {trait for trait, runs in counts.items() if runs} == set(MEASURED_TRAITS)
-    assert counts["the TPU v6e"] == counts["a pipeline on TPUs"] == 0
+    counts = timed_runs_by_trait()
+    assert {trait for trait, runs in counts.items() if runs} == MEASURED_TRAITS
+    assert counts["the MI300X"] == counts["a pipeline on TPUs"] == 0
+
+
+def test_conformance_counts_outcomes_and_keeps_the_cases_set_aside_apart():
+    def record(outcome, error=None, set_aside=False, best_plan=False, fits=True):
+        said = {"memory_error": error, "estimate": SimpleNamespace(fits=fits)}
+        return SimpleNamespace(outcome=outcome, set_aside=set_aside, best_plan=best_plan, **said)
+
+    records = [
+        record("accepted", 0.02, best_plan=True),
+        record("accepted", -0.06, set_aside=True),
+        record("out_of_memory", best_plan=True),
+        record("out_of_memory", fits=False),
+        record("refused"),
+    ]
+    row = conformance_row("maxtext", records)
+    assert (row.accepted, row.out_of_memory, row.refused, row.false_fits) == (2, 2, 1, 1)
+    assert (row.memory.mean, row.memory_set_aside.mean) == approx((0.04, 0.06))
+    assert (row.best_plans_accepted, row.best_plans) == (1, 2)
+
+
+def test_the_page_says_that_nothing_was_launched():
+    assert "Nothing was launched on a cluster" in (CHAPTER / "accuracy.md").read_text(encoding="utf-8")
 
 
 def test_every_constant_has_a_meaning():

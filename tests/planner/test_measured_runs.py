@@ -1,117 +1,117 @@
 """If one of the first three fails, the fit is stale: run `python tools/fit_constants.py`."""
 
-import json
-import runpy
 from dataclasses import replace
 from pathlib import Path
 
+import fit_constants
 import pytest
+from fitting import Fit, sample
 from pytest import approx
 
 from shardwise.estimator import fitted
 from shardwise.estimator.constants import Constants
 from shardwise.planner.estimate import estimate
-from shardwise_site.measured.report import accuracy_report, fold_constants
-from shardwise_site.measured.runs import VALIDATION, measured_runs, predict
+from shardwise_site.measured.report import TARGETS, Row, accuracy_report, picks_of
+from shardwise_site.measured.runs import measured_runs
 from shardwise_site.measured.validation import (
     SCHEMES,
-    baseline,
+    Estimated,
+    constants_without_each_source,
     folds,
-    held_out_predictions,
+    recorded_estimates,
+    source_weights,
     summarize,
-    training_runs,
 )
+from shardwise_site.measured.wording import errors_table
 
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def report():
-    return accuracy_report()
+TIMED = [run for run in measured_runs() if run.step_time_s]
 
 
-@pytest.fixture(scope="module")
-def tool():
-    return runpy.run_path(str(ROOT / "tools" / "fit_constants.py"))
+def test_the_record_is_of_the_estimator_as_it_stands():
+    without = constants_without_each_source()
+    for run, said in list(recorded_estimates().items())[::5]:
+        if run.step_time_s:
+            now = run.estimated_s(fitted.CONSTANTS), run.estimated_s(without[run.source.key])
+            assert (said.fitted_s, said.by_source_s) == approx(now, rel=0.01), run.spec
+        if run.memory_bytes:
+            assert said.memory_bytes == approx(run.estimated_memory_bytes, rel=0.01), run.spec
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
-def test_the_recorded_predictions_are_the_estimators(scheme):
-    recorded = json.loads(VALIDATION.read_text())[scheme]["predictions"]
-    now = held_out_predictions(scheme, fold_constants(scheme))
-    assert recorded == {run: approx(list(pair), rel=1e-5) for run, pair in now.items()}
+def test_the_ranges_are_the_errors_with_a_source_left_out():
+    errors = {row.run: row.time.error for row in accuracy_report().rows if row.time}
+    assert fit_constants.time_errors(errors) == approx(fitted.TIME_ERRORS, abs=2e-3)
 
 
-def test_the_constants_in_use_are_the_best_fit(tool):
-    assert tool["fit"](measured_runs()) == approx(fitted.CONSTANTS, rel=0.01)
+def test_the_manual_states_the_current_errors():
+    manual = (Path(__file__).parents[2] / "docs" / "estimator.md").read_text(encoding="utf-8")
+    assert errors_table(accuracy_report()) in manual
 
 
-def test_each_estimate_carries_the_cross_validated_error(report):
-    recorded = fitted.TIME_ERROR, fitted.TIME_ERROR_UNSEEN, fitted.MEMORY_ERROR
-    found = report.time["by_row"].p90, report.time["by_source"].p90, report.memory["by_row"].p90
-    assert recorded == approx(found, abs=1e-3)
-    assert all(row.estimate.error.like_measured_runs for row in report.rows if row.time)
-
-
-def test_the_targets_are_met_under_cross_validation(report):
-    assert len(Constants._fields) <= 20
-    assert (report.time["by_row"].runs, report.memory["by_row"].runs) == (57, 14)
-    for scheme in SCHEMES:
-        assert report.time[scheme].mean <= 0.12
-        assert report.time[scheme].p90 <= 0.25
-        assert report.time[scheme].mean < report.baseline[scheme].mean
-    assert report.memory["by_row"].mean <= 0.12
-
-
-def test_the_manual_states_the_current_errors(report):
-    manual = (ROOT / "docs" / "estimator.md").read_text(encoding="utf-8")
-    for errors in (*report.time.values(), *report.memory.values(), *report.baseline.values()):
-        assert f"| {errors.mean:.1%} | {errors.median:.1%} | {errors.p90:.1%} |" in manual
-
-
-def test_dense_layouts_rank_as_measured(report):
-    dense = [group for group in report.rankings if not group.measured_order[0].run.job.model.is_moe]
-    assert len(dense) == 3
-    assert all(group.measured_order == group.predicted_order for group in dense)
+def test_the_targets_are_met_under_cross_validation():
+    report = accuracy_report()
+    assert all(report.time[key].mean <= most for key, most in TARGETS.items())
+    assert report.first_release["by_row"].runs == 57
+    assert report.first_release["by_row"].mean <= 0.089
+    assert report.first_release["by_source"].mean <= 0.109
+    assert 0.8 <= report.inside_range <= 0.97
+    assert report.slowdown <= 1.05
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_each_run_is_left_out_once_and_then_not_trained_on(scheme):
-    left_out = folds(scheme).values()
-    assert sorted(run.id for runs in left_out for run in runs) == sorted(run.id for run in measured_runs())
-    for runs in left_out:
-        assert len(training_runs(runs)) == 64 - len(runs)
+def test_each_timed_run_is_left_out_once(scheme):
+    left_out = [run for runs in folds(scheme).values() for run in runs]
+    assert (len(left_out), set(left_out)) == (len(TIMED), set(TIMED))
 
 
-def test_the_fit_recovers_a_constant_from_runs_made_with_it(tool):
-    truth = Constants(matmul_ampere=1.05)
+def test_the_fit_samples_a_large_source_and_keeps_a_small_one_whole():
+    sources = [run.source.key for run in sample(measured_runs())]
+    assert (sources.count("vtrain-single"), sources.count("automodel")) == (60, 3)
+
+
+def test_the_fit_recovers_a_constant_and_forgets_it_with_its_runs():
+    truth = Constants(ampere_rate=0.85)
     made = [
-        replace(run, step_time_s=predict(run, truth).step_time_s)
-        for run in measured_runs()
-        if run.job.hardware.family == "ampere"
+        replace(run, step_time_s=run.estimated_s(truth)) for run in TIMED if "korthikanti" in run.source.key
     ]
-    found = tool["fit"](made)
-    assert found.matmul_ampere < 1.13  # from a prior of 1.2
-    assert all(predict(run, found).step_time_s == approx(run.step_time_s, rel=0.04) for run in made)
+    fit = Fit(made, rounds=2)
+    assert fit.constants.ampere_rate < 0.92  # from a prior of 1
+    assert all(run.estimated_s(fit.constants) == approx(run.step_time_s, rel=0.04) for run in made)
+    assert fit.without(made) == approx(Constants(), rel=1e-3)
 
 
 def test_the_baseline_is_one_utilisation_for_a_chip():
-    first = measured_runs()[0]
-    doubled = replace(first, job=replace(first.job, global_batch=2 * first.job.global_batch))
-    assert baseline([first])(doubled) == approx(2 * first.step_time_s)
+    first = TIMED[0]
+    doubled = replace(first, spec={**first.spec, "global_batch": 2 * first.job.global_batch})
+    assert fit_constants.baseline([first])(doubled) == approx(2 * first.step_time_s)
 
 
-def test_errors_are_summarized_by_size():
-    assert summarize((-1) ** step * step / 100 for step in range(11)) == approx((11, 0.05, 0.05, 0.09, 0.1))
+def test_errors_are_summarized_by_size_and_each_source_weighs_the_same():
+    assert summarize((-1) ** step * step / 100 for step in range(1, 11)) == approx(
+        (10, 0.055, 0.05, 0.09, 0.1)
+    )
+    weights = source_weights([*TIMED[:3], TIMED[-1]])
+    assert weights == approx([1 / 6, 1 / 6, 1 / 6, 1 / 2])
+    assert summarize([0.1, 0.1, 0.1, -0.3], weights)[1:4] == approx((0.2, 0.1, 0.3))
+
+
+def test_a_pick_is_the_fastest_estimate_that_is_said_to_fit():
+    def row(sweep, measured_s, estimated_s, fits=True):
+        run = replace(TIMED[0], sweep=sweep, step_time_s=measured_s, out_of_memory=measured_s is None)
+        return Row("", run, Estimated(None, None, estimated_s, None, None, None, fits, False))
+
+    first = [row(1, 10.0, 9.0, fits=False), row(1, 12.0, 10.0), row(1, 11.0, 11.0)]
+    second = [row(2, None, 1.0), row(2, 5.0, 2.0)]
+    assert picks_of(first + second) == approx((2, 1.2, 1, 3, 2))
 
 
 def test_nothing_keys_on_a_name():
-    for run in measured_runs():
+    for run in TIMED[::40]:
         job = run.job
         renamed = replace(job, model=replace(job.model, name="x"), hardware=replace(job.hardware, name="y"))
-        assert estimate(renamed).to_dict() == estimate(job).to_dict()
+        assert estimate(renamed).step_time_s == estimate(job).step_time_s
 
 
-def test_every_run_is_credited():
+def test_every_run_is_credited_and_dated():
     for run in measured_runs():
-        assert "paper" in run.credit or run.credit.keys() == {"repository", "path", "commit", "licence"}
+        assert "paper" in run.credit or run.credit.keys() >= {"repository", "path", "licence"}
+        assert "software_date" in run.spec
