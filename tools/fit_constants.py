@@ -2,7 +2,8 @@
 
 Run `python tools/fit_constants.py` after any change to the estimator, a framework, the hardware presets or
 the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/measured/validation.json
-and the table of errors in docs/estimator.md. With `--keep`, the constants in use stay as they are.
+and the table of errors in docs/estimator.md. With `--keep` it fits nothing, and only estimates the runs
+again with the constants that it found last, which takes a few seconds.
 """
 
 import json
@@ -23,13 +24,21 @@ from shardwise.estimator import fitted
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.planner import trust
 from shardwise_site.measured.records import records_of
 from shardwise_site.measured.report import accuracy_report
 from shardwise_site.measured.runs import Run, measured_runs
-from shardwise_site.measured.validation import VALIDATION, Estimated, folds, source_weights, summarize
+from shardwise_site.measured.validation import (
+    SCHEMES,
+    VALIDATION,
+    Estimated,
+    fold_constants,
+    folds,
+    source_weights,
+    summarize,
+)
 from shardwise_site.measured.wording import errors_table
 
 MANUAL = Path(__file__).parents[1] / "docs" / "estimator.md"
@@ -81,6 +90,13 @@ def trait_counts(timed: Sequence[Run]) -> dict[str, int]:
     seen = Counter(trait for run in timed for trait in _traits(run))
     jobs = [replace(timed[0].job, hardware=chip) for chip in HARDWARE.values()]
     checklists = [trust.trait_checklist(Workload(job), Layout()) for job in jobs]
+    # A framework's trait is in no generic layout's list.
+    checklists += [
+        trust.trait_checklist(Workload(job), Layout(framework=key))
+        for job in jobs
+        for key in REAL_FRAMEWORKS
+        if not framework_named(key).cluster_refusal(job)
+    ]
     return {trait: seen[trait] for alike in zip(*checklists, strict=True) for trait in alike}
 
 
@@ -100,13 +116,20 @@ def baseline(training: Sequence[Run]) -> Callable[[Run], float]:
     return lambda run: _time_at_peak_s(run) / usual.get(run.job.hardware.name, overall)
 
 
-def cross_validate(fit: Fit, in_use: Constants) -> tuple[dict[str, Constants], dict[Run, Estimated]]:
-    """The constants with each source left out, and what is said of each run."""
-    by_row: dict[Run, float] = {}
-    for runs in folds("by_row").values():
-        constants = fit.without(set(runs))
-        by_row |= {run: run.estimated_s(constants) for run in runs}
-    without = {source: fit.without(set(runs)) for source, runs in folds("by_source").items()}
+def fit_folds() -> tuple[Constants, dict[str, dict[str, Constants]]]:
+    """The constants for all runs, and for each scheme those without each of its folds."""
+    fit = Fit(sample(measured_runs()))
+    refits = {
+        scheme: {fold: fit.without(set(runs)) for fold, runs in folds(scheme).items()} for scheme in SCHEMES
+    }
+    return fit.constants, refits
+
+
+def cross_validate(in_use: Constants, refits: Mapping[str, Mapping[str, Constants]]) -> dict[Run, Estimated]:
+    by_row = {
+        run: run.estimated_s(refits["by_row"][fold]) for fold, runs in folds("by_row").items() for run in runs
+    }
+    without = refits["by_source"]
     errors = {run: run.estimated_s(without[run.source.key]) / (run.step_time_s or 0) - 1 for run in by_row}
     said = {}
     for source, runs in groupby(measured_runs(), lambda run: run.source):
@@ -129,7 +152,7 @@ def cross_validate(fit: Fit, in_use: Constants) -> tuple[dict[str, Constants], d
                 fits=run.estimated_to_fit,
                 is_moe=run.job.model.is_moe,
             )
-    return without, said
+    return said
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> str:
@@ -138,9 +161,8 @@ def _lines(rows: Iterable[Iterable[object]]) -> str:
 
 
 def main() -> None:
-    timed, fit = [run for run in measured_runs() if run.step_time_s], Fit(sample(measured_runs()))
-    constants = fitted.CONSTANTS if "--keep" in sys.argv else fit.constants
-    without, said = cross_validate(fit, constants)
+    constants, refits = (fitted.CONSTANTS, fold_constants()) if "--keep" in sys.argv else fit_folds()
+    timed, said = [run for run in measured_runs() if run.step_time_s], cross_validate(constants, refits)
     found = {
         "constants": constants._asdict(),
         "time_errors": time_errors(
@@ -151,9 +173,9 @@ def main() -> None:
         "measured_traits": sorted(measured_traits(timed)),
     }
     fitted.FITTED_FILE.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")
-    refits = ",\n".join(f'"{source}":{_lines([values])}' for source, values in without.items())
+    kept = json.dumps(refits, separators=(",", ":")).replace("],", "],\n")
     traits = json.dumps(trait_counts(timed), indent=0)
-    record = f'{{"constants":{{\n{refits}\n}},\n"traits":{traits},\n"runs":[\n{_lines(said.values())}\n]}}\n'
+    record = f'{{"constants":{kept},\n"traits":{traits},\n"runs":[\n{_lines(said.values())}\n]}}\n'
     VALIDATION.write_text(record, encoding="utf-8")
     table = errors_table(accuracy_report())
     manual = re.sub(

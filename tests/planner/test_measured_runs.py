@@ -16,7 +16,7 @@ from shardwise_site.measured.runs import measured_runs
 from shardwise_site.measured.validation import (
     SCHEMES,
     Estimated,
-    constants_without_each_source,
+    fold_constants,
     folds,
     recorded_estimates,
     source_weights,
@@ -28,7 +28,7 @@ TIMED = [run for run in measured_runs() if run.step_time_s]
 
 
 def test_the_record_is_of_the_estimator_as_it_stands():
-    without = constants_without_each_source()
+    without = fold_constants()["by_source"]
     for run, said in list(recorded_estimates().items())[::5]:
         if run.step_time_s:
             now = run.estimated_s(fitted.CONSTANTS), run.estimated_s(without[run.source.key])

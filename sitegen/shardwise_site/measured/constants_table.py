@@ -5,7 +5,7 @@ from typing import NamedTuple
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.notation import number, seconds
-from shardwise_site.measured.validation import constants_without_each_source
+from shardwise_site.measured.validation import fold_constants
 
 MEANINGS = {
     "ampere_rate": "What an Ampere GPU keeps of its kernels’ benchmarked rates in a long run",
@@ -59,7 +59,7 @@ class ConstantRow(NamedTuple):
 
 
 def constant_rows() -> list[ConstantRow]:
-    refits, rows = constants_without_each_source().values(), []
+    refits, rows = fold_constants()["by_source"].values(), []
     for name, prior in Constants()._asdict().items():
         show = seconds if name.endswith("_s") else number
         spread = [getattr(refit, name) for refit in refits]

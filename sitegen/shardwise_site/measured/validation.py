@@ -73,6 +73,7 @@ def timed_runs_by_trait() -> dict[str, int]:
     return counts
 
 
-def constants_without_each_source() -> dict[str, Constants]:
+def fold_constants() -> dict[str, dict[str, Constants]]:
+    """For each scheme, those of the fit without each of its folds."""
     record = json.loads(VALIDATION.read_bytes())["constants"]
-    return {source: Constants(*values) for source, values in record.items()}
+    return {scheme: {fold: Constants(*row) for fold, row in record[scheme].items()} for scheme in SCHEMES}
