@@ -8,9 +8,10 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from shardwise.catalog.parameters import head_params
 from shardwise.estimator.constants import Constants
+from shardwise.estimator.corrections import UNCORRECTED
 from shardwise.estimator.curves import curves_of
 from shardwise.estimator.fitted import CONSTANTS
-from shardwise.estimator.flops import Flops, flops_per_token, layer_flops
+from shardwise.estimator.flops import Flops, flops_per_token, layer_flops, outer_flops
 from shardwise.estimator.job import Job
 from shardwise.estimator.network import MeasuredMesh
 from shardwise.estimator.rates import rates_of
@@ -25,7 +26,7 @@ Result = TypeVar("Result")
 def _with_prediction_layers(job: Job, flops: Flops) -> Flops:
     """Each joins two hidden states by a matmul, and then runs a layer and the output head."""
     layer, count = layer_flops(job.layers[-1], job.seq_len), job.mtp_layers
-    weights = layer.weights + 6 * (head_params(job.model) + 2 * job.model.hidden**2)
+    weights = layer.weights + outer_flops(job, head_params(job.model) + 2 * job.model.hidden**2)
     return Flops(flops.weights + count * weights, flops.attention + count * layer.attention)
 
 
@@ -33,6 +34,8 @@ class Workload:
     """Build one for a job, and pass it with each layout. It holds what has been worked out so far."""
 
     def __init__(self, job: Job, constants: Constants = CONSTANTS) -> None:
+        if job.corrections is not UNCORRECTED:
+            constants = job.corrections.applied(constants)
         self.job, self.model, self.constants = job, job.model, constants
         trained = job.layers + job.layers[-1:] * job.mtp_layers
         self.kind_of_layer = [job.layer_kinds.index(layer) for layer in trained]

@@ -7,6 +7,7 @@ from math import exp, expm1, log1p
 from typing import NamedTuple
 
 from shardwise.catalog.parameters import total_params
+from shardwise.estimator.adapters import adapter_params
 from shardwise.estimator.job import Job
 
 DAY_S = 86_400
@@ -55,7 +56,8 @@ def goodput(job: Job, days: float | None, cost: float | None) -> Goodput:
     """`days` and `cost` are those of an uninterrupted run."""
     rate = job.failures_per_chip_day or (_TPU_FAILURES if job.hardware.platform == "tpu" else _GPU_FAILURES)
     failure_s = DAY_S / (rate * job.chips)
-    writing_s = _CHIP_S_A_PARAMETER * total_params(job.model) / job.chips
+    trained = adapter_params(job.layers) if job.finetune else total_params(job.model)
+    writing_s = _CHIP_S_A_PARAMETER * trained / job.chips
     checkpoint_s = job.checkpoint_s or max(_QUICKEST_CHECKPOINT_S, writing_s)
     restart_s = _RESTART_S if job.restart_s is None else job.restart_s
     checkpoint, restart = (min(_LARGEST_EXPONENT, time / failure_s) for time in (checkpoint_s, restart_s))

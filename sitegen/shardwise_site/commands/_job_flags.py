@@ -11,11 +11,13 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError, quoted
+from shardwise.estimator.finetune import ALL_LINEAR, METHODS, finetune_keys
 from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 from shardwise.planner.search.batch import batch_note
 from shardwise.planner.search.request import with_whole_batch
+from shardwise_site.commands._calibration import calibration_entries
 
 ONE_JOB_KEYS = (*JOB_KEYS, "batch_tokens")
 MODEL_HELP = f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}"
@@ -41,6 +43,16 @@ _JOB_HELP = {
 _PLAN_HELP = {
     "days": ("N", "a deadline for --tokens; without --chips, it decides them"),
 }
+# Each flag's key inside `finetune` comes first.
+_FINETUNE_HELP = {
+    "finetune": ("method", "|".join(METHODS), "freeze the weights, in 16 bits or in 4, and train adapters"),
+    "lora_rank": ("rank", "N", "the adapters' rank; 16 by default"),
+    "lora_targets": (
+        "targets",
+        "A,B",
+        f"what is adapted, such as q_proj,v_proj; {ALL_LINEAR} by default",
+    ),
+}
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
 
 
@@ -57,12 +69,22 @@ def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) ->
     job = parser.add_argument_group("job")
     for key, (metavar, meaning) in (_JOB_HELP | _PLAN_HELP if planning else _JOB_HELP).items():
         job.add_argument(_flag(key), metavar=metavar, help=meaning)
+    for key, (_, metavar, meaning) in _FINETUNE_HELP.items():
+        job.add_argument(_flag(key), metavar=metavar, help=meaning)
     job.add_argument(
         "--set",
         action="append",
         default=[],
         metavar="FIGURE=VALUE",
         help="override a hardware figure: HBM=96e9",
+    )
+    job.add_argument(
+        "--calibration",
+        action="append",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="a measured run's files, or nccl-tests' output, to correct the estimate; repeat it for each",
     )
     layout = parser.add_argument_group("layout (a choice that is given is pinned)" if planning else "layout")
     for key, declared in KEYS.items():
@@ -116,6 +138,8 @@ def with_flags(
     if flags.keys() & _BATCH_KEYS:
         job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
     job |= {key: flags[key] for key in _JOB_HELP | _PLAN_HELP if key in flags}
+    if finetune := {key: flags[flag] for flag, (key, _, _) in _FINETUNE_HELP.items() if flag in flags}:
+        job["finetune"] = finetune_keys(job.get("finetune", {})) | finetune
     job["layout"] = known_keys(job.get("layout", {}), "layout", KEYS)
     job["layout"] |= {key: flags[key] for key in KEYS if key in flags}
     if exported := exported_framework(args):
@@ -124,6 +148,9 @@ def with_flags(
         job["hardware"] = _with_figures(job["hardware"], args.set)
     if "model" in job:
         job["model"] = load_model(job["model"], None if "model" in flags else folder)
+    if entries := [entry for names in args.calibration for entry in calibration_entries(names, job)]:
+        stated = job.get("calibration", [])
+        job["calibration"] = [*stated, *entries] if isinstance(stated, list) else stated
     return job
 
 

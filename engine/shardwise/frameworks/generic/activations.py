@@ -19,6 +19,8 @@ from shardwise.estimator.software import keeps_more
 from shardwise.parallel.layout import Layout
 
 _LOGIT_BYTES = 6  # the logits in 16 bits, and their softmax in 32
+# Transformers' loss holds the 16-bit logits, their log-softmax in 32 bits, and two 32-bit gradients.
+_FINETUNING_LOGIT_BYTES = 2 + 4 + 4 + 4
 _LOSS_CHUNKS = 8
 # In plain PyTorch, Llama keeps the gate after its activation, and each RMSNorm's output before its gain.
 _EAGER_COPIES = {"mlp_up": 0.5, "expert_up": 0.5, "shared_up": 0.5, "attn_norm": 1.0, "mlp_norm": 1.0}
@@ -52,9 +54,11 @@ def _checkpoint(
 
 def layers(job: Job, layout: Layout) -> LayerExecution:
     compiled = job.hardware.platform == "tpu"
+    # Fine-tuning libraries run a model's plain PyTorch code, whatever their age.
+    eager = job.model.gated and (not compiled if job.finetune else keeps_more(job))
 
     def checkpoints(recompute: str, offloads: bool) -> tuple[Checkpoint, ...]:
-        kernels = layout.is_quantized, layout.flash_attention, compiled, job.model.gated and keeps_more(job)
+        kernels = layout.is_quantized, layout.flash_attention, compiled, eager
         return tuple(
             _checkpoint(layer, recompute, layout.recompute_modules, offloads, *kernels)
             for layer in job.layer_kinds
@@ -66,7 +70,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         other_checkpoints=checkpoints("none" if layout.recompute == "full" else layout.recompute, False),
         compiled=compiled,
         kernels=MIXED,
-        regathers=True,
+        regathers=not job.finetune,
         # An AllReduce cannot be woven into a matmul; only the backward one hides, behind a weight gradient.
         tp_overlap=overlap if layout.sequence_parallel else overlap / 2,
         cp_overlap=overlap,
@@ -76,5 +80,6 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
 
 
 def buffers(job: Job, layout: Layout) -> tuple[Allocation, ...]:
-    logit_bytes = _LOGIT_BYTES / _LOSS_CHUNKS if layout.chunked_loss else _LOGIT_BYTES
+    whole = _FINETUNING_LOGIT_BYTES if job.finetune else _LOGIT_BYTES
+    logit_bytes = whole / _LOSS_CHUNKS if layout.chunked_loss else whole
     return (Allocation("logits", LOGITS, logit_bytes, during=(LOSS,)), *_GRADIENTS)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shardwise.catalog.approximations import doubt
+from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
@@ -25,7 +26,7 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
     job = result.job
     if result.framework == framework.key:
         return StandIn(result.layout)
-    if refusal := framework.cluster_refusal(job):
+    if refusal := framework.cluster_refusal(job) or (job.finetune and framework.finetune_refusal):
         return StandIn(result.layout, obstacle=refusal)
     refusal = framework.model_refusal(job)
     if refusal and not all(layer.is_usual for layer in job.layer_kinds):
@@ -34,6 +35,14 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
     if refusal:
         return found._replace(differences=(f"{refusal} The model is yours to add.", *found.differences))
     return found
+
+
+def _unsaid(job: Job, settings: str) -> list[str]:
+    """The readers are loaded only once something is exported."""
+    from shardwise.planner.importing import import_files
+    from shardwise.planner.importing.unsaid import unsaid_comment
+
+    return unsaid_comment(job, import_files([("", settings.encode())]).filled({"hardware": job.hardware}).job)
 
 
 def write(key: str, estimates: Sequence[Estimate]) -> str:
@@ -58,4 +67,5 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
         shown := [f"{key} {spelt(getattr(layout, key))}" for key in changed if key != "framework"]
     ):
         heading += comment(f"So they have {', '.join(shown)}.")
-    return file_of(heading, *framework.export.write(job, layout))
+    paragraphs = framework.export.write(job, layout)
+    return file_of(heading + _unsaid(job, file_of(*paragraphs)), *paragraphs)

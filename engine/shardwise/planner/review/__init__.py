@@ -9,6 +9,7 @@ from shardwise.estimator.measurements import Measured, read_measured
 from shardwise.frameworks import framework_named
 from shardwise.notation import percent, seconds, size
 from shardwise.parallel.layout import GENERIC, KEYS
+from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.review.changes import Change, changes, overflows
@@ -72,10 +73,11 @@ def _beside(result: Estimate, measured: Measured) -> Iterator[str]:
 
 def _answer(result: Estimate, measured: Measured, made: tuple[Change, ...]) -> str:
     if overflows(result, measured):
+        short = "It runs out of memory" if measured.out_of_memory else "By the estimate it does not fit"
         if not made:
-            return "It runs out of memory, and no other layout of these chips fits."
+            return f"{short}, and no other layout of these chips fits."
         fitted_s = seconds(made[0].plan.step_time_s)
-        return f"It runs out of memory. The first change is the cheapest that fits, at {fitted_s} a step."
+        return f"{short}. The first change is the cheapest that fits, at {fitted_s} a step."
     if not made:
         return "No change of layout makes this run much faster with memory to spare."
     before_s, after_s = result.step_time_s, made[-1].plan.step_time_s
@@ -100,7 +102,7 @@ def _remedies(result: Estimate) -> Steps[list[str]]:
 
 
 def reviewed(job: Job, measured: Measured) -> Steps[Review]:
-    result = estimate(job)
+    result = estimate((yield from calibrating(job)))
     yield
     made = yield from changes(result, measured)
     stuck = not made and not result.fits and overflows(result, measured)

@@ -6,8 +6,10 @@ from math import gcd, inf, lcm, prod
 
 from shardwise.catalog.parameters import total_params
 from shardwise.estimator.job import Job
+from shardwise.estimator.memory import allocated_bytes
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.frameworks.generic.adapters import layer_bytes
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 from shardwise.planner.estimate import Estimate, estimate_layout
@@ -76,12 +78,16 @@ def state_bytes(job: Job) -> float:
     """Weights, gradients and optimizer state, held once and at the textbook's widths."""
     generic = framework_named(GENERIC)
     states = generic.states(job, Layout(grad_dtype=Layout(**job.layout).grad_dtype))
+    if job.finetune:
+        work = Workload(job)
+        return sum(size for _, size in allocated_bytes(work, Layout(), work.even_stages(1)[0], states))
     return total_params(job.model) * sum(state.bytes_each for state in states)
 
 
 def _fewest_for_weights(job: Job) -> float:
-    """On fewer chips, not even 16-bit weights and gradients would fit."""
-    return 4 * total_params(job.model) / job.hardware.HBM
+    """On fewer chips, not even 16-bit weights and gradients would fit, or frozen weights alone."""
+    each = layer_bytes(job.finetune) if job.finetune else 4
+    return each * total_params(job.model) / job.hardware.HBM
 
 
 def for_any_count(job: Job) -> Job:
