@@ -140,15 +140,11 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
     if operator.split not in (ROWS, EXPERT_ROWS):
         outputs *= 1 / split.expert_tp if groups else matrix_share(operator, split)
     rows = multiply_adds * kernels.imbalance / (groups * params) if groups else multiply_adds / params
-<<<<<<< HEAD
     casts = kernels.casts * work.software.experts if groups else kernels.casts
-    time = matmul_time(work, rows, params / outputs, outputs, casts, groups)
-=======
     priced = frozen_matmul_time if operator.frozen else matmul_time
-    time = priced(work, rows, params / outputs, outputs, 0.0 if operator.adapter else kernels.casts, groups)
+    time = priced(work, rows, params / outputs, outputs, 0.0 if operator.adapter else casts, groups)
     if operator.packed:
         time = _dequantized(work, time, params * (groups or 1))
->>>>>>> main
     if not (groups and operator.vectors):
         return time
     # A grouped matmul cannot add a bias as it writes. It is added, and its gradient summed, by expert.

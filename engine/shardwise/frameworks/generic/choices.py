@@ -22,12 +22,8 @@ def menu(job: Job) -> Menu:
         schedules=("1f1b", "interleaved") if job.finetune else ("1f1b", "interleaved", "zero-bubble"),
         recompute=("none", "selective", "full"),
         # Without flash attention the scores outweigh all else (Korthikanti et al., 2022).
-<<<<<<< HEAD
         recompute_modules=(cheap, wider) if job.layout.get("flash_attention", True) else (("core_attn",),),
-=======
-        recompute_modules=(cheap if job.layout.get("flash_attention", True) else ("core_attn",),),
         chunked_loss=(False, True) if job.finetune else (False,),
->>>>>>> main
         dispatcher=(_dispatcher(job),),
         expert_overlap=(True,),
         recompute_layers=True,

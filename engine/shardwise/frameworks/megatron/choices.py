@@ -4,11 +4,7 @@ from typing import Any
 
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
-<<<<<<< HEAD
 from shardwise.estimator.software import fuses_experts, keeps_more
-=======
-from shardwise.estimator.software import keeps_more
->>>>>>> main
 from shardwise.frameworks.framework import Menu
 from shardwise.frameworks.megatron import features, hybrid
 from shardwise.parallel.layout import Layout
@@ -60,12 +56,7 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
 def reserve(job: Job) -> Reserve:
     """The CUDA context and NCCL's buffers are assumed, and so are DeepEP's. The slack is measured.
 
-<<<<<<< HEAD
-    In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took. Twice that is assumed for
-    older releases.
-=======
     In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took. Twice that is assumed
     for older releases.
->>>>>>> main
     """
     return Reserve(3e9 + 1e9 * job.model.is_moe, 0.1 if keeps_more(job) else 0.05)
