@@ -153,4 +153,4 @@ def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site
         assert re.search(r"chips\W+64", download.value.path().read_text("utf-8"))
         with page.expect_popup() as popup:
             frame.get_by_role("link", name="estimate’s error").click()
-        expect(popup.value).to_have_url(f"{site}accuracy.html#B=1000000")
+        expect(popup.value).to_have_url(f"{site}accuracy.html#B=1000000&planner-chips=64")

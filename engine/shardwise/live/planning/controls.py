@@ -37,6 +37,8 @@ def _ended(action: Mapping[str, Any], before: State, after: State) -> set[str]:
 
 class PlannerSession(Session):
     def _is_reset(self, name: str) -> bool:
+        if name == "pick":
+            return not checks(self.scope.states[MAIN])
         return name in _CHOICES or super()._is_reset(name)
 
     def _apply(self, action: Mapping[str, Any]) -> list[Remark]:

@@ -49,7 +49,8 @@ def _same_run(earlier: Imported, later: Imported) -> bool:
     """Files of other kinds, which agree on all that both state, as a script and its log do."""
     first, second = _stated(earlier), _stated(later)
     agree = all(first[key] == second[key] for key in first.keys() & second.keys())
-    return agree and _kinds(earlier).isdisjoint(_kinds(later)) and JOB not in _kinds(later)
+    is_run = bool(earlier.job.keys() - {"model", "hardware"})
+    return is_run and agree and _kinds(earlier).isdisjoint(_kinds(later)) and JOB not in _kinds(later)
 
 
 def _sentence(error: InputError) -> str:
@@ -116,17 +117,15 @@ class Importing:
         self._applied = reply["set"]
         return reply
 
+    def _takes_more(self, later: Imported, state: State) -> bool:
+        """Whether the last files still wait for answers, or are still what the page shows."""
+        if not self._applied:
+            return True
+        return state.changed(self._applied)[0].given == state.given and _kinds(later) != {CONFIG}
+
     def _with_files(self, files: list[tuple[str, bytes]], state: State) -> Reading:
         last, imported = self._last, import_files(files)
-        shown = not self._applied or (
-            state.changed(self._applied)[0].given == state.given and _kinds(imported) != {CONFIG}
-        )
-        if (
-            last
-            and shown
-            and _same_run(last.imported, imported)
-            and (last.imported.job.keys() - {"model", "hardware"})
-        ):
+        if last and self._takes_more(imported, state) and _same_run(last.imported, imported):
             with suppress(InputError):
                 both = [*last.files, *files]
                 return Reading(both, import_files(both).filled(last.answers), last.answers)
