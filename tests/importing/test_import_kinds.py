@@ -164,7 +164,7 @@ def test_nccl_tests_give_the_largest_messages_rate():
         "bus_bytes_per_s": 150e9,
     }
     result = imported(NCCL)
-    assert (result.job, result.calibration()) == ({"hardware": "h100"}, [{"nccl": rate}])
+    assert (result.job, result.calibration()) == ({"hardware": "h100"}, [{"nccl": rate | {"hardware": "h100"}}])
 
 
 def test_a_job_file_may_be_partial_and_wins():
@@ -192,3 +192,30 @@ def test_the_command_exits_0_though_keys_are_missing(tmp_path, capsys):
     assert main(["import", str(path)]) == 0
     assert "line 4: max_target_length: 8192" in capsys.readouterr().out
     assert main(["import", str(path), "--set", "layout.tpp=2"]) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model_name=llama3.1-8b per_device_batch_size=2 \\\n  max_target_length=512",
+        "kind: JobSet\nspec:\n  image: x\n  args:\n  - >\n    python3 -m MaxText.train base.yml\n"
+        "    model_name=llama3.1-8b per_device_batch_size=2\n    max_target_length=512\n  name: y\n",
+        "name: x\nnodes: 1\nrun: |\n  S=512\n  python3 train.py model_name=llama3.1-8b \\\n"
+        "    per_device_batch_size=2 max_target_length=$S\n",
+    ],
+    ids=["pasted", "folded", "literal"],
+)
+def test_where_maxtexts_words_may_stand(text):
+    assert chosen(imported(text), "model", "microbatch", "seq_len") == ("llama-3-8b", 2, 512)
+
+
+def test_a_torchtitan_log_may_describe_its_model_or_belie_its_name():
+    sizes = "dim=4096, n_layers=32, n_heads=32, n_kv_heads=8, vocab_size=128256, multiple_of=1024"
+    built = f"Building x 8B with TransformerModelArgs({sizes}, ffn_dim_multiplier=1.3)\n"
+    assert chosen(imported(built + TITAN_LOG), "model") == ("llama-3-8b",)
+    assert "model" in imported("Model llama3 8B size: 2,000,000,000 total parameters\n" + TITAN_LOG).missing
+
+
+def test_nccl_tests_bandwidths_give_the_ranks_that_are_not_listed():
+    (rate,) = imported(NCCL[NCCL.index("#     size") :]).measured["nccl"]
+    assert (rate["chips"], "nodes" in rate) == (4, False)

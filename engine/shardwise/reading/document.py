@@ -27,6 +27,7 @@ _LOG_MARKS = re.compile(
 )
 _LAUNCH = re.compile(r"(?:torchrun|python3?|deepspeed|xpk) (?:[^\n]{0,20000}\\\n){0,500}[^\n]{0,20000}")
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
+_TEXT_BLOCK = re.compile(r"(?m)^( *+)(?:-|(?:- )?[\w.-]+:) ([|>])[-+]? *\n((?:\1 [^\n]*\n|\n)*+)")
 _MOST_LAUNCHES = 20
 
 
@@ -126,6 +127,19 @@ def _as_python(name: str, text: str) -> Document | None:
         raise InputError(f"{quoted(name, 80)} is too long or too deeply nested to follow as Python") from None
 
 
+def _has_log_lines(text: str) -> bool:
+    """A comment may quote a log, but nccl-tests prints its table's head as one."""
+    return bool(_LOG_MARKS.search(re.sub(r"(?m)^[ \t]*#(?!.*busbw).*", "", text)))
+
+
+def _yaml_commands(text: str) -> str:
+    """A Kubernetes job or the like holds its command in a block of text, which `>` folds into one line."""
+    blocks = list(_TEXT_BLOCK.finditer(text + "\n"))
+    lines = _only(text, [block.span(3) for block in blocks])
+    is_folded = any(block[2] == ">" for block in blocks)
+    return re.sub(r"(?<=[^\\\n])\n(?=[ \t]*\S)", " \\\\\n", lines) if is_folded else lines or _launches(text)
+
+
 def document_of(name: str, text: str, others: Mapping[str, str]) -> Document:
     """`others` are the texts of the files that came with it, which a script may source."""
     is_short = len(text) <= MAX_SCRIPT
@@ -133,13 +147,12 @@ def document_of(name: str, text: str, others: Mapping[str, str]) -> Document:
     code = _only(text, blocks) if blocks else text
     if is_short and (parsed := _as_data(name, code) or _as_python(name, code)):
         return parsed
-    is_log = not is_short or bool(_LOG_MARKS.search(re.sub(r"(?m)^[ \t]*#(?!.*busbw).*", "", text)))
+    is_log = not is_short or (not text.startswith("#!") and _has_log_lines(text))
     if not is_log and looks_like_yaml(code):
         document = Document(name, text, YAML, yaml_table(name, code))
-        # A Kubernetes job or the like holds its command in a block of text.
-        document.script = read_script(name, _launches(code), {}, {})
+        document.script = read_script(name, _yaml_commands(code), {}, {})
         return document
-    if is_log and not (is_short and text.startswith("#!")):
+    if is_log:
         code = _launches(code)
     # A prompt that was pasted with the command.
     code = re.sub(r"(?m)^[ \t]*(?:\$|\++) (?=\S)", "", code)

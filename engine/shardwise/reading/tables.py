@@ -31,7 +31,9 @@ def _uncommented(text: str) -> str:
 
 
 def looks_like_yaml(text: str) -> bool:
-    lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith(("#", "-"))]
+    lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith(("#", "-"))][
+        :12
+    ]
     keys = sum(bool(_YAML_KEY.fullmatch(line)) for line in lines)
     return not text.startswith("#!") and keys > len(lines) / 2
 

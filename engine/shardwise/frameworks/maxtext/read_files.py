@@ -6,6 +6,7 @@ from shardwise.reading.document import Document
 from shardwise.reading.flags import launch_settings, pairs_of
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME, last_run, printed_settings, steady, steps_of
 from shardwise.reading.settings import Table
+from shardwise.reading.shell.words import Word
 from shardwise.reading.tables import setting_at
 
 _TELLING = re.compile(
@@ -39,6 +40,15 @@ def _benchmark(document: Document) -> Table:
     }
 
 
+def _pasted(document: Document) -> Table:
+    """Without the command before them, `key=value` words read as a shell's variables."""
+    variables = {} if any(document.script.commands) else document.script.variables
+    table = pairs_of(
+        Word(f"{name}={word.text}", word.source) for name in variables for word in variables[name]
+    )
+    return table if _is_its(table) else {}
+
+
 def _log(log: Document) -> Table:
     printed = log.printed(r"Config param (\w{1,80}): ([^\n]{0,400})")
     table = printed_settings(log, ((found[1], found[2], found.start()) for found in printed))
@@ -57,4 +67,5 @@ def settings_in(document: Document) -> Table:
     if _is_its(table):
         return table
     stated = _benchmark(document) | launch_settings(document.script, pairs_of, _is_its, document.notes)
+    stated = stated or _pasted(document)
     return stated | (_log(document) if document.is_log else {})

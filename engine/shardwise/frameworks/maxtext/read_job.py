@@ -43,6 +43,7 @@ _ASSUMED = {
     "scan_layers": "true",
     "sparse_matmul": "true",
     "dtype": "bfloat16",
+    "mu_dtype": "float32",
     "logits_dot_in_fp32": "false",
     "global_parameter_scale": "1",
     "capacity_factor": "-1.0",
@@ -74,6 +75,10 @@ def _chips(found: Findings) -> int:
     inside, across = (_product(settings, network) for network in ("ici", "dcn"))
     if min(inside, across) > 0:
         return inside * across // _devices_a_chip(found)
+    settings.consulted.clear()
+    if settings.get("global_batch_size_to_train_on") and _per_chip(found) > 0:
+        passes = settings.count("gradient_accumulation_steps", default=1)
+        return round(settings.count("global_batch_size_to_train_on") / (_per_chip(found) * passes))
     settings.consulted.clear()
     return settings.count(CHIPS)
 
@@ -209,4 +214,4 @@ def read(found: Findings) -> None:
             assumed.removesuffix(".0"),
         ):
             found.ignored.append(stated.spelt)
-    found.ignored += settings.unread(_HARMLESS, ("mu_dtype", "use_ring_of_experts", "enable_diloco"))
+    found.ignored += settings.unread(_HARMLESS, ("use_ring_of_experts", "enable_diloco"))

@@ -162,13 +162,20 @@ def _stated_shape(found: Findings) -> None:
     found.derive("model", lambda: _features(found))
 
 
+def _restates(found: Findings, named: Shape) -> bool:
+    """Whether the settings spell out the model that they also name."""
+    stated = {key: found.maybe(partial(found.settings.count, name)) for key, (name, _) in _SIZES.items()}
+    return "decoder_block" in found.settings.table and all(named.get(key) == stated[key] for key in stated)
+
+
 def read_model(found: Findings) -> None:
     """The yml of a `model_name` wins over the sizes, unless `override_model_config` is set."""
     settings = found.settings
     name = found.maybe(lambda: settings.word("model_name", "model", default="default"))
     has_sizes = all(name in settings.table for name in ("base_emb_dim", "base_num_decoder_layers"))
     is_logged = has_sizes and settings.table["base_emb_dim"].logged
-    if has_sizes and (is_logged or not found.maybe(lambda: shape_named(name or ""))):
+    named = found.maybe(lambda: shape_named(name or ""))
+    if has_sizes and (is_logged or not named or _restates(found, named)):
         _stated_shape(found)
     elif name != "default":
         found.derive("model", lambda: shape_named(settings.word("model_name", "model")))

@@ -37,7 +37,9 @@ def _places(settings: Settings) -> dict[str, str]:
     """Where each group that is kept waits: on the device, or offloaded."""
     kept = settings.choice(_POLICIES, "remat_policy", default="full")
     policy = settings.word("remat_policy")
-    stated = {group: {settings.word(name) for name in names} for group, names in _TENSORS.items()}
+    stated = {
+        group: {settings.word(name).rpartition(".")[2] for name in names} for group, names in _TENSORS.items()
+    }
     if policy != "custom":
         return dict.fromkeys(kept, "offload" if policy.endswith("offloaded") else "device")
     return {group: max(places) for group, all_ in stated.items() if (places := all_ & {"device", "offload"})}

@@ -12,6 +12,7 @@ from shardwise.reading.python import Call, Module
 from shardwise.reading.settings import Setting, Table, shown
 
 RECIPES, RATE, MODEL_NAME = "recipes", "tokens_per_chip_s", "model_name"
+PARAMETERS, MODEL_ARGS = "total_parameters", "model_args"
 _SECTIONS = ("training", "parallelism", "activation_checkpoint", "activation_remat")
 _TELLING = re.compile(
     r"parallelism\.\w*(degree|schedule)|activation_checkpoint\.mode|model\.flavor|job\.config_file"
@@ -34,6 +35,8 @@ _PRINTED = {
     "parallelism.pipeline_parallel_schedule": r"Using pipeline schedule (\w+)",
     "pipeline_microbatches": r"Using pipeline schedule \w+ with (\d+) microbatches",
     "model.converters": r"(Float8|MXFP8) (?:\w+ )?training active",
+    PARAMETERS: r"size: ([\d,]+) total parameters",
+    MODEL_ARGS: r" with \w*ModelArgs\(([^\n]{1,2000})",
     MODEL_NAME: r"Model (\w+ [\w.-]+) size:",
 }
 _AXES = {

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES
+from shardwise.frameworks.torchtitan.read_batch import global_batch, mesh_names, microbatch
 from shardwise.frameworks.torchtitan.read_files import RATE, RECIPES
 from shardwise.frameworks.torchtitan.read_model import read_model
 from shardwise.frameworks.torchtitan.read_remat import remat_readers
@@ -19,7 +20,6 @@ Readers = dict[str, Callable[[], Any]]
 _SCHEDULES = {name.lower(): key for key, name in SCHEDULE_NAMES.items()} | {"loopedbfs": "gpipe"}
 _SINGLE_CHUNK = ("1f1b", "gpipe")
 _TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
-_TOKENS = "training.num_tokens_per_microbatch_per_dp_rank"
 _HARMLESS = (
     r"^(job|profil\w*|metrics|lr_scheduler|checkpoint\w*|validat\w*|debug|comm|dataloader|tokenizer|optim\w*|loss"
     r"|model|model_spec|module|config|framework|workspace|work_group|CHIPS|float8|quantize|compile)(\.|$)"
@@ -27,10 +27,6 @@ _HARMLESS = (
     r"|^training\.(max_norm|dataset|seed|gc_|mock_data|warmup|num_workers|pin_mem|persistent|prefetch|skip_nan)"
     r"|max_outstanding_sends|load_balancer|spmd_backend"
 )
-
-
-def _names(name: str) -> tuple[str, ...]:
-    return tuple(f"{section}.{name}" for section in ("parallelism", "training", "experimental"))
 
 
 def _take_recipe(found: Findings) -> None:
@@ -52,7 +48,7 @@ def _take_recipe(found: Findings) -> None:
 
 def _shard_degree(settings: Settings) -> int:
     return settings.count(
-        *_names("data_parallel_shard_degree"), *_names("data_parallel_degree"), default=-1, least=-1
+        *mesh_names("data_parallel_shard_degree"), *mesh_names("data_parallel_degree"), default=-1, least=-1
     )
 
 
@@ -71,55 +67,6 @@ def _chips(found: Findings) -> int:
     return int(ranks * prod(found.need(f"layout.{key}") for key in others))
 
 
-def _rank_batch(found: Findings) -> int:
-    """The sequences of one rank between two accumulations. A pipeline cuts them into microbatches."""
-    settings = found.settings
-    if settings.get("training.local_batch_size", "training.batch_size") or not settings.whole:
-        names = ("training.local_batch_size", "training.batch_size")
-        return found.maybe(lambda: settings.count(*names)) or _sequences(found, "tokens_per_rank")
-    if _TOKENS not in settings.table and "training.max_context_length" not in settings.table:
-        return 8
-    microbatches = settings.count("parallelism.num_pp_microbatches", default=1)
-    return _sequences(found, _TOKENS, 16384) * (microbatches if found.need("layout.pp") > 1 else 1)
-
-
-def _sequences(found: Findings, name: str, default: int | None = None) -> int:
-    sequences, spare = divmod(found.settings.count(name, default=default), int(found.need("seq_len")))
-    if spare:
-        raise found.settings.unreadable("a whole number of sequences")
-    return sequences
-
-
-def _microbatch(found: Findings) -> int:
-    settings = found.settings
-    if _TOKENS in settings.table:
-        settings.get("parallelism.num_pp_microbatches")
-        return _sequences(found, _TOKENS)
-    counted = (
-        "pipeline_microbatches",
-        "parallelism.num_pp_microbatches",
-        *_names("pipeline_parallel_microbatches"),
-    )
-    size = found.maybe(lambda: _rank_batch(found))
-    each = settings.count(*_names("pipeline_parallel_microbatch_size"), default=1)
-    if found.values.get("layout.pp", 1) > 1 and not settings.get(*counted):
-        return each
-    if not size:
-        raise UnknownError
-    return int(size // (settings.count(*counted) if found.values.get("layout.pp", 1) > 1 else 1))
-
-
-def _global_batch(found: Findings) -> int:
-    settings = found.settings
-    passes = found.maybe(lambda: settings.count("training.gradient_accumulation_steps", default=1))
-    settings.consulted.clear()
-    if settings.number("training.num_tokens_per_train_step", default=-1) > 0:
-        return _sequences(found, "training.num_tokens_per_train_step")
-    if settings.number("training.global_batch_size", default=-1) > 0:
-        return settings.count("training.global_batch_size")
-    return int(_rank_batch(found) * found.need("layout.dp") * (passes or 0))
-
-
 def _stage_layers(settings: Settings) -> list[int] | None:
     stages = settings.value(
         "parallelism.pipeline_parallel_module_fqns_per_model_part", "parallelism.module_fqns_per_model_part"
@@ -135,9 +82,9 @@ def _stage_layers(settings: Settings) -> list[int] | None:
 
 def _virtual_stages(found: Findings) -> int:
     settings, pp = found.settings, int(found.need("layout.pp"))
-    schedule = settings.word(*_names("pipeline_parallel_schedule"), default="1f1b")
+    schedule = settings.word(*mesh_names("pipeline_parallel_schedule"), default="1f1b")
     each = settings.count("parallelism.pipeline_parallel_layers_per_stage", default=0, least=0)
-    splits = settings.words(*_names("pipeline_parallel_split_points"))
+    splits = settings.words(*mesh_names("pipeline_parallel_split_points"))
     stages = len(_stage_layers(settings) or ()) or (len(splits) + 1 if splits else 0)
     if pp == 1 or schedule in _SINGLE_CHUNK:
         return 1
@@ -147,7 +94,7 @@ def _virtual_stages(found: Findings) -> int:
 
 def _zero(found: Findings) -> int:
     """In a pipeline the weights stay gathered and the gradients whole, unless it is told otherwise."""
-    policy = found.settings.word(*_names("fsdp_reshard_after_forward"), default="default")
+    policy = found.settings.word(*mesh_names("fsdp_reshard_after_forward"), default="default")
     deferred = found.settings.switch("parallelism.fsdp_defer_gradient_reduction")
     in_pipeline = found.need("layout.pp") > 1
     if policy == "always" or (policy == "default" and not in_pipeline):
@@ -189,7 +136,7 @@ def _mesh(found: Findings) -> Readers:
     settings = found.settings
 
     def degree(name: str) -> Callable[[], int]:
-        return lambda: settings.count(*_names(f"{name}_degree"), default=1)
+        return lambda: settings.count(*mesh_names(f"{name}_degree"), default=1)
 
     def expert_tp() -> int | None:
         stated = settings.count("parallelism.expert_tensor_parallel_degree", default=1)
@@ -217,15 +164,15 @@ def _execution(found: Findings) -> Readers:
     settings = found.settings
 
     def schedule() -> str:
-        named = settings.choice(_SCHEDULES, *_names("pipeline_parallel_schedule"), default="1f1b")
+        named = settings.choice(_SCHEDULES, *mesh_names("pipeline_parallel_schedule"), default="1f1b")
         return str(named) if found.need("layout.pp") > 1 else "1f1b"
 
     return {
         "seq_len": lambda: settings.count(
             "training.max_context_length", "training.seq_len", default=2048 if settings.whole else None
         ),
-        "layout.microbatch": lambda: _microbatch(found),
-        "global_batch": lambda: _global_batch(found),
+        "layout.microbatch": lambda: microbatch(found),
+        "global_batch": lambda: global_batch(found),
         "tokens": lambda: found.maybe(
             lambda: found.budget(settings.count("training.steps") * found.need("global_batch"))
         ),
@@ -253,11 +200,8 @@ def _execution(found: Findings) -> Readers:
 def read(found: Findings) -> None:
     settings = found.settings
     # A command or a log leaves most settings to a file that may not be here.
-    settings.whole = RECIPES in settings.table or any(
-        not (one.logged or one.is_flag or name in ("config", CHIPS))
-        for name, one in settings.table.items()
-        if "." in name
-    )
+    in_sections = [one for name, one in settings.table.items() if "." in name]
+    settings.whole = RECIPES in settings.table or any(not (one.logged or one.is_flag) for one in in_sections)
     _take_recipe(found)
     read_model(found)
     for key, reader in (_mesh(found) | _execution(found) | remat_readers(found)).items():
@@ -270,4 +214,6 @@ def read(found: Findings) -> None:
         )
     if found.maybe(lambda: settings.switch("compile.enable", "training.compile")):
         found.ignored.append(settings.consulted[-1].spelt)
+    if "lora" in (found.maybe(lambda: _converters(settings)) or ""):
+        found.ignored.append("the LoRA converter")
     found.ignored += settings.unread(_HARMLESS, ())

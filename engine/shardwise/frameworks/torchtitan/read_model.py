@@ -1,14 +1,24 @@
 """A model from its flavor's name, or from the parts that a recipe puts together, as model_config.py does."""
 
+import re
 from typing import Any
 
-from shardwise.frameworks.torchtitan.read_files import MODEL_NAME
+from shardwise.catalog.parameters import total_params
+from shardwise.catalog.shape import model_from_shape
+from shardwise.frameworks.torchtitan.read_files import MODEL_ARGS, MODEL_NAME, PARAMETERS
 from shardwise.reading.findings import Findings
 from shardwise.reading.model_names import shape_named
 from shardwise.reading.python import Call, calls_in
-from shardwise.reading.settings import UnknownError, is_unknown
+from shardwise.reading.settings import UnknownError, as_number, is_unknown
 
 _LATENT = ("q_lora_rank", "kv_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim")
+_LLAMA = {
+    "layers": "n_layers",
+    "hidden": "dim",
+    "heads": "n_heads",
+    "kv_heads": "n_kv_heads",
+    "vocab": "vocab_size",
+}
 _BIASES = ("qkv_bias", "out_bias", "mlp_bias", "attention_sinks")
 
 
@@ -93,6 +103,29 @@ def _name(found: Findings) -> str:
     return recipe
 
 
+def _printed_llama(text: str) -> dict[str, Any] | None:
+    """Older logs print Llama's ModelArgs. Its MLP is 8/3 as wide as the model, scaled and rounded up."""
+    sizes = {name: int(digits) for name, digits in re.findall(r"(\w+)=([1-9][0-9]{0,7})\b(?!\.)", text)}
+    if not sizes.keys() >= {"dim", "n_layers", "n_heads", "multiple_of"} or "moe" in text:
+        return None
+    scale = re.search(r"ffn_dim_multiplier=([0-9]\.[0-9]+)", text)
+    ffn, multiple = int(float(scale[1] if scale else 1) * (8 * sizes["dim"] // 3)), sizes["multiple_of"]
+    shape = {key: sizes[name] for key, name in _LLAMA.items() if name in sizes}
+    return shape | {"ffn": sizes.get("hidden_dim") or -(-ffn // multiple) * multiple}
+
+
+def _flavor(found: Findings) -> dict[str, Any]:
+    """A fork may give a flavor's name to another shape, which the count in its log then shows."""
+    settings = found.settings
+    printed = _printed_llama(settings.word(MODEL_ARGS))
+    named = None if printed and "vocab" in printed else found.maybe(lambda: shape_named(_name(found)))
+    shape = named or printed or shape_named(_name(found))
+    counted = as_number(settings.word(PARAMETERS).replace(",", ""))
+    if counted and "vocab" in shape and abs(total_params(model_from_shape(shape)) / counted - 1) > 0.02:
+        raise UnknownError(f"The log counts {counted:,.0f} parameters, which is not the model that it names.")
+    return dict(shape)
+
+
 def read_model(found: Findings) -> None:
     stated = found.settings.table.get("model_spec") or found.settings.table.get("model")
     calls = calls_in(stated.value) if stated else ()
@@ -100,7 +133,7 @@ def read_model(found: Findings) -> None:
         (call for call in calls if isinstance(_at(call, "layers"), list) and _at(call, "layers")), None
     )
     if not stated or not whole:
-        found.derive("model", lambda: shape_named(_name(found)))
+        found.derive("model", lambda: _flavor(found))
         return
     for key, value in _built(whole).items():
         if is_unknown(value) or isinstance(value, Call):

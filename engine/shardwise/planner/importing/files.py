@@ -11,7 +11,7 @@ from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.nccl import nccl_rates
 from shardwise.reading.document import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
-from shardwise.reading.launcher import launch_of
+from shardwise.reading.launcher import HARDWARE, launch_of
 from shardwise.reading.settings import Source, Table, shown
 
 JOB, CONFIG = "job file", "model config"
@@ -62,7 +62,9 @@ def _recognised(document: Document) -> File:
     file.nccl = list(nccl_rates(document))
     if file.nccl and not file.framework:
         # The test's ranks need not be the job's.
-        file.launch = {name: one for name, one in file.launch.items() if name.endswith("hardware")}
+        file.launch = {name: one for name, one in file.launch.items() if name == HARDWARE}
+    for rate, _ in file.nccl if HARDWARE in file.launch else ():
+        rate["hardware"] = file.launch[HARDWARE].value
     if document.is_log and (failure := _OUT_OF_MEMORY.search(document.text)):
         file.out_of_memory = document.source(failure.start())
     others = {

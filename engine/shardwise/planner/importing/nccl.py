@@ -12,7 +12,7 @@ _NAMED = re.compile(rf"(?<![a-z_])({_COLLECTIVES})[_ ]perf", re.IGNORECASE)
 _RANK = re.compile(r"Rank +(\d+) (?:Group +\d+ )?Pid +\d+ on +(\S+) device")
 # The size, the count and the type; in some versions an operation and a root; then three figures.
 _ROW = re.compile(
-    r"(?<![\w.])(\d{1,15}) +\d{1,15} +[a-z]\w{2,9} +(?:([a-z]{3,7}) +)?(?:-?\d{1,6} +(?=(?:[\d.e+]+ +){3}))??"
+    r"(?<![\w.])(\d{1,15}) +\d{1,15} +[a-z]\w{2,9} +(?:([a-z]{3,7}) +)?(?:-?\d{1,6} +)?"
     r"([\d.e+]{1,12}) +(\d{1,6}\.\d+) +(\d{1,6}\.\d+) "
 )
 _PREAMBLE = 400_000
@@ -33,6 +33,14 @@ def _collective(
     return next((name for name in _COLLECTIVES.split("|") if name.replace("_", "") in squeezed), None)
 
 
+def _ranks(collective: str | None, algorithm: float, bus: float) -> int:
+    """Among n ranks the bus bandwidth is (n − 1)/n of the other, or twice that. 0 unless just one n fits."""
+    passes = {"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1, "alltoall": 1}.get(collective or "", 0)
+    rounding = 0.005 * (1 + passes)
+    fitting = [n for n in range(2, 1025) if abs(algorithm * passes * (n - 1) / n - bus) <= rounding]
+    return fitting[0] if len(fitting) == 1 else 0
+
+
 def nccl_rates(document: Document) -> Iterator[tuple[dict[str, Any], Source]]:
     """For each table, the out-of-place bus bandwidth of its largest message."""
     text = document.text
@@ -47,9 +55,10 @@ def nccl_rates(document: Document) -> Iterator[tuple[dict[str, Any], Source]]:
         hosts = dict(_RANK.findall(before))
         ratio = float(row[5]) / float(row[4])
         chips = max((int(rank[:9]) + 1 for rank in hosts), default=0)
+        collective = _collective(document, before, row[2], ratio, chips)
         rate = {
-            "collective": _collective(document, before, row[2], ratio, chips),
-            "chips": chips,
+            "collective": collective,
+            "chips": chips or _ranks(collective, float(row[4]), float(row[5])),
             "nodes": len(set(hosts.values())) if len(hosts) == chips else 0,
             "message_bytes": int(row[1]),
             "bus_bytes_per_s": round(float(row[5]) * 1e9),

@@ -18,7 +18,7 @@ from shardwise.reading.document import Document
 from shardwise.reading.settings import Source
 
 _TITLE = "# For shardwise import, what these settings cannot say:"
-_ENTRY = re.compile(r"[ \t]*# {3}([a-z_.0-9]+) = (.{1,20000})\n")
+_ENTRY = re.compile(r"[ \t]*# {3}([a-z_.0-9]+) = (.+)\n")
 # The settings give these, and so a comment never does.
 _ALWAYS_SAID = ("model", "layout", "framework", "seq_len", "global_batch")
 
