@@ -164,7 +164,10 @@ def test_nccl_tests_give_the_largest_messages_rate():
         "bus_bytes_per_s": 150e9,
     }
     result = imported(NCCL)
-    assert (result.job, result.calibration()) == ({"hardware": "h100"}, [{"nccl": rate | {"hardware": "h100"}}])
+    assert (result.job, result.calibration()) == (
+        {"hardware": "h100"},
+        [{"nccl": rate | {"hardware": "h100"}}],
+    )
 
 
 def test_a_job_file_may_be_partial_and_wins():
@@ -176,7 +179,12 @@ def test_a_job_file_may_be_partial_and_wins():
 
 @pytest.mark.parametrize(
     ("texts", "cause"),
-    [(["Dear all,"], "is not a launch script"), ([" \n"], "is empty"), ([SCRIPT, YML], "one run at a time")],
+    [
+        (["Dear all,"], "is not a launch script"),
+        ([" \n"], "is empty"),
+        ([RECIPE + ")"], "not valid Python"),
+        ([SCRIPT, YML], "one run at a time"),
+    ],
 )
 def test_refusals_name_their_cause(texts, cause):
     with pytest.raises(InputError, match=cause):

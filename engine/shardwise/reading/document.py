@@ -119,6 +119,9 @@ def _as_data(name: str, text: str) -> Document | None:
 
 def _as_python(name: str, text: str) -> Document | None:
     tree = tree_of(dedent(text)) if re.search(r"(?m)^ *(?:def |import |from )|\w\(\s*\w+=", text) else None
+    is_python = re.search(r"(?m)^def \w+\(", text) and "<<" not in text and not _has_log_lines(text)
+    if is_python and not tree:
+        raise InputError(f"{quoted(name, 80)} is not valid Python; check it with “python -m py_compile”")
     if not tree or not any(isinstance(node, ast.Call) for node in ast.walk(tree)):
         return None
     try:

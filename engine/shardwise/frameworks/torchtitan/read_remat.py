@@ -51,7 +51,9 @@ def _modules(found: Findings) -> list[str] | None:
     named = [module for module in own if own[module] and own[module] <= regions]
     if regions - set(recomputed_regions(tuple(named))):
         raise UnknownError("The recipe recomputes regions that Shardwise has no name for.")
-    return [module for module in named if not any(own[module] < own[other] for other in named)] or ["mlp_act"]
+    # Activation functions lie outside every region, and so always run again.
+    activations = [] if "mlp" in named else ["mlp_act", "moe_act"][: 1 + found.has_experts()]
+    return activations + [module for module in named if not any(own[module] < own[other] for other in named)]
 
 
 def _selected(found: Findings) -> list[str] | None:
