@@ -143,6 +143,12 @@ def test_an_mfu_says_which_peak_it_is_of():
     assert wide == pytest.approx(2 * narrow, abs=0.2)  # an H100's fp8 rate is twice its bf16 rate
 
 
+def test_assumptions_that_are_folded_away_are_named():
+    assert "assumes" not in Visit().text("job")
+    said = Visit(precision="fp8", overlap="off", optimizer="muon", finetune="lora", lora_rank=8).text("job")
+    assert "with LoRA of rank 8. It assumes precision fp8, overlap off and optimizer muon." in said
+
+
 def test_a_model_s_warnings_come_with_its_link_and_its_export():
     page = Visit(**SMALL | {"model": json.dumps(TINY | {"warnings": ["The vision tower is left out."]})})
     assert "The vision tower is left out." in page.text("job")
@@ -166,7 +172,7 @@ def test_three_chips_are_priced_side_by_side():
 
 def test_goodput_stands_apart_and_takes_the_reader_s_figures():
     page = Visit(**MEGATRON, failures_per_chip_day=0.125, checkpoint_s=50)
-    assert "Without interruptions" in page.text("deadline")
+    assert "without interruptions" in page.text("deadline")
     assert re.search(r"fails every (24 h|1 day)", words(page.part("deadline").find("p[@data-goodput]")))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shardwise.estimator.job import Job
 from shardwise.live.planning import budget, checking, evidence, verdict
+from shardwise.live.planning.calibration import what_moved
 from shardwise.live.planning.exporting import exported
 from shardwise.live.planning.markup import Html, joined
 from shardwise.live.planning.question import Question
@@ -56,17 +57,18 @@ class Part(NamedTuple):
     doing: str  # what the page says while it waits
 
 
-_PICKED = ("job", "yours", "pick", "seen")
+_PICKED = ("job", "yours", "pick", "run")
 _WHOLE_RUN = ("job", "batch_tokens", "budget", "days")
 # In the order in which they are worked out.
 PARTS = {
     "job": Part(("job", "batch_tokens"), _job, "Searching layouts"),
     "answer": Part(("job", "budget", "run", "seen"), _answer, "Searching layouts"),
+    "calibration": Part(("job", "run", "seen"), what_moved, "Calibrating"),
     "review": Part(("run", "seen"), checking.review, "Reviewing the run"),
     "layouts": Part(_PICKED, _layouts, "Searching layouts"),
     "detail": Part(_PICKED, _detail, "Drawing the layout"),
     "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
-    "comparison": Part(("unpinned", "yours", "pick", "seen"), _comparison, "Searching with your choices"),
+    "comparison": Part(("unpinned", "yours", "pick", "run"), _comparison, "Searching with your choices"),
     "advice": Part(("job", "batch_tokens", "seen"), _advice, "Looking for what would help"),
     "hardware": Part((*_WHOLE_RUN, "offers", "offers_meet_deadline"), budget.hardware, "Comparing the chips"),
     "deadline": Part(_WHOLE_RUN, budget.deadline, "Finding chips for the deadline"),
