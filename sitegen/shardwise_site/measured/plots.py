@@ -97,7 +97,7 @@ def by_source(canvas: Canvas, report: AccuracyReport) -> Drawn:
     means = {one.source.label: one.time.mean for one in report.sources if one.time}
     reach = _REACH * BAND
     # On a phone, a row's name stands over its marks.
-    name_px, left, right = (18, 18, canvas.width - 18) if canvas.narrow else (0, 150, canvas.width - 72)
+    name_px, left, right = (17, 18, canvas.width - 18) if canvas.narrow else (0, 150, canvas.width - 72)
     box = Box(left, 42, right, 42 + (_ROW_PX + name_px) * len(grouped))
     scale = Scale(Axis("", -reach, reach), left, right)
     canvas.rect(scale(-BAND), box.top, scale(BAND) - scale(-BAND), box.bottom - box.top, "wash muted")
