@@ -139,11 +139,17 @@ QKV = {"query_proj", "key_proj", "value_proj"}
         ("deepseek-v3", "mla_up_proj,moe", {"query_wa_proj", "kv_wa_proj", "context", "out_proj"}),
     ],
 )
-@pytest.mark.parametrize(("offload", "place"), [("none", "device"), ("activations", "offload")])
-def test_a_custom_policy_names_what_is_not_recomputed(model, modules, kept, offload, place):
-    keys = settings({"recompute": "selective", "recompute_modules": modules, "offload": offload}, model=model)
+def test_a_custom_policy_names_what_is_not_recomputed(model, modules, kept):
+    keys = settings({"recompute": "selective", "recompute_modules": modules}, model=model)
     assert keys["remat_policy"] == "custom"
-    assert {key for key, value in keys.items() if value == place} == {"decoder_layer_input", *kept}
+    assert {key for key, value in keys.items() if value == "device"} == {"decoder_layer_input", *kept}
+
+
+def test_only_a_layers_input_and_attentions_tensors_are_offloaded():
+    keys = settings({"recompute": "selective", "recompute_modules": "layernorm", "offload": "activations"})
+    offloaded = {key for key, value in keys.items() if value == "offload"}
+    assert offloaded == {"decoder_layer_input", *QKV, "context"}
+    assert keys["out_proj"] == keys["mlpwi_0"] == "device"
 
 
 def test_a_tile_of_the_loss_has_4096_tokens_of_each_chip():

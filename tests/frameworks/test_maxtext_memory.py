@@ -95,6 +95,8 @@ def test_kept_expert_tensors_have_room_for_the_worst_routing(ep, room):
 def test_offloaded_activations_are_on_the_host():
     found = peak({"offload": "activations"})
     assert (found.memory.activations, found.host_bytes) == (0, 2 * D * T * L)
+    found = peak({"offload": "activations", **selective("mlp")})
+    assert (found.memory.activations, found.host_bytes) == (2 * D * T * L, 2 * (3 * D + KV) * T * L)
 
 
 def test_the_logits_gradient_outlives_the_loss_only_where_there_is_room():

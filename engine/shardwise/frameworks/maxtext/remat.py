@@ -15,6 +15,11 @@ from shardwise.parallel.layout import Layout
 BF16, FP32 = 2, 4
 LANES = 128  # a TPU pads the last axis of an array to a multiple of this
 
+# What offloading sends to the host, by MaxText's names and by ours. Asked to offload a matmul's own output,
+# such as out_proj, XLA may bring all the layers' back at once to change their layout, so those stay.
+OFFLOADED_NAMES = ("decoder_layer_input", "query_proj", "key_proj", "value_proj", "context")
+_OFFLOADED = (LAYER_INPUT, "q_proj", "kv_proj", "core_attn")
+
 
 class Policy(NamedTuple):
     """Which groups of named tensors are kept, beside each layer's input."""
@@ -145,7 +150,8 @@ def _checkpoints(
         kept = _named(model, block, layer, policy if flash else policy._replace(context=False), tp, ep)
         again = _recomputed(layer, kept)
         kept[LAYER_INPUT] = BF16 / scanned_together(model, seq_len)
-        found.append(Checkpoint({}, kept, kept, again) if offloads else Checkpoint(kept, {}, {}, again))
+        on_host = {name: kept.pop(name) for name in _OFFLOADED if offloads and name in kept}
+        found.append(Checkpoint(kept, on_host, on_host, again))
     return tuple(found)
 
 

@@ -10,7 +10,7 @@ from shardwise.frameworks.maxtext.batch import (
 )
 from shardwise.frameworks.maxtext.decoders import Settings
 from shardwise.frameworks.maxtext.mesh import slice_chips, split_axes, topology
-from shardwise.frameworks.maxtext.remat import kept_names, policy_of
+from shardwise.frameworks.maxtext.remat import OFFLOADED_NAMES, kept_names, policy_of
 from shardwise.parallel.layout import Layout
 
 _BLOCK_KEYS = ("q", "kv", "kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq")
@@ -66,11 +66,12 @@ def pipeline_settings(job: Job, layout: Layout) -> Settings:
 
 
 def memory_settings(job: Job, layout: Layout) -> Settings:
-    place = "offload" if "activations" in layout.offload else "device"
+    offloaded = OFFLOADED_NAMES if "activations" in layout.offload else ()
     settings: Settings = {"scan_layers": True, "remat_policy": layout.recompute}
-    if layout.recompute == "selective" or place == "offload":
+    if layout.recompute == "selective" or offloaded:
         names = kept_names(job.model, policy_of(layout.recompute, layout.recompute_modules))
-        settings |= {"remat_policy": "custom", **dict.fromkeys(names, place)}
+        settings["remat_policy"] = "custom"
+        settings |= {name: "offload" if name in offloaded else "device" for name in names}
     return settings | {"optimizer_memory_host_offload": "optimizer" in layout.offload}
 
 
