@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise_site.measured.runs import Run, finetuning_runs
-from shardwise_site.measured.validation import constants_without_each_source, summarize
+from shardwise_site.measured.validation import fold_constants, summarize
 
 
 def time_errors(runs: Sequence[Run]) -> list[float]:
     """Where a source has pre-training runs too, the constants are those that were fitted without it."""
-    without = constants_without_each_source()
+    without = fold_constants()["by_source"]
     return [
         run.estimated_s(without.get(run.source.key, CONSTANTS)) / run.step_time_s - 1
         for run in runs
