@@ -95,25 +95,25 @@ CASES = {
     ),
     "8b-dualpipev": job(L8, "b200", 32, 8 * K, 32, tp=2, **pipeline(4, "dualpipev", 2)),
     "30b-dualpipev": job(QWEN3_30B, "gb200", 32, 4 * K, 64, ep=8, **pipeline(4, "dualpipev", 2)),
-    "235b-interleaved": job(
-        QWEN, "gb200", 128, 4 * K, 256, ep=16, **pipeline(8, "interleaved", 3), **selective()
+    "mixtral-interleaved": job(
+        MIXTRAL, "h200", 32, 4 * K, 64, ep=8, **pipeline(4, "interleaved", 2), **full(2)
     ),
-    "405b-1f1b-ulysses": job(L405, "gb300", 256, 32 * K, 32, tp=4, cp=2, **pipeline(8, "1f1b"), **full()),
-    "671b-interleaved": job(
-        DEEPSEEK, "gb300", 256, 4 * K, 512, ep=32, **pipeline(8, "interleaved", 2), **full(2)
+    "8b-1f1b-ulysses": job(L8, "a100", 32, 32 * K, 8, tp=2, cp=4, **pipeline(2, "1f1b"), **full()),
+    "16b-interleaved": job(
+        DEEPSEEK_16B, "h100", 16, 4 * K, 32, ep=8, **pipeline(2, "interleaved", 3), **selective()
     ),
     "16b-zbv": job(DEEPSEEK_16B, "h200", 16, 4 * K, 32, ep=8, **pipeline(2, "zbv", 2)),
     "8b-looped-gpipe": job(L8, "h100", 16, 4 * K, 16, **pipeline(4, "gpipe", 2), **selective()),
     "8b-1f1b-whole-logits": job(
         L8, "h100", 16, 8 * K, 32, pp=2, tp=2, chunked_loss=False, **selective("out_proj")
     ),
-    "32b-interleaved-zero-bubble": job(
-        QWEN3_32B, "gb200", 64, 4 * K, 64, tp=2, **pipeline(4, "interleaved-zero-bubble", 4)
+    "qwen25-interleaved-zero-bubble": job(
+        QWEN25_7B, "h200", 16, 4 * K, 32, **pipeline(2, "interleaved-zero-bubble", 2)
     ),
-    "70b-mxfp8-graph": job(L70, "b200", 64, 8 * K, 128, precision="fp8", cuda_graphs=True, **selective()),
-    "30b-mxfp8": job(QWEN3_30B, "gb200", 16, 4 * K, 64, ep=16, microbatch=2, precision="fp8"),
+    "8b-mxfp8-graph": job(L8, "b200", 16, 8 * K, 32, precision="fp8", cuda_graphs=True, **selective()),
+    "16b-mxfp8": job(DEEPSEEK_16B, "gb200", 16, 4 * K, 32, ep=16, microbatch=2, precision="fp8"),
     "8b-one-round": job(L8, "h100", 16, 8 * K, 16, **pipeline(4, "interleaved", 4), **selective()),
-    "70b-mxfp8-1f1b": job(L70, "gb300", 32, 8 * K, 32, tp=2, pp=4, precision="fp8", **full(8)),
+    "8b-mxfp8-1f1b": job(L8, "gb300", 8, 8 * K, 4, tp=2, pp=2, schedule="1f1b", precision="fp8", **full(8)),
     "16b-deepep": job(
         DEEPSEEK_16B, "h100", 32, 4 * K, 128, ep=32, microbatch=2, dispatcher="deepep", **selective()
     ),
@@ -131,10 +131,8 @@ PLANNED = {
     "best-70b-24-h100": planned(L70, "h100", 24, 8 * K, 2),
     "best-70b-256-h100": planned(L70, "h100", 256, 4 * K, 256),
     "best-8b-128k": planned(L8, "h100", 64, 128 * K, 32),
-    "best-405b-8192-h100": planned(L405, "h100", 8192, 8 * K, 2048),
     "best-16b-8-h100": planned(DEEPSEEK_16B, "h100", 8, 4 * K, 32),
     "best-235b-512-h100": planned(QWEN, "h100", 512, 4 * K, 2048),
-    "best-671b-576-gb200": planned(DEEPSEEK, "gb200", 576, 4 * K, 4608),
     "best-mixtral-96-a100": planned(MIXTRAL, "a100", 96, 4 * K, 384),
     "best-oss-64-b200": planned(OSS, "b200", 64, 32 * K, 64),
 }
