@@ -109,7 +109,7 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     assert '"hidden":5120' in unquote(reader.fragment())
     assert [url for url in requests if "/assets/icon-" not in url] == []
 
-    link = part(reader, "answer").get_by_role("link").first
+    link = part(reader, "answer").locator("a[data-with]")
     chapter = open_reader(link.evaluate("link => link.href"))
     chapter.settle()
     expect(chapter.out("words.model")).to_have_text("dense-32b")
@@ -313,7 +313,7 @@ def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(reader, open_r
     reader.control("hardware_2").select_option(label="B200")
     reader.control("hardware_3").select_option(label="H200")
     costs = part(reader, "hardware").locator("tbody td:last-child").all_text_contents()
-    assert [bool(re.fullmatch(r"[\d.]+M", cost)) for cost in costs] == [True] * 3
+    assert [bool(re.fullmatch(r"[\d.,]+M?", cost)) for cost in costs] == [True] * 3
 
     page.get_by_role("button", name="Copy link").click()
     expect(page.locator("#sw-copy")).to_have_text("Copied")

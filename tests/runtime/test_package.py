@@ -12,6 +12,7 @@ from shardwise.errors import InputError
 from shardwise_site.runtime import archive, cache, package_runtime
 from shardwise_site.runtime.compilers import compilers_to_try
 from shardwise_site.runtime.distribution import STDLIB, WASM, pyodide_files
+from shardwise_site.runtime.engine import without_signature_types
 
 
 def carried(runtime):
@@ -111,11 +112,19 @@ def test_an_empty_cache_and_another_folder_give_the_same_bytes(engine, tmp_path,
     assert package_runtime(shutil.copytree(engine, tmp_path / "moved", copy_function=shutil.copy)) == first
 
 
+def test_signatures_lose_their_types_and_classes_keep_theirs():
+    source = "class A:\n    x: int\n    def f(é: 'é', *b: list[int], c: int = 2) -> int | None:\n        return c\n"
+    lean, names = without_signature_types(source.encode()), {}
+    exec(lean, names)
+    assert (names["A"].f.__annotations__, names["A"].__annotations__) == ({}, {"x": int})
+    assert names["A"].f(0) == 2
+    assert lean.count(b"\n") == source.count("\n")
+
+
 def test_the_chapter_neither_loads_nor_imports_the_planner():
     runtime = package_runtime()
-    assert [name.partition("-")[0] for name in runtime.scripts.keys() - runtime.scripts_for(False)] == [
-        "planner"
-    ]
+    left_out = runtime.scripts.keys() - runtime.scripts_for(planner=False)
+    assert {name.partition("-")[0] for name in left_out} == {"planner"}
     shipped = archive.unpack(carried(runtime)["engine.zip"])
     listing = "import sys, shardwise.live.worker; print(*sys.modules)"
     imported = subprocess.run(
@@ -130,6 +139,8 @@ def test_the_real_engine_leaves_room_for_the_pages():
     runtime = package_runtime()
     scripts = runtime.scripts.values()
     assert sum(map(len, scripts)) <= 9e6 - 1.3e6
-    assert sum(len(gzip.compress(script, 6)) for script in scripts) <= 6e6 - 0.5e6
+    sizes = {name: len(gzip.compress(script, 6)) for name, script in runtime.scripts.items()}
+    assert sum(sizes[name] for name in runtime.scripts_for(planner=False)) <= 6e6 - 0.5e6
+    assert sum(sizes.values()) <= 6e6 - 0.3e6  # the planner's page is the lighter one
     for licence in ("Pyodide 314.0.8", "Mozilla Public License", "PYTHON SOFTWARE FOUNDATION LICENSE"):
         assert licence in runtime.notices

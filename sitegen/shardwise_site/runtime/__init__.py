@@ -19,7 +19,7 @@ from shardwise_site.runtime.distribution import (
     Files,
     pyodide_files,
 )
-from shardwise_site.runtime.engine import engine_files, is_for_planner, needs_of
+from shardwise_site.runtime.engine import engine_files, is_for_planner, needs_of, without_signature_types
 from shardwise_site.runtime.trim import Library
 
 __all__ = ["Runtime", "package_runtime"]
@@ -66,8 +66,12 @@ def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, byt
     library = cache.remembered("library", cache.digest(recipe, compiler.name, paths), make_library)
 
     def make_engine() -> bytes:
+        lean = {
+            path: without_signature_types(content) if path.endswith(".py") else content
+            for path, content in engine.items()
+        }
         # Under Node, the compiler itself starts sooner on the compiled library.
-        return archive.pack(compiler.compile(engine, pyodide | {STDLIB: library}, optimize=0))
+        return archive.pack(compiler.compile(lean, pyodide | {STDLIB: library}, optimize=2))
 
     return library, cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine)
 

@@ -27,6 +27,28 @@ def engine_files(folder: Path) -> dict[str, bytes]:
     return dict(sorted(files.items()))
 
 
+def _signature_types(tree: ast.AST) -> Iterator[tuple[ast.expr, bytes]]:
+    """Each annotation of a parameter or a result, with the mark that comes before it."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg) and node.annotation:
+            yield node.annotation, b": "
+        elif isinstance(node, ast.FunctionDef) and node.returns:
+            yield node.returns, b" -> "
+
+
+def without_signature_types(source: bytes) -> bytes:
+    """Python 3.14 compiles a second function for each annotated one, and the page never calls it.
+
+    Spaces take the annotations' place, so a traceback's line numbers still hold.
+    """
+    lines = [bytearray(line) for line in source.splitlines(keepends=True)]
+    for annotation, mark in _signature_types(ast.parse(source)):
+        line, start, end = lines[annotation.lineno - 1], annotation.col_offset, annotation.end_col_offset
+        if end and annotation.end_lineno == annotation.lineno and line[:start].endswith(mark):
+            line[start - len(mark) : end] = b" " * (end - start + len(mark))
+    return b"".join(lines)
+
+
 @dataclass
 class Needs:
     modules: dict[str, str] = field(default_factory=dict)
