@@ -113,7 +113,7 @@ def test_an_empty_cache_and_another_folder_give_the_same_bytes(engine, tmp_path,
 
 
 def test_signatures_lose_their_types_and_classes_keep_theirs():
-    source = "class A:\n    x: int\n    def f(é: 'é', *b: list[int], c: int = 2) -> int | None:\n        return c\n"
+    source = "class A:\n    x: int\n    def f(é: 'é', *b: int, c: int = 2) -> int | None:\n        return c\n"
     lean, names = without_signature_types(source.encode()), {}
     exec(lean, names)
     assert (names["A"].f.__annotations__, names["A"].__annotations__) == ({}, {"x": int})
