@@ -183,6 +183,7 @@ def test_a_job_file_may_be_partial_and_wins():
         (["Dear all,"], "is not a launch script"),
         ([" \n"], "is empty"),
         ([RECIPE + ")"], "not valid Python"),
+        (["// mine\n" + DEEPSPEED], "not valid JSON: a comment"),
         ([SCRIPT, YML], "one run at a time"),
     ],
 )
@@ -227,3 +228,18 @@ def test_a_torchtitan_log_may_describe_its_model_or_belie_its_name():
 def test_nccl_tests_bandwidths_give_the_ranks_that_are_not_listed():
     (rate,) = imported(NCCL[NCCL.index("#     size") :]).measured["nccl"]
     assert (rate["chips"], "nodes" in rate) == (4, False)
+
+
+def test_a_logs_arguments_win_over_the_script_and_hide_none_of_its_flags():
+    printed = {
+        "num_layers": 24,
+        "tensor_model_parallel_size": 4,
+        "fp8": None,
+        "odd_kernel": True,
+        "other": True,
+    }
+    listing = "".join(f"0:   {name} {'.' * (48 - len(name))} {value}\n" for name, value in printed.items())
+    result = imported(SCRIPT.replace("--lr 3e-4", "--odd-kernel"), listing + MEGATRON_LOG)
+    assert chosen(result, "tp", "precision") == (4, "bf16")
+    assert result.ignored == ["--odd-kernel", "--fp32-residual-connection"]
+    assert "was taken over" in result.notes[0]

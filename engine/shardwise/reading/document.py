@@ -104,9 +104,10 @@ def _launches(text: str) -> str:
 
 
 def _as_data(name: str, text: str) -> Document | None:
-    is_json = re.match(r'\s*\{\s*["}]', text) is not None
+    is_json = re.match(r'\s*(?://.*\s*|/\*.*\s*)?\{\s*["}/]', text) is not None
+    suffix = ".json" if is_json else ".toml"  # the parser goes by a name's end
     try:
-        content = parse_document(text, "" if not is_json and name.lower().endswith(".json") else name)
+        content = parse_document(text, name if name.lower().endswith(suffix) else f"{name}, read as {suffix}")
     except InputError:
         if not _LOG_MARKS.search(text) and (is_json or re.search(r"(?m)^\[[a-z_.]+\] *\n\w+ = ", text)):
             raise

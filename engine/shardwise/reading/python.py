@@ -160,7 +160,7 @@ class Module:
             case ast.Constant(value=value):
                 return UNKNOWN if isinstance(value, int) and abs(value) > 1e18 else value
             case ast.Name(id=name):
-                return scope.get(name, UNKNOWN)
+                return scope.get(name, UNKNOWN + name)
             case ast.Call():
                 return self._call(node, scope)
             case ast.Attribute(value=owner, attr=name):

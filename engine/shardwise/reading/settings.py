@@ -64,6 +64,7 @@ class Settings:
     def __init__(self, table: Mapping[str, Setting], *, whole: bool = True) -> None:
         self.table = dict(table)
         self.whole = whole  # what is not stated is at its default, which a piece of a log cannot promise
+        self.written: Table = {}  # those that a user wrote, even where a log then printed them
         self.consulted: list[Setting] = []
         self._read: set[str] = set()
 
@@ -137,7 +138,7 @@ class Settings:
         listed = set(weighty)
         return [
             setting.spelt
-            for name, setting in self.table.items()
+            for name, setting in (self.table | self.written).items()
             if name not in self._read
             and (name in listed and is_on(setting.value) if setting.logged else not re.search(harmless, name))
         ]

@@ -1,5 +1,6 @@
 """The flags that no key of a job holds: those that were not read, and those that a run lacks."""
 
+from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.frameworks.megatron.read_model import has_experts
 from shardwise.reading.findings import Findings
 
@@ -28,13 +29,22 @@ _WEIGHTY = (
 )  # fmt: skip
 
 
+def _could_overlap_tp(found: Findings) -> bool:
+    """As `features.uses_userbuffers` decides it, for a job that is not whole yet."""
+    values = found.values
+    if "hardware" not in values or "model.mla" in values or values.get("layout.tp", 1) == 1:
+        return False
+    hardware = load_hardware(values["hardware"])
+    on_nvlink = hardware.link == "NVLink" and hardware.domain % values["layout.tp"] == 0
+    return bool(on_nvlink and values.get("layout.sequence_parallel") and values.get("layout.overlap"))
+
+
 def _unlike_the_estimate(found: Findings) -> list[str]:
     """What the estimate takes for granted, and this run lacks."""
     settings, values = found.settings, found.values
-    is_split = values.get("layout.tp", 1) > 1 and values.get("layout.sequence_parallel")
     wanted = {
         "overlap_param_gather": values.get("layout.overlap") and values.get("layout.zero") == 1,
-        "tp_comm_overlap": is_split and values.get("layout.overlap") and "model.mla" not in values,
+        "tp_comm_overlap": _could_overlap_tp(found),
         "moe_grouped_gemm": has_experts(settings),
         "cross_entropy_loss_fusion": True,
     }

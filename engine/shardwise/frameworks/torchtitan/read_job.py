@@ -109,6 +109,15 @@ def _converters(settings: Settings) -> str:
     return " ".join(names + [call.name for call in calls_in(model.value if model else None)]).lower()
 
 
+def _dispatcher(settings: Settings) -> str | None:
+    """A recipe passes it to a transform or to its model's builder. A TOML file named it."""
+    named = settings.word("parallelism.expert_parallel_comm_backend")
+    model = None if named else settings.get("model_spec", "model")
+    for call in calls_in(model.value if model else None):
+        named += "".join(str(call.fields.get(key, "")) for key in ("dispatcher", "moe_comm_backend")).lower()
+    return "deepep" if "deepep" in named or "hybridep" in named else None
+
+
 def _precision(settings: Settings) -> str:
     converters = _converters(settings)
     plain = settings.choice(
@@ -185,6 +194,7 @@ def _execution(found: Findings) -> Readers:
         ),
         "layout.offload": lambda: ["optimizer", "weights"] * settings.switch("training.enable_cpu_offload"),
         "layout.precision": lambda: _precision(settings),
+        "layout.dispatcher": lambda: _dispatcher(settings),
         "layout.block_scaling": lambda: "mx" in _converters(settings) or None,
         "layout.grad_dtype": lambda: settings.choice(
             _TYPES, "training.mixed_precision_reduce", default="float32"

@@ -23,6 +23,7 @@ from shardwise.reading.settings import Setting, Settings, Source, Table, as_numb
 
 Described = tuple[Model, Source]
 _NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree
+_FULL_LISTING = 40  # a log that prints more settings than this prints them all
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
 
 
@@ -65,6 +66,7 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
         key=lambda pair: (pair[0].document.is_log, not pair[0].document.table),
     )
     merged: Table = {}
+    written: Table = {}
     for file, table in ranked:
         for name, setting in table.items():
             held = merged.get(name)
@@ -73,14 +75,17 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
             numbers = {
                 as_number(one.value) for one in (held, setting) if one and not isinstance(one.value, bool)
             }
-            if held and len(numbers - {None}) > 1:
+            if held and len(numbers - {None, -1}) > 1:
                 found.notes.append(
                     f"“{setting.spelt}” in {setting.source.file} was taken over "
                     f"“{held.spelt}” in {held.source.file}."
                 )
             merged[name] = setting
-    is_whole = any(not setting.logged for setting in merged.values()) or len(merged) > 40
-    return Settings(merged, whole=is_whole)
+            if not setting.logged:
+                written[name] = setting
+    settings = Settings(merged, whole=bool(written) or len(merged) > _FULL_LISTING)
+    settings.written = written
+    return settings
 
 
 def _framework(found: Findings, files: list[File], commented: Table) -> None:
