@@ -144,8 +144,8 @@ def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site
     with serving(tmp_path) as origin:
         page.goto(origin)
         frame = page.frame_locator("iframe")
-        expect(frame.locator("html")).to_have_attribute("data-plan", "done", timeout=START_MS)
         export = frame.locator('[data-part="export"]')
+        expect(export).to_contain_text("chips = 64", timeout=START_MS)
         export.get_by_role("button", name="Copy").click()
         expect(export.get_by_role("button", name="Copied")).to_be_visible()
         with page.expect_download() as download:
