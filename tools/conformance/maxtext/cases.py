@@ -121,5 +121,6 @@ PLANNED = {
     "best-405b-8192-v5p": job("llama-3-405b", V5P, 8192, 8192, 2048),
     "best-glm-1024-v5p": job("glm-5.2", V5P, 1024, 8192, 1024, layout={"pp": 1, "tp": 1}),
     "best-8b-8-h100": job("llama-3-8b", "h100", 8, 8192, 64),
+    "best-70b-1024-h100": job("llama-3-70b", "h100", 1024, 8192, 512),
 }
 # fmt: on
