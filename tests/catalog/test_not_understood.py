@@ -1,15 +1,13 @@
 """A config with keys that may shape its model, and are not read, never gets a confident answer."""
 
 import json
-from base64 import b64encode
 
 import pytest
+from planner.page_states import Visit, words
 
-from shardwise import estimate, plan
+from shardwise import estimate
 from shardwise.catalog.load import load_model
 from shardwise.catalog.shape import shape_of
-from shardwise.live.planning.importing import import_model
-from shardwise.live.planning.verdict import answer
 from shardwise.live.presets import model_named
 from shardwise.planner.export import FORMATS, export
 from shardwise_site.cli import main
@@ -99,13 +97,13 @@ def test_an_exported_job_stays_in_doubt_until_its_shape_is_vouched_for(tmp_path)
 
 
 def test_a_link_and_the_page_lead_with_the_keys():
-    imported = import_model("config.json", b64encode(json.dumps(STRANGE).encode()).decode())
-    assert "thinking_rounds" in imported["lines"][0]
-    assert imported["setting"].startswith('{"not_understood":["thinking_rounds"]')
-    linked = model_named(imported["setting"])
-    assert linked.warnings == load_model(STRANGE).warnings
-    shown = answer(plan(JOB | {"model": linked}))
-    assert "thinking_rounds" in shown.partition("</p>")[0]
+    visit = Visit(hardware="h100", chips=8, T=1024, B=8192)
+    assert "thinking_rounds" in words(visit.drop(("config.json", json.dumps(STRANGE))).find("p"))
+    setting = visit.state["model"]
+    assert setting.startswith('{"not_understood":["thinking_rounds"]')
+    assert model_named(setting).warnings == load_model(STRANGE).warnings
+    assert "thinking_rounds" in words(visit.part("answer").find("p"))
+    shown = visit.text("answer")
     assert "likely" not in shown
 
 

@@ -131,7 +131,10 @@ def test_a_looped_model_does_its_layers_work_and_keeps_their_activations_each_ti
     assert looped.flops_per_step - head == approx(4 * (once.flops_per_step - head))
     assert looped.memory.activations == approx(4 * once.memory.activations)
     assert looped.memory.weights == once.memory.weights
-    assert 3.5 < looped.time.compute / once.time.compute < 4
+    twice = estimate(job(PLAIN | {"loops": 2}, 1, recompute="none", microbatch=1))
+    one_pass_s = twice.time.compute - once.time.compute
+    assert looped.time.compute == approx(once.time.compute + 3 * one_pass_s)
+    assert once.time.compute / 2 < one_pass_s < once.time.compute  # the head runs once
     redone = [estimate(job(PLAIN | {"loops": loops}, 1, recompute="full")).time.recompute for loops in (1, 4)]
     assert redone[1] == approx(4 * redone[0])
 
@@ -182,6 +185,9 @@ def test_the_search_keeps_to_those_limits():
 def test_no_framework_exports_another_model_in_its_place(name, tmp_path, capsys):
     result = estimate(job(CONFIGS[name], 8))
     for framework in REAL_FRAMEWORKS:
+        if framework == "megatron" and name in ("Nemotron 3 Nano", "Bamba 9B"):
+            assert "--mamba-state-dim" in export(framework, [result])
+            continue
         assert framework_named(framework).model_refusal(result.job)
         written = " ".join(export(framework, [result]).replace("#", "").split())
         assert "The model is yours to add" in written or "CANNOT EXPRESS" in written

@@ -33,7 +33,7 @@ EVEN = {
     [("1f1b", 1, 3 / 11), ("interleaved", 2, 3 / 19), ("zero-bubble", 1, 3 / 27)],
 )
 def test_each_schedule_has_its_bubble(schedule, chunks, share):
-    result = run(**EVEN, seq_len=65536, schedule=schedule, virtual_stages=chunks)
+    result = run(**EVEN, seq_len=2**18, schedule=schedule, virtual_stages=chunks)
     assert result.time.bubble / result.step_time_s == approx(share, rel=0.02)
 
 
@@ -155,10 +155,10 @@ def test_the_bottleneck_is_the_largest_loss(kind, keys):
 
 
 def test_a_run_unlike_any_measured_one_is_warned_of_and_gets_a_wider_range():
-    usual, unusual = run(tp=8, pp=4), run(hardware="gb300", tp=8, pp=4, schedule="zero-bubble")
+    usual, unusual = run(tp=8, pp=4), run(hardware="mi300x", tp=8, pp=4, schedule="zero-bubble")
     assert usual.error.like_measured_runs
     assert not usual.warnings
-    assert "GB300" in unusual.warnings[0]
+    assert "MI300X" in unusual.warnings[0]
     assert "zero-bubble" in unusual.warnings[0]
     assert unusual.error.step_time > usual.error.step_time
     low, high = usual.step_time_range_s
