@@ -63,6 +63,9 @@ def validate_for_gpus(path: Path) -> dict[str, Any]:
     config = pyconfig.initialize(
         ["train", str(path), "skip_jax_distributed_system=true", f"num_slices={slices}", *QUIET]
     )
+    if config.quantization:
+        train_utils.validate_train_config(config)
+        return {"stubbed": ["the GPUs and Transformer Engine, so the settings are only validated"]}
     shape = [
         inside * across for inside, across in zip(config.ici_parallelism, config.dcn_parallelism, strict=True)
     ]
@@ -76,11 +79,11 @@ def judge(path: Path, words: list[str]) -> dict[str, Any]:
         return verdict | (compile_for_tpus(path, words) if words else validate_for_gpus(path))
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        said = re.sub(r"/\S*/", "", " ".join(str(error).split()))
+        said = re.sub(r"See http.*|/\S*/", "", " ".join(str(error).split()))
         if "lockfile" in said:
             raise  # another process is using libtpu, which says nothing of the plan
         outcome = "out_of_memory" if "RESOURCE_EXHAUSTED" in said else "refused"
-        return verdict | {"outcome": outcome, "message": f"{type(error).__name__}: {said[:300]}"}
+        return verdict | {"outcome": outcome, "message": f"{type(error).__name__}: {said[:300].strip()}"}
 
 
 def verdict_of(path: Path, folder: Path) -> str:
