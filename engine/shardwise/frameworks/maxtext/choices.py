@@ -65,7 +65,7 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
 
 
 def reserve(job: Job) -> Reserve:
-    """A TPU holds the compiled program too. The slack covers what the recorded compiles took beyond ours."""
+    """A TPU holds the compiled program too. The slack is for the gaps that XLA leaves between buffers."""
     if job.hardware.platform == "tpu":
         return Reserve(0.3e9, 0.06)
     return Reserve((1 - GPU_MEMORY_SHARE) * job.hardware.HBM, 0.1)
