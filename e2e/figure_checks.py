@@ -38,7 +38,7 @@ async ({drawings, limits}) => {
       height: svg.viewBox.baseVal.height, elements: svg.querySelectorAll("*").length, bytes: markup.length};
     for (const [name, size] of Object.entries(sizes))
       if (size > limits[name]) faults.push(`${name}: ${size} is over ${limits[name]}`);
-    const broken = /(?<![A-Za-z]{2})(nan|NaN|inf|Infinity|None|undefined)(?![a-z])/.exec(markup);
+    const broken = /(?<![A-Za-z]{2})(nan|NaN|inf|Infinity(?! Fabric)|None|undefined)(?![a-z])/.exec(markup);
     if (broken) faults.push(`holds "${broken[0]}"`);
     if (!svg.getAttribute("aria-label")) faults.push("has no text alternative");
     if (svg.querySelector("[id]")) faults.push("has an id");

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 DESKTOP = {"viewport": {"width": 1440, "height": 900}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity|undefined|null|None|Traceback)\b")
+BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity(?! Fabric)|undefined|null|None|Traceback)\b")
 START_MS = 90_000
 
 

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import re
 import signal
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,12 +18,16 @@ from shardwise_site import commands
 ROOT = Path(__file__).parents[1]
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 JOB = "--model llama-3-8b --hardware h100 --chips 8 --seq-len 4096 --global-batch 64 --json"
+SAMPLE_JOB = "job.toml"
 # With `build` and `serve` below, every command.
 ANSWERS = {
     "bounds": ("--set axes=3 --json", lambda answer: answer["fsdp.floor"] == pytest.approx(850)),
     "model": ("llama-3-8b --json", lambda answer: round(answer["total_params"] / 1e9) == 8),
     "estimate": (JOB, lambda answer: 0 < answer["mfu"] < 1),
     "plan": (JOB, lambda answer: answer["plans"][0]["step_time_s"] > 0),
+    "compare": (f"{JOB} --on b200=5", lambda answer: len(answer["rows"]) == 2),
+    "import": (f"{SAMPLE_JOB} --json", lambda answer: answer["job"]["layout"]["tp"] == 2),
+    "review": (f"{SAMPLE_JOB} --json", lambda answer: answer["causes"]),
 }
 
 
@@ -52,6 +57,7 @@ def shardwise(tmp_path_factory):
 def test_every_command_answers(shardwise, tmp_path):
     found = {module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_"}
     assert found == {*ANSWERS, "build", "serve"}
+    shutil.copy(ROOT / "tests/released/samples" / SAMPLE_JOB, tmp_path)
     for name, (arguments, holds) in ANSWERS.items():
         assert holds(json.loads(run(shardwise, name, *arguments.split(), cwd=tmp_path))), name
 
