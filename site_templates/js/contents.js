@@ -2,8 +2,12 @@
 
 const READING_LINE = "-20% 0px -79%";
 
+/** Marks the section at the reading line. It does nothing until the contents are tracked. */
+let mark = () => {};
+
 /** @returns {string} the id of the section being read, if any */
 export function currentSection() {
+  mark(); // a scroll's event may not have come yet
   return decodeURIComponent(document.querySelector(".contents [aria-current]")?.hash.slice(1) ?? "");
 }
 
@@ -13,11 +17,12 @@ export function trackContents() {
   let section = null;
 
   // Only the section at the reading line is measured, since measuring a distant one would lay it out.
-  const mark = () => {
+  mark = () => {
     const line = innerHeight * 0.21;
     const inside = headings.filter((heading) => section?.contains(heading));
+    // With the line in a gap, `section` is the last one that it crossed, which may now be far below.
     const reached = (heading) =>
-      heading === section.firstElementChild || heading.getBoundingClientRect().top <= line;
+      (heading === section.firstElementChild ? section : heading).getBoundingClientRect().top <= line;
     const current = inside.findLast(reached);
     links.forEach((link, at) => {
       if (headings[at] === current) link.setAttribute("aria-current", "true");

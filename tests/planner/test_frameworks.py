@@ -176,3 +176,10 @@ def test_a_key_that_refines_a_choice_implies_it_or_is_passed_over_with_a_warning
 def test_a_bad_new_key_names_its_cause(layout, cause):
     with pytest.raises(InputError, match=cause):
         estimate(job(TINY, chips=2, **layout))
+
+
+def test_memory_that_no_measured_peak_backs_gets_a_wider_range():
+    plain, sharded = (
+        estimate({**SMALL, "framework": "megatron", "layout": {"tp": 2, "zero": zero}}) for zero in (1, 3)
+    )
+    assert plain.error.peak_memory < sharded.error.peak_memory == 0.1

@@ -88,6 +88,8 @@ class Framework:
     export: Export | None
     # It loads the reader, which a search does not need.
     reader: Callable[[], Reader] | None = None
+    # Whether a layout's memory rests on its source alone, since no check or measured run has such a layout.
+    memory_is_unchecked: Callable[[Job, Layout], bool] = lambda job, layout: False
 
     layers: Callable[[Job, Layout], LayerExecution]
     states: Callable[[Job, Layout], tuple[Allocation, ...]]

@@ -19,6 +19,7 @@ OTHER_HARDWARE = "hardware with these figures"
 # How much wider a range is away from the measured runs. These are assumed.
 UNLIKE, UNMEASURED_FAMILY = 1.2, 2.0
 WIDEST = 0.6
+UNCHECKED_MEMORY_ERROR = 0.1  # assumed; the other frameworks' worst underestimate is just under it
 # What the measured LoRA and QLoRA runs add, which no constant was fitted to; see docs/fine-tuning.md.
 FINETUNING_TIME_ERROR, FINETUNING_MEMORY_ERROR = 0.35, 0.25
 FINETUNED_FAMILIES = frozenset({"ada"})
@@ -116,7 +117,9 @@ def memory_evidence(job: Job, layout: Layout) -> str:
 def memory_error(job: Job, layout: Layout) -> float:
     if job.finetune and job.hardware.platform == "cuda" and not job.model.is_moe:
         return FINETUNING_MEMORY_ERROR
-    return fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
+    error = fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
+    unchecked = framework_named(layout.framework).memory_is_unchecked(job, layout)
+    return max(error, UNCHECKED_MEMORY_ERROR) if unchecked else error
 
 
 def kind_of(job: Job) -> str:

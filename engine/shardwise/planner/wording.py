@@ -96,7 +96,9 @@ def fit_words(result: Estimate) -> str:
 def memory_words(result: Estimate) -> str:
     """The verdict on memory, its margin and how sure it is, in whole sentences."""
     error = percent(round(result.error.peak_memory, 2))
-    sure = f"That is {'beyond' if result.fits_is_sure else 'within'} the estimate’s error of {error}"
+    sure = (
+        f"That margin is {'larger than' if result.fits_is_sure else 'within'} the estimate’s error of {error}"
+    )
     if not result.has_range:
         sure = "That holds only if the model was read rightly"
     advice = "" if result.fits_is_sure else ", so try a few steps first"

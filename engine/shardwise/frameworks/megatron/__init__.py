@@ -24,6 +24,7 @@ FRAMEWORK = Framework(
     defaults=choices.defaults,
     export=Export("megatron_plan.sh", "text/x-shellscript", export.write),
     reader=_reader,
+    memory_is_unchecked=choices.memory_is_unchecked,
     layers=activations.layers,
     states=weights.states,
     buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),

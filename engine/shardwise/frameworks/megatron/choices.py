@@ -60,3 +60,11 @@ def reserve(job: Job) -> Reserve:
     for older releases.
     """
     return Reserve(3e9 + 1e9 * job.model.is_moe, 0.1 if keeps_more(job) else 0.05)
+
+
+def memory_is_unchecked(job: Job, layout: Layout) -> bool:
+    """The measured peaks are of plain bf16 runs, with the distributed optimizer and without interleaving."""
+    saves = layout.recompute != "none" or bool(layout.offload)
+    overlaps = layout.virtual_stages > 1 or layout.expert_overlap or layout.cuda_graphs
+    other_state = layout.zero != 1 or layout.is_quantized or job.optimizer != "adamw"
+    return saves or overlaps or other_state or bool(job.model.attention_pattern)
