@@ -4,8 +4,8 @@ import json
 import os
 import pkgutil
 import re
-import signal
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
