@@ -157,7 +157,11 @@ def _optimizer(settings: Settings) -> str | None:
     kind = settings.choice(
         kinds | {f"optimizertype.{name}": kinds[name] for name in kinds}, "opt_type", default="adamw"
     )
-    return kind or ("adamw-bf16" if "bfloat16" in settings.word("weight_dtype") else None)
+    if "bfloat16" not in settings.word("weight_dtype"):
+        return kind
+    if kind:
+        raise settings.unreadable("float32, the only width of weights that Shardwise prices with Muon")
+    return "adamw-bf16"
 
 
 def _mesh(found: Findings) -> Readers:
