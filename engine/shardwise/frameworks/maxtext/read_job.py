@@ -154,7 +154,7 @@ def _precision(settings: Settings) -> str:
 
 def _optimizer(settings: Settings) -> str | None:
     kinds = {"adamw": None, "adam_pax": None, "muon": "muon"}
-    kind = settings.choice(
+    kind: str | None = settings.choice(
         kinds | {f"optimizertype.{name}": kinds[name] for name in kinds}, "opt_type", default="adamw"
     )
     if "bfloat16" not in settings.word("weight_dtype"):
