@@ -8,9 +8,9 @@ from shardwise.drawing.geometry import Box, clamp_line, clip_line
 from shardwise.drawing.labels import Labels, around
 from shardwise.drawing.readout import Reading, add_readout
 from shardwise.drawing.scales import Axis, Scale, powers_around
+from shardwise.drawing.spans import spans_under
 from shardwise.figures.figure import Drawn, to_svg
-from shardwise.figures.sweep import spans_under
-from shardwise.figures.sweep_cache import cached_sweep
+from shardwise.figures.parts.sweep_cache import cached_sweep
 
 BOX = Box(0, 0, 100, 100)
 

@@ -6,8 +6,8 @@ import pytest
 from figures.chart_reading import Drawing, number, setup
 from roofline.sample_states import setups, states, value
 
-from shardwise.figures import sweep
-from shardwise.figures.regions import least_batches
+from shardwise.figures.parts import sweep
+from shardwise.figures.parts.regions import least_batches
 from shardwise.figures.registry import FIGURES
 from shardwise.live.resolve import setup_of
 from shardwise.live.variables import VARIABLES

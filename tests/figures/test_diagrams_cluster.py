@@ -6,8 +6,8 @@ from math import comb
 import pytest
 from figures.diagram_tools import Drawing, boxes_of, drawn, words_of
 
-from shardwise.figures.cluster import draw_cluster
 from shardwise.figures.figure import to_svg
+from shardwise.figures.parts.cluster import draw_cluster
 from shardwise.parallel.fabric import Fabric
 from shardwise.parallel.mesh import Mesh
 from shardwise.roofline import routes

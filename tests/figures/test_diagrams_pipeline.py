@@ -5,7 +5,7 @@ from figures.diagram_tools import Drawing, boxes_of, drawn
 
 from shardwise.drawing.canvas import SMALL_PX, text_width
 from shardwise.figures.figure import WIDTHS, to_svg
-from shardwise.figures.timeline import draw_timeline
+from shardwise.figures.parts.timeline import draw_timeline
 from shardwise.parallel import schedules
 
 SCHEDULES = ["gpipe", "1f1b", "interleaved", "zero-bubble"]

@@ -9,7 +9,7 @@ from planner.page_states import SMALL, Visit, words
 from planner.sample_jobs import TINY
 
 import shardwise
-from shardwise.figures.plan_scaling import fall_behind
+from shardwise.figures.planning.scaling import fall_behind
 from shardwise.live.planning.variables import in_labels
 
 NODE = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "T": 4096, "B": 131_072, "tokens": 1e10}

@@ -9,10 +9,10 @@ from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.chart import Chart
 from shardwise.drawing.readout import Reading, add_marker, add_readout
 from shardwise.drawing.scales import Axis, brief, cached_text, powers_around, round_values
-from shardwise.figures import sweep
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.sweep_cache import cached_sweep
-from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.figures.parts import sweep
+from shardwise.figures.parts.sweep_cache import cached_sweep
+from shardwise.figures.parts.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, seconds, times
 from shardwise.roofline import fsdp, mixed, tp
 from shardwise.roofline.quantity import NotApplicable, at_least

@@ -4,7 +4,7 @@ from math import log10
 
 from shardwise.drawing.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.verdict import verdict_of
+from shardwise.figures.parts.verdict import verdict_of
 from shardwise.notation import count
 from shardwise.roofline import pods, words
 from shardwise.roofline.quantity import NotApplicable

@@ -4,10 +4,10 @@ from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.chart import Chart, Series
 from shardwise.drawing.readout import add_marker
 from shardwise.drawing.scales import Axis, brief, doublings, powers_around
-from shardwise.figures import sweep
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.sweep_cache import cached_sweep
-from shardwise.figures.verdict import Verdict, draw_verdict, verdict_of
+from shardwise.figures.parts import sweep
+from shardwise.figures.parts.sweep_cache import cached_sweep
+from shardwise.figures.parts.verdict import Verdict, draw_verdict, verdict_of
 from shardwise.notation import count, times
 from shardwise.roofline import dp, ep
 from shardwise.roofline.quantity import NotApplicable, at_least

@@ -2,9 +2,9 @@
 
 from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.highlight import counted, status_line
-from shardwise.figures.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, draw_sign, label
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.meter import draw_clocks
+from shardwise.figures.parts.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, draw_sign, label
+from shardwise.figures.parts.clocks import draw_clocks
 from shardwise.notation import size
 from shardwise.roofline.layer import activation_bytes, weight_bytes
 from shardwise.roofline.schemes import SCHEMES

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.highlight import counted, rect_path
-from shardwise.figures.arrays import draw_sign, label
 from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.parts.arrays import draw_sign, label
 from shardwise.notation import count, scientific, size
 from shardwise.roofline import layer
 from shardwise.roofline.setup import Setup

@@ -5,8 +5,8 @@ from shardwise.drawing.canvas import Canvas, label_width
 from shardwise.drawing.geometry import Box
 from shardwise.drawing.readout import Reading, add_readout
 from shardwise.drawing.scales import Axis, Scale
-from shardwise.figures import sweep
 from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.parts import sweep
 from shardwise.notation import percent, size
 from shardwise.roofline.memory import footprint
 from shardwise.roofline.quantity import at_least

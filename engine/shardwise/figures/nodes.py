@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from shardwise.drawing.canvas import LINE_PX, Canvas
 from shardwise.drawing.highlight import counted
-from shardwise.figures.cluster import Grouping, draw_groups, groupings
 from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.parts.cluster import Grouping, draw_groups, groupings
 from shardwise.roofline import pods, words
 from shardwise.roofline.setup import Setup
 

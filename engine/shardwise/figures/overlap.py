@@ -9,7 +9,7 @@ from shardwise.drawing.geometry import Box
 from shardwise.drawing.readout import Reading, add_readout
 from shardwise.drawing.scales import Axis, Scale
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.figures.parts.verdict import draw_verdict, verdict_of
 from shardwise.notation import percent, seconds
 from shardwise.roofline import mixed
 from shardwise.roofline.schemes import SCHEMES

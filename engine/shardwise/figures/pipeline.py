@@ -2,7 +2,7 @@
 
 from shardwise.drawing.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.timeline import draw_timeline
+from shardwise.figures.parts.timeline import draw_timeline
 from shardwise.roofline import pipeline
 from shardwise.roofline.setup import Setup
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.highlight import counted, rect_path
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.verdict import verdict_of
+from shardwise.figures.parts.verdict import verdict_of
 from shardwise.notation import count, seconds, size, with_prefix
 from shardwise.roofline import mixed, pods, words
 from shardwise.roofline.setup import Setup

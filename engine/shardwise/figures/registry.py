@@ -6,6 +6,7 @@ from shardwise.figures.expert_cost import EXPERT_COST
 from shardwise.figures.explorer import EXPLORER
 from shardwise.figures.figure import Figure
 from shardwise.figures.layer import LAYER
+from shardwise.figures.map import MAP
 from shardwise.figures.memory import MEMORY
 from shardwise.figures.meter import METERS
 from shardwise.figures.nodes import NODES
@@ -16,7 +17,6 @@ from shardwise.figures.ring import RING
 from shardwise.figures.roofline import ROOFLINE
 from shardwise.figures.routing import ROUTING
 from shardwise.figures.scaling import SCALING
-from shardwise.figures.scheme_map import MAP
 from shardwise.figures.shards import SHARDS
 from shardwise.figures.split import SPLIT
 from shardwise.figures.tp_limit import TP_LIMIT

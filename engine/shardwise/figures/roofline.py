@@ -4,9 +4,9 @@ from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.chart import Chart, Series
 from shardwise.drawing.readout import add_marker
 from shardwise.drawing.scales import Axis, brief, powers_around, round_values
-from shardwise.figures import sweep
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.figures.parts import sweep
+from shardwise.figures.parts.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, percent, seconds
 from shardwise.roofline import dp, fsdp
 from shardwise.roofline.setup import Setup

@@ -3,7 +3,7 @@
 from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.highlight import counted, highlighted, status_line
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.routing_map import draw_domains, draw_torus
+from shardwise.figures.parts.routing_map import draw_domains, draw_torus
 from shardwise.notation import number
 from shardwise.parallel.torus import longest_side
 from shardwise.roofline import ep, routes, words

@@ -2,8 +2,8 @@
 
 from shardwise.drawing.canvas import Canvas
 from shardwise.drawing.highlight import counted, status_line
-from shardwise.figures.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, label
 from shardwise.figures.figure import Drawn, Figure
+from shardwise.figures.parts.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, label
 from shardwise.notation import count, size
 from shardwise.roofline.layer import activation_bytes
 from shardwise.roofline.setup import Setup

@@ -7,9 +7,10 @@ from shardwise.drawing.chart import Chart, Series
 from shardwise.drawing.labels import along
 from shardwise.drawing.readout import DragStops, add_marker
 from shardwise.drawing.scales import Axis, powers_around
-from shardwise.figures import sweep
+from shardwise.drawing.spans import spans_under
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.figures.parts import sweep
+from shardwise.figures.parts.verdict import draw_verdict, verdict_of
 from shardwise.notation import count, seconds
 from shardwise.roofline import mixed
 from shardwise.roofline.quantity import NotApplicable, at_least
@@ -73,7 +74,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     )
     chart = Chart(canvas, x, y, 250)
 
-    spans = sweep.spans_under(widths, curves, math_seconds)
+    spans = spans_under(widths, curves, math_seconds)
     windows = [chart.shade("wash compute", x=(start, end), mark="window") for start, end in spans]
     chart.frame()
     edge = sweep.domain_edge(chart, s)

@@ -8,7 +8,7 @@ from pathlib import Path
 from shardwise.errors import InputError
 
 PACKAGE = "shardwise"
-_PLANNER_PATHS = ("estimator/", "frameworks/", "planner/", "reading/", "live/planning/", "figures/plan_")
+_PLANNER_PATHS = ("estimator/", "frameworks/", "planner/", "reading/", "live/planning/", "figures/planning/")
 
 
 def is_for_planner(path: str) -> bool:

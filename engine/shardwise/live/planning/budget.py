@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from shardwise.figures.plan_scaling import Deadline, draw_scaling, fall_behind
+from shardwise.figures.planning.scaling import Deadline, draw_scaling, fall_behind
 from shardwise.live.planning.markup import Html, figure, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import for_deadline, once, plan_of

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from shardwise.figures.plan_bars import draw_memory, draw_time
+from shardwise.figures.planning.peak_memory import draw_memory
+from shardwise.figures.planning.step_time import draw_time
 from shardwise.live.planning.markup import Html, button, figure, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import once, your_plan

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from shardwise.figures.cluster import draw_cluster
-from shardwise.figures.plan_bars import TIME_PARTS, draw_memory, draw_time
-from shardwise.figures.timeline import draw_timeline
+from shardwise.figures.parts.cluster import draw_cluster
+from shardwise.figures.parts.timeline import draw_timeline
+from shardwise.figures.planning.peak_memory import draw_memory
+from shardwise.figures.planning.step_time import TIME_PARTS, draw_time
 from shardwise.live.planning.markup import Html, button, figure, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import Chosen

@@ -11,10 +11,10 @@ from shardwise.drawing.geometry import clamp_line
 from shardwise.drawing.labels import LabelPosition
 from shardwise.drawing.readout import DragStops, add_marker
 from shardwise.drawing.scales import Axis, brief, doublings, powers_around
-from shardwise.figures import sweep
 from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.regions import least_batches
-from shardwise.figures.verdict import draw_verdict, verdict_of
+from shardwise.figures.parts import sweep
+from shardwise.figures.parts.regions import least_batches
+from shardwise.figures.parts.verdict import draw_verdict, verdict_of
 from shardwise.roofline.quantity import at_least
 from shardwise.roofline.setup import Setup
 

@@ -1,9 +1,7 @@
 """What the chapter's charts share: where they sample a variable, and how they mark a domain's edge."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import pairwise
-from math import log
 
 from shardwise import notation
 from shardwise.drawing.chart import Chart, Line
@@ -71,23 +69,3 @@ def domain_edge(chart: Chart, s: Setup) -> Line:
 
 def name_domain_edge(chart: Chart, edge: Line, s: Setup, share: float = 1) -> None:
     chart.name(edge, f"{words.domain(s)} of {notation.count(s.domain)}", "muted", share)
-
-
-def spans_under(xs: Sequence[float], curves: Sequence[Sequence[float]], limit: float) -> list[list[float]]:
-    """The stretches of x over which no curve passes `limit`. Each is a power law between its samples."""
-    spans: list[list[float]] = []
-    for at, (left, right) in enumerate(pairwise(xs)):
-        start, end = left, right
-        for curve in curves:
-            before, after = curve[at], curve[at + 1]
-            if before > limit and after > limit:
-                end = 0
-            elif before > limit or after > limit:
-                share = log(limit / before) / log(after / before) if before and after else float(not after)
-                crossing = left * (right / left) ** share
-                start, end = (max(start, crossing), end) if before > limit else (start, min(end, crossing))
-        if start < end and spans and spans[-1][1] == start:
-            spans[-1][1] = end
-        elif start < end:
-            spans.append([start, end])
-    return spans

@@ -3,7 +3,7 @@
 from math import gcd
 from typing import NamedTuple
 
-from shardwise.figures.sweep_cache import cached_sweep
+from shardwise.figures.parts.sweep_cache import cached_sweep
 from shardwise.parallel.torus import divisors
 from shardwise.roofline import checklist, ep, fsdp, mixed
 from shardwise.roofline.quantity import at_least

@@ -1,4 +1,4 @@
-"""A layout's step time and peak memory, each as a stacked bar."""
+"""Totals to compare, each a stacked bar of its parts."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,31 +7,7 @@ from shardwise.drawing.bars import Part, block, legend, stacked_bar
 from shardwise.drawing.canvas import Canvas, label_width
 from shardwise.drawing.scales import Axis, Scale
 from shardwise.figures.figure import Drawn
-from shardwise.notation import seconds, size
-from shardwise.planner.estimate import Estimate
 
-# In the order of `StepTime` and of `Memory`. Traffic takes the colour of the degree that causes it.
-TIME_PARTS = (
-    Part("compute", "compute"),
-    Part("recompute", "compute", "hatched"),
-    Part("TP traffic", "ffn"),
-    Part("CP traffic", "context", "hatched"),
-    Part("EP traffic", "experts"),
-    Part("PP traffic", "layers", "hatched"),
-    Part("DP traffic", "batch"),
-    Part("bubble", "layers", "tint"),
-    Part("optimizer", "residual"),
-    Part("stragglers", "muted", "tint"),
-    Part("offloading", "residual", "hatched"),
-)
-MEMORY_PARTS = (
-    Part("weights", "residual"),
-    Part("gradients", "residual", "hatched"),
-    Part("optimizer", "residual", "tint"),
-    Part("activations", "batch"),
-    Part("logits", "batch", "hatched"),
-    Part("buffers", "muted", "tint"),
-)
 _BAR, _ROW = 22, 20
 _LONGEST = 25  # times the shortest bar, or the HBM; a longer bar is cut
 
@@ -59,7 +35,7 @@ def _itemised(
     return top + _ROW * -(-len(present) // columns)
 
 
-def _draw(
+def draw_totals(
     canvas: Canvas, bars: Sequence[Bar], parts: Sequence[Part], show: Callable[[float], str], limit: float = 0
 ) -> Drawn:
     totals = [sum(bar.values) for bar in bars]
@@ -88,7 +64,7 @@ def _draw(
     return Drawn(legend(canvas, 0, y, used), " ".join(said))
 
 
-def _with_measured(
+def with_measured(
     bars: list[Bar], parts: Sequence[Part], measured: float | None
 ) -> tuple[list[Bar], Sequence[Part]]:
     """A measurement is a total, so its bar has one part of its own."""
@@ -96,15 +72,3 @@ def _with_measured(
         return bars, parts
     first = Bar("Measured:", [0.0] * len(parts) + [measured])
     return [first, *(Bar(bar.label, [*bar.values, 0.0]) for bar in bars)], (*parts, Part("measured", "muted"))
-
-
-def draw_time(canvas: Canvas, results: dict[str, Estimate], measured: float | None = None) -> Drawn:
-    """One bar for each result, by its label."""
-    bars = [Bar(label, result.time) for label, result in results.items()]
-    return _draw(canvas, *_with_measured(bars, TIME_PARTS, measured), seconds)
-
-
-def draw_memory(canvas: Canvas, results: dict[str, Estimate], measured: float | None = None) -> Drawn:
-    bars = [Bar(label, result.memory) for label, result in results.items()]
-    limit = next(iter(results.values())).memory_limit_bytes
-    return _draw(canvas, *_with_measured(bars, MEMORY_PARTS, measured), size, limit)

@@ -1,0 +1,1 @@
+"""What figures are put together from, where it knows some physics. The rest is in `drawing`."""

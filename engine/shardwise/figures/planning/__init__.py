@@ -1,0 +1,1 @@
+"""The figures of estimates, which load with the planner."""
