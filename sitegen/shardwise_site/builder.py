@@ -1,11 +1,14 @@
 """The whole build: a content folder in, a site folder out."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+from shardwise.errors import InputError
 from shardwise_site.content import read_drafts
 from shardwise_site.links import resolve_links
 from shardwise_site.markdown import render_page
 from shardwise_site.page import Page
+from shardwise_site.place import collected_warnings
 from shardwise_site.publish import check_folder, publish
 from shardwise_site.runtime import package_runtime
 from shardwise_site.site import site_files
@@ -17,9 +20,14 @@ def read_pages(content: Path) -> list[Page]:
     return pages
 
 
-def build(content: Path, out: Path) -> list[str]:
+def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], None] = print) -> list[str]:
     """Returns notes for the person building."""
-    pages = read_pages(content)
+    with collected_warnings() as warnings:
+        pages = read_pages(content)
+    for warning in warnings:
+        warn(str(warning))
+    if strict and warnings:
+        raise InputError("--strict stops the build at any warning, so nothing was written")
     # Before the runtime, whose first build takes a while.
     check_folder(out)
     runtime = package_runtime()

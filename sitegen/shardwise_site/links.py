@@ -14,8 +14,9 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site.assets import hashed_path
-from shardwise_site.content import Anchor, Draft, Link, Place
+from shardwise_site.content import Anchor, Draft, Link
 from shardwise_site.page import Page
+from shardwise_site.place import Place
 from shardwise_site.sources import MARKDOWN, content_files
 
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]+:|//|#|\?|$", re.IGNORECASE)

@@ -14,12 +14,13 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
 
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise_site.content import Draft, Place
+from shardwise_site.content import Draft
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.registry import BLOCKS, ROLES
 from shardwise_site.links import note_heading, place_targets
 from shardwise_site.mathml import display_math, inline_math
 from shardwise_site.page import Heading, Page
+from shardwise_site.place import Place
 
 _HEADING_ID = re.compile(r"\s*\{#([\w-]+)\}$")
 _CLOSING_MARKS = re.compile(r"[.,;:?!)]+")

@@ -1,11 +1,13 @@
-"""Finds the files of a content folder, in reading order."""
+"""Finds and reads the files of a content folder, in reading order."""
 
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from shardwise.catalog.documents import decode_text
 from shardwise.errors import InputError
+from shardwise_site.front_matter import Source, split_source
 from shardwise_site.publish import RECORD
 
 MARKDOWN = (".md", ".markdown")
@@ -39,3 +41,15 @@ def markdown_files(folder: Path) -> list[Path]:
     if not found:
         raise InputError(f"{folder} holds no Markdown (.md) files")
     return sorted(found, key=_reading_order)
+
+
+def _read(path: Path) -> Source:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return split_source(decode_text(data, str(path)), path)
+
+
+def read_sources(folder: Path) -> list[Source]:
+    return [_read(path) for path in markdown_files(folder)]

@@ -1,0 +1,63 @@
+"""A line of an author's file, and the errors and warnings that point at it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
+
+from shardwise.errors import InputError
+
+
+class PlacedError(InputError):
+    """An error whose message already starts with a file and line."""
+
+
+class Place(NamedTuple):
+    file: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def below(self, lines: int) -> "Place":
+        return Place(self.file, self.line + lines)
+
+    def error(self, cause: object) -> PlacedError:
+        return PlacedError(f"{self}: {cause}")
+
+    def warn(self, cause: object) -> None:
+        """For what looks like a slip, but may be meant. The build goes on, unless it is strict."""
+        _doubts.get([]).append(Doubt(self, str(cause)))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except PlacedError:
+            raise
+        except InputError as error:
+            raise self.error(error) from None
+
+
+class Doubt(NamedTuple):
+    place: Place
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+_doubts: ContextVar[list[Doubt]] = ContextVar("doubts")
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[Doubt]]:
+    """When the block ends, the list holds each of its warnings once, by file and line."""
+    doubts: list[Doubt] = []
+    outer = _doubts.set(doubts)
+    try:
+        yield doubts
+    finally:
+        _doubts.reset(outer)
+        doubts[:] = sorted(set(doubts))
