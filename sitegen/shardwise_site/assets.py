@@ -7,13 +7,16 @@ from functools import cache
 from hashlib import sha256
 from pathlib import PurePosixPath
 
+from rcssmin import cssmin
+from rjsmin import jsmin
+
 from shardwise_site.bundle import bundle
 from shardwise_site.media import media_type
-from shardwise_site.minify import minify_css, minify_js
 from shardwise_site.paths import TEMPLATES
 
 FOLDER = "assets"
 _FONT_FACE = re.compile(r'@font-face\s*\{[^}]*url\("\.\./([^"]+)"\)[^}]*\}')
+_SPACE_BEFORE_PSEUDO_CLASS = re.compile(r"(?<=[\w)\]*])\s+(?=:[a-z:])")
 
 
 def hashed_path(name: str, data: bytes) -> str:
@@ -32,7 +35,12 @@ def template_data_url(name: str) -> str:
 
 @cache
 def script_text(entry: str) -> str:
-    return minify_js(bundle(TEMPLATES / "js" / entry))
+    return str(jsmin(bundle(TEMPLATES / "js" / entry)))
+
+
+def minify_css(css: str) -> str:
+    # Inside @supports, @container or another rule, rcssmin would turn `a :is(b)` into `a:is(b)`.
+    return str(cssmin(_SPACE_BEFORE_PSEUDO_CLASS.sub(" *", css)))
 
 
 def style_text(font_url: Callable[[str], str | None], planner: bool = True) -> str:

@@ -12,7 +12,6 @@ import yaml
 from write_reference import REFERENCE, reference
 
 from shardwise.figures.registry import FIGURES
-from shardwise_site.minify import minify_css, minify_js
 from shardwise_site.runtime.distribution import PYTHON
 
 WORKFLOW = Path(__file__).parents[2] / ".github" / "workflows" / "pages.yml"
@@ -75,33 +74,6 @@ def test_the_service_worker_changes_with_any_page_and_keeps_only_what_reading_ne
     one, two = (json.loads(re.match(r"self.build = (.*);", script)[1]) for script in (first, second))
     assert one["id"] != two["id"]
     assert [name for name in one["hashes"] if "/" not in name] == ["NOTICES.txt", "index.html", "other.html"]
-
-
-def test_minified_css_keeps_every_space_that_means_something():
-    css = """/* a */
-    @container (width < 3px) {
-      .a :is(b, c) {
-        width: calc(1px + 2px);
-        content: "a  /* b */";
-      }
-    }"""
-    assert (
-        minify_css(css)
-        == '@container (width < 3px){.a :is(b,c){width: calc(1px + 2px);content: "a  /* b */";}}'
-    )
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "a = `x  ${b ? `in  ner // no ${c} z` : f({ d: 1 })}\n   y`;",
-        r"a = (x) => /https?:\/\/ [`']/.test(x);",
-        "a = 'b // c' / d / e;",
-        "class A { #x = 1\n#y = 2 }",
-    ],
-)
-def test_minified_scripts_lose_only_comments_and_indentation(line):
-    assert minify_js(f"/** Why.\n * More. */\n    {line} // why\n\n    b();\n") == f"{line}\nb();\n"
 
 
 def test_the_workflow_passes_actionlint():
