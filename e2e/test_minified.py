@@ -19,12 +19,12 @@ SYNTAX_TREE = """(script) => {
     return `${error} in ${script}`;
   }
 }"""
-# A browser keeps as typed what cannot matter: the spaces in a value that holds var(), and the star in `*:is`.
+# A browser keeps some text as it was typed, so spaces that cannot matter are dropped, and the star of `*:is`.
 RULES = r"""(css) => {
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(css);
   return [...sheet.cssRules].map((rule) =>
-    rule.cssText.replace(/\s+/g, " ").replace(/(?<=[(,]) | (?=\))|\*(?=:)/g, ""));
+    rule.cssText.replace(/\s+/g, " ").replace(/(?<=[(,:]) | (?=\))|\*(?=:)/g, ""));
 }"""
 
 

@@ -39,7 +39,7 @@ def script_text(entry: str) -> str:
 
 
 def minify_css(css: str) -> str:
-    # Inside @supports, @container or another rule, rcssmin would turn `a :is(b)` into `a:is(b)`.
+    # Inside @container, @layer or another rule, rcssmin would turn `a :is(b)` into `a:is(b)`.
     return str(cssmin(_SPACE_BEFORE_PSEUDO_CLASS.sub(" *", css)))
 
 
