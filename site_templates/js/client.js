@@ -14,6 +14,8 @@ import { startEngine } from "./engine/start.js";
 export class Client {
   /** What differs from the page's defaults, as the engine last confirmed it. @type {Record<string, string>} */
   link = {};
+  /** Whether `addPlanner` has given the running engine the planner's code. */
+  hasPlanner = false;
   /** @type {Action[]} */
   #queue = [];
   /** @type {Action[]} */
@@ -29,7 +31,7 @@ export class Client {
   #unsettled = false;
   #valuesWait = false;
 
-  /** @param {{engine: object, scripts: object[]}} data the page's manifest */
+  /** @param {{engine: object, scripts: object[], plannerScripts: object[]}} data the page's manifest */
   constructor(data) {
     this.#data = data;
   }
@@ -121,6 +123,14 @@ export class Client {
     return this.#engine.call(request);
   }
 
+  /** Gives the running engine the planner's code, and asks for what had to wait for it. */
+  async addPlanner() {
+    const engine = this.#engine;
+    await engine.add(this.#data.plannerScripts);
+    this.hasPlanner = engine === this.#engine;
+    this.refresh();
+  }
+
   /**
    * Starts the engine, or tries again after a failure.
    * @returns {Promise<void>} resolves when the attempt is over, however it went
@@ -197,6 +207,7 @@ export class Client {
     this.#inFlight = [];
     this.#engine = null;
     this.#starting = null;
+    this.hasPlanner = false;
     this.#emit("failed", error);
   }
 }

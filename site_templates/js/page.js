@@ -2,6 +2,7 @@ import { followAddress } from "./address.js";
 import { Client } from "./client.js";
 import { startControls } from "./controls.js";
 import { offerEmbeds } from "./embed/button.js";
+import { loadEstimatorWhenNear } from "./estimator.js";
 import { startCrosshairs } from "./figures/crosshair.js";
 import { startMarkers } from "./figures/drag.js";
 import { startHighlights } from "./figures/highlight.js";
@@ -29,6 +30,7 @@ export function openPage({ history = true } = {}) {
   startPlayers();
   startTips(client, data.symbols);
   showStatus(client);
+  loadEstimatorWhenNear(client);
   followAddress(client, history, data.site);
   offerEmbeds(client, data.embed);
   keepOffline(client);

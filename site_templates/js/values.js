@@ -32,17 +32,23 @@ export function setText(element, text) {
 }
 
 /**
+ * @param {Element} element
+ * @returns {Element} the block that tells whether the element is on the screen
+ */
+export function placeOf(element) {
+  const block = element.closest("main > section > *");
+  // A passage that may be hidden has no place of its own on the screen.
+  return block?.matches("[data-when], [data-unless]") ? block.parentElement : (block ?? document.body);
+}
+
+/**
  * During a gesture only the values on the screen are computed. The others follow when it ends.
  * @param {import("./client.js").Client} client
  */
 function putNearValuesFirst(client) {
   const slotsIn = new Map();
   for (const element of document.querySelectorAll("[data-slot]")) {
-    const block = element.closest("main > section > *");
-    // A passage that may be hidden has no place of its own on the screen.
-    const part = block?.matches("[data-when], [data-unless]")
-      ? block.parentElement
-      : (block ?? document.body);
+    const part = placeOf(element);
     slotsIn.set(part, (slotsIn.get(part) ?? new Set()).add(Number(element.dataset.slot)));
   }
   const near = trackOnScreen(slotsIn.keys(), () => {

@@ -37,8 +37,11 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
 
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
-    downloads = {} if shell == "offline-page" else site.runtime.scripts_for(page.is_planner)
-    scripts = [{"url": f"{root}{FOLDER}/{name}", "bytes": len(data)} for name, data in downloads.items()]
+    at_start = site.runtime.scripts_for(page.is_planner)
+    scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "plannerScripts": []}
+    for name, data in site.runtime.scripts.items():
+        script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}
+        scripts["scripts" if name in at_start else "plannerScripts"].append(script)
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
     declared = page.draft.declared
     names = {
@@ -57,7 +60,7 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         control=partial(control, page),
         labelled_control=partial(labelled_control, page),
         # Called last, once the template's own controls are on the list.
-        manifest=lambda: page.manifest() | {"scripts": scripts, "embed": embed, "site": names},
+        manifest=lambda: page.manifest() | scripts | {"embed": embed, "site": names},
     )
     html = _carrying_state(html, site.pages)
     return Markup(_FROM_THE_ROOT.sub(lambda found: found[0] + root, html)) if root else html

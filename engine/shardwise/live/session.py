@@ -8,6 +8,7 @@ from shardwise.figures.registry import FIGURES
 from shardwise.live.declaration import scope_of
 from shardwise.live.explain import explain
 from shardwise.live.expression import Compiled, evaluate
+from shardwise.live.late_code import Waiting
 from shardwise.live.scope import Scope
 from shardwise.live.state import Remark
 from shardwise.live.units import exact, show
@@ -55,6 +56,7 @@ class Session:
         self._sent_figures: dict[tuple[int, str], str] = {}
         self._link: dict[str, str] = {}
         self._stale_values = set(range(len(self._compiled)))
+        self._waiting_values, self._waiting_figures = Waiting(), Waiting()
 
     def update(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`.
@@ -70,6 +72,8 @@ class Session:
         moved, self._link = {name for name, _ in link.items() ^ self._link.items()}, link
         if moved:
             self._stale_values = set(range(len(self._compiled)))
+        self._stale_values |= self._waiting_values.take_ready()
+        self._waiting_figures.take_ready()
         layout = request.get("layout", "wide")
         reply = {
             "link": link,
@@ -80,9 +84,11 @@ class Session:
             "valuesWait": bool(self._stale_values),
             "figures": self._figures(request.get("figures", ()), layout),
             "staleFigures": self._stale_figures(layout),
+            "waiting": {"values": self._waiting_values.slots, "figures": self._waiting_figures.slots},
         }
         if request.get("explain") is not None:
-            reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
+            with Waiting().attempt(request["explain"]):
+                reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
         return reply
 
     def _is_reset(self, name: str) -> bool:
@@ -111,25 +117,30 @@ class Session:
         self._stale_values = self._stale_values - due
         changed = {}
         for index in due:
-            value = value_or_none(self.scope, self._compiled[index])
-            if value != self._sent_values[index]:
-                self._sent_values[index] = value
-                changed[index] = (show(value, self._page["values"][index][1]), exact(value))
+            with self._waiting_values.attempt(index):
+                value = value_or_none(self.scope, self._compiled[index])
+                if value != self._sent_values[index]:
+                    self._sent_values[index] = value
+                    changed[index] = (show(value, self._page["values"][index][1]), exact(value))
         return changed
 
     def _figures(self, wanted: list[int], layout: str) -> dict[int, str]:
         changed = {}
         for index in wanted:
             name, case = self._page["figures"][index]
-            svg = draw(self.scope, name, case, layout)
-            if svg != self._sent_figures.get((index, layout)):
-                changed[index] = self._sent_figures[index, layout] = svg
+            with self._waiting_figures.attempt(index):
+                svg = draw(self.scope, name, case, layout)
+                if svg != self._sent_figures.get((index, layout)):
+                    changed[index] = self._sent_figures[index, layout] = svg
         return changed
 
     def _stale_figures(self, layout: str) -> list[int]:
         return [
             index
             for index, (name, case) in enumerate(self._page["figures"])
-            if (name, layout) not in self.scope.memos[case]
-            or draw(self.scope, name, case, layout) != self._sent_figures.get((index, layout))
+            if index not in self._waiting_figures.slots
+            and (
+                (name, layout) not in self.scope.memos[case]
+                or draw(self.scope, name, case, layout) != self._sent_figures.get((index, layout))
+            )
         ]

@@ -7,6 +7,8 @@ import { gatherFiles, releaseDownloads } from "./payload.js";
  * @property {(request: object) => Promise<object>} call Calls are answered in order. A Python exception
  *   rejects its own call alone: the Error's message is the exception's line, and `traceback` has the rest.
  *   If the Error has `fatal` set, the worker is gone and every later call fails too.
+ * @property {(scripts: import("./payload.js").Script[]) => Promise<void>} add Downloads the planner's modules,
+ *   which can be imported from then on. After a failure the engine goes on, and it can be called again.
  * @property {() => void} stop Ends the worker and rejects the calls that are still open.
  */
 
@@ -42,6 +44,14 @@ export async function startEngine({ scripts, onProgress = () => {} }) {
   onProgress(1, "start");
   return {
     call: async (request) => JSON.parse(await connection.send({ request: JSON.stringify(request) })),
+    async add(more) {
+      const added = await gatherFiles(more, () => {});
+      await connection.send({ added }).catch((error) => {
+        releaseDownloads({ damaged: Boolean(error.damaged) });
+        throw error;
+      });
+      releaseDownloads({ damaged: false });
+    },
     stop: () => connection.close(Object.assign(new Error("The engine was stopped."), { fatal: true })),
   };
 }

@@ -16,6 +16,8 @@ handle
 
 /** @type {(request: string) => string} */
 let handle;
+/** @type {any} */
+let pyodide;
 
 /** @param {Uint8Array} bytes */
 async function importModule(bytes) {
@@ -58,7 +60,7 @@ async function start(files) {
   self.postMessage({ progress: 0.25 });
 
   self.fetch = async (url) => new Response(String(url).endsWith(".zip") ? stdlib : null);
-  const pyodide = await new Promise((resolve, reject) => {
+  pyodide = await new Promise((resolve, reject) => {
     // Pyodide logs a failure to instantiate and then waits for ever, so the failure is caught here.
     WebAssembly.instantiateStreaming = (_response, imports) =>
       WebAssembly.instantiate(module, imports).then((instance) => ({ instance, module }), reject);
@@ -72,8 +74,15 @@ async function start(files) {
   self.postMessage({ progress: 0.75 });
 
   unpackEngine(pyodide.FS, engine);
-  if ("planner.zip" in files) unpackEngine(pyodide.FS, await inflate(files, "planner.zip"));
+  if ("planner.zip" in files) await addPlanner(files);
   handle = pyodide.runPython(LOAD_ENGINE);
+}
+
+/** @param {Record<string, string[]>} files */
+async function addPlanner(files) {
+  unpackEngine(pyodide.FS, await inflate(files, "planner.zip"));
+  // Python remembers what each folder held when it last looked.
+  if (handle) pyodide.runPython("import sys; sys.path_importer_cache.clear()");
 }
 
 /** @param {any} error */
@@ -82,7 +91,7 @@ function describe(error) {
   const fromPython = error?.constructor?.name === "PythonError";
   const lines = text.split("\n");
   const cause = fromPython ? (lines.findLast((line) => line.includes(error.type)) ?? lines.at(-1)) : lines[0];
-  if (error?.damaged) return { message: text, damaged: true, fatal: true };
+  if (error?.damaged) return { message: text, damaged: true, fatal: !handle };
   if (!handle) return { message: `The engine could not start: ${cause}`, traceback: text, fatal: true };
   if (!fromPython) return { message: `The engine stopped: ${cause}`, fatal: true };
   return { message: cause, traceback: text };
@@ -91,9 +100,11 @@ function describe(error) {
 self.onunhandledrejection = ({ reason }) =>
   self.postMessage({ failure: { ...describe(reason), fatal: true } });
 
-self.onmessage = async ({ data: { id, files, request } }) => {
+self.onmessage = async ({ data: { id, files, added, request } }) => {
   try {
-    self.postMessage({ id, result: files ? await start(files) : handle(request) });
+    if (files) await start(files);
+    if (added) await addPlanner(added);
+    self.postMessage({ id, result: request && handle(request) });
   } catch (error) {
     self.postMessage({ id, failure: describe(error) });
   }

@@ -43,7 +43,7 @@ class Runtime:
     """What the person building should know."""
 
     def scripts_for(self, planner: bool) -> dict[str, bytes]:
-        """A page without the planner does not load the planner's code."""
+        """A page without the planner starts without the planner's code."""
         return {name: data for name, data in self.scripts.items() if planner or not name.startswith(_PLANNER)}
 
 

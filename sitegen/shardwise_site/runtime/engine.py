@@ -12,7 +12,7 @@ _PLANNER_PATHS = ("estimator/", "frameworks/", "planner/", "reading/", "live/pla
 
 
 def is_for_planner(path: str) -> bool:
-    """Whether the planner page alone needs this file."""
+    """Whether this file is among those that only the planner's page loads at its start."""
     return path.removeprefix(f"{PACKAGE}/").startswith(_PLANNER_PATHS)
 
 
