@@ -1,6 +1,7 @@
 """What MaxText holds and moves, in bytes worked out by hand."""
 
 import pytest
+from planner.sample_jobs import DEEPSEEK_16B
 
 from shardwise import estimate
 from shardwise.estimator.execution import AMONG_REPLICAS, AMONG_SHARDS, BACKWARD
@@ -14,14 +15,6 @@ EXPERTS = {**DENSE, "experts": 8, "top_k": 2, "expert_ffn": 512}
 KV = 2 * 2 * 128
 MATRICES = L * (2 * D * D + D * KV + 3 * D * F)
 PARAMETERS = MATRICES + 2 * V * D + (2 * L + 1) * D
-DEEPSEEK_16B = {
-    "layers": 27, "hidden": 2048, "ffn": 10944, "heads": 16, "vocab": 102400, "experts": 64, "top_k": 6,
-    "expert_ffn": 1408, "shared_experts": 2, "dense_layers": 1,
-    "mla": {
-        "q_lora_rank": 0, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
-        "v_head_dim": 128,
-    },
-}  # fmt: skip
 
 
 def priced(layout=None, **job):

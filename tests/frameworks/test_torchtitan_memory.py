@@ -1,6 +1,7 @@
 """torchtitan's memory and traffic, against bytes that are counted by hand from its source."""
 
 import pytest
+from planner.sample_jobs import DEEPSEEK_16B
 
 from shardwise import estimate
 from shardwise.estimator.activations import layer_activations
@@ -15,14 +16,6 @@ LAYER = 2 * D * D + 2 * D * KV + 3 * D * F + 2 * D
 TABLE = VOCAB * D
 PARAMS = LAYERS * LAYER + 2 * TABLE + D
 LOG_SUM_EXP = 32 * 4
-DEEPSEEK_16B = {
-    "layers": 27, "hidden": 2048, "ffn": 10944, "heads": 16, "vocab": 102400, "experts": 64, "top_k": 6,
-    "expert_ffn": 1408, "shared_experts": 2, "dense_layers": 1,
-    "mla": {
-        "q_lora_rank": 0, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
-        "v_head_dim": 128,
-    },
-}  # fmt: skip
 
 
 def run(model="llama-3-8b", hardware="h100", chips=64, seq_len=8192, batch=128, job=(), **layout):

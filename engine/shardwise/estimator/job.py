@@ -33,11 +33,11 @@ MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
 MAX_IMBALANCE = 16
 MAX_MTP_LAYERS = 8
-_REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
+REQUIRED_KEYS = ("model", "hardware", "chips", "seq_len", "global_batch")
 _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
 ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", *_GOODPUT_KEYS)
 JOB_KEYS = (
-    *_REQUIRED, "framework", "finetune", *ASSUMED_KEYS,
+    *REQUIRED_KEYS, "framework", "finetune", *ASSUMED_KEYS,
     "layout", "tokens", "price_per_chip_hour", "calibration",
 )  # fmt: skip
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
@@ -187,7 +187,7 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
     layout = _stated_layout(given)
     if "chips" not in given and "dp" in layout:
         given["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
-    if missing := [key for key in _REQUIRED if key not in given]:
+    if missing := [key for key in REQUIRED_KEYS if key not in given]:
         raise InputError(f"the job needs {', '.join(missing)}")
     model = load_model(given["model"], base_dir)
     finetune = read_finetune(given["finetune"]) if "finetune" in given else None

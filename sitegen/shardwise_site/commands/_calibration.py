@@ -6,10 +6,9 @@ from typing import Any
 
 from shardwise.catalog.documents import read_document
 from shardwise.errors import InputError, quoted
+from shardwise.estimator.job import REQUIRED_KEYS
 from shardwise_site.commands._run_files import read_run
 from shardwise_site.commands._text import print_remarks
-
-_BORROWED = ("model", "hardware", "chips", "seq_len", "global_batch")
 
 
 def _written_entries(name: str) -> list[Any] | None:
@@ -38,7 +37,7 @@ def _imported_entries(names: list[str], job: Mapping[str, Any]) -> list[Any]:
     if run.measured.keys() == {"nccl"}:
         return _entries(run.job, run.measured)
     lacking = {key.partition(".")[0] for key in run.missing}
-    borrowed = {key: job[key] for key in _BORROWED if key in lacking and key in job}
+    borrowed = {key: job[key] for key in REQUIRED_KEYS if key in lacking and key in job}
     run = run.filled(borrowed) if borrowed else run
     if run.missing:
         raise InputError(

@@ -5,10 +5,9 @@ import sys
 from pathlib import Path
 
 from shardwise.errors import InputError, quoted
+from shardwise.estimator.job import REQUIRED_KEYS
 from shardwise.planner.importing import Imported, import_files
 from shardwise.reading.document import MAX_BYTES
-
-_SHORTHANDS = ("model", "hardware", "chips", "seq_len", "global_batch")
 
 
 def add_run_files(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +19,7 @@ def add_run_files(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="a value that wins, such as layout.tp=4",
     )
-    for key in _SHORTHANDS:
+    for key in REQUIRED_KEYS:
         parser.add_argument(
             f"--{key.replace('_', '-')}", metavar="VALUE", help=f"the same as --set {key}=VALUE"
         )
@@ -41,7 +40,7 @@ def read_run(names: list[str]) -> Imported:
 
 
 def imported_run(args: argparse.Namespace) -> Imported:
-    answers = {key: getattr(args, key) for key in _SHORTHANDS if getattr(args, key) is not None}
+    answers = {key: getattr(args, key) for key in REQUIRED_KEYS if getattr(args, key) is not None}
     for assignment in args.set:
         key, equals, value = assignment.partition("=")
         if not equals:

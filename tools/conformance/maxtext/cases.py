@@ -2,15 +2,12 @@
 
 from typing import Any
 
+from jobs import DEEPSEEK_16B, QWEN3_30B, QWEN3_32B, job_of
+
 # fmt: off
 QWEN3_8B = {
     "name": "Qwen3-8B", "layers": 36, "hidden": 4096, "ffn": 12288, "heads": 32, "kv_heads": 8,
     "head_dim": 128, "vocab": 151936, "qk_norm": "head",
-}
-QWEN3_32B = QWEN3_8B | {"name": "Qwen3-32B", "layers": 64, "hidden": 5120, "ffn": 25600, "heads": 64}
-QWEN3_30B = QWEN3_8B | {
-    "name": "Qwen3-30B-A3B", "layers": 48, "hidden": 2048, "ffn": 6144, "kv_heads": 4, "experts": 128,
-    "top_k": 8, "expert_ffn": 768,
 }
 QWEN25_14B = {
     "name": "Qwen2.5-14B", "layers": 48, "hidden": 5120, "ffn": 13824, "heads": 40, "kv_heads": 8,
@@ -20,14 +17,6 @@ LLAMA_3B = {
     "name": "LLaMA-3.2 3B", "layers": 28, "hidden": 3072, "ffn": 8192, "heads": 24, "kv_heads": 8,
     "vocab": 128256, "tied_embeddings": True,
 }
-DEEPSEEK_16B = {
-    "name": "DeepSeek-V2-Lite", "layers": 27, "hidden": 2048, "ffn": 10944, "heads": 16, "vocab": 102400,
-    "experts": 64, "top_k": 6, "expert_ffn": 1408, "shared_experts": 2, "dense_layers": 1,
-    "mla": {
-        "q_lora_rank": 0, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
-        "v_head_dim": 128,
-    },
-}
 # fmt: on
 
 V5P, V5E, V6E = "tpu-v5p", "tpu-v5e", "tpu-v6e"
@@ -36,11 +25,6 @@ MLP = "layernorm,mlp"
 MLP_QKV = "layernorm,qkv_proj,mlp"
 ALL_BUT_ATTENTION = "layernorm,qkv_proj,out_proj,mlp"
 ALL_BUT_QKV = "layernorm,core_attn,out_proj,mlp"
-
-
-def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **more: Any) -> dict[str, Any]:
-    given = {"model": model, "hardware": hardware, "chips": chips, "seq_len": seq_len, "global_batch": batch}
-    return given | more
 
 
 def case(
@@ -56,7 +40,7 @@ def case(
     dp = chips // (layout.get("tp", 1) * layout.get("cp", 1) * layout.get("pp", 1))
     recompute = "selective" if "recompute_modules" in layout else "full"
     usual = {"dp": dp, "zero": 3, "microbatch": batch // dp, "recompute": recompute}
-    return job(model, hardware, chips, seq_len, batch, optimizer=optimizer, layout=usual | layout)
+    return job_of(model, hardware, chips, seq_len, batch, optimizer=optimizer, layout=usual | layout)
 
 
 # fmt: off
@@ -109,18 +93,18 @@ CASES = {
 }
 
 PLANNED = {
-    "best-70b-256-v5p": job("llama-3-70b", V5P, 256, 8192, 512),
-    "best-8b-16-v5p": job("llama-3-8b", V5P, 16, 8192, 128),
-    "best-70b-256-v6e": job("llama-3-70b", V6E, 256, 8192, 512),
-    "best-8b-64-v6e": job("llama-3-8b", V6E, 64, 8192, 128),
-    "best-13b-256-v5e": job("llama-2-13b", V5E, 256, 4096, 1024),
-    "best-mixtral-64-v5p": job("mixtral-8x7b", V5P, 64, 4096, 1024),
-    "best-deepseek-512-v5p": job("deepseek-v3", V5P, 512, 8192, 512),
-    "best-405b-1024-v6e": job("llama-3-405b", V6E, 1024, 8192, 2048),
-    "best-70b-384-v6e": job("llama-3-70b", V6E, 384, 8192, 768),
-    "best-405b-8192-v5p": job("llama-3-405b", V5P, 8192, 8192, 2048),
-    "best-glm-1024-v5p": job("glm-5.2", V5P, 1024, 8192, 1024, layout={"pp": 1, "tp": 1}),
-    "best-8b-8-h100": job("llama-3-8b", "h100", 8, 8192, 64),
-    "best-70b-1024-h100": job("llama-3-70b", "h100", 1024, 8192, 512),
+    "best-70b-256-v5p": job_of("llama-3-70b", V5P, 256, 8192, 512),
+    "best-8b-16-v5p": job_of("llama-3-8b", V5P, 16, 8192, 128),
+    "best-70b-256-v6e": job_of("llama-3-70b", V6E, 256, 8192, 512),
+    "best-8b-64-v6e": job_of("llama-3-8b", V6E, 64, 8192, 128),
+    "best-13b-256-v5e": job_of("llama-2-13b", V5E, 256, 4096, 1024),
+    "best-mixtral-64-v5p": job_of("mixtral-8x7b", V5P, 64, 4096, 1024),
+    "best-deepseek-512-v5p": job_of("deepseek-v3", V5P, 512, 8192, 512),
+    "best-405b-1024-v6e": job_of("llama-3-405b", V6E, 1024, 8192, 2048),
+    "best-70b-384-v6e": job_of("llama-3-70b", V6E, 384, 8192, 768),
+    "best-405b-8192-v5p": job_of("llama-3-405b", V5P, 8192, 8192, 2048),
+    "best-glm-1024-v5p": job_of("glm-5.2", V5P, 1024, 8192, 1024, layout={"pp": 1, "tp": 1}),
+    "best-8b-8-h100": job_of("llama-3-8b", "h100", 8, 8192, 64),
+    "best-70b-1024-h100": job_of("llama-3-70b", "h100", 1024, 8192, 512),
 }
 # fmt: on

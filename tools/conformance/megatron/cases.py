@@ -2,36 +2,18 @@
 
 from typing import Any
 
-QWEN3_30B = {
-    "name": "Qwen3-30B-A3B", "layers": 48, "hidden": 2048, "ffn": 6144, "heads": 32, "kv_heads": 4,
-    "head_dim": 128, "vocab": 151936, "experts": 128, "top_k": 8, "expert_ffn": 768, "qk_norm": "head",
-}  # fmt: skip
+from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_30B, QWEN25_7B, job_of
+
 QWEN3_NEXT = {
     "name": "Qwen3-Next-80B", "layers": 48, "hidden": 2048, "ffn": 5120, "heads": 16, "kv_heads": 2,
     "head_dim": 256, "vocab": 151936, "experts": 512, "top_k": 10, "expert_ffn": 512, "shared_experts": 1,
     "shared_gate": True, "qk_norm": "head", "attention_gate": True, "attention_pattern": "LLLA",
     "linear": {"key_heads": 16, "value_heads": 32, "key_dim": 128, "value_dim": 128},
 }  # fmt: skip
-DEEPSEEK_16B = {
-    "name": "DeepSeek 16B", "layers": 27, "hidden": 2048, "ffn": 10944, "heads": 16, "vocab": 102400,
-    "experts": 64, "top_k": 6, "expert_ffn": 1408, "shared_experts": 2, "dense_layers": 1,
-    "mla": {
-        "q_lora_rank": 0, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
-        "v_head_dim": 128,
-    },
-}  # fmt: skip
 GPT3_13B = {
     "name": "GPT-3 13B", "layers": 40, "hidden": 5120, "ffn": 20480, "heads": 40, "vocab": 50257,
     "gated": False, "tied_embeddings": True, "positions": 2048, "norm_bias": True, "qkv_bias": True,
     "out_bias": True, "mlp_bias": True,
-}  # fmt: skip
-QWEN2_7B = {
-    "name": "Qwen2.5-7B", "layers": 28, "hidden": 3584, "ffn": 18944, "heads": 28, "kv_heads": 4,
-    "vocab": 152064, "qkv_bias": True,
-}  # fmt: skip
-MISTRAL_7B = {
-    "name": "Mistral 7B", "layers": 32, "hidden": 4096, "ffn": 14336, "heads": 32, "kv_heads": 8,
-    "vocab": 32000, "sliding_window": 4096, "sliding_layers": 32,
 }  # fmt: skip
 ONE_LATENT_EXPERT = {
     "name": "Top-1 latent experts", "layers": 24, "hidden": 4096, "ffn": 16384, "heads": 32, "kv_heads": 8,
@@ -52,18 +34,9 @@ BAMBA = {
 }  # fmt: skip
 
 
-def job(
-    model: Any, hardware: str, chips: int, seq_len: int, global_batch: int, **layout: Any
-) -> dict[str, Any]:
-    spec = {
-        "model": model,
-        "hardware": hardware,
-        "chips": chips,
-        "seq_len": seq_len,
-        "global_batch": global_batch,
-    }
-    spec |= {key: layout.pop(key) for key in ("optimizer", "mtp_layers") if key in layout}
-    return spec | {"layout": layout}
+def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:
+    whole = {key: layout.pop(key) for key in ("optimizer", "mtp_layers") if key in layout}
+    return job_of(model, hardware, chips, seq_len, batch, **whole, layout=layout)
 
 
 def small(**layout: Any) -> dict[str, Any]:
@@ -83,7 +56,7 @@ def deepseek(hardware: str, chips: int, **layout: Any) -> dict[str, Any]:
 
 
 CASES = {
-    "one-gpu": job(QWEN2_7B, "b200", 1, 4096, 8, microbatch=1),
+    "one-gpu": job(QWEN25_7B, "b200", 1, 4096, 8, microbatch=1),
     "part-of-a-node": job("llama-3-8b", "h100", 12, 4096, 24, tp=2, microbatch=1),
     "zero-0": small(tp=4, zero=0),
     "distributed-optimizer": small(tp=2),
@@ -163,7 +136,7 @@ CASES = {
     ),
     "prediction-layers": experts(mtp_layers=2, pp=2, virtual_stages=2, recompute="full"),
     "ada-fp8": job("llama-3-8b", "l40s", 16, 4096, 64, tp=2, pp=4, precision="fp8"),
-    "rtx-blockwise": job(QWEN2_7B, "rtx-pro-6000", 8, 4096, 64, tp=2, precision="fp8", block_scaling=True),
+    "rtx-blockwise": job(QWEN25_7B, "rtx-pro-6000", 8, 4096, 64, tp=2, precision="fp8", block_scaling=True),
     "nodes-of-four": job("mixtral-8x7b", "gh200", 64, 4096, 256, tp=2, pp=4, ep=8),
     "mamba-experts": job(
         NEMOTRON_NANO, "h100", 64, 8192, 256, tp=2, cp=2, pp=2, ep=8, virtual_stages=3, recompute="selective"

@@ -2,36 +2,17 @@
 
 from typing import Any
 
-DEEPSEEK_16B = {
-    "name": "DeepSeek 16B", "layers": 27, "hidden": 2048, "ffn": 10944, "heads": 16, "vocab": 102400,
-    "experts": 64, "top_k": 6, "expert_ffn": 1408, "shared_experts": 2, "dense_layers": 1,
-    "mla": {
-        "q_lora_rank": 0, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
-        "v_head_dim": 128,
-    },
-}  # fmt: skip
-QWEN3_32B = {
-    "name": "Qwen3 32B", "layers": 64, "hidden": 5120, "ffn": 25600, "heads": 64, "kv_heads": 8,
-    "head_dim": 128, "vocab": 151936, "qk_norm": "head",
-}  # fmt: skip
-QWEN3_30B = {
-    "name": "Qwen3 30B-A3B", "layers": 48, "hidden": 2048, "ffn": 6144, "heads": 32, "kv_heads": 4,
-    "head_dim": 128, "vocab": 151936, "qk_norm": "head", "experts": 128, "top_k": 8, "expert_ffn": 768,
-}  # fmt: skip
-MISTRAL_7B = {
-    "name": "Mistral 7B", "layers": 32, "hidden": 4096, "ffn": 14336, "heads": 32, "kv_heads": 8,
-    "vocab": 32000, "sliding_window": 4096, "sliding_layers": 32,
-}  # fmt: skip
-QWEN25_7B = {
-    "name": "Qwen2.5 7B", "layers": 28, "hidden": 3584, "ffn": 18944, "heads": 28, "kv_heads": 4,
-    "vocab": 152064, "qkv_bias": True,
-}  # fmt: skip
+import jobs
+from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_32B, job_of
+
+# A model's name is part of the settings that were judged.
+QWEN3_30B = jobs.QWEN3_30B | {"name": "Qwen3 30B-A3B"}
+QWEN25_7B = jobs.QWEN25_7B | {"name": "Qwen2.5 7B"}
 
 
 def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:
     whole = {"optimizer": layout.pop("optimizer")} if "optimizer" in layout else {}
-    sizes = {"chips": chips, "seq_len": seq_len, "global_batch": batch}
-    return {"model": model, "hardware": hardware, **sizes, **whole, "layout": {"microbatch": 1, **layout}}
+    return job_of(model, hardware, chips, seq_len, batch, **whole, layout={"microbatch": 1, **layout})
 
 
 def selective(modules: str = "") -> dict[str, str]:
@@ -120,20 +101,18 @@ CASES = {
 }
 
 
-def planned(model: object, hardware: str, chips: int, seq_len: int, batch: int) -> dict[str, Any]:
-    return {**job(model, hardware, chips, seq_len, batch), "layout": {}}
 
 
 PLANNED = {
-    "best-70b-1024-h100": planned(L70, "h100", 1024, 8 * K, 512),
-    "best-8b-64-h100": planned(L8, "h100", 64, 8 * K, 512),
-    "best-8b-8-h100": planned(L8, "h100", 8, 8 * K, 64),
-    "best-70b-24-h100": planned(L70, "h100", 24, 8 * K, 2),
-    "best-70b-256-h100": planned(L70, "h100", 256, 4 * K, 256),
-    "best-8b-128k": planned(L8, "h100", 64, 128 * K, 32),
-    "best-16b-8-h100": planned(DEEPSEEK_16B, "h100", 8, 4 * K, 32),
-    "best-235b-512-h100": planned(QWEN, "h100", 512, 4 * K, 2048),
-    "best-mixtral-96-a100": planned(MIXTRAL, "a100", 96, 4 * K, 384),
-    "best-oss-64-b200": planned(OSS, "b200", 64, 32 * K, 64),
+    "best-70b-1024-h100": job_of(L70, "h100", 1024, 8 * K, 512),
+    "best-8b-64-h100": job_of(L8, "h100", 64, 8 * K, 512),
+    "best-8b-8-h100": job_of(L8, "h100", 8, 8 * K, 64),
+    "best-70b-24-h100": job_of(L70, "h100", 24, 8 * K, 2),
+    "best-70b-256-h100": job_of(L70, "h100", 256, 4 * K, 256),
+    "best-8b-128k": job_of(L8, "h100", 64, 128 * K, 32),
+    "best-16b-8-h100": job_of(DEEPSEEK_16B, "h100", 8, 4 * K, 32),
+    "best-235b-512-h100": job_of(QWEN, "h100", 512, 4 * K, 2048),
+    "best-mixtral-96-a100": job_of(MIXTRAL, "a100", 96, 4 * K, 384),
+    "best-oss-64-b200": job_of(OSS, "b200", 64, 32 * K, 64),
 }
 # fmt: on

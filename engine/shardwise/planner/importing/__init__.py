@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shardwise.errors import InputError
-from shardwise.estimator.job import JOB_KEYS, load_job
+from shardwise.estimator.job import JOB_KEYS, REQUIRED_KEYS, load_job
 from shardwise.estimator.stages import even_chunks
 from shardwise.parallel.layout import KEYS, plain_choices
 from shardwise.planner.importing.files import File, recognise
@@ -17,7 +17,6 @@ from shardwise.reading.settings import Source
 
 __all__ = ["Imported", "Source", "import_files"]
 
-_REQUIRED = ("model", "hardware", "chips", "seq_len", "global_batch")
 _FOLLOWS = ("layout.dp", STEP_TIME)  # from other keys, so it is never asked for
 
 
@@ -64,7 +63,7 @@ def _job(found: Findings) -> dict[str, Any]:
 
 def _missing(found: Findings) -> list[str]:
     """The replicas often follow from the cluster, and so wait until that is known."""
-    absent = [key for key in _REQUIRED if key not in found.values]
+    absent = [key for key in REQUIRED_KEYS if key not in found.values]
     waiting = (*_FOLLOWS, *["layout.replicas"] * bool({"chips", "hardware"}.intersection(absent)))
     asked = [key for key in found.unknown if key not in found.values and key not in waiting]
     return list(dict.fromkeys(absent + sorted(asked, key=lambda key: not key.startswith("model."))))
@@ -102,7 +101,7 @@ def _measured(found: Findings, files: list[File]) -> dict[str, Any]:
 def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
     found, unsaid = gather(files, answers)
     job, missing = _job(found), _missing(found)
-    if not any(key in _REQUIRED or key.startswith("model.") for key in missing):
+    if not any(key in REQUIRED_KEYS or key.startswith("model.") for key in missing):
         try:
             job = _without_even_split(job) if any(file.framework for file in files) else job
             load_job(job)
