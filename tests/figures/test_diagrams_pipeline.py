@@ -18,6 +18,8 @@ SCHEDULES = ["gpipe", "1f1b", "interleaved", "zero-bubble"]
         ("1f1b", 33, "27.3%", [4, 3, 2, 1]),
         ("interleaved", 28.5, "15.8%", [5.5, 4.5, 3.5, 2.5]),
         ("zero-bubble", 27, "11.1%", [4, 4, 4, 4]),
+        ("dualpipe", 26, "7.69%", [5, 5, 5, 5]),
+        ("dualpipev", 27, "11.1%", [4.5, 4.5, 4.5, 4.5]),
     ],
 )
 def test_four_stages_and_eight_microbatches(schedule, ticks, bubble, held):
@@ -40,15 +42,16 @@ def test_a_microbatch_goes_down_the_stages_and_comes_back_at_half_the_speed():
 
 
 @pytest.mark.parametrize("layout", WIDTHS)
-def test_a_reduced_case_keeps_its_numbers_apart_from_the_real_ones(layout):
+def test_a_reduced_case_gives_only_the_real_ones_numbers(layout):
     timeline = drawn("pipeline", "L=256&PP=256&microbatches=256", layout)
-    # 255/511 for the real pipeline, and 15/31 for the one drawn.
+    # 255/511. The one drawn has 15/31, or 48.4%.
     assert timeline.texts[-4:] == [
-        "Drawn smaller: 16 stages, 16 microbatches",
-        "measured bubble 48.4%, most held 16",
         "Yours: 256 stages, 256 microbatches",
         "by formula, bubble 49.9%, most held 256",
+        "Drawn smaller: 16 stages, 16 microbatches",
+        "the same pattern, not to scale",
     ]
+    assert not timeline.values("held")
     assert "Drawn smaller" in timeline.summary
 
 
@@ -70,6 +73,12 @@ def test_more_stages_than_layers_is_no_pipeline():
     assert "80 layers" in drawn("pipeline", "schedule=interleaved&PP=64").summary
 
 
+def test_a_schedule_that_cannot_run_says_why():
+    assert "even number of stages, not 3" in drawn("pipeline", "schedule=dualpipe&PP=3").summary
+    assert "so 8, not 4" in drawn("pipeline", "schedule=dualpipev&microbatches=4").summary
+    assert "128 chunks" in drawn("pipeline", "schedule=dualpipev&PP=64&microbatches=128").summary
+
+
 def test_interleaving_one_chunk_is_1f1b():
     assert drawn("pipeline", "schedule=interleaved&chunks=1").summary == drawn("pipeline").summary
 
@@ -80,8 +89,8 @@ def planned(layout, *pipeline):
 
 def test_a_case_that_was_not_run_gets_its_schedules_formulas():
     # 31/543, and for ZB-V 31 half-passes beside 3·512 whole ones.
-    assert planned("wide", 32, 512, "gpipe").texts[-1] == "by formula, bubble 5.71%, most held 512"
-    assert planned("wide", 32, 512, "zbv", 2).texts[-1] == "by formula, bubble 0.999%, most held 32"
+    assert planned("wide", 32, 512, "gpipe").texts[-3] == "by formula, bubble 5.71%, most held 512"
+    assert planned("wide", 32, 512, "zbv", 2).texts[-3] == "by formula, bubble 0.999%, most held 32"
 
 
 @pytest.mark.parametrize("layout", WIDTHS)
@@ -89,7 +98,18 @@ def test_a_case_that_was_not_run_gets_its_schedules_formulas():
 def test_every_schedule_is_drawn_at_any_size_within_the_frame(key, layout):
     schedule = schedules.SCHEDULES[key]
     for chunks in {schedule.fewest_chunks, schedule.most_chunks or 12}:
-        for stages, microbatches in [(1, 2), (2, 4), (3, 7), (16, 32), (64, 128), (5, 4096)]:
+        for stages, microbatches in [
+            (1, 2),
+            (2, 4),
+            (3, 7),
+            (16, 32),
+            (64, 128),
+            (5, 4096),
+            (6, 130),
+            (22, 90),
+        ]:
+            if schedule.problem(schedules.Pipeline(key, stages, microbatches, chunks)):
+                continue
             timeline = planned(layout, stages, microbatches, key, chunks)
             assert timeline.summary.startswith(schedule.title)
             for text in timeline.root.iterfind(".//{*}text[@y='12.0']"):  # the legend

@@ -23,7 +23,7 @@ def order_of(pipeline, rank):
     return re.sub(r"\w+;\w+", r"(\g<0>)", "".join(words).strip())
 
 
-@pytest.mark.parametrize("key", SCHEDULES)
+@pytest.mark.parametrize("key", [key for key in SCHEDULES if key != "dualpipe"])  # PyTorch has only the V
 def test_each_rank_does_what_it_does_in_pytorch(key):
     recorded = {p: record for p, record in RECORDS.items() if p.schedule == key and "orders" in record}
     assert len(recorded) >= 4

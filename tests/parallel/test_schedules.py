@@ -45,7 +45,9 @@ def test_every_pass_runs_once_after_its_input_and_alone_on_its_rank(key, chunks)
             own = [place for place in places if ranks[place] == rank]
             for action in row:
                 assert action.end - action.start == lengths[action.kind]
-                on.setdefault((action.microbatch, own[action.chunk]), []).append(action)
+                in_reverse = SCHEDULES[key].runs_in_reverse(pipeline, action.microbatch)
+                place = places[-1 - rank] if in_reverse else own[action.chunk]
+                on.setdefault((action.microbatch, place), []).append(action)
         assert set(on) == set(product(range(pipeline.microbatches), places))
         for actions in on.values():
             kinds = [action.kind for action in actions]
@@ -114,6 +116,20 @@ def test_the_published_idle_times(P, M):
     assert SCHEDULES["dualpipev"].held(dual, 0) == (2 * P + 1) / 2
 
 
+@pytest.mark.parametrize(("P", "M"), [(2, 4), (4, 8), (8, 20), (16, 32)])
+@pytest.mark.parametrize(("F", "B", "W"), [(1, 2, 1), (1, 1.7, 0.7)])
+def test_dualpipe_idles_and_holds_what_its_readme_says(P, M, F, B, W):
+    """(P/2 − 1)(F&B + B − 3W) and P + 1, where a pair F&B takes as long as its passes do apart."""
+    pipeline = Pipeline("dualpipe", P, M)
+    assert simulated_idle(pipeline, Passes(F, B - W, W)) == approx((P / 2 - 1) * (F + B + B - 3 * W))
+    assert simulate(pipeline).held == (P + 1,) * P
+
+
+def test_dualpipe_starts_at_both_ends_at_once():
+    rows = simulate(Pipeline("dualpipe", 4, 8)).actions
+    assert [(row[0].microbatch, row[0].start) for row in rows] == [(0, 0), (0, 1), (4, 1), (4, 0)]
+
+
 @pytest.mark.parametrize(("P", "M"), [(4, 8), (3, 10), (8, 32)])
 def test_the_published_bubbles(P, M):
     assert simulate(Pipeline("gpipe", P, M)).bubble == approx((P - 1) / (M + P - 1))
@@ -146,26 +162,32 @@ def test_activations_held_by_hand(pipeline, held):
 
 
 @pytest.mark.parametrize(
-    ("key", "chunks", "formula"),
+    ("key", "chunks", "formula", "held"),
     [
-        ("gpipe", 1, chapter.bubble),
-        ("1f1b", 1, chapter.bubble),
-        ("interleaved", 3, chapter.interleaved_bubble),
-        ("zero-bubble", 1, chapter.split_backward_bubble),
+        ("gpipe", 1, chapter.bubble, chapter.gpipe_held),
+        ("1f1b", 1, chapter.bubble, chapter.microbatches_held),
+        ("1f1b", 1, chapter.interleaved_bubble, chapter.interleaved_held),
+        ("interleaved", 3, chapter.interleaved_bubble, chapter.interleaved_held),
+        ("zero-bubble", 1, chapter.split_backward_bubble, chapter.microbatches_held),
+        ("dualpipe", 1, chapter.dualpipe_bubble, chapter.dualpipe_held),
+        ("dualpipev", 2, chapter.dualpipev_bubble, chapter.dualpipev_held),
     ],
 )
-def test_the_chapters_quantities_are_the_simulators(key, chunks, formula):
+def test_the_chapters_quantities_are_the_simulators(key, chunks, formula, held):
     default = setup_of(State())
     for pipeline in pipelines(key, chunks):
         setup = default.but(PP=pipeline.stages, microbatches=pipeline.microbatches, chunks=chunks)
         assert formula(setup) == approx(simulate(pipeline).bubble, abs=1e-12), pipeline
-        assert key != "1f1b" or chapter.microbatches_held(setup) == simulate(pipeline).held[0]
+        assert held(setup) == approx(max(simulate(pipeline).held)), pipeline
 
 
 @pytest.mark.parametrize(
     ("pipeline", "cause"),
     [
-        (Pipeline("dualpipe", 4, 8), "a schedule of gpipe"),
+        (Pipeline("chimera", 4, 8), "a schedule of gpipe"),
+        (Pipeline("dualpipe", 3, 8), "even number of stages, not 3"),
+        (Pipeline("dualpipe", 4, 6), "8 or more, not 6"),
+        (Pipeline("dualpipe", 4, 9), "even number of microbatches"),
         (Pipeline("1f1b", 0, 8), "counts of 1 or more"),
         (Pipeline("1f1b", 4, 8, 2), "one chunk on each stage, not 2"),
         (Pipeline("interleaved", 4, 8), "2 or more chunks on each stage, not 1"),

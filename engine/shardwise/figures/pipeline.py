@@ -3,6 +3,7 @@
 from shardwise.drawing.canvas import Canvas
 from shardwise.figures.figure import Drawn, Figure
 from shardwise.figures.parts.timeline import draw_timeline
+from shardwise.parallel.schedules import SCHEDULES
 from shardwise.roofline import pipeline
 from shardwise.roofline.setup import Setup
 
@@ -11,12 +12,14 @@ _BUBBLES = {
     "1f1b": pipeline.bubble,
     "interleaved": pipeline.interleaved_bubble,
     "zero-bubble": pipeline.split_backward_bubble,
+    "dualpipe": pipeline.dualpipe_bubble,
+    "dualpipev": pipeline.dualpipev_bubble,
 }
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
     bubble = _BUBBLES[s.schedule](s)
-    chunks = round(s.chunks) if s.schedule == "interleaved" else 1
+    chunks = round(s.chunks) if s.schedule == "interleaved" else SCHEDULES[s.schedule].fewest_chunks
     schedule = "1f1b" if s.schedule == "interleaved" and chunks == 1 else s.schedule
     return draw_timeline(canvas, round(s.PP), round(s.microbatches), schedule, chunks, bubble)
 

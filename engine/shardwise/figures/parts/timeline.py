@@ -5,7 +5,13 @@ from shardwise.drawing.highlight import counted, status_line
 from shardwise.figures.figure import Drawn
 from shardwise.notation import number, percent
 from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
-from shardwise.parallel.schedules.schedule import BACKWARD, FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT
+from shardwise.parallel.schedules.schedule import (
+    BACKWARD,
+    FORWARD,
+    INPUT_GRADIENT,
+    WEIGHT_GRADIENT,
+    VSchedule,
+)
 from shardwise.parallel.schedules.simulator import Timeline, simulate
 
 _MOST_STAGES, _MOST_MICROBATCHES, _MOST_CHUNKS = 16, 64, 4
@@ -19,7 +25,19 @@ _STYLES = {
     INPUT_GRADIENT: "pass backward",
     WEIGHT_GRADIENT: "pass weights",
 }
-_SHORT_NAMES = {"forward": "fwd", "backward": "bwd", "input grad": "input", "weight grad": "weight"}
+_SHORT_NAMES = {
+    "forward": "fwd",
+    "backward": "bwd",
+    "input grad": "input",
+    "weight grad": "weight",
+    "backward, or its input grad": "bwd",
+    "from the far end": "far end",
+}
+_ROUTES = {
+    "down": "forward down the stages, then back",
+    "up": "forward up the stages, then back",
+    "v": "forward down and up, then back again",
+}
 
 _Case = tuple[str, str, str, str]  # a pipeline and its results, each with a style
 
@@ -29,12 +47,18 @@ def _unsplit_ticks(pipeline: Pipeline) -> int:
     return 3 * pipeline.chunks * (pipeline.microbatches + pipeline.stages - 1)
 
 
+def _is_two_way(pipeline: Pipeline) -> bool:
+    return SCHEDULES[pipeline.schedule].runs_in_reverse(pipeline, pipeline.microbatches - 1)
+
+
 def drawable(pipeline: Pipeline, width: float) -> Pipeline:
     """The pipeline itself if it is legible and quick, else one with about as many microbatches a stage."""
     chunks = min(pipeline.chunks, _MOST_CHUNKS)
     fewest = min(pipeline.stages, 4)
     for stages in (min(pipeline.stages, _MOST_STAGES), min(pipeline.stages, 8), fewest):
         wanted = max(1, round(pipeline.microbatches * stages / pipeline.stages))
+        if _is_two_way(pipeline):
+            wanted += wanted % 2
         by_width = int(width / (3 * chunks * _LEAST_TICK_PX)) - stages + 1
         room = min(_MOST_MICROBATCHES, _MOST_FORWARDS // (stages * chunks), by_width)
         if wanted <= room:
@@ -59,11 +83,14 @@ def _block(w: float, h: float, style: str) -> str:
 
 def _legend(canvas: Canvas, pipeline: Pipeline, timeline: Timeline) -> None:
     kinds = {action.kind for action in timeline.actions[0]}
-    entries = {"pass forward": "forward", "pass backward": "backward" if BACKWARD in kinds else "input grad"}
+    backward = "backward, or its input grad" if INPUT_GRADIENT in kinds else "backward"
+    entries = {"pass forward": "forward", "pass backward": backward if BACKWARD in kinds else "input grad"}
     if WEIGHT_GRADIENT in kinds:
         entries["pass weights"] = "weight grad"
     if pipeline.chunks > 1:
         entries["pass backward marked"] = "chunk 2" if pipeline.chunks < 4 else "chunks 2, 4"
+    elif _is_two_way(pipeline):
+        entries["pass backward marked"] = "from the far end"
     entries["idle"] = "idle"
     if canvas.narrow and len(entries) > 4:
         entries = {style: _SHORT_NAMES.get(name, name) for style, name in entries.items()}
@@ -89,6 +116,8 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
         (kind, odd): _block((2 if kind == BACKWARD else 1) * tick_px - gap, height, style)
         for (kind, odd), style in styles.items()
     }
+    schedule = SCHEDULES[shown.schedule]
+    in_reverse = [schedule.runs_in_reverse(shown, one) for one in range(shown.microbatches)]
     outlines: list[dict[str, str]] = [{} for _ in range(shown.microbatches)]
     labels: list[list[tuple[float, float, str]]] = [[] for _ in outlines]
     for stage, actions in enumerate(timeline.actions):
@@ -96,13 +125,15 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
         canvas.rect(left, y, timeline.duration * tick_px, height, "idle")
         at = f"{y:.1f}"
         for kind, microbatch, chunk, start, end in actions:
-            mine, style = outlines[microbatch], styles[kind, chunk % 2]
-            mine[style] = mine.get(style, "") + xs[round(start)] + at + shapes[kind, chunk % 2]
+            marked = chunk % 2 or in_reverse[microbatch]
+            mine, style = outlines[microbatch], styles[kind, marked]
+            mine[style] = mine.get(style, "") + xs[round(start)] + at + shapes[kind, marked]
             if labelled:
                 ink = "" if kind == FORWARD else " dark" if style == "pass backward marked" else " paper"
                 labels[microbatch].append((left + (start + end) / 2 * tick_px, y + height / 2 + 4, ink))
     for microbatch, mine in enumerate(outlines):
-        says = f"Microbatch {microbatch + 1}: forward down the stages, then back."
+        route = "v" if isinstance(schedule, VSchedule) else "up" if in_reverse[microbatch] else "down"
+        says = f"Microbatch {microbatch + 1}: {_ROUTES[route]}."
         with canvas.group("spot flight", lights="", says=says):
             for style, commands in mine.items():
                 canvas.path(commands, style)
@@ -111,13 +142,13 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
 
 
 def _cases(asked: Pipeline, shown: Pipeline, timeline: Timeline, bubble: float | None) -> list[_Case]:
-    """The drawing's results, and the asked pipeline's in bold. They are one only if nothing was reduced."""
-    measured = f"measured bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
+    """The asked pipeline's results. A smaller one's would contradict the text, so they are left out."""
     schedule = SCHEDULES[asked.schedule]
     if bubble is None:
         idle = schedule.idle(asked, Passes(1, 1, 1))
         bubble = idle / (idle + 3 * asked.microbatches)
     if shown == asked:
+        measured = f"measured bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
         check = f"bubble by formula {percent(bubble)}"
         return [
             (_size(asked), "", measured, "strong"),
@@ -126,22 +157,24 @@ def _cases(asked: Pipeline, shown: Pipeline, timeline: Timeline, bubble: float |
     most_held = max(schedule.held(asked, rank) for rank in range(asked.stages))
     real = f"bubble {percent(bubble)}, most held {number(most_held)}"
     return [
-        (f"Drawn smaller: {_size(shown)}", "small", measured, "small muted"),
         (f"Yours: {_size(asked)}", "small", f"by formula, {real}", "strong"),
+        (f"Drawn smaller: {_size(shown)}", "small muted", "the same pattern, not to scale", "small muted"),
     ]
 
 
-def _margins(canvas: Canvas, timeline: Timeline, left: float) -> None:
+def _margins(canvas: Canvas, timeline: Timeline, left: float, with_held: bool) -> None:
     """Each stage's number and the activations that it holds; where rows are thin, the outer ones only."""
     stages = len(timeline.held)
     row_px = _BAND / stages
     canvas.text(0, _TOP - 8, "stage", "small muted")
-    canvas.text(canvas.width, _TOP - 8, "held", "small muted end")
+    if with_held:
+        canvas.text(canvas.width, _TOP - 8, "held", "small muted end")
     for stage, held in enumerate(timeline.held):
         if row_px >= 15 or stage in (0, stages - 1):
             y = _TOP + (stage + 0.5) * row_px + 3
             canvas.text(left - 5, y, str(stage + 1), "small layers end")
-            canvas.text(canvas.width, y, number(held), "small end", held=held)
+            if with_held:
+                canvas.text(canvas.width, y, number(held), "small end", held=held)
 
 
 def draw_timeline(
@@ -161,7 +194,7 @@ def draw_timeline(
     tick_px = width / _unsplit_ticks(shown)
     _legend(canvas, shown, timeline)
     _blocks(canvas, shown, timeline, left, tick_px)
-    _margins(canvas, timeline, left)
+    _margins(canvas, timeline, left, with_held=shown == asked)
     end = left + timeline.duration * tick_px
     canvas.line(end, _TOP - 4, end, _TOP + _BAND, "axis")
     canvas.text(min(end, left + width - 8), _TOP - 8, "step ends", "small muted end")

@@ -1,5 +1,6 @@
 """Pipeline schedules, one file each. `simulator.py` runs their actions against a clock."""
 
+from shardwise.parallel.schedules.dualpipe import DualPipe
 from shardwise.parallel.schedules.dualpipev import DualPipeV
 from shardwise.parallel.schedules.gpipe import GPipe
 from shardwise.parallel.schedules.interleaved import Interleaved
@@ -18,5 +19,6 @@ SCHEDULES: dict[str, Schedule] = {
     "zero-bubble": ZeroBubble(),
     "interleaved-zero-bubble": InterleavedZeroBubble(),
     "zbv": ZBV(),
+    "dualpipe": DualPipe(),
     "dualpipev": DualPipeV(),
 }

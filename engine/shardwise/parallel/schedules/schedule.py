@@ -41,6 +41,10 @@ class Schedule(ABC):
         """The rank that holds a chunk, where the whole model's chunks are counted in order."""
         return chunk % stages
 
+    def runs_in_reverse(self, pipeline: Pipeline, microbatch: int) -> bool:
+        """Whether a microbatch enters at the last rank, and so meets the ranks in the opposite order."""
+        return False
+
     def problem(self, pipeline: Pipeline) -> str | None:
         """Why the schedule cannot run this pipeline, whatever the software. None if it can."""
         fewest, most, chunks = self.fewest_chunks, self.most_chunks, pipeline.chunks

@@ -44,14 +44,15 @@ def _most_chunks_held(actions: list[Action]) -> int:
 def _run(
     pipeline: Pipeline, orders: list[list[Action]], lengths: dict[str, float]
 ) -> list[list[TimedAction]]:
-    depth = pipeline.stages * pipeline.chunks
-    ranks = [SCHEDULES[pipeline.schedule].rank_of(place, pipeline.stages) for place in range(depth)]
+    schedule, depth = SCHEDULES[pipeline.schedule], pipeline.stages * pipeline.chunks
+    in_reverse = [schedule.runs_in_reverse(pipeline, one) for one in range(pipeline.microbatches)]
+    ranks = [schedule.rank_of(place, pipeline.stages) for place in range(depth)]
     places = [[place for place in range(depth) if ranks[place] == rank] for rank in range(pipeline.stages)]
     # A microbatch is a chain: forward through every chunk of the model, then backward through them.
     links_done, ready_at = [0] * pipeline.microbatches, [0.0] * pipeline.microbatches
 
     def has_input(action: Action, rank: int) -> bool:
-        place = places[rank][action.chunk]
+        place = places[-1 - rank if in_reverse[action.microbatch] else rank][action.chunk]
         return links_done[action.microbatch] == (place if action.kind == FORWARD else 2 * depth - 1 - place)
 
     done: list[list[TimedAction]] = [[] for _ in orders]
