@@ -67,9 +67,9 @@ def size(value: float) -> str:
 
 def seconds(value: float) -> str:
     """From nanoseconds to days."""
-    if value >= 2 * 86_400:
+    if abs(value) >= 2 * 86_400:
         return f"{count(value / 86_400)}\N{NO-BREAK SPACE}days"
-    if value >= 7_200:
+    if abs(value) >= 7_200:
         return f"{number(value / 3_600)}\N{NO-BREAK SPACE}h"
     rounded = _three_figures(value)
     scale, unit = next((pair for pair in _SMALL_TIMES if abs(rounded) >= pair[0]), _SMALL_TIMES[0])
@@ -78,7 +78,26 @@ def seconds(value: float) -> str:
 
 def percent(fraction: float) -> str:
     """0.273 is 27.3%."""
+    if abs(fraction) > 1e300:  # a hundred times this may be no float
+        return f"{scientific(fraction)} × 100%"
     return f"{number(100 * fraction)}%"
+
+
+def flops(value: float) -> str:
+    """A count of operations: 2,048 FLOPs, 6.3×10²⁴ FLOPs."""
+    return f"{count(value) if abs(value) < 999_999.5 else scientific(value)}\N{NO-BREAK SPACE}FLOPs"
+
+
+def dollars(value: float) -> str:
+    """$30,720, -$2.50, $0.0000003. Only zero is $0.00."""
+    amount = abs(value)
+    if amount >= 99.995 or 0 < amount < 1e-9:
+        digits = count(amount)
+    elif 0 < amount < 0.1:
+        digits = f"{amount:.{2 - floor(log10(amount))}f}".rstrip("0").ljust(4, "0")
+    else:
+        digits = f"{amount:.2f}"
+    return f"-${digits}" if value < 0 else f"${digits}"
 
 
 def times(ratio: float) -> str:

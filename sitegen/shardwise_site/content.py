@@ -1,13 +1,14 @@
 """Reads a folder of Markdown files, and sorts them into pages by their front matter."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from shardwise.errors import InputError, quoted
-from shardwise.live.declaration import scope_of
-from shardwise_site.front_matter import TABLE_KEYS, TEXT_KEYS, FrontMatter, Source
+from shardwise_site.declarations import Declarations
+from shardwise_site.front_matter import TEXT_KEYS, FrontMatter
 from shardwise_site.paths import OFFLINE_FILE
 from shardwise_site.place import Place
 from shardwise_site.sources import read_sources
@@ -39,38 +40,11 @@ class Draft:
     folder: Path = field(default_factory=Path)
     about: dict[str, str] = field(default_factory=dict)
     declared: dict[str, dict[str, Any]] = field(default_factory=dict)
+    own_names: list[str] = field(default_factory=list)  # the variables and cases of this page alone
     sections: list[Section] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)  # images and the like, by path in the site
     anchors: dict[Path, list[Anchor]] = field(default_factory=dict)  # each file's headings
     links: list[Link] = field(default_factory=list)  # to other Markdown files
-
-
-def _declare(draft: Draft, key: str, matter: FrontMatter) -> None:
-    entries = matter.values[key]
-    with matter.place(key).blamed():
-        if not isinstance(entries, dict):
-            raise InputError(f"{key} must be names with values")
-        try:
-            scope_of({**draft.declared, key: draft.declared.get(key, {}) | entries})
-        except InputError as error:
-            with matter.place(key, _first_bad(draft, key, entries, str(error))).blamed():
-                raise
-    for name in entries:
-        if name in draft.declared.get(key, {}):
-            with matter.place(key, name).blamed():
-                raise InputError(f"{name} is already among this page's {key}")
-    draft.declared[key] = draft.declared.get(key, {}) | entries
-
-
-def _first_bad(draft: Draft, key: str, entries: dict[str, Any], message: str) -> str:
-    """The entry that gives this error on its own, if one does."""
-    for name, value in entries.items():
-        try:
-            scope_of({**draft.declared, key: draft.declared.get(key, {}) | {name: value}})
-        except InputError as error:
-            if str(error) == message:
-                return name
-    return key
 
 
 def _page_name(matter: FrontMatter) -> str:
@@ -83,19 +57,26 @@ def _page_name(matter: FrontMatter) -> str:
     return name
 
 
-def _add(drafts: dict[str, Draft], folder: Path, source: Source) -> None:
-    name, values = _page_name(source.matter), source.matter.values
-    draft = drafts.setdefault(name, Draft(name, folder))
-    draft.about = {key: values[key] for key in TEXT_KEYS if values.get(key)} | draft.about
-    for key in TABLE_KEYS:
-        if values.get(key):
-            _declare(draft, key, source.matter)
-    draft.sections.append(Section(source.body, source.body_start))
-
-
 def read_drafts(folder: Path) -> list[Draft]:
     """In the order of the site's menu: the index, the planner, then the rest as their files come."""
     drafts: dict[str, Draft] = {}
+    site, own = Declarations(), defaultdict[str, Declarations](Declarations)
     for source in read_sources(folder):
-        _add(drafts, folder, source)
+        name, values = _page_name(source.matter), source.matter.values
+        draft = drafts.setdefault(name, Draft(name, folder))
+        draft.about = {key: values[key] for key in TEXT_KEYS if values.get(key)} | draft.about
+        draft.sections.append(Section(source.body, source.body_start))
+        site.add_site(source.matter)
+        own[name].add(source.matter)
+    site.check(" (under `site`, which cannot use one page's names)")
+    for name, draft in drafts.items():
+        declarations = site.with_page(own[name])
+        declarations.check(f" (on the page {name})")
+        draft.declared = declarations.tables
+        draft.own_names = [
+            entry
+            for key, table in own[name].tables.items()
+            if key in ("variables", "cases")
+            for entry in table
+        ]
     return [*(drafts.pop(name) for name in _FIRST_PAGES if name in drafts), *drafts.values()]

@@ -14,7 +14,8 @@ from shardwise_site.page import Page
 def embed_declarations(pages: Sequence[Page]) -> dict[str, dict[str, Any]]:
     """Embeds open as the site's first page does. No figure reads a page's own variables."""
     defaults = pages[0].draft.declared.get("defaults", {})
-    return {"defaults": {name: text for name, text in defaults.items() if name in VARIABLES}}
+    by_key = {pages[0].scope.names[name][1]: text for name, text in defaults.items()}
+    return {"defaults": {key: text for key, text in by_key.items() if key in VARIABLES}}
 
 
 def _changes(start: State, goal: State) -> dict[str, str]:

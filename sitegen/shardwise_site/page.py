@@ -73,7 +73,9 @@ class Page:
 
     def manifest(self) -> dict[str, Any]:
         """What the page's script needs. `engine` goes to the worker as it is."""
-        variables = {self.scope.variable(name).name: self.scope.variable(name) for name in self.controls}
+        variables = {
+            self.scope.name_of(self.scope.names[name][1]): self.scope.variable(name) for name in self.controls
+        }
         return {
             "engine": {
                 "declared": self.draft.declared,

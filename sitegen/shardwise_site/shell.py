@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -43,11 +42,10 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}
         scripts["scripts" if name in at_start else "plannerScripts"].append(script)
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
-    declared = page.draft.declared
     names = {
         "page": page.draft.name,
         "pages": [other.draft.name for other in site.pages],
-        "own": [*declared.get("variables", ()), *declared.get("cases", ())],
+        "own": page.draft.own_names,
     }
     html = render(
         template or page.template,
@@ -57,8 +55,8 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         pages=site.pages,
         root=root,
         assets=site.assets,
-        control=partial(control, page),
-        labelled_control=partial(labelled_control, page),
+        control=lambda key: control(page, page.scope.name_of(key)),
+        labelled_control=lambda key: labelled_control(page, page.scope.name_of(key)),
         # Called last, once the template's own controls are on the list.
         manifest=lambda: page.manifest() | scripts | {"embed": embed, "site": names},
     )

@@ -19,6 +19,10 @@ def value(source, **declared):
         ("fsdp.floor * DP", 2550 * 512),
         ("min(TP, PP, 6) + max(1, sqrt(16)) + log2(DP) + abs(-1)", 18),
         ("ceil(0.1 * 3 * 10) + floor(4.35 * 100)", 3 + 435),
+        ("floor(-3) + ceil(-3) + floor(-2.5) + ceil(-2.5)", -3 - 3 - 3 - 2),
+        ("floor(15e12) - ceil(15e12)", 0),
+        ("log(exp(2)) + log10(1000)", 5),
+        ("1<(" * 60 + "B" + ")<2" * 60, False),
         ("1 < PP < TP and not model.moe", True),
         ("1 < TP < PP or model.moe", False),
         ("'yes' if hardware == 'tpu-v5p' else 'no'", "yes"),
@@ -52,12 +56,47 @@ def test_what_has_no_finite_value_is_none(source):
         ("B.__class__", "unknown name"),
         ("[B for B in (1,)]", "not allowed"),
         ("(lambda: 1)()", "not allowed"),
+        ("-" * 499 + "B", "nested too deep"),
+        ("9" * 400, "too large"),
+        ("model < 'm'", "only be compared with == or !="),
+        ("hardware == 'TPU v5p'", "hardware is never that.*“tpu-v5p”"),
+        ("'Spek' != numbers", "numbers is never “Spek”; its keys are measured, spec"),
+        ("scheme == ('dp' if B else 'ddp')", "scheme is never “ddp”"),
         ("B + " * 200 + "B", "longer than"),
     ],
 )
 def test_bad_expressions_name_their_cause(source, cause):
     with pytest.raises(InputError, match=cause):
         scope_of({}).compile(source)
+
+
+TIER = {"default": "Spot", "choices": {"Spot": "Spot", "Reserved": "Reserved"}}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("tier == 'Spot'", True),
+        ("'SPOT' == tier", True),
+        ("tier != 'Spot'", False),
+        ("tier == 'Reserved'", False),
+        ("hardware == 'TPU-v5p'", True),
+        ("other.tier == 'Reserved'", True),
+        ("tier == ('Spot' if B else 'Reserved')", True),
+        ("chosen == 'Spot'", True),
+        ("tier == cheapest", True),
+        ("anything == 'Spot'", True),
+        ("anything == 'Elsewhere'", False),
+        ("'a' == 'A'", False),
+    ],
+)
+def test_a_menus_key_matches_in_any_letter_case(source, expected):
+    declared = {
+        "variables": {"tier": TIER, "anything": TIER | {"open": "true"}},
+        "formulas": {"chosen": "tier", "cheapest": "'Spot'"},
+        "cases": {"other": {"tier": "reserved"}},
+    }
+    assert value(source, **declared) is expected
 
 
 def test_a_case_has_its_own_state():

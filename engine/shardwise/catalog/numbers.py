@@ -72,7 +72,7 @@ def _fraction(digits: str, exponent: int, suffix: str) -> float:
 def _split(text: str, unit: str) -> tuple[str, int, str]:
     """The signed digits, the power of ten and the suffix."""
     cleaned = text.translate(_LOOKALIKES).strip()
-    match = _NUMBER.fullmatch(cleaned.removeprefix("$") if unit == "dollars" else cleaned)
+    match = _NUMBER.fullmatch(re.sub(r"^([+-]?)\$", r"\1", cleaned) if unit == "dollars" else cleaned)
     if not match or len(cleaned) > 60:
         raise InputError(f"{quoted(text)} is not a number")
     sign, digits, exponent, suffix = match.groups()

@@ -1,22 +1,39 @@
-"""What a page declares in its front matter: defaults, variables of its own, and cases."""
+"""What a page declares in its front matter: variables and formulas of its own, defaults, and cases."""
 
 import keyword
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from math import floor, log10
 from typing import Any
 
 from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.live.expression import FUNCTIONS
-from shardwise.live.scope import MAIN, Scope
+from shardwise.live.expression import names_in
+from shardwise.live.formula import DeclarationError, Formula, declaring
+from shardwise.live.scope import MAIN, Scope, not_a_variable, own_key, visible_names
 from shardwise.live.state import State
-from shardwise.live.units import UNITS
+from shardwise.live.units import checked_unit, with_unit
 from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_stops
 from shardwise.live.variables import VARIABLES
 
+DECLARING_KEYS = ("variables", "formulas", "defaults", "cases")
 _VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "choices", "unset", "open")
+_FORMULA_KEYS = ("value", "unit", "label", "meaning")
 _MOST_STOPS = 1000
+_MOST_FORMULAS = 20_000
+
+# The names that have always been reserved. Never add to these: a page may already use any other name.
+_FIRST_VARIABLES = (
+    *("model", "hardware", "numbers", "D", "F", "L", "E", "k", "shared", "B", "T", "tokens", "C", "W_ici"),
+    *("W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn", "DP", "TP", "PP", "EP", "CP", "microbatches"),
+    *("chunks", "MFU", "axes", "M_TP", "param_bytes", "schedule", "scheme", "collective"),
+)
+_FIRST_FAMILIES = (
+    *("attention", "check", "chip", "cp", "dp", "ep", "fsdp", "layer", "memory", "mixed", "pipeline", "pods"),
+    *("run", "tp", "words"),
+)
+_FIRST_WORDS = ("at", "min", "max", "abs", "sqrt", "log2", "ceil", "floor", "round")
 
 
 def _table(value: object, what: str) -> Mapping[str, Any]:
@@ -29,11 +46,20 @@ def _entries(value: object, what: str) -> list[tuple[str, str]]:
     return [(str(name), str(text)) for name, text in _table(value, what).items()]
 
 
-def _check_name(name: str, kind: str) -> None:
+def _check_name(name: str, kind: str, taken: Collection[str] = ()) -> None:
     if not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
-        raise InputError(f"the {kind} {quoted(name)} needs a name of letters, digits and underscores")
-    if name == "at" or name in FUNCTIONS:
+        raise InputError("it needs a name of letters, digits and underscores, which is no word of Python's")
+    if name in _FIRST_VARIABLES and kind != "case":
+        raise InputError(f"{name} is built in; set it under `defaults`, or give the {kind} another name")
+    # A formula is never in a link, and a call is told from a name by its brackets.
+    if name in _FIRST_VARIABLES or name in taken or (name in _FIRST_WORDS and kind != "formula"):
         raise InputError(f"the name {quoted(name)} is taken; give the {kind} another")
+
+
+def _check_keys(spec: Mapping[str, Any], known: Collection[str]) -> None:
+    for key in spec:
+        if key not in known:
+            raise unknown_name("key", str(key), known)
 
 
 def _stops(low: float, high: float, step: float | None) -> tuple[float, ...]:
@@ -46,16 +72,12 @@ def _stops(low: float, high: float, step: float | None) -> tuple[float, ...]:
 
 
 def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
-    for key in spec:
-        if key not in _VARIABLE_KEYS:
-            raise unknown_name("key", str(key), _VARIABLE_KEYS)
+    _check_keys(spec, _VARIABLE_KEYS)
     needed = ("default",) if "choices" in spec else ("default", "min", "max")
     if missing := [key for key in needed if key not in spec]:
         raise InputError(f"it needs {' and '.join(missing)}")
-    label, unit = str(spec.get("label", name)), str(spec.get("unit", "number"))
+    label, unit = str(spec.get("label", name)), checked_unit(str(spec.get("unit", "number")))
     variable = Variable(name, label, str(spec.get("meaning", label)), unit=unit, whole=False)
-    if unit not in UNITS:
-        raise unknown_name("unit", unit, UNITS)
     if spec.get("choices") == "hardware":
         chips = VARIABLES["hardware"]
         variable = replace(
@@ -63,6 +85,8 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
         )
     elif "choices" in spec:
         choices = {key.lower(): text for key, text in _entries(spec["choices"], "choices")}
+        if len(choices) < len(spec["choices"]):
+            raise InputError("two of its choices differ only in letter case, which a menu's keys ignore")
         variable = replace(variable, choices=choices, is_open=str(spec.get("open")).lower() == "true")
     else:
         low, high = (read_number(str(spec[key]), unit) for key in ("min", "max"))
@@ -81,23 +105,72 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
     return replace(variable, default=variable.read(str(spec["default"])))
 
 
+def _constant(text: str, unit: str) -> tuple[str, str]:
+    """The source and the unit, where a constant is written as a reader would type it: 4M, 80 GB, 40%."""
+    if re.fullmatch(r"-?(0|[1-9]\d*)?\.?\d*|.*\*.*", text):
+        return text, unit
+    written_in = unit or ("percent" if text.endswith("%") else "dollars" if "$" in text else "")
+    try:
+        return repr(read_number(text, written_in or "number")), written_in
+    except InputError:
+        return text, unit
+
+
+def _formula(name: str, spec: object) -> Formula:
+    spec = spec if isinstance(spec, Mapping) else {"value": spec}
+    value = spec.get("value", "")
+    if not isinstance(value, str | int | float) or not str(value).strip():
+        raise InputError("it needs a value: an expression, or a number")
+    source = str(value).strip().replace("\n", " ")
+    if source.count("(") > source.count(")") and source.count("'") + source.count('"') == 0:
+        raise InputError(f"{quoted(source)} lacks a “)”; between braces, a formula with a comma needs quotes")
+    _check_keys(spec, _FORMULA_KEYS)
+    source, unit = with_unit(source)
+    source, unit = _constant(source, checked_unit(str(spec["unit"])) if "unit" in spec else unit)
+    label = str(spec.get("label", ""))
+    return Formula(name, source, unit, label, str(spec.get("meaning", label)), tuple(names_in(source)))
+
+
+def _state(blank: State, formulas: Mapping[str, Formula], values: object, *keys: str) -> State:
+    """`keys` lead to the values in the front matter."""
+    key_of = visible_names({**blank.variables, **formulas})
+    with declaring(*keys):
+        entries = _entries(values, " ".join(keys))
+    for name, _ in entries:
+        with declaring(*keys, name):
+            if key_of.get(name) in formulas:
+                raise not_a_variable(name)
+            if name not in key_of:
+                raise unknown_name("variable", name, key_of)
+    state, remarks = blank.changed((key_of[name], text) for name, text in entries)
+    for remark in remarks:
+        if remark.refused:
+            raise DeclarationError(remark.text, (*keys, blank.variables[remark.name].name))
+    return state.as_defaults()
+
+
 def scope_of(declared: Mapping[str, Any]) -> Scope:
-    variables = dict(VARIABLES)
-    for name, spec in _table(declared.get("variables", {}), "variables").items():
-        _check_name(str(name), "variable")
-        if name in VARIABLES:
-            raise InputError(f"{name} is built in; set it under `defaults`")
-        try:
-            variables[name] = _variable(name, _table(spec, "its definition"))
-        except InputError as error:
-            raise InputError(f"variable {name}: {error}") from None
-    states = {
-        MAIN: State(variables).with_all(_entries(declared.get("defaults", {}), "defaults")).as_defaults()
-    }
-    taken = {name.partition(".")[0] for name in Scope(states).names}
-    for name, values in _table(declared.get("cases", {}), "cases").items():
-        _check_name(str(name), "case")
-        if name in taken:
-            raise InputError(f"the name {quoted(name)} is taken; give the case another")
-        states[name] = State(variables).with_all(_entries(values, f"case {name}")).as_defaults()
-    return Scope(states)
+    """Raises `DeclarationError`, which says which entry is at fault."""
+    tables = {}
+    for key in DECLARING_KEYS:
+        with declaring(key):
+            tables[key] = _table(declared.get(key, {}), key)
+    variables, formulas = dict(VARIABLES), {}
+    for name, spec in tables["variables"].items():
+        with declaring("variables", name):
+            _check_name(str(name), "variable")
+            variables[own_key(name)] = _variable(name, _table(spec, "its definition"))
+    if len(tables["formulas"]) * (1 + len(tables["cases"])) > _MOST_FORMULAS:
+        limit = f"a page holds up to {_MOST_FORMULAS:,} formulas, and each case counts them again"
+        raise DeclarationError(limit, ("formulas",))
+    for name, spec in tables["formulas"].items():
+        with declaring("formulas", name):
+            _check_name(str(name), "formula", tables["variables"])
+            formulas[own_key(name)] = _formula(name, spec)
+    states = {MAIN: _state(State(variables), formulas, tables["defaults"], "defaults")}
+    taken = {*_FIRST_FAMILIES, *tables["variables"], *tables["formulas"]}
+    for name, values in tables["cases"].items():
+        with declaring("cases", name):
+            _check_name(str(name), "case", taken)
+        states[name] = _state(State(variables), formulas, values, "cases", name)
+    return Scope(states, formulas)

@@ -5,6 +5,7 @@ from typing import Any
 
 from shardwise import notation
 from shardwise.live.expression import evaluate
+from shardwise.live.formula import Formula
 from shardwise.live.resolve import setup_of
 from shardwise.live.scope import Scope
 from shardwise.live.units import show
@@ -79,7 +80,11 @@ class _Tracer:
         self.units[local] = definition.unit
         if isinstance(definition, Variable):
             return state[local] if definition.choices else symbol(local, state.number(local))
-        value = definition.compute(setup_of(state, symbol))
+        value = (
+            self.scope.value(name)
+            if isinstance(definition, Formula)
+            else definition.compute(setup_of(state, symbol))
+        )
         if isinstance(value, bool | str):
             return value
         return named(local, value) if isinstance(value, Term) else symbol(local, value)

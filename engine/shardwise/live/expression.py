@@ -4,9 +4,11 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Collection
+from itertools import pairwise
 from typing import Any
 
 from shardwise.errors import InputError, quoted, unknown_name
+from shardwise.live.text import Text, equality
 from shardwise.roofline.quantity import NotApplicable, Value, round_down, round_up
 from shardwise.roofline.term import call
 
@@ -14,22 +16,38 @@ Lookup = Callable[[str], Value]
 Compiled = Callable[[Lookup], Any]
 
 _MAX_LENGTH = 500
+
+
+def _power(base: float, exponent: float) -> Any:
+    math.pow(base, exponent)  # raises where ** would give a complex number
+    return base**exponent
+
+
 _ARITHMETIC = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
+    ast.Pow: _power,
 }
-_EQUALITIES = {ast.Eq: operator.eq, ast.NotEq: operator.ne}
-_COMPARISONS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
 FUNCTIONS: dict[str, Callable[..., float]] = {
     "min": min,
     "max": max,
     "abs": abs,
     "sqrt": math.sqrt,
+    "exp": math.exp,
+    "log": math.log,
     "log2": math.log2,
+    "log10": math.log10,
     "ceil": round_up,
     "floor": round_down,
     "round": round,
@@ -55,17 +73,22 @@ def _reason(compiled: Compiled, lookup: Lookup) -> str:
     return ""
 
 
-def _real(value: Any) -> Any:
-    if isinstance(value, complex):
-        raise ValueError(value)
-    return value
+def _chain(sides: list[Compiled], tests: list[Callable[[Any, Any], bool]], get: Lookup) -> bool:
+    """a < b < c, with b worked out once: twice would double the time at each level of nesting."""
+    left = sides[0](get)
+    for test, side in zip(tests, sides[1:], strict=True):
+        right = side(get)
+        if not test(left, right):
+            return False
+        left = right
+    return True
 
 
 class _Compiler:
-    """Each method returns the closure and whether it gives text, so that a mix-up fails the build."""
+    """`any` returns the closure and the text that it can give, if any, so that a mix-up fails the build."""
 
-    def __init__(self, source: str, names: Collection[str], is_text: Callable[[str], bool]) -> None:
-        self.source, self.names, self.is_text = source, names, is_text
+    def __init__(self, source: str, names: Collection[str], text_of: Callable[[str], Text | None]) -> None:
+        self.source, self.names, self.text_of = source, names, text_of
 
     def refuse(self, node: ast.AST, why: str = "is not allowed in an expression") -> InputError:
         return InputError(f"{quoted(ast.get_source_segment(self.source, node))} {why}")
@@ -76,25 +99,27 @@ class _Compiler:
             raise self.refuse(node, "is text, where a number is needed")
         return compiled
 
-    def any(self, node: ast.expr) -> tuple[Compiled, bool]:
+    def any(self, node: ast.expr) -> tuple[Compiled, Text | None]:
         match node:
             case ast.Constant(value=str() | int() | float() as literal):
                 value = literal if isinstance(literal, str | bool) else float(literal)
-                return (lambda _: value), isinstance(value, str)
+                return (lambda _: value), Text(written=frozenset([value])) if isinstance(value, str) else None
             case ast.Name() | ast.Attribute():
                 name = self.dotted(node)
                 if name not in self.names:
                     raise unknown_name("name", name, self.names)
-                return (lambda get: get(name)), self.is_text(name)
+                return (lambda get: get(name)), self.text_of(name)
             case ast.IfExp():
                 test, (yes, text) = self.number(node.test), self.any(node.body)
                 no, other_text = self.any(node.orelse)
-                if text != other_text:
+                if bool(text) != bool(other_text):
                     raise self.refuse(node, "gives text in one case and a number in the other")
-                return (lambda get: yes(get) if test(get) else no(get)), text
+                return (lambda get: yes(get) if test(get) else no(get)), text and other_text and text.union(
+                    other_text
+                )
             case ast.Call(func=ast.Name(id=function), keywords=[]):
-                return self.call(node, function), function == "why"
-        return self.operation(node), False
+                return self.call(node, function), Text(is_open=True) if function == "why" else None
+        return self.operation(node), None
 
     def dotted(self, node: ast.expr) -> str:
         if isinstance(node, ast.Attribute):
@@ -107,7 +132,7 @@ class _Compiler:
         match node:
             case ast.BinOp(op=op) if type(op) in _ARITHMETIC:
                 apply, left, right = _ARITHMETIC[type(op)], self.number(node.left), self.number(node.right)
-                return lambda get: _real(apply(_as_float(left(get)), right(get)))
+                return lambda get: apply(_as_float(left(get)), right(get))
             case ast.UnaryOp(op=ast.USub()):
                 operand = self.number(node.operand)
                 return lambda get: -1 * operand(get)
@@ -121,23 +146,27 @@ class _Compiler:
                 )
                 return lambda get: join(part(get) for part in parts)
             case ast.Compare():
-                sides = [node.left, *node.comparators]
-                tests = [
-                    self.comparison(node, *triple) for triple in zip(sides, node.ops, sides[1:], strict=False)
-                ]
-                return lambda get: all(test(get) for test in tests)
+                typed = [self.any(side) for side in (node.left, *node.comparators)]
+                sides, texts = [side for side, _ in typed], pairwise(text for _, text in typed)
+                tests = [self.comparison(node, op, *pair) for op, pair in zip(node.ops, texts, strict=True)]
+                return lambda get: _chain(sides, tests, get)
             case ast.BinOp(op=ast.BitXor()):
                 raise self.refuse(node, "uses ^; write ** for a power")
         raise self.refuse(node)
 
-    def comparison(self, node: ast.expr, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Compiled:
-        (first, text), (second, other_text) = self.any(left), self.any(right)
-        compare = _EQUALITIES.get(type(op)) or (None if text else _COMPARISONS.get(type(op)))
-        if compare is None:
+    def comparison(
+        self, node: ast.expr, op: ast.cmpop, left: Text | None, right: Text | None
+    ) -> Callable[[Any, Any], bool]:
+        if type(op) not in _COMPARISONS:
             raise self.refuse(node)
-        if text != other_text:
+        if not left and not right:
+            return _COMPARISONS[type(op)]
+        if not left or not right:
             raise self.refuse(node, "compares text with a number")
-        return lambda get: compare(first(get), second(get))
+        if not isinstance(op, ast.Eq | ast.NotEq):
+            raise self.refuse(node, "puts text in order; text can only be compared with == or !=")
+        same = equality(left, right)
+        return same if isinstance(op, ast.Eq) else lambda first, second: not same(first, second)
 
     def call(self, node: ast.Call, name: str) -> Compiled:
         if name not in (*FUNCTIONS, "defined", "why"):
@@ -158,15 +187,35 @@ def _as_float(value: float) -> float:
     return value if isinstance(value, float) else float(value)
 
 
-def compile_expression(
-    source: str, names: Collection[str], is_text: Callable[[str], bool]
-) -> tuple[Compiled, bool]:
-    """The closure, and whether it gives text."""
+def _parse(source: str) -> ast.expr:
     if len(source) > _MAX_LENGTH:
         raise InputError(f"the expression {quoted(source)} is longer than {_MAX_LENGTH} characters")
     try:
-        return _Compiler(source, names, is_text).any(ast.parse(source, mode="eval").body)
-    except InputError:
-        raise
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+        return ast.parse(source, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(f"{quoted(source)} is not an expression") from None
+
+
+def names_in(source: str) -> list[str]:
+    """The names that an expression reads, from left to right."""
+    compiler, found = _Compiler(source, (), lambda _: None), []
+    pending: list[ast.AST] = [_parse(source)]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name | ast.Attribute):
+            found.append((node.col_offset, compiler.dotted(node)))
+        else:
+            pending += node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    return list(dict.fromkeys(name for _, name in sorted(found)))
+
+
+def compile_expression(
+    source: str, names: Collection[str], text_of: Callable[[str], Text | None]
+) -> tuple[Compiled, Text | None]:
+    """The closure, and the text that it can give, or None for a number."""
+    try:
+        return _Compiler(source, names, text_of).any(_parse(source))
+    except OverflowError:
+        raise InputError(f"{quoted(source)} holds a number that is too large") from None
+    except RecursionError:
+        raise InputError(f"{quoted(source)} is nested too deep; name its parts under `formulas`") from None

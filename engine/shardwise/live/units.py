@@ -1,8 +1,10 @@
 """The units that a value can be shown in."""
 
+import re
 from collections.abc import Callable
 
 from shardwise import notation
+from shardwise.errors import unknown_name
 
 UNITS: dict[str, Callable[[float], str]] = {
     "number": notation.number,
@@ -11,14 +13,28 @@ UNITS: dict[str, Callable[[float], str]] = {
     "chips": notation.count,
     "bytes": notation.size,
     "bytes/s": lambda value: notation.with_prefix(value, "B/s"),
-    "flops": lambda value: f"{notation.count(value) if value < 1e6 else notation.scientific(value)}\xa0FLOPs",
+    "flops": notation.flops,
     "flops/s": lambda value: notation.with_prefix(value, "FLOP/s"),
     "seconds": notation.seconds,
     "days": lambda value: f"{notation.count(value)}\xa0{'day' if notation.count(value) == '1' else 'days'}",
     "percent": notation.percent,
     "times": notation.times,
-    "dollars": lambda value: f"${value:.2f}" if abs(value) < 100 else f"${notation.count(value)}",
+    "dollars": notation.dollars,
 }
+
+
+def checked_unit(unit: str) -> str:
+    if unit not in UNITS:
+        raise unknown_name("unit", unit, UNITS)
+    return unit
+
+
+def with_unit(text: str) -> tuple[str, str]:
+    """Splits “B / DP : tokens”. The unit is empty if none is given."""
+    source, colon, unit = text.rpartition(":")
+    if not colon or re.search("['\"]", unit):
+        return text.strip(), ""
+    return source.strip(), checked_unit(unit.strip())
 
 
 def show(value: float | bool | str | None, unit: str) -> str:

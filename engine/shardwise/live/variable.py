@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from math import floor, log10
 
 from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, look_up, quoted
@@ -42,6 +43,10 @@ class Variable:
             value = read_number(text, "length" if self.is_length else self.unit)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+        # A link or a drag gives 250% as 2.5, which would be read as 2.5%.
+        if self.unit == "percent" and self.default is not None and "%" not in text:
+            bare = read_number(text, "number")
+            value = bare if self.low <= bare <= self.high else value
         if not self.low <= value <= self.high:
             span = f"{show(self.low, self.unit)} to {self.show(self.high)}"
             raise InputError(f"{self.name} goes from {span}; {quoted(text)} is outside that")
@@ -64,9 +69,14 @@ def binary_stops(low: float, high: float, *steps: float) -> tuple[float, ...]:
 def decimal_stops(low: float, high: float) -> tuple[float, ...]:
     """Ten round values to a factor of ten."""
     steps = ("1", "1.2", "1.5", "2", "2.5", "3", "4", "5", "6", "8")
-    values = (float(f"{step}e{power}") for power in range(-9, 28) for step in steps)
+    values = (
+        float(f"{step}e{power}")
+        for power in range(floor(log10(low)), floor(log10(high)) + 2)
+        for step in steps
+    )
     return tuple(value for value in values if low <= value <= high)
 
 
 def even_stops(low: float, high: float, step: float = 1) -> tuple[float, ...]:
-    return tuple(round(low + i * step, 12) for i in range(int((high - low) / step + 1e-9) + 1))
+    places = max(12, 6 - floor(log10(step)))
+    return tuple(round(low + i * step, places) for i in range(int((high - low) / step + 1e-9) + 1))

@@ -1,7 +1,7 @@
 """A quantity is defined once: its name, unit and meaning sit on the function that computes it."""
 
 from collections.abc import Callable
-from math import ceil, floor
+from math import ceil, floor, isclose
 from typing import NamedTuple, TypeVar
 
 from shardwise.roofline.setup import Setup
@@ -34,14 +34,18 @@ def quantity(name: str, unit: str, meaning: str) -> Callable[[Formula], Formula]
     return define
 
 
+def _is_whole(value: float) -> bool:
+    return isclose(value, round(value), rel_tol=_ROUNDING)
+
+
 def round_down(value: float) -> float:
     """`floor`, but rounding error does not turn 512 into 511."""
-    return floor(value * (1 + _ROUNDING))
+    return round(value) if _is_whole(value) else floor(value)
 
 
 def round_up(value: float) -> float:
     """`ceil`, but rounding error does not turn 512 into 513."""
-    return ceil(value * (1 - _ROUNDING))
+    return round(value) if _is_whole(value) else ceil(value)
 
 
 def at_least(value: float, bound: float) -> bool:

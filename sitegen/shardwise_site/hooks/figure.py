@@ -30,7 +30,7 @@ def figure_html(
 ) -> Markup:
     """A `framed` figure is an embed, so it has no button to embed it."""
     figure = FIGURES[name]
-    controls = [qualified(case, variable) for variable in figure.controls]
+    controls = [page.scope.name_of(variable, case) for variable in figure.controls]
     tabs = [variable for variable in controls if page.scope.variable(variable).choices]
     return render(
         "parts/figure.html",

@@ -1,16 +1,13 @@
 """Values that the engine keeps current: numbers, words and verdicts."""
 
-import re
-
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.live.units import UNITS
+from shardwise.live.units import with_unit
 from shardwise.roofline.schemes import SCHEMES
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
 
-_WITH_UNIT = re.compile(r"(.*?)\s*(?::\s*([^:'\"]*))?", re.DOTALL)
 _OPENS = Markup(' tabindex="0" role="button"')
 
 
@@ -25,13 +22,8 @@ def _span(page: Page, source: str, unit: str, style: str) -> Markup:
 
 
 def _live(hook: Hook, page: Page) -> Markup:
-    parts = _WITH_UNIT.fullmatch(hook.argument)
-    assert parts
-    source, unit = parts.groups()
-    if unit is not None and unit not in UNITS:
-        raise unknown_name("unit", unit, UNITS)
-    own_unit = page.scope.definition(source).unit if source in page.scope.names else "number"
-    return _span(page, source, unit or (own_unit if own_unit in UNITS else "number"), "live")
+    source, unit = with_unit(hook.argument)
+    return _span(page, source, unit or page.scope.unit_of(source), "live")
 
 
 def _text(hook: Hook, page: Page) -> Markup:

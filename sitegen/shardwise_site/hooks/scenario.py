@@ -6,7 +6,6 @@ import re
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
-from shardwise.live.scope import Scope
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
 
@@ -18,7 +17,7 @@ def _scenario(hook: Hook, page: Page) -> Markup:
     entries = [(name, text) for name, _, text in (word.partition("=") for word in parts[2].split())]
     for name, _ in entries:
         page.scope.variable(name)
-    for remark in Scope(page.scope.states).change(entries):
+    for remark in page.scope.fork().change(entries):
         if remark.refused:
             raise InputError(remark.text)
     button = Markup('<button type="button" class="scenario" data-set="{}">{}</button>')

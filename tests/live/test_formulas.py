@@ -1,0 +1,143 @@
+import pytest
+
+from shardwise.live import declaration
+from shardwise.live.declaration import _FIRST_FAMILIES, _FIRST_VARIABLES, scope_of
+from shardwise.live.formula import DeclarationError
+from shardwise.live.session import Session, value_or_none
+from shardwise.live.units import show
+from shardwise.live.variables import VARIABLES
+from shardwise.roofline.schemes import QUANTITIES
+
+PRICE = {"default": "2", "min": "1", "max": "10", "unit": "dollars"}
+COSTS = {
+    "variables": {"price": PRICE},
+    "formulas": {
+        "week": {"value": "7 * day", "unit": "dollars", "label": "a week's cost"},
+        "day": "24 * price * DP",
+    },
+    "cases": {"small": {"DP": "8", "price": "3"}},
+}
+
+
+def value(scope, source):
+    return value_or_none(scope, scope.compile(source)[0])
+
+
+def test_formulas_use_each_other_in_any_order():
+    assert value(scope_of(COSTS), "week") == 7 * 24 * 2 * 512
+
+
+def test_in_a_case_a_formula_reads_the_cases_values_unless_it_names_a_case():
+    scope = scope_of(COSTS | {"formulas": COSTS["formulas"] | {"against": "day / small.day"}})
+    assert value(scope, "small.week") == 7 * 24 * 3 * 8
+    assert (value(scope, "against"), value(scope, "small.against")) == (2 * 512 / (3 * 8), 1)
+
+
+def test_a_formula_follows_the_reader():
+    session = Session({"declared": COSTS, "values": [["week", "dollars"]], "figures": [], "controls": []})
+    session.update({})
+    reply = session.update({"actions": [{"set": [("price", "5"), ("DP", "10")]}]})
+    assert reply["values"] == {0: ("$8,400", "8400")}
+
+
+@pytest.mark.parametrize(
+    ("spec", "shown"),
+    [
+        ("4M", "4,000,000"),
+        ("1,500", "1,500"),
+        ("2 * 103", "206"),
+        ("-1e3", "-1,000"),
+        ("40%", "40%"),
+        ("$2.50", "$2.50"),
+        ("W_ici", "180 GB/s"),
+        ("B / 4 : tokens", "500,000"),
+        ({"value": "80 GB", "unit": "bytes"}, "80 GB"),
+        ({"value": "2.5", "unit": "percent"}, "250%"),
+        ("1 +\n2\n", "3"),
+        ("B > 1", "yes"),
+        ("'big' if B > 1 else 'small'", "big"),
+        ("1 / (TP - 8)", "n/a"),
+    ],
+)
+def test_constants_and_units(spec, shown):
+    scope = scope_of({"formulas": {"x": spec}})
+    assert show(value(scope, "x"), scope.unit_of("x")).replace("\xa0", " ") == shown
+
+
+def test_a_formula_without_a_value_spoils_only_the_branch_that_uses_it():
+    scope = scope_of({"formulas": {"t": "ep.comms_time", "safe": "t if model.moe else 0", "cause": "why(t)"}})
+    assert (value(scope, "safe"), value(scope, "cause")) == (0, "A dense model has no experts to spread.")
+
+
+def test_a_long_chain_needs_no_deep_stack():
+    chain = {f"f{n}": f"f{n - 1} + 1" for n in range(3000, 0, -1)} | {"f0": "TP"}
+    assert value(scope_of({"formulas": chain}), "f3000") == 3008
+
+
+def test_a_formula_is_worked_out_once_however_often_it_is_used():
+    doubling = {"f0": "TP"} | {f"f{n}": f"f{n - 1} + f{n - 1}" for n in range(1, 201)}
+    assert value(scope_of({"formulas": doubling}), "f200") == 8 * 2.0**200
+
+
+@pytest.mark.parametrize(
+    ("formulas", "blamed", "cause"),
+    [
+        ({"fine": "1", "a": "a + 1"}, "a", "a → a"),
+        ({"uses": "b", "a": "b", "b": "c", "c": "a"}, "b", "b → c → a → b"),
+        ({"a": "small.a"}, "a", "a → a"),
+        ({f"f{n}": f"f{(n + 1) % 999}" for n in range(999)}, "f0", "f2 → … → f997"),
+        ({"uses": "typo", "typo": "2 * prise"}, "typo", "the nearest is “price”"),
+        ({"a": {"unit": "dollars"}}, "a", "needs a value"),
+        ({"a": ["1", "2"]}, "a", "needs a value"),
+        ({"a": {"value": "1", "unit": "dolars"}}, "a", "the nearest is “dollars”"),
+        ({"a": {"value": "1", "lable": "x"}}, "a", "the nearest is “label”"),
+        ({"a": {"value": "max(B", "1)": ""}}, "a", "needs quotes"),
+        ({"price": "1"}, "price", "taken"),
+        ({"B": "1"}, "B", "built in"),
+        ({"my cost": "1"}, "my cost", "letters, digits and underscores"),
+        ({"word": "'a'", "sum": "word + 1"}, "sum", "is text"),
+    ],
+)
+def test_a_bad_formula_is_the_one_blamed(formulas, blamed, cause):
+    with pytest.raises(DeclarationError, match=cause) as raised:
+        scope_of(COSTS | {"formulas": formulas})
+    assert raised.value.keys == ("formulas", blamed)
+
+
+def test_a_formula_cannot_be_set():
+    with pytest.raises(DeclarationError, match="day is a formula") as raised:
+        scope_of(COSTS | {"cases": {"small": {"day": "1"}}})
+    assert raised.value.keys == ("cases", "small", "day")
+
+
+@pytest.fixture
+def later_built_in(monkeypatch):
+    """MFU, as if it had arrived after the first release. `run.days` reads it."""
+    first = tuple(name for name in _FIRST_VARIABLES if name != "MFU")
+    monkeypatch.setattr(declaration, "_FIRST_VARIABLES", first)
+    return value(scope_of({}), "run.days")
+
+
+def test_an_authors_variable_hides_a_later_built_in_from_the_page_alone(later_built_in):
+    declared = {"variables": {"MFU": PRICE}, "defaults": {"MFU": "3"}, "cases": {"dear": {"MFU": "9"}}}
+    scope = scope_of(declared)
+    assert (value(scope, "MFU"), value(scope, "dear.MFU")) == (3, 9)
+    assert scope.change([("MFU", "$5")]) == []
+    assert (value(scope, "MFU"), value(scope, "run.days")) == (5, later_built_in)
+    scope.change([("builtin_MFU", "80%")])
+    assert value(scope, "run.days") == pytest.approx(later_built_in / 2)
+    assert scope.link() == {"builtin_MFU": "0.8", "MFU": "5"}
+
+
+def test_a_formula_or_a_case_hides_a_later_built_in_too(later_built_in):
+    scope = scope_of({"formulas": {"MFU": "2 * TP", "twice": "2 * MFU"}})
+    assert (value(scope, "twice"), value(scope, "run.days")) == (32, later_built_in)
+    assert value(scope_of({"cases": {"MFU": {"TP": "2"}}}), "MFU.TP") == 2
+
+
+def test_every_name_that_was_free_in_the_first_release_is_free_still():
+    assert (len(_FIRST_VARIABLES), len(_FIRST_FAMILIES)) == (34, 15)
+    families = {name.partition(".")[0] for name in QUANTITIES}
+    for name in {*VARIABLES, *families, "log", "exp"} - {*_FIRST_VARIABLES, *_FIRST_FAMILIES}:
+        assert value(scope_of({"variables": {name: PRICE}}), name) == 2
+        assert value(scope_of({"cases": {name: {"TP": "2"}}}), f"{name}.TP") == 2

@@ -1,0 +1,79 @@
+import pytest
+
+from shardwise import InputError
+from shardwise_site.builder import read_pages
+from shardwise_site.place import collected_warnings
+
+SITE = """---
+site:
+  defaults: {hardware: h100, C: 800T, B: 4M}
+  variables:
+    price: {default: 2, min: 1, max: 9}
+  formulas:
+    hour: price * DP
+---
+"""
+
+
+@pytest.fixture
+def pages(notes):
+    return lambda files: {page.draft.name: page for page in read_pages(notes(files))}
+
+
+def test_what_is_under_site_reaches_every_page_from_any_file(pages):
+    built = pages({"a.md": "---\npage: two\nformulas: {day: 24 * hour}\n---\n{live}`day`", "z.md": SITE})
+    assert ">24,576<" in built["two"].sections[0]
+    assert [page.scope.value("hardware") for page in built.values()] == ["h100", "h100"]
+
+
+def test_a_pages_defaults_stay_its_own_and_come_before_the_sites(pages):
+    built = pages({"a.md": SITE, "b.md": "---\npage: two\ndefaults: {price: 5, hardware: tpu-v5p}\n---\n"})
+    names = ("price", "hardware", "C", "B")
+    assert [built["index"].scope.value(name) for name in names] == [2, "h100", 800e12, 4e6]
+    assert [built["two"].scope.value(name) for name in names] == [5, "tpu-v5p", 459e12, 4e6]
+
+
+def test_only_a_pages_own_names_bear_its_name_in_links(pages):
+    own = "---\nvariables: {mine: {default: 1, min: 0, max: 2}}\ncases: {moe: {}}\n---\n"
+    assert pages({"a.md": SITE, "b.md": own})["index"].draft.own_names == ["mine", "moe"]
+
+
+def test_a_formula_may_use_what_a_later_file_of_its_page_declares(pages):
+    built = pages({"a.md": "---\nformulas: {a: 2 * b}\n---\n", "b.md": "---\nformulas: {b: TP}\n---\n"})
+    assert built["index"].scope.value("a") == 16
+
+
+@pytest.mark.parametrize(
+    "matter", ["site: bookdown::bookdown_site", "site: {name: Ours, url: x}", "formulas: true"]
+)
+def test_another_tools_key_of_the_same_name_is_passed_over(pages, matter):
+    assert pages({"a.md": f"---\n{matter}\n---\nText"})["index"].draft.declared == {}
+
+
+@pytest.mark.parametrize(
+    "matter", ["site:\ndefaults: {B: 4M}", "site: {default: {B: 4M}}", "formulas: [a, b]"]
+)
+def test_a_likely_slip_in_a_new_key_is_a_warning(pages, matter):
+    with collected_warnings() as warnings:
+        pages({"a.md": f"---\n{matter}\n---\nText"})
+    assert [warning.place.line for warning in warnings] == [2]
+
+
+@pytest.mark.parametrize(
+    ("matter", "line", "cause"),
+    [
+        ("formulas:\n  a: b\n  b: 2 * c_ost\n  c: 1", 5, "formula b: unknown name “c_ost”"),
+        ("formulas:\n  fine: 1\n  a: b\n  b: a", 5, "a → b → a"),
+        ("formulas:\n  a: {value: max(B, 1)}", 4, "needs quotes"),
+        ("cases:\n  moe:\n    B: 1M\n    DP: lots", 6, "“lots” is not a number"),
+        ("variables:\n  price: {default: 2, min: 1, max: 9}", 4, "already among the site's variables, at "),
+        ("site:\n  formulas:\n    hour: 1", 5, "already among the site's formulas"),
+        ("formulas: {mine: 1}\nsite:\n  formulas:\n    ours: mine", 6, "cannot use one page's names"),
+        ("site:\n  cases: {}\n  formula: {a: 1}", 5, "the nearest is “formulas”"),
+    ],
+)
+def test_a_bad_declaration_stops_at_its_own_line(pages, matter, line, cause):
+    with pytest.raises(InputError) as raised:
+        pages({"a.md": SITE, "b.md": f"---\npage: two\n{matter}\n---\n"})
+    assert f"b.md:{line}: " in str(raised.value)
+    assert cause in str(raised.value)
