@@ -17,13 +17,8 @@ export function element(tag, className, ...children) {
 
 /** @param {string} name */
 function symbol(name) {
-  const [base, subscript] = /^([A-Za-z]|floor|eta|TP)_(\w+)$/.exec(name)?.slice(1) ?? [name];
-  const made = element(
-    "span",
-    "",
-    base === "eta" ? "η" : base,
-    ...(subscript ? [element("sub", "", subscript)] : []),
-  );
+  const [base, subscript] = name.split("_");
+  const made = element("span", "", base, ...(subscript ? [element("sub", "", subscript)] : []));
   made.dataset.sym = name;
   return made;
 }

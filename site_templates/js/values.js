@@ -69,6 +69,9 @@ export function patchValues(client) {
         if (element.hasAttribute("data-out")) {
           setText(element, text);
           element.setAttribute("data-value", value);
+        } else if (element.hasAttribute("data-formula")) {
+          // The engine's own MathML, in which it has escaped every name.
+          element.innerHTML = text;
         } else {
           const holds = !["", "0", "false"].includes(value);
           element.toggleAttribute("hidden", holds === element.hasAttribute("data-unless"));

@@ -15,10 +15,10 @@ from mdit_py_plugins.myst_role import myst_role_plugin
 
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site.content import Draft
+from shardwise_site.equations import equation
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.registry import BLOCKS, ROLES
 from shardwise_site.links import note_heading, place_targets
-from shardwise_site.mathml import display_math, inline_math
 from shardwise_site.page import Heading, Page
 from shardwise_site.place import Place
 
@@ -46,7 +46,12 @@ def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, page: Page) -> str:
 
 def _role(tokens: Sequence[Token], at: int, context: _Context) -> str:
     token = tokens[at]
-    return _run(ROLES, "role", Hook(token.meta["name"], token.content.strip()), context.page)
+    return _run(
+        ROLES,
+        "role",
+        Hook(token.meta["name"], token.content.strip(), place=context.place(token)),
+        context.page,
+    )
 
 
 def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
@@ -72,8 +77,8 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
 _RENDERERS: dict[str, Callable[[Sequence[Token], int, _Context], str]] = {
     "myst_role": _role,
     "colon_fence": _block,
-    "math_inline": lambda tokens, at, _: inline_math(tokens[at].content),
-    "math_block": lambda tokens, at, _: display_math(tokens[at].content),
+    "math_inline": lambda tokens, at, context: equation(context.page, tokens[at].content, displayed=False),
+    "math_block": lambda tokens, at, context: equation(context.page, tokens[at].content, displayed=True),
     "table_open": lambda *_: '<div class="table" tabindex="0"><table>',
     "table_close": lambda *_: "</table></div>",
 }

@@ -9,6 +9,7 @@ from shardwise.live.declaration import scope_of
 from shardwise.live.expression import Compiled
 from shardwise.live.session import value_or_none
 from shardwise.live.units import exact, show
+from shardwise_site.claims.claim import Claim, Guard
 from shardwise_site.content import Draft
 from shardwise_site.symbols import MEANINGS
 
@@ -43,6 +44,8 @@ class Page:
     values: list[tuple[str, str]] = field(default_factory=list)
     figures: list[tuple[str, str]] = field(default_factory=list)
     controls: list[str] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    guards: list[Guard] = field(default_factory=list)  # of the passage that is being rendered
 
     def __post_init__(self) -> None:
         self.scope = scope_of(self.draft.declared)

@@ -132,15 +132,21 @@ def written(line):
 
 def test_an_explanation_is_the_formula_with_the_numbers_put_in():
     [line] = explain(scope_of({}), "pipeline.bubble", "percent")["lines"]
-    assert written(line) == ["", "(PP − 1) / (microbatches + PP − 1)", "(4 − 1) ÷ (8 + 4 − 1)", "27.3%"]
+    assert written(line) == ["", "(PP − 1) / (M + PP − 1)", "(4 − 1) ÷ (8 + 4 − 1)", "27.3%"]
 
 
 def test_an_explanation_defines_the_quantities_that_it_names():
     lines = explain(scope_of({}), "2 * chip.alpha", "number")["lines"]
     assert [written(line) for line in lines] == [
-        ["", "2 · chip.alpha", "2 · 2,550", "5,100"],
-        ["chip.alpha", "C / W_ici", "459 TFLOP/s ÷ 180 GB/s", "2,550"],
+        ["", "2 · α_ici", "2 · 2,550", "5,100"],
+        ["α_ici", "C / W_ici", "459 TFLOP/s ÷ 180 GB/s", "2,550"],
     ]
+
+
+def test_a_symbol_with_two_values_is_told_apart():
+    scope = scope_of({"cases": {"slow": {"C": "100 TFLOP/s"}}})
+    [line] = explain(scope, "C / slow.C", "times")["lines"]
+    assert written(line)[1:] == ["C / C′", "459 TFLOP/s ÷ 100 TFLOP/s", "4.59×"]
 
 
 def test_a_value_without_meaning_is_explained_in_words():

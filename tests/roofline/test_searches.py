@@ -89,7 +89,9 @@ def test_the_narrowest_tp(cases):
         hiding = (mix.TP for mix in mixes(s, s.N) if value(mix, "mixed.compute_bound"))
         expected = 1 if fsdp_hides(s, s.N) else next(hiding, None)
         assert value(s, "check.tp") == expected
-        assert (expected == 1) == value(s, "check.fsdp")
+        # In a domain of one chip, the book's W still counts the fast link and the mix's does not.
+        if s.domain > 1:
+            assert (expected == 1) == value(s, "check.fsdp")
         seen.add(expected)
     assert {None, 1, 2, 4} <= seen
 

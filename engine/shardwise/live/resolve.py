@@ -10,7 +10,7 @@ from shardwise.roofline.setup import Setup
 
 _NUMBERS = (
     *Sizes._fields,
-    *("HBM", "domain", "B", "T", "tokens", "MFU", "DP", "TP", "PP", "EP", "CP"),
+    *("HBM", "domain", "B", "B_crit", "T", "tokens", "MFU", "DP", "TP", "PP", "EP", "CP"),
     *("microbatches", "chunks", "axes", "M_TP"),
 )
 _CHOICES = ("numbers", "param_bytes", "schedule", "scheme", "collective")
@@ -41,8 +41,8 @@ def setup_of(state: State, wrap: Callable[[str, float], float] = lambda _, value
         D_r=wrap("D_r", model.expert_latent) if model.expert_latent else direct["D"],
         params=wrap("P", params),
         active_params=wrap("P_active", active_params),
-        attention_width=wrap("heads", model.heads) * wrap("head_size", head_size),
-        kv_share=wrap("kv_heads", model.kv_heads) / wrap("heads", model.heads),
+        attention_width=wrap("H", model.heads * head_size),
+        kv_width=wrap("H_kv", model.kv_heads * head_size),
         C=rate("C", "eta_C"),
         C_peak=number("C"),
         W_ici=rate("W_ici", "eta_ici"),

@@ -5,6 +5,7 @@ its own as a prefix: `deepseek.B`, `deepseek.fsdp.floor`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from copy import copy
 from functools import partial
 from typing import Self
 
@@ -88,7 +89,8 @@ class Scope:
     def fork(self) -> Self:
         """A scope in the same state, which changes apart from this one."""
         fork = object.__new__(type(self))
-        memos = {case: Memo(setup_of(state)) for case, state in self.states.items()}
+        # A memo that advances makes new tables, so two can share the present ones.
+        memos = {case: copy(memo) for case, memo in self.memos.items()}
         vars(fork).update(vars(self), states=dict(self.states), memos=memos, _results={})
         return fork
 

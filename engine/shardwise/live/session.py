@@ -11,6 +11,8 @@ from shardwise.live.expression import Compiled, evaluate
 from shardwise.live.late_code import Waiting
 from shardwise.live.scope import Scope
 from shardwise.live.state import Remark
+from shardwise.live.tracing import Tracer
+from shardwise.live.typeset import FORMS, typesetter
 from shardwise.live.units import exact, show
 from shardwise.live.variables import SUPPLIED_BY
 from shardwise.roofline.quantity import NotApplicable, Value
@@ -50,7 +52,11 @@ class Session:
     def __init__(self, page: Mapping[str, Any]) -> None:
         self.scope = scope_of(page["declared"])
         self._page = page
-        self._compiled = [self.scope.compile(source)[0] for source, _ in page["values"]]
+        tracer = Tracer(self.scope)
+        self._compiled = [
+            typesetter(self.scope, tracer, source, unit) if unit in FORMS else self.scope.compile(source)[0]
+            for source, unit in page["values"]
+        ]
         self._sent_values: list[object] = [_UNSENT] * len(self._compiled)
         self._sent_controls: dict[str, dict[str, Any]] = {}
         self._sent_figures: dict[tuple[int, str], str] = {}
@@ -121,7 +127,8 @@ class Session:
                 value = value_or_none(self.scope, self._compiled[index])
                 if value != self._sent_values[index]:
                     self._sent_values[index] = value
-                    changed[index] = (show(value, self._page["values"][index][1]), exact(value))
+                    unit = self._page["values"][index][1]
+                    changed[index] = (show(value, unit), "" if unit in FORMS else exact(value))
         return changed
 
     def _figures(self, wanted: list[int], layout: str) -> dict[int, str]:

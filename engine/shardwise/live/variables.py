@@ -43,6 +43,8 @@ _ALL = (
              stops=even_stops(0, 8)),
     _count("B", "batch in tokens", "The tokens in one step's batch, over all chips.", 2e6, 1e11,
            decimal_stops(1e3, 1e9), "tokens"),
+    _count("B_crit", "critical batch size", "The batch at which a run takes twice its fewest steps and twice "
+           "its fewest tokens.", 8e6, 1e11, decimal_stops(1e5, 1e9), "tokens"),
     Variable("T", "sequence length", "The tokens in one sequence.", 8192, "tokens", high=2**27,
              stops=binary_stops(128, 2**24, 1.5), is_length=True),
     _count("tokens", "training tokens", "The tokens in the whole run.", 15e12, 1e16, decimal_stops(1e9, 1e15),

@@ -45,11 +45,3 @@ def outer_link_bytes_per_s(fabric: Fabric, group: float, inner: float, axes: flo
         return inside
     across = peers * fabric.W_dcn
     return min(inside, across) if peers > 1 else across
-
-
-def largest_group(fabric: Fabric, chips_per_byte_per_s: float, axes: float = 1) -> float:
-    """The most chips that a scheme carries, when the limit goes with W and W depends on the group."""
-    inside = chips_per_byte_per_s * link_bytes_per_s(fabric, 1, axes)
-    if inside <= fabric.domain:
-        return inside
-    return max(fabric.domain, chips_per_byte_per_s * link_bytes_per_s(fabric, fabric.domain + 1, axes))

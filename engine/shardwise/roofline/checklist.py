@@ -1,7 +1,7 @@
 """The questions to ask of a run on N chips, in the order that they are worth asking."""
 
 from shardwise.parallel.torus import divisors
-from shardwise.roofline import ep, fsdp, mixed, pipeline
+from shardwise.roofline import ep, mixed, pipeline
 from shardwise.roofline.quantity import NotApplicable, at_least, quantity, round_up
 from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import call, looked_up, named
@@ -68,18 +68,16 @@ def ep_traffic_ratio(s: Setup) -> float:
 
 @quantity("check.floor", "tokens", "The lowest floor that FSDP reaches alone, or with a TP or EP that hides.")
 def lowest_floor(s: Setup) -> float:
-    floors = [fsdp.floor_tokens_per_chip(fsdp.over_all_chips(s))]
-    widest = max(1.0, mixed.max_tp(s))
-    for split in mixed.splits(s):
-        if at_least(widest, split.TP):
-            weight_seconds = max(mixed.fsdp_seconds(split), mixed.dcn_seconds(split))
-            floors.append(mixed.tokens_per_chip(split) * weight_seconds / mixed.math_seconds(split))
+    floors = [mixed.fsdp_alone_floor(s), mixed.whole_floor(s)]
     floors += [_weights_floor(group) for group in _expert_groups(s) if _tokens_hide(group)]
     return float(min(floors))
 
 
-def _stages_for_the_floor(s: Setup) -> float:
-    """The count need not divide N: leaving some chips over only gives the rest more tokens."""
+def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
+    """The stages, and the floor that they reach.
+
+    The count need not divide N: leaving some chips over only gives the rest more tokens.
+    """
     floor = looked_up("floor_lowest", lowest_floor(s), like=s.B)
     stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
     total = round(s.N)
@@ -89,16 +87,16 @@ def _stages_for_the_floor(s: Setup) -> float:
             break
         stage = s.but(DP=total // fewer, TP=1)
         if at_least(mixed.tokens_per_chip(stage), lowest_floor(stage)):
-            return fewer
+            return fewer, lowest_floor(stage)
     if stages > min(s.L, total):
         raise NotApplicable(f"No pipeline of {s.L:,.0f} layers gives each chip enough of this batch.")
-    return stages
+    return stages, floor
 
 
 @quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
 def pp_needed(s: Setup) -> float:
     """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
-    stages = _stages_for_the_floor(s)
+    stages, _ = _stages_for_the_floor(s)
     # Hops take the scale-out network only if the chips need it. More stages would hide them even less.
     line = s.but(PP=stages, W_dcn=s.W_ici if s.N <= s.domain else s.W_dcn)
     if not at_least(pipeline.math_seconds(line), pipeline.comms_seconds(line)):
@@ -106,3 +104,8 @@ def pp_needed(s: Setup) -> float:
             f"It would take {stages:,.0f} stages, each too short to hide its hop to the next."
         )
     return stages
+
+
+@quantity("check.stage_floor", "tokens", "The floor that those stages reach. A smaller group's may be lower.")
+def stage_floor(s: Setup) -> float:
+    return _stages_for_the_floor(s)[1]

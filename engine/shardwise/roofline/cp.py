@@ -1,12 +1,28 @@
 """Context parallelism: a sequence is split over CP chips, and keys and values go round a ring."""
 
-from shardwise.parallel.fabric import link_bytes_per_s
-from shardwise.roofline.quantity import quantity
+from shardwise.parallel.torus import divisors
+from shardwise.roofline.links import alpha, group_link
+from shardwise.roofline.quantity import NotApplicable, quantity, round_down, round_up
 from shardwise.roofline.setup import Setup
+from shardwise.roofline.term import call, looked_up, unless_alone
 
 
-def _link(s: Setup) -> float:
-    return link_bytes_per_s(s.fabric, s.CP, s.axes)
+@quantity("cp.sequences", "count", "The whole sequences that the batch holds.")
+def sequences(s: Setup) -> float:
+    if s.T > s.B:
+        raise NotApplicable("The batch is smaller than one sequence.")
+    return call(round_down, s.B / s.T)
+
+
+@quantity("cp.sharers", "chips", "The fewest chips that must share a sequence, for all N to have work.")
+def chips_per_sequence(s: Setup) -> float:
+    return call(round_up, s.N / sequences(s))
+
+
+@quantity("cp.needed", "number", "The narrowest CP that divides the N chips and gives each ring a sequence.")
+def degree_needed(s: Setup) -> float:
+    least = chips_per_sequence(s)
+    return looked_up("CP_needed", next(n for n in divisors(round(s.N)) if n >= least), like=s.T)
 
 
 @quantity("cp.tokens", "tokens", "The tokens of one sequence on each of CP chips.")
@@ -16,7 +32,7 @@ def tokens_per_chip(s: Setup) -> float:
 
 @quantity("cp.kv_share", "number", "KV heads over query heads.")
 def kv_share(s: Setup) -> float:
-    return s.kv_share
+    return s.kv_width / s.attention_width
 
 
 @quantity("cp.math_time", "seconds", "One layer's causal attention on one sequence, on one of CP chips.")
@@ -26,12 +42,12 @@ def math_seconds(s: Setup) -> float:
 
 @quantity("cp.comms_time", "seconds", "One sequence's keys and values going round the ring; 0 on one chip.")
 def comms_seconds(s: Setup) -> float:
-    return 4 * s.T * s.kv_share * s.attention_width / _link(s) if s.CP > 1 else 0.0
+    return unless_alone(s.CP, 4 * s.T * s.kv_width / group_link(s, s.CP))
 
 
 @quantity("cp.floor", "tokens", "The tokens of a sequence a chip above which attention hides the ring.")
 def floor_tokens_per_chip(s: Setup) -> float:
-    return 2 * s.kv_share * s.C / _link(s)
+    return 2 * kv_share(s) * alpha(s, group_link(s, s.CP))
 
 
 @quantity(

@@ -1,19 +1,20 @@
 """Data parallelism: every chip holds all weights, and gradients are all-reduced in the backward pass."""
 
-from shardwise.parallel.fabric import link_bytes_per_s
 from shardwise.roofline.layer import sparsity
+from shardwise.roofline.links import alpha, group_link
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup
+from shardwise.roofline.term import unless_alone
 
 
 @quantity("dp.link", "bytes/s", "W for a group of DP chips.")
 def link(s: Setup) -> float:
-    return link_bytes_per_s(s.fabric, s.DP, s.axes)
+    return group_link(s, s.DP)
 
 
 @quantity("dp.alpha", "number", "The FLOPs that a chip does while one byte crosses the DP group's link.")
 def intensity(s: Setup) -> float:
-    return s.C / link(s)
+    return alpha(s, link(s))
 
 
 @quantity("dp.tokens", "tokens", "The tokens that each of DP chips takes from the batch.")
@@ -28,9 +29,9 @@ def math_seconds(s: Setup) -> float:
 
 @quantity("dp.comms_time", "seconds", "The AllReduce of one layer's gradients. One chip alone sends nothing.")
 def comms_seconds(s: Setup) -> float:
-    return 8 * s.D * s.E_eff * s.F / link(s) if s.DP > 1 else 0.0
+    return unless_alone(s.DP, 8 * s.D * s.E_eff * s.F / link(s))
 
 
 @quantity("dp.floor", "tokens", "The tokens a chip above which matmuls hide the gradient AllReduce.")
 def floor_tokens_per_chip(s: Setup) -> float:
-    return sparsity(s) * s.C / link(s)
+    return sparsity(s) * intensity(s)

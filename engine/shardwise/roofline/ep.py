@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
 from shardwise.parallel.torus import longest_side
+from shardwise.roofline.links import alpha
 from shardwise.roofline.quantity import NotApplicable, quantity, round_up
 from shardwise.roofline.setup import Setup
-from shardwise.roofline.term import call, looked_up, named
+from shardwise.roofline.term import call, looked_up, named, unless_alone
 
 Reach = Callable[[Setup, float], float]
 
@@ -64,20 +65,20 @@ def math_seconds(s: Setup) -> float:
     return 4 * s.B * s.D * s.k_eff * s.F / (s.EP * s.C)
 
 
+def _slower_leg(s: Setup, chance: Reach) -> tuple[float, float]:
+    """A token's copies c, and their rate W, on the network that takes longer to carry them."""
+    # A torus relays: each of a token's k_r copies is charged for a quarter of the longest side.
+    near = s.k_r * looked_up("s", side(s), like=s.EP) / 4 if s.is_torus else near_copies(s, chance)
+    far = far_copies(s, chance) if s.domain < s.EP else 0.0
+    copies, link = (far, s.W_dcn) if far / s.W_dcn > near / s.W_ici else (near, s.W_ici)
+    return named("c", copies), named("W", link)
+
+
 @quantity("ep.comms_time", "seconds", "Sending tokens to their experts and back, with even routing.")
 def comms_seconds(s: Setup, chance: Reach = reach) -> float:
     require_experts(s)
-    if s.EP <= 1:
-        return 0.0
-    copy_bytes = 4 * s.D_r * s.B / s.EP
-    if s.is_torus:
-        one_way_bytes = 2 * s.B * s.D_r * s.k_r
-        near = 2 * one_way_bytes * looked_up("side", side(s), like=s.EP) / (4 * s.EP * s.W_ici)
-    else:
-        near = copy_bytes * near_copies(s, chance) / s.W_ici
-    if s.domain >= s.EP:
-        return near
-    return call(max, named("t_near", near), named("t_far", copy_bytes * far_copies(s, chance) / s.W_dcn))
+    copies, link = _slower_leg(s, chance)
+    return unless_alone(s.EP, 4 * s.B * s.D_r * copies / (s.EP * link))
 
 
 @quantity(
@@ -89,7 +90,26 @@ def book_comms_seconds(s: Setup) -> float:
 
 @quantity("ep.min_width", "number", "The narrowest expert whose matmuls hide the tokens' round trip.")
 def min_expert_width(s: Setup) -> float:
-    return s.F * named("t_comms", comms_seconds(s)) / named("t_math", math_seconds(s))
+    require_experts(s)
+    copies, link = _slower_leg(s, reach)
+    width = copies * alpha(s, link) / s.k_eff
+    return unless_alone(s.EP, width if s.D_r == s.D else width * (s.D_r / s.D))
+
+
+def _weight_axes(s: Setup) -> float:
+    return s.M_DP if s.EP > 1 and s.M_DP < s.axes else s.axes
+
+
+def beside_weights(s: Setup) -> Setup:
+    """The EP group with only those axes of a torus that the weights' traffic leaves it."""
+    return s.but(axes=min(s.axes, s.torus_axes - _weight_axes(s))) if s.is_torus and s.EP > 1 else s
+
+
+@quantity(
+    "ep.mixed_ratio", "times", "The round trip over the matmuls, on the axes that the weights leave free."
+)
+def ratio_beside_weights(s: Setup) -> float:
+    return named("t_comms", comms_seconds(beside_weights(s))) / named("t_math", math_seconds(s))
 
 
 @quantity("ep.floor", "tokens", "FSDP's floor on DP chips, once routed experts are spread over EP of them.")
@@ -98,7 +118,7 @@ def floor_tokens_per_chip(s: Setup) -> float:
     require_experts(s)
     if s.DP < s.EP:
         raise NotApplicable(f"EP is {s.EP:,.0f}, but it is carved out of only DP = {s.DP:,.0f} chips.")
-    axes = s.M_DP if s.EP > 1 and s.M_DP < s.axes else s.axes
+    axes = _weight_axes(s)
     seconds = 0.0
     if s.DP > s.EP:
         outside = outer_link_bytes_per_s(s.fabric, s.DP / s.EP, s.EP, axes)

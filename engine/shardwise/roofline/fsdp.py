@@ -1,11 +1,11 @@
 """FSDP (ZeRO-3): weights are sharded over the DP chips and gathered a layer at a time."""
 
-from shardwise.parallel.fabric import largest_group
 from shardwise.roofline import dp
 from shardwise.roofline.layer import sparsity
+from shardwise.roofline.links import largest_group
 from shardwise.roofline.quantity import quantity, round_down
 from shardwise.roofline.setup import Setup
-from shardwise.roofline.term import call
+from shardwise.roofline.term import call, unless_alone
 
 
 @quantity("fsdp.math_time", "seconds", "One layer's forward matmuls on one of DP chips.")
@@ -15,7 +15,7 @@ def math_seconds(s: Setup) -> float:
 
 @quantity("fsdp.comms_time", "seconds", "The AllGather of one layer's weights. One chip alone sends nothing.")
 def comms_seconds(s: Setup) -> float:
-    return 4 * s.D * s.E_eff * s.F / dp.link(s) if s.DP > 1 else 0.0
+    return unless_alone(s.DP, 4 * s.D * s.E_eff * s.F / dp.link(s))
 
 
 @quantity("fsdp.floor", "tokens", "The tokens a chip above which a layer's matmuls hide its weight traffic.")
@@ -30,7 +30,7 @@ def min_batch_tokens(s: Setup) -> float:
 
 @quantity("fsdp.max_chips", "chips", "The most chips that FSDP keeps compute-bound at this batch.")
 def max_chips(s: Setup) -> float:
-    limit = largest_group(s.fabric, s.B / (sparsity(s) * s.C), s.axes)
+    limit = largest_group(s, lambda alpha: s.B / (sparsity(s) * alpha))
     return call(round_down, limit) if limit >= 1 else 1
 
 

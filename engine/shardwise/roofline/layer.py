@@ -2,6 +2,7 @@
 
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup
+from shardwise.roofline.term import looked_up, named
 
 
 @quantity("layer.flops", "flops", "One layer's forward FLOPs on the whole batch; backward takes twice that.")
@@ -22,6 +23,16 @@ def activation_bytes(s: Setup) -> float:
 @quantity("model.sparsity", "times", "The weights that a layer holds, over those that one token uses.")
 def sparsity(s: Setup) -> float:
     return s.E_eff / s.k_eff
+
+
+@quantity("model.held", "number", "E, counted in experts of full width: a latent one counts for less.")
+def experts_held(s: Setup) -> float:
+    return s.E_eff
+
+
+@quantity("model.used", "number", "k, counted in experts of full width: a latent one counts for less.")
+def experts_used(s: Setup) -> float:
+    return s.k_eff
 
 
 @quantity("model.used_width", "number", "The feed-forward width that one token meets, over all its experts.")
@@ -81,7 +92,7 @@ def is_gpu(s: Setup) -> bool:
 
 @quantity("chip.axes", "number", "The axes of the torus; 0 on a switched fabric.")
 def torus_axes(s: Setup) -> float:
-    return s.torus_axes
+    return looked_up("axes of the torus", s.torus_axes, like=s.C)
 
 
 @quantity("chip.flops", "flops/s", "The compute rate in force: C, scaled if the numbers are measured.")
@@ -106,4 +117,4 @@ def domain_egress_bytes_per_s(s: Setup) -> float:
 
 @quantity("chip.alpha", "number", "The FLOPs that a chip does while one byte crosses one fast link.")
 def intensity(s: Setup) -> float:
-    return s.C / s.W_ici
+    return named("α_ici", s.C / s.W_ici)

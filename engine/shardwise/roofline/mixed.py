@@ -3,10 +3,10 @@
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
 from shardwise.parallel.torus import divisors
 from shardwise.roofline import fsdp, tp
-from shardwise.roofline.layer import sparsity
+from shardwise.roofline.layer import intensity, sparsity
 from shardwise.roofline.quantity import NotApplicable, at_least, quantity
 from shardwise.roofline.setup import Setup
-from shardwise.roofline.term import call, looked_up, named
+from shardwise.roofline.term import call, looked_up, named, unless_alone
 
 
 @quantity("mixed.chips", "chips", "The chips of the mix, N.")
@@ -25,17 +25,18 @@ def math_seconds(s: Setup) -> float:
 
 
 def _fsdp_link(s: Setup) -> float:
-    return s.W_ici * s.M_DP if s.is_torus else outer_link_bytes_per_s(s.fabric, s.DP, s.TP)
+    return named("W_DP", s.W_ici * s.M_DP if s.is_torus else outer_link_bytes_per_s(s.fabric, s.DP, s.TP))
 
 
 @quantity("mixed.fsdp_time", "seconds", "Gathering a chip's 1/TP of a layer's weights; on TPUs, over ICI.")
 def fsdp_seconds(s: Setup) -> float:
-    return 4 * s.D * s.E_eff * s.F / (s.TP * _fsdp_link(s)) if s.DP > 1 else 0.0
+    return unless_alone(s.DP, 4 * s.D * s.E_eff * s.F / (s.TP * _fsdp_link(s)))
 
 
 @quantity("mixed.tp_time", "seconds", "Gathering and scattering a TP group's 1/DP of the activations.")
 def tp_seconds(s: Setup) -> float:
-    return 4 * s.B * s.D / (s.DP * link_bytes_per_s(s.fabric, s.TP, s.M_TP)) if s.TP > 1 else 0.0
+    link = named("W_TP", link_bytes_per_s(s.fabric, s.TP, s.M_TP))
+    return unless_alone(s.TP, 4 * s.B * s.D / (s.DP * link))
 
 
 @quantity("mixed.dcn_time", "seconds", "The weight traffic between pods, when a TPU mix outgrows one pod.")
@@ -64,18 +65,30 @@ def splits(s: Setup) -> list[Setup]:
 def best_whole_tp(s: Setup) -> float:
     times = [(comms_seconds(split), split.TP) for split in splits(s)]
     least = min(times)[0]
-    return next(width for seconds, width in times if at_least(least, seconds))
+    return looked_up(
+        "TP_best", next(width for seconds, width in times if at_least(least, seconds)), like=s.TP
+    )
+
+
+@quantity("mixed.balance", "number", "The DP at which the two transfers are equal on a torus. It may pass N.")
+def balanced_dp(s: Setup) -> float:
+    if not s.is_torus:
+        raise NotApplicable(
+            "On GPUs the bandwidths change with the split, so no one formula gives the balance."
+        )
+    balanced: float = (s.B * s.N / (s.E_eff * s.F) * (s.M_DP / s.M_TP)) ** 0.5
+    return balanced
 
 
 @quantity("mixed.best_dp", "number", "The FSDP degree that makes the slower of the two transfers fastest.")
 def best_dp(s: Setup) -> float:
     if s.is_torus:
-        balanced: float = (s.B * s.N * s.M_DP / (s.E_eff * s.F * s.M_TP)) ** 0.5
+        balanced = balanced_dp(s)
         # The two transfers may balance at a split that N chips do not have.
         if balanced > s.N:
             return call(min, balanced, s.N)
         return balanced if balanced >= 1 else call(max, balanced, 1)
-    return s.N / looked_up("TP_best", best_whole_tp(s), like=s.TP)
+    return s.N / best_whole_tp(s)
 
 
 @quantity("mixed.max_tp", "number", "The widest TP whose traffic hides, on the axes that the mix gives it.")
@@ -84,7 +97,32 @@ def max_tp(s: Setup) -> float:
 
 
 def _split_floor(s: Setup) -> float:
-    return sparsity(s) * s.C / (s.TP * _fsdp_link(s)) if s.DP > 1 else 0.0
+    """The tokens a chip that hide one split's weights, on the slower network where they cross both."""
+    if s.DP <= 1:
+        return 0.0
+    link = _fsdp_link(s)
+    if s.is_torus and s.domain < s.N:
+        link = min(link, named("W_DP", max(1, s.domain / s.TP) * s.W_dcn))
+    return sparsity(s) * (s.C / (s.TP * link))
+
+
+def _split_of_lowest_floor(s: Setup) -> Setup:
+    widest = max(1.0, max_tp(s))
+    return min((split for split in splits(s) if at_least(widest, split.TP)), key=_split_floor)
+
+
+@quantity("mixed.whole_tp", "number", "The divisor of N that, as TP, hides and leaves the lowest floor.")
+def tp_of_lowest_floor(s: Setup) -> float:
+    return looked_up("TP_floor", _split_of_lowest_floor(s).TP, like=s.TP)
+
+
+@quantity(
+    "mixed.whole_floor", "tokens", "The tokens a chip from which some whole split of these N chips hides."
+)
+def whole_floor(s: Setup) -> float:
+    """0 where TP alone carries them all."""
+    best = _split_of_lowest_floor(s)
+    return _split_floor(best.but(TP=looked_up("TP_floor", best.TP, like=s.TP)))
 
 
 @quantity("mixed.floor", "tokens", "The tokens a chip below which no mix of FSDP and TP hides its traffic.")
@@ -92,11 +130,9 @@ def floor_tokens_per_chip(s: Setup) -> float:
     """On a torus TP need not be whole, chips are plenty, and only the traffic inside a pod counts."""
     if s.is_torus:
         if s.M_TP * s.k_eff * s.F * s.W_ici < s.C:  # no TP hides, but a TP of 1 costs nothing
-            return sparsity(s) * s.C / _fsdp_link(s)
-        return (s.C / s.W_ici) ** 2 * s.E_eff / (s.M_DP * s.M_TP * s.k_eff**2 * s.F)
-    widest = max(1.0, max_tp(s))
-    best = min((split for split in splits(s) if at_least(widest, split.TP)), key=_split_floor)
-    return _split_floor(best.but(TP=looked_up("TP_best", best.TP, like=s.TP)))
+            return sparsity(s) * (intensity(s) / s.M_DP)
+        return sparsity(s) * (intensity(s) ** 2 / (s.M_DP * s.M_TP * s.k_eff * s.F))
+    return whole_floor(s)
 
 
 @quantity("mixed.fsdp_floor", "tokens", "FSDP's own floor on the same N chips, with every axis of a torus.")
@@ -110,5 +146,5 @@ def gain_over_fsdp(s: Setup) -> float:
     if not floor:
         raise NotApplicable("These chips need no FSDP at all, so the mix has no floor.")
     # The torus formula is for one pod, so FSDP is held to one pod too.
-    alone = sparsity(s) * s.C / (s.torus_axes * s.W_ici) if s.is_torus else fsdp_alone_floor(s)
+    alone = sparsity(s) * intensity(s) / s.torus_axes if s.is_torus else fsdp_alone_floor(s)
     return named("floor_FSDP", alone) / floor

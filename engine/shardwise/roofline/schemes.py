@@ -3,13 +3,28 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardwise.roofline import checklist, cp, dp, ep, fsdp, memory, mixed, pipeline, pods, run, tp, words
+from shardwise.roofline import (
+    batch,
+    checklist,
+    cp,
+    dp,
+    ep,
+    fp8,
+    fsdp,
+    memory,
+    mixed,
+    pipeline,
+    pods,
+    run,
+    tp,
+    words,
+)
 from shardwise.roofline.quantity import DEFINED, at_least, quantity
 from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import named
 
 # Importing a module defines its quantities.
-__all__ = ["QUANTITIES", "SCHEMES", "Scheme", "checklist", "memory", "run", "words"]
+__all__ = ["QUANTITIES", "SCHEMES", "Scheme", "batch", "checklist", "fp8", "memory", "run", "words"]
 
 
 class Scheme(NamedTuple):

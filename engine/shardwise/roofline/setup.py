@@ -30,7 +30,7 @@ class Setup:
     params: float
     active_params: float
     attention_width: float  # heads × head size
-    kv_share: float  # KV heads / query heads
+    kv_width: float  # KV heads × head size
 
     C: float  # C, W_ici and W_dcn have the measured factors applied, where the reader asked for them
     C_peak: float
@@ -41,6 +41,7 @@ class Setup:
     torus_axes: int
 
     B: float
+    B_crit: float
     T: float
     tokens: float
     MFU: float

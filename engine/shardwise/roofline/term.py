@@ -26,7 +26,7 @@ def _method(op: str, swapped: bool = False) -> Callable[["Term", Any], Any]:
 
 
 class Term(float):
-    """`op` is an operator, a function's name, or "symbol". A symbol's one operand, if any, defines it."""
+    """`op` is an operator, a function's name, "alone" or "symbol". A symbol's operand, if any, defines it."""
 
     op: str
     operands: tuple[float, ...]
@@ -55,7 +55,27 @@ def named(name: str, value: float) -> float:
 
 def looked_up(name: str, value: float, like: float) -> float:
     """Gives a symbol to the result of a search or a loop, if `like` shows that a formula is being traced."""
-    return symbol(name, value) if isinstance(like, Term) else value
+    return Term(value, "symbol", (float(value),), name) if isinstance(like, Term) else value
+
+
+def unless_alone(degree: float, seconds: float) -> float:
+    """A group of one sends nothing. Its traced time still holds the formula, for the text to show."""
+    if degree > 1:
+        return seconds
+    return Term(0.0, "alone", (seconds, degree)) if isinstance(seconds, Term) else 0.0
+
+
+def simplified(term: float) -> float:
+    """Without an outermost 1 of a product or 0 of a sum, which a formula reads better without."""
+    if not isinstance(term, Term) or term.op not in ("+", "-", "*", "/"):
+        return term
+    left, right = term.operands
+    neutral = 1 if term.op in "*/" else 0
+    if not isinstance(right, Term) and right == neutral:
+        return simplified(left)
+    if term.op in "*+" and not isinstance(left, Term) and left == neutral:
+        return simplified(right)
+    return term
 
 
 def call(function: Callable[..., float], *operands: float) -> float:

@@ -1,13 +1,14 @@
 """Tensor parallelism: F is sharded, and activations are gathered and scattered around each layer."""
 
-from shardwise.parallel.fabric import largest_group, link_bytes_per_s
+from shardwise.roofline.links import group_link, largest_group
 from shardwise.roofline.quantity import quantity
 from shardwise.roofline.setup import Setup
+from shardwise.roofline.term import unless_alone
 
 
 @quantity("tp.link", "bytes/s", "W for a group of TP chips.")
 def link(s: Setup) -> float:
-    return link_bytes_per_s(s.fabric, s.TP, s.axes)
+    return group_link(s, s.TP)
 
 
 @quantity("tp.math_time", "seconds", "One layer's forward matmuls on one of TP chips.")
@@ -17,9 +18,9 @@ def math_seconds(s: Setup) -> float:
 
 @quantity("tp.comms_time", "seconds", "Gathering a layer's input and scattering its output; 0 on one chip.")
 def comms_seconds(s: Setup) -> float:
-    return 4 * s.B * s.D / link(s) if s.TP > 1 else 0.0
+    return unless_alone(s.TP, 4 * s.B * s.D / link(s))
 
 
 @quantity("tp.max_degree", "number", "The widest tensor parallelism whose traffic hides, whatever the batch.")
 def max_degree(s: Setup) -> float:
-    return largest_group(s.fabric, s.k_eff * s.F / s.C, s.axes)
+    return largest_group(s, lambda alpha: s.k_eff * s.F / alpha)

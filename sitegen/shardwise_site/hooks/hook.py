@@ -1,11 +1,13 @@
 """What a rule receives, and what it is."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from shardwise_site.page import Page
+from shardwise_site.place import Place
 
 
 class Hook(NamedTuple):
@@ -16,6 +18,7 @@ class Hook(NamedTuple):
     body: Callable[[], Markup] = Markup
     inline: Callable[[str], Markup] = Markup.escape  # renders one line of Markdown
     previous: "Hook | None" = None  # the block directly before this one
+    place: Place = Place(Path(), 0)
 
 
 class Rule(NamedTuple):

@@ -1,6 +1,6 @@
 """Every hook, by the name that Markdown uses."""
 
-from shardwise_site.hooks import accuracy, boxes, figure, live, planner, scenario, slider, table, when
+from shardwise_site.hooks import accuracy, boxes, claim, figure, live, planner, scenario, slider, table, when
 from shardwise_site.hooks.hook import Rule
 
 ROLES: dict[str, Rule] = {
@@ -9,6 +9,7 @@ ROLES: dict[str, Rule] = {
     "text": live.TEXT,
     "verdict": live.VERDICT,
     "scenario": scenario.SCENARIO,
+    "claim": claim.CLAIM,
 }
 
 BLOCKS: dict[str, Rule] = {

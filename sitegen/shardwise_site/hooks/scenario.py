@@ -8,18 +8,14 @@ from markupsafe import Markup
 from shardwise.errors import InputError, quoted
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
+from shardwise_site.settings import read_settings
 
 
 def _scenario(hook: Hook, page: Page) -> Markup:
     parts = re.fullmatch(r"(.+?)\s*<([^<>]+)>", hook.argument)
     if not parts or not all("=" in word for word in parts[2].split()):
         raise InputError(f"a scenario reads “Label <B=4M DP=1024>”, not {quoted(hook.argument)}")
-    entries = [(name, text) for name, _, text in (word.partition("=") for word in parts[2].split())]
-    for name, _ in entries:
-        page.scope.variable(name)
-    for remark in page.scope.fork().change(entries):
-        if remark.refused:
-            raise InputError(remark.text)
+    entries = read_settings(page.scope, parts[2])
     button = Markup('<button type="button" class="scenario" data-set="{}">{}</button>')
     return button.format(json.dumps(entries, separators=(",", ":")), parts[1])
 

@@ -8,12 +8,13 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.errors import look_up
 from shardwise.live.presets import sizes_of
+from shardwise.live.tracing import SYMBOL_OF
 from shardwise.live.units import show
 from shardwise.live.variables import VARIABLES
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.slider import control
 from shardwise_site.page import Page
-from shardwise_site.symbols import MEANINGS, SYMBOL_OF, symbol_html
+from shardwise_site.symbols import MEANINGS, symbol_html
 from shardwise_site.templates import render
 
 _HARDWARE_COLUMNS = ("C", "W_ici", "W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn")
@@ -22,7 +23,11 @@ _HARDWARE_COLUMNS = ("C", "W_ici", "W_dcn", "HBM", "domain", "eta_C", "eta_ici",
 def _notation(page: Page) -> Markup:
     variable_of = {SYMBOL_OF.get(name, name): name for name in VARIABLES}
     rows = [
-        (symbol_html(symbol), meaning, control(page, variable_of[symbol]) if symbol in variable_of else "")
+        (
+            symbol_html(symbol),
+            meaning,
+            control(page, page.scope.name_of(variable_of[symbol])) if symbol in variable_of else "",
+        )
         for symbol, meaning in MEANINGS.items()
     ]
     return render("parts/notation-table.html", rows=rows)

@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
+from shardwise_site.claims.claim import Guard
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
 
@@ -19,15 +20,22 @@ def condition_attributes(page: Page, source: str, negated: bool = False) -> Mark
     )
 
 
+def _passage(hook: Hook, page: Page, condition: str, negated: bool) -> Markup:
+    attributes = condition_attributes(page, condition, negated)
+    page.guards.append(Guard(page.scope.compile(condition)[0], negated))
+    body = hook.body()
+    page.guards.pop()
+    return Markup("<div{}>{}</div>").format(attributes, body)
+
+
 def _when(hook: Hook, page: Page) -> Markup:
-    return Markup("<div{}>{}</div>").format(condition_attributes(page, hook.argument), hook.body())
+    return _passage(hook, page, hook.argument, negated=False)
 
 
 def _otherwise(hook: Hook, page: Page) -> Markup:
     if not hook.previous or hook.previous.name != "when" or hook.argument:
         raise InputError("{otherwise} takes no condition, and must directly follow a {when} block")
-    attributes = condition_attributes(page, hook.previous.argument, negated=True)
-    return Markup("<div{}>{}</div>").format(attributes, hook.body())
+    return _passage(hook, page, hook.previous.argument, negated=True)
 
 
 WHEN = Rule(_when, ":::{when} model.moe and chip.gpu", "A passage that shows while its condition holds.")

@@ -1,0 +1,1 @@
+"""What a page’s sentences claim, and the sweep over states that checks it."""

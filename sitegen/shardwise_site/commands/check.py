@@ -1,0 +1,40 @@
+"""`shardwise check`: tries the claims of a folder of Markdown in many states."""
+
+import argparse
+from pathlib import Path
+
+from shardwise.errors import InputError
+from shardwise_site.paths import CHAPTER
+
+HELP = "Check that a site's claims hold on every model and hardware, and in odd states."
+_ODD_STATES = 1000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "content", nargs="?", type=Path, default=CHAPTER, metavar="CONTENT_DIR", help="default: the chapter"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    # Imported here so that the other commands do not wait for the Markdown and template libraries.
+    from shardwise_site.builder import read_pages
+    from shardwise_site.claims.states import odd_states, preset_pairs
+    from shardwise_site.claims.sweep import sweep
+
+    held = false = 0
+    for page in [page for page in read_pages(args.content) if page.claims]:
+        for claim, tried, false_in, link in sweep(
+            page, [[], *preset_pairs(), *odd_states(page, _ODD_STATES)]
+        ):
+            if false_in:
+                address = f"{page.draft.name}.html#{link}"
+                print(f"{claim.place}: {claim.source}")
+                print(f"  is false in {false_in} of {tried} states, such as {address}")
+            elif not tried:
+                print(f"{claim.place}: {claim.source}\n  was never tried, since no state showed its sentence")
+            false += bool(false_in)
+            held += bool(tried and not false_in)
+    if false:
+        raise InputError(f"{false} of the claims failed, and {held} held")
+    print(f"Claims that held in every state tried: {held}")
