@@ -5,14 +5,10 @@ import re
 import shutil
 
 import pytest
+from deployments import static_host
 from playwright.sync_api import expect
 from policy import under_policy
-from reader import QuietHandler, serving
-
-from shardwise_site.builder import read_pages
-from shardwise_site.publish import publish
-from shardwise_site.runtime import package_runtime
-from shardwise_site.site import site_files
+from reader import serving
 
 CACHES = "caches.keys()"
 RUNTIME = re.compile(r"assets/(wasm|pyodide|stdlib|engine)-")
@@ -41,41 +37,10 @@ def test_the_site_keeps_to_its_sub_path_its_policy_and_its_budgets(open_reader, 
     assert sum(sizes.values()) <= 6_000_000
 
 
-class Host:
-    """A server whose deployments and outages a test decides."""
-
-    def __init__(self, folder):
-        self.folder, self.up, self.asked = folder, True, []
-        self.runtime = package_runtime()
-
-    def deploy(self, path, edition):
-        content = self.folder / "content"
-        content.mkdir(exist_ok=True)
-        (content / "a.md").write_text(f"# Edition {edition}\n{{live}}`fsdp.floor` ![](picture.svg)")
-        (content / "b.md").write_text(f"---\npage: other\n---\n# Other {edition}")
-        (content / "picture.svg").write_text(f'<svg xmlns="http://www.w3.org/2000/svg" width="{edition}"/>')
-        publish(site_files(read_pages(content), self.runtime), self.folder / "web" / path)
-
-
 @pytest.fixture
 def host(tmp_path):
-    made = Host(tmp_path)
-    publish({}, tmp_path / "web")
-    (tmp_path / "web" / "favicon.ico").touch()
-
-    class Handler(QuietHandler):
-        def do_GET(self):
-            made.asked.append(self.path)
-            if made.up:
-                super().do_GET()
-
-        def end_headers(self):
-            # So that whatever works offline is the service worker's doing.
-            self.send_header("Cache-Control", "no-store")
-            super().end_headers()
-
-    with serving(tmp_path / "web", Handler) as made.origin:
-        yield made
+    with static_host(tmp_path) as running:
+        yield running
 
 
 def until_kept(page):
@@ -166,3 +131,13 @@ def test_it_keeps_to_its_own_scope_and_caches_and_lets_retries_through(open_read
     for address in (script, f"{script}?retry=1", f"/inner{script}"):
         page.evaluate("(address) => fetch(address).then((answer) => answer.status)", address)
     assert [path for path in host.asked if "assets" in path] == [f"{script}?retry=1", f"/inner{script}"]
+
+
+def test_the_kept_page_stands_in_for_one_that_stalls_part_way(host, open_reader):
+    host.deploy("book", 1)
+    page = open_reader(f"{host.origin}book/NOTICES.txt", wait=False, service_workers="allow").page
+    until_kept(page)
+    host.deploy("book", 2)
+    host.stalls.append("index.html")
+    page.goto(f"{host.origin}book/index.html", wait_until="commit")
+    expect(page.locator("h1")).to_have_text("Edition 1")

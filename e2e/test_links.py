@@ -112,3 +112,37 @@ def test_the_page_asks_nothing_of_another_host_and_copies_its_link(open_reader, 
     assert reader.page.evaluate("navigator.clipboard.readText()") == f"{site}#B=3000001&at=mixed"
     assert any(RUNTIME.search(url) for url in asked)
     assert [url for url in asked if not url.startswith((site, "data:", "blob:"))] == []
+
+
+def test_a_link_holds_a_value_that_is_still_being_typed(open_reader, site_from):
+    site = site_from("{slider}`B` {live}`fsdp.floor`")
+    reader = open_reader(permissions=["clipboard-read", "clipboard-write"])
+    release = held_runtime(reader)
+    reader.page.goto(f"{site}#model=deepseek-v3&F=4096", wait_until="domcontentloaded")
+
+    def copied_after_typing(text):
+        reader.control("B").click()
+        reader.page.keyboard.type(text)
+        # As a touch does on an iPhone, this leaves the focus where it is.
+        reader.page.locator("#sw-copy").dispatch_event("click")
+        expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
+        reader.page.locator("#sw-copy").evaluate("(button) => { button.textContent = 'Copy link'; }")
+        return reader.page.evaluate("navigator.clipboard.readText()").removeprefix(site)
+
+    # Another model brings its own F.
+    reader.control("model").select_option("llama-3-8b")
+    assert copied_after_typing("4M") == "#model=llama-3-8b&B=4M"
+    release()
+    reader.ready()
+    assert copied_after_typing("8M") == "#model=llama-3-8b&B=8000000"
+
+
+def test_a_link_to_another_page_carries_input_that_is_not_yet_answered(open_reader, site):
+    reader = open_reader()
+    held_runtime(reader)
+    reader.page.goto(site, wait_until="domcontentloaded")
+    reader.control("B").click()
+    reader.page.keyboard.type("4M")
+    reader.page.get_by_role("navigation", name="Pages").get_by_text("Accuracy").dispatch_event("click")
+    expect(reader.page).to_have_url(f"{site}accuracy.html#B=4M")
+    reader.page.unroute_all(behavior="ignoreErrors")

@@ -23,7 +23,7 @@ jobs:
         with:
           python-version: "3.14"
           cache: pip
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/shardwise
           key: runtime-${{ hashFiles('sitegen/shardwise_site/runtime/**') }}
@@ -31,7 +31,7 @@ jobs:
       - run: make site PYTHON=python
         env:
           SHARDWISE_COMPILER: pyodide-build
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: dist
 
@@ -51,4 +51,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -36,5 +36,6 @@ passStateOn();
 startTables();
 startCrosshairs();
 trackContents();
+document.documentElement.toggleAttribute("data-opened", true);
 document.documentElement.removeAttribute("data-stale");
 document.documentElement.dataset.engine = "ready";

@@ -3,6 +3,8 @@
  * Away from home, a page's own variable bears the page's name, as in planner-chips=64, and is passed on unread.
  */
 
+import { intendedState } from "./pending.js";
+
 /** @typedef {import("./client.js").Client} Client */
 
 const SEEN = { shardwise: true };
@@ -13,6 +15,11 @@ const MOST_FRAMES = 20;
 let passing = [];
 /** The whole state, as another page takes it. @type {import("./client.js").Entries} */
 let outgoing = [];
+/** @type {() => import("./client.js").Entries} */
+let intended = () => [];
+
+/** @returns {import("./client.js").Entries} this page's state, with input that is not yet answered */
+export const presentState = () => intended();
 
 /** @param {string} name @returns {string} the page that the name bears, if any */
 const homeOf = (name) => name.slice(0, Math.max(0, name.lastIndexOf("-")));
@@ -71,14 +78,19 @@ export function carryState(within) {
   }
 }
 
-/** @param {string} id */
-function scrollToSection(id) {
+/**
+ * @param {string} id
+ * @param {boolean} [byReader] only the reader may move the page round a frame
+ */
+function scrollToSection(id, byReader = false) {
   const target = id && document.getElementById(id);
   if (!target) return;
+  const clearance = () => Number.parseFloat(getComputedStyle(target).scrollMarginTop);
   // Sections and their blocks take their true heights only near the screen, which takes a few frames.
   const hold = (stillFrames, framesLeft) => {
     const before = scrollY;
-    target.scrollIntoView();
+    if (byReader || parent === window) target.scrollIntoView();
+    else scrollBy(0, target.getBoundingClientRect().top - clearance());
     const still = scrollY === before ? stillFrames + 1 : 0;
     if (still < STILL_FRAMES && framesLeft) requestAnimationFrame(() => hold(still, framesLeft - 1));
   };
@@ -88,9 +100,11 @@ function scrollToSection(id) {
 /**
  * @param {Client} client
  * @param {boolean} keepsHistory whether each finished gesture gets an entry for the Back button
- * @param {{page: string, pages: string[], own: string[]}} site `own` has this page's variables and cases
+ * @param {{page: string, pages: string[], own: string[], suppliedBy: Record<string, string[]>}} site `own`
+ *   has this page's variables and cases
  */
-export function followAddress(client, keepsHistory, { page, pages, own }) {
+export function followAddress(client, keepsHistory, { page, pages, own, suppliedBy }) {
+  intended = () => intendedState(client, suppliedBy);
   /** Sets the other pages' entries aside, and returns the rest. */
   const receive = (given) => {
     const named = atHome(given, page);
@@ -130,6 +144,15 @@ export function followAddress(client, keepsHistory, { page, pages, own }) {
     if (moved) write(keepsHistory && !fromAddress ? "pushState" : "replaceState");
   });
 
+  for (const type of ["click", "auxclick", "contextmenu"])
+    addEventListener(type, ({ target }) => target.closest?.("a[data-carry]") && carry(intended()), true);
+  addEventListener("shardwise:reloading", () => {
+    entries = intended();
+    // Without a section, the browser puts the reader back where they were.
+    section = "";
+    write("replaceState");
+  });
+
   addEventListener("popstate", (event) => {
     const next = parse(location.hash);
     const sectionChanged = next.section !== section;
@@ -139,9 +162,9 @@ export function followAddress(client, keepsHistory, { page, pages, own }) {
       entries = receive(next.entries);
       fromAddress = true;
       client.load(entries);
-      if (sectionChanged && !event.state?.shardwise) scrollToSection(section);
+      if (sectionChanged && !event.state?.shardwise) scrollToSection(section, document.hasFocus());
     } else {
-      scrollToSection(section);
+      scrollToSection(section, document.hasFocus());
     }
     write("replaceState");
   });

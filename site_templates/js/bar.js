@@ -1,6 +1,7 @@
-import { addressOf } from "./address.js";
+import { addressOf, presentState } from "./address.js";
 import { copyFrom } from "./clipboard.js";
 import { currentSection } from "./contents.js";
+import { finishTyping, untilAnswered } from "./pending.js";
 import { setText } from "./values.js";
 
 /**
@@ -23,9 +24,11 @@ export function startBar(client) {
     }
   });
   reset.addEventListener("click", () => client.reset());
-  copy.addEventListener("click", async () => {
-    await client.start();
-    copyFrom(copy, client.ready ? addressOf(Object.entries(client.link), currentSection()) : location.href);
+  copy.addEventListener("click", () => {
+    // Only a running engine is worth waiting for: it writes each value exactly, and drops what it refuses.
+    finishTyping();
+    const address = () => addressOf(presentState(), currentSection());
+    copyFrom(copy, client.ready && client.pending.length ? untilAnswered(client).then(address) : address());
   });
 
   for (const toggle of document.querySelectorAll("[data-toggle]")) {

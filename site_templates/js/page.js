@@ -34,5 +34,6 @@ export function openPage({ history = true } = {}) {
   followAddress(client, history, data.site);
   offerEmbeds(client, data.embed);
   keepOffline(client);
+  document.documentElement.toggleAttribute("data-opened", true);
   return client;
 }

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from shardwise.live.variables import SUPPLIED_BY
 from shardwise_site.assets import FOLDER, Assets
 from shardwise_site.embed_state import embed_manifest
 from shardwise_site.hooks.slider import control, labelled_control
 from shardwise_site.page import Page
 from shardwise_site.runtime import Runtime
+from shardwise_site.runtime.payload import carried_digest
 from shardwise_site.templates import render
 
 _FROM_THE_ROOT = re.compile(rf'<(?:a href|img src)="(?={FOLDER}/|[\w-]+\.html)')
@@ -40,12 +42,15 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
     scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "plannerScripts": []}
     for name, data in site.runtime.scripts.items():
         script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}
+        if shell == "frame":
+            script["sha256"] = carried_digest(data)
         scripts["scripts" if name in at_start else "plannerScripts"].append(script)
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
     names = {
         "page": page.draft.name,
         "pages": [other.draft.name for other in site.pages],
         "own": page.draft.own_names,
+        "suppliedBy": SUPPLIED_BY,
     }
     html = render(
         template or page.template,

@@ -9,7 +9,14 @@ from shardwise_site.assets import FOLDER, Assets, script_text
 from shardwise_site.embeds import embed_files
 from shardwise_site.offline import offline_file
 from shardwise_site.page import Page
-from shardwise_site.paths import NOTICES_FILE, OFFLINE_FILE, SERVICE_WORKER_FILE, TEMPLATES
+from shardwise_site.paths import (
+    DEPLOYMENT_FILE,
+    NOTICES_FILE,
+    OFFLINE_FILE,
+    RECOVERY_FILE,
+    SERVICE_WORKER_FILE,
+    TEMPLATES,
+)
 from shardwise_site.runtime import Runtime
 from shardwise_site.shell import Site, page_html
 
@@ -28,9 +35,20 @@ def _hash(data: bytes) -> str:
     return base64.b64encode(sha256(data).digest()).decode()
 
 
-def _stamped(document: bytes) -> bytes:
-    """The service worker knows a page by this stamp, which survives a host that adds to the page."""
-    return document.replace(b"<html ", f'<html data-stamp="{_hash(document)}" '.encode(), 1)
+def _marked(document: bytes, attribute: str, value: str) -> bytes:
+    return document.replace(b"<html ", f'<html {attribute}="{value}" '.encode(), 1)
+
+
+def _of_one_deployment(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Lets recover.js tell a page that has outlived its assets from one whose download failed."""
+    assets = sorted(name for name in files if name.startswith(f"{FOLDER}/"))
+    deployment = sha256(json.dumps(assets).encode()).hexdigest()[:12]
+    marked = {
+        name: _marked(data, "data-deployment", deployment)
+        for name, data in files.items()
+        if is_page(name) or name.startswith("embed/")
+    }
+    return {**files, **marked, DEPLOYMENT_FILE: f'self.shardwiseDeployment = "{deployment}";\n'.encode()}
 
 
 def _service_worker(files: Mapping[str, bytes]) -> bytes:
@@ -51,6 +69,7 @@ def reading_files(site: Site) -> dict[str, bytes]:
         **{path: data for page in pages for path, data in page.draft.attachments.items()},
         **site.assets.files,
         NOTICES_FILE: _notices(runtime).encode(),
+        RECOVERY_FILE: script_text("recover.js").encode(),
         **documents,
     }
 
@@ -63,6 +82,9 @@ def sharing_files(site: Site) -> dict[str, bytes]:
 
 def site_files(pages: Sequence[Page], runtime: Runtime) -> dict[str, bytes]:
     site = Site(pages, runtime, Assets())
-    files = reading_files(site)
-    stamped = {name: _stamped(data) for name, data in files.items() if is_page(name)}
-    return files | stamped | sharing_files(site) | {SERVICE_WORKER_FILE: _service_worker(files)}
+    reading = reading_files(site)
+    files = _of_one_deployment(reading | sharing_files(site))
+    kept = {name: files[name] for name in reading}
+    # The service worker knows a page by this stamp, which survives a host that adds to the page.
+    stamped = {name: _marked(data, "data-stamp", _hash(data)) for name, data in kept.items() if is_page(name)}
+    return files | stamped | {SERVICE_WORKER_FILE: _service_worker(kept)}

@@ -91,3 +91,15 @@ def test_the_workflow_builds_on_the_runtimes_python():
 
 def test_the_reference_is_current():
     assert REFERENCE.read_text(encoding="utf-8") == reference(), "run: python tools/write_reference.py"
+
+
+def test_the_workflow_uses_no_action_that_targets_node_20():
+    first_on_node_24 = {
+        "checkout": 5,
+        "setup-python": 6,
+        "cache": 5,
+        "upload-pages-artifact": 5,
+        "deploy-pages": 5,
+    }
+    used = re.findall(r"uses: actions/([\w-]+)@v(\d+)", WORKFLOW.read_text(encoding="utf-8"))
+    assert used and [name for name, version in used if int(version) < first_on_node_24[name]] == []

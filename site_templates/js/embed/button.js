@@ -1,8 +1,10 @@
 /** The Embed button on each figure: a snippet for its present state, and the figure as an SVG file. */
 
 import { copyFrom } from "../clipboard.js";
+import { untilAnswered } from "../pending.js";
 import { standaloneSvg } from "./picture.js";
 import { embedState, snippet } from "./snippet.js";
+import { stepQuery } from "./step.js";
 
 // A frame adds its padding and a row of presets to the figure.
 const FRAME_EXTRA_PX = 80;
@@ -13,19 +15,6 @@ const PLANNER = {
   permissions:
     'sandbox="allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox" allow="clipboard-write"',
 };
-
-/**
- * @param {import("../client.js").Client} client
- * @param {HTMLElement | null} figure
- * @returns {Promise<boolean>} whether the figure came to show the present state
- */
-async function untilCurrent(client, figure) {
-  while (client.pending.length || figure?.hasAttribute("data-outdated")) {
-    if (document.documentElement.dataset.engine === "failed") return false;
-    await new Promise(requestAnimationFrame);
-  }
-  return true;
-}
 
 /**
  * The state in the engine's own words.
@@ -64,6 +53,7 @@ export function offerEmbeds(client, embedding) {
     const frame = {
       name,
       title,
+      query: stepQuery(drawing.parentElement),
       height: figure.offsetHeight - caption + FRAME_EXTRA_PX,
       permissions: 'sandbox="allow-scripts"',
     };
@@ -78,7 +68,7 @@ export function offerEmbeds(client, embedding) {
   async function open(figure) {
     dialog.dataset.state = "waiting";
     dialog.showModal();
-    if (!(await untilCurrent(client, figure))) {
+    if (!(await untilAnswered(client, () => figure?.hasAttribute("data-outdated")))) {
       dialog.dataset.state = "failed";
       return;
     }

@@ -1,4 +1,7 @@
 import { openPage } from "../page.js";
 import { beGuest } from "./guest.js";
+import { openAtStep } from "./step.js";
 
-beGuest(openPage({ history: false }));
+const page = openPage({ history: false });
+openAtStep(page);
+beGuest(page);

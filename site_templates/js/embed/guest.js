@@ -1,5 +1,7 @@
 /** A page inside someone else's: it starts Python only when it must, and talks to embed.js. */
 
+import { borrowFromHost } from "./borrowing.js";
+import { trackControlInUse } from "./held.js";
 import { entriesOf } from "./messages.js";
 
 /** @typedef {import("../client.js").Client} Client */
@@ -37,8 +39,11 @@ function talkToHost(client) {
   let told = "";
 
   const post = (message) => parent.postMessage(message, "*");
-  const tellSize = () =>
-    greeted && post({ shardwise: "size", height: document.body.getBoundingClientRect().height });
+  const lastMove = trackControlInUse();
+  const tellSize = () => {
+    const move = lastMove();
+    if (greeted) post({ shardwise: "size", height: document.body.getBoundingClientRect().height, move });
+  };
   const tellState = () => {
     const state = JSON.stringify(client.link);
     if (greeted && (state !== told || remarks.length)) {
@@ -66,7 +71,9 @@ function talkToHost(client) {
   });
   client.on("reply", (reply) => remarks.push(...reply.remarks.map((remark) => remark.text)));
   client.on("settled", tellState);
-  new ResizeObserver(tellSize).observe(document.body);
+  const sizes = new ResizeObserver(tellSize);
+  // One section may grow by as much as another shrinks.
+  for (const box of document.querySelectorAll("body, main > section")) sizes.observe(box);
   post({ shardwise: "loaded" });
 }
 
@@ -80,5 +87,7 @@ function openLinkOutside({ target }) {
 export function beGuest(client) {
   addEventListener("click", openLinkOutside);
   startWhenNeeded(client);
-  if (parent !== window) talkToHost(client);
+  if (parent === window) return;
+  borrowFromHost();
+  talkToHost(client);
 }

@@ -30,14 +30,14 @@ const quoted = (text) =>
   `"${text.replaceAll("&", "&amp;").replaceAll('"', "&quot;").replaceAll("<", "&lt;")}"`;
 
 /**
- * @param {{name: string, title: string, height: number, permissions: string}} frame
+ * @param {{name: string, title: string, height: number, permissions: string, query?: string}} frame
  * @param {import("../client.js").Entries} state
  * @returns {string}
  */
-export function snippet({ name, title, height, permissions }, state) {
+export function snippet({ name, title, height, permissions, query = "" }, state) {
   const address = (path) => quoted(new URL(path, location.href).href);
   return [
-    `<iframe data-shardwise src=${address(`embed/${name}.html${fragment(state)}`)}`,
+    `<iframe data-shardwise src=${address(`embed/${name}.html${query}${fragment(state)}`)}`,
     `  title=${quoted(title)}`,
     `  ${permissions}`,
     `  loading="lazy" width="100%" height="${Math.ceil(height)}" style="border: 0"></iframe>`,

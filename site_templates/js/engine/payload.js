@@ -1,47 +1,73 @@
 // Gathers the files that the scripts from shardwise_site.runtime carry.
 import { watchdog } from "./watchdog.js";
 
-/** @typedef {{url: string, bytes: number}} Script */
+/** @typedef {{url: string, bytes: number, sha256?: string}} Script */
+/** @typedef {Record<string, string>} Pieces file name → a base64 piece */
 
 const STALLED_SECONDS = 120;
 // With every script in flight at once, all would finish together and progress would jump from 0 to 1.
 const PARALLEL_DOWNLOADS = 4;
 
 self.shardwisePayload ??= {};
-/** @type {Record<string, Record<string, string>>} script name → file name → a base64 piece */
+/** @type {Record<string, Pieces>} by the script's name */
 const registered = self.shardwisePayload;
 /** @type {Set<string>} scripts that were not part of the page */
 const downloaded = new Set();
+/** @type {Set<string>} scripts that were asked for and have not arrived */
+const unanswered = new Set();
 let bypassCaches = false;
+/** @type {(name: string, script: Script) => Promise<Pieces | null>} */
+let borrow = async () => null;
 
 /** @param {Script} script */
 const nameOf = (script) => script.url.split(/[?#]/)[0].split("/").pop();
+const failure = (name, what) => new Error(`Part of the engine (${name}) ${what}.`);
+
+/**
+ * Names another source, which is asked first. It must check what it gives, or give null.
+ * @param {typeof borrow} source
+ */
+export function borrowWith(source) {
+  borrow = source;
+}
+
+/**
+ * @param {string} name
+ * @param {string} url
+ * @returns {Promise<Pieces>}
+ */
+function runScript(name, url) {
+  const element = Object.assign(document.createElement("script"), { src: url });
+  return new Promise((resolve, reject) => {
+    element.onerror = () => reject(failure(name, "could not be downloaded"));
+    element.onload = () =>
+      name in registered ? resolve(registered[name]) : reject(failure(name, "is damaged"));
+    document.head.append(element);
+  }).finally(() => element.remove());
+}
 
 /**
  * @param {Script} script
- * @returns {Promise<Record<string, string>>} the pieces that it carries
+ * @returns {Promise<Pieces>}
  */
-function download(script) {
+async function download(script) {
   const name = nameOf(script);
-  const element = document.createElement("script");
-  // A damaged copy may sit in a cache, which only a new address gets past.
-  element.src = bypassCaches ? `${script.url}?retry=${Date.now()}` : script.url;
+  // The same address would join a request that has stalled, or meet a damaged copy in a cache.
+  const isRetry = bypassCaches || unanswered.has(name);
+  unanswered.add(name);
   downloaded.add(name);
+  const fetchPieces = async () =>
+    isRetry
+      ? runScript(name, `${script.url}?retry=${Date.now()}`)
+      : ((await borrow(name, script)) ?? runScript(name, script.url));
   let timeout;
-  return new Promise((resolve, reject) => {
-    const fail = (what) => reject(new Error(`Part of the engine (${name}) ${what}.`));
-    timeout = watchdog(STALLED_SECONDS, () => fail("is taking too long to download"));
-    element.onerror = () => fail("could not be downloaded");
-    element.onload = () => {
-      if (name in registered) return resolve(registered[name]);
-      bypassCaches = true;
-      return fail("is damaged");
-    };
-    document.head.append(element);
-  }).finally(() => {
-    timeout.cancel();
-    element.remove();
+  const stalled = new Promise((_, reject) => {
+    timeout = watchdog(STALLED_SECONDS, () => reject(failure(name, "is taking too long to download")));
   });
+  const pieces = await Promise.race([fetchPieces(), stalled]).finally(timeout.cancel);
+  unanswered.delete(name);
+  registered[name] = pieces;
+  return pieces;
 }
 
 /**
@@ -71,6 +97,8 @@ export async function gatherFiles(scripts, onProgress) {
   if (waiting.length) onProgress(arrived / total);
   await Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, downloadInTurn)).catch((error) => {
     failed = true;
+    // recover.js finds out whether the site has been deployed again.
+    dispatchEvent(new Event("shardwise:missing"));
     throw error;
   });
 

@@ -67,11 +67,19 @@ async function activate() {
  */
 async function newestDocument(request, path) {
   const kept = await caches.match(SCOPE + path, { cacheName: CACHE });
-  const fresh = fetch(request, { cache: "no-cache" });
-  if (!kept) return fresh;
-  const slow = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS));
-  const response = await Promise.race([fresh.catch(() => {}), slow]);
-  return response && response.status < 500 ? response : kept;
+  if (!kept) return fetch(request, { cache: "no-cache" });
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
+  try {
+    const response = await fetch(request, { cache: "no-cache", signal: patience.signal });
+    // A page cannot be taken back once it has begun, so all of it must have arrived.
+    await response.clone().arrayBuffer();
+    return response.status < 500 ? response : kept;
+  } catch {
+    return kept;
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 self.addEventListener("install", (event) => event.waitUntil(install()));

@@ -3,6 +3,7 @@
 import { addressOf } from "../address.js";
 import { copyFrom } from "../clipboard.js";
 import { showMessage } from "../message.js";
+import { finishTyping } from "../pending.js";
 
 /** @param {import("../client.js").Client} client */
 export function offerExport(client) {
@@ -20,6 +21,7 @@ export function offerExport(client) {
   part.addEventListener("click", ({ target }) => {
     const button = target.closest("button:not([data-set])");
     if (!button) return;
+    finishTyping();
     if (part.matches("[data-waiting], [data-stale] *, [data-plan=asked] *")) {
       showMessage(button, "This export is not yet current");
       return;

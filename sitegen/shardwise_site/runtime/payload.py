@@ -7,6 +7,8 @@ import base64
 import json
 import zlib
 from collections.abc import Mapping
+from functools import lru_cache
+from hashlib import sha256
 
 from shardwise_site.runtime import cache
 
@@ -26,6 +28,12 @@ def _script(stem: str, pieces: Mapping[str, bytes]) -> tuple[str, bytes]:
     encoded = ",".join(f'{json.dumps(name)}:"{base64.b64encode(b).decode()}"' for name, b in pieces.items())
     name = f"{stem}.{cache.digest(encoded)[:12]}.js"
     return name, f'(self.shardwisePayload??={{}})["{name}"]={{{encoded}}};\n'.encode()
+
+
+@lru_cache(maxsize=64)
+def carried_digest(script: bytes) -> str:
+    """Of the JSON that a script registers. A frame checks by it what its host page lends."""
+    return sha256(script.partition(b"]=")[2].removesuffix(b";\n")).hexdigest()
 
 
 def carrying(stem: str, files: Mapping[str, bytes]) -> dict[str, bytes]:

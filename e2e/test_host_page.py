@@ -1,0 +1,121 @@
+"""What a frame does to the page round it, and takes from it."""
+
+import re
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect
+from reader import START_MS, QuietHandler, serving
+
+RUNTIME = re.compile(r"/assets/(wasm|pyodide|stdlib|engine)-")
+# On a TPU v5p FSDP needs 2,550 tokens a chip, which 1M over 512 chips does not give.
+FALLS_SHORT = re.compile("is communication-bound")
+
+
+@pytest.fixture
+def counted(site_folder):
+    """The site's address, and how often each path was asked for."""
+    asked = Counter()
+
+    class Handler(QuietHandler):
+        def do_GET(self):
+            asked[self.path] += 1
+            super().do_GET()
+
+    with serving(site_folder, Handler) as site:
+        yield site, asked
+
+
+@pytest.fixture
+def open_host(open_reader, tmp_path):
+    with serving(tmp_path) as origin:
+
+        def open_page(body):
+            (tmp_path / "index.html").write_text(f'<!doctype html><link rel="icon" href="data:,">{body}')
+            return open_reader(origin, wait=False).page
+
+        yield open_page
+
+
+def snippet(site, page):
+    frame = f'data-shardwise sandbox="allow-scripts" width="700" height="220" src="{site}embed/{page}"'
+    return f'<iframe {frame}></iframe><script src="{site}embed.js"></script>'
+
+
+def until_live(page, at=0):
+    frame = page.locator("iframe").nth(at).content_frame
+    expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+    return frame
+
+
+def test_frames_share_one_download_and_refuse_a_part_that_is_not_the_sites(open_host, counted):
+    site, asked = counted
+    # This host page spoils one part on its way to the second frame.
+    spoiler = """<script>addEventListener("message", (event) => {
+      if (event.source !== frames[1] || !event.data.name?.startsWith("stdlib-1.")) return;
+      event.stopImmediatePropagation();
+      event.ports[0].postMessage('{"python_stdlib.zip": "AAAA"}');
+    })</script>"""
+    page = open_host(spoiler + snippet(site, "meter-fsdp.html#B=1000000") * 2)
+    for at in range(2):
+        expect(until_live(page, at).locator(".drawing > svg").first).to_have_attribute(
+            "aria-label", FALLS_SHORT
+        )
+    downloads = {path: count for path, count in asked.items() if RUNTIME.match(path)}
+    assert len(downloads) > 5
+    assert downloads == {path: 2 if "stdlib-1." in path else 1 for path in downloads}
+
+
+def test_embed_js_loads_nothing_for_a_frame_but_the_runtime(open_host, counted):
+    site, asked = counted
+    page = open_host(snippet(site, "board.html"))
+    borrow = """([folder, name]) => new Promise((resolve) => {
+      const { port1, port2 } = new MessageChannel();
+      port1.onmessage = ({ data }) => resolve(data);
+      parent.postMessage({ shardwise: "borrow", folder, name }, "*", [port2]);
+    })"""
+    for name in ("../other.0123456789ab.js", "attached-0123456789ab.js", ["other.0123456789ab.js"]):
+        assert page.frames[1].evaluate(borrow, [f"{site}assets/", name]) is None
+    assert [path for path in asked if "0123456789ab" in path] == []
+
+
+def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still(open_host, site):
+    gap = '<div style="height: 1500px"></div>'
+    page = open_host(gap + snippet(site, "planner.html#chips=1024&at=export") + gap)
+    frame = page.frame_locator("iframe")
+    expect(page.locator("iframe")).not_to_have_css("height", "220px")
+    page.wait_for_timeout(500)
+    assert page.evaluate("scrollY") == 0
+
+    def done():
+        expect(frame.locator("html")).to_have_attribute("data-plan", "done", timeout=START_MS)
+        page.wait_for_function("(h) => document.querySelector('iframe').clientHeight === h", arg=height())
+
+    def height():
+        return frame.locator("body").evaluate("(body) => Math.ceil(body.getBoundingClientRect().height)")
+
+    frame.get_by_label("Hold for the whole plan").check()
+    control = frame.locator('[data-var="pin_tp"]').last
+    control.evaluate("(control) => control.scrollIntoView({block: 'center'})")
+    control.focus()
+    done()
+    on_screen, in_frame = control.bounding_box()["y"], control.evaluate("(c) => c.getBoundingClientRect().y")
+    for key in ("ArrowRight", "End"):
+        page.keyboard.press(key)
+        done()
+        assert control.bounding_box()["y"] == pytest.approx(on_screen, abs=2)
+    assert abs(control.evaluate("(c) => c.getBoundingClientRect().y") - in_frame) > 100
+
+
+def test_an_animation_opens_at_the_step_that_its_snippet_was_taken_at(open_reader, open_host, site_from):
+    reader = open_reader(site_from(":::{figure} ring\n:::") + "#B=1000000&hardware=h100")
+    step = reader.figure("ring").get_by_role("slider")
+    for _ in range(2):
+        step.press("ArrowRight")
+    says = step.get_attribute("aria-valuetext")
+    reader.page.get_by_role("button", name="Embed").click()
+    expect(reader.page.get_by_role("dialog")).to_have_attribute("data-state", "ready")
+
+    frame = until_live(open_host(reader.page.get_by_role("dialog").get_by_role("textbox").input_value()))
+    expect(frame.get_by_role("slider")).to_have_value("2")
+    expect(frame.get_by_role("slider")).to_have_attribute("aria-valuetext", says)

@@ -1,0 +1,85 @@
+"""Pages and frames whose files are gone, missing or stalled."""
+
+import re
+
+import pytest
+from deployments import static_host
+from playwright.sync_api import expect
+from reader import START_MS, serving
+
+# On a TPU v5p FSDP needs 2,550 tokens a chip. Over 512 chips, 2M clears that and 1M does not.
+FALLS_SHORT = re.compile("is communication-bound")
+
+
+@pytest.fixture
+def host(tmp_path):
+    with static_host(tmp_path) as running:
+        running.cache_control = "max-age=600"
+        running.deploy("book", 1)
+        yield running
+
+
+def test_a_frame_outlives_new_deployments_both_in_the_cache_and_on_the_screen(open_reader, host, tmp_path):
+    (tmp_path / "blog").mkdir()
+    (tmp_path / "blog" / "index.html").write_text(
+        f'<!doctype html><iframe data-shardwise sandbox="allow-scripts" width="700" '
+        f'src="{host.origin}book/embed/meter-fsdp.html"></iframe>'
+        f'<script src="{host.origin}book/embed.js"></script>'
+    )
+    reader = open_reader()
+    page, frame = reader.page, reader.page.frame_locator("iframe")
+    with serving(tmp_path / "blog") as blog:
+        page.goto(blog)
+        first = frame.locator("html[data-opened]").get_attribute("data-deployment")
+        host.deploy("book", 2, new_scripts=True)
+        page.goto("about:blank")
+        page.goto(blog)
+        expect(frame.locator("html[data-opened]")).not_to_have_attribute("data-deployment", first)
+        expect(frame.locator("html")).to_have_css("background-color", "rgb(253, 252, 250)")
+
+        page.goto("about:blank")
+        page.goto(blog)
+        expect(frame.locator("html[data-opened]")).to_have_attribute("data-engine", "idle")
+        host.deploy("book", 2, new_scripts=True, new_engine=True)
+        page.evaluate("shardwise.set(document.querySelector('iframe'), {B: '1M'})")
+        expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+        expect(frame.locator(".drawing > svg").first).to_have_attribute("aria-label", FALLS_SHORT)
+    assert all("404" in error for error in reader.errors)
+    reader.errors.clear()
+
+
+@pytest.mark.parametrize(
+    ("missing", "words"),
+    [("main-*.js", "did not load, so its numbers are the defaults"), ("site-*.css", "Part of this page")],
+)
+def test_a_page_that_lacks_a_file_says_so_and_offers_a_reload(open_reader, host, missing, words):
+    (file,) = host.folder.glob(f"web/book/assets/{missing}")
+    aside = file.rename(host.folder / "aside")
+    host.cache_control = "no-store"
+    reader = open_reader(f"{host.origin}book/index.html#B=4M", wait=False)
+    notice = reader.page.locator("#sw-unloaded")
+    expect(notice).to_contain_text(words)
+    expect(notice).to_be_in_viewport()
+    assert host.asked.count("/book/index.html") == 1
+
+    aside.rename(file)
+    with reader.page.expect_navigation():
+        notice.get_by_role("button", name="Reload").click()
+    expect(reader.control("B")).to_have_text("4M")
+    expect(notice).to_have_count(0)
+    reader.errors.clear()
+
+
+def test_retry_does_not_join_a_download_that_has_stalled(host, open_reader):
+    host.stalls.append("wasm-3.")
+    reader = open_reader()
+    page = reader.page
+    page.clock.install()
+    with page.expect_response(re.compile("engine-1")) as last:
+        page.goto(f"{host.origin}book/index.html#axes=3", wait_until="commit")
+    last.value.finished()
+    page.clock.run_for(125_000)
+    expect(page.locator("#sw-status")).to_contain_text("is taking too long")
+    page.get_by_role("button", name="Retry").click()
+    reader.ready().shows("fsdp.floor", "850")
+    assert sum("wasm-1." in path for path in host.asked) == 1, "what had arrived is kept"
