@@ -69,6 +69,8 @@ export function patchValues(client) {
         if (element.hasAttribute("data-out")) {
           setText(element, text);
           element.setAttribute("data-value", value);
+        } else if (element instanceof HTMLAnchorElement) {
+          element.setAttribute("href", `${element.getAttribute("href").split("#")[0]}#${value}`);
         } else if (element.hasAttribute("data-formula")) {
           // The engine's own MathML, in which it has escaped every name.
           element.innerHTML = text;

@@ -2,6 +2,7 @@
 
 from shardwise.figures.batch_sweep import BATCH_SWEEP
 from shardwise.figures.board import BOARD
+from shardwise.figures.bridge import BRIDGE_MEMORY, BRIDGE_TIME
 from shardwise.figures.expert_cost import EXPERT_COST
 from shardwise.figures.explorer import EXPLORER
 from shardwise.figures.figure import Figure
@@ -41,6 +42,8 @@ _ALL = (
     RING,
     ROUTING,
     PODS,
+    BRIDGE_TIME,
+    BRIDGE_MEMORY,
 )
 
 FIGURES: dict[str, Figure] = {figure.name: figure for figure in _ALL}

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.hardware_presets import book_hardware
-from shardwise.live.presets import Sizes, resized
+from shardwise.live.presets import Sizes, resized, supplied
 from shardwise.live.state import State
+from shardwise.live.units import exact
+from shardwise.live.variables import SUPPLIED_BY
 from shardwise.roofline.setup import Setup
 
 _NUMBERS = (
@@ -14,6 +16,13 @@ _NUMBERS = (
     *("microbatches", "chunks", "axes", "M_TP"),
 )
 _CHOICES = ("numbers", "param_bytes", "schedule", "scheme", "collective")
+
+
+def _settings(state: State, preset: str) -> tuple[tuple[str, str], ...]:
+    key = str(state[preset])
+    stated = (name for name in SUPPLIED_BY[preset] if name in state.given or name in state.defaults)
+    changed = (name for name in stated if state[name] != supplied(preset, key, name))
+    return ((preset, key), *((name, exact(state[name])) for name in changed))
 
 
 def setup_of(state: State, wrap: Callable[[str, float], float] = lambda _, value: value) -> Setup:
@@ -38,6 +47,8 @@ def setup_of(state: State, wrap: Callable[[str, float], float] = lambda _, value
         hardware=hardware,
         model_name=state.preset_name("model"),
         hardware_name=state.preset_name("hardware"),
+        model_settings=_settings(state, "model"),
+        hardware_settings=_settings(state, "hardware"),
         D_r=wrap("D_r", model.expert_latent) if model.expert_latent else direct["D"],
         params=wrap("P", params),
         active_params=wrap("P_active", active_params),

@@ -4,7 +4,7 @@ from shardwise.parallel.schedules import SCHEDULES, Pipeline, looped, zero_bubbl
 from shardwise.roofline import fsdp, memory, mixed
 from shardwise.roofline.quantity import NotApplicable, quantity
 from shardwise.roofline.setup import Setup
-from shardwise.roofline.term import call, looked_up, named
+from shardwise.roofline.term import call, looked_up, named, unless_alone
 
 
 def require_layers(s: Setup) -> None:
@@ -118,13 +118,13 @@ def hop_bytes(s: Setup) -> float:
 @quantity("pipeline.math_time", "seconds", "One stage's forward matmuls on one microbatch.")
 def math_seconds(s: Setup) -> float:
     require_layers(s)
-    return s.L / s.PP * 4 * s.B * s.D * s.k_eff * s.F / (s.microbatches * s.C)
+    return s.L / s.PP * (4 * s.B * s.D * s.k_eff * s.F / (s.microbatches * s.C))
 
 
 @quantity("pipeline.comms_time", "seconds", "One hop, over one chip's share of the scale-out network.")
 def comms_seconds(s: Setup) -> float:
     require_layers(s)
-    return hop_bytes(s) / s.W_dcn if s.PP > 1 else 0.0
+    return unless_alone(s.PP, 2 * s.B * s.D / (s.microbatches * s.W_dcn))
 
 
 @quantity("pipeline.max_stages", "number", "The stages up to which a hop hides. It may be more than L.")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shardwise.roofline import (
     batch,
+    bridge,
     checklist,
     cp,
     dp,
@@ -24,7 +25,7 @@ from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import named
 
 # Importing a module defines its quantities.
-__all__ = ["QUANTITIES", "SCHEMES", "Scheme", "batch", "checklist", "fp8", "memory", "run", "words"]
+__all__ = ["QUANTITIES", "SCHEMES", "Scheme", "batch", "bridge", "checklist", "fp8", "memory", "run", "words"]
 
 
 class Scheme(NamedTuple):

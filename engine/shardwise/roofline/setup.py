@@ -18,6 +18,9 @@ class Setup:
     hardware: Hardware  # the preset; the figures in force are the fields below
     model_name: str
     hardware_name: str
+    # As a link has them: the preset, and then those of its figures that were changed.
+    model_settings: tuple[tuple[str, str], ...]
+    hardware_settings: tuple[tuple[str, str], ...]
     numbers: str
 
     D: float

@@ -1,6 +1,18 @@
 """Every hook, by the name that Markdown uses."""
 
-from shardwise_site.hooks import accuracy, boxes, claim, figure, live, planner, scenario, slider, table, when
+from shardwise_site.hooks import (
+    accuracy,
+    boxes,
+    bridge,
+    claim,
+    figure,
+    live,
+    planner,
+    scenario,
+    slider,
+    table,
+    when,
+)
 from shardwise_site.hooks.hook import Rule
 
 ROLES: dict[str, Rule] = {
@@ -10,6 +22,7 @@ ROLES: dict[str, Rule] = {
     "verdict": live.VERDICT,
     "scenario": scenario.SCENARIO,
     "claim": claim.CLAIM,
+    "bridge": bridge.BRIDGE,
 }
 
 BLOCKS: dict[str, Rule] = {

@@ -1,0 +1,27 @@
+"""One job, from the chapter's bound to the planner's estimate.
+
+The drawings are imported when they are first made, since a page fetches the estimator only at that point.
+"""
+
+from shardwise.drawing.canvas import Canvas
+from shardwise.figures.figure import Drawn, Figure
+from shardwise.roofline.setup import Setup
+
+
+def _draw_time(canvas: Canvas, s: Setup) -> Drawn:
+    from shardwise.figures.planning.bridge import draw_time
+
+    return draw_time(canvas, s)
+
+
+def _draw_memory(canvas: Canvas, s: Setup) -> Drawn:
+    from shardwise.figures.planning.bridge import draw_memory
+
+    return draw_memory(canvas, s)
+
+
+_CONTROLS = ("B", "T", "DP", "TP")
+BRIDGE_TIME = Figure("bridge-time", "A step, from the bound to the estimate", _draw_time, _CONTROLS)
+BRIDGE_MEMORY = Figure(
+    "bridge-memory", "A chip’s memory, from the count to the estimate", _draw_memory, _CONTROLS
+)

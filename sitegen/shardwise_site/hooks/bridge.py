@@ -1,0 +1,25 @@
+"""A link that opens the bridge's job in the planner."""
+
+from markupsafe import Markup
+
+from shardwise.errors import InputError
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.page import Page
+
+_FRAGMENT = "bridge.link"
+
+
+def _bridge(hook: Hook, page: Page) -> Markup:
+    if not hook.argument:
+        raise InputError("this link needs its words, as in {bridge}`Open this job in the planner`")
+    shown = page.add_value(_FRAGMENT, page.scope.compile(_FRAGMENT)[0], "text")
+    # It carries nothing else of the reader's state, which might make the planner's job another one.
+    link = Markup('<a data-slot="{}" href="planner.html#{}">{}</a>')
+    return link.format(shown.slot, shown.value, hook.argument)
+
+
+BRIDGE = Rule(
+    _bridge,
+    "{bridge}`Open this job in the planner`",
+    "A link to the site’s planner page, with the job that the figure `bridge-time` shows.",
+)
