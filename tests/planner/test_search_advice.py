@@ -62,6 +62,13 @@ def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured(
     assert starved.alternatives()[0].startswith("No measured run has a zero-bubble schedule. Without it")
 
 
+def test_a_winner_that_offloads_its_optimizer_is_listed_with_a_layout_that_does_not():
+    result = plan(job(chips=512, seq_len=8192, batch=512, pp=4, tp=4, framework="megatron"))
+    assert result.best.layout.offload == ("optimizer",)
+    said = result.alternatives()[0]
+    assert said.startswith("No measured run has weights or optimizer state offloaded. Without it")
+
+
 def test_a_prime_count_is_explained_and_a_smaller_one_offered():
     result = plan(job("llama-3-8b", chips=67))
     assert (result.plans, result.closest) == ((), None)

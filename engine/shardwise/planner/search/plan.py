@@ -33,7 +33,12 @@ from shardwise.planner.wording import (
 
 TOP = 5
 MAX_TOP = 100
-_THEORY_ALONE = ("a zero-bubble schedule", "ZeRO-3 in a pipeline", "offloading to the host")
+_THEORY_ALONE = (
+    "a zero-bubble schedule",
+    "ZeRO-3 in a pipeline",
+    "weights or optimizer state offloaded",
+    "activations offloaded over a GPU's PCIe link",
+)
 _GENERIC_NOTE = (
     "No real framework runs this job, so the plan is for a generic one and has no settings to export."
 )
