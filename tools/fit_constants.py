@@ -2,7 +2,7 @@
 
 Run `python tools/fit_constants.py` after any change to the estimator, a framework, the hardware presets or
 the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/measured/validation.json
-and the table of errors in docs/estimator.md. With `--keep` it fits nothing, and only estimates the runs
+and the table of errors in docs/accuracy.md. With `--keep` it fits nothing, and only estimates the runs
 again with the constants that it found last, which takes a few seconds.
 """
 
@@ -41,7 +41,7 @@ from shardwise_site.measured.validation import (
 )
 from shardwise_site.measured.wording import errors_table
 
-MANUAL = Path(__file__).parents[1] / "docs" / "estimator.md"
+MANUAL = Path(__file__).parents[1] / "docs" / "accuracy.md"
 LEAST_MEMORY_ERROR = 0.03  # a handful of checks cannot vouch for less
 LEAST_TIME_ERROR = 0.15  # nor a handful of sources
 

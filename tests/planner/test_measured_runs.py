@@ -43,7 +43,7 @@ def test_the_ranges_are_the_errors_with_a_source_left_out():
 
 
 def test_the_manual_states_the_current_errors():
-    manual = (Path(__file__).parents[2] / "docs" / "estimator.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "accuracy.md").read_text(encoding="utf-8")
     assert errors_table(accuracy_report()) in manual
 
 

@@ -34,10 +34,12 @@ class Layout(NamedTuple):
     pp: Annotated[int, Key("pipeline stages")] = 1
     dp: Annotated[int, Key("data-parallel degree")] = 1
     cp: Annotated[int, Key("context-parallel degree")] = 1
-    ep: Annotated[int, Key("expert-parallel degree, carved out of tp·dp·cp")] = 1
-    expert_tp: Annotated[int, Key("tensor-parallel degree of the routed experts, carved out with ep")] = 1
-    zero: Annotated[int, Key("ZeRO stage, over dp·cp/replicas ranks", least=0, most=3)] = 1
-    replicas: Annotated[int, Key("plain copies that the dp ranks form; ZeRO shards within one")] = 1
+    ep: Annotated[int, Key("expert-parallel degree; it needs no further chips")] = 1
+    expert_tp: Annotated[int, Key("tensor-parallel degree inside each routed expert")] = 1
+    zero: Annotated[int, Key("ZeRO stage, up to 3; it shards over dp·cp/replicas ranks", least=0, most=3)] = 1
+    replicas: Annotated[
+        int, Key("groups of dp ranks that each hold a whole copy; ZeRO shards within a group")
+    ] = 1
     microbatch: Annotated[int, Key("sequences in a microbatch, for one data-parallel rank")] = 1
     schedule: Annotated[str, Key("pipeline schedule", _SCHEDULES)] = "1f1b"
     virtual_stages: Annotated[int, Key("chunks of layers on each pipeline stage")] = 1
@@ -53,13 +55,13 @@ class Layout(NamedTuple):
         tuple[str, ...], Key("what selective recomputation computes again", _MODULES)
     ] = ()
     recompute_layers: Annotated[
-        int, Key("full recomputation covers the first so many layers of each chunk; 0 for all", least=0)
+        int, Key("how many layers of each chunk are fully recomputed; 0 for all", least=0)
     ] = 0
     offload: Annotated[
         tuple[str, ...], Key("what waits in host memory", ("activations", "optimizer", "weights"))
     ] = ()
     offload_layers: Annotated[
-        int, Key("the first so many layers of each chunk offload their activations; 0 for all", least=0)
+        int, Key("how many layers of each chunk offload their activations; 0 for all", least=0)
     ] = 0
     chunked_loss: Annotated[bool, Key("the loss is taken in pieces, so the logits are never whole")] = False
     stage_layers: Annotated[
@@ -67,7 +69,10 @@ class Layout(NamedTuple):
     ] = ()
     dispatcher: Annotated[
         str,
-        Key("a token is sent for each of its experts, or once to each node and chip", ("alltoall", "deepep")),
+        Key(
+            "how tokens reach their experts: one copy for each expert, or for each node",
+            ("alltoall", "deepep"),
+        ),
     ] = "alltoall"
     expert_overlap: Annotated[bool, Key("one microbatch computes while another's tokens travel")] = False
     block_scaling: Annotated[bool, Key("fp8 has a scale for each block of values, not each tensor")] = False

@@ -88,7 +88,7 @@ def credits(rows: Iterable[Row]) -> list[Mapping[str, str]]:
 
 
 def errors_table(report: AccuracyReport) -> str:
-    """In Markdown, for docs/estimator.md."""
+    """In Markdown, for docs/accuracy.md."""
     source, rows, time, first = "a whole source", "a tenth of the rows", report.time, report.first_release
     lines = (
         ("step time", source, time["by_source"]),
@@ -97,8 +97,8 @@ def errors_table(report: AccuracyReport) -> str:
         ("step time, by the baseline", source, time["baseline"]),
         ("step time of mixtures of experts", source, time["moe.by_source"]),
         ("step time of mixtures of experts", rows, time["moe.by_row"]),
-        ("step time of the first release's runs", source, first["by_source"]),
-        ("step time of the first release's runs", rows, first["by_row"]),
+        ("step time of the reference set", source, first["by_source"]),
+        ("step time of the reference set", rows, first["by_row"]),
         ("peak memory", "nothing is fitted", report.memory),
     )
     head = "| runs | left out of the fit | mean | median | 90th percentile |\n|---|---|---|---|---|\n"

@@ -1,4 +1,4 @@
-"""The review of a run that exists: what holds it back, and what to change. See docs/review.md."""
+"""The review of a run that exists: what holds it back, and what to change. See docs/check-a-run.md."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ class Review:
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON of `shardwise review`; docs/review.md explains each key."""
+        """The JSON of `shardwise review`; docs/check-a-run.md explains each key."""
         return {
             "answer": self.answer,
             "job": self.estimate.job.to_dict(),

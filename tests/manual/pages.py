@@ -1,0 +1,44 @@
+"""The README and the pages in docs/, parsed."""
+
+import re
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def _tokens(page):
+    return MarkdownIt("commonmark").enable("table").parse(text_of(page))
+
+
+def _inline(page):
+    return [child for token in _tokens(page) for child in token.children or ()]
+
+
+def code_blocks(page, *languages):
+    return [token.content for token in _tokens(page) if token.type == "fence" and token.info in languages]
+
+
+def code_spans(page):
+    return [token.content for token in _inline(page) if token.type == "code_inline"]
+
+
+def local_links(page):
+    """The file and the anchor of each link or image that stays in the repository."""
+    addresses = (token.attrs.get("href") or token.attrs.get("src") for token in _inline(page))
+    local = (address.partition("#") for address in addresses if address and "://" not in address)
+    return [((page.parent / path).resolve() if path else page, anchor) for path, _, anchor in local]
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    tokens = _tokens(page)
+    headings = (tokens[at + 1] for at, token in enumerate(tokens) if token.type == "heading_open")
+    titles = ("".join(child.content for child in heading.children) for heading in headings)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}

@@ -1,0 +1,50 @@
+"""Whatever the docs point at exists, and they teach only what is public."""
+
+import re
+
+import pytest
+from manual.pages import PAGES, ROOT, anchors, code_blocks, code_spans, local_links, text_of
+
+import shardwise
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SOURCE_FOLDERS = ("engine", "sitegen", "site_templates", "content", "tests", "e2e", "benchmarks", "tools")
+
+
+@each_page
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        f"{target.name}#{anchor}"
+        for target, anchor in local_links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert set(others) - {target for target, _ in local_links(readme)} == set()
+
+
+@each_page
+def test_paths_of_source_files_exist(page):
+    words = (word for span in code_spans(page) for word in span.split())
+    paths = (word for word in words if "/" in word and word.split("/")[0] in SOURCE_FOLDERS)
+    # A word in capitals is for the reader to fill in.
+    assert [path for path in paths if not re.search("[A-Z]{3}", path) and not any(ROOT.glob(path))] == []
+
+
+def test_pages_that_the_code_names_exist():
+    sources = (path for folder in ("engine", "sitegen", "tools") for path in (ROOT / folder).rglob("*.py"))
+    named = {name for path in sources for name in re.findall(r"\bdocs/[\w-]+\.md", text_of(path))}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.stem != "extending"], ids=lambda page: page.name
+)
+def test_pages_for_users_teach_only_public_names(page):
+    code = "\n".join([*code_blocks(page, "python"), *(one for one in code_spans(page) if "import " in one)])
+    assert not re.search(r"(from|import) shardwise(\.|_site)", code)
+    assert set(re.findall(r"\bshardwise\.(\w+)", code)) <= set(shardwise.__all__)
