@@ -4,13 +4,19 @@ BIN := $(CURDIR)/.venv/bin
 # A Node.js that the set-up installed is used only where there is no other.
 export PATH := $(PATH):$(CURDIR)/.venv/node/bin
 
-.PHONY: site test lint browser
+# Each file's tests stay in one process and in order, since they share a started engine.
+PYTEST = "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+.PHONY: site test test-all lint browser
 
 site: .venv/site-ready
 	"$(BIN)/python" build.py
 
 test: lint browser
-	"$(BIN)/pytest" $(PYTEST_ARGS)
+	$(PYTEST) -m "not sweep" $(PYTEST_ARGS)
+
+test-all: test
+	$(PYTEST) -m sweep $(PYTEST_ARGS)
 
 lint: .venv/test-ready node_modules/ready
 	"$(BIN)/ruff" check

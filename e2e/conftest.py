@@ -1,12 +1,17 @@
+import os
+import shutil
+
 import pytest
 from chromium import find_chromium
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
-from reader import DESKTOP, Reader, serving
+from reader import DESKTOP, START_MS, Reader, serving
 
 from shardwise_site.builder import build
 from shardwise_site.paths import CHAPTER
 
-expect.set_options(timeout=15_000)
+# Only a failing test waits this long, so the limits leave room for a busy machine.
+expect.set_options(timeout=45_000)
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +22,7 @@ def playwright():
 
 @pytest.fixture(scope="session")
 def browser(playwright):
-    launched = playwright.chromium.launch(executable_path=find_chromium())
+    launched = playwright.chromium.launch(executable_path=find_chromium(prefer_shell=True))
     yield launched
     launched.close()
 
@@ -35,9 +40,14 @@ def web(web_root):
 
 
 @pytest.fixture(scope="session")
-def site_folder(web_root):
-    build(CHAPTER, web_root / "some" / "path")
-    return web_root / "some" / "path"
+def site_folder(web_root, tmp_path_factory):
+    """The real site. The first process of a run to need it builds it, and each takes a copy."""
+    own = tmp_path_factory.getbasetemp()
+    built = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "site"
+    with FileLock(built.with_suffix(".lock")):
+        if not (built / "index.html").exists():
+            build(CHAPTER, built)
+    return shutil.copytree(built, web_root / "some" / "path")
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +75,7 @@ def _readers(browser):
     def open_reader(address=None, wait=True, **options):
         """Takes the options of a Playwright context. A console error fails the test, unless it is cleared."""
         context = browser.new_context(**{"service_workers": "block", **DESKTOP, **options})
+        context.set_default_timeout(START_MS)
         reader = Reader(context.new_page())
         opened.append(reader)
         if address:
@@ -86,3 +97,16 @@ def open_reader(browser):
 def open_shared_reader(browser):
     """For a page that a module's tests share, each starting with `visit`."""
     yield from _readers(browser)
+
+
+@pytest.fixture(scope="module")
+def chapter(open_shared_reader, site):
+    return open_shared_reader(site)
+
+
+@pytest.fixture
+def reader(chapter):
+    """The module's chapter, back at its defaults. A module about another page overrides this."""
+    chapter.page.keyboard.press("Escape")
+    chapter.visit("")
+    return chapter

@@ -220,6 +220,6 @@ def test_a_tap_opens_a_readout_that_fits_a_phone(phone):
         box = plot.bounding_box()
         for share in (0.05, 0.55, 0.97):
             phone.page.touchscreen.tap(box["x"] + box["width"] * share, box["y"] + 6)
-            shown = plot.locator(".readout").bounding_box(timeout=5000)
+            shown = plot.locator(".readout").bounding_box()
             assert 0 <= shown["x"] <= 360 - shown["width"], name
         assert phone.page.evaluate("document.documentElement.scrollWidth") == 360

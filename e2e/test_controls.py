@@ -7,18 +7,6 @@ from reader import PHONE
 FSDP = "fsdp.compute_bound"
 
 
-@pytest.fixture(scope="module")
-def chapter(open_shared_reader, site):
-    return open_shared_reader(site)
-
-
-@pytest.fixture
-def reader(chapter):
-    chapter.page.keyboard.press("Escape")
-    chapter.visit("")
-    return chapter
-
-
 def test_keys_give_fsdp_three_axes(reader):
     reader.shows("fsdp.floor", "2,550")
     reader.control("axes").focus()

@@ -6,6 +6,8 @@ import pytest
 from firefox import Firefox
 from reader import serving
 
+pytestmark = pytest.mark.sweep
+
 # At 2M tokens over 512 chips FSDP clears its floor of 2,550 tokens a chip. At 1M it does not.
 READ = """(async () => {
   const find = (selector) => document.querySelector(selector);

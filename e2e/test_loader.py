@@ -219,6 +219,7 @@ def test_every_module_of_the_real_engine_imports_on_the_trimmed_library(tab, tmp
     assert tab.evaluate("engine.call({})") == len(modules)
 
 
+@pytest.mark.sweep
 def test_firefox_runs_it_hosted_from_disk_and_in_a_frame(engine, tmp_path):
     with Firefox(tmp_path) as firefox, serving(tmp_path) as origin, serving(tmp_path) as other_origin:
         square = 'startEngine({ scripts }).then((engine) => engine.call({ op: "square", args: [9] }))'

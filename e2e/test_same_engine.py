@@ -18,12 +18,13 @@ def same(value, wanted):
     return value == wanted or float(value) == pytest.approx(float(wanted), rel=1e-13)
 
 
-def test_two_hundred_random_states_give_the_same_values(open_reader, site_from):
+@pytest.mark.parametrize("states", [40, pytest.param(200, marks=pytest.mark.sweep)])
+def test_random_states_give_the_same_values(open_reader, site_from, states):
     hooks = [f"{{{'text' if q.unit == 'text' else 'live'}}}`{name}`" for name, q in QUANTITIES.items()]
     reader = open_reader(site_from(" ".join(hooks)))
     page = json.loads(reader.page.locator("#sw-data").text_content())["engine"]
     floors = set()
-    for link in random_links(200, seed=2026):
+    for link in random_links(states, seed=2026):
         reader.visit(urlencode(link, quote_via=quote))
         shown = reader.page.evaluate(SHOWN)
         expected = Session(page).update({"actions": [{"load": link}]})["values"]
@@ -33,4 +34,4 @@ def test_two_hundred_random_states_give_the_same_values(open_reader, site_from):
             assert text == wanted_text, (page["values"][int(slot)], link)
             assert same(value, wanted), (page["values"][int(slot)], link)
         floors.add(reader.out("fsdp.floor").get_attribute("data-value"))
-    assert len(floors) > 50
+    assert len(floors) > states / 4

@@ -27,7 +27,7 @@ jobs:
         with:
           path: ~/.cache/shardwise
           key: runtime-${{ hashFiles('sitegen/shardwise_site/runtime/**') }}
-      - run: make test PYTHON=python
+      - run: make test-all PYTHON=python
       - run: make site PYTHON=python
         env:
           SHARDWISE_COMPILER: pyodide-build

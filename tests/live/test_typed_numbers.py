@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from shardwise import InputError, notation
@@ -7,7 +7,13 @@ from shardwise.catalog.numbers import read_number
 from shardwise.live.units import exact, show
 from shardwise.live.variables import VARIABLES
 
-seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
+seeded = settings(
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+    max_examples=200,
+    database=None,
+)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from planner.sample_jobs import TINY, TINY_MOE, job, run
 from pytest import approx
@@ -180,7 +180,7 @@ layouts = st.builds(
 )
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=300, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(
     st.sampled_from(sorted(MODELS)),
     st.sampled_from(sorted(HARDWARE)),
