@@ -35,9 +35,6 @@ OPERATORS = "±×÷·−∗∘∙⋅∕√∝∞∂∇∑∏∫≈≃∼≠≡�
 INVISIBLE = "\u0302\u0303\u0304\u0305\u2061\u2062\u2063"
 MATH = ASCII + SPACES + "µμΓΔΘΛΠΣΦΨΩℓℝ" + MATH_ITALIC + OPERATORS + INVISIBLE
 
-# For matching a fallback font's width to ours: letters about as often as English has them.
-SAMPLE = "Each chip holds a shard of the weights, and gathering them must hide behind 2,550 tokens of work."
-
 
 @dataclass(frozen=True)
 class Package:
@@ -72,8 +69,6 @@ class Package:
 SOURCE_SERIF = Package("npm", "source-serif@4.5.1")
 INTER = Package("debian", "fonts-inter")
 STIX = Package("debian", "texlive-fonts-extra")
-# It has the widths of Times New Roman and Arial, so it stands in for them when measuring.
-LIBERATION = Package("debian", "fonts-liberation")
 
 
 @dataclass(frozen=True)
@@ -84,31 +79,27 @@ class Face:
     original: str
     characters: str
     features: str
-    fallback: tuple[str, ...] = ()
-    """Local fonts of equal widths; the first is measured."""
 
     @property
     def file(self) -> str:
         return f"{self.family} {self.style}".lower().replace(" ", "-") + ".woff2"
 
 
-def _serif(style: str, original: str, fallback_style: str) -> Face:
-    fallback = (f"Liberation Serif {fallback_style}", f"Times New Roman {fallback_style}")
+def _serif(style: str, original: str) -> Face:
     original = f"SourceSerif4-{original}.otf"
-    return Face("Shardwise Serif", style, SOURCE_SERIF, original, TEXT, "kern liga tnum pnum", fallback)
+    return Face("Shardwise Serif", style, SOURCE_SERIF, original, TEXT, "kern liga tnum pnum")
 
 
-def _sans(style: str, original: str, fallback_style: str) -> Face:
-    fallback = (f"Liberation Sans {fallback_style}", f"Arial {fallback_style}")
-    return Face("Shardwise Sans", style, INTER, f"Inter-{original}.otf", INTERFACE, "kern tnum", fallback)
+def _sans(style: str, original: str) -> Face:
+    return Face("Shardwise Sans", style, INTER, f"Inter-{original}.otf", INTERFACE, "kern tnum")
 
 
 FACES = (
-    _serif("Regular", "Regular", "Regular"),
-    _serif("Italic", "It", "Italic"),
-    _serif("Semibold", "Semibold", "Bold"),
-    _sans("Regular", "Regular", "Regular"),
-    _sans("Semibold", "SemiBold", "Bold"),
+    _serif("Regular", "Regular"),
+    _serif("Italic", "It"),
+    _serif("Semibold", "Semibold"),
+    _sans("Regular", "Regular"),
+    _sans("Semibold", "SemiBold"),
     Face("Shardwise Math", "Regular", STIX, "STIXTwoMath-Regular.otf", MATH, "kern"),
 )
 
@@ -166,42 +157,21 @@ def write_subset(original: Path, face: Face) -> TTFont:
     return font
 
 
-def sample_width_em(font: TTFont) -> float:
-    glyphs = font.getBestCmap()
-    return sum(font["hmtx"][glyphs[ord(letter)]][0] for letter in SAMPLE) / font["head"].unitsPerEm
-
-
-def rule(family: str, face: Face, *declarations: str) -> str:
+def rule(face: Face) -> str:
     lines = [
-        f'font-family: "{family}"',
+        f'font-family: "{face.family}"',
         f"font-style: {'italic' if face.style == 'Italic' else 'normal'}",
         f"font-weight: {'600 700' if face.style == 'Semibold' else '400'}",
-        *declarations,
+        "font-display: swap",
+        f'src: url("../fonts/{face.file}") format("woff2")',
     ]
     return "@font-face {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
-def fallback_rule(font: TTFont, face: Face, folder: Path) -> str:
-    """A local font, scaled to take the same room as ours."""
-    family, _, style = face.fallback[0].rpartition(" ")
-    stand_in = TTFont(LIBERATION.extract(f"{family.replace(' ', '')}-{style}.ttf", folder))
-    scale = sample_width_em(font) / sample_width_em(stand_in)
-    lines, em = font["hhea"], font["head"].unitsPerEm * scale
-    return rule(
-        f"{face.family} Fallback",
-        face,
-        "src: " + ", ".join(f'local("{name.removesuffix(" Regular")}")' for name in face.fallback),
-        f"size-adjust: {scale:.2%}",
-        f"ascent-override: {lines.ascent / em:.2%}",
-        f"descent-override: {-lines.descent / em:.2%}",
-        f"line-gap-override: {lines.lineGap / em:.2%}",
-    )
-
-
-HEADER = """/* Written by tools/subset_fonts.py. A fallback is a local font, scaled to fit. */
+HEADER = """/* Written by tools/subset_fonts.py. */
 :root {
-  --font-serif: "Shardwise Serif", "Shardwise Serif Fallback", serif;
-  --font-sans: "Shardwise Sans", "Shardwise Sans Fallback", sans-serif;
+  --font-serif: "Shardwise Serif", serif;
+  --font-sans: "Shardwise Sans", sans-serif;
   --font-math: "Shardwise Math", math;
 }
 """
@@ -215,10 +185,7 @@ def main() -> None:
     rules = [HEADER]
     for face in FACES:
         font = write_subset(face.package.extract(face.original, folder), face)
-        source = f'src: url("../fonts/{face.file}") format("woff2")'
-        rules.append(rule(face.family, face, "font-display: swap", source))
-        if face.fallback:
-            rules.append(fallback_rule(font, face, folder))
+        rules.append(rule(face))
         size_kb = (TEMPLATES / "fonts" / face.file).stat().st_size / 1000
         lacking = "".join(c for c in face.characters if ord(c) not in font.getBestCmap() and c.isprintable())
         print(f"{face.file}: {size_kb:.1f} kB; the original lacks: {lacking or 'nothing'}")

@@ -43,16 +43,21 @@ def minify_css(css: str) -> str:
     return str(cssmin(_SPACE_BEFORE_PSEUDO_CLASS.sub(" *", css)))
 
 
-def style_text(font_url: Callable[[str], str | None], planner: bool = True) -> str:
-    """Every sheet in css/ as one: the tokens, then the rest by name. A font with no URL is left out."""
-    wanted = (path for path in (TEMPLATES / "css").glob("*.css") if planner or "planner" not in path.name)
-    sheets = sorted(wanted, key=lambda path: (path.name != "tokens.css", path.stem))
+def _with_fonts(css: str, font_url: Callable[[str], str | None]) -> str:
+    """Minified. A font with no URL is left out."""
 
     def placed(face: re.Match[str]) -> str:
         url = font_url(face[1])
         return face[0].replace(f"../{face[1]}", url) if url else ""
 
-    return _FONT_FACE.sub(placed, minify_css("\n".join(path.read_text(encoding="utf-8") for path in sheets)))
+    return _FONT_FACE.sub(placed, minify_css(css))
+
+
+def style_text(font_url: Callable[[str], str | None], planner: bool = True) -> str:
+    """Every sheet in css/ as one: the tokens, then the rest by name."""
+    wanted = (path for path in (TEMPLATES / "css").glob("*.css") if planner or "planner" not in path.name)
+    sheets = sorted(wanted, key=lambda path: (path.name != "tokens.css", path.stem))
+    return _with_fonts("\n".join(path.read_text(encoding="utf-8") for path in sheets), font_url)
 
 
 class Assets:
@@ -76,12 +81,17 @@ class Assets:
         return self._once(entry, lambda: script_text(entry).encode())
 
     def style(self, planner: bool) -> str:
-        def beside(font: str) -> str:
-            return PurePosixPath(self.static(font)).name
+        name = "planner.css" if planner else "site.css"
+        return self._once(name, lambda: style_text(lambda _: None, planner).encode())
 
-        return self._once(
-            "planner.css" if planner else "site.css", lambda: style_text(beside, planner).encode()
-        )
+    def fonts(self) -> str:
+        """The text's typefaces are inside their sheet, so that they arrive before the first paint."""
+
+        def placed(font: str) -> str:
+            return PurePosixPath(self.static(font)).name if "math" in font else template_data_url(font)
+
+        faces = (TEMPLATES / "css" / "fonts.css").read_text(encoding="utf-8")
+        return self._once("fonts.css", lambda: _with_fonts(faces, placed).encode())
 
     def frame_style(self) -> str:
         """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""
