@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 DESKTOP = {"viewport": {"width": 1440, "height": 900}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity(?! Fabric)|undefined|null|None|Traceback)\b")
+RUNTIME = re.compile(r"/assets/(engine|pyodide|stdlib|wasm)-\d+\.")
 START_MS = 90_000
 
 
@@ -30,6 +31,19 @@ def serving(folder, handler=QuietHandler):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def held_runtime(reader):
+    """Keeps the runtime's downloads waiting, until the function returned is called."""
+    held, released = [], []
+    reader.page.route(RUNTIME, lambda route: route.continue_() if released else held.append(route))
+
+    def release():
+        released.append(True)
+        for route in held:
+            route.continue_()
+
+    return release
 
 
 class Reader:

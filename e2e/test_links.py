@@ -3,25 +3,11 @@
 import re
 
 from playwright.sync_api import expect
-
-RUNTIME = re.compile(r"/assets/(engine|pyodide|stdlib|wasm)-\d+\.")
+from reader import RUNTIME, held_runtime
 
 
 def has_fragment(reader, fragment):
     expect(reader.page).to_have_url(re.compile(f"/{re.escape(fragment)}$"))
-
-
-def held_runtime(reader):
-    """Keeps the runtime's downloads waiting, until the function returned is called."""
-    held, released = [], []
-    reader.page.route(RUNTIME, lambda route: route.continue_() if released else held.append(route))
-
-    def release():
-        released.append(True)
-        for route in held:
-            route.continue_()
-
-    return release
 
 
 def test_the_address_follows_gestures_and_back_undoes_them(open_reader, site):

@@ -16,7 +16,7 @@ export function startBar(client) {
   client.on("action", (action) => {
     if (!client.ready) offerReset(!action.reset);
   });
-  client.on("reply", (reply) => {
+  client.on(["early", "reply"], (reply) => {
     offerReset(reply.canReset);
     for (const summary of document.querySelectorAll(".bar [data-shows]")) {
       const view = reply.controls[summary.dataset.shows];

@@ -10,12 +10,15 @@ import { startEngine } from "./engine/start.js";
  *
  * Events: "action" (one was queued), "request" (listeners may add to it), "reply", "release" (a gesture
  * ended), "settled" (the engine has answered all input and no gesture is under way), "progress", "ready" and "failed".
+ * Before the first "reply", "early" may give an answer that was worked out at build time.
  */
 export class Client {
   /** What differs from the page's defaults, as the engine last confirmed it. @type {Record<string, string>} */
   link = {};
   /** Whether `addPlanner` has given the running engine the planner's code. */
   hasPlanner = false;
+  /** Whether the page has first answers, and the engine has yet to reply. */
+  answersEarly = false;
   /** @type {Action[]} */
   #queue = [];
   /** @type {Action[]} */
@@ -34,6 +37,11 @@ export class Client {
   /** @param {{engine: object, scripts: object[], plannerScripts: object[]}} data the page's manifest */
   constructor(data) {
     this.#data = data;
+  }
+
+  /** @returns {object} */
+  get manifest() {
+    return this.#data;
   }
 
   /** @returns {boolean} */
@@ -57,11 +65,22 @@ export class Client {
   }
 
   /**
-   * @param {string} event
+   * @param {string | string[]} events
    * @param {(...details: any[]) => void} listener
    */
-  on(event, listener) {
-    this.#listeners.set(event, [...(this.#listeners.get(event) ?? []), listener]);
+  on(events, listener) {
+    for (const event of [events].flat()) {
+      this.#listeners.set(event, [...(this.#listeners.get(event) ?? []), listener]);
+    }
+  }
+
+  /**
+   * Has the page show a stored answer to all that is pending. It all stays pending, for the engine.
+   * @param {import("./first-answers.js").Answer} answer
+   * @param {boolean} partial whether part of the page is left out of date
+   */
+  showEarly(answer, partial) {
+    this.#emit("early", answer, partial);
   }
 
   #emit(event, ...details) {

@@ -85,9 +85,10 @@ export function startControls(client, stopsOf) {
     }
   });
 
-  client.on("reply", (reply) => {
+  /** @param {object} reply @param {import("./client.js").Action[]} unanswered */
+  const follow = (reply, unanswered) => {
     const waiting = new Set(
-      client.pending.flatMap((action) => action.set ?? action.load ?? []).map(([name]) => name),
+      unanswered.flatMap((action) => action.set ?? action.load ?? []).map(([name]) => name),
     );
     const answered = [...hoped.keys()].filter((name) => !waiting.has(name));
     for (const name of answered) hoped.delete(name);
@@ -100,7 +101,9 @@ export function startControls(client, stopsOf) {
       const beside = source?.isConnected ? source : elements.get(name)?.[0];
       showMessage(beside, remarks.map((remark) => remark.text).join("; "), refused);
     }
-  });
+  };
+  client.on("early", (answer) => follow(answer, []));
+  client.on("reply", (reply) => follow(reply, client.pending));
 
   for (const type of ["pointerdown", "keydown", "change"]) {
     const remember = (event) => {

@@ -20,6 +20,18 @@ export function startFigures(client) {
   let layout = "";
 
   const slotOf = (figure) => Number(figure.dataset.figureSlot);
+  /** @param {Record<string, string>} drawings by slot @param {string} drawnFor the layout */
+  const redraw = (drawings, drawnFor) => {
+    for (const [slot, svg] of Object.entries(drawings)) {
+      for (const figure of figures.get(slot)) {
+        const drawing = figure.querySelector(`.drawing[data-layout="${drawnFor}"]`);
+        const template = document.createElement("template");
+        template.innerHTML = svg;
+        morph(drawing.querySelector("svg"), template.content.firstChild);
+        drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
+      }
+    }
+  };
   const chooseLayout = () => {
     // Printing changes the width too, but leaves no time to redraw.
     if (layout && matchMedia("print").matches) return;
@@ -43,16 +55,11 @@ export function startFigures(client) {
     // One at a time, so that new input never waits for more than one distant figure.
     request.figures = [...new Set([...[...near].map(slotOf), ...stale.slice(0, catchingUp ? 1 : 0)])];
   });
+  client.on("early", (answer) => {
+    for (const each of ["wide", "narrow"]) redraw(answer[each], each);
+  });
   client.on("reply", (reply, request) => {
-    for (const [slot, svg] of Object.entries(reply.figures)) {
-      for (const figure of figures.get(slot)) {
-        const drawing = figure.querySelector(`.drawing[data-layout="${request.layout}"]`);
-        const template = document.createElement("template");
-        template.innerHTML = svg;
-        morph(drawing.querySelector("svg"), template.content.firstChild);
-        drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
-      }
-    }
+    redraw(reply.figures, request.layout);
     stale = reply.staleFigures;
     const moved = Object.keys(reply.link).length > 0 || request.actions.length > 0;
     for (const [slot, elements] of figures) {

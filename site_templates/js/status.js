@@ -2,6 +2,7 @@
 
 const DOWNLOAD_SHARE = 0.7;
 const MOST_REMARKS = 6;
+const GREYED = "The greyed numbers are not yet current.";
 
 /** @param {import("./client.js").Client} client */
 export function showStatus(client) {
@@ -10,10 +11,12 @@ export function showStatus(client) {
   const [words, progress, retry] = status.children;
   const linkNotice = document.getElementById("sw-link-notice");
   let doing = "";
+  /** What became of the reader's input while there is no engine. */
+  let meanwhile = "";
 
   const describe = () => {
-    const stale = root.hasAttribute("data-stale") ? " The greyed numbers are not yet current." : "";
-    if (words.textContent !== doing + stale) words.textContent = doing + stale;
+    const text = [doing, meanwhile || (root.hasAttribute("data-stale") && GREYED)].filter(Boolean).join(" ");
+    if (words.textContent !== text) words.textContent = text;
   };
   const enter = (state, text) => {
     root.dataset.engine = state;
@@ -34,14 +37,19 @@ export function showStatus(client) {
   client.on("ready", () => enter("ready", ""));
   client.on("failed", (error) => {
     document.body.removeAttribute("aria-busy");
-    enter("failed", `The engine failed, so the numbers will not change. ${error.message}`);
+    const which = client.answersEarly ? "most" : "the";
+    enter("failed", `The engine failed, so ${which} numbers will not change. ${error.message}`);
   });
-  client.on("action", () => {
-    if (client.ready) {
-      document.body.setAttribute("aria-busy", "true");
-      return;
-    }
+  client.on("action", (action) => {
+    if (client.ready) document.body.setAttribute("aria-busy", "true");
+    if (client.ready && !client.answersEarly) return;
     root.toggleAttribute("data-stale", true);
+    meanwhile = action.load ? "" : `This change has to wait for it. ${GREYED}`;
+    describe();
+  });
+  client.on("early", (_answer, partial) => {
+    root.removeAttribute("data-stale");
+    meanwhile = partial ? `Meanwhile the opening follows one change at a time. ${GREYED}` : "";
     describe();
   });
   client.on("release", () => {
@@ -50,6 +58,7 @@ export function showStatus(client) {
   client.on("reply", (reply) => {
     if (!client.behind) document.body.removeAttribute("aria-busy");
     if (root.hasAttribute("data-stale")) root.removeAttribute("data-stale");
+    meanwhile = "";
     const dropped = reply.remarks.filter((remark) => remark.fromLink).map((remark) => `• ${remark.text}`);
     if (!dropped.length) return;
     const more = dropped.length > MOST_REMARKS ? [`and ${dropped.length - MOST_REMARKS} more`] : [];

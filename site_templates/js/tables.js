@@ -24,7 +24,7 @@ export function startTables(client) {
     const name = table.dataset.loads;
     const [body] = table.tBodies;
     body.addEventListener("click", (event) => client.set([[name, event.target.closest("tr").dataset.key]]));
-    client.on("reply", ({ controls }) => {
+    client.on(["early", "reply"], ({ controls }) => {
       if (!controls[name]) return;
       for (const row of body.rows) {
         if (row.dataset.key === controls[name].value) row.setAttribute("aria-current", "true");

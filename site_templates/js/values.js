@@ -63,7 +63,7 @@ function putNearValuesFirst(client) {
 export function patchValues(client) {
   putNearValuesFirst(client);
   const slots = elementsBy("slot", "[data-slot]");
-  client.on("reply", (reply) => {
+  client.on(["early", "reply"], (reply) => {
     for (const [slot, [text, value]] of Object.entries(reply.values)) {
       for (const element of slots.get(slot) ?? []) {
         if (element.hasAttribute("data-out")) {

@@ -65,7 +65,13 @@ class Preview:
         try:
             with self._building:
                 # A service worker would outlive the preview, on an address that other programs use too.
-                site = Site(read_pages(self._content), self._runtime, Assets(), service_worker=False)
+                site = Site(
+                    read_pages(self._content),
+                    self._runtime,
+                    Assets(),
+                    service_worker=False,
+                    first_answers=False,
+                )
                 files = reading_files(site)
         except InputError as error:
             self.build = self.build._replace(error=str(error))

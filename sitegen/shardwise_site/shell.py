@@ -9,6 +9,7 @@ from markupsafe import Markup
 from shardwise.live.variables import SUPPLIED_BY
 from shardwise_site.assets import FOLDER, Assets
 from shardwise_site.embed_state import embed_manifest
+from shardwise_site.first_answers import first_answers
 from shardwise_site.hooks.slider import control, labelled_control
 from shardwise_site.page import Page
 from shardwise_site.runtime import Runtime
@@ -23,6 +24,7 @@ class Site(NamedTuple):
     runtime: Runtime
     assets: Assets
     service_worker: bool = True
+    first_answers: bool = True
 
     @property
     def planner(self) -> Page | None:
@@ -52,6 +54,19 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         "own": page.draft.own_names,
         "suppliedBy": SUPPLIED_BY,
     }
+    bar: list[str] = []
+
+    def in_bar(key: str) -> str:
+        bar.append(page.scope.name_of(key))
+        return bar[-1]
+
+    def manifest() -> dict[str, object]:
+        """The template calls this last, once its own controls are on the list."""
+        # An embed has no opening, the offline file downloads nothing, and the planner's answer is a search.
+        wanted = site.first_answers and shell == "hosted" and page.script == "main.js"
+        answers = first_answers(page, bar, site.assets, len(site.pages)) if wanted else None
+        return page.manifest() | scripts | {"embed": embed, "site": names, "firstAnswers": answers}
+
     html = render(
         template or page.template,
         shell=shell,
@@ -60,10 +75,9 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         pages=site.pages,
         root=root,
         assets=site.assets,
-        control=lambda key: control(page, page.scope.name_of(key)),
-        labelled_control=lambda key: labelled_control(page, page.scope.name_of(key)),
-        # Called last, once the template's own controls are on the list.
-        manifest=lambda: page.manifest() | scripts | {"embed": embed, "site": names},
+        control=lambda key: control(page, in_bar(key)),
+        labelled_control=lambda key: labelled_control(page, in_bar(key)),
+        manifest=manifest,
     )
     html = _carrying_state(html, site.pages)
     return Markup(_FROM_THE_ROOT.sub(lambda found: found[0] + root, html)) if root else html

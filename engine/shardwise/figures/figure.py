@@ -37,6 +37,7 @@ class Figure(NamedTuple):
     title: str
     draw: Callable[[Canvas, Setup], Drawn]
     controls: tuple[str, ...] = ()  # variables shown with it; choices become tabs
+    needs_estimator: bool = False  # too slow to draw ahead for every stop of a control
 
     def svg(self, setup: Setup, layout: str = "wide") -> str:
         return to_svg(lambda canvas: self.draw(canvas, setup), layout)
