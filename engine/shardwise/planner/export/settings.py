@@ -68,4 +68,5 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
     ):
         heading += comment(f"So they have {', '.join(shown)}.")
     paragraphs = framework.export.write(job, layout)
-    return file_of(heading + _unsaid(job, file_of(*paragraphs)), *paragraphs)
+    unsaid = _unsaid(job, file_of(*paragraphs)) if framework.reader else []
+    return file_of(heading + unsaid, *paragraphs)
