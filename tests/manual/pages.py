@@ -1,12 +1,18 @@
 """The README and the pages in docs/, parsed."""
 
 import re
+import shlex
+from doctest import ELLIPSIS, OutputChecker
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The recipes for developers change the code first; see test_recipes.py.
+USERS_PAGES = [page for page in PAGES if page.stem != "extending"]
+# The commands that make a site have tests of their own.
+COMMAND = r"shardwise (?:plan|estimate|review|import|compare|model|bounds) (?:.*\\\n)*.*"
 
 
 def text_of(page):
@@ -23,6 +29,22 @@ def _inline(page):
 
 def code_blocks(page, *languages):
     return [token.content for token in _tokens(page) if token.type == "fence" and token.info in languages]
+
+
+def sessions(page):
+    """Each command after a $, with the output that follows it."""
+    pattern = re.compile(rf"(?m)^\$ ({COMMAND})\n((?:(?!\$ ).*\n)*)")
+    return [found for block in code_blocks(page, "console") for found in pattern.findall(block)]
+
+
+def arguments_of(command):
+    words = shlex.split(command.replace("\\\n", " "), comments=True)
+    return words[1 : words.index(">") if ">" in words else None]
+
+
+def prints_as_shown(printed, shown):
+    """In a page, three dots stand for any text."""
+    return OutputChecker().check_output(shown, printed, ELLIPSIS)
 
 
 def code_spans(page):
