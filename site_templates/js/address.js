@@ -100,10 +100,11 @@ function scrollToSection(id, byReader = false) {
 /**
  * @param {Client} client
  * @param {boolean} keepsHistory whether each finished gesture gets an entry for the Back button
- * @param {{page: string, pages: string[], own: string[], suppliedBy: Record<string, string[]>}} site `own`
- *   has this page's variables and cases
+ * @param {{page: string, pages: string[], own: string[], aliases: Record<string, string>,
+ *   suppliedBy: Record<string, string[]>}} site `own` has this page's variables and cases; `aliases` renames
+ *   the built-ins whose names another page has taken
  */
-export function followAddress(client, keepsHistory, { page, pages, own, suppliedBy }) {
+export function followAddress(client, keepsHistory, { page, pages, own, aliases, suppliedBy }) {
   intended = () => intendedState(client, suppliedBy);
   /** Sets the other pages' entries aside, and returns the rest. */
   const receive = (given) => {
@@ -123,7 +124,8 @@ export function followAddress(client, keepsHistory, { page, pages, own, supplied
     }
   };
   const carry = (state) => {
-    const away = (name) => (own.includes(name.split(".")[0]) ? `${page}-${name}` : name);
+    const shared = (name) => (Object.hasOwn(aliases, name) ? aliases[name] : name);
+    const away = (name) => (own.includes(name.split(".")[0]) ? `${page}-${name}` : shared(name));
     outgoing = [...state.map(([name, text]) => [away(name), text]), ...passing];
     carryState(document);
   };

@@ -35,6 +35,6 @@ def embed_manifest(page: Page, pages: Sequence[Page]) -> dict[str, Any]:
     cases = dict.fromkeys(case for _, case in page.figures)
     return {
         "openings": {case: _changes(start, page.scope.states[case]) for case in cases},
-        "variables": list(VARIABLES),
+        "variables": {key: page.scope.name_of(key) for key in VARIABLES},
         "suppliedBy": SUPPLIED_BY,
     }

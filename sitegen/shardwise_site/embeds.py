@@ -3,10 +3,12 @@
 from functools import partial
 
 from shardwise.figures.registry import FIGURES
+from shardwise.live.scope import MAIN
 from shardwise_site.assets import script_text
 from shardwise_site.content import Draft
 from shardwise_site.embed_state import embed_declarations
 from shardwise_site.hooks.figure import figure_html
+from shardwise_site.hooks.plot import cases_with_presets, plot_html
 from shardwise_site.page import Page
 from shardwise_site.shell import Site, page_html
 
@@ -18,9 +20,21 @@ def _figure_page(name: str, site: Site) -> Page:
     return page
 
 
+def _plot_page(name: str, home: Page) -> Page:
+    """A plot may read anything that its page declares, so its embed opens as that page does."""
+    plot = home.plots[name]
+    page = Page(
+        Draft(name, about={"title": plot.title}, declared=home.draft.declared), script="embed/frame.js"
+    )
+    page.offers_presets = MAIN in cases_with_presets(page.scope, plot.spec)
+    page.sections.append(plot_html(page, name, plot, framed=True))
+    return page
+
+
 def embed_files(site: Site) -> dict[str, bytes]:
     framed = partial(page_html, site=site, shell="frame", template="embed.html", root="../")
     pages = {name: _figure_page(name, site) for name in FIGURES}
+    pages |= {name: _plot_page(name, home) for home in site.pages for name in home.plots}
     if site.planner:
         pages["planner"] = site.planner
     files = {f"embed/{name}.html": framed(page).encode() for name, page in pages.items()}

@@ -66,9 +66,13 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
     hook = Hook(
         opening[1],
         opening[2],
-        body=lambda: _render(token.content, _Context(context.page, place._replace(line=place.line + 1))),
+        body=lambda skip=0: _render(
+            token.content.split("\n", skip)[-1], _Context(context.page, place.below(1 + skip))
+        ),
         inline=lambda text: _render(text, _Context(context.page, place), inline=True),
         previous=context.previous if at and tokens[at - 1].type == "colon_fence" else None,
+        place=place,
+        source=token.content,
     )
     context.previous = hook
     return _run(BLOCKS, "block", hook, context.page)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from markupsafe import Markup
 
+from shardwise.figures.plot.spec import PlotSpec
 from shardwise.live.declaration import scope_of
 from shardwise.live.expression import Compiled
 from shardwise.live.session import value_or_none
@@ -27,6 +28,12 @@ class Heading(NamedTuple):
     text: str
 
 
+class PlacedPlot(NamedTuple):
+    spec: PlotSpec
+    title: str
+    controls: list[str]
+
+
 def _index_in(items: list[Item], item: Item) -> int:
     if item not in items:
         items.append(item)
@@ -43,6 +50,8 @@ class Page:
     ids: set[str] = field(default_factory=set)
     values: list[tuple[str, str]] = field(default_factory=list)
     figures: list[tuple[str, str]] = field(default_factory=list)
+    plots: dict[str, PlacedPlot] = field(default_factory=dict)  # by the name that `figures` has for each
+    offers_presets: bool = True  # in a frame, under the figure
     controls: list[str] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)  # of the passage that is being rendered
@@ -84,6 +93,7 @@ class Page:
                 "declared": self.draft.declared,
                 "values": self.values,
                 "figures": self.figures,
+                "plots": {name: plot.spec.to_json() for name, plot in self.plots.items()},
                 "controls": self.controls,
                 "planner": self.is_planner,
             },

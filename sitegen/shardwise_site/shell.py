@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from shardwise.live.variables import SUPPLIED_BY
+from shardwise.live.variables import SUPPLIED_BY, VARIABLES
 from shardwise_site.assets import FOLDER, Assets
 from shardwise_site.embed_state import embed_manifest
 from shardwise_site.first_answers import first_answers
@@ -52,6 +52,12 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         "page": page.draft.name,
         "pages": [other.draft.name for other in site.pages],
         "own": page.draft.own_names,
+        "aliases": {
+            key: other.scope.name_of(key)
+            for other in site.pages
+            for key in VARIABLES
+            if page.scope.name_of(key) == key != other.scope.name_of(key)
+        },
         "suppliedBy": SUPPLIED_BY,
     }
     bar: list[str] = []

@@ -2,6 +2,7 @@ import pytest
 
 from shardwise.live import declaration
 from shardwise.live.declaration import _FIRST_FAMILIES, _FIRST_VARIABLES, scope_of
+from shardwise.live.explain import explain
 from shardwise.live.formula import DeclarationError
 from shardwise.live.session import Session, value_or_none
 from shardwise.live.units import show
@@ -102,6 +103,36 @@ def test_a_bad_formula_is_the_one_blamed(formulas, blamed, cause):
     with pytest.raises(DeclarationError, match=cause) as raised:
         scope_of(COSTS | {"formulas": formulas})
     assert raised.value.keys == ("formulas", blamed)
+
+
+def told(scope, source):
+    explanation = explain(scope, source, scope.unit_of(source))
+    lines = [
+        [
+            line["name"],
+            "".join(p if isinstance(p, str) else p["symbol"] for p in line["symbols"]),
+            line["numbers"],
+        ]
+        for line in explanation["lines"]
+    ]
+    return explanation["meaning"], lines
+
+
+def test_a_formulas_tooltip_has_its_label_its_expression_and_those_that_it_uses():
+    assert told(scope_of(COSTS), "small.week") == (
+        "a week's cost",
+        [["", "7 · day", "7 · 576"], ["day", "24 · price · DP", "24 · $3.00 · 8"]],
+    )
+
+
+def test_the_tooltip_of_a_long_or_doubling_chain_shows_only_the_nearest_links():
+    doubling = {"f0": "TP"} | {f"f{n}": f"f{n - 1} / 2 + f{n - 1} / 2" for n in range(1, 2001)}
+    _, lines = told(scope_of({"formulas": doubling}), "f2000")
+    assert [name for name, *_ in lines] == ["", *(f"f{n}" for n in range(1999, 1993, -1))]
+
+
+def test_a_tooltip_gives_the_reason_where_a_power_has_no_real_value():
+    assert "no finite value" in explain(scope_of({"formulas": {"x": "(-B) ** 0.5"}}), "x", "number")["reason"]
 
 
 def test_a_formula_cannot_be_set():

@@ -17,6 +17,7 @@ _WIDTHS = {
     **dict.fromkeys("0123456789+−×=≈≤≥<>ABCDEFGHJKLNOPQRSTUVXYZ", 0.68),
     **dict.fromkeys("mwMW%→←↔✓✗…", 0.97),
 }
+_FIRST_WIDE = "\u2e80"  # Chinese, Japanese and Korean letters are square, as are emoji
 
 Point = tuple[float, float]
 
@@ -28,7 +29,9 @@ def escape(text: str) -> str:
 @lru_cache(maxsize=4096)
 def text_width(text: str, font_px: float = FONT_PX) -> float:
     """A slight overestimate, so that a label that fits by this measure fits on the page."""
-    return font_px * sum([_WIDTHS.get(character, 0.6) for character in text])
+    return font_px * sum(
+        [_WIDTHS.get(character) or (0.6 if character < _FIRST_WIDE else 1.05) for character in text]
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -119,6 +122,10 @@ class Canvas:
     def formula(self, x: float, y: float, text: str, style: str = "", **data: object) -> None:
         """As `text`, but {D} or {W_ici} is a symbol, with its colour and definition. Not for users' text."""
         self._text(x, y, _SYMBOL.sub(_symbol, escape(text)), style, data)
+
+    def labelled_value(self, x: float, y: float, label: str, value: str, style: str = "") -> None:
+        """Plain text, followed by a value in bold."""
+        self._text(x, y, f'{escape(label)} <tspan class="strong">{escape(value)}</tspan>', style, {})
 
     def _text(self, x: float, y: float, markup: str, style: str, data: dict[str, object]) -> None:
         self.parts.append(f'<text x="{x:.1f}" y="{y:.1f}"{_attributes(style, data)}>{markup}</text>')

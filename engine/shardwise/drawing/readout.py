@@ -22,7 +22,7 @@ class Reading(NamedTuple):
 
 
 class DragStops(NamedTuple):
-    """The pixels at which a marker stops along one axis, and the whole numbers that each stop sets."""
+    """The pixels at which a marker stops along one axis, and the numbers that each stop sets."""
 
     pixels: Sequence[float]
     settings: Mapping[str, Sequence[float]]
@@ -60,6 +60,10 @@ def add_readout(
         )
 
 
+def _plain(value: float) -> float:
+    return round(value) if value % 1 == 0 and abs(value) < 1e16 else value
+
+
 def add_marker(canvas: Canvas, x: float, y: float, name: str, text: str, *tracks: DragStops) -> None:
     """A marker to drag across, or with two tracks down too. `name` and `text` say what and where it is."""
     canvas.circle(x, y, 11, "grip")
@@ -67,7 +71,7 @@ def add_marker(canvas: Canvas, x: float, y: float, name: str, text: str, *tracks
     listed = [
         {
             "pixels": list(map(round, pixels)),
-            "settings": {variable: list(map(round, values)) for variable, values in settings.items()},
+            "settings": {variable: list(map(_plain, values)) for variable, values in settings.items()},
         }
         for pixels, settings in tracks
     ]

@@ -1,6 +1,7 @@
 """A value's formula, in symbols and then with the present numbers put in."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from shardwise import notation
@@ -15,6 +16,7 @@ Pieces = list[str | dict[str, str]]
 
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "**": 3}
 _ATOM = 4
+_MOST_FORMULAS = 6  # of the author's, each defined on a line of its own
 _SIGNS = {"+": " + ", "-": " − ", "*": " · ", "/": " / ", "**": "^"}
 _BRACKETS = {"round_up": ("⌈", "⌉"), "round_down": ("⌊", "⌋"), "sqrt": ("√(", ")"), "abs": ("|", "|")}
 
@@ -90,6 +92,8 @@ def explain(scope: Scope, source: str, unit: str) -> dict[str, Any]:
     writer, formula = _Writer(tracer), formula_of(value)
     lines = [writer.line(formula, show(float(value), unit))]
     # A step that was looked up has no formula, and the line that uses it already shows its value.
-    steps = [step for step in named_steps(formula) if isinstance(step.operands[0], Term)]
+    named = [formula, *islice(tracer.formulas_met(), _MOST_FORMULAS)]
+    found = {(step.name, float(step)): step for term in named for step in named_steps(term)}
+    steps = [step for step in found.values() if isinstance(step.operands[0], Term)]
     lines += [writer.line(step.operands[0], tracer.shown(step), writer.name(step)) for step in steps]
     return {"meaning": meaning, "lines": lines}

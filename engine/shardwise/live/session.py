@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from shardwise.figures.plot.spec import PlotSpec
 from shardwise.figures.registry import FIGURES
 from shardwise.live.declaration import scope_of
 from shardwise.live.explain import explain
 from shardwise.live.expression import Compiled, evaluate
 from shardwise.live.late_code import Waiting
+from shardwise.live.plot import Plot
 from shardwise.live.scope import Scope
 from shardwise.live.state import Remark
 from shardwise.live.tracing import Tracer
@@ -47,7 +49,10 @@ def draw(scope: Scope, name: str, case: str, layout: str) -> str:
 
 
 class Session:
-    """`page` has `declared`, `values` as [expression, unit], `figures` as [name, case], and `controls`."""
+    """`page` has `declared`, `values` as [expression, unit], `figures` as [name, case], and `controls`.
+
+    `plots` describes the figures that are the author's own, by name.
+    """
 
     def __init__(self, page: Mapping[str, Any]) -> None:
         self.scope = scope_of(page["declared"])
@@ -57,6 +62,9 @@ class Session:
             typesetter(self.scope, tracer, source, unit) if unit in FORMS else self.scope.compile(source)[0]
             for source, unit in page["values"]
         ]
+        self._plots = {
+            name: Plot(self.scope, PlotSpec.from_json(spec)) for name, spec in page.get("plots", {}).items()
+        }
         self._sent_values: list[object] = [_UNSENT] * len(self._compiled)
         self._sent_controls: dict[str, dict[str, Any]] = {}
         self._sent_figures: dict[tuple[int, str], str] = {}
@@ -136,18 +144,25 @@ class Session:
         for index in wanted:
             name, case = self._page["figures"][index]
             with self._waiting_figures.attempt(index):
-                svg = draw(self.scope, name, case, layout)
+                svg = (
+                    self._plots[name].svg(layout)
+                    if name in self._plots
+                    else draw(self.scope, name, case, layout)
+                )
                 if svg != self._sent_figures.get((index, layout)):
                     changed[index] = self._sent_figures[index, layout] = svg
         return changed
+
+    def _drawn(self, name: str, case: str, layout: str) -> str | None:
+        """A figure in the present state, if that takes no work."""
+        if name in self._plots:
+            return self._plots[name].drawn(layout)
+        return draw(self.scope, name, case, layout) if (name, layout) in self.scope.memos[case] else None
 
     def _stale_figures(self, layout: str) -> list[int]:
         return [
             index
             for index, (name, case) in enumerate(self._page["figures"])
             if index not in self._waiting_figures.slots
-            and (
-                (name, layout) not in self.scope.memos[case]
-                or draw(self.scope, name, case, layout) != self._sent_figures.get((index, layout))
-            )
+            and self._drawn(name, case, layout) != self._sent_figures.get((index, layout), _UNSENT)
         ]

@@ -1,8 +1,10 @@
 """Runs an expression on `Term`s, which yields its formula in the text's notation along with its value."""
 
 import re
+from collections.abc import Iterator
 
 from shardwise.live.expression import Compiled, evaluate
+from shardwise.live.formula import Formula
 from shardwise.live.resolve import setup_of
 from shardwise.live.scope import Scope
 from shardwise.live.state import State
@@ -41,11 +43,30 @@ class Tracer:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._setups: dict[str, tuple[State, Setup]] = {}
+        self._met: dict[str, Term] = {}
         self._units = {SYMBOL_OF.get(name, name): variable.unit for name, variable in VARIABLES.items()}
 
     def trace(self, compiled: Compiled) -> Value:
-        """Raises `NotApplicable` where the expression has no value."""
-        return evaluate(compiled, self._look_up)
+        """Raises `NotApplicable` if there is no value. A lone formula gives what it stands for."""
+        self._met = {}
+        value = evaluate(compiled, self._look_up)
+        while name := next((name for name, term in self._met.items() if term is value), ""):
+            self._met = {}
+            inner = self._scope.work_out(name, self._look_up)
+            value = inner if isinstance(inner, Term) else value
+        return value
+
+    def formulas_met(self) -> Iterator[Term]:
+        """The author's formulas that the last trace rests on, as named steps, nearest first.
+
+        Each is traced only when asked for, and only one level deep, since a chain of them may be long.
+        """
+        done: set[str] = set()
+        while name := next((name for name in self._met if name not in done), ""):
+            done.add(name)
+            term, inner = self._met[name], self._scope.work_out(name, self._look_up)
+            if isinstance(inner, Term):
+                yield Term(term, "symbol", (inner,), term.name)
 
     def shown(self, term: Term) -> str:
         """A symbol's value, with its unit."""
@@ -72,4 +93,5 @@ class Tracer:
         if isinstance(value, Term | bool | str):
             return value
         self._units[shown_as] = definition.unit
-        return symbol(shown_as, value)
+        term = symbol(shown_as, value)
+        return self._met.setdefault(name, term) if isinstance(definition, Formula) else term

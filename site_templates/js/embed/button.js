@@ -47,7 +47,7 @@ export function offerEmbeds(client, embedding) {
   );
 
   function offerFigure(figure) {
-    const [name, title] = [figure.dataset.figure, figure.getAttribute("aria-label")];
+    const [name, title] = [figure.dataset.embed ?? figure.dataset.figure, figure.getAttribute("aria-label")];
     const drawing = [...figure.querySelectorAll(".drawing > svg")].find((svg) => svg.checkVisibility());
     const caption = figure.querySelector("figcaption")?.offsetHeight ?? 0;
     const frame = {
@@ -57,7 +57,11 @@ export function offerEmbeds(client, embedding) {
       height: figure.offsetHeight - caption + FRAME_EXTRA_PX,
       permissions: 'sandbox="allow-scripts"',
     };
-    if (code) code.value = snippet(frame, embedState(embedding, figure.dataset.case ?? "", client.link));
+    // A plot has an embed of its own, which declares all that this page does.
+    const state = figure.dataset.embed
+      ? Object.entries(client.link)
+      : embedState(embedding, figure.dataset.case ?? "", client.link);
+    if (code) code.value = snippet(frame, state);
     URL.revokeObjectURL(save.href);
     const picture = standaloneSvg(drawing, title, settingsOf(figure));
     save.href = URL.createObjectURL(new Blob([picture], { type: "image/svg+xml" }));

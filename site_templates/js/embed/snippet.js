@@ -5,7 +5,7 @@ import { fragment } from "../address.js";
 /**
  * @typedef {object} Embedding
  * @property {Record<string, Record<string, string>>} openings takes an embed to the defaults of each case
- * @property {string[]} variables the ones that an embed knows
+ * @property {Record<string, string>} variables the ones that an embed knows, each with its name on this page
  * @property {Record<string, string[]>} suppliedBy the variables that each preset supplies
  */
 
@@ -16,11 +16,11 @@ import { fragment } from "../address.js";
  * @returns {import("../client.js").Entries}
  */
 export function embedState({ openings, variables, suppliedBy }, scope, link) {
-  const changed = (name) => link[scope ? `${scope}.${name}` : name];
+  const changed = (name) => link[scope ? `${scope}.${variables[name]}` : variables[name]];
   // The page's own changes to a preset do not outlive the reader's choice of another.
   const replaced = Object.keys(suppliedBy).flatMap((preset) => (changed(preset) ? suppliedBy[preset] : []));
   const opening = (name) => (replaced.includes(name) ? undefined : openings[scope][name]);
-  return variables
+  return Object.keys(variables)
     .map((name) => [name, changed(name) ?? opening(name)])
     .filter(([, text]) => text !== undefined);
 }

@@ -16,7 +16,7 @@ from shardwise_site.page import Page
 from shardwise_site.templates import render
 
 
-def _presets_in_words(page: Page, case: str) -> list[Markup]:
+def presets_in_words(page: Page, case: str) -> list[Markup]:
     """For the foot of an exported SVG, which has no bar to say what it shows."""
     model, hardware, numbers = (
         qualified(case, name) for name in ("words.model", "words.hardware", "numbers")
@@ -35,13 +35,14 @@ def figure_html(
     return render(
         "parts/figure.html",
         figure=figure,
+        embed="",
         case=case,
         slot=page.add_figure(name, case),
         drawings={layout: Markup(draw(page.scope, name, case, layout)) for layout in WIDTHS},
         tabs=[labelled_control(page, variable) for variable in tabs],
         controls=[labelled_control(page, variable) for variable in controls if variable not in tabs],
         caption=caption(),
-        presets=[] if framed else _presets_in_words(page, case),
+        presets=[] if framed else presets_in_words(page, case),
         framed=framed,
     )
 

@@ -15,10 +15,11 @@ class Hook(NamedTuple):
 
     name: str
     argument: str
-    body: Callable[[], Markup] = Markup
+    body: Callable[..., Markup] = Markup  # renders the block's Markdown, less any number of its first lines
     inline: Callable[[str], Markup] = Markup.escape  # renders one line of Markdown
     previous: "Hook | None" = None  # the block directly before this one
     place: Place = Place(Path(), 0)
+    source: str = ""  # the block's Markdown
 
 
 class Rule(NamedTuple):

@@ -8,6 +8,7 @@ from shardwise_site.hooks import (
     figure,
     live,
     planner,
+    plot,
     scenario,
     slider,
     table,
@@ -27,6 +28,7 @@ ROLES: dict[str, Rule] = {
 
 BLOCKS: dict[str, Rule] = {
     "figure": figure.FIGURE,
+    "plot": plot.PLOT,
     "when": when.WHEN,
     "otherwise": when.OTHERWISE,
     "note": boxes.NOTE,

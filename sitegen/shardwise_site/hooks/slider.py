@@ -8,7 +8,7 @@ from shardwise.live.scope import qualified
 from shardwise.live.session import control_view
 from shardwise.live.tracing import SYMBOL_OF
 from shardwise.live.units import exact
-from shardwise.live.variables import SUPPLIED_BY
+from shardwise.live.variables import SUPPLIED_BY, VARIABLES
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.when import condition_attributes
 from shardwise_site.page import Page
@@ -27,7 +27,8 @@ def _decimal(value: float | str) -> str:
 def control(page: Page, name: str, tabs: bool = False) -> Markup:
     variable = page.scope.variable(name)
     page.add_control(name)
-    symbol = SYMBOL_OF.get(variable.name, variable.name)
+    key = page.scope.names[name][1]
+    symbol = SYMBOL_OF.get(key, key)
     return render(
         "parts/control.html",
         name=name,
@@ -40,16 +41,21 @@ def control(page: Page, name: str, tabs: bool = False) -> Markup:
     ).strip()
 
 
-def labelled_control(page: Page, name: str) -> Markup:
-    """A control outside a sentence. Choices become tabs, and torus settings hide on GPUs."""
+def labelled_control(page: Page, name: str, in_words: bool = False) -> Markup:
+    """A control outside a sentence. Choices become tabs, and torus settings hide on GPUs.
+
+    `in_words` is for an author's figure, where a control needs its label unless it has a known symbol.
+    """
     variable = page.scope.variable(name)
-    if variable.choices:
+    if variable.choices and not in_words:
         return control(page, name, tabs=True)
-    torus = qualified(page.scope.names[name][0], "chip.tpu")
-    symbol = SYMBOL_OF.get(variable.name, variable.name)
-    return Markup('<span class="labelled"{}>{} {}</span>').format(
-        condition_attributes(page, torus) if variable.name in _TORUS_ONLY else "",
-        symbol_html(symbol) if symbol in MEANINGS or symbol.isalpha() else variable.label,
+    case, key = page.scope.names[name]
+    symbol = SYMBOL_OF.get(key, key)
+    is_symbol = key in VARIABLES and (symbol in MEANINGS or (symbol.isalpha() and not in_words))
+    return Markup('<span class="labelled"{}>{}{} {}</span>').format(
+        condition_attributes(page, qualified(case, "chip.tpu")) if key in _TORUS_ONLY else "",
+        symbol_html(symbol) if is_symbol else variable.label,
+        f" ({case})" if case and in_words else "",
         control(page, name),
     )
 

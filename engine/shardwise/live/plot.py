@@ -1,0 +1,117 @@
+"""Joins a plot to a page's state: it works out the expressions at any value of the plotted variable."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache
+
+from shardwise.figures.figure import to_svg
+from shardwise.figures.plot.draw import Traced
+from shardwise.figures.plot.sampling import Values
+from shardwise.figures.plot.spec import PlotSpec
+from shardwise.live.expression import evaluate, names_in
+from shardwise.live.formula import in_order
+from shardwise.live.resolve import setup_of
+from shardwise.live.scope import Scope, known, value_or_reason
+from shardwise.live.units import UNITS
+from shardwise.live.variables import VARIABLES
+from shardwise.roofline.quantity import NotApplicable, Value
+from shardwise.roofline.schemes import QUANTITIES
+from shardwise.roofline.setup import Setup
+
+_IMPOSSIBLE = NotApplicable("No value on this axis is possible in the present state.")
+
+
+def inputs_of(scope: Scope, sources: Iterable[str]) -> list[str]:
+    """Every name that the expressions rest on, each formula after what it reads."""
+    return in_order([name for source in sources for name in names_in(source)], scope.reads)
+
+
+class Plot:
+    def __init__(self, scope: Scope, spec: PlotSpec) -> None:
+        self._scope, self._spec = scope, spec
+        self._case, self._key = scope.names[spec.variable]
+        self._compiled = [scope.compile(curve.source)[0] for curve in spec.curves]
+        inputs = [
+            (name, *scope.names[name]) for name in inputs_of(scope, [one.source for one in spec.curves])
+        ]
+        self._formulas = [name for name, _, key in inputs if key in scope.formulas]
+        self._variables = [
+            name
+            for name, case, key in inputs
+            if key in scope.states[case].variables and name != spec.variable
+        ]
+        self._cases_of_quantities = sorted({case for _, case, key in inputs if key in QUANTITIES})
+        self._traced: tuple[Hashable, Traced] | None = None
+        self._drawn: dict[str, tuple[Hashable, str]] = {}
+
+    def _givens(self) -> Hashable:
+        """All that the curves depend on."""
+        built_ins = [
+            (case, key, value)
+            for case in self._cases_of_quantities
+            for key, value in self._scope.states[case].given.items()
+            if key in VARIABLES and (case, key) != (self._case, self._key)
+        ]
+        return tuple(map(self._scope.value, self._variables)), frozenset(built_ins)
+
+    def _setups(self) -> Callable[[float], Setup]:
+        """Most variables are one field of a setup, and changing that is far quicker than making another."""
+        state, key = self._scope.states[self._case], self._key
+        ends = [state.supposing(key, x) for x in (self._spec.x.low, self._spec.x.high)]
+        if ends[0] and ends[1]:
+            low, high = setup_of(ends[0]), setup_of(ends[1])
+            if low.but(**{key: self._spec.x.high}) == high != low:
+                return lambda x: low.but(**{key: x})
+        return lambda x: setup_of(state.supposing(key, x) or state)
+
+    def _results(self) -> Callable[[float], list[Value | NotApplicable]]:
+        scope, state = self._scope, self._scope.states[self._case]
+        moves_quantities = self._key in VARIABLES and self._case in self._cases_of_quantities
+        setup_at = self._setups() if moves_quantities else None
+        unmoved = cache(lambda name: value_or_reason(scope.value, name))
+
+        def results_at(x: float) -> list[Value | NotApplicable]:
+            if not state.supposing(self._key, x):
+                return [_IMPOSSIBLE] * len(self._compiled)
+            setup, found = (
+                setup_at and setup_at(x),
+                dict[str, Value | NotApplicable]({self._spec.variable: x}),
+            )
+
+            def lookup(name: str) -> Value:
+                if name not in found:
+                    case, key = scope.names[name]
+                    if setup and case == self._case and key in QUANTITIES:
+                        found[name] = value_or_reason(QUANTITIES[key].compute, setup)
+                    else:
+                        found[name] = unmoved(name)
+                return known(found[name])
+
+            for name in self._formulas:
+                found[name] = value_or_reason(scope.work_out, name, lookup)
+            return [value_or_reason(evaluate, compiled, lookup) for compiled in self._compiled]
+
+        return results_at
+
+    def sampler(self) -> Callable[[float], Values]:
+        """Holds until anything but the plotted variable changes."""
+        results_at = self._results()
+        return lambda x: [None if isinstance(one, NotApplicable) else float(one) for one in results_at(x)]
+
+    def _reason(self) -> str:
+        return str(self._results()(self._spec.x.high)[0])
+
+    def drawn(self, layout: str) -> str | None:
+        """The drawing, if it is already made for the present state."""
+        state, svg = self._drawn.get(layout, (None, None))
+        return svg if state == (self._givens(), self._scope.value(self._spec.variable)) else None
+
+    def svg(self, layout: str) -> str:
+        if svg := self.drawn(layout):
+            return svg
+        givens, present = self._givens(), float(self._scope.value(self._spec.variable))
+        if not self._traced or self._traced[0] != givens:
+            self._traced = givens, Traced(self._spec, UNITS, self.sampler())
+        traced = self._traced[1]
+        svg = to_svg(lambda canvas: traced.draw(canvas, present, self._reason), layout)
+        self._drawn[layout] = (givens, present), svg
+        return svg

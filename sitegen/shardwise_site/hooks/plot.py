@@ -1,0 +1,110 @@
+"""An author's own chart, with the controls that it rests on and its caption."""
+
+import re
+from collections.abc import Callable
+
+from markupsafe import Markup
+
+from shardwise.errors import InputError, quoted
+from shardwise.figures.figure import WIDTHS
+from shardwise.figures.plot.spec import PlotSpec
+from shardwise.live.plot import Plot, inputs_of
+from shardwise.live.scope import Scope
+from shardwise.live.variables import SUPPLIED_BY
+from shardwise.roofline.schemes import QUANTITIES
+from shardwise_site.hooks.figure import presets_in_words
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.slider import labelled_control
+from shardwise_site.page import Page, PlacedPlot
+from shardwise_site.plots.options import Options, read_options
+from shardwise_site.plots.settings import plot_spec
+from shardwise_site.templates import render
+
+_MOST_PLOTS = 100
+_MOST_CONTROLS = 6  # unless the author lists them
+_FROM_PRESETS = {*SUPPLIED_BY, *(name for names in SUPPLIED_BY.values() for name in names)}
+
+
+def _inputs(scope: Scope, spec: PlotSpec) -> list[str]:
+    return list(dict.fromkeys([spec.variable, *inputs_of(scope, [curve.source for curve in spec.curves])]))
+
+
+def cases_with_presets(scope: Scope, spec: PlotSpec) -> list[str]:
+    """The cases whose model or hardware the plot depends on."""
+    inputs = [scope.names[name] for name in _inputs(scope, spec)]
+    return list(dict.fromkeys(case for case, key in inputs if key in QUANTITIES or key in _FROM_PRESETS))
+
+
+def plot_html(
+    page: Page, name: str, plot: PlacedPlot, caption: Callable[[], Markup] = Markup, framed: bool = False
+) -> Markup:
+    """`name` is that of its embed. A `framed` plot is the embed."""
+    page.plots[name] = plot
+    drawn, cases = Plot(page.scope, plot.spec), cases_with_presets(page.scope, plot.spec)
+    return render(
+        "parts/figure.html",
+        figure={"name": "plot", "title": plot.title},
+        embed=name,
+        case="",
+        slot=page.add_figure(name, ""),
+        drawings={layout: Markup(drawn.svg(layout)) for layout in WIDTHS},
+        tabs=[],
+        controls=[labelled_control(page, variable, in_words=True) for variable in plot.controls],
+        caption=caption(),
+        presets=[] if framed else [words for case in cases for words in presets_in_words(page, case)],
+        framed=framed,
+    )
+
+
+def _controls(scope: Scope, spec: PlotSpec, options: Options) -> list[str]:
+    with options.reading("controls") as text:
+        if "controls" in options.texts:
+            names = [] if text == "none" and text not in scope.names else re.findall(r"[^\s,;]+", text)
+            for name in names:
+                scope.variable(name)
+            return list(dict.fromkeys(names))
+    inputs = [(name, *scope.names[name]) for name in _inputs(scope, spec)]
+    variables = [name for name, case, key in inputs if key in scope.states[case].variables]
+    return [name for name in variables if name not in SUPPLIED_BY][:_MOST_CONTROLS]
+
+
+def _embed_name(page: Page, spec: PlotSpec, options: Options) -> str:
+    """It comes from what is plotted, so that an embed keeps its plot when others are added before it."""
+    prefix = f"plot-{page.draft.name}--"
+    with options.reading("name") as given:
+        if (given and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", given[:61])) or len(given) > 60:
+            raise InputError(f"the name {quoted(given)} needs up to 60 small letters, digits and hyphens")
+        if given and prefix + given in page.plots:
+            raise InputError(f"another plot on this page is named {quoted(given)}")
+    plotted = " ".join(curve.source for curve in spec.curves)[:48]
+    wanted = prefix + (
+        given or "-".join(re.findall(r"[a-z0-9]+", f"{plotted} over {spec.variable[:40]}".lower()))
+    )
+    numbered = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, _MOST_PLOTS + 2))
+    return next(name for name in numbered if name not in page.plots)
+
+
+def _title(scope: Scope, spec: PlotSpec) -> str:
+    *others, last = [curve.label for curve in spec.curves]
+    title = f"{', '.join(others)} and {last}" if others else last
+    # A name keeps its letter case.
+    if re.match(r"[a-z]{2,}( |,|$)", title) and not spec.curves[0].source.startswith(f"{title.split()[0]} "):
+        title = title[0].upper() + title[1:]
+    return f"{title} against {scope.variable(spec.variable).label}"
+
+
+def _plot(hook: Hook, page: Page) -> Markup:
+    if len(page.plots) >= _MOST_PLOTS:
+        raise InputError(f"a page holds up to {_MOST_PLOTS} plots")
+    options = read_options(hook.source, hook.place)
+    spec = plot_spec(page.scope, hook.argument, options)
+    title = options.texts.get("title") or _title(page.scope, spec)
+    plot = PlacedPlot(spec, title, _controls(page.scope, spec, options))
+    return plot_html(page, _embed_name(page, spec, options), plot, lambda: hook.body(options.lines))
+
+
+PLOT = Rule(
+    _plot,
+    ":::{plot} B / DP, fsdp.floor over DP",
+    "A chart of your own expressions over a variable. [plots.md](plots.md) gives its options.",
+)
