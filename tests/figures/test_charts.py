@@ -101,15 +101,22 @@ def test_every_split_on_offer_keeps_the_chips():
 @both_layouts
 def test_the_batch_sweeps_floors_and_slopes(layout):
     chart = Drawing.of("batch-sweep", layout)
-    floors = {"FSDP alone": 4096 * ALPHA / 3, "the best mix": 4096 * ALPHA**2 / (2 * F)}
+    # TP hides up to 11.2 chips, so the widest whole TP is 8. It divides FSDP's traffic on the other two axes.
+    floors = {"FSDP alone": 4096 * ALPHA / 3, "the best mix": 4096 * ALPHA / (2 * 8)}
     for name, floor in floors.items():
         assert chart.dot(floor=name) == near((floor, 1))
     assert chart.height_at(floors["FSDP alone"] / 4, ratio="FSDP alone") == near(4)
-    assert chart.height_at(floors["the best mix"] / 4, ratio="the best mix") == near(2)
+    assert chart.height_at(floors["the best mix"] / 4, ratio="the best mix") == near(2)  # with TP 16
     assert chart.height_at(B, ratio="TP alone") == near(4096 * ALPHA / (3 * F))
     assert chart.height_at(B, series="compute") == near(4 * B * D * F / (4096 * C))
     assert chart.marker()[0] == near(B)
     assert "only the best mix hides" in chart.summary
+
+
+def test_the_batch_sweep_judges_whole_splits_and_names_a_lone_schemes_axes():
+    """A TP of 10.8 would hide at this batch, but 512 × 8 needs 652,800 tokens."""
+    assert "none of the three hides" in Drawing.of("batch-sweep", B=500_000).summary
+    assert "with TP alone, 3 axes, traffic takes 0.474×" in Drawing.of("batch-sweep", DP=1, TP=16).summary
 
 
 @pytest.mark.parametrize("batch", [3e4, 1.7e5, 9e5, 4e6, 3e7])
@@ -143,8 +150,15 @@ def test_the_experts_round_trip_and_floor():
 
 def test_experts_are_compute_bound_only_if_tokens_and_weights_both_hide():
     mixtral = partial(Drawing.of, "expert-cost", model="mixtral-8x7b", hardware="h100")
-    assert "is compute-bound" in mixtral(B=2e7).summary
-    assert "is communication-bound" in mixtral(B=2e6).summary  # 3,906 tokens against a floor of 9,900
+    assert "tokens and weights hide" in mixtral(B=2e7).summary
+    assert "the weights are exposed" in mixtral(B=2e6).summary  # 3,906 tokens against a floor of 9,900
+
+
+def test_the_tokens_and_the_weights_share_the_axes_of_a_torus():
+    """The weights take two of three axes, so the group is a line of 8: c = 8 × 8 / 4 against kF/α."""
+    chart = Drawing.of("expert-cost", model="deepseek-v3", axes=3, TP=1, B=4e6)
+    assert chart.marker() == near((8, 16 * ALPHA / (9 * 2048)))
+    assert "the tokens are exposed" in chart.summary
 
 
 @pytest.mark.parametrize(

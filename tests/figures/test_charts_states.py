@@ -72,10 +72,10 @@ def test_the_marker_lies_in_the_region_that_the_checklist_names(settings, region
 def test_the_batch_sweep_marks_the_floors_that_the_text_quotes():
     checked = 0
     for s in setups()[::5]:
-        if s.N <= 1 or (s.is_torus and not value(s, "mixed.max_tp") < s.N <= s.domain):
+        if s.N <= 1:
             continue
         summary = Drawing(FIGURES["batch-sweep"].svg(s)).summary
-        for name, quantity in (("FSDP alone", "mixed.fsdp_floor"), ("the best mix", "mixed.floor")):
+        for name, quantity in (("FSDP alone", "mixed.fsdp_floor"), ("the best mix", "mixed.whole_floor")):
             floor = value(s, quantity) * s.N
             quoted = re.search(rf"{name} needs (\S+) token", summary)
             assert bool(quoted) == bool(floor)

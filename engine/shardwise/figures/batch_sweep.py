@@ -31,28 +31,18 @@ class _Way(NamedTuple):
     bends: tuple[float, ...] = ()  # the batches between which its curve is straight
 
 
-def _best_mix(s: Setup, token_seconds: float) -> _Way:
-    """The best split for each batch. On a torus, as in `mixed.floor`, TP need not be whole."""
+def _best_mix(s: Setup) -> _Way:
+    """The best whole split for each batch."""
     splits = mixed.splits(s)
-    if s.is_torus and 1 < (widest := mixed.max_tp(s)) < s.N:
-        splits.append(s.but(DP=s.N / widest, TP=widest))
     costs = [(max(mixed.fsdp_seconds(one), mixed.dcn_seconds(one)), mixed.tp_seconds(one)) for one in splits]
 
     @lru_cache(maxsize=128)
     def comms_seconds(batch: float) -> float:
-        whole = min([fixed if fixed > rate * batch else rate * batch for fixed, rate in costs])
-        if not s.is_torus:
-            return whole
-        best_dp = mixed.best_dp(s.but(B=batch))
-        return min(whole, mixed.comms_seconds(s.but(B=batch, DP=best_dp, TP=s.N / best_dp)))
+        return min([fixed if fixed > rate * batch else rate * batch for fixed, rate in costs])
 
-    # This is N times `mixed.floor`, unless the chips are too few for that, or fill more than one pod.
-    floor = min([fixed for fixed, rate in costs if at_least(token_seconds, rate)]) / token_seconds
-    if s.is_torus:
-        bends = round_values(1, sweep.MOST["B"], sweep.COARSE)
-    else:
-        steps = [(fixed, rate) for (fixed, own), (_, wider) in pairwise(costs) for rate in (own, wider)]
-        bends = tuple([fixed / rate for fixed, rate in steps if rate])
+    floor = s.N * mixed.whole_floor(s)
+    steps = [(fixed, rate) for (fixed, own), (_, wider) in pairwise(costs) for rate in (own, wider)]
+    bends = [fixed / rate for fixed, rate in steps if rate]
     return _Way("the best mix", "network", "thick dashed", comms_seconds, floor, (*bends, floor))
 
 
@@ -65,7 +55,7 @@ def _ways(s: Setup, chips: float) -> tuple[float, list[_Way]]:
     return token_seconds, [
         _Way("FSDP alone", "batch", "thick", lambda _: weight_seconds, fsdp.min_batch_tokens(s)),
         _Way("TP alone", "ffn", "thick", lambda batch: batch * tp_token_seconds, 0),
-        _best_mix(s, token_seconds),
+        _best_mix(s),
     ]
 
 
@@ -110,6 +100,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     if s.N <= 1:
         raise NotApplicable("One chip sends nothing, whatever the batch. Raise DP or TP.")
     token_seconds, ways = _ways(s, s.N)
+    # The board gives a lone scheme only the axes that the reader chose, so this says that it has them all.
+    alone = f", {s.torus_axes} axes" if s.is_torus else ""
+    labels = [ways[0].name + alone, ways[1].name + alone, ways[2].name]
     weight_seconds, tp_ratio = ways[0].comms_seconds(1), ways[1].comms_seconds(1) / token_seconds
     floors = [min(max(way.floor, 1), sweep.MOST["B"]) for way in ways if way.floor]
     title = f"batch in tokens ({{B}}), on {sweep.chips(s.N)}"
@@ -140,11 +133,11 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     for (text, way), crossing in zip(marked.items(), crossings, strict=True):
         lower.note(crossing, text, f"strong {way.colour}", gap=6)
     lower.note(at, f"{{B}} {count(s.B)}", gap=13)
-    for way, (time_line, ratio_line), shares in zip(
-        ways, lines, ((0.9, 0.25), (0.6, 0.9), (0.1, 0.15)), strict=True
+    for way, label, (time_line, ratio_line), shares in zip(
+        ways, labels, lines, ((0.9, 0.25), (0.6, 0.9), (0.1, 0.15)), strict=True
     ):
-        upper.name(time_line, way.name, way.colour, shares[0])
-        lower.name(ratio_line, way.name, way.colour, shares[1])
+        upper.name(time_line, label, way.colour, shares[0])
+        lower.name(ratio_line, label, way.colour, shares[1])
     upper.name(compute, "compute", "compute", 0.15)
     lower.name(tie, "hidden" if canvas.narrow else "hidden below 1×", "compute", 0, side=1)
 
@@ -155,7 +148,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     add_marker(canvas, *at, "Batch", result, sweep.batch_track(lower.x))
     verdict = verdict_of(math_seconds, min(present.values()))._replace(detail=result)
     needs = [f"{way.name} needs {sweep.tokens(way.floor)}" for way in ways if way.floor]
-    needs.append(f"with TP alone, traffic takes {times(tp_ratio)} the compute at any batch")
+    needs.append(f"with {labels[1]}, traffic takes {times(tp_ratio)} the compute at any batch")
     summary = f"On {sweep.chips(s.N)}, {'; '.join(needs)}. Here, {result}."
     return Drawn(draw_verdict(canvas, lower.bottom + 4, verdict), summary)
 

@@ -13,6 +13,14 @@ from shardwise.roofline import dp, ep
 from shardwise.roofline.quantity import NotApplicable, at_least
 from shardwise.roofline.setup import Setup
 
+# By whether the tokens hide, and whether the weights do.
+_WORDS = {
+    (True, True): "tokens and weights hide",
+    (True, False): "the weights are exposed",
+    (False, True): "the tokens are exposed",
+    (False, False): "both are exposed",
+}
+
 
 def _floor(group: Setup) -> float | None:
     try:
@@ -26,20 +34,31 @@ def _sweep(s: Setup, givens: tuple[float, ...]) -> tuple[list[float], list[float
     """The exact ratio, the book's and the floor at each width. The batch changes none of them."""
     chips, axes, *widths = givens
     groups = [s.but(B=1.0, DP=chips, axes=axes, EP=width) for width in widths]
-    exact = [ep.comms_seconds(group) / ep.math_seconds(group) for group in groups]
-    book = [ep.book_comms_seconds(group) / ep.math_seconds(group) for group in groups]
+    exact = [ep.ratio_beside_weights(group) for group in groups]
+    book = [ep.book_comms_seconds(ep.beside_weights(group)) / ep.math_seconds(group) for group in groups]
     return exact, book, [_floor(group) for group in groups]
 
 
 def _verdict(s: Setup, ratio: float, floor: float | None) -> Verdict:
-    """Both the tokens and the weights must hide."""
+    """Both the tokens and the weights must hide, so the words say which do."""
     tokens = dp.tokens_per_chip(s)
-    trip = f"the round trip takes {times(ratio)} the matmuls" if ratio else "no token travels"
+    trip = f"the trip takes {times(ratio)}" if ratio else "no token travels"
     if floor is None:
-        return verdict_of(1, ratio)._replace(detail=f"{trip}; EP is wider than DP, so there is no floor")
-    side = "meets" if at_least(tokens, floor) else "misses"
-    detail = f"{trip}; B / DP = {count(tokens)} {side} a floor of {count(floor)}"
-    return verdict_of(1, max(ratio, floor / tokens))._replace(detail=detail)
+        words = "the tokens hide" if at_least(1, ratio) else "the tokens are exposed"
+        return verdict_of(1, ratio)._replace(words=words, detail=f"{trip}; EP is wider than DP")
+    words = _WORDS[at_least(1, ratio), at_least(tokens, floor)]
+    detail = f"{trip}; {count(tokens)} a chip against a floor of {count(floor)}"
+    return verdict_of(1, max(ratio, floor / tokens))._replace(words=words, detail=detail)
+
+
+def _titles(s: Setup) -> tuple[str, str]:
+    cost, gain = "the cost: tokens’ round trip over matmuls", "the gain: FSDP’s floor, in tokens a chip"
+    if not s.is_torus:
+        return cost, gain
+    spread = s.but(EP=2)
+    shares = ep.beside_weights(spread).axes, ep.weight_axes(spread)
+    near, far = ("1 axis" if axes == 1 else f"{count(axes)} axes" for axes in shares)
+    return f"{cost}, on {near}", f"{gain}, on {far}"
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
@@ -50,11 +69,10 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     widths = sweep.within(x._replace(high=s.E_r), [*offered, s.EP, s.domain])
     exact, book, floors = _sweep(s, (s.DP, s.axes, *widths))
     ratio, floor = exact[widths.index(s.EP)], floors[widths.index(s.EP)]
-    ratio_axis = sweep.ratio_axis("the cost: tokens’ round trip over experts’ matmuls", 0.5, 2, *exact, *book)
+    cost, gain = _titles(s)
+    ratio_axis = sweep.ratio_axis(cost, 0.5, 2, *exact, *book)
     span = powers_around(tokens / 1.5, tokens * 1.5, *filter(None, floors))
-    upper, lower = Chart.pair(
-        canvas, x, ratio_axis, Axis("the gain: FSDP’s floor, in tokens a chip", *span, brief, 10), 150
-    )
+    upper, lower = Chart.pair(canvas, x, ratio_axis, Axis(gain, *span, brief, 10), 150)
 
     upper.shade("wash network", y=(1, ratio_axis.high))
     lower.shade("wash network", y=(tokens, span[1]))
@@ -94,7 +112,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     stops = sweep.track(upper.x, "EP", offered)
     add_marker(canvas, *at, "Expert-parallel degree", f"EP {count(s.EP)}: {verdict.words}", stops)
     return Drawn(
-        draw_verdict(canvas, lower.bottom, verdict), f"EP {count(s.EP)} is {verdict.words}: {verdict.detail}."
+        draw_verdict(canvas, lower.bottom, verdict),
+        f"With EP {count(s.EP)}, {verdict.words}: {verdict.detail}.",
     )
 
 

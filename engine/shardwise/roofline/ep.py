@@ -96,13 +96,13 @@ def min_expert_width(s: Setup) -> float:
     return unless_alone(s.EP, width if s.D_r == s.D else width * (s.D_r / s.D))
 
 
-def _weight_axes(s: Setup) -> float:
+def weight_axes(s: Setup) -> float:
     return s.M_DP if s.EP > 1 and s.M_DP < s.axes else s.axes
 
 
 def beside_weights(s: Setup) -> Setup:
     """The EP group with only those axes of a torus that the weights' traffic leaves it."""
-    return s.but(axes=min(s.axes, s.torus_axes - _weight_axes(s))) if s.is_torus and s.EP > 1 else s
+    return s.but(axes=min(s.axes, s.torus_axes - weight_axes(s))) if s.is_torus and s.EP > 1 else s
 
 
 @quantity(
@@ -118,7 +118,7 @@ def floor_tokens_per_chip(s: Setup) -> float:
     require_experts(s)
     if s.DP < s.EP:
         raise NotApplicable(f"EP is {s.EP:,.0f}, but it is carved out of only DP = {s.DP:,.0f} chips.")
-    axes = _weight_axes(s)
+    axes = weight_axes(s)
     seconds = 0.0
     if s.DP > s.EP:
         outside = outer_link_bytes_per_s(s.fabric, s.DP / s.EP, s.EP, axes)

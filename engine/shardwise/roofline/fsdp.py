@@ -1,9 +1,9 @@
 """FSDP (ZeRO-3): weights are sharded over the DP chips and gathered a layer at a time."""
 
 from shardwise.roofline import dp
-from shardwise.roofline.layer import sparsity
+from shardwise.roofline.layer import intensity, sparsity, torus_axes
 from shardwise.roofline.links import largest_group
-from shardwise.roofline.quantity import quantity, round_down
+from shardwise.roofline.quantity import NotApplicable, quantity, round_down
 from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import call, unless_alone
 
@@ -21,6 +21,13 @@ def comms_seconds(s: Setup) -> float:
 @quantity("fsdp.floor", "tokens", "The tokens a chip above which a layer's matmuls hide its weight traffic.")
 def floor_tokens_per_chip(s: Setup) -> float:
     return dp.floor_tokens_per_chip(s)
+
+
+@quantity("fsdp.torus_floor", "tokens", "FSDP's floor within one torus, when it has every axis.")
+def torus_floor(s: Setup) -> float:
+    if not s.is_torus:
+        raise NotApplicable("A switched fabric has no axes.")
+    return sparsity(s) * intensity(s) / torus_axes(s)
 
 
 @quantity("fsdp.min_batch", "tokens", "The smallest batch that keeps DP chips compute-bound.")

@@ -77,7 +77,7 @@ def is_moe(s: Setup) -> bool:
 
 @quantity("model.latent", "flag", "Whether routed experts work in a latent space.")
 def is_latent(s: Setup) -> bool:
-    return s.D_r != s.D
+    return bool(s.model.expert_latent)
 
 
 @quantity("chip.tpu", "flag", "Whether chips are joined in a torus, as TPUs and Trainium are.")

@@ -70,6 +70,11 @@ def best_whole_tp(s: Setup) -> float:
     )
 
 
+@quantity("mixed.can_hide", "flag", "Whether the best whole split of the N chips is compute-bound.")
+def best_split_hides(s: Setup) -> bool:
+    return any(at_least(math_seconds(split), comms_seconds(split)) for split in splits(s))
+
+
 @quantity("mixed.balance", "number", "The DP at which the two transfers are equal on a torus. It may pass N.")
 def balanced_dp(s: Setup) -> float:
     if not s.is_torus:
@@ -146,5 +151,5 @@ def gain_over_fsdp(s: Setup) -> float:
     if not floor:
         raise NotApplicable("These chips need no FSDP at all, so the mix has no floor.")
     # The torus formula is for one pod, so FSDP is held to one pod too.
-    alone = sparsity(s) * intensity(s) / s.torus_axes if s.is_torus else fsdp_alone_floor(s)
+    alone = fsdp.torus_floor(s) if s.is_torus else fsdp_alone_floor(s)
     return named("floor_FSDP", alone) / floor
