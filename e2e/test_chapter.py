@@ -47,7 +47,7 @@ def test_the_page_is_whole_on_a_sample_of_the_presets(reader, model, hardware):
 
 def test_the_chapter_shows_every_figure(reader):
     shown = reader.page.locator("figure[data-figure]").evaluate_all("all => all.map(f => f.dataset.figure)")
-    assert set(shown) == set(FIGURES)
+    assert set(shown) == {*FIGURES, "plot"}
 
 
 def test_the_words_follow_the_hardware_and_the_model(reader):
