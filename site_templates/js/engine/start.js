@@ -1,6 +1,6 @@
 import { connect } from "./connection.js";
-import { inflate } from "./inflate.js";
 import { gatherFiles, releaseDownloads } from "./payload.js";
+import { workerSource } from "./worker-source.js";
 
 /**
  * @typedef {object} Engine
@@ -32,7 +32,7 @@ export async function startEngine({ scripts, onProgress = () => {} }) {
   onProgress(0, "start");
   let connection;
   try {
-    const source = new TextDecoder().decode(await inflate(files, "worker.js"));
+    const source = await workerSource(files);
     connection = connect(source, (fraction) => onProgress(fraction, "start"));
     await connection.send({ files });
   } catch (error) {

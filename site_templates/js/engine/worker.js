@@ -19,9 +19,13 @@ let handle;
 /** @type {any} */
 let pyodide;
 
-/** @param {Uint8Array} bytes */
-async function importModule(bytes) {
-  const url = URL.createObjectURL(new Blob([bytes], { type: "text/javascript" }));
+/**
+ * @param {Record<string, string[]>} files
+ * @param {string} name
+ */
+async function importModule(files, name) {
+  if (self.carriedModules) return self.carriedModules[name]();
+  const url = URL.createObjectURL(new Blob([await inflate(files, name)], { type: "text/javascript" }));
   try {
     return await import(url);
   } finally {
@@ -54,8 +58,8 @@ async function start(files) {
     inflate(files, "python_stdlib.zip"),
     inflate(files, "engine.zip"),
     inflate(files, "pyodide-lock.json"),
-    inflate(files, "pyodide.mjs").then(importModule),
-    inflate(files, "pyodide.asm.mjs").then(importModule),
+    importModule(files, "pyodide.mjs"),
+    importModule(files, "pyodide.asm.mjs"),
   ]);
   self.postMessage({ progress: 0.25 });
 
