@@ -1,5 +1,8 @@
 """The claim hook and `shardwise check`, on small pages whose truth can be seen."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from shardwise.errors import InputError
@@ -77,3 +80,9 @@ def test_the_command_names_a_false_claim_and_a_link_that_shows_it(tmp_path, caps
     assert "a.md:2: not model.latent" in printed.out
     assert "such as index.html#model=kimi-k3\n" in printed.out
     assert "1 of the claims failed, and 1 held" in printed.err
+
+
+def test_the_manuals_examples_build_and_hold(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "claims.md").read_text(encoding="utf-8")
+    page = page_of(tmp_path, "\n".join(re.findall(r"```markdown\n(.*?)```", manual, re.DOTALL)))
+    assert [outcome[1:3] for outcome in sweep(page, STATES)] == [(4, 0), (3, 0)]
