@@ -41,7 +41,8 @@ def draw_waterfall(
     canvas: Canvas, steps: Sequence[Step], end: Part, units: Sequence[Unit], limit: float = 0
 ) -> Drawn:
     """The first step is the first total. `units` rise in size. A `limit` is marked if the totals near it."""
-    totals = list(accumulate(step.amount for step in steps))
+    noise = 1e-9 * steps[0].amount  # a step may be the difference of two equal sums
+    totals = list(accumulate(step.amount if abs(step.amount) > noise else 0.0 for step in steps))
     spans = [(0.0, totals[0]), *pairwise(totals), (0.0, totals[-1])]
     parts, amounts = [*(step.part for step in steps), end], _amounts(totals, units)
     marks_limit = 0 < limit <= 2 * max(totals)
