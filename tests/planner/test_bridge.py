@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from urllib.parse import parse_qsl
 
 import pytest
@@ -11,6 +12,8 @@ from pytest import approx
 from shardwise import estimate
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
+from shardwise.estimator.fitted import CONSTANTS
+from shardwise.estimator.workload import Workload
 from shardwise.figures.figure import WIDTHS
 from shardwise.live.declaration import scope_of
 from shardwise.live.planning.question import question_of
@@ -19,10 +22,13 @@ from shardwise.live.resolve import setup_of
 from shardwise.live.scope import MAIN
 from shardwise.live.state import State
 from shardwise.planner.bridge import estimate_of, memory_steps, time_steps
+from shardwise.planner.defaults import complete_layout
+from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.search.steps import finish
 from shardwise.roofline import bridge
 from shardwise.roofline.quantity import NotApplicable
 from shardwise_site.content import read_drafts
+from shardwise_site.measured.runs import measured_runs
 from shardwise_site.paths import CHAPTER
 
 LONG_RING = "hardware=h100&B=4194304&T=4096&DP=1024&TP=1"
@@ -117,6 +123,26 @@ def test_a_long_ring_hides_its_bytes_but_not_its_latency():
 
 
 @pytest.mark.parametrize(
+    "name", ["foundry-7b-h100_80gb-512-s2048", "narayanan-t2-175b-zero3-768", "narayanan-t2-175b-zero3-1536"]
+)
+def test_measured_rings_pool_their_ports_and_pay_for_each_rank(name):
+    [run] = [run for run in measured_runs() if run.id == name]
+
+    def over_measured(job, constants):
+        work = Workload(job, constants)
+        return estimate_layout(work, *complete_layout(work)).step_time_s / run.step_time_s
+
+    no_latency = CONSTANTS._replace(ring_hop_s=0.0)
+    one_port = replace(run.job, hardware=replace(run.job.hardware, W_dcn=run.job.hardware.W_dcn / 8))
+    ratios = [
+        over_measured(*case) for case in ((run.job, CONSTANTS), (run.job, no_latency), (one_port, no_latency))
+    ]
+    assert abs(ratios[0] - 1) < min(0.1, 1 - ratios[1], ratios[2] - 1)
+    row = " | ".join(f"{ratio:.2f}" for ratio in ratios)
+    assert f"| {row} |" in (CHAPTER.parent / "docs" / "diagrams.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
     ("link", "job"),
     [
         ("", {"dp": 256, "cp": 2, "tp": 8, "microbatch": 1}),  # 244 sequences for 512 ranks
@@ -143,7 +169,9 @@ def test_the_job_that_stands_for_a_state(link, job):
 )
 def test_a_job_that_cannot_run_says_why(link, cause):
     assert cause in drawn("bridge-time", link).summary
-    assert cause in drawn("bridge-memory", link).summary
+    narrow = drawn("bridge-memory", link, "narrow")
+    assert cause in narrow.summary
+    assert len(narrow.texts) <= 3  # the lines that its panel holds
 
 
 @pytest.mark.parametrize("layout", WIDTHS)

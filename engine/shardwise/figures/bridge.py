@@ -21,5 +21,13 @@ def _draw_memory(canvas: Canvas, s: Setup) -> Drawn:
 
 
 _CONTROLS = ("B", "T", "DP", "TP")
-BRIDGE_TIME = Figure("bridge-time", "A step, from the bound to the estimate", _draw_time, _CONTROLS, needs_estimator=True)
-BRIDGE_MEMORY = Figure("bridge-memory", "A chip’s memory, from the count to the estimate", _draw_memory, _CONTROLS, needs_estimator=True)
+BRIDGE_TIME = Figure(
+    "bridge-time", "A step, from the bound to the estimate", _draw_time, _CONTROLS, needs_estimator=True
+)
+BRIDGE_MEMORY = Figure(
+    "bridge-memory",
+    "A chip’s memory, from the count to the estimate",
+    _draw_memory,
+    _CONTROLS,
+    needs_estimator=True,
+)
