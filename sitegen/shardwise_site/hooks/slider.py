@@ -16,7 +16,7 @@ from shardwise_site.symbols import MEANINGS, symbol_html
 from shardwise_site.templates import render
 
 _TORUS_ONLY = ("axes", "M_TP")
-_MOST_TABS = 5
+_MOST_TABS = 6
 
 
 def _decimal(value: float | str) -> str:
