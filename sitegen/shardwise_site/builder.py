@@ -8,7 +8,7 @@ from shardwise_site.content import read_drafts
 from shardwise_site.links import resolve_links
 from shardwise_site.markdown import render_page
 from shardwise_site.page import Page
-from shardwise_site.place import collected_warnings
+from shardwise_site.place import collected_warnings, first_lines
 from shardwise_site.publish import check_folder, publish
 from shardwise_site.runtime import package_runtime
 from shardwise_site.site import site_files
@@ -22,10 +22,13 @@ def read_pages(content: Path) -> list[Page]:
 
 def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], None] = print) -> list[str]:
     """Returns notes for the person building."""
-    with collected_warnings() as warnings:
-        pages = read_pages(content)
-    for warning in warnings:
-        warn(str(warning))
+    try:
+        with collected_warnings() as warnings:
+            pages = read_pages(content)
+    finally:
+        # A warning may be the cause of an error further on.
+        for line in first_lines(warnings):
+            warn(line)
     if strict and warnings:
         raise InputError("--strict stops the build at any warning, so nothing was written")
     # Before the runtime, whose first build takes a while.

@@ -30,6 +30,7 @@ class Link(NamedTuple):
     file: Path
     heading: str
     place: Place
+    address: str  # as typed
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Draft:
     sections: list[Section] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)  # images and the like, by path in the site
     anchors: dict[Path, list[Anchor]] = field(default_factory=dict)  # each file's headings
-    links: list[Link] = field(default_factory=list)  # to other Markdown files
+    links: list[Link] = field(default_factory=list)  # those that wait for every page
 
 
 def _page_name(matter: FrontMatter) -> str:
@@ -64,6 +65,11 @@ def read_drafts(folder: Path) -> list[Draft]:
     for source in read_sources(folder):
         name, values = _page_name(source.matter), source.matter.values
         draft = drafts.setdefault(name, Draft(name, folder))
+        if values.get("title") and draft.about.get("title", values["title"]) != values["title"]:
+            source.matter.place("title").warn(
+                f"this title is not shown, as the file joins the page {quoted(draft.about['title'])}; "
+                "make it a heading, or give the file a page of its own with “page: NAME”"
+            )
         draft.about = {key: values[key] for key in TEXT_KEYS if values.get(key)} | draft.about
         draft.sections.append(Section(source.body, source.body_start))
         site.add_site(source.matter)

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
-from mdit_py_plugins.colon_fence import colon_fence_plugin
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from mdit_py_plugins.myst_role import myst_role_plugin
 
 from shardwise.errors import InputError, quoted, unknown_name
+from shardwise_site import latex, limits
 from shardwise_site.content import Draft
 from shardwise_site.equations import equation
 from shardwise_site.hooks.hook import Hook, Rule
@@ -21,8 +19,11 @@ from shardwise_site.hooks.registry import BLOCKS, ROLES
 from shardwise_site.links import note_heading, place_targets
 from shardwise_site.page import Heading, Page
 from shardwise_site.place import Place
+from shardwise_site.syntax import File, Passage, parse, parser
+from shardwise_site.syntax.slips import hook_form
 
-_HEADING_ID = re.compile(r"\s*\{#([\w-]+)\}$")
+_HEADING_ID = re.compile(r"\{:? ?#([\w-]+) ?\}$")
+_EMPTY_PARAGRAPH = re.compile(r"<p>\s*</p>\n")
 _CLOSING_MARKS = re.compile(r"[.,;:?!)]+")
 
 
@@ -31,88 +32,134 @@ class _Context:
     """One run of Markdown: a file, or the body of a block hook."""
 
     page: Page
-    start: Place
+    macros: dict[str, latex.Macro]  # the page's, so far
+    passage: Passage
+    fence: Token | None = None  # the block whose body this is
     previous: Hook | None = None  # the block hook just before the present one
 
     def place(self, token: Token) -> Place:
-        return self.start._replace(line=self.start.line + (token.map or [0])[0])
+        return self.passage.place(token)
+
+    def inside(self, fence: Token, lines: int) -> "_Context":
+        depth = self.passage.depth + fence.meta.get("depth", 0) + 1
+        limits.NESTING.check(depth)
+        passage = Passage(self.passage.file, self.place(fence).below(lines), depth)
+        return replace(self, passage=passage, fence=fence, previous=None)
 
 
-def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, page: Page) -> str:
-    if hook.name not in rules:
-        raise unknown_name(kind, hook.name, rules)
-    return rules[hook.name].render(hook, page)
+def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, context: _Context) -> str:
+    if hook.name in rules:
+        return rules[hook.name].render(hook, context.page)
+    if form := hook_form(hook.name, context.passage.file):
+        raise InputError(f"{quoted(hook.name)} is not a {kind}; {form}")
+    raise unknown_name(kind, hook.name, rules)
 
 
 def _role(tokens: Sequence[Token], at: int, context: _Context) -> str:
     token = tokens[at]
-    return _run(
-        ROLES,
-        "role",
-        Hook(token.meta["name"], token.content.strip(), place=context.place(token)),
-        context.page,
-    )
+    hook = Hook(token.meta["name"], token.content.strip(), place=context.place(token))
+    return _run(ROLES, "role", hook, context)
+
+
+def _opening(token: Token, context: _Context) -> re.Match[str]:
+    """A block's name and argument, if it is well formed."""
+    if not token.info.strip():
+        raise InputError(f"this {token.markup} closes no block; remove it, or open one with :::{{name}}")
+    opening = re.fullmatch(r"\{([\w-]+)\}\s*+(.*)", token.info.strip())
+    if not opening:
+        raise InputError(f"a block starts with :::{{name}}, not {quoted(token.markup + token.info)}")
+    first, after_last = token.map or (0, 0)
+    if after_last - first - len(re.findall(r".*\n|.+", token.content)) >= 2:
+        return opening
+    if context.fence and len(context.fence.markup) <= len(token.markup):
+        raise InputError(
+            f"this block or the one on line {context.passage.start.line - 1} is never closed; "
+            f"close that one first, or if this belongs inside it, give that one {token.markup}: at both ends"
+        )
+    raise InputError(f"this block is never closed; end it with a line of {token.markup}")
 
 
 def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
     token, place = tokens[at], context.place(tokens[at])
-    opening = re.fullmatch(r"\{([\w-]+)\}\s*(.*)", token.info.strip())
-    if not opening:
-        raise InputError(f"a block starts with :::{{name}}, not {quoted(token.markup + token.info)}")
-    first, after_last = token.map or (0, 0)
-    body_lines = len(re.findall(r".*\n|.+", token.content))
-    if after_last - first - body_lines < 2:
-        raise InputError(f"this block is never closed; end it with a line of {token.markup}")
+    opening, rendered = _opening(token, context), []
+
+    def body(skip: int = 0) -> Markup:
+        rest = "".join(token.content.split("\n", skip)[skip:])
+        rendered.append(_render(rest, context.inside(token, 1 + skip)))
+        return rendered[-1]
+
     hook = Hook(
         opening[1],
         opening[2],
-        body=lambda skip=0: _render(
-            token.content.split("\n", skip)[-1], _Context(context.page, place.below(1 + skip))
-        ),
-        inline=lambda text: _render(text, _Context(context.page, place), inline=True),
+        body=body,
+        inline=lambda text: _render(text, context.inside(token, 0), inline=True),
         previous=context.previous if at and tokens[at - 1].type == "colon_fence" else None,
         place=place,
         source=token.content,
     )
     context.previous = hook
-    return _run(BLOCKS, "block", hook, context.page)
+    html = _run(BLOCKS, "block", hook, context)
+    if any(part not in html for part in rendered):
+        place.below(1).warn("this block has no place for text, so it is dropped; move it outside")
+    return html
+
+
+def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
+    token, place = tokens[at], context.place(tokens[at])
+    try:
+        written_out = latex.expanded(token.content, context.macros)
+        html = equation(context.page, written_out, token.type != "math_inline") if written_out.strip() else ""
+    except InputError as error:
+        if "or_text" not in token.meta:
+            raise
+        place.warn(f"this is shown as typed, since it cannot be set as math: {error}")
+        return Markup("<pre>{}</pre>" if token.block else "{}").format(token.meta["or_text"])
+    for doubt in latex.doubts(token.content):
+        place.warn(doubt)
+    return html
 
 
 _RENDERERS: dict[str, Callable[[Sequence[Token], int, _Context], str]] = {
     "myst_role": _role,
     "colon_fence": _block,
-    "math_inline": lambda tokens, at, context: equation(context.page, tokens[at].content, displayed=False),
-    "math_block": lambda tokens, at, context: equation(context.page, tokens[at].content, displayed=True),
+    "math_inline": _math,
+    "math_display": _math,
+    "math_block": _math,
     "table_open": lambda *_: '<div class="table" tabindex="0"><table>',
     "table_close": lambda *_: "</table></div>",
 }
 
 
-def _placed(_: object, tokens: Sequence[Token], at: int, __: object, env: MutableMapping[str, Any]) -> str:
+def _placed(tokens: Sequence[Token], at: int, _: object, env: MutableMapping[str, Any]) -> str:
     with env["context"].place(tokens[at]).blamed():
         return str(_RENDERERS[tokens[at].type](tokens, at, env["context"]))
 
 
 @cache
-def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": False, "typographer": True})
-    parser.enable(["table", "strikethrough", "smartquotes"])
-    parser.use(myst_role_plugin).use(colon_fence_plugin)
-    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False)
-    for kind in _RENDERERS:
-        parser.add_render_rule(kind, _placed)
-    return parser
+def _renderer() -> RendererHTML:
+    renderer = RendererHTML()
+    renderer.rules.update(dict.fromkeys(_RENDERERS, _placed))  # type: ignore[arg-type]
+    return renderer
 
 
-def _place_children(inline: Token) -> None:
-    """markdown-it gives lines to blocks only."""
-    at = 0
-    for child in inline.children or ():
-        if child.type in _RENDERERS:
-            opening = "{" + child.meta["name"] + "}`" if child.type == "myst_role" else "$" + child.content
-            at = max(at, inline.content.find(opening, at)) + 1
-            line = (inline.map or [0])[0] + inline.content.count("\n", 0, at)
-            child.map = [line, line + 1]
+def _part_at_equations(tokens: list[Token]) -> list[Token]:
+    """A displayed equation ends its paragraph, since HTML allows no block inside one."""
+    parted: list[Token] = []
+    for at, token in enumerate(tokens):
+        if all(child.type != "math_display" for child in token.children or ()):
+            parted.append(token)
+            continue
+        in_paragraph, depth = at > 0 and tokens[at - 1].type == "paragraph_open", 0
+        run: list[Token] = []
+        for child in token.children or ():
+            depth += child.nesting
+            if child.type == "math_display" and in_paragraph and not depth:
+                parted += [token.copy(children=run), tokens[at + 1], child, tokens[at - 1]]
+                run = []
+            else:
+                run.append(child.copy(type="math_inline") if child.type == "math_display" else child)
+        parted.append(token.copy(children=run))
+    return parted
 
 
 def _keep_punctuation(inline: Token) -> None:
@@ -133,7 +180,7 @@ def _name_heading(opening: Token, inline: Token, page: Page) -> None:
     children = inline.children or []
     given = _HEADING_ID.search(children[-1].content) if children else None
     if given:
-        children[-1].content = children[-1].content[: given.start()]
+        children[-1].content = children[-1].content[: given.start()].rstrip()
     text = "".join(child.content for child in children if child.type != "myst_role").strip()
     anchor = page.unique_id(given[1] if given else re.sub(r"\W+", "-", text.lower()).strip("-") or "section")
     opening.attrSet("id", anchor)
@@ -142,21 +189,22 @@ def _name_heading(opening: Token, inline: Token, page: Page) -> None:
 
 
 def _render(text: str, context: _Context, inline: bool = False) -> Markup:
-    parser, env = _parser(), {"context": context}
-    tokens = parser.parseInline(text, env) if inline else parser.parse(text, env)
+    tokens = _part_at_equations(parse(text, context.passage, inline))
     for at, token in enumerate(tokens):
-        _place_children(token)
         if token.type == "heading_open":
             _name_heading(token, tokens[at + 1], context.page)
-            note_heading(context.page.draft, context.start.file, token, tokens[at + 1])
-        place_targets(context.page.draft, token, context.place(token))
+            note_heading(context.page.draft, context.passage.start.file, token, tokens[at + 1])
+        place_targets(context.page.draft, token, context.place)
         _keep_punctuation(token)
-    return Markup(parser.renderer.render(tokens, parser.options, env))
+    html = _renderer().render(tokens, parser().options, {"context": context})
+    return Markup(_EMPTY_PARAGRAPH.sub("", html))
 
 
 def render_page(draft: Draft) -> Page:
     page = Page(draft)
+    macros: dict[str, latex.Macro] = {}
     for section in draft.sections:
         if section.text.strip():
-            page.sections.append(_render(section.text, _Context(page, section.start)))
+            passage = Passage(File(ROLES, BLOCKS), section.start)
+            page.sections.append(_render(section.text, _Context(page, macros, passage)))
     return page

@@ -2,22 +2,42 @@
 
 import html
 import re
+import unicodedata
+from contextlib import suppress
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from latex2mathml.commands import LOCAL_FONTS, MATH_NON_FONT_COMMANDS
 from latex2mathml.converter import convert_to_element
+from latex2mathml.symbols_parser import convert_symbol
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
+from shardwise_site import limits
+from shardwise_site.latex import plain, split_at
 from shardwise_site.symbols import MEANINGS
 
 _LONG_SYMBOLS = sorted((name for name in MEANINGS if len(name) > 1), key=len, reverse=True)
 # Authors write DP, W_{ici} or E_r; LaTeX alone would set DP as D times P.
 _LONG_SYMBOL = re.compile(
-    r"(\\(?:text|mathrm|operatorname)\{[^}]*\}|\\[A-Za-z]+)|(?<![A-Za-z])("
+    r"(\\(?:text[a-z]*|math(?:rm|it|bf|sf|tt|cal|bb)|operatorname\*?|[mhf]box|emph|tag|href) *\{[^}]*\}"
+    r"|\\[A-Za-z]+)|(?<![A-Za-z])("
     + "|".join(re.sub(r"_(\w+)", r"_(?:\\{\1\\}|\1)", name) for name in _LONG_SYMBOLS)
     + r")(?![A-Za-z])"
 )
-_MARK = "§"
+_MARK = "\ue000"
+_PLACEHOLDERS = {f"{_MARK}{at}": name for at, name in enumerate(_LONG_SYMBOLS)}
+_PARTS = {"mfrac": 2, "mroot": 2, "msub": 2, "msup": 2, "mover": 2, "munder": 2, "msubsup": 3}
+# Chromium ignores `mathvariant`, so a styled letter is written as the character that Unicode has for it.
+_VARIANTS = {
+    "bold": "BOLD",
+    "bold-italic": "BOLD ITALIC",
+    "double-struck": "DOUBLE-STRUCK",
+    "fraktur": "FRAKTUR",
+    "italic": "ITALIC",
+    "monospace": "MONOSPACE",
+    "sans-serif": "SANS-SERIF",
+    "script": "SCRIPT",
+}
 
 
 def _placeholder(match: re.Match[str]) -> str:
@@ -40,18 +60,54 @@ def _set_as_tex_does(operator: Element, text: str) -> None:
         operator.attrib = {"lspace": "0", "rspace": "0"}
 
 
-def _math(latex: str, display: bool) -> Markup:
+def _styled(character: str, variant: str) -> str:
+    name = re.sub(r"LATIN |GREEK |LETTER ", "", unicodedata.name(character, ""))
+    # A few, such as ℝ, were in Unicode before the rest and have shorter names.
+    for styled in (f"MATHEMATICAL {variant} {name}", f"{variant} {name}"):
+        with suppress(KeyError):
+            return unicodedata.lookup(styled)
+    return character
+
+
+def _converted(latex: str) -> Element:
+    for font in re.findall(r"\\math[A-Za-z]+", latex):
+        if font not in (*LOCAL_FONTS, *MATH_NON_FONT_COMMANDS) and not convert_symbol(font):
+            raise InputError(f"unknown LaTeX command {quoted(font)}")
     try:
-        root = convert_to_element(_LONG_SYMBOL.sub(_placeholder, latex))
+        root: Element = convert_to_element(_LONG_SYMBOL.sub(_placeholder, latex))
     except Exception:  # The converter's errors share no base class.
-        raise InputError(f"cannot read the equation {quoted(latex)}") from None
+        raise InputError(f"cannot read the equation {quoted(latex.strip())}") from None
+    level, depth = [root], 0
+    while level := [child for element in level for child in element]:
+        depth += 1
+        # A group makes up to three levels of elements.
+        limits.EQUATION_NESTING.check(depth // 3)
+        if any(len(element) < _PARTS.get(element.tag, 0) for element in level):
+            raise InputError(f"a command in the equation {quoted(latex.strip())} lacks an argument")
+    return root
+
+
+def _text_of(element: Element) -> str:
+    text = element.text or ""
+    # The converter leaves the delimiter after \big as it was typed.
+    if element.tag == "mo" and text.startswith("\\") and (code := convert_symbol(text)):
+        return chr(int(code, 16))
+    if command := re.search(r"\\(?:[A-Za-z]+|.?)", text):
+        hint = "; inside \\text, math goes between $ signs" if element.tag == "mtext" else ""
+        raise InputError(f"unknown LaTeX command {quoted(command[0])}{hint}")
+    text = html.unescape(text)
+    if element.tag in ("mi", "mn") and (variant := _VARIANTS.get(element.get("mathvariant", ""))):
+        return "".join(_styled(character, variant) for character in text)
+    return text
+
+
+def _math(latex: str, display: bool) -> Markup:
+    root = _converted(latex)
     root.attrib = {"displaystyle": "true"} if display else {}
     for element in list(root.iter()):
-        element.text = text = html.unescape(element.text or "")
-        if re.match(r"\\[A-Za-z]", text):
-            raise InputError(f"unknown LaTeX command {quoted(text)}")
-        if element.tag == "mtext" and re.fullmatch(_MARK + r"\d+", text):
-            _become_symbol(element, _LONG_SYMBOLS[int(text[1:])])
+        element.text = text = _text_of(element)
+        if element.tag == "mtext" and text in _PLACEHOLDERS:
+            _become_symbol(element, _PLACEHOLDERS[text])
         elif element.tag == "mi" and text in MEANINGS and not element.attrib:
             element.set("data-sym", text)
         elif element.tag == "mo" and not element.attrib:
@@ -60,14 +116,14 @@ def _math(latex: str, display: bool) -> Markup:
 
 
 def inline_math(latex: str) -> Markup:
-    return _math(latex, display=False)
+    return _math(plain(latex), display=False)
 
 
 def display_math(latex: str) -> Markup:
     """A narrow screen may break the line at \\qquad, or at \\allowbreak, which leaves no gap."""
     groups = [
-        Markup().join(_math(part, display=True) for part in group.split("\\allowbreak"))
-        for group in latex.split("\\qquad")
+        Markup().join(_math(part, display=True) for part in split_at(group, "\\allowbreak") if part.strip())
+        for group in split_at(plain(latex), "\\qquad")
         if group.strip()
     ]
     return Markup('<div class="equation">{}</div>').format(

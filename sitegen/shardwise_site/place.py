@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from shardwise.errors import InputError
 
+_MOST_SHOWN = 100
+
 
 class PlacedError(InputError):
     """An error whose message already starts with a file and line."""
@@ -53,7 +55,7 @@ _doubts: ContextVar[list[Doubt]] = ContextVar("doubts")
 
 @contextmanager
 def collected_warnings() -> Iterator[list[Doubt]]:
-    """When the block ends, the list holds each of its warnings once, by file and line."""
+    """When the block ends, even by an error, the list holds each of its warnings once, by file and line."""
     doubts: list[Doubt] = []
     outer = _doubts.set(doubts)
     try:
@@ -61,3 +63,9 @@ def collected_warnings() -> Iterator[list[Doubt]]:
     finally:
         _doubts.reset(outer)
         doubts[:] = sorted(set(doubts))
+
+
+def first_lines(warnings: list[Doubt]) -> list[str]:
+    """As many as someone will read."""
+    rest = [f"and {len(warnings) - _MOST_SHOWN:,} more"] if len(warnings) > _MOST_SHOWN else []
+    return [*map(str, warnings[:_MOST_SHOWN]), *rest]

@@ -17,6 +17,7 @@ from shardwise.errors import InputError
 from shardwise_site.assets import Assets, script_text
 from shardwise_site.builder import read_pages
 from shardwise_site.media import media_type
+from shardwise_site.place import collected_warnings, first_lines
 from shardwise_site.runtime import Runtime
 from shardwise_site.shell import Site
 from shardwise_site.site import is_page, reading_files, sharing_files
@@ -55,13 +56,22 @@ class Preview:
         self._seen: dict[Path, tuple[int, int]] | None = None
         self._building = threading.Lock()
         self.build = Build({"index.html": _EMPTY_PAGE}, "")
+        self.warnings: list[str] = []  # of the last attempt
 
     def refresh(self) -> None:
         """Builds, if a file has changed since the last attempt."""
         stamps = _stamps(self._content)
         if stamps == self._seen:
             return
-        self._seen, began = stamps, time.perf_counter()
+        self._seen = stamps
+        with collected_warnings() as warnings:
+            self._rebuild()
+        self.warnings = first_lines(warnings)
+        for warning in self.warnings:
+            self._report(f"warning: {warning}")
+
+    def _rebuild(self) -> None:
+        began = time.perf_counter()
         try:
             with self._building:
                 # A service worker would outlive the preview, on an address that other programs use too.
@@ -85,7 +95,7 @@ class Preview:
         """Only what a build made has a name here, so no address leads to the disk."""
         files, version, further_files, error = self.build
         if name == _STATUS:
-            return json.dumps({"version": version, "error": error}).encode()
+            return json.dumps({"version": version, "error": error, "warnings": self.warnings}).encode()
         if name == _SCRIPT:
             return script_text("preview.js").encode()
         if name not in files:

@@ -2,13 +2,15 @@
 
 import contextlib
 import json
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from shardwise.errors import InputError
 
 RECORD = ".shardwise-files.json"
+_STAGING = ".staging-"
 
 
 def _recorded(out: Path) -> set[str]:
@@ -47,26 +49,45 @@ def _check_room(out: Path, name: str, data: bytes, is_ours: bool) -> None:
         raise InputError(f"{in_the_way[0]} was not made by a build, so it will not be replaced; move it away")
 
 
+def _remove_old_staging(out: Path) -> None:
+    """A build that was killed leaves its staging folder, which holds only files that are named by number."""
+    for folder in out.glob(f"{_STAGING}{'[a-z0-9_]' * 8}"):
+        if (
+            folder.is_dir()
+            and not folder.is_symlink()
+            and all(path.name.isdigit() for path in folder.iterdir())
+        ):
+            shutil.rmtree(folder)
+
+
+def _record(names: Iterable[str], staged: Path, out: Path) -> None:
+    """In one step, since a record that is cut short would disown the whole site."""
+    staged.write_text(json.dumps(sorted(names), indent=0), encoding="utf-8")
+    staged.replace(out / RECORD)
+
+
 def _write(files: Mapping[str, bytes], out: Path) -> None:
     before = _recorded(out)
     for name, data in files.items():
         _check_room(out, name, data, name in before)
     out.mkdir(parents=True, exist_ok=True)
+    _remove_old_staging(out)
     # Everything is written before anything is replaced, so a full disk leaves the last site whole.
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=out) as staging:
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=out) as staging:
         staged = {name: Path(staging, str(number)) for number, name in enumerate(files)}
+        record = Path(staging, str(len(files)))
         for name, path in staged.items():
             path.write_bytes(files[name])
-        (out / RECORD).write_text(json.dumps(sorted(before | files.keys()), indent=0), encoding="utf-8")
+        _record(before | files.keys(), record, out)
         # Assets go first, so that nothing names a file that is not there yet.
         for name in sorted(staged, key=lambda name: not name.startswith("assets/")):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             staged[name].replace(out / name)
-    for name in before - files.keys():
-        (out / name).unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            (out / name).parent.rmdir()
-    (out / RECORD).write_text(json.dumps(sorted(files), indent=0), encoding="utf-8")
+        for name in before - files.keys():
+            (out / name).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                (out / name).parent.rmdir()
+        _record(files, record, out)
 
 
 def publish(files: Mapping[str, bytes], out: Path) -> None:

@@ -2,16 +2,22 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
-from shardwise.catalog.documents import decode_text
 from shardwise.errors import InputError
+from shardwise_site import limits
+from shardwise_site.decoding import decode_markdown
 from shardwise_site.front_matter import Source, split_source
+from shardwise_site.place import Place
 from shardwise_site.publish import RECORD
 
 MARKDOWN = (".md", ".markdown")
 _OPENING_FILES = ("index", "readme")
+_NEARLY_MARKDOWN = (".md.txt", ".mdx", ".qmd", ".rmd", ".mdown", ".mkd")
+_HOOK = re.compile(r"\{[\w-]++\}`|:::[ \t]*+\{")
 
 
 def _is_content(folder: Path) -> bool:
@@ -40,16 +46,42 @@ def markdown_files(folder: Path) -> list[Path]:
     found = [path for path in content_files(folder) if path.suffix.lower() in MARKDOWN]
     if not found:
         raise InputError(f"{folder} holds no Markdown (.md) files")
+    limits.FILES.check(len(found))
     return sorted(found, key=_reading_order)
+
+
+def _check_size(text: str, path: Path) -> None:
+    """By counts that need no parsing, so that a file far too large is refused at once."""
+    with Place(path, 1).blamed():
+        limits.FILE_LINES.check(text.count("\n"))
+        limits.FILE_CHARACTERS.check(limits.text_length(text))
+        limits.DOLLARS.check(text.count("$"))
+    for hook in islice(_HOOK.finditer(text), limits.HOOKS.most, None):
+        raise Place(path, 1 + text.count("\n", 0, hook.start())).error(limits.HOOKS.error())
 
 
 def _read(path: Path) -> Source:
     try:
-        data = path.read_bytes()
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InputError(f"cannot read {path}: it is not a plain file")
+        with Place(path, 1).blamed():
+            limits.FILE_BYTES.check(path.stat().st_size)
+        text = decode_markdown(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return split_source(decode_text(data, str(path)), path)
+    _check_size(text, path)
+    return split_source(text, path)
+
+
+def _warn_of_unread(folder: Path) -> None:
+    for path in content_files(folder):
+        if path.name.lower().endswith(_NEARLY_MARKDOWN) and not path.with_suffix(".md").exists():
+            Place(path, 1).warn("this file is not read; for that, its name must end in .md")
+    for post in sorted(folder.glob("_posts/*.md"))[:1]:
+        Place(post, 1).warn("no folder that starts with _ is read; rename _posts to publish these")
 
 
 def read_sources(folder: Path) -> list[Source]:
-    return [_read(path) for path in markdown_files(folder)]
+    sources = [_read(path) for path in markdown_files(folder)]
+    _warn_of_unread(folder)
+    return sources

@@ -84,3 +84,11 @@ def test_a_port_in_use_is_named(server, preview):
 def test_bad_arguments_are_named(tmp_path, capsys):
     assert (main(["serve", str(tmp_path)]), main(["serve", "--port", "70000"])) == (2, 2)
     assert [line.split()[-1] for line in capsys.readouterr().err.splitlines()] == ["files", "that"]
+
+
+def test_warnings_are_shown_until_they_are_mended(preview, notes):
+    notes({"a.md": "{live} `B`"})
+    (warning,) = status(preview)["warnings"]
+    assert "a.md:1: “{live}” is not a hook" in warning
+    notes({"a.md": "Mended {live}`B`"})
+    assert status(preview)["warnings"] == []

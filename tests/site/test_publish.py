@@ -100,3 +100,23 @@ def test_a_mistake_in_the_markdown_leaves_the_last_site_whole(out, notes, capsys
     assert main(["build", str(notes({"a.md": "\n{live}`fsdp.flor`"})), "--out", str(out)]) == 2
     assert "a.md:2: unknown" in capsys.readouterr().err
     assert contents(out) == FIRST
+
+
+def test_the_next_build_removes_the_staging_of_one_that_was_killed(out):
+    for name in (".staging-k2_x9abc/0", ".staging-k2_x9abc/1", ".staging-my_notes/a.md", ".staging-old/1"):
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_bytes(b"left")
+    publish(FIRST, out)
+    assert contents(out) == FIRST | {".staging-my_notes/a.md": b"left", ".staging-old/1": b"left"}
+    assert not (out / ".staging-k2_x9abc").exists()
+
+
+def test_a_warning_stops_only_a_strict_build(out, notes, runtime, capsys, monkeypatch):
+    monkeypatch.setattr("shardwise_site.builder.package_runtime", lambda: runtime)
+    command = ["build", str(notes({"a.md": "\n[data](runs.csv)"})), "--out", str(out)]
+    assert main([*command, "--strict"]) == 2
+    assert contents(out) == FIRST
+    assert main(command) == 0
+    assert b'href="runs.csv"' in (out / "index.html").read_bytes()
+    said = [line for line in capsys.readouterr().err.splitlines() if line.startswith("warning: ")]
+    assert ["a.md:2: the link to “runs.csv”" in line for line in said] == [True, True]

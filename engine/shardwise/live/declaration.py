@@ -18,6 +18,7 @@ from shardwise.live.variable import Variable, binary_stops, decimal_stops, even_
 from shardwise.live.variables import VARIABLES
 
 DECLARING_KEYS = ("variables", "formulas", "defaults", "cases")
+_YES = ("true", "yes", "on")  # YAML has several words for it
 _VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "choices", "unset", "open")
 _FORMULA_KEYS = ("value", "unit", "label", "meaning")
 _MOST_STOPS = 1000
@@ -87,7 +88,7 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
         choices = {key.lower(): text for key, text in _entries(spec["choices"], "choices")}
         if len(choices) < len(spec["choices"]):
             raise InputError("two of its choices differ only in letter case, which a menu's keys ignore")
-        variable = replace(variable, choices=choices, is_open=str(spec.get("open")).lower() == "true")
+        variable = replace(variable, choices=choices, is_open=str(spec.get("open")).lower() in _YES)
     else:
         low, high = (read_number(str(spec[key]), unit) for key in ("min", "max"))
         if not -1e30 < low < high < 1e30:

@@ -50,10 +50,16 @@ export function keepPartsCurrent(client, root) {
   let owed = false;
   let fresh = true;
 
+  // A copy of the planner in someone's notes may be without the pages that it points to.
+  const reachable = document.querySelector("[data-reachable]").dataset.reachable.split(" ");
   const pointLinks = (within) => {
     for (const link of within.querySelectorAll("a[data-carry]")) {
       const address = link.getAttribute("href");
-      if (!address.startsWith(root)) link.setAttribute("href", root + address);
+      const [, page] = /([^/#]*)(?:#|$)/.exec(address);
+      if (!reachable.includes(link.dataset.carry ? `${page}#${link.dataset.carry}` : page)) {
+        link.closest(".pointer")?.remove();
+        link.replaceWith(...link.childNodes);
+      } else if (!address.startsWith(root)) link.setAttribute("href", root + address);
     }
     carryState(within);
   };

@@ -38,7 +38,7 @@ def explained(cause: Cause) -> Html:
         if name not in ("B", "T") and value <= VARIABLES[name].high
     }
     link = page_link(cause.topic, "index", cause.section, numbers)
-    return joined(cause.sentence, " The chapter explains ", link, ".")
+    return joined(cause.sentence, tag("span.pointer", " The chapter explains ", link, "."))
 
 
 def bottleneck(result: Estimate) -> Html:

@@ -1,0 +1,101 @@
+"""Markdown to tokens: CommonMark with tables, hooks and math. Nothing here knows what a hook does."""
+
+from functools import cache
+
+from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it.parser_block import RuleFuncBlockType
+from markdown_it.parser_inline import RuleFuncInlineType
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.colon_fence import colon_fence_plugin
+from mdit_py_plugins.myst_role.index import myst_role
+
+from shardwise_site import limits
+from shardwise_site.syntax import math, slips, tables
+from shardwise_site.syntax.passage import File, Passage, inline_place, passage_of
+
+__all__ = ["File", "Passage", "parse", "parser"]
+
+_ENDS_A_PARAGRAPH = ["paragraph", "reference", "blockquote", "list"]
+
+
+def _counting_depth(rule: RuleFuncBlockType) -> RuleFuncBlockType:
+    """Past its own limit, markdown-it drops the rest of the text without a word."""
+
+    def nested(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        if silent:
+            return rule(state, start, end, True)
+        passage, first = passage_of(state), len(state.tokens)
+        if passage.depth >= limits.NESTING.most and rule(state, start, end, True):
+            raise passage.start.below(start).error(limits.NESTING.error())
+        passage.depth += 1
+        found = rule(state, start, end, False)
+        passage.depth -= 1
+        for token in state.tokens[first:]:
+            if token.type == "colon_fence":
+                token.meta["depth"] = token.meta.get("depth", 0) + 1
+        return found
+
+    return nested
+
+
+def _placing(rule: RuleFuncInlineType, opening: str) -> RuleFuncInlineType:
+    """markdown-it gives lines to blocks only."""
+
+    def placed(state: StateInline, silent: bool) -> bool:
+        at, first = state.pos, len(state.tokens)
+        if state.src[at] != opening or not rule(state, silent):
+            return False
+        for token in state.tokens[first : first + 2]:
+            token.meta.setdefault("place", inline_place(state, at))
+        return True
+
+    return placed
+
+
+@cache
+def _inline_parser() -> MarkdownIt:
+    """Apart from the blocks' parser, whose limit on nesting would make a run of brackets slow."""
+    inline = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+    rules = inline.inline.ruler
+    rules.at("link", _placing(rules_inline.link, "["))
+    rules.at("image", _placing(rules_inline.image, "!"))
+    rules.after("text", "role", _placing(myst_role, "{"))
+    rules.after("role", "dollars", math.dollars)
+    rules.after("dollars", "brackets", math.brackets)
+    rules.after("brackets", "slips", slips.inline_slips)
+    return inline
+
+
+def _parse_inlines(state: StateCore) -> None:
+    passage = passage_of(state)
+    runs = [token for token in state.tokens if token.type == "inline"]
+    for token in runs:
+        if len(token.content) > limits.PARAGRAPH.most:
+            with passage.place(token).blamed():
+                limits.PARAGRAPH.check(limits.text_length(token.content))
+    for token in runs:
+        passage.paragraph, token.children = passage.place(token), []
+        _inline_parser().inline.parse(token.content, _inline_parser(), state.env, token.children)
+
+
+@cache
+def parser() -> MarkdownIt:
+    # A list takes two of markdown-it's levels.
+    options = {"html": False, "typographer": True, "maxNesting": 2 * limits.NESTING.most + 2}
+    blocks = MarkdownIt("commonmark", options).enable(["table", "smartquotes"]).use(colon_fence_plugin)
+    rules = blocks.block.ruler
+    rules.at("table", tables.table, {"alt": ["paragraph", "reference"]})
+    rules.at("blockquote", _counting_depth(rules_block.blockquote), {"alt": _ENDS_A_PARAGRAPH})
+    rules.at("list", _counting_depth(rules_block.list_block), {"alt": _ENDS_A_PARAGRAPH[:-1]})
+    rules.before("table", "math", math.displayed, {"alt": _ENDS_A_PARAGRAPH})
+    blocks.core.ruler.at("inline", _parse_inlines)
+    blocks.core.ruler.after("inline", "slips", slips.block_slips)
+    return blocks
+
+
+def parse(text: str, passage: Passage, inline: bool = False) -> list[Token]:
+    env = {"passage": passage, "references": passage.file.references}
+    return (parser().parseInline if inline else parser().parse)(text, env)

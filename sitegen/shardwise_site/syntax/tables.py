@@ -1,0 +1,42 @@
+"""markdown-it's tables, with a word where it would drop a cell."""
+
+import re
+
+from markdown_it import rules_block
+from markdown_it.rules_block import StateBlock
+
+from shardwise_site import limits
+from shardwise_site.syntax.passage import passage_of
+
+
+def _cells(state: StateBlock, line: int) -> list[str]:
+    row = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip()
+    return re.split(r"(?<!\\)\|", row.removeprefix("|").removesuffix("|"))
+
+
+def _check_rows(state: StateBlock, start: int, end: int) -> None:
+    """Before parsing, since markdown-it fills each short row with empty cells."""
+    passage, columns = passage_of(state), len(_cells(state, start + 1))
+    enders = state.md.block.ruler.getRules("blockquote")
+    passage.file.cells += columns
+    for line in range(start + 2, end):
+        if state.isEmpty(line) or any(ends(state, line, end, True) for ends in enders):
+            break
+        passage.file.cells += columns
+        if passage.file.cells > limits.CELLS.most:
+            break
+        if any(cell.strip() for cell in _cells(state, line)[columns:]):
+            passage.start.below(line).warn(
+                "this row has more cells than the table's heading, and the last are dropped; "
+                "write a | that is not a border as \\|, even in code or math"
+            )
+    with passage.start.below(start).blamed():
+        limits.CELLS.check(passage.file.cells)
+
+
+def table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if not rules_block.table(state, start, end, True):
+        return False
+    if not silent:
+        _check_rows(state, start, end)
+    return rules_block.table(state, start, end, silent)
