@@ -4,6 +4,7 @@ import json
 import os
 import pkgutil
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from shardwise_site import commands
@@ -56,7 +58,7 @@ def shardwise(tmp_path_factory):
 
 def test_every_command_answers(shardwise, tmp_path):
     found = {module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_"}
-    assert found == {*ANSWERS, "build", "serve"}
+    assert found == {*ANSWERS, "build", "new", "serve"}
     shutil.copy(ROOT / "tests/released/samples" / SAMPLE_JOB, tmp_path)
     for name, (arguments, holds) in ANSWERS.items():
         assert holds(json.loads(run(shardwise, name, *arguments.split(), cwd=tmp_path))), name
@@ -96,6 +98,22 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
     assert [path.name for path in tmp_path.iterdir()] == ["notes.md"]
+
+
+def test_the_workflow_of_a_new_site_installs_shardwise_and_builds_it(shardwise, tmp_path):
+    """Runs the workflow's commands in a checkout. The environment keeps its libraries, to save a download."""
+    run(shardwise, "new", "site", cwd=tmp_path)
+    for command in (["init"], ["add", "."], ["checkout-index", "--all", "--prefix=../checkout/"]):
+        run("git", *command, cwd=tmp_path / "site")
+    checkout, pip = tmp_path / "checkout", shlex.join([*PIP, "--python", str(shardwise.parents[1])])
+    steps = yaml.safe_load((checkout / ".github/workflows/pages.yml").read_text())["jobs"]["build"]["steps"]
+    run(f"{pip} uninstall --yes shardwise", shell=True)
+    path = {"PATH": f"{shardwise.parent}{os.pathsep}{os.environ['PATH']}"}
+    for command in (step["run"] for step in steps if "run" in step):
+        run(command.replace("python -m pip", pip), shell=True, cwd=checkout, env=os.environ | path)
+        assert shardwise.exists()
+    published = checkout / steps[-1]["with"]["path"]
+    assert 'data-figure="plot"' in (published / "index.html").read_text(encoding="utf-8")
 
 
 def test_it_installs_from_a_git_url(shardwise, tmp_path):

@@ -17,7 +17,8 @@ from shardwise_site.plots.curves import read_curves
 from shardwise_site.plots.options import Options
 from shardwise_site.symbols import MEANINGS
 
-_UNIT_WORDS = {"number": "", "count": "", "percent": "", "times": "", "seconds": "time"}
+# The ticks of the other units say what they count.
+_UNIT_WORDS = {"tokens": "tokens", "chips": "chips", "seconds": "time", "days": "time"}
 _MOST_STOPS = 200
 _LOG_FROM = 50  # an axis whose ends are this many times apart is logarithmic, unless the author says
 
@@ -91,7 +92,7 @@ def plot_spec(scope: Scope, argument: str, options: Options) -> PlotSpec:
     x_title = f"{variable.label} ({{{symbol}}})" if is_built_in and symbol in MEANINGS else variable.label
     with options.reading("x") as text:
         x = _x_span(variable, default, _as_text(options.texts.get("x-label", x_title)), text)
-    y_title = curves[0].label if len(curves) == 1 else _UNIT_WORDS.get(unit, unit.replace("flops", "FLOPs"))
+    y_title = curves[0].label if len(curves) == 1 else _UNIT_WORDS.get(unit, "")
     y = Span(_as_text(options.texts.get("y-label", y_title)), unit, is_log=False)
     with options.reading("y") as text:
         ends, is_log = _axis(text)
