@@ -42,7 +42,7 @@ SAYS = [
     # 512 / 7 is 73.1, and the next divisor of 512 is 128.
     ("p6.DP=512&p6.T=131072&p6.B=1M", "7 whole sequences, so each must be shared by at least 74 GPUs"),
     ("p6.DP=512&p6.T=131072&p6.B=1M", "divides the cluster is CP = 128"),
-    ("hardware=h100", "Between nodes | weights"),
+    ("hardware=h100", "Between nodes | BG/N≥"),
     # 1 + 8M/2M steps, and 1 + 2M/8M tokens. At 4M it is 3 times the fewest steps, where it was 5.
     ("", "takes 5× the fewest steps and 1.25× the fewest tokens. Doubling that batch would save 40% of"),
     # Eight-bit matmuls double α, and eight-bit copies leave three quarters of the bytes.
