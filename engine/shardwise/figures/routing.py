@@ -78,7 +78,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         shape = (side, rows, spread.chips // (side * rows))
         bottom = draw_torus(canvas, top, spread, shape, tokens)
         sides = " × ".join(f"{length:,}" for length in shape if length > 1)
-        where = f"in a {sides} torus" if rows > 1 else "in a ring" if side > 1 else "alone"
+        where = f"in a torus of {sides}" if rows > 1 else "in a ring" if side > 1 else "alone"
     else:
         bottom = draw_domains(canvas, top, spread, tokens, words.domain(s))
         where = f"in {counted(spread.domains, words.domain(s))}"

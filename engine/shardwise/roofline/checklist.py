@@ -1,7 +1,7 @@
 """The questions to ask of a run on N chips, in the order that they are worth asking."""
 
 from shardwise.parallel.torus import divisors
-from shardwise.roofline import ep, mixed, pipeline
+from shardwise.roofline import cp, ep, mixed, pipeline
 from shardwise.roofline.quantity import NotApplicable, at_least, quantity, round_up
 from shardwise.roofline.setup import Setup
 from shardwise.roofline.term import call, looked_up, named
@@ -109,3 +109,9 @@ def pp_needed(s: Setup) -> float:
 @quantity("check.stage_floor", "tokens", "The floor that those stages reach. A smaller group's may be lower.")
 def stage_floor(s: Setup) -> float:
     return _stages_for_the_floor(s)[1]
+
+
+@quantity("check.bubble", "percent", "The 1F1B bubble of those stages, if every sequence is a microbatch.")
+def least_bubble(s: Setup) -> float:
+    stages = looked_up("stages", pp_needed(s), like=s.B)
+    return pipeline.bubble(s.but(PP=stages, microbatches=cp.sequences(s)))

@@ -51,12 +51,12 @@ def far_copies(s: Setup, chance: Reach = reach) -> float:
     return (spanned - 1) * chance(s, spanned)
 
 
-@quantity("ep.side", "number", "The longest side of the EP group's block of the torus.")
+@quantity("ep.side", "number", "The longest side of the block that the EP group fills in one torus.")
 def side(s: Setup) -> float:
     require_experts(s)
     if not s.is_torus:
         raise NotApplicable("A switched fabric has no sides.")
-    return longest_side(round(s.EP), round(s.axes))
+    return longest_side(round(min(s.EP, s.domain)), round(s.axes))
 
 
 @quantity("ep.math_time", "seconds", "One layer's forward matmuls on one of EP chips, for B tokens a group.")

@@ -65,6 +65,11 @@ def mixed_bytes_per_chip(s: Setup) -> float:
     return (state_bytes(s) + checkpoint_bytes(s)) / s.N
 
 
+@quantity("memory.recomputed", "bytes", "What each of N chips holds if a layer keeps only its input.")
+def recomputed_bytes_per_chip(s: Setup) -> float:
+    return (state_bytes(s) + 2 * s.L * s.B * s.D) / s.N
+
+
 @quantity("memory.min_chips", "chips", "The fewest chips whose HBM holds the state and the checkpoints.")
 def min_chips(s: Setup) -> float:
     return call(round_up, (state_bytes(s) + checkpoint_bytes(s)) / s.HBM)
