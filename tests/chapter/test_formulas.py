@@ -23,8 +23,14 @@ FUNCTIONS = {
     "max": max,
     "min": min,
 }
+# The bridge's terms are times, which are printed with a unit. A choice between two formulas is no new one.
+SKIPPED = re.compile("bridge| if ")
 SOURCES = sorted(
-    {source for source, form in chapter().values if form in (DISPLAYED, INLINE) and "bridge" not in source}
+    {
+        source
+        for source, form in chapter().values
+        if form in (DISPLAYED, INLINE) and not SKIPPED.search(source)
+    }
 )
 
 

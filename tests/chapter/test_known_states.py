@@ -37,6 +37,10 @@ SAYS = [
     ("model=deepseek-v3&axes=3&TP=1&B=4M", "takes 2.21× the compute, where above it took 0.553×"),
     # 32 × 488 is under 18,056, but a stage of 128 GPUs has a floor of its own.
     (KIMI, "It takes 32 stages to give each chip 15,625, against a floor of 556, which is lower because"),
+    # A Trainium2 node has 16 chips, so no line of chips in it is longer.
+    ("model=gpt-oss-120b&hardware=trainium2&EP=32&W_dcn=1e13", "c=k_rs/4 = 16, s = 16"),
+    # (706 GB of state + 2 × 80 × 2M × 8,192 bytes) / 64.
+    ("DP=8", "Recomputing all but each layer’s input would bring that to 52 GB, which fits."),
     ("DP=1536", "your 12,288 chips take 2 pods, and a full one works on 1.46M tokens"),
     ("p6.DP=512&p6.T=8M&p6.B=1M", "The batch is smaller than one sequence. No split can mend that."),
     # 512 / 7 is 73.1, and the next divisor of 512 is 128.

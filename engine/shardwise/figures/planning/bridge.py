@@ -6,6 +6,7 @@ from shardwise.figures.figure import Drawn
 from shardwise.figures.planning.waterfall import Step, Unit, draw_waterfall
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.bridge import estimate_of, memory_steps, time_steps
+from shardwise.roofline.bridge import has_ep
 from shardwise.roofline.setup import Setup
 
 _SECONDS = (Unit("ms", 1e-3), Unit("s", 1))
@@ -28,6 +29,7 @@ _TIME_PARTS = {
     "optimizer": Part("The optimizer", "residual"),
     "stragglers": Part("Stragglers", "muted", "tint"),
 }
+_SLICED_EXPERTS = Part("TP’s traffic for the experts", "experts")
 _MEMORY_PARTS = {
     "bound": _BOUND._replace(name="The chapter’s count"),
     "whole_sequences": _WHOLE_SEQUENCES,
@@ -49,8 +51,9 @@ def _with_footing(canvas: Canvas, drawn: Drawn, text: str, narrow_lines: int) ->
 def draw_time(canvas: Canvas, s: Setup) -> Drawn:
     result, absent = estimate_of(s), {"ep": not s.is_moe, "ring_latency": s.is_torus}
     amounts = time_steps(s)._asdict()
-    steps = [Step(part, amounts[key]) for key, part in _TIME_PARTS.items() if not absent.get(key)]
-    text = f"That is an MFU of {percent(result.mfu)}."
+    parts = _TIME_PARTS if has_ep(s) else _TIME_PARTS | {"ep": _SLICED_EXPERTS}
+    steps = [Step(part, amounts[key]) for key, part in parts.items() if not absent.get(key)]
+    text = f"That is {percent(result.mfu)} of the chips’ peak (MFU)."
     if result.has_range:
         low, high = result.step_time_range_s
         text += f" A real step would likely take from {seconds(low)} to {seconds(high)}."
