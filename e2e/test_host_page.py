@@ -84,7 +84,8 @@ def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still
     page = open_host(gap + snippet(site, "planner.html#chips=1024&at=export") + gap)
     frame = page.frame_locator("iframe")
     expect(page.locator("iframe")).not_to_have_css("height", "220px")
-    page.wait_for_timeout(500)
+    # The frame looks for its section for up to twenty frames.
+    page.evaluate("async () => { for (let i = 0; i < 25; i++) await new Promise(requestAnimationFrame); }")
     assert page.evaluate("scrollY") == 0
 
     def done():

@@ -3,6 +3,7 @@
  * Away from home, a page's own variable bears the page's name, as in planner-chips=64, and is passed on unread.
  */
 
+import { markPlace } from "./anchoring.js";
 import { intendedState } from "./pending.js";
 
 /** @typedef {import("./client.js").Client} Client */
@@ -91,6 +92,7 @@ function scrollToSection(id, byReader = false) {
     const before = scrollY;
     if (byReader || parent === window) target.scrollIntoView();
     else scrollBy(0, target.getBoundingClientRect().top - clearance());
+    markPlace();
     const still = scrollY === before ? stillFrames + 1 : 0;
     if (still < STILL_FRAMES && framesLeft) requestAnimationFrame(() => hold(still, framesLeft - 1));
   };

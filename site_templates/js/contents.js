@@ -1,5 +1,7 @@
 /** Marks the section being read in the contents list, and unfolds the page for printing. */
 
+import { anchorScrolling } from "./anchoring.js";
+
 const READING_LINE = "-20% 0px -79%";
 
 /** Marks the section at the reading line. It does nothing until the contents are tracked. */
@@ -12,6 +14,7 @@ export function currentSection() {
 }
 
 export function trackContents() {
+  anchorScrolling();
   const links = [...document.querySelectorAll(".contents a")];
   const headings = links.map((link) => document.getElementById(decodeURIComponent(link.hash.slice(1))));
   let section = null;

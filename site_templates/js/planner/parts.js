@@ -1,6 +1,7 @@
 /** Asks the engine for one slice of planning after another, and puts each finished part into the page. */
 
 import { carryState } from "../address.js";
+import { markPlace } from "../anchoring.js";
 import { setText } from "../values.js";
 
 /**
@@ -31,8 +32,10 @@ function holdingStill(change) {
   const top = () => anchor.getBoundingClientRect().top;
   const before = top();
   change();
-  if (anchor.isConnected && before > 0 && before < innerHeight && top() !== before)
-    scrollBy(0, top() - before);
+  if (anchor.isConnected && before > 0 && before < innerHeight && top() !== before) {
+    scrollBy(0, Math.round(top() - before));
+    markPlace();
+  }
 }
 
 /**
