@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import TypeVar
 
 Entry = TypeVar("Entry")
+_MOST_COMPARED = 6000
 
 
 class InputError(ValueError):
@@ -21,7 +22,10 @@ def quoted(text: object, limit: int = 40) -> str:
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     by_lower = {candidate.lower(): candidate for candidate in known}
-    nearest = get_close_matches(name[:80].lower(), by_lower, n=1, cutoff=0)
+    typed = name[:80].lower()
+    # Comparing is slow, and a page with many cases has a great many names.
+    likely = sorted(by_lower, key=lambda candidate: candidate[:4] != typed[:4])[:_MOST_COMPARED]
+    nearest = get_close_matches(typed, likely, n=1, cutoff=0)
     hint = f"; the nearest is “{by_lower[nearest[0]]}”" if nearest else ""
     return InputError(f"unknown {kind} {quoted(name)}{hint}")
 

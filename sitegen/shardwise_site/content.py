@@ -74,10 +74,10 @@ def read_drafts(folder: Path) -> list[Draft]:
         draft.sections.append(Section(source.body, source.body_start))
         site.add_site(source.matter)
         own[name].add(source.matter)
-    site.check(" (under `site`, which cannot use one page's names)")
+    site.check()
     for name, draft in drafts.items():
         declarations = site.with_page(own[name])
-        declarations.check(f" (on the page {name})")
+        declarations.check(name)
         draft.declared = declarations.tables
         draft.own_names = [
             entry

@@ -1,5 +1,6 @@
 """Gathers what front matter declares for one page or for the whole site, and blames an error on its line."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -19,8 +20,11 @@ class Declarations:
     # For each table and each entry, its front matter and the keys above the table.
     origins: dict[tuple[str, ...], tuple[FrontMatter, tuple[str, ...]]] = field(default_factory=dict)
 
+    def _origin(self, keys: tuple[str, ...]) -> tuple[FrontMatter, tuple[str, ...]]:
+        return self.origins.get(keys[:2]) or self.origins[keys[:1]]
+
     def place(self, keys: tuple[str, ...]) -> Place:
-        matter, above = self.origins.get(keys[:2]) or self.origins[keys[:1]]
+        matter, above = self._origin(keys)
         return matter.place(*above, *keys)
 
     def add(self, matter: FrontMatter, *above: str) -> None:
@@ -81,10 +85,14 @@ class Declarations:
         tables = {key: shared.get(key, {}) | page.tables.get(key, {}) for key in DECLARING_KEYS}
         return type(self)({key: table for key, table in tables.items() if table}, self.origins | page.origins)
 
-    def check(self, context: str = "") -> None:
-        """`context` ends the message of an error in one of the site's entries."""
+    def check(self, page: str = "") -> None:
+        """Without a page, these are the site's alone."""
         try:
             scope_of(self.tables)
         except DeclarationError as error:
-            _, above = self.origins.get(error.keys[:2]) or self.origins[error.keys[:1]]
-            raise self.place(error.keys).error(f"{error}{context if above else ''}") from None
+            cause, (_, above) = str(error), self._origin(error.keys)
+            if above and page:
+                cause += f" (on the page {page})"
+            elif above and re.search("unknown (name|variable)", cause):
+                cause += " (what is under `site` cannot use one page's names)"
+            raise self.place(error.keys).error(cause) from None

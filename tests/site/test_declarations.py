@@ -1,6 +1,11 @@
+import re
+
 import pytest
 
 from shardwise import InputError
+from shardwise.figures.registry import FIGURES
+from shardwise.live.declaration import _FIRST_VARIABLES
+from shardwise.live.variables import VARIABLES
 from shardwise_site.builder import read_pages
 from shardwise_site.place import collected_warnings
 
@@ -77,3 +82,18 @@ def test_a_bad_declaration_stops_at_its_own_line(pages, matter, line, cause):
         pages({"a.md": SITE, "b.md": f"---\npage: two\n{matter}\n---\n"})
     assert f"b.md:{line}: " in str(raised.value)
     assert cause in str(raised.value)
+
+
+def test_taking_the_names_of_later_built_ins_changes_no_figure_table_or_control(built):
+    later = [name for name in VARIABLES if name not in _FIRST_VARIABLES]
+    blocks = "".join(
+        f":::{{figure}} {name}\n:::\n" for name in FIGURES if {*later} & {*FIGURES[name].controls}
+    )
+    body = f"{blocks}:::{{figure}} board\n:::\n:::{{table}} notation\n:::\n"
+    formulas = ", ".join(f"{name}: 7" for name in later)
+    files = built({"a.md": body, "b.md": f"---\npage: two\nformulas: {{{formulas}}}\n---\n{body}"})
+    plain, taken = (
+        re.search("(?s)<main.*</main>", files[name].decode())[0] for name in ("index.html", "two.html")
+    )
+    assert "builtin_" in taken
+    assert taken.replace("builtin_", "") == plain

@@ -2,15 +2,21 @@ import json
 import re
 from itertools import pairwise
 from math import sqrt
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from shardwise import InputError
 from shardwise.live import plot as live_plot
-from shardwise.live.session import Session
+from shardwise.live.declaration import scope_of
+from shardwise.live.session import Session, value_or_none
+from shardwise.live.units import exact
+from shardwise.live.variables import VARIABLES
 from shardwise_site.builder import read_pages
-from shardwise_site.place import collected_warnings
+from shardwise_site.place import Place, collected_warnings
+from shardwise_site.plots.options import read_options
+from shardwise_site.plots.settings import plot_spec
 
 MATTER = """---
 variables:
@@ -229,6 +235,26 @@ def test_a_likely_slip_is_a_warning(page_of, lines, cause):
     with collected_warnings() as warnings:
         page_of(block(*lines))
     assert [cause in warning.cause for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize("name", [name for name, one in VARIABLES.items() if not one.choices])
+def test_a_curve_has_the_value_that_the_page_has_when_the_reader_sets_the_variable(name):
+    """A plot takes short cuts to each state."""
+    declared = {"defaults": {"model": "kimi-k3", "hardware": "h100", "numbers": "measured"}}
+    sources = ["fsdp.floor", "tp.ratio", "ep.ratio", "cp.ratio", "pipeline.ratio", "memory.state", "run.days"]
+    scope = scope_of(declared)
+    spec = plot_spec(scope, f"{', '.join(sources)} over {name}", read_options("", Place(Path(), 1)))
+    values_at = live_plot.Plot(scope, spec).sampler()
+    for x in spec.stops[:: len(spec.stops) // 4 + 1]:
+        moved = scope_of(declared)
+        refused = any(remark.refused for remark in moved.change([(name, exact(x))]))
+        expected = [None if refused else value_or_none(moved, moved.compile(one)[0]) for one in sources]
+        assert values_at(x) == pytest.approx(expected), x
+
+
+def test_too_many_plots_are_refused_at_the_first(page_of):
+    with pytest.raises(InputError, match=f"a.md:{FIRST_LINE}: a page holds up to 100 plots"):
+        page_of(block("x over x") * 101)
 
 
 def test_each_plot_has_an_embed_named_for_what_it_shows(built):

@@ -23,6 +23,7 @@ _VARIABLE_KEYS = ("default", "min", "max", "step", "unit", "label", "meaning", "
 _FORMULA_KEYS = ("value", "unit", "label", "meaning")
 _MOST_STOPS = 1000
 _MOST_FORMULAS = 20_000
+_MOST_CASES = 500
 
 # The names that have always been reserved. Never add to these: a page may already use any other name.
 _FIRST_VARIABLES = (
@@ -86,12 +87,14 @@ def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
         )
     elif "choices" in spec:
         choices = {key.lower(): text for key, text in _entries(spec["choices"], "choices")}
+        if not choices:
+            raise InputError("a menu needs choices, such as {spot: Spot, reserved: Reserved}")
         if len(choices) < len(spec["choices"]):
             raise InputError("two of its choices differ only in letter case, which a menu's keys ignore")
         variable = replace(variable, choices=choices, is_open=str(spec.get("open")).lower() in _YES)
     else:
         low, high = (read_number(str(spec[key]), unit) for key in ("min", "max"))
-        if not -1e30 < low < high < 1e30:
+        if not -1e30 < low < high < 1e30 or high - low < 1e-100:
             raise InputError("min must be below max, and both within ±1e30")
         doubles = spec.get("step") == "double"
         step = read_number(str(spec["step"]), unit) if "step" in spec and not doubles else None
@@ -136,7 +139,7 @@ def _state(blank: State, formulas: Mapping[str, Formula], values: object, *keys:
     """`keys` lead to the values in the front matter."""
     key_of = visible_names({**blank.variables, **formulas})
     with declaring(*keys):
-        entries = _entries(values, " ".join(keys))
+        entries = _entries(values, "its settings" if keys[1:] else keys[0])
     for name, _ in entries:
         with declaring(*keys, name):
             if key_of.get(name) in formulas:
@@ -156,13 +159,15 @@ def scope_of(declared: Mapping[str, Any]) -> Scope:
     for key in DECLARING_KEYS:
         with declaring(key):
             tables[key] = _table(declared.get(key, {}), key)
+    if len(tables["cases"]) > _MOST_CASES:
+        raise DeclarationError(f"a page holds up to {_MOST_CASES} cases", ("cases",))
     variables, formulas = dict(VARIABLES), {}
     for name, spec in tables["variables"].items():
         with declaring("variables", name):
             _check_name(str(name), "variable")
             variables[own_key(name)] = _variable(name, _table(spec, "its definition"))
     if len(tables["formulas"]) * (1 + len(tables["cases"])) > _MOST_FORMULAS:
-        limit = f"a page holds up to {_MOST_FORMULAS:,} formulas, and each case counts them again"
+        limit = f"each case repeats the formulas, and a page holds up to {_MOST_FORMULAS:,} in all"
         raise DeclarationError(limit, ("formulas",))
     for name, spec in tables["formulas"].items():
         with declaring("formulas", name):

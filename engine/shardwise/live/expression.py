@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import Any
@@ -16,6 +17,16 @@ Lookup = Callable[[str], Value]
 Compiled = Callable[[Lookup], Any]
 
 _MAX_LENGTH = 500
+_SLIPS = (
+    (
+        r"(?<![\w.])[\d.]+ ?[kKMBGT]\b|\$|\d%(?! ?[\w(])",
+        "write numbers bare, as 4e6, 0.4 or 2.5, and products with *",
+    ),
+    (r"[×·÷−–≤≥≠]", "write the signs * / - <= >= !="),
+    (r"[‘’“”]", "write text between straight quotes"),
+    (r"(?<![=!<>])=(?!=)", "write == to compare"),
+    (r"&&|\|\||!(?!=)", "write and, or, not"),
+)
 
 
 def _power(base: float, exponent: float) -> Any:
@@ -150,6 +161,12 @@ class _Compiler:
                 sides, texts = [side for side, _ in typed], pairwise(text for _, text in typed)
                 tests = [self.comparison(node, op, *pair) for op, pair in zip(node.ops, texts, strict=True)]
                 return lambda get: _chain(sides, tests, get)
+            case ast.UnaryOp(op=ast.UAdd()):
+                return self.number(node.operand)
+            case ast.BinOp(op=ast.FloorDiv()):
+                raise self.refuse(node, "uses //; write floor(a / b)")
+            case ast.Tuple():
+                raise self.refuse(node, "has a stray comma; write a number as 1000 or 1e3")
             case ast.BinOp(op=ast.BitXor()):
                 raise self.refuse(node, "uses ^; write ** for a power")
         raise self.refuse(node)
@@ -193,7 +210,8 @@ def _parse(source: str) -> ast.expr:
     try:
         return ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f"{quoted(source)} is not an expression") from None
+        advice = next((f"; {text}" for slip, text in _SLIPS if re.search(slip, source)), "")
+        raise InputError(f"{quoted(source)} is not an expression{advice}") from None
 
 
 def names_in(source: str) -> list[str]:

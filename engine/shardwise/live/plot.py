@@ -1,16 +1,18 @@
 """Joins a plot to a page's state: it works out the expressions at any value of the plotted variable."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
 from shardwise.figures.figure import to_svg
 from shardwise.figures.plot.draw import Traced
 from shardwise.figures.plot.sampling import Values
-from shardwise.figures.plot.spec import PlotSpec
+from shardwise.figures.plot.spec import PlotSpec, Span
 from shardwise.live.expression import evaluate, names_in
 from shardwise.live.formula import in_order
 from shardwise.live.resolve import setup_of
 from shardwise.live.scope import Scope, known, value_or_reason
+from shardwise.live.state import State
 from shardwise.live.units import UNITS
 from shardwise.live.variables import VARIABLES
 from shardwise.roofline.quantity import NotApplicable, Value
@@ -23,6 +25,27 @@ _IMPOSSIBLE = NotApplicable("No value on this axis is possible in the present st
 def inputs_of(scope: Scope, sources: Iterable[str]) -> list[str]:
     """Every name that the expressions rest on, each formula after what it reads."""
     return in_order([name for source in sources for name in names_in(source)], scope.reads)
+
+
+class _Lazy(Setup):
+    """A setup that lacks some fields, and makes the whole only if one of those is read."""
+
+    def __getattr__(self, name: str) -> Any:
+        own = self.__dict__
+        return getattr(own["_whole"](own["_x"]), name)
+
+
+def _setups(state: State, key: str, span: Span) -> Callable[[float], Setup]:
+    """The setup at each value of a variable. Making one afresh is slow, and most fields do not move."""
+    whole = lru_cache(maxsize=1)(lambda x: setup_of(state.supposing(key, x) or state))
+    if not (state.supposing(key, span.low) and state.supposing(key, span.high)):
+        return whole
+    low, high = vars(whole(span.low)), vars(whole(span.high))
+    following = [name for name in low if (low[name], high[name]) == (span.low, span.high)]
+    fixed = object.__new__(_Lazy).but(
+        _whole=whole, **{name: low[name] for name in low if low[name] == high[name]}
+    )
+    return lambda x: fixed.but(_x=x, **dict.fromkeys(following, x))
 
 
 class Plot:
@@ -53,20 +76,10 @@ class Plot:
         ]
         return tuple(map(self._scope.value, self._variables)), frozenset(built_ins)
 
-    def _setups(self) -> Callable[[float], Setup]:
-        """Most variables are one field of a setup, and changing that is far quicker than making another."""
-        state, key = self._scope.states[self._case], self._key
-        ends = [state.supposing(key, x) for x in (self._spec.x.low, self._spec.x.high)]
-        if ends[0] and ends[1]:
-            low, high = setup_of(ends[0]), setup_of(ends[1])
-            if low.but(**{key: self._spec.x.high}) == high != low:
-                return lambda x: low.but(**{key: x})
-        return lambda x: setup_of(state.supposing(key, x) or state)
-
     def _results(self) -> Callable[[float], list[Value | NotApplicable]]:
         scope, state = self._scope, self._scope.states[self._case]
         moves_quantities = self._key in VARIABLES and self._case in self._cases_of_quantities
-        setup_at = self._setups() if moves_quantities else None
+        setup_at = _setups(state, self._key, self._spec.x) if moves_quantities else None
         unmoved = cache(lambda name: value_or_reason(scope.value, name))
 
         def results_at(x: float) -> list[Value | NotApplicable]:

@@ -20,6 +20,7 @@ from shardwise_site.plots.options import Options, read_options
 from shardwise_site.plots.settings import plot_spec
 from shardwise_site.templates import render
 
+_OPENING = re.compile(r"(?i):::\s*\{\s*plot\s*\}")
 _MOST_PLOTS = 100
 _MOST_CONTROLS = 6  # unless the author lists them
 _FROM_PRESETS = {*SUPPLIED_BY, *(name for names in SUPPLIED_BY.values() for name in names)}
@@ -80,7 +81,7 @@ def _embed_name(page: Page, spec: PlotSpec, options: Options) -> str:
     wanted = prefix + (
         given or "-".join(re.findall(r"[a-z0-9]+", f"{plotted} over {spec.variable[:40]}".lower()))
     )
-    numbered = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, _MOST_PLOTS + 2))
+    numbered = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(page.plots) + 2))
     return next(name for name in numbered if name not in page.plots)
 
 
@@ -94,7 +95,8 @@ def _title(scope: Scope, spec: PlotSpec) -> str:
 
 
 def _plot(hook: Hook, page: Page) -> Markup:
-    if len(page.plots) >= _MOST_PLOTS:
+    # Counted before the first is drawn, so that too many are refused at once.
+    if not page.plots and sum(len(_OPENING.findall(part.text)) for part in page.draft.sections) > _MOST_PLOTS:
         raise InputError(f"a page holds up to {_MOST_PLOTS} plots")
     options = read_options(hook.source, hook.place)
     spec = plot_spec(page.scope, hook.argument, options)
