@@ -100,6 +100,7 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
     assert [path.name for path in tmp_path.iterdir()] == ["notes.md"]
 
 
+@pytest.mark.sweep
 def test_the_workflow_of_a_new_site_installs_shardwise_and_builds_it(shardwise, tmp_path):
     """Runs the workflow's commands in a checkout. The environment keeps its libraries, to save a download."""
     run(shardwise, "new", "site", cwd=tmp_path)

@@ -71,6 +71,7 @@ def test_a_plot_is_dragged_stepped_saved_and_embedded(open_reader, address):
     expect(reader.ready().drawing("plot")).to_contain_text("cost of a day: $233,472")
 
 
+@pytest.mark.sweep
 def test_plots_fit_a_phone_and_shared_values_follow_links(open_reader, address):
     reader = open_reader(f"{address}#price=4&B_crit=1M", **PHONE)
     page = reader.page
