@@ -60,7 +60,8 @@ def test_every_model_on_every_hardware(settings):
 @pytest.mark.parametrize("at", sampled(range(120), every=20))
 def test_no_sentence_rests_on_a_value_that_is_missing(at):
     lines = [line for line in read_whole(ODD[at]).text.splitlines() if MISSING.search(line)]
-    assert [line for line in lines if " | " not in line and not line.startswith("t_")] == [], ODD[at]
+    # An equation gives the reason on its next line, and a table's cell in its tooltip.
+    assert [line for line in lines if " | " not in line and "=n/a" not in line] == [], ODD[at]
 
 
 @pytest.mark.parametrize("settings", sampled([[], *ODD[:24]], every=12))

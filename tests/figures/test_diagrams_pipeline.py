@@ -69,7 +69,7 @@ def test_any_size_is_bounded_and_keeps_the_height(schedule, layout):
 
 
 def test_more_stages_than_layers_is_no_pipeline():
-    assert "only 80 layers" in drawn("pipeline", "PP=128").summary
+    assert "L is only 80" in drawn("pipeline", "PP=128").summary
     assert "80 layers" in drawn("pipeline", "schedule=interleaved&PP=64").summary
 
 

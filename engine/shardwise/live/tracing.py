@@ -85,6 +85,8 @@ class Tracer:
         definition = self._scope.definition(name)
         if isinstance(definition, Quantity):
             value = definition.compute(self._setup(self._scope.names[name][0]))
+            if value == 0:  # where there is no traffic, say: that needs no name
+                return value
             shown_as = definition.name.rpartition(".")[2].replace("_", " ")
         else:
             value, shown_as = self._scope.value(name), SYMBOL_OF.get(definition.name, definition.name)

@@ -89,7 +89,7 @@ def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
         if at_least(mixed.tokens_per_chip(stage), lowest_floor(stage)):
             return fewer, lowest_floor(stage)
     if stages > min(s.L, total):
-        raise NotApplicable(f"No pipeline of {s.L:,.0f} layers gives each chip enough of this batch.")
+        raise NotApplicable(f"With L = {s.L:,.0f}, no pipeline gives each chip enough of this batch.")
     return stages, floor
 
 

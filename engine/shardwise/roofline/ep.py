@@ -117,7 +117,7 @@ def floor_tokens_per_chip(s: Setup) -> float:
     """On a torus the weights keep FSDP's axes, less any that EP needs: it takes TP's place in the mix."""
     require_experts(s)
     if s.DP < s.EP:
-        raise NotApplicable(f"EP is {s.EP:,.0f}, but it is carved out of only DP = {s.DP:,.0f} chips.")
+        raise NotApplicable(f"EP is {s.EP:,.0f}, but it is carved out of only DP = {s.DP:,.0f}.")
     axes = weight_axes(s)
     seconds = 0.0
     if s.DP > s.EP:

@@ -9,7 +9,7 @@ from shardwise.roofline.term import call, looked_up, named, unless_alone
 
 def require_layers(s: Setup) -> None:
     if s.PP > s.L:
-        raise NotApplicable(f"PP is {s.PP:,.0f}, but there are only {s.L:,.0f} layers to make stages of.")
+        raise NotApplicable(f"PP is {s.PP:,.0f}, but L is only {s.L:,.0f}: too few layers for the stages.")
 
 
 def _runnable(s: Setup, schedule: str, chunks: float) -> Pipeline:
