@@ -93,7 +93,10 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
             notes.write_text("\n{live}`'<b>' +`")
             expect(error).to_contain_text("notes.md:2: “'<b>' +”")
             expect(reader.page.locator("h1")).to_have_text("Our next run")
-            reader.page.goto("about:blank")
+
+            notes.write_text("[data](runs.csv)")
+            expect(reader.page.locator("#sw-build-warnings")).to_contain_text("notes.md:1: the link to")
+            reader.ready().page.goto("about:blank")
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0

@@ -8,6 +8,7 @@ from shardwise.catalog.documents import decode_text
 from shardwise_site.place import Place
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_WIDE_WORDS = re.compile(rb"(?:[ -~]\0){3}")
 _NARROW_WORDS = re.compile(rb"[a-z]{2} [a-z]{2,20}[ .\r\n]|[A-Za-z]{2}[a-z]{2}[.!?]?\r?\n[\r\n]*\Z")
 # Accented Latin, Greek, punctuation, emoji or a word of another script: Windows-1252 forms none by chance.
 _SURELY_UTF8 = re.compile(
@@ -15,6 +16,7 @@ _SURELY_UTF8 = re.compile(
 )
 # How Cyrillic, Chinese and the old Macintosh encoding look when read as Windows-1252.
 _GARBLED = re.compile(r"[^\0-\x7f\xa0–—…•]{5}|[a-z][ŽŠŒ‡ˆ]")
+_CONTROL = re.compile("[\x01-\x08\x0e-\x1f]")
 _SAVE_AGAIN = "retype that line, and save the whole file as UTF-8"
 
 
@@ -24,14 +26,16 @@ def _line_of(data: bytes, at: int, path: Path) -> Place:
 
 def _refuse_mixed_widths(data: bytes, path: Path) -> None:
     """PowerShell's >> adds UTF-16 to a file of any encoding, and other shells add UTF-8."""
-    if narrow := _NARROW_WORDS.search(data):
-        if not re.search(rb"(?:[ -~]\0){3}", data):
-            return
-        seam = max(narrow.start(), data.find(b"\0"))
-        raise _line_of(data, seam, path).error(f"the file mixes UTF-16 with another encoding; {_SAVE_AGAIN}")
+    if not (narrow := _NARROW_WORDS.search(data)):
+        return
+    if _WIDE_WORDS.search(data):
+        seam = _line_of(data, max(narrow.start(), data.find(b"\0")), path)
+        raise seam.error(f"the file mixes UTF-16 with another encoding; {_SAVE_AGAIN}")
+    if not data.startswith(_WIDE_MARKS):
+        raise _line_of(data, data.find(b"\0"), path).error(f"there is a zero byte here; {_SAVE_AGAIN}")
 
 
-def decode_markdown(data: bytes, path: Path) -> str:
+def _decoded(data: bytes, path: Path) -> str:
     if b"\0" in data or data.startswith(_WIDE_MARKS):
         _refuse_mixed_widths(data, path)
         return decode_text(data, str(path))
@@ -46,3 +50,12 @@ def decode_markdown(data: bytes, path: Path) -> str:
                 f"read as Windows-1252, this line holds “{garbled[0]}”; save the file as UTF-8"
             )
     return decode_text(data, str(path))
+
+
+def decode_markdown(data: bytes, path: Path) -> str:
+    text = _decoded(data, path)
+    if control := _CONTROL.search(text):
+        Place(path, 1 + text.count("\n", 0, control.start())).warn(
+            "this line holds a control character, such as a terminal's colour code; remove it"
+        )
+    return text

@@ -9,7 +9,13 @@ from shardwise_site import limits
 
 _TOKEN = re.compile(r"\\(?:begin|end) *\{[^{}]*\}|\\[A-Za-z]+|\\.|#\d|%.*|[\s\S]", re.ASCII)
 _DEFINING = ("\\newcommand", "\\renewcommand", "\\providecommand", "\\def")
-_MATRICES = [f"{kind}matrix{star}" for kind in ("", "p", "b", "B", "v", "V") for star in ("", "*")]
+_MATRIX_BRACKETS = {
+    "p": ("(", ")"),
+    "b": ("[", "]"),
+    "B": ("\\{", "\\}"),
+    "v": ("|", "|"),
+    "V": ("\\|", "\\|"),
+}
 _ALIGNED, _STACKED = ("\\begin{align*}", "\\end{align*}"), ("\\begin{displaylines}", "\\end{displaylines}")
 # What each environment's two ends become.
 _ENVIRONMENTS = {
@@ -17,8 +23,13 @@ _ENVIRONMENTS = {
         name: (f"\\begin{{{name}}}", f"\\end{{{name}}}")
         for name in (
             *("align", "align*", "split", "cases", "array", "smallmatrix"),
-            *("displaylines", "eqalign", "substack", *_MATRICES),
+            *("displaylines", "eqalign", "substack", "matrix", "matrix*"),
         )
+    },
+    **{
+        f"{kind}{matrix}": (f"\\left{left}\\begin{{{matrix}}}", f"\\end{{{matrix}}}\\right{right}")
+        for kind, (left, right) in _MATRIX_BRACKETS.items()
+        for matrix in ("matrix", "matrix*")
     },
     **dict.fromkeys(("aligned", "alignedat", "alignat", "alignat*", "flalign", "flalign*"), _ALIGNED),
     **dict.fromkeys(("gather", "gather*", "gathered", "multline", "multline*", "multlined"), _STACKED),
@@ -177,7 +188,7 @@ def _rewritten(latex: str) -> str:
             done.append(_text(token, _argument(ahead)))
             continue
         if not token.startswith(("\\begin{", "\\end{")):
-            done.append(token)
+            done.append("\\quad\\tag" if token == "\\tag" else token)
             continue
         name = token[token.index("{") + 1 : -1].strip()
         if name not in _ENVIRONMENTS:

@@ -1,9 +1,16 @@
 """How much one Markdown file may hold. The table in docs/markdown.md states each of these."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from shardwise.errors import InputError
+from shardwise_site.place import Place
+
+
+class LimitError(InputError):
+    """Input past a limit."""
 
 
 class Limit(NamedTuple):
@@ -11,8 +18,8 @@ class Limit(NamedTuple):
     counted: str
     remedy: str
 
-    def error(self) -> InputError:
-        return InputError(f"there are more than {self.most:,} {self.counted}; {self.remedy}")
+    def error(self) -> LimitError:
+        return LimitError(f"there are more than {self.most:,} {self.counted}; {self.remedy}")
 
     def check(self, count: int) -> None:
         if count > self.most:
@@ -26,7 +33,9 @@ FILE_BYTES = Limit(20_000_000, "bytes in the file", "split it, and keep images i
 FILE_CHARACTERS = Limit(2_000_000, "characters of text in the file", _SPLIT)
 FILE_LINES = Limit(50_000, "lines in the file", _SPLIT)
 HOOKS = Limit(10_000, "hooks in the file", _SPLIT)
+FIGURES = Limit(500, "figures and built-in tables in the file", _SPLIT)
 DOLLARS = Limit(40_000, "dollar signs in the file", _SPLIT)
+MATH = Limit(500_000, "characters of math in the file", _SPLIT)
 CELLS = Limit(100_000, "table cells in the file", _SPLIT)
 PARAGRAPH = Limit(100_000, "characters in the paragraph", "break it up with blank lines")
 NESTING = Limit(50, "levels of blocks, lists and quotes", "they are nested too deep, so take some out")
@@ -38,8 +47,38 @@ EQUATION_NESTING = Limit(50, "levels of groups in the equation", "it is nested t
 ATTACHMENT = Limit(250_000_000, "bytes in the linked file", "publish it elsewhere, and give its web address")
 
 _EMBEDDED_IMAGE = re.compile(r";base64,[A-Za-z0-9+/=]++")
+_HOOK = re.compile(r"\{[\w-]++\}`|:::[ \t]*+\{")
+_FIGURE = re.compile(r":::[ \t]*+\{(?:figure|table|planner|accuracy)\}")
+_FENCE = re.compile(r"^ {0,3}(:{3,}+)[ \t]*+(\{|$)", re.MULTILINE)
 
 
 def text_length(text: str) -> int:
     """Editors paste images into the text. Those are long, but cost the parser little."""
     return len(_EMBEDDED_IMAGE.sub("", text))
+
+
+def _too_deep_blocks(text: str) -> Iterator[re.Match[str]]:
+    """The parser reads a block's body once for each block around it, so it would be slow to find these."""
+    colons: list[int] = []
+    for fence in _FENCE.finditer(text):
+        while colons and colons[-1] <= len(fence[1]):
+            colons.pop()
+        if fence[2]:
+            colons.append(len(fence[1]))
+        if len(colons) > NESTING.most:
+            yield fence
+
+
+def check_text(text: str, top: Place) -> None:
+    """By counts that need no parsing, so that a file far past a limit is refused at once."""
+    with top.blamed():
+        FILE_LINES.check(text.count("\n"))
+        FILE_CHARACTERS.check(text_length(text))
+        DOLLARS.check(text.count("$"))
+    for limit, excess in (
+        (HOOKS, islice(_HOOK.finditer(text), HOOKS.most, None)),
+        (FIGURES, islice(_FIGURE.finditer(text), FIGURES.most, None)),
+        (NESTING, _too_deep_blocks(text)),
+    ):
+        if first := next(excess, None):
+            raise top.below(text.count("\n", 0, first.start())).error(limit.error())

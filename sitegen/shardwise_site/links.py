@@ -6,6 +6,7 @@ A file is copied into the site at once. Any other link waits until every page ha
 import html
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -113,9 +114,14 @@ def _file_anchor(draft: Draft, file: Path) -> str:
 
 
 def _by_letters(anchors: Sequence[Anchor]) -> dict[str, str]:
-    """The first heading with each text, or failing that with each id."""
+    """The first heading with each text, or else with each id. GitHub numbers repeated ones from 1."""
+    repeats, seen = {}, Counter[str]()
+    for anchor in anchors:
+        text = _letters(anchor.text)
+        repeats[f"{text}{seen[text] or ''}"] = anchor.id
+        seen[text] += 1
     by_id = {_letters(anchor.id): anchor.id for anchor in reversed(anchors)}
-    return by_id | {_letters(anchor.text): anchor.id for anchor in reversed(anchors)}
+    return repeats | by_id | {_letters(anchor.text): anchor.id for anchor in reversed(anchors)}
 
 
 class _Site:

@@ -24,6 +24,14 @@ from shardwise_site.syntax.slips import hook_form
 
 _HEADING_ID = re.compile(r"\{:? ?#([\w-]+) ?\}$")
 _EMPTY_PARAGRAPH = re.compile(r"<p>\s*</p>\n")
+_OF_OTHER_TOOLS = {
+    **dict.fromkeys(
+        ("admonition", "warning", "tip", "hint", "important", "caution"), ":::{box} or :::{note}"
+    ),
+    **dict.fromkeys(("ref", "doc", "numref"), "a link as [text](file.md#heading)"),
+    "dropdown": ":::{details}",
+    "math": "math between $ signs",
+}
 _CLOSING_MARKS = re.compile(r"[.,;:?!)]+")
 
 
@@ -52,6 +60,8 @@ def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, context: _Context) ->
         return rules[hook.name].render(hook, context.page)
     if form := hook_form(hook.name, context.passage.file):
         raise InputError(f"{quoted(hook.name)} is not a {kind}; {form}")
+    if hook.name in _OF_OTHER_TOOLS:
+        raise InputError(f"unknown {kind} {quoted(hook.name)}; write {_OF_OTHER_TOOLS[hook.name]}")
     raise unknown_name(kind, hook.name, rules)
 
 
@@ -105,12 +115,14 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
 
 
 def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
-    token, place = tokens[at], context.place(tokens[at])
+    token, place, file = tokens[at], context.place(tokens[at]), context.passage.file
     try:
         written_out = latex.expanded(token.content, context.macros)
+        file.math_characters += len(written_out)
+        limits.MATH.check(file.math_characters)
         html = equation(context.page, written_out, token.type != "math_inline") if written_out.strip() else ""
     except InputError as error:
-        if "or_text" not in token.meta:
+        if "or_text" not in token.meta or isinstance(error, limits.LimitError):
             raise
         place.warn(f"this is shown as typed, since it cannot be set as math: {error}")
         return Markup("<pre>{}</pre>" if token.block else "{}").format(token.meta["or_text"])

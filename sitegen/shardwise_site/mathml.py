@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from latex2mathml.commands import LOCAL_FONTS, MATH_NON_FONT_COMMANDS
+from latex2mathml.commands import FUNCTIONS, LOCAL_FONTS, MATH_NON_FONT_COMMANDS
 from latex2mathml.converter import convert_to_element
 from latex2mathml.symbols_parser import convert_symbol
 from markupsafe import Markup
@@ -101,11 +101,41 @@ def _text_of(element: Element) -> str:
     return text
 
 
+def _draw_lines(element: Element) -> None:
+    """Chromium draws no boxes, strokes or rules of its own, so the style sheet does."""
+    bar = element[-1].text if element.tag in ("mover", "munder") else ""
+    if html.unescape(bar or "") == "―":
+        element.remove(element[-1])
+        element.tag, element.attrib = "mrow", {"class": "overline" if element.tag == "mover" else "underline"}
+    elif element.tag == "menclose":
+        element.tag, element.attrib = (
+            "mrow",
+            {"class": "struck" if "strike" in element.get("notation", "") else "boxed"},
+        )
+    elif element.tag == "mtable":
+        for row, line in zip(element[1:], element.attrib.pop("rowlines", "").split(), strict=False):
+            row.set("data-rule", line)
+        lines = element.attrib.pop("columnlines", "").split()
+        for row in element:
+            for cell, line in zip(row[1:], lines, strict=False):
+                cell.set("data-rule", line)
+
+
+def _space_functions(row: Element) -> None:
+    """As in “log x”."""
+    for at in reversed(range(1, len(row)) if row.tag in ("mrow", "mtd") else ()):
+        name = row[at - 1][0] if row[at - 1].tag in ("msub", "msup") else row[at - 1]
+        if name.tag == "mi" and f"\\{name.text}" in FUNCTIONS and row[at].tag not in ("mo", "mspace"):
+            row.insert(at, Element("mspace", width="0.167em"))
+
+
 def _math(latex: str, display: bool) -> Markup:
     root = _converted(latex)
     root.attrib = {"displaystyle": "true"} if display else {}
     for element in list(root.iter()):
         element.text = text = _text_of(element)
+        _draw_lines(element)
+        _space_functions(element)
         if element.tag == "mtext" and text in _PLACEHOLDERS:
             _become_symbol(element, _PLACEHOLDERS[text])
         elif element.tag == "mi" and text in MEANINGS and not element.attrib:

@@ -1,5 +1,6 @@
 """A page as it is being rendered: the engine at its default state, and a list of what the page shows."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -58,6 +59,8 @@ class Page:
 
     def __post_init__(self) -> None:
         self.scope = scope_of(self.draft.declared)
+        self._slots: dict[tuple[str, str], int] = {}
+        self._repeats = Counter[str]()
 
     @property
     def title(self) -> str:
@@ -69,7 +72,9 @@ class Page:
 
     def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
         value = value_or_none(self.scope, compiled)
-        return Shown(_index_in(self.values, (source, unit)), show(value, unit), exact(value))
+        if self._slots.setdefault((source, unit), len(self.values)) == len(self.values):
+            self.values.append((source, unit))
+        return Shown(self._slots[source, unit], show(value, unit), exact(value))
 
     def add_figure(self, name: str, case: str) -> int:
         return _index_in(self.figures, (name, case))
@@ -78,8 +83,10 @@ class Page:
         _index_in(self.controls, name)
 
     def unique_id(self, wanted: str) -> str:
-        numbered = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(self.ids) + 2))
-        chosen = next(candidate for candidate in numbered if candidate not in self.ids)
+        chosen = wanted
+        while chosen in self.ids:
+            self._repeats[wanted] += 1
+            chosen = f"{wanted}-{self._repeats[wanted] + 1}"
         self.ids.add(chosen)
         return chosen
 

@@ -4,7 +4,6 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from shardwise.errors import InputError
@@ -17,7 +16,6 @@ from shardwise_site.publish import RECORD
 MARKDOWN = (".md", ".markdown")
 _OPENING_FILES = ("index", "readme")
 _NEARLY_MARKDOWN = (".md.txt", ".mdx", ".qmd", ".rmd", ".mdown", ".mkd")
-_HOOK = re.compile(r"\{[\w-]++\}`|:::[ \t]*+\{")
 
 
 def _is_content(folder: Path) -> bool:
@@ -50,16 +48,6 @@ def markdown_files(folder: Path) -> list[Path]:
     return sorted(found, key=_reading_order)
 
 
-def _check_size(text: str, path: Path) -> None:
-    """By counts that need no parsing, so that a file far too large is refused at once."""
-    with Place(path, 1).blamed():
-        limits.FILE_LINES.check(text.count("\n"))
-        limits.FILE_CHARACTERS.check(limits.text_length(text))
-        limits.DOLLARS.check(text.count("$"))
-    for hook in islice(_HOOK.finditer(text), limits.HOOKS.most, None):
-        raise Place(path, 1 + text.count("\n", 0, hook.start())).error(limits.HOOKS.error())
-
-
 def _read(path: Path) -> Source:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
@@ -69,7 +57,7 @@ def _read(path: Path) -> Source:
         text = decode_markdown(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    _check_size(text, path)
+    limits.check_text(text, Place(path, 1))
     return split_source(text, path)
 
 

@@ -96,6 +96,7 @@ def test_a_title_is_taken_as_written(read, title):
         page("defaults:\n  B: 1M\nmodel: our own\nsite: bookdown::site\nsize: {a: b}\nformula: E = mc2"),
         page("title: Mine # to be renamed\nsubtitle: null\ncases: ~"),
         page("# title: Mine"),
+        page("created: {{date}}\nup: [[Other]]\ndate created: March 1st, 10:00"),
         "---\n\nText under a rule",
         "Note: Text",
     ],
@@ -145,6 +146,15 @@ def test_windows_1252_that_happens_to_form_utf8_is_still_read(read, text):
 def test_another_old_encoding_is_doubted(read):
     (warning,) = read("One\nпривет".encode("cp1251")).warnings
     assert warning.startswith("a.md:2: read as Windows-1252")
+
+
+def test_a_zero_byte_stops_at_its_line(read):
+    assert read("Some plain text\nand\0more").error.startswith("a.md:2: there is a zero byte")
+
+
+def test_a_no_break_space_after_a_mark_is_a_space(read):
+    html = read("#\xa0One\n-\xa0a\xa0b\n\xa0\xa01.\xa0c\n\n:::{note}\n:::\xa0").html
+    assert all(part in html for part in ("<h1", "<li>a\xa0b", "<ol>", 'class="note"'))
 
 
 def test_files_that_were_joined_keep_their_headings(read):

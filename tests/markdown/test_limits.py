@@ -37,6 +37,8 @@ PAST = {
     "FILE_CHARACTERS": lambda most: "x" * (most + 1),
     "FILE_LINES": lambda most: "\n" * (most + 1),
     "HOOKS": lambda most: "{live}`B`\n\n" * (most + 1),
+    "FIGURES": lambda most: ":::{figure} board\n:::\n" * (most + 1),
+    "MATH": lambda most: f"$\\def\\a{{{' ' * 9000}}}$" + " $\\a$" * (most // 9000 + 1),
     "DOLLARS": lambda most: "$" * (most + 1),
     "CELLS": lambda most: "|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "|\n" * (most // 1000),
     "PARAGRAPH": lambda most: "[" * (most + 1),
@@ -70,6 +72,11 @@ def test_input_past_a_limit_is_refused_by_name(read, name):
 
 def test_an_equation_nested_without_braces_is_refused_too(read):
     assert "nested too deep" in read("$" + "\\sqrt" * 200 + " x$").error
+
+
+def test_a_definition_counts_each_time_that_it_is_used(read):
+    error = read(f"[a]: https://example.org/{'a' * 50_000}\n\n" + "[a] " * 401).error
+    assert error == f"a.md:3: {limits.FILE_BYTES.error()}"
 
 
 def test_a_pasted_image_does_not_count_as_text(read):

@@ -6,7 +6,11 @@ import pytest
 
 from shardwise_site.paths import CHAPTER
 
-SITE = {"b.md": "---\npage: two\n---\n# Two\n## What's left", "part/index.md": "Part", "runs.csv": "1"}
+SITE = {
+    "b.md": "---\npage: two\n---\n# Two\n## What's left\n## Two",
+    "part/index.md": "Part",
+    "runs.csv": "1",
+}
 
 
 @pytest.mark.parametrize(
@@ -36,6 +40,7 @@ def test_a_dead_link_is_kept_with_a_warning(read, address, cause):
         *((same, same) for same in ("#costs", "#top", "#B=4M", "./", "two.html#two", "embed/board.html")),
         ("#Costs", "#costs"),
         ("two.html#whats-left", "two.html#what-s-left"),
+        ("b.md#two-1", "two.html#two-2"),
         ("two/", "two.html"),
         *((other, "two.html#file-b-md") for other in ("b", "b/", "/b.html")),
         ("b/#whats-left", "two.html#what-s-left"),

@@ -30,6 +30,8 @@ def test_prose_between_dollar_signs_stays_as_written(read, prose):
     [
         ("$2B$ $[0, 1)$ $n$th $(batch, seq)$ $4 bsh$ $-x$", "⟦2B⟧ ⟦[0,1)⟧ ⟦n⟧th ⟦(batch,seq)⟧ ⟦4bsh⟧ ⟦−x⟧"),
         ("$n log n$ $in + out$ $a$$b$ $/$", "⟦nlogn⟧ ⟦in+out⟧ ⟦a⟧⟦b⟧ ⟦/⟧"),
+        ("$-inf$ __$MFU$__", "⟦−inf⟧ ⟦MFU⟧"),
+        ("$$\nx\n$$ (eq:one)\n\n$$y$$ (2)\n\n```{math}\n:label: a\nz\n```", "⟦x⟧⟦y(2)⟧⟦z⟧"),
         ("$2 ($x$ each)", "$2 (⟦x⟧ each)"),
         ("$2 for {live}`DP` chips, in k$", "$2 for 512 chips, in k$"),
         ("$5 and `a$b`", "$5 and a$b"),
@@ -86,6 +88,21 @@ def test_a_displayed_equation_may_touch_the_text_around_it(read, markdown):
 )
 def test_rows_and_columns_are_kept(read, latex, seen):
     assert read(f"$${latex}$$").text == f"⟦{seen}⟧"
+
+
+@pytest.mark.parametrize(
+    ("latex", "markup"),
+    [
+        (r"\overline{ab}", '<mrow class="overline">'),
+        (r"\cancel{a}", '<mrow class="struck">'),
+        (r"\boxed{a}", '<mrow class="boxed">'),
+        (r"\log x", '<mi>log</mi><mspace width="0.167em">'),
+        (r"\begin{pmatrix} a \end{pmatrix}", 'stretchy="true" fence="true" form="prefix">('),
+        (r"\begin{array}{r|l} a & b \end{array}", '<mtd columnalign="left" data-rule="solid">'),
+    ],
+)
+def test_what_chromium_would_leave_out_is_drawn_another_way(read, latex, markup):
+    assert markup in read(f"$${latex}$$").html
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import pytest
 
 from shardwise_site.builder import read_pages
+from shardwise_site.hooks.hook import Rule
+from shardwise_site.hooks.registry import BLOCKS
 from shardwise_site.paths import CHAPTER
 from shardwise_site.place import collected_warnings
 
@@ -34,6 +36,11 @@ ROLE, BLOCK = "write {live}`…`", "write :::{note}"
         ("[[Other note]]", "[text](file.md)"),
         ("![[plot.png]]", "(file.png)"),
         ("==this==", "**this**"),
+        ("\x1b[32mgreen", "control character"),
+        ("[](#top)", "has no text"),
+        ("[TOC]", "lists its own contents"),
+        ("/// note", BLOCK),
+        (r"\\(x\\)", "between $ signs"),
         ("(label)=", "{#name}"),
     ],
 )
@@ -63,6 +70,7 @@ def test_a_table_or_block_that_loses_its_shape_gets_a_warning(read, markdown, ca
         r"`{live}` and \{live} and $\text{note}$ and {other} and the set {a, b}",
         "```\n{live} `B` <br> {% raw %}\n```\n\n    ::{note}",
         r"x[i][j], a == b == c, [[1, 2]], <model>, a<b, \<br>, &lt;br&gt;, 5% or 2 * 3 * 4, #tag",
+        "[text][label], [label][] and [[x]](#top)\n\n[label]: https://example.org",
         "## Heading {#name}\n## Other { #other }",
         "| a | b |\n|---|---|\n| `x \\| y` | c | |",
     ],
@@ -76,6 +84,7 @@ def test_text_that_only_resembles_markup_passes_in_silence(read, markdown):
     [
         ("{note}`x`", "a.md:1: “note” is not a role; write :::{note}"),
         (":::{live} B\n:::", "a.md:1: “live” is not a block; write {live}`…`"),
+        (":::{warning}\nx\n:::", "a.md:1: unknown block “warning”; write :::{box}"),
         ("Text\n:::", "a.md:2: this ::: closes no block"),
         (":::{box}\n\n:::{note}\nx\n:::\n:::", "a.md:3: this block or the one on line 1 is never closed"),
         ("- :::{note}\n  x\n\n:::", "a.md:1: this block is never closed"),
@@ -83,6 +92,12 @@ def test_text_that_only_resembles_markup_passes_in_silence(read, markdown):
 )
 def test_a_misplaced_hook_stops_with_the_right_form(read, markdown, message):
     assert read(markdown).error.startswith(message)
+
+
+def test_text_in_a_block_that_has_no_place_for_it_gets_a_warning(read, monkeypatch):
+    monkeypatch.setitem(BLOCKS, "bare", Rule(lambda hook, page: hook.body()[:0], "", ""))
+    (warning,) = read(":::{bare}\n:::\n:::{bare}\nText\n:::").warnings
+    assert warning.startswith("a.md:4: this block has no place for text")
 
 
 def test_a_link_defined_outside_a_block_works_inside_it(read):

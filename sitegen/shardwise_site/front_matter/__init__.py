@@ -22,6 +22,7 @@ _OTHER_FORMS = {
 # Too few dashes or too many, or those that a word processor made of three.
 _NEARLY_A_RULE = re.compile(r"\s*+[-–—―−_*=]++[- \t]*+\n")
 _HOOK = re.compile(r"\{\w++\}`[^`]*+`|^[ \t]*+:{3,}+\s?\{.*", re.MULTILINE)
+_SPACE_IN_MARKUP = re.compile(r"^[ \xa0>]*+(?:(?:#{1,6}|[-*+]|\d{1,9}[.)])\xa0|:::[: \xa0]*+$)", re.MULTILINE)
 _JOINED_MARK = re.compile("^[\ufeff\u200b]+", re.MULTILINE)
 
 
@@ -67,6 +68,8 @@ def _check_bare_start(text: str, top: Place) -> None:
 def split_source(text: str, path: Path) -> Source:
     top = Place(path, 1)
     text = _HOOK.sub(lambda hook: _plain_spaces(hook[0]), _JOINED_MARK.sub("", text))
+    if "\xa0" in text:
+        text = _SPACE_IN_MARKUP.sub(lambda mark: mark[0].replace("\xa0", " "), text)
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:

@@ -121,6 +121,8 @@ class _Reader:
         merged: dict[str, Any] = {}
         while not isinstance(key_event := next(self.events), yaml.MappingEndEvent):
             key, place = self.value(key_event, (*keys, "")), self.place(key_event)
+            if not isinstance(key, str) and keys and keys[0] not in self.own_keys:
+                key = str(key)  # another tool's {{template}}
             if not isinstance(key, str):
                 raise place.error(f"YAML reads these braces or brackets as a table or a list; {_QUOTE_IT}")
             path = (*keys, key)

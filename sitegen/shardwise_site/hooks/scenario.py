@@ -12,12 +12,12 @@ from shardwise_site.settings import read_settings
 
 
 def _scenario(hook: Hook, page: Page) -> Markup:
-    parts = re.fullmatch(r"(.+?)\s*<([^<>]+)>", hook.argument)
+    parts = re.fullmatch(r"(.+)<([^<>]++)>", hook.argument)
     if not parts or not all("=" in word for word in parts[2].split()):
         raise InputError(f"a scenario reads “Label <B=4M DP=1024>”, not {quoted(hook.argument)}")
     entries = read_settings(page.scope, parts[2])
     button = Markup('<button type="button" class="scenario" data-set="{}">{}</button>')
-    return button.format(json.dumps(entries, separators=(",", ":")), parts[1])
+    return button.format(json.dumps(entries, separators=(",", ":")), parts[1].rstrip())
 
 
 SCENARIO = Rule(

@@ -48,8 +48,12 @@ def _placing(rule: RuleFuncInlineType, opening: str) -> RuleFuncInlineType:
         at, first = state.pos, len(state.tokens)
         if state.src[at] != opening or not rule(state, silent):
             return False
+        file = passage_of(state).file
         for token in state.tokens[first : first + 2]:
             token.meta.setdefault("place", inline_place(state, at))
+            file.address_bytes += sum(len(str(value)) for value in token.attrs.values())
+        if file.address_bytes > limits.FILE_BYTES.most:
+            raise inline_place(state, at).error(limits.FILE_BYTES.error())
         return True
 
     return placed

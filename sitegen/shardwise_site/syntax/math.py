@@ -23,6 +23,8 @@ _BRACKETS = {
 _BLOCK_OPENING = re.compile(r"\$\$(?!\$)|\\\[[ \t]*$|\\begin\{([A-Za-z]+\*?)\}")
 _TALL = re.compile(r"\A[ \t]*\n|\\begin\b|\\\\")
 _LATEX_IN_BRACKETS = re.compile(r"\\[A-Za-z]|\^|\b[A-Za-z]_|(?<!\\)_\{|\A\s++[A-Za-z]\s++\Z")
+# A number is shown. MyST's and Quarto's names for an equation are not.
+_LABEL = re.compile(r"\(([\d.]+)\)|\((?:eqn?\d*|\w*[:_][\w:-]*|eq-[\w-]+)\)|\{#[\w:-]+\}")
 _PUNCTUATION = (".", ",", ";")
 _ESCAPE_IT = "write a dollar sign as \\$"
 
@@ -151,6 +153,8 @@ def displayed(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         return False
     closing = f"\\end{{{found[1]}}}" if found[1] else "$$" if found[0] == "$$" else "\\]"
     lines, rest = _until(state, start, end, found[0], closing)
+    if lines and (label := _LABEL.fullmatch(rest)):
+        lines[-1], rest = lines[-1] + (f"\\tag{{{label[1]}}}" if label[1] else ""), ""
     if not lines or (len(lines) == 1 and (rest not in ("", *_PUNCTUATION) or not lines[0].strip())):
         return False
     latex, place = "\n".join(lines), passage_of(state).start.below(start)

@@ -18,7 +18,10 @@ class File:
     roles: Collection[str]
     blocks: Collection[str]
     references: dict[str, Any] = field(default_factory=dict)  # the definitions of `[text][label]` links
+    # Counted as they are found, since a short row, a macro or a link's label can stand for much more.
     cells: int = 0
+    math_characters: int = 0
+    address_bytes: int = 0
 
 
 @dataclass

@@ -16,7 +16,7 @@ _SMALL_WORDS = (
 _SMALL_WORD = re.compile(rf"[\w,.;:)%*]\s++(?:{_SMALL_WORDS})\.?\s++[\w(*]|\sa\s++[a-z]{{3}}|\sin\s++\w")
 _OTHER_SCRIPT = re.compile("[\u0400-\u1cff\u3000-\ud7ff\uff00-\uffef]")
 # No formula starts or ends so, but “$/hour”, “($)” and “FLOPs/$” do.
-_ODD_START = re.compile(r"[/),;:?!”’\"…]|[.'](?!\d)|\](?!\d|-)|-[a-z]{3}")
+_ODD_START = re.compile(r"[/),;:?!”’\"…]|[.'](?!\d)|\](?!\d|-)|-[a-z]{4,}+\s[a-z]{2}")
 _ODD_END = re.compile(r"(?:[/(“‘\"—–]|\s[\[']|\w\w-|\*\*|\(\w{1,3})\Z")
 _MARKDOWN = re.compile(r"`|\]\([^\s)]{0,200}[/.][a-z]")
 _SHELL_NAME = re.compile(r"(?:\{\w{2,}+\}|[A-Za-z_]\w{2,}+)(?:[/:.,@-][\w./-]*+)?")
@@ -47,7 +47,7 @@ def _starts_with_a_price(text: str) -> bool:
 
 
 def _is_a_shell_name(text: str, following: str) -> bool:
-    another = r"\{|[A-Z_]{2}" if text[-1].isalnum() else r"[\w{]"
+    another = r"\{|[A-Z][A-Z_]" if text[-1].isalnum() else r"[\w{]"
     return bool(_SHELL_NAME.fullmatch(text) and re.match(another, following))
 
 

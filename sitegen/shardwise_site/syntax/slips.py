@@ -6,6 +6,7 @@ That is a hook in nearly the right form, or the syntax of another tool.
 import re
 from itertools import pairwise
 
+from markdown_it import rules_inline
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -24,25 +25,28 @@ _FOREIGN = [
     (re.compile(pattern), remedy)
     for pattern, remedy in (
         (r"<!--", "HTML comments are not hidden, so remove it"),
-        (r"%%(?=[^%]{1,2000}%%)", "comments are not hidden, so remove it"),
+        (r"%%(?=[^%]{1,2000}%%)|\A%%", "comments are not hidden, so remove it"),
         (rf"<(?i:{_TAGS})(?:\s++[\w-]++=|\s*+/?>)", "HTML is not read, so use Markdown, or write \\< for <"),
         (
-            r"\{%[- ]*\w+|\{\{[<%][ /]*\w+|\{\{ ?[\w.]+(?: ?\}\}| \|)",
+            r"\{%[- ]*\w+|\{\{[<%][ /]*\w+|\{\{ ?[\w./\"']+(?: ?\}\}| \|)",
             "templates are not run, so write it out",
         ),
         (
-            r"(?!\{:? ?#[\w-]+ ?\}\Z)\{(?::[ .#\w]| ?[.#][a-z][\w:-]*[ }]| ?(?:width|height)=)",
+            r"(?!\{:? ?#[\w-]+ ?\}\Z)\{(?::[ .#\w][\w.#-]*| ?[.#][a-z][\w:-]*[ }]| ?(?:width|height)=)",
             "remove these attributes",
         ),
         (r"!\[\[[^\[\]\n]{1,200}\]\]", "write an image as ![what it shows](file.png)"),
-        (r"(?<!!)\[\[[^\W\d][^\[\],\n]{0,200}\]\]|\[(?i:toc)\](?![(\[])", "write a link as [text](file.md)"),
+        (r"(?<!!)\[\[(?:[^\W\d]|\d+-\d+-)[^\[\],\n]{0,200}\]\]", "write a link as [text](file.md)"),
+        (r"\[(?i:toc)\]", "remove it, since a page lists its own contents"),
+        (r"\[@\w+[\];, ]|\*\[\w+\]:|--8<--", "write out what it stands for"),
+        (r"\\\\[(\[](?=.{0,200}\\\\[)\]])", "math goes between $ signs"),
         (r"\[![A-Za-z]+\]", _A_NOTE),
         (r"(?<![^\n])(?:!!!|===) ++[\w\"]+", _A_NOTE),
         (r"\[\^[\w-]+\](?!\()|\^\[(?=\w+ )", f"there are no footnotes; for a note in the margin, {_A_NOTE}"),
         (r"(?<![\w=])==[^\s=][^=\n]{0,200}(?<!\s)==(?![\w=])", "for emphasis, write **this**"),
         (r"\\(?:[A-Za-z]+\{|(?:alpha|times|cdot|approx|[lg]eq?|sum)\b)", "LaTeX goes between $ signs"),
         (
-            r"\]\((?=[^\n)]{0,200}[./][^\n)]{0,200}\))",
+            r"\]\((?!\{)(?=[^\n)]{0,200}[./][^\n)]{0,200}\))",
             "write a link as [text](address), with %20 for a space",
         ),
         (
@@ -66,6 +70,7 @@ _LINE_FORMS = [
             r"^\?\?\?\+? \w",
             "this is shown as typed; write :::{details}, the text, and ::: on lines of their own",
         ),
+        (r"^/// \w", f"this is shown as typed; {_A_NOTE}"),
         (r"^\([\w:-]+\)=$", "this label is shown as typed; name a heading as “## Heading {#name}”"),
         (
             r"^(?:defaults|variables|formulas|cases):(?: *\{|\n\s*+\w+:)|^page: [a-z0-9-]+$|\A--- ?[a-z]+: ",
@@ -95,6 +100,14 @@ def _near_hook(state: StateInline) -> tuple[str, str]:
     return (found[0], found[found.lastindex or 0].lower()) if found else ("", "")
 
 
+def _is_a_link(state: StateInline) -> bool:
+    """A footnote of one word reads as a link, but is not meant as one."""
+    at = state.pos
+    is_link = state.src[at : at + 2] != "[^" and rules_inline.link(state, True)
+    state.pos = at
+    return is_link
+
+
 def inline_slips(state: StateInline, silent: bool) -> bool:
     """Takes no text; it only looks."""
     if silent:
@@ -104,7 +117,7 @@ def inline_slips(state: StateInline, silent: bool) -> bool:
         inline_place(state, state.pos).warn(f"{quoted(text)} is not a hook, so it is shown as typed; {form}")
         return False
     for pattern, remedy in _FOREIGN:
-        if found := pattern.match(state.src, state.pos):
+        if (found := pattern.match(state.src, state.pos)) and not _is_a_link(state):
             inline_place(state, state.pos).warn(f"{quoted(found[0])} is shown as typed; {remedy}")
             break
     return False
@@ -119,6 +132,7 @@ def _check_fence(token: Token, passage: Passage) -> None:
         )
     elif token.info.strip() in ("math", "{math}"):
         token.type, token.meta["or_text"] = "math_block", token.content
+        token.content = re.sub(r"\A(?::\w+:.*\n)++", "", token.content)  # MyST's options
     elif named and named[1] in passage.file.blocks:
         place.warn(f"this is shown as code; {hook_form(named[1], passage.file)}")
     elif named and named[1] not in ("code", "code-block", "r", "python"):
@@ -137,6 +151,9 @@ def _check_run(token: Token, passage: Passage) -> None:
     for image in (child for child in children if child.type == "image"):
         if any(part.type == "myst_role" for part in image.children or ()):
             passage.place(image).warn("a hook in an image's description is dropped; put it in the text")
+    for before, child in pairwise(children):
+        if before.type == "link_open" and child.type == "link_close":
+            passage.place(before).warn("this link has no text, so it cannot be seen; write [text](address)")
     for before, child in pairwise(children):
         is_star = child.type == "em_open" and child.markup == "*" and before.type == "text"
         if is_star and re.match(r"[A-Za-z0-9]", before.content[-1:]):
