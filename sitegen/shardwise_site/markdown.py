@@ -118,8 +118,8 @@ def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
     token, place, file = tokens[at], context.place(tokens[at]), context.passage.file
     try:
         written_out = latex.expanded(token.content, context.macros)
-        file.math_characters += len(written_out)
-        limits.MATH.check(file.math_characters)
+        file.added_by_macros += max(0, len(written_out) - len(token.content))
+        limits.MACROS.check(file.added_by_macros)
         html = equation(context.page, written_out, token.type != "math_inline") if written_out.strip() else ""
     except InputError as error:
         if "or_text" not in token.meta or isinstance(error, limits.LimitError):

@@ -38,7 +38,7 @@ PAST = {
     "FILE_LINES": lambda most: "\n" * (most + 1),
     "HOOKS": lambda most: "{live}`B`\n\n" * (most + 1),
     "FIGURES": lambda most: ":::{figure} board\n:::\n" * (most + 1),
-    "MATH": lambda most: f"$\\def\\a{{{' ' * 9000}}}$" + " $\\a$" * (most // 9000 + 1),
+    "MACROS": lambda most: f"$\\def\\a{{{' ' * 9000}}}$" + " $\\a$" * (most // 9000 + 1),
     "DOLLARS": lambda most: "$" * (most + 1),
     "CELLS": lambda most: "|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "|\n" * (most // 1000),
     "PARAGRAPH": lambda most: "[" * (most + 1),

@@ -20,7 +20,7 @@ class File:
     references: dict[str, Any] = field(default_factory=dict)  # the definitions of `[text][label]` links
     # Counted as they are found, since a short row, a macro or a link's label can stand for much more.
     cells: int = 0
-    math_characters: int = 0
+    added_by_macros: int = 0
     address_bytes: int = 0
 
 
