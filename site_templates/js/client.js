@@ -174,7 +174,9 @@ export class Client {
     this.#engine = engine;
     this.#wanted = true;
     await this.#pump();
-    if (this.#engine) this.#emit("ready");
+    if (!this.#engine) return;
+    this.#emit("ready");
+    engine.keep();
   }
 
   #act(action, gesturing = false) {

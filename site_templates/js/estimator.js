@@ -49,11 +49,11 @@ export function loadEstimatorWhenNear(client) {
         .flatMap((slot) => figures.get(String(slot)))
         .flatMap((figure) => [...figure.querySelectorAll(".drawing")]),
     ];
-    for (const element of waiting) if (!now.includes(element)) element.removeAttribute("data-waiting");
+    for (const element of waiting) if (!now.includes(element)) element.removeAttribute("data-postponed");
     waiting = now;
     // They still show what the build drew, which holds for the defaults alone.
     const moved = Object.keys(reply.link).length > 0;
-    for (const element of waiting) element.toggleAttribute("data-waiting", moved);
+    for (const element of waiting) element.toggleAttribute("data-postponed", moved);
     const unwatched = new Set(waiting.map(placeOf).filter((place) => !watched.has(place)));
     for (const place of unwatched) watched.add(place);
     if (unwatched.size) nearby.push(trackOnScreen(unwatched, loadIfNear, AHEAD));

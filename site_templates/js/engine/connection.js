@@ -53,7 +53,8 @@ export function connect(source, onProgress) {
   function send(message) {
     if (closedBy) return Promise.reject(closedBy);
     return new Promise((resolve, reject) => {
-      worker.postMessage({ id: ++lastId, ...message });
+      const handedOver = Object.values(message).filter((part) => part instanceof ArrayBuffer);
+      worker.postMessage({ id: ++lastId, ...message }, handedOver);
       if (!pending.size) silence = watchdog(SILENT_SECONDS, () => die("The engine stopped answering."));
       pending.set(lastId, { resolve, reject });
     });

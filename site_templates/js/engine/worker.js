@@ -1,5 +1,6 @@
 // Runs in the worker: starts Pyodide from bytes in memory, then passes each request to the engine.
 import { inflate } from "./inflate.js";
+import { seal, unseal } from "./seal.js";
 
 // Pyodide wants an address for its files. Nothing is ever sent there: `fetch` is replaced below.
 const IN_MEMORY = "memory://pyodide/";
@@ -18,14 +19,18 @@ handle
 let handle;
 /** @type {any} */
 let pyodide;
+/** The files, while a snapshot can still be taken. @type {Record<string, Uint8Array> | null} */
+let startedFrom = null;
+
+/** @typedef {(name: string) => Promise<Uint8Array | undefined>} Read */
 
 /**
- * @param {Record<string, string[]>} files
+ * @param {Read} read
  * @param {string} name
  */
-async function importModule(files, name) {
+async function importModule(read, name) {
   if (self.carriedModules) return self.carriedModules[name]();
-  const url = URL.createObjectURL(new Blob([await inflate(files, name)], { type: "text/javascript" }));
+  const url = URL.createObjectURL(new Blob([await read(name)], { type: "text/javascript" }));
   try {
     return await import(url);
   } finally {
@@ -39,7 +44,7 @@ async function importModule(files, name) {
  * @param {Uint8Array} zip
  */
 function unpackEngine(FS, zip) {
-  const view = new DataView(zip.buffer);
+  const view = new DataView(zip.buffer, zip.byteOffset, zip.length);
   for (let header = 0; view.getUint32(header, true) === 0x04034b50; ) {
     const nameEnd = header + 30 + view.getUint16(header + 26, true);
     const start = nameEnd + view.getUint16(header + 28, true);
@@ -51,15 +56,20 @@ function unpackEngine(FS, zip) {
   }
 }
 
-/** @param {Record<string, string[]>} files */
-async function start(files) {
-  const [module, stdlib, engine, lock, { loadPyodide }, glue] = await Promise.all([
-    inflate(files, "pyodide.asm.wasm").then(WebAssembly.compile),
-    inflate(files, "python_stdlib.zip"),
-    inflate(files, "engine.zip"),
-    inflate(files, "pyodide-lock.json"),
-    importModule(files, "pyodide.mjs"),
-    importModule(files, "pyodide.asm.mjs"),
+/**
+ * @param {Read} read gives the files; "memory" is a snapshot
+ * @param {boolean} forSnapshot whether one will be asked for
+ */
+async function start(read, forSnapshot) {
+  const [module, stdlib, engine, planner, lock, { loadPyodide }, glue, memory] = await Promise.all([
+    read("pyodide.asm.wasm").then(WebAssembly.compile),
+    read("python_stdlib.zip"),
+    read("engine.zip"),
+    read("planner.zip"),
+    read("pyodide-lock.json"),
+    importModule(read, "pyodide.mjs"),
+    importModule(read, "pyodide.asm.mjs"),
+    read("memory"),
   ]);
   self.postMessage({ progress: 0.25 });
 
@@ -73,20 +83,54 @@ async function start(files) {
       packageBaseUrl: IN_MEMORY,
       createPyodideModule: glue.default,
       lockFileContents: new TextDecoder().decode(lock),
+      _makeSnapshot: forSnapshot,
+      _loadSnapshot: memory,
     }).then(resolve, reject);
   });
   self.postMessage({ progress: 0.75 });
 
-  unpackEngine(pyodide.FS, engine);
-  if ("planner.zip" in files) await addPlanner(files);
+  // A snapshot holds no files.
+  for (const zip of [engine, planner]) if (zip) unpackEngine(pyodide.FS, zip);
   handle = pyodide.runPython(LOAD_ENGINE);
+}
+
+/**
+ * @param {Record<string, string[]>} files
+ * @param {boolean} forSnapshot
+ */
+async function startPlainly(files, forSnapshot) {
+  const inflated = {};
+  const read = async (name) => {
+    if (name in files) inflated[name] = await inflate(files, name);
+    return inflated[name];
+  };
+  await start(read, forSnapshot);
+  if (forSnapshot) startedFrom = inflated;
+}
+
+/** @param {ArrayBuffer} sealed */
+async function resume(sealed) {
+  const files = unseal(sealed);
+  await start(async (name) => files[name], false);
+}
+
+/** @returns {Blob | null} all that `resume` needs */
+function takeSnapshot() {
+  try {
+    return startedFrom && seal({ ...startedFrom, memory: pyodide.makeMemorySnapshot() });
+  } catch {
+    return null; // Short of memory for the copy, which is no reason to stop the engine.
+  }
 }
 
 /** @param {Record<string, string[]>} files */
 async function addPlanner(files) {
-  unpackEngine(pyodide.FS, await inflate(files, "planner.zip"));
+  const zip = await inflate(files, "planner.zip");
+  // Python would now remember modules that the next start does not bring.
+  startedFrom = null;
+  unpackEngine(pyodide.FS, zip);
   // Python remembers what each folder held when it last looked.
-  if (handle) pyodide.runPython("import sys; sys.path_importer_cache.clear()");
+  pyodide.runPython("import sys; sys.path_importer_cache.clear()");
 }
 
 /** @param {any} error */
@@ -104,12 +148,19 @@ function describe(error) {
 self.onunhandledrejection = ({ reason }) =>
   self.postMessage({ failure: { ...describe(reason), fatal: true } });
 
-self.onmessage = async ({ data: { id, files, added, request } }) => {
+/** @param {object} message from start.js */
+function answer({ files, forSnapshot, sealed, added, snapshot, request }) {
+  if (files) return startPlainly(files, forSnapshot);
+  if (sealed) return resume(sealed);
+  if (added) return addPlanner(added);
+  if (snapshot === "no more") startedFrom = null;
+  return snapshot ? takeSnapshot() : handle(request);
+}
+
+self.onmessage = async ({ data }) => {
   try {
-    if (files) await start(files);
-    if (added) await addPlanner(added);
-    self.postMessage({ id, result: request && handle(request) });
+    self.postMessage({ id: data.id, result: await answer(data) });
   } catch (error) {
-    self.postMessage({ id, failure: describe(error) });
+    self.postMessage({ id: data.id, failure: describe(error) });
   }
 };
