@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shardwise_site.bundle import bundle
 from shardwise_site.runtime import package_runtime
+from shardwise_site.runtime.payload import denser
 
 HERE = Path(__file__).parent
 
@@ -30,6 +31,9 @@ def write_site(folder, engine, then=""):
     (folder / "main.js").write_text(main, encoding="utf-8")
     head = '<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">'
     (folder / "index.html").write_text(f'{head}<script src="main.js"></script>', encoding="utf-8")
-    inline = "".join(f"<script>{text}</script>" for text in [*map(bytes.decode, scripts.values()), main])
+    inline = "".join(
+        f"<script>{text}</script>"
+        for text in [*(denser(*script).decode() for script in scripts.items()), main]
+    )
     (folder / "single.html").write_text(head + inline, encoding="utf-8")
     return folder

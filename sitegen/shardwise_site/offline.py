@@ -8,6 +8,7 @@ from markupsafe import Markup
 from shardwise_site.assets import FOLDER, data_url, script_text, style_text, template_data_url
 from shardwise_site.page import Page
 from shardwise_site.paths import NOTICES_FILE
+from shardwise_site.runtime.payload import denser
 from shardwise_site.shell import Site, page_html
 from shardwise_site.templates import render
 
@@ -42,6 +43,6 @@ def offline_file(site: Site, notices: str) -> bytes:
         style=Markup(style_text(template_data_url)),
         script=script,
         entries=list(dict.fromkeys(page.script for page in site.pages)),
-        runtime=[Markup(data.decode()) for data in site.runtime.scripts.values()],
+        runtime=[Markup(denser(name, data).decode()) for name, data in site.runtime.scripts.items()],
     )
     return html.encode()

@@ -5,6 +5,7 @@ site_templates/js/engine/payload.js reads what these scripts register.
 
 import base64
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,6 +16,12 @@ from shardwise_site.runtime import cache
 # Each script that arrives moves the progress bar. A multiple of 3, so that base64 needs no padding.
 _CHUNK_BYTES = 450_000
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
+_PIECE = re.compile(rb'(?<=":")[^"]+')
+# Base 85 in the characters from "(" to "|", but for the two that a string in an inline script cannot hold.
+_BASE85 = bytes.maketrans(
+    b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~",
+    bytes(range(40, 125)).replace(b"<", b"}").replace(b"\\", b"~"),
+)
 
 
 def _gzip(content: bytes) -> bytes:
@@ -34,6 +41,19 @@ def _script(stem: str, pieces: Mapping[str, bytes]) -> tuple[str, bytes]:
 def carried_digest(script: bytes) -> str:
     """Of the JSON that a script registers. A frame checks by it what its host page lends."""
     return sha256(script.partition(b"]=")[2].removesuffix(b";\n")).hexdigest()
+
+
+def denser(name: str, script: bytes) -> bytes:
+    """The script in base 85, which is a sixteenth shorter. "!" marks such a piece.
+
+    It is for the offline file. Over a network, gzip wins back nearly all that base64 adds.
+    """
+
+    def recoded(piece: re.Match[bytes]) -> bytes:
+        return b"!" + base64.b85encode(base64.b64decode(piece[0])).translate(_BASE85)
+
+    kind = f"base85-{name.partition('.')[0]}"
+    return cache.remembered(kind, cache.digest(_BASE85, script), lambda: _PIECE.sub(recoded, script))
 
 
 def carrying(stem: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
