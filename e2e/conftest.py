@@ -12,6 +12,10 @@ from shardwise_site.paths import CHAPTER
 
 # Only a failing test waits this long, so the limits leave room for a busy machine.
 expect.set_options(timeout=45_000)
+# V8 would spend a third of each start on optimizing Python's interpreter, which only a long search repays.
+_LIGHTER = ["--disable-gpu", "--js-flags=--wasm-tiering-budget=1000000000"]
+# Chrome keeps frames apart, in processes and in its cache. The headless shell has to be told.
+_AS_CHROME = ["--site-per-process", "--enable-features=SplitCacheByNetworkIsolationKey"]
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +26,9 @@ def playwright():
 
 @pytest.fixture(scope="session")
 def browser(playwright):
-    launched = playwright.chromium.launch(executable_path=find_chromium(prefer_shell=True))
+    launched = playwright.chromium.launch(
+        executable_path=find_chromium(prefer_shell=True), args=_LIGHTER + _AS_CHROME
+    )
     yield launched
     launched.close()
 

@@ -134,7 +134,9 @@ def test_the_svg_is_saved_on_light_paper_in_any_theme(reader):
 
 
 def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site, tmp_path):
-    page = open_reader(f"{site}planner.html#chips=64&B=1000000", wait=False).page
+    page = open_reader(
+        f"{site}planner.html#chips=64&B=1000000", wait=False, permissions=["clipboard-write"]
+    ).page
     page.get_by_role("button", name="Embed the planner").click()
     snippet = re.compile(re.escape(f'src="{site}embed/planner.html#B=1000000&amp;chips=64"'))
     expect(page.get_by_role("dialog").get_by_role("textbox")).to_have_value(snippet, timeout=START_MS)
