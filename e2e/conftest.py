@@ -105,6 +105,19 @@ def open_shared_reader(browser):
     yield from _readers(browser)
 
 
+@pytest.fixture
+def open_host(open_reader, tmp_path):
+    """Opens a page of someone else's site, on another origin, given its body."""
+    with serving(tmp_path) as origin:
+
+        def open_page(body, **options):
+            page = f'<!doctype html><link rel="icon" href="data:,">{body}'
+            (tmp_path / "index.html").write_text(page, encoding="utf-8")
+            return open_reader(origin, wait=False, **options).page
+
+        yield open_page
+
+
 @pytest.fixture(scope="module")
 def chapter(open_shared_reader, site):
     return open_shared_reader(site)

@@ -13,6 +13,8 @@ PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobil
 BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity(?! Fabric)|undefined|null|None|Traceback)\b")
 RUNTIME = re.compile(r"/assets/(engine|pyodide|stdlib|wasm)-\d+\.")
 START_MS = 90_000
+# On a TPU v5p FSDP needs 2,550 tokens a chip. Over 512 chips, 2M clears that and 1M does not.
+CLEARS, FALLS_SHORT = re.compile("is compute-bound"), re.compile("is communication-bound")
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -91,8 +93,11 @@ class Reader:
         expect(figure).not_to_have_attribute("data-outdated", "")
         return figure
 
+    def in_figure(self, name, selector):
+        return self.figure(name).locator(selector).locator("visible=true")
+
     def drawing(self, name):
-        return self.figure(name).locator(".drawing > svg").locator("visible=true")
+        return self.in_figure(name, ".drawing > svg")
 
     def bring(self, locator):
         """Sections take their true height only near the screen, so one scroll may miss."""

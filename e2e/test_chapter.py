@@ -163,7 +163,10 @@ def test_the_contents_track_the_scroll(reader):
 
 @pytest.mark.parametrize(
     ("link", "options"),
-    [("", {"color_scheme": "light"}), (MOE_ON_GPUS, {"color_scheme": "dark", **PHONE})],
+    [
+        ("", {"color_scheme": "light"}),
+        pytest.param(MOE_ON_GPUS, {"color_scheme": "dark", **PHONE}, marks=pytest.mark.sweep),
+    ],
     ids=["desktop-light", "phone-dark"],
 )
 def test_axe_finds_nothing_serious(open_reader, site, link, options):

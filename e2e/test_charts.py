@@ -48,10 +48,6 @@ def reader(desktop):
     return desktop
 
 
-def part(reader, name, selector):
-    return reader.figure(name).locator(selector).locator("visible=true")
-
-
 def centre(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -63,7 +59,7 @@ def tick(reader, name, text, anchor="middle"):
 
 
 def drag_to(reader, name, x=None, y=None):
-    mouse, start = reader.page.mouse, centre(part(reader, name, ".handle"))
+    mouse, start = reader.page.mouse, centre(reader.in_figure(name, ".handle"))
     mouse.move(*start)
     mouse.down()
     mouse.move(x or start[0], y or start[1], steps=5)
@@ -78,7 +74,7 @@ def has(reader, **values):
 
 def test_hovering_reads_the_values_under_the_pointer(reader):
     x, _ = tick(reader, "roofline", "1k")
-    reader.page.mouse.move(x, centre(part(reader, "roofline", ".crosshair"))[1])
+    reader.page.mouse.move(x, centre(reader.in_figure("roofline", ".crosshair"))[1])
     readout = reader.page.locator(".readout")
     expect(readout).to_contain_text("1,000 tokens a chip")
     expect(readout).to_contain_text("share of peak39.2%")  # 1,000 / 2,550
@@ -90,7 +86,7 @@ def test_hovering_reads_the_values_under_the_pointer(reader):
 @pytest.mark.parametrize("name", CHARTS)
 def test_every_chart_can_be_read_by_keyboard(reader, name):
     reader.visit(MOE)
-    crosshair, headings = part(reader, name, ".crosshair"), []
+    crosshair, headings = reader.in_figure(name, ".crosshair"), []
     crosshair.focus()
     for key in ("Home", "ArrowRight", "End"):
         reader.page.keyboard.press(key)
@@ -102,7 +98,7 @@ def test_every_chart_can_be_read_by_keyboard(reader, name):
 
 
 def test_an_open_readout_follows_the_state(reader):
-    crosshair = part(reader, "memory", ".crosshair")
+    crosshair = reader.in_figure("memory", ".crosshair")
     crosshair.focus()
     expect(crosshair).to_contain_text("gradients0\xa0B")
     reader.visit("param_bytes=16")
@@ -127,8 +123,10 @@ def test_a_marker_dragged_to_a_tick_sets_that_value(reader, name, link, label, v
     x, _ = tick(reader, name, label)
     drag_to(reader, name, x)
     has(reader, **values)
-    assert centre(part(reader, name, ".grip"))[0] == pytest.approx(x, abs=3)
-    assert centre(part(reader, name, ".handle")) == pytest.approx(centre(part(reader, name, ".grip")), abs=1)
+    assert centre(reader.in_figure(name, ".grip"))[0] == pytest.approx(x, abs=3)
+    assert centre(reader.in_figure(name, ".handle")) == pytest.approx(
+        centre(reader.in_figure(name, ".grip")), abs=1
+    )
 
 
 def test_the_maps_marker_moves_both_ways_as_one_step_of_history(reader):
@@ -144,13 +142,13 @@ def test_the_maps_marker_moves_both_ways_as_one_step_of_history(reader):
 
 def test_a_click_on_a_marker_changes_nothing(reader):
     reader.visit("B=2100000")
-    part(reader, "roofline", ".handle").click()
+    reader.in_figure("roofline", ".handle").click()
     reader.settle()
     has(reader, B=2_100_000)
 
 
 def test_quick_key_presses_all_count(reader):
-    handle = part(reader, "map", ".handle")
+    handle = reader.in_figure("map", ".handle")
     handle.evaluate(
         """(handle, keys) => { for (const key of keys) for (const type of ["keydown", "keyup"])
             handle.dispatchEvent(new KeyboardEvent(type, {key, bubbles: true})); }""",
@@ -161,7 +159,7 @@ def test_quick_key_presses_all_count(reader):
 
 
 def test_a_marker_keeps_the_focus_and_stops_at_the_ends(reader):
-    handle = part(reader, "split", ".handle")
+    handle = reader.in_figure("split", ".handle")
     handle.focus()
     for key, dp, tp in (
         ("ArrowRight", 256, 16),
@@ -181,11 +179,11 @@ def test_a_cases_marker_moves_only_its_case(reader):
 
 
 def test_controls_come_and_go_with_a_charts_meaning(reader):
-    expect(part(reader, "expert-cost", "[role=slider]")).to_have_count(0)
+    expect(reader.in_figure("expert-cost", "[role=slider]")).to_have_count(0)
     reader.visit(MOE)
-    expect(part(reader, "expert-cost", "[role=slider]")).to_have_count(2)
+    expect(reader.in_figure("expert-cost", "[role=slider]")).to_have_count(2)
     reader.visit("")
-    expect(part(reader, "expert-cost", "[role=slider]")).to_have_count(0)
+    expect(reader.in_figure("expert-cost", "[role=slider]")).to_have_count(0)
 
 
 def test_the_timelines_tabs_choose_the_scheme(reader):
@@ -195,14 +193,14 @@ def test_the_timelines_tabs_choose_the_scheme(reader):
 
 def test_axe_finds_nothing(reader):
     reader.visit(MOE, figures=True)
-    part(reader, "split", ".crosshair").focus()
+    reader.in_figure("split", ".crosshair").focus()
     assert serious_findings(reader.page) == []
 
 
 def test_a_finger_drags_a_marker_without_scrolling(phone):
     phone.visit("")
     target = tick(phone, "map", "100")[0], tick(phone, "map", "100M", "end")[1]
-    start, scrolled = centre(part(phone, "map", ".handle")), phone.page.evaluate("scrollY")
+    start, scrolled = centre(phone.in_figure("map", ".handle")), phone.page.evaluate("scrollY")
     touch = phone.page.context.new_cdp_session(phone.page)
     for kind, share in (("touchStart", 0), ("touchMove", 0.3), ("touchMove", 0.7), ("touchMove", 1)):
         x, y = (a + share * (b - a) for a, b in zip(start, target, strict=True))
@@ -216,7 +214,7 @@ def test_a_tap_opens_a_readout_that_fits_a_phone(phone):
     phone.visit(MOE, figures=True)
     assert faults_on(phone.page) == []
     for name in CHARTS:
-        plot = part(phone, name, ".crosshair")
+        plot = phone.in_figure(name, ".crosshair")
         box = plot.bounding_box()
         for share in (0.05, 0.55, 0.97):
             phone.page.touchscreen.tap(box["x"] + box["width"] * share, box["y"] + 6)

@@ -45,10 +45,6 @@ def lit(drawing):
     return drawing.locator("[data-key].on").evaluate_all("marks => marks.map(mark => mark.dataset.key)")
 
 
-def shown(reader, name, selector):
-    return reader.figure(name).locator(selector).locator("visible=true")
-
-
 def letters_on_chips(drawing):
     return drawing.locator("[data-during]:not([data-says]) text").locator("visible=true")
 
@@ -134,8 +130,8 @@ def test_what_a_choice_says_fits_a_phone(phone):
 
 def test_the_ring_plays_pauses_and_scrubs_without_the_engine(unpowered):
     reader = unpowered()
-    drawing, scrubber = reader.drawing("ring"), shown(reader, "ring", ".player input")
-    button, packets = shown(reader, "ring", ".player button"), drawing.locator("[data-travel]:not(.off)")
+    drawing, scrubber = reader.drawing("ring"), reader.in_figure("ring", ".player input")
+    button, packets = reader.in_figure("ring", ".player button"), drawing.locator("[data-travel]:not(.off)")
     expect(letters_on_chips(drawing)).to_have_text(list("ABCD"))
     reader.page.clock.install(time=0)
     reader.page.clock.pause_at(60)
@@ -162,7 +158,7 @@ def test_the_ring_plays_pauses_and_scrubs_without_the_engine(unpowered):
 
 def test_with_reduced_motion_the_ring_jumps_from_hop_to_hop(unpowered):
     reader = unpowered(reduced_motion="reduce")
-    drawing, button = reader.drawing("ring"), shown(reader, "ring", ".player button")
+    drawing, button = reader.drawing("ring"), reader.in_figure("ring", ".player button")
     reader.page.clock.install(time=0)
     reader.page.clock.pause_at(60)
     button.click()
@@ -173,7 +169,7 @@ def test_with_reduced_motion_the_ring_jumps_from_hop_to_hop(unpowered):
 
 def test_another_collective_starts_from_its_beginning(desktop):
     desktop.visit("")
-    scrubber = shown(desktop, "ring", ".player input")
+    scrubber = desktop.in_figure("ring", ".player input")
     scrubber.press("End")
     desktop.figure("ring").get_by_role("radio", name="AllReduce").check()
     expect(scrubber).to_have_attribute("max", "6")

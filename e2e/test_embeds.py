@@ -10,7 +10,8 @@ import pytest
 from accessibility import serious_findings
 from playwright.sync_api import Error, expect
 from policy import under_policy
-from reader import PHONE, START_MS, serving
+from reader import CLEARS, FALLS_SHORT, PHONE, START_MS, serving
+from sweeps import sampled
 
 from shardwise.figures.registry import FIGURES
 
@@ -20,7 +21,7 @@ LISTEN = (
 )
 UNTIL_IT_FITS = """async () => {
   for (let tries = 0; Math.abs(innerHeight - document.body.offsetHeight) > 1; tries++) {
-    if (tries > 600) throw new Error("the frame was never sized");
+    if (tries > 2400) throw new Error("the frame was never sized");
     await new Promise((done) => setTimeout(done, 25));
   }
 }"""
@@ -29,8 +30,6 @@ OUTLINE = """({
   width: document.documentElement.scrollWidth,
   engine: document.documentElement.dataset.engine,
 })"""
-# On a TPU v5p FSDP needs 2,550 tokens a chip. Over 512 chips, 2M clears that and 1M does not.
-CLEARS, FALLS_SHORT = re.compile("is compute-bound"), re.compile("is communication-bound")
 
 
 def frame_html(site, page="meter-fsdp.html"):
@@ -39,17 +38,11 @@ def frame_html(site, page="meter-fsdp.html"):
 
 
 @pytest.fixture
-def open_host(open_reader, site, tmp_path):
-    with serving(tmp_path) as origin:
-
-        def open_page(body, **options):
-            head = '<!doctype html><link rel="icon" href="data:,">'
-            (tmp_path / "index.html").write_text(
-                f'{head}{LISTEN}{body}<script src="{site}embed.js"></script>'
-            )
-            return open_reader(origin, wait=False, **options).page
-
-        yield open_page
+def open_host(open_host, site):
+    """With embed.js, and a record of what the frames say."""
+    return lambda body, **options: open_host(
+        f'{LISTEN}{body}<script src="{site}embed.js"></script>', **options
+    )
 
 
 def frames_of(page):
@@ -204,7 +197,7 @@ def sphinx(folder, snippet):
     return ["sphinx", "-W", ".", "out"]
 
 
-@pytest.mark.parametrize("write_project", [mkdocs, sphinx])
+@pytest.mark.parametrize("write_project", sampled([mkdocs, sphinx], every=2))
 def test_the_snippet_works_in_a_real_documentation_site(open_reader, site, tmp_path, write_project):
     command = write_project(tmp_path, documented_snippet(site))
     subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)

@@ -1,15 +1,10 @@
 """What a frame does to the page round it, and takes from it."""
 
-import re
 from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
-from reader import START_MS, QuietHandler, serving
-
-RUNTIME = re.compile(r"/assets/(wasm|pyodide|stdlib|engine)-")
-# On a TPU v5p FSDP needs 2,550 tokens a chip, which 1M over 512 chips does not give.
-FALLS_SHORT = re.compile("is communication-bound")
+from reader import FALLS_SHORT, RUNTIME, START_MS, QuietHandler, serving
 
 
 @pytest.fixture
@@ -24,17 +19,6 @@ def counted(site_folder):
 
     with serving(site_folder, Handler) as site:
         yield site, asked
-
-
-@pytest.fixture
-def open_host(open_reader, tmp_path):
-    with serving(tmp_path) as origin:
-
-        def open_page(body):
-            (tmp_path / "index.html").write_text(f'<!doctype html><link rel="icon" href="data:,">{body}')
-            return open_reader(origin, wait=False).page
-
-        yield open_page
 
 
 def snippet(site, page):

@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 JOB = "--model llama-3-8b --hardware h100 --chips 8 --seq-len 4096 --global-batch 64 --json"
 SAMPLE_JOB = "job.toml"
-# With `build` and `serve` below, every command.
+# The commands that answer in JSON.
 ANSWERS = {
     "bounds": ("--set axes=3 --json", lambda answer: answer["fsdp.floor"] == pytest.approx(850)),
     "model": ("llama-3-8b --json", lambda answer: round(answer["total_params"] / 1e9) == 8),
@@ -58,10 +58,12 @@ def shardwise(tmp_path_factory):
 
 def test_every_command_answers(shardwise, tmp_path):
     found = {module.name for module in pkgutil.iter_modules(commands.__path__) if module.name[0] != "_"}
-    assert found == {*ANSWERS, "build", "new", "serve"}
+    assert found == {*ANSWERS, "build", "check", "new", "serve"}
     shutil.copy(ROOT / "tests/released/samples" / SAMPLE_JOB, tmp_path)
     for name, (arguments, holds) in ANSWERS.items():
         assert holds(json.loads(run(shardwise, name, *arguments.split(), cwd=tmp_path))), name
+    (tmp_path / "notes.md").write_text("A step has tokens. {claim}`B > 0`")
+    assert run(shardwise, "check", ".", cwd=tmp_path).endswith("held in every state tried: 1\n")
 
 
 def test_the_chapter_builds_to_the_same_bytes_as_in_the_clone(shardwise, site_folder, tmp_path):
@@ -120,6 +122,7 @@ def test_the_workflow_of_a_new_site_installs_shardwise_and_builds_it(shardwise, 
     assert 'data-figure="plot"' in (published / "index.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.sweep
 def test_it_installs_from_a_git_url(shardwise, tmp_path):
     """Last, since it replaces the wheel."""
     if not (ROOT / ".git").exists():

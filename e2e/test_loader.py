@@ -196,6 +196,7 @@ def test_the_documented_policy_is_enough_and_all_of_it_is_needed(tab, url, left_
     assert re.search(outcome, tab.evaluate(FAILURE_TO_START))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("compiler", ["pyodide-build", "node", "source"])
 def test_the_output_of_each_compiler_runs(tab, engine, tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("SHARDWISE_COMPILER", compiler)

@@ -5,10 +5,7 @@ import re
 import pytest
 from deployments import static_host
 from playwright.sync_api import expect
-from reader import START_MS, serving
-
-# On a TPU v5p FSDP needs 2,550 tokens a chip. Over 512 chips, 2M clears that and 1M does not.
-FALLS_SHORT = re.compile("is communication-bound")
+from reader import FALLS_SHORT, START_MS, serving
 
 
 @pytest.fixture

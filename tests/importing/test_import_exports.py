@@ -2,6 +2,7 @@
 
 import pytest
 from importing.run_files import chosen, imported
+from sweeps import sampled
 
 from shardwise import estimate, export
 from shardwise.estimator.job import load_job
@@ -10,6 +11,7 @@ from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import Layout
 from shardwise_site.measured.records import records_of
 
+RECORDS = [record for framework in REAL_FRAMEWORKS for record in records_of(framework)]
 JOB = {"model": "mixtral-8x7b", "hardware": "h100", "chips": 64, "seq_len": 4096, "global_batch": 256}
 LAYOUT = {"ep": 8, "microbatch": 1, "recompute": "full"}
 
@@ -23,12 +25,13 @@ def whole(job):
     return job.to_dict() | {"layout": layout._replace(stage_layers=chunk_layers(job, layout))}
 
 
-@pytest.mark.parametrize("framework", REAL_FRAMEWORKS)
-def test_every_recorded_layout(framework):
-    for record in records_of(framework):
-        result, was = imported(record.exported), record.estimate
-        assert (result.missing, result.ignored) == ([], []), record.id
-        assert whole(load_job(result.job)) == whole(was.job.pinned(**was.layout._asdict())), record.id
+@pytest.mark.parametrize(
+    "record", sampled(RECORDS, every=4), ids=lambda one: f"{one.job['framework']}-{one.id}"
+)
+def test_every_recorded_layout(record):
+    result, was = imported(record.exported), record.estimate
+    assert (result.missing, result.ignored) == ([], [])
+    assert whole(load_job(result.job)) == whole(was.job.pinned(**was.layout._asdict()))
 
 
 def test_a_job_file():

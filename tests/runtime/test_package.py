@@ -45,6 +45,7 @@ def compiler(request, monkeypatch):
         pytest.skip(str(error))
 
 
+@pytest.mark.sweep
 def test_each_compiler_ships_unchecked_bytecode_and_data(compiler, engine):
     runtime = package_runtime(engine)
     files = carried(runtime)
