@@ -17,6 +17,12 @@ from shardwise_site.paths import CHAPTER
 
 ROOT = Path(__file__).resolve().parents[1]
 DESKTOP = {"width": 1440, "height": 900}
+LATENCY_MS = 40
+WATCH_LIVE = """
+new MutationObserver(() => {
+  if (document.documentElement.dataset.engine === "ready") self.liveAt ??= performance.now();
+}).observe(document, { subtree: true, attributeFilter: ["data-engine"] });
+"""
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -63,9 +69,23 @@ def built_site() -> Iterator[Path]:
         yield Path(folder)
 
 
+def chromium_path() -> str | None:
+    found: str | None = runpy.run_path(str(ROOT / "tools" / "chromium.py"))["find_chromium"]()
+    return found
+
+
 def launch(playwright: Playwright) -> Browser:
-    chromium = runpy.run_path(str(ROOT / "tools" / "chromium.py"))["find_chromium"]()
-    return playwright.chromium.launch(executable_path=chromium)
+    return playwright.chromium.launch(executable_path=chromium_path())
+
+
+def throttle(page: Page, mbit: float) -> None:
+    rate = mbit * 1e6 / 8
+    network = page.context.new_cdp_session(page)
+    network.send("Network.enable")
+    network.send(
+        "Network.emulateNetworkConditions",
+        {"offline": False, "latency": LATENCY_MS, "downloadThroughput": rate, "uploadThroughput": rate},
+    )
 
 
 def open_live(browser: Browser, url: str) -> Page:

@@ -3,8 +3,8 @@
     python benchmarks/page_load.py [--mbit 10]
 
 The server gzips as a static host does, and Chromium's cache is empty. The first view is everything that the
-page asks for except the runtime. Layout shift is the browser's own score, summed from the moment that the
-fonts are in (before the engine arrives) until it has taken over.
+page asks for except the runtime. Layout shift is the browser's own score, summed over the whole load, and
+from the moment that the fonts are in until the engine has taken over.
 """
 
 import argparse
@@ -13,19 +13,18 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import DESKTOP, GzipHandler, built_site, gzipped, launch, report, serving
+from harness import DESKTOP, WATCH_LIVE, GzipHandler, built_site, gzipped, launch, report, serving, throttle
 from playwright.sync_api import Browser, sync_playwright
 
-FIRST_VIEW_KB, TOTAL_MB = 300, 6
-LATENCY_MS = 40
+from shardwise_site.paths import OFFLINE_FILE
+
+FIRST_VIEW_KB, TOTAL_MB, OFFLINE_MB = 300, 6, 9
+MOST_SHIFT = 0.02
 PHONE = {"width": 360, "height": 740}
 
 WATCH = """
 self.shifts = [];
 new PerformanceObserver((list) => shifts.push(...list.getEntries())).observe({ type: "layout-shift" });
-new MutationObserver(() => {
-  if (document.documentElement.dataset.engine === "ready") self.liveAt ??= performance.now();
-}).observe(document, { subtree: true, attributeFilter: ["data-engine"] });
 addEventListener("DOMContentLoaded", () => document.fonts.ready.then(() => requestAnimationFrame(() =>
   requestAnimationFrame(() => { self.fontsAt = performance.now(); }))));
 """
@@ -39,16 +38,10 @@ RESULT = """() => ({
 
 def load(browser: Browser, folder: Path, site: str, viewport: dict[str, int], mbit: float) -> list[bool]:
     page = browser.new_page(viewport=viewport, service_workers="block")
-    rate = mbit * 1e6 / 8
-    network = page.context.new_cdp_session(page)
-    network.send("Network.enable")
-    network.send(
-        "Network.emulateNetworkConditions",
-        {"offline": False, "latency": LATENCY_MS, "downloadThroughput": rate, "uploadThroughput": rate},
-    )
+    throttle(page, mbit)
     asked: set[str] = set()
     page.on("request", lambda request: asked.add(request.url))
-    page.add_init_script(WATCH)
+    page.add_init_script(WATCH_LIVE + WATCH)
     page.goto(f"{site}index.html", wait_until="commit")
     page.wait_for_function("self.liveAt && performance.now() > liveAt + 1500", timeout=180_000, polling=250)
 
@@ -60,11 +53,12 @@ def load(browser: Browser, folder: Path, site: str, viewport: dict[str, int], mb
     first_view = sum(size for path, size in sizes.items() if path not in runtime)
     result = page.evaluate(RESULT)
     print(f"{viewport['width']} px at {mbit:g} Mbit/s: readable in {result['readable']:.2f} s, ", end="")
-    print(f"live in {result['live']:.1f} s, layout shift over the whole load {result['allShift']:.3f}")
+    print(f"live in {result['live']:.1f} s")
     return [
         report("  first view", first_view / 1e3, FIRST_VIEW_KB, "kB"),
         report("  in all", sum(sizes.values()) / 1e6, TOTAL_MB, "MB"),
         report("  layout shift as the engine takes over", result["shift"], 0, ""),
+        report("  layout shift over the whole load", result["allShift"], MOST_SHIFT, ""),
     ]
 
 
@@ -77,6 +71,7 @@ def main() -> int:
             gzipped(path)  # A host has these ready.
         browser = launch(playwright)
         met = [met for viewport in (DESKTOP, PHONE) for met in load(browser, folder, site, viewport, mbit)]
+        met.append(report(OFFLINE_FILE, (folder / OFFLINE_FILE).stat().st_size / 1e6, OFFLINE_MB, "MB"))
     return int(not all(met))
 
 
