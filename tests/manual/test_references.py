@@ -34,6 +34,17 @@ def test_paths_of_source_files_exist(page):
     assert [path for path in paths if not re.search("[A-Z]{3}", path) and not any(ROOT.glob(path))] == []
 
 
+def test_the_tour_of_the_code_names_real_files_and_functions():
+    tour = ROOT / "docs" / "development.md"
+    homes = ("", "engine/shardwise", "sitegen/shardwise_site", "site_templates", "tests/released")
+    paths = [span for span in code_spans(tour) if re.fullmatch(r"[\w/-]+(/|\.py|\.js|\.json)", span)]
+    found = {path: [ROOT / home / path for home in homes if (ROOT / home / path).exists()] for path in paths}
+    assert [path for path, places in found.items() if not places] == []
+    named = re.findall(r"`(\w+)`\s+in\s+`([\w/-]+\.(?:py|js))`", text_of(tour))
+    assert named
+    assert [name for name, path in named if not re.search(rf"\b{name}\b", text_of(found[path][0]))] == []
+
+
 def test_pages_that_the_code_names_exist():
     sources = (path for folder in ("engine", "sitegen", "tools") for path in (ROOT / folder).rglob("*.py"))
     named = {name for path in sources for name in re.findall(r"\bdocs/[\w-]+\.md", text_of(path))}
