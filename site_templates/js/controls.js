@@ -1,8 +1,9 @@
 /** Keeps every control in step with the engine, and shows the reader's input before the engine answers. */
 
 import { showMessage } from "./message.js";
+import { trackOnScreen } from "./on-screen.js";
 import { startScrubbers } from "./scrubber.js";
-import { elementsBy, setText } from "./values.js";
+import { elementsBy, placeOf, setText } from "./values.js";
 
 /**
  * @typedef {object} View What a control shows.
@@ -54,9 +55,22 @@ export function startControls(client, stopsOf) {
     confirmed.set(name, { value, text, base: [Number(value), text] });
   }
   const viewOf = (name) => hoped.get(name) ?? confirmed.get(name);
+  // The batch alone has dozens of controls. During a gesture, those off the screen wait.
+  const places = new Map([...elements.values()].flat().map((element) => [element, placeOf(element)]));
+  const skipped = new Set();
   const repaint = (name) => {
-    for (const element of elements.get(name) ?? []) paint(element, viewOf(name));
+    for (const element of elements.get(name) ?? []) {
+      if (client.gesturing && client.ready && !near.has(places.get(element))) skipped.add(name);
+      else paint(element, viewOf(name));
+    }
   };
+  const catchUp = () => {
+    const names = [...skipped];
+    skipped.clear();
+    names.forEach(repaint);
+  };
+  const near = trackOnScreen(new Set(places.values()), catchUp);
+  client.on(["release", "settled"], catchUp);
   const stops = (name) => {
     const { base } = confirmed.get(name);
     const ladder = stopsOf[name.split(".").at(-1)].filter(([value]) => value !== base[0]);

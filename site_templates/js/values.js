@@ -1,5 +1,6 @@
 /** Puts the engine's values into the page: numbers, words, and which passages show. */
 
+import { morph } from "./morph.js";
 import { trackOnScreen } from "./on-screen.js";
 
 /**
@@ -73,7 +74,7 @@ export function patchValues(client) {
           element.setAttribute("href", `${element.getAttribute("href").split("#")[0]}#${value}`);
         } else if (element.hasAttribute("data-formula")) {
           // The engine's own MathML, in which it has escaped every name.
-          element.innerHTML = text;
+          morph(element, Object.assign(element.cloneNode(), { innerHTML: text }));
         } else {
           const holds = !["", "0", "false"].includes(value);
           element.toggleAttribute("hidden", holds === element.hasAttribute("data-unless"));
