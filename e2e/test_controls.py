@@ -36,8 +36,11 @@ def test_what_is_on_the_screen_follows_while_the_key_is_still_down(reader):
     reader.shows("dp.tokens", "4,883")
     reader.bring(reader.out("pipeline.hop_bytes"))
     reader.shows("pipeline.hop_bytes", "5.12 GB")  # 2 × 2.5M × 8,192 / 8
+    reader.figure("meter-pods")
+    expect(reader.control("B", '[data-figure="meter-pods"]')).to_have_text("2.5M")
     reader.page.keyboard.up("ArrowUp")
     reader.shows("memory.checkpoints", "26.2 TB")
+    assert set(reader.page.locator('[data-var="B"]').all_text_contents()) == {"2.5M"}
 
 
 def test_the_verdict_turns_at_the_floor_exactly(reader):

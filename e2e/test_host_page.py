@@ -6,6 +6,9 @@ import pytest
 from playwright.sync_api import expect
 from reader import FALLS_SHORT, RUNTIME, START_MS, QuietHandler, serving
 
+# A page looks for its section for up to twenty frames.
+SOME_FRAMES = "async () => { for (let i = 0; i < 25; i++) await new Promise(requestAnimationFrame); }"
+
 
 @pytest.fixture
 def counted(site_folder):
@@ -68,8 +71,7 @@ def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still
     page = open_host(gap + snippet(site, "planner.html#chips=1024&at=export") + gap)
     frame = page.frame_locator("iframe")
     expect(page.locator("iframe")).not_to_have_css("height", "220px")
-    # The frame looks for its section for up to twenty frames.
-    page.evaluate("async () => { for (let i = 0; i < 25; i++) await new Promise(requestAnimationFrame); }")
+    page.evaluate(SOME_FRAMES)
     assert page.evaluate("scrollY") == 0
 
     def done():
@@ -92,15 +94,29 @@ def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still
     assert abs(control.evaluate("(c) => c.getBoundingClientRect().y") - in_frame) > 100
 
 
-def test_an_animation_opens_at_the_step_that_its_snippet_was_taken_at(open_reader, open_host, site_from):
-    reader = open_reader(site_from(":::{figure} ring\n:::") + "#B=1000000&hardware=h100")
-    step = reader.figure("ring").get_by_role("slider")
+@pytest.mark.parametrize(("name", "control"), [("ring", ".player input"), ("shards", ".picker")])
+def test_a_figure_opens_at_the_step_or_the_choice_of_its_snippet(reader, open_host, name, control):
+    reader.visit("B=1000000&hardware=h100")
+    figure = reader.figure(name)
+    slider = figure.locator(control).first
+    opening = slider.get_attribute("aria-valuetext")
     for _ in range(2):
-        step.press("ArrowRight")
-    says = step.get_attribute("aria-valuetext")
-    reader.page.get_by_role("button", name="Embed").click()
-    expect(reader.page.get_by_role("dialog")).to_have_attribute("data-state", "ready")
+        slider.press("ArrowRight")
+    says = slider.get_attribute("aria-valuetext")
+    figure.get_by_role("button", name="Embed").click()
+    dialog = reader.page.get_by_role("dialog")
+    expect(dialog).to_have_attribute("data-state", "ready")
+    code = dialog.get_by_role("textbox").input_value()
+    reader.page.keyboard.press("Escape")
 
-    frame = until_live(open_host(reader.page.get_by_role("dialog").get_by_role("textbox").input_value()))
-    expect(frame.get_by_role("slider")).to_have_value("2")
-    expect(frame.get_by_role("slider")).to_have_attribute("aria-valuetext", says)
+    frame = until_live(open_host(code))
+    assert says != opening
+    expect(frame.locator(control).first).to_have_attribute("aria-valuetext", says)
+
+
+@pytest.mark.parametrize("page_name", ["planner.html#export", "../accuracy.html#B=1&at=runs"])
+def test_no_section_in_a_frames_address_scrolls_the_host(open_host, site, page_name):
+    page = open_host('<div style="height: 1500px"></div>' + snippet(site, page_name))
+    expect(page.frame_locator("iframe").locator("html")).to_have_attribute("data-opened", "")
+    page.evaluate(SOME_FRAMES)
+    assert page.evaluate("scrollY") == 0

@@ -41,6 +41,13 @@ def test_a_frame_outlives_new_deployments_both_in_the_cache_and_on_the_screen(op
         page.evaluate("shardwise.set(document.querySelector('iframe'), {B: '1M'})")
         expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
         expect(frame.locator(".drawing > svg").first).to_have_attribute("aria-label", FALLS_SHORT)
+
+        page.reload()
+        expect(frame.locator("html[data-opened]")).to_have_attribute("data-engine", "idle")
+        host.deploy("book", 3, new_scripts=True, new_engine=True)
+        frame.locator('[data-var="B"]').click()
+        expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+        expect(frame.locator('[data-var="B"]')).to_be_focused()
     assert all("404" in error for error in reader.errors)
     reader.errors.clear()
 

@@ -1,5 +1,6 @@
 /** The accuracy page. Its figures were computed at build time, so it starts no engine. */
 
+import { scrollToSection } from "./address.js";
 import { trackContents } from "./contents.js";
 import { startCrosshairs } from "./figures/crosshair.js";
 import { startTables } from "./tables.js";
@@ -16,7 +17,7 @@ function passStateOn() {
     for (const link of document.querySelectorAll("a[data-carry]")) {
       link.setAttribute("href", link.getAttribute("href").split("#")[0] + fragmentAt(link.dataset.carry));
     }
-    if (!plain && section) document.getElementById(section)?.scrollIntoView();
+    if (!plain && section) scrollToSection(section);
     try {
       // A link to a section names no state, and a reload should still find it.
       if (plain && state) history.replaceState(null, "", location.href.split("#")[0] + fragmentAt(section));

@@ -83,7 +83,7 @@ export function carryState(within) {
  * @param {string} id
  * @param {boolean} [byReader] only the reader may move the page round a frame
  */
-function scrollToSection(id, byReader = false) {
+export function scrollToSection(id, byReader = false) {
   const target = id && document.getElementById(id);
   if (!target) return;
   const clearance = () => Number.parseFloat(getComputedStyle(target).scrollMarginTop);

@@ -4,7 +4,7 @@ import { copyFrom } from "../clipboard.js";
 import { untilAnswered } from "../pending.js";
 import { standaloneSvg } from "./picture.js";
 import { embedState, snippet } from "./snippet.js";
-import { stepQuery } from "./step.js";
+import { viewQuery } from "./view.js";
 
 // A frame adds its padding and a row of presets to the figure.
 const FRAME_EXTRA_PX = 80;
@@ -53,7 +53,7 @@ export function offerEmbeds(client, embedding) {
     const frame = {
       name,
       title,
-      query: stepQuery(drawing.parentElement),
+      query: viewQuery(drawing.parentElement),
       height: figure.offsetHeight - caption + FRAME_EXTRA_PX,
       permissions: 'sandbox="allow-scripts"',
     };

@@ -1,7 +1,7 @@
 import { openPage } from "../page.js";
 import { beGuest } from "./guest.js";
-import { openAtStep } from "./step.js";
+import { openAtView } from "./view.js";
 
 const page = openPage({ history: false });
-openAtStep(page);
+openAtView(page);
 beGuest(page);

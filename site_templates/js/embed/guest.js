@@ -6,6 +6,29 @@ import { entriesOf } from "./messages.js";
 
 /** @typedef {import("../client.js").Client} Client */
 
+// Read before the page writes its own address.
+const resumed = history.state?.resume;
+
+/**
+ * A frame reloads itself when it finds its runtime gone, and the reader should not have to begin again.
+ * @param {() => void} start
+ */
+function resumeAfterReload(start) {
+  let focused = "";
+  addEventListener("focusin", ({ target }) => {
+    focused = target.dataset.var ?? "";
+  });
+  addEventListener("shardwise:reloading", () => {
+    if (document.documentElement.dataset.engine !== "idle")
+      history.replaceState({ ...history.state, resume: { focused } }, "");
+  });
+  if (!resumed) return;
+  start();
+  const controls = [...document.querySelectorAll("[data-var]")];
+  const control = controls.find((one) => one.dataset.var === resumed.focused && one.checkVisibility());
+  if (document.hasFocus()) control?.focus({ preventScroll: true });
+}
+
 /**
  * Python is needed when the reader reaches for the page, or when it is in view with a state to compute.
  * @param {Client} client
@@ -28,6 +51,7 @@ function startWhenNeeded(client) {
   // A finger that lands here may only be scrolling past.
   addEventListener("pointerdown", (event) => event.pointerType !== "touch" && start(), waiting);
   for (const type of ["click", "focusin"]) addEventListener(type, start, waiting);
+  resumeAfterReload(start);
 }
 
 /** @param {Client} client */
@@ -86,8 +110,9 @@ function openLinkOutside({ target }) {
 /** @param {Client} client */
 export function beGuest(client) {
   addEventListener("click", openLinkOutside);
+  if (parent !== window) {
+    borrowFromHost();
+    talkToHost(client);
+  }
   startWhenNeeded(client);
-  if (parent === window) return;
-  borrowFromHost();
-  talkToHost(client);
 }

@@ -39,6 +39,7 @@ function show(picker, index) {
  */
 function keep(picker, index) {
   picker.kept = index;
+  picker.control.dataset.kept = index ?? "";
   show(picker, index ?? picker.first);
 }
 
@@ -69,6 +70,10 @@ export function startHighlights() {
     if (!picker || event.target.closest("[data-sym]")) return;
     const index = spotAt(picker, event);
     keep(picker, index < 0 ? undefined : index);
+  });
+  document.addEventListener("choose", ({ target, detail: index }) => {
+    const picker = pickerOf(target);
+    if (picker.spots[index]) keep(picker, index);
   });
   document.addEventListener("keydown", (event) => {
     const picker = event.target.matches?.(".picker") && pickerOf(event.target);
