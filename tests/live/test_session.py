@@ -101,3 +101,15 @@ def test_every_value_explains_itself_in_any_state_as_plain_json():
         request = {"op": "update", "actions": [{"load": link}], "explain": slot}
         explanation = json.loads(worker.handle(json.dumps(request)))["explanation"]
         assert explanation["meaning"] == list(QUANTITIES.values())[slot].meaning
+
+
+def test_a_page_that_is_opened_again_starts_at_its_defaults_and_is_sent_everything():
+    def ask(**request):
+        return json.loads(worker.handle(json.dumps(request)))
+
+    other = PAGE | {"declared": {"cases": {"gpu": {"hardware": "h100"}}, "defaults": {"DP": "64"}}}
+    for page in (PAGE, PAGE, other):
+        ask(op="open", page=page)
+        fresh = json.loads(json.dumps(Session(page).update({"figures": [0, 1]})))
+        assert ask(op="update", figures=[0, 1]) == fresh
+        ask(op="update", figures=[0, 1], **setting(B="4M", model="deepseek-v3", gpu__DP="8"))

@@ -65,6 +65,17 @@ class Session:
         self._plots = {
             name: Plot(self.scope, PlotSpec.from_json(spec)) for name, spec in page.get("plots", {}).items()
         }
+        self._forget_the_page()
+
+    def is_for(self, page: Mapping[str, Any]) -> bool:
+        return page == self._page
+
+    def start_over(self) -> None:
+        """Serves a new copy of the same page, at its defaults. What was compiled and worked out is kept."""
+        self.scope.change([], afresh=True)
+        self._forget_the_page()
+
+    def _forget_the_page(self) -> None:
         self._sent_values: list[object] = [_UNSENT] * len(self._compiled)
         self._sent_controls: dict[str, dict[str, Any]] = {}
         self._sent_figures: dict[tuple[int, str], str] = {}

@@ -12,9 +12,12 @@ _planning: dict[Session, Any] = {}
 _importing: dict[Session, Any] = {}
 
 
-# Only the planner's page carries the planner's modules, so they are imported where they are used.
+# Only the planner's page starts with the planner's modules, so they are imported where they are used.
 def _open_page(request: Mapping[str, Any]) -> dict[str, Any]:
-    if request["page"].get("planner"):
+    # On a return visit, Python goes on from a snapshot that may hold this very page.
+    if "page" in _open and _open["page"].is_for(request["page"]):
+        _open["page"].start_over()
+    elif request["page"].get("planner"):
         from shardwise.live.planning.controls import PlannerSession
 
         _open["page"] = PlannerSession(request["page"])

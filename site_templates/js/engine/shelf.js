@@ -10,7 +10,7 @@ const DATABASE = "shardwise";
 const STORE = "snapshots";
 /** For the whole origin, which several sites may share. */
 const MOST_KEPT = 4;
-const PATIENCE_SECONDS = 2;
+const PATIENCE_SECONDS = 4;
 
 /** @param {IDBRequest} request */
 const resultOf = (request) =>
