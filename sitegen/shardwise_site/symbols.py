@@ -27,7 +27,7 @@ MEANINGS: dict[str, str] = {
     "α": "C over W: the FLOPs that a chip does while one byte crosses the link.",
     "G": VARIABLES["domain"].meaning,
     "N": "All the chips of a mix: DP times TP.",
-    "H": "The width of all the query heads together.",
+    "H": "The width of all the query heads together; its mean with the values' width, if they differ.",
     "H_kv": "The width of all the key heads together, or of the value heads.",
     "M": VARIABLES["microbatches"].meaning,
     "M_DP": "The torus axes that FSDP keeps in the mix.",

@@ -86,7 +86,7 @@ def worked_out(scope, source, form):
     def work(node):
         return eval(as_python(node), {"symbol": symbol, **FUNCTIONS})
 
-    return 0 if "nothing is sent" in printed(TERMS).text else work(printed(form))
+    return 0 if "sends nothing" in printed(TERMS).text else work(printed(form))
 
 
 @pytest.mark.parametrize("settings", sampled([[], *odd_states(chapter(), 100)], every=10))
@@ -111,7 +111,7 @@ def test_a_displayed_formula_defines_its_terms(tmp_path):
 
 def test_a_group_of_one_keeps_its_formula_and_says_that_it_sends_nothing(tmp_path):
     assert re.match(
-        r"t=4THkvW.*With CP=1 nothing is sent", built(tmp_path, "$$t = \\formula{cp.comms_time}$$")
+        r"t=4THkvW.*With CP=1 that group sends nothing", built(tmp_path, "$$t = \\formula{cp.comms_time}$$")
     )
 
 

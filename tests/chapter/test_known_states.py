@@ -40,7 +40,7 @@ SAYS = [
     # A Trainium2 node has 16 chips, so no line of chips in it is longer.
     ("model=gpt-oss-120b&hardware=trainium2&EP=32&W_dcn=1e13", "c=k_rs/4 = 16, s = 16"),
     # (706 GB of state + 2 × 80 × 2M × 8,192 bytes) / 64.
-    ("DP=8", "Recomputing all but each layer’s input would bring that to 52 GB, which fits."),
+    ("DP=8", "Recomputing all but each layer’s input would bring that to 52 GB, which fits by this"),
     ("DP=1536", "your 12,288 chips take 2 pods, and a full one works on 1.46M tokens"),
     ("p6.DP=512&p6.T=8M&p6.B=1M", "The batch is smaller than one sequence. No split can mend that."),
     # 512 / 7 is 73.1, and the next divisor of 512 is 128.
@@ -50,7 +50,7 @@ SAYS = [
     # 1 + 8M/2M steps, and 1 + 2M/8M tokens. At 4M it is 3 times the fewest steps, where it was 5.
     ("", "takes 5× the fewest steps and 1.25× the fewest tokens. Doubling that batch would save 40% of"),
     # Eight-bit matmuls double α, and eight-bit copies leave three quarters of the bytes.
-    ("hardware=h100", "FSDP’s floor | 2,475 | 4,950 | 3,712 |"),
+    ("hardware=h100", "FSDP’s floor, on DP chips | 2,475 | 4,950 | 3,712 |"),
     ("hardware=h100", "TP’s limit | 11.6 | 6.52 | 8 |"),
     ("", "The mix’s floor, within a torus | 113 | 454 | 255 |"),
     ("hardware=a100", "has no faster matmuls in eight bits"),

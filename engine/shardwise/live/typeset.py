@@ -132,8 +132,8 @@ def _terms(tracer: Tracer, formulas: list[Compiled]) -> str:
         steps = [step for step in named_steps(formula) if step.name not in _FAMILIAR]
         definitions += [_definition(tracer, step) for step in steps]
         if degree is not None:
-            alone = f"<math>{_symbol(degree.name)}<mo>=</mo><mn>1</mn></math>"
-            remarks.append(f"With {alone} nothing is sent, so that time is 0.")
+            alone = f"<math>{_set(degree, inline=True)}<mo>=</mo><mn>1</mn></math>"
+            remarks.append(f"With {alone} that group sends nothing, so its traffic’s time is 0.")
     listed = ", ".join(dict.fromkeys(definitions))
     return " ".join([*([f"Here {listed}."] if listed else []), *dict.fromkeys(remarks)])
 

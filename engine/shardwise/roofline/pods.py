@@ -3,7 +3,7 @@
 from shardwise.roofline.layer import sparsity
 from shardwise.roofline.quantity import quantity, round_up
 from shardwise.roofline.setup import Setup
-from shardwise.roofline.term import call, named, unless_alone
+from shardwise.roofline.term import call, unless_alone
 
 
 @quantity("pods.count", "number", "The pods or nodes that N chips fill.")
@@ -25,7 +25,7 @@ def math_seconds(s: Setup) -> float:
 @quantity("pods.comms_time", "seconds", "The AllReduce of one layer's gradients between pods; 0 within one.")
 def comms_seconds(s: Setup) -> float:
     seconds = 8 * s.D * s.E_eff * s.F / (max(s.domain, s.TP) * s.W_dcn)
-    return unless_alone(s.DP if s.DP <= 1 else named("domains", count(s)), seconds)
+    return unless_alone(s.DP if s.DP <= 1 else count(s), seconds)
 
 
 @quantity("pods.floor", "tokens", "The tokens a pod or node above which matmuls hide the scale-out traffic.")
