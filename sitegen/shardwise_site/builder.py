@@ -2,20 +2,27 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shardwise.errors import InputError
 from shardwise_site.content import read_drafts
-from shardwise_site.links import resolve_links
-from shardwise_site.markdown import render_page
-from shardwise_site.page import Page
 from shardwise_site.place import collected_warnings, first_lines
 from shardwise_site.publish import check_folder, publish
-from shardwise_site.runtime import package_runtime
-from shardwise_site.site import site_files
+from shardwise_site.syntax.survey import survey
+
+if TYPE_CHECKING:
+    from shardwise_site.page import Page
 
 
-def read_pages(content: Path) -> list[Page]:
-    pages = [render_page(draft) for draft in read_drafts(content)]
+def read_pages(content: Path) -> list["Page"]:
+    drafts = read_drafts(content)
+    for draft in drafts:
+        survey(draft.sections)
+    # Imported late, here and below, so that input past a limit is refused before the figures are loaded.
+    from shardwise_site.links import resolve_links
+    from shardwise_site.markdown import render_page
+
+    pages = [render_page(draft) for draft in drafts]
     resolve_links(pages)
     return pages
 
@@ -31,6 +38,9 @@ def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], 
             warn(line)
     if strict and warnings:
         raise InputError("--strict stops the build at any warning, so nothing was written")
+    from shardwise_site.runtime import package_runtime
+    from shardwise_site.site import site_files
+
     # Before the runtime, whose first build takes a while.
     check_folder(out)
     runtime = package_runtime()

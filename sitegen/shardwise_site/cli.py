@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from importlib.metadata import version
 from typing import NoReturn
 
 from shardwise.errors import InputError, quoted
@@ -22,16 +21,21 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(first_word: str) -> argparse.ArgumentParser:
+    """It loads only the command that is named, since loading them all takes half a second."""
     parser = _Parser(prog="shardwise", description="Rooflines, estimates and plans for Transformer training.")
-    parser.add_argument("--version", action="version", version=f"shardwise {version('shardwise')}")
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__) if found.name[0] != "_"]
+    if first_word in names:
+        names = [first_word]
+    else:
+        version = import_module("importlib.metadata").version("shardwise")
+        parser.add_argument("--version", action="version", version=f"shardwise {version}")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(commands.__path__):
-        if not found.name.startswith("_"):
-            command = import_module(f"{commands.__name__}.{found.name}")
-            subparser = subcommands.add_parser(found.name, help=command.HELP, description=command.HELP)
-            command.add_arguments(subparser)
-            subparser.set_defaults(run=command.run)
+    for name in names:
+        command = import_module(f"{commands.__name__}.{name}")
+        subparser = subcommands.add_parser(name, help=command.HELP, description=command.HELP)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
     return parser
 
 
@@ -47,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     try:
-        args = _parser().parse_args(argv)
+        words = sys.argv[1:] if argv is None else argv
+        args = _parser(words[0] if words else "").parse_args(words)
         args.run(args)
         sys.stdout.flush()
     except InputError as error:

@@ -8,7 +8,10 @@ from shardwise.errors import InputError, quoted
 from shardwise_site import limits
 
 _TOKEN = re.compile(r"\\(?:begin|end) *\{[^{}]*\}|\\[A-Za-z]+|\\.|#\d|%.*|[\s\S]", re.ASCII)
-_DEFINING = ("\\newcommand", "\\renewcommand", "\\providecommand", "\\def")
+DEFINING = (
+    *("\\newcommand", "\\renewcommand", "\\providecommand", "\\def"),
+    *("\\DeclareMathOperator", "\\newenvironment"),
+)
 _MATRIX_BRACKETS = {
     "p": ("(", ")"),
     "b": ("[", "]"),
@@ -107,14 +110,14 @@ def _define(command: str, ahead: list[str], macros: dict[str, Macro]) -> None:
     macros[name] = Macro(int(count), _argument(ahead))
 
 
-def expanded(latex: str, macros: dict[str, Macro]) -> str:
-    """Adds the equation's own definitions to `macros`, and writes out each use of one."""
+def expanded(latex: str, macros: dict[str, Macro]) -> tuple[str, int]:
+    """With each macro written out, and the characters that this took. Its own definitions join `macros`."""
     size = len(latex)
     limits.EQUATION.check(size)
     done, ahead = [], tokens_of(latex)[::-1]
     while ahead:
         token = ahead.pop()
-        if token in (*_DEFINING, "\\DeclareMathOperator", "\\newenvironment"):
+        if token in DEFINING:
             _define(token, ahead, macros)
         elif token in macros:
             given = {f"#{number + 1}": _argument(ahead) for number in range(macros[token].arguments)}
@@ -124,7 +127,7 @@ def expanded(latex: str, macros: dict[str, Macro]) -> str:
                 ahead.extend(reversed(given.get(part, [part])))
         else:
             done.append(token)
-    return _joined(done)
+    return _joined(done), size - len(latex)
 
 
 def _with_depths(tokens: list[str]) -> Iterator[tuple[str, int]]:
@@ -135,6 +138,10 @@ def _with_depths(tokens: list[str]) -> Iterator[tuple[str, int]]:
         depth -= token in ("}", "\\right") or token.startswith("\\end{")
         limits.EQUATION_NESTING.check(depth)
         yield token, depth
+
+
+def check_depth(latex: str) -> None:
+    list(_with_depths(tokens_of(latex)))
 
 
 def split_at(latex: str, command: str) -> list[str]:

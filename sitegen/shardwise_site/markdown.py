@@ -14,6 +14,7 @@ from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site import latex, limits
 from shardwise_site.content import Draft
 from shardwise_site.equations import equation
+from shardwise_site.footnotes import Footnotes
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.registry import BLOCKS, ROLES
 from shardwise_site.links import note_heading, place_targets
@@ -41,6 +42,7 @@ class _Context:
 
     page: Page
     macros: dict[str, latex.Macro]  # the page's, so far
+    footnotes: Footnotes
     passage: Passage
     fence: Token | None = None  # the block whose body this is
     previous: Hook | None = None  # the block hook just before the present one
@@ -49,10 +51,7 @@ class _Context:
         return self.passage.place(token)
 
     def inside(self, fence: Token, lines: int) -> "_Context":
-        depth = self.passage.depth + fence.meta.get("depth", 0) + 1
-        limits.NESTING.check(depth)
-        passage = Passage(self.passage.file, self.place(fence).below(lines), depth)
-        return replace(self, passage=passage, fence=fence, previous=None)
+        return replace(self, passage=self.passage.inside(fence, lines), fence=fence, previous=None)
 
 
 def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, context: _Context) -> str:
@@ -115,11 +114,9 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
 
 
 def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
-    token, place, file = tokens[at], context.place(tokens[at]), context.passage.file
+    token, place = tokens[at], context.place(tokens[at])
     try:
-        written_out = latex.expanded(token.content, context.macros)
-        file.added_by_macros += max(0, len(written_out) - len(token.content))
-        limits.MACROS.check(file.added_by_macros)
+        written_out, _ = latex.expanded(token.content, context.macros)
         html = equation(context.page, written_out, token.type != "math_inline") if written_out.strip() else ""
     except InputError as error:
         if "or_text" not in token.meta or isinstance(error, limits.LimitError):
@@ -131,12 +128,20 @@ def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
     return html
 
 
+def _footnote(tokens: Sequence[Token], at: int, context: _Context) -> str:
+    key = context.passage.start.file, tokens[at].meta["label"]
+    return context.footnotes.opening(key) if tokens[at].nesting else context.footnotes.mark(key)
+
+
 _RENDERERS: dict[str, Callable[[Sequence[Token], int, _Context], str]] = {
     "myst_role": _role,
     "colon_fence": _block,
     "math_inline": _math,
     "math_display": _math,
     "math_block": _math,
+    "footnote_ref": _footnote,
+    "footnote_reference_open": _footnote,
+    "footnote_reference_close": lambda *_: "</div></div>",
     "table_open": lambda *_: '<div class="table" tabindex="0"><table>',
     "table_close": lambda *_: "</table></div>",
 }
@@ -215,8 +220,9 @@ def _render(text: str, context: _Context, inline: bool = False) -> Markup:
 def render_page(draft: Draft) -> Page:
     page = Page(draft)
     macros: dict[str, latex.Macro] = {}
+    footnotes = Footnotes(page)
     for section in draft.sections:
         if section.text.strip():
             passage = Passage(File(ROLES, BLOCKS), section.start)
-            page.sections.append(_render(section.text, _Context(page, macros, passage)))
+            page.sections.append(_render(section.text, _Context(page, macros, footnotes, passage)))
     return page

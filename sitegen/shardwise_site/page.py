@@ -90,6 +90,12 @@ class Page:
         self.ids.add(chosen)
         return chosen
 
+    def _meanings(self) -> dict[str, str]:
+        """Where the author has declared a name, its symbol is theirs too."""
+        declared = self.draft.declared
+        names = MEANINGS.keys() & {*declared.get("variables", ()), *declared.get("formulas", ())}
+        return MEANINGS | {name: self.scope.definition(name).meaning or name for name in sorted(names)}
+
     def manifest(self) -> dict[str, Any]:
         """What the page's script needs. `engine` goes to the worker as it is."""
         variables = {
@@ -109,5 +115,5 @@ class Page:
                 for name, variable in variables.items()
                 if variable.stops
             },
-            "symbols": MEANINGS,
+            "symbols": self._meanings(),
         }

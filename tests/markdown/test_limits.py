@@ -1,6 +1,8 @@
 """Up to a limit all the text shows. Past it, one line says which limit."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,6 +70,23 @@ def test_input_past_a_limit_is_refused_by_name(read, name):
     limit = getattr(limits, name)
     error = read(PAST[name](limit.most)).error
     assert error.startswith("a.md:") and error.endswith(str(limit.error()))
+
+
+@pytest.mark.parametrize("name", ["MACROS", "PARAGRAPH", "EQUATION", "EQUATION_NESTING", "MATTER_VALUES"])
+def test_a_limit_is_met_before_the_figures_and_the_planner_are_loaded(tmp_path, name):
+    """Loading them, or setting what comes first, would take most of the second that a refusal may."""
+    limit = getattr(limits, name)
+    (tmp_path / "a.md").write_text(":::{figure} board\n:::\n")
+    (tmp_path / "b.md").write_text(PAST[name](limit.most))
+    program = "import sys; from shardwise_site.cli import main; main(); print(*sys.modules)"
+    ran = subprocess.run([sys.executable, "-c", program, "build", tmp_path], capture_output=True, text=True)
+    assert str(limit.error()) in ran.stderr
+    assert not {"shardwise.figures.registry", "shardwise.planner", "latex2mathml"} & {*ran.stdout.split()}
+
+
+def test_macros_that_come_to_nothing_still_count(read):
+    definitions = "$\\def\\e{}\\def\\a{" + "\\e" * 3000 + "}$"
+    assert str(limits.MACROS.error()) in read(f":::{{box}}\n{definitions}\n:::\n" + "$\\a$ " * 9).error
 
 
 def test_an_equation_nested_without_braces_is_refused_too(read):

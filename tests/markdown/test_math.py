@@ -18,6 +18,8 @@ import pytest
         "Set $HOME/$USER, $PATH:$HOME and ${AB}/${CD}.",
         "每小时$2，算力/$最高",
         "Rated $$$",
+        "$1M ARR, 3M$",
+        "At $2.5k MRR, CAC 40k$ hurts",
     ],
 )
 def test_prose_between_dollar_signs_stays_as_written(read, prose):

@@ -97,3 +97,9 @@ def test_taking_the_names_of_later_built_ins_changes_no_figure_table_or_control(
     )
     assert "builtin_" in taken
     assert taken.replace("builtin_", "") == plain
+
+
+def test_a_symbol_that_the_author_declares_has_the_authors_meaning(pages):
+    matter = "formulas: {B_crit: {value: 3, label: our limit}}\nvariables: {N: {default: 1, min: 0, max: 2}}"
+    meanings = pages({"a.md": f"---\n{matter}\n---\n$B_{{crit}} N B$"})["index"].manifest()["symbols"]
+    assert [meanings[name] for name in ("B_crit", "N", "B")] == ["our limit", "N", VARIABLES["B"].meaning]

@@ -1,5 +1,6 @@
-"""Markdown to tokens: CommonMark with tables, hooks and math. Nothing here knows what a hook does."""
+"""Markdown to tokens: CommonMark with tables, footnotes, hooks and math."""
 
+import re
 from functools import cache
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
@@ -13,12 +14,15 @@ from mdit_py_plugins.colon_fence import colon_fence_plugin
 from mdit_py_plugins.myst_role.index import myst_role
 
 from shardwise_site import limits
-from shardwise_site.syntax import math, slips, tables
+from shardwise_site.syntax import comments, footnotes, math, slips, tables
 from shardwise_site.syntax.passage import File, Passage, inline_place, passage_of
 
-__all__ = ["File", "Passage", "parse", "parser"]
+__all__ = ["File", "Passage", "parse", "parse_blocks", "parse_run", "parser"]
 
 _ENDS_A_PARAGRAPH = ["paragraph", "reference", "blockquote", "list"]
+# The parser follows brackets only 20 deep, and is slow to find that it cannot follow these.
+_BRACKET = r"\[(?!(?:[^\[\]`$\\]{0,20}+\[){20})"
+_LINK, _IMAGE, _ROLE = re.compile(_BRACKET), re.compile(f"!{_BRACKET}"), re.compile(r"\{")
 
 
 def _counting_depth(rule: RuleFuncBlockType) -> RuleFuncBlockType:
@@ -41,12 +45,12 @@ def _counting_depth(rule: RuleFuncBlockType) -> RuleFuncBlockType:
     return nested
 
 
-def _placing(rule: RuleFuncInlineType, opening: str) -> RuleFuncInlineType:
+def _placing(rule: RuleFuncInlineType, opening: re.Pattern[str]) -> RuleFuncInlineType:
     """markdown-it gives lines to blocks only."""
 
     def placed(state: StateInline, silent: bool) -> bool:
         at, first = state.pos, len(state.tokens)
-        if state.src[at] != opening or not rule(state, silent):
+        if not opening.match(state.src, at) or not rule(state, silent):
             return False
         file = passage_of(state).file
         for token in state.tokens[first : first + 2]:
@@ -64,25 +68,34 @@ def _inline_parser() -> MarkdownIt:
     """Apart from the blocks' parser, whose limit on nesting would make a run of brackets slow."""
     inline = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
     rules = inline.inline.ruler
-    rules.at("link", _placing(rules_inline.link, "["))
-    rules.at("image", _placing(rules_inline.image, "!"))
-    rules.after("text", "role", _placing(myst_role, "{"))
+    rules.at("link", _placing(rules_inline.link, _LINK))
+    rules.at("image", _placing(rules_inline.image, _IMAGE))
+    rules.after("text", "role", _placing(myst_role, _ROLE))
     rules.after("role", "dollars", math.dollars)
     rules.after("dollars", "brackets", math.brackets)
-    rules.after("brackets", "slips", slips.inline_slips)
+    rules.after("brackets", "comment", comments.inline_comment)
+    rules.after("comment", "footnote", footnotes.mark)
+    rules.after("footnote", "slips", slips.inline_slips)
     return inline
 
 
+def _environment(passage: Passage) -> dict[str, object]:
+    return {"passage": passage, "references": passage.file.references}
+
+
+def parse_run(run: Token, passage: Passage) -> list[Token]:
+    """The parts of a paragraph, a heading or a cell."""
+    passage.paragraph = passage.place(run)
+    if len(run.content) > limits.PARAGRAPH.most:
+        with passage.paragraph.blamed():
+            limits.PARAGRAPH.check(limits.text_length(run.content))
+    return _inline_parser().inline.parse(run.content, _inline_parser(), _environment(passage), [])
+
+
 def _parse_inlines(state: StateCore) -> None:
-    passage = passage_of(state)
-    runs = [token for token in state.tokens if token.type == "inline"]
-    for token in runs:
-        if len(token.content) > limits.PARAGRAPH.most:
-            with passage.place(token).blamed():
-                limits.PARAGRAPH.check(limits.text_length(token.content))
-    for token in runs:
-        passage.paragraph, token.children = passage.place(token), []
-        _inline_parser().inline.parse(token.content, _inline_parser(), state.env, token.children)
+    for token in state.tokens:
+        if token.type == "inline":
+            token.children = parse_run(token, passage_of(state))
 
 
 @cache
@@ -95,11 +108,19 @@ def parser() -> MarkdownIt:
     rules.at("blockquote", _counting_depth(rules_block.blockquote), {"alt": _ENDS_A_PARAGRAPH})
     rules.at("list", _counting_depth(rules_block.list_block), {"alt": _ENDS_A_PARAGRAPH[:-1]})
     rules.before("table", "math", math.displayed, {"alt": _ENDS_A_PARAGRAPH})
+    rules.before("table", "comment", comments.block_comment, {"alt": _ENDS_A_PARAGRAPH})
+    rules.before(
+        "reference", "footnote", _counting_depth(footnotes.note), {"alt": ["paragraph", "reference"]}
+    )
     blocks.core.ruler.at("inline", _parse_inlines)
     blocks.core.ruler.after("inline", "slips", slips.block_slips)
     return blocks
 
 
 def parse(text: str, passage: Passage, inline: bool = False) -> list[Token]:
-    env = {"passage": passage, "references": passage.file.references}
-    return (parser().parseInline if inline else parser().parse)(text, env)
+    return (parser().parseInline if inline else parser().parse)(text, _environment(passage))
+
+
+def parse_blocks(text: str, passage: Passage) -> list[Token]:
+    """Only the blocks, with the text inside them unread."""
+    return parser().block.parse(text, parser(), _environment(passage), []) or []

@@ -10,9 +10,10 @@ from markdown_it.rules_inline import StateInline
 
 from shardwise.errors import quoted
 from shardwise_site import limits
-from shardwise_site.syntax.passage import inline_place, passage_of
+from shardwise_site.syntax.passage import inline_place, line_text, passage_of, push_paragraph
 from shardwise_site.syntax.prose import has_command, has_latex, has_words, is_surely_prose
 
+MATH_FENCES = ("math", "{math}")
 _SINGLE = re.compile(r"\$((?:[^$\\]++|\\.)++)\$", re.DOTALL)
 _DOUBLE = re.compile(r"\$\$((?:[^$\\]++|\\.|\$(?!\$))++)\$\$", re.DOTALL)
 _RUN = re.compile(r"\$+")
@@ -119,10 +120,6 @@ def brackets(state: StateInline, silent: bool) -> bool:
     return False
 
 
-def _line(state: StateBlock, line: int) -> str:
-    return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
-
-
 def _closes_one_above(state: StateBlock, line: int) -> bool:
     """Whether the paragraph that this line would end has a $$ still open."""
     first, last = state.bMarks[state.line], state.bMarks[line]
@@ -135,7 +132,7 @@ def _until(state: StateBlock, start: int, end: int, opening: str, closing: str) 
     """The lines up to the closing mark, and the rest of the last one. No lines if it never comes."""
     lines: list[str] = []
     for line in range(start, end):
-        text = _line(state, line)[len(opening) if line == start else 0 :]
+        text = line_text(state, line)[len(opening) if line == start else 0 :]
         inside, mark, rest = text.partition(closing)
         lines.append(inside)
         if mark:
@@ -149,13 +146,15 @@ def displayed(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if state.is_code_block(start):
         return False
     found = _BLOCK_OPENING.match(state.src, state.bMarks[start] + state.tShift[start], state.eMarks[start])
-    if not found or (silent and state.parentType == "paragraph" and _closes_one_above(state, start)):
+    if not found:
         return False
     closing = f"\\end{{{found[1]}}}" if found[1] else "$$" if found[0] == "$$" else "\\]"
     lines, rest = _until(state, start, end, found[0], closing)
     if lines and (label := _LABEL.fullmatch(rest)):
         lines[-1], rest = lines[-1] + (f"\\tag{{{label[1]}}}" if label[1] else ""), ""
     if not lines or (len(lines) == 1 and (rest not in ("", *_PUNCTUATION) or not lines[0].strip())):
+        return False
+    if silent and state.parentType == "paragraph" and _closes_one_above(state, start):
         return False
     latex, place = "\n".join(lines), passage_of(state).start.below(start)
     runs_on = closing == "$$" and "" in map(str.strip, lines[1:-1]) and _holds_text(lines)
@@ -175,10 +174,7 @@ def displayed(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if rest in _PUNCTUATION:
         token.content += rest
     elif rest:
-        state.push("paragraph_open", "p", 1)
-        after = state.push("inline", "", 0)
-        after.content, after.map = rest, [state.line - 1, state.line]
-        state.push("paragraph_close", "p", -1)
+        push_paragraph(state, rest, state.line - 1)
     return True
 
 

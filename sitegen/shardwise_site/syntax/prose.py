@@ -18,6 +18,9 @@ _OTHER_SCRIPT = re.compile("[\u0400-\u1cff\u3000-\ud7ff\uff00-\uffef]")
 # No formula starts or ends so, but “$/hour”, “($)” and “FLOPs/$” do.
 _ODD_START = re.compile(r"[/),;:?!”’\"…]|[.'](?!\d)|\](?!\d|-)|-[a-z]{4,}+\s[a-z]{2}")
 _ODD_END = re.compile(r"(?:[/(“‘\"—–]|\s[\[']|\w\w-|\*\*|\(\w{1,3})\Z")
+# “$1M ARR, 3M$”: an amount at each sign, and between them words but no operator.
+_AMOUNT = r"\d[\d.,]*+(?:bn|[kKmMB])?+"
+_TWO_AMOUNTS = re.compile(rf"{_AMOUNT}(?:[ /][A-Za-z]{{2,}}+[,;:.]?+)++ {_AMOUNT}")
 _MARKDOWN = re.compile(r"`|\]\([^\s)]{0,200}[/.][a-z]")
 _SHELL_NAME = re.compile(r"(?:\{\w{2,}+\}|[A-Za-z_]\w{2,}+)(?:[/:.,@-][\w./-]*+)?")
 
@@ -39,6 +42,8 @@ def has_words(text: str) -> bool:
 def _starts_with_a_price(text: str) -> bool:
     if not text[0].isdigit() or re.search(r"[\^=]", text):
         return False
+    if _TWO_AMOUNTS.fullmatch(text):
+        return True
     is_sentence = (
         len(text.split()) > 2 and re.search(_WORD, text) and not re.search(r"[_{+*<>|]| [-/] ", text)
     )

@@ -12,6 +12,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from shardwise.errors import quoted
+from shardwise_site.syntax.math import MATH_FENCES
 from shardwise_site.syntax.passage import File, Passage, inline_place, passage_of
 
 _TAGS = (
@@ -20,12 +21,12 @@ _TAGS = (
 )
 _LATE_SETTINGS = "these settings are shown as text; front matter goes first in the file, between lines of ---"
 _A_NOTE = "write :::{note}, the text, and ::: on lines of their own"
+_A_COMMENT = "write a comment between <!-- and -->"
 # Each is tried where the parser stands in plain text, so never in code or math, nor after a backslash.
 _FOREIGN = [
     (re.compile(pattern), remedy)
     for pattern, remedy in (
-        (r"<!--", "HTML comments are not hidden, so remove it"),
-        (r"%%(?=[^%]{1,2000}%%)|\A%%", "comments are not hidden, so remove it"),
+        (r"%%(?=[^%]{1,2000}%%)|\A%%", _A_COMMENT),
         (rf"<(?i:{_TAGS})(?:\s++[\w-]++=|\s*+/?>)", "HTML is not read, so use Markdown, or write \\< for <"),
         (
             r"\{%[- ]*\w+|\{\{[<%][ /]*\w+|\{\{ ?[\w./\"']+(?: ?\}\}| \|)",
@@ -42,7 +43,8 @@ _FOREIGN = [
         (r"\\\\[(\[](?=.{0,200}\\\\[)\]])", "math goes between $ signs"),
         (r"\[![A-Za-z]+\]", _A_NOTE),
         (r"(?<![^\n])(?:!!!|===) ++[\w\"]+", _A_NOTE),
-        (r"\[\^[\w-]+\](?!\()|\^\[(?=\w+ )", f"there are no footnotes; for a note in the margin, {_A_NOTE}"),
+        (r"\[\^[\w-]+\](?!\()", "give it a line of the form “[^label]: The note.”, outside any block"),
+        (r"\^\[(?=\w+ )", "write a footnote as [^1], with a line of the form “[^1]: The note.”"),
         (r"(?<![\w=])==[^\s=][^=\n]{0,200}(?<!\s)==(?![\w=])", "for emphasis, write **this**"),
         (r"\\(?:[A-Za-z]+\{|(?:alpha|times|cdot|approx|[lg]eq?|sum)\b)", "LaTeX goes between $ signs"),
         (
@@ -55,9 +57,10 @@ _FOREIGN = [
         ),
         (r"(?<![^\n])(?:#{2,6}[^\s#]+|#[A-Z][a-z]+ \w)", "a heading needs a space after the #"),
         (r"(?<![^\n]):(?:class|name|label|align|width|open|alt):", "this block takes no options"),
-        (r"(?<![^\n])% (?=\w)", "comments are not hidden, so remove it"),
+        (r"(?<![^\n])% (?=\w)", _A_COMMENT),
     )
 ]
+_ANY_FOREIGN = re.compile("|".join(pattern.pattern for pattern, _ in _FOREIGN))
 # A hook's name with a brace on at least one side, or between other brackets and before a backtick.
 _NEAR_HOOK = re.compile(r"\{ ?(\w+)(?: ?\}|`|[: ]+[^{}\n]{0,80}\})")
 _BEFORE_BACKTICK = re.compile(r"(?:[(\[:](\w+)[)\]:]|\b(\w+)\})\Z")
@@ -101,9 +104,8 @@ def _near_hook(state: StateInline) -> tuple[str, str]:
 
 
 def _is_a_link(state: StateInline) -> bool:
-    """A footnote of one word reads as a link, but is not meant as one."""
     at = state.pos
-    is_link = state.src[at : at + 2] != "[^" and rules_inline.link(state, True)
+    is_link = rules_inline.link(state, True)
     state.pos = at
     return is_link
 
@@ -116,7 +118,7 @@ def inline_slips(state: StateInline, silent: bool) -> bool:
     if form := hook_form(name, passage_of(state).file):
         inline_place(state, state.pos).warn(f"{quoted(text)} is not a hook, so it is shown as typed; {form}")
         return False
-    for pattern, remedy in _FOREIGN:
+    for pattern, remedy in _FOREIGN if _ANY_FOREIGN.match(state.src, state.pos) else ():
         if (found := pattern.match(state.src, state.pos)) and not _is_a_link(state):
             inline_place(state, state.pos).warn(f"{quoted(found[0])} is shown as typed; {remedy}")
             break
@@ -130,7 +132,7 @@ def _check_fence(token: Token, passage: Passage) -> None:
         place.warn(
             f"this code is never closed, so all that follows is shown as code; end it with {token.markup}"
         )
-    elif token.info.strip() in ("math", "{math}"):
+    elif token.info.strip() in MATH_FENCES:
         token.type, token.meta["or_text"] = "math_block", token.content
         token.content = re.sub(r"\A(?::\w+:.*\n)++", "", token.content)  # MyST's options
     elif named and named[1] in passage.file.blocks:

@@ -6,11 +6,11 @@ from markdown_it import rules_block
 from markdown_it.rules_block import StateBlock
 
 from shardwise_site import limits
-from shardwise_site.syntax.passage import passage_of
+from shardwise_site.syntax.passage import line_text, passage_of
 
 
 def _cells(state: StateBlock, line: int) -> list[str]:
-    row = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip()
+    row = line_text(state, line).strip()
     return re.split(r"(?<!\\)\|", row.removeprefix("|").removesuffix("|"))
 
 
