@@ -9,6 +9,7 @@ pytestmark = pytest.mark.sweep
 
 BATCH = 'main [data-var="B"]'
 VERDICT = """$('[data-out="fsdp.compute_bound"]').textContent"""
+LOADED_WASM = "performance.getEntriesByType('resource').some(({ name }) => name.includes('/assets/wasm-'))"
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +40,10 @@ def test_the_chapter_under_its_policy_on_a_return_and_once_the_server_has_gone(s
         safari.point(live)
         safari.until("$('#sw-tip').checkVisibility() && $('#sw-tip').textContent.includes('2,550')")
         safari.until("navigator.serviceWorker.controller !== null")
+        safari.until("Object.keys(localStorage).some((key) => key.includes('snapshot'))")
         safari.open(site)
         turns_at_a_million(safari)
+        assert not safari.run(LOADED_WASM), "a return goes on from the snapshot"
     safari.open(site)
     turns_at_a_million(safari)
 
@@ -94,5 +97,4 @@ def test_a_sandboxed_frame_on_another_origin(safari, site, tmp_path):
         safari.until_live()
         safari.send("frame", id=None)
         assert safari.until("self.heard?.axes") == "2"
-        lent = safari.run("performance.getEntriesByType('resource').map(({ name }) => name)")
-        assert any("/assets/wasm-1." in address for address in lent)
+        assert safari.run(LOADED_WASM), "the host page downloads the runtime"

@@ -2,7 +2,7 @@
 import { watchdog } from "./watchdog.js";
 
 /**
- * @typedef {{worker: Blob, engine: Blob}} Snapshot Both are sealed.
+ * @typedef {{worker: Blob | ArrayBuffer, engine: Blob | ArrayBuffer}} Snapshot Both are sealed.
  * @typedef {{place: string, version: string, at: number, snapshot: Snapshot}} Entry
  */
 
@@ -38,6 +38,12 @@ async function inStore(mode, work) {
     database.close();
   }
 }
+
+/** @param {Snapshot} snapshot of Blobs */
+const asBuffers = async ({ worker, engine }) => ({
+  worker: await worker.arrayBuffer(),
+  engine: await engine.arrayBuffer(),
+});
 
 /** Opening the database would delay a first visit, so a note in localStorage says whether it is worth it. */
 const noteOn = (place) => `${DATABASE} snapshot ${place}`;
@@ -101,7 +107,8 @@ export class Shelf {
   async fill(make) {
     const inTurn = async () => {
       const snapshot = !this.#isNoted && (await make());
-      if (snapshot) await this.#put(snapshot);
+      // A private window in WebKit stores no Blob.
+      if (snapshot) await this.#put(snapshot).catch(async () => this.#put(await asBuffers(snapshot)));
     };
     try {
       await (navigator.locks?.request(noteOn(this.#place), inTurn) ?? inTurn());

@@ -53,10 +53,9 @@ async function resume(shelf, onProgress) {
   onProgress(0, "start");
   try {
     // WebKit lets a worker from a data: URL read no Blob.
-    const [worker, sealed] = await Promise.all([
-      snapshot.worker.arrayBuffer(),
-      snapshot.engine.arrayBuffer(),
-    ]);
+    const [worker, sealed] = await Promise.all(
+      [snapshot.worker, snapshot.engine].map((part) => (part instanceof Blob ? part.arrayBuffer() : part)),
+    );
     return await startWorker(new TextDecoder().decode(unseal(worker).source), { sealed }, onProgress);
   } catch {
     shelf.forget();
