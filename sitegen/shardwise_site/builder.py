@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shardwise.errors import InputError
-from shardwise_site.content import read_drafts
+from shardwise_site.content import pointing_to_site, read_drafts
 from shardwise_site.place import collected_warnings, first_lines
 from shardwise_site.publish import check_folder, publish
 from shardwise_site.syntax.survey import survey
@@ -19,10 +19,11 @@ def read_pages(content: Path) -> list["Page"]:
     for draft in drafts:
         survey(draft.sections)
     # Imported late, here and below, so that input past a limit is refused before the figures are loaded.
-    from shardwise_site.links import resolve_links
+    from shardwise_site.destinations import resolve_links
     from shardwise_site.markdown import render_page
 
-    pages = [render_page(draft) for draft in drafts]
+    with pointing_to_site(drafts):
+        pages = [render_page(draft) for draft in drafts]
     resolve_links(pages)
     return pages
 

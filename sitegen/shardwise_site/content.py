@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,6 +58,22 @@ def _page_name(matter: FrontMatter) -> str:
         if f"{name}.html" == OFFLINE_FILE:
             raise InputError(f"the name {quoted(name)} is taken; give the page another")
     return name
+
+
+@contextmanager
+def pointing_to_site(drafts: Sequence[Draft]) -> Iterator[None]:
+    """Where a page lacks a name that another page declares, the nearest name is not the one meant."""
+    try:
+        yield
+    except InputError as error:
+        unknown = re.match(r".*unknown (?:name|variable) “(\w+)”", str(error))
+        for draft in drafts:
+            if unknown and any(
+                unknown[1] in draft.declared.get(key, ()) for key in ("variables", "formulas")
+            ):
+                advice = f"the page {draft.name} has it, so declare it under `site` for every page to have it"
+                raise InputError(f"{unknown[0]}; {advice}") from None
+        raise
 
 
 def read_drafts(folder: Path) -> list[Draft]:

@@ -21,9 +21,10 @@ from shardwise_site.links import note_heading, place_targets
 from shardwise_site.page import Heading, Page
 from shardwise_site.place import Place
 from shardwise_site.syntax import File, Passage, parse, parser
+from shardwise_site.syntax.passage import is_closed
 from shardwise_site.syntax.slips import hook_form
 
-_HEADING_ID = re.compile(r"\{:? ?#([\w-]+) ?\}$")
+_HEADING_ID = re.compile(r"\{:? ?#([\w-]+) ?\} *$")
 _EMPTY_PARAGRAPH = re.compile(r"<p>\s*</p>\n")
 _OF_OTHER_TOOLS = {
     **dict.fromkeys(
@@ -77,8 +78,7 @@ def _opening(token: Token, context: _Context) -> re.Match[str]:
     opening = re.fullmatch(r"\{([\w-]+)\}\s*+(.*)", token.info.strip())
     if not opening:
         raise InputError(f"a block starts with :::{{name}}, not {quoted(token.markup + token.info)}")
-    first, after_last = token.map or (0, 0)
-    if after_last - first - len(re.findall(r".*\n|.+", token.content)) >= 2:
+    if is_closed(token):
         return opening
     if context.fence and len(context.fence.markup) <= len(token.markup):
         raise InputError(

@@ -10,6 +10,8 @@ import pytest
     [
         "One <!-- $5, *a, `b --> two",
         "One\n<!-- a -->\ntwo",
+        "| One |\n|---|\n<!-- | a | -->\n| two |",
+        "## One {#a} <!-- b -->\ntwo",
         "<!-- a --> One two <!-- b\nc -->",
         "One\n<!--\n## Old\n\n{live}`nope`\n\n:::{figure} nope\n:::\n--> two",
         "- One\n  <!-- a\n\n  b -->\n- two",
@@ -26,6 +28,10 @@ def test_a_comment_is_left_out(read, markdown):
 )
 def test_a_comment_in_code_or_after_a_backslash_shows(read, markdown):
     assert read(markdown).text == "<!-- a -->"
+
+
+def test_a_dollar_sign_in_a_comment_closes_no_equation(read):
+    assert read("For $5 <!-- was 6$ --> now").text == "For $5 now"
 
 
 def test_a_comment_that_is_never_closed_is_not_published(read):

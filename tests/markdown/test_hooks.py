@@ -84,7 +84,7 @@ def test_headings_get_ids_that_never_repeat(html_of):
     [
         ("one\ntwo\nthree {live}`fsdp.flor`", 3, "the nearest is “fsdp.floor”"),
         ("\n\n{slider}`Dp`", 3, "the nearest is “DP”"),
-        ("{slider}`fsdp.floor`", 1, "unknown variable"),
+        ("{slider}`fsdp.floor`", 1, "is worked out from other values"),
         ("{live}`B : token`", 1, "the nearest is “tokens”"),
         ("{live}`B +`", 1, "not an expression"),
         ("{lvie}`B`", 1, "the nearest is “live”"),

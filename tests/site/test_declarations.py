@@ -38,6 +38,13 @@ def test_a_pages_defaults_stay_its_own_and_come_before_the_sites(pages):
     assert [built["two"].scope.value(name) for name in names] == [5, "tpu-v5p", 459e12, 4e6]
 
 
+@pytest.mark.parametrize("hook", ["live", "slider"])
+def test_a_name_that_only_another_page_has_is_sent_to_site(pages, hook):
+    first = "---\nvariables: {price: {default: 2, min: 1, max: 9}}\n---\n"
+    with pytest.raises(InputError, match=r"b.md:4: unknown \w+ “price”; the page index has it.*`site`"):
+        pages({"a.md": first, "b.md": f"---\npage: two\n---\n{{{hook}}}`price`"})
+
+
 def test_only_a_pages_own_names_bear_its_name_in_links(pages):
     own = "---\nvariables: {mine: {default: 1, min: 0, max: 2}}\ncases: {moe: {}}\n---\n"
     assert pages({"a.md": SITE, "b.md": own})["index"].draft.own_names == ["mine", "moe"]

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 from itertools import pairwise
 from math import sqrt
@@ -125,6 +126,11 @@ def test_a_pole_breaks_the_line_and_does_not_flatten_the_rest(drawn, argument):
     ticks = [abs(float(text)) for text in plot.texts if re.fullmatch(r"-?[\d.]+", text)]
     assert max(ticks) <= 20
     assert all(0 < y <= bottom + 1 for line in plot.lines() for _, y in line)
+
+
+def test_a_curve_beyond_any_axis_leaves_the_chart_and_does_not_level_off(drawn):
+    (line,) = drawn("10 ** (60 * u) over u").lines()
+    assert all(left[1] > right[1] for left, right in pairwise(line))
 
 
 def test_a_narrow_peak_is_no_pole(drawn):
@@ -283,6 +289,7 @@ def test_in_a_session_a_plot_is_redrawn_as_if_afresh_and_only_when_it_must_be(pa
         ("DP", "64", [0, 1], ["price"]),
         ("hardware", "h100", [1], ["DP"]),
         ("x", "3", [], []),
+        ("B_crit", "1M", [], []),
     ]:
         traced.clear()
         assert session.update({"actions": [{"set": [(name, text)]}]})["staleFigures"] == stale
@@ -293,3 +300,22 @@ def test_in_a_session_a_plot_is_redrawn_as_if_afresh_and_only_when_it_must_be(pa
             shown
             == Session(manifest).update({"actions": [{"load": reply["link"].items()}], **both})["figures"]
         )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_run_of_changes_leaves_a_plot_stale(page_of, seed):
+    """A plot is kept until something that it has read changes, and what it reads depends on the state."""
+    plotted = [
+        ("fsdp.ratio if DP > 1 else cp.ratio over DP", ":x: 64 to 1024"),
+        ("batch.steps, gpu.tp.ratio over B",),
+        ("axes * k over k", ":x: 1 to 8"),
+    ]
+    settings = {"DP": ["1", "512"], "T": ["4k", "32k"], "B": ["1M", "8M"], "B_crit": ["1M", "2M"]}
+    settings |= {"E": ["4", "64"], "gpu.TP": ["2", "4"], "hardware": ["h100", "tpu-v5p"]}
+    manifest = json.loads(json.dumps(page_of(*(block(*lines) for lines in plotted)).manifest()["engine"]))
+    session, shown, chance, every = Session(manifest), {}, random.Random(seed), {"figures": [0, 1, 2]}
+    for name in chance.choices(list(settings), k=20):
+        reply = session.update({"actions": [{"set": [(name, chance.choice(settings[name]))]}], **every})
+        shown |= reply["figures"]
+        afresh = Session(manifest).update({"actions": [{"load": reply["link"].items()}], **every})
+        assert shown == afresh["figures"], reply["link"]

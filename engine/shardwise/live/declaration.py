@@ -50,7 +50,7 @@ def _entries(value: object, what: str) -> list[tuple[str, str]]:
 
 def _check_name(name: str, kind: str, taken: Collection[str] = ()) -> None:
     if not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
-        raise InputError("it needs a name of letters, digits and underscores, which is no word of Python's")
+        raise InputError("it needs a name of English letters, digits and underscores, and no keyword")
     if name in _FIRST_VARIABLES and kind != "case":
         raise InputError(f"{name} is built in; set it under `defaults`, or give the {kind} another name")
     # A formula is never in a link, and a call is told from a name by its brackets.
@@ -117,6 +117,10 @@ def _constant(text: str, unit: str) -> tuple[str, str]:
     try:
         return repr(read_number(text, written_in or "number")), written_in
     except InputError:
+        if not unit and re.fullmatch(r"[\d.]+ ?(ms|s|days?|[kKMGTP]i?B(/s)?|[GTP]FLOP[sS]?(/s)?)", text):
+            raise InputError(
+                f"{quoted(text)} needs its unit named, as in {{value: 80 GB, unit: bytes}}"
+            ) from None
         return text, unit
 
 

@@ -125,9 +125,8 @@ class _Compiler:
                 no, other_text = self.any(node.orelse)
                 if bool(text) != bool(other_text):
                     raise self.refuse(node, "gives text in one case and a number in the other")
-                return (lambda get: yes(get) if test(get) else no(get)), text and other_text and text.union(
-                    other_text
-                )
+                either = text.union(other_text) if text and other_text else None
+                return (lambda get: yes(get) if test(get) else no(get)), either
             case ast.Call(func=ast.Name(id=function), keywords=[]):
                 return self.call(node, function), Text(is_open=True) if function == "why" else None
         return self.operation(node), None
@@ -151,11 +150,11 @@ class _Compiler:
                 operand = self.number(node.operand)
                 return lambda get: not operand(get)
             case ast.BoolOp(op=op):
-                parts, join = (
-                    [self.number(part) for part in node.values],
-                    all if isinstance(op, ast.And) else any,
-                )
+                parts = [self.number(part) for part in node.values]
+                join = all if isinstance(op, ast.And) else any
                 return lambda get: join(part(get) for part in parts)
+            case ast.Compare(ops=[ast.In() | ast.NotIn()]):
+                raise self.refuse(node, "uses in; write a == b or a == c")
             case ast.Compare():
                 typed = [self.any(side) for side in (node.left, *node.comparators)]
                 sides, texts = [side for side, _ in typed], pairwise(text for _, text in typed)

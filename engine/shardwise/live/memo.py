@@ -13,21 +13,22 @@ class _Watched(Setup):
 
     def __getattr__(self, name: str) -> Any:
         own = self.__dict__
-        if name not in own["_fields"]:
+        fields = own["_memo"].fields
+        if name not in fields:
             raise AttributeError(name)
         own["_reads"].add(name)
-        own[name] = own["_fields"][name]
+        own[name] = fields[name]
         return own[name]
 
 
 class Memo:
     def __init__(self, setup: Setup) -> None:
-        self._fields = vars(setup)
+        self.fields = vars(setup)
         self._entries: dict[Hashable, tuple[Any, set[str]]] = {}
 
     def advance(self, setup: Setup) -> None:
-        before, self._fields = self._fields, vars(setup)
-        changed = {name for name, value in self._fields.items() if value is not before[name] != value}
+        before, self.fields = self.fields, vars(setup)
+        changed = {name for name, value in self.fields.items() if value is not before[name] != value}
         self._entries = {key: entry for key, entry in self._entries.items() if changed.isdisjoint(entry[1])}
 
     def __contains__(self, key: Hashable) -> bool:
@@ -37,7 +38,7 @@ class Memo:
         if key not in self._entries:
             watched = object.__new__(_Watched)
             reads: set[str] = set()
-            watched.__dict__.update(_fields=self._fields, _reads=reads)
+            watched.__dict__.update(_memo=self, _reads=reads)
             self._entries[key] = (compute(watched), reads)
         result: Result = self._entries[key][0]
         return result

@@ -5,14 +5,15 @@ from functools import cache, lru_cache
 from typing import Any
 
 from shardwise.figures.figure import to_svg
-from shardwise.figures.plot.draw import Traced
+from shardwise.figures.plot.draw import draw_plot
 from shardwise.figures.plot.sampling import Values
 from shardwise.figures.plot.spec import PlotSpec, Span
+from shardwise.figures.plot.traced import Traced
 from shardwise.live.expression import evaluate, names_in
 from shardwise.live.formula import in_order
-from shardwise.live.resolve import setup_of
+from shardwise.live.resolve import LONE_NUMBERS, setup_of
 from shardwise.live.scope import Scope, known, value_or_reason
-from shardwise.live.state import State
+from shardwise.live.state import CONSTRAINED, State
 from shardwise.live.units import UNITS
 from shardwise.live.variables import VARIABLES
 from shardwise.roofline.quantity import NotApplicable, Value
@@ -62,33 +63,44 @@ class Plot:
             for name, case, key in inputs
             if key in scope.states[case].variables and name != spec.variable
         ]
-        self._cases_of_quantities = sorted({case for _, case, key in inputs if key in QUANTITIES})
+        cases = {case for _, case, key in inputs if key in QUANTITIES}
+        self._moves_quantities = self._key in VARIABLES and self._case in cases
+        self._is_watched = self._moves_quantities and self._key in LONE_NUMBERS
+        if self._is_watched:
+            cases.remove(self._case)
+        elif self._key in CONSTRAINED:
+            cases.add(self._case)
+        self._whole_cases = cases  # those in which any built-in may matter
         self._traced: tuple[Hashable, Traced] | None = None
         self._drawn: dict[str, tuple[Hashable, str]] = {}
+
+    def _setup_at(self) -> Callable[[float], Setup]:
+        """A watched one stays the same function until a field that the curves have read changes."""
+        if not self._is_watched:
+            return _setups(self._scope.states[self._case], self._key, self._spec.x)
+        return self._scope.memos[self._case].get(self, lambda setup: lambda x: setup.but(**{self._key: x}))
 
     def _givens(self) -> Hashable:
         """All that the curves depend on."""
         built_ins = [
             (case, key, value)
-            for case in self._cases_of_quantities
+            for case in self._whole_cases
             for key, value in self._scope.states[case].given.items()
             if key in VARIABLES and (case, key) != (self._case, self._key)
         ]
-        return tuple(map(self._scope.value, self._variables)), frozenset(built_ins)
+        watched = self._is_watched and self._setup_at()
+        return tuple(map(self._scope.value, self._variables)), frozenset(built_ins), watched
 
     def _results(self) -> Callable[[float], list[Value | NotApplicable]]:
         scope, state = self._scope, self._scope.states[self._case]
-        moves_quantities = self._key in VARIABLES and self._case in self._cases_of_quantities
-        setup_at = _setups(state, self._key, self._spec.x) if moves_quantities else None
+        setup_at = self._setup_at() if self._moves_quantities else None
         unmoved = cache(lambda name: value_or_reason(scope.value, name))
 
         def results_at(x: float) -> list[Value | NotApplicable]:
-            if not state.supposing(self._key, x):
+            if self._key in CONSTRAINED and not state.supposing(self._key, x):
                 return [_IMPOSSIBLE] * len(self._compiled)
-            setup, found = (
-                setup_at and setup_at(x),
-                dict[str, Value | NotApplicable]({self._spec.variable: x}),
-            )
+            setup = setup_at and setup_at(x)
+            found: dict[str, Value | NotApplicable] = {self._spec.variable: x}
 
             def lookup(name: str) -> Value:
                 if name not in found:
@@ -125,6 +137,6 @@ class Plot:
         if not self._traced or self._traced[0] != givens:
             self._traced = givens, Traced(self._spec, UNITS, self.sampler())
         traced = self._traced[1]
-        svg = to_svg(lambda canvas: traced.draw(canvas, present, self._reason), layout)
+        svg = to_svg(lambda canvas: draw_plot(traced, canvas, present, self._reason), layout)
         self._drawn[layout] = (givens, present), svg
         return svg

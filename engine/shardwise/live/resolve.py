@@ -5,7 +5,7 @@ from typing import Any
 
 from shardwise.catalog.hardware_presets import book_hardware
 from shardwise.live.presets import Sizes, resized, supplied
-from shardwise.live.state import State
+from shardwise.live.state import CONSTRAINED, State
 from shardwise.live.units import exact
 from shardwise.live.variables import SUPPLIED_BY
 from shardwise.roofline.setup import Setup
@@ -16,6 +16,8 @@ _NUMBERS = (
     *("microbatches", "chunks", "axes", "M_TP"),
 )
 _CHOICES = ("numbers", "param_bytes", "schedule", "scheme", "collective")
+# Each of these is one field of a setup, and has no part in any other.
+LONE_NUMBERS = {*_NUMBERS}.difference(CONSTRAINED, *SUPPLIED_BY.values())
 
 
 def _settings(state: State, preset: str) -> tuple[tuple[str, str], ...]:

@@ -106,7 +106,9 @@ class Scope:
         definition = self.definition(name) if name in self.names else None
         if isinstance(definition, Formula):
             raise not_a_variable(name)
-        if not isinstance(definition, Variable):
+        if isinstance(definition, Quantity):
+            raise InputError(f"{name} is worked out from other values, and a variable is needed here")
+        if definition is None:
             variables = (
                 full for full, (case, key) in self.names.items() if key in self.states[case].variables
             )

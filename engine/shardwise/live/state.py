@@ -11,7 +11,7 @@ from shardwise.live.variable import Setting, Variable
 from shardwise.live.variables import SUPPLIED_BY, VARIABLES
 
 _PRESET_OF = {name: preset for preset, names in SUPPLIED_BY.items() for name in names}
-_CONSTRAINED = ("E", "k", "shared", "axes", "M_TP")  # the numbers that a conflict can name
+CONSTRAINED = ("E", "k", "shared", "axes", "M_TP")  # the numbers that a conflict can name
 
 
 class Remark(NamedTuple):
@@ -95,7 +95,7 @@ class State:
     def supposing(self, name: str, value: float) -> Self | None:
         """With one number changed and unchecked, as a plot sweeps it, or None if that state is impossible."""
         state = type(self)(self.variables, self.defaults, {**self.given, name: value})
-        return None if name in _CONSTRAINED and state._conflict() else state
+        return None if name in CONSTRAINED and state._conflict() else state
 
     def with_all(self, entries: Iterable[tuple[str, str]]) -> Self:
         """As `changed`, but the first entry that cannot be applied is an error."""

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 
 from shardwise import notation
-from shardwise.errors import unknown_name
+from shardwise.errors import InputError, quoted, unknown_name
 
 UNITS: dict[str, Callable[[float], str]] = {
     "number": notation.number,
@@ -24,9 +25,11 @@ UNITS: dict[str, Callable[[float], str]] = {
 
 
 def checked_unit(unit: str) -> str:
-    if unit not in UNITS:
+    if unit in UNITS:
+        return unit
+    if get_close_matches(unit[:80].lower(), UNITS):
         raise unknown_name("unit", unit, UNITS)
-    return unit
+    raise InputError(f"unknown unit {quoted(unit)}; write it in the text, or use one of {', '.join(UNITS)}")
 
 
 def with_unit(text: str) -> tuple[str, str]:

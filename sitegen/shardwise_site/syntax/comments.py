@@ -8,13 +8,17 @@ from shardwise_site.syntax.passage import inline_place, line_text, passage_of, p
 _OPENING, _CLOSING = "<!--", "-->"
 
 
+def is_a_comment(line: str) -> bool:
+    return line.startswith(_OPENING) and _CLOSING in line and not line.partition(_CLOSING)[2].strip()
+
+
 def block_comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """One that starts its line may hold blank lines, headings and blocks."""
     first = line_text(state, start)
     if state.is_code_block(start) or not first.startswith(_OPENING):
         return False
-    # As on one line of a paragraph, which then goes on.
-    if _CLOSING in first and (silent or first.partition(_CLOSING)[2].strip()):
+    # One of a single line does not end a paragraph or a table.
+    if _CLOSING in first and (silent or not is_a_comment(first)):
         return False
     if silent:
         return True

@@ -1,5 +1,6 @@
 """What the parser's rules know of the text that they are in."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,6 +53,12 @@ class Passage:
 def passage_of(state: StateBase) -> Passage:
     passage: Passage = state.env["passage"]
     return passage
+
+
+def is_closed(fence: Token) -> bool:
+    """Whether it has a line after its text as well as one before."""
+    first, after_last = fence.map or (0, 0)
+    return after_last - first - len(re.findall(r".*\n|.+", fence.content)) >= 2
 
 
 def line_text(state: StateBlock, line: int) -> str:

@@ -21,7 +21,7 @@ _ODD_END = re.compile(r"(?:[/(“‘\"—–]|\s[\[']|\w\w-|\*\*|\(\w{1,3})\Z")
 # “$1M ARR, 3M$”: an amount at each sign, and between them words but no operator.
 _AMOUNT = r"\d[\d.,]*+(?:bn|[kKmMB])?+"
 _TWO_AMOUNTS = re.compile(rf"{_AMOUNT}(?:[ /][A-Za-z]{{2,}}+[,;:.]?+)++ {_AMOUNT}")
-_MARKDOWN = re.compile(r"`|\]\([^\s)]{0,200}[/.][a-z]")
+_MARKDOWN = re.compile(r"`|<!--|\]\([^\s)]{0,200}[/.][a-z]")
 _SHELL_NAME = re.compile(r"(?:\{\w{2,}+\}|[A-Za-z_]\w{2,}+)(?:[/:.,@-][\w./-]*+)?")
 
 

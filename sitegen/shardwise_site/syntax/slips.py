@@ -13,7 +13,7 @@ from markdown_it.token import Token
 
 from shardwise.errors import quoted
 from shardwise_site.syntax.math import MATH_FENCES
-from shardwise_site.syntax.passage import File, Passage, inline_place, passage_of
+from shardwise_site.syntax.passage import File, Passage, inline_place, is_closed, passage_of
 
 _TAGS = (
     "a|abbr|audio|b|blockquote|br|center|code|del|details|div|em|figcaption|figure|font|h[1-6]|hr|i|iframe|"
@@ -33,7 +33,8 @@ _FOREIGN = [
             "templates are not run, so write it out",
         ),
         (
-            r"(?!\{:? ?#[\w-]+ ?\}\Z)\{(?::[ .#\w][\w.#-]*| ?[.#][a-z][\w:-]*[ }]| ?(?:width|height)=)",
+            r"(?!\{:? ?#[\w-]+ ?\} *(?:\Z|<!--))"
+            r"\{(?::[ .#\w][\w.#-]*| ?[.#][a-z][\w:-]*[ }]| ?(?:width|height)=)",
             "remove these attributes",
         ),
         (r"!\[\[[^\[\]\n]{1,200}\]\]", "write an image as ![what it shows](file.png)"),
@@ -126,9 +127,9 @@ def inline_slips(state: StateInline, silent: bool) -> bool:
 
 
 def _check_fence(token: Token, passage: Passage) -> None:
-    place, (first, after_last) = passage.place(token), token.map or (0, 0)
+    place = passage.place(token)
     named = re.match(r"\{([\w-]+)\}|mermaid\b", token.info.strip())
-    if after_last - first - len(re.findall(r".*\n|.+", token.content)) < 2:
+    if not is_closed(token):
         place.warn(
             f"this code is never closed, so all that follows is shown as code; end it with {token.markup}"
         )

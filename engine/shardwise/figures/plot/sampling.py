@@ -20,6 +20,7 @@ _BEND = 0.002  # of the plot's height: the least that a line is seen to miss its
 _GOLDEN = (sqrt(5) - 1) / 2
 # Beyond these, the arithmetic of an axis would overflow.
 _LARGEST, _SMALLEST = 1e150, 1e-150
+_MOST_DECADES = 140  # an axis ends short of those, so that a curve leaves it and does not seem to level off
 
 
 class Crossing(NamedTuple):
@@ -142,7 +143,9 @@ class Sampler:
             edges += [height for height in (heights[0], heights[-1]) if height is not None]
         if not edges:
             return None
-        return (10 ** min(edges), 10 ** max(edges)) if self._spec.y.is_log else (min(edges), max(edges))
+        most = _MOST_DECADES if self._spec.y.is_log else 10.0**_MOST_DECADES
+        low, high = (min(max(edge, -most), most) for edge in (min(edges), max(edges)))
+        return (10.0**low, 10.0**high) if self._spec.y.is_log else (low, high)
 
     def _pair(self, x: float, first: int, second: int | None) -> tuple[float, float] | None:
         values = self.at(x)
