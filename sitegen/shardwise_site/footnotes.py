@@ -24,7 +24,8 @@ class Footnotes:
         number, note_id = self._note(key)
         own_id = self._page.unique_id(f"{note_id}-mark")
         self._first_marks.setdefault(key, own_id)
-        return Markup('<sup><a id="{}" href="#{}" role="doc-noteref">{}</a></sup>').format(
+        # Without brackets, a mark after a number would read as a power.
+        return Markup('<sup>[<a id="{}" href="#{}" role="doc-noteref">{}</a>]</sup>').format(
             own_id, note_id, number
         )
 

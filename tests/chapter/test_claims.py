@@ -62,7 +62,7 @@ def test_a_claim_shows_nothing_and_warns_if_it_is_false_at_first(tmp_path):
     ("claim", "cause"),
     [
         ("B ignores model", "is a menu"),
-        ("B ignores dp.floor", "unknown variable"),
+        ("B ignores dp.floor", "a variable is needed"),
         ("words.model", "is text"),
         ("B > 1 after DP", "a setting reads like"),
         ("B > 1 after DP=0", "DP"),

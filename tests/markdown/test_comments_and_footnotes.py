@@ -45,7 +45,7 @@ def test_footnotes_are_numbered_through_the_page_and_linked_both_ways(read):
             "b.md": "D[^1]\n\n[^1]: Its own.",
         }
     )
-    assert (outcome.text, outcome.warnings) == ("A1 B2 C1 1 8 chips More. 2 Word D3 3 Its own.", [])
+    assert (outcome.text, outcome.warnings) == ("A[1] B[2] C[1] 1 8 chips More. 2 Word D[3] 3 Its own.", [])
     ids, targets = (re.findall(pattern, outcome.html) for pattern in (' id="(.*?)"', 'href="#(.*?)"'))
     assert len(ids) == len({*ids}) and len(targets) == 7 and {*targets} <= {*ids}
 

@@ -45,6 +45,11 @@ def test_a_name_that_only_another_page_has_is_sent_to_site(pages, hook):
         pages({"a.md": first, "b.md": f"---\npage: two\n---\n{{{hook}}}`price`"})
 
 
+def test_a_variable_whose_settings_lost_their_indent_is_told_so(pages):
+    with pytest.raises(InputError, match=r"a.md:3: variable p: .*indent them under it"):
+        pages({"a.md": "---\nvariables:\n  p:\n  default: 2\n---\n"})
+
+
 def test_only_a_pages_own_names_bear_its_name_in_links(pages):
     own = "---\nvariables: {mine: {default: 1, min: 0, max: 2}}\ncases: {moe: {}}\n---\n"
     assert pages({"a.md": SITE, "b.md": own})["index"].draft.own_names == ["mine", "moe"]

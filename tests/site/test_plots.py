@@ -105,6 +105,12 @@ def test_a_plot_says_what_it_shows(drawn):
     assert {"cross at $4.07", "price = $2.50", "cost of a day: $30,720"} <= {*plot.texts}
 
 
+def test_a_bare_number_is_not_said_to_equal_itself(drawn):
+    assert drawn("2 * x, 5 over x").summary == (
+        "From x = 0 to 10, 2 × x goes from 0 to 20; 2 × x crosses 5 at x = 2.5. At x = 2, 2 × x is 4."
+    )
+
+
 def test_the_line_follows_the_curve_and_the_marker_sits_on_it(drawn):
     plot = drawn("x ** 2 over x", ":y: 0 to 100")
     left, top, right, bottom = plot.data("readout")["box"]

@@ -40,7 +40,8 @@ _FIRST_WORDS = ("at", "min", "max", "abs", "sqrt", "log2", "ceil", "floor", "rou
 
 def _table(value: object, what: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise InputError(f"{what} must be names with values, not {quoted(value)}")
+        fault = "; indent them under it" if value == "" else f", not {quoted(value)}"
+        raise InputError(f"{what} must be names with values{fault}")
     return value
 
 
@@ -117,6 +118,8 @@ def _constant(text: str, unit: str) -> tuple[str, str]:
     try:
         return repr(read_number(text, written_in or "number")), written_in
     except InputError:
+        if unit and re.fullmatch(r"[\d.]+ ?[a-z]+", text):
+            raise
         if not unit and re.fullmatch(r"[\d.]+ ?(ms|s|days?|[kKMGTP]i?B(/s)?|[GTP]FLOP[sS]?(/s)?)", text):
             raise InputError(
                 f"{quoted(text)} needs its unit named, as in {{value: 80 GB, unit: bytes}}"

@@ -139,8 +139,9 @@ def draw_plot(traced: Traced, canvas: Canvas, present: float, reason: Callable[[
 
     _add_readout(traced, chart, present, values)
     texts = traced.texts(values)
-    said = ", ".join(f"{curve.label} is {text}" for curve, text in zip(spec.curves, texts, strict=True))
-    result = f"{traced.where(present)}, {said}"
+    labelled = zip([curve.label for curve in spec.curves], texts, strict=True)
+    said = [f"{label} is {text}" for label, text in labelled if label != text]
+    result = ", ".join([traced.where(present), *said])
     stops = DragStops(chart.x.pixels(spec.stops), {spec.variable: spec.stops})
     add_marker(canvas, *at, spec.name, result, stops)
     return Drawn(_draw_key(traced, canvas, chart.bottom, present, texts), traced.summary(result))

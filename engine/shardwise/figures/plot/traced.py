@@ -72,11 +72,13 @@ class Traced:
         courses = [
             f"{curve.label} stays at {start}" if is_flat else f"{curve.label} goes from {start} to {end}"
             for curve, is_flat, start, end in zip(spec.curves, self.is_flat, starts, ends, strict=True)
+            if not (is_flat and curve.label == start)
         ]
         crossings = list(map(self._crossing_in_words, self.crossings[:MOST_NAMED]))
         if self._has_more or len(self.crossings) > MOST_NAMED:
             crossings.append("there are more crossings further on")
         elif not crossings and len(spec.curves) > 1:
             crossings.append("the curves do not cross here")
+        course = "; ".join([*courses, *crossings]) or "the line is level"
         across = f"From {self.where(spec.x.low)} to {self.show_x(spec.x.high)}"
-        return f"{across}, {'; '.join([*courses, *crossings])}. At {result}."
+        return f"{across}, {course}. At {result}."
