@@ -87,3 +87,11 @@ def test_retry_does_not_join_a_download_that_has_stalled(host, open_reader):
     page.get_by_role("button", name="Retry").click()
     reader.ready().shows("fsdp.floor", "850")
     assert sum("wasm-1." in path for path in host.asked) == 1, "what had arrived is kept"
+
+
+def test_a_frame_that_lacks_its_script_says_so(open_reader, host):
+    (file,) = host.folder.glob("web/book/assets/frame-*.js")
+    file.unlink()
+    reader = open_reader(f"{host.origin}book/embed/board.html#B=4M", wait=False)
+    expect(reader.page.get_by_text("This page did not load")).to_be_in_viewport()
+    reader.errors.clear()

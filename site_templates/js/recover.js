@@ -54,7 +54,7 @@ function showNotice() {
     make("p", { textContent: words }),
     make("button", { type: "button", textContent: "Reload", onclick: () => location.reload() }),
   );
-  (isStyled() ? document.querySelector(".notices") : document.body).prepend(notice);
+  (isStyled() ? document.getElementById("sw-status").parentElement : document.body).prepend(notice);
   if (!isOpen()) root.dataset.engine = "failed";
 }
 

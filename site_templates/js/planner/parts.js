@@ -48,7 +48,7 @@ export function keepPartsCurrent(client, root) {
   const parts = new Map([...document.querySelectorAll("div[data-part]")].map((el) => [el.dataset.part, el]));
   const notice = document.getElementById("sw-searching");
   const [words, progress] = notice.children;
-  document.querySelector(".notices").prepend(notice);
+  document.getElementById("sw-status").parentElement.prepend(notice);
   let running = false;
   let owed = false;
   let fresh = true;
