@@ -185,7 +185,7 @@ def test_a_typed_run_is_reviewed_and_its_changes_can_be_applied():
     assert page.text("detail").startswith("Your layout is TP 8")
     review = page.part("review")
     assert any("--recompute-granularity full" in words(line) for line in review.iter("del"))
-    assert ["TP", "8"] in json.loads(review.find("ul/li/a").get("data-with"))
+    assert ["TP", "8"] in json.loads(review.find("ul/li//a").get("data-with"))
     promised = re.search(r"A step then takes ([\d.]+ m?s)", words(review))[1]
     page.press("review", "Apply it")
     assert f"estimated at {promised}" in page.text("answer")

@@ -9,11 +9,9 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
 from shardwise.live.resolve import setup_of
 from shardwise.live.state import State
-from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.live.variables import FROM_PRESETS, SUPPLIED_BY, VARIABLES
 from shardwise.roofline.quantity import NotApplicable
 from shardwise.roofline.schemes import QUANTITIES
-
-FROM_PRESETS = {name for names in SUPPLIED_BY.values() for name in names}
 
 
 def _anywhere(rng, variable):

@@ -58,9 +58,11 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         try:
             math_seconds, comms_seconds = scheme.math_seconds(s), scheme.comms_seconds(s)
         except NotApplicable:
-            canvas.text(
-                verdict_x, verdict_y, f"n/a: {_why_not(key, s)}", "small muted" if narrow else "muted"
-            )
+            if narrow:
+                canvas.text(verdict_x, verdict_y, f"n/a: {_why_not(key, s)}", "small muted")
+            else:
+                canvas.text(verdict_x, verdict_y, "n/a", "muted")
+                canvas.text(centre + 6, y + 4, _why_not(key, s), "small muted halo")
             said.append(f"{scheme.title}: not applicable")
             continue
         verdict = verdict_of(math_seconds, comms_seconds)

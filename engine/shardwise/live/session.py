@@ -16,11 +16,10 @@ from shardwise.live.state import Remark
 from shardwise.live.tracing import Tracer
 from shardwise.live.typeset import FORMS, typesetter
 from shardwise.live.units import exact, show
-from shardwise.live.variables import SUPPLIED_BY
+from shardwise.live.variables import SUPPLIED_BY, TIED_TO_PRESETS
 from shardwise.roofline.quantity import NotApplicable, Value
 
 _UNSENT = object()
-_TIED_TO_PRESETS = {*SUPPLIED_BY, *(name for names in SUPPLIED_BY.values() for name in names)}
 
 
 def value_or_none(scope: Scope, compiled: Compiled) -> Value | None:
@@ -130,7 +129,7 @@ class Session:
 
     def _controls(self, moved: set[str]) -> dict[str, dict[str, Any]]:
         names = self._page["controls"]
-        if self._sent_controls and not any(self.scope.names[name][1] in _TIED_TO_PRESETS for name in moved):
+        if self._sent_controls and not any(self.scope.names[name][1] in TIED_TO_PRESETS for name in moved):
             names = [name for name in names if name in moved]
         views = {name: control_view(self.scope, name) for name in names}
         changed = {name: view for name, view in views.items() if view != self._sent_controls.get(name)}

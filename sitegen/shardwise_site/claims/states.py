@@ -9,12 +9,11 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.live.scope import MAIN
 from shardwise.live.units import exact
 from shardwise.live.variable import Variable
-from shardwise.live.variables import SUPPLIED_BY
+from shardwise.live.variables import FROM_PRESETS, SUPPLIED_BY
 from shardwise_site.page import Page
 from shardwise_site.settings import Settings
 
 _SEED = 2550
-_FROM_PRESETS = {name for names in SUPPLIED_BY.values() for name in names}
 # How often an odd state moves one of a preset's figures, and any other variable.
 _CHANCE_FOR_PRESET_FIGURE, _CHANCE_FOR_OTHERS = 0.12, 0.6
 
@@ -41,5 +40,5 @@ def odd_states(page: Page, count: int) -> Iterator[Settings]:
             (name, _odd_value(page.scope.variable(name), rng))
             for name in names
             if name in SUPPLIED_BY
-            or rng.random() < (_CHANCE_FOR_PRESET_FIGURE if name in _FROM_PRESETS else _CHANCE_FOR_OTHERS)
+            or rng.random() < (_CHANCE_FOR_PRESET_FIGURE if name in FROM_PRESETS else _CHANCE_FOR_OTHERS)
         ]

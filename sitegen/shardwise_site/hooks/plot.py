@@ -10,7 +10,7 @@ from shardwise.figures.figure import WIDTHS
 from shardwise.figures.plot.spec import PlotSpec
 from shardwise.live.plot import Plot, inputs_of
 from shardwise.live.scope import Scope
-from shardwise.live.variables import SUPPLIED_BY
+from shardwise.live.variables import SUPPLIED_BY, TIED_TO_PRESETS
 from shardwise.roofline.schemes import QUANTITIES
 from shardwise_site.hooks.figure import presets_in_words
 from shardwise_site.hooks.hook import Hook, Rule
@@ -23,7 +23,6 @@ from shardwise_site.templates import render
 _OPENING = re.compile(r"(?i):::\s*\{\s*plot\s*\}")
 _MOST_PLOTS = 100
 _MOST_CONTROLS = 6  # unless the author lists them
-_FROM_PRESETS = {*SUPPLIED_BY, *(name for names in SUPPLIED_BY.values() for name in names)}
 
 
 def _inputs(scope: Scope, spec: PlotSpec) -> list[str]:
@@ -33,7 +32,7 @@ def _inputs(scope: Scope, spec: PlotSpec) -> list[str]:
 def cases_with_presets(scope: Scope, spec: PlotSpec) -> list[str]:
     """The cases whose model or hardware the plot depends on."""
     inputs = [scope.names[name] for name in _inputs(scope, spec)]
-    return list(dict.fromkeys(case for case, key in inputs if key in QUANTITIES or key in _FROM_PRESETS))
+    return list(dict.fromkeys(case for case, key in inputs if key in QUANTITIES or key in TIED_TO_PRESETS))
 
 
 def plot_html(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from shardwise.errors import InputError, look_up, quoted
+from shardwise.figures.plot.axes import COUNT_UNITS
 from shardwise.figures.plot.spec import Curve
 from shardwise.live.formula import Formula
 from shardwise.live.plot import inputs_of
@@ -25,7 +26,6 @@ COLOURS = {
     "orange": "network",
 }
 _COLOUR_OF_ENDING = {"math_time": "compute", "comms_time": "network"}
-_PLAIN_UNITS = ("number", "count", "tokens", "chips")
 _MOST_FORMULA_CHARACTERS = 5_000
 
 
@@ -83,7 +83,7 @@ def _check_sources(scope: Scope, sources: Sequence[str]) -> None:
 
 def _axis_unit(units: Sequence[str], options: Options) -> str:
     named = list(dict.fromkeys(unit for unit in units if unit != "number")) or ["number"]
-    if len(named) > 1 and not {*named} <= {*_PLAIN_UNITS}:
+    if len(named) > 1 and not {*named} <= {*COUNT_UNITS}:
         options.start.warn(f"these curves are in {' and '.join(named)}, but share an axis; plot them apart")
         return "number"
     return named[0]

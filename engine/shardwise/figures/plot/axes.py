@@ -14,7 +14,7 @@ _AIR = 0.06  # of the values' range, between the curves and the frame
 # Ticks have three figures, which cannot tell apart the values in a narrower range than this.
 _LEAST_RANGE = 0.1
 _LONG_TIMES = ((4 * 86_400, 86_400, "days"), (4 * 3_600, 3_600, "h"))
-_COUNTS = ("number", "count", "tokens", "chips")
+COUNT_UNITS = ("number", "count", "tokens", "chips")
 
 
 def fitted(span: Span, low: float, high: float) -> Span:
@@ -72,14 +72,14 @@ def axis_of(
 ) -> Axis:
     """With ticks at least `gap` apart over `length` pixels. `base` is for a logarithmic axis."""
     own = {"dollars": _dollars, "seconds": _plain_seconds}
-    show = _count if span.unit in _COUNTS else own.get(span.unit) or units[span.unit]
+    show = _count if span.unit in COUNT_UNITS else own.get(span.unit) or units[span.unit]
     size, reach = 1, abs(span.low) if span.is_log else span.high - span.low
     if span.unit == "seconds":
         for least, seconds, word in _LONG_TIMES:
             if (span.high if span.is_log and reach >= 36 else reach) >= least:
                 size, show = seconds, _in_long_times(seconds, word)
                 break
-    if base == 2 and span.is_log and span.unit in _COUNTS:
+    if base == 2 and span.is_log and span.unit in COUNT_UNITS:
         show = notation.count
     scaled = Axis("", span.low / size, span.high / size, show, base if span.is_log else 0)
     ticks = tuple([tick * size for tick in _ticks(scaled, length, gap, is_whole)])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from shardwise.parallel.schedules.looped import idle_slots
+from shardwise.parallel.schedules.looped import idle_time
 from shardwise.parallel.schedules.schedule import BACKWARD, FORWARD, Action, Passes, Pipeline, Schedule
 
 
@@ -12,11 +12,7 @@ class GPipe(Schedule):
     most_chunks = 0
 
     def idle(self, pipeline: Pipeline, passes: Passes) -> float:
-        return (
-            idle_slots(pipeline.stages, pipeline.microbatches, pipeline.chunks)
-            * sum(passes)
-            / pipeline.chunks
-        )
+        return idle_time(pipeline, passes)
 
     def held(self, pipeline: Pipeline, rank: int) -> float:
         return pipeline.microbatches

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shardwise.parallel.schedules.looped import alternating, idle_slots, longest_round
+from shardwise.parallel.schedules.looped import alternating, idle_time, longest_round
 from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
 
 
@@ -15,11 +15,7 @@ class Interleaved(Schedule):
     fewest_chunks, most_chunks = 2, 0
 
     def idle(self, pipeline: Pipeline, passes: Passes) -> float:
-        return (
-            idle_slots(pipeline.stages, pipeline.microbatches, pipeline.chunks)
-            * sum(passes)
-            / pipeline.chunks
-        )
+        return idle_time(pipeline, passes)
 
     def held(self, pipeline: Pipeline, rank: int) -> float:
         return min(pipeline.microbatches, (_warm_up(pipeline, rank) + 1) / pipeline.chunks)

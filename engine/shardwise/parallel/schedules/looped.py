@@ -8,6 +8,7 @@ from shardwise.parallel.schedules.schedule import (
     INPUT_GRADIENT,
     WEIGHT_GRADIENT,
     Action,
+    Passes,
     Pipeline,
 )
 
@@ -21,6 +22,11 @@ def idle_slots(stages: float, microbatches: float, chunks: float) -> float:
     if microbatches < stages and chunks > 1:
         return stages - 1 + (chunks - 1) * (stages - microbatches)
     return stages - 1
+
+
+def idle_time(pipeline: Pipeline, passes: Passes) -> float:
+    """Where a backward pass is never split, so that nothing fills the slots."""
+    return idle_slots(pipeline.stages, pipeline.microbatches, pipeline.chunks) * sum(passes) / pipeline.chunks
 
 
 def longest_round(pipeline: Pipeline) -> int:
