@@ -20,6 +20,13 @@ class _Watched(Setup):
         own[name] = fields[name]
         return own[name]
 
+    def once(self, search: Callable[[Setup], Result]) -> Result:
+        own = self.__dict__
+        if own["_original"] != id(self):  # a copy, with other values
+            return search(self)
+        result: Result = own["_memo"].get(search, search, own["_reads"])
+        return result
+
 
 class Memo:
     def __init__(self, setup: Setup) -> None:
@@ -34,11 +41,16 @@ class Memo:
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
 
-    def get(self, key: Hashable, compute: Callable[[Setup], Result]) -> Result:
-        if key not in self._entries:
-            watched = object.__new__(_Watched)
-            reads: set[str] = set()
-            watched.__dict__.update(_memo=self, _reads=reads)
-            self._entries[key] = (compute(watched), reads)
+    def get(self, key: Hashable, compute: Callable[[Setup], Result], noted: set[str] | None = None) -> Result:
+        """The fields that the result rests on are added to `noted`, even if `compute` raises."""
+        reads = self._entries[key][1] if key in self._entries else set()
+        try:
+            if key not in self._entries:
+                watched = object.__new__(_Watched)
+                watched.__dict__.update(_memo=self, _reads=reads, _original=id(watched))
+                self._entries[key] = (compute(watched), reads)
+        finally:
+            if noted is not None:
+                noted |= reads
         result: Result = self._entries[key][0]
         return result

@@ -66,11 +66,20 @@ def ep_traffic_ratio(s: Setup) -> float:
     return named("t_comms", ep.comms_seconds(group)) / named("t_math", ep.math_seconds(group))
 
 
+def _widths_that_hide(s: Setup) -> set[float]:
+    """The EPs whose tokens hide. That does not depend on how many groups there are."""
+    return {group.EP for group in _expert_groups(s) if _tokens_hide(group)}
+
+
+def _lowest_floor(s: Setup, widths: set[float]) -> float:
+    floors = [mixed.fsdp_alone_floor(s), mixed.whole_floor(s)]
+    floors += [_weights_floor(group) for group in _expert_groups(s) if group.EP in widths]
+    return float(min(floors))
+
+
 @quantity("check.floor", "tokens", "The lowest floor that FSDP reaches alone, or with a TP or EP that hides.")
 def lowest_floor(s: Setup) -> float:
-    floors = [mixed.fsdp_alone_floor(s), mixed.whole_floor(s)]
-    floors += [_weights_floor(group) for group in _expert_groups(s) if _tokens_hide(group)]
-    return float(min(floors))
+    return _lowest_floor(s, _widths_that_hide(s))
 
 
 def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
@@ -78,7 +87,8 @@ def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
 
     The count need not divide N: leaving some chips over only gives the rest more tokens.
     """
-    floor = looked_up("floor_lowest", lowest_floor(s), like=s.B)
+    widths = _widths_that_hide(s)
+    floor = looked_up("floor_lowest", _lowest_floor(s, widths), like=s.B)
     stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
     total = round(s.N)
     # Fewer stages may do, where a stage is small enough to have a lower floor: one node, say.
@@ -86,8 +96,9 @@ def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
         if fewer >= stages or fewer > s.L:
             break
         stage = s.but(DP=total // fewer, TP=1)
-        if at_least(mixed.tokens_per_chip(stage), lowest_floor(stage)):
-            return fewer, lowest_floor(stage)
+        lower = _lowest_floor(stage, widths)
+        if at_least(mixed.tokens_per_chip(stage), lower):
+            return fewer, lower
     if stages > min(s.L, total):
         raise NotApplicable(f"With L = {s.L:,.0f}, no pipeline gives each chip enough of this batch.")
     return stages, floor
@@ -96,7 +107,7 @@ def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
 @quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
 def pp_needed(s: Setup) -> float:
     """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
-    stages, _ = _stages_for_the_floor(s)
+    stages, _ = s.once(_stages_for_the_floor)
     # Hops take the scale-out network only if the chips need it. More stages would hide them even less.
     line = s.but(PP=stages, W_dcn=s.W_ici if s.N <= s.domain else s.W_dcn)
     if not at_least(pipeline.math_seconds(line), pipeline.comms_seconds(line)):
@@ -108,7 +119,7 @@ def pp_needed(s: Setup) -> float:
 
 @quantity("check.stage_floor", "tokens", "The floor that those stages reach. A smaller group's may be lower.")
 def stage_floor(s: Setup) -> float:
-    return _stages_for_the_floor(s)[1]
+    return s.once(_stages_for_the_floor)[1]
 
 
 @quantity("check.bubble", "percent", "The 1F1B bubble of those stages, if every sequence is a microbatch.")

@@ -1,13 +1,16 @@
 """Everything that the chapter's formulas and figures read, under the symbols of the text."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.model import Model
 from shardwise.parallel.fabric import Fabric
 from shardwise.parallel.mesh import Mesh
 from shardwise.roofline.term import named
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +71,10 @@ class Setup:
         copy = object.__new__(type(self))
         copy.__dict__.update(self.__dict__, **changes)
         return copy
+
+    def once(self, search: Callable[["Setup"], Result]) -> Result:
+        """`search(self)`. On a page, the quantities that need the same search share its result."""
+        return search(self)
 
     @property
     def fabric(self) -> Fabric:
