@@ -143,3 +143,9 @@ def test_bad_input_exits_2_with_one_line(capsys, flags, cause):
     output = capsys.readouterr()
     assert (output.out, output.err.count("\n")) == ("", 1)
     assert cause in output.err
+
+
+def test_picking_a_safer_layout_that_does_not_exist_says_so(capsys):
+    flags = "plan --model llama-3-8b --hardware h200 --chips 8 --seq-len 2k --global-batch 8 --tp 1 --top 1"
+    assert main([*flags.split(), "--export", "job", "--pick", "safer"]) == 0
+    assert "No layout is much safer than the first" in capsys.readouterr().err

@@ -118,3 +118,16 @@ def test_the_command_reviews_a_job_file_beside_a_measured_step(capsys, tmp_path)
     assert "--recompute-granularity full" in text
     assert main(["review", str(path), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["changes"][0]["remove"]
+
+
+@pytest.mark.parametrize(("zero", "is_blamed"), [(1, True), (3, False)])
+def test_overlap_is_blamed_only_where_turning_it_on_helps(zero, is_blamed):
+    """Megatron-LM's FSDP overlaps its gathers whatever the flags say."""
+    run = {"model": "llama-2-13b", "hardware": "h200", "chips": 32, "seq_len": 2048, "global_batch": 32}
+    off, on = (
+        estimate(run | {"framework": "megatron", "layout": {"dp": 32, "zero": zero, "overlap": overlap}})
+        for overlap in (False, True)
+    )
+    assert off.bottleneck.kind == "dp"
+    assert (on.step_time_s < off.step_time_s) == is_blamed
+    assert ("overlap is off" in off.bottleneck.sentence) == is_blamed

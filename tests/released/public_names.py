@@ -55,7 +55,9 @@ def public_names():
 
 
 if __name__ == "__main__":
-    lines = [
-        f"  {json.dumps(kind)}: {json.dumps(listed)}" for kind, listed in public_names().items() if listed
-    ]
+    # A name that has gone stays in the record, so that the test goes on failing.
+    record = json.loads(RECORD.read_bytes())
+    for kind, listed in public_names().items():
+        record[kind] = sorted({*record.get(kind, ()), *listed})
+    lines = [f"  {json.dumps(kind)}: {json.dumps(listed)}" for kind, listed in record.items() if listed]
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from shardwise.estimator.compute_parts import compute_parts
 from shardwise.estimator.memory import Capacity, Peak
-from shardwise.estimator.step_time import StepTime, stage_times
+from shardwise.estimator.step_time import StepTime, stage_times, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size
@@ -37,6 +37,16 @@ def _out_of_memory(peak: Peak, room: Capacity) -> str:
     )
 
 
+def _overlap_would_help(work: Workload, layout: Layout) -> bool:
+    """Some ways of sharding overlap their traffic whatever the setting."""
+    if layout.overlap:
+        return False
+    framework = framework_named(layout.framework)
+    return (
+        step_time(work, framework, layout._replace(overlap=True)).dp < step_time(work, framework, layout).dp
+    )
+
+
 def loss_words(work: Workload, layout: Layout, kind: str, share: str) -> str:
     def where(members: int, stride: int) -> str:
         crosses = work.mesh.group(members, stride).domains > 1
@@ -50,8 +60,9 @@ def loss_words(work: Workload, layout: Layout, kind: str, share: str) -> str:
                 f"Data-parallel traffic takes {share}: ZeRO-3 gathers the weights again for each of {each}."
             )
         tokens = count(layout.microbatch * work.job.seq_len / layout.cp)
-        overlap = f"a microbatch of {tokens} tokens does not hide it" if layout.overlap else "overlap is off"
-        return f"Data-parallel traffic takes {share}: {overlap}."
+        too_short = f"a microbatch of {tokens} tokens does not hide it"
+        cause = "overlap is off" if _overlap_would_help(work, layout) else too_short
+        return f"Data-parallel traffic takes {share}: {cause}."
     return {
         "recompute": f"Recomputing activations takes {share}.",
         "tp": f"Tensor-parallel traffic among {layout.tp:,} chips takes {share}{where(layout.tp, 1)}.",

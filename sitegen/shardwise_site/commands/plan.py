@@ -79,6 +79,8 @@ def _report(result: Plan) -> Iterator[str]:
         yield from _table([("closest", result.closest)] if result.closest else rows)
     if best:
         yield f"* the simplest within the estimate’s error{'; + a much safer one' * bool(result.safer)}"
+        if any(other.step_time_s < best.step_time_s for other in result.plans):
+            yield "The first is within 1% of the fastest, and goes first because it is safer."
         yield from (f"Warning: {warning}" for warning in best.warnings if warning != unsure)
 
 
@@ -92,6 +94,8 @@ def _exported(result: Plan, format_key: str, pick: str | None) -> str:
     if pick.lower() == "simplest" and result.simplest:
         return export(format_key, [result.simplest])
     if pick.lower() == "safer":
+        if not result.safer:
+            print_remarks(["No layout is much safer than the first, so that one is exported."])
         return export(format_key, [result.safer or result.plans[0]])
     return export(format_key, [result.plans[bounded(pick, "--pick", 1, len(result.plans)) - 1]])
 

@@ -48,7 +48,7 @@ def _report(result: Review, notes: list[str]) -> Iterator[str]:
     yield from figures(now)
     yield "\nWhat holds it back"
     for cause in result.causes:
-        yield f"  {cause.sentence} The chapter explains {cause.topic} (#{cause.section})."
+        yield f"  {cause.sentence} The chapter explains {cause.topic} (index.html#{cause.section})."
     if result.changes:
         yield "\nWhat to change, each on top of the last"
     for rank, change in enumerate(result.changes, 1):
