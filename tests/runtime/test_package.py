@@ -59,7 +59,7 @@ def test_each_compiler_ships_unchecked_bytecode_and_data(compiler, engine):
 
     # Compiled afresh, in another folder at another time, the bytes are the same.
     source = {"shardwise/__init__.py": (engine / "__init__.py").read_bytes()}
-    again = compiler.compile(source, pyodide_files() | {STDLIB: files[STDLIB]}, optimize=0)
+    again = compiler.compile(source, pyodide_files(), optimize=0)
     assert again["shardwise/__init__.pyc"] == shipped["shardwise/__init__.pyc"]
 
 

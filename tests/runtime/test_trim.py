@@ -5,13 +5,14 @@ from shardwise_site.runtime import archive
 from shardwise_site.runtime.distribution import STDLIB, WASM, pyodide_files
 from shardwise_site.runtime.engine import engine_files, needs_of
 from shardwise_site.runtime.library_imports import imports_in
+from shardwise_site.runtime.stand_ins import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
 
 @pytest.fixture(scope="module")
 def kept_for():
     pyodide = pyodide_files()
-    library = Library(archive.unpack(pyodide[STDLIB]), pyodide[WASM])
+    library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
     return lambda source: set(library.paths_for(needs_of({"shardwise/a.py": source.encode()})))
 
 
@@ -26,6 +27,8 @@ def kept_for():
         ("b''.decode('macintosh')", "encodings/mac_roman.py"),
         ("import time\ntime.strptime('1', '%d')", "_strptime.py"),
         ("from pathlib import Path\nPath('/').as_uri()", "urllib/request.py"),
+        ("import os\nos.popen('ls')", "subprocess.py"),
+        ("import shutil\nshutil.make_archive('a', 'zip')", "zipfile/__init__.py"),
     ],
 )
 def test_a_file_is_kept_exactly_when_the_engine_can_reach_it(kept_for, source, path):
@@ -33,7 +36,7 @@ def test_a_file_is_kept_exactly_when_the_engine_can_reach_it(kept_for, source, p
     assert path not in kept_for("import json, pathlib, time")
 
 
-@pytest.mark.parametrize("module", ["numpy", "tkinter", "shardwise_site.paths", "json.nothing"])
+@pytest.mark.parametrize("module", ["numpy", "tkinter", "asyncio", "shardwise_site.paths", "json.nothing"])
 def test_a_module_that_the_browser_lacks_fails_the_build(kept_for, module):
     with pytest.raises(InputError, match=rf"shardwise/a\.py:2: .* no module “{module}”"):
         kept_for(f"def late():\n    import {module}")

@@ -20,6 +20,7 @@ from shardwise_site.runtime.distribution import (
     pyodide_files,
 )
 from shardwise_site.runtime.engine import engine_files, is_for_planner, needs_of, without_signature_types
+from shardwise_site.runtime.stand_ins import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
 __all__ = ["Runtime", "package_runtime"]
@@ -53,13 +54,13 @@ def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, byt
     engine_key = cache.digest(recipe, *engine, *engine.values())
 
     def choose_paths() -> bytes:
-        library = Library(archive.unpack(pyodide[STDLIB]), pyodide[WASM])
+        library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
         return "\n".join(library.paths_for(needs_of(engine))).encode()
 
     paths = cache.remembered("library-paths", engine_key, choose_paths).decode()
 
     def make_library() -> bytes:
-        whole = archive.unpack(pyodide[STDLIB])
+        whole = with_stand_ins(archive.unpack(pyodide[STDLIB]))
         # Level 2 drops docstrings, which nobody in the page can read.
         return archive.pack(compiler.compile({p: whole[p] for p in paths.split()}, pyodide, optimize=2))
 
@@ -70,8 +71,9 @@ def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, byt
             path: without_signature_types(content) if path.endswith(".py") else content
             for path, content in engine.items()
         }
-        # Under Node, the compiler itself starts sooner on the compiled library.
-        return archive.pack(compiler.compile(lean, pyodide | {STDLIB: library}, optimize=2))
+        # Under Node, the compiler itself starts sooner on the compiled library. It needs zipfile too.
+        for_compiler = archive.pack(archive.unpack(pyodide[STDLIB]) | archive.unpack(library))
+        return archive.pack(compiler.compile(lean, pyodide | {STDLIB: for_compiler}, optimize=2))
 
     return library, cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine)
 

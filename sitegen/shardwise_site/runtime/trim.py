@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from shardwise.errors import InputError
 from shardwise_site.runtime.engine import Needs
 from shardwise_site.runtime.library_imports import imports_in
+from shardwise_site.runtime.stand_ins import EMPTIED
 
 # What Pyodide imports as it starts. The page uses no more of these, so their lazy imports stay out.
 _STARTUP = (
-    "encodings", "site", "zipimport", "importlib", "_pyodide", "_pyodide._core_docs",
+    "encodings", "site", "zipimport", "importlib", "asyncio", "inspect", "_pyodide", "_pyodide._core_docs",
     "_pyodide._future_helper", "_pyodide.docstring", "_pyodide.jsbind",
     "pyodide", "pyodide._package_loader", "pyodide._state", "pyodide.code", "pyodide.ffi", "pyodide.webloop",
 )  # fmt: skip
@@ -30,6 +31,8 @@ _ONLY_FOR = {
     ("time", "_strptime"): {"strptime"},
     ("_datetime", "_strptime"): {"strptime"},
     ("_pydatetime", "_strptime"): {"strptime"},
+    ("os", "subprocess"): {"popen"},
+    ("shutil", "zipfile"): {"make_archive", "unpack_archive"},
     ("shutil", "tarfile"): {"make_archive", "unpack_archive"},
     ("importlib._bootstrap_external", "importlib.metadata"): {"metadata", "invalidate_caches"},
     ("importlib._bootstrap_external", "importlib.readers"): {"resources", "get_resource_reader"},
@@ -56,7 +59,7 @@ class Library:
 
     def paths_for(self, needs: Needs) -> list[str]:
         for module, where in needs.modules.items():
-            if module not in self._path_of and module not in self._built_in:
+            if module in EMPTIED or (module not in self._path_of and module not in self._built_in):
                 raise InputError(f"{where}: the browser's Python has no module “{module}”")
         codecs = [f"encodings.{codec}" for codec in (*_CODECS, *self._codecs_among(needs.words))]
         unused = [edge for edge, features in _ONLY_FOR.items() if not features & needs.words]
