@@ -37,7 +37,9 @@ def test_the_page_is_whole_on_a_sample_of_the_presets(reader, model, hardware):
     page = reader.page.evaluate(READABLE)
     assert len(page["values"]) > 200
     assert dict(page["values"])["words.model"] == MODELS[model].name
-    assert [pair for pair in page["values"] if BROKEN.search(pair[1]) or not pair[1]] == []
+    assert [pair for pair in page["values"] if BROKEN.search(pair[1])] == []
+    # A value is empty only where its author chose no words.
+    assert [source for source, text in page["values"] if not text and "''" not in source] == []
     # Only the summary table may show a scheme that does not apply.
     missing = {source for source, text in page["values"] if text == "n/a"}
     assert missing == (set() if MODELS[model].is_moe else {"ep.ratio"})
@@ -114,9 +116,9 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
     [
         ("DP=64", "Yes: FSDP’s traffic hides"),
         ("", "Enough. The limit is 11.2, and TP = 4 with DP = 1,024"),
-        ("hardware=h100", "It takes at least 6 stages"),
+        ("hardware=h100", "It takes 6 stages to give each chip 2,930"),
         ("model=deepseek-v3&hardware=gb200&DP=64&TP=1&B=1M", "Yes, unless you use a pipeline."),
-        ("model=llama-3-405b&DP=1&hardware=h100", "The state alone is too large"),
+        ("model=llama-3-405b&DP=1&hardware=h100", "the state alone is too large"),
     ],
 )
 def test_the_checklist_follows_the_state(reader, link, advice):

@@ -106,6 +106,7 @@ def saved_svg(figure):
     )
 
 
+@pytest.mark.sweep
 def test_every_figures_svg_looks_as_it_does_on_the_page_with_no_styles(reader, open_reader, tmp_path):
     reader.visit("model=deepseek-v3&B=1000000", figures=True)
     alone = open_reader().page

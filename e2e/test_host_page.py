@@ -66,6 +66,7 @@ def test_embed_js_loads_nothing_for_a_frame_but_the_runtime(open_host, counted):
     assert [path for path in asked if "0123456789ab" in path] == []
 
 
+@pytest.mark.sweep
 def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still(open_host, site):
     gap = '<div style="height: 1500px"></div>'
     page = open_host(gap + snippet(site, "planner.html#chips=1024&at=export") + gap)

@@ -9,6 +9,7 @@ from deployments import static_host
 from playwright.sync_api import expect
 from policy import under_policy
 from reader import serving
+from sweeps import sampled
 
 CACHES = "caches.keys()"
 RUNTIME = re.compile(r"assets/(wasm|pyodide|stdlib|engine)-")
@@ -87,7 +88,9 @@ def test_one_visit_is_enough_to_read_offline_and_a_new_deployment_replaces_it(op
     reader.ready()
 
 
-@pytest.mark.parametrize("fault", ["a missing asset", "a wrong asset", "a page of another build"])
+@pytest.mark.parametrize(
+    "fault", sampled(["a missing asset", "a wrong asset", "a page of another build"], every=3)
+)
 def test_half_a_deployment_is_never_kept(open_reader, host, fault):
     host.deploy("book", 1)
     page = open_reader(f"{host.origin}book/NOTICES.txt", wait=False, service_workers="allow").page

@@ -209,6 +209,7 @@ def test_the_output_of_each_compiler_runs(tab, engine, tmp_path, monkeypatch, co
     assert call(tab, "library")[0] == "B / DP"
 
 
+@pytest.mark.sweep
 def test_every_module_of_the_real_engine_imports_on_the_trimmed_library(tab, tmp_path):
     engine = shutil.copytree(ENGINE, tmp_path / "shardwise")
     paths = (path.relative_to(tmp_path).with_suffix("") for path in engine.rglob("*.py"))

@@ -118,6 +118,7 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     assert all(entry in back for entry in ('"hidden":5120', "hardware=h100", "B=4000000", "T=131072"))
 
 
+@pytest.mark.sweep
 def test_the_plan_survives_every_link_of_the_site(open_reader, site):
     own = "chips=16&days=45&precision=fp8&pin_tp=4"
     reader = open_reader(
@@ -287,7 +288,7 @@ def test_a_hostile_name_stays_text_and_a_bad_file_changes_nothing(reader):
     assert '"hidden":5120' in unquote(reader.fragment())
 
 
-def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(reader, open_reader):
+def check_a_script_and_its_log(reader):
     page, report = reader.page, reader.page.locator("#sw-imported")
     page.get_by_label("Check my run").check()
     send(reader, "drop", SCRIPT.read_text(encoding="utf-8"), SCRIPT.name)
@@ -309,6 +310,16 @@ def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(reader, open_r
     assert "Calibrated on 1 measurement" in text(reader, "calibration")
     assert step_time(reader) > 1.15 * estimated_s
 
+
+def test_a_launch_script_is_reviewed_and_its_log_calibrates_it(reader):
+    check_a_script_and_its_log(reader)
+
+
+@pytest.mark.sweep
+def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(open_reader, site):
+    reader = open_reader(f"{site}planner.html", permissions=["clipboard-read", "clipboard-write"])
+    page = reader.page
+    check_a_script_and_its_log(reader)
     ask(reader, tokens="15T", price_per_chip_hour="2", price_2="5", price_3="1")
     reader.control("hardware_2").select_option(label="B200")
     reader.control("hardware_3").select_option(label="H200")

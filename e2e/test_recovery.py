@@ -16,6 +16,7 @@ def host(tmp_path):
         yield running
 
 
+@pytest.mark.sweep
 def test_a_frame_outlives_new_deployments_both_in_the_cache_and_on_the_screen(open_reader, host, tmp_path):
     (tmp_path / "blog").mkdir()
     (tmp_path / "blog" / "index.html").write_text(

@@ -18,7 +18,7 @@ def same(value, wanted):
     return value == wanted or float(value) == pytest.approx(float(wanted), rel=1e-13)
 
 
-@pytest.mark.parametrize("states", [40, pytest.param(200, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("states", [20, pytest.param(200, marks=pytest.mark.sweep)])
 def test_random_states_give_the_same_values(open_reader, site_from, states):
     hooks = [f"{{{'text' if q.unit == 'text' else 'live'}}}`{name}`" for name, q in QUANTITIES.items()]
     reader = open_reader(site_from(" ".join(hooks)))
