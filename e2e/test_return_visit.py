@@ -75,6 +75,7 @@ def test_a_return_to_the_chapter_fetches_no_runtime_and_remembers_no_state(open_
     reader.type("B", "3M")
     reader.shows("dp.tokens", "3,000")
     assert not any(map(RUNTIME.search, asked))
+    assert len(reader.page.workers) == 1
 
 
 def test_a_damaged_snapshot_gives_way_to_a_plain_start_and_is_replaced(tab):

@@ -81,6 +81,7 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         pages=site.pages,
         root=root,
         assets=site.assets,
+        runtime=scripts["scripts"],
         control=lambda key: control(page, in_bar(key)),
         labelled_control=lambda key: labelled_control(page, in_bar(key)),
         manifest=manifest,

@@ -1,15 +1,19 @@
 // Requests to the worker and their answers. Every request settles, whatever becomes of the worker.
 import { watchdog } from "./watchdog.js";
 
+/** @typedef {{send(message: object): Promise<any>, close(reason: Error): void}} Connection */
+
 // A worker that the browser kills says nothing, so silence is the only sign.
 const SILENT_SECONDS = 90;
+// Every browser on WebKit gives this name, as the HTML standard requires.
+export const IS_WEBKIT = navigator.vendor === "Apple Computer, Inc.";
 
 /**
  * @param {string} source the worker's script
  * @param {(fraction: number) => void} onProgress
- * @returns {{send(message: object): Promise<any>, close(reason: Error): void}}
+ * @returns {Connection}
  */
-export function connect(source, onProgress) {
+function connect(source, onProgress) {
   // Only a data: URL gives a module worker on a page from disk or in a sandboxed frame.
   const worker = new Worker(`data:text/javascript,${encodeURIComponent(source)}`, { type: "module" });
   const pending = new Map();
@@ -61,4 +65,19 @@ export function connect(source, onProgress) {
   }
 
   return { send, close };
+}
+
+/**
+ * @param {string} source the worker's script
+ * @param {object} message that starts Python in it
+ * @param {(fraction: number) => void} onProgress
+ * @returns {Promise<Connection>}
+ */
+export async function connectAndStart(source, message, onProgress) {
+  const connection = connect(source, onProgress);
+  await connection.send(message).catch((error) => {
+    connection.close(error);
+    throw error;
+  });
+  return connection;
 }

@@ -2,7 +2,7 @@
 import { watchdog } from "./watchdog.js";
 
 /**
- * @typedef {{worker: Blob | ArrayBuffer, engine: Blob | ArrayBuffer}} Snapshot Both are sealed.
+ * @typedef {{worker: ArrayBuffer, engine: Blob | ArrayBuffer}} Snapshot Both are sealed.
  * @typedef {{place: string, version: string, at: number, snapshot: Snapshot}} Entry
  */
 
@@ -29,6 +29,7 @@ async function inStore(mode, work) {
   const database = await resultOf(opening);
   try {
     const transaction = database.transaction(STORE, mode);
+    if (mode === "readonly") return await work(transaction.objectStore(STORE));
     const done = new Promise((resolve, reject) => {
       transaction.oncomplete = resolve;
       transaction.onabort = () => reject(transaction.error);
@@ -39,11 +40,8 @@ async function inStore(mode, work) {
   }
 }
 
-/** @param {Snapshot} snapshot of Blobs */
-const asBuffers = async ({ worker, engine }) => ({
-  worker: await worker.arrayBuffer(),
-  engine: await engine.arrayBuffer(),
-});
+/** @param {Snapshot} snapshot whose engine is a Blob */
+const asBuffers = async ({ worker, engine }) => ({ worker, engine: await engine.arrayBuffer() });
 
 /** Opening the database would delay a first visit, so a note in localStorage says whether it is worth it. */
 const noteOn = (place) => `${DATABASE} snapshot ${place}`;
@@ -74,7 +72,8 @@ export class Shelf {
     }
   }
 
-  get #isNoted() {
+  /** Whether there should be a snapshot to take. @returns {boolean} */
+  get isNoted() {
     return localStorage.getItem(noteOn(this.#place)) === this.#version;
   }
 
@@ -82,7 +81,7 @@ export class Shelf {
   async take() {
     let patience;
     try {
-      if (!this.#isNoted) return null;
+      if (!this.isNoted) return null;
       /** @type {Entry | undefined} */
       const entry = await Promise.race([
         inStore("readonly", (store) => resultOf(store.get(this.#place))),
@@ -106,7 +105,7 @@ export class Shelf {
    */
   async fill(make) {
     const inTurn = async () => {
-      const snapshot = !this.#isNoted && (await make());
+      const snapshot = !this.isNoted && (await make());
       // A private window in WebKit stores no Blob.
       if (snapshot) await this.#put(snapshot).catch(async () => this.#put(await asBuffers(snapshot)));
     };

@@ -1,12 +1,13 @@
-import { connect } from "./connection.js";
+import { connectAndStart } from "./connection.js";
 import { gatherFiles, releaseDownloads } from "./payload.js";
-import { seal, unseal } from "./seal.js";
+import { resume } from "./resume.js";
+import { seal } from "./seal.js";
 import { Shelf } from "./shelf.js";
 import { workerSource } from "./worker-source.js";
 
 /**
  * @typedef {import("./payload.js").Script} Script
- * @typedef {ReturnType<typeof connect>} Connection
+ * @typedef {import("./connection.js").Connection} Connection
  * @typedef {(fraction: number, phase: "download" | "start") => void} Progress
  */
 
@@ -29,38 +30,13 @@ function requireSupport() {
 }
 
 /**
- * @param {string} source the worker's
- * @param {object} message that starts it
- * @param {Progress} onProgress
- */
-async function startWorker(source, message, onProgress) {
-  const connection = connect(source, (fraction) => onProgress(fraction, "start"));
-  await connection.send(message).catch((error) => {
-    connection.close(error);
-    throw error;
-  });
-  return connection;
-}
-
-/**
  * @param {Shelf | null} shelf
- * @param {Progress} onProgress
- * @returns {Promise<Connection | null>} none unless an earlier visit left a sound snapshot
+ * @returns {Promise<Connection | null>} what head-start.js began, for the page's first start alone
  */
-async function resume(shelf, onProgress) {
-  const snapshot = await shelf?.take();
-  if (!snapshot) return null;
-  onProgress(0, "start");
-  try {
-    // WebKit lets a worker from a data: URL read no Blob.
-    const [worker, sealed] = await Promise.all(
-      [snapshot.worker, snapshot.engine].map((part) => (part instanceof Blob ? part.arrayBuffer() : part)),
-    );
-    return await startWorker(new TextDecoder().decode(unseal(worker).source), { sealed }, onProgress);
-  } catch {
-    shelf.forget();
-    return null;
-  }
+function resumeOrTakeOver(shelf) {
+  const begun = self.shardwiseHeadStart;
+  self.shardwiseHeadStart = false;
+  return begun || resume(shelf);
 }
 
 /**
@@ -74,7 +50,9 @@ async function startPlainly(scripts, forSnapshot, onProgress) {
   onProgress(0, "start");
   try {
     const source = await workerSource(files);
-    const connection = await startWorker(source, { files, forSnapshot }, onProgress);
+    const connection = await connectAndStart(source, { files, forSnapshot }, (part) =>
+      onProgress(part, "start"),
+    );
     releaseDownloads({ damaged: false });
     return { connection, source };
   } catch (error) {
@@ -94,7 +72,8 @@ async function startPlainly(scripts, forSnapshot, onProgress) {
 export async function startEngine({ scripts, onProgress = () => {} }) {
   requireSupport();
   const shelf = Shelf.for(scripts);
-  const resumed = await resume(shelf, onProgress);
+  if (shelf?.isNoted) onProgress(0, "start");
+  const resumed = await resumeOrTakeOver(shelf);
   const { connection, source } = resumed
     ? { connection: resumed }
     : await startPlainly(scripts, Boolean(shelf), onProgress);
@@ -113,7 +92,8 @@ export async function startEngine({ scripts, onProgress = () => {} }) {
       if (!shelf || resumed) return;
       await shelf.fill(async () => {
         const engine = await connection.send({ snapshot: "take" });
-        return engine && { worker: seal({ source: new TextEncoder().encode(source) }), engine };
+        const worker = await seal({ source: new TextEncoder().encode(source) }).arrayBuffer();
+        return engine && { worker, engine };
       });
       await connection.send({ snapshot: "no more" }).catch(() => {});
     },

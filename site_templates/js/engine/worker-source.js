@@ -1,8 +1,7 @@
+import { IS_WEBKIT } from "./connection.js";
 import { inflate } from "./inflate.js";
 
 const MODULES = ["pyodide.mjs", "pyodide.asm.mjs"];
-// Every browser on WebKit gives this name, as the HTML standard requires.
-const WEBKIT = "Apple Computer, Inc.";
 
 /**
  * @param {string} source one of Pyodide's modules, which import nothing and end in their only export
@@ -23,7 +22,7 @@ function asFunction(source) {
 export async function workerSource(files) {
   const text = async (name) => new TextDecoder().decode(await inflate(files, name));
   const worker = await text("worker.js");
-  if (navigator.vendor !== WEBKIT) return worker;
+  if (!IS_WEBKIT) return worker;
   const carried = await Promise.all(
     MODULES.map(async (name) => `"${name}": ${asFunction(await text(name))}`),
   );

@@ -1,6 +1,7 @@
 // Runs in the worker: starts Pyodide from bytes in memory, then passes each request to the engine.
 import { inflate } from "./inflate.js";
 import { seal, unseal } from "./seal.js";
+import { memoryFrom, pagesOf } from "./sparse.js";
 
 // Pyodide wants an address for its files. Nothing is ever sent there: `fetch` is replaced below.
 const IN_MEMORY = "memory://pyodide/";
@@ -108,16 +109,16 @@ async function startPlainly(files, forSnapshot) {
   if (forSnapshot) startedFrom = inflated;
 }
 
-/** @param {ArrayBuffer} sealed */
+/** @param {Blob | ArrayBuffer} sealed */
 async function resume(sealed) {
-  const files = unseal(sealed);
-  await start(async (name) => files[name], false);
+  const files = unseal(sealed instanceof Blob ? await sealed.arrayBuffer() : sealed);
+  await start(async (name) => (name === "memory" ? memoryFrom(files) : files[name]), false);
 }
 
 /** @returns {Blob | null} all that `resume` needs */
 function takeSnapshot() {
   try {
-    return startedFrom && seal({ ...startedFrom, memory: pyodide.makeMemorySnapshot() });
+    return startedFrom && seal({ ...startedFrom, ...pagesOf(pyodide.makeMemorySnapshot()) });
   } catch {
     return null; // Short of memory for the copy, which is no reason to stop the engine.
   }

@@ -1,0 +1,24 @@
+// Goes on from the snapshot that an earlier visit left.
+import { connectAndStart, IS_WEBKIT } from "./connection.js";
+import { unseal } from "./seal.js";
+
+/** @typedef {import("./connection.js").Connection} Connection */
+
+/**
+ * @param {import("./shelf.js").Shelf | null} shelf
+ * @returns {Promise<Connection | null>} none unless there is a sound snapshot
+ */
+export async function resume(shelf) {
+  const snapshot = await shelf?.take();
+  if (!snapshot) return null;
+  try {
+    // WebKit lets a worker from a data: URL read no Blob. Elsewhere that spares the page, which is busy.
+    const { engine } = snapshot;
+    const sealed = IS_WEBKIT && engine instanceof Blob ? await engine.arrayBuffer() : engine;
+    const source = new TextDecoder().decode(unseal(snapshot.worker).source);
+    return await connectAndStart(source, { sealed }, () => {});
+  } catch {
+    shelf.forget();
+    return null;
+  }
+}
