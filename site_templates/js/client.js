@@ -28,9 +28,11 @@ export class Client {
   #data;
   #engine = null;
   #starting = null;
+  #announced = false;
   #busy = false;
   #wanted = false;
   #gesturing = false;
+  #isUntouched = true;
   #unsettled = false;
   #valuesWait = false;
 
@@ -172,16 +174,16 @@ export class Client {
       return;
     }
     this.#engine = engine;
+    this.#announced = false;
     this.#wanted = true;
     await this.#pump();
-    if (!this.#engine) return;
-    this.#emit("ready");
-    engine.keep();
+    if (this.#engine) engine.keep();
   }
 
   #act(action, gesturing = false) {
     this.#gesturing = gesturing;
     this.#unsettled = true;
+    this.#isUntouched = false;
     this.#queue.push(action);
     this.#emit("action", action);
     this.refresh();
@@ -194,6 +196,8 @@ export class Client {
       this.#wanted = false;
       this.#inFlight = this.#queue.splice(0);
       const request = { op: "update", actions: this.#inFlight };
+      // The page already shows the default values, so working them out again can wait for the next request.
+      if (this.#isUntouched) request.values = [];
       this.#emit("request", request);
       const reply = await this.#engine.call(request).catch((error) => this.fail(error));
       if (!reply) break;
@@ -201,7 +205,11 @@ export class Client {
       this.link = reply.link;
       this.#valuesWait = reply.valuesWait;
       this.#emit("reply", reply, request);
+      this.#isUntouched = false;
       this.#settle();
+      if (this.#announced || !this.#engine || this.pending.length) continue;
+      this.#announced = true;
+      this.#emit("ready");
     }
     this.#busy = false;
   }
