@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from shardwise.figures.registry import FIGURES
+from shardwise.live.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, RESERVED_WORDS
 from shardwise.live.expression import FUNCTIONS
 from shardwise.live.units import UNITS, show
 from shardwise.live.variable import Variable
@@ -81,6 +82,16 @@ def reference() -> str:
         "## Variables",
         "The names are the same in Markdown, links, embeds and `--set`.",
         _table(("name", "meaning", "default", "values"), map(_variable, VARIABLES.values())),
+        "## Reserved names",
+        "A page may [declare any name](formulas.md#which-names-are-free) but these.",
+        _table(
+            ("names", "cannot name"),
+            (
+                (_listed(RESERVED_VARIABLES), "a variable, a formula or a case"),
+                (_listed(RESERVED_WORDS), "a variable or a case"),
+                (_listed(RESERVED_FAMILIES), "a case"),
+            ),
+        ),
         "## Units",
         _table(
             ("unit", "value", "shown as"),

@@ -1,7 +1,7 @@
 import pytest
 
 from shardwise.live import declaration
-from shardwise.live.declaration import _FIRST_FAMILIES, _FIRST_VARIABLES, scope_of
+from shardwise.live.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, scope_of
 from shardwise.live.explain import explain
 from shardwise.live.formula import DeclarationError
 from shardwise.live.session import Session, value_or_none
@@ -148,8 +148,8 @@ def test_a_formula_cannot_be_set():
 @pytest.fixture
 def later_built_in(monkeypatch):
     """MFU, as if it had arrived after the first release. `run.days` reads it."""
-    first = tuple(name for name in _FIRST_VARIABLES if name != "MFU")
-    monkeypatch.setattr(declaration, "_FIRST_VARIABLES", first)
+    first = tuple(name for name in RESERVED_VARIABLES if name != "MFU")
+    monkeypatch.setattr(declaration, "RESERVED_VARIABLES", first)
     return value(scope_of({}), "run.days")
 
 
@@ -171,8 +171,8 @@ def test_a_formula_or_a_case_hides_a_later_built_in_too(later_built_in):
 
 
 def test_every_name_that_was_free_in_the_first_release_is_free_still():
-    assert (len(_FIRST_VARIABLES), len(_FIRST_FAMILIES)) == (34, 15)
+    assert (len(RESERVED_VARIABLES), len(RESERVED_FAMILIES)) == (34, 15)
     families = {name.partition(".")[0] for name in QUANTITIES}
-    for name in {*VARIABLES, *families, "log", "exp"} - {*_FIRST_VARIABLES, *_FIRST_FAMILIES}:
+    for name in {*VARIABLES, *families, "log", "exp"} - {*RESERVED_VARIABLES, *RESERVED_FAMILIES}:
         assert value(scope_of({"variables": {name: PRICE}}), name) == 2
         assert value(scope_of({"cases": {name: {"TP": "2"}}}), f"{name}.TP") == 2

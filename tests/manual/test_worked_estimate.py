@@ -121,6 +121,7 @@ def test_tensor_parallel_traffic(result, work):
     assert_says(
         f"{count:,} collectives", mb(sent), f"{pair.W_inside / 1e9:.0f} GB/s", f"{each_s * 1e6:.0f} µs"
     )
+    assert_says(f"microbatch has {count // MICROBATCHES},")
     assert_says(ms(count * each_s), f"fitted {CONSTANTS.activation_overlap:.0%}", ms(exposed_s))
 
 
@@ -132,16 +133,22 @@ def test_data_parallel_traffic(result, work):
     exposed_s = (transfer_s + latency_s) * (1 - CONSTANTS.weight_overlap)
     assert result.time.dp == approx(exposed_s)
     assert_says(gb(moved), f"{ring.W_across / 1e9:.1f} GB/s", f"fitted {CONSTANTS.weight_overlap:.0%}")
+    assert_says(f"{2 * LAYERS} collectives waits {latency_s / (2 * LAYERS) * 1e6:.0f} µs")
     assert_says(ms(transfer_s), ms(transfer_s + latency_s), ms(exposed_s))
 
 
 def test_the_optimizer(result):
-    # Three passes over all gradients. In a rank's shard, the state is read and written, the gradients make
-    # four more passes, and the master weights are copied to the model's.
-    moved = 3 * 4 * HELD + (2 * 12 + 4 * 4 + 4 + 2) * HELD / DP
+    gradients, update_bytes = 3 * 4 * HELD, 2 * 12 + 4 * 4 + 4 + 2
+    moved = gradients + update_bytes * HELD / DP
+    assert_says(gb(gradients), f"{update_bytes} bytes for each", gb(moved - gradients))
     moving_s = moved / (0.8 * HBM_BYTES_PER_S)
     assert result.time.optimizer == approx(moving_s + CONSTANTS.step_overhead_s)
     assert_says(gb(moved), ms(moving_s), ms(CONSTANTS.step_overhead_s), ms(result.time.optimizer))
+
+
+def test_the_accuracy_page_gives_the_error_of_each_kind_of_job():
+    page = text_of(ROOT / "docs" / "accuracy.md")
+    assert [kind for kind, error in TIME_ERRORS.items() if f"| {kind} | {error:.0%} |" not in page] == []
 
 
 def test_stragglers_and_the_whole_step(result):
@@ -153,4 +160,5 @@ def test_stragglers_and_the_whole_step(result):
     assert_says(
         f"fitted {CONSTANTS.straggling:.2%}", ms(stragglers_s), f"step of {step_s:.2f} s", f"{mfu:.1%}"
     )
+    assert_says(f"by {1 + error:.2f} and by {1 - error:.2f}")
     assert_says(f"within {error:.0%}", f"{step_s / (1 + error):.2f} s to {step_s / (1 - error):.2f} s")

@@ -4,7 +4,7 @@ import pytest
 
 from shardwise import InputError
 from shardwise.figures.registry import FIGURES
-from shardwise.live.declaration import _FIRST_VARIABLES
+from shardwise.live.declaration import RESERVED_VARIABLES
 from shardwise.live.variables import VARIABLES
 from shardwise_site.builder import read_pages
 from shardwise_site.place import collected_warnings
@@ -97,7 +97,7 @@ def test_a_bad_declaration_stops_at_its_own_line(pages, matter, line, cause):
 
 
 def test_taking_the_names_of_later_built_ins_changes_no_figure_table_or_control(built):
-    later = [name for name in VARIABLES if name not in _FIRST_VARIABLES]
+    later = [name for name in VARIABLES if name not in RESERVED_VARIABLES]
     blocks = "".join(
         f":::{{figure}} {name}\n:::\n" for name in FIGURES if {*later} & {*FIGURES[name].controls}
     )

@@ -26,16 +26,16 @@ _MOST_FORMULAS = 20_000
 _MOST_CASES = 500
 
 # The names that have always been reserved. Never add to these: a page may already use any other name.
-_FIRST_VARIABLES = (
+RESERVED_VARIABLES = (
     *("model", "hardware", "numbers", "D", "F", "L", "E", "k", "shared", "B", "T", "tokens", "C", "W_ici"),
     *("W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn", "DP", "TP", "PP", "EP", "CP", "microbatches"),
     *("chunks", "MFU", "axes", "M_TP", "param_bytes", "schedule", "scheme", "collective"),
 )
-_FIRST_FAMILIES = (
+RESERVED_FAMILIES = (
     *("attention", "check", "chip", "cp", "dp", "ep", "fsdp", "layer", "memory", "mixed", "pipeline", "pods"),
     *("run", "tp", "words"),
 )
-_FIRST_WORDS = ("at", "min", "max", "abs", "sqrt", "log2", "ceil", "floor", "round")
+RESERVED_WORDS = ("at", "min", "max", "abs", "sqrt", "log2", "ceil", "floor", "round")
 
 
 def _table(value: object, what: str) -> Mapping[str, Any]:
@@ -52,10 +52,10 @@ def _entries(value: object, what: str) -> list[tuple[str, str]]:
 def _check_name(name: str, kind: str, taken: Collection[str] = ()) -> None:
     if not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
         raise InputError("it needs a name of English letters, digits and underscores, and no keyword")
-    if name in _FIRST_VARIABLES and kind != "case":
+    if name in RESERVED_VARIABLES and kind != "case":
         raise InputError(f"{name} is built in; set it under `defaults`, or give the {kind} another name")
     # A formula is never in a link, and a call is told from a name by its brackets.
-    if name in _FIRST_VARIABLES or name in taken or (name in _FIRST_WORDS and kind != "formula"):
+    if name in RESERVED_VARIABLES or name in taken or (name in RESERVED_WORDS and kind != "formula"):
         raise InputError(f"the name {quoted(name)} is taken; give the {kind} another")
 
 
@@ -181,7 +181,7 @@ def scope_of(declared: Mapping[str, Any]) -> Scope:
             _check_name(str(name), "formula", tables["variables"])
             formulas[own_key(name)] = _formula(name, spec)
     states = {MAIN: _state(State(variables), formulas, tables["defaults"], "defaults")}
-    taken = {*_FIRST_FAMILIES, *tables["variables"], *tables["formulas"]}
+    taken = {*RESERVED_FAMILIES, *tables["variables"], *tables["formulas"]}
     for name, values in tables["cases"].items():
         with declaring("cases", name):
             _check_name(str(name), "case", taken)

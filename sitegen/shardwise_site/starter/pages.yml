@@ -32,7 +32,7 @@ jobs:
           key: shardwise-${{ hashFiles('.github/shardwise/*.whl') }}
       # The copy of Shardwise that `shardwise new` saved, so the site is built as it was previewed.
       - run: python -m pip install .github/shardwise/shardwise-*.whl
-      - run: shardwise build . --out dist
+      - run: shardwise build . --out dist --strict
       - uses: actions/upload-pages-artifact@v5
         with:
           path: dist
