@@ -132,3 +132,20 @@ def test_a_link_to_another_page_carries_input_that_is_not_yet_answered(open_read
     reader.page.get_by_role("navigation", name="Pages").get_by_text("Accuracy").dispatch_event("click")
     expect(reader.page).to_have_url(f"{site}accuracy.html#B=4M")
     reader.page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_second_copy_is_confirmed_for_as_long_as_the_first(open_reader, site_from):
+    reader = open_reader(permissions=["clipboard-read", "clipboard-write"])
+    page = reader.page
+    page.clock.install(time=0)
+    page.goto(site_from("{slider}`B` {live}`fsdp.floor`"))
+    reader.ready()
+    page.clock.pause_at(3600)
+    button = page.locator("#sw-copy")
+    for _ in range(2):
+        button.evaluate("(button) => { button.textContent = 'Copy link'; button.click(); }")
+        expect(button).to_have_text("Copied")
+        page.clock.run_for(1000)
+    assert button.text_content() == "Copied"
+    page.clock.run_for(1000)
+    assert button.text_content() == "Copy link"

@@ -1,5 +1,8 @@
 const CONFIRM_MS = 1600;
 
+/** The timer that ends each button's confirmation. @type {WeakMap<HTMLElement, number>} */
+const timers = new WeakMap();
+
 /**
  * Safari opens the clipboard only during the click itself, so it is handed the promise.
  * @param {Promise<string>} text
@@ -27,7 +30,9 @@ export async function copyFrom(button, text) {
   }
   button.dataset.label ??= button.textContent;
   button.textContent = "Copied";
-  setTimeout(() => {
+  const restore = () => {
     button.textContent = button.dataset.label;
-  }, CONFIRM_MS);
+  };
+  clearTimeout(timers.get(button));
+  timers.set(button, setTimeout(restore, CONFIRM_MS));
 }
