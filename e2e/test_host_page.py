@@ -115,9 +115,23 @@ def test_a_figure_opens_at_the_step_or_the_choice_of_its_snippet(reader, open_ho
     expect(frame.locator(control).first).to_have_attribute("aria-valuetext", says)
 
 
+@pytest.fixture
+def site_with_cors(site_folder):
+    """A whole page in a sandbox, unlike an embed, fetches its math font, which takes this header."""
+
+    class Handler(QuietHandler):
+        def end_headers(self):
+            self.send_header("Access-Control-Allow-Origin", "*")
+            super().end_headers()
+
+    with serving(site_folder, Handler) as site:
+        yield site
+
+
 @pytest.mark.parametrize("page_name", ["planner.html#export", "../accuracy.html#B=1&at=runs"])
-def test_no_section_in_a_frames_address_scrolls_the_host(open_host, site, page_name):
-    page = open_host('<div style="height: 1500px"></div>' + snippet(site, page_name))
+def test_no_section_in_a_frames_address_scrolls_the_host(site_with_cors, open_host, page_name):
+    page = open_host('<div style="height: 1500px"></div>' + snippet(site_with_cors, page_name))
     expect(page.frame_locator("iframe").locator("html")).to_have_attribute("data-opened", "")
+    page.frame_locator("iframe").locator("html").evaluate("() => document.fonts.ready.then(() => {})")
     page.evaluate(SOME_FRAMES)
     assert page.evaluate("scrollY") == 0
