@@ -3,17 +3,11 @@
 import re
 from pathlib import Path
 
-from reader import QuietHandler
+from reader import with_header
 
 
 def under_policy(manual, example=""):
     """A request handler. `example` stands for the address that the page uses as its example."""
     text = (Path(__file__).parents[1] / "docs" / manual).read_text(encoding="utf-8")
     policy = re.search(r"Content-Security-Policy: (.*)", text)[1].replace("https://example.org", example)
-
-    class Handler(QuietHandler):
-        def end_headers(self):
-            self.send_header("Content-Security-Policy", policy)
-            super().end_headers()
-
-    return Handler
+    return with_header("Content-Security-Policy", policy)

@@ -22,6 +22,17 @@ class QuietHandler(SimpleHTTPRequestHandler):
         pass
 
 
+def with_header(name, value):
+    """A request handler that adds one header to every response."""
+
+    class Handler(QuietHandler):
+        def end_headers(self):
+            self.send_header(name, value)
+            super().end_headers()
+
+    return Handler
+
+
 @contextmanager
 def serving(folder, handler=QuietHandler):
     """Yields the folder's address, with its closing slash."""

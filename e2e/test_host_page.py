@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
-from reader import FALLS_SHORT, RUNTIME, START_MS, QuietHandler, serving
+from reader import FALLS_SHORT, RUNTIME, START_MS, QuietHandler, serving, with_header
 
 # A page looks for its section for up to twenty frames.
 SOME_FRAMES = "async () => { for (let i = 0; i < 25; i++) await new Promise(requestAnimationFrame); }"
@@ -118,13 +118,7 @@ def test_a_figure_opens_at_the_step_or_the_choice_of_its_snippet(reader, open_ho
 @pytest.fixture
 def site_with_cors(site_folder):
     """A whole page in a sandbox, unlike an embed, fetches its math font, which takes this header."""
-
-    class Handler(QuietHandler):
-        def end_headers(self):
-            self.send_header("Access-Control-Allow-Origin", "*")
-            super().end_headers()
-
-    with serving(site_folder, Handler) as site:
+    with serving(site_folder, with_header("Access-Control-Allow-Origin", "*")) as site:
         yield site
 
 
