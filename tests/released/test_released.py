@@ -1,6 +1,7 @@
 """What users wrote against a release must go on working. Add to these samples; never edit one."""
 
 import json
+import tomllib
 from importlib import import_module
 from pathlib import Path
 from urllib.parse import parse_qsl
@@ -78,6 +79,37 @@ def test_imports_that_the_docs_once_taught_still_work(module, names):
 
 
 def test_a_page_of_notes_opens_whole():
-    html = "".join(render_page(read_drafts(SAMPLES)[0]).sections)
+    html = "".join(render_page(read_drafts(SAMPLES / "notes")[0]).sections)
     for shown in (">7,812<", ">$30,720<", ">compute-bound<", ">DeepSeek-V3<", 'data-figure="meter-ep"'):
         assert shown in html
+
+
+def test_a_saved_planner_link_keeps_every_value():
+    pairs = parse_qsl((SAMPLES / "2d5a27b/link.txt").read_text().strip().partition("#")[2])
+    scope = scope_of(next(draft for draft in read_drafts(CHAPTER) if draft.name == "planner").declared)
+    assert scope.change(pairs, afresh=True) == []
+    for name, text in pairs:
+        value = scope.value(name)
+        assert value == (text if isinstance(value, str) else float(text))
+
+
+def test_a_saved_plan_keeps_every_key_of_its_job_file():
+    saved = tomllib.loads((SAMPLES / "2d5a27b/job.toml").read_text())
+    result = shardwise.estimate(SAMPLES / "2d5a27b/job.toml")
+    assert result.layout.to_dict().items() >= {**saved["layout"], "framework": "megatron"}.items()
+    assert result.job.to_dict().items() >= {key: saved[key] for key in saved if key != "layout"}.items()
+
+
+def test_a_saved_export_imports_as_its_job():
+    imported = shardwise.import_files([("plan.sh", (SAMPLES / "2d5a27b/megatron_plan.sh").read_bytes())])
+    assert (imported.missing, imported.ignored) == ([], [])
+    result = shardwise.estimate(imported.job)
+    assert (result.job.hardware.name, result.job.chips, result.job.model.layers) == ("H100", 1024, 80)
+    assert (result.layout.tp, result.layout.pp, result.layout.virtual_stages) == (4, 4, 20)
+
+
+def test_a_site_from_shardwise_new_gives_the_same_numbers():
+    html = "".join(render_page(read_drafts(SAMPLES / "2d5a27b/site")[0]).sections)
+    # 6 × 70.6e9 × 2e12 FLOPs on 512 chips at 40% of 990 TFLOP/s, for $2.50 a chip-hour.
+    for shown in (">48.3 days<", ">$30,720<", ">$1.48M<", ">7,812<", "More chips end the run sooner"):
+        assert shown in html.replace("\xa0", " ")
