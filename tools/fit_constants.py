@@ -27,6 +27,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.planner import trust
+from shardwise.planner.memory_error import memory_evidence
 from shardwise_site.measured.records import records_of
 from shardwise_site.measured.report import accuracy_report
 from shardwise_site.measured.runs import Run, measured_runs
@@ -64,11 +65,11 @@ def memory_errors() -> dict[str, float]:
     for run in measured_runs():
         if run.memory_bytes:
             error = run.estimated_memory_bytes / run.memory_bytes - 1
-            measured.setdefault(trust.memory_evidence(run.job, run.layout), {})[run] = error
+            measured.setdefault(memory_evidence(run.job, run.layout.framework), {})[run] = error
     checked: dict[str, list[float]] = {}
     for record in (record for key in REAL_FRAMEWORKS for record in records_of(key) if record.set_aside):
         if record.memory_error is not None:
-            kind = trust.memory_evidence(record.estimate.job, record.estimate.layout)
+            kind = memory_evidence(record.estimate.job, record.estimate.framework)
             checked.setdefault(kind, []).append(record.memory_error)
     found = {kind: _p90(errors) for kind, errors in measured.items()}
     found |= {kind: summarize(errors).p90 for kind, errors in checked.items()}

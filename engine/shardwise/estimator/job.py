@@ -53,7 +53,8 @@ class Job:
     finetune: Finetune | None = None  # None where all the weights train
     optimizer: str = OPTIMIZERS[0]
     software_date: str | None = None  # YYYY-MM; None for the newest that was measured
-    routing_imbalance: float = 1.0  # the tokens that the busiest chip's experts get, over an even share
+    # The tokens that the busiest chip's experts get, over an even share. None for what real data gives.
+    routing_imbalance: float | None = None
     mtp_layers: int = 0  # for multi-token prediction: each is like the last layer, and runs the head again
     # The stated fields of a Layout. The job's `framework` is among them.
     layout: Mapping[str, Any] = field(default_factory=dict, hash=False)

@@ -19,6 +19,7 @@ from shardwise.estimator.operator_time import (
     operator_time,
     streaming_s,
 )
+from shardwise.estimator.routing import imbalance
 from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
@@ -89,7 +90,7 @@ def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microb
         work.job.microbatch_tokens(layout),
         layout.cp,
         _casts(work, layout),
-        work.job.routing_imbalance if layout.ep > 1 else 1.0,
+        imbalance(work.job, layout.ep),
         layout.flash_attention,
         layout.cuda_graphs,
         layout.dispatcher == "deepep",

@@ -27,6 +27,7 @@ from shardwise.estimator.execution import (
     PACKED,
     PARAMETERS,
 )
+from shardwise.estimator.routing import imbalance
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
@@ -96,7 +97,7 @@ def layer_widths(work: Workload, layer: Layer, split: TensorSplit) -> dict[str, 
         widths |= sublayer_widths(work, sublayer, split if sublayer.has_experts else without_experts(split))
     for name, operator in layer.operators.items() if split.ep > 1 else ():
         if operator.experts and operator.split != TOKENS:
-            widths[name] *= work.job.routing_imbalance
+            widths[name] *= imbalance(work.job, split.ep)
     return widths
 
 

@@ -11,6 +11,7 @@ from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.planner.memory_error import memory_error
 
 ZERO_BUBBLE = ("zero-bubble", "interleaved-zero-bubble", "zbv", "dualpipev")
 _SPEEDS = ("family", "C", "W_ici", "W_dcn", "W_hbm", "domain", "torus_axes")
@@ -19,9 +20,8 @@ OTHER_HARDWARE = "hardware with these figures"
 # How much wider a range is away from the measured runs. These are assumed.
 UNLIKE, UNMEASURED_FAMILY = 1.2, 2.0
 WIDEST = 0.6
-UNCHECKED_MEMORY_ERROR = 0.1  # assumed; the other frameworks' worst underestimate is just under it
 # What the measured LoRA and QLoRA runs add, which no constant was fitted to; see docs/fine-tuning.md.
-FINETUNING_TIME_ERROR, FINETUNING_MEMORY_ERROR = 0.35, 0.25
+FINETUNING_TIME_ERROR = 0.35
 FINETUNED_FAMILIES = frozenset({"ada"})
 FINETUNED_TRAITS = frozenset(
     {
@@ -76,7 +76,7 @@ def trait_checklist(work: Workload, layout: Layout) -> dict[str, bool]:
         "4-bit matmuls": layout.precision == "fp4",
         "tokens dispatched in fp8": layout.fp8_dispatch and layout.ep > 1,
         "CUDA graphs stated": layout.cuda_graphs,
-        "uneven routing stated": job.routing_imbalance > 1 and layout.ep > 1,
+        "uneven routing stated": (job.routing_imbalance or 1) > 1 and layout.ep > 1,
         "expert parallelism across racks": job.hardware.domain > 8 and work.mesh.group(layout.ep).domains > 1,
         f"activations offloaded from {chips}": "activations" in layout.offload,
         "activations offloaded over a GPU's PCIe link": "activations" in layout.offload
@@ -107,19 +107,6 @@ def unmeasured_traits(work: Workload, layout: Layout) -> list[str]:
     return [one for one in unmeasured if one not in FINETUNED_TRAITS] + [
         one for one in adapters if adapters[one]
     ]
-
-
-def memory_evidence(job: Job, layout: Layout) -> str:
-    """Memory is judged apart for each framework and platform, since each keeps other tensors."""
-    return f"{layout.framework} on {job.hardware.platform}"
-
-
-def memory_error(job: Job, layout: Layout) -> float:
-    if job.finetune and job.hardware.platform == "cuda" and not job.model.is_moe:
-        return FINETUNING_MEMORY_ERROR
-    error = fitted.MEMORY_ERRORS.get(memory_evidence(job, layout), max(fitted.MEMORY_ERRORS.values()))
-    unchecked = framework_named(layout.framework).memory_is_unchecked(job, layout)
-    return max(error, UNCHECKED_MEMORY_ERROR) if unchecked else error
 
 
 def kind_of(job: Job) -> str:

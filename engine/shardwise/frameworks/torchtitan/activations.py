@@ -6,6 +6,7 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import Model
+from shardwise.estimator import routing
 from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, EAGER, Checkpoint, LayerExecution
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
@@ -67,7 +68,7 @@ def _kinds(kinds: tuple[Layer, ...], model: Model, split: Split, policy: Policy)
 
 
 def _under(job: Job, layout: Layout, policy: Policy) -> tuple[Activations, ...]:
-    imbalance = job.routing_imbalance if layout.ep > 1 else 1.0
+    imbalance = routing.imbalance(job, layout.ep)
     return _kinds(job.layer_kinds, job.model, split_of(layout)._replace(imbalance=imbalance), policy)
 
 

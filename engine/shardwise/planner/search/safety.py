@@ -11,9 +11,9 @@ from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.memory_error import memory_error
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space
-from shardwise.planner.trust import memory_error
 
 
 class Risk(NamedTuple):
