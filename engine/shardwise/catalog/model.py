@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.parts import (
     GatedLinearAttention,
     LatentAttention,
@@ -18,6 +19,12 @@ ORDINARY, LINEAR, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED = "A", "L", "I
 MAMBA, PARALLEL, GATED_LINEAR, CONVOLUTION = "M", "P", "G", "V"
 ABSENT, FEED_FORWARD = "N", "F"  # `Model.mlp_pattern` has these two, and either pattern may have the first
 SOFTMAX = (ORDINARY, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED, PARALLEL)
+ROTATED = "R"  # `Model.rope_pattern` has this and ABSENT
+# The fields that change what a model computes, but neither its size nor its cost.
+HYPERPARAMETERS = (
+    "position_embedding", "rope", "sliding_rope", "rope_pattern", "norm", "activation", "scales", "router",
+    "extras",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +92,19 @@ class Model:
     embedding_width: int = 0  # where the token tables are not `hidden` wide
     layer_embedding: LayerEmbedding | None = None
     ngram_rows: int = 0  # of hashed tables of runs of tokens, which together are `hidden` wide
+    residual_streams: int = 1  # that hyper-connections keep
+    attention_residuals: int = 0  # the layers in a block, where a layer attends over earlier blocks' outputs
+
+    # An empty `position_embedding`, `rope`, `norm`, `activation`, `scales` or `router` is not known.
+    position_embedding: str = ""
+    rope: Rope | None = None
+    sliding_rope: Rope | None = None  # where layers that see only their window differ from `rope`
+    rope_pattern: str = ""  # a letter a layer, repeated as far as needed, where some layers do not rotate
+    norm: Norm | None = None
+    activation: Activation | None = None
+    scales: Scales | None = None
+    router: Router | None = None
+    extras: tuple[str, ...] = ()  # what else it computes that no key describes, and so no export writes
 
     source: Source | None = field(default=None, compare=False, repr=False)
     published_params: float | None = field(default=None, compare=False, repr=False)
@@ -104,7 +124,7 @@ def settled(model: Model) -> Model:
         model, sliding_layers=sliding_layers, shared_kv_layers=min(model.shared_kv_layers, model.layers)
     )
     if not model.is_moe:
-        return replace(model, top_k=0, shared_experts=0, dense_layers=0, zero_experts=0)
+        return replace(model, top_k=0, shared_experts=0, dense_layers=0, zero_experts=0, router=None)
     return replace(
         model,
         top_k=max(1, min(model.top_k, model.experts)),

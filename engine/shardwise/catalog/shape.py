@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
 
-from shardwise.catalog import parts
+from shardwise.catalog import hyperparameters, parts
 from shardwise.catalog.approximations import approximations, doubt
 from shardwise.catalog.documents import described, flag, plain_text
 from shardwise.catalog.model import Model, settled
-from shardwise.catalog.numbers import whole_number
+from shardwise.catalog.numbers import real_number, whole_number
 from shardwise.catalog.shape_checks import MAX_LAYERS, check_shape
 from shardwise.errors import InputError, unknown_name
 
@@ -20,6 +20,12 @@ _PARTS: dict[str, type] = {
     "mamba": parts.Mamba,
     "gated_linear": parts.GatedLinearAttention,
     "layer_embedding": parts.LayerEmbedding,
+    "rope": hyperparameters.Rope,
+    "sliding_rope": hyperparameters.Rope,
+    "norm": hyperparameters.Norm,
+    "activation": hyperparameters.Activation,
+    "scales": hyperparameters.Scales,
+    "router": hyperparameters.Router,
 }
 _MAIN_KEYS = (
     *(
@@ -38,7 +44,9 @@ _MAIN_KEYS = (
 )
 _DEFAULT_NAME = "Custom model"
 _MAY_BE_ZERO = {"q_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim"}
-_NEVER_ZERO = {"loops", "groups", "chunk"}
+_NEVER_ZERO = {"loops", "groups", "chunk", "residual_streams", "top_groups", "share", "factor", "scale"}
+_NEVER_ZERO |= {"low_freq_factor", "high_freq_factor", "beta_fast", "beta_slow"}
+_NEVER_ZERO |= {"embedding", "residual", "logits"}
 _MOST = {
     "layers": MAX_LAYERS,
     "loops": 64,
@@ -50,26 +58,31 @@ _MOST = {
     "experts": 2**20,
     "layer_norms": 16,
     "outer_norms": 16,
+    "residual_streams": 64,
+    "base": 10**15,
+    "share": 1,
+    "eps": 1,
 }
 _MOST_OTHERWISE = 2**24
 # What travels with a model without changing it, and the most characters in each entry.
 _NOTES = {"not_understood": 60, "warnings": 600}
+_TEXTS = _NOTES | {"extras": 80}
 _MOST_NOTES = 24
 
 
 def _texts(value: object, name: str) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(text, str) for text in value):
         raise InputError(f"model.{name} must be a list of texts, not {described(value)}")
-    return tuple(filter(None, (plain_text(text, _NOTES[name]) for text in value[:_MOST_NOTES])))
+    return tuple(filter(None, (plain_text(text, _TEXTS[name]) for text in value[:_MOST_NOTES])))
 
 
 def _value(value: object, kind: object, name: str, key: str, least: int) -> object:
-    if name in _NOTES:
+    if name in _TEXTS:
         return _texts(value, name)
-    if name in _PARTS:
-        return _PARTS[name](**_complete(_PARTS[name], _read(_PARTS[name], value, key), key))
     if kind is bool:
         return flag(value, key)
+    if name in _PARTS:
+        return _PARTS[name](**_complete(_PARTS[name], _read(_PARTS[name], value, key), key))
     if kind is str:
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             raise InputError(f"{key} must be text, not {described(value)}")
@@ -77,7 +90,14 @@ def _value(value: object, kind: object, name: str, key: str, least: int) -> obje
         if name == "name":
             return plain_text(text)
         return text.strip().upper() if name.endswith("_pattern") else text.strip().lower()
-    number, most = whole_number(value, key), _MOST.get(name, _MOST_OTHERWISE)
+    most = _MOST.get(name, _MOST_OTHERWISE)
+    if kind is float:
+        real = real_number(value, key)
+        if not 0 <= real <= most or (least and not real):
+            lowest = "above 0 and at most" if least else "from 0 to"
+            raise InputError(f"{key} must be {lowest} {most:,}, not {described(value)}")
+        return real
+    number = whole_number(value, key)
     if not least <= number <= most:
         raise InputError(f"{key} must be from {least} to {most:,}, not {described(value)}")
     return number
@@ -114,6 +134,8 @@ def _implied(values: Mapping[str, Any]) -> dict[str, Any]:
         implied["head_dim"] = values["hidden"] // values["heads"]
     if values.get("experts"):
         implied["expert_ffn"] = values["ffn"]
+    if values.get("rope"):
+        implied["position_embedding"] = "rope"
     if values.get("sliding_window"):
         implied["sliding_layers"] = values["layers"]
     return implied
@@ -139,10 +161,16 @@ def model_from_shape(mapping: Mapping[str, Any]) -> Model:
     return replace(settled(model), warnings=tuple(filter(None, warnings)))
 
 
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return _beyond_defaults(value, {})
+    return list(value) if isinstance(value, tuple) else value
+
+
 def _beyond_defaults(part: Any, implied: Mapping[str, Any]) -> dict[str, Any]:
     values = {field: getattr(part, field.name) for field in fields(part) if field.compare}
     return {
-        field.name: _beyond_defaults(value, {}) if is_dataclass(value) else value
+        field.name: _plain(value)
         for field, value in values.items()
         if value != implied.get(field.name, field.default)
     }

@@ -1,5 +1,6 @@
 """Whether the keys of a shape agree with each other."""
 
+from shardwise.catalog import hyperparameters
 from shardwise.catalog import model as letters
 from shardwise.catalog.layers import attention_kinds, has_mlp
 from shardwise.catalog.model import Model
@@ -20,7 +21,11 @@ _NEEDS = {
     letters.CONVOLUTION: "short_conv",
     letters.ABSENT: "",
 }
-_ALPHABETS = {"attention_pattern": tuple(_NEEDS), "mlp_pattern": (letters.FEED_FORWARD, letters.ABSENT)}
+_ALPHABETS = {
+    "attention_pattern": tuple(_NEEDS),
+    "mlp_pattern": (letters.FEED_FORWARD, letters.ABSENT),
+    "rope_pattern": (letters.ROTATED, letters.ABSENT),
+}
 _GROUPED_QUERY_KEYS = (
     "sliding_heads",
     "sliding_head_dim",
@@ -83,7 +88,43 @@ def _check_counts(model: Model) -> None:
             raise InputError(f"model.{key} is {getattr(model, key)}, more than the {model.layers} layers")
 
 
+def _check_word(key: str, word: str, words: tuple[str, ...]) -> None:
+    if word not in words:
+        raise InputError(f"model.{key} must be one of {', '.join(words)}, not {quoted(word)}")
+
+
+def _check_positions(model: Model) -> None:
+    if model.position_embedding:
+        _check_word("position_embedding", model.position_embedding, hyperparameters.POSITION_EMBEDDINGS)
+        if (model.position_embedding == "learned") != bool(model.positions):
+            raise InputError("model.positions and a model.position_embedding of “learned” need each other")
+    if model.rope and model.position_embedding != "rope":
+        raise InputError("model.rope needs a model.position_embedding of “rope”")
+    if (model.sliding_rope or model.rope_pattern) and not model.rope:
+        raise InputError("model.sliding_rope and model.rope_pattern need model.rope")
+    for key, rope in (("rope", model.rope), ("sliding_rope", model.sliding_rope)):
+        if rope and rope.scaling:
+            _check_word(f"{key}.scaling", rope.scaling, hyperparameters.ROPE_SCALINGS)
+        if rope and rope.factor != 1 and not rope.scaling:
+            raise InputError(f"model.{key}.factor needs model.{key}.scaling")
+        if rope and rope.scaling in ("llama3", "yarn") and not rope.original_length:
+            raise InputError(f"model.{key} needs original_length, the context before {rope.scaling} scaling")
+
+
+def _check_functions(model: Model) -> None:
+    if model.norm:
+        _check_word("norm.kind", model.norm.kind, ("rms", "layer"))
+    if model.activation:
+        _check_word("activation.kind", model.activation.kind, hyperparameters.ACTIVATIONS)
+    if (router := model.router) and model.is_moe:
+        _check_word("router.score", router.score, hyperparameters.ROUTER_SCORES)
+        if model.experts % router.groups or router.top_groups > router.groups:
+            raise InputError("model.router.groups must divide the experts, and be at least top_groups")
+
+
 def check_shape(model: Model) -> None:
     _check_attention(model)
     _check_patterns(model)
     _check_counts(model)
+    _check_positions(model)
+    _check_functions(model)
