@@ -3,7 +3,7 @@
 from dataclasses import MISSING, fields, replace
 from functools import lru_cache
 
-from shardwise.catalog.model import Model
+from shardwise.catalog.model import HYPERPARAMETERS, Model
 from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.decoders import DECODERS, EXPERTS, Decoder, Settings
 
@@ -15,7 +15,11 @@ def _features(model: Model) -> set[str]:
     """The optional fields that the model uses. Every block can tie its embeddings."""
     optional = [field for field in fields(model) if field.compare and field.default is not MISSING]
     used = {field.name for field in optional if getattr(model, field.name) != field.default}
-    return used - {"tied_embeddings", *["shared_ffn"] * (model.shared_ffn == model.expert_ffn)}
+    return used - {
+        "tied_embeddings",
+        *HYPERPARAMETERS,
+        *["shared_ffn"] * (model.shared_ffn == model.expert_ffn),
+    }
 
 
 @lru_cache(maxsize=32)
