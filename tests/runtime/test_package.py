@@ -134,6 +134,20 @@ def test_the_chapter_neither_loads_nor_imports_the_planner():
     held = {re.sub(r"(/__init__)?\.pyc?$", "", path).replace("/", ".") for path in shipped}
     assert {name for name in imported.split() if name.startswith("shardwise")} <= held
     assert not held & {"shardwise.estimator", "shardwise.frameworks", "shardwise.planner"}
+    assert "yaml" not in imported.split()
+
+
+def test_pyyaml_and_the_modules_that_only_it_needs_come_with_the_planner():
+    runtime = package_runtime()
+    files = carried(runtime)
+
+    def modules(name):
+        return {path.partition(".")[0] for path in archive.unpack(files[name])}
+
+    late = {"yaml/scanner", "base64"}
+    assert late <= modules("planner.zip")
+    assert not late & (modules("engine.zip") | modules(STDLIB))
+    assert "Kirill Simonov" in runtime.notices
 
 
 def test_the_real_engine_leaves_room_for_the_pages():

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from shardwise.reading.settings import UNKNOWN, Setting, Table, shown, source_of
+import yaml
 
-_YAML_KEY = re.compile(r"""( *)(- +)?["']?([\w./-]+)["']? *:(?:[ \t]+(.*))?""")
-_YAML_VALUE = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s#]#*|\s(?!#))*""")
-_ENVIRONMENT = re.compile(r"\$\{(?:oc\.env:)?[A-Z_][A-Z0-9_]*[:,]-?([^{}]*)\}")
+from shardwise.reading.settings import UNKNOWN, Setting, Table, shown, source_of
+from shardwise.reading.yaml_nodes import yaml_documents
+from shardwise.reading.yaml_values import entries_of, is_mapping, value_of
+
+_YAML_KEY = re.compile(r""" *["']?[\w./<-]+["']? *:(?:[ \t].*)?""")
 _KEY = re.compile(r"""(?:^|[{,\[.])[ \t]*["']?([\w-]+)["']?[ \t]*(?=[:=\].])""")
 
 
@@ -16,46 +18,35 @@ def setting_at(file: str, line: int, text: str, name: str, value: Any) -> Settin
     return Setting(value, source_of(file, line, text), shown(f"{name.rpartition('overrides.')[2]}={value}"))
 
 
-def _scalar(text: str) -> Any:
-    text = _ENVIRONMENT.sub(r"\1", re.sub(r"^&\S+\s*", "", text.strip()))
-    if text.startswith("[") and text.endswith("]"):
-        return [item.strip(" \"'") for item in text[1:-1].split(",") if item.strip()]
-    if "$" in text or text.startswith("*"):
-        return UNKNOWN
-    return None if text in ("null", "Null", "~", "None") else text.strip("\"'")
-
-
-def _uncommented(text: str) -> str:
-    found = _YAML_VALUE.match(text)
-    return found[0].strip() if found and not text.startswith("#") else ""
-
-
 def looks_like_yaml(text: str) -> bool:
-    lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith(("#", "-"))][
-        :12
-    ]
-    keys = sum(bool(_YAML_KEY.fullmatch(line)) for line in lines)
-    return not text.startswith("#!") and keys > len(lines) / 2
+    """Whether most of its first outermost lines are keys. A value may take any number of lines."""
+    lines = [line for line in text.split("\n") if not re.match(r"\s*(?:[#%\]}]|-(?!-\w[\w-]*:)|$)", line)]
+    margin = len(lines[0]) - len(lines[0].lstrip()) if lines else 0
+    outermost = [line.rstrip() for line in lines if not line[: margin + 1].isspace()][:12]
+    keys = sum(bool(_YAML_KEY.fullmatch(line)) for line in outermost)
+    return not text.startswith("#!") and keys > len(outermost) / 2
+
+
+def _yaml_settings(file: str, node: yaml.Node, prefix: str = "") -> Iterator[tuple[str, Setting]]:
+    """The mappings in a list all take the list's name."""
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    for mapping in filter(is_mapping, items):
+        for key, (key_node, held) in entries_of(mapping).items():
+            if is_mapping(held) or (isinstance(held, yaml.SequenceNode) and any(map(is_mapping, held.value))):
+                yield from _yaml_settings(file, held, f"{prefix}{key}.")
+            elif (value := value_of(held)) is not None:
+                # The rest of the line may hold a secret, so the source is this key and its value alone.
+                line, name = key_node.start_mark.line + 1, prefix + key
+                yield name, setting_at(file, line, f"{key}: {value}", name, value)
 
 
 def yaml_table(file: str, text: str) -> Table:
-    """Block mappings, lists of scalars and one-line flow collections. `${NAME:default}` takes its default."""
+    """Where a file's documents, or the items of a list, disagree on a key, its value is unknown."""
     table: Table = {}
-    parents: list[tuple[int, str]] = []
-    for number, line in enumerate(text.expandtabs(4).split("\n"), 1):
-        if found := _YAML_KEY.fullmatch(line.rstrip()):
-            indent, value = len(found[1]) + len(found[2] or ""), _uncommented(found[4] or "")
-            parents = [*(parent for parent in parents[:32] if parent[0] < indent), (indent, found[3])]
-            name = ".".join(key for _, key in parents)
-            pairs = re.findall(r"""\b(\w+)["']?: +([^,{}]+)""", value) if value.startswith("{") else []
-            for key, item in [(f"{name}.{key}", item) for key, item in pairs] or [(name, value)]:
-                if item and _scalar(item) is not None:
-                    table[key] = setting_at(file, number, line, key, _scalar(item))
-        elif line.lstrip().startswith("- ") and parents:
-            name, item = ".".join(key for _, key in parents), _scalar(_uncommented(line.lstrip()[2:]))
-            held = table.setdefault(name, setting_at(file, number, line, name, [])).value
-            if isinstance(held, list):
-                held.append(item)
+    for root in yaml_documents(file, text):
+        for name, setting in _yaml_settings(file, root):
+            if table.setdefault(name, setting).value != setting.value:
+                table[name] = table[name]._replace(value=UNKNOWN)
     return table
 
 

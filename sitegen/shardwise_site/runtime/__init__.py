@@ -19,7 +19,13 @@ from shardwise_site.runtime.distribution import (
     Files,
     pyodide_files,
 )
-from shardwise_site.runtime.engine import engine_files, is_for_planner, needs_of, without_signature_types
+from shardwise_site.runtime.engine import (
+    engine_files,
+    is_for_planner,
+    needs_of,
+    without_signature_types,
+    yaml_files,
+)
 from shardwise_site.runtime.stand_ins import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
@@ -48,23 +54,35 @@ class Runtime:
         return {name: data for name, data in self.scripts.items() if planner or not name.startswith(_PLANNER)}
 
 
+def _library_paths(engine: Files, pyodide: Files) -> dict[str, list[str]]:
+    """The library's files that every page starts with, and the lone modules that only the planner needs."""
+    library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
+    every = library.paths_for(needs_of(engine))
+    early = library.paths_for(needs_of({path: engine[path] for path in engine if not is_for_planner(path)}))
+    # A package cannot be split over two folders.
+    late = [path for path in every if path not in early and "/" not in path]
+    return {"early": [path for path in every if path not in late], "late": late}
+
+
 def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]:
     """The trimmed library and the engine, each made again only when something that shapes it has changed."""
     recipe = cache.digest(*(path.read_bytes() for path in sorted(_HERE.glob("*.*"))))
     engine_key = cache.digest(recipe, *engine, *engine.values())
+    paths = json.loads(
+        cache.remembered(
+            "library-paths", engine_key, lambda: json.dumps(_library_paths(engine, pyodide)).encode()
+        )
+    )
 
-    def choose_paths() -> bytes:
-        library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
-        return "\n".join(library.paths_for(needs_of(engine))).encode()
-
-    paths = cache.remembered("library-paths", engine_key, choose_paths).decode()
+    def sources(part: str) -> Files:
+        whole = with_stand_ins(archive.unpack(pyodide[STDLIB]))
+        return {path: whole[path] for path in paths[part]}
 
     def make_library() -> bytes:
-        whole = with_stand_ins(archive.unpack(pyodide[STDLIB]))
         # Level 2 drops docstrings, which nobody in the page can read.
-        return archive.pack(compiler.compile({p: whole[p] for p in paths.split()}, pyodide, optimize=2))
+        return archive.pack(compiler.compile(sources("early"), pyodide, optimize=2))
 
-    library = cache.remembered("library", cache.digest(recipe, compiler.name, paths), make_library)
+    library = cache.remembered("library", cache.digest(recipe, compiler.name, *paths["early"]), make_library)
 
     def make_engine() -> bytes:
         lean = {
@@ -73,7 +91,8 @@ def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, byt
         }
         # Under Node, the compiler itself starts sooner on the compiled library. It needs zipfile too.
         for_compiler = archive.pack(archive.unpack(pyodide[STDLIB]) | archive.unpack(library))
-        return archive.pack(compiler.compile(lean, pyodide | {STDLIB: for_compiler}, optimize=2))
+        compiled = compiler.compile(lean | sources("late"), pyodide | {STDLIB: for_compiler}, optimize=2)
+        return archive.pack(compiled)
 
     return library, cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine)
 
@@ -94,7 +113,10 @@ def package_runtime(engine: Path = ENGINE) -> Runtime:
     """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
     pyodide = pyodide_files()
     notes: list[str] = []
-    library_zip, engine_zip = _best_zips(engine_files(engine), pyodide, notes)
+    files = engine_files(engine)
+    if any(map(is_for_planner, files)):
+        files |= yaml_files()
+    library_zip, engine_zip = _best_zips(files, pyodide, notes)
     modules = archive.unpack(engine_zip)
     planner = {path: modules.pop(path) for path in list(modules) if is_for_planner(path)}
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()

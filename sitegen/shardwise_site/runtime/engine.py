@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import yaml
+
 from shardwise.errors import InputError
 
 PACKAGE = "shardwise"
@@ -12,8 +14,18 @@ _PLANNER_PATHS = ("estimator/", "frameworks/", "planner/", "reading/", "live/pla
 
 
 def is_for_planner(path: str) -> bool:
-    """Whether this file is among those that only the planner's page loads at its start."""
-    return path.removeprefix(f"{PACKAGE}/").startswith(_PLANNER_PATHS)
+    """Whether this file is among those that only the planner's page loads at its start.
+
+    The chapter needs nothing beside the engine's own package.
+    """
+    package, _, within = path.partition("/")
+    return package != PACKAGE or within.startswith(_PLANNER_PATHS)
+
+
+def yaml_files() -> dict[str, bytes]:
+    """The installed PyYAML, without the binding to its C library, which it does not need."""
+    paths = sorted(Path(yaml.__file__).parent.glob("*.py"))
+    return {f"yaml/{path.name}": path.read_bytes() for path in paths if path.name != "cyaml.py"}
 
 
 def engine_files(folder: Path) -> dict[str, bytes]:
@@ -87,6 +99,7 @@ def _imported_by(node: ast.AST) -> list[str]:
 def needs_of(files: Mapping[str, bytes]) -> Needs:
     """What the engine imports anywhere, inside functions too."""
     needs = Needs()
+    packages = {path.partition("/")[0] for path in files}
     for path in (path for path in files if path.endswith(".py")):
         try:
             tree = ast.parse(files[path], path)
@@ -94,8 +107,10 @@ def needs_of(files: Mapping[str, bytes]) -> Needs:
             raise InputError(f"{path}:{error.lineno}: {error.msg}") from error
         for node in _nodes_that_run(tree):
             for module in _imported_by(node):
-                if module.partition(".")[0] not in (PACKAGE, ""):
+                if module.partition(".")[0] not in (*packages, ""):
                     needs.modules.setdefault(module, f"{path}:{getattr(node, 'lineno', 1)}")
+            if not path.startswith(f"{PACKAGE}/"):
+                continue  # PyYAML names base64, which would be taken for a codec.
             if isinstance(node, ast.ImportFrom) and not node.level:
                 needs.words.update(str(node.module).split("."))
                 needs.members |= {f"{node.module}.{alias.name}" for alias in node.names}
