@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from shardwise.catalog.layers import layer_stack
-from shardwise.catalog.model import ORDINARY, Model
+from shardwise.catalog.model import HYPERPARAMETERS, ORDINARY, Model
 from shardwise.estimator.job import Job
 from shardwise.parallel.layout import Layout
 
@@ -68,7 +68,7 @@ _KNOWN = (
     "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
     "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
     "attention_pattern", "mla", "attention_sinks", "qk_norm", "qkv_bias", "out_bias", "mlp_bias",
-    "router_bias",
+    "router_bias", "residual_streams", "attention_residuals", *HYPERPARAMETERS,
 )  # fmt: skip
 _OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
