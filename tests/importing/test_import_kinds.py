@@ -33,7 +33,7 @@ def test_a_slurm_script_gives_a_whole_job_with_its_lines():
     assert result.job["model"] == {"layers": 24, "hidden": 2048, "ffn": 5504, "heads": 16, "vocab": 32000}
     assert result.job["tokens"] == 1000 * 256 * 4096
     assert result.ignored == ["--fp32-residual-connection"]
-    assert result.sources["layout.tp"] == ("file0", 4, "TP=${TP:-2}")
+    assert result.sources["layout.tp"] == ("file0", 4, "--tensor-model-parallel-size 2")
     assert result.sources["layout.pp"].line == 10
     assert result.sources["layout.cp"] == (None, None, "the default in Megatron-LM")
     assert estimate(result.job).layout.chips == 32
@@ -138,7 +138,7 @@ def test_a_recipe_is_followed_and_not_run():
 def test_maxtexts_batch_follows_from_the_chips():
     result = imported(YML)
     assert result.missing == ["hardware", "chips", "global_batch"]
-    assert result.ignored == ["scan_layers=false"]
+    assert result.ignored == ["scan_layers"]
     result = result.filled({"hardware": "tpu-v5p", "chips": 64})
     assert chosen(result, "model", "global_batch", "dp", "ep", "microbatch") == ("mixtral-8x7b", 96, 16, 2, 2)
     assert chosen(result, "recompute_modules") == (["layernorm", "core_attn", "out_proj", "mlp", "moe"],)
@@ -152,7 +152,7 @@ def test_a_v5p_slice_counts_cores_and_slices_are_replicas():
 def test_deepspeeds_batches_give_the_chips():
     result = imported(DEEPSPEED)
     assert chosen(result, "framework", "chips", "zero", "offload") == ("generic", 16, 2, ["optimizer"])
-    assert result.ignored == ["zero_optimization.zero_hpz_partition_size=8"]
+    assert result.ignored == ["zero_optimization.zero_hpz_partition_size"]
 
 
 def test_nccl_tests_give_the_largest_messages_rate():

@@ -10,7 +10,7 @@ from typing import Any
 from shardwise.catalog.documents import decode_text, parse_document
 from shardwise.errors import InputError, quoted
 from shardwise.reading.python import Module, tree_of
-from shardwise.reading.settings import Setting, Source, Table, shown, source_of
+from shardwise.reading.settings import Setting, Source, Table
 from shardwise.reading.shell.script import Script, read_script
 from shardwise.reading.slurm import directives, scheduler_variables
 from shardwise.reading.tables import looks_like_yaml, parsed_table, yaml_table
@@ -47,14 +47,10 @@ class Document:
         return self.form == LOG
 
     def source(self, position: int, line: int = 0) -> Source:
-        """Of a long line it shows the part that matters."""
-        near = max(0, position - 100)
-        start = self.text.rfind("\n", near, position) + 1 or near
-        text = self.text[start : start + 400].partition("\n")[0]
-        return source_of(self.name, line or self.text.count("\n", 0, position) + 1, text)
+        return self.line(line or self.text.count("\n", 0, position) + 1)
 
     def line(self, number: int) -> Source:
-        return source_of(self.name, number, "".join(self.text.split("\n", number)[number - 1 : number]))
+        return Source(self.name, number)
 
     def printed(self, pattern: str) -> Iterator[re.Match[str]]:
         """A log's lines that match. Start a pattern with plain text, which is far quicker to find."""
@@ -67,7 +63,7 @@ class Document:
         return found
 
     def logged(self, name: str, value: Any, position: int, line: int = 0) -> Setting:
-        return Setting(value, self.source(position, line), shown(f"{name}={value}"), logged=True)
+        return Setting(value, self.source(position, line), name, logged=True)
 
 
 def text_of(name: str, data: bytes) -> str:

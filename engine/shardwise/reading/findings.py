@@ -6,7 +6,7 @@ from typing import Any
 from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.parallel.layout import MAX_CHIPS, read_choice
-from shardwise.reading.settings import Setting, Settings, Source, UnknownError, shown
+from shardwise.reading.settings import Setting, Settings, Source, UnknownError, is_among, name_only, shown
 
 ANSWER = Source(None, None, "your answer")
 _COUNTS = {"chips": (MAX_CHIPS, ""), "seq_len": (2**27, "length"), "global_batch": (2**27, "")}
@@ -39,8 +39,9 @@ class Findings:
     def put(self, key: str, value: Any, source: Source) -> None:
         try:
             value = checked(key, value)
-        except InputError as error:
-            self.ask(key, f"“{source.text}” cannot be used: {error}.")
+        except InputError:
+            place = f"Line {source.line} of {source.file}" if source.line else "The default"
+            self.ask(key, f"{place} gives no value that {key} can have.")
             return
         if key not in self.values:
             self.values[key], self.sources[key] = value, source
@@ -54,7 +55,17 @@ class Findings:
     def ask(self, key: str, reason: str = "") -> None:
         if key not in self.values:
             self.unknown.append(key)
-            self.notes += [reason] * bool(reason)
+            if reason:
+                self.notes.append(reason)
+
+    def not_understood(self, name: str) -> None:
+        """A setting that bears on time or memory, and that the job cannot hold. It withholds the verdict."""
+        self.ignored.append(name_only(name))
+
+    def expect(self, name: str, *values: object) -> None:
+        """The estimate takes one of these values for granted, so any other is not understood."""
+        if (stated := self.settings.get(name)) and not is_among(stated.value, values):
+            self.not_understood(stated.spelt)
 
     def need(self, key: str) -> Any:
         if key not in self.values:
@@ -70,7 +81,7 @@ class Findings:
             self.ask(key, str(error))
             return
         if value is not None and (consulted or self.settings.whole):
-            self.put(key, value, consulted[0].source if consulted else self._default)
+            self.put(key, value, consulted[0].cited(value) if consulted else self._default)
 
     def maybe(self, read: Callable[[], Any]) -> Any:
         """None where the files do not say."""

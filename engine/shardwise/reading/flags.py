@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from shardwise.reading.settings import UNKNOWN, Setting, Table, is_unknown, shown
+from shardwise.reading.settings import UNKNOWN, Setting, Source, Table, is_unknown
 from shardwise.reading.shell.script import Script
 from shardwise.reading.shell.words import Word
 
 _FLAG = re.compile(rf"--([A-Za-z][\w.-]*)({UNKNOWN}*)(?:=(.*))?")
 _PAIR = re.compile(r"([a-z][a-z0-9_.]*)=(.*)")
+_TAKES_PATHS = re.compile(r"data|path|blend")
+MORE_ARGUMENTS = "unseen-arguments"
 
 
 def flags_of(words: Iterable[Word]) -> Table:
@@ -26,51 +28,77 @@ def flags_of(words: Iterable[Word]) -> Table:
         values = [text.strip("'\"") for text in ([attached] if attached else [word.text for word in rest])]
         value = UNKNOWN if doubt else True if not values else values[0] if len(values) == 1 else values
         source = rest[0].source if rest and not is_unknown(rest[0].text) else head.source
-        spelt = " ".join(
-            [head.text.rstrip(UNKNOWN), *(word.text for word in rest if not is_unknown(word.text))]
-        )
         is_flag = not doubt and not is_unknown(attached)
-        table[name.replace("-", "_")] = Setting(value, source, shown(spelt), is_flag)
+        table[name.replace("-", "_")] = Setting(value, source, f"--{name}", is_flag)
     return table
 
 
 def pairs_of(words: Iterable[Word]) -> Table:
     found = [(pair, word) for word in words if (pair := _PAIR.fullmatch(word.text))]
-    return {pair[1]: Setting(pair[2].strip("'\""), word.source, shown(word.text)) for pair, word in found}
+    return {pair[1]: Setting(pair[2].strip("'\""), word.source, pair[1]) for pair, word in found}
+
+
+def _program_at(words: list[Word]) -> int:
+    """Where the training program stands, after `srun` or `torchrun`. It is -1 if no word names one."""
+    for at, (before, word) in enumerate(pairwise(["", *(word.text for word in words)])):
+        is_module = before == "-m" and not word.startswith("torch.")
+        if is_module or (word.endswith(".py") and not before.startswith("--data")):
+            return at
+    return -1
 
 
 def after_program(words: list[Word]) -> list[Word]:
-    """The training program's own words, without those of `srun` or `torchrun` before it."""
-    for at, word in enumerate(words):
-        is_module = at and words[at - 1].text == "-m" and not word.text.startswith("torch.")
-        if is_module or (word.text.endswith(".py") and not (at and words[at - 1].text.startswith("--data"))):
-            return words[at + 1 :]
-    return words
+    """The training program's own words."""
+    return words[_program_at(words) + 1 :]
+
+
+def unseen_arguments(source: Source) -> Table:
+    """Words that only running the script would tell may be any settings, so no reader understands them."""
+    return {MORE_ARGUMENTS: Setting(UNKNOWN, source, MORE_ARGUMENTS)}
+
+
+def _unseen(words: list[Word]) -> Table:
+    """A variable that is unknown, where it is neither a flag's value nor one of a list of paths."""
+    flag, values = "", 1
+    for word in words:
+        if word.text.startswith("--"):
+            flag, values = word.text, "=" in word.text
+        elif not word.text.strip(UNKNOWN) and values and not _TAKES_PATHS.search(flag):
+            return unseen_arguments(word.source)
+        else:
+            values += 1
+    return {}
 
 
 def launch_settings(
-    script: Script, read: Callable[[list[Word]], Table], is_launch: Callable[[Table], bool], notes: list[str]
+    script: Script,
+    read: Callable[[list[Word]], Table],
+    is_launch: Callable[[Table], bool],
+    notes: list[str],
+    program: str = "",
 ) -> Table:
-    """Those of the commands that start the training. Where several do, what they disagree on is unknown."""
+    """Those of the commands that start the training. Where several do, what they disagree on is unknown.
+
+    A command starts it if its program matches the pattern `program`. Where none does, `is_launch` judges.
+    """
     loose = [word for words in script.commands if words and words[0].text.startswith("--") for word in words]
-    commands = [after_program(words) for words in script.commands if words and words[0].text[:2] != "--"]
-    launches = [(words, table) for words in commands if is_launch(table := read(words))]
+    commands = [words for words in script.commands if words and not words[0].text.startswith("--")]
+    named = [
+        words[at + 1 :]
+        for words in commands
+        if program and (at := _program_at(words)) >= 0 and re.search(program, words[at].text)
+    ]
+    launches = named or [words for words in map(after_program, commands) if is_launch(read(words))]
     if len(launches) <= 1 and loose:  # pasted flags, one on each line
-        words = [*(launches[0][0] if launches else ()), *loose]
-        launches = [(words, read(words))]
+        launches = [[*(launches[0] if launches else ()), *loose]]
     if not launches:  # a piece of a script, which sets variables and starts nothing
         words = [word for value in script.variables.values() for word in value]
         return read(words) if is_launch(read(words)) else {}
-    tables = [table for _, table in launches if is_launch(table)]
+    tables = [read(words) | _unseen(words) for words in launches if named or is_launch(read(words))]
     merged = {name: setting for table in tables for name, setting in table.items()}
     for name, setting in merged.items():
         if any(name not in table or table[name].value != setting.value for table in tables):
             merged[name] = setting._replace(value=UNKNOWN, is_flag=False)
     if len(tables) > 1:
         notes.append(f"It starts {len(tables)} runs, and only what they have in common was taken.")
-    words = launches[0][0]
-    for before, word in pairwise(words):
-        if tables and word.text == UNKNOWN and not before.text.startswith("--"):
-            notes.append("Its command may get more settings than the file shows.")
-            break
     return merged

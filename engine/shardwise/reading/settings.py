@@ -1,4 +1,8 @@
-"""Settings as a user's files state them, each with the line that it came from."""
+"""Settings as a user's files state them, each with the line that it came from.
+
+Users' files hold tokens and keys. So no record here keeps a line's text, a message names a setting only by
+`Setting.spelt`, and a value reaches the output only through `Setting.cited` or as a value of the job.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,6 +13,12 @@ from shardwise.catalog.documents import plain_text
 UNKNOWN = "\ue000"  # stands in a value for any text that only running the file would tell
 _LARGEST = 1e18
 _OFF = ("false", "0", "no", "off", "none", "null", "")
+_NAME = re.compile(r"[\w.-]{0,120}")
+# Whatever the software, these name an account, a place or a record of the run.
+_BOOKKEEPING = re.compile(
+    r"(?i)(^|[_.])(api_?key|access_key|secret|password|passwd|credentials?|auth|(hf|hub|access|api)_token"
+    r"|wandb|mlflow|comet|swanlab|neptune|tensorboard|url|uri|endpoint|email|webhook)([_.]|$)|^token$"
+)
 
 
 class Source(NamedTuple):
@@ -16,15 +26,28 @@ class Source(NamedTuple):
 
     file: str | None
     line: int | None
-    text: str
+    text: str = ""  # empty until a value of the job is taken from there
 
 
 class Setting(NamedTuple):
     value: Any
     source: Source
-    spelt: str  # as its user would know it
+    name: str  # as its user would know it
     is_flag: bool = False  # written --like-this, so that being there switches it on
     logged: bool = False  # a log also prints the settings that nobody chose
+
+    @property
+    def spelt(self) -> str:
+        return name_only(self.name)
+
+    def cited(self, used: object = None) -> Source:
+        """Its place and name, with its value if that is a figure, a switch or the word that was `used`."""
+        value = self.value[0] if self.is_flag and isinstance(self.value, list) else self.value
+        text = str(value).strip()
+        is_used = as_number(value) is not None or text.lower() in ("true", "false", str(used).lower())
+        if not is_used or (self.is_flag and value is True):
+            return self.source._replace(text=self.spelt)
+        return self.source._replace(text=shown(f"{self.spelt}{' ' if self.is_flag else ': '}{text}", 160))
 
 
 Table = dict[str, Setting]
@@ -42,8 +65,14 @@ def shown(text: object, limit: int = 80) -> str:
     return plain_text(str(text).replace(UNKNOWN, "…"), limit)
 
 
-def source_of(file: str, line: int, text: str) -> Source:
-    return Source(file, line, shown(text.strip(), 160))
+def name_only(text: str) -> str:
+    """Without whatever follows the name, such as `=value`."""
+    found = _NAME.match(text)
+    return found[0] if found else ""
+
+
+def source_of(file: str, line: int, _text: str = "") -> Source:
+    return Source(file, line)
 
 
 def is_on(value: object) -> bool:
@@ -58,6 +87,20 @@ def as_number(value: object) -> float | None:
     return number if number is not None and abs(number) < _LARGEST else None
 
 
+def is_among(value: object, values: Iterable[object]) -> bool:
+    """Whatever the letter case, and with 1, 1.0 and true alike."""
+
+    def plain(one: object) -> object:
+        word = str(one).strip().lower()
+        return {"true": 1.0, "false": 0.0}.get(word, word) if as_number(word) is None else as_number(word)
+
+    return plain(value) in map(plain, values)
+
+
+def _named(key: str, setting: Setting) -> Setting:
+    return setting if setting.spelt else setting._replace(name=key)
+
+
 class Settings:
     """Each reader takes a setting's names, newest first, and raises `UnknownError` rather than guess."""
 
@@ -70,10 +113,15 @@ class Settings:
 
     def get(self, *names: str) -> Setting | None:
         self._read.update(names)
-        found = next((self.table[name] for name in names if name in self.table), None)
+        found = next((_named(name, self.table[name]) for name in names if name in self.table), None)
         if found:
             self.consulted.append(found)
         return found
+
+    def option(self, *names: str) -> str:
+        """A word that switches something on. It is empty where the setting is absent, false or none."""
+        word = self.word(*names)
+        return word if is_on(word) else ""
 
     def value(self, *names: str) -> Any:
         """None if it is not stated. Of several words after a flag, the first."""
@@ -134,11 +182,18 @@ class Settings:
         return UnknownError(f"“{self.consulted[-1].spelt}” does not give {wanted}.")
 
     def unread(self, harmless: str, weighty: Iterable[str]) -> list[str]:
-        """Those that may bear on time or memory. Of a log's, only the `weighty` ones that are switched on."""
+        """The names of those that may bear on time or memory. Of a log's, only `weighty` ones that are on."""
         listed = set(weighty)
         return [
             setting.spelt
-            for name, setting in (self.table | self.written).items()
-            if name not in self._read
-            and (name in listed and is_on(setting.value) if setting.logged else not re.search(harmless, name))
+            for name, setting in self.left_over().items()
+            if (name in listed and is_on(setting.value) if setting.logged else not re.search(harmless, name))
         ]
+
+    def left_over(self) -> Table:
+        """Those that no reader has asked for, without accounts and the like."""
+        return {
+            name: _named(name, setting)
+            for name, setting in (self.table | self.written).items()
+            if name not in self._read and not _BOOKKEEPING.search(name)
+        }

@@ -13,7 +13,7 @@ from shardwise.planner.importing.gather import gather
 from shardwise.planner.importing.unsaid import refined
 from shardwise.reading.findings import Findings
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
-from shardwise.reading.settings import Source
+from shardwise.reading.settings import Source, name_only
 
 __all__ = ["Imported", "Source", "import_files"]
 
@@ -120,9 +120,9 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
         job=job,
         measured=_measured(found, files),
         missing=missing,
-        ignored=list(dict.fromkeys(found.ignored)),
+        ignored=list(dict.fromkeys(map(name_only, found.ignored))),
         notes=list(dict.fromkeys(found.notes)),
-        sources=found.sources,
+        sources={key: one._replace(text=one.text or key) for key, one in found.sources.items()},
         files=[(file.document.name, file.kind or "unknown") for file in files],
         _read=files,
         _answers=answers,

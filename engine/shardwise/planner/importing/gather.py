@@ -17,6 +17,7 @@ from shardwise.planner.importing.files import CONFIG, JOB, File
 from shardwise.planner.importing.model import model_in, settle_model
 from shardwise.planner.importing.unsaid import unsaid_in
 from shardwise.reading.findings import ANSWER, Findings, checked
+from shardwise.reading.flags import MORE_ARGUMENTS
 from shardwise.reading.launcher import CHIPS, HARDWARE
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
 from shardwise.reading.settings import Setting, Settings, Source, Table, as_number, is_unknown
@@ -77,8 +78,8 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
             }
             if held and len(numbers - {None, -1}) > 1:
                 found.notes.append(
-                    f"“{setting.spelt}” in {setting.source.file} was taken over "
-                    f"“{held.spelt}” in {held.source.file}."
+                    f"{setting.spelt} in {setting.source.file} was taken over its other value in "
+                    f"{held.source.file}."
                 )
             merged[name] = setting
             if not setting.logged:
@@ -95,7 +96,7 @@ def _framework(found: Findings, files: list[File], commented: Table) -> None:
         raise InputError(f"these files are of {titles}; import one run at a time")
     launch = commented | _merged(found, files, (file.launch for file in files)).table
     if hardware := launch.get(HARDWARE):
-        found.put("hardware", hardware.value, hardware.source)
+        found.put("hardware", hardware.value, hardware.cited())
     if sharded := next((file for file in files if file.deepspeed), None):
         settings = _merged(found, files, (file.deepspeed for file in files))
         found.turn_to(Settings(settings.table | launch), "DeepSpeed")
@@ -126,7 +127,7 @@ def _remarks(files: list[File]) -> list[str]:
     for file in files:
         document = file.document
         absent = [name for name, given in document.script.sourced.items() if not given and name != "activate"]
-        notes = [*document.notes, *(f"It sources {quoted(name)}, which was not given." for name in absent)]
+        notes = [*document.notes, *(["It sources a file that was not given."] if absent else [])]
         notes += [] if file.kind else ["It is of no kind that Shardwise reads, and was passed over."]
         remarks += [f"{document.name}: {note}" for note in notes]
     return remarks
@@ -158,6 +159,11 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
     found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
     found.values |= {"model": model} if model else {}
     found.notes += _remarks(files)
+    if MORE_ARGUMENTS in found.ignored:
+        found.notes.append(
+            f"{MORE_ARGUMENTS} stands for a variable in the command that the files do not set, and that may "
+            "hold any settings. Give the file that sets it, or the run’s log."
+        )
     return found, {
         key: entry for key, entry in unsaid.items() if "." in key and key not in answers and not chosen
     }
