@@ -21,6 +21,8 @@ MAMBA = {
     "attention_pattern": "MMMA",
     "mamba": {"heads": 48, "head_dim": 64, "state": 128, "groups": 8},
 }
+WIDE_HEADS = {**DENSE, "head_dim": 256}
+DEEPEP = {"dp": 16, "dispatcher": "deepep"}
 INTERLEAVED = {"pp": 2, "schedule": "interleaved", "virtual_stages": 2}
 ACTIVATIONS = {"offload": ("activations",)}
 
@@ -96,6 +98,30 @@ def selective(*modules):
         (EXPERTS, {"hardware": "a100"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "Hopper"),
         (EXPERTS, {"hardware": "h100-pcie"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "NVLink"),
         (EXPERTS, {"hardware": "gh200"}, {"dp": 8, "ep": 4, "dispatcher": "deepep"}, {"ep": 8}, "NVLink"),
+        ({**EXPERTS, "hidden": 2880, "head_dim": 64}, {}, {**DEEPEP, "ep": 8}, {"ep": 16}, "multiple of 256"),
+        ({**EXPERTS, "hidden": 8192}, {}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "7,168"),
+        ({**EXPERTS, "top_k": 10}, {}, {**DEEPEP, "ep": 2, "expert_tp": 2}, {"expert_tp": 4}, "at most 32"),
+        ({**EXPERTS, "experts": 512}, {}, {**DEEPEP, "ep": 4}, {"ep": 2}, "128 experts"),
+        ({**EXPERTS, "experts": 1024}, {}, {**DEEPEP, "dp": 32, "ep": 32}, {"ep": 16}, "32 experts"),
+        (EXPERTS, {}, {**DEEPEP, "ep": 8}, {"precision": "fp16"}, "fp16"),
+        # 144 GPUs fill two racks of 72, which groups of 16 do not tile.
+        (EXPERTS, {"hardware": "gb200"}, {**DEEPEP, "dp": 144, "ep": 8}, {"ep": 16}, "whole racks"),
+        (EXPERTS, {"hardware": "gb200", "seq_len": 448}, {**DEEPEP, "ep": 8}, {"tp": 2}, "64 tokens"),
+        (
+            EXPERTS,
+            {},
+            {"dp": 2, "ep": 2, "expert_overlap": True, **INTERLEAVED, "stage_layers": (0, 4, 4, 0)},
+            {"stage_layers": (1, 0, 4, 3)},
+            "has a layer",
+        ),
+        (WIDE_HEADS, {"hardware": "l40s"}, {"flash_attention": False}, {"flash_attention": True}, "of 256"),
+        (
+            {**WIDE_HEADS, "attention_sinks": True},
+            {"hardware": "a100"},
+            {"flash_attention": False},
+            {"flash_attention": True},
+            "no fused attention",
+        ),
         (MAMBA, {"seq_len": 6144}, {"tp": 2, "cp": 4}, {"cp": 3}, "8 groups"),
         (MAMBA, {}, {"recompute": "full"}, {"recompute_layers": 2}, "block method"),
         (MAMBA, {}, {}, {**ACTIVATIONS, "offload_layers": 2}, "hybrid"),

@@ -21,7 +21,7 @@ from shardwise.estimator.execution import (
     LayerExecution,
 )
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import features
+from shardwise.frameworks.megatron import features, flex
 from shardwise.parallel.layout import Layout
 
 # For each token and expert: the router's scores and weights in fp32, and the permutation's two int32 maps.
@@ -170,7 +170,7 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield from _OFFLOAD_MARGIN
     if features.uses_userbuffers(job, layout):
         yield Allocation("buffers", HIDDEN, 2 * _USERBUFFERS)
-    if layout.dispatcher == "deepep" and features.flex_backend(job) == "hybridep":
+    if flex.uses_hybridep(job, layout):
         # init_hybrid_ep_buffer is told how many tokens a rank has. Room for all its peers' is assumed.
         yield Allocation("buffers", LAYER_INPUT, 2 * layout.ep * layout.expert_tp)
     if ssm := job.model.mamba:

@@ -6,7 +6,7 @@ from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
 from shardwise.estimator.software import fuses_experts, keeps_more
 from shardwise.frameworks.framework import Menu
-from shardwise.frameworks.megatron import features, hybrid
+from shardwise.frameworks.megatron import features, flex, hybrid
 from shardwise.parallel.layout import Layout
 
 
@@ -43,7 +43,7 @@ def menu(job: Job) -> Menu:
 
 def defaults(job: Job, layout: Layout) -> dict[str, Any]:
     usual: dict[str, Any] = {}
-    if layout.ep > 1 and layout.overlap and features.can_use_flex(job, layout):
+    if layout.ep > 1 and layout.overlap and not flex.refusal(job, layout):
         usual["dispatcher"] = "deepep"
     if layout.ep * layout.expert_tp > job.hardware.domain or (layout.ep > 1 and fuses_experts(job)):
         usual["expert_overlap"] = True  # the rules take it away again where it cannot run

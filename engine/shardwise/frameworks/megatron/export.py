@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import features, hybrid, model
+from shardwise.frameworks.megatron import attention, features, flex, hybrid, model, placement
 from shardwise.frameworks.megatron.flags import parallelism_flags
 from shardwise.frameworks.text import comment, job_title
 from shardwise.parallel.layout import Layout
@@ -21,6 +21,12 @@ def _environment(job: Job, layout: Layout) -> Iterator[str]:
         yield "export CUDA_DEVICE_MAX_CONNECTIONS=32"
     elif features.orders_by_one_queue(job, layout):
         yield "export CUDA_DEVICE_MAX_CONNECTIONS=1"
+    if features.uses_userbuffers(job, layout) and not features.has_multicast(job):
+        yield "export UB_SKIPMC=1"
+    if flex.uses_hybridep(job, layout):
+        yield f"export NVLINK_DOMAIN_SIZE={job.hardware.domain}"
+        yield "export USE_MNNVL=1"
+        yield f"export NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN={flex.ranks_in_a_rack(job, layout)}"
     if features.offloads_experts(job, layout):
         yield "export NVTE_CPU_OFFLOAD_V1=1"
     if layout.cuda_graphs:
@@ -42,14 +48,31 @@ def _model(job: Job) -> list[str]:
 
 
 def _packages(job: Job, layout: Layout) -> str:
+    in_one_rack = placement.on_nvlink(job, layout.ep * layout.expert_tp)
+    hybridep = "DeepEP with HybridEP" if in_one_rack else "DeepEP with HybridEP built for RDMA"
     needs = {
-        "DeepEP": layout.dispatcher == "deepep" and features.flex_backend(job) == "deepep",
-        "DeepEP with HybridEP": layout.dispatcher == "deepep" and features.flex_backend(job) == "hybridep",
+        "DeepEP": layout.dispatcher == "deepep" and not flex.uses_hybridep(job, layout),
+        hybridep: flex.uses_hybridep(job, layout),
+        "flash-attn": layout.flash_attention and attention.needs_flash_attn(job),
         "flash-linear-attention": model.has_linear_attention(job),
         "mamba-ssm, causal-conv1d": bool(job.model.mamba),
         "emerging-optimizers": job.optimizer == "muon",
     }
     return ", ".join(["Apex", *filter(needs.get, needs)]) + " and Transformer Engine 2.19 or later"
+
+
+def _racks(job: Job) -> list[str]:
+    """A scheduler that is not told this splits the groups that were priced on NVLink."""
+    each, host = placement.domain_chips(job), job.hardware.chips_per_host
+    if not placement.in_racks(job) or job.chips <= host:
+        return []
+    racks, nodes = -(-job.chips // each), -(-each // host)
+    where = (
+        f"Place the job in {racks:,} racks, with each run of {nodes} NODE_RANKs ({each} GPUs) in one rack."
+        if racks > 1
+        else f"Place all {nodes} nodes in one rack."
+    )
+    return comment(f"{where} Ask your scheduler for that, or NVLink will not join the groups that need it.")
 
 
 def _launch(job: Job, layout: Layout) -> list[str]:
@@ -87,5 +110,6 @@ def write(job: Job, layout: Layout) -> list[list[str]]:
         list(_environment(job, layout)),
         _model(job),
         _array("PARALLELISM_ARGS", parallelism_flags(job, layout)),
+        _racks(job),
         _launch(job, layout),
     ]

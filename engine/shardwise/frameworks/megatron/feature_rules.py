@@ -3,7 +3,7 @@
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.framework import Objection, rule
-from shardwise.frameworks.megatron import features, hybrid
+from shardwise.frameworks.megatron import attention, features, flex, hybrid
 from shardwise.frameworks.megatron.recipes import stores_fp8
 from shardwise.parallel.layout import Layout
 
@@ -43,6 +43,17 @@ def number_formats(job: Job, layout: Layout) -> Objection | None:
         return Objection(f"Its 16-bit gradients have the weights' type, {weights}.", {"grad_dtype": weights})
     if layout.precision == "fp8" and layout.block_scaling and features.before_hopper(job):
         return Objection("It scales fp8 by blocks only from Hopper on.", {"block_scaling": False})
+    return None
+
+
+@rule("flash_attention")
+def attention_kernel(job: Job, layout: Layout) -> Objection | None:
+    if layout.flash_attention and attention.lacks_kernel(job):
+        return Objection(
+            f"It has no fused attention on this GPU for these heads of {attention.head_widths(job)[0]}, "
+            "so it needs flash_attention to be false.",
+            {"flash_attention": False},
+        )
     return None
 
 
@@ -111,13 +122,10 @@ def offloaded_layers(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
-@rule("ep", "expert_tp", "dispatcher", "precision")
+@rule("tp", "cp", "ep", "expert_tp", "dispatcher", "precision")
 def dispatcher(job: Job, layout: Layout) -> Objection | None:
-    if layout.dispatcher == "deepep" and not features.can_use_flex(job, layout):
-        return Objection(
-            "Its flex dispatcher is planned for 2, 4, 8 … 128 GPUs on NVLink, from Hopper on, without fp16.",
-            {"dispatcher": "alltoall"},
-        )
+    if layout.dispatcher == "deepep" and (reason := flex.refusal(job, layout)):
+        return Objection(reason, {"dispatcher": "alltoall"})
     if layout.fp8_dispatch:  # moe/fused_a2a.py
         return Objection(
             "It sends tokens in 16 bits by alltoall, DeepEP and HybridEP.", {"fp8_dispatch": False}
@@ -135,6 +143,15 @@ def expert_overlap_schedule(job: Job, layout: Layout) -> Objection | None:
         )
     if layout.pp > 1 and layout.schedule != "interleaved":
         return Objection("It hides expert traffic in a pipeline only if that is interleaved.", _NO_OVERLAP)
+    return None
+
+
+@rule("expert_overlap", "pp", "schedule", "virtual_stages", "stage_layers")
+def expert_overlap_chunks(job: Job, layout: Layout) -> Objection | None:
+    """An empty chunk returns its input (models/common/utils.py), which the schedule frees too early."""
+    if layout.expert_overlap and not all(chunk_layers(job, layout)[1:-1]):
+        reason = "It hides expert traffic only if each chunk between the first and the last has a layer."
+        return Objection(reason, _NO_OVERLAP)
     return None
 
 
@@ -192,6 +209,7 @@ FEATURE_RULES = (
     fsdp_in_pipeline,
     optimizer,
     number_formats,
+    attention_kernel,
     loss,
     modules,
     offloaded_state,
@@ -200,6 +218,7 @@ FEATURE_RULES = (
     offloaded_layers,
     dispatcher,
     expert_overlap_schedule,
+    expert_overlap_chunks,
     expert_overlap_recomputation,
     prediction_layers,
     cuda_graphs,

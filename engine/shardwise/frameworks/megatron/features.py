@@ -1,12 +1,13 @@
 """Which of Megatron-LM's mechanisms a layout gets. The estimate and the flags both ask here."""
 
 from shardwise.estimator.job import Job
+from shardwise.frameworks.megatron import placement
 from shardwise.parallel.layout import Layout
 
 _HOPPER, _BLACKWELL = 9.0, 10.0
 _CAPABILITIES = {"ampere": 8.0, "ada": 8.9, "hopper": _HOPPER, "blackwell": _BLACKWELL, "blackwell-rtx": 12.0}
-_NODE = 8  # GPUs; a larger NVLink domain is a rack
-_DEEPEP_GROUPS = (2, 4, 8, 16, 32, 64, 128)
+_USERBUFFER_GROUPS = (2, 4, 8, 16, 32)  # assumed: the sizes for which its kernels are compiled
+_MXFP8_TILE = 128  # tokens
 
 
 def compute_capability(job: Job) -> float:
@@ -17,6 +18,10 @@ def compute_capability(job: Job) -> float:
 def is_blackwell(job: Job) -> bool:
     """The data-centre kind. Transformer Engine gives the RTX cards the fp8 recipes of Hopper."""
     return compute_capability(job) == _BLACKWELL
+
+
+def is_hopper(job: Job) -> bool:
+    return compute_capability(job) == _HOPPER
 
 
 def before_hopper(job: Job) -> bool:
@@ -43,11 +48,28 @@ def has_in_place_loss(layout: Layout) -> bool:
     return layout.precision != "fp16"
 
 
+def _userbuffers_take_format(job: Job, layout: Layout) -> bool:
+    """They are made in bf16, or in fp8 for a scale on each tensor or for MXFP8 in whole tiles."""
+    if layout.precision == "fp8" and layout.block_scaling:
+        return is_blackwell(job) and job.seq_len % (layout.tp * layout.cp * _MXFP8_TILE) == 0
+    return layout.precision in ("bf16", "fp8")
+
+
 def uses_userbuffers(job: Job, layout: Layout) -> bool:
-    """`--tp-comm-overlap`. TELinear turns it off again when it meets one of latent attention's matrices."""
-    domain = job.hardware.domain
-    on_nvlink = job.hardware.link == "NVLink" and (domain % layout.tp == 0 or job.chips <= domain)
-    return layout.overlap and layout.tp > 1 and layout.sequence_parallel and on_nvlink and not job.model.mla
+    """`--tp-comm-overlap`, by module/base.py of Transformer Engine.
+
+    TELinear turns it off again when it meets one of latent attention's matrices.
+    """
+    asked = layout.overlap and layout.sequence_parallel and layout.tp in _USERBUFFER_GROUPS
+    latent = job.model.mla or job.model.low_rank
+    return (
+        asked and not latent and _userbuffers_take_format(job, layout) and placement.on_nvlink(job, layout.tp)
+    )
+
+
+def has_multicast(job: Job) -> bool:
+    """It takes an NVSwitch, of Hopper's generation or later. GH200s in a node are wired to each other."""
+    return job.hardware.wiring == "switch" and not before_hopper(job)
 
 
 def ring_refused(job: Job) -> bool:
@@ -64,17 +86,6 @@ def splits_heads(job: Job, layout: Layout) -> bool:
 def cp_all_to_all(job: Job, layout: Layout) -> bool:
     """The ring always runs beside compute, so a layout without overlap trades tokens for heads if it can."""
     return layout.cp > 1 and (ring_refused(job) or (not layout.overlap and splits_heads(job, layout)))
-
-
-def flex_backend(job: Job) -> str:
-    """The library behind the `deepep` dispatcher. DeepEP itself reaches only a node's GPUs by NVLink."""
-    return "hybridep" if job.hardware.domain > _NODE else "deepep"
-
-
-def can_use_flex(job: Job, layout: Layout) -> bool:
-    hardware, ranks = job.hardware, layout.ep * layout.expert_tp
-    on_nvlink = hardware.link == "NVLink" and (hardware.domain >= _NODE or ranks <= hardware.domain)
-    return ranks in _DEEPEP_GROUPS and on_nvlink and not before_hopper(job) and layout.precision != "fp16"
 
 
 def graphed_modules(job: Job, layout: Layout) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
-from shardwise.frameworks.megatron import features, hybrid
+from shardwise.frameworks.megatron import features, flex, hybrid
 from shardwise.frameworks.megatron.recipes import recipe_of, stores_fp8
 from shardwise.parallel.layout import Layout
 
@@ -31,7 +31,7 @@ def _experts(job: Job, layout: Layout) -> Iterator[str]:
     yield f"--expert-tensor-parallel-size {layout.expert_tp}"
     if layout.dispatcher == "deepep":
         yield "--moe-token-dispatcher-type flex"
-        yield f"--moe-flex-dispatcher-backend {features.flex_backend(job)}"
+        yield f"--moe-flex-dispatcher-backend {flex.backend(job)}"
     else:
         yield "--moe-token-dispatcher-type alltoall"
     yield from ("--moe-grouped-gemm", "--moe-permute-fusion", "--moe-router-dtype fp32")

@@ -119,6 +119,8 @@ def context_parallel_attention(job: Job, layout: Layout) -> Objection | None:
         return Objection("Its context parallelism needs fused attention.", {"flash_attention": True})
     if features.ring_refused(job) and not features.splits_heads(job, layout):
         return Objection("It needs tp × cp to divide the KV heads where attention has a window or sinks.")
+    if job.model.attention_sinks and job.model.kv_heads // layout.tp % 2:  # get_attention_backend
+        return Objection("It shares out heads with sinks only if a TP rank has an even number of KV heads.")
     return None
 
 
