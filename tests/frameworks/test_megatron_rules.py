@@ -99,7 +99,7 @@ def selective(*modules):
         (EXPERTS, {"hardware": "h100-pcie"}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "NVLink"),
         (EXPERTS, {"hardware": "gh200"}, {"dp": 8, "ep": 4, "dispatcher": "deepep"}, {"ep": 8}, "NVLink"),
         ({**EXPERTS, "hidden": 2880, "head_dim": 64}, {}, {**DEEPEP, "ep": 8}, {"ep": 16}, "multiple of 256"),
-        ({**EXPERTS, "hidden": 8192}, {}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "7,168"),
+        ({**EXPERTS, "hidden": 8192, "heads": 64}, {}, {"dp": 8, "ep": 8}, {"dispatcher": "deepep"}, "7,168"),
         ({**EXPERTS, "top_k": 10}, {}, {**DEEPEP, "ep": 2, "expert_tp": 2}, {"expert_tp": 4}, "at most 32"),
         ({**EXPERTS, "experts": 512}, {}, {**DEEPEP, "ep": 4}, {"ep": 2}, "128 experts"),
         ({**EXPERTS, "experts": 1024}, {}, {**DEEPEP, "dp": 32, "ep": 32}, {"ep": 16}, "32 experts"),
