@@ -12,9 +12,26 @@ class Measured(NamedTuple):
     step_time_s: float | None = None
     peak_memory_bytes: float | None = None
     out_of_memory: bool = False
+    # What an out-of-memory message says of the chip at that moment.
+    requested_bytes: float | None = None
+    capacity_bytes: float | None = None
+    free_bytes: float | None = None
+    process_bytes: float | None = None
+    allocated_bytes: float | None = None
+    unallocated_bytes: float | None = None  # reserved by PyTorch, and holding no tensor
+
+    @property
+    def needed_bytes(self) -> float:
+        """The least that the tensors took, or would have taken."""
+        return max(self.peak_memory_bytes or 0, (self.allocated_bytes or 0) + (self.requested_bytes or 0))
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in self._asdict().items() if value}
+        return {
+            key: value for key, value in self._asdict().items() if value is not None and value is not False
+        }
+
+
+FAILURE_SIZES = Measured._fields[Measured._fields.index("requested_bytes") :]
 
 
 def positive(value: object, key: str, unit: str, most: float) -> float:
@@ -31,8 +48,13 @@ def read_measured(table: object) -> Measured:
     def amount(key: str, unit: str, most: float) -> float | None:
         return positive(given[key], f"measured.{key}", unit, most) if key in given else None
 
+    def failure_size(key: str) -> float | None:
+        return 0.0 if given.get(key) == 0 else amount(key, "bytes", 1e18)
+
+    sizes = {key: failure_size(key) for key in FAILURE_SIZES}
     return Measured(
         step_time_s=amount("step_time_s", "seconds", 1e9),
         peak_memory_bytes=amount("peak_memory_bytes", "bytes", 1e18),
-        out_of_memory=flag(given.get("out_of_memory", False), "measured.out_of_memory"),
+        out_of_memory=flag(given.get("out_of_memory", "requested_bytes" in given), "measured.out_of_memory"),
+        **sizes,
     )

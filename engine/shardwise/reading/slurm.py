@@ -2,8 +2,7 @@
 
 import re
 
-from shardwise.reading.settings import Table
-from shardwise.reading.tables import setting_at
+from shardwise.reading.settings import Setting, Source, Table
 
 _SHORT = {"N": "nodes", "n": "ntasks", "G": "gpus", "C": "constraint", "p": "partition"}
 _OPTION = re.compile(r"(?<!\S)(?:--([\w-]+)[= ] *|-([NnGCp]) *)(?!-)(\S+)")
@@ -22,11 +21,11 @@ def directives(file: str, text: str) -> Table:
         options = line[7:].partition(" #")[0] if line.startswith("#SBATCH") else ""
         for long, short, written in _OPTION.findall(options):
             name, value = long.replace("-", "_") or _SHORT[short], written.strip("\"'")
-            table[name] = setting_at(file, number, line, name, value)
+            table[name] = Setting(value, Source(file, number), name)
             gpus = re.search(r"(?:^|:)([0-9]+)(?:,|$)", value)
             if gpus and (name == "gpus_per_node" or (name == "gres" and value.startswith("gpu"))):
                 table["gres"] = table[name]
-                table["gpus_per_node"] = setting_at(file, number, line, name, gpus[1])
+                table["gpus_per_node"] = table[name]._replace(value=gpus[1])
     return table
 
 

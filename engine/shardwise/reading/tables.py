@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from shardwise.reading.settings import UNKNOWN, Setting, Table, shown, source_of
+from shardwise.reading.settings import UNKNOWN, Setting, Source, Table
 from shardwise.reading.yaml_nodes import yaml_documents
 from shardwise.reading.yaml_values import entries_of, is_mapping, value_of
 
@@ -14,8 +14,8 @@ _YAML_KEY = re.compile(r""" *["']?[\w./<-]+["']? *:(?:[ \t].*)?""")
 _KEY = re.compile(r"""(?:^|[{,\[.])[ \t]*["']?([\w-]+)["']?[ \t]*(?=[:=\].])""")
 
 
-def setting_at(file: str, line: int, text: str, name: str, value: Any) -> Setting:
-    return Setting(value, source_of(file, line, text), shown(f"{name.rpartition('overrides.')[2]}={value}"))
+def setting_at(file: str, line: int, _text: str, name: str, value: Any) -> Setting:
+    return Setting(value, Source(file, line), name)
 
 
 def looks_like_yaml(text: str) -> bool:
@@ -35,9 +35,7 @@ def _yaml_settings(file: str, node: yaml.Node, prefix: str = "") -> Iterator[tup
             if is_mapping(held) or (isinstance(held, yaml.SequenceNode) and any(map(is_mapping, held.value))):
                 yield from _yaml_settings(file, held, f"{prefix}{key}.")
             elif (value := value_of(held)) is not None:
-                # The rest of the line may hold a secret, so the source is this key and its value alone.
-                line, name = key_node.start_mark.line + 1, prefix + key
-                yield name, setting_at(file, line, f"{key}: {value}", name, value)
+                yield prefix + key, Setting(value, Source(file, key_node.start_mark.line + 1), prefix + key)
 
 
 def yaml_table(file: str, text: str) -> Table:
@@ -71,5 +69,5 @@ def parsed_table(file: str, text: str, content: Mapping[str, Any], first_line: i
         for key in path:
             at = next((place for place in places.get(key, [])[:200] if place >= at), at)
         name = ".".join(path)
-        table[name] = setting_at(file, first_line + at, lines[at], name, value)
+        table[name] = Setting(value, Source(file, first_line + at), name)
     return table

@@ -14,6 +14,10 @@ _CHARACTERS_A_VALUE = 100  # a long text counts as several values
 _QUOTED_NAME = re.compile(r" '[\w!-]+'")
 
 
+def _error_at(event: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
 class _BoundedLoader(yaml.SafeLoader):
     """Counts an alias as all that it stands for, so whoever walks the nodes has a bounded task."""
 
@@ -30,7 +34,7 @@ class _BoundedLoader(yaml.SafeLoader):
         node: Any = super().compose_node(parent, index)
         if isinstance(event, yaml.AliasEvent):
             if node not in self.extents:
-                raise yaml.MarkedYAMLError(problem="an alias is inside itself", problem_mark=event.start_mark)
+                raise _error_at(event, "an alias is inside itself")
             values, levels = self.extents[node]
             self.values, self.deepest = self.values + values, self.depth + levels
         else:
@@ -42,12 +46,9 @@ class _BoundedLoader(yaml.SafeLoader):
 
     def _check(self, event: Any) -> None:
         if self.deepest > _DEEPEST:
-            problem = f"it is nested more than {_DEEPEST} deep"
-        elif self.values > _MOST_VALUES:
-            problem = f"it holds more than {_MOST_VALUES:,} values, counting each alias in full"
-        else:
-            return
-        raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise _error_at(event, f"it is nested more than {_DEEPEST} deep")
+        if self.values > _MOST_VALUES:
+            raise _error_at(event, f"it holds more than {_MOST_VALUES:,} values, counting each alias in full")
 
 
 def _refusal(file: str, line: int, cause: str) -> InputError:

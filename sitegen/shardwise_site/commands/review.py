@@ -60,7 +60,7 @@ def _report(result: Review, notes: list[str]) -> Iterator[str]:
 
 
 def _measured_flags(args: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(args, key) for key in Measured._fields if getattr(args, key) is not None}
+    return {key: value for key, value in vars(args).items() if key in Measured._fields and value is not None}
 
 
 def _job_file(names: list[str]) -> dict[str, Any] | None:
