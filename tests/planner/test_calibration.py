@@ -69,13 +69,30 @@ def test_an_all_reduce_in_the_switch_does_not_speed_up_the_other_collectives():
     assert calibrated(layout(), nccl(4.8e11, 8, collective="all_reduce")).job.corrections.fast_link == 1
 
 
-@pytest.mark.parametrize("factor", [0.9, 1.15])
-def test_a_measured_peak_corrects_the_memory(factor):
+def test_a_measured_peak_corrects_the_memory():
     spec = layout(tp=2, microbatch=4)
-    peak = factor * estimate(spec).peak_memory_bytes
+    peak = 1.15 * estimate(spec).peak_memory_bytes
     result = calibrated(spec, {"job": spec, "measured": {"peak_memory_bytes": peak}})
     assert result.peak_memory_bytes == approx(peak, rel=0.02)
     assert result.memory.weights == estimate(spec).memory.weights
+
+
+@pytest.mark.parametrize("factor", [0.65, 0.9, 1])
+def test_a_low_peak_makes_no_layout_smaller_and_no_error_narrower(factor):
+    small, large = layout(tp=8, recompute="full"), layout(tp=2, microbatch=4)
+    measured = {"peak_memory_bytes": factor * estimate(small).peak_memory_bytes}
+    result, plain = calibrated(large, {"job": small, "measured": measured}), estimate(large)
+    assert (result.peak_memory_bytes, result.error) == (approx(plain.peak_memory_bytes), plain.error)
+
+
+@pytest.mark.parametrize("measured", [{"out_of_memory": True}, {"peak_memory_bytes": 60e9}])
+def test_the_worst_that_was_seen_holds_however_many_runs_disagree(measured):
+    spec = layout(tp=8, recompute="full")
+    agreeing = {"job": spec, "measured": {"peak_memory_bytes": estimate(spec).peak_memory_bytes}}
+    result = calibrated(spec, *[agreeing] * 5, {"job": spec, "measured": measured})
+    assert result.peak_memory_range_bytes[1] >= 60e9 - 1
+    assert not ("out_of_memory" in measured and result.fits)
+    assert "Nothing explains the memory of calibration entry 6" in " ".join(result.job.corrections.moved)
 
 
 def test_a_layout_that_overflowed_no_longer_fits():

@@ -101,8 +101,20 @@ def test_a_batch_that_follows_from_the_chips_is_not_asked_for():
 def test_an_absurd_log_is_questioned(checked):
     before = step_s(checked)
     checked.drop(log_of(before / 1000))
+    checked.press("calibration", "Calibrate on this run")
     assert "is not used" in checked.text("calibration")
     assert step_s(checked) == before
+
+
+def test_a_log_that_the_estimate_cannot_explain_gets_no_advice_even_after_calibration(checked):
+    before = step_s(checked)
+    checked.drop(log_of(2.35 * before))
+    assert "calibration" not in checked.link
+    said = checked.text("answer")
+    assert "data loader" in said
+    checked.press("calibration", "Calibrate on this run")
+    assert checked.text("answer").replace(" before calibration", "") == said
+    assert (step_s(checked), checked.text("review")) == (before, "")
 
 
 def test_a_log_of_another_run_is_not_taken_for_this_one(checked):

@@ -10,6 +10,7 @@ from pytest import approx
 
 from shardwise import InputError, estimate, export, review
 from shardwise.live.variables import VARIABLES
+from shardwise.notation import seconds
 from shardwise.planner.review.causes import SECTIONS
 from shardwise_site.cli import main
 from shardwise_site.paths import CHAPTER
@@ -68,31 +69,78 @@ def test_an_overflow_gets_a_change_that_fits_and_costs_less_than_full_recomputat
     assert result.changes[0].plan.step_time_s < blunt.step_time_s
 
 
-def test_a_measured_overflow_is_believed_over_the_estimate():
-    result = review(wasteful("megatron", tp=2, recompute="none"), {"out_of_memory": True})
-    assert (result.estimate.fits, result.causes[0].kind) == (True, "memory")
-    assert all(
-        one.plan.peak_memory_bytes < 0.86 * result.estimate.peak_memory_bytes for one in result.changes
-    )
+def test_an_overflow_within_the_estimates_error_is_believed_over_the_estimate():
+    spec = wasteful("megatron", tp=2, recompute="none")
+    now = estimate(spec)
+    spec["hardware"] = {"base": "h100", "HBM": now.peak_memory_bytes}
+    while not estimate(spec).fits:
+        spec["hardware"]["HBM"] *= 1.01
+    result = review(spec, {"out_of_memory": True})
+    assert (result.explained, result.estimate.fits, result.causes[0].kind) == (True, True, "memory")
     assert result.changes
+    assert all(one.plan.peak_memory_bytes < 0.86 * now.peak_memory_bytes for one in result.changes)
 
 
-def test_a_run_that_peaks_at_the_limit_is_given_no_hungrier_layout():
+FULL = {"capacity_bytes": 85e9, "requested_bytes": 2e9, "free_bytes": 0, "unallocated_bytes": 0}
+
+
+@pytest.mark.parametrize(
+    ("measured", "said"),
+    [
+        (lambda now: {"out_of_memory": True}, "too little to fill the chip"),
+        (lambda now: FULL | {"allocated_bytes": 80e9}, "a request for 2 GB, while tensors took 80 GB"),
+        (lambda now: FULL | {"allocated_bytes": 10e9}, "75 GB of the chip was taken outside"),
+        (lambda now: {"step_time_s": 2.35 * now.step_time_s}, "data loader"),
+        (lambda now: {"step_time_s": 0.45 * now.step_time_s}, "as long as stated"),
+        (lambda now: {"step_time_s": 0.01 * now.step_time_s}, "No chip is that fast"),
+        (lambda now: {"peak_memory_bytes": 3 * now.peak_memory_bytes}, "reserved memory"),
+        (lambda now: {"peak_memory_bytes": now.peak_memory_bytes / 3}, "fullest chip"),
+    ],
+)
+@pytest.mark.parametrize("is_calibrated", [False, True])
+def test_what_the_estimate_cannot_explain_gets_no_advice(measured, said, is_calibrated):
     spec = wasteful("megatron")
     now = estimate(spec)
-    result = review(spec, {"peak_memory_bytes": now.memory_limit_bytes})
-    assert all(change.plan.peak_memory_bytes <= 1.001 * now.peak_memory_bytes for change in result.changes)
+    entries = [{"job": spec, "measured": measured(now)}] if is_calibrated else []
+    result = review(spec | {"calibration": entries}, measured(now))
+    assert "cannot explain" in result.answer
+    assert said in " ".join(result.beside)
+    assert (result.explained, result.changes, result.causes) == (False, (), ())
+    assert (result.estimate.time, result.estimate.memory) == (now.time, now.memory)
+
+
+def test_an_overflow_that_the_estimate_foresaw_is_explained_only_on_the_right_chip():
+    spec = job("llama-3-8b", "h100", 16, 8192, 64, framework="megatron", tp=2, microbatch=8, recompute="none")
+    assert review(spec, FULL | {"allocated_bytes": 80e9}).changes
+    other = review(spec, FULL | {"capacity_bytes": 42e9, "allocated_bytes": 40e9})
+    assert (other.explained, "Check the hardware" in " ".join(other.beside)) == (False, True)
+
+
+def test_a_run_that_took_steps_where_it_surely_cannot_fit_is_not_explained():
+    spec = job("llama-3-70b", "h100", 2, 1024, 8, tp=2)
+    assert "how this run fits" in review(spec, {"step_time_s": estimate(spec).step_time_s}).answer
+
+
+def test_a_calibrated_run_is_judged_by_the_estimate_from_before():
+    spec = wasteful("megatron")
+    now = estimate(spec)
+    measured = {"step_time_s": 1.01 * now.step_time_range_s[1]}
+    result = review(spec | {"calibration": [{"job": spec, "measured": measured}]}, measured)
+    assert f"{seconds(now.step_time_s)} before calibration. That is beyond" in result.beside[0]
+    assert result.explained
+
+
+def test_a_run_that_peaks_above_its_estimate_is_allowed_less_memory_in_proportion():
+    spec = wasteful("megatron")
+    result = review(spec, {"peak_memory_bytes": 1.2 * estimate(spec).peak_memory_bytes})
+    assert result.changes
+    assert all(1.2 * one.plan.peak_memory_bytes <= one.plan.memory_limit_bytes for one in result.changes)
 
 
 def test_where_no_layout_fits_it_says_how_many_chips_would():
     result = review(job("llama-3-70b", "h100", 2, 1024, 8, tp=2))
     assert not result.changes
     assert "fits on as few as" in " ".join(result.notes)
-
-
-def test_a_step_that_the_layout_cannot_explain_is_said_to_be_so():
-    spec = wasteful("generic")
-    assert "data loader" in " ".join(review(spec, {"step_time_s": 5 * estimate(spec).step_time_s}).beside)
 
 
 def test_causes_link_to_sections_and_variables_that_the_chapter_has():
@@ -118,6 +166,15 @@ def test_the_command_reviews_a_job_file_beside_a_measured_step(capsys, tmp_path)
     assert "--recompute-granularity full" in text
     assert main(["review", str(path), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["changes"][0]["remove"]
+
+
+def test_the_command_prints_no_figure_that_the_run_has_disproved(capsys, tmp_path):
+    path = tmp_path / "job.json"
+    path.write_text(json.dumps(wasteful("megatron")))
+    assert main(["review", str(path), "--out-of-memory"]) == 0
+    text = capsys.readouterr().out
+    assert "cannot explain why this run ran out of memory" in text
+    assert not any(words in text for words in ("fits", "to spare", "What to change"))
 
 
 @pytest.mark.parametrize(("zero", "is_blamed"), [(1, True), (3, False)])

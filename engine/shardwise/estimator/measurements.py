@@ -7,6 +7,8 @@ from shardwise.catalog.numbers import real_number
 from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError
 
+_SAME_CAPACITY = 0.08  # drivers and error correction keep back different amounts
+
 
 class Measured(NamedTuple):
     step_time_s: float | None = None
@@ -24,6 +26,10 @@ class Measured(NamedTuple):
     def needed_bytes(self) -> float:
         """The least that the tensors took, or would have taken."""
         return max(self.peak_memory_bytes or 0, (self.allocated_bytes or 0) + (self.requested_bytes or 0))
+
+    def is_of_chip_with(self, memory_bytes: float) -> bool:
+        """False only where a message states another capacity."""
+        return abs((self.capacity_bytes or memory_bytes) / memory_bytes - 1) <= _SAME_CAPACITY
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -49,7 +55,7 @@ def read_measured(table: object) -> Measured:
         return positive(given[key], f"measured.{key}", unit, most) if key in given else None
 
     def failure_size(key: str) -> float | None:
-        return 0.0 if given.get(key) == 0 else amount(key, "bytes", 1e18)
+        return 0.0 if given.get(key) in (0, "0") else amount(key, "bytes", 1e18)
 
     sizes = {key: failure_size(key) for key in FAILURE_SIZES}
     return Measured(
@@ -58,3 +64,17 @@ def read_measured(table: object) -> Measured:
         out_of_memory=flag(given.get("out_of_memory", "requested_bytes" in given), "measured.out_of_memory"),
         **sizes,
     )
+
+
+def sizes_setting(measured: Measured) -> str:
+    """A failure's sizes as the text of one of the page's variables, in the order of `FAILURE_SIZES`."""
+    sizes = [getattr(measured, key) for key in FAILURE_SIZES]
+    return ",".join("" if size is None else f"{size:.0f}" for size in sizes) if any(sizes) else ""
+
+
+def with_sizes(measured: Measured, setting: object) -> Measured:
+    """The reverse of `sizes_setting`. The sizes count only while the run is said to be out of memory."""
+    if not measured.out_of_memory or not isinstance(setting, str) or "," not in setting:
+        return measured
+    stated = {key: text for key, text in zip(FAILURE_SIZES, setting.split(","), strict=False) if text}
+    return read_measured(measured.to_dict() | stated)

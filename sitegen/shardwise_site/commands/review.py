@@ -44,8 +44,15 @@ def _report(result: Review, notes: list[str]) -> Iterator[str]:
     yield from (*notes, *now.job.corrections.moved)
     yield f"\n{result.answer}"
     yield from result.beside
+    if result.explained:
+        yield from _advice(result)
+    remarks = [*result.notes, *(f"Warning: {warning}" for warning in now.warnings if warning != unsure)]
+    yield from ["", *remarks] if remarks else []
+
+
+def _advice(result: Review) -> Iterator[str]:
     yield ""
-    yield from figures(now)
+    yield from figures(result.estimate)
     yield "\nWhat holds it back"
     for cause in result.causes:
         yield f"  {cause.sentence} The chapter explains {cause.topic} (index.html#{cause.section})."
@@ -55,8 +62,6 @@ def _report(result: Review, notes: list[str]) -> Iterator[str]:
         yield f"  {rank}. {change.sentence}"
         for label, lines in (("remove", change.remove), ("add", change.add)):
             yield from (f"       {'' if index else label:<8}{line}" for index, line in enumerate(lines))
-    remarks = [*result.notes, *(f"Warning: {warning}" for warning in now.warnings if warning != unsure)]
-    yield from ["", *remarks] if remarks else []
 
 
 def _measured_flags(args: argparse.Namespace) -> dict[str, Any]:

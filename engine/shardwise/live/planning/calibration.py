@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from shardwise.estimator.calibration import MAX_ENTRIES, Entry, MeasuredRun
+from shardwise.estimator.validity import LayoutError
 from shardwise.live.planning.markup import Html, button, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.variables import in_labels
 from shardwise.planner.calibration import calibrating
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.review.judgement import judged
+from shardwise.planner.search.steps import Steps, finish
 
 
 def calibration_setting(entries: Iterable[Entry]) -> str:
@@ -28,10 +31,22 @@ def with_entries(held: Sequence[Entry], added: Sequence[Entry]) -> list[Entry]:
     return [*(old for old in held if not any(_restates(new, old) for new in added)), *added]
 
 
-def own_entry(question: Question) -> MeasuredRun | None:
+def _measured_run(question: Question) -> MeasuredRun | None:
     """For the run that is being checked, if anything was measured of it."""
     run, seen = question.run, question.seen
     return MeasuredRun(replace(run, calibration=()), seen) if run and seen and any(seen) else None
+
+
+def own_entry(question: Question) -> MeasuredRun | None:
+    """The entry that a dropped log adds unasked.
+
+    A run that the estimate cannot explain may have a fault of its own, which says nothing of the cluster.
+    """
+    if question.run and question.seen:
+        with suppress(LayoutError):
+            if finish(judged(question.run, question.seen)).unexplained:
+                return None
+    return _measured_run(question)
 
 
 def calibrated(question: Question) -> Steps[Question]:
@@ -46,7 +61,7 @@ def calibrated(question: Question) -> Steps[Question]:
 
 def what_moved(question: Question) -> Steps[Html]:
     yield
-    held, own, buttons = question.job.calibration, own_entry(question), []
+    held, own, buttons = question.job.calibration, _measured_run(question), []
     if own and own not in held:
         setting = calibration_setting(with_entries(held, [own]))
         buttons.append(button("Calibrate on this run", {"calibration": setting}, "calibrate"))

@@ -30,13 +30,21 @@ def _review(question: Question) -> Steps[Review | str]:
     return (yield from once(reviewed, yours.job, question.seen))
 
 
+def is_unexplained(question: Question) -> Steps[bool]:
+    """Whether what was measured of the reader's run contradicts its estimate."""
+    found = (yield from _review(question)) if question.run else None
+    return isinstance(found, Review) and not found.explained
+
+
 def answer(question: Question) -> Steps[Html]:
     found = yield from _review(question)
     if isinstance(found, str):
         return joined(tag("p.headline", found), None if question.run else tag("p.invitation", _PROMISE))
     result, layout = found.estimate, found.estimate.layout
-    timed = found.measured.step_time_s is not None
-    speed = [*([] if timed else [f"It is estimated at {speed_words(result)}."]), *found.beside]
+    speed = list(found.beside)
+    if found.explained and not found.measured.step_time_s:
+        speed.insert(0, f"It is estimated at {speed_words(result)}.")
+    spent = tag("p.aside", run_words(question.budget.spent_on(result)), " ", memory_words(result))
     # The first warning says why a run is priced as generic, though it names its framework.
     refusal = result.job.framework not in (None, layout.framework) and result.warnings[0]
     return joined(
@@ -44,7 +52,7 @@ def answer(question: Question) -> Steps[Html]:
         tag("p.headline", found.answer, data_step_time=result.step_time_s),
         tag("p", "Your run is ", tag("strong", mesh_words(layout)),
             f" in {framework_words(layout)}, with {setting_words(layout)}. ", " ".join(speed)),
-        tag("p.aside", run_words(question.budget.spent_on(result)), " ", memory_words(result)),
+        spent if found.explained else None,
         tag("p.aside", in_labels(refusal)) if refusal else None,
     )  # fmt: skip
 
@@ -78,7 +86,7 @@ def _change(number: int, change: Change, result: Estimate) -> Html:
 
 def review(question: Question) -> Steps[Html]:
     found = (yield from _review(question)) if question.run else None
-    if not isinstance(found, Review):
+    if not isinstance(found, Review) or not found.explained:
         return Html()
     result, measured = found.estimate, found.measured
     results = {"Estimated:": result} | (

@@ -9,13 +9,15 @@ from shardwise.estimator.calibration import Entry, LinkTest, MeasuredRun
 from shardwise.estimator.corrections import UNCORRECTED, Corrections
 from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.job import Job
+from shardwise.estimator.measurements import Measured
 from shardwise.estimator.memory import capacity
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration.links import doubt_of_test, link_corrections
-from shardwise.planner.calibration.runs import TIME_TERMS, Seen, with_peaks, with_steps
+from shardwise.planner.calibration.runs import TIME_TERMS, Seen, covering, with_peaks, with_steps
 from shardwise.planner.defaults import complete_layout
+from shardwise.planner.memory_error import memory_error
 from shardwise.planner.search.steps import Steps, finish
 
 # Times the estimate. Beyond these, a wrong unit, batch or layout is likelier than an unusual cluster.
@@ -60,15 +62,21 @@ class _Evidence:
             step = Seen(number, run.job, layout, measured.step_time_s)
             if not self.doubts(number, _doubt_of_step(step, links), "The step time of calibration entry"):
                 self.steps.append(step)
-        overflow = _OVERFLOW * capacity(run.job, framework_named(layout.framework)).chip
-        peak = Seen(
-            number, run.job, layout, overflow if measured.out_of_memory else measured.peak_memory_bytes or 0
-        )
-        foreseen = measured.out_of_memory and peak.estimated_bytes(links) >= overflow
-        if peak.value and not foreseen:
-            clause = _doubt_of_peak(peak, measured.out_of_memory)
-            if not self.doubts(number, clause, "The memory of calibration entry"):
-                self.peaks.append(peak)
+        if measured.out_of_memory or measured.peak_memory_bytes:
+            self._add_memory(Seen(number, run.job, layout, measured.needed_bytes), measured)
+
+    def _add_memory(self, peak: Seen, measured: Measured) -> None:
+        if measured.out_of_memory:
+            overflow = _OVERFLOW * capacity(peak.job, framework_named(peak.layout.framework)).chip
+            needed = max(overflow, peak.value)
+            if peak.estimated_bytes(UNCORRECTED) >= needed:
+                return  # The estimate foresaw it.
+            peak = peak._replace(value=needed, least_bytes=needed)
+        else:
+            # So much keeps the peak inside the estimate's range.
+            peak = peak._replace(least_bytes=peak.value * (1 - memory_error(peak.job, peak.layout)))
+        if not self.doubts(peak.number, _doubt_of_peak(peak, measured), "The memory of calibration entry"):
+            self.peaks.append(peak)
 
 
 def _doubt_of_step(step: Seen, links: Corrections) -> str | None:
@@ -82,13 +90,16 @@ def _doubt_of_step(step: Seen, links: Corrections) -> str | None:
     return None
 
 
-def _doubt_of_peak(peak: Seen, overflowed: bool) -> str | None:
-    estimated = peak.estimated_bytes(UNCORRECTED)
-    if peak.value > peak.job.hardware.HBM and not overflowed:
+def _doubt_of_peak(peak: Seen, measured: Measured) -> str | None:
+    """One that is far too high is still used, since to leave it out would call that very run sure to fit."""
+    estimated, memory = peak.estimated_bytes(UNCORRECTED), peak.job.hardware.HBM
+    if not measured.is_of_chip_with(memory):
+        return "its message is of a chip with another amount of memory"
+    if peak.value > memory and not measured.out_of_memory:
         return f"{size(peak.value)} is more than the chip has"
-    if not _PLAUSIBLE_PEAK[0] <= peak.value / estimated <= _PLAUSIBLE_PEAK[1]:
-        seen = "an overflow" if overflowed else size(peak.value)
-        return f"{seen} is too far from the estimate of {size(estimated)}. Check the layout and the model"
+    if peak.value < _PLAUSIBLE_PEAK[0] * estimated:
+        check = "Check the layout and the model"
+        return f"{size(peak.value)} is too far from the estimate of {size(estimated)}. {check}"
     return None
 
 
@@ -103,8 +114,17 @@ def _moved(found: Corrections, evidence: _Evidence, tests: int) -> Iterator[str]
         for term, shift in sorted(shifts.items(), key=lambda item: -abs(item[1]))
         if abs(shift) >= _WORTH_SAYING
     ]
-    moves += [f"each chip holds {size(found.extra_bytes)} more"] * (found.extra_bytes >= 1e8)
-    yield f"Calibrated on {used} measurement{'s' * (used > 1)}: {'; '.join(moves) or 'the defaults hold'}."
+    if found.extra_bytes >= 1e8:
+        moves.append(f"each chip holds {size(found.extra_bytes)} more")
+    measurements = "1 measurement" if used == 1 else f"{used} measurements"
+    yield f"Calibrated on {measurements}: {'; '.join(moves) or 'the defaults hold'}."
+    for peak in evidence.peaks:
+        if peak.value > _PLAUSIBLE_PEAK[1] * (estimated := peak.estimated_bytes(UNCORRECTED)):
+            yield (
+                f"Nothing explains the memory of calibration entry {peak.number}: it needed "
+                f"{size(peak.value)}, against an estimate of {size(estimated)}. Every layout is taken to "
+                "need the difference too. Check that entry’s layout and model."
+            )
     for step in evidence.steps:
         if abs((estimated := step.estimated_s(found)) / step.value - 1) > _STRAY:
             yield (
@@ -127,7 +147,7 @@ def _corrections(job: Job) -> Steps[Corrections]:
     if evidence.steps:
         found = yield from with_steps(found, evidence.steps, tested)
     if evidence.peaks:
-        found = yield from with_peaks(found, evidence.peaks)
+        found = covering((yield from with_peaks(found, evidence.peaks)), evidence.peaks)
     return found._replace(
         moved=tuple(_moved(found, evidence, len(tests))), questioned=tuple(evidence.questioned)
     )

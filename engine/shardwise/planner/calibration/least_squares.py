@@ -36,7 +36,7 @@ def _weight(one: float) -> float:
 
 
 def _step(unknowns: list[float], errors: list[float], slopes: list[list[float]], robust: bool) -> list[float]:
-    """Of Gauss and Newton."""
+    """One Gauss-Newton step, with each error and unknown weighted as Student's t says."""
     weights = [_weight(error if robust else 0.0) for error in errors]
     normal, right = [], []
     for index, (unknown, slope) in enumerate(zip(unknowns, slopes, strict=True)):

@@ -49,6 +49,7 @@ class Seen(NamedTuple):
     job: Job
     layout: Layout
     value: float
+    least_bytes: float = 0.0  # of a peak: what its calibrated estimate must come to at least
 
     def _work(self, corrections: Corrections) -> Workload:
         return Workload(replace(self.job, corrections=corrections))
@@ -88,15 +89,26 @@ def with_steps(start: Corrections, steps: Sequence[Seen], tested: Collection[str
 
 
 def with_peaks(start: Corrections, peaks: Sequence[Seen]) -> Steps[Corrections]:
-    """The states' bytes are counted exactly, so a low peak can only mean fewer activations."""
+    """A peak never lowers the estimate.
+
+    A low one may be of another rank, of a first step or of short sequences, and believing it would make
+    other layouts look sure to fit.
+    """
 
     def corrected(unknowns: Sequence[float]) -> Corrections:
         activations, extra = unknowns
         extra_bytes = max(0.0, extra) * _EXTRA_SPREAD * peaks[0].job.hardware.HBM
-        return start._replace(activations=_factor(_ACTIVATIONS_SPREAD * activations), extra_bytes=extra_bytes)
+        more_activations = _factor(_ACTIVATIONS_SPREAD * max(0.0, activations))
+        return start._replace(activations=more_activations, extra_bytes=extra_bytes)
 
     def errors(unknowns: Sequence[float]) -> list[float]:
         tried = corrected(unknowns)
         return [log(peak.estimated_bytes(tried) / peak.value) / _MEMORY_NOISE for peak in peaks]
 
     return corrected((yield from fit(errors, [[0.0, 0.0]])))
+
+
+def covering(found: Corrections, peaks: Sequence[Seen]) -> Corrections:
+    """A fit gives little weight to a stray, but a plan must hold beside the worst that was seen."""
+    short = max(peak.least_bytes - peak.estimated_bytes(found) for peak in peaks)
+    return found._replace(extra_bytes=found.extra_bytes + max(0.0, short))

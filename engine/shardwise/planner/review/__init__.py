@@ -7,17 +7,16 @@ from typing import Any
 from shardwise.estimator.job import Job, JobSpec, load_job
 from shardwise.estimator.measurements import Measured, read_measured
 from shardwise.frameworks import framework_named
-from shardwise.notation import percent, seconds, size
+from shardwise.notation import percent, seconds
 from shardwise.parallel.layout import GENERIC, KEYS
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.review.changes import Change, changes, overflows
+from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.advice import remedies
 from shardwise.planner.search.space import SEARCHED
 from shardwise.planner.search.steps import Steps, finish
-
-_UNEXPLAINED = 2.0  # a step that takes this many times the estimate has a cause that the layout does not
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +25,10 @@ class Review:
     measured: Measured
     answer: str
     beside: tuple[str, ...]  # sentences that put each measurement beside its estimate
-    causes: tuple[Cause, ...]
-    changes: tuple[Change, ...]  # in order; each is made on top of those before it
-    notes: tuple[str, ...]
+    explained: bool = True  # if the estimate does not explain what was measured, nothing is advised
+    causes: tuple[Cause, ...] = ()
+    changes: tuple[Change, ...] = ()  # in order; each is made on top of those before it
+    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise review`; docs/check-a-run.md explains each key."""
@@ -38,37 +38,11 @@ class Review:
             "estimate": self.estimate.to_dict(),
             "measured": self.measured.to_dict(),
             "beside": list(self.beside),
+            "explained": self.explained,
             "causes": [cause._asdict() for cause in self.causes],
             "changes": [change.to_dict() for change in self.changes],
             "notes": list(self.notes),
         }
-
-
-def _beside(result: Estimate, measured: Measured) -> Iterator[str]:
-    if step_s := measured.step_time_s:
-        low, high = result.step_time_range_s
-        mfu = result.mfu * result.step_time_s / step_s
-        yield (
-            f"A step was measured at {seconds(step_s)} ({percent(mfu)} MFU), and is estimated at "
-            f"{seconds(result.step_time_s)}. That is {'within' if low <= step_s <= high else 'beyond'} "
-            "the estimate’s error."
-        )
-        if step_s > _UNEXPLAINED * result.step_time_s:
-            yield (
-                "The layout does not explain so slow a step. Look at the data loader, a slow chip or link, "
-                "and whether the time is of a warm-up step."
-            )
-        elif mfu > 1:
-            yield "No chip is that fast. Check the number of chips, the batch and the model."
-    if peak := measured.peak_memory_bytes:
-        yield f"The peak was measured at {size(peak)}, and is estimated at {size(result.peak_memory_bytes)}."
-    if measured.out_of_memory and result.fits:
-        yield (
-            f"The run went out of memory, though the estimate leaves {size(result.memory_margin_bytes)} to "
-            "spare. Fragmentation, uneven routing or another process on the chip may be the cause."
-        )
-    if not result.fits and not overflows(result, measured):
-        yield "The run took steps, so it fits, though the estimate says that it does not."
 
 
 def _answer(result: Estimate, measured: Measured, made: tuple[Change, ...]) -> str:
@@ -102,7 +76,11 @@ def _remedies(result: Estimate) -> Steps[list[str]]:
 
 
 def reviewed(job: Job, measured: Measured) -> Steps[Review]:
-    result = estimate((yield from calibrating(job)))
+    before, beside, unexplained = yield from judged(job, measured)
+    if unexplained:
+        answer = f"Shardwise cannot explain {', or '.join(unexplained)}, so it advises no change of layout."
+        return Review(estimate=before, measured=measured, answer=answer, beside=beside, explained=False)
+    result = estimate((yield from calibrating(job))) if job.calibration else before
     yield
     made = yield from changes(result, measured)
     stuck = not made and not result.fits and overflows(result, measured)
@@ -111,7 +89,7 @@ def reviewed(job: Job, measured: Measured) -> Steps[Review]:
         estimate=result,
         measured=measured,
         answer=_answer(result, measured, made),
-        beside=tuple(_beside(result, measured)),
+        beside=beside,
         causes=causes(result, overflows(result, measured)),
         changes=made,
         notes=(*remedied, *_settings_note(job, made)),

@@ -1,0 +1,156 @@
+"""Whether the estimate explains what was measured. Where it does not, no advice can rest on it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from shardwise.estimator.calibration import LinkTest
+from shardwise.estimator.job import Job
+from shardwise.estimator.measurements import Measured
+from shardwise.notation import percent, seconds, size
+from shardwise.planner.calibration import calibrating
+from shardwise.planner.estimate import Estimate, estimate
+from shardwise.planner.search.steps import Steps
+
+# One run in ten lies outside the estimate's range, so a miss is far only at twice the range's reach.
+# These bound that reach, as a factor.
+_NEAREST_FAR, _FARTHEST_NEAR = 1.25, 2.0
+_SMALL_SHARE = 0.03  # of the chip's memory: a peak that is off by less changes no advice
+_MOST_OUTSIDE = 0.2  # of the chip's memory: more than the driver and NCCL take beside PyTorch
+_FAILURE = "why this run ran out of memory"
+
+
+class Judgement(NamedTuple):
+    estimate: Estimate  # before any measured run has calibrated it
+    beside: tuple[str, ...]  # sentences that put each measurement beside the estimate
+    unexplained: tuple[str, ...]  # clauses that follow "cannot explain"
+
+
+class _Finding(NamedTuple):
+    sentences: str
+    unexplained: str = ""
+
+
+def _is_far(measured: float, estimated: float, likely: tuple[float, float]) -> bool:
+    low, high = likely
+    reach = high / estimated if measured > estimated else estimated / low
+    factor = max(measured / estimated, estimated / measured)
+    return factor > max(reach, min(_FARTHEST_NEAR, max(_NEAREST_FAR, reach**2)))
+
+
+def _side_by_side(measured: str, estimated: str, is_within: bool, when: str) -> str:
+    side = "within" if is_within else "beyond"
+    return f"{measured}, and is estimated at {estimated}{when}. That is {side} the estimate’s error."
+
+
+def _step(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]:
+    if not (step_s := measured.step_time_s):
+        return
+    low, high = result.step_time_range_s
+    mfu = result.mfu * result.step_time_s / step_s
+    seen = f"A step was measured at {seconds(step_s)} ({percent(mfu)} MFU)"
+    yield _Finding(_side_by_side(seen, seconds(result.step_time_s), low <= step_s <= high, when))
+    if mfu > 1:
+        yield _Finding(
+            "No chip is that fast. Check the number of chips, the batch and the model.", "so fast a step"
+        )
+    elif not _is_far(step_s, result.step_time_s, (low, high)):
+        return
+    elif step_s < low:
+        yield _Finding(
+            "Check the chips, the batch, the model, and whether the sequences are as long as stated.",
+            "so fast a step",
+        )
+    else:
+        # A run that fails at its start has only slow steps, and they say nothing of its memory.
+        yield _Finding(
+            "The layout does not explain so slow a step. Look at the data loader, a slow chip or link, "
+            "and whether the time is of a warm-up step.",
+            "" if measured.out_of_memory else "so slow a step",
+        )
+
+
+def _is_far_peak(result: Estimate, peak: float) -> bool:
+    is_small = abs(peak - result.peak_memory_bytes) < _SMALL_SHARE * result.job.hardware.HBM
+    return not is_small and _is_far(peak, result.peak_memory_bytes, result.peak_memory_range_bytes)
+
+
+def _peak(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]:
+    low, high = result.peak_memory_range_bytes
+    if peak := measured.peak_memory_bytes:
+        seen = f"The peak was measured at {size(peak)}"
+        yield _Finding(_side_by_side(seen, size(result.peak_memory_bytes), low <= peak <= high, when))
+        if _is_far_peak(result, peak) and peak > high:
+            yield _Finding(
+                "Check the layout and the model, and whether the figure is of allocated tensors, not of "
+                "reserved memory.",
+                "so high a peak",
+            )
+        elif _is_far_peak(result, peak) and not measured.out_of_memory:
+            yield _Finding(
+                "Check the layout and the model, and whether the figure is of the fullest chip, after a "
+                "whole step.",
+                "so low a peak",
+            )
+    if measured.step_time_s and not measured.out_of_memory and not result.fits:
+        could_fit = result.capacity.holds(low, result.host_memory_bytes)
+        yield _Finding(
+            "The run took steps, so it fits, though the estimate says that it does not.",
+            "" if could_fit else "how this run fits",
+        )
+
+
+def _message(result: Estimate, measured: Measured) -> Iterator[_Finding]:
+    """What the sizes in an out-of-memory message show by themselves."""
+    hardware = result.job.hardware
+    requested, capacity, allocated = (
+        measured.requested_bytes,
+        measured.capacity_bytes,
+        measured.allocated_bytes,
+    )
+    if requested:
+        held = f", while tensors took {size(allocated)}" if allocated else ""
+        yield _Finding(f"It failed on a request for {size(requested)}{held}.")
+    if capacity and not measured.is_of_chip_with(hardware.HBM):
+        stated = f"the {hardware.name} has {size(hardware.HBM)}"
+        yield _Finding(f"Its chip has {size(capacity)}, but {stated}. Check the hardware.", _FAILURE)
+    unallocated, free = measured.unallocated_bytes, measured.free_bytes
+    if capacity and allocated is not None and unallocated is not None and free is not None:
+        if (outside := capacity - free - allocated - unallocated) > _MOST_OUTSIDE * capacity:
+            others = f"{size(outside)} of the chip was taken outside PyTorch’s allocator"
+            yield _Finding(f"{others}. Look for another process on it.", _FAILURE)
+        if requested and unallocated > max(requested, _SMALL_SHARE * capacity):
+            yield _Finding(
+                f"PyTorch held {size(unallocated)} in pieces too small for the request. "
+                "Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+            )
+
+
+def _overflow(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]:
+    if not measured.out_of_memory:
+        return
+    high = result.peak_memory_range_bytes[1]
+    estimated = f"Its tensors are estimated at {size(result.peak_memory_bytes)}{when}"
+    shown = list(_message(result, measured))
+    yield from shown
+    needed = measured.needed_bytes
+    is_roomy = result.capacity.holds(high, result.host_memory_bytes)
+    if is_roomy or (needed > high and _is_far_peak(result, needed)):
+        hint = " Check that the layout, the model, the batch and the length are those of the run that failed."
+        if not measured.allocated_bytes:
+            hint += " Then look for another process on the chip."
+        has_cause = any(finding.unexplained for finding in shown)
+        short = "too little to fill the chip" if is_roomy else f"far less than the {size(needed)} it needed"
+        yield _Finding(f"{estimated}, which is {short}.{'' if has_cause else hint}", _FAILURE)
+    elif result.fits:
+        yield _Finding(f"{estimated}. That leaves less room than the estimate’s error, so it can overflow.")
+
+
+def judged(job: Job, measured: Measured) -> Steps[Judgement]:
+    """An estimate that was fitted to a run agrees with it whatever went wrong, so only links' tests count."""
+    tests = tuple(entry for entry in job.calibration if isinstance(entry, LinkTest))
+    result = estimate((yield from calibrating(replace(job, calibration=tests))))
+    when = "" if tests == tuple(job.calibration) else " before calibration"
+    found = [finding for judge in (_overflow, _step, _peak) for finding in judge(result, measured, when)]
+    unexplained = dict.fromkeys(finding.unexplained for finding in found if finding.unexplained)
+    return Judgement(result, tuple(finding.sentences for finding in found), tuple(unexplained))
