@@ -104,7 +104,7 @@ def test_what_the_estimate_cannot_explain_gets_no_advice(measured, said, is_cali
     entries = [{"job": spec, "measured": measured(now)}] if is_calibrated else []
     result = review(spec | {"calibration": entries}, measured(now))
     assert "cannot explain" in result.answer
-    assert said in " ".join(result.beside)
+    assert said in " ".join(result.beside).replace("\xa0", " ")
     assert (result.explained, result.changes, result.causes) == (False, (), ())
     assert (result.estimate.time, result.estimate.memory) == (now.time, now.memory)
 
