@@ -1,8 +1,10 @@
 """The model presets."""
 
 from dataclasses import replace
+from typing import Any
 
 from shardwise.catalog.approximations import INFERRED_GATES, approximations, hyper_connections
+from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.parts import LatentAttention, LinearAttention, LowRankAttention, SparseAttention
 from shardwise.catalog.source import Source
@@ -104,7 +106,7 @@ _PRESETS = {
         sliding_layers=61, attention_pattern="H" + "HC" * 30, attention_sinks=True, extra_width=192,
         low_rank=LowRankAttention(q_rank=1536, out_rank=1024, out_groups=16),
         sparse=SparseAttention(selected=1024, index_heads=64, index_head_dim=128),
-        published_params=1.60e12, source=_config_of("deepseek-ai/DeepSeek-V4-Pro"),
+        residual_streams=4, published_params=1.60e12, source=_config_of("deepseek-ai/DeepSeek-V4-Pro"),
         warnings=(hyper_connections(4), _with_prediction_layer("1.6T")),
     ),
     "qwen3.8-2.4t": Model(
@@ -123,14 +125,67 @@ _PRESETS = {
         vocab=163840, experts=896, top_k=16, shared_experts=2, expert_ffn=3072, expert_latent=3584,
         dense_layers=1, mla=_DEEPSEEK_MLA, attention_gate=True, attention_pattern="LLLA" * 23 + "A",
         linear=LinearAttention(key_heads=96, value_heads=96, key_dim=128, value_dim=128, decay_rank=128),
-        published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
+        attention_residuals=12, published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
         warnings=(INFERRED_GATES,),
+    ),
+}
+
+
+def _computing(rope: Rope | None, eps: float, **others: Any) -> dict[str, Any]:
+    usual = {"norm": Norm(eps=eps), "activation": Activation(kind="silu"), "scales": Scales()}
+    return {"position_embedding": "rope", "rope": rope} | usual | others
+
+
+_LLAMA_3 = _computing(Rope(base=5e5, scaling="llama3", factor=8.0, original_length=8192), 1e-5)
+_CENTERED = Norm(eps=1e-6, zero_centered=True)
+_SWIGLU_OAI = Activation(kind="swiglu_oai", limit=7.0)
+_BIASED = Router(score="sigmoid", expert_bias=True)
+_HYPERPARAMETERS = {
+    "llama-3-8b": _LLAMA_3,
+    "llama-3-70b": _LLAMA_3,
+    "llama-3-405b": _LLAMA_3,
+    "llama-2-13b": _computing(Rope(base=1e4), 1e-5),
+    "gemma-7b": _computing(
+        Rope(base=1e4), 1e-6, norm=_CENTERED, activation=Activation(kind="gelu_tanh"),
+        scales=Scales(embedding=3072**0.5),
+    ),
+    "mixtral-8x7b": _computing(Rope(base=1e6), 1e-5, router=Router(aux_loss=0.02)),
+    "gpt-oss-120b": _computing(
+        Rope(base=1.5e5, scaling="yarn", factor=32.0, original_length=4096, truncate=False), 1e-5,
+        activation=_SWIGLU_OAI, router=Router(),
+    ),
+    "qwen3-235b": _computing(Rope(base=1e6), 1e-6, router=Router(aux_loss=0.001)),
+    "minimax-m3": _computing(
+        Rope(base=5e6, share=0.5), 1e-6, norm=_CENTERED, activation=_SWIGLU_OAI,
+        router=replace(_BIASED, scale=2.0),
+    ),
+    "deepseek-v3": _computing(
+        Rope(base=1e4, interleaved=True, scaling="yarn", factor=40.0, original_length=4096, mscale_all_dim=1.0),
+        1e-6, router=replace(_BIASED, scale=2.5, groups=8, top_groups=4),
+    ),
+    "glm-5.2": _computing(Rope(base=8e6, interleaved=True), 1e-5, router=replace(_BIASED, scale=2.5)),
+    "inkling": _computing(
+        None, 1e-6, position_embedding="relative", router=replace(_BIASED, scale=8.0),
+        extras=("short convolutions", "a router that scores the shared experts"),
+    ),
+    "deepseek-v4-pro": _computing(
+        Rope(base=1.6e5, share=0.125, interleaved=True, scaling="yarn", factor=16.0, original_length=65536,
+             mscale=0.0),
+        1e-6, sliding_rope=Rope(base=1e4, share=0.125, interleaved=True),
+        activation=Activation(kind="silu", limit=10.0),
+        router=Router(score="sqrtsoftplus", scale=2.5, expert_bias=True, hash_layers=3),
+    ),
+    "qwen3.8-2.4t": _computing(Rope(base=1e7, share=0.25), 1e-6, norm=_CENTERED, router=Router(aux_loss=0.001)),
+    "kimi-k3": _computing(
+        None, 1e-5, position_embedding="none", router=_BIASED,
+        activation=Activation(kind="situ", limit=4.0, linear_limit=25.0),
     ),
 }
 # fmt: on
 
 MODELS: dict[str, Model] = {
-    key: replace(model, warnings=approximations(model) + model.warnings) for key, model in _PRESETS.items()
+    key: replace(model, **_HYPERPARAMETERS[key], warnings=approximations(model) + model.warnings)
+    for key, model in _PRESETS.items()
 }
 
 
