@@ -16,7 +16,7 @@ from shardwise.catalog.blocks.operator import (
     addition,
     elementwise,
 )
-from shardwise.catalog.model import ABSENT, FEED_FORWARD, ORDINARY, SOFTMAX, Model, settled
+from shardwise.catalog.model import ABSENT, FEED_FORWARD, ORDINARY, ROTATED, SOFTMAX, Model, settled
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +128,11 @@ def _written_out(pattern: str, layers: int) -> str:
 def attention_kinds(model: Model) -> str:
     """The attention pattern written out, a letter for each layer."""
     return _written_out(model.attention_pattern or ORDINARY, model.layers)
+
+
+def rotated_layers(model: Model) -> list[bool]:
+    """Of a model with rotary embeddings, the layers that apply them."""
+    return [letter == ROTATED for letter in _written_out(model.rope_pattern or ROTATED, model.layers)]
 
 
 def has_mlp(model: Model) -> list[bool]:

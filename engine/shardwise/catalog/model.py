@@ -125,6 +125,8 @@ def settled(model: Model) -> Model:
     )
     if not model.is_moe:
         return replace(model, top_k=0, shared_experts=0, dense_layers=0, zero_experts=0, router=None)
+    if model.router and model.experts % model.router.groups:
+        model = replace(model, router=replace(model.router, groups=1, top_groups=1))
     return replace(
         model,
         top_k=max(1, min(model.top_k, model.experts)),

@@ -160,7 +160,8 @@ _HYPERPARAMETERS = {
         router=replace(_BIASED, scale=2.0),
     ),
     "deepseek-v3": _computing(
-        Rope(base=1e4, interleaved=True, scaling="yarn", factor=40.0, original_length=4096, mscale_all_dim=1.0),
+        Rope(base=1e4, interleaved=True, scaling="yarn", factor=40.0, original_length=4096,
+             mscale_all_dim=1.0),
         1e-6, router=replace(_BIASED, scale=2.5, groups=8, top_groups=4),
     ),
     "glm-5.2": _computing(Rope(base=8e6, interleaved=True), 1e-5, router=replace(_BIASED, scale=2.5)),
@@ -175,7 +176,9 @@ _HYPERPARAMETERS = {
         activation=Activation(kind="silu", limit=10.0),
         router=Router(score="sqrtsoftplus", scale=2.5, expert_bias=True, hash_layers=3),
     ),
-    "qwen3.8-2.4t": _computing(Rope(base=1e7, share=0.25), 1e-6, norm=_CENTERED, router=Router(aux_loss=0.001)),
+    "qwen3.8-2.4t": _computing(
+        Rope(base=1e7, share=0.25), 1e-6, norm=_CENTERED, router=Router(aux_loss=0.001),
+    ),
     "kimi-k3": _computing(
         None, 1e-5, position_embedding="none", router=_BIASED,
         activation=Activation(kind="situ", limit=4.0, linear_limit=25.0),

@@ -21,14 +21,16 @@ def _usual(model: Model) -> dict[str, tuple[Any, str]]:
         usual["position_embedding"] = "learned", ""
     elif model.position_embedding in ("", "rope"):
         usual["position_embedding"] = "rope", ""
-        usual["rope"] = Rope(base=10_000.0), "unscaled rotary embeddings of base 10,000"
+        # DeepSeek-V4's attention leaves most of a head unturned, since its keys are also its values.
+        rope = Rope(base=10_000.0, share=0.125 if model.low_rank else 1.0)
+        usual["rope"] = rope, "unscaled rotary embeddings of base 10,000"
     usual["norm"] = norm, "an epsilon of 1e-5"
     if model.gated:
         usual["activation"] = Activation(kind="silu"), "SwiGLU"
     elif model.is_moe or model.mamba or model.mlp_pattern:
         usual["activation"] = Activation(kind="relu2"), "squared ReLU"
     else:
-        usual["activation"] = Activation(kind="gelu"), "GELU"
+        usual["activation"] = Activation(kind="gelu_tanh" if model.mlp_bias else "gelu"), "GELU"
     usual["scales"] = Scales(), "no multipliers or soft caps"
     if model.is_moe:
         # Normalizing a single weight would leave the router without a gradient.

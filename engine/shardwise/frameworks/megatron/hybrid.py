@@ -1,17 +1,28 @@
-"""HybridModel, for models with Mamba. Each of its layers is one block, and a letter of a pattern."""
+"""HybridModel, for Mamba and DeepSeek-V4. Each of its layers is one block, and a letter of a pattern."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from shardwise.catalog.layers import Layer
-from shardwise.catalog.model import ABSENT, MAMBA, ORDINARY
+from shardwise.catalog.model import ABSENT, COMPRESSED, HEAVILY_COMPRESSED, MAMBA, ORDINARY
 from shardwise.estimator.job import Job
 
 _MIXERS = {MAMBA: "M", ORDINARY: "*", ABSENT: ""}
+V4_MIXERS = {COMPRESSED: "C", HEAVILY_COMPRESSED: "H", ORDINARY: "W"}
 
 
 def is_hybrid(job: Job) -> bool:
-    return bool(job.model.mamba or job.model.mlp_pattern) or ABSENT in job.model.attention_pattern
+    """GPTModel has V4's attention too, but does not hand a layer the token ids that hash routing needs."""
+    model = job.model
+    has_hashes = bool(model.router and model.router.hash_layers)
+    return (
+        bool(model.mamba or model.mlp_pattern or model.low_rank or has_hashes)
+        or ABSENT in model.attention_pattern
+    )
+
+
+def _mixers(job: Job) -> dict[str, str]:
+    return V4_MIXERS if job.model.low_rank else _MIXERS
 
 
 def blocks_in_a_layer(job: Job) -> int:
@@ -21,12 +32,14 @@ def blocks_in_a_layer(job: Job) -> int:
 
 def refusal(job: Job) -> str | None:
     model, ssm = job.model, job.model.mamba
-    if any(layer.kind.attention not in _MIXERS for layer in job.layer_kinds):
+    if any(layer.kind.attention not in _mixers(job) for layer in job.layer_kinds):
         return "Its export covers only hybrids whose layers have Mamba or softmax attention."
     if len({len(layer.sublayers) for layer in job.layer_kinds}) > 1:
         return "Its export covers only hybrids whose layers all have one block, or all two."
-    if model.mla or model.sliding_layers or job.mtp_layers:
-        return "Its export covers only hybrids without latent attention, windows and prediction layers."
+    if job.mtp_layers:
+        return "Its export has no prediction layers for a model that HybridModel builds."
+    if model.mla or (model.sliding_layers and not model.low_rank):
+        return "Its export covers only hybrids without latent attention and windows."
     if ssm and (ssm.step_rank or ssm.bias or ssm.conv_kernel != 4 or not (ssm.conv_bias and ssm.norm)):
         return "Its Mamba is Mamba-2 with a norm, a convolution of four taps and a bias, and no other bias."
     if ssm and ssm.heads % ssm.groups:
@@ -34,16 +47,16 @@ def refusal(job: Job) -> str | None:
     return None
 
 
-def _letters(layer: Layer) -> str:
-    feed_forward = "E" if layer.kind.moe else "-" * layer.kind.mlp
-    return _MIXERS[layer.kind.attention] + feed_forward
+def _letters(job: Job, layer: Layer) -> str:
+    feed_forward = "E" if layer.kind.moe else "-" if layer.kind.mlp else ""
+    return _mixers(job)[layer.kind.attention] + feed_forward
 
 
 def pattern_flag(job: Job, chunks: Sequence[int]) -> str:
     """A bar ends a pipeline's chunk."""
     ends = list(accumulate(chunks))
     parts = (job.layers[start:end] for start, end in zip([0, *ends], ends, strict=False))
-    pattern = "|".join("".join(map(_letters, part)) for part in parts)
+    pattern = "|".join("".join(_letters(job, layer) for layer in part) for part in parts)
     # With "=", a pattern that starts with an MLP is not taken for a flag.
     return f"--hybrid-layer-pattern='{pattern}'"
 

@@ -31,7 +31,7 @@ def _matrices(layer: Layer) -> Iterator[Matrix]:
         if not operator.matrices or name in _OUTSIDE_TRANSFORMER_ENGINE:
             continue
         source = operators[operator.reads[0]]
-        inputs = source.width // (operator.top_k or 1)
+        inputs = operator.inputs or source.width // (operator.top_k or 1)
         outputs = operator.matrices // (operator.experts or 1) // inputs
         if source.name == MIXER_INPUT and operator.split == COLUMNS:
             fused += outputs

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import groupby
 
-from shardwise.catalog.model import LINEAR, ORDINARY, Model
+from shardwise.catalog.blocks.extra_projection import mixing_width
+from shardwise.catalog.layers import rotated_layers
+from shardwise.catalog.model import HYPERPARAMETERS, LINEAR, ORDINARY, Model
+from shardwise.catalog.usual import assumed, completed
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import hybrid
+from shardwise.frameworks.megatron import hybrid, hyperparameters, sparse
 
 # The fields of a Model that are written below, or refused by name. Any other must be at its default.
 _KNOWN = (
@@ -15,7 +18,8 @@ _KNOWN = (
     "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
     "attention_pattern", "mla", "linear", "attention_gate", "attention_sinks", "extra_width", "qk_norm",
     "layer_norms", "outer_norms", "norm_bias", "qkv_bias", "out_bias", "mlp_bias", "router_bias",
-    "head_bias", "positions", "embedding_width", "mamba", "mlp_pattern",
+    "head_bias", "positions", "embedding_width", "mamba", "mlp_pattern", "sparse", "low_rank",
+    "residual_streams", "attention_residuals", *HYPERPARAMETERS,
 )  # fmt: skip
 _OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
@@ -35,7 +39,9 @@ def _missing_attention(model: Model) -> Iterator[str]:
         yield "layers that differ in their KV heads"
     if model.qk_norm == "full":
         yield "norm over all heads of the queries and keys"
-    if model.extra_width:
+    if model.attention_residuals:
+        yield "attention over earlier layers' outputs"
+    if model.extra_width != mixing_width(model.residual_streams):
         yield "further projections beside attention"
 
 
@@ -54,22 +60,32 @@ def _missing_structure(model: Model) -> Iterator[str]:
 
 def refusal(job: Job) -> str | None:
     model = job.model
-    if model.sparse or model.low_rank:
-        return "Its sparse and compressed attention are experimental, and Shardwise does not describe them."
     if others := [field.name for field in _OTHER_FIELDS if getattr(model, field.name) != field.default]:
         return f"Its export does not cover these keys of the model's shape: {', '.join(others)}."
     if hybrid.is_hybrid(job):
         if reason := hybrid.refusal(job):
             return reason
-    elif any(layer.kind.attention not in (ORDINARY, LINEAR) for layer in job.layer_kinds):
+    elif not sparse.variant(model) and any(
+        layer.kind.attention not in (ORDINARY, LINEAR) for layer in job.layer_kinds
+    ):
         return "Its export covers only layers of softmax or linear attention."
-    if missing := [*_missing_attention(model), *_missing_structure(model)]:
+    if missing := [*_missing_attention(model), *_missing_structure(model), *sparse.missing(model)]:
         return f"It has no {missing[0]}."
     if job.mtp_layers and (model.positions or job.layers[-1].kind.attention == LINEAR):
         return "Its prediction layers take neither learned positions nor linear attention."
     if 0 < model.positions < job.seq_len:
         return f"It needs a learned position for each token, and this model has {model.positions:,}."
+    for key, what in hyperparameters.missing(completed(model), job.seq_len, hybrid.is_hybrid(job)):
+        return f"It has no {what}. To train a model without that, change {key} in its shape."
     return None
+
+
+def note(job: Job) -> str:
+    """What heads the model's flags."""
+    sentences = ["The model.", assumed(job.model)]
+    if job.model.sparse:
+        sentences.append(f"No model states its indexer's loss, so a usual {sparse.INDEXER_LOSS} is written.")
+    return " ".join(filter(None, sentences))
 
 
 def has_linear_attention(job: Job) -> bool:
@@ -86,9 +102,13 @@ def _pattern(marks: Iterable[bool]) -> str:
     return "'" + "+".join(f"[{digit}]*{len(list(run))}" for digit, run in groupby(digits)) + "'"
 
 
-def _attention(job: Job) -> Iterator[str]:
-    model, kinds = job.model, [layer.kind for layer in job.layers]
+def _attention(job: Job, model: Model) -> Iterator[str]:
+    kinds = [layer.kind for layer in job.layers]
     yield f"--num-attention-heads {model.heads}"
+    if model.low_rank:
+        yield from sparse.dsv4_flags(model)
+        yield from (f"--kv-channels {model.head_dim}", "--qk-layernorm")
+        return
     if mla := model.mla:
         yield "--multi-latent-attention"
         if mla.q_lora_rank:
@@ -97,13 +117,13 @@ def _attention(job: Job) -> Iterator[str]:
         yield f"--qk-head-dim {mla.qk_nope_head_dim}"
         yield f"--qk-pos-emb-head-dim {mla.qk_rope_head_dim}"
         yield f"--v-head-dim {mla.v_head_dim}"
-        # Its rotary table is first made at this length, which 2 × cp must divide.
-        yield f"--original-max-position-embeddings {job.seq_len}"
     elif model.kv_heads < model.heads:
         yield from ("--group-query-attention", f"--num-query-groups {model.kv_heads}")
     yield f"--kv-channels {model.head_dim}"
     if model.qk_norm or model.mla:
         yield "--qk-layernorm"
+    if model.sparse:
+        yield from sparse.dsa_flags(model)
     if model.attention_gate:
         yield "--attention-output-gate"
     if model.attention_sinks:
@@ -122,8 +142,8 @@ def _attention(job: Job) -> Iterator[str]:
         yield f"--linear-conv-kernel-dim {linear.conv_kernel}"
 
 
-def _experts(job: Job) -> Iterator[str]:
-    model = job.model
+def _experts(job: Job, model: Model) -> Iterator[str]:
+    assert model.router
     yield f"--num-experts {model.experts}"
     yield f"--moe-router-topk {model.top_k}"
     yield f"--moe-ffn-hidden-size {model.expert_ffn}"
@@ -136,36 +156,35 @@ def _experts(job: Job) -> Iterator[str]:
         yield f"--moe-shared-expert-intermediate-size {width}"
         if model.shared_gate:
             yield "--moe-shared-expert-gate"
-    if model.top_k == 1:
-        # A softmax over one chosen expert has no gradient.
-        yield "--moe-router-pre-softmax"
+    yield from hyperparameters.router_flags(model.router)
     if model.mlp_bias:
         # TEGroupedMLP adds its own biases, and refuses the fusion.
         yield "--no-bias-dropout-fusion"
 
 
 def model_flags(job: Job) -> Iterator[str]:
-    model = job.model
-    yield from hybrid.model_flags(job) if hybrid.is_hybrid(job) else [f"--num-layers {model.layers}"]
+    model, is_hybrid = completed(job.model), hybrid.is_hybrid(job)
+    assert model.norm
+    yield from hybrid.model_flags(job) if is_hybrid else [f"--num-layers {model.layers}"]
     if job.mtp_layers:
         yield f"--mtp-num-layers {job.mtp_layers}"
     yield f"--hidden-size {model.hidden}"
     yield f"--ffn-hidden-size {model.ffn}"
-    yield from _attention(job)
+    yield from _attention(job, model)
     if model.is_moe:
-        yield from _experts(job)
-    if model.gated:
-        yield "--swiglu"
-    elif model.is_moe or hybrid.is_hybrid(job):
-        # The experts have no fused GELU, and an unfused one would keep its output twice.
-        yield from ("--squared-relu", "--use-fused-weighted-squared-relu", "--no-bias-gelu-fusion")
-    yield f"--normalization {'LayerNorm' if model.norm_bias else 'RMSNorm'}"
+        yield from _experts(job, model)
+    if model.residual_streams > 1:
+        yield from ("--enable-mhc-connections", "--use-fused-mhc")
+        yield f"--mhc-num-residual-streams {model.residual_streams}"
+    yield from hyperparameters.activation_flags(model, is_hybrid)
+    yield from hyperparameters.norm_flags(model.norm)
     if not model.mlp_bias:
         yield "--disable-bias-linear"
         if model.qkv_bias:
             yield "--add-qkv-bias"
-    yield f"--position-embedding-type {'learned_absolute' if model.positions else 'rope'}"
-    yield f"--max-position-embeddings {model.positions or job.seq_len}"
+    yield from hyperparameters.position_flags(model, job.seq_len, is_hybrid)
+    if model.rope_pattern:
+        yield f"--no-rope-freq {_pattern(not rotates for rotates in rotated_layers(model))}"
     yield f"--vocab-size {model.vocab}"
     if not model.tied_embeddings:
         yield "--untie-embeddings-and-output-weights"

@@ -1,15 +1,16 @@
-"""A model with Mamba, from its pattern of blocks: M, * for attention, - for an MLP and E for experts."""
+"""A HybridModel, from its pattern of blocks: M for Mamba, *, C, H and W for attention, - and E for MLPs."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.model import ABSENT, FEED_FORWARD, MAMBA, ORDINARY
+from shardwise.frameworks.megatron.hybrid import V4_MIXERS
 from shardwise.reading.findings import Findings
 from shardwise.reading.settings import Settings
 
 PATTERNS = ("hybrid_layer_pattern", "hybrid_override_pattern")
-_MIXERS = {"M": MAMBA, "*": ORDINARY}
+_MIXERS = {"M": MAMBA, "*": ORDINARY} | {theirs: ours for ours, theirs in V4_MIXERS.items()}
 
 
 def is_hybrid(settings: Settings) -> bool:
@@ -19,9 +20,9 @@ def is_hybrid(settings: Settings) -> bool:
 def hybrid_chunks(settings: Settings) -> list[list[str]]:
     """Each chunk's layers. Where an MLP follows every mixer, the two are one layer."""
     pattern = str(settings.value(*PATTERNS))
-    if not re.fullmatch(r"[M*E|-]{1,4096}", pattern) or not pattern.strip("|"):
+    if not re.fullmatch(r"[M*E|-]{1,4096}|[CHWE|-]{1,4096}", pattern) or not pattern.strip("|"):
         raise settings.unreadable("a pattern that Shardwise reads")
-    in_pairs = re.fullmatch(r"(?:[M*][E-]|\|)+", pattern)
+    in_pairs = re.fullmatch(r"(?:[M*CHW][E-]|\|)+", pattern)
     return [re.findall(".." if in_pairs else ".", chunk) for chunk in pattern.split("|")]
 
 

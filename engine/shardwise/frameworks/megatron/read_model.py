@@ -4,9 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from shardwise.catalog.model import LINEAR, ORDINARY
+from shardwise.catalog.blocks.compressor import POOLED
+from shardwise.catalog.blocks.extra_projection import mixing_width
+from shardwise.catalog.model import ABSENT, COMPRESSED, LINEAR, ORDINARY, ROTATED
 from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.frameworks.megatron.read_hybrid import hybrid_readers, is_hybrid
+from shardwise.frameworks.megatron.read_hyperparameters import (
+    has_biases,
+    hyperparameter_readers,
+    is_v4,
+    position_embedding,
+)
+from shardwise.frameworks.megatron.sparse import DSA, DSV4, index_pattern
 from shardwise.reading.findings import Findings
 from shardwise.reading.model_names import shape_named
 from shardwise.reading.python import list_expression
@@ -58,14 +67,87 @@ def _ffn(found: Findings) -> int:
 
 
 def _positions(settings: Settings) -> int | None:
-    is_learned = "absolute" in settings.word("position_embedding_type", default="learned_absolute")
-    is_rotary = settings.switch("use_rotary_position_embeddings")
-    is_added = settings.switch("add_position_embedding", default=not settings.switch("no_position_embedding"))
-    return settings.count("max_position_embeddings") if is_learned and is_added and not is_rotary else None
+    return settings.count("max_position_embeddings") if position_embedding(settings) == "learned" else None
 
 
-def _has_biases(settings: Settings) -> bool:
-    return settings.switch("add_bias_linear", default=not settings.switch("disable_bias_linear"))
+def _rope_pattern(found: Findings) -> str | None:
+    if "model.rope" not in found.values or not found.settings.value("no_rope_freq"):
+        return None
+    skips = _marks(found, "no_rope_freq", lambda layer, period: (layer + 1) % period == 0)
+    return "".join(ABSENT if skip else ROTATED for skip in skips)
+
+
+def _variant(settings: Settings) -> str:
+    if is_v4(settings):
+        return DSV4
+    variants = {"": "", "gdn": LINEAR, "gated_delta_net": LINEAR, DSA: DSA}
+    return str(
+        settings.choice(variants, "experimental_attention_variant", "linear_attention_type", default="")
+    )
+
+
+def _indexer(found: Findings) -> dict[str, int]:
+    """The estimate is of fused kernels and a loss over the chosen tokens. The rest score every pair."""
+    settings = found.settings
+    usual_backend = "cudnn" if _variant(settings) == DSV4 else "none"
+    if settings.word("dsa_kernel_backend", default=usual_backend) not in ("cudnn", "tilelang"):
+        found.not_understood("dsa_kernel_backend")
+    is_sparse = settings.switch("dsa_indexer_use_sparse_loss")
+    if settings.number("dsa_indexer_loss_coeff", default=0) and not is_sparse:
+        found.not_understood("dsa_indexer_loss_coeff")
+    names = {"selected": "topk", "index_heads": "n_heads", "index_head_dim": "head_dim"}
+    return {key: settings.count(f"dsa_indexer_{name}") for key, name in names.items()}
+
+
+def _dsa(found: Findings) -> dict[str, Callable[[], Any]]:
+    settings = found.settings
+    return {
+        "sparse": lambda: _indexer(found),
+        "attention_pattern": lambda: index_pattern(
+            min(found.need("model.layers"), MAX_LAYERS),
+            settings.count("dsa_indexer_skip_topk_offset", default=0, least=0),
+            settings.count("dsa_indexer_topk_freq", default=1),
+        ),
+    }
+
+
+def _dsv4(found: Findings) -> dict[str, Callable[[], Any]]:
+    settings = found.settings
+    letters = {"0": ORDINARY} | {str(ratio): letter for letter, ratio in POOLED.items()}
+
+    def pattern() -> str:
+        layers, value = found.need("model.layers"), settings.value("csa_compress_ratios")
+        ratios = [
+            str(ratio) for ratio in (value if isinstance(value, list) else list_expression(str(value)) or ())
+        ]
+        if len(ratios) < layers or not set(ratios) <= set(letters):
+            raise settings.unreadable("0, 4 or 128 for each layer")
+        return "".join(letters[ratio] for ratio in ratios[:layers])
+
+    def head_dim() -> int:
+        settings.get("kv_channels")  # its heads are as wide as its values, whatever this says
+        return settings.count("v_head_dim", default=128)
+
+    return {
+        "kv_heads": lambda: 1,
+        "head_dim": head_dim,
+        "mla": lambda: None,
+        "low_rank": lambda: {
+            "q_rank": settings.count("q_lora_rank"),
+            "out_rank": settings.count("output_projection_lora_rank", default=1024),
+            "out_groups": settings.count("output_projection_groups", default=8),
+        },
+        "attention_sinks": lambda: True,
+        "sliding_window": lambda: settings.count("csa_window_size", default=128),
+        "attention_pattern": pattern,
+        "sparse": lambda: _indexer(found) if COMPRESSED in found.need("model.attention_pattern") else None,
+    }
+
+
+def _streams(settings: Settings) -> int:
+    settings.get("use_fused_mhc")
+    streams = settings.count("mhc_num_residual_streams", default=4)
+    return streams if settings.switch("enable_mhc_connections") else 1
 
 
 def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
@@ -84,10 +166,7 @@ def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
         return int(left) + 1 if left.isdecimal() and len(left) < 10 else None
 
     def is_linear() -> bool:
-        variants = {"": False, "gdn": True, "gated_delta_net": True}
-        return bool(
-            settings.choice(variants, "experimental_attention_variant", "linear_attention_type", default="")
-        )
+        return _variant(settings) == LINEAR
 
     def pattern() -> str:
         marks = _marks(found, "linear_attention_freq", _all_but_each_last)
@@ -152,16 +231,23 @@ def read_model(found: Findings) -> None:
         "vocab": lambda: settings.count("vocab_size", "padded_vocab_size", "pad_vocab_size_to"),
         "tied_embeddings": lambda: not settings.switch("untie_embeddings_and_output_weights"),
         "norm_bias": lambda: "rms" not in settings.word("normalization") or None,
-        "qkv_bias": lambda: settings.switch("add_qkv_bias") or _has_biases(settings) or None,
-        "out_bias": lambda: _has_biases(settings) or None,
-        "mlp_bias": lambda: _has_biases(settings) or None,
+        "qkv_bias": lambda: settings.switch("add_qkv_bias") or has_biases(settings) or None,
+        "out_bias": lambda: has_biases(settings) or None,
+        "mlp_bias": lambda: has_biases(settings) or None,
         "positions": lambda: _positions(settings),
+        "residual_streams": lambda: _streams(settings) if _streams(settings) > 1 else None,
+        "extra_width": lambda: mixing_width(_streams(settings)) or None,
         **_attention(found),
     }
+    if variant_readers := {DSA: _dsa, DSV4: _dsv4}.get(found.maybe(lambda: _variant(settings))):
+        readers |= variant_readers(found)
     if has_experts(settings):
         readers |= {"experts": lambda: settings.count("num_experts"), **_experts(found)}
     if is_hybrid(settings):
+        settings.get("csa_compress_ratios")  # they can only repeat the pattern
         readers |= hybrid_readers(found)
+    readers |= hyperparameter_readers(found, has_experts(settings))
+    readers["rope_pattern"] = lambda: found.maybe(lambda: _rope_pattern(found))
     for key, read in readers.items():
         found.derive(f"model.{key}", read)
     settings.get("num_experts")

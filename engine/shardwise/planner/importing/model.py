@@ -5,9 +5,10 @@ from typing import Any
 
 from shardwise.catalog.layers import attention_kinds
 from shardwise.catalog.load import load_model
-from shardwise.catalog.model import Model
+from shardwise.catalog.model import HYPERPARAMETERS, Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.catalog.usual import completed, without_hyperparameters
 from shardwise.errors import InputError
 from shardwise.reading.findings import ANSWER, Findings
 from shardwise.reading.settings import Source
@@ -18,7 +19,7 @@ _NEEDED = ("layers", "hidden", "ffn", "heads", "vocab")
 def _essence(model: Model) -> Model:
     """Without what settings spell in more than one way, or not at all."""
     return replace(
-        model,
+        without_hyperparameters(model),
         name="",
         ffn=model.ffn if model.dense_layers or not model.is_moe else 0,
         shared_experts=0,
@@ -28,9 +29,27 @@ def _essence(model: Model) -> Model:
     )
 
 
-def _preset_like(model: Model) -> str | None:
+def _computed(model: Model) -> Model:
+    """As an export would write it, and without the choices that only reorder or shift the weights."""
+    model = completed(model)
+    return replace(
+        model,
+        rope=model.rope and replace(model.rope, interleaved=False),
+        sliding_rope=model.sliding_rope and replace(model.sliding_rope, interleaved=False),
+        norm=model.norm and replace(model.norm, zero_centered=False),
+    )
+
+
+def _recognized(model: Model) -> Any:
+    """A preset's key, unless the settings state another size or another hyperparameter. Those stand."""
     essence = _essence(model)
-    return next((key for key, preset in MODELS.items() if _essence(preset) == essence), None)
+    key = next((key for key, preset in MODELS.items() if _essence(preset) == essence), None)
+    if not key:
+        return shape_of(model)
+    ours, theirs = _computed(MODELS[key]), _computed(model)
+    if all(getattr(ours, name) == getattr(theirs, name) for name in HYPERPARAMETERS if getattr(model, name)):
+        return key
+    return shape_of(replace(MODELS[key], **{name: getattr(model, name) for name in HYPERPARAMETERS}))
 
 
 def _fits(config: Model, shape: dict[str, Any]) -> bool:
@@ -44,7 +63,8 @@ def _likenesses(shape: dict[str, Any]) -> list[str]:
     """A tokenizer's file often holds the only size that is missing."""
     if "vocab" in shape or any(key not in shape for key in _NEEDED if key != "vocab"):
         return []
-    alike = [one for one in MODELS.values() if all(getattr(one, key, None) == shape[key] for key in shape)]
+    sizes = [key for key in shape if key not in HYPERPARAMETERS]
+    alike = [one for one in MODELS.values() if all(getattr(one, key, None) == shape[key] for key in sizes)]
     return [f"Its other sizes are those of {one.name}, whose vocabulary is {one.vocab:,}." for one in alike]
 
 
@@ -97,7 +117,7 @@ def settle_model(
         found.notes.append(f"The settings make no model: {error}.")
         return None
     found.sources.setdefault("model", found.sources.get("model.layers", ANSWER))
-    return _preset_like(model) or shape_of(model)
+    return _recognized(model)
 
 
 def model_in(spec: object, folder: str) -> Model | None:

@@ -9,6 +9,7 @@ from typing import Any
 from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
 from shardwise.estimator.job import Job, load_job
 from shardwise.estimator.validity import problem
@@ -99,7 +100,8 @@ def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any]
         whole = _shape(load_model(job["model"])) | shape
         if _settings(job | {"model": whole}) == said:
             model = load_model(whole)
-            if any(preset.name == model.name and preset != model for preset in MODELS.values()):
+            namesakes = (one for one in MODELS.values() if one.name == model.name)
+            if any(without_hyperparameters(one) != without_hyperparameters(model) for one in namesakes):
                 model = replace(model, name=f"{model.name}, changed")
             job = job | {"model": load_job(job | {"model": model}).to_dict()["model"]}
     choices = {
