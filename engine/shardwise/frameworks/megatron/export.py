@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import attention, features, flex, hybrid, model, placement
+from shardwise.frameworks.megatron import attention, features, flex, hybrid, model, placement, sparse
 from shardwise.frameworks.megatron.flags import parallelism_flags
 from shardwise.frameworks.text import comment, job_title
 from shardwise.parallel.layout import Layout
@@ -40,11 +40,7 @@ def _array(name: str, flags: Iterable[str]) -> list[str]:
 def _model(job: Job) -> list[str]:
     if reason := model.refusal(job):
         return [*comment(f"MODEL_ARGS is yours to set, for a model of {job.model.layers:,} layers. {reason}")]
-    note = (
-        "The model's sizes. Its rotary base, its norms' epsilon, its kind of activation function and its "
-        "router's scoring are left to you."
-    )
-    return [*comment(note), *_array("MODEL_ARGS", model.model_flags(job))]
+    return [*comment(model.note(job)), *_array("MODEL_ARGS", model.model_flags(job))]
 
 
 def _packages(job: Job, layout: Layout) -> str:
@@ -55,6 +51,7 @@ def _packages(job: Job, layout: Layout) -> str:
         hybridep: flex.uses_hybridep(job, layout),
         "flash-attn": layout.flash_attention and attention.needs_flash_attn(job),
         "flash-linear-attention": model.has_linear_attention(job),
+        "FlashMLA, nvidia-cudnn-frontend[cutedsl]": bool(sparse.variant(job.model)),
         "mamba-ssm, causal-conv1d": bool(job.model.mamba),
         "emerging-optimizers": job.optimizer == "muon",
     }

@@ -17,7 +17,6 @@ from shardwise.frameworks.megatron.read_hyperparameters import (
 )
 from shardwise.frameworks.megatron.sparse import DSA, DSV4, index_pattern
 from shardwise.reading.findings import Findings
-from shardwise.reading.model_names import shape_named
 from shardwise.reading.python import list_expression
 from shardwise.reading.settings import Settings, UnknownError, as_number
 
@@ -220,7 +219,6 @@ def has_experts(settings: Settings) -> bool:
 def read_model(found: Findings) -> None:
     settings = found.settings
     if not settings.get("num_layers", "encoder_num_layers", "hidden_size"):
-        found.derive("model", lambda: shape_named(name) if (name := settings.word("model")) else None)
         return
     readers: dict[str, Callable[[], Any]] = {
         "layers": lambda: settings.count("num_layers", "encoder_num_layers"),
