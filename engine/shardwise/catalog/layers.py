@@ -1,8 +1,9 @@
 """A model unrolled into its layers, each a list of operators."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 
 from shardwise.catalog.blocks import FEED_FORWARDS, MIXERS
 from shardwise.catalog.blocks.layer_embedding import layer_embedding
@@ -16,7 +17,7 @@ from shardwise.catalog.blocks.operator import (
     addition,
     elementwise,
 )
-from shardwise.catalog.model import ABSENT, FEED_FORWARD, ORDINARY, ROTATED, SOFTMAX, Model, settled
+from shardwise.catalog.model import ABSENT, FEED_FORWARD, ORDINARY, REUSED, ROTATED, SOFTMAX, Model, settled
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,14 @@ def _written_out(pattern: str, layers: int) -> str:
 def attention_kinds(model: Model) -> str:
     """The attention pattern written out, a letter for each layer."""
     return _written_out(model.attention_pattern or ORDINARY, model.layers)
+
+
+def aligned_chunks(model: Model, chunks: Sequence[int]) -> tuple[int, ...]:
+    """A pipeline's chunks, with each cut moved to the nearest layer that reuses no earlier indexer's choice."""
+    letters = attention_kinds(model)
+    starts = [i for i, letter in enumerate(letters) if letter != REUSED] + [model.layers]
+    cuts = [min(starts, key=lambda start: (abs(start - cut), -start)) for cut in accumulate(chunks)]
+    return tuple(end - start for start, end in pairwise([0, *cuts]))
 
 
 def rotated_layers(model: Model) -> list[bool]:

@@ -4,6 +4,7 @@ from shardwise.frameworks.framework import Export, Framework, Reader
 from shardwise.frameworks.megatron import activations, choices, export, model, traffic, weights
 from shardwise.frameworks.megatron.feature_rules import FEATURE_RULES
 from shardwise.frameworks.megatron.shape_rules import SHAPE_RULES
+from shardwise.frameworks.megatron.sparse_rules import SPARSE_RULES
 
 
 def _reader() -> Reader:
@@ -19,7 +20,7 @@ FRAMEWORK = Framework(
     cluster_refusal=choices.cluster_refusal,
     model_refusal=model.refusal,
     finetune_refusal="Its training script has no LoRA, and Shardwise does not describe Megatron Bridge.",
-    rules=(*SHAPE_RULES, *FEATURE_RULES),
+    rules=(*SHAPE_RULES, *FEATURE_RULES, *SPARSE_RULES),
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export("megatron_plan.sh", "text/x-shellscript", export.write),

@@ -9,7 +9,7 @@ from shardwise.catalog.layers import rotated_layers
 from shardwise.catalog.model import HYPERPARAMETERS, LINEAR, ORDINARY, Model
 from shardwise.catalog.usual import assumed, completed
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import hybrid, hyperparameters, sparse
+from shardwise.frameworks.megatron import features, hybrid, hyperparameters, sparse
 
 # The fields of a Model that are written below, or refused by name. Any other must be at its default.
 _KNOWN = (
@@ -71,6 +71,8 @@ def refusal(job: Job) -> str | None:
         return "Its export covers only layers of softmax or linear attention."
     if missing := [*_missing_attention(model), *_missing_structure(model), *sparse.missing(model)]:
         return f"It has no {missing[0]}."
+    if sparse.variant(model) and features.before_hopper(job):
+        return "Its kernels for sparse and compressed attention need Hopper or a later GPU."
     if job.mtp_layers and (model.positions or job.layers[-1].kind.attention == LINEAR):
         return "Its prediction layers take neither learned positions nor linear attention."
     if 0 < model.positions < job.seq_len:
