@@ -132,7 +132,7 @@ def attention_kinds(model: Model) -> str:
 
 
 def aligned_chunks(model: Model, chunks: Sequence[int]) -> tuple[int, ...]:
-    """A pipeline's chunks, with each cut moved to the nearest layer that reuses no earlier indexer's choice."""
+    """A pipeline's chunks, with each cut moved to the nearest layer that reuses no indexer's choice."""
     letters = attention_kinds(model)
     starts = [i for i, letter in enumerate(letters) if letter != REUSED] + [model.layers]
     cuts = [min(starts, key=lambda start: (abs(start - cut), -start)) for cut in accumulate(chunks)]
