@@ -14,6 +14,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
+from shardwise.planner.memory_error import memory_error
 from shardwise.planner.search.space import SEARCHED, Space
 
 MODELS = (
@@ -61,7 +62,7 @@ def random_job(seed):
     spec = job(draw.choice(MODELS), hardware, *sizes, framework=framework, **draw.choice(PINS))
     runtime = framework_named(framework).reserve(load_job(spec)).runtime_bytes
     hardware["HBM"] = runtime + draw.choice([0.7e9, 1e9, 1.5e9, 2.5e9, 4e9, 80e9])
-    return spec
+    return spec | draw.choice([{}, {}, {}, {"headroom": 0}, {"headroom": 0.25}])
 
 
 def random_finetuning_job(seed):
@@ -148,8 +149,10 @@ def fitting_layouts(work: Workload):
     start = Layout(**{key: value for key, value in pins.items() if key not in SEARCHED})
 
     def fits(layout):
-        peak = peak_memory(work, framework, layout)
-        return room.holds(peak.memory.total, peak.host_bytes)
+        error = memory_error(task, layout)
+        peak = peak_memory(work, framework, layout, error)
+        free = error if task.headroom is None else task.headroom
+        return room.holds(peak.memory.total / (1 - free), peak.host_bytes)
 
     for mesh in () if framework.refusal(task) else _meshes(task):
         if any(pins.get(key, value) != value for key, value in mesh.items()):

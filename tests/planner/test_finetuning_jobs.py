@@ -75,7 +75,7 @@ def test_the_loss_is_chunked_only_where_that_helps():
 
 
 def test_70b_in_4_bits_is_told_its_own_size_and_that_two_cards_will_do():
-    result = plan(one_card({**LORA, "method": "qlora"}, "llama-3-70b", 512))
+    result = plan(one_card({**LORA, "method": "qlora"}, "llama-3-70b", 512) | {"headroom": 0})
     # 68.45B weights of 4.127 bits, 2.1B of 16 bits, and 16M adapter weights of 18 bytes.
     assert "39.8\N{NO-BREAK SPACE}GB" in result.answer
     assert min(item.plan.job.chips for item in result.advice) == 2

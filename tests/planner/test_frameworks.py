@@ -127,7 +127,7 @@ def test_the_search_trades_memory_in_small_steps_and_never_changes_the_numerics(
         spec = job(
             "llama-3-8b", {"base": "h100", "HBM": memory}, 8, 8192, 8, tp=1, cp=1, pp=1, zero=3, offload=[]
         )
-        return plan({**spec, "framework": "megatron"}, top=1).best
+        return plan({**spec, "framework": "megatron", "headroom": 0}, top=1).best
 
     plans = [best(memory) for memory in (38e9, 41e9, 44e9)]
     assert plans[0].step_time_s > plans[1].step_time_s > plans[2].step_time_s > 0.9 * plans[0].step_time_s

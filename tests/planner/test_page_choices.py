@@ -58,7 +58,7 @@ def test_a_price_ends_with_its_chip():
         ({"tp": 8, "cp": 1, "dp": 16, "pp": 4}, "TP·PP·DP·CP is 512, but the job has 1,024 chips"),
         ({"dp": 32, "microbatch": 3}, "microbatch 3 does not divide a rank's 16 sequences"),
         ({"schedule": "1f1b", "virtual_stages": 4}, "chunks 4 needs the interleaved schedule, not 1F1B"),
-        ({"tp": 16, "pp": 3}, "TP·PP is 48, which does not divide the 1,024 chips"),
+        ({"tp": 16, "pp": 3}, "PP is 3, which does not divide the 1,024 chips"),
         ({"tp": 3}, "TP 3 does not divide the model's 64 attention heads"),
     ],
 )

@@ -140,7 +140,7 @@ def test_a_run_that_peaks_above_its_estimate_is_allowed_less_memory_in_proportio
 def test_where_no_layout_fits_it_says_how_many_chips_would():
     result = review(job("llama-3-70b", "h100", 2, 1024, 8, tp=2))
     assert not result.changes
-    assert "fits on as few as" in " ".join(result.notes)
+    assert "fit on as few as" in " ".join(result.notes)
 
 
 def test_causes_link_to_sections_and_variables_that_the_chapter_has():

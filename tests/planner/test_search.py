@@ -17,6 +17,7 @@ from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.steps import finish
 from shardwise.planner.search.tree import Tree
+from shardwise.planner.trust import added_time_error
 
 ROUNDING = 1 + 1e-9
 
@@ -28,8 +29,8 @@ def test_the_list_is_what_brute_force_gives(seed):
     framework, fitting = framework_named(work.job.framework), set(fitting_layouts(work))
     found, result = finish(fill(candidates(work).spaces, Shortlist(4))), plan(spec, top=4)
     if not fitting:
-        assert not found.layouts and not result.plans
-        assert result.closest is None or not result.closest.fits
+        assert not found.layouts
+        assert not any(one.leaves_headroom for one in (*result.plans, result.closest) if one)
         return
 
     times = {layout: step_time(work, framework, layout).total for layout in fitting}
@@ -42,7 +43,9 @@ def test_the_list_is_what_brute_force_gives(seed):
     assert [times[layout] for layout in found.layouts[:4]] == [entry[0] for entry in distinct[:4]]
     close = [(effort(used), step_s) for step_s, used, _ in timed if step_s <= found.close_s]
     assert (effort(techniques(work.mesh, found.simplest)), times[found.simplest]) == min(close)
-    assert best_s <= result.best.step_time_s <= 1.01 * best_s
+    fastest = min(result.plans, key=lambda one: one.step_time_s)
+    allowance = 0 if fastest.error.like_measured_runs else added_time_error(work.job)
+    assert best_s <= result.best.step_time_s <= 1.01 * (1 + allowance) * best_s
     assert min(one.step_time_s for one in result.plans) == best_s
 
 

@@ -63,7 +63,7 @@ def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured(
 
 
 def test_a_winner_that_offloads_its_optimizer_is_listed_with_a_layout_that_does_not():
-    result = plan(job(chips=512, seq_len=8192, batch=512, pp=4, tp=4, framework="megatron"))
+    result = plan(job(chips=16, seq_len=8192, batch=512, framework="megatron"))
     assert result.best.layout.offload == ("optimizer",)
     said = result.alternatives()[0]
     assert said.startswith("No measured run has weights or optimizer state offloaded. Without it")
@@ -88,7 +88,7 @@ def test_idle_chips_are_offered_only_when_that_is_faster():
 
 
 def test_too_few_chips_are_told_how_many_would_do():
-    result = plan(job("llama-3-70b", chips=8, framework="generic"))
+    result = plan(job("llama-3-70b", chips=8, framework="generic") | {"headroom": 0})
     assert not result.plans
     assert "1.27 TB" in result.answer.replace("\xa0", " ")  # 18 bytes for each of 70.6B parameters
     assert not result.closest.fits

@@ -33,9 +33,10 @@ MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
 MAX_IMBALANCE = 16
 MAX_MTP_LAYERS = 8
+MAX_HEADROOM = 0.9
 REQUIRED_KEYS = ("model", "hardware", "chips", "seq_len", "global_batch")
 _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
-ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", *_GOODPUT_KEYS)
+ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", "headroom", *_GOODPUT_KEYS)
 JOB_KEYS = (
     *REQUIRED_KEYS, "framework", "finetune", *ASSUMED_KEYS,
     "layout", "tokens", "price_per_chip_hour", "calibration",
@@ -56,6 +57,8 @@ class Job:
     # The tokens that the busiest chip's experts get, over an even share. None for what real data gives.
     routing_imbalance: float | None = None
     mtp_layers: int = 0  # for multi-token prediction: each is like the last layer, and runs the head again
+    # The share of usable memory that a plan must leave free. None for the error of each layout's estimate.
+    headroom: float | None = None
     # The stated fields of a Layout. The job's `framework` is among them.
     layout: Mapping[str, Any] = field(default_factory=dict, hash=False)
     tokens: float | None = None  # the whole run's budget
@@ -158,6 +161,7 @@ def read_assumptions(given: Mapping[str, Any]) -> dict[str, Any]:
         "software_date": lambda key: _month(given[key]),
         "routing_imbalance": lambda key: _amount(given, key, 1, MAX_IMBALANCE),
         "mtp_layers": lambda key: bounded(given[key], key, 0, MAX_MTP_LAYERS),
+        "headroom": lambda key: _amount(given, key, 0, MAX_HEADROOM, "percent"),
         "failures_per_chip_day": lambda key: _amount(given, key, 1e-9, 1),
         "checkpoint_s": lambda key: _amount(given, key, 0.001, 1e6, "seconds"),
         "restart_s": lambda key: _amount(given, key, 0, 1e6, "seconds"),

@@ -59,6 +59,10 @@ class Capacity(NamedTuple):
         """The one meaning of "fits"."""
         return chip_bytes <= self.chip and host_bytes <= self.host
 
+    def less(self, headroom: float) -> "Capacity":
+        """With this share of the chip left free."""
+        return Capacity((1 - headroom) * self.chip, self.host)
+
 
 def capacity(job: Job, executor: Executor) -> Capacity:
     hardware, reserve = job.hardware, executor.reserve(job)
@@ -97,7 +101,7 @@ def microbatches_held(job: Job, layout: Layout, stage: Stage) -> float:
 
 
 def _stage_allocations(
-    work: Workload, executor: Executor, layout: Layout
+    work: Workload, executor: Executor, layout: Layout, error: float
 ) -> Iterator[tuple[Stage, list[tuple[Allocation, float]]]]:
     job, split = work.job, tensor_split(layout)
     layers, tokens = executor.layers(job, layout), job.microbatch_tokens(layout)
@@ -113,7 +117,7 @@ def _stage_allocations(
             (_REBUILT, tokens * each.rebuilt),
             (_UNEXPLAINED, job.corrections.extra_bytes),
         )
-        yield stage, _within(sized, capacity(job, executor).chip) if yielding else sized
+        yield stage, _within(sized, capacity(job, executor).less(error).chip) if yielding else sized
 
 
 _ONE_MICROBATCH = Allocation("activations", BYTES, 1, during=(LOSS, BACKWARD))
@@ -136,7 +140,11 @@ def _totals(sized: Iterable[tuple[Allocation, float]]) -> tuple[dict[str, float]
 
 
 def _within(sized: list[tuple[Allocation, float]], limit: float) -> list[tuple[Allocation, float]]:
-    """With each `if_room` allocation cut to the room that the others leave, less a byte against rounding."""
+    """With each `if_room` allocation cut to the room that the others leave, less a byte against rounding.
+
+    Callers keep the estimate's error out of `limit`, so that memory which a compiler would give up never
+    makes a layout look tight.
+    """
     held = [(one, size) for one, size in sized if not one.if_room]
     for one, size in sized:
         if one.if_room:
@@ -146,18 +154,18 @@ def _within(sized: list[tuple[Allocation, float]], limit: float) -> list[tuple[A
     return held
 
 
-def peak_bytes(work: Workload, executor: Executor, layout: Layout) -> tuple[float, float]:
+def peak_bytes(work: Workload, executor: Executor, layout: Layout, error: float = 0.0) -> tuple[float, float]:
     """The most on any chip, and on any host. It is `peak_memory` without the parts, for the search."""
     chip = host = 0.0
-    for _, sized in _stage_allocations(work, executor, layout):
+    for _, sized in _stage_allocations(work, executor, layout, error):
         moments, on_host = _totals(sized)
         chip, host = max(chip, *moments.values()), max(host, on_host)
     return chip, host
 
 
-def stage_peaks(work: Workload, executor: Executor, layout: Layout) -> list[Peak]:
+def stage_peaks(work: Workload, executor: Executor, layout: Layout, error: float = 0.0) -> list[Peak]:
     peaks = []
-    for stage, sized in _stage_allocations(work, executor, layout):
+    for stage, sized in _stage_allocations(work, executor, layout, error):
         moments, host = _totals(sized)
         moment, parts = max(MOMENTS, key=moments.__getitem__), dict.fromkeys(Memory._fields, 0.0)
         for one, size in sized:
@@ -167,8 +175,8 @@ def stage_peaks(work: Workload, executor: Executor, layout: Layout) -> list[Peak
     return peaks
 
 
-def peak_memory(work: Workload, executor: Executor, layout: Layout) -> Peak:
+def peak_memory(work: Workload, executor: Executor, layout: Layout, error: float = 0.0) -> Peak:
     """That of the fullest chip, with the bytes of the fullest host."""
-    peaks = stage_peaks(work, executor, layout)
+    peaks = stage_peaks(work, executor, layout, error)
     fullest = max(peaks, key=lambda peak: peak.memory.total)
     return fullest._replace(host_bytes=max(peak.host_bytes for peak in peaks))

@@ -118,6 +118,8 @@ class Layout(NamedTuple):
 
 
 KEYS: dict[str, Key] = {name: kind.__metadata__[0] for name, kind in Layout.__annotations__.items()}
+# They say how tokens travel to experts, and so mean nothing to a dense model.
+DISPATCH_KEYS = ("dispatcher", "expert_overlap", "fp8_dispatch")
 SWITCHES = tuple(name for name, default in Layout._field_defaults.items() if isinstance(default, bool))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shardwise.estimator.adapters import adapter_params, targets_in
 from shardwise.estimator.finetune import ALL_LINEAR, Finetune
 from shardwise.estimator.job import Job
-from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 
 _APPLIES_TO = {
@@ -13,6 +13,7 @@ _APPLIES_TO = {
     "recompute_layers": "full recomputation",
     "offload_layers": "offloaded activations",
     "stage_layers": "a pipeline with as many chunks as it has entries",
+    **dict.fromkeys(DISPATCH_KEYS, "a mixture of experts"),
 }
 
 
@@ -30,14 +31,12 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
     hardware = job.hardware
     yield from job.corrections.questioned
     for key, choice in _APPLIES_TO.items():
-        if job.layout.get(key) and not getattr(layout, key):
+        if job.layout.get(key) and job.layout[key] != getattr(layout, key) == Layout._field_defaults[key]:
             yield f"{key} is passed over, since it applies only to {choice}."
     if missing := cluster_problem(hardware, job.chips):
         yield f"Such a cluster may not exist: {missing}."
     if job.finetune:
         yield from _on_adapters(job, job.finetune)
-    if job.model.is_moe:
-        yield "Routing is taken as even; a busier expert slows the step and takes more memory."
     if layout.precision == "fp8" and hardware.eight_bit == "int8":
         yield f"The {hardware.name} gains nothing from fp8, so this answers for int8 matmuls."
     if layout.framework == GENERIC:

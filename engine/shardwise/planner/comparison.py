@@ -20,7 +20,7 @@ from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
 from shardwise.planner.search.plan import advised, ranked
 from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.wording import chips_words, days_words
+from shardwise.planner.wording import chips_words, days_words, listed
 
 MAX_OFFERS = 32
 _PLACEHOLDER = "b200"  # a job that names no hardware is read with one that has every precision
@@ -37,6 +37,12 @@ class Row(NamedTuple):
     plan: Estimate | None  # the best layout
     note: str = ""  # why it has no plan, or one that is not quite as asked
     late: bool = False  # it misses the deadline
+
+    @property
+    def standing(self) -> tuple[bool, bool]:
+        """Whether its plan lacks the headroom, and whether it is generic. The lowest standing is ranked."""
+        assert self.plan
+        return not self.plan.leaves_headroom, self.plan.framework == GENERIC
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -64,26 +70,38 @@ class Comparison:
     notes: tuple[str, ...]
 
     @property
+    def _ranked(self) -> list[Row]:
+        """Only like is ranked against like. An idealised or a tight plan would win for being so."""
+        planned = [row for row in self.rows if row.plan]
+        best = min((row.standing for row in planned), default=None)
+        return [row for row in planned if row.standing == best]
+
+    @property
     def fastest(self) -> Estimate | None:
-        plans = [row.plan for row in self.rows if row.plan]
+        plans = [row.plan for row in self._ranked if row.plan]
         return min(plans, key=lambda plan: plan.step_time_s, default=None)
 
     @property
     def cheapest(self) -> Estimate | None:
-        """Of those that have a price and are in time."""
-        priced = [row.plan for row in self.rows if row.plan and row.plan.cost is not None and not row.late]
-        return min(priced, key=lambda plan: plan.cost or 0.0, default=None)
+        """Of those that have a price and are in time. One price alone says nothing of the others."""
+        priced = [row for row in self._ranked if row.plan and row.plan.cost is not None]
+        in_time = [row.plan for row in priced if row.plan and not row.late]
+        return min(in_time, key=lambda plan: plan.cost or 0.0, default=None) if len(priced) > 1 else None
 
     @property
     def answer(self) -> str:
-        fastest, cheapest = self.fastest, self.cheapest
+        fastest, cheapest, ranked = self.fastest, self.cheapest, self._ranked
         if fastest is None:
             return "The job runs on none of these."
         title = "fastest and the cheapest" if cheapest is fastest else "fastest"
         said = f"The {title} is {_cluster_words(fastest)}, at {_outcome_words(fastest)}."
         if cheapest and cheapest is not fastest:
-            in_time = " in time" * any(row.late for row in self.rows)
+            in_time = " in time" if any(row.late for row in ranked) else ""
             said += f" The cheapest{in_time} is {_cluster_words(cheapest)}, at {_outcome_words(cheapest)}."
+        if not fastest.leaves_headroom:
+            said = f"None of these is sure to fit. {said}"
+        if left_out := [row.offer.hardware.name for row in self.rows if row.plan and row not in ranked]:
+            said += f" That leaves out the {listed(left_out)}, whose estimate is not of the same kind."
         return said
 
     def to_dict(self) -> dict[str, Any]:
@@ -112,25 +130,27 @@ def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
         return found, "" if found else "No number of these chips runs it."
     job = replace(job, chips=offer.chips or job.chips)
     result = yield from ranked(job, top=1, with_simplest=False)
-    if result.best:
+    if result.best and result.best.leaves_headroom:
         return result.best, ""
     advice = (yield from advised(result)).advice
     other = next((item.plan for item in advice if item.kind in ("fewer_chips", "more_chips")), None)
-    return other, result.answer + (f" This row has {chips_words(other.job.chips)}." if other else "")
+    if other is None:
+        return result.best, result.answer
+    lack = f"On {chips_words(job.chips)}, no layout is sure to fit." if result.best else result.answer
+    return other, f"{lack} This row has {chips_words(other.job.chips)}."
 
 
 def _row(request: Request, offer: Offer) -> Steps[Row]:
     plan, note = yield from _best(request, offer)
     late = bool(plan and plan.days and request.days and plan.days > request.days)
     generic = bool(plan and plan.framework == GENERIC and not request.job.framework)
-    tuned = "It is calibrated." * bool(plan and plan.job.corrections.moved)
-    notes = (
-        note,
-        tuned,
-        "It misses the deadline." * late,
-        "No real framework runs it, so it is generic." * generic,
-    )
-    return Row(offer, plan, " ".join(filter(None, notes)), late)
+    notes = {
+        note: True,
+        "It is calibrated.": plan and plan.job.corrections.moved,
+        "It misses the deadline.": late,
+        "No real framework runs it, so its estimate is a generic and idealised one.": generic,
+    }
+    return Row(offer, plan, " ".join(said for said, applies in notes.items() if said and applies), late)
 
 
 def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:

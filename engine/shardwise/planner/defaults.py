@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from shardwise.estimator.job import Job
-from shardwise.estimator.memory import capacity, peak_bytes
+from shardwise.estimator.memory import capacity
 from shardwise.estimator.software import has_arrived
 from shardwise.estimator.validity import check, most_virtual_stages, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
-from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
+from shardwise.planner.headroom import estimated_peak, headroom
 from shardwise.planner.stand_ins import StandIn, stand_in
 
 _TOLERABLE_BUBBLE = 0.05
@@ -26,8 +27,8 @@ class Completed(NamedTuple):
 
 
 def implied_choices(job: Job) -> dict[str, Any]:
-    """The stated keys, and those that follow from them."""
-    stated = job.layout
+    """The stated keys that apply to the model, and those that follow from them."""
+    stated = {key: value for key, value in job.layout.items() if job.model.is_moe or key not in DISPATCH_KEYS}
     implied = {
         "recompute": "selective"
         if stated.get("recompute_modules")
@@ -35,7 +36,7 @@ def implied_choices(job: Job) -> dict[str, Any]:
         "offload": stated.get("offload_layers") and ("activations",),
         "virtual_stages": "pp" in stated and len(stated.get("stage_layers", ())) // stated["pp"],
     }
-    return {key: value for key, value in implied.items() if value} | dict(stated)
+    return {key: value for key, value in implied.items() if value} | stated
 
 
 def _virtual_stages(job: Job, layout: Layout) -> Iterator[int]:
@@ -72,14 +73,25 @@ def _with_defaults(job: Job, framework: Framework, layout: Layout) -> StandIn:
     return stand_in(job, framework, layout if problem(job, tuned) else tuned, stated)
 
 
+def _fits(work: Workload, framework: Framework, layout: Layout) -> bool:
+    """A default that may be launched leaves the headroom. A generic one guesses at a run that was tuned."""
+    job = work.job
+    free = headroom(job, layout) if framework.export else job.headroom or 0.0
+    limit = capacity(job, framework).less(free)
+    return not framework.objection(job, layout) and limit.holds(*estimated_peak(work, framework, layout))
+
+
 def _modules_that_fit(work: Workload, framework: Framework, layout: Layout) -> Layout:
-    """The usual modules, unless only one of the framework's other sets makes the layout fit."""
-    job, room = work.job, capacity(work.job, framework)
-    others = framework.menu(job.pinned(flash_attention=layout.flash_attention)).recompute_modules
-    for tried in (layout, *(layout._replace(recompute_modules=modules) for modules in others)):
-        if not framework.objection(job, tried) and room.holds(*peak_bytes(work, framework, tried)):
-            return tried
-    return layout
+    """The usual modules, unless another of the framework's sets fits where they do not."""
+    others = framework.menu(work.job.pinned(flash_attention=layout.flash_attention)).recompute_modules
+    tried = [layout, *(layout._replace(recompute_modules=modules) for modules in others)]
+    if fitting := next((one for one in tried if _fits(work, framework, one)), None):
+        return fitting
+    runs = (one for one in tried if not framework.objection(work.job, one))
+    leanest = min(runs, key=lambda one: estimated_peak(work, framework, one))
+    return (
+        leanest if capacity(work.job, framework).holds(*estimated_peak(work, framework, leanest)) else layout
+    )
 
 
 def layout_under(work: Workload, framework: Framework) -> StandIn:
@@ -92,12 +104,11 @@ def layout_under(work: Workload, framework: Framework) -> StandIn:
         found = _with_defaults(job, framework, layout._replace(virtual_stages=chunks))
         if not found.obstacle:
             break
-    room = capacity(job, framework)
     if not found.obstacle and found.layout.recompute == "selective" and "recompute_modules" not in stated:
         found = found._replace(layout=_modules_that_fit(work, framework, found.layout))
     for size in () if "microbatch" in stated or found.obstacle else _microbatches(job, found.layout):
         larger = found.layout._replace(microbatch=size)
-        if not framework.objection(job, larger) and room.holds(*peak_bytes(work, framework, larger)):
+        if _fits(work, framework, larger):
             return found._replace(layout=larger)
     return found
 

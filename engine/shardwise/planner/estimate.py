@@ -16,6 +16,7 @@ from shardwise.planner.calibration import calibrated
 from shardwise.planner.cautions import cautions
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.goodput import Goodput, goodput
+from shardwise.planner.headroom import headroom
 from shardwise.planner.trust import ErrorRange, error_range, unmeasured_traits
 
 
@@ -83,6 +84,15 @@ class Estimate:
         return self.has_range and all(holds == self.fits for holds in ends)
 
     @property
+    def headroom(self) -> float:
+        """The share of `memory_limit_bytes` that a plan with this layout must leave free."""
+        return headroom(self.job, self.layout)
+
+    @property
+    def leaves_headroom(self) -> bool:
+        return self.capacity.less(self.headroom).holds(self.peak_memory_bytes, self.host_memory_bytes)
+
+    @property
     def framework(self) -> str:
         return self.layout.framework
 
@@ -123,7 +133,7 @@ class Estimate:
         figures = (
             "step_time_s", "mfu", "tokens_per_s", "tokens_per_s_per_chip", "flops_per_s_per_chip",
             "flops_per_step", "peak_memory_bytes", "fits", "days", "cost", "microbatches", "framework",
-            "memory_limit_bytes", "memory_margin_bytes", "fits_is_sure", "host_memory_bytes",
+            "memory_limit_bytes", "memory_margin_bytes", "fits_is_sure", "headroom", "host_memory_bytes",
         )  # fmt: skip
         return {
             "not_understood": list(self.job.model.not_understood),
@@ -147,8 +157,9 @@ class Estimate:
 def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) -> Estimate:
     """For a whole layout that its framework runs."""
     job, framework = work.job, framework_named(layout.framework)
-    time, peak = step_time(work, framework, layout), peak_memory(work, framework, layout)
     room, unmeasured = capacity(job, framework), unmeasured_traits(work, layout)
+    error = error_range(job, layout, like_measured_runs=not unmeasured)
+    time, peak = step_time(work, framework, layout), peak_memory(work, framework, layout, error.peak_memory)
     unlike = unmeasured and f"No measured run is like this one: none has {', or '.join(unmeasured)}."
     warnings = (doubt(job.model), refusal, unlike or None, *job.model.warnings, *cautions(job, layout))
     return Estimate(
@@ -161,7 +172,7 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
         host_memory_bytes=peak.host_bytes,
         capacity=room,
         bottleneck=bottleneck(work, layout, time, peak, room),
-        error=error_range(job, layout, like_measured_runs=not unmeasured),
+        error=error,
         warnings=tuple(dict.fromkeys(filter(None, warnings))),
     )
 

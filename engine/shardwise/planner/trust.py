@@ -1,6 +1,7 @@
 """How far to trust an estimate: whether any measured run is like it, and the error seen on those."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from shardwise.catalog.hardware import Hardware
@@ -41,6 +42,7 @@ class ErrorRange(NamedTuple):
     like_measured_runs: bool
 
 
+@lru_cache(maxsize=64)
 def _chip(hardware: Hardware) -> str:
     for preset in HARDWARE.values():
         if all(getattr(preset, figure) == getattr(hardware, figure) for figure in _SPEEDS):
@@ -127,6 +129,11 @@ def time_error(
     if job.hardware.family not in families:
         return min(WIDEST, UNMEASURED_FAMILY * seen)
     return min(WIDEST, seen if like_measured_runs else UNLIKE * seen)
+
+
+def added_time_error(job: Job) -> float:
+    """What a layout's error grows by where no measured run is like it."""
+    return (UNLIKE - 1) * time_error(job, like_measured_runs=True)
 
 
 def error_range(job: Job, layout: Layout, like_measured_runs: bool) -> ErrorRange:

@@ -11,6 +11,7 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.goodput import rate_source
 
 _NBSP = "\N{NO-BREAK SPACE}"
+_LEAST_MARGIN = 1e7  # bytes; no estimate can tell less than this from none
 
 
 def degrees(layout: Layout) -> dict[str, int]:
@@ -82,23 +83,37 @@ def peak_words(result: Estimate) -> str:
     return f"{formats.get(result.layout.precision, 'bf16')} peak"
 
 
+def _spare_words(result: Estimate) -> str:
+    margin = result.memory_margin_bytes
+    return f"{size(margin) if margin >= _LEAST_MARGIN else 'nothing'} to spare"
+
+
+def fit_verdict(result: Estimate) -> str:
+    if not result.fits:
+        return "does not fit"
+    return "fits" if result.fits_is_sure else "may fit"
+
+
 def fit_words(result: Estimate) -> str:
     """fits with 8.4 GB to spare"""
     if result.fits:
-        return f"fits with {size(result.memory_margin_bytes)} to spare"
-    return (
-        f"does not fit, by {size(-result.memory_margin_bytes)}"
-        if result.memory_margin_bytes < 0
-        else "does not fit the host"
-    )
+        return f"{fit_verdict(result)} with {_spare_words(result)}"
+    over = -result.memory_margin_bytes
+    return f"does not fit, by {size(over)}" if over > 0 else "does not fit the host"
+
+
+def _error_words(result: Estimate) -> str:
+    return f"the estimate’s error of {percent(round(result.error.peak_memory, 2))}"
+
+
+def margin_words(result: Estimate) -> str:
+    """For a layout that fits, but not surely: 298 MB to spare, which is within the estimate’s error of 10%"""
+    return f"{_spare_words(result)}, which is within {_error_words(result)}"
 
 
 def memory_words(result: Estimate) -> str:
     """The verdict on memory, its margin and how sure it is, in whole sentences."""
-    error = percent(round(result.error.peak_memory, 2))
-    sure = (
-        f"That margin is {'larger than' if result.fits_is_sure else 'within'} the estimate’s error of {error}"
-    )
+    sure = f"That margin is {'larger than' if result.fits_is_sure else 'within'} {_error_words(result)}"
     if not result.has_range:
         sure = "That holds only if the model was read rightly"
     advice = "" if result.fits_is_sure else ", so try a few steps first"
@@ -197,10 +212,12 @@ def _in_a_sentence(title: str) -> str:
 
 def layout_words(layout: Layout) -> str:
     """TP 8 × PP 4 with ZeRO-1 and the 1F1B schedule, in Megatron-LM"""
-    schedule = (
-        f" and the {_in_a_sentence(SCHEDULES[layout.schedule].title)} schedule" if layout.pp > 1 else ""
-    )
-    return f"{mesh_words(layout)} with {sharding_words(layout)}{schedule}, in {framework_words(layout)}"
+    parts = [sharding_words(layout)]
+    if layout.pp > 1:
+        parts.append(f"the {_in_a_sentence(SCHEDULES[layout.schedule].title)} schedule")
+    if layout.offload:
+        parts.append(f"offloaded {listed(layout.offload).replace('optimizer', 'optimizer state')}")
+    return f"{mesh_words(layout)} with {listed(parts)}, in {framework_words(layout)}"
 
 
 def rival_words(rival: Estimate, best: Estimate) -> str:

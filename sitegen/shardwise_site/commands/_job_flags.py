@@ -32,8 +32,15 @@ _JOB_HELP = {
     "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
     "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
     "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
-    "routing_imbalance": ("FACTOR", "the tokens that the busiest chip's experts get, over an even share"),
+    "routing_imbalance": (
+        "FACTOR",
+        "the tokens that the busiest chip's experts get, over an even share; 1 for forced routing",
+    ),
     "mtp_layers": ("N", "multi-token prediction layers that are trained with the model"),
+    "headroom": (
+        "SHARE",
+        "the memory that a plan must leave free, such as 0.05; by default, the estimate's error",
+    ),
     "tokens": ("N", "the run's token budget, such as 15T"),
     "price_per_chip_hour": ("PRICE", "in any currency"),
     "failures_per_chip_day": ("RATE", "for goodput; by default, a published rate"),

@@ -7,7 +7,14 @@ from time import monotonic
 from shardwise.notation import count, number, percent, seconds, size, with_prefix
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.steps import Result, Steps, finish
-from shardwise.planner.wording import cost_words, goodput_words, likely_words, memory_words, peak_words
+from shardwise.planner.wording import (
+    cost_words,
+    fit_verdict,
+    goodput_words,
+    likely_words,
+    memory_words,
+    peak_words,
+)
 
 _TIME_LABELS = {axis: f"{axis} traffic, exposed" for axis in ("tp", "cp", "ep", "pp", "dp")}
 
@@ -70,10 +77,8 @@ def figures(result: Estimate) -> Iterator[str]:
     yield f"Step time  {seconds(result.step_time_s)}{likely_words(result, result.step_time_range_s, seconds)}"
     yield from _split(result.time._asdict(), _TIME_LABELS, seconds)
     likely = likely_words(result, result.peak_memory_range_bytes, size)
-    yield (
-        f"Memory     {size(result.peak_memory_bytes)} of {size(job.hardware.HBM)}"
-        f"{likely}: {'fits' if result.fits else 'does not fit'}"
-    )
+    peak = f"{size(result.peak_memory_bytes)} of {size(job.hardware.HBM)}"
+    yield f"Memory     {peak}{likely}: {fit_verdict(result)}"
     yield from _split(result.memory._asdict(), {}, size)
     yield f"  {memory_words(result)}"
     if result.host_memory_bytes:

@@ -55,6 +55,10 @@ def _table(rows: list[tuple[str, Estimate]]) -> Iterator[str]:
     return columns(cells)
 
 
+def _marks(result: Plan, row: Estimate) -> str:
+    return "".join(mark for mark, marked in (("*", result.simplest), ("+", result.safer)) if row is marked)
+
+
 def _report(result: Plan) -> Iterator[str]:
     if unsure := doubt(result.job.model):
         yield f"Warning: {unsure}\n"
@@ -69,18 +73,19 @@ def _report(result: Plan) -> Iterator[str]:
         if best.days is not None:
             yield goodput_words(best)
         yield from result.alternatives()
+    if tighter := result.tighter_words():
+        yield tighter
     yield from (item.sentence for item in result.advice)
-    rows = [
-        (f"{rank}{'*' * (row is result.simplest)}{'+' * (row is result.safer)}", row)
-        for rank, row in enumerate(result.plans, 1)
-    ]
+    rows = [(f"{rank}{_marks(result, row)}", row) for rank, row in enumerate(result.plans, 1)]
     if rows or result.closest:
         yield ""
         yield from _table([("closest", result.closest)] if result.closest else rows)
     if best:
-        yield f"* the simplest within the estimate’s error{'; + a much safer one' * bool(result.safer)}"
-        if any(other.step_time_s < best.step_time_s for other in result.plans):
-            yield "The first is within 1% of the fastest, and goes first because it is safer."
+        if result.simplest:
+            safer = "; + a much safer one" if result.safer else ""
+            yield f"* the simplest within the estimate’s error{safer}"
+        if why := result.order_words():
+            yield why
         yield from (f"Warning: {warning}" for warning in best.warnings if warning != unsure)
 
 
@@ -91,8 +96,8 @@ def _exported(result: Plan, format_key: str, pick: str | None) -> str:
         )
     if pick is None:
         return export(format_key, result.plans)
-    if pick.lower() == "simplest" and result.simplest:
-        return export(format_key, [result.simplest])
+    if pick.lower() == "simplest":
+        return export(format_key, [result.simplest or result.plans[0]])
     if pick.lower() == "safer":
         if not result.safer:
             print_remarks(["No layout is much safer than the first, so that one is exported."])
@@ -108,7 +113,8 @@ def run(args: argparse.Namespace) -> None:
     result = with_progress(planned(request, top, exported_framework(args)))
     if args.export:
         print_file(_exported(result, args.export, args.pick))
-        print_remarks([*result.notes, *(item.sentence for item in result.advice)])
+        unsure = [] if result.plans[0].leaves_headroom else [result.answer]
+        print_remarks([*unsure, *result.notes, *(item.sentence for item in result.advice)])
     elif args.json:
         print(json.dumps(result.to_dict(), indent=2))
     else:

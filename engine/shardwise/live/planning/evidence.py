@@ -14,6 +14,7 @@ from shardwise.live.planning.variables import PIN_VARIABLES, in_labels
 from shardwise.live.planning.verdict import bottleneck, offer
 from shardwise.notation import percent, seconds, size
 from shardwise.parallel.fabric import fabric_of
+from shardwise.parallel.layout import GENERIC
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.wording import (
@@ -89,12 +90,16 @@ def _judgement(yours: Plan, best: Estimate | None, searched: bool) -> Html:
         return tag("p", tag("strong", in_labels(yours.answer)))
     if best is None or yours.best.layout == best.layout:
         return tag("p", tag("strong", "Your choices lead to the best layout."))
+    if (yours.best.framework == GENERIC) != (best.framework == GENERIC):
+        unranked = "A generic estimate is idealised, so it is not ranked against a real framework’s."
+        return tag("p", tag("strong", "No real framework runs your choices as they are. "), unranked)
     gap = slower_words(yours.best.step_time_s, best.step_time_s)
     parts = zip(TIME_PARTS, yours.best.time, best.time, strict=True)
     losses = {part.name: mine - theirs for part, mine, theirs in parts}
     worst = max(losses, key=lambda kind: losses[kind])
     why = f" The largest loss is {seconds(losses[worst])} more for {worst}." if losses[worst] > 0 else ""
-    return tag("p", tag("strong", f"{'At its best, yours' if searched else 'Yours'} is {gap}."), why)
+    risk = ", but it is not sure to fit" if best.fits_is_sure and not yours.best.fits_is_sure else ""
+    return tag("p", tag("strong", f"{'At its best, yours' if searched else 'Yours'} is {gap}{risk}."), why)
 
 
 def comparison(yours: Plan | None, best: Estimate | None, question: Question) -> Html:

@@ -33,7 +33,7 @@ def _advice(question: Question) -> Steps[Html]:
     if question.seen is not None:
         return Html()
     plan = yield from once(_with_advice, question.job)
-    return joined(*(verdict.offer(item, question) for item in plan.advice))
+    return joined(*(verdict.offer(item, question) for item in plan.advice), verdict.tighter(plan))
 
 
 def _layouts(question: Question) -> Steps[Html]:

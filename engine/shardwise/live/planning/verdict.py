@@ -11,13 +11,15 @@ from shardwise.live.variables import VARIABLES
 from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review.causes import Cause, causes
-from shardwise.planner.search.advice import Advice, pins_words
+from shardwise.planner.search.advice import Advice
 from shardwise.planner.search.batch import batch_note, workable_batch
+from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.wording import (
     chips_words,
     cost_words,
     days_words,
+    fit_verdict,
     framework_words,
     listed,
     memory_words,
@@ -61,6 +63,11 @@ def offer(advice: Advice, question: Question) -> Html:
     needless = advice.changes == {"chips": question.job.chips}
     taken = None if needless else button(label, settings, " ".join([advice.kind, *settings]))
     return tag("p", in_labels(advice.sentence), " ", taken, data_advice=advice.kind)
+
+
+def tighter(plan: Plan) -> Html | None:
+    said = plan.tighter_words()
+    return tag("p.aside", said, " ", button("Fill the chips", {"headroom": "0"}, "tighter")) if said else None
 
 
 def run_words(result: Estimate) -> str:
@@ -125,7 +132,7 @@ def _row(result: Estimate, rank: str, plan: Plan, chosen: bool) -> Html:
     marks = {
         "simplest": result is plan.simplest,
         "safer": result is plan.safer,
-        "does not fit": result is plan.closest,
+        fit_verdict(result): not (result.fits and result.fits_is_sure) and result.has_range,
     }
     badges = (joined(" ", tag("span.badge", mark)) for mark, applies in marks.items() if applies)
     behind = plan.best and result is not plan.best and slower_words(result.step_time_s, plan.best.step_time_s)
@@ -152,11 +159,6 @@ def ranking(plan: Plan, chosen: Estimate | None) -> Html:
     names = ("Layout", "Step", joined("MFU", tag("small", f"of {peak_words(results[0])}")), "Memory")
     head = tag("tr", tag("th.rank", "#", scope="col"), *(tag("th", name, scope="col") for name in names))
     rows = (_row(result, str(rank), plan, result is chosen) for rank, result in enumerate(results, 1))
-    closest = tag("p.empty", "No layout fits. This one comes closest.") if plan.closest else None
-    tie = any(result.step_time_s < 0.9995 * results[0].step_time_s for result in results)
-    why = (
-        tag("p.aside.caption", "The first is all but as fast as any, and it is the safer choice.")
-        if tie
-        else None
-    )
+    closest = tag("p.empty", "There is no plan. This layout comes closest.") if plan.closest else None
+    why = tag("p.aside.caption", order) if (order := plan.order_words()) else None
     return joined(closest, tag("table.ranking", tag("thead", head), tag("tbody", *rows)), why)

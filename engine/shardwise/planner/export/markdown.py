@@ -67,6 +67,12 @@ def _split(
     return _table(("part", title, "share"), rows, "lrr")
 
 
+def _fits_word(result: Estimate) -> str:
+    if not result.fits:
+        return "no"
+    return "yes" if result.fits_is_sure else "maybe"
+
+
 def _comparison(estimates: Sequence[Estimate]) -> list[str]:
     keys = [
         key
@@ -94,7 +100,7 @@ def _comparison(estimates: Sequence[Estimate]) -> list[str]:
             *[count(result.cost or 0)] * priced,
             percent(result.mfu),
             size(result.peak_memory_bytes),
-            "yes" if result.fits else "no",
+            _fits_word(result),
             result.bottleneck.kind,
         )
         for rank, result in enumerate(estimates, 1)

@@ -12,13 +12,9 @@ from shardwise.frameworks.text import comment, file_of
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.defaults import layout_under
 from shardwise.planner.estimate import Estimate, estimate_layout
+from shardwise.planner.export.heading import caveats, listed
 from shardwise.planner.stand_ins import StandIn
 from shardwise.planner.wording import outcome_words
-
-
-def _listed(title: str, sentences: Sequence[str]) -> list[str]:
-    items = [line for sentence in sentences for line in comment(sentence, "- ")]
-    return ["#", f"# {title}", *items] if items else []
 
 
 def _under(framework: Framework, result: Estimate) -> StandIn:
@@ -55,11 +51,12 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
         heading = [*comment(unsure), "#", *heading]
     if obstacle:
         refused = f"{framework.title} CANNOT EXPRESS THIS PLAN, so no settings follow:"
-        return file_of(heading + _listed(refused, [obstacle]))
+        return file_of(heading + listed(refused, [obstacle]))
     job = replace(asked.job, layout=layout._asdict())
     result = asked if layout == asked.layout else estimate_layout(Workload(job), layout)
     heading += comment(f"The estimate of these settings: {outcome_words(result)}.")
-    heading += _listed(f"{framework.title} expresses this plan ONLY NEARLY:", differences)
+    heading += caveats(result)
+    heading += listed(f"{framework.title} expresses this plan ONLY NEARLY:", differences)
     changed = [
         key for key in KEYS if key in asked.job.layout and getattr(layout, key) != getattr(asked.layout, key)
     ]

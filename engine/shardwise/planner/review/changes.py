@@ -1,6 +1,7 @@
 """The few changes that help a run most, each made on top of those before it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from shardwise.estimator.measurements import Measured
@@ -8,9 +9,11 @@ from shardwise.estimator.workload import Workload
 from shardwise.notation import percent, seconds, size
 from shardwise.parallel.layout import Layout, plain_choices, spelt
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.headroom import headroom
 from shardwise.planner.review.flags import edit
 from shardwise.planner.review.moves import Neighbourhood, changed_keys
 from shardwise.planner.search.chip_counts import whole_estimate
+from shardwise.planner.search.space import Headroom, no_headroom
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import listed
 
@@ -39,16 +42,12 @@ def overflows(result: Estimate, measured: Measured) -> bool:
     return measured.out_of_memory or not (result.fits or measured.step_time_s)
 
 
-def _limits(result: Estimate, measured: Measured) -> tuple[float, float]:
-    """The most that a change may be estimated to take: with room for the estimate's error, and without."""
-    peak, most = result.peak_memory_bytes, result.memory_limit_bytes
-    most *= min(1.0, peak / (measured.peak_memory_bytes or peak))
-    safe = most * (1 - result.error.peak_memory)
-    if not overflows(result, measured):
-        # A run that fits is no worse off with a change that takes no more.
-        return max(safe, 1.0001 * peak), max(most, peak)
-    shed = (1 - _SHED) * peak if result.fits else most
-    return min(safe, shed), min(most, shed)
+def _free_share(result: Estimate, measured: Measured, margin: Headroom) -> Headroom:
+    """What a change must leave free: `margin`, and what the run showed the estimate to miss."""
+    peak, limit = result.peak_memory_bytes, result.memory_limit_bytes
+    usable = min(1.0, peak / (measured.peak_memory_bytes or peak))
+    most = (1 - _SHED) * peak / limit if result.fits and overflows(result, measured) else 1.0
+    return lambda layout: 1 - min(most, usable * (1 - margin(layout)))
 
 
 def _value_words(key: str, value: object) -> str:
@@ -87,33 +86,33 @@ def _change(first: Estimate, before: Estimate, layout: Layout) -> Change:
         f"Change {_keys_words(before.layout, layout)}. A step then takes {seconds(after.step_time_s)} "
         f"({time}), and tensors take {size(after.peak_memory_bytes)} a chip ({memory})."
     )
+    if not after.leaves_headroom:
+        sentence = f"No layout is sure to fit, and this is the roomiest. {sentence}"
     keys = changed_keys(before.layout, layout)
     return Change(sentence, after, keys, gain, *edit(first.job, before.layout, layout))
 
 
-def _cheapest_fit(result: Estimate, limits: tuple[float, float]) -> Steps[Layout | None]:
-    for limit in limits:
-        nearby = Neighbourhood(result.job, result.layout, limit)
-        if found := (yield from nearby.best_move()) or (yield from nearby.best_of_all()):
-            return found.layout
-    return None
-
-
 def changes(result: Estimate, measured: Measured) -> Steps[tuple[Change, ...]]:
-    """For a run that overflows, the first makes it fit, and there is none if nothing does."""
-    job, limits, now, made = result.job, _limits(result, measured), result, []
+    """Each leaves the headroom. For a run that overflows, the first makes it fit.
+
+    If no layout leaves the headroom, such a run gets the roomiest that fits, or no change if none does.
+    """
+    job, now, made = result.job, result, []
+    free = _free_share(result, measured, partial(headroom, job))
     if overflows(result, measured):
-        fitting = yield from _cheapest_fit(result, limits)
-        if fitting is None:
-            return ()
-        made.append(_change(result, now, fitting))
+        nearby = Neighbourhood(job, result.layout, free)
+        found = (yield from nearby.best_move()) or (yield from nearby.best_of_all())
+        if found is None:
+            tight = Neighbourhood(job, result.layout, _free_share(result, measured, no_headroom))
+            layout = yield from tight.roomiest()
+            return (_change(result, now, layout),) if layout else ()
+        made.append(_change(result, now, found.layout))
         now = made[-1].plan
-    limit = max(limits[0], 1.0001 * now.peak_memory_bytes)
     while len(made) < _MOST_MOVES:
-        found = yield from Neighbourhood(job, now.layout, limit).best_move(_WORTH_A_MOVE * now.step_time_s)
+        found = yield from Neighbourhood(job, now.layout, free).best_move(_WORTH_A_MOVE * now.step_time_s)
         if found is None:
             break
         made.append(_change(result, now, found.layout))
         now = made[-1].plan
-    last = yield from Neighbourhood(job, now.layout, limit).best_of_all(_WORTH_A_NEW_LAYOUT * now.step_time_s)
+    last = yield from Neighbourhood(job, now.layout, free).best_of_all(_WORTH_A_NEW_LAYOUT * now.step_time_s)
     return (*made, _change(result, now, last.layout)) if last else tuple(made)

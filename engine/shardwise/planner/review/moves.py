@@ -5,18 +5,19 @@ from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
-from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
-from shardwise.estimator.memory import capacity, peak_bytes
+from shardwise.estimator.memory import capacity
 from shardwise.estimator.step_time import step_time
 from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
 from shardwise.parallel.layout import GENERIC, KEYS, Layout
+from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.best_first import fill
+from shardwise.planner.search.roomiest import roomiest
 from shardwise.planner.search.shortlist import Shortlist
-from shardwise.planner.search.space import SEARCHED, Space
+from shardwise.planner.search.space import SEARCHED, Headroom, Space
 from shardwise.planner.search.steps import Steps
 
 _SAVINGS = ("recompute", "recompute_modules", "recompute_layers", "offload", "offload_layers", "chunked_loss")
@@ -47,28 +48,33 @@ def changed_keys(before: Layout, after: Layout) -> dict[str, Any]:
     return {key: getattr(after, key) for key in KEYS if getattr(after, key) != getattr(before, key)}
 
 
-def _held_to(job: Job, layout: Layout, limit_bytes: float) -> Framework:
-    """The layout's framework with this memory. Where `generic` stands in, the real one's rules hold."""
+def _framework_for(job: Job, layout: Layout) -> Framework:
+    """The layout's framework. Where `generic` stands in, the real one's rules hold."""
     framework, named = framework_named(layout.framework), framework_named(job.framework or GENERIC)
-    if named is not framework and not named.cluster_refusal(job):
-        met = tuple(rule for rule in named.rules if not rule.check(job, layout))
-        framework = replace(framework, menu=named.menu, rules=met)
-    return replace(framework, reserve=lambda job: Reserve(job.hardware.HBM - limit_bytes, 0.0))
+    if named is framework or named.cluster_refusal(job):
+        return framework
+    met = tuple(rule for rule in named.rules if not rule.check(job, layout))
+    return replace(framework, menu=named.menu, rules=met)
 
 
 class Neighbourhood:
-    """The layouts that can replace `layout`, and whose tensors take at most `limit_bytes`."""
+    """The layouts that can replace `layout`, and that leave the share of memory free that `free` asks."""
 
-    def __init__(self, job: Job, layout: Layout, limit_bytes: float) -> None:
-        self._job, self._layout = job, layout
-        self._work, self._framework = Workload(job), _held_to(job, layout, limit_bytes)
+    def __init__(self, job: Job, layout: Layout, free: Headroom) -> None:
+        self._job, self._layout, self._free = job, layout, free
+        self._work, self._framework = Workload(job), _framework_for(job, layout)
 
     def _priced(self, layout: Layout) -> Found | None:
         job, work, framework = self._job, self._work, self._framework
         if problem(job, layout) or framework.objection(job, layout):
             return None
-        fits = capacity(job, framework).holds(*peak_bytes(work, framework, layout))
+        limit = capacity(job, framework).less(self._free(layout))
+        fits = limit.holds(*estimated_peak(work, framework, layout))
         return Found(layout, step_time(work, framework, layout).total) if fits else None
+
+    def _space(self, start: Layout, free: tuple[str, ...]) -> Space:
+        pins = {key: value for key, value in start._asdict().items() if key not in free}
+        return Space(Workload(replace(self._job, layout=pins)), self._framework, self._free)
 
     def _without_idle_keys(self, found: Found) -> Found:
         for key in changed_keys(self._layout, found.layout):
@@ -81,8 +87,7 @@ class Neighbourhood:
         return found
 
     def _best(self, start: Layout, free: tuple[str, ...], ceiling_s: float) -> Steps[Found | None]:
-        pins = {key: value for key, value in start._asdict().items() if key not in free}
-        space = Space(Workload(replace(self._job, layout=pins)), self._framework)
+        space = self._space(start, free)
         shortlist = yield from fill([space], Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
         found = self._priced(shortlist.layouts[0]) if shortlist.layouts else None
         found = found and self._without_idle_keys(found)
@@ -108,3 +113,10 @@ class Neighbourhood:
     def best_of_all(self, ceiling_s: float = inf) -> Steps[Found | None]:
         """With every key let go that a plan would search."""
         return (yield from self._best(self._switched_on(*_SWITCHES), SEARCHED, ceiling_s))
+
+    def roomiest(self) -> Steps[Layout | None]:
+        """Of all the layouts that a plan would search, if any leaves what `free` asks."""
+        found = yield from self.best_of_all()
+        if found is None:
+            return None
+        return (yield from roomiest([self._space(self._switched_on(*_SWITCHES), SEARCHED)], [found.layout]))

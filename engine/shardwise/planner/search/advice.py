@@ -1,17 +1,11 @@
 """What to try when the job as stated is not the best that can be done, or cannot be done."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.estimator.job import Job
-from shardwise.estimator.validity import precision_problem, problem
-from shardwise.estimator.workload import Workload
-from shardwise.frameworks import framework_named
-from shardwise.notation import count, percent, size
-from shardwise.parallel.layout import GENERIC, Layout, spelt
-from shardwise.parallel.schedules import SCHEDULES
-from shardwise.planner.defaults import implied_choices
+from shardwise.notation import count, percent
+from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.batch import workable_batch
 from shardwise.planner.search.chip_counts import (
@@ -20,9 +14,9 @@ from shardwise.planner.search.chip_counts import (
     fewest_in_time,
     fewest_that_fit,
     for_any_count,
-    state_bytes,
 )
-from shardwise.planner.search.space import LEVELS, SEARCHED, Space
+from shardwise.planner.search.obstacles import pins_words
+from shardwise.planner.search.space import LEVELS, SEARCHED
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import (
     chips_words,
@@ -55,70 +49,6 @@ def with_batch(item: Advice, batch_tokens: float | None) -> Advice:
 
 def _outcome(result: Estimate) -> str:
     return f"{mesh_words(result.layout)} in {framework_words(result.layout)} takes {speed_words(result)}"
-
-
-def pins_words(job: Job) -> str:
-    return ", ".join(f"{key} {spelt(value)}" for key, value in job.layout.items() if key in SEARCHED)
-
-
-def _pins_fault(job: Job) -> str | None:
-    """What `estimate` says most often of the layouts that have the pins."""
-    pins = implied_choices(job)
-    stated = Layout(**pins)
-    if "virtual_stages" not in pins:
-        stated = stated._replace(virtual_stages=SCHEDULES[stated.schedule].fewest_chunks)
-    elif "schedule" not in pins and stated.virtual_stages > 1:
-        stated = stated._replace(schedule="interleaved")
-    degrees = {axis: pins[axis] for axis in LEVELS["meshes"] if axis in pins}
-    meshes = Space(Workload(replace(job, layout=degrees)), framework_named(GENERIC)).meshes()
-    trials = [stated._replace(tp=mesh.tp, pp=mesh.pp, dp=mesh.dp, cp=mesh.cp) for mesh in meshes]
-    if faults := Counter(filter(None, (problem(job, layout) for layout in trials))):
-        return faults.most_common(1)[0][0]
-    if trials:
-        return None
-    mesh = Layout(**degrees)
-    if len(degrees) == len(LEVELS["meshes"]):
-        return problem(job, mesh)
-    if fault := problem(replace(job, chips=mesh.chips), mesh):
-        return fault
-    uneven = f"{'·'.join(degrees)} is {mesh.chips:,}, which does not divide the {job.chips:,} chips"
-    return uneven if job.chips % mesh.chips else None
-
-
-def why_none_runs(job: Job) -> str:
-    """For a job on which no layout can run, whatever its memory."""
-    stated = Layout(**job.layout)
-    if lacking := precision_problem(job, stated.precision):
-        return lacking
-    if not Space(Workload(replace(job, layout={})), framework_named(GENERIC)).meshes():
-        others = (limit for limit in job.split_limits if limit.things not in ("attention heads", "KV heads"))
-        heads = ", ".join([f"{job.model.heads} heads", *(f"{one.number} {one.things}" for one in others)])
-        return (
-            f"they cannot all be shared among {heads}, {job.model.layers} layers and "
-            f"{job.global_batch:,} sequences of {job.seq_len:,} tokens"
-        )
-    listed = pins_words(job)
-    return _pins_fault(job) or f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
-
-
-def why_none_fits(job: Job, closest: Estimate) -> str:
-    state, memory = state_bytes(job), job.chips * job.hardware.HBM
-    if state > memory + job.chips * closest.capacity.host * bool(closest.layout.offload):
-        return (
-            f"weights, gradients and optimizer state alone take {size(state)}, "
-            f"and {chips_words(job.chips)} hold{'s' * (job.chips == 1)} {size(memory)}"
-            + f", with {size(job.chips * closest.capacity.host)} more on the hosts"
-            * bool(closest.layout.offload)
-        )
-    if closest.memory_margin_bytes >= 0:
-        return (
-            f"the leanest layout keeps {size(closest.host_memory_bytes)} a chip on the host, "
-            f"which can spare {size(closest.capacity.host)}"
-        )
-    return (
-        f"the leanest layout needs {size(closest.peak_memory_bytes)} a chip, and tensors can use "
-        f"{size(closest.memory_limit_bytes)} of its {size(job.hardware.HBM)}"
-    )
 
 
 def idling(job: Job, best: Estimate | None) -> Steps[list[Advice]]:
@@ -155,7 +85,8 @@ def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
     if short_of_memory or not found:
         found += yield from idling(job, None)
     if short_of_memory and (result := (yield from fewest_that_fit(job))):
-        sentence = f"It fits on as few as {chips_words(result.job.chips)}, where {_outcome(result)}."
+        fits = "is sure to fit" if result.fits_is_sure else "fits"
+        sentence = f"It {fits} on as few as {chips_words(result.job.chips)}, where {_outcome(result)}."
         found.append(Advice("more_chips", sentence, result, {"chips": result.job.chips}))
     return found
 

@@ -17,6 +17,17 @@ class Candidates(NamedTuple):
     refusals: list[str]  # a sentence or two on each of the others
 
 
+def _forced_pipeline(work: Workload) -> str:
+    """An objection to a pipeline that nobody asked for needs the reason that there is one."""
+    job, meshes = work.job, Space(work, framework_named(GENERIC)).meshes()
+    if "pp" in job.layout or not meshes or any(mesh.pp == 1 for mesh in meshes):
+        return ""
+    return (
+        f"The {job.chips:,} chips cannot all share out the batch of {job.global_batch:,} sequences, their "
+        "tokens and the heads, so they would need a pipeline. "
+    )
+
+
 def candidates(work: Workload) -> Candidates:
     """The framework that the job names, or else the real ones."""
     found, named = Candidates([], []), work.job.framework
@@ -29,6 +40,7 @@ def candidates(work: Workload) -> Candidates:
                 continue
             # With no objection, no layout reached the framework: the job itself has none.
             refusal = next((reason for reason, _ in space.objections.most_common(1)), None)
+            refusal = refusal and _forced_pipeline(work) + refusal
         if refusal:
             found.refusals.append(f"{framework.title}: {refusal}")
     return found

@@ -18,7 +18,7 @@ from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates, runs_anywhere
 from shardwise.planner.search.floors import any_layout_s
 from shardwise.planner.search.request import MAX_PLAN_CHIPS
-from shardwise.planner.search.safety import safest_tie
+from shardwise.planner.search.safety import best_of
 from shardwise.planner.search.shortlist import Shortlist
 from shardwise.planner.search.steps import Steps
 
@@ -40,8 +40,10 @@ def best_on(job: Job, chips: int, ceiling_s: float = inf) -> Steps[Estimate | No
         return None
     spaces = candidates(work).spaces
     shortlist = yield from fill(spaces, Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
-    best = whole_estimate(work, safest_tie(spaces, shortlist)) if shortlist.layouts else None
-    return best if best and best.step_time_s <= ceiling_s else None
+    if not shortlist.layouts:
+        return None
+    best = whole_estimate(work, (yield from best_of(spaces, shortlist)))
+    return best if best.step_time_s <= ceiling_s else None
 
 
 def _doublings(job: Job, factor: int, least: float, most: float = inf) -> list[int]:
@@ -96,7 +98,7 @@ def for_any_count(job: Job) -> Job:
 
 
 def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
-    """The best plan on the smallest round count above the job's on which anything fits."""
+    """The best plan on the smallest round count above the job's on which anything leaves the headroom."""
     least = max(job.chips + 1, _fewest_for_weights(job))
     for enough in _doublings(job, 1, least):
         if found := (yield from best_on(job, enough)):

@@ -50,13 +50,16 @@ class ExpertTraffic:
         return Spread(traffic_s, [choice for _, choice in timed])
 
     def options(self, layout: Layout, bounds: Bounds) -> list[Spread]:
-        """Pipelines of several depths share them."""
+        """Those that leave room for the states. Pipelines of several depths share them."""
         ranks, found = (layout.tp, layout.dense_shards), []
         if ranks not in self._groups:
             self._groups[ranks] = [
                 list(alike) for _, alike in groupby(self._space.experts(layout), _ALL_BUT_THE_DISPATCHER)
             ]
+        roomy = self._memory.roomy_experts(layout)
         for alike in self._groups[ranks]:
+            if (alike[0]["ep"], alike[0]["expert_tp"]) not in roomy:
+                continue
             key = layout.tp, layout.cp, layout.microbatch, _ALL_BUT_THE_DISPATCHER(alike[0])
             if key not in self._spreads:
                 self._spreads[key] = self._spread(layout, alike, bounds)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from shardwise.estimator.activations import layer_activations, stage_activations
 from shardwise.estimator.execution import BACKWARD, UPDATE, Allocation, LayerExecution
-from shardwise.estimator.memory import capacity, microbatches_held, peak_bytes
+from shardwise.estimator.memory import microbatches_held
 from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout
+from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.space import Space
 from shardwise.planner.search.witnesses import Witness
 
@@ -44,10 +45,9 @@ def _rates(states: Iterable[Allocation], moment: str) -> _Rates:
 class Fitting:
     def __init__(self, space: Space) -> None:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
-        self.capacity = capacity(space.job, space.framework)
         self._layers: dict[tuple[object, ...], LayerExecution] = {}
         self._roomy: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
-        self._rooms: dict[tuple[object, ...], list[float]] = {}
+        self._states: dict[tuple[object, ...], tuple[tuple[float, float], list[float]]] = {}
         self._rates: dict[tuple[object, ...], _Rates] = {}
 
     def layers(self, layout: Layout) -> LayerExecution:
@@ -73,15 +73,20 @@ class Fitting:
             held[on_host] += dense * params[sized_by].dense + expert * params[sized_by].expert
         return held[False], held[True]
 
-    def fullness(self, chip_bytes: float, host_bytes: float) -> float:
+    def _mean_states(self, layout: Layout) -> tuple[float, float]:
+        """The mean stage's states at their largest, on the chip and on the host."""
+        (whole,) = self._work.even_stages(1)
+        chip, host = zip(*[self.state_bytes(layout, whole, one) for one in (BACKWARD, UPDATE)], strict=True)
+        return max(chip) / layout.pp, max(host) / layout.pp
+
+    def fullness(self, layout: Layout, chip_bytes: float, host_bytes: float) -> float:
         """Over 1 if it does not fit."""
-        return max(chip_bytes / max(1.0, self.capacity.chip), host_bytes / self.capacity.host)
+        limit = self._space.limit(layout)
+        return max(chip_bytes / max(1.0, limit.chip), host_bytes / limit.host)
 
     def mean_fullness(self, layout: Layout) -> float:
-        """A floor on the fullness under any schedule: the mean stage's states."""
-        (whole,) = self._work.even_stages(1)
-        moments = (self.state_bytes(layout, whole, moment) for moment in (BACKWARD, UPDATE))
-        return max(self.fullness(chip / layout.pp, host / layout.pp) for chip, host in moments)
+        """A floor on the fullness under any schedule."""
+        return self.fullness(layout, *self._mean_states(layout))
 
     def roomy_experts(self, mesh: Layout) -> set[tuple[int, int]]:
         """The pairs of ep and expert_tp with which the states alone fit a mesh, under some sharding."""
@@ -114,12 +119,16 @@ class Fitting:
             layout.offload,
             replicas,
         )
-        if key not in self._rooms:
-            layout, self._rooms[key] = layout._replace(replicas=replicas), []
-            if self.mean_fullness(layout) <= 1:
-                held = [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in seen]
-                self._rooms[key] = [self.capacity.chip - taken for taken in held]
-        return self._rooms[key]
+        limit = self._space.limit(layout)
+        if key not in self._states:
+            self._states[key] = self._mean_states(layout._replace(replicas=replicas)), []
+        mean, held = self._states[key]
+        if not limit.holds(*mean):
+            return []
+        if not held:
+            layout = layout._replace(replicas=replicas)
+            held += [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in seen]
+        return [limit.chip - taken for taken in held]
 
     def kept_fullness(self, layout: Layout) -> float:
         """A floor on the fullness of a whole layout."""
@@ -128,20 +137,15 @@ class Fitting:
         over = max(
             one.tokens * (sum(map(mul, one.stage.layers, kept)) - one.chip) for one in self.spare(layout)
         )
-        return self.fullness(self.capacity.chip + over, 0.0)
+        return self.fullness(layout, self._space.limit(layout).chip + over, 0.0)
 
     def spare(self, layout: Layout) -> list[Spare]:
-        found, tokens = [], self._job.microbatch_tokens(layout)
+        found, tokens, limit = [], self._job.microbatch_tokens(layout), self._space.limit(layout)
         for stage in self._work.stages(layout, by_layers=False):
             chip, host = self.state_bytes(layout, stage)
             in_flight = tokens * microbatches_held(self._job, layout, stage)
             found.append(
-                Spare(
-                    stage,
-                    in_flight,
-                    (self.capacity.chip - chip) / in_flight,
-                    (self.capacity.host - host) / in_flight,
-                )
+                Spare(stage, in_flight, (limit.chip - chip) / in_flight, (limit.host - host) / in_flight)
             )
         return found
 
@@ -165,7 +169,7 @@ class Fitting:
 
     def fitted(self, layout: Layout, spare: list[Spare]) -> Layout | None:
         """The layout if it fits, covering as few layers as will do where the search may count them."""
-        space, key = self._space, self._space.counted_key(layout)
+        space, key, limit = self._space, self._space.counted_key(layout), self._space.limit(layout)
         if key:
             longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, spare)
             saved = self._most_saved(layout) * max(one.tokens for one in spare)
@@ -173,11 +177,11 @@ class Fitting:
                 counted = space.covering(layout, key, layers)
                 if not space.allows("losses", counted):
                     break
-                chip, host = peak_bytes(self._work, self._framework, counted)
-                if self.capacity.holds(chip, host):
+                chip, host = estimated_peak(self._work, self._framework, counted)
+                if limit.holds(chip, host):
                     return counted
-                layers += max(1, ceil((chip - self.capacity.chip) / saved - 1e-9))
-        fits = space.allows("losses", layout) and self.capacity.holds(
-            *peak_bytes(self._work, self._framework, layout)
+                layers += max(1, ceil((chip - limit.chip) / saved - 1e-9))
+        fits = space.allows("losses", layout) and limit.holds(
+            *estimated_peak(self._work, self._framework, layout)
         )
         return layout if fits else None

@@ -5,10 +5,10 @@ from itertools import groupby, islice
 from math import inf
 from operator import attrgetter
 
-from shardwise.estimator.memory import peak_bytes
 from shardwise.parallel.layout import Layout
+from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.fitting import Fitting
-from shardwise.planner.search.space import Space
+from shardwise.planner.search.space import Space, no_headroom
 from shardwise.planner.search.steps import Steps
 
 
@@ -36,7 +36,7 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
     """The lean layout that fills its chips and hosts least. None if none can run."""
     starts = []
     for space in spaces:
-        memory = Fitting(space)
+        memory = Fitting(space.leaving(no_headroom))
         for start in _lean_starts(space):
             starts.append((memory.mean_fullness(start), start, space, memory))
             yield
@@ -46,7 +46,7 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
             break
         for layout in _finished(space, start):
             if memory.kept_fullness(layout) < least:
-                fullness = memory.fullness(*peak_bytes(space.work, space.framework, layout))
+                fullness = memory.fullness(layout, *estimated_peak(space.work, space.framework, layout))
                 if fullness < least:
                     least, found = fullness, layout
         yield

@@ -8,6 +8,7 @@ from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
 from shardwise.estimator.job import Job, JobSpec
 from shardwise.estimator.workload import Workload
+from shardwise.notation import percent, size
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate
@@ -15,24 +16,33 @@ from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates
-from shardwise.planner.search.chip_counts import for_any_count, whole_estimate
+from shardwise.planner.search.chip_counts import best_on, for_any_count, whole_estimate
 from shardwise.planner.search.leanest import leanest
+from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
 from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
-from shardwise.planner.search.safety import crossing_words, safer_than, safest_tie
-from shardwise.planner.search.shortlist import Shortlist, effort, techniques
-from shardwise.planner.search.space import Space
+from shardwise.planner.search.roomiest import roomiest
+from shardwise.planner.search.safety import best_of, crossing_words, safer_than
+from shardwise.planner.search.shortlist import TIE, Shortlist, effort, techniques
+from shardwise.planner.search.space import LEVELS, Space, no_headroom
 from shardwise.planner.search.steps import Steps, finish
 from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import (
     chips_words,
     fit_words,
+    framework_words,
     layout_words,
+    margin_words,
+    mesh_words,
     rival_words,
+    setting_words,
+    slower_words,
     speed_words,
 )
 
 TOP = 5
 MAX_TOP = 100
+_SAME_STEP = 0.9995  # closer steps print alike
+_WORTH_THE_RISK = 0.97  # of the best step; a tighter layout that gains less is not named
 _THEORY_ALONE = (
     "a zero-bubble schedule",
     "ZeRO-3 in a pipeline",
@@ -40,7 +50,8 @@ _THEORY_ALONE = (
     "activations offloaded over a GPU's PCIe link",
 )
 _GENERIC_NOTE = (
-    "No real framework runs this job, so the plan is for a generic one and has no settings to export."
+    "No real framework runs this job, so the plan is for a generic one. That one is idealised, so its plan "
+    "does not compare with a real framework’s, and has no settings to export."
 )
 
 
@@ -61,7 +72,8 @@ class Plan:
     plans: tuple[Estimate, ...] = ()  # best first; each uses all the chips and fits
     simplest: Estimate | None = None  # of those within the estimate's error of the best
     safer: Estimate | None = None  # within that error, and much safer than the best
-    closest: Estimate | None = None  # if nothing fits, the layout that needs the least memory
+    tighter: Estimate | None = None  # much faster than the best, but without the default headroom
+    closest: Estimate | None = None  # if there is no plan, the layout that needs the least memory
     advice: tuple[Advice, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -83,6 +95,27 @@ class Plan:
             said.append(f"Safer, and within the estimate’s error: {rival}{crossing_words(self.safer, best)}.")
         return said
 
+    def order_words(self) -> str | None:
+        """Why the first layout is not the fastest of the list, if it is not."""
+        best, fastest = self.best, min(self.plans, key=attrgetter("step_time_s"), default=None)
+        if not (best and fastest) or fastest.step_time_s >= _SAME_STEP * best.step_time_s:
+            return None
+        if not best.leaves_headroom:
+            return "The first is the roomiest. The others are faster, and likelier to run out of memory."
+        if best.step_time_s <= TIE * fastest.step_time_s:
+            return "The first is within 1% of the fastest, and goes first because it is safer or simpler."
+        return "The faster ones are less like the measured runs, and gain less than the error that this adds."
+
+    def tighter_words(self) -> str | None:
+        if not (self.best and self.tighter):
+            return None
+        layout, gain = self.tighter.layout, slower_words(self.tighter.step_time_s, self.best.step_time_s)
+        return (
+            f"Faster, but it may run out of memory: {mesh_words(layout)} in {framework_words(layout)} "
+            f"({setting_words(layout)}), {gain}. It has {margin_words(self.tighter)}. "
+            "A headroom of 0 plans such layouts."
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""
         return {
@@ -93,6 +126,7 @@ class Plan:
                 {**_entry(result), "simplest": result is self.simplest, "safer": result is self.safer}
                 for result in self.plans
             ],
+            "tighter": self.tighter and _entry(self.tighter),
             "closest": self.closest and _entry(self.closest),
             "advice": [
                 {"kind": item.kind, "sentence": item.sentence, "plan": _entry(item.plan)}
@@ -109,32 +143,53 @@ def _listed(best: Layout, named: list[Layout | None], shortlist: Shortlist, top:
     return [*kept, *(layout for layout in usual if layout not in kept)][: max(len(kept), top + 1)]
 
 
+def _sure_plan(
+    job: Job, spaces: list[Space], shortlist: Shortlist, top: int, with_simplest: bool
+) -> Steps[Plan]:
+    work, best = spaces[0].work, (yield from best_of(spaces, shortlist))
+    safer = (yield from safer_than(best, spaces, shortlist)) if with_simplest else None
+    simplest = min(best, shortlist.simplest or best, key=lambda layout: effort(techniques(work.mesh, layout)))
+    listed = {one: whole_estimate(work, one) for one in _listed(best, [simplest, safer], shortlist, top)}
+    first, *others = listed.values()
+    return Plan(
+        job=job,
+        answer=f"Use {layout_words(best)}: about {speed_words(first)}.",
+        plans=(first, *sorted(others, key=attrgetter("step_time_s"))),
+        simplest=listed[simplest],
+        safer=listed[safer] if safer else None,
+    )
+
+
+def _tight_plan(job: Job, spaces: list[Space], fitting: Shortlist, top: int) -> Steps[Plan]:
+    """Some layouts fit, but none leaves the headroom."""
+    work = spaces[0].work
+    first = whole_estimate(work, (yield from roomiest(spaces, fitting.layouts)))
+    given = f"The roomiest is {layout_words(first.layout)}: about {speed_words(first)}"
+    if job.headroom is not None:
+        lacking = f"No layout leaves a headroom of {percent(job.headroom)}."
+        return Plan(
+            job=job,
+            answer=f"{lacking} {given}, with {size(first.memory_margin_bytes)} to spare.",
+            closest=first,
+        )
+    others = (whole_estimate(work, layout) for layout in fitting.layouts[: top - 1])
+    faster = (other for other in others if other.step_time_s < first.step_time_s)
+    return Plan(job=job, answer=f"No layout is sure to fit. {given}.", plans=(first, *faster))
+
+
 def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> Steps[Plan]:
     shortlist = yield from fill(spaces, Shortlist(top, with_simplest))
     if shortlist.layouts:
-        best = safest_tie(spaces, shortlist)
-        safer = safer_than(best, spaces, shortlist) if with_simplest else None
-        mesh = spaces[0].work.mesh
-        simplest = min(best, shortlist.simplest or best, key=lambda layout: effort(techniques(mesh, layout)))
-        listed = {
-            layout: whole_estimate(spaces[0].work, layout)
-            for layout in _listed(best, [simplest, safer], shortlist, top)
-        }
-        first, *others = listed.values()
-        return Plan(
-            job=job,
-            answer=f"Use {layout_words(best)}: about {speed_words(first)}.",
-            plans=(first, *sorted(others, key=attrgetter("step_time_s"))),
-            simplest=listed[simplest],
-            safer=listed[safer] if safer else None,
-        )
+        return (yield from _sure_plan(job, spaces, shortlist, top, with_simplest))
+    full = [space.leaving(no_headroom) for space in spaces]
+    fitting = yield from fill(full, Shortlist(top, with_simplest=False))
+    if fitting.layouts:
+        return (yield from _tight_plan(job, spaces, fitting, top))
     lean = yield from leanest(spaces)
     if lean is None:
-        return Plan(
-            job=job, answer=f"No layout runs on {chips_words(job.chips)}: {advice.why_none_runs(job)}."
-        )
+        return Plan(job=job, answer=f"No layout runs on {chips_words(job.chips)}: {why_none_runs(job)}.")
     closest = whole_estimate(spaces[0].work, lean)
-    return Plan(job=job, answer=f"It does not fit: {advice.why_none_fits(job, closest)}.", closest=closest)
+    return Plan(job=job, answer=f"It does not fit: {why_none_fits(job, closest)}.", closest=closest)
 
 
 def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
@@ -153,18 +208,26 @@ def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
     return replace(result, notes=(" ".join([_GENERIC_NOTE, *refusals]),))
 
 
+def _tighter(job: Job, best: Estimate) -> Steps[Estimate | None]:
+    """What the headroom costs on the best layout's own mesh. Searching every mesh would double the wait."""
+    mesh = {key: getattr(best.layout, key) for key in (*LEVELS["meshes"], "framework")}
+    full = replace(job.pinned(**mesh), headroom=0.0)
+    found = yield from best_on(full, job.chips, _WORTH_THE_RISK * best.step_time_s)
+    return found if found and not found.fits_is_sure else None
+
+
 def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
-    job, best = for_any_count(result.job), result.best
-    if best and (job.framework or best.framework != GENERIC):
-        found = yield from advice.idling(job, best)
-    elif best:
-        # Only its number of chips kept the real frameworks from running it.
-        found = yield from advice.idling(job, None)
+    job, best, tighter = for_any_count(result.job), result.best, None
+    if not (best and best.leaves_headroom):
+        found = yield from advice.remedies(job, short_of_memory=bool(best or result.closest))
     else:
-        found = yield from advice.remedies(job, short_of_memory=result.closest is not None)
+        # If it is generic unasked, only its number of chips may have kept the real frameworks from it.
+        found = yield from advice.idling(job, best if job.framework or best.framework != GENERIC else None)
+        if job.headroom is None and best.has_range:
+            tighter = yield from _tighter(result.job, best)
     if days is not None:
         found += yield from advice.deadline(job, days)
-    return replace(result, advice=tuple(found))
+    return replace(result, advice=tuple(found), tighter=tighter)
 
 
 def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
@@ -191,11 +254,8 @@ def planned(request: Request, top: int = TOP, export: str | None = None) -> Step
         found = yield from advice.deadline(job, days)
         if not found:
             refusals = candidates(Workload(job)).refusals if job.framework else []
-            raise InputError(
-                ". ".join(
-                    [f"no layout of this job runs and fits on up to {MAX_PLAN_CHIPS:,} chips", *refusals]
-                )
-            )
+            none = f"no layout of this job runs and leaves the headroom on up to {MAX_PLAN_CHIPS:,} chips"
+            raise InputError(". ".join([none, *refusals]))
         pins = dict(found[0].changes)
         job = replace(job, chips=pins.pop("chips")).pinned(**pins)
     result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)

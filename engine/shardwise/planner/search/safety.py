@@ -1,19 +1,24 @@
 """Which of several layouts of much the same speed is the least likely to disappoint on a real cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import floor
 from typing import NamedTuple
 
-from shardwise.estimator.memory import capacity, peak_bytes
-from shardwise.estimator.stages import chunk_layers
-from shardwise.estimator.step_time import step_time
 from shardwise.estimator.workload import Workload
+from shardwise.frameworks.framework import Objection, Rule
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.memory_error import memory_error
+from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space
+from shardwise.planner.search.steps import Steps
+from shardwise.planner.trust import added_time_error, unmeasured_traits
+
+# The keys after which a search can tell that a layout is unlike the measured runs.
+_TRAIT_KEYS = ("microbatch", "ep", "offload", "schedule")
 
 
 class Risk(NamedTuple):
@@ -23,66 +28,65 @@ class Risk(NamedTuple):
     tightness: int  # the per cent of memory that it lacks to fit over the whole range of the estimate's error
 
 
-class _Assessed(NamedTuple):
-    layout: Layout
-    risk: Risk
-    step_s: float
-
-
 def _crossing(mesh: Mesh, layout: Layout) -> float:
     groups = mesh.group(layout.tp), mesh.group(layout.cp, layout.tp), mesh.group(layout.ep, layout.expert_tp)
     return sum(1 - 1 / group.domains for group in groups)
 
 
-def risk(space: Space, layout: Layout) -> Risk:
-    work, limit = space.work, capacity(space.job, space.framework).chip
-    highest = peak_bytes(work, space.framework, layout)[0] / (1 - memory_error(space.job, layout))
-    return Risk(_crossing(work.mesh, layout), max(0, -floor(100 * (1 - highest / limit))))
-
-
-def _roomier(space: Space, layout: Layout, longest_s: float) -> Iterator[_Assessed]:
-    """The layout, and then the same with one more layer covered each time, until its memory is safe."""
-    work, framework, key = space.work, space.framework, space.counted_key(layout)
-    room = capacity(space.job, framework)
-    while (step_s := step_time(work, framework, layout).total) <= longest_s:
-        yield _Assessed(layout, found := risk(space, layout), step_s)
-        covered = getattr(layout, key) if key else 0
-        if not (key and covered and found.tightness):
-            return
-        layout = space.covering(layout, key, (covered + 1) % max(chunk_layers(space.job, layout)))
-        if not (space.allows("losses", layout) and room.holds(*peak_bytes(work, framework, layout))):
-            return
-
-
-def _space_of(spaces: Sequence[Space], layout: Layout) -> Space:
+def space_of(spaces: Sequence[Space], layout: Layout) -> Space:
     return next(space for space in spaces if space.framework.key == layout.framework)
 
 
-def safest_tie(spaces: Sequence[Space], shortlist: Shortlist) -> Layout:
-    """Of the layouts that tie with the fastest. A little memory is not worth another technique."""
+def risk(spaces: Sequence[Space], layout: Layout) -> Risk:
+    space = space_of(spaces, layout)
+    highest = estimated_peak(space.work, space.framework, layout)[0] / (1 - memory_error(space.job, layout))
+    return Risk(_crossing(space.work.mesh, layout), max(0, -floor(100 * (1 - highest / space.capacity.chip))))
+
+
+def _safest_tie(spaces: Sequence[Space], ties: Sequence[Layout]) -> Layout:
+    """The ties come fastest first. So little time or memory is not worth another technique."""
     mesh = spaces[0].work.mesh
-    least = min(_crossing(mesh, layout) for layout in shortlist.ties)
-    ties = [layout for layout in shortlist.ties if _crossing(mesh, layout) == least]
-    plain = [
-        layout for layout in ties if effort(techniques(mesh, layout)) <= effort(techniques(mesh, ties[0]))
-    ]
-    found = (one for tie in plain for one in _roomier(_space_of(spaces, tie), tie, shortlist.tie_s))
-    return min(found, key=lambda one: (one.risk, one.step_s)).layout
+
+    def burden(layout: Layout) -> tuple[float, int]:
+        return _crossing(mesh, layout), effort(techniques(mesh, layout))
+
+    least = min(map(burden, ties))
+    return min((one for one in ties if burden(one) == least), key=lambda layout: risk(spaces, layout))
 
 
-def safer_than(best: Layout, spaces: Sequence[Space], shortlist: Shortlist) -> Layout | None:
+def best_of(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Layout]:
+    """The safest of the fastest. One that is unlike the measured runs must win by its added error."""
+    work, best = spaces[0].work, _safest_tie(spaces, shortlist.ties)
+    given = set(unmeasured_traits(work, Layout(**spaces[0].pins)))
+
+    def untried(layout: Layout) -> Objection | None:
+        usual = given.issuperset(unmeasured_traits(work, layout))
+        return None if usual else Objection("It is unlike the measured runs.")
+
+    if not untried(best):
+        return best
+    rules = [Rule(frozenset({"microbatch", key}), lambda job, layout: untried(layout)) for key in _TRAIT_KEYS]
+    ceiling_s = (1 + added_time_error(work.job)) * shortlist.fastest_s
+    tried = yield from fill(
+        [space.with_rules(rules) for space in spaces], Shortlist(1, with_simplest=False, ceiling_s=ceiling_s)
+    )
+    return _safest_tie(spaces, tried.ties) if tried.layouts else best
+
+
+def safer_than(best: Layout, spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Layout | None]:
     """The fastest layout within the estimate's error that ends one of the best's risks and adds to neither.
 
-    It is looked for among the listed layouts, and those with more of their layers covered.
+    It is looked for among the listed layouts, and in the plan that the default headroom gives.
     """
-    feared, found = risk(_space_of(spaces, best), best), []
-    for listed in dict.fromkeys([best, *shortlist.layouts]) if any(feared) else ():
-        for one in _roomier(_space_of(spaces, listed), listed, shortlist.close_s):
-            pairs = list(zip(one.risk, feared, strict=True))
-            if all(new <= old for new, old in pairs) and any(old and not new for new, old in pairs):
-                found.append(one)
-                break
-    return min(found, key=lambda one: one.step_s).layout if found else None
+    feared, close = risk(spaces, best), dict(shortlist.close)
+    if feared.tightness:
+        sure = [space.leaving(lambda layout: memory_error(spaces[0].job, layout)) for space in spaces]
+        close |= (yield from fill(sure, Shortlist(1, with_simplest=False, ceiling_s=shortlist.close_s))).close
+    for layout in sorted(close, key=close.__getitem__) if any(feared) else ():
+        pairs = list(zip(risk(spaces, layout), feared, strict=True))
+        if all(new <= old for new, old in pairs) and any(old and not new for new, old in pairs):
+            return layout
+    return None
 
 
 def crossing_words(safer: Estimate, best: Estimate) -> str:

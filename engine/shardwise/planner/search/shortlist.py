@@ -54,7 +54,8 @@ class Shortlist:
         self.ties: list[Layout] = []  # all that tie with the fastest
         self.simplest: Layout | None = None  # among those within the estimate's error of the best
         self.ceiling_s = ceiling_s  # nothing slower is of interest
-        self.tie_s = inf
+        self.close: dict[Layout, float] = {}  # the step times of those that differ, within that error
+        self.fastest_s = self.tie_s = inf
         self._top, self._with_simplest = top, with_simplest
         self.close_s = self._least_effort = inf
         self._kept: dict[int, list[frozenset[str]]] = {}
@@ -70,15 +71,17 @@ class Shortlist:
 
     def add(self, layout: Layout, used: frozenset[str], step_s: float) -> None:
         if not self.layouts:
-            self.tie_s = TIE * step_s
+            self.fastest_s, self.tie_s = step_s, TIE * step_s
             self.ceiling_s = min(self.ceiling_s, SLOWEST_LISTED * step_s)
             self.close_s = (1 + min(fitted.TIME_ERRORS.values())) * step_s  # within any job's error
         if step_s <= self.tie_s:
             self.ties.append(layout)
         if not self.wants(layout.tp, used):
             return
-        if step_s <= self.close_s and effort(used) < self._least_effort:
-            self.simplest, self._least_effort = layout, effort(used)
+        if step_s <= self.close_s:
+            self.close[layout] = step_s
+            if effort(used) < self._least_effort:
+                self.simplest, self._least_effort = layout, effort(used)
         self.layouts[self._top :] = []  # a simpler layout takes the place of the last one found
         self.layouts.append(layout)
         self._kept.setdefault(layout.tp, []).append(used)

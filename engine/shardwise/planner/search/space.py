@@ -1,7 +1,9 @@
 """The layouts that the search considers for a job under one framework, a few keys at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from math import ceil, gcd
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from shardwise.catalog.parameters import head_params
 from shardwise.errors import InputError
 from shardwise.estimator.flops import outer_flops
+from shardwise.estimator.memory import Capacity, capacity
 from shardwise.estimator.stages import split_layers
 from shardwise.estimator.validity import memory_problem, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
@@ -17,6 +20,7 @@ from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
 from shardwise.planner.defaults import implied_choices
+from shardwise.planner.headroom import headroom
 
 MAX_MESHES = 20_000
 # The keys that each level chooses. Until then they hold their defaults. The others are never searched.
@@ -33,13 +37,20 @@ LEVELS = {
 SEARCHED = tuple(key for keys in LEVELS.values() for key in keys)
 
 Choice = dict[str, Any]  # values for one level's keys
+# The share of usable memory that a layout must leave free. Choosing more of a layout must never lower it.
+Headroom = Callable[[Layout], float]
+
+
+def no_headroom(layout: Layout) -> float:
+    return 0.0
 
 
 class Space:
     """Each level's method lists its choices. A layout that `take` has allowed at every level can run."""
 
-    def __init__(self, work: Workload, framework: Framework) -> None:
+    def __init__(self, work: Workload, framework: Framework, free: Headroom | None = None) -> None:
         self.work, self.job, self.framework = work, work.job, framework
+        self.capacity, self._free = capacity(work.job, framework), free or partial(headroom, work.job)
         self.pins = implied_choices(work.job)
         self.menu = framework.menu(work.job)
         self.objections: Counter[str] = Counter()
@@ -52,6 +63,17 @@ class Space:
             due = [level for level, keys in LEVELS.items() if rule.keys.intersection(keys) - known]
             self._rules[due[-1] if due else "meshes"].append(rule)
         self._schedules: dict[tuple[int, bool], list[Choice]] = {}
+
+    def leaving(self, free: Headroom) -> "Space":
+        """The same layouts, with another headroom than the job's."""
+        return Space(self.work, self.framework, free)
+
+    def with_rules(self, rules: Iterable[Rule]) -> "Space":
+        return Space(self.work, replace(self.framework, rules=(*self.framework.rules, *rules)), self._free)
+
+    def limit(self, layout: Layout) -> Capacity:
+        """What this layout may take. Whatever follows from a partly chosen one may take no more."""
+        return self.capacity.less(self._free(layout))
 
     def allows(self, level: str, layout: Layout) -> bool:
         for rule in self._rules[level]:

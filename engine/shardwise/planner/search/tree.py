@@ -51,7 +51,7 @@ class Tree:
 
     def _without_states(self, layout: Layout, bounds: Bounds) -> MicrobatchFloor | None:
         options = (saving for offload in self._offloads for saving in bounds.options(offload))
-        room = [self._memory.capacity.chip] * len(bounds.witnesses)
+        room = [self.space.limit(layout).chip] * len(bounds.witnesses)
         return bounds.on_witnesses(options, room, self._in_flight(layout, bounds))
 
     def _spread_bounds(self, layout: Layout) -> Bounds:
