@@ -75,7 +75,11 @@ def test_choosing_more_of_a_layout_never_lowers_its_error(seed):
     draw = random.Random(seed)
     models = ["llama-3-8b", "mixtral-8x7b", "qwen3-235b", "deepseek-v3"]
     spec = job(draw.choice(models), draw.choice(["h100", "gb200", "tpu-v5p", "tpu-v7"]), 256, 4096, 512)
-    spaces = candidates(Workload(load_job(spec))).spaces
+    spaces = [
+        space
+        for key in (*REAL_FRAMEWORKS, "generic")
+        for space in candidates(Workload(load_job({**spec, "framework": key}))).spaces
+    ]
     assert spaces
     for space in spaces:
         for layout in draw.choices(space.meshes(), k=40):

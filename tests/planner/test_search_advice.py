@@ -62,11 +62,18 @@ def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured(
     assert starved.alternatives()[0].startswith("No measured run has a zero-bubble schedule. Without it")
 
 
-def test_a_winner_that_offloads_its_optimizer_is_listed_with_a_layout_that_does_not():
-    result = plan(job(chips=16, seq_len=8192, batch=512, framework="megatron"))
-    assert result.best.layout.offload == ("optimizer",)
-    said = result.alternatives()[0]
-    assert said.startswith("No measured run has weights or optimizer state offloaded. Without it")
+def test_a_winner_that_offloads_its_optimizer_says_that_no_measured_run_does():
+    result = plan(job(chips=8, seq_len=8192, batch=512, framework="megatron"))
+    assert result.best.layout.offload == ("optimizer",)  # 1.27 TB of state does not fit 8 chips
+    assert "offloaded optimizer state" in result.answer
+    assert "none has weights or optimizer state offloaded" in " ".join(result.best.warnings)
+
+
+def test_an_offloaded_optimizer_does_not_come_first_for_a_small_gain():
+    spec = job(chips=512, seq_len=8192, batch=512, pp=4, tp=4, framework="megatron") | {"headroom": 0}
+    result, offloaded = plan(spec), plan({**spec, "layout": spec["layout"] | {"offload": ["optimizer"]}})
+    assert result.best.step_time_s / 1.04 < offloaded.best.step_time_s
+    assert result.best.layout.offload == ()
 
 
 def test_a_prime_count_is_explained_and_a_smaller_one_offered():

@@ -24,6 +24,7 @@ from shardwise.errors import InputError
 from shardwise.estimator.adapters import adapted_stack, check_targets
 from shardwise.estimator.corrections import UNCORRECTED, Corrections
 from shardwise.estimator.finetune import Finetune, read_finetune
+from shardwise.estimator.not_understood import ignored_settings
 from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choice, read_choices
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
 ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", "headroom", *_GOODPUT_KEYS)
 JOB_KEYS = (
     *REQUIRED_KEYS, "framework", "finetune", *ASSUMED_KEYS,
-    "layout", "tokens", "price_per_chip_hour", "calibration",
+    "layout", "tokens", "price_per_chip_hour", "calibration", "not_understood", "ignore",
 )  # fmt: skip
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 
@@ -67,6 +68,7 @@ class Job:
     failures_per_chip_day: float | None = None
     checkpoint_s: float | None = None  # for which a checkpoint holds the training up
     restart_s: float | None = None  # from a failure to the first step after it
+    ignore: tuple[str, ...] = ()  # settings of the real run that the user has agreed to leave out
     calibration: tuple["Entry", ...] = field(default=(), hash=False)
     # What follows from `calibration`, once `planner.calibration.calibrated` has filled it in.
     corrections: Corrections = field(default=UNCORRECTED, compare=False, repr=False)
@@ -109,7 +111,8 @@ class Job:
         """A job file's content, which `load_job` turns back into this job."""
         preset = next((key for key, model in MODELS.items() if model == self.model), None)
         written = {
-            **{key: getattr(self, key) for key in JOB_KEYS},
+            **{key: getattr(self, key, None) for key in JOB_KEYS},
+            "ignore": list(self.ignore) or None,
             "model": preset or shape_of(self.model),
             "hardware": hardware_spec(self.hardware),
             "finetune": self.finetune and self.finetune.to_dict(),
@@ -189,7 +192,7 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
     if isinstance(spec, str | os.PathLike):
         return load_job(read_document(spec), Path(spec).parent)
     given = job_keys(spec)
-    layout = _stated_layout(given)
+    ignore, layout = ignored_settings(given), _stated_layout(given)
     if "chips" not in given and "dp" in layout:
         given["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
     if missing := [key for key in REQUIRED_KEYS if key not in given]:
@@ -207,6 +210,7 @@ def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> J
         global_batch=bounded(given["global_batch"], "global_batch", 1, MAX_BATCH),
         **read_assumptions(given),
         layout=layout,
+        ignore=ignore,
         tokens=_amount(given, "tokens", 1, 1e21, "tokens"),
         price_per_chip_hour=read_price(given),
         calibration=read_calibration(given.get("calibration", ()), base_dir),

@@ -73,25 +73,16 @@ def _with_defaults(job: Job, framework: Framework, layout: Layout) -> StandIn:
     return stand_in(job, framework, layout if problem(job, tuned) else tuned, stated)
 
 
-def _fits(work: Workload, framework: Framework, layout: Layout) -> bool:
-    """A default that may be launched leaves the headroom. A generic one guesses at a run that was tuned."""
-    job = work.job
-    free = headroom(job, layout) if framework.export else job.headroom or 0.0
-    limit = capacity(job, framework).less(free)
-    return not framework.objection(job, layout) and limit.holds(*estimated_peak(work, framework, layout))
+def _fits(work: Workload, framework: Framework, layout: Layout, free: float = 0.0) -> bool:
+    limit = capacity(work.job, framework).less(free)
+    return not framework.objection(work.job, layout) and limit.holds(*estimated_peak(work, framework, layout))
 
 
 def _modules_that_fit(work: Workload, framework: Framework, layout: Layout) -> Layout:
-    """The usual modules, unless another of the framework's sets fits where they do not."""
+    """The usual modules, unless only one of the framework's other sets makes the layout fit."""
     others = framework.menu(work.job.pinned(flash_attention=layout.flash_attention)).recompute_modules
-    tried = [layout, *(layout._replace(recompute_modules=modules) for modules in others)]
-    if fitting := next((one for one in tried if _fits(work, framework, one)), None):
-        return fitting
-    runs = (one for one in tried if not framework.objection(work.job, one))
-    leanest = min(runs, key=lambda one: estimated_peak(work, framework, one))
-    return (
-        leanest if capacity(work.job, framework).holds(*estimated_peak(work, framework, leanest)) else layout
-    )
+    tried = (layout, *(layout._replace(recompute_modules=modules) for modules in others))
+    return next((one for one in tried if _fits(work, framework, one)), layout)
 
 
 def layout_under(work: Workload, framework: Framework) -> StandIn:
@@ -108,7 +99,9 @@ def layout_under(work: Workload, framework: Framework) -> StandIn:
         found = found._replace(layout=_modules_that_fit(work, framework, found.layout))
     for size in () if "microbatch" in stated or found.obstacle else _microbatches(job, found.layout):
         larger = found.layout._replace(microbatch=size)
-        if _fits(work, framework, larger):
+        # A default that may be launched leaves the headroom. A generic one guesses at a run that was tuned.
+        free = headroom(job, larger) if framework.export else job.headroom or 0.0
+        if _fits(work, framework, larger, free):
             return found._replace(layout=larger)
     return found
 

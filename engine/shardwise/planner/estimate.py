@@ -7,6 +7,7 @@ from shardwise.catalog.approximations import doubt
 from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.job import Job, JobSpec, load_job
 from shardwise.estimator.memory import Capacity, Memory, capacity, peak_memory
+from shardwise.estimator.not_understood import ignored_warning
 from shardwise.estimator.step_time import StepTime, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
@@ -161,7 +162,15 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
     error = error_range(job, layout, like_measured_runs=not unmeasured)
     time, peak = step_time(work, framework, layout), peak_memory(work, framework, layout, error.peak_memory)
     unlike = unmeasured and f"No measured run is like this one: none has {', or '.join(unmeasured)}."
-    warnings = (doubt(job.model), refusal, unlike or None, *job.model.warnings, *cautions(job, layout))
+    ignored = ignored_warning(job.ignore) if job.ignore else None
+    warnings = (
+        doubt(job.model),
+        ignored,
+        refusal,
+        unlike or None,
+        *job.model.warnings,
+        *cautions(job, layout),
+    )
     return Estimate(
         job=job,
         layout=layout,

@@ -13,6 +13,7 @@ from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError, quoted
 from shardwise.estimator.finetune import ALL_LINEAR, METHODS, finetune_keys
 from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
+from shardwise.estimator.not_understood import setting_names
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 from shardwise.planner.search.batch import batch_note
@@ -86,6 +87,13 @@ def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) ->
         help="override a hardware figure: HBM=96e9",
     )
     job.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="go on without a setting of the run that Shardwise does not understand",
+    )
+    job.add_argument(
         "--calibration",
         action="append",
         nargs="+",
@@ -151,6 +159,10 @@ def with_flags(
     job["layout"] |= {key: flags[key] for key in KEYS if key in flags}
     if exported := exported_framework(args):
         job["framework"] = job["layout"]["framework"] = exported
+    if args.ignore:
+        job["ignore"] = setting_names(job.get("ignore", ()), "ignore") + setting_names(
+            args.ignore, "--ignore"
+        )
     if args.set and "hardware" in job:
         job["hardware"] = _with_figures(job["hardware"], args.set)
     if "model" in job:

@@ -6,7 +6,8 @@ from dataclasses import fields
 from shardwise.catalog.hardware_spec import hardware_spec
 from shardwise.errors import InputError
 from shardwise.estimator.job import ASSUMED_KEYS, Job
-from shardwise.estimator.measurements import Measured
+from shardwise.estimator.measurements import Measured, sizes_setting
+from shardwise.estimator.not_understood import plain_name
 from shardwise.live.planning.question import Question, question_of
 from shardwise.live.planning.variables import FINETUNE_VARIABLES, MEASURED_VARIABLES, settings_of
 from shardwise.live.presets import model_setting
@@ -17,7 +18,10 @@ from shardwise.parallel.layout import Layout, spelt
 
 
 def measured_settings(measured: Measured) -> dict[str, str]:
-    values = measured._asdict() | {"out_of_memory": "oom" * measured.out_of_memory}
+    values = measured._asdict() | {
+        "out_of_memory": "oom" if measured.out_of_memory else "",
+        "failure_sizes": sizes_setting(measured),
+    }
     return {name: str(values[key] or "") for key, name in MEASURED_VARIABLES.items()}
 
 
@@ -38,6 +42,7 @@ def job_settings(job: Job) -> dict[str, str]:
         "B": job.batch_tokens,
         **{key: getattr(job, key) for key in (*ASSUMED_KEYS, "tokens", "price_per_chip_hour")},
         **{FINETUNE_VARIABLES[key]: value for key, value in tuning.items()},
+        "ignore": ",".join(map(plain_name, job.ignore)) or None,
         **layout,
     }
     stated = {key: value for key, value in keys.items() if value is not None}

@@ -15,7 +15,8 @@ from shardwise.estimator.adapters import check_targets
 from shardwise.estimator.calibration import Entry, read_calibration
 from shardwise.estimator.finetune import METHODS, Finetune, read_finetune
 from shardwise.estimator.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
-from shardwise.estimator.measurements import Measured
+from shardwise.estimator.measurements import Measured, with_sizes
+from shardwise.estimator.not_understood import setting_names
 from shardwise.live.planning.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
 from shardwise.live.presets import Sizes, resized
 from shardwise.live.state import State
@@ -114,11 +115,17 @@ def checks(state: State) -> bool:
 
 
 def _measured(state: State) -> Measured:
-    return Measured(
+    measured = Measured(
         step_time_s=_amount(state, "measured_step"),
         peak_memory_bytes=_amount(state, "measured_memory"),
         out_of_memory=_given(state, "outcome") == "oom",
     )
+    return with_sizes(measured, _given(state, "measured_failure"))
+
+
+def _ignored(state: State) -> tuple[str, ...]:
+    names = _given(state, "ignore")
+    return tuple(setting_names(names, "ignore")) if isinstance(names, str) and names != "none" else ()
 
 
 def _finetune(state: State) -> Finetune | None:
@@ -156,6 +163,7 @@ def question_of(state: State) -> Question:
         layout=_assumptions(state),
         finetune=_finetune(state),
         calibration=calibration_of(_given(state, "calibration")),
+        ignore=_ignored(state),
         **_job_assumptions(state),
     )
     if unpinned.finetune:

@@ -13,6 +13,7 @@ MEASURED_VARIABLES = {
     "step_time_s": "measured_step",
     "peak_memory_bytes": "measured_memory",
     "out_of_memory": "outcome",
+    "failure_sizes": "measured_failure",
 }
 FINETUNE_VARIABLES = {"method": "finetune", "rank": "lora_rank", "targets": "lora_targets"}
 JOB_VARIABLES = (
@@ -21,6 +22,7 @@ JOB_VARIABLES = (
     *STATED_KEYS,
     *ASSUMED_KEYS,
     *MEASURED_VARIABLES.values(),
+    "ignore",
     "mode",
 )
 # Each chip of the comparison, with its price.

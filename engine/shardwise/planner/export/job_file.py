@@ -7,6 +7,7 @@ from typing import Any
 from shardwise.catalog.approximations import doubt
 from shardwise.frameworks.text import comment, file_of, one_line
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.export.heading import caveats
 from shardwise.planner.wording import outcome_words
 
 
@@ -40,5 +41,4 @@ def write(estimates: Sequence[Estimate]) -> str:
     best = estimates[0]
     heading = comment(f"A job for `shardwise estimate`: {outcome_words(best)}.")
     unsure = doubt(best.job.model)
-    assumed = [line for note in best.job.model.warnings if note != unsure for line in comment(note, "- ")]
-    return file_of((comment(unsure) if unsure else []) + heading + assumed) + "\n" + job_toml(best)
+    return file_of((comment(unsure) if unsure else []) + heading + caveats(best)) + "\n" + job_toml(best)
