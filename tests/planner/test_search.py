@@ -1,6 +1,7 @@
 """The search against brute force, and the floors that its pruning rests on."""
 
 import random
+from itertools import accumulate
 
 import pytest
 from planner.brute_force import fitting_layouts, random_finetuning_job, random_job
@@ -64,6 +65,7 @@ REAL_JOBS = [
     job("deepseek-v3", "gb200", 576, 4096, 1152),
     job("qwen3-235b", "h100", 512, 4096, 1024, precision="fp8"),
     job("gpt-oss-120b", "b200", 64, 4096, 64),
+    job("glm-5.2", "h200", 512, 4096, 1024),
     job("mixtral-8x7b", "tpu-v5p", 128, 4096, 256),
     {**job("deepseek-v3", "h200", 1024, 4096, 512), "mtp_layers": 1, "routing_imbalance": 1.3},
     job("llama-3-8b", "a100", 16, 2048, 32, pp=4, stage_layers=[4, 12, 13, 3], flash_attention=False),
@@ -108,3 +110,10 @@ def test_a_tie_goes_to_the_layout_whose_experts_stay_in_the_rack():
     assert [one.step_time_s for one in result.plans[1:]] == sorted(
         one.step_time_s for one in result.plans[1:]
     )
+
+
+def test_a_model_whose_layers_share_an_indexer_is_cut_only_where_one_starts():
+    best = plan(job("glm-5.2", "h200", 512, 4096, 1024, pp=8, framework="megatron")).best
+    cuts = list(accumulate(best.layout.stage_layers))[:-1]
+    # Its config.json gives an indexer to the first three layers, and then to every fourth.
+    assert cuts and all(cut < 3 or cut % 4 == 2 for cut in cuts)

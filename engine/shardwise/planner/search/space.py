@@ -8,11 +8,13 @@ from itertools import product
 from math import ceil, gcd
 from typing import Any
 
+from shardwise.catalog.layers import aligned_chunks
+from shardwise.catalog.model import REUSED
 from shardwise.catalog.parameters import head_params
 from shardwise.errors import InputError
 from shardwise.estimator.flops import outer_flops
 from shardwise.estimator.memory import Capacity, capacity
-from shardwise.estimator.stages import split_layers
+from shardwise.estimator.stages import even_chunks, split_layers
 from shardwise.estimator.validity import memory_problem, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.framework import Framework, Rule
@@ -53,6 +55,8 @@ class Space:
         self.capacity, self._free = capacity(work.job, framework), free or partial(headroom, work.job)
         self.pins = implied_choices(work.job)
         self.menu = framework.menu(work.job)
+        # A layer that reuses an indexer's choice must share a chunk with the layer that made it.
+        self.aligns_chunks = self.menu.stage_layers and REUSED in work.model.attention_pattern
         self.objections: Counter[str] = Counter()
         self._start = Layout(**self.pins)._replace(framework=framework.key)
         self._rules: dict[str, list[Rule]] = {level: [] for level in LEVELS}
@@ -193,16 +197,21 @@ class Space:
         best = min(range(model.layers // pp, 0, -1), key=longest)
         return best if best < model.layers // pp else None
 
+    def _splits(self, schedule: str, pp: int, chunks: int, beside_head: int | None) -> list[tuple[int, ...]]:
+        """The even split, which is written as none, and one that spares the head's stage."""
+        model = self.job.model
+        uneven = [split_layers(model.layers, schedule, pp, chunks, beside_head)] if beside_head else []
+        if not (self.aligns_chunks and pp > 1):
+            return [(), *uneven]
+        plain = [even_chunks(self.job, schedule, pp, chunks), *uneven]
+        aligned = dict.fromkeys(aligned_chunks(model, split) for split in plain)
+        return [(), *uneven, *(split for split in aligned if all(split) and split not in plain)]
+
     def pipelines(self, pp: int, whole_rounds: bool) -> Iterator[Choice]:
         beside_head = self._beside_head(pp) if pp > 1 and self.menu.stage_layers else None
         for name, chunks in self.schedule_options(pp):
             if whole_rounds or chunks == 1 or SCHEDULES[name].most_chunks:
-                uneven = (
-                    [split_layers(self.job.model.layers, name, pp, chunks, beside_head)]
-                    if beside_head
-                    else []
-                )
-                for split in self._pinned_or("stage_layers", [(), *uneven]):
+                for split in self._pinned_or("stage_layers", self._splits(name, pp, chunks, beside_head)):
                     fitting = split if len(split) == pp * chunks else ()
                     yield {"schedule": name, "virtual_stages": chunks, "stage_layers": fitting}
 

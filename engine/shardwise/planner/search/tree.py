@@ -67,7 +67,7 @@ class Tree:
             witnesses=self._witnesses[layout.pp],
             counts=self._counts,
             longest=floors.longest_stage(work, layout.pp),
-            even_chunks=not (job.layout.get("stage_layers") or job.mtp_layers),
+            even_chunks=not (job.layout.get("stage_layers") or job.mtp_layers or self.space.aligns_chunks),
             spread=batch,
             head_s=sum(head),
             computing_s=sum(map(mul, self._counts, [cost.compute for cost in costs])) + head.compute,
