@@ -30,13 +30,14 @@ def test_a_slurm_script_gives_a_whole_job_with_its_lines():
     assert chosen(result, "hardware", "chips", "tp", "pp", "dp") == ("h100", 32, 2, 4, 4)
     assert chosen(result, "virtual_stages", "schedule", "zero") == (24 // (4 * 2), "interleaved", 1)
     assert chosen(result, "recompute", "recompute_modules") == ("selective", ["core_attn"])
-    assert result.job["model"] == {"layers": 24, "hidden": 2048, "ffn": 5504, "heads": 16, "vocab": 32000}
+    sizes = {"layers": 24, "hidden": 2048, "ffn": 5504, "heads": 16, "vocab": 32000}
+    assert sizes.items() <= result.job["model"].items()
     assert result.job["tokens"] == 1000 * 256 * 4096
     assert result.ignored == ["--fp32-residual-connection"]
     assert result.sources["layout.tp"] == ("file0", 4, "--tensor-model-parallel-size 2")
     assert result.sources["layout.pp"].line == 10
     assert result.sources["layout.cp"] == (None, None, "the default in Megatron-LM")
-    assert estimate(result.job).layout.chips == 32
+    assert estimate(result.ignoring("fp32-residual-connection").job).layout.chips == 32
 
 
 def test_megatrons_defaults_are_those_of_gpt_2():
@@ -67,7 +68,7 @@ def test_megatrons_defaults_are_those_of_gpt_2():
 )
 def test_uneven_pipelines(flags, layers):
     result = imported(SCRIPT.replace("--num-layers-per-virtual-pipeline-stage 2", flags))
-    priced = estimate(result.job)
+    priced = estimate(result.ignoring("fp32-residual-connection").job)
     assert list(chunk_layers(priced.job, priced.layout)) == layers
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from shardwise.catalog.documents import decode_text, parse_document
 from shardwise.errors import InputError, quoted
+from shardwise.reading.last_run import last_run_text
 from shardwise.reading.python import Module, tree_of
 from shardwise.reading.settings import Setting, Source, Table
 from shardwise.reading.shell.script import Script, read_script
@@ -105,6 +106,8 @@ def _as_data(name: str, text: str) -> Document | None:
     try:
         content = parse_document(text, name if name.lower().endswith(suffix) else f"{name}, read as {suffix}")
     except InputError:
+        if is_json and name.lower().endswith((".yml", ".yaml")):  # YAML may be written with braces too
+            return Document(name, text, YAML, yaml_table(name, text))
         if not _LOG_MARKS.search(text) and (is_json or re.search(r"(?m)^\[[a-z_.]+\] *\n\w+ = ", text)):
             raise
         return None
@@ -152,9 +155,11 @@ def document_of(name: str, text: str, others: Mapping[str, str]) -> Document:
         document = Document(name, text, YAML, yaml_table(name, code))
         document.script = read_script(name, _yaml_commands(code), {}, {})
         return document
+    notes: list[str] = []
     if is_log:
-        code = _launches(code)
+        text, notes = last_run_text(text)
+        code = _launches(_only(text, blocks) if blocks and not notes else text)
     # A prompt that was pasted with the command.
     code = re.sub(r"(?m)^[ \t]*(?:\$|\++) (?=\S)", "", code)
     script = read_script(name, code, others, scheduler_variables(directives(name, code)))
-    return Document(name, text, LOG if is_log else SCRIPT, script=script)
+    return Document(name, text, LOG if is_log else SCRIPT, script=script, notes=notes)

@@ -2,25 +2,43 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from shardwise.errors import InputError, quoted
 from shardwise.reading.document import Document
+from shardwise.reading.shell.words import Word
+
+# A script may prepare its data or its checkpoint with other software than it trains with.
+_TOOL = re.compile(r"(convert|preprocess|download|export|merge|eval)[^/]*$|^(pip3?|uv|git|hf) ")
+# Ways on from a refusal.
+BY_HAND = (
+    "Describe the run yourself, on the planner page or with “shardwise review --model NAME --hardware CHIP "
+    "--chips N --seq-len N --global-batch N” and flags such as --tp, --zero, --microbatch, --recompute and "
+    "--finetune. The model may be a config.json"
+)
+BY_LOG = f"If its log lists all of Megatron’s arguments, give that alone. If not, d{BY_HAND[1:]}"
 
 
-def programs(document: Document) -> Iterator[str]:
-    """Each command's first two words, and every Python file, shell file or module that it names."""
-    for words in document.script.commands:
-        texts = [word.text.strip("\"'") for word in words]
-        yield " ".join(text.rpartition("/")[2] for text in texts[:2])
-        for before, text in pairwise(["", *texts]):
-            if before in ("-m", "--module") or (text.endswith((".py", ".sh")) and not text.startswith("-")):
-                yield text
+def programs_of(words: list[Word]) -> Iterator[str]:
+    """Each Python file, shell file and module that a command names, and each word with its subcommand.
+
+    A program such as `swift sft` may stand anywhere after `srun`, `docker run` or the like.
+    """
+    texts = [word.text.strip("\"'") for word in words]
+    for before, text, after in zip(["", *texts], texts, [*texts[1:], ""], strict=False):
+        if before in ("-m", "--module") or (text.endswith((".py", ".sh")) and not text.startswith("-")):
+            yield text
+        elif not before.startswith("--") and re.fullmatch("[a-z][a-z_-]*", after) and text[:1] != "-":
+            yield f"{text.rpartition('/')[2]} {after}"
+
+
+def training_commands(document: Document) -> list[list[Word]]:
+    """Those that may start the training."""
+    return [words for words in document.script.commands if not any(map(_TOOL.search, programs_of(words)))]
 
 
 def launches(document: Document, pattern: str) -> bool:
     """Whether it starts a program in whose path or module the pattern is found."""
-    return any(re.search(pattern, program) for program in programs(document))
+    return any(re.search(pattern, one) for words in document.script.commands for one in programs_of(words))
 
 
 def refusal(document: Document, what: str, way_on: str) -> InputError:

@@ -28,7 +28,9 @@ class Findings:
         self.sources: dict[str, Source] = {}
         self.unknown: list[str] = []
         self.ignored: list[str] = []
+        self.dismissed: list[str] = []  # the settings that the user has said to ignore
         self.notes: list[str] = []
+        self.choices: dict[str, list[str]] = {}  # what the user may pick for a key, such as a file's recipes
         self.outline: dict[str, Any] = {}  # the shape of a model that came apart from the settings
         self.settings = Settings({})
         self._default = Source(None, None, "the default")

@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from shardwise.reading.settings import UNKNOWN, Setting, Source, Table, is_unknown
+from shardwise.reading.settings import UNKNOWN, Setting, Table, is_unknown, unseen_arguments
 from shardwise.reading.shell.script import Script
 from shardwise.reading.shell.words import Word
 
 _FLAG = re.compile(rf"--([A-Za-z][\w.-]*)({UNKNOWN}*)(?:=(.*))?")
 _PAIR = re.compile(r"([a-z][a-z0-9_.]*)=(.*)")
 _TAKES_PATHS = re.compile(r"data|path|blend")
-MORE_ARGUMENTS = "unseen-arguments"
 
 
 def flags_of(words: Iterable[Word]) -> Table:
@@ -50,11 +49,6 @@ def _program_at(words: list[Word]) -> int:
 def after_program(words: list[Word]) -> list[Word]:
     """The training program's own words."""
     return words[_program_at(words) + 1 :]
-
-
-def unseen_arguments(source: Source) -> Table:
-    """Words that only running the script would tell may be any settings, so no reader understands them."""
-    return {MORE_ARGUMENTS: Setting(UNKNOWN, source, MORE_ARGUMENTS)}
 
 
 def _unseen(words: list[Word]) -> Table:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from shardwise.catalog.documents import plain_text
 
 UNKNOWN = "\ue000"  # stands in a value for any text that only running the file would tell
+MORE_ARGUMENTS = "unseen-arguments"
 _LARGEST = 1e18
 _OFF = ("false", "0", "no", "off", "none", "null", "")
 _NAME = re.compile(r"[\w.-]{0,120}")
@@ -57,6 +58,11 @@ class UnknownError(Exception):
     """The files do not say. Its message, if it has one, is a sentence for the user."""
 
 
+def unseen_arguments(source: Source) -> Table:
+    """Words that only running the script would tell may be any settings, so no reader understands them."""
+    return {MORE_ARGUMENTS: Setting(UNKNOWN, source, MORE_ARGUMENTS)}
+
+
 def is_unknown(value: object) -> bool:
     return isinstance(value, str) and UNKNOWN in value
 
@@ -76,7 +82,7 @@ def source_of(file: str, line: int, _text: str = "") -> Source:
 
 
 def is_on(value: object) -> bool:
-    return str(value).strip().lower() not in (*_OFF, "0.0", "[]")
+    return str(value).strip().lower() not in (*_OFF, "0.0", "[]", "()", "{}")
 
 
 def as_number(value: object) -> float | None:
@@ -170,6 +176,8 @@ class Settings:
         if not found:
             return default
         if found.is_flag:
+            if found.value == UNKNOWN:  # a switch takes no value, so this variable holds further settings
+                self.table |= unseen_arguments(found.source)
             return not (isinstance(found.value, str) and found.value.lower() in ("false", "0"))
         if is_unknown(found.value):
             raise UnknownError

@@ -81,6 +81,9 @@ export function acceptFiles(client) {
     if (imported && (load || otherModel)) report.replaceChildren();
   });
   report.addEventListener("click", ({ target }) => target.closest(".missing button") && answer());
+  report.addEventListener("change", ({ target }) => {
+    if (target.matches(".choices select")) ask({ answers: { [target.name]: target.value } });
+  });
   report.addEventListener(
     "keydown",
     ({ target, key }) => key === "Enter" && target.matches("input") && answer(),

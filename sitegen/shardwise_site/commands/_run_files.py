@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from shardwise.errors import InputError, quoted
 from shardwise.estimator.job import REQUIRED_KEYS
@@ -18,6 +20,13 @@ def add_run_files(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="KEY=VALUE",
         help="a value that wins, such as layout.tp=4",
+    )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="go on without a setting that is not understood; leave out a flag's dashes",
     )
     for key in REQUIRED_KEYS:
         parser.add_argument(
@@ -35,8 +44,8 @@ def _content(name: str) -> bytes:
         raise InputError(f"{quoted(name, 80)} cannot be read: {error.strerror}") from None
 
 
-def read_run(names: list[str]) -> Imported:
-    return import_files((name, _content(name)) for name in names)
+def read_run(names: list[str], answers: Mapping[str, Any] | None = None) -> Imported:
+    return import_files(((name, _content(name)) for name in names), answers)
 
 
 def imported_run(args: argparse.Namespace) -> Imported:
@@ -46,5 +55,4 @@ def imported_run(args: argparse.Namespace) -> Imported:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {quoted(assignment)}")
         answers[key.strip()] = value
-    result = read_run(args.files)
-    return result.filled(answers) if answers else result
+    return read_run(args.files, answers | {"ignore": args.ignore})

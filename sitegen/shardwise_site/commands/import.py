@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from shardwise.catalog.documents import plain_text
+from shardwise.estimator.not_understood import no_verdict
 from shardwise.planner.importing import Imported, Source
 from shardwise_site.commands._run_files import add_run_files, imported_run
 
@@ -57,17 +58,22 @@ def _print_list(title: str, items: list[str]) -> None:
 
 
 def _print(result: Imported) -> None:
+    if result.not_understood:
+        print(textwrap.fill(f"{no_verdict(result.not_understood)}.", 110, break_on_hyphens=False), end="\n\n")
     for name, kind in result.files:
         print(f"{name}: {kind}")
     print()
-    for key, value in _leaves(result.job | {"measured": result.measured}):
+    job = {key: value for key, value in result.job.items() if key not in ("not_understood", "ignore")}
+    for key, value in _leaves(job | {"measured": result.measured}):
         source = result.sources.get(key) or result.sources.get(".".join(key.split(".")[:2]))
         origin = _origin(source or result.sources.get(key.partition(".")[0]), one_file=len(result.files) == 1)
         print(f"  {key:<27} {_spelt(value):<16} {origin}".rstrip())
     _print_list(
         "Missing; give each with --set KEY=VALUE:", [", ".join(result.missing)] if result.missing else []
     )
-    _print_list("Not understood, and so not in the estimate:", result.ignored)
+    _print_list("Left out of the estimate, as you asked:", result.job.get("ignore", []))
+    for key, names in result.choices.items():
+        _print_list(f"To take another {key}, give --set {key}=NAME:", [", ".join(names)])
     _print_list("Notes:", result.notes)
 
 

@@ -2,15 +2,27 @@
 
 import re
 
+from shardwise.errors import InputError
 from shardwise.reading.document import YAML, Document
+from shardwise.reading.evidence import BY_HAND, BY_LOG, launches, refusal
 from shardwise.reading.flags import flags_of, launch_settings
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME, last_run, printed_settings, steady, steps_of
-from shardwise.reading.settings import Table
+from shardwise.reading.settings import Setting, Settings, Table
 
-_TELLING = (
-    "num_layers", "hidden_size", "num_attention_heads", "seq_length", "micro_batch_size", "global_batch_size",
-    "use_distributed_optimizer", "sequence_parallel", "recompute_granularity",
+PIECE = "piece of a script"  # a setting that marks flags which no command is seen to get
+_PROGRAM = r"(^|[/.])pretrain_(gpt2?|mamba|hybrid)(\.py)?$"
+_OTHER_MODELS = r"(^|/)pretrain_(bert|t5|ict|retro|vlm|vision_\w+)\.py$"
+# Only Megatron-LM, and what is built on it, has these.
+_OWN = re.compile(
+    r"(tensor|pipeline|expert)_model_parallel_size|use_distributed_optimizer|recompute_granularity"
+    r"|untie_embeddings_and_output_weights|disable_bias_linear|num_query_groups|make_vocab_size_divisible_by"
+)
+# Others use one or another of these, but most of them together are its way of spelling.
+_COMMON = (
+    "num_layers", "hidden_size", "ffn_hidden_size", "num_attention_heads", "seq_length", "micro_batch_size",
+    "global_batch_size", "train_iters", "sequence_parallel",
 )  # fmt: skip
+_ENOUGH_COMMON = 4
 _ARGUMENT = r" ([A-Za-z_]\w{0,80}) \.{3,80} ([^\n]{0,2000})"
 _STEP = (
     r"iteration +(?P<step>\d{1,12})/ *\d+ *\|[^\n]{0,200}?elapsed time per iteration "
@@ -20,14 +32,22 @@ _HEADLINE = {
     "world_size": r"using world size: (\d+)",
     "tensor_model_parallel_size": r"tensor-model-parallel size: (\d+)",
     "pipeline_model_parallel_size": r"pipeline-model-parallel size: (\d+)",
-    "context_parallel_size": r"context-parallel size: (\d+)",
+    "context_parallel_size": r"context-parallel (?:group )?size: (\d+)",
     "vocab_size": r"padded vocab \(size: (\d+)",
 }
-_MIB = 2**20
+# Megatron-LM's report_memory, and Megatron-Bridge's, with the bytes in each one's unit.
+_PEAKS = {"max allocated": 2**20, "mem-max-allocated-gigabytes": 10**9}
 
 
 def _is_launch(table: Table) -> bool:
-    return sum(name in table for name in _TELLING) > 1 or any("model_parallel_size" in name for name in table)
+    return any(map(_OWN.fullmatch, table)) or sum(name in table for name in _COMMON) >= _ENOUGH_COMMON
+
+
+def is_listed(settings: Settings) -> bool:
+    """Whether a log has the whole list of arguments, which is in alphabetical order."""
+    return all(
+        name in settings.table and settings.table[name].logged for name in ("adam_eps", "weight_decay")
+    )
 
 
 def _measured(log: Document) -> Table:
@@ -56,22 +76,58 @@ def _log(log: Document) -> Table:
     for name, pattern in _HEADLINE.items():
         if name not in table and (found := log.last(pattern)):
             table[name] = log.logged(name, found[1], found.start())
-    peaks = [found for found in log.printed(r"max allocated: (\d{1,9}(?:\.\d+)?)") if found.start() > start]
-    if peak := max(peaks, key=lambda found: float(found[1]), default=None):
-        table[PEAK_MEMORY] = log.logged("peak", round(float(peak[1]) * _MIB), peak.start())
+    peaks = [
+        (round(float(found[1]) * unit), found.start())
+        for label, unit in _PEAKS.items()
+        for found in log.printed(rf"{label}: (\d{{1,9}}(?:\.\d+)?)")
+        if found.start() > start
+    ]
+    if peaks:
+        table[PEAK_MEMORY] = log.logged("peak", *max(peaks, key=lambda peak: peak[0]))
     return table | _measured(log)
 
 
+def _borrowed(document: Document) -> InputError:
+    what = "a file of software that borrows Megatron-LM’s names, and may give them other defaults"
+    return refusal(document, what, BY_LOG)
+
+
+def _yaml(document: Document) -> Table:
+    """Flags, as in Megatron-LM's own tests, or their names at the top or under a key such as `MODEL_ARGS`."""
+    table: Table = {}
+    nested: Table = {}
+    for name, setting in document.table.items():
+        section, _, key = name.rpartition(".")
+        is_flag = key.startswith("--") or (re.fullmatch(r"(?i)(\w*args)?", section) and key.islower())
+        (table if is_flag else nested)[key.lstrip("-").replace("-", "_")] = setting._replace(name=key)
+    if any(setting.name.startswith("--") for setting in table.values()):
+        table = {name: setting for name, setting in table.items() if setting.name.startswith("--")}
+    if not _is_launch(table):
+        if any(map(_OWN.fullmatch, nested)) and not any(document.script.commands):
+            raise _borrowed(document)
+        return {}
+    if table.keys() & {"model", "dataset"} or any(map(_OWN.fullmatch, nested)):
+        raise _borrowed(document)
+    # Sections beside bare names may hold anything, so they are left for the user to dismiss.
+    sections = {
+        name: one for name, one in document.table.items() if re.match(r"(?!\w*args\.)[a-z]\w*\.", name)
+    }
+    return table if any(one.name.startswith("--") for one in table.values()) else table | sections
+
+
+def _flags(document: Document) -> Table:
+    if launches(document, _OTHER_MODELS) and not launches(document, _PROGRAM):
+        raise refusal(document, "a script for one of Megatron-LM’s models that are not decoders", BY_HAND)
+    flags = launch_settings(document.script, flags_of, _is_launch, document.notes, _PROGRAM)
+    # Its parser takes no underscores in a flag.
+    if any(_OWN.fullmatch(name) and "_" in setting.name for name, setting in flags.items()):
+        raise _borrowed(document)
+    if flags and not launches(document, r"\.py$|^\w+(\.\w+)+$"):
+        flags[PIECE] = Setting(True, document.line(1), PIECE, logged=True)
+    return flags
+
+
 def settings_in(document: Document) -> Table:
-    """In YAML, such as the Model Zoo's or Primus's, a key may be a flag and may lie at any depth."""
-    if document.form == YAML:
-        keys = {name: name.rpartition(".")[2] for name in document.table}
-        table = {
-            key.strip("-").replace("-", "_"): document.table[name]
-            for name, key in keys.items()
-            if key.islower()
-        }
-        if _is_launch(table):
-            return table
-    flags = launch_settings(document.script, flags_of, _is_launch, document.notes)
-    return flags | (_log(document) if document.is_log else {})
+    if document.form == YAML and (table := _yaml(document)):
+        return table
+    return _flags(document) | (_log(document) if document.is_log else {})

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from math import lcm
 from typing import Any
 
+from shardwise.frameworks.megatron.read_files import PIECE, is_listed
 from shardwise.frameworks.megatron.read_leftovers import report_leftovers
 from shardwise.frameworks.megatron.read_model import has_experts, read_model
-from shardwise.frameworks.megatron.read_pipeline import stage_layers, virtual_stages
-from shardwise.reading.findings import Findings
+from shardwise.frameworks.megatron.read_pipeline import refuse_unequal_stages, stage_layers, virtual_stages
+from shardwise.reading.findings import ANSWER, Findings
 from shardwise.reading.launcher import CHIPS
 from shardwise.reading.settings import Settings, UnknownError
 
@@ -21,7 +22,14 @@ _TORCH_TYPES = {
     "torch.float16": "fp16",
     "torch.uint8": "fp8",
 }
+_MOMENT_TYPES = ("exp_avg_dtype", "exp_avg_sq_dtype")
+_TIGHT_CAPACITY = 1.25  # up to this, real data fills the busiest chip's experts to their capacity
 _TYPES = {name: name for name in _MOMENTS} | _TORCH_TYPES | {"auto": None}
+_MODEL_SWITCHES = {
+    "model.gated": "swiglu",
+    "model.tied_embeddings": "untie_embeddings_and_output_weights",
+    "model.kv_heads": "group_query_attention",
+}
 # Flags that were gone before fused attention became the default.
 _OLD = ("checkpoint_activations", "data_impl", "DDP_impl", "deepspeed", "model_parallel_size")
 
@@ -47,21 +55,25 @@ def _zero(settings: Settings) -> int:
             settings.choice(_STRATEGIES, "data_parallel_sharding_strategy", default="optim_grads_params")
         )
     if settings.switch("use_torch_fsdp2"):
-        return 3
-    return settings.count("zero_stage", default=0, least=0) or int(distributed)
+        keeps_weights = settings.switch("torch_fsdp2_no_reshard_after_forward")
+        return 3 if settings.switch("torch_fsdp2_reshard_after_forward", default=not keeps_weights) else 2
+    if settings.switch("deepspeed"):
+        return settings.count("zero_stage", least=0)
+    return int(distributed)
 
 
 def _recompute(settings: Settings) -> str:
-    granularity = settings.word("recompute_granularity", default="none")
-    if settings.switch("checkpoint_activations") or settings.word("activations_checkpoint_method"):
+    granularity = settings.option("recompute_granularity") or "none"
+    if settings.switch("checkpoint_activations") or settings.option("activations_checkpoint_method"):
         return "full"
-    return "selective" if settings.switch("recompute_activations") else granularity
+    is_selective = settings.switch("recompute_activations") or settings.switch("moe_layer_recompute")
+    return "selective" if is_selective else granularity
 
 
 def _precision(settings: Settings) -> str:
     formats = {
-        "fp4": bool(settings.word("fp4_format", "fp4")),
-        "fp8": bool(settings.word("fp8_format", "fp8"))
+        "fp4": bool(settings.option("fp4_format", "fp4")),
+        "fp8": bool(settings.option("fp8_format", "fp8"))
         or settings.switch("fp8_hybrid")
         or settings.switch("fp8_e4m3"),
         "bf16": settings.switch("bf16"),
@@ -73,11 +85,15 @@ def _precision(settings: Settings) -> str:
 
 
 def _grad_dtype(settings: Settings) -> str:
+    """As `validate_args` settles `accumulate_allreduce_grads_in_fp32`."""
     in_bf16, in_fp32 = map(settings.switch, ("grad_reduce_in_bf16", "accumulate_allreduce_grads_in_fp32"))
+    main = settings.choice(_TYPES, "main_grads_dtype", default="fp32")
     is_sharded = settings.switch("use_megatron_fsdp")
     if is_sharded and (stated := settings.choice(_TYPES, "megatron_fsdp_main_grads_dtype", default="auto")):
         return str(stated)
-    return "bf16" if in_bf16 else "fp16" if not in_fp32 and settings.switch("fp16") else "fp32"
+    if settings.switch("fp16"):
+        return "fp32" if in_fp32 else "fp16"
+    return "bf16" if in_bf16 or (main == "bf16" and not in_fp32) else "fp32"
 
 
 def _flash_attention(settings: Settings) -> bool:
@@ -98,19 +114,36 @@ def _offload(settings: Settings) -> list[str]:
     return ["activations"] * activations + ["optimizer"] * optimizer
 
 
-def _optimizer(settings: Settings) -> str | None:
+def _optimizer(found: Findings) -> str | None:
+    settings = found.settings
     names = {"adam": "adamw", "adamw": "adamw", "muon": "muon", "dist_muon": "muon"}
     if settings.choice(names, "optimizer", default="adam") == "muon":
         return "muon"
-    moments = {
-        settings.choice(_TYPES, name, default="fp32") for name in ("exp_avg_dtype", "exp_avg_sq_dtype")
-    }
-    return _MOMENTS.get(moments.pop()) if len(moments) == 1 and "fp32" not in moments else None
+    first, second = (_MOMENTS.get(settings.choice(_TYPES, name, default="fp32")) for name in _MOMENT_TYPES)
+    if first == second:
+        return None if first == "adamw" else first
+    # A job's two moments are equally wide.
+    for name in _MOMENT_TYPES:
+        found.expect(name, "fp32", "torch.float32")
+    return None
+
+
+def _routing_imbalance(found: Findings) -> float | None:
+    """None for whatever the router makes of real data. A capacity caps each expert's share."""
+    settings = found.settings
+    capacity = settings.number("moe_expert_capacity_factor", default=-1)
+    # Under 1 it drops tokens, and with padding every chip computes more than its share.
+    if capacity >= 0 and (capacity < 1 or settings.switch("moe_pad_expert_input_to_capacity")):
+        found.expect("moe_expert_capacity_factor", 1)
+    if 0 <= capacity <= _TIGHT_CAPACITY and not settings.switch("moe_router_force_load_balancing"):
+        return max(1, capacity)
+    settings.consulted.clear()
+    return 1 if settings.switch("moe_router_force_load_balancing") else None
 
 
 def _uses_graphs(settings: Settings) -> bool:
     older = [settings.switch(name) for name in ("enable_cuda_graph", "external_cuda_graph")]
-    return settings.word("cuda_graph_impl", default="none") != "none" or any(older)
+    return bool(settings.option("cuda_graph_impl")) or any(older)
 
 
 def _degrees(found: Findings) -> Readers:
@@ -137,9 +170,10 @@ def _degrees(found: Findings) -> Readers:
             "expert_tensor_parallel_size", default=found.values.get("layout.tp")
         ),
         "layout.dispatcher": lambda: settings.choice(
-            dispatchers, "moe_token_dispatcher_type", default="allgather"
+            dispatchers, "moe_token_dispatcher_type", default="alltoall"
         ),
         "layout.expert_overlap": lambda: settings.switch("overlap_moe_expert_parallel_comm"),
+        "routing_imbalance": lambda: _routing_imbalance(found),
     }
 
 
@@ -170,6 +204,8 @@ def _execution(found: Findings) -> Readers:
 
     def modules() -> list[str] | None:
         named = settings.words("recompute_modules") or ["core_attn"]
+        if settings.switch("moe_layer_recompute"):
+            named.append("moe")
         return named if found.values.get("layout.recompute") == "selective" else None
 
     def layers() -> int | None:
@@ -183,7 +219,11 @@ def _execution(found: Findings) -> Readers:
         "layout.schedule": lambda: "interleaved" if virtual_stages(found) > 1 else "1f1b",
         "layout.stage_layers": lambda: stage_layers(found),
         "layout.zero": lambda: _zero(settings),
-        "layout.replicas": lambda: settings.count("num_distributed_optimizer_instances", default=1),
+        "layout.replicas": lambda: (
+            None
+            if settings.switch("deepspeed")
+            else settings.count("num_distributed_optimizer_instances", default=1)
+        ),
         "layout.sequence_parallel": lambda: (
             settings.switch("sequence_parallel") or found.need("layout.tp") == 1
         ),
@@ -202,13 +242,24 @@ def _execution(found: Findings) -> Readers:
         "layout.flash_attention": lambda: _flash_attention(settings),
         "layout.overlap": lambda: settings.switch("overlap_grad_reduce"),
         "layout.cuda_graphs": lambda: _uses_graphs(settings) or None,
-        "optimizer": lambda: _optimizer(settings),
+        "optimizer": lambda: _optimizer(found),
         "mtp_layers": lambda: settings.count("mtp_num_layers", default=0, least=0) or None,
     }
 
 
 def read(found: Findings) -> None:
+    settings = found.settings
+    # A log promises the defaults only where it lists every argument, from the first letter to the last.
+    settings.whole = bool(settings.written) or is_listed(settings)
     read_model(found)
+    if not settings.whole and "model.layers" in found.values:
+        for key, name in _MODEL_SWITCHES.items():
+            if name not in settings.table and found.sources.get(key) is not ANSWER:
+                found.values.pop(key, None)
+                found.ask(key)
+    if settings.get(PIECE) and not settings.table.keys() & {"micro_batch_size", "batch_size"}:
+        settings.whole = False
     for key, reader in (_degrees(found) | _batch(found) | _execution(found)).items():
         found.derive(key, reader)
+    found.maybe(lambda: refuse_unequal_stages(found))
     report_leftovers(found)

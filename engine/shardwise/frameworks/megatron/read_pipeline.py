@@ -3,8 +3,10 @@
 import re
 
 from shardwise.catalog.shape_checks import MAX_LAYERS
+from shardwise.errors import InputError
+from shardwise.frameworks.megatron.read_files import is_listed
 from shardwise.frameworks.megatron.read_hybrid import hybrid_chunks, is_hybrid
-from shardwise.reading.findings import Findings
+from shardwise.reading.findings import ANSWER, Findings
 
 _REPEAT = re.compile(r"(?:\(([^()]*)\)|([a-zA-Z]))\*(\d{1,4})")
 _UNEVEN = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_layers")
@@ -35,7 +37,7 @@ def virtual_stages(found: Findings) -> int:
     stated = settings.count(*names, default=0, least=0)
     if pp == 1 or stated or not each:
         return stated if stated and pp > 1 else 1
-    return (found.layers() + sum(map(settings.switch, _ENDS))) // (pp * each)
+    return max(1, (found.layers() + sum(map(settings.switch, _ENDS))) // (pp * each))
 
 
 def stage_layers(found: Findings) -> list[int] | None:
@@ -56,3 +58,23 @@ def stage_layers(found: Findings) -> list[int] | None:
     if sum(chunks) != layers:
         raise settings.unreadable("an equal share of the layers to each of the other stages")
     return chunks
+
+
+def refuse_unequal_stages(found: Findings) -> None:
+    """Unless it is told where the layers lie, `validate_args` insists on equal chunks."""
+    settings, pp, layers = found.settings, found.need("layout.pp"), found.layers()
+    if is_hybrid(settings) or "layout.stage_layers" in (*found.values, *found.unknown):
+        return
+    each = settings.count("num_layers_per_virtual_pipeline_stage", default=0, least=0)
+    chunks = pp * max(1, found.need("layout.virtual_stages"))
+    is_interleaved = (
+        each not in (0, layers) or settings.count("num_virtual_stages_per_pipeline_rank", default=1) > 1
+    )
+    if pp == 1 and is_interleaved and found.sources["layout.pp"] is not ANSWER and not is_listed(settings):
+        raise InputError("Megatron-LM refuses these settings, since it has virtual stages only in a pipeline")
+    if layers % chunks or (pp > 1 and each and layers % (pp * each)):
+        parts = f"chunks of {each:,} on {pp:,} stages" if each else f"{chunks:,} equal chunks"
+        raise InputError(
+            f"Megatron-LM refuses these settings, since {layers:,} layers do not divide into {parts}. "
+            "Change the pipeline, or say where the layers lie with --pipeline-model-parallel-layout"
+        )

@@ -137,6 +137,32 @@ def form(missing: list[str], suggested: Mapping[str, str], problem: str = "") ->
     )
 
 
+def _codes(names: list[str]) -> Html:
+    return joined(*(joined(", " if at else "", tag("code", name)) for at, name in enumerate(names)))
+
+
+def _doubts(names: list[str]) -> Html | None:
+    """It leads the report, and the page takes nothing from the files until its button is pressed."""
+    if not names:
+        return None
+    them = "it" if len(names) == 1 else "them"
+    return tag(
+        "div.missing.doubts",
+        tag("p.refused", "No verdict yet. Shardwise does not understand ", _codes(names), "."),
+        tag("p", f"That may change the run’s time or memory, and an estimate would leave {them} out."),
+        tag("button", f"Ignore {them} and go on", type="button", name="ignore", value=",".join(names)),
+    )
+
+
+def _menus(imported: Imported) -> Iterator[Html]:
+    for key, names in imported.choices.items():
+        options = _options(dict(zip(names, names, strict=True)), names[0])
+        yield tag(
+            "div.fields.choices",
+            tag("label.field", tag("span", _name(key)), tag("select", *options, name=key)),
+        )
+
+
 def model_report(model: Model) -> Html:
     active = f", {count(active_params(model))} of them active" if model.is_moe else ""
     read = f"Read {model.name}: {count(total_params(model))} parameters{active}, in {model.layers:,} layers."
@@ -146,13 +172,13 @@ def model_report(model: Model) -> Html:
 def report(imported: Imported, remarks: list[str], asking: Html | None = None) -> Html:
     """`remarks` say what the page did with the files."""
     files = listed([f"{name} ({kind})" for name, kind in imported.files])
-    flags = [joined(", " * bool(at), tag("code", flag)) for at, flag in enumerate(imported.ignored)]
+    dismissed = imported.job.get("ignore")
     return joined(
+        _doubts(imported.not_understood),
         tag("p", " ".join([f"Read {files}.", *remarks])),
-        tag("p", "These may bear on time or memory, and were not understood: ", *flags, ".")
-        if flags
-        else None,
-        _notes(imported.notes, unfolded=asking is not None),
+        tag("p", "As you asked, the estimate leaves out ", _codes(dismissed), ".") if dismissed else None,
+        *_menus(imported),
+        _notes(imported.notes, unfolded=asking is not None or bool(imported.not_understood)),
         asking,
         _origins(imported),
     )

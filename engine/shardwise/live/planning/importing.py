@@ -137,11 +137,13 @@ class Importing:
             imported = reading.imported.filled(answers) if answers else reading.imported
             reply = _outcome(imported, state)
         except InputError as error:
-            if not typed:
+            asked = [key for key in typed if key != "ignore" and key not in reading.imported.choices]
+            if not asked:
                 raise
-            asking = import_report.form(list(typed), typed, _sentence(error))
+            asking = import_report.form(asked, typed, _sentence(error))
             return _reply(import_report.report(reading.imported, [], asking))
-        self._last = Reading(reading.files, imported, reading.answers | answers)
+        dismissed = {"ignore": ",".join(imported.job.get("ignore", ()))}
+        self._last = Reading(reading.files, imported, reading.answers | answers | dismissed)
         return reply
 
 
@@ -155,6 +157,8 @@ def _to_ask(imported: Imported) -> list[str]:
 
 
 def _outcome(imported: Imported, state: State) -> dict[str, Any]:
+    if imported.not_understood:
+        return _reply(import_report.report(imported, []))
     held, missing = page_values(state), _to_ask(imported)
     if _kinds(imported) == {CONFIG} and "model" in imported.job:
         model = load_model(imported.job["model"])

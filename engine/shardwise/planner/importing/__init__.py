@@ -6,6 +6,7 @@ from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.estimator.job import JOB_KEYS, REQUIRED_KEYS, load_job
+from shardwise.estimator.not_understood import setting_names, still_open
 from shardwise.estimator.stages import even_chunks
 from shardwise.parallel.layout import KEYS, plain_choices
 from shardwise.planner.importing.files import File, recognise
@@ -17,6 +18,7 @@ from shardwise.reading.settings import Source, name_only
 
 __all__ = ["Imported", "Source", "import_files"]
 
+_LISTED = ("not_understood", "job", "measured", "missing", "ignored", "choices", "notes")
 _FOLLOWS = ("layout.dp", STEP_TIME)  # from other keys, so it is never asked for
 
 
@@ -28,6 +30,8 @@ class Imported:
     measured: dict[str, Any]
     missing: list[str]
     ignored: list[str]  # settings that may bear on time or memory, and were not understood
+    not_understood: list[str]  # those of them that the user has not dismissed; they withhold any verdict
+    choices: dict[str, list[str]]  # what else may be set, such as a file's recipes
     notes: list[str]
     sources: dict[str, Source]
     files: list[tuple[str, str]]  # each one's name and kind
@@ -36,20 +40,27 @@ class Imported:
 
     def filled(self, answers: Mapping[str, Any]) -> "Imported":
         """With these values, which win over the files, and with whatever follows from them."""
-        return _imported(self._read, {**self._answers, **answers})
+        ignore = [
+            name
+            for one in (self._answers, answers)
+            for name in setting_names(one.get("ignore", ()), "ignore")
+        ]
+        return _imported(self._read, {**self._answers, **answers, "ignore": ignore})
+
+    def ignoring(self, *names: str) -> "Imported":
+        """With these settings dismissed, so that they no longer withhold a verdict."""
+        return self.filled({"ignore": names})
 
     def calibration(self) -> list[dict[str, Any]]:
         """What was measured, as entries of a job's `calibration`."""
-        step = {
-            key: self.measured[key] for key in ("step_time_s", "peak_memory_bytes") if key in self.measured
-        }
+        step = {key: value for key, value in self.measured.items() if key != "nccl"}
         job = {key: value for key, value in self.job.items() if key != "calibration"}
         runs = [{"job": job, "measured": step}] if step and not self.missing else []
         return runs + [{"nccl": rate} for rate in self.measured.get("nccl", ())]
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **{key: getattr(self, key) for key in ("job", "measured", "missing", "ignored", "notes")},
+            **{key: getattr(self, key) for key in _LISTED},
             "sources": {key: source._asdict() for key, source in self.sources.items()},
             "files": [{"name": name, "kind": kind} for name, kind in self.files],
         }
@@ -64,7 +75,11 @@ def _job(found: Findings) -> dict[str, Any]:
 def _missing(found: Findings) -> list[str]:
     """The replicas often follow from the cluster, and so wait until that is known."""
     absent = [key for key in REQUIRED_KEYS if key not in found.values]
-    waiting = (*_FOLLOWS, *["layout.replicas"] * bool({"chips", "hardware"}.intersection(absent)))
+    waiting: tuple[str, ...] = (
+        (*_FOLLOWS, "layout.replicas") if {"chips", "hardware"}.intersection(absent) else _FOLLOWS
+    )
+    if "layout.precision" not in found.values:
+        waiting = (*waiting, "layout.grad_dtype")
     asked = [key for key in found.unknown if key not in found.values and key not in waiting]
     return list(dict.fromkeys(absent + sorted(asked, key=lambda key: not key.startswith("model."))))
 
@@ -90,8 +105,11 @@ def _measured(found: Findings, files: list[File]) -> dict[str, Any]:
     measured = {
         key.partition(".")[2]: found.values[key] for key in (STEP_TIME, PEAK_MEMORY) if key in found.values
     }
-    if failure := next((file.out_of_memory for file in files if file.out_of_memory), None):
-        measured["out_of_memory"], found.sources["measured.out_of_memory"] = True, failure
+    if failed := next((file for file in files if file.failure), None):
+        assert failed.failure
+        said = {"out_of_memory": True, **failed.failure.sizes}
+        measured |= said
+        found.sources |= {f"measured.{key}": failed.document.source(failed.failure.position) for key in said}
     for at, (rate, source) in enumerate(entry for file in files for entry in file.nccl):
         measured.setdefault("nccl", []).append(rate)
         found.sources[f"measured.nccl.{at}"] = source
@@ -106,7 +124,7 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
             job = _without_even_split(job) if any(file.framework for file in files) else job
             load_job(job)
         except InputError as error:
-            if answers or not any(file.framework for file in files):
+            if answers.keys() - {"ignore"} or not any(file.framework for file in files):
                 raise
             found.notes.append(f"This is not yet a job: {error}.")
         if unsaid and "framework" in job and "layout" in job:
@@ -116,19 +134,32 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
         found.notes.append(
             "The log gives a rate, which becomes a step time once the batch and the chips are known."
         )
+    ignored = list(dict.fromkeys(map(name_only, found.ignored)))
+    open_names = still_open(ignored, found.dismissed)
+    # The job keeps both lists, so that neither is lost when it is saved. Its own earlier ones stay too.
+    dismissed = [name for name in ignored if name not in open_names]
+    doubts = {"not_understood": open_names, "ignore": [*dismissed, *still_open(found.dismissed, dismissed)]}
     return Imported(
-        job=job,
+        job=job | {key: list(dict.fromkeys(names)) for key, names in doubts.items() if names},
         measured=_measured(found, files),
         missing=missing,
-        ignored=list(dict.fromkeys(map(name_only, found.ignored))),
+        ignored=ignored,
+        not_understood=open_names,
+        choices=found.choices,
         notes=list(dict.fromkeys(found.notes)),
-        sources={key: one._replace(text=one.text or key) for key, one in found.sources.items()},
+        sources={
+            key: one._replace(text=one.text or key.rpartition("measured.")[2])
+            for key, one in found.sources.items()
+        },
         files=[(file.document.name, file.kind or "unknown") for file in files],
         _read=files,
         _answers=answers,
     )
 
 
-def import_files(files: Iterable[tuple[str, bytes]]) -> Imported:
-    """From each file's name and content. The kind is told from the content, and nothing is run."""
-    return _imported(recognise(files), {})
+def import_files(files: Iterable[tuple[str, bytes]], answers: Mapping[str, Any] | None = None) -> Imported:
+    """From each file's name and content. The kind is told from the content, and nothing is run.
+
+    `answers` are as for `Imported.filled`.
+    """
+    return _imported(recognise(files), answers or {})

@@ -1,5 +1,6 @@
-"""A DeepSpeed config, alone or in a script. What it leaves at "auto" comes from the Trainer's flags."""
+"""A DeepSpeed config, alone or in a script. The keys are those of DeepSpeed 0.20, and of earlier releases."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,18 +9,61 @@ from shardwise.catalog.documents import parse_document
 from shardwise.errors import InputError
 from shardwise.reading.document import Document
 from shardwise.reading.findings import Findings
-from shardwise.reading.flags import flags_of, launch_settings
 from shardwise.reading.launcher import CHIPS
-from shardwise.reading.settings import UNKNOWN, Settings, Table, UnknownError
+from shardwise.reading.settings import (
+    UNKNOWN,
+    Setting,
+    Settings,
+    Table,
+    UnknownError,
+    as_number,
+    is_among,
+    is_on,
+)
 from shardwise.reading.tables import parsed_table
 
-_TELLING = ("zero_optimization", "train_micro_batch_size_per_gpu", "train_batch_size", "bf16.", "fp16.")
-_MICROBATCH = ("train_micro_batch_size_per_gpu", "per_device_train_batch_size")
-_HARMLESS = (
-    r"^(_|fp16\.|optimizer\.|scheduler\.|wandb|tensorboard|flops_profiler|comms_logger|csv_monitor|torch_autocast)"
-    r"|clipping|steps_per_print|wall_clock|prescale|untested|pin_memory|contiguous|round_robin|on_model_save"
-    r"|allgather_partitions|reduce_scatter$|bf16_master|^gradient_accumulation_steps$"
+_MICROBATCH, _ZERO = "train_micro_batch_size_per_gpu", "zero_optimization."
+_OWN = re.compile(
+    rf"zero_optimization(\..*)?|{_MICROBATCH}|(bf16|bfloat16|fp16)\.enabled|steps_per_print|wall_clock_breakdown"
 )
+_HARMLESS = re.compile(
+    r"(_.*|fp16\.(?!fp16_master).*|(optimizer\.params|scheduler|flops_profiler|comms_logger|csv_monitor|aio"
+    r"|checkpoint|nebula|datastates|timers|elasticity)\..*|bf16\.(immediate_grad_update|check_\w*overflow|auto_cast"
+    r"|loss_scale\w*|initial_scale_power|hysteresis|min_loss_scale)|optimizer\.legacy_fusion"
+    r"|gradient_(clipping|predivide_factor|allreduce_op|accumulation_steps)|managed_gradient_accumulation"
+    r"|steps_per_print|wall_clock_breakdown|memory_breakdown|prescale_gradients|dump_state|disable_python_gc"
+    r"|disable_allgather|log_level|dataloader_drop_last|vocabulary_size|use_node_local_storage|sparse_gradients"
+    r"|zero_(allow_untested|force_ds_cpu)_optimizer|seq_parallel_communication_data_type"
+    r"|use_data_before_expert_parallelism|data_types\.(param_dtype|buffer_dtype|keep_in_fp32_modules)"
+    r"|torch_autocast\.(dtype|lower_precision_safe_modules)"
+    r"|activation_checkpointing\.(number_checkpoints|contiguous_memory_optimization|profile|synchronize_\w+)"
+    r"|tensor_parallel\.(dtype|tp_overlap_comm|preset_model|keep_module_on_host|tp\.tp_grain_size)"
+    r"|zero_optimization\.(stage3_)?(contiguous_gradients|reduce_scatter|use_multi_rank_bucket_allreduce"
+    r"|allgather_partitions|allgather_sequential|compute_grad_norm|load_from_fp32_weights|elastic_checkpoint"
+    r"|gather_(16bit|fp16)_weights_on_model_save|ignore_unused_parameters|round_robin_gradients"
+    r"|parameter_alignment|memory_efficient_linear|pipeline_loading_checkpoint|override_module_apply"
+    r"|log_trace_cache_warnings|enable_sanity_checks|module_granularity_threshold|leaf_module\..*"
+    r"|cpu_offload_use_pin_memory|mics_hierarchical_params_gather|model_persistence_threshold"
+    r"|offload_(param|optimizer)\.(pin_memory|nvme_path|buffer_count|buffer_size|max_in_cpu|fast_init"
+    r"|pipeline_(read|write)|cpuadam_cores_perc)))"
+)
+# Elements that are held whole. Up to these, which are twice the defaults or more, they take a few GB.
+_LIMITS = {
+    "reduce_bucket_size": 1e9,
+    "allgather_bucket_size": 1e9,
+    "sub_group_size": 2e9,
+    "prefetch_bucket_size": 1e9,
+    "param_persistence_threshold": 1e6,
+    "max_live_parameters": 2e9,
+    "max_reuse_distance": 2e9,
+}
+# Every other key must be off.
+_ASSUMED = {
+    f"{_ZERO}zero_hpz_partition_size": (0, 1),
+    f"{_ZERO}offload_optimizer.ratio": (1,),
+    "communication_data_type": ("bf16", "bfp16", "fp16"),
+}
+_OPTIMIZERS = dict.fromkeys(("adam", "adamw", "fusedadam", "muadam", "muadamw", "lamb")) | {"muon": "muon"}
 
 
 def _tables(document: Document) -> list[Table]:
@@ -34,31 +78,53 @@ def _tables(document: Document) -> list[Table]:
 
 
 def settings_in(document: Document) -> Table:
-    table = next((one for one in _tables(document) if any(name.startswith(_TELLING) for name in one)), {})
-    flags = launch_settings(document.script, flags_of, lambda flags: _MICROBATCH[1] in flags, document.notes)
-    trainer = {f"{name}.enabled" if name in ("bf16", "fp16") else name: one for name, one in flags.items()}
-    # A Trainer has many flags, and few bear on the step.
-    quiet = {name: one._replace(logged=True) for name, one in trainer.items()}
-    return quiet | {
-        name: one._replace(value=UNKNOWN) if one.value == "auto" else one
-        for name, one in table.items()
-        if one.value != "auto" or name not in quiet
-    }
+    """What it leaves at "auto" is the Trainer's to fill in, and so unknown."""
+    table = next((one for one in _tables(document) if any(map(_OWN.fullmatch, one))), {})
+    return {name: one._replace(value=UNKNOWN) if one.value == "auto" else one for name, one in table.items()}
 
 
-def _offload(settings: Settings) -> list[str]:
-    devices = {"optimizer": "offload_optimizer", "weights": "offload_param"}
-    away = [what for what, name in devices.items() if settings.switch(f"zero_optimization.{name}.device")]
-    older = ["optimizer"] * settings.switch("zero_optimization.cpu_offload")
-    return away + older + ["activations"] * settings.switch("activation_checkpointing.cpu_checkpointing")
+def _offload(found: Findings) -> list[str]:
+    settings, away = found.settings, []
+    for what, name, older in (
+        ("optimizer", "offload_optimizer", "cpu_offload"),
+        ("weights", "offload_param", "cpu_offload_param"),
+    ):
+        names = f"{_ZERO}{name}.device", f"{_ZERO}{older}", f"{_ZERO}{older}s"
+        # Only the third stage offloads weights.
+        if settings.switch(*names) and (what == "optimizer" or found.need("layout.zero") == 3):
+            away.append(what)
+            found.expect(names[0], "cpu")
+    if settings.switch("activation_checkpointing.cpu_checkpointing"):
+        away.append("activations")
+    return away
 
 
 def _precision(found: Findings) -> str:
-    for name in ("bf16", "fp16"):
+    for precision, names in (("bf16", ("bf16.enabled", "bfloat16.enabled")), ("fp16", ("fp16.enabled",))):
         found.settings.consulted.clear()
-        if found.maybe(partial(found.settings.switch, f"{name}.enabled")):
-            return name
-    raise UnknownError
+        if found.maybe(partial(found.settings.switch, *names)):
+            return precision
+    raise UnknownError("It switches on neither bf16 nor fp16, and Shardwise does not price training in fp32.")
+
+
+def _replicas(found: Findings) -> int | None:
+    """MiCS shards within groups of so many ranks, and each group holds a whole copy."""
+    group = found.settings.count(f"{_ZERO}mics_shard_size", default=-1, least=-1)
+    if group < 1 or found.need("layout.zero") != 3:
+        return None
+    ranks = int(found.need("layout.dp") * found.need("layout.cp"))
+    if ranks % group:
+        raise UnknownError(f"MiCS groups of {group:,} do not divide the {ranks:,} data-parallel ranks.")
+    return ranks // group
+
+
+def _optimizer(found: Findings) -> str | None:
+    settings = found.settings
+    if settings.switch("bf16.bf16_optimizer_states"):
+        settings.get("bf16.bf16_master_weights_and_grads", "optimizer.type")
+        return "adamw-bf16"
+    kind: str | None = settings.choice(_OPTIMIZERS, "optimizer.type", default="adam")
+    return kind
 
 
 def _global_batch(found: Findings) -> int:
@@ -66,8 +132,16 @@ def _global_batch(found: Findings) -> int:
     if stated := found.maybe(lambda: settings.count("train_batch_size")):
         return int(stated)
     settings.consulted.clear()
-    each = settings.count(*_MICROBATCH) * settings.count("gradient_accumulation_steps", default=1)
-    return each * int(found.need("layout.dp"))
+    each = found.need("layout.microbatch") * settings.count("gradient_accumulation_steps", default=1)
+    return int(each * found.need("layout.dp"))
+
+
+def _microbatch(found: Findings) -> int:
+    settings = found.settings
+    if settings.get(_MICROBATCH):
+        return settings.count(_MICROBATCH)
+    batch = settings.count("train_batch_size")
+    return batch // (settings.count("gradient_accumulation_steps", default=1) * int(found.need("layout.dp")))
 
 
 def _chips(found: Findings) -> int:
@@ -75,44 +149,76 @@ def _chips(found: Findings) -> int:
     settings = found.settings
     if settings.get(CHIPS):
         return settings.count(CHIPS)
-    each = settings.count(*_MICROBATCH) * settings.count("gradient_accumulation_steps")
+    each = settings.count(_MICROBATCH) * settings.count("gradient_accumulation_steps")
     return settings.count("train_batch_size") // each * int(found.need("layout.tp") * found.need("layout.cp"))
 
 
-def read_sharding(found: Findings) -> None:
-    """All that it decides where Megatron-DeepSpeed's flags give the rest."""
-    found.derive("layout.zero", lambda: found.settings.count("zero_optimization.stage", default=0, least=0))
-    found.derive("layout.offload", lambda: _offload(found.settings) or None)
+def _is_in_doubt(name: str, setting: Setting, settings: Settings) -> bool:
+    section = settings.table.get(f"{name.partition('.')[0]}.enabled")
+    if _HARMLESS.fullmatch(name) or setting.logged or (section and not is_on(section.value)):
+        return False
+    if limit := _LIMITS.get(name.removeprefix(_ZERO).removeprefix("stage3_")):
+        return (as_number(setting.value) or 0) > limit
+    return not is_among(setting.value, _ASSUMED[name]) if name in _ASSUMED else is_on(setting.value)
 
 
-def read(found: Findings) -> None:
+def _report_leftovers(found: Findings) -> None:
     settings = found.settings
-    read_sharding(found)
+    settings.get(_MICROBATCH, "train_batch_size")
+    if found.maybe(lambda: _precision(found)):
+        settings.get("torch_autocast.enabled")  # without bf16 or fp16, it leaves the weights in fp32
+    settings.get("bf16.enabled", "bfloat16.enabled", "fp16.enabled")
+    if found.values.get("layout.tp") == 1:
+        settings.get("activation_checkpointing.partition_activations")
+    found.ignored += [
+        one.spelt for name, one in settings.left_over().items() if _is_in_doubt(name, one, settings)
+    ]
+
+
+def _derive(found: Findings, readers: dict[str, Callable[[], Any]]) -> None:
+    for key, reader in readers.items():
+        found.derive(key, reader)
+
+
+def read_sharding(found: Findings) -> None:
+    """What it decides also where Megatron-DeepSpeed's flags give the rest, before the degrees are known."""
+    settings = found.settings
     readers: dict[str, Callable[[], Any]] = {
-        "layout.tp": lambda: (
-            settings.count("tensor_parallel.autotp_size", "tensor_parallel.tp_size", default=1, least=0) or 1
+        "layout.zero": lambda: settings.count(f"{_ZERO}stage", default=0, least=0),
+        "layout.offload": lambda: _offload(found) or None,
+        "layout.grad_dtype": lambda: (
+            settings.word("data_types.grad_accum_dtype")
+            or found.maybe(lambda: _precision(found))
+            or found.need("layout.precision").replace("fp8", "bf16")
         ),
+        "layout.overlap": lambda: settings.switch(
+            f"{_ZERO}overlap_comm", default=found.values.get("layout.zero") == 3
+        ),
+        "optimizer": lambda: _optimizer(found),
+    }
+    _derive(found, readers)
+
+
+def read_batch(found: Findings) -> None:
+    """What it decides where no framework's flags do."""
+    settings = found.settings
+    degrees = ("tensor_parallel.autotp_size", "tensor_parallel.tp_size", "tensor_parallel.tp.tp_size")
+    readers: dict[str, Callable[[], Any]] = {
+        "layout.tp": lambda: settings.count(*degrees, default=1, least=0) or 1,
         "layout.pp": lambda: 1,
         "layout.cp": lambda: settings.count("sequence_parallel_size", default=1),
         "chips": lambda: _chips(found),
         "layout.dp": found.data_parallel,
-        "seq_len": lambda: settings.count(
-            "max_seq_length", "model_max_length", "cutoff_len", "max_length", "block_size"
-        ),
-        "layout.microbatch": lambda: (
-            found.maybe(lambda: settings.count(_MICROBATCH[0])) or settings.count(_MICROBATCH[1])
-        ),
+        "layout.microbatch": lambda: _microbatch(found),
         "global_batch": lambda: _global_batch(found),
         "layout.precision": lambda: _precision(found),
-        "layout.grad_dtype": lambda: (
-            settings.word("data_types.grad_accum_dtype") or found.maybe(lambda: _precision(found))
-        ),
-        "layout.overlap": lambda: settings.switch(
-            "zero_optimization.overlap_comm", default=found.values.get("layout.zero") in (0, 3)
-        ),
-        "layout.recompute": lambda: "full" if settings.switch("gradient_checkpointing") else None,
-        "optimizer": lambda: "adamw-bf16" if settings.switch("bf16.bf16_optimizer_states") else None,
     }
-    for key, reader in readers.items():
-        found.derive(key, reader)
-    found.ignored += settings.unread(_HARMLESS, ("lora_r", "lora_rank", "use_liger_kernel", "fsdp"))
+    _derive(found, readers)
+    # The training program decides this, and the config cannot tell.
+    found.ask("layout.recompute")
+
+
+def read_rest(found: Findings) -> None:
+    """Once the degrees are known."""
+    found.derive("layout.replicas", lambda: _replicas(found))
+    _report_leftovers(found)

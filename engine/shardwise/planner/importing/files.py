@@ -10,16 +10,19 @@ from shardwise.estimator.job import JOB_KEYS
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.nccl import nccl_rates
+from shardwise.planner.importing.other_software import is_of_other_software, refuse_other_software
+from shardwise.planner.importing.unknown_program import program_settings
 from shardwise.reading.document import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
+from shardwise.reading.evidence import BY_HAND
 from shardwise.reading.launcher import HARDWARE, launch_of
+from shardwise.reading.out_of_memory import Failure, out_of_memory, ran_out_elsewhere
 from shardwise.reading.settings import Source, Table, shown
+from shardwise.reading.shell.script import Script
 
 JOB, CONFIG = "job file", "model config"
 _MOST_FILES = 50
 _MODEL_KEYS = ("model_type", "architectures", "text_config", "hidden_size", "n_embd", "d_model", "hidden")
-_OUT_OF_MEMORY = re.compile(
-    r"out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED: [^\n]{0,200}?(?:llocat|memory|hbm)"
-)
+_SAVED_MODEL_KEYS = ("architectures", "num_hidden_layers", "text_config")  # no trainer's settings have these
 _KINDS = (
     "a launch script, settings or log of Megatron-LM, torchtitan or MaxText, a DeepSpeed config, "
     "the output of nccl-tests, a config.json or a job file"
@@ -35,7 +38,8 @@ class File:
     deepspeed: Table = field(default_factory=dict)
     launch: Table = field(default_factory=dict)
     nccl: list[tuple[dict[str, Any], Source]] = field(default_factory=list)
-    out_of_memory: Source | None = None
+    failure: Failure | None = None  # where the chip's memory ran out
+    program: Table | None = None  # what it gives to a training program that no reader claims
 
 
 def _framework_file(document: Document) -> File:
@@ -53,11 +57,17 @@ def _framework_file(document: Document) -> File:
 
 def _recognised(document: Document) -> File:
     content = document.content
+    if not any(key in content for key in _SAVED_MODEL_KEYS):
+        refuse_other_software(document)
     if any(key in content for key in _MODEL_KEYS):
         return File(document, CONFIG)
+    if document.is_log and is_of_other_software(document):
+        # The command that it echoes would be read with defaults that are not its own.
+        document.script = Script([], {}, [], {})
     file = _framework_file(document)
     if not file.kind and sum(key in content for key in JOB_KEYS) > len(content) / 2:
         return File(document, JOB)
+    file.program = None if file.kind or document.is_log else program_settings(document)
     file.deepspeed, file.launch = deepspeed.settings_in(document), launch_of(document)
     file.nccl = list(nccl_rates(document))
     if file.nccl and not file.framework:
@@ -65,16 +75,29 @@ def _recognised(document: Document) -> File:
         file.launch = {name: one for name, one in file.launch.items() if name == HARDWARE}
     for rate, _ in file.nccl if HARDWARE in file.launch else ():
         rate["hardware"] = file.launch[HARDWARE].value
-    if document.is_log and (failure := _OUT_OF_MEMORY.search(document.text)):
-        file.out_of_memory = document.source(failure.start())
+    file.failure = out_of_memory(document.text) if document.is_log else None
+    is_elsewhere = document.is_log and not file.failure and ran_out_elsewhere(document.text)
+    if is_elsewhere:
+        document.notes.append(
+            "It ran out of the host’s memory or a kernel’s, not of the chip’s. Shardwise cannot explain that."
+        )
     others = {
         "nccl-tests output": file.nccl,
         "DeepSpeed settings": file.deepspeed,
-        "log of a run that ran out of memory": file.out_of_memory,
-        "launch script": file.launch and document.form == SCRIPT,
+        "log of a run that ran out of memory": file.failure or is_elsewhere,
+        "launch script": (file.launch or file.program) and document.form == SCRIPT,
     }
     file.kind = file.kind or next(filter(others.get, others), "")
     return file
+
+
+def _without_earlier_failures(files: list[File]) -> list[File]:
+    """A log that fails is of an earlier run than one given after it, unless it holds the failure alone."""
+    logs = [file for file in files if file.document.is_log and file.framework]
+    earlier = [file for file in logs[:-1] if file.failure and not logs[-1].failure]
+    for file in earlier:
+        file.document.notes.append("Its run failed and a later log was given, so it was passed over.")
+    return [File(file.document, file.kind) if file in earlier else file for file in files]
 
 
 def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
@@ -91,5 +114,5 @@ def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
         is_part = re.split(r"[/\\]", document.name)[-1] in sourced and not document.script.sourced
         files.append(File(document, "part of a script") if is_part else _recognised(document))
     if not any(file.kind for file in files):
-        raise InputError(f"{quoted(files[0].document.name, 80)} is not {_KINDS}")
-    return files
+        raise InputError(f"{quoted(files[0].document.name, 80)} is not {_KINDS}. {BY_HAND}")
+    return _without_earlier_failures(files)

@@ -10,21 +10,33 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.estimator.job import JOB_KEYS, job_keys
+from shardwise.estimator.not_understood import setting_names
 from shardwise.frameworks import framework_named
+from shardwise.frameworks.framework import Framework
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
 from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.files import CONFIG, JOB, File
 from shardwise.planner.importing.model import model_in, settle_model
+from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 from shardwise.planner.importing.unsaid import unsaid_in
 from shardwise.reading.findings import ANSWER, Findings, checked
-from shardwise.reading.flags import MORE_ARGUMENTS
 from shardwise.reading.launcher import CHIPS, HARDWARE
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
-from shardwise.reading.settings import Setting, Settings, Source, Table, as_number, is_unknown
+from shardwise.reading.settings import (
+    MORE_ARGUMENTS,
+    Setting,
+    Settings,
+    Source,
+    Table,
+    as_number,
+    is_on,
+    is_unknown,
+)
 
 Described = tuple[Model, Source]
 _NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree
 _FULL_LISTING = 40  # a log that prints more settings than this prints them all
+_DECISIVE = ("tp", "pp", "microbatch", "recompute", "zero")  # no estimate is worth having without these
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
 
 
@@ -54,7 +66,11 @@ def _job_file(found: Findings, file: File) -> Described | None:
         return next(places, document.line(1))
 
     for key, value in stated.items():
-        if key != "model":
+        if key == "not_understood":
+            found.ignored += setting_names(value, key)
+        elif key == "ignore":
+            found.dismissed += setting_names(value, key)
+        elif key != "model":
             found.put(key.replace("layout.framework", "framework"), checked(key, value), source(key))
     model = model_in(given["model"], str(PurePath(document.name).parent)) if "model" in given else None
     return (model, source("model")) if model else None
@@ -89,27 +105,14 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
     return settings
 
 
-def _framework(found: Findings, files: list[File], commented: Table) -> None:
-    keys = list(dict.fromkeys(file.framework for file in files if file.framework))
-    if len(keys) > 1:
-        titles = " and ".join(framework_named(key).title for key in keys)
-        raise InputError(f"these files are of {titles}; import one run at a time")
-    launch = commented | _merged(found, files, (file.launch for file in files)).table
-    if hardware := launch.get(HARDWARE):
-        found.put("hardware", hardware.value, hardware.cited())
-    if sharded := next((file for file in files if file.deepspeed), None):
-        settings = _merged(found, files, (file.deepspeed for file in files))
-        found.turn_to(Settings(settings.table | launch), "DeepSpeed")
-        (deepspeed.read_sharding if keys else deepspeed.read)(found)
-        if not keys:
-            found.put("framework", GENERIC, next(iter(sharded.deepspeed.values())).source)
-    if not keys:
-        found.turn_to(Settings(launch, whole=False), "")
-        found.derive("chips", lambda: found.settings.count(CHIPS))
-        return
-    framework, settings = framework_named(keys[0]), _merged(found, files, (file.settings for file in files))
+def _read_framework(found: Findings, framework: Framework, settings: Settings, launch: Table) -> None:
     assert framework.reader
-    found.put("framework", framework.key, next(iter(settings.table.values())).source)
+    first = next(iter(settings.table.values()))
+    # Under DeepSpeed, Megatron's flags describe the run, but Megatron-LM does not run it.
+    under_deepspeed = "deepspeed" in settings.table and is_on(settings.table["deepspeed"].value)
+    found.put(
+        "framework", GENERIC if under_deepspeed else framework.key, first.source._replace(text=first.spelt)
+    )
     settings.table |= launch
     found.turn_to(settings, framework.title)
     for key in _MEASURED:
@@ -118,8 +121,45 @@ def _framework(found: Findings, files: list[File], commented: Table) -> None:
     framework.reader().read(found)
     if not settings.whole:
         found.notes.append("The files show only some of the run's settings. Give its script or config too.")
-        for key in ("tp", "pp", "microbatch", "recompute"):
-            found.ask(f"layout.{key}")
+        _ask_layout(found)
+
+
+def _ask_layout(found: Findings) -> None:
+    for key in _DECISIVE:
+        found.ask(f"layout.{key}")
+
+
+def _read_settings(found: Findings, files: list[File], commented: Table) -> None:
+    keys = list(dict.fromkeys(file.framework for file in files if file.framework))
+    if len(keys) > 1:
+        titles = " and ".join(framework_named(key).title for key in keys)
+        raise InputError(f"these files are of {titles}; import one run at a time")
+    launch = commented | _merged(found, files, (file.launch for file in files)).table
+    if hardware := launch.get(HARDWARE):
+        found.put("hardware", hardware.value, hardware.cited())
+    settings = _merged(found, files, (file.settings for file in files))
+    config = _merged(found, files, (file.deepspeed for file in files)).table
+    sharding = Settings(config | launch)
+    if config:
+        found.turn_to(sharding, "DeepSpeed")
+        found.put("framework", GENERIC, next(iter(config.values())).source)
+        if not keys:
+            deepspeed.read_batch(found)
+        deepspeed.read_sharding(found)
+        settings.get("deepspeed_config")
+    if keys:
+        _read_framework(found, framework_named(keys[0]), settings, launch)
+    elif not config:
+        found.turn_to(Settings(launch, whole=False), "")
+        found.derive("chips", lambda: found.settings.count(CHIPS))
+        if any(file.program is not None for file in files) and all(file.kind != JOB for file in files):
+            found.notes.append("The program that is launched is not one that Shardwise knows.")
+            _ask_layout(found)
+    if config:
+        found.turn_to(sharding, "DeepSpeed")
+        deepspeed.read_rest(found)
+    for file in files:
+        found.ignored += doubtful(file.program or {}) if file.kind else doubtful_keys(file.document)
 
 
 def _remarks(files: list[File]) -> list[str]:
@@ -137,7 +177,9 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
     """The findings, with the model settled, and the entries of an export's comment that may refine them."""
     found = Findings()
     for key, value in answers.items():
-        if key != "model":
+        if key == "ignore":
+            found.dismissed += setting_names(value, key)
+        elif key != "model":
             _answer(found, key, value)
     chosen = [(load_model(answers["model"]), ANSWER)] if "model" in answers else []
     chosen += filter(None, [_job_file(found, file) for file in files if file.kind == JOB])
@@ -151,14 +193,18 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
     if "hardware" in unsaid:
         found.put("hardware", *unsaid["hardware"])
     chips = {CHIPS: Setting(*unsaid["chips"], "chips", logged=True)} if "chips" in unsaid else {}
-    _framework(found, files, chips)
+    _read_settings(found, files, chips)
     for key, (value, source) in unsaid.items():
-        if key in JOB_KEYS and key not in _NEVER_COMMENTED and key not in found.values:
+        if key == "ignore":
+            found.dismissed += setting_names(value, key)
+        elif key in JOB_KEYS and key not in _NEVER_COMMENTED and key not in found.values:
             found.put(key, value, source)
     model = settle_model(found, next(iter(chosen), None), next(iter(configs), None))
     found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
     found.values |= {"model": model} if model else {}
     found.notes += _remarks(files)
+    if "model" in unsaid:  # such an export leaves the model's settings to a variable of the user's
+        found.ignored = [name for name in found.ignored if name != MORE_ARGUMENTS]
     if MORE_ARGUMENTS in found.ignored:
         found.notes.append(
             f"{MORE_ARGUMENTS} stands for a variable in the command that the files do not set, and that may "

@@ -1,0 +1,175 @@
+"""Files that are refused by name: runs with rollouts, and software whose defaults Shardwise does not know.
+
+Many of these borrow Megatron-LM's or DeepSpeed's names for their settings, and give them other defaults.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shardwise.reading.document import PYTHON, Document
+from shardwise.reading.evidence import BY_HAND, BY_LOG, programs_of, refusal, training_commands
+from shardwise.reading.flags import flags_of
+from shardwise.reading.settings import is_on
+
+_NO_GENERATION = (
+    "Shardwise does not price generation, which often takes most of such a run. It can price the policy’s "
+    f"update alone. {BY_HAND}"
+)
+
+
+class Software(NamedTuple):
+    """Each pattern must match a whole name. A key is dotted, with underscores, and may be a flag."""
+
+    title: str
+    programs: str = ""
+    keys: str = ""
+    packages: str = ""  # that a Python file imports, or that a setting names as a class
+    way_on: str = BY_HAND
+
+
+_METHODS = "grpo|ppo|rloo|dapo|gspo|reinforce|online_dpo"
+_ROLLOUTS = Software(
+    "a run with rollouts",
+    programs=rf"(.*[/. _-])?({_METHODS}|train_rl|rl_train)([._-][^/]*)?|(swift rollout|trl vllm-serve)",
+    keys=r"(.*\.)?(actor_rollout_ref\..*|(num_)?rollouts?|rollout[._].*|adv(antage)?_estimator|num_generations"
+    r"|n_samples_per_prompt|perform_rl_step|reward_funcs|use_vllm|vllm_num_engines|sglang_.*|ppo_.*)"
+    rf"|({_METHODS})[._].*|hybrid_engine\.enabled|(rlhf_type|rl|stage)=({_METHODS}|gkd)",
+    packages=r"(nemo_rl|slime|trl\.\w*(GRPO|PPO|RLOO)\w*)(\..*)?",
+)
+# The first that matches names the file, so those that build on others come before them.
+_OTHERS = (
+    Software("Primus", r"primus(-cli)?( .*|[./].*)?", r"modules\.\w+\.framework", way_on=BY_LOG),
+    Software("verl", r"verl\..*", r"data\.(micro_batch_size_per_gpu|max_token_len_per_gpu)", r"verl(\..*)?"),
+    Software("slime", r"(.*/)?slime/.*\.py", r"actor_num_(nodes|gpus_per_node)|hf_checkpoint"),
+    Software("OpenRLHF", r"openrlhf\..*", r"micro_train_batch_size"),
+    Software(
+        "ms-swift",
+        r"(swift|megatron) (sft|pt|rlhf)|(.*/)?swift[/.]cli[/.].*",
+        r"tuner_type|train_type|sft_type|rlhf_type|mcore_model|(load|save)_safetensors",
+        r"swift(\..*)?",
+    ),
+    Software(
+        "Megatron-Bridge",
+        r"(?i:.*megatron[-_.]bridge[/.].*)|(.*/)?(run_recipe|setup_experiment)\.py",
+        r"train\.(train_iters|global_batch_size|micro_batch_size)",
+        r"megatron\.bridge(\..*)?",
+    ),
+    Software(
+        "NeMo AutoModel", r"automodel .*|nemo_automodel\..*", r"step_scheduler\..*", r"nemo_automodel(\..*)?"
+    ),
+    Software(
+        "NeMo",
+        r"nemo llm|(.*/)?megatron_\w+_(pretraining|finetuning|sft)\.py",
+        r"(.*\.)?(exp_manager\..*|megatron_amp_o2|mcore_gpt|trainer\.strategy\.\w+_parallel_size)",
+        r"nemo(_run)?(\..*)?",
+    ),
+    Software(
+        "Pai-Megatron-Patch",
+        r"(?i:.*pai-megatron-patch.*)|(.*/)?run_mcore_\w+\.sh|(.*/)?pretrain_(mcore_\w+|qwen\w*)\.py",
+        r"patch_tokenizer_type|extra_vocab_size|max_padding_length",
+        way_on=BY_LOG,
+    ),
+    Software("MindSpeed", "", r"use_fused_rotary_pos_emb|use_mc2|use_ascend_\w+", r"mindspeed\w*(\..*)?"),
+    Software("FlagScale", r"flagscale .*", r"experiment\.task\.backend|system\.\w+_parallel_size"),
+    Software("GPT-NeoX", r"(.*/)?deepy\.py", r"pipe_parallel_size|pos_emb|no_weight_tying"),
+    Software("nanotron", "", r"parallelism\.(tp_mode|pp_engine)|tokens\.sequence_length", r"nanotron(\..*)?"),
+    Software(
+        "LLM Foundry",
+        r"composer .*|llmfoundry .*",
+        r"(.*\.)?(device_train_microbatch_size|global_train_batch_size)",
+        r"(llmfoundry|composer)(\..*)?",
+    ),
+    Software("torchtune", r"tune run", r"(.*\.)?_component_", r"torchtune(\..*)?"),
+    Software("LitGPT", r"litgpt .*", r"train\.(lr_warmup_steps|max_seq_length)", r"litgpt(\..*)?"),
+    Software("Colossal-AI", r"colossalai run", "", r"colossalai(\..*)?"),
+    Software(
+        "Axolotl",
+        r"axolotl .*|axolotl\..*",
+        r"sequence_len|sample_packing|val_set_size|dataset_prepared_path",
+        r"axolotl(\..*)?",
+    ),
+    Software(
+        "LLaMA-Factory",
+        r"(llamafactory-cli|lmf) .*|llamafactory\..*",
+        r"finetuning_type|cutoff_len|lora_target",
+        r"llamafactory(\..*)?",
+    ),
+    Software("TRL", r"trl .*|(.*/)?trl[/.]scripts[/.].*", r"use_peft|dataset_num_proc", r"trl(\..*)?"),
+    Software("PEFT", "", r"peft_type|base_model_name_or_path", r"peft(\..*)?"),
+    Software(
+        "Hugging Face’s Trainer",
+        "",
+        r"(.*\.)?(per_device_train_batch_size|model_name_or_path|num_train_epochs)"
+        r"|log_history|total_flos|train_samples_per_second",
+        r"transformers\.(Seq2Seq)?(Trainer|TrainingArguments)",
+    ),
+    Software(
+        "Accelerate",
+        r"accelerate launch|accelerate\.commands\..*",
+        r"compute_environment|distributed_type",
+        r"accelerate(\..*)?",
+    ),
+)
+_OVERRIDE = re.compile(r"[+~]{0,2}([A-Za-z_][\w.]*)=(.*)")
+_IMPORT = re.compile(r"(?m)^[ \t]*(?:import ([\w.]+)|from ([\w.]+) import (\([^)]{0,2000}|.*))")
+_LOGGED_ROLLOUTS = (
+    r"perform_rl_step \.+ True|advantage_estimator \.+ (?!None)\w|actor_rollout_ref['\".]"
+    rf"|rlhf_type(?: \.+ |=')(?:{_METHODS})"
+)
+
+
+class _Signs(NamedTuple):
+    programs: set[str]
+    keys: set[str]
+    packages: set[str]
+
+    def of(self, software: Software) -> bool:
+        patterns = (software.programs, software.keys, software.packages)
+        return any(
+            pattern and any(map(re.compile(pattern).fullmatch, names))
+            for pattern, names in zip(patterns, self, strict=True)
+        )
+
+
+def _imports(text: str) -> Iterator[str]:
+    for whole, package, names in _IMPORT.findall(text):
+        yield whole or package
+        yield from (f"{package}.{name}" for name in re.findall(r"\w+", names))
+
+
+def _signs(document: Document) -> _Signs:
+    commands = training_commands(document)
+    stated = [(name, one.value) for name, one in document.table.items()]
+    for words in commands if any(commands) else document.script.variables.values():
+        stated += [(name, one.value) for name, one in flags_of(words).items()]
+        stated += [(pair[1], pair[2]) for word in words if (pair := _OVERRIDE.fullmatch(word.text))]
+    keys = {
+        re.sub(r"(^|\.)-+", r"\1", name).replace("-", "_").lower()[:200]: str(value)[:200]
+        for name, value in stated
+        if is_on(value)
+    }
+    packages = {value for name, value in keys.items() if name.endswith(("_target_", "_component_"))}
+    return _Signs(
+        {program[-200:] for words in commands for program in programs_of(words)},
+        {*keys, *(f"{name}={value}" for name, value in keys.items() if "." not in name and value.isalpha())},
+        packages | set(_imports(document.text) if document.form == PYTHON else ()),
+    )
+
+
+def is_of_other_software(document: Document) -> bool:
+    return any(map(_signs(document).of, _OTHERS))
+
+
+def refuse_other_software(document: Document) -> None:
+    """A log is refused only for rollouts, since what it prints is so whatever the software's defaults."""
+    signs = _signs(document)
+    other = next(filter(signs.of, _OTHERS), None)
+    if signs.of(_ROLLOUTS) or document.last(_LOGGED_ROLLOUTS):
+        raise refusal(
+            document, f"of {_ROLLOUTS.title}{f', in {other.title}' if other else ''}", _NO_GENERATION
+        )
+    if document.last("NeoXArgs"):
+        raise refusal(document, "a log of GPT-NeoX, which Shardwise does not read", BY_HAND)
+    if other and not document.is_log:
+        raise refusal(document, f"a file of {other.title}, which Shardwise does not read", other.way_on)
