@@ -16,7 +16,7 @@ from shardwise.estimator.job import Job
 from shardwise.estimator.network import MeasuredMesh
 from shardwise.estimator.rates import rates_of
 from shardwise.estimator.software import software_of
-from shardwise.estimator.stages import Stage, distinct_stages, even_chunks
+from shardwise.estimator.stages import Stage, chunk_layers, distinct_stages, even_chunks
 from shardwise.parallel.layout import Layout
 
 Arguments = TypeVarTuple("Arguments")
@@ -64,6 +64,11 @@ class Workload:
         """Without `by_layers`, stages are alike whichever of their layers are recomputed or offloaded."""
         leading = (layout.recompute_layers or layout.offload_layers) * by_layers
         return _stages(self, layout.schedule, layout.pp, layout.virtual_stages, layout.stage_layers, leading)
+
+    def chunks(self, layout: Layout) -> tuple[Stage, ...]:
+        """Each as a stage of its own, whose `ranks` are its places in the model."""
+        lengths, leading = chunk_layers(self.job, layout), layout.recompute_layers or layout.offload_layers
+        return _stages(self, "1f1b", len(lengths), 1, lengths, leading)
 
 
 def remembered(

@@ -7,7 +7,9 @@ from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Sche
 
 
 def _warm_up(pipeline: Pipeline, rank: int) -> int:
-    return 2 * (pipeline.stages - 1 - rank) + (pipeline.chunks - 1) * longest_round(pipeline)
+    """Pairs need one more, or the last rank's backward pass would wait for the forward pass beside it."""
+    rounds = (pipeline.chunks - 1) * longest_round(pipeline)
+    return 2 * (pipeline.stages - 1 - rank) + rounds + pipeline.paired
 
 
 class Interleaved(Schedule):

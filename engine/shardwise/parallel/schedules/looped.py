@@ -53,7 +53,7 @@ def alternating(pipeline: Pipeline, warm_up: int, weight_delay: int | None = Non
         yield Action(FORWARD, microbatch, chunk)
     for turn in range(len(turns) + (weight_delay or 0)):
         if turn + warm_up < len(turns):
-            yield Action(FORWARD, *turns[turn + warm_up])
+            yield Action(FORWARD, *turns[turn + warm_up], pipeline.paired)
         if turn < len(turns):
             yield Action(BACKWARD if weight_delay is None else INPUT_GRADIENT, *backward[turn])
         if weight_delay is not None and turn >= weight_delay:

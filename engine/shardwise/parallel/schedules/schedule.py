@@ -15,6 +15,7 @@ class Pipeline(NamedTuple):
     stages: int
     microbatches: int
     chunks: int = 1  # runs of layers on each rank
+    paired: bool = False  # in interleaved 1F1B, a forward pass runs beside another microbatch's backward pass
 
 
 class Passes(NamedTuple):

@@ -1,5 +1,6 @@
 """A schedule run against a clock: each rank takes its actions in order, each as soon as its input exists."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -41,45 +42,61 @@ def _most_chunks_held(actions: list[Action]) -> int:
     return peak
 
 
+def chunks_by_rank(pipeline: Pipeline) -> list[list[int]]:
+    """Each rank's chunks, by their places in the whole model."""
+    held: list[list[int]] = [[] for _ in range(pipeline.stages)]
+    for place in range(pipeline.stages * pipeline.chunks):
+        held[SCHEDULES[pipeline.schedule].rank_of(place, pipeline.stages)].append(place)
+    return held
+
+
+def in_order(pipeline: Pipeline, orders: list[list[Action]]) -> Iterator[tuple[int, list[Action]]]:
+    """Each rank's actions, alone or in their pairs, and every one after those that it waits for."""
+    schedule, places = SCHEDULES[pipeline.schedule], chunks_by_rank(pipeline)
+    in_reverse = [schedule.runs_in_reverse(pipeline, one) for one in range(pipeline.microbatches)]
+    # A microbatch is a chain: forward through every chunk of the model, then backward through them.
+    links_done, last_link = [0] * pipeline.microbatches, 2 * pipeline.stages * pipeline.chunks - 1
+
+    def has_input(action: Action, rank: int) -> bool:
+        kind, microbatch, chunk, _ = action
+        place = places[-1 - rank if in_reverse[microbatch] else rank][chunk]
+        # A weight gradient needs only this rank's own, earlier input gradient.
+        return kind == WEIGHT_GRADIENT or links_done[microbatch] == (
+            place if kind == FORWARD else last_link - place
+        )
+
+    done, woken = [0] * pipeline.stages, [0]
+    while woken:
+        rank = woken.pop()
+        order, turn = orders[rank], done[rank]
+        while turn < len(order) and has_input(order[turn], rank):
+            together = order[turn : turn + 1 + order[turn].paired]
+            if len(together) > 1 and not has_input(together[1], rank):
+                break
+            for action in together:
+                links_done[action.microbatch] += action.kind != WEIGHT_GRADIENT
+            yield rank, together
+            turn += len(together)
+        if turn > done[rank]:
+            done[rank] = turn
+            woken += (rank - 1) % pipeline.stages, (rank + 1) % pipeline.stages
+    if done != list(map(len, orders)):
+        raise RuntimeError(f"the stages of {pipeline} wait for each other")
+
+
 def _run(
     pipeline: Pipeline, orders: list[list[Action]], lengths: dict[str, float]
 ) -> list[list[TimedAction]]:
-    schedule, depth = SCHEDULES[pipeline.schedule], pipeline.stages * pipeline.chunks
-    in_reverse = [schedule.runs_in_reverse(pipeline, one) for one in range(pipeline.microbatches)]
-    ranks = [schedule.rank_of(place, pipeline.stages) for place in range(depth)]
-    places = [[place for place in range(depth) if ranks[place] == rank] for rank in range(pipeline.stages)]
-    # A microbatch is a chain: forward through every chunk of the model, then backward through them.
-    links_done, ready_at = [0] * pipeline.microbatches, [0.0] * pipeline.microbatches
-
-    def has_input(action: Action, rank: int) -> bool:
-        place = places[-1 - rank if in_reverse[action.microbatch] else rank][action.chunk]
-        return links_done[action.microbatch] == (place if action.kind == FORWARD else 2 * depth - 1 - place)
-
     done: list[list[TimedAction]] = [[] for _ in orders]
-    woken = [0]
-    while woken:
-        rank = woken.pop()
-        order, timed = orders[rank], done[rank]
-        began = len(timed)
-        now = timed[-1].end if timed else 0.0
-        while (turn := len(timed)) < len(order):
-            together = order[turn : turn + 1 + order[turn].paired]
-            # A weight gradient needs only this rank's own, earlier input gradient.
-            links = () if together[0].kind == WEIGHT_GRADIENT else together
-            if not all(has_input(action, rank) for action in links):
-                break
-            for action in links:
-                now = max(now, ready_at[action.microbatch])
-            for action in together:
-                start, now = now, now + lengths[action.kind]
-                timed.append(TimedAction(action.kind, action.microbatch, action.chunk, start, now))
-            for action in links:
-                links_done[action.microbatch] += 1
-                ready_at[action.microbatch] = now
-        if len(timed) > began:
-            woken += (rank - 1) % pipeline.stages, (rank + 1) % pipeline.stages
-    if any(len(timed) < len(order) for timed, order in zip(done, orders, strict=True)):
-        raise RuntimeError(f"the stages of {pipeline} wait for each other")
+    ready_at = [0.0] * pipeline.microbatches
+    for rank, together in in_order(pipeline, orders):
+        timed, links = done[rank], [one.microbatch for one in together if one.kind != WEIGHT_GRADIENT]
+        now = max([timed[-1].end if timed else 0.0, *(ready_at[microbatch] for microbatch in links)])
+        for action in together:
+            start, now = now, now + lengths[action.kind]
+            timed.append(TimedAction(action.kind, action.microbatch, action.chunk, start, now))
+        for microbatch in links:
+            ready_at[microbatch] = now
     return done
 
 
