@@ -54,6 +54,11 @@ def test_chips_that_make_no_cluster_are_placed_all_the_same(hardware, chips, cau
     assert (mesh(hardware, chips).domains, mesh(hardware, chips).domain_chips) == (domains, domain_chips)
 
 
+def test_a_host_is_never_split_between_racks():
+    """Four racks of 50 would each hold twelve and a half hosts."""
+    assert mesh("gb200", 200).domain_chips == 40
+
+
 @pytest.mark.parametrize(
     ("hardware", "chips", "size", "stride", "peers", "domains"),
     [

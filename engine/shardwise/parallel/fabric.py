@@ -16,6 +16,7 @@ class Fabric(NamedTuple):
     is_mesh: bool = False  # each pair of a domain's chips has a link of its own, and there is no switch
     link: str = "NVLink"
     network: str = "InfiniBand"
+    chips_per_host: int = 1
 
     @property
     def is_torus(self) -> bool:
@@ -26,7 +27,8 @@ def fabric_of(hardware: Hardware) -> Fabric:
     """At the links' full rates."""
     sizes = hardware.domain, hardware.torus_axes, hardware.slices
     is_mesh = hardware.wiring == "mesh"
-    return Fabric(hardware.W_ici, hardware.W_dcn, *sizes, is_mesh, hardware.link, hardware.network)
+    names = hardware.link, hardware.network
+    return Fabric(hardware.W_ici, hardware.W_dcn, *sizes, is_mesh, *names, int(hardware.chips_per_host))
 
 
 def link_bytes_per_s(fabric: Fabric, group: float, axes: float = 1) -> float:

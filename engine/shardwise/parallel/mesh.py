@@ -31,12 +31,14 @@ def _slice_chips(slices: tuple[int, ...], chips: int) -> int | None:
     return next((size for size in reversed(slices) if chips % size == 0 and (size > 1 or chips == 1)), None)
 
 
-def _spread_evenly(domain: int, chips: int) -> int:
-    """256 chips on racks of 72 are four racks of 64. With no even spread, all racks but one are full."""
+def _spread_evenly(fabric: Fabric, chips: int) -> int:
+    """256 chips on racks of 72 are four racks of 64. If hosts do not spread evenly, racks are filled."""
+    domain = int(fabric.domain)
     if chips <= domain:
         return chips
-    fewest = ceil(chips / domain)
-    return next((chips // count for count in range(fewest, 2 * fewest) if chips % count == 0), domain)
+    host = gcd(fabric.chips_per_host, domain)
+    fewest, hosts = ceil(chips / domain), chips if chips % host else chips // host
+    return next((chips // count for count in range(fewest, 2 * fewest) if hosts % count == 0), domain)
 
 
 class Mesh:
@@ -44,7 +46,7 @@ class Mesh:
 
     def __init__(self, fabric: Fabric, chips: int) -> None:
         self.fabric, self.chips = fabric, chips
-        self.domain_chips = _slice_chips(fabric.slices, chips) or _spread_evenly(int(fabric.domain), chips)
+        self.domain_chips = _slice_chips(fabric.slices, chips) or _spread_evenly(fabric, chips)
         self.domains = ceil(chips / self.domain_chips)
         self._groups: dict[tuple[int, int], Group] = {}
 
