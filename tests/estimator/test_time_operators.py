@@ -15,7 +15,7 @@ WHOLE = TensorSplit(tp=1, sequence_parallel=True, ep=1, expert_tp=1)
 
 def timed(work, name, split=WHOLE, **kernels):
     layer, kernels = work.job.layers[0], Kernels(**{"tokens": 1000, "casts": 0.0, "passes": 0.0, **kernels})
-    widths = layer_widths(work, layer, split)
+    widths = layer_widths(work, layer, split, 1.0)
     return operator_time(work, layer.operators[name], widths, split, kernels)
 
 

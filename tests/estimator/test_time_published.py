@@ -38,6 +38,7 @@ def test_experts_on_blackwell_follow_the_softwares_date(date, measured_s):
         "block_scaling": True,
     }
     spec = job("qwen3-235b", "gb200", 256, 4096, 8192, framework="megatron", **layout)
+    spec["routing_imbalance"] = 1
     assert estimate({**spec, "software_date": date}).step_time_s == approx(measured_s, rel=0.2)
 
 

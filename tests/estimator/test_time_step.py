@@ -4,7 +4,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from estimator.round_chip import HOW, workload
+from estimator.round_chip import CHIP, HOW, MODEL, MOE, workload
 from pytest import approx
 
 from shardwise.estimator.execution import AMONG_SHARDS, Checkpoint, Shards, Transfer
@@ -14,6 +14,7 @@ from shardwise.parallel.layout import Layout
 # For 1,000 tokens: 12e6 weights at 6 FLOPs each, and 500 keys for each of 8 heads at 3 × 500 FLOPs.
 LAYER_S, HEAD_S = (72e9 + 6e9) / 1e14, 12e9 / 1e14
 NOTHING = StepTime(*[0.0] * len(StepTime._fields))
+NO_HOPS = {**CHIP, "W_ici": 1e15}
 KEEPS_ALL = Checkpoint({}, {}, {}, frozenset())
 
 
@@ -60,10 +61,41 @@ def test_recomputation_repeats_forward_passes_and_their_collectives(recompute_la
     assert time.tp == approx((4 * 8 + 2 + 2 * layers) * 1e6 / 1e11)
 
 
-def test_activations_that_leave_over_pcie_hide_by_half_as_much():
-    leaves = replace(KEEPS_ALL, offloaded={"mlp_up": 1})  # 4e6 bytes, which take 400 µs each way
-    time = step(workload(constants={"weight_overlap": 0.8}), leaves, dp=8)
-    assert time.offload == approx(4 * ((400e-6 - 0.4 * LAYER_S / 3) + 0.6 * 400e-6))
+@pytest.mark.parametrize(("chips", "one_way_s"), [(8, 400e-6), (1, 200e-6)])
+def test_offloaded_activations_hide_behind_each_pass_and_gpus_share_a_slow_link(chips, one_way_s):
+    leaves = replace(KEEPS_ALL, offloaded={"mlp_up": 1})  # 4e6 bytes
+    work = workload(constants={"weight_overlap": 0.8}, chips=chips, global_batch=chips)
+    hidden_s = 0.8 * (min(one_way_s, LAYER_S / 3) + one_way_s)
+    assert step(work, leaves, dp=chips).offload == approx(4 * (2 * one_way_s - hidden_s))
+
+
+def test_offloading_also_hides_behind_the_layers_that_offload_nothing():
+    work = workload(constants={"weight_overlap": 1.0}, model={**MOE, "dense_layers": 3}, routing_imbalance=1)
+    leaves = replace(KEEPS_ALL, offloaded={"dispatch": 4})  # 8e6 bytes, which take 800 µs each way
+    how = HOW._replace(checkpoints=(KEEPS_ALL, leaves), other_checkpoints=(KEEPS_ALL,) * 2)
+    executor = SimpleNamespace(layers=lambda job, layout: how, transfers=lambda job, layout: ())
+    # The three dense layers' forward passes take 780 µs, and the last layer's own takes 140 µs.
+    assert step_time(work, executor, Layout(dp=8)).offload == approx(0)
+
+
+def test_uneven_chunks_hold_each_other_up():
+    """Each stage holds three layers either way. tests/parallel/test_replay.py works out the second."""
+    work = workload(model={**MODEL, "layers": 6, "vocab": 1}, chips=2, global_batch=4, hardware=NO_HOPS)
+    even, uneven = (
+        step(work, pp=2, virtual_stages=2, schedule="gpipe", stage_layers=layers).total
+        for layers in ((2, 2, 1, 1), (2, 1, 1, 2))
+    )
+    assert (even, uneven) == approx((14 * LAYER_S, 17 * LAYER_S), rel=1e-3)
+
+
+def test_a_one_hot_embedding_is_two_of_the_heads_three_matmuls():
+    time = step(workload(), how=HOW._replace(one_hot_embedding=True), dp=8)
+    assert time.compute == approx(4 * LAYER_S + HEAD_S + 2 / 3 * HEAD_S)
+
+
+def test_every_residual_stream_crosses_to_the_next_stage():
+    plain, wide = (workload(model={**MODEL, "residual_streams": n}, chips=2) for n in (1, 4))
+    assert step(wide, pp=2).pp == approx(4 * step(plain, pp=2).pp)
 
 
 def test_a_prediction_layer_adds_a_layer_a_head_and_the_matmul_that_joins_its_inputs():

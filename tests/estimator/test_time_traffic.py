@@ -74,7 +74,9 @@ def test_tokens_go_to_their_experts_and_back_in_each_pass(keys, imbalance, copie
 
 
 def test_a_plain_all_to_all_between_nodes_gets_its_own_rate():
-    work = workload(constants={"all_to_all_rate": 0.5}, model={**MOE, "experts": 16}, chips=16)
+    work = workload(
+        constants={"all_to_all_rate": 0.5}, model={**MOE, "experts": 16}, chips=16, routing_imbalance=1
+    )
     assert cost(work, ep=16).ep == approx(4 * (20e-6 + STREAM_BYTES / 5e9))  # one of two copies leaves
 
 

@@ -1,9 +1,12 @@
 """The bytes that layers keep for their backward pass."""
 
 from collections.abc import Mapping
+from math import sqrt
 from typing import NamedTuple
 
+from shardwise.catalog.layers import Layer
 from shardwise.estimator.execution import Checkpoint, LayerExecution
+from shardwise.estimator.routing import imbalance, lasting_imbalance
 from shardwise.estimator.shards import TensorSplit, layer_widths
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
@@ -15,6 +18,8 @@ class Activations(NamedTuple):
     kept: float
     offloaded: float
     rebuilt: float  # by the one layer that is at work
+    # What a layer's busiest chip keeps beyond `kept`. A stage's `kept` includes its layers' excess.
+    excess: float = 0.0
 
 
 def _bytes(tensors: Mapping[str, float], widths: Mapping[str, float]) -> float:
@@ -26,13 +31,23 @@ def layer_activations(
     work: Workload, checkpoints: tuple[Checkpoint, ...], split: TensorSplit
 ) -> tuple[Activations, ...]:
     """One for each of the job's kinds of layer."""
-    found = []
-    for layer, one in zip(work.job.layer_kinds, checkpoints, strict=True):
-        widths = layer_widths(work, layer, split)
-        copies = layer.passes * work.job.corrections.activations
-        kept, offloaded = (copies * _bytes(part, widths) for part in (one.kept, one.offloaded))
-        found.append(Activations(kept, offloaded, _bytes(one.rebuilt, widths)))
+    job, found = work.job, []
+    for layer, one in zip(job.layer_kinds, checkpoints, strict=True):
+        usual = layer_widths(work, layer, split, lasting_imbalance(job, split.ep))
+        busiest = layer_widths(work, layer, split, imbalance(job, split.ep))
+        copies = layer.passes * job.corrections.activations
+        kept, offloaded = (copies * _bytes(part, usual) for part in (one.kept, one.offloaded))
+        excess = copies * _bytes(one.kept, busiest) - kept
+        found.append(Activations(kept, offloaded, _bytes(one.rebuilt, busiest), excess))
     return tuple(found)
+
+
+def offloaded_bytes(
+    work: Workload, layer: Layer, checkpoint: Checkpoint, split: TensorSplit, routed: float
+) -> float:
+    """For each token, from a chip whose experts get `routed` times an even share of the tokens."""
+    each = _bytes(checkpoint.offloaded, layer_widths(work, layer, split, routed))
+    return layer.passes * work.job.corrections.activations * each
 
 
 def stage_activations(
@@ -42,11 +57,13 @@ def stage_activations(
     if stage.leading != stage.layers:
         others = tuple([held - led for held, led in zip(stage.layers, stage.leading, strict=True)])
         groups.append((others, layers.other_checkpoints))
-    kept = offloaded = rebuilt = 0.0
+    kept = offloaded = rebuilt = squared_excess = 0.0
     for counts, checkpoints in groups:
         for count, layer in zip(counts, layer_activations(work, checkpoints, split), strict=True):
             if count:
                 kept += count * layer.kept
                 offloaded += count * layer.offloaded
                 rebuilt = max(rebuilt, layer.rebuilt)
-    return Activations(kept, offloaded, rebuilt)
+                squared_excess += count * layer.excess**2
+    # Each layer has its own router and so its own busiest chip. Their excesses add as independent errors do.
+    return Activations(kept + sqrt(squared_excess), offloaded, rebuilt)

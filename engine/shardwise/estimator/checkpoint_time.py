@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import DISPATCH, ROWS
 from shardwise.catalog.layers import Layer
-from shardwise.estimator.activations import layer_activations
+from shardwise.estimator.activations import offloaded_bytes
 from shardwise.estimator.execution import Checkpoint
-from shardwise.estimator.host import host_link_s, launching_s, offload_overlap, with_host_s
+from shardwise.estimator.host import host_link_s, launching_s, with_host_s
 from shardwise.estimator.layer_time import Cost, LayerTime, Microbatch, layer_times
 from shardwise.estimator.layer_traffic import exposed_s
 from shardwise.estimator.workload import Workload, remembered
@@ -46,8 +46,15 @@ def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: _Rep
 
 def _offload_s(work: Workload, sent_bytes: float, compute_s: float) -> float:
     """They leave beside the forward pass, and come back beside the backward pass."""
-    one_way_s, overlap = host_link_s(work, sent_bytes), offload_overlap(work)
+    one_way_s, overlap = host_link_s(work, sent_bytes), work.constants.weight_overlap
     return exposed_s(one_way_s, compute_s / 3, overlap) + exposed_s(one_way_s, 2 * compute_s / 3, overlap)
+
+
+def _others_compute_s(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint, ...]) -> float:
+    """That of the layers which offload nothing, for each layer that does. Copies go on behind them too."""
+    times, kinds = layer_times(work, batch), work.kind_of_layer
+    others = [times[kind].cost.compute for kind in kinds if not checkpoints[kind].offloaded]
+    return sum(others) / (len(kinds) - len(others))
 
 
 @remembered
@@ -55,13 +62,15 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
     """One for each of the job's kinds of layer."""
     costs = []
     for kind, time in enumerate(layer_times(work, batch)):
-        cost, checkpoint = time.cost, checkpoints[kind]
-        again = _repeats(work, work.job.layer_kinds[kind], checkpoint)
-        sent = (
-            layer_activations(work, checkpoints, batch.split)[kind].offloaded if checkpoint.offloaded else 0
-        )
+        cost, checkpoint, layer = time.cost, checkpoints[kind], work.job.layer_kinds[kind]
+        again = _repeats(work, layer, checkpoint)
+        offload_s = 0.0
+        if checkpoint.offloaded:
+            sent = offloaded_bytes(work, layer, checkpoint, batch.split, batch.imbalance)
+            cover_s = cost.compute + _others_compute_s(work, batch, checkpoints)
+            offload_s = _offload_s(work, batch.tokens * sent, cover_s)
         regathered = checkpoint.regathers and batch.split.sequence_parallel and not batch.how.regathers
-        gathers = sum(one.has_row_split for one in work.job.layer_kinds[kind].sublayers) if regathered else 0
+        gathers = sum(one.has_row_split for one in layer.sublayers) if regathered else 0
         costs.append(
             Cost(
                 cost.compute,
@@ -69,7 +78,7 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
                 cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
                 cost.cp + again.cp_exchanges * time.cp_exchange_s,
                 cost.ep + again.expert_exchanges * time.expert_exchange_s,
-                _offload_s(work, batch.tokens * sent, cost.compute) if sent else 0.0,
+                offload_s,
             )
         )
     return tuple(costs)

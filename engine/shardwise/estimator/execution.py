@@ -39,6 +39,7 @@ RING, ALL_GATHER, ALL_TO_ALL = "ring", "all-gather", "all-to-all"
 
 # Norms, gates and rotations: each is one kernel that was written by hand, or some are, or none is.
 FUSED, MIXED, EAGER = "fused", "mixed", "eager"
+COMPILED_REGIONS = "compiled regions"  # eager PyTorch in which some of them are compiled, each on its own
 
 
 class Shards(NamedTuple):
@@ -84,6 +85,8 @@ class LayerExecution(NamedTuple):
     cp_exchange: str = RING
     kernels: str = FUSED  # where the step is not compiled
     sends_need_chunks: bool = False  # `pp_overlap` holds only with more than one virtual stage
+    masks_unselected: bool = False  # sparse attention computes every causal score, and masks the unselected
+    one_hot_embedding: bool = False  # the embedding is a matmul of the output head's size
 
 
 class Allocation(NamedTuple):

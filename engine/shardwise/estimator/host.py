@@ -6,8 +6,9 @@ from shardwise.estimator.workload import Workload
 _GRAPH_LAUNCHES = 0.2  # assumed: routing and the collectives' set-up stay outside a CUDA graph
 _LINK_RATE = 0.8  # Azure measures 51 of 64 GB/s on an H100, and 26 of 32 on an A100
 _FASTEST_PCIE = 1.3e11
-# No measured run offloads over a GPU's PCIe link. Its switch is taken to serve two GPUs, and their NICs too.
-_SHARED_PCIE = 0.5
+# Before PCIe 5, two GPUs are taken to share a switch's link to the host. With it they do not: a recipe of
+# Megatron-Bridge sends 211 GB from each of 16 H100s in about 6 s of forward passes, which half a link cannot.
+_PCIE_5, _SHARED_PCIE = 6e10, 0.5
 
 
 def launching_s(work: Workload, launches: float, compiled: bool, graphs: bool) -> float:
@@ -25,13 +26,7 @@ def shares_host_link(job: Job) -> bool:
     return job.hardware.platform != "tpu" and job.hardware.W_host < _FASTEST_PCIE
 
 
-def _unshared(work: Workload) -> float:
-    return _SHARED_PCIE if shares_host_link(work.job) else 1.0
-
-
 def host_link_s(work: Workload, moved_bytes: float) -> float:
-    return moved_bytes / (_LINK_RATE * _unshared(work) * work.job.hardware.W_host)
-
-
-def offload_overlap(work: Workload) -> float:
-    return _unshared(work) * work.constants.weight_overlap
+    job = work.job
+    shared = shares_host_link(job) and job.chips > 1 and job.hardware.W_host < _PCIE_5
+    return moved_bytes / (_LINK_RATE * (_SHARED_PCIE if shared else 1.0) * job.hardware.W_host)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import GROUPED_MATMUL, MATMUL
 from shardwise.catalog.layers import Layer, Sublayer
-from shardwise.estimator.execution import ALL_TO_ALL, EAGER, FUSED, MIXED, LayerExecution
+from shardwise.estimator.execution import ALL_TO_ALL, COMPILED_REGIONS, EAGER, FUSED, MIXED, LayerExecution
 from shardwise.estimator.host import launching_s, with_host_s
 from shardwise.estimator.layer_traffic import cp_exchange_s, exposed_s, routed_tokens_s, tp_collective_s
 from shardwise.estimator.operator_time import (
@@ -71,7 +71,12 @@ def passes_of(work: Workload, how: LayerExecution) -> float:
     constants = work.constants
     if how.compiled:
         return constants.compiled_passes
-    passes = {FUSED: constants.fused_passes, MIXED: constants.mixed_passes, EAGER: constants.eager_passes}
+    passes = {
+        FUSED: constants.fused_passes,
+        MIXED: constants.mixed_passes,
+        COMPILED_REGIONS: constants.mixed_passes,
+        EAGER: constants.eager_passes,
+    }
     return passes[how.kernels] * work.software.fusion
 
 
@@ -136,9 +141,10 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     split, how = batch.split, batch.how
     forwards, tp_collectives = [], 0
     busy = matmuls = attention = launches = cp_traffic = 0.0
+    attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected
     for sublayer in layer.sublayers:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
-        attends = (batch.flash_attention, batch.cp, how.cp_exchange) if sublayer.has_attention else ()
+        attends = attending if sublayer.has_attention else ()
         cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
         passes = _passes(
             work, sublayer, cut, Kernels(batch.tokens, batch.casts, passes_of(work, how), imbalance, *attends)
@@ -158,7 +164,7 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     tp = tp_collectives and tp_collective_s(
         work, split, batch.tokens, matmuls / tp_collectives, how.tp_overlap
     )
-    if tp and split.sequence_parallel and how.kernels == EAGER:
+    if tp and split.sequence_parallel and how.kernels in (EAGER, COMPILED_REGIONS):
         # PyTorch's collectives split the first axis, so one along the sequence needs a copy of the whole.
         tp += streaming_s(work, 2 * 2 * batch.tokens * work.model.hidden)
     cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * work.hiding)
@@ -199,5 +205,8 @@ def head_cost(work: Workload, batch: Microbatch) -> Cost:
     compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
     if extra:
         compute += extra * sum(priced(work, tokens, 2 * hidden, hidden / tp)[:2])
+    if how.one_hot_embedding:
+        # Its input needs no gradient, which leaves two of the head's three matmuls.
+        compute += 2 / 3 * matmul_s
     traffic_s = 2 * (1 + extra) * tp_collective_s(work, batch.split, tokens, matmul_s / 2, how.tp_overlap)
     return Cost(compute, 0.0, traffic_s, 0.0, 0.0, 0.0)

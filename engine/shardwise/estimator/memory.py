@@ -16,6 +16,7 @@ from shardwise.estimator.execution import (
     Executor,
 )
 from shardwise.estimator.job import Job
+from shardwise.estimator.routing import imbalance
 from shardwise.estimator.shards import TensorSplit, layer_widths, stage_params, tensor_split
 from shardwise.estimator.stages import Stage, pipeline_of
 from shardwise.estimator.workload import Workload, remembered
@@ -73,10 +74,10 @@ def capacity(job: Job, executor: Executor) -> Capacity:
 @remembered
 def _widest(work: Workload, layers: tuple[int, ...], has_head: bool, split: TensorSplit) -> dict[str, float]:
     """Elements for each token, by the names that an allocation may be sized by."""
-    heads = has_head * (1 + work.job.mtp_layers)
+    heads, busiest = has_head * (1 + work.job.mtp_layers), imbalance(work.job, split.ep)
     widths = {HIDDEN: float(work.model.hidden), LOGITS: heads * work.model.vocab / split.tp}
     for layer, count in zip(work.job.layer_kinds, layers, strict=True):
-        for name, width in layer_widths(work, layer, split).items() if count else ():
+        for name, width in layer_widths(work, layer, split, busiest).items() if count else ():
             widths[name] = max(width, widths.get(name, 0.0))
     return widths
 

@@ -39,6 +39,7 @@ class Kernels(NamedTuple):
     flash_attention: bool = True
     cp: int = 1
     cp_exchange: str = RING
+    masks_unselected: bool = False
 
 
 class OperatorTime(NamedTuple):
@@ -111,6 +112,8 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
         score_s = flops / rates.matmul + streaming_s(work, 2 * work.constants.score_passes / 3)
         forward_s = queries * seq_len * score_s
         return OperatorTime(forward_s, 2 * forward_s, _UNFUSED_ATTENTION_KERNELS)
+    if kernels.masks_unselected and shape.scattered:
+        shape = shape._replace(selected=0) if shape.pooled else shape._replace(window=0)
     keys = shape.keys_seen(seq_len)
     # A window has masked blocks on both its edges.
     edges, padded = 2 if 0 < shape.window < seq_len else 1, max(flops, _TILE_FLOPS)

@@ -27,7 +27,6 @@ from shardwise.estimator.execution import (
     PACKED,
     PARAMETERS,
 )
-from shardwise.estimator.routing import imbalance
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
@@ -91,13 +90,14 @@ def sublayer_widths(work: Workload, sublayer: Sublayer, split: TensorSplit) -> d
 
 
 @remembered
-def layer_widths(work: Workload, layer: Layer, split: TensorSplit) -> dict[str, float]:
+def layer_widths(work: Workload, layer: Layer, split: TensorSplit, imbalance: float) -> dict[str, float]:
+    """On a chip whose experts get `imbalance` times an even share of the tokens."""
     widths = {LAYER_INPUT: work.model.hidden * residual_share(split), SCORES: 0.0}
     for sublayer in layer.sublayers:
         widths |= sublayer_widths(work, sublayer, split if sublayer.has_experts else without_experts(split))
-    for name, operator in layer.operators.items() if split.ep > 1 else ():
+    for name, operator in layer.operators.items():
         if operator.experts and operator.split != TOKENS:
-            widths[name] *= imbalance(work.job, split.ep)
+            widths[name] *= imbalance
     return widths
 
 

@@ -23,7 +23,7 @@ def menu(job: Job) -> Menu:
         recompute=("none", "selective", "full"),
         # Without flash attention the scores outweigh all else (Korthikanti et al., 2022).
         recompute_modules=(cheap, wider) if job.layout.get("flash_attention", True) else (("core_attn",),),
-        chunked_loss=(False, True) if job.finetune else (False,),
+        chunked_loss=(False, True),
         dispatcher=(_dispatcher(job),),
         expert_overlap=(True,),
         recompute_layers=True,
