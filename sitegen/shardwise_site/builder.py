@@ -1,12 +1,13 @@
 """The whole build: a content folder in, a site folder out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shardwise.errors import InputError
 from shardwise_site.content import pointing_to_site, read_drafts
 from shardwise_site.place import collected_warnings, first_lines
+from shardwise_site.privacy import DRAFT
 from shardwise_site.publish import check_folder, publish
 from shardwise_site.syntax.survey import survey
 
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
     from shardwise_site.page import Page
 
 
-def read_pages(content: Path) -> list["Page"]:
-    drafts = read_drafts(content)
+def read_pages(content: Path, with_drafts: bool = False) -> list["Page"]:
+    drafts = read_drafts(content, with_drafts)
     for draft in drafts:
         survey(draft.sections)
     # Imported late, here and below, so that input past a limit is refused before the figures are loaded.
@@ -26,6 +27,13 @@ def read_pages(content: Path) -> list["Page"]:
         pages = [render_page(draft) for draft in drafts]
     resolve_links(pages)
     return pages
+
+
+def notes_on_drafts(pages: Sequence["Page"]) -> list[str]:
+    names = [path.name for path, reason in pages[0].draft.left_out.items() if reason == DRAFT]
+    return (
+        [f"Left out as drafts: {', '.join(names)}. `shardwise serve --drafts` shows them."] if names else []
+    )
 
 
 def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], None] = print) -> list[str]:
@@ -46,4 +54,4 @@ def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], 
     check_folder(out)
     runtime = package_runtime()
     publish(site_files(pages, runtime), out)
-    return runtime.notes
+    return [*notes_on_drafts(pages), *runtime.notes]

@@ -48,6 +48,8 @@ class Draft:
     attachments: dict[str, bytes] = field(default_factory=dict)  # images and the like, by path in the site
     anchors: dict[Path, list[Anchor]] = field(default_factory=dict)  # each file's headings
     links: list[Link] = field(default_factory=list)  # those that wait for every page
+    left_out: dict[Path, str] = field(default_factory=dict)  # the site's unpublished files, and why
+    unpublished_names: dict[str, Path] = field(default_factory=dict)  # what only those files declare
 
 
 def _page_name(matter: FrontMatter) -> str:
@@ -73,14 +75,27 @@ def pointing_to_site(drafts: Sequence[Draft]) -> Iterator[None]:
             ):
                 advice = f"the page {draft.name} has it, so declare it under `site` for every page to have it"
                 raise InputError(f"{unknown[0]}; {advice}") from None
+        if unknown and (file := drafts[0].unpublished_names.get(unknown[1])):
+            advice = f"{file.name} declares it but is a draft, so move it to a file that is published"
+            raise InputError(f"{unknown[0]}; {advice}") from None
         raise
 
 
-def read_drafts(folder: Path) -> list[Draft]:
+def _names(matter: object) -> Iterator[str]:
+    """The variables and formulas that front matter declares, which nothing has checked."""
+    if isinstance(matter, dict):
+        yield from _names(matter.get("site"))
+        for key in ("variables", "formulas"):
+            if isinstance(matter.get(key), dict):
+                yield from matter[key]
+
+
+def read_drafts(folder: Path, with_drafts: bool = False) -> list[Draft]:
     """In the order of the site's menu: the index, the planner, then the rest as their files come."""
     drafts: dict[str, Draft] = {}
     site, own = Declarations(), defaultdict[str, Declarations](Declarations)
-    for source in read_sources(folder):
+    sources = read_sources(folder, with_drafts)
+    for source in sources.shown:
         name, values = _page_name(source.matter), source.matter.values
         draft = drafts.setdefault(name, Draft(name, folder))
         if values.get("title") and draft.about.get("title", values["title"]) != values["title"]:
@@ -93,10 +108,12 @@ def read_drafts(folder: Path) -> list[Draft]:
         site.add_site(source.matter)
         own[name].add(source.matter)
     site.check()
+    unpublished = {name: one.body_start.file for one in sources.drafts for name in _names(one.matter.values)}
     for name, draft in drafts.items():
         declarations = site.with_page(own[name])
         declarations.check(name)
         draft.declared = declarations.tables
+        draft.left_out, draft.unpublished_names = sources.left_out, unpublished
         draft.own_names = [
             entry
             for key, table in own[name].tables.items()

@@ -4,7 +4,7 @@ import html
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,9 +16,10 @@ from markupsafe import Markup
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.figures.registry import FIGURES
 from shardwise_site.content import Anchor, Draft, Link
-from shardwise_site.links import missing_file, normal_path
+from shardwise_site.links import missing_file
 from shardwise_site.page import Page
 from shardwise_site.paths import NOTICES_FILE, OFFLINE_FILE
+from shardwise_site.privacy import normal_path
 from shardwise_site.sources import MARKDOWN, content_files
 
 _WAITING = re.compile(r'<a href="shardwise-link:(\d+)"([^>]*)>(.*?)</a>', re.DOTALL)
@@ -66,6 +67,7 @@ class _Site:
         }
         embeds = [*FIGURES, *{"planner" for page in pages if page.is_planner}]
         self.others = {NOTICES_FILE, OFFLINE_FILE, "embed.js", *(f"embed/{name}.html" for name in embeds)}
+        self.left_out = pages[0].draft.left_out
         self.opened: set[Path] = set()
         self.hints = _MOST_HINTS
 
@@ -107,12 +109,12 @@ class _Site:
         )
         return link.address
 
-    def source_of(self, file: Path) -> Path | None:
+    def source_of(self, file: Path, among: Container[Path]) -> Path | None:
         """Other tools publish costs.md as costs.html or costs/, and a folder as its index."""
         stem = str(file).removesuffix(".html")
         names = (stem, *(f"{stem}/{name}" for name in ("index", "_index", "README", "readme")))
         sources = (Path(name + suffix) for name in names for suffix in MARKDOWN)
-        return next((source for source in sources if source in self.homes), None)
+        return next((source for source in sources if source in among), None)
 
     def warn_of_dead(self, link: Link, name: str, folder: Path) -> None:
         self.hints -= 1
@@ -125,11 +127,19 @@ class _Site:
         hint = f"; the nearest is “{near[0]}”" if near else ""
         link.place.warn(f"the link to {quoted(name, 80)} leads nowhere, as the site has no such file{hint}")
 
+    def unlinked(self, link: Link, file: Path) -> tuple[str, None]:
+        link.place.warn(
+            f"{quoted(file.name)} {self.left_out[file]} and is not published, so only this link’s text is"
+        )
+        return "", None
+
     def resolve(self, link: Link, page: Page) -> tuple[str, str | None]:
         """An empty address leaves the link's text alone."""
         name = unquote(link.address.partition("#")[0].partition("?")[0])
         if not name:
             return self.to_page(link, f"{page.draft.name}.html"), None
+        if link.file in self.left_out:
+            return self.unlinked(link, link.file)
         if link.file.suffix.lower() in MARKDOWN:
             return self.to_file(link, page)
         published = "index.html" if name in (".", "./", "/") else name.removeprefix("./").removeprefix("/")
@@ -139,12 +149,14 @@ class _Site:
             return link.address, None
         if published == "accuracy.html" and page.is_planner:
             return "", None  # a copy of planner.md, without the page that it cites
-        if source := self.source_of(link.file):
+        if source := self.source_of(link.file, self.homes):
             with suppress(InputError):
                 return self.to_file(link._replace(file=source), page)
         if f"{published.rstrip('/')}.html" in self.pages:
             typed = f"{published.rstrip('/')}.html{''.join(link.address.partition('#')[1:])}"
             return self.resolve(link._replace(address=typed), page)
+        if source := self.source_of(link.file, self.left_out):
+            return self.unlinked(link, source)
         self.warn_of_dead(link, name, page.draft.folder)
         return link.address, None
 

@@ -15,7 +15,9 @@ from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site import limits
 from shardwise_site.assets import hashed_path
 from shardwise_site.content import Anchor, Draft, Link
+from shardwise_site.media import media_type
 from shardwise_site.place import Place
+from shardwise_site.privacy import HIDDEN, OUTSIDE, normal_path, privacy_of, real_path
 from shardwise_site.sources import MARKDOWN, content_files
 
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]+:|//|\?", re.IGNORECASE)
@@ -24,14 +26,6 @@ _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]+:|//|\?", re.IGNORECASE)
 def note_heading(draft: Draft, file: Path, opening: Token, inline: Token) -> None:
     text = "".join(child.content for child in inline.children or ())
     draft.anchors.setdefault(normal_path(file), []).append(Anchor(str(opening.attrGet("id")), text))
-
-
-def normal_path(path: Path) -> Path:
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def missing_file(kind: str, file: Path, folder: Path, beside: Path) -> InputError:
@@ -65,14 +59,22 @@ def _target(draft: Draft, address: str, is_image: bool, place: Place) -> str:
     file = normal_path(draft.folder / name.lstrip("/") if name.startswith("/") else place.file.parent / name)
     is_markdown = file.suffix.lower() in MARKDOWN and not is_image and bool(name)
     is_copied = is_image or (not is_markdown and os.path.isfile(file))  # noqa: PTH113 (it never raises)
-    # A copied file must really be inside, wherever a symbolic link leads.
-    locate = _real if is_copied else normal_path
-    if (is_copied or is_markdown) and (
-        re.match(r"[A-Za-z]:/", name) or not locate(file).is_relative_to(locate(draft.folder))
-    ):
+    is_picture = media_type(real_path(file).name).startswith("image/")
+    reason = (
+        OUTSIDE if re.match(r"[A-Za-z]:/", name) else privacy_of(file, draft.folder, is_picture=is_picture)
+    )
+    if reason == OUTSIDE and (is_copied or is_markdown) and file not in draft.left_out:
         raise InputError(f"{quoted(name)} is outside {draft.folder}; move it in, or give a web address")
-    if is_copied:
+    if is_copied and real_path(file).suffix.lower() in MARKDOWN:
+        raise InputError(f"{quoted(name)} is Markdown, which is never copied; link to it by its own name")
+    if is_image and reason:
+        raise InputError(
+            f"{quoted(name)} {reason}, so it is not published; give it a name with no dot in front"
+        )
+    if is_copied and not reason:
         return _attach(draft, file, place.file.parent) + mark + heading
+    if is_copied:
+        draft.left_out[file] = HIDDEN
     draft.links.append(Link(file, unquote(heading), place, address))
     return f"shardwise-link:{len(draft.links) - 1}"
 

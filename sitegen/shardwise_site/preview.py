@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from shardwise.errors import InputError
 from shardwise_site.assets import Assets, script_text
-from shardwise_site.builder import read_pages
+from shardwise_site.builder import notes_on_drafts, read_pages
 from shardwise_site.media import media_type
 from shardwise_site.place import collected_warnings, first_lines
 from shardwise_site.runtime import Runtime
@@ -51,8 +51,11 @@ def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
 
 
 class Preview:
-    def __init__(self, content: Path, runtime: Runtime, report: Callable[[str], None]) -> None:
+    def __init__(
+        self, content: Path, runtime: Runtime, report: Callable[[str], None], with_drafts: bool = False
+    ) -> None:
         self._content, self._runtime, self._report = content, runtime, report
+        self._with_drafts = with_drafts
         self._seen: dict[Path, tuple[int, int]] | None = None
         self._building = threading.Lock()
         self.build = Build({"index.html": _EMPTY_PAGE}, "")
@@ -76,7 +79,7 @@ class Preview:
             with self._building:
                 # A service worker would outlive the preview, on an address that other programs use too.
                 site = Site(
-                    read_pages(self._content),
+                    read_pages(self._content, self._with_drafts),
                     self._runtime,
                     Assets(),
                     service_worker=False,
@@ -89,6 +92,8 @@ class Preview:
             return
         version = self.build.version if files == self.build.files else secrets.token_hex(8)
         self.build = Build(files, version, cache(partial(sharing_files, site)))
+        for note in notes_on_drafts(site.pages):
+            self._report(f"note: {note}")
         self._report(f"Built in {time.perf_counter() - began:.1f} s")
 
     def file(self, name: str) -> bytes | None:

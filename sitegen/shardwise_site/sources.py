@@ -5,17 +5,25 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from shardwise.errors import InputError
 from shardwise_site import limits
 from shardwise_site.decoding import decode_markdown
 from shardwise_site.front_matter import Source, split_source
 from shardwise_site.place import Place
+from shardwise_site.privacy import DRAFT, normal_path, privacy_of
 from shardwise_site.publish import RECORD
 
 MARKDOWN = (".md", ".markdown")
 _OPENING_FILES = ("index", "readme")
 _NEARLY_MARKDOWN = (".md.txt", ".mdx", ".qmd", ".rmd", ".mdown", ".mkd")
+
+
+class Sources(NamedTuple):
+    shown: list[Source]
+    drafts: list[Source]  # those that are not shown
+    left_out: dict[Path, str]  # the Markdown files that are not shown, and why
 
 
 def _is_content(folder: Path) -> bool:
@@ -48,7 +56,7 @@ def markdown_files(folder: Path) -> list[Path]:
     return sorted(found, key=_reading_order)
 
 
-def _read(path: Path) -> Source:
+def _read(path: Path, with_drafts: bool) -> Source:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"cannot read {path}: it is not a plain file")
@@ -58,7 +66,7 @@ def _read(path: Path) -> Source:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     limits.check_text(text, Place(path, 1))
-    return split_source(text, path)
+    return split_source(text, path, with_drafts)
 
 
 def _warn_of_unread(folder: Path) -> None:
@@ -69,7 +77,22 @@ def _warn_of_unread(folder: Path) -> None:
         Place(post, 1).warn("no folder that starts with _ is read; rename _posts to publish these")
 
 
-def read_sources(folder: Path) -> list[Source]:
-    sources = [_read(path) for path in markdown_files(folder)]
+def read_sources(folder: Path, with_drafts: bool = False) -> Sources:
+    found = Sources([], [], {})
+    for path in markdown_files(folder):
+        if reason := privacy_of(path, folder):
+            Place(path, 1).warn(f"this links to a file that {reason}, so it is left out; copy that file here")
+            found.left_out[normal_path(path)] = reason
+            continue
+        source = _read(path, with_drafts)
+        if source.is_draft and not with_drafts:
+            found.drafts.append(source)
+            found.left_out[normal_path(path)] = DRAFT
+        else:
+            found.shown.append(source)
     _warn_of_unread(folder)
-    return sources
+    if not found.shown:
+        path, reason = next(iter(found.left_out.items()))
+        hint = "; `shardwise serve --drafts` shows drafts" if found.drafts else ""
+        raise InputError(f"{folder} has nothing to publish, since {path.name} {reason}{hint}")
+    return found

@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "content", nargs="?", type=Path, default=CHAPTER, metavar="CONTENT_DIR", help="default: the chapter"
     )
     parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes any free port")
+    parser.add_argument(
+        "--drafts", action="store_true", help="also show the files that a build leaves out as drafts"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -34,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     runtime = package_runtime()
     for note in runtime.notes:
         print(f"note: {note}", file=sys.stderr)
-    preview = Preview(args.content, runtime, report=partial(print, flush=True))
+    preview = Preview(args.content, runtime, partial(print, flush=True), args.drafts)
     with listen(preview, args.port) as server, contextlib.suppress(KeyboardInterrupt):
         preview.refresh()
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shardwise_site.front_matter.keys import OWN_KEYS, TABLE_KEYS, TEXT_KEYS, check_keys
 from shardwise_site.front_matter.values import FrontMatter, read_values
 from shardwise_site.place import Place
+from shardwise_site.privacy import is_draft
 
 __all__ = ["TEXT_KEYS", "FrontMatter", "Source", "split_source"]
 
@@ -32,6 +33,7 @@ class Source(NamedTuple):
     matter: FrontMatter
     body: str
     body_start: Place
+    is_draft: bool
 
 
 def _plain_spaces(code: str) -> str:
@@ -65,7 +67,16 @@ def _check_bare_start(text: str, top: Place) -> None:
         )
 
 
-def split_source(text: str, path: Path) -> Source:
+def _loose_settings(text: str) -> dict[str, str]:
+    """Front matter with wrong dashes is no front matter, but its author may have meant a draft."""
+    rule = _OPENING.match(text) or _NEARLY_A_RULE.match(text)
+    first = _FIRST_KEY.match(text, rule.end() if rule else 0)
+    paragraph = text[first.start(1) :].partition("\n\n")[0] if first else ""
+    return dict(re.findall(r"(?mi)^(\w+): *(true|false|yes|no) *$", paragraph))
+
+
+def split_source(text: str, path: Path, with_drafts: bool = False) -> Source:
+    """A draft's keys are checked only where it will be shown."""
     top = Place(path, 1)
     text = _HOOK.sub(lambda hook: _plain_spaces(hook[0]), _JOINED_MARK.sub("", text))
     if "\xa0" in text:
@@ -74,8 +85,10 @@ def split_source(text: str, path: Path) -> Source:
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
         _check_bare_start(text, top)
-        return Source(FrontMatter(top), text, top)
+        return Source(FrontMatter(top), text, top, is_draft(_loose_settings(text)))
     settings = _plain_spaces(text[opening.end() : closing.start()])
     matter = read_values(settings, top.below(opening[0].count("\n")), TEXT_KEYS, TABLE_KEYS)
-    check_keys(matter)
-    return Source(matter, text[closing.end() :], top.below(text.count("\n", 0, closing.end())))
+    if with_drafts or not is_draft(matter.values):
+        check_keys(matter)
+    body_start = top.below(text.count("\n", 0, closing.end()))
+    return Source(matter, text[closing.end() :], body_start, is_draft(matter.values))

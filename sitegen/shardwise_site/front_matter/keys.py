@@ -21,7 +21,6 @@ _FOREIGN_KEYS = (
     *("aliases", "author", "authors", "categories", "date", "draft", "layout", "permalink", "slug", "tags"),
 )
 _WORDS = ("label", "meaning", "unset")
-_HIDING = {"draft": "true", "published": "false", "publish": "false"}
 
 
 def _is_setting(key: str, value: object) -> bool:
@@ -48,8 +47,6 @@ def _home_of(key: str, value: Any, values: dict[str, Any]) -> str:
 def _check_foreign(matter: FrontMatter, key: str, above: str) -> None:
     """`above` is the table of ours that this key comes straight after."""
     value, place = matter.values[key], matter.place(key)
-    if key in _HIDING and str(value).lower() == _HIDING[key]:
-        place.warn("the file is published all the same; to leave it out, move it to a folder such as _drafts")
     if key in _FOREIGN_KEYS:
         return
     if get_close_matches(key[:80].lower(), _FIRST_KEYS, cutoff=0.8):

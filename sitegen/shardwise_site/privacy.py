@@ -1,0 +1,38 @@
+"""Which of an author's files are not for the site: drafts, hidden files, and those outside its folder."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+DRAFT, HIDDEN, OUTSIDE = "is a draft", "is hidden", "is outside the folder"
+_NO = ("false", "no", "off", "n", "0")
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def normal_path(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
+
+
+def is_draft(matter: Mapping[str, object]) -> bool:
+    """By the keys of Hugo, Jekyll and Obsidian. A value of `draft` that is no clear "no" keeps it back."""
+    said = {key.lower(): str(value).strip().lower() for key, value in matter.items()}
+    return said.get("draft", "") not in (*_NO, "") or any(
+        said.get(key) in _NO for key in ("published", "publish")
+    )
+
+
+def privacy_of(file: Path, folder: Path, *, is_picture: bool = False) -> str | None:
+    """Why the file's place keeps it out of the site, wherever a symbolic link leads.
+
+    Tools such as GitBook keep a page's pictures in a hidden folder, so a picture may lie in one.
+    """
+    for locate in (normal_path, real_path):
+        if not locate(file).is_relative_to(locate(folder)):
+            return OUTSIDE
+        names = locate(file).relative_to(locate(folder)).parts
+        if any(name.startswith(".") for name in (names[-1:] if is_picture else names)):
+            return HIDDEN
+    return None
