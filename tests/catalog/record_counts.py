@@ -24,12 +24,16 @@ def parameters(config):
             named = getattr(transformers, type(config).__name__.replace("Config", "Model"), None)
             model = named(config) if named else AutoModel.from_config(config)
             head = 0 if tied else config.vocab_size * config.hidden_size
-    return head + sum(parameter.numel() for parameter in model.parameters())
+    # Phi-4-multimodal keeps its towers in the extended embedding.
+    weights = (weight for name, weight in model.named_parameters() if "embed_tokens_extend" not in name)
+    return head + sum(weight.numel() for weight in weights)
 
 
 def record(case):
     config = AutoConfig.for_model(**copy.deepcopy(case["config"]))
     case |= {"params": parameters(config), "transformers": transformers.__version__}
+    if len(case["config"]) == 1:
+        case["window"] = getattr(config, "sliding_window", None)
     if types := getattr(config, "layer_types", None):
         case["local_layers"] = sum(kind in LOCAL for kind in types)
         case["linear_layers"] = types.count("linear_attention")

@@ -11,6 +11,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
 
 # Written by record_counts.py.
@@ -27,10 +28,14 @@ LLAMA = SIZES | {"model_type": "llama", "intermediate_size": 1536}
 @pytest.mark.parametrize("name", RECORDED)
 def test_counts_match_transformers(name):
     case = RECORDED[name]
-    model, model_type = model_from_config(case["config"]), case["config"]["model_type"]
+    # Only a nested config may leave out the main sizes.
+    config = {"text_config": case["config"]} if "window" in case else case["config"]
+    model, model_type = model_from_config(config), case["config"]["model_type"]
     assert abs(total_params(model) - case["params"]) <= NEARLY.get(model_type, 0) * case["params"]
     assert not any("is unknown" in warning for warning in model.warnings)
     assert not model.not_understood
+    if case.get("window") and model.sliding_layers:
+        assert model.sliding_window == case["window"]
     # DeepSeek-V4's compressed layers keep a local window too, which their type does not say.
     if "local_layers" in case and model_type != "deepseek_v4":
         assert model.sliding_layers == case["local_layers"]
@@ -50,7 +55,9 @@ def test_counts_match_transformers(name):
     ],
 )
 def test_presets_are_what_their_configs_import_as(preset, name):
-    assert replace(model_from_config(RECORDED[name]["config"]), name=MODELS[preset].name) == MODELS[preset]
+    """These configs state only the sizes."""
+    model = replace(model_from_config(RECORDED[name]["config"]), name=MODELS[preset].name)
+    assert without_hyperparameters(model) == without_hyperparameters(MODELS[preset])
 
 
 def test_maverick_alternates_dense_and_moe_layers():

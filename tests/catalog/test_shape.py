@@ -7,6 +7,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import explicit_shape_of, model_from_shape, shape_of
+from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
 
 SMALL = {"layers": 4, "hidden": 512, "ffn": 2048, "heads": 8, "vocab": 1000}
@@ -98,7 +99,7 @@ def test_every_way_to_name_a_model(tmp_path):
     (tmp_path / "shape.toml").write_text("".join(f"{key} = {value}\n" for key, value in SMALL.items()))
     model = model_from_shape(SMALL)
     for spec in (model, SMALL, config, "run", "run/config.json", "shape.toml", tmp_path / "run"):
-        assert load_model(spec, tmp_path) == model
+        assert without_hyperparameters(load_model(spec, tmp_path)) == model
     assert load_model(" LLaMA-3-70B") is MODELS["llama-3-70b"]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from shardwise.catalog import extras
 from shardwise.catalog.approximations import INFERRED_GATES, approximations, hyper_connections
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
@@ -167,7 +168,8 @@ _HYPERPARAMETERS = {
     "glm-5.2": _computing(Rope(base=8e6, interleaved=True), 1e-5, router=replace(_BIASED, scale=2.5)),
     "inkling": _computing(
         None, 1e-6, position_embedding="relative", router=replace(_BIASED, scale=8.0),
-        extras=("short convolutions", "a router that scores the shared experts"),
+        scales=Scales(attention=1 / 128),
+        extras=(extras.SHORT_CONVOLUTIONS, extras.SHARED_IN_ROUTER, extras.MULTIPLIERS),
     ),
     "deepseek-v4-pro": _computing(
         Rope(base=1.6e5, share=0.125, interleaved=True, scaling="yarn", factor=16.0, original_length=65536,

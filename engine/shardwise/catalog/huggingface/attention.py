@@ -159,6 +159,12 @@ def _projections(keys: Keys, hidden: int, heads: int) -> dict[str, Any]:
     return shape
 
 
+def sliding_marks(keys: Keys, layers: int, rule: SlidingRule | None) -> list[bool]:
+    if types := keys.per_layer("layer_types", layers):
+        return [kind in _SLIDING_TYPES or "compressed" in kind for kind in types]
+    return [rule(keys, i) for i in range(layers)] if rule else []
+
+
 def _sliding(keys: Keys, layers: int, rule: SlidingRule | None) -> dict[str, int]:
     chunk = keys.count("attention_chunk_size")
     types = keys.per_layer("layer_types", layers)
@@ -170,10 +176,7 @@ def _sliding(keys: Keys, layers: int, rule: SlidingRule | None) -> dict[str, int
     window = chunk or sliding
     if not window:
         return {}
-    if types:
-        count = sum(kind in _SLIDING_TYPES or "compressed" in kind for kind in types)
-    else:
-        count = sum(rule(keys, i) for i in range(layers)) if rule else 0
+    count = sum(sliding_marks(keys, layers, rule))
     return {"sliding_window": window, "sliding_layers": count, "chunked": chunk > 0} if count else {}
 
 

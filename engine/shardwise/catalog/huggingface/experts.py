@@ -9,7 +9,8 @@ from shardwise.catalog.model import ABSENT, FEED_FORWARD
 NO_MLP = "no mlp"
 
 
-def _moe_layers(keys: Keys, layers: int) -> list[bool]:
+def moe_marks(keys: Keys, layers: int) -> list[bool]:
+    """For each layer that has an MLP, whether that is one of experts."""
     if types := keys.per_layer("mlp_layer_types", layers):
         return [kind != "dense" for kind in types if kind != NO_MLP]
     if (listed := keys.indices("moe_layers")) is not None:
@@ -44,7 +45,7 @@ def expert_shape(keys: Keys, layers: int, ffn: int) -> dict[str, Any]:
     experts = keys.count("num_experts")
     # Families with one of these keys use intermediate_size for an expert.
     dense_ffn = keys.count("intermediate_size_mlp") or keys.count("dense_intermediate_size")
-    moe = _moe_layers(keys, layers) if experts and keys.flag("is_moe", True) else []
+    moe = moe_marks(keys, layers) if experts and keys.flag("is_moe", True) else []
     types = keys.per_layer("mlp_layer_types", layers) or ()
     pattern = shortest_period(
         "".join(ABSENT if kind == NO_MLP else FEED_FORWARD for kind in types), FEED_FORWARD

@@ -153,11 +153,19 @@ FAMILIES: dict[str, Family] = {
     "minicpm3": LLAMA.tied().sized(62, 2560, 6400, 40, 0, 0, 73448).latent(768, 256, 64, 32, None),
 }
 FAMILIES |= RECENT_FAMILIES
+# These types have the other's structure and all its defaults.
 FAMILIES |= {alias: FAMILIES[name] for alias, name in {
     "granite": "llama", "ministral": "mistral", "qwen2_5_vl": "qwen2_vl", "qwen3_vl": "qwen3",
-    "kimi_k2": "deepseek_v3", "minimax_m3_vl": "minimax_m3", "codegen": "gptj", "refinedweb": "falcon",
-    "refinedwebmodel": "falcon", "granitemoeshared": "granitemoe", "phi4_multimodal": "phi3",
-    "apertus1p5": "apertus", "gemma4_unified": "gemma4", "bailing_moe_linear": "bailing_moe_v2_5",
+    "kimi_k2": "deepseek_v3", "minimax_m3_vl": "minimax_m3", "codegen": "gptj",
+    "granitemoeshared": "granitemoe",
+}.items()}
+FAMILIES |= {alias: FAMILIES[name].unsized() for alias, name in {
+    "refinedweb": "falcon", "refinedwebmodel": "falcon", "bailing_moe_linear": "bailing_moe_v2_5",
     "minimax_text_01": "minimax", "minimax_m1": "minimax", "longcat_flash_ngram": "longcat_flash",
 }.items()}
+FAMILIES |= {
+    "phi4_multimodal": _MISTRAL.sized(32, 3072, 8192, 32, 8, 0, 200064),
+    "apertus1p5": FAMILIES["apertus"].sized(vocab_size=266752).but(quirks.pruned_head),
+    "gemma4_unified": FAMILIES["gemma4"].sized(sliding_window=1024),
+}
 # fmt: on

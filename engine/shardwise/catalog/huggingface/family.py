@@ -39,6 +39,11 @@ class Family:
         stated = {key: size for key, size in zip(_SIZES, sizes, strict=False) if size}
         return replace(self, defaults=kept | stated | defaults)
 
+    def unsized(self) -> "Family":
+        """The same structure under code of its own, whose default sizes are not known."""
+        kept = {key: value for key, value in self.defaults.items() if key not in NOTABLE}
+        return replace(self, defaults=kept | ({"num_experts": 0} if "num_experts" in self.defaults else {}))
+
     def having(self, **traits: Any) -> "Family":
         return replace(self, traits=self.traits | traits)
 

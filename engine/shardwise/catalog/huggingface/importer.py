@@ -7,14 +7,18 @@ from typing import Any
 
 from shardwise.catalog.approximations import INFERRED_GATES
 from shardwise.catalog.documents import plain_text
-from shardwise.catalog.huggingface.attention import attention_shape
-from shardwise.catalog.huggingface.experts import expert_shape
+from shardwise.catalog.extras import UNEVEN_LAYERS
+from shardwise.catalog.huggingface.attention import attention_shape, sliding_marks
+from shardwise.catalog.huggingface.conventions import CONVENTIONS
+from shardwise.catalog.huggingface.experts import expert_shape, moe_marks
 from shardwise.catalog.huggingface.families import FAMILIES, UNKNOWN
 from shardwise.catalog.huggingface.family import NOTABLE, Family
 from shardwise.catalog.huggingface.guesses import guess_the_rest
+from shardwise.catalog.huggingface.hyperparameters import add_hyperparameters
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.huggingface.refusals import architecture_of, refuse_other_kinds
 from shardwise.catalog.huggingface.unread import unread_keys
+from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import model_from_shape
@@ -28,8 +32,8 @@ _MECHANISMS = ("num_experts", "kv_lora_rank", "o_lora_rank", "index_topk", "full
 _BY_CLASS_NAME = {name.replace("_", ""): name for name in FAMILIES}
 
 
-def _identify(config: Mapping[str, Any]) -> tuple[str, Family | None, list[str]]:
-    """The type as the config names it, the family of this or of its class, and any doubt about that."""
+def _identify(config: Mapping[str, Any]) -> tuple[str, str, list[str]]:
+    """The type as the config names it, the name of its family or its class's, and any doubt about that."""
     model_type = Keys(config, {}).text("model_type")[:200]
     stem = re.sub(r"(For[A-Z]\w*|LMHeadModel|Model)$", "", architecture_of(config)).lower().replace("_", "")
     name = re.sub(r"_text(_model)?$", "", model_type)
@@ -42,10 +46,10 @@ def _identify(config: Mapping[str, Any]) -> tuple[str, Family | None, list[str]]
     ):
         name = "bailing_moe_v2_5"
     if name in FAMILIES or stem not in _BY_CLASS_NAME:
-        return model_type or stem, FAMILIES.get(name), []
+        return model_type or stem, name, []
     name = _BY_CLASS_NAME[stem]
     doubt = f"The family {quoted(model_type)} is unknown. Assumed from its class: the structure of “{name}”."
-    return model_type or name, FAMILIES[name], [doubt] if model_type else []
+    return model_type or name, name, [doubt] if model_type else []
 
 
 def _language_model(config: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -92,6 +96,17 @@ def _shape(keys: Keys, family: Family) -> dict[str, Any]:
     return shape
 
 
+def _is_uneven(keys: Keys, family: Family, model: Model) -> bool:
+    """A shape only counts its sliding and its dense layers. Gemma's blocks place their windows themselves."""
+    kinds = [layer.kind for layer in layer_stack(model)]
+    if model.interleaved and moe_marks(keys, model.layers) != [kind.moe for kind in kinds if kind.mlp]:
+        return True
+    marks = (
+        sliding_marks(keys, model.layers, family.sliding) if 0 < model.sliding_layers < model.layers else []
+    )
+    return any(marks) and marks != [kind.sliding for kind in kinds]
+
+
 def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
     notes = []
     if keys.config is not outer or "vision_config" in outer or "audio_processor" in outer:
@@ -119,7 +134,8 @@ def _name(config: Mapping[str, Any], model_type: str, model: Model) -> str:
 def model_from_config(config: Mapping[str, Any]) -> Model:
     """The language model of a Hugging Face config.json, with warnings for whatever is assumed."""
     inner = _language_model(config)
-    model_type, family, doubts = _identify(inner)
+    model_type, name, doubts = _identify(inner)
+    family = FAMILIES.get(name)
     refuse_other_kinds(inner, model_type, family)
     keys = Keys(inner, (family or UNKNOWN).defaults)
     if family and family.translation:
@@ -137,5 +153,8 @@ def model_from_config(config: Mapping[str, Any]) -> Model:
         guess_the_rest(keys, shape, model_type)
     unread = unread_keys(keys, shape, known=family is not None and not doubts)
     shape["not_understood"] = sorted({*keys.not_understood, *unread})
+    add_hyperparameters(inner, CONVENTIONS.get(name), shape)
     model = model_from_shape(shape | {"warnings": [*doubts, *keys.warnings, *left_out]})
+    if not name.startswith("gemma") and _is_uneven(keys, family or UNKNOWN, model):
+        model = replace(model, extras=(*model.extras, UNEVEN_LAYERS))
     return replace(model, name=_name(config, model_type, model))

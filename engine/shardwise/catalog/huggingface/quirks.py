@@ -3,6 +3,7 @@
 from typing import Any
 
 from shardwise.catalog.approximations import hyper_connections
+from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.numbers import real_number
 
@@ -113,7 +114,7 @@ def ernie(keys: Keys) -> dict[str, Any]:
 
 def deepseek_v4(keys: Keys, shape: Shape) -> None:
     streams = keys.size("hc_mult")
-    shape["extra_width"] = 2 * (2 + streams) * streams * streams
+    shape.update(residual_streams=streams, extra_width=mixing_width(streams))
     keys.warnings.append(hyper_connections(streams))
 
 
@@ -125,6 +126,12 @@ def inkling(keys: Keys, shape: Shape) -> None:
     sliding_heads = keys.size("swa_num_attention_heads", 64), keys.size("swa_head_dim", 128)
     if sliding_heads != (shape["heads"], shape["head_dim"]):
         keys.warnings.append("Its sliding layers are assumed to have the query heads of its full ones.")
+
+
+def pruned_head(keys: Keys, shape: Shape) -> None:
+    """A shape has one vocabulary for its input and its output."""
+    if keys.count("output_vocab_size", shape["vocab"]) != shape["vocab"]:
+        keys.not_understood.append("output_vocab_size")
 
 
 def mllama(keys: Keys, shape: Shape) -> None:

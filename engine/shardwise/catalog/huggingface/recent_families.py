@@ -43,7 +43,7 @@ RECENT_FAMILIES: dict[str, Family] = {
     "gemma4": _NORMED.tied().having(layer_norms=4).sized(30, 2304, 9216, 8, 4, 256, 262144, num_experts=0)
         .sized(sliding_window=512).translated(recent_quirks.gemma4_layers).but(recent_quirks.gemma4),
     "mimo_v2_flash": PLAIN.switched(attention_bias=QKV).sized(48, 4096, 16384, 64, 4, 192, 152576)
-        .moe(256, 8, 2048, first_k_dense_replace=1).sized(v_head_dim=128, sliding_window=128)
+        .moe(256, 8, 2048, first_k_dense_replace=1).sized(v_head_dim=128, sliding_window=129)
         .translated(recent_quirks.mimo_layers).but(recent_quirks.mimo),
     "longcat_flash": BIASABLE.sized(28, 6144, 12288, 64, 0, 0, 131072).latent(1536, 512, 128, 64, 128)
         .moe(512, 12, 2048, zero_expert_num=256)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from shardwise.catalog.extras import QUERY_TEMPERATURE
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.usual import EXPERT_BIAS_RATE
@@ -98,8 +99,11 @@ def missing(model: Model, seq_len: int, is_hybrid: bool) -> Iterator[tuple[str, 
         yield "scales", "flags for this model's multipliers and soft caps"
     for what in _missing_in_router(model, model.router) if model.router else ():
         yield "router", what
+    # Queries are scaled only beyond the original length.
+    is_short = bool(model.rope and seq_len <= model.rope.original_length)
     for extra in model.extras:
-        yield "extras", f"flag for {extra}"
+        if not (extra == QUERY_TEMPERATURE and is_short):
+            yield "extras", f"flag for {extra}"
 
 
 def _yarn(rope: Rope) -> Iterator[str]:
