@@ -19,6 +19,7 @@ LINES = Path(__file__).with_name("transformers_counts.jsonl").read_text().splitl
 RECORDED = {case["name"]: case for case in map(json.loads, LINES)}
 # Families with small vectors that a shape has no key for. Every other count is exact.
 NEARLY = {"deepseek_v4": 2e-6, "inkling_text": 1e-4, "apertus": 1e-7, "phi": 3e-6, "bitnet": 2e-4}
+NEARLY |= {"mllama_text_model": 4e-6, "apertus1p5_text": 1e-7}
 NEARLY["ernie4_5_moe"] = 1e-3  # with use_bias, transformers leaves the routed experts without biases
 
 SIZES = {"num_hidden_layers": 4, "hidden_size": 512, "num_attention_heads": 8, "vocab_size": 1000}

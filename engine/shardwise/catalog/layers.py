@@ -126,6 +126,12 @@ def _written_out(pattern: str, layers: int) -> str:
     return (pattern * (layers // len(pattern) + 1))[:layers]
 
 
+def shortest_period(letters: str, default: str) -> str:
+    """The shortest run of letters that gives every layer's when repeated, or none if all are the default."""
+    period = letters and letters[: (letters + letters).index(letters, 1)]
+    return "" if period == default else period
+
+
 def attention_kinds(model: Model) -> str:
     """The attention pattern written out, a letter for each layer."""
     return _written_out(model.attention_pattern or ORDINARY, model.layers)

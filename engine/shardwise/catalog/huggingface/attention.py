@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.layers import shortest_period
 from shardwise.catalog.model import (
     ABSENT,
     COMPRESSED,
@@ -75,12 +76,6 @@ def _reuses_selection(keys: Keys, layers: int) -> list[bool]:
         return [kind == "shared" for kind in types]
     period, offset = keys.count("index_topk_freq") or 1, keys.count("index_skip_topk_offset", 2)
     return [max(i - offset + 1, 0) % period != 0 for i in range(layers)]
-
-
-def shortest_period(letters: str, default: str) -> str:
-    """The shortest run of letters that gives every layer's when repeated, or none if all are the default."""
-    period = letters and letters[: (letters + letters).index(letters, 1)]
-    return "" if period == default else period
 
 
 def _pattern(keys: Keys, layers: int) -> str:

@@ -113,7 +113,7 @@ _GRANITE = _rotary(
     1e-6, embedding_multiplier=1, residual_multiplier=1, attention_multiplier=1, logits_scaling=1)
 _COHERE = _layer_normed("silu", logit_scale=0.0625).fixing(rope=_PAIRED).having(extras.PARALLEL_BLOCKS)
 _APERTUS = _rotary(1e-5, 12e6, "xielu", rope_parameters={
-    "rope_type": "llama3", "factor": 8, "original_max_position_embeddings": 8192})
+    "rope_type": "llama3", "rope_theta": 12e6, "factor": 8, "original_max_position_embeddings": 8192})
 _LONGCAT = (_rotary(1e-5, 1e7, routed_scaling_factor=6).having(extras.MULTIPLIERS)
     .fixing(rope=_PAIRED, router={"normalized": False, "expert_bias": True}))
 _LFM2 = Conventions({"norm_eps": 1e-5, "rope_theta": 1e6}).fixing(activation={"kind": "silu"})
@@ -126,10 +126,10 @@ CONVENTIONS: dict[str, Conventions] = {
         .having(extras.INPUT_WEIGHTED_EXPERTS).but(habits.listed_rotation)
         .but(when(extras.QK_L2_NORM, "use_qk_norm"))
         .but(when(extras.QUERY_TEMPERATURE, "attn_temperature_tuning")),
-    "ministral3": _rotary(1e-5, 1e6, rope_parameters=_yarn(16, 16384, **_TEMPERED)),
+    "ministral3": _rotary(1e-5, 1e6, rope_parameters=_yarn(16, 16384, rope_theta=1e6, **_TEMPERED)),
     "mixtral": _rotary(1e-5, 1e6).routed(),
-    "mistral4": _rotary(1e-6, rope_interleave=True, rope_parameters=_yarn(128, 8192, **_TEMPERED))
-        .reading(routed_scaling_factor=1, n_group=1, topk_group=1, norm_topk_prob=True),
+    "mistral4": _rotary(1e-6, rope_parameters=_yarn(128, 8192, rope_theta=1e4, **_TEMPERED))
+        .reading(rope_interleave=True, routed_scaling_factor=1, n_group=1, topk_group=1, norm_topk_prob=True),
     **dict.fromkeys(("qwen2_vl", "qwen2_5_vl"), _rotary(1e-5, 1e6)),
     **dict.fromkeys(("qwen2_moe", "qwen3_moe"), _rotary(1e-6).routed(normalized=False)),
     "qwen3_vl": _rotary(1e-6, 5e5),

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from shardwise.catalog.huggingface.attention import shortest_period
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.layers import shortest_period
 from shardwise.catalog.model import ABSENT, FEED_FORWARD
 
 NO_MLP = "no mlp"

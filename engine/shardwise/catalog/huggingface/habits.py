@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 
 from shardwise.catalog import extras
 from shardwise.catalog.huggingface import quirks
-from shardwise.catalog.huggingface.attention import shortest_period
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.huggingface.rope import Part, rope_of, rope_table
 from shardwise.catalog.huggingface.stated import Stated
-from shardwise.catalog.layers import layer_stack
+from shardwise.catalog.layers import layer_stack, shortest_period
 from shardwise.catalog.model import ABSENT, HYPERPARAMETERS, ROTATED
 from shardwise.catalog.shape import model_from_shape
 

@@ -57,7 +57,7 @@ def rope_table(stated: Stated) -> Mapping[str, Any]:
     for name in ("rope_scaling", "rope_parameters"):
         if isinstance(table := stated.keys.config.get(name), Mapping) and table:
             return table
-    return (stated.defaults or {}).get("rope_parameters", {})
+    return dict((stated.defaults or {}).get("rope_parameters", {}))
 
 
 def _share(stated: Stated, table: Stated, shape: Part) -> float:

@@ -36,8 +36,6 @@ def refusal(job: Job) -> str | None:
         return "Its export covers only hybrids whose layers have Mamba or softmax attention."
     if len({len(layer.sublayers) for layer in job.layer_kinds}) > 1:
         return "Its export covers only hybrids whose layers all have one block, or all two."
-    if job.mtp_layers:
-        return "Its export has no prediction layers for a model that HybridModel builds."
     if model.mla or (model.sliding_layers and not model.low_rank):
         return "Its export covers only hybrids without latent attention and windows."
     if ssm and (ssm.step_rank or ssm.bias or ssm.conv_kernel != 4 or not (ssm.conv_bias and ssm.norm)):
@@ -53,10 +51,11 @@ def _letters(job: Job, layer: Layer) -> str:
 
 
 def pattern_flag(job: Job, chunks: Sequence[int]) -> str:
-    """A bar ends a pipeline's chunk."""
+    """A bar ends a pipeline's chunk, and a slash begins a prediction layer."""
     ends = list(accumulate(chunks))
     parts = (job.layers[start:end] for start, end in zip([0, *ends], ends, strict=False))
     pattern = "|".join("".join(_letters(job, layer) for layer in part) for part in parts)
+    pattern += f"/{_letters(job, job.layers[-1])}" * job.mtp_layers
     # With "=", a pattern that starts with an MLP is not taken for a flag.
     return f"--hybrid-layer-pattern='{pattern}'"
 

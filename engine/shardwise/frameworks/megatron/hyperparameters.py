@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shardwise.catalog.extras import QUERY_TEMPERATURE
+from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS, QUERY_TEMPERATURE
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.usual import EXPERT_BIAS_RATE
@@ -80,6 +80,14 @@ def _missing_in_router(model: Model, router: Router) -> Iterator[str]:
         yield f"{router.score} router whose weights are not normalized"
 
 
+def _has_extra(model: Model, extra: str, seq_len: int) -> bool:
+    if extra == QUERY_TEMPERATURE:  # it begins only beyond the first chunk, or else the original length
+        return seq_len <= (
+            model.sliding_window if model.chunked else model.rope.original_length if model.rope else 0
+        )
+    return extra == INPUT_WEIGHTED_EXPERTS and model.top_k == 1 and not model.mlp_bias
+
+
 def missing(model: Model, seq_len: int, is_hybrid: bool) -> Iterator[tuple[str, str]]:
     """What no flag can say, each with the key of the shape that asks for it."""
     assert model.norm and model.activation
@@ -99,10 +107,8 @@ def missing(model: Model, seq_len: int, is_hybrid: bool) -> Iterator[tuple[str, 
         yield "scales", "flags for this model's multipliers and soft caps"
     for what in _missing_in_router(model, model.router) if model.router else ():
         yield "router", what
-    # Queries are scaled only beyond the original length.
-    is_short = bool(model.rope and seq_len <= model.rope.original_length)
     for extra in model.extras:
-        if not (extra == QUERY_TEMPERATURE and is_short):
+        if not _has_extra(model, extra, seq_len):
             yield "extras", f"flag for {extra}"
 
 

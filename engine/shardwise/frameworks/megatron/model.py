@@ -5,6 +5,7 @@ from dataclasses import fields
 from itertools import groupby
 
 from shardwise.catalog.blocks.extra_projection import mixing_width
+from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS
 from shardwise.catalog.layers import rotated_layers
 from shardwise.catalog.model import HYPERPARAMETERS, LINEAR, ORDINARY, Model
 from shardwise.catalog.usual import assumed, completed
@@ -19,12 +20,14 @@ _KNOWN = (
     "attention_pattern", "mla", "linear", "attention_gate", "attention_sinks", "extra_width", "qk_norm",
     "layer_norms", "outer_norms", "norm_bias", "qkv_bias", "out_bias", "mlp_bias", "router_bias",
     "head_bias", "positions", "embedding_width", "mamba", "mlp_pattern", "sparse", "low_rank",
-    "residual_streams", "attention_residuals", *HYPERPARAMETERS,
+    "chunked", "residual_streams", "attention_residuals", *HYPERPARAMETERS,
 )  # fmt: skip
 _OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
 
 def _missing_attention(model: Model) -> Iterator[str]:
+    if model.attention_residuals:
+        yield "attention over earlier layers' outputs"
     if model.mla and (model.attention_gate or model.qkv_bias):
         yield "latent attention with a gate or biases"
     if model.linear and (model.linear.decay_rank or model.linear.gate_rank):
@@ -39,8 +42,6 @@ def _missing_attention(model: Model) -> Iterator[str]:
         yield "layers that differ in their KV heads"
     if model.qk_norm == "full":
         yield "norm over all heads of the queries and keys"
-    if model.attention_residuals:
-        yield "attention over earlier layers' outputs"
     if model.extra_width != mixing_width(model.residual_streams):
         yield "further projections beside attention"
 
@@ -75,10 +76,12 @@ def refusal(job: Job) -> str | None:
         return "Its kernels for sparse and compressed attention need Hopper or a later GPU."
     if job.mtp_layers and (model.positions or job.layers[-1].kind.attention == LINEAR):
         return "Its prediction layers take neither learned positions nor linear attention."
+    if model.chunked and model.sliding_layers and job.seq_len > model.sliding_window:
+        return f"It has no chunked attention, so it stops at {model.sliding_window:,} tokens."
     if 0 < model.positions < job.seq_len:
         return f"It needs a learned position for each token, and this model has {model.positions:,}."
     for key, what in hyperparameters.missing(completed(model), job.seq_len, hybrid.is_hybrid(job)):
-        return f"It has no {what}. To train a model without that, change {key} in its shape."
+        return f"It has no {what}. To train a variant without that, change “{key}” in the model's shape."
     return None
 
 
@@ -130,7 +133,7 @@ def _attention(job: Job, model: Model) -> Iterator[str]:
         yield "--attention-output-gate"
     if model.attention_sinks:
         yield "--softmax-type learnable"
-    if any(kind.sliding for kind in kinds):
+    if any(kind.sliding for kind in kinds) and not model.chunked:
         # The window counts the tokens to the left and to the right, and not the token itself.
         yield f"--window-size {model.sliding_window - 1},0"
         yield f"--window-attn-skip-freq {_pattern(kind.sliding for kind in kinds)}"
@@ -159,6 +162,8 @@ def _experts(job: Job, model: Model) -> Iterator[str]:
         if model.shared_gate:
             yield "--moe-shared-expert-gate"
     yield from hyperparameters.router_flags(model.router)
+    if INPUT_WEIGHTED_EXPERTS in model.extras:
+        yield "--moe-apply-probs-on-input"
     if model.mlp_bias:
         # TEGroupedMLP adds its own biases, and refuses the fusion.
         yield "--no-bias-dropout-fusion"

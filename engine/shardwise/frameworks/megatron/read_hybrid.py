@@ -19,7 +19,7 @@ def is_hybrid(settings: Settings) -> bool:
 
 def hybrid_chunks(settings: Settings) -> list[list[str]]:
     """Each chunk's layers. Where an MLP follows every mixer, the two are one layer."""
-    pattern = str(settings.value(*PATTERNS))
+    pattern = str(settings.value(*PATTERNS)).partition("/")[0]  # prediction layers follow it
     if not re.fullmatch(r"[M*E|-]{1,4096}|[CHWE|-]{1,4096}", pattern) or not pattern.strip("|"):
         raise settings.unreadable("a pattern that Shardwise reads")
     in_pairs = re.fullmatch(r"(?:[M*CHW][E-]|\|)+", pattern)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS
 from shardwise.frameworks.megatron.hyperparameters import LLAMA3_LENGTH
 from shardwise.frameworks.megatron.sparse import DSV4
 from shardwise.reading.findings import Findings
@@ -159,6 +160,7 @@ def hyperparameter_readers(found: Findings, has_experts: bool) -> dict[str, Call
         "norm": lambda: _norm(settings),
         "activation": lambda: _activation(settings, has_experts),
         "scales": lambda: None if settings.table.keys() & {"use_mup", "attn_logit_softcapping"} else {},
+        "extras": lambda: [INPUT_WEIGHTED_EXPERTS] if settings.switch("moe_apply_probs_on_input") else None,
         "router": lambda: _router(found) if has_experts else None,
     }
     for key, flags in _STATED_BY.items():

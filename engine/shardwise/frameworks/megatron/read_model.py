@@ -6,6 +6,7 @@ from typing import Any
 
 from shardwise.catalog.blocks.compressor import POOLED
 from shardwise.catalog.blocks.extra_projection import mixing_width
+from shardwise.catalog.layers import shortest_period
 from shardwise.catalog.model import ABSENT, COMPRESSED, LINEAR, ORDINARY, ROTATED
 from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.frameworks.megatron.read_hybrid import hybrid_readers, is_hybrid
@@ -62,7 +63,7 @@ def _ffn(found: Findings) -> int:
     if settings.get("ffn_hidden_size"):
         return settings.count("ffn_hidden_size")
     wide = 4 * int(found.need("model.hidden"))
-    return int(wide * 2 / 3 / 64) * 64 if found.need("model.gated") else wide
+    return int(wide * 2 / 3 / 64) * 64 if settings.switch("swiglu") else wide
 
 
 def _positions(settings: Settings) -> int | None:
@@ -73,7 +74,7 @@ def _rope_pattern(found: Findings) -> str | None:
     if "model.rope" not in found.values or not found.settings.value("no_rope_freq"):
         return None
     skips = _marks(found, "no_rope_freq", lambda layer, period: (layer + 1) % period == 0)
-    return "".join(ABSENT if skip else ROTATED for skip in skips)
+    return shortest_period("".join(ABSENT if skip else ROTATED for skip in skips), ROTATED) or None
 
 
 def _variant(settings: Settings) -> str:
@@ -169,7 +170,7 @@ def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
 
     def pattern() -> str:
         marks = _marks(found, "linear_attention_freq", _all_but_each_last)
-        return "".join(LINEAR if mark else ORDINARY for mark in marks)
+        return shortest_period("".join(LINEAR if mark else ORDINARY for mark in marks), "")
 
     return {
         "kv_heads": kv_heads,
