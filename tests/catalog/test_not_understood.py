@@ -110,4 +110,4 @@ def test_a_link_and_the_page_lead_with_the_keys():
 def test_notes_in_a_shape_stay_short_plain_text():
     shape = shape_of(load_model(LLAMA)) | {"not_understood": ["a\nb" + "c" * 999] * 99}
     keys = load_model(shape).not_understood
-    assert (len(keys), len(keys[0]), keys[0][:3]) == (24, 60, "a b")
+    assert (len(keys), len(keys[0]), keys[0][:3]) == (24, 60, "a_b")

@@ -1,5 +1,6 @@
 """A model as plain data: the `model` object of a job or a link."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from typing import Any
@@ -73,7 +74,11 @@ _MOST_NOTES = 24
 def _texts(value: object, name: str) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(text, str) for text in value):
         raise InputError(f"model.{name} must be a list of texts, not {described(value)}")
-    return tuple(filter(None, (plain_text(text, _TEXTS[name]) for text in value[:_MOST_NOTES])))
+    texts = (plain_text(text, _TEXTS[name]).lstrip("-+ ") for text in value[:_MOST_NOTES])
+    # Exports repeat these in comments, and lists, so they keep no bullet, and nothing that joins commands.
+    if name == "not_understood":
+        return tuple(re.sub(r"[^\w.…-]", "_", text) for text in texts if text)
+    return tuple(re.sub(r"[|&<>]", "_", text).replace(";", ",") for text in texts if text)
 
 
 def _value(value: object, kind: object, name: str, key: str, least: int) -> object:

@@ -1,11 +1,19 @@
 """Comments and paragraphs, as every exported file writes them."""
 
+import re
 from textwrap import wrap
 
 from shardwise.catalog.documents import plain_text
 from shardwise.estimator.job import Job
 
 _COMMENT_WIDTH = 100
+# Programs obey some comments: Python its encoding declaration and script metadata, and editors their
+# modelines. Each pattern ends where a space breaks it.
+_DIRECTIVE = re.compile(
+    r"coding(?=[:=])|\b(?:vim?(?:[<=>]?\d+)?|ex|local variables)(?=:)|-(?=\*-)|/(?=//)", re.IGNORECASE
+)
+# An interactive shell may not take a pasted comment for one.
+_SUBSTITUTION = re.compile(r"[$<>](?=[({])")
 
 
 def one_line(text: str) -> str:
@@ -13,15 +21,20 @@ def one_line(text: str) -> str:
     return plain_text(text, limit=len(text))
 
 
+def _without_directives(text: str) -> str:
+    return _DIRECTIVE.sub(r"\g<0> ", one_line(text))
+
+
 def job_title(job: Job) -> str:
     """It holds users' names, so each format must quote it."""
-    return f"{one_line(job.model.name)} on {job.chips:,} × {one_line(job.hardware.name)}"
+    return _without_directives(f"{job.model.name} on {job.chips:,} × {job.hardware.name}")
 
 
 def comment(text: str, bullet: str = "") -> list[str]:
-    """Comment lines, which are the same in TOML, YAML, Python and a shell."""
+    """Comment lines, which are the same in TOML, YAML, Python and a shell, and which none of them acts on."""
+    inert = _SUBSTITUTION.sub(r"\g<0> ", one_line(text)).replace("`", "'").replace("\\", "/")
     return wrap(
-        one_line(text),
+        _without_directives(inert),
         _COMMENT_WIDTH,
         initial_indent=f"# {bullet}",
         subsequent_indent=f"# {' ' * len(bullet)}",

@@ -125,7 +125,9 @@ def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
 def _name(config: Mapping[str, Any], model_type: str, model: Model) -> str:
     """The repository's name, without the folders of whoever saved the file; or else the family and size."""
     path = config.get("_name_or_path")
-    stated = plain_text(re.split(r"[/\\]", path.rstrip("/\\. "))[-1]) if isinstance(path, str) else ""
+    if not isinstance(path, str) or re.search(r"://|[?=@]", path):  # an address may hold a credential
+        path = ""
+    stated = plain_text(re.split(r"[/\\]", path.rstrip("/\\. "))[-1])
     return stated or plain_text(
         f"{plain_text(model_type, 40) or 'Custom model'} {count(total_params(model))}"
     )

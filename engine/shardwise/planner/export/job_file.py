@@ -39,6 +39,6 @@ def job_toml(result: Estimate) -> str:
 
 def write(estimates: Sequence[Estimate]) -> str:
     best = estimates[0]
-    heading = comment(f"A job for `shardwise estimate`: {outcome_words(best)}.")
+    heading = comment(f"A job for “shardwise estimate”: {outcome_words(best)}.")
     unsure = doubt(best.job.model)
     return file_of((comment(unsure) if unsure else []) + heading + caveats(best)) + "\n" + job_toml(best)

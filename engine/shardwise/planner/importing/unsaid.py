@@ -19,6 +19,7 @@ from shardwise.reading.document import Document
 from shardwise.reading.settings import Source
 
 _TITLE = "# For shardwise import, what these settings cannot say:"
+_TITLE_LINE = re.compile(rf"^[ \t]*{_TITLE}[ \t]*\n", re.MULTILINE)
 _ENTRY = re.compile(r"[ \t]*# {3}([a-z_.0-9]+) = (.+)\n")
 # The settings give these, and so a comment never does.
 _ALWAYS_SAID = ("model", "layout", "framework", "seq_len", "global_batch")
@@ -65,9 +66,9 @@ def unsaid_comment(job: Job, read_back: dict[str, Any]) -> list[str]:
 
 
 def unsaid_in(document: Document) -> Iterator[tuple[str, Any, Source]]:
-    title = document.text.find(_TITLE, 0, 100_000)
-    at = document.text.find("\n", title) + 1
-    while title >= 0 and at and (entry := _ENTRY.match(document.text, at)):
+    title = _TITLE_LINE.search(document.text, 0, 100_000)
+    at = title.end() if title else 0
+    while title and (entry := _ENTRY.match(document.text, at)):
         try:
             yield entry[1], json.loads(entry[2]), document.source(at)
         except (ValueError, RecursionError):
