@@ -142,7 +142,7 @@ def test_a_name_is_plain_text_without_the_savers_folders():
         (SIZES | {"model_type": "newt", "layer_types": ["mamba", "attention"] * 2}, "hybrid"),
         (SIZES | {"model_type": "newt", "layer_types": ["conv"] * 4}, "convolution"),
         (SIZES | {"model_type": "vit", "patch_size": 16}, "images"),
-        ({"peft_type": "LORA", "base_model_name_or_path": "a/b"}, "adapter.*“a/b”"),
+        ({"peft_type": "LORA", "base_model_name_or_path": "a/b"}, "adapter.*base model$"),
         ({"dim": 4096, "n_layers": 32}, "params.json"),
         ({"temperature": 0.6}, "not the config of a language model"),
         (LLAMA | {"block_configs": [{}]}, "every layer"),

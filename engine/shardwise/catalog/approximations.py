@@ -2,15 +2,6 @@
 
 from shardwise.catalog.model import Model
 
-INFERRED_GATES = (
-    "Its attention gates are sized from the config's keys alone, "
-    "and its attention over earlier layers' outputs is left out."
-)
-
-
-def hyper_connections(streams: int) -> str:
-    return f"Activations are sized for one residual stream, although its hyper-connections keep {streams}."
-
 
 def doubt(model: Model) -> str:
     """The sentence that every output leads with, if the model's config was not wholly understood."""
@@ -50,10 +41,5 @@ def approximations(model: Model) -> tuple[str, ...]:
         notes.append(
             f"A token is taken to visit {model.top_k} real experts, the mean if the router also picks "
             f"evenly among its {model.zero_experts:,} that do no work."
-        )
-    if model.is_moe and model.expert_latent and model.shared_experts:
-        notes.append(
-            f"Routed experts work on a latent {model.expert_latent:,} wide; "
-            "shared experts are assumed to work on the full hidden width."
         )
     return tuple(notes)

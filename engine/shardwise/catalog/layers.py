@@ -47,6 +47,7 @@ class Layer:
     kind: LayerKind
     sublayers: tuple[Sublayer, ...]
     passes: int = 1  # a looped model runs it several times, with the same weights
+    streams: int = 1  # under hyper-connections, its input and each residual sum are so many times as wide
 
     @cached_property
     def operators(self) -> dict[str, Operator]:
@@ -108,7 +109,8 @@ def _layer(model: Model, kind: LayerKind, known: dict[tuple[Operator, ...], Subl
             halves.append(tuple(_residual(model, name, source, norms, inner)))
             source = halves[-1][-1].name
     halves[-1] += tuple(layer_embedding(model, source))
-    return Layer(kind, tuple(known.setdefault(half, Sublayer(half)) for half in halves), model.loops)
+    sublayers = tuple(known.setdefault(half, Sublayer(half)) for half in halves)
+    return Layer(kind, sublayers, model.loops, model.residual_streams)
 
 
 def _spread(count: int, layers: int) -> list[bool]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from shardwise.catalog import extras
-from shardwise.catalog.approximations import INFERRED_GATES, approximations, hyper_connections
+from shardwise.catalog.approximations import approximations
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.parts import LatentAttention, LinearAttention, LowRankAttention, SparseAttention
@@ -108,7 +108,7 @@ _PRESETS = {
         low_rank=LowRankAttention(q_rank=1536, out_rank=1024, out_groups=16),
         sparse=SparseAttention(selected=1024, index_heads=64, index_head_dim=128),
         residual_streams=4, published_params=1.60e12, source=_config_of("deepseek-ai/DeepSeek-V4-Pro"),
-        warnings=(hyper_connections(4), _with_prediction_layer("1.6T")),
+        warnings=(_with_prediction_layer("1.6T"),),
     ),
     "qwen3.8-2.4t": Model(
         name="Qwen3.8-2.4T-A95B", layers=92, hidden=8192, ffn=2048, heads=64, kv_heads=4, head_dim=256,
@@ -127,7 +127,6 @@ _PRESETS = {
         dense_layers=1, mla=_DEEPSEEK_MLA, attention_gate=True, attention_pattern="LLLA" * 23 + "A",
         linear=LinearAttention(key_heads=96, value_heads=96, key_dim=128, value_dim=128, decay_rank=128),
         attention_residuals=12, published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
-        warnings=(INFERRED_GATES,),
     ),
 }
 

@@ -101,6 +101,8 @@ def shape_named(name: str) -> dict[str, Any]:
     if key in _PRESETS:
         return shape_of(MODELS[_PRESETS[key]])
     if key not in _SHAPES:
-        raise UnknownError(f"The files only name the model “{shown(name)}”, so give its config.json too.")
+        raise UnknownError(
+            "The files name a model that Shardwise does not know, so give its config.json too."
+        )
     sizes, more = _SHAPES[key]
     return {"name": shown(name.removesuffix(".yaml")), **dict(zip(_SIZES, sizes, strict=True)), **more}

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shardwise.catalog.approximations import INFERRED_GATES
 from shardwise.catalog.documents import plain_text
 from shardwise.catalog.extras import UNEVEN_LAYERS
 from shardwise.catalog.huggingface.attention import attention_shape, sliding_marks
@@ -115,8 +114,6 @@ def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
         notes.append("Multi-token prediction layers are not counted, although a checkpoint may hold them.")
     if re.search(r"For\w*(Classification|QuestionAnswering|Reward)", architecture_of(outer)):
         notes.append("It is counted with a language-model head in place of its task head.")
-    if keys.count("attn_res_block_size"):
-        notes.append(INFERRED_GATES)
     if defaulted := [f"{name} {keys.defaulted[name]:,}" for name in NOTABLE if name in keys.defaulted]:
         notes.append(f"The config leaves these to the family's defaults: {', '.join(defaulted)}.")
     return notes
@@ -125,9 +122,9 @@ def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
 def _name(config: Mapping[str, Any], model_type: str, model: Model) -> str:
     """The repository's name, without the folders of whoever saved the file; or else the family and size."""
     path = config.get("_name_or_path")
-    if not isinstance(path, str) or re.search(r"://|[?=@]", path):  # an address may hold a credential
-        path = ""
-    stated = plain_text(re.split(r"[/\\]", path.rstrip("/\\. "))[-1])
+    last = re.split(r"[/\\]", path.rstrip("/\\. "))[-1] if isinstance(path, str) and "://" not in path else ""
+    # Anything but a plain name may be part of an address, and hold a credential.
+    stated = plain_text(last) if re.fullmatch(r"[\w.+\s-]+", plain_text(last, len(last))) else ""
     return stated or plain_text(
         f"{plain_text(model_type, 40) or 'Custom model'} {count(total_params(model))}"
     )

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from shardwise.catalog.approximations import hyper_connections
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.numbers import real_number
@@ -76,8 +75,8 @@ def falcon(keys: Keys, shape: Shape) -> None:
         shape["layer_norms"] = keys.size("num_ln_in_parallel_attn", 2 if grouped else 1)
     if not keys.states("tie_word_embeddings"):
         keys.warnings.append(
-            "The output matrix is tied to the input table, as is Falcon's default, and counted once; "
-            "a checkpoint may store it twice."
+            "The output matrix is tied to the input table, as is Falcon's default, and counted once. "
+            "A checkpoint may store it twice."
         )
 
 
@@ -115,7 +114,6 @@ def ernie(keys: Keys) -> dict[str, Any]:
 def deepseek_v4(keys: Keys, shape: Shape) -> None:
     streams = keys.size("hc_mult")
     shape.update(residual_streams=streams, extra_width=mixing_width(streams))
-    keys.warnings.append(hyper_connections(streams))
 
 
 def inkling(keys: Keys, shape: Shape) -> None:
@@ -123,9 +121,9 @@ def inkling(keys: Keys, shape: Shape) -> None:
         shape["sliding_kv_heads"] = keys.size("swa_num_key_value_heads")
     shape["extra_width"] = shape["heads"] * keys.count("d_rel")
     keys.warnings.append("Its short convolutions and relative-position tables are left out.")
-    sliding_heads = keys.size("swa_num_attention_heads", 64), keys.size("swa_head_dim", 128)
-    if sliding_heads != (shape["heads"], shape["head_dim"]):
-        keys.warnings.append("Its sliding layers are assumed to have the query heads of its full ones.")
+    for key, name, usual in (("heads", "swa_num_attention_heads", 64), ("head_dim", "swa_head_dim", 128)):
+        if shape.get("sliding_layers") and (size := keys.size(name, usual)) != shape[key]:
+            shape[f"sliding_{key}"] = size
 
 
 def pruned_head(keys: Keys, shape: Shape) -> None:

@@ -75,11 +75,7 @@ def _kind(config: Mapping[str, Any], model_type: str, known: bool) -> str | None
 def refuse_other_kinds(config: Mapping[str, Any], model_type: str, family: Family | None) -> None:
     """A known family is one of the decoders, whatever its name suggests."""
     if "peft_type" in config or "lora_alpha" in config:
-        base = config.get("base_model_name_or_path")
-        which = f", {quoted(base, 60)}" if isinstance(base, str) and base else ""
-        raise InputError(
-            f"this is a LoRA or other PEFT adapter; give the config.json of its base model{which}"
-        )
+        raise InputError("this is a LoRA or other PEFT adapter; give the config.json of its base model")
     subject = quoted(model_type) if model_type else "this"
     recurrent = None if family and family.is_hybrid else _recurrent_kind(config, model_type)
     if recurrent and "hybrid" in recurrent:

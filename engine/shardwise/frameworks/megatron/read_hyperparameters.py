@@ -12,7 +12,12 @@ from shardwise.reading.findings import Findings
 from shardwise.reading.settings import Settings, as_number
 
 Part = dict[str, Any]
-_POSITIONS = {"learned_absolute": "learned", "absolute": "learned", "yarn": "rope", "mrope": "rope"}
+_POSITIONS = {
+    **dict.fromkeys(("learned_absolute", "absolute"), "learned"),
+    **dict.fromkeys(("rope", "rotary", "yarn", "mrope"), "rope"),
+    **{word: word for word in ("none", "alibi", "relative")},
+}
+_SCORES = {word: word for word in ("softmax", "sigmoid", "sqrtsoftplus")}
 # Settings that state none of a part's flags, as a benchmark's often do, leave that part unknown.
 _STATED_BY = {
     "rope": r"rotary_(base|percent|interleaved|scaling|seq_len)|rope_scaling|^yarn_",
@@ -32,11 +37,10 @@ def is_v4(settings: Settings) -> bool:
 
 
 def position_embedding(settings: Settings) -> str:
-    kind = settings.word("position_embedding_type", default="learned_absolute")
+    kind: str = settings.choice(_POSITIONS, "position_embedding_type", default="learned_absolute")
     is_added = settings.switch("add_position_embedding", default=not settings.switch("no_position_embedding"))
     if settings.switch("use_rotary_position_embeddings"):
         return "rope"
-    kind = _POSITIONS.get(kind, kind)
     if kind == "learned" and not is_added:
         kind = "none"
     # Latent attention makes its own rotary table, whatever the model's is.
@@ -133,7 +137,7 @@ def _balancing(settings: Settings) -> Part:
 
 def _router(found: Findings) -> Part:
     settings = found.settings
-    score = settings.word("moe_router_score_function", default="softmax")
+    score = settings.choice(_SCORES, "moe_router_score_function", default="softmax")
     is_early = settings.switch("moe_router_pre_softmax") and score == "softmax"
     router = {
         "score": score,

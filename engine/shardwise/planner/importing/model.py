@@ -114,7 +114,8 @@ def settle_model(
         if _stated(found, answered=True):
             raise
         found.unknown.append("model")
-        found.notes.append(f"The settings make no model: {error}.")
+        cause = str(error).partition(", not “")[0]  # without the file's own word
+        found.notes.append(f"The settings make no model: {cause}.")
         return None
     found.sources.setdefault("model", found.sources.get("model.layers", ANSWER))
     return _recognized(model)
