@@ -2,7 +2,7 @@
 
 Run `python tools/fit_constants.py` after any change to the estimator, a framework, the hardware presets or
 the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/measured/validation.json
-and the table of errors in docs/accuracy.md. With `--keep` it fits nothing, and only estimates the runs
+and the tables of errors in docs/accuracy.md. With `--keep` it fits nothing, and only estimates the runs
 again with the constants that it found last, which takes a few seconds.
 """
 
@@ -27,8 +27,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.planner import trust
-from shardwise.planner.memory_error import memory_evidence
-from shardwise_site.measured.records import records_of
+from shardwise_site.measured.memory_ranges import coverage, memory_errors
 from shardwise_site.measured.report import accuracy_report
 from shardwise_site.measured.runs import Run, measured_runs
 from shardwise_site.measured.validation import (
@@ -37,14 +36,14 @@ from shardwise_site.measured.validation import (
     Estimated,
     fold_constants,
     folds,
+    recorded_coverage,
     source_weights,
     summarize,
 )
-from shardwise_site.measured.wording import errors_table
+from shardwise_site.measured.wording import errors_table, memory_ranges_table, time_ranges_table
 
 MANUAL = Path(__file__).parents[1] / "docs" / "accuracy.md"
-LEAST_MEMORY_ERROR = 0.03  # a handful of checks cannot vouch for less
-LEAST_TIME_ERROR = 0.15  # nor a handful of sources
+LEAST_TIME_ERROR = 0.15  # a handful of sources cannot vouch for less
 
 
 def _p90(errors: Mapping[Run, float]) -> float:
@@ -57,23 +56,6 @@ def time_errors(errors: Mapping[Run, float]) -> dict[str, float]:
     for run, error in errors.items():
         kinds.setdefault(trust.kind_of(run.job), {})[run] = error
     return {kind: round(max(LEAST_TIME_ERROR, _p90(kinds[kind])), 3) for kind in sorted(kinds)}
-
-
-def memory_errors() -> dict[str, float]:
-    """For each framework and platform."""
-    measured: dict[str, dict[Run, float]] = {}
-    for run in measured_runs():
-        if run.memory_bytes:
-            error = run.estimated_memory_bytes / run.memory_bytes - 1
-            measured.setdefault(memory_evidence(run.job, run.layout.framework), {})[run] = error
-    checked: dict[str, list[float]] = {}
-    for record in (record for key in REAL_FRAMEWORKS for record in records_of(key) if record.set_aside):
-        if record.memory_error is not None:
-            kind = memory_evidence(record.estimate.job, record.estimate.framework)
-            checked.setdefault(kind, []).append(record.memory_error)
-    found = {kind: _p90(errors) for kind, errors in measured.items()}
-    found |= {kind: summarize(errors).p90 for kind, errors in checked.items()}
-    return {kind: round(max(LEAST_MEMORY_ERROR, found[kind]), 3) for kind in sorted(found)}
 
 
 @cache
@@ -161,29 +143,39 @@ def _lines(rows: Iterable[Iterable[object]]) -> str:
     return ",\n".join(json.dumps(row, separators=(",", ":")) for row in short)
 
 
+def _write_tables(*tables: str) -> None:
+    """Each replaces the table in the manual that has its heading."""
+    manual = MANUAL.read_text(encoding="utf-8")
+    for table in tables:
+        heading = re.escape(table.splitlines()[0])
+        manual = re.sub(rf"^{heading}\n(\|.*\n)*", table, manual, flags=re.M)
+        print(table)
+    MANUAL.write_text(manual, encoding="utf-8")
+
+
 def main() -> None:
     constants, refits = (fitted.CONSTANTS, fold_constants()) if "--keep" in sys.argv else fit_folds()
     timed, said = [run for run in measured_runs() if run.step_time_s], cross_validate(constants, refits)
+    times = time_errors({run: (said[run].by_source_s or 0) / (run.step_time_s or 0) - 1 for run in timed})
+    ranges = memory_errors()
     found = {
         "constants": constants._asdict(),
-        "time_errors": time_errors(
-            {run: (said[run].by_source_s or 0) / (run.step_time_s or 0) - 1 for run in timed}
-        ),
-        "memory_errors": memory_errors(),
+        "time_errors": times,
+        "memory_errors": ranges,
         "measured_families": sorted({run.job.hardware.family for run in timed}),
         "measured_traits": sorted(measured_traits(timed)),
     }
     fitted.FITTED_FILE.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")
     kept = json.dumps(refits, separators=(",", ":")).replace("],", "],\n")
     traits = json.dumps(trait_counts(timed), indent=0)
-    record = f'{{"constants":{kept},\n"traits":{traits},\n"runs":[\n{_lines(said.values())}\n]}}\n'
+    tables = f'"coverage":[\n{_lines(coverage(ranges))}\n],\n"runs":[\n{_lines(said.values())}\n]'
+    record = f'{{"constants":{kept},\n"traits":{traits},\n{tables}}}\n'
     VALIDATION.write_text(record, encoding="utf-8")
-    table = errors_table(accuracy_report())
-    manual = re.sub(
-        r"^\| runs \| left out.*\n(\|.*\n)*", table, MANUAL.read_text(encoding="utf-8"), flags=re.M
+    _write_tables(
+        errors_table(accuracy_report()),
+        time_ranges_table(times),
+        memory_ranges_table(ranges, recorded_coverage()),
     )
-    MANUAL.write_text(manual, encoding="utf-8")
-    print(table)
 
 
 if __name__ == "__main__":

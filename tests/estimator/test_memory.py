@@ -81,6 +81,12 @@ def test_only_what_the_backward_pass_needs_runs_again_unless_it_is_replayed():
     assert checkpoint(LAYER_OF_TINY, saved, everything, replayed=everything).recomputed == everything
 
 
+def test_sharded_gradients_follow_offloaded_weights_to_the_host():
+    kept, moved = (run(TINY, chips=4, zero=3, offload=parts) for parts in ([], ["weights"]))
+    assert moved.host_memory_bytes == approx(kept.memory.weights + kept.memory.gradients)
+    assert moved.memory.gradients == 0
+
+
 def test_offloaded_activations_wait_on_the_host_for_every_microbatch_in_flight():
     result = run(TINY, chips=4, pp=4, offload=["activations"])
     assert (result.memory.activations, result.host_memory_bytes) == (0, 4 * 2 * T * WHOLE_LAYER)

@@ -16,7 +16,6 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner import trust
 from shardwise.planner.export import export
-from shardwise.planner.memory_error import FINETUNING_MEMORY_ERROR
 from shardwise_site.cli import main
 from shardwise_site.measured.finetuning import memory_errors, table, time_errors
 from shardwise_site.measured.runs import finetuning_runs
@@ -134,12 +133,11 @@ def test_the_docs_give_the_errors_to_within_what_a_small_refit_moves():
         assert figures == pytest.approx(found, abs=3), row
 
 
-def test_the_stated_ranges_hold_about_nine_runs_in_ten():
+def test_the_stated_range_of_time_holds_about_nine_runs_in_ten():
     runs = adapted_runs()
-    assert mean(abs(error) <= FINETUNING_MEMORY_ERROR for error in memory_errors(runs)) >= 0.9
     assert mean(abs(error) <= trust.FINETUNING_TIME_ERROR for error in time_errors(runs)) >= 0.85
     stated = estimate(one_card(LORA)).error
-    assert stated == (trust.FINETUNING_TIME_ERROR, FINETUNING_MEMORY_ERROR, True)
+    assert (stated.step_time, stated.like_measured_runs) == (trust.FINETUNING_TIME_ERROR, True)
 
 
 def test_what_counts_as_measured_is_in_some_run():

@@ -18,11 +18,12 @@ from shardwise_site.measured.validation import (
     Estimated,
     fold_constants,
     folds,
+    recorded_coverage,
     recorded_estimates,
     source_weights,
     summarize,
 )
-from shardwise_site.measured.wording import errors_table
+from shardwise_site.measured.wording import errors_table, memory_ranges_table, time_ranges_table
 
 TIMED = [run for run in measured_runs() if run.step_time_s]
 
@@ -45,6 +46,8 @@ def test_the_ranges_are_the_errors_with_a_source_left_out():
 def test_the_manual_states_the_current_errors():
     manual = (Path(__file__).parents[2] / "docs" / "accuracy.md").read_text(encoding="utf-8")
     assert errors_table(accuracy_report()) in manual
+    assert time_ranges_table(fitted.TIME_ERRORS) in manual
+    assert memory_ranges_table(fitted.MEMORY_ERRORS, recorded_coverage()) in manual
 
 
 def test_the_targets_are_met_under_cross_validation():

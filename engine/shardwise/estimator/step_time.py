@@ -112,7 +112,7 @@ def replayed_s(work: Workload, layout: Layout, how: LayerExecution, handover_s: 
     chunks = work.chunks(layout)
     costs, counts = _contents(work, layout, how, chunks)
     totals, computes = list(map(sum, costs)), [cost.compute for cost in costs]
-    by_place = {}
+    by_place: dict[int, Passes] = {}
     for chunk, row in zip(chunks, counts, strict=True):
         whole_s = sum(map(mul, row, totals)) + handover_s / layout.virtual_stages
         by_place |= dict.fromkeys(chunk.ranks, _passes(work, whole_s, sum(map(mul, row, computes)) / 3))

@@ -1,29 +1,63 @@
-"""How far a real peak may lie from the estimate of a layout's memory."""
+"""How far a real peak may lie above the estimate of a layout's memory. docs/accuracy.md gives the basis.
 
+The search bounds memory with the error of a partly chosen layout, so choosing more must never lower it.
+"""
+
+from collections.abc import Mapping
+
+from shardwise.catalog.parameters import total_params
 from shardwise.estimator import fitted
+from shardwise.estimator.adapters import PACKED_BYTES
+from shardwise.estimator.finetune import QLORA
 from shardwise.estimator.job import Job
+from shardwise.estimator.software import LEAN_MEMORY, NEWEST
 from shardwise.frameworks import framework_named
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import GENERIC, Layout
 
-UNCHECKED_MEMORY_ERROR = 0.1  # assumed; the other frameworks' worst underestimate is just under it
-# What the measured LoRA and QLoRA runs show, which no constant was fitted to; see docs/fine-tuning.md.
-FINETUNING_MEMORY_ERROR = 0.25
+UNCHECKED_MEMORY_ERROR = 0.1  # assumed; the checked frameworks' worst underestimate is about as large
+ADAPTERS, OLD_SOFTWARE = "LoRA and QLoRA", f"software before {LEAN_MEMORY[:4]}"
+_CHECKED_SINCE = "2026-01"  # no release before this date was checked under its own name
 
 
 def memory_evidence(job: Job, framework: str) -> str:
-    """Memory is judged apart for each framework and platform, since each keeps other tensors."""
+    """The kind of run whose measured peaks say how far to trust this one."""
+    if job.finetune:
+        return ADAPTERS
+    if (job.software_date or NEWEST) < LEAN_MEMORY:
+        return OLD_SOFTWARE
+    return _on_platform(job, framework)
+
+
+def _on_platform(job: Job, framework: str) -> str:
     return f"{framework} on {job.hardware.platform}"
 
 
-def least_memory_error(job: Job, framework: str) -> float:
-    """No layout of the job under this framework has a smaller error. The search's bounds rely on that."""
-    if job.finetune and job.hardware.platform == "cuda" and not job.model.is_moe:
-        return FINETUNING_MEMORY_ERROR
-    return fitted.MEMORY_ERRORS.get(memory_evidence(job, framework), max(fitted.MEMORY_ERRORS.values()))
+def uncertain_share(job: Job, layout: Layout) -> float:
+    """Of a full chip's memory. Frozen weights have a known size, so no error applies to them."""
+    if not job.finetune or "weights" in layout.offload:
+        return 1.0
+    # Under ZeRO-3 or EP, the weights are taken to be spread as thinly as they can be.
+    sharing = job.chips if layout.zero == 3 or job.model.is_moe else layout.tp * layout.pp
+    width = PACKED_BYTES if job.finetune.method == QLORA else 2
+    return max(0.0, 1 - width * total_params(job.model) / sharing / job.hardware.HBM)
 
 
-def memory_error(job: Job, layout: Layout) -> float:
-    error = least_memory_error(job, layout.framework)
-    if framework_named(layout.framework).memory_is_unchecked(job, layout):
-        return max(error, UNCHECKED_MEMORY_ERROR)
-    return error
+def _is_unchecked(job: Job, layout: Layout) -> bool:
+    # Every check of memory has even routing, and real routers differ from one another.
+    real_routing = layout.ep > 1 and not job.routing_imbalance
+    return (
+        real_routing
+        or (job.software_date or NEWEST) < _CHECKED_SINCE
+        or framework_named(layout.framework).memory_is_unchecked(job, layout)
+    )
+
+
+def memory_error(job: Job, layout: Layout, errors: Mapping[str, float] = fitted.MEMORY_ERRORS) -> float:
+    """As a share of the real peak. A kind of run that has no evidence is no surer than unknown software."""
+    unknown = errors.get(_on_platform(job, GENERIC)) or errors[f"{GENERIC} on cuda"]
+    error = errors.get(memory_evidence(job, layout.framework), unknown)
+    if job.finetune:
+        return max(UNCHECKED_MEMORY_ERROR, round(error * uncertain_share(job, layout), 3))
+    # Old software is never surer than today's.
+    error = max(error, errors.get(_on_platform(job, layout.framework), unknown))
+    return max(error, UNCHECKED_MEMORY_ERROR) if _is_unchecked(job, layout) else error

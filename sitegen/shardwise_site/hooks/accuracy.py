@@ -17,7 +17,7 @@ from shardwise_site.measured import plots, wording
 from shardwise_site.measured.conformance_table import conformance_rows
 from shardwise_site.measured.constants_table import constant_rows
 from shardwise_site.measured.report import TARGETS, accuracy_report
-from shardwise_site.measured.validation import ROW_FOLDS, timed_runs_by_trait
+from shardwise_site.measured.validation import ROW_FOLDS, recorded_coverage, timed_runs_by_trait
 from shardwise_site.page import Page
 from shardwise_site.templates import render
 
@@ -60,6 +60,9 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
     "overfull": partial(_part, "overfull"),
     "coverage": lambda caption: _part("coverage", caption, counts=timed_runs_by_trait()),
     "ranges": partial(_part, "ranges", errors=fitted.TIME_ERRORS, trust=trust),
+    "memory-ranges": lambda caption: _part(
+        "memory-ranges", caption, rows=recorded_coverage(), errors=fitted.MEMORY_ERRORS
+    ),
     "conformance": lambda caption: _part("conformance", caption, rows=conformance_rows()),
     "constants": lambda caption: _part("constants", caption, rows=constant_rows()),
     "time-runs": partial(_part, "runs", quantity=wording.TIME),

@@ -97,12 +97,22 @@ def _runs_in(path: Path) -> Iterator[Run]:
         yield Run(source=source, spec=spec, **cells)
 
 
+def _runs_under(folder: Path) -> tuple[Run, ...]:
+    return tuple(run for path in sorted(folder.glob("*.json")) for run in _runs_in(path))
+
+
 @cache
 def finetuning_runs() -> tuple[Run, ...]:
-    """These only test the estimator. No constant is fitted to them."""
-    return tuple(run for path in sorted((FOLDER / "fine-tuning").glob("*.json")) for run in _runs_in(path))
+    """No constant is fitted to these."""
+    return _runs_under(FOLDER / "fine-tuning")
+
+
+@cache
+def transformers_runs() -> tuple[Run, ...]:
+    """Peaks of the Hugging Face stack, which a job describes only roughly. They set the ranges of memory."""
+    return _runs_under(FOLDER / "transformers")
 
 
 @cache
 def measured_runs() -> tuple[Run, ...]:
-    return tuple(run for path in sorted(FOLDER.glob("*.json")) for run in _runs_in(path))
+    return _runs_under(FOLDER)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from shardwise.estimator.constants import Constants
@@ -39,19 +40,34 @@ class Errors(NamedTuple):
     worst: float
 
 
+class Coverage(NamedTuple):
+    """How many of one source's peaks, of one kind of run, lie under the top of their stated range."""
+
+    kind: str
+    source: str
+    published: bool  # or else counted by a framework's own code
+    peaks: int
+    covered: int
+    covered_unseen: int  # by the ranges that the other sources give
+
+
 def source_weights(runs: Sequence[Run]) -> list[float]:
     """They add up to 1, and each source's runs to the same share."""
     counts = Counter(run.source for run in runs)
     return [1 / (len(counts) * counts[run.source]) for run in runs]
 
 
+def percentile(values: Sequence[float], share: float, weights: Sequence[float] | None = None) -> float:
+    """The least value that so much of the weight does not exceed."""
+    pairs = sorted(zip(values, weights or [1 / len(values)] * len(values), strict=True))
+    reached = accumulate(weight for _, weight in pairs)
+    return next(value for below, (value, _) in zip(reached, pairs, strict=True) if below >= share - 1e-9)
+
+
 def summarize(errors: Iterable[float], weights: Sequence[float] | None = None) -> Errors:
-    """A percentile is the least error that so much of the weight does not exceed."""
     sizes = [abs(error) for error in errors]
-    pairs = sorted(zip(sizes, weights or [1 / len(sizes)] * len(sizes), strict=True))
-    reached = list(zip(accumulate(weight for _, weight in pairs), sorted(sizes), strict=True))
-    median, p90 = (next(size for below, size in reached if below >= share - 1e-9) for share in (0.5, 0.9))
-    return Errors(len(sizes), sum(size * weight for size, weight in pairs), median, p90, max(sizes))
+    median, p90 = (percentile(sizes, share, weights) for share in (0.5, 0.9))
+    return Errors(len(sizes), fmean(sizes, weights), median, p90, max(sizes))
 
 
 def folds(scheme: str) -> dict[str, list[Run]]:
@@ -71,6 +87,10 @@ def recorded_estimates() -> dict[Run, Estimated]:
 def timed_runs_by_trait() -> dict[str, int]:
     counts: dict[str, int] = json.loads(VALIDATION.read_bytes())["traits"]
     return counts
+
+
+def recorded_coverage() -> list[Coverage]:
+    return [Coverage(*row) for row in json.loads(VALIDATION.read_bytes())["coverage"]]
 
 
 def fold_constants() -> dict[str, dict[str, Constants]]:

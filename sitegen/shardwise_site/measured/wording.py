@@ -1,10 +1,11 @@
 """Runs, errors and sources, in the accuracy page's words."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shardwise.notation import seconds, size
 from shardwise_site.measured.report import AccuracyReport, Comparison, Row
+from shardwise_site.measured.validation import Coverage
 
 _AXES = ("tp", "cp", "pp", "dp", "ep")
 _MOST_PATHS = 3
@@ -106,3 +107,20 @@ def errors_table(report: AccuracyReport) -> str:
         f"| {name} ({found.runs:,}) | {hidden} | {found.mean:.1%} | {found.median:.1%} | {found.p90:.1%} |\n"
         for name, hidden, found in lines
     )
+
+
+def time_ranges_table(errors: Mapping[str, float]) -> str:
+    head = "| kind of job | error allowed for |\n|---|---|\n"
+    return head + "".join(f"| {kind} | {error:.0%} |\n" for kind, error in errors.items())
+
+
+def memory_ranges_table(errors: Mapping[str, float], rows: Sequence[Coverage]) -> str:
+    lines = [
+        "| kind of run | error | peaks | under the top | with their source left out |",
+        "|---|" + "--:|" * 4,
+    ]
+    for kind, error in errors.items():
+        counts = [(row.peaks, row.covered, row.covered_unseen) for row in rows if row.kind == kind]
+        peaks, covered, unseen = map(sum, zip(*counts, strict=True))
+        lines.append(f"| {kind} | {error:.0%} | {peaks} | {covered / peaks:.0%} | {unseen / peaks:.0%} |")
+    return "\n".join(lines) + "\n"

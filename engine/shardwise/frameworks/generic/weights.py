@@ -33,11 +33,19 @@ def _shards_gradients(layout: Layout) -> bool:
     return layout.zero >= 2 and layout.pp == 1
 
 
+def _on_host(layout: Layout) -> tuple[str, ...]:
+    """Sharded gradients go wherever offloaded weights do, as under FSDP and ZeRO-Infinity."""
+    follow = "weights" in layout.offload and layout.zero == 3 and _shards_gradients(layout)
+    return (*layout.offload, "gradients") if follow else layout.offload
+
+
 def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     shards, trained = zero_shards(layout), ADAPTERS if job.finetune else PARAMETERS
 
     def state(part: str, width: int, sharded: bool) -> Allocation:
-        return Allocation(part, trained, width, shards if sharded else WHOLE, on_host=part in layout.offload)
+        return Allocation(
+            part, trained, width, shards if sharded else WHOLE, on_host=part in _on_host(layout)
+        )
 
     # Older software summed whole 16-bit gradients into the fp32 ones, and so held both.
     twice = keeps_more(job) and layout.grad_bytes == 4 and not _shards_gradients(layout)
@@ -85,6 +93,8 @@ def _update(job: Job, layout: Layout) -> Iterator[Transfer]:
     if "weights" in layout.offload:
         held = zero_shards(layout) if layout.zero == 3 else WHOLE
         yield Transfer(TO_HOST, 2 * _WEIGHT_BYTES, held, True, layout.overlap)
+    if "gradients" in _on_host(layout):
+        yield Transfer(TO_HOST, layout.grad_bytes, owned, True, layout.overlap)
 
 
 def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
