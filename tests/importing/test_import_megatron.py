@@ -71,7 +71,9 @@ def settled(one):
 
 def test_a_pipeline_that_megatron_refuses_is_refused():
     refused = [
-        one for one in RECORD["sets"] if re.search("(?i)number of layers|interleaved", one.get("refused", ""))
+        one
+        for one in RECORD["sets"]
+        if re.search("(?i)number of layers|interleaved|divisible by v", one.get("refused", ""))
     ]
     assert len(refused) > 5
     for one in refused:
@@ -200,3 +202,8 @@ def test_todays_logs_give_cp_and_the_peak():
     result = imported(headline + bridge)
     assert chosen(result, "cp", "dp") == (2, 16)
     assert result.measured["peak_memory_bytes"] == 61_250_000_000
+
+
+def test_a_value_that_is_missing_puts_no_other_flag_in_doubt():
+    result = run("--pipeline-model-parallel-size $PP --num-layers-per-virtual-pipeline-stage 2")
+    assert ("layout.pp" in result.missing, result.not_understood) == (True, [])

@@ -106,7 +106,8 @@ def _as_data(name: str, text: str) -> Document | None:
     try:
         content = parse_document(text, name if name.lower().endswith(suffix) else f"{name}, read as {suffix}")
     except InputError:
-        if is_json and name.lower().endswith((".yml", ".yaml")):  # YAML may be written with braces too
+        # YAML may be written with braces too, as GPT-NeoX's is.
+        if name.lower().endswith((".yml", ".yaml")) and re.match(r"(?:\s|#.*+)*+\{", text):
             return Document(name, text, YAML, yaml_table(name, text))
         if not _LOG_MARKS.search(text) and (is_json or re.search(r"(?m)^\[[a-z_.]+\] *\n\w+ = ", text)):
             raise

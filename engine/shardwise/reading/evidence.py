@@ -8,12 +8,11 @@ from shardwise.reading.document import Document
 from shardwise.reading.shell.words import Word
 
 # A script may prepare its data or its checkpoint with other software than it trains with.
-_TOOL = re.compile(r"(convert|preprocess|download|export|merge|eval)[^/]*$|^(pip3?|uv|git|hf) ")
+_TOOL = re.compile(r"(convert|preprocess|download|export|merge|eval)[^/]*$|^(pip3?|git|hf|conda|module) ")
 # Ways on from a refusal.
 BY_HAND = (
-    "Describe the run yourself, on the planner page or with “shardwise review --model NAME --hardware CHIP "
-    "--chips N --seq-len N --global-batch N” and flags such as --tp, --zero, --microbatch, --recompute and "
-    "--finetune. The model may be a config.json"
+    "Describe the run yourself, with the planner page’s controls or with the flags of “shardwise review”: "
+    "--model, --hardware, --chips, --seq-len, --global-batch, --tp, --zero, --finetune and so on"
 )
 BY_LOG = f"If its log lists all of Megatron’s arguments, give that alone. If not, d{BY_HAND[1:]}"
 

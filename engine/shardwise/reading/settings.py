@@ -15,6 +15,7 @@ MORE_ARGUMENTS = "unseen-arguments"
 _LARGEST = 1e18
 _OFF = ("false", "0", "no", "off", "none", "null", "")
 _NAME = re.compile(r"[\w.-]{0,120}")
+_WORD = re.compile(r"[a-z]{0,20}(?:\d{1,3}[a-z]{0,8}\d?)?")
 # Whatever the software, these name an account, a place or a record of the run.
 _BOOKKEEPING = re.compile(
     r"(?i)(^|[_.])(api_?key|access_key|secret|password|passwd|credentials?|auth|(hf|hub|access|api)_token"
@@ -40,6 +41,12 @@ class Setting(NamedTuple):
     @property
     def spelt(self) -> str:
         return name_only(self.name)
+
+    @property
+    def label(self) -> str:
+        """For a setting that is not known. If its name looks like a token, its line names it."""
+        is_words = all(map(_WORD.fullmatch, re.split("[-_.]", self.spelt)))
+        return self.spelt if is_words else f"setting-on-line-{self.source.line}"
 
     def cited(self, used: object = None) -> Source:
         """Its place and name, with its value if that is a figure, a switch or the word that was `used`."""
@@ -201,7 +208,7 @@ class Settings:
     def left_over(self) -> Table:
         """Those that no reader has asked for, without accounts and the like."""
         return {
-            name: _named(name, setting)
+            name: setting._replace(name=_named(name, setting).label)
             for name, setting in (self.table | self.written).items()
             if name not in self._read and not _BOOKKEEPING.search(name)
         }

@@ -78,7 +78,9 @@ export function acceptFiles(client) {
 
   client.on("action", ({ load, set }) => {
     const otherModel = set !== imported && set?.some(([name]) => name === "model");
-    if (imported && (load || otherModel)) report.replaceChildren();
+    // A reader who edits the job has turned away from files that still wait for a dismissal.
+    const turnedAway = report.querySelector(".doubts") && (load || set);
+    if (turnedAway || (imported && (load || otherModel))) report.replaceChildren();
   });
   report.addEventListener("click", ({ target }) => target.closest(".missing button") && answer());
   report.addEventListener("change", ({ target }) => {

@@ -18,6 +18,7 @@ from typing import Any
 
 import megatron.training.arguments as arguments
 import stand_ins
+from megatron.core.transformer.transformer_block import get_num_layers_to_build
 
 WORLD_SIZE = 64
 SETS = 150
@@ -84,6 +85,11 @@ def validated(flags: str) -> argparse.Namespace:
 def outcome(flags: str) -> dict[str, Any]:
     try:
         args = validated(flags)
+        # The model's own checks of its pipeline come later than validate_args.
+        config = arguments.core_transformer_config_from_args(args)
+        get_num_layers_to_build(
+            config, vp_stage=0 if args.virtual_pipeline_model_parallel_size else None, pp_rank=0
+        )
     except (AssertionError, ValueError) as refusal:
         return {"refused": str(refusal)}
     return {"settled": [getattr(args, name) for name in _SETTLED]}

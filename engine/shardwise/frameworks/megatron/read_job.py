@@ -5,6 +5,7 @@ from math import lcm
 from typing import Any
 
 from shardwise.frameworks.megatron.read_files import PIECE, is_listed
+from shardwise.frameworks.megatron.read_hybrid import PATTERNS
 from shardwise.frameworks.megatron.read_leftovers import report_leftovers
 from shardwise.frameworks.megatron.read_model import has_experts, read_model
 from shardwise.frameworks.megatron.read_pipeline import refuse_unequal_stages, stage_layers, virtual_stages
@@ -141,6 +142,12 @@ def _routing_imbalance(found: Findings) -> float | None:
     return 1 if settings.switch("moe_router_force_load_balancing") else None
 
 
+def _prediction_layers(settings: Settings) -> int:
+    """In a hybrid's pattern each follows a slash, and that count wins."""
+    stated = settings.count("mtp_num_layers", default=0, least=0)
+    return settings.word(*PATTERNS).count("/") or stated
+
+
 def _uses_graphs(settings: Settings) -> bool:
     older = [settings.switch(name) for name in ("enable_cuda_graph", "external_cuda_graph")]
     return bool(settings.option("cuda_graph_impl")) or any(older)
@@ -243,7 +250,7 @@ def _execution(found: Findings) -> Readers:
         "layout.overlap": lambda: settings.switch("overlap_grad_reduce"),
         "layout.cuda_graphs": lambda: _uses_graphs(settings) or None,
         "optimizer": lambda: _optimizer(found),
-        "mtp_layers": lambda: settings.count("mtp_num_layers", default=0, least=0) or None,
+        "mtp_layers": lambda: _prediction_layers(settings) or None,
     }
 
 

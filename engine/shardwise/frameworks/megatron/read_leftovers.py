@@ -46,7 +46,9 @@ def _is_in_doubt(name: str, setting: Setting, assumed: Assumed) -> bool:
         return not is_among(setting.value, assumed[name]) if assumed[name] else is_on(setting.value)
     if _has_no_effect(name):
         return False
-    return bool(read_arguments.SUSPECT.search(name)) and is_on(setting.value) if setting.logged else True
+    if not setting.logged:
+        return True
+    return bool(read_arguments.SUSPECT.search(name)) and is_on(setting.value) and setting.value != "full"
 
 
 def _unread(found: Findings) -> Iterator[str]:

@@ -29,12 +29,13 @@ def _laid_out(found: Findings) -> list[int] | None:
 
 
 def virtual_stages(found: Findings) -> int:
-    settings, pp = found.settings, int(found.need("layout.pp"))
-    if chunks := _laid_out(found):
-        return max(1, len(chunks) // pp)
+    settings, chunks = found.settings, _laid_out(found)
     each = settings.count("num_layers_per_virtual_pipeline_stage", default=0, least=0)
     names = ("num_virtual_stages_per_pipeline_rank", "virtual_pipeline_model_parallel_size")
     stated = settings.count(*names, default=0, least=0)
+    pp = int(found.need("layout.pp"))
+    if chunks:
+        return max(1, len(chunks) // pp)
     if pp == 1 or stated or not each:
         return stated if stated and pp > 1 else 1
     return max(1, (found.layers() + sum(map(settings.switch, _ENDS))) // (pp * each))

@@ -10,7 +10,11 @@ from shardwise.estimator.job import JOB_KEYS
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.nccl import nccl_rates
-from shardwise.planner.importing.other_software import is_of_other_software, refuse_other_software
+from shardwise.planner.importing.other_software import (
+    is_of_other_software,
+    refuse_other_software,
+    refuse_trainer_output,
+)
 from shardwise.planner.importing.unknown_program import program_settings
 from shardwise.reading.document import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
 from shardwise.reading.evidence import BY_HAND
@@ -21,8 +25,9 @@ from shardwise.reading.shell.script import Script
 
 JOB, CONFIG = "job file", "model config"
 _MOST_FILES = 50
-_MODEL_KEYS = ("model_type", "architectures", "text_config", "hidden_size", "n_embd", "d_model", "hidden")
+_MODEL_KEYS = ("model_type", "hidden_size", "n_embd", "d_model", "hidden")
 _SAVED_MODEL_KEYS = ("architectures", "num_hidden_layers", "text_config")  # no trainer's settings have these
+_OF_A_RUN = re.compile("model_parallel_size|zero_optimization|micro_batch_size")
 _KINDS = (
     "a launch script, settings or log of Megatron-LM, torchtitan or MaxText, a DeepSpeed config, "
     "the output of nccl-tests, a config.json or a job file"
@@ -57,9 +62,10 @@ def _framework_file(document: Document) -> File:
 
 def _recognised(document: Document) -> File:
     content = document.content
-    if not any(key in content for key in _SAVED_MODEL_KEYS):
-        refuse_other_software(document)
-    if any(key in content for key in _MODEL_KEYS):
+    if any(key in content for key in _SAVED_MODEL_KEYS):
+        return File(document, CONFIG)
+    refuse_other_software(document)
+    if any(key in content for key in _MODEL_KEYS) and not any(map(_OF_A_RUN.search, content)):
         return File(document, CONFIG)
     if document.is_log and is_of_other_software(document):
         # The command that it echoes would be read with defaults that are not its own.
@@ -113,6 +119,11 @@ def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
     for document in documents:
         is_part = re.split(r"[/\\]", document.name)[-1] in sourced and not document.script.sourced
         files.append(File(document, "part of a script") if is_part else _recognised(document))
+    # The Trainer's traceback may report a failure, but a DeepSpeed config beside it is the Trainer's.
+    if not any(file.framework for file in files):
+        for file in files:
+            if not file.kind or (file.document.is_log and any(other.deepspeed for other in files)):
+                refuse_trainer_output(file.document)
     if not any(file.kind for file in files):
         raise InputError(f"{quoted(files[0].document.name, 80)} is not {_KINDS}. {BY_HAND}")
     return _without_earlier_failures(files)

@@ -94,7 +94,7 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
             }
             if held and len(numbers - {None, -1}) > 1:
                 found.notes.append(
-                    f"{setting.spelt} in {setting.source.file} was taken over its other value in "
+                    f"{setting.label} in {setting.source.file} was taken over its other value in "
                     f"{held.source.file}."
                 )
             merged[name] = setting
@@ -107,12 +107,10 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
 
 def _read_framework(found: Findings, framework: Framework, settings: Settings, launch: Table) -> None:
     assert framework.reader
-    first = next(iter(settings.table.values()))
+    first = next(iter(settings.table.values())).source
     # Under DeepSpeed, Megatron's flags describe the run, but Megatron-LM does not run it.
     under_deepspeed = "deepspeed" in settings.table and is_on(settings.table["deepspeed"].value)
-    found.put(
-        "framework", GENERIC if under_deepspeed else framework.key, first.source._replace(text=first.spelt)
-    )
+    found.put("framework", GENERIC if under_deepspeed else framework.key, first)
     settings.table |= launch
     found.turn_to(settings, framework.title)
     for key in _MEASURED:

@@ -32,7 +32,8 @@ _METHODS = "grpo|ppo|rloo|dapo|gspo|reinforce|online_dpo"
 _ROLLOUTS = Software(
     "a run with rollouts",
     programs=rf"(.*[/. _-])?({_METHODS}|train_rl|rl_train)([._-][^/]*)?|(swift rollout|trl vllm-serve)",
-    keys=r"(.*\.)?(actor_rollout_ref\..*|(num_)?rollouts?|rollout[._].*|adv(antage)?_estimator|num_generations"
+    keys=r"(.*\.)?(actor_rollout_ref\..*|(num_)?rollouts?|rollout\..*|adv(antage)?_estimator|num_generations"
+    r"|rollout_(batch_size|num_gpus\w*|function_path|max_\w+|temperature)"
     r"|n_samples_per_prompt|perform_rl_step|reward_funcs|use_vllm|vllm_num_engines|sglang_.*|ppo_.*)"
     rf"|({_METHODS})[._].*|hybrid_engine\.enabled|(rlhf_type|rl|stage)=({_METHODS}|gkd)",
     packages=r"(nemo_rl|slime|trl\.\w*(GRPO|PPO|RLOO)\w*)(\..*)?",
@@ -117,6 +118,9 @@ _LOGGED_ROLLOUTS = (
     r"perform_rl_step \.+ True|advantage_estimator \.+ (?!None)\w|actor_rollout_ref['\".]"
     rf"|rlhf_type(?: \.+ |=')(?:{_METHODS})"
 )
+_TRAINER_OUTPUT = re.compile(
+    r"transformers/trainer\.py|\* Running training \*|trainable params: |'train_samples_per_second'|'epoch': '?\d"
+)
 
 
 class _Signs(NamedTuple):
@@ -173,3 +177,8 @@ def refuse_other_software(document: Document) -> None:
         raise refusal(document, "a log of GPT-NeoX, which Shardwise does not read", BY_HAND)
     if other and not document.is_log:
         raise refusal(document, f"a file of {other.title}, which Shardwise does not read", other.way_on)
+
+
+def refuse_trainer_output(document: Document) -> None:
+    if _TRAINER_OUTPUT.search(document.text):
+        raise refusal(document, "a log of Hugging Face’s Trainer, which Shardwise does not read", BY_HAND)
