@@ -81,6 +81,29 @@ def test_only_what_the_backward_pass_needs_runs_again_unless_it_is_replayed():
     assert checkpoint(LAYER_OF_TINY, saved, everything, replayed=everything).recomputed == everything
 
 
+@pytest.mark.parametrize(
+    ("stage_layers", "layers"), [((3, 2, 1, 2), 4 * 3 + 1), ((2, 2, 2, 2), 5 * 2), ((1, 2, 3, 2), 5 * 2)]
+)
+def test_a_stage_keeps_more_where_its_longer_chunk_stays_in_flight(stage_layers, layers):
+    """The first of two stages holds five chunks at once, and at times four of them are its first.
+
+    Where the first is the shorter one, the mean chunk stands in: three of the first and two of the second
+    would be 9 layers.
+    """
+    spec = job(TINY, chips=2, pp=2, microbatch=1, virtual_stages=2, stage_layers=stage_layers)
+    found = estimate(spec)
+    first, _ = stage_peaks(Workload(found.job), framework_named("generic"), found.layout)
+    assert first.memory.activations == approx(layers * T * WHOLE_LAYER)
+
+
+def test_a_looped_model_gathers_its_weights_on_every_pass():
+    def gathers(loops):
+        found = run({**TINY, "loops": loops}, chips=4, zero=3)
+        return len(framework_named("generic").transfers(found.job, found.layout))
+
+    assert gathers(3) - gathers(1) == 2 * 2
+
+
 def test_sharded_gradients_follow_offloaded_weights_to_the_host():
     kept, moved = (run(TINY, chips=4, zero=3, offload=parts) for parts in ([], ["weights"]))
     assert moved.host_memory_bytes == approx(kept.memory.weights + kept.memory.gradients)

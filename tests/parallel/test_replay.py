@@ -65,7 +65,7 @@ def test_interleaving_is_replayed_in_megatrons_order(paired):
 
 @pytest.mark.parametrize("key", CHUNKED)
 def test_equal_chunks_take_as_long_as_in_the_simulator(key):
-    pipeline, chunks = Pipeline(key, 4, 48, 2), [Passes(1, 1.5, 0.5)] * 8
+    pipeline, chunks = Pipeline(key, 4, 48, 2), (Passes(1, 1.5, 0.5),) * 8
     assert duration(pipeline, chunks) == approx(simulate(pipeline, Passes(2, 3, 1)).duration)
 
 
@@ -73,7 +73,7 @@ def test_equal_chunks_take_as_long_as_in_the_simulator(key):
 def test_a_long_step_follows_from_its_first_rounds(key):
     for seed in range(8):
         pipeline, chunks = drawn(key, seed, rounds=20)
-        assert duration(pipeline, chunks) == approx(replay(pipeline, chunks), rel=0.01), pipeline
+        assert duration(pipeline, tuple(chunks)) == approx(replay(pipeline, chunks), rel=0.01), pipeline
 
 
 @pytest.mark.parametrize("key", ["gpipe", "1f1b", "zero-bubble"])

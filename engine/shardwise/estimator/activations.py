@@ -18,7 +18,7 @@ class Activations(NamedTuple):
     kept: float
     offloaded: float
     rebuilt: float  # by the one layer that is at work
-    # What a layer's busiest chip keeps beyond `kept`. A stage's `kept` includes its layers' excess.
+    # What uneven routing adds on the busiest chip. A layer's `kept` leaves it out, and a stage's includes it.
     excess: float = 0.0
 
 
@@ -66,4 +66,5 @@ def stage_activations(
                 rebuilt = max(rebuilt, layer.rebuilt)
                 squared_excess += count * layer.excess**2
     # Each layer has its own router and so its own busiest chip. Their excesses add as independent errors do.
-    return Activations(kept + sqrt(squared_excess), offloaded, rebuilt)
+    excess = sqrt(squared_excess)
+    return Activations(kept + excess, offloaded, rebuilt, excess)

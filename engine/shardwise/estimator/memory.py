@@ -19,6 +19,7 @@ from shardwise.estimator.job import Job
 from shardwise.estimator.routing import imbalance
 from shardwise.estimator.shards import TensorSplit, layer_widths, stage_params, tensor_split
 from shardwise.estimator.stages import Stage, pipeline_of
+from shardwise.estimator.uneven_chunks import surplus
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
@@ -111,9 +112,12 @@ def _stage_allocations(
     for stage in work.stages(layout):
         each, held = stage_activations(work, stage, layers, split), microbatches_held(job, layout, stage)
         sized = list(allocated_bytes(work, layout, stage, described))
+        uneven = surplus(work, layout, layers, stage, held)
         sized += (
             (_ONE_MICROBATCH, tokens * each.kept * min(1.0, held)),
             (_OTHER_MICROBATCHES, tokens * each.kept * max(0.0, held - 1)),
+            (_UNEVEN_AT_LOSS, tokens * uneven.at_loss),
+            (_UNEVEN, tokens * uneven.most),
             (_OFFLOADED, tokens * each.offloaded * held),
             (_REBUILT, tokens * each.rebuilt),
             (_UNEXPLAINED, job.corrections.extra_bytes),
@@ -123,6 +127,8 @@ def _stage_allocations(
 
 _ONE_MICROBATCH = Allocation("activations", BYTES, 1, during=(LOSS, BACKWARD))
 _OTHER_MICROBATCHES = Allocation("activations", BYTES, 1, during=(LOSS, BACKWARD, LAST_BACKWARD))
+_UNEVEN_AT_LOSS = Allocation("activations", BYTES, 1, during=(LOSS,))
+_UNEVEN = Allocation("activations", BYTES, 1, during=(BACKWARD, LAST_BACKWARD))
 _OFFLOADED = Allocation("activations", BYTES, 1, on_host=True)
 _UNEXPLAINED = Allocation("buffers", BYTES, 1, during=MOMENTS)
 _REBUILT = Allocation("buffers", BYTES, 1, during=(BACKWARD,))

@@ -118,7 +118,7 @@ def replayed_s(work: Workload, layout: Layout, how: LayerExecution, handover_s: 
         by_place |= dict.fromkeys(chunk.ranks, _passes(work, whole_s, sum(map(mul, row, computes)) / 3))
     paired = layout.expert_overlap and layout.schedule == "interleaved"
     pipeline = pipeline_of(work.job, layout)._replace(paired=paired)
-    return duration(pipeline, [by_place[place] for place in range(len(by_place))])
+    return duration(pipeline, tuple([by_place[place] for place in range(len(by_place))]))
 
 
 def step_time(work: Workload, executor: Executor, layout: Layout) -> StepTime:

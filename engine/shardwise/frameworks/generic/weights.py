@@ -69,10 +69,11 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield Allocation("buffers", LAYER, _LAYERS_HELD * 2, during=(BACKWARD,))
 
 
-def _between_chips(layout: Layout) -> Iterator[Transfer]:
+def _between_chips(job: Job, layout: Layout) -> Iterator[Transfer]:
     shards, overlap = zero_shards(layout), layout.overlap
     if layout.zero == 3:
-        yield from [Transfer(AMONG_SHARDS, _WEIGHT_BYTES, shards, True, overlap)] * 2
+        # They are gathered for the forward and for the backward pass, each time that the model loops.
+        yield from [Transfer(AMONG_SHARDS, _WEIGHT_BYTES, shards, True, overlap)] * (2 * job.model.loops)
     else:
         # Without ZeRO this is the second half of the gradients' AllReduce.
         yield Transfer(
@@ -98,7 +99,7 @@ def _update(job: Job, layout: Layout) -> Iterator[Transfer]:
 
 
 def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
-    trained = (*_between_chips(layout), *_update(job, layout))
+    trained = (*_between_chips(job, layout), *_update(job, layout))
     if not job.finetune:
         return trained
     return (*(one._replace(sized_by=ADAPTERS) for one in trained), *frozen_transfers(job.finetune, layout))

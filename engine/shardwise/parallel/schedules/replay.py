@@ -53,7 +53,8 @@ def replay(pipeline: Pipeline, chunks: Sequence[Passes]) -> float:
     return max(clocks)
 
 
-def duration(pipeline: Pipeline, chunks: Sequence[Passes]) -> float:
+@lru_cache(maxsize=256)
+def duration(pipeline: Pipeline, chunks: tuple[Passes, ...]) -> float:
     """As `replay`, but a long step is not run whole: once the pipeline is full, each round adds the same."""
     stages, microbatches = pipeline.stages, pipeline.microbatches
     skipped = microbatches // stages - _SETTLED_ROUNDS - 1

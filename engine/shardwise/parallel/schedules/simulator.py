@@ -42,6 +42,7 @@ def _most_chunks_held(actions: list[Action]) -> int:
     return peak
 
 
+@lru_cache(maxsize=64)
 def chunks_by_rank(pipeline: Pipeline) -> list[list[int]]:
     """Each rank's chunks, by their places in the whole model."""
     held: list[list[int]] = [[] for _ in range(pipeline.stages)]
