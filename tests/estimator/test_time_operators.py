@@ -85,6 +85,14 @@ def test_fused_attention_pays_for_the_keys_that_its_mask_leaves(window, keys, ed
     assert timed(workload(ATTENTION, model=model), "core_attn")[:2] == approx((forward_s, 3 * forward_s))
 
 
+def test_sparse_attention_that_only_masks_costs_as_much_as_full_attention():
+    sparse = {"selected": 100, "index_heads": 2, "index_head_dim": 16}
+    work = workload(model={**MODEL, "sparse": sparse})
+    # Under a causal mask the mean token sees 500 of 1,000 keys, or 95 if it may see no more than 100.
+    assert timed(work, "core_attn").forward_s == approx(8000 * 95 * 500 / 1e14)
+    assert timed(work, "core_attn", masks_unselected=True).forward_s == approx(8000 * 500 * 500 / 1e14)
+
+
 def test_unfused_attention_computes_and_moves_the_masked_scores_too():
     time = timed(workload(constants={"score_passes": 15.0}), "core_attn", flash_attention=False)
     assert time.forward_s + time.backward_s == approx(8e6 * (3 * 500 / 1e14 + 15 * 2 / 1e12))
