@@ -2,11 +2,18 @@
 
 import json
 import math
+import random
 from pathlib import Path
 
 import pytest
 
 from shardwise.catalog.huggingface import model_from_config
+from shardwise.catalog.hyperparameters import Rope, Router
+from shardwise.catalog.layers import aligned_chunks, rotated_layers
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.catalog.usual import assumed, completed
+from shardwise.errors import InputError
 
 # Written by record_hyperparameters.py.
 LINES = Path(__file__).with_name("transformers_hyperparameters.jsonl").read_text().splitlines()
@@ -131,3 +138,104 @@ def test_attention_scales(name):
 def test_embedding_scales(name):
     model, case = read(name)
     assert model.scales.embedding == close(case["embedding_scale"])
+
+
+SIZES = {"layers": 4, "hidden": 512, "ffn": 1024, "heads": 8, "vocab": 1000}
+EXPERTS = SIZES | {"experts": 8, "top_k": 2}
+CORE = {"num_hidden_layers": 8, "hidden_size": 512, "num_attention_heads": 8, "vocab_size": 1000}
+READ_KEYS = (
+    "rope_theta", "rope_scaling", "rope_parameters", "partial_rotary_factor", "rotary_dim", "rms_norm_eps",
+    "hidden_act", "swiglu_limit", "scoring_func", "n_group", "topk_group", "routed_scaling_factor",
+    "query_pre_attn_scalar", "logits_scaling", "no_rope_layers", "compress_rope_theta", "num_hash_layers",
+    "partial_rotary_factors", "dim_model_base", "max_position_embeddings", "rope_local_base_freq",
+)  # fmt: skip
+ODD_VALUES = (
+    None, 0, -1, 0.5, 1e300, True, "", "x", [], [0], ["x"], {}, {"type": 3}, {"rope_theta": 0},
+    {"type": "yarn"}, {"type": "yarn", "factor": -1, "attention_factor": 2},
+    {"type": "dynamic", "alpha": 1e300}, {"rope_type": "llama3", "factor": "x"}, {"full_attention": 1},
+    {"sliding_attention": {}}, {"compress": {}},
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("name", [name for name in RECORDED if name.endswith("defaults")])
+def test_odd_values_give_a_model_or_an_error_for_the_user(name):
+    draw = random.Random(name)
+    for key in READ_KEYS:
+        try:
+            model = model_from_config(RECORDED[name]["config"] | {key: draw.choice(ODD_VALUES)})
+        except InputError:
+            continue
+        assert model_from_shape(json.loads(json.dumps(shape_of(model)))) == model
+
+
+def test_of_an_unknown_family_only_what_is_stated_is_known():
+    model = model_from_config(CORE | {"model_type": "novel", "rope_theta": 5e5, "hidden_act": "silu"})
+    assert (model.rope, model.activation.kind, model.norm, model.scales) == (
+        Rope(base=5e5),
+        "silu",
+        None,
+        None,
+    )
+    assert model_from_config(CORE | {"model_type": "novel", "rope_theta": [1, 2]}).rope is None
+
+
+def test_a_hybrid_that_lists_a_rotary_base_may_have_no_positions():
+    """Nemotron-H's code applies none, though its configs state a base."""
+    config = CORE | {"model_type": "nemotron_h", "hybrid_override_pattern": "M*-", "rope_theta": 1e4}
+    assert (model_from_config(config).position_embedding, model_from_config(config).rope) == ("none", None)
+
+
+@pytest.mark.parametrize("model_type", ["smollm3", "llama4_text", "cohere2", "exaone4", "afmoe"])
+def test_every_fourth_layer_of_these_families_has_no_positions(model_type):
+    model = model_from_config(CORE | {"model_type": model_type, "num_key_value_heads": 8})
+    assert rotated_layers(model) == [True, True, True, False] * 2
+
+
+def test_windows_that_a_shape_cannot_place_keep_a_config_from_being_exported():
+    config = CORE | {"model_type": "qwen2", "num_key_value_heads": 8, "use_sliding_window": True}
+    assert "uneven" in model_from_config(config | {"max_window_layers": 4}).extras[0]
+    assert not model_from_config(config | {"max_window_layers": 0}).extras
+
+
+def test_a_family_with_code_of_its_own_takes_no_other_familys_sizes():
+    config = {key: value for key, value in CORE.items() if key != "vocab_size"}
+    with pytest.raises(InputError, match="needs vocab_size"):
+        model_from_config(config | {"model_type": "RefinedWeb"})
+
+
+def test_what_is_not_known_is_filled_in_and_named():
+    model = model_from_shape(EXPERTS | {"rope": {"base": "5e5"}})
+    assert (completed(model).rope.base, completed(model).router) == (5e5, Router(aux_loss=0.01))
+    named = [
+        key for key in ("rope", "norm", "activation", "scales", "router") if f"model.{key})" in assumed(model)
+    ]
+    assert named == ["norm", "activation", "scales", "router"]
+
+
+@pytest.mark.parametrize("key", MODELS)
+def test_nothing_of_a_preset_is_assumed_but_a_missing_balancing_loss(key):
+    is_unbalanced = key == "gpt-oss-120b"
+    assert (completed(MODELS[key]) != MODELS[key], bool(assumed(MODELS[key]))) == (is_unbalanced,) * 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"rope": {"base": 0}}, "rope.base must be above 0"),
+        ({"rope": {"base": 1e4, "share": 25}}, "rope.share must be above 0 and at most 1"),
+        ({"rope": {"base": 1e4, "factor": 8}}, "needs model.rope.scaling"),
+        ({"rope": {"base": 1e4, "scaling": "yarn"}}, "needs original_length"),
+        ({"rope": {"base": 1e4}, "positions": 2048}, "need each other"),
+        ({"sliding_rope": {"base": 1e4}}, "need model.rope"),
+        ({"activation": {"kind": "swish"}}, "must be one of silu"),
+        ({"router": {"groups": 3}}, "must divide the experts"),
+    ],
+)
+def test_hyperparameters_that_make_no_sense(keys, cause):
+    with pytest.raises(InputError, match=cause):
+        model_from_shape(EXPERTS | keys)
+
+
+def test_chunks_start_at_an_indexer():
+    """GLM-5.2 has one in layers 0, 1, 2, 6, 10 and so on."""
+    assert aligned_chunks(MODELS["glm-5.2"], (19, 20, 20, 19)) == (18, 20, 20, 20)

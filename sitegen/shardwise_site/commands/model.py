@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from shardwise.catalog import model as letters
 from shardwise.catalog.approximations import doubt
 from shardwise.catalog.count import count_model
+from shardwise.catalog.hyperparameters import Rope, Router, Scales
 from shardwise.catalog.layers import Layer, layer_stack
 from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
@@ -72,6 +73,53 @@ def _mixer(layer: Layer) -> str:
     return f"{'chunks' if shape.chunked else 'a window'} of {shape.window:,}" if shape.window else "full"
 
 
+def _rope(rope: Rope) -> str:
+    share = f", over {rope.share:.0%} of a head" if rope.share < 1 else ""
+    factor = f" by {rope.factor:g}" if rope.factor != 1 else ""
+    scaling = f", with {rope.scaling} scaling{factor}" if rope.scaling else ""
+    return f"base {rope.base:,.0f}{share}{scaling}"
+
+
+def _positions(model: Model) -> str:
+    if not model.rope:
+        return model.position_embedding or ("learned" if model.positions else "")
+    sliding = f"; in sliding layers, {_rope(model.sliding_rope)}" if model.sliding_rope else ""
+    return f"rotary{' in some layers' if model.rope_pattern else ''}, {_rope(model.rope)}{sliding}"
+
+
+def _router(router: Router) -> str:
+    words = {
+        router.score: True,
+        "normalized": router.normalized,
+        f"times {router.scale:g}": router.scale != 1,
+        f"in {router.top_groups} of {router.groups} groups": router.top_groups < router.groups,
+        "with an expert bias": router.expert_bias,
+        f"with a balancing loss of {router.aux_loss:g}": router.aux_loss,
+    }
+    return ", ".join(word for word, holds in words.items() if holds)
+
+
+def _hyperparameters(model: Model) -> list[tuple[str, str]]:
+    norm, function = model.norm, model.activation
+    parts = {
+        "Positions": _positions(model),
+        "Norm": norm and f"{'RMSNorm' if norm.kind == 'rms' else 'LayerNorm'}, epsilon {norm.eps:g}",
+        "Activation": function
+        and function.kind + (f", limited to {function.limit:g}" if function.limit else ""),
+    }
+    if model.is_moe:
+        parts["Router"] = model.router and _router(model.router)
+    rows = [(label, text) for label, text in parts.items() if text]
+    scales = vars(model.scales or Scales())
+    if used := [f"{key} {value:g}" for key, value in scales.items() if value != getattr(Scales, key)]:
+        rows.append(("Scales", ", ".join(used)))
+    if model.extras:
+        rows.append(("Also has", "; ".join(model.extras)))
+    if unknown := [label.lower() for label, text in parts.items() if not text]:
+        rows.append(("Not known", f"{', '.join(unknown)}; an export writes usual values, and says so"))
+    return rows
+
+
 def _rows(model: Model) -> list[tuple[str, str]]:
     total, active, stack = total_params(model), active_params(model), layer_stack(model)
     published = f"; published: {count(model.published_params)}" if model.published_params else ""
@@ -100,6 +148,7 @@ def _rows(model: Model) -> list[tuple[str, str]]:
     rows.append(("Vocabulary", f"{model.vocab:,}, {'tied' if model.tied_embeddings else 'untied'}"))
     if tables := further_table_params(model):
         rows.append(("Tables", f"{count(tables)} in further token tables, which are only looked up"))
+    rows += _hyperparameters(model)
     if model.source:
         rows.append(("Source", model.source.text))
     return rows + [("Warning", warning) for warning in model.warnings if warning != doubt(model)]

@@ -74,7 +74,7 @@ def rope_of(stated: Stated, entries: object, shape: Part, base: float = 0.0) -> 
     """`base` stands where the table has none, in place of the config's."""
     table = Stated(entries if isinstance(entries, Mapping) else {}, None)
     base = table.number("rope_theta") or base or stated.number(*_BASES)
-    if not base:
+    if not base and stated.defaults is None:
         return None
     rope = {"base": base, "share": _share(stated, table, shape)}
     rope["interleaved"] = stated.flag("rope_interleave")
