@@ -87,7 +87,7 @@ def test_fused_attention_pays_for_the_keys_that_its_mask_leaves(window, keys, ed
 
 def test_sparse_attention_that_only_masks_costs_as_much_as_full_attention():
     sparse = {"selected": 100, "index_heads": 2, "index_head_dim": 16}
-    work = workload(model={**MODEL, "sparse": sparse})
+    work = workload(model={**MODEL, "sparse": sparse, "attention_pattern": "I"})
     # Under a causal mask the mean token sees 500 of 1,000 keys, or 95 if it may see no more than 100.
     assert timed(work, "core_attn").forward_s == approx(8000 * 95 * 500 / 1e14)
     assert timed(work, "core_attn", masks_unselected=True).forward_s == approx(8000 * 500 * 500 / 1e14)
