@@ -96,6 +96,20 @@ def test_a_stage_keeps_more_where_its_longer_chunk_stays_in_flight(stage_layers,
     assert first.memory.activations == approx(layers * T * WHOLE_LAYER)
 
 
+@pytest.mark.parametrize(
+    ("keys", "each"),
+    [
+        ({}, 14),
+        ({"hardware": "tpu-v5e"}, 6),
+        ({"software_date": "2023-10"}, 6),
+        ({"software_date": "2023-10", "finetune": "lora"}, 14),
+    ],
+)
+def test_the_generic_loss_is_plain_pytorchs_unless_it_was_compiled_or_fused(keys, each):
+    found = estimate({**job({**TINY, "vocab": 50_000}, chips=1, microbatch=1), **keys})
+    assert found.memory.logits == approx(each * T * 50_000)
+
+
 def test_a_looped_model_gathers_its_weights_on_every_pass():
     def gathers(loops):
         found = run({**TINY, "loops": loops}, chips=4, zero=3)

@@ -16,6 +16,8 @@ _NODE = 8  # GPUs; a larger domain is a rack
 LEAN_MEMORY = "2025-01"  # before it, software kept more tensors, and its allocator wasted more
 FLAT_PARAMETERS = "2022-01"
 GROWING_BUCKETS = "2024-01"
+# Until then, the measured pre-training software had a loss kernel of its own, and not PyTorch's.
+PLAIN_LOSS = "2024-01"
 # From these dates on, a family has an attention kernel that was written for it, and kernels that fuse the
 # experts' routing and activation into their matmuls.
 TUNED_ATTENTION = {"ampere": "2023-07", "hopper": "2024-03"}
@@ -51,6 +53,11 @@ def has_arrived(key: str, date: str | None) -> bool:
 
 def keeps_more(job: Job) -> bool:
     return job.hardware.platform != "tpu" and (job.software_date or NEWEST) < LEAN_MEMORY
+
+
+def has_plain_loss(job: Job) -> bool:
+    recent = (job.software_date or NEWEST) >= PLAIN_LOSS
+    return job.hardware.platform != "tpu" and (recent or job.finetune is not None)
 
 
 def fuses_experts(job: Job) -> bool:

@@ -15,12 +15,12 @@ from shardwise.estimator.execution import (
     LayerExecution,
 )
 from shardwise.estimator.job import Job
-from shardwise.estimator.software import keeps_more
+from shardwise.estimator.software import has_plain_loss, keeps_more
 from shardwise.parallel.layout import Layout
 
 # Plain PyTorch's loss holds the 16-bit logits, their log-softmax in 32 bits, and two 32-bit gradients.
-_EAGER_LOGIT_BYTES = 2 + 4 + 4 + 4
-_COMPILED_LOGIT_BYTES = 2 + 4  # the logits and their softmax
+_PLAIN_LOGIT_BYTES = 2 + 4 + 4 + 4
+_FUSED_LOGIT_BYTES = 2 + 4  # the logits and their softmax
 _LOSS_CHUNKS = 8
 # In plain PyTorch, Llama keeps the gate after its activation, and each RMSNorm's output before its gain.
 _EAGER_COPIES = {"mlp_up": 0.5, "expert_up": 0.5, "shared_up": 0.5, "attn_norm": 1.0, "mlp_norm": 1.0}
@@ -80,6 +80,6 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
 
 
 def buffers(job: Job, layout: Layout) -> tuple[Allocation, ...]:
-    whole = _COMPILED_LOGIT_BYTES if job.hardware.platform == "tpu" else _EAGER_LOGIT_BYTES
+    whole = _PLAIN_LOGIT_BYTES if has_plain_loss(job) else _FUSED_LOGIT_BYTES
     logit_bytes = whole / _LOSS_CHUNKS if layout.chunked_loss else whole
     return (Allocation("logits", LOGITS, logit_bytes, during=(LOSS,)), *_GRADIENTS)
