@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
 
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.reading.document import Document
-from shardwise.reading.flags import flags_of, pairs_of
-from shardwise.reading.settings import UNKNOWN, Setting, Settings, Table, UnknownError, as_number
+from shardwise.reading.evidence import training_commands
+from shardwise.reading.flags import after_program, flags_of, pairs_of
+from shardwise.reading.ranks import Ranks
+from shardwise.reading.settings import UNKNOWN, Setting, Settings, Table, UnknownError
 from shardwise.reading.slurm import directives
 
 CHIPS, SLICES, HARDWARE = "launch.chips", "launch.slices", "launch.hardware"
@@ -34,6 +37,8 @@ _DEVICE = (
     r"|NVIDIA (?=[AHBGLR]\w{1,6}\b))([^\n]{1,50})"
 )
 _TARGETS = ("device_type", "tpu_type", "accelerator_type", "compile_topology")
+_SLICES = ("num_slices", "compile_topology_num_slices")
+_STARTS_A_PROGRAM = r"\.(?:py|sh)$|^-m$|^--nproc[-_]per[-_]node"
 _HEAD = 2_000_000  # a log names its devices as it starts
 
 
@@ -53,37 +58,53 @@ def _slice_chips(name: str) -> int | None:
     return prod(sides) // (2 if len(sides) == 1 and found[1] in _COUNTS_CORES else 1)
 
 
-def _nodes(settings: Settings) -> int:
-    """torchrun takes a range for an elastic run, and starts on one node unless it is told more."""
-    least, _, most = settings.word("nnodes", "num_nodes", "nodes", default="1").partition(":")
-    if not as_number(least) or most not in ("", least):
+def _asked(document: Document) -> Table:
+    """The #SBATCH lines of the file, and of a script that it submits."""
+    scripts = [] if document.is_log else [(document.name, document.text), *document.script.batch_scripts]
+    return {name: one for script in scripts for name, one in directives(*script).items()}
+
+
+def _launches(document: Document) -> list[Ranks]:
+    """One for each command that may start the training. A far shorter one prepares for it."""
+    script, asked = document.script, _asked(document)
+    if not any(script.commands):  # a piece of a script, which sets variables and starts nothing
+        return [
+            Ranks([[word for words in script.variables.values() for word in words]], asked, script.variables)
+        ]
+    training = {id(words) for words in training_commands(document)}
+    chains = [
+        [*outer, words]
+        for outer, words in zip(script.started_by, script.commands, strict=True)
+        if id(words) in training and any(re.search(_STARTS_A_PROGRAM, word.text) for word in words)
+        if not any(words in others for others in script.started_by)
+    ]
+    own_words = [len(after_program(chain[-1])) for chain in chains]
+    longest = [chain for chain, count in zip(chains, own_words, strict=True) if 2 * count >= max(own_words)]
+    launches = [Ranks(chain, asked, script.variables) for chain in longest or [[]]]
+    return [launch for launch in launches if launch.has_launcher] or launches
+
+
+def _chips(targets: Settings, launches: list[Ranks]) -> Setting | None:
+    """Raises `UnknownError` unless every launch gives the same number."""
+    if each := _slice_chips(targets.word(*_TARGETS)):
+        counts, consulted = {each * targets.count(*_SLICES, default=1)}, targets.consulted
+    else:
+        counts, consulted = {launch.count() or 0 for launch in launches}, launches[-1].settings.consulted
+    if len(counts) > 1:
         raise UnknownError
-    return int(float(least))
+    chips = counts.pop()
+    return Setting(chips, consulted[0].source, "chips", logged=True) if chips else None
 
 
-def _chips(settings: Settings) -> int | None:
-    if each := _slice_chips(settings.word(*_TARGETS)):
-        return each * settings.count("num_slices", "compile_topology_num_slices", default=1)
-    for name in ("nproc_per_node", "num_gpus", "gpus_per_node", "ntasks_per_node"):
-        stated = settings.table.get(name)
-        # One task on a node is a launcher, which starts the ranks.
-        if stated and (name != "ntasks_per_node" or stated.value != "1"):
-            first = stated.value[0] if isinstance(stated.value, list) else stated.value
-            if as_number(first) or (name != "nproc_per_node" or "gpus_per_node" not in settings.table):
-                return _nodes(settings) * settings.count(name)
-    return settings.count("gpus", "num_processes", "NGPU", default=0, least=0) or None
-
-
-def _launch_flags(document: Document) -> Table:
-    table = directives(document.name, document.text) if not document.is_log else {}
-    if words := document.script.variables.get("NGPU"):  # torchtitan's run_train.sh reads it
-        table["NGPU"] = Setting(words[0].text, words[0].source, "NGPU")
+def _targets(document: Document) -> Table:
+    """The TPU slices that xpk, gcloud or MaxText's compiler is given. Commands that disagree give none."""
+    table: Table = {}
     commands = document.script.commands
     for words in commands if any(commands) else document.script.variables.values():
-        stated = flags_of(words) | pairs_of(words)
-        table |= {
-            name: one for name, one in stated.items() if name not in table or UNKNOWN not in str(one.value)
-        }
+        for name, one in (flags_of(words) | pairs_of(words)).items():
+            if name in (*_TARGETS, *_SLICES):
+                is_agreed = table.get(name, one).value == one.value
+                table[name] = one if is_agreed else one._replace(value=UNKNOWN)
     return {name: one for name, one in document.table.items() if name.startswith("compile_topology")} | table
 
 
@@ -91,22 +112,19 @@ def _named_chips(document: Document, table: Table) -> Iterator[Setting]:
     for found in re.compile(_DEVICE).finditer(document.text, 0, _HEAD * document.is_log):
         if key := chip_named(found[1]):
             yield document.logged(HARDWARE, key, found.start())
-    for name in (*_TARGETS, "gres", "gpus", "constraint", "partition"):
+    for name in (*_TARGETS, "gres", "constraint", "partition"):
         if name in table and (key := chip_named(str(table[name].value))):
             yield table[name]._replace(value=key, is_flag=False, logged=True)
 
 
 def launch_of(document: Document) -> Table:
     """Under the names `CHIPS`, `SLICES` and `HARDWARE`."""
-    table, launch = _launch_flags(document), {}
-    settings = Settings(table)
-    try:
-        if chips := _chips(settings):
-            launch[CHIPS] = Setting(chips, settings.consulted[0].source, f"{chips} chips", logged=True)
-    except UnknownError:
-        pass
-    if slices := settings.get("num_slices", "compile_topology_num_slices"):
+    targets, launches, launch = Settings(_targets(document)), _launches(document), {}
+    with suppress(UnknownError):
+        if chips := _chips(targets, launches):
+            launch[CHIPS] = chips
+    if slices := targets.get(*_SLICES):
         launch[SLICES] = slices._replace(logged=True)
-    if hardware := next(_named_chips(document, table), None):
+    if hardware := next(_named_chips(document, launches[-1].slurm | targets.table), None):
         launch[HARDWARE] = hardware
     return launch

@@ -23,17 +23,11 @@ def steps_of(matches: Iterable[re.Match[str]]) -> list[Step]:
     return [Step(int(found["step"]), figure, found.start()) for found, figure in figures if figure]
 
 
-def last_run(log: Document, steps: list[Step]) -> list[Step]:
-    """A run starts where the steps' numbers start again. Several ranks may print each step."""
+def last_run(_log: Document, steps: list[Step]) -> list[Step]:
+    """Each step once, though several ranks may print it. last_run.py has left out the earlier runs."""
     run: dict[int, Step] = {}
-    runs, first, latest = 1, 0, 0
     for step in steps:
-        if run and step.number <= first < latest:
-            run, runs = {}, runs + 1
-        first, latest = first if run else step.number, step.number
         run.setdefault(step.number, step)
-    if runs > 1:
-        log.notes.append(f"It holds {runs:,} runs, and the last was taken.")
     return list(run.values())
 
 

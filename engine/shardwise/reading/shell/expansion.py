@@ -1,104 +1,139 @@
-"""Quotes, variables, defaults and arithmetic in a word. A command's output is unknown."""
+"""Quotes, variables, arithmetic and commands' output in a word."""
 
 import re
+from collections.abc import Callable, Iterable
 
 from shardwise.reading.settings import UNKNOWN
-from shardwise.reading.shell.arithmetic import calculate
-from shardwise.reading.shell.tokens import end_of
-from shardwise.reading.shell.words import UNSET, Lines, bare, known
+from shardwise.reading.shell.fields import (
+    EXPANDED,
+    LITERAL,
+    QUOTED,
+    Piece,
+    fields_of,
+    with_braces_expanded,
+)
+from shardwise.reading.shell.parameters import NAME, Parameter
+from shardwise.reading.shell.patterns import escaped
+from shardwise.reading.shell.shell import Shell
+from shardwise.reading.shell.tokens import Token, end_of, expansion_end
+from shardwise.reading.shell.words import CALLERS, MANY, UNSET, bare, known
 
-_LONGEST = 200_000
-_MAX_DEPTH = 12
-_NAME = re.compile(r"[A-Za-z_]\w*|[0-9@*#?!$]")
-_BRACED = re.compile(r"(#?)([A-Za-z_]\w*|[0-9]+|[@*])(?:\[([^\]]*)\])?(:?[-=+?]|,,|\^\^)?(.*)", re.DOTALL)
+_BARE_PARAMETER = re.compile(rf"{NAME.pattern}|[0-9@*#?!$-]")
 _LITERAL = re.compile(r"""[^"'`$\\]+|.""", re.DOTALL)
-_CAT = re.compile(r"""\(\s*cat\s*<<-?\s*['"]?(\w+)['"]?[ \t]*\n(.*)\n\s*\1\s*\)""", re.DOTALL)
+_ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 
 
-class Variables:
-    """Every variable is a list of words, as an array is."""
+def unescaped(text: str) -> str:
+    """As in `$'...'` and a format of printf. Rarer escapes are unknown."""
+    return re.sub(r"\\(.?)", lambda found: _ESCAPES.get(found[1], UNKNOWN), text, flags=re.DOTALL)
 
-    def __init__(self, lines: Lines) -> None:
-        self.values: dict[str, list[str]] = {}
-        self.work = 0  # characters that were expanded
-        self._lines, self._depth = lines, 0
 
-    def first(self, name: str) -> str:
-        return next(iter(self.values.get(name, [UNSET])), "")
+class Expander:
+    def __init__(self, shell: Shell, output_of: Callable[[str, int], str]) -> None:
+        """`output_of` follows the commands in a text that starts at a line."""
+        self.shell, self._output_of = shell, output_of
 
-    def set(self, name: str, words: list[str]) -> None:
-        self.values[name] = words if sum(map(len, words)) + len(words) < _LONGEST else [UNKNOWN]
+    def fields(self, token: Token) -> list[str]:
+        """The words that a command gets."""
+        line = self.shell.line_of(token)
+        return [
+            field
+            for word in with_braces_expanded(token.text)
+            for field in fields_of(self.pieces(word, line), self.shell.separators)
+        ]
 
-    def calculated(self, expression: str, line: int) -> str:
-        value = calculate(bare(self.expanded(expression, line)), self.first)
-        return UNKNOWN if value is None else self._lines.marked(str(value), line)
+    def items(self, tokens: Iterable[Token]) -> list[str]:
+        """The same, where their number matters: a pattern stands for any number of files."""
+        items = []
+        for token in tokens:
+            is_quoted = re.fullmatch(r"""(["'])[^"']*\1""", token.text)
+            for field in self.fields(token):
+                items.append(field + MANY if not is_quoted and re.search(r"[*?]|\[.+\]", field) else field)
+        return items
 
-    def expanded(self, word: str, line: int, *, quoted: bool = False, is_document: bool = False) -> str:
+    def text(self, token: Token) -> str:
+        """As the value of an assignment, which is not split."""
+        return self.joined(self.pieces(token.text, self.shell.line_of(token)))
+
+    def joined(self, pieces: Iterable[Piece]) -> str:
+        return "".join(piece.text for piece in pieces).replace(CALLERS, UNSET).replace(MANY, UNKNOWN)
+
+    def pattern(self, token: Token) -> str:
+        pieces = self.pieces(token.text, 0)
+        return "".join(escaped(piece.text) if piece.kind == QUOTED else piece.text for piece in pieces)
+
+    def number(self, token: Token) -> int | None:
+        return self.shell.number(self.joined(self.pieces(bare(token.text), 0, quoted=True)))
+
+    def key(self, name: str, index: str) -> int | str | None:
+        """What stands between the brackets of an array's item. It is None if that is not known."""
+        variable = self.shell.state.get(name)
+        if variable and variable.keys is not None:
+            return known(self.text(Token(index, 0))) or None
+        return self.number(Token(index, 0))
+
+    def document(self, token: Token) -> str:
+        """A here-document, or the word after <<<."""
+        if token.document is None:
+            return self.text(token) + "\n"
+        text, line = token.document.text, self.shell.line_of(token.document)
+        if re.search(r"""["'\\]""", token.text):
+            return self.shell.lines.marked(text, line)
+        return self.joined(self.pieces(text, line, quoted=True, is_document=True))
+
+    def pieces(self, word: str, line: int, *, quoted: bool = False, is_document: bool = False) -> list[Piece]:
         """`quoted` text lies within double quotes. In a here-document, quotes are plain characters."""
-        if self._depth > _MAX_DEPTH:
-            return UNKNOWN
-        self._depth += 1
-        pieces, at, size = [], 0, 0
-        while at < len(word) and size < _LONGEST:
-            piece, end = self._piece(word, at, line, quoted or is_document, is_document)
-            pieces.append(piece)
-            size += len(piece)
+        pieces: list[Piece] = []
+        at = 0
+        if not quoted and (word.startswith(("<(", ">(")) or re.match(r"~[\w+-]*(?:/|$)", word)):
+            pieces, at = [Piece(UNKNOWN, QUOTED)], 1 if word[0] == "~" else len(word)
+        while at < len(word):
+            found, end = self._next(word, at, line, quoted, is_document)
+            pieces += found
+            self.shell.spend(5 + end - at)
             line += word.count("\n", at, end) if line else 0
             at = end
-        self._depth -= 1
-        self.work += size + len(word)
-        return "".join(pieces) if size < _LONGEST else UNKNOWN
+        return pieces
 
-    def _piece(self, word: str, at: int, line: int, quoted: bool, is_document: bool) -> tuple[str, int]:
-        char, following = word[at], word[at + 1 : at + 2]
+    def _next(
+        self, word: str, at: int, line: int, quoted: bool, is_document: bool
+    ) -> tuple[list[Piece], int]:
+        char, following, marked = word[at], word[at + 1 : at + 2], self.shell.lines.marked
         if char == "\\":
-            escapes = not quoted or following in '$`"\\'
-            return "" if following == "\n" else following if escapes else char + following, at + 2
+            is_escape = not quoted or following in ("$`\\" if is_document else '$`\\"')
+            text = following if is_escape else char + following
+            return [] if following == "\n" else [Piece(text, QUOTED)], at + 2
         if char == "'" and not quoted:
             end = end_of(word, at)
-            return self._lines.marked(word[at + 1 : end - 1], line), end
+            return [Piece(marked(word[at + 1 : end - 1], line), QUOTED)], end
         if char == '"' and not is_document:
             end = end_of(word, at)
-            return self.expanded(word[at + 1 : end - 1], line, quoted=True), end
+            inner = word[at + 1 : end - 1]
+            return self.pieces(inner, line, quoted=True) if inner else [Piece("", QUOTED)], end
         if char == "`":
             end = end_of(word, at)
-            return "" if word[at + 1 : end].lstrip().startswith("#") else UNKNOWN, end
-        if char == "$" and following in ("(", "{"):
-            end = end_of(word, at + 1)
+            command = re.sub(r"\\([$`\\])", r"\1", word[at + 1 : end - 1])
+            return [Piece(self._output_of(command, line), QUOTED if quoted else EXPANDED)], end
+        if char == "$" and (end := expansion_end(word, at, quoted)) > at + 1:
             return self._substituted(word[at + 1 : end], line, quoted), end
-        if char == "$" and (name := _NAME.match(word, at + 1)):
-            return self.first(name[0].replace("*", "@")), name.end()
+        if char == "$" and (name := _BARE_PARAMETER.match(word, at + 1)):
+            return Parameter(self, line, quoted).expanded(name[0]), name.end()
+        if char == "$" and following == '"' and not quoted:
+            return [], at + 1
         literal = _LITERAL.match(word, at)
         assert literal
-        return self._lines.marked(literal[0], line), literal.end()
+        return [Piece(marked(literal[0], line), QUOTED if quoted else LITERAL)], literal.end()
 
-    def _substituted(self, text: str, line: int, quoted: bool) -> str:
-        if text.startswith("(("):
-            return self.calculated(text, line)
-        if cat := _CAT.fullmatch(text):
-            return self.expanded(cat[2], line and line + 1, is_document=True)
-        found = _BRACED.fullmatch(text[1:-1]) if text[0] == "{" else None
-        if not found:
-            return UNKNOWN
-        counted, name, index, sign, rest = found.groups()
-        words = self.values.get(name, [UNSET])
-        if index not in ("@", "*"):
-            position = known(self.calculated(index, 0)) if index else "0"
-            words = [UNKNOWN] if position is None else words[int(position) :][:1]
-        value = " ".join(words)
-        if counted or (rest and not sign):
-            return str(len(words)) if counted and index == "@" and known(value) is not None else UNKNOWN
-        return self._defaulted(name, value, sign or "", rest, line, quoted)
-
-    def _defaulted(self, name: str, value: str, sign: str, rest: str, line: int, quoted: bool) -> str:
-        if sign in (",,", "^^"):
-            return value.lower() if sign == ",," else value.upper()
-        is_absent = value == UNSET or (sign.startswith(":") and not value)
-        if sign.endswith("+"):
-            return "" if is_absent else self.expanded(rest, line, quoted=quoted)
-        if not is_absent or not sign.endswith(("-", "=")):
-            return value
-        default = self.expanded(rest, line, quoted=quoted)
-        if sign.endswith("="):
-            self.set(name, [default])
-        return default
+    def _substituted(self, text: str, line: int, quoted: bool) -> list[Piece]:
+        """From the bracket or quote after a dollar sign."""
+        inner = text[1:-1]
+        if text[0] == "{":
+            return Parameter(self, line, quoted).expanded(inner)
+        if text[0] == "'":
+            return [Piece(self.shell.lines.marked(unescaped(inner), line), QUOTED)]
+        if text[0] == "[" or (text.startswith("((") and end_of(text, 1) == len(text) - 1):
+            number = self.number(Token(inner if text[0] == "[" else inner[1:-1], 0))
+            value = UNKNOWN if number is None else self.shell.lines.marked(str(number), line)
+            # A number is one word, even where it is not known.
+            return [Piece(value, QUOTED if quoted or number is None else EXPANDED)]
+        return [Piece(self._output_of(inner, line), QUOTED if quoted else EXPANDED)]
