@@ -7,11 +7,12 @@ from typing import Any
 from shardwise.catalog.documents import read_document
 from shardwise.errors import InputError, quoted
 from shardwise.estimator.job import REQUIRED_KEYS
+from shardwise.estimator.not_understood import no_verdict, setting_names
 from shardwise_site.commands._run_files import read_run
 from shardwise_site.commands._text import print_remarks
 
 
-def _written_entries(name: str) -> list[Any] | None:
+def _written_entries(name: str, ignore: list[str]) -> list[Any] | None:
     """Those of a file that has a `calibration`, or that `shardwise import --json` wrote."""
     document: dict[str, Any] = {}
     with suppress(InputError):
@@ -19,7 +20,10 @@ def _written_entries(name: str) -> list[Any] | None:
     if isinstance(document.get("calibration"), list):
         return list(document["calibration"])
     if "job" in document and isinstance(document.get("measured"), dict):
-        return _entries(document["job"], document["measured"])
+        job = document["job"]
+        if ignore and isinstance(job, dict) and "not_understood" in job:
+            job = job | {"ignore": [*setting_names(job.get("ignore", ()), "ignore"), *ignore]}
+        return _entries(job, document["measured"])
     return None
 
 
@@ -33,9 +37,11 @@ def _entries(job: object, measured: Mapping[str, Any]) -> list[Any]:
 
 
 def _imported_entries(names: list[str], job: Mapping[str, Any]) -> list[Any]:
-    run, named = read_run(names), quoted(names[-1], 80)
+    run, named = read_run(names, {"ignore": job.get("ignore", [])}), quoted(names[-1], 80)
     if run.measured.keys() == {"nccl"}:
         return _entries(run.job, run.measured)
+    if run.not_understood:
+        raise InputError(no_verdict(run.not_understood))
     lacking = {key.partition(".")[0] for key in run.missing}
     borrowed = {key: job[key] for key in REQUIRED_KEYS if key in lacking and key in job}
     run = run.filled(borrowed) if borrowed else run
@@ -51,7 +57,11 @@ def _imported_entries(names: list[str], job: Mapping[str, Any]) -> list[Any]:
 
 def calibration_entries(names: list[str], job: Mapping[str, Any]) -> list[Any]:
     """For the files of one run. `job` supplies what they leave out."""
-    written = _written_entries(names[0]) if len(names) == 1 else None
+    written = (
+        _written_entries(names[0], setting_names(job.get("ignore", ()), "ignore"))
+        if len(names) == 1
+        else None
+    )
     entries = _imported_entries(names, job) if written is None else written
     if not entries:
         raise InputError(f"{quoted(names[-1], 80)} has no step time, peak of memory or bus bandwidth")

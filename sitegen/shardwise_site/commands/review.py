@@ -12,6 +12,7 @@ from shardwise.catalog.documents import read_document
 from shardwise.errors import InputError
 from shardwise.estimator.job import JOB_KEYS, job_keys
 from shardwise.estimator.measurements import Measured, read_measured
+from shardwise.estimator.not_understood import no_verdict
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.wording import framework_words, job_words, mesh_words, setting_words
 from shardwise_site.commands._job_flags import ONE_JOB_KEYS, add_job_flags, one_job, with_flags
@@ -87,14 +88,15 @@ def _imported(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any],
     in_tokens = answers.pop("batch_tokens", None)
     if "layout.framework" in answers:
         answers["framework"] = answers.pop("layout.framework")
-    run = read_run(args.files).filled(answers)
+    run = read_run(args.files, answers)
+    if run.not_understood:
+        raise InputError(no_verdict(run.not_understood))
     if missing := [key for key in run.missing if not (key == "global_batch" and in_tokens)]:
         raise InputError(f"the files do not say {', '.join(missing)}; give each with --set KEY=VALUE")
     keys = with_flags(run.job, argparse.Namespace(**figures_only))
     if tests := [{"nccl": test} for test in run.measured.get("nccl", ())]:
         keys["calibration"] = [*keys.get("calibration", ()), *tests]
-    ignored = [f"Not understood, and so not in the estimate: {'; '.join(run.ignored)}"] * bool(run.ignored)
-    return keys, run.measured, [*run.notes, *ignored]
+    return keys, run.measured, list(run.notes)
 
 
 def _asked(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], list[str]]:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from shardwise.estimator.workload import Workload
 from shardwise.figures.planning.peak_memory import draw_memory
 from shardwise.figures.planning.step_time import draw_time
 from shardwise.live.planning.markup import Html, button, figure, joined, tag
@@ -10,6 +11,7 @@ from shardwise.live.planning.searches import once, your_plan
 from shardwise.live.planning.variables import MEASURED_VARIABLES, PIN_VARIABLES, in_labels, settings_of
 from shardwise.live.planning.verdict import explained, run_words, unsure
 from shardwise.parallel.layout import Layout
+from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.review.changes import Change
@@ -45,8 +47,8 @@ def answer(question: Question) -> Steps[Html]:
     if found.explained and not found.measured.step_time_s:
         speed.insert(0, f"It is estimated at {speed_words(result)}.")
     spent = tag("p.aside", run_words(question.budget.spent_on(result)), " ", memory_words(result))
-    # The first warning says why a run is priced as generic, though it names its framework.
-    refusal = result.job.framework not in (None, layout.framework) and result.warnings[0]
+    is_generic = result.job.framework not in (None, layout.framework)
+    refusal = complete_layout(Workload(result.job)).refusal if is_generic else None
     return joined(
         unsure(result.job),
         tag("p.headline", found.answer, data_step_time=result.step_time_s),
