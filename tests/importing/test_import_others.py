@@ -103,7 +103,7 @@ def test_settings_of_no_known_kind_are_doubted_only_where_they_plainly_bear():
 
 
 def test_a_trainers_traceback_is_a_failure_but_not_beside_deepspeeds_config():
-    log = 'File "transformers/trainer.py"\ntorch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB'
+    log = 'File "transformers/trainer.py"\nCUDA out of memory. Tried to allocate 2.00 GiB'
     assert imported(SCRIPT, log).measured["out_of_memory"]
     with pytest.raises(InputError, match="Trainer"):
         imported(DEEPSPEED, log)

@@ -94,25 +94,25 @@ def _borrowed(document: Document) -> InputError:
 
 def _yaml(document: Document) -> Table:
     """Flags, as in Megatron-LM's own tests, or their names at the top or under a key such as `MODEL_ARGS`."""
-    table: Table = {}
-    nested: Table = {}
+    flags: Table = {}
+    names: Table = {}
+    sections: Table = {}
     for name, setting in document.table.items():
         section, _, key = name.rpartition(".")
-        is_flag = key.startswith("--") or (re.fullmatch(r"(?i)(\w*args)?", section) and key.islower())
-        (table if is_flag else nested)[key.lstrip("-").replace("-", "_")] = setting._replace(name=key)
-    if any(setting.name.startswith("--") for setting in table.values()):
-        table = {name: setting for name, setting in table.items() if setting.name.startswith("--")}
-    if not _is_launch(table):
-        if any(map(_OWN.fullmatch, nested)) and not any(document.script.commands):
-            raise _borrowed(document)
-        return {}
-    if table.keys() & {"model", "dataset"} or any(map(_OWN.fullmatch, nested)):
+        if key.startswith("--"):
+            if setting.value != "false":  # such a flag is not passed
+                flags[key[2:].replace("-", "_")] = setting._replace(name=key)
+        elif re.fullmatch(r"(?i)(\w*args)?", section) and key.islower():
+            names[key.replace("-", "_")] = setting._replace(name=key)
+        elif key.islower():
+            sections[name] = setting
+    if _is_launch(flags):
+        return flags
+    is_nested = any(_OWN.fullmatch(name.rpartition(".")[2].replace("-", "_")) for name in sections)
+    if is_nested or (_is_launch(names) and names.keys() & {"model", "dataset"}):
         raise _borrowed(document)
-    # Sections beside bare names may hold anything, so they are left for the user to dismiss.
-    sections = {
-        name: one for name, one in document.table.items() if re.match(r"(?!\w*args\.)[a-z]\w*\.", name)
-    }
-    return table if any(one.name.startswith("--") for one in table.values()) else table | sections
+    # Other sections may hold anything, so they are left for the user to dismiss.
+    return names | sections if _is_launch(names) else {}
 
 
 def _flags(document: Document) -> Table:

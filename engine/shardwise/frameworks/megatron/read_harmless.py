@@ -132,16 +132,18 @@ _WITH_VALUES = """
 """
 # Of earlier releases, and of Megatron-DeepSpeed.
 _OLDER_SWITCHES = """
-    abort_on_unmet_fused_kernel_constraints async_tensor_model_parallel_allreduce
-    contiguous_buffers_in_local_ddp contigious_checkpointing cpu_offloading deepspeed_activation_checkpointing
-    embed_layernorm mmap_warmup override_lr_scheduler pipeline_parallel query_key_layer_scaling
-    scatter_gather_tensors_in_pipeline synchronize_each_layer use_checkpoint_lr_scheduler
-    use_contiguous_buffers_in_ddp use_pin_memory zero_contigious_gradients zero_reduce_scatter
+    abort_on_unmet_fused_kernel_constraints async_tensor_model_parallel_allreduce contigious_checkpointing
+    contiguous_buffers_in_local_ddp cpu_offloading deepspeed_activation_checkpointing embed_layernorm
+    mmap_warmup override_lr_scheduler pipeline_parallel query_key_layer_scaling
+    scatter_gather_tensors_in_pipeline sync_tp_duplicated_parameters synchronize_each_layer
+    use_checkpoint_lr_scheduler use_contiguous_buffers_in_ddp use_pin_memory zero_contigious_gradients
+    zero_reduce_scatter
 """
 _OLDER_WITH_VALUES = """
     activations_checkpoint_num_layers apply_rope_fusion checkpoint_num_layers codecarbon_dir data_impl
     ddp_impl kill_switch_path layernorm_epsilon pp_partition_method rope_theta train_tokens
-    zero_allgather_bucket_size zero_reduce_bucket_size
+    train_weighted_split_paths train_weighted_split_paths_path valid_weighted_split_paths
+    valid_weighted_split_paths_path zero_allgather_bucket_size zero_reduce_bucket_size
 """
 # Where a variable stands for the program, the launcher's own flags cannot be told from the program's.
 _LAUNCHER = (

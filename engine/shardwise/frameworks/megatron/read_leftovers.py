@@ -102,7 +102,11 @@ def _check_quantized_weights(found: Findings) -> None:
     with_blocks = values.get("layout.block_scaling") and values.get("optimizer") != "muon"
     stored = found.need("layout.zero") == 3 or bool(with_blocks and found.need("layout.zero") == 1)
     if found.settings.whole and found.settings.switch("fp8_param_gather") != stored:
-        found.not_understood("--no-fp8-param-gather" if stored else "--fp8-param-gather")
+        found.not_understood("missing-fp8-param-gather" if stored else "--fp8-param-gather")
+        found.notes.append(
+            f"Because it {'lacks' if stored else 'has'} --fp8-param-gather, the run takes about 2 bytes "
+            f"{'more' if stored else 'less'} for each weight that a GPU holds than the estimate would."
+        )
 
 
 def _could_overlap_tp(found: Findings) -> bool:

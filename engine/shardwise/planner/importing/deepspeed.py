@@ -28,7 +28,7 @@ _OWN = re.compile(
 )
 _HARMLESS = re.compile(
     r"(_.*|fp16\.(?!fp16_master).*|(optimizer\.params|scheduler|flops_profiler|comms_logger|csv_monitor|aio"
-    r"|checkpoint|nebula|datastates|timers|elasticity)\..*|bf16\.(immediate_grad_update|check_\w*overflow|auto_cast"
+    r"|checkpoint|nebula|datastates|timers)\..*|bf16\.(immediate_grad_update|check_\w*overflow|auto_cast"
     r"|loss_scale\w*|initial_scale_power|hysteresis|min_loss_scale)|optimizer\.legacy_fusion"
     r"|gradient_(clipping|predivide_factor|allreduce_op|accumulation_steps)|managed_gradient_accumulation"
     r"|steps_per_print|wall_clock_breakdown|memory_breakdown|prescale_gradients|dump_state|disable_python_gc"
@@ -154,7 +154,8 @@ def _chips(found: Findings) -> int:
 
 
 def _is_in_doubt(name: str, setting: Setting, settings: Settings) -> bool:
-    section = settings.table.get(f"{name.partition('.')[0]}.enabled")
+    head = name.partition(".")[0]
+    section = settings.table.get("compile.deepcompile" if head == "compile" else f"{head}.enabled")
     if _HARMLESS.fullmatch(name) or setting.logged or (section and not is_on(section.value)):
         return False
     if limit := _LIMITS.get(name.removeprefix(_ZERO).removeprefix("stage3_")):

@@ -110,7 +110,8 @@ def _read_framework(found: Findings, framework: Framework, settings: Settings, l
     first = next(iter(settings.table.values())).source
     # Under DeepSpeed, Megatron's flags describe the run, but Megatron-LM does not run it.
     under_deepspeed = "deepspeed" in settings.table and is_on(settings.table["deepspeed"].value)
-    found.put("framework", GENERIC if under_deepspeed else framework.key, first)
+    if found.values.get("framework") != GENERIC:
+        found.put("framework", GENERIC if under_deepspeed else framework.key, first)
     settings.table |= launch
     found.turn_to(settings, framework.title)
     for key in _MEASURED:

@@ -114,12 +114,19 @@ _OTHERS = (
 )
 _OVERRIDE = re.compile(r"[+~]{0,2}([A-Za-z_][\w.]*)=(.*)")
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:import ([\w.]+)|from ([\w.]+) import (\([^)]{0,2000}|.*))")
+# Each starts with plain text, which is far quicker to find in a long log.
 _LOGGED_ROLLOUTS = (
-    r"perform_rl_step \.+ True|advantage_estimator \.+ (?!None)\w|actor_rollout_ref['\".]"
-    rf"|rlhf_type(?: \.+ |=')(?:{_METHODS})"
+    r"perform_rl_step \.+ True",
+    r"advantage_estimator \.+ (?!None)\w",
+    r"actor_rollout_ref['\".]",
+    rf"rlhf_type(?: \.+ |=')(?:{_METHODS})",
 )
-_TRAINER_OUTPUT = re.compile(
-    r"transformers/trainer\.py|\* Running training \*|trainable params: |'train_samples_per_second'|'epoch': '?\d"
+_TRAINER_OUTPUT = (
+    r"transformers/trainer\.py",
+    r"\* Running training \*",
+    "trainable params: ",
+    "'train_samples_per_second'",
+    r"'epoch': '?\d",
 )
 
 
@@ -169,7 +176,7 @@ def refuse_other_software(document: Document) -> None:
     """A log is refused only for rollouts, since what it prints is so whatever the software's defaults."""
     signs = _signs(document)
     other = next(filter(signs.of, _OTHERS), None)
-    if signs.of(_ROLLOUTS) or document.last(_LOGGED_ROLLOUTS):
+    if signs.of(_ROLLOUTS) or any(map(document.last, _LOGGED_ROLLOUTS)):
         raise refusal(
             document, f"of {_ROLLOUTS.title}{f', in {other.title}' if other else ''}", _NO_GENERATION
         )
@@ -180,5 +187,5 @@ def refuse_other_software(document: Document) -> None:
 
 
 def refuse_trainer_output(document: Document) -> None:
-    if _TRAINER_OUTPUT.search(document.text):
+    if any(re.search(pattern, document.text) for pattern in _TRAINER_OUTPUT):
         raise refusal(document, "a log of Hugging Face’s Trainer, which Shardwise does not read", BY_HAND)
