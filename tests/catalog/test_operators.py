@@ -5,6 +5,8 @@ import pytest
 from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import model_from_shape
+from shardwise.estimator.checkpointing import checkpoint, saved_tensors
 
 
 def sizes(preset, layer):
@@ -76,3 +78,14 @@ def test_an_operator_reads_only_what_comes_before_it(preset):
             assert set(operator.reads) <= made
             made.add(operator.name)
             assert set(operator.saves) <= made
+
+
+def test_hyper_connections_keep_every_stream():
+    """Each of two blocks also keeps four streams and its own output, two bytes an element."""
+    shape = {"layers": 1, "hidden": 512, "ffn": 1024, "heads": 8, "vocab": 1000}
+    (plain,), (mixed,) = (layer_stack(model_from_shape(shape | {"residual_streams": n})) for n in (1, 4))
+    one, four = (checkpoint(layer, saved_tensors(layer, False, True)).kept for layer in (plain, mixed))
+    assert sum(four.values()) - sum(one.values()) == 2 * (4 + 1) * 2
+    assert checkpoint(mixed, saved_tensors(mixed, False, True), mixed.operators).kept == {
+        "layer_input": 4 * 2
+    }

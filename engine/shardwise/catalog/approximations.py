@@ -29,8 +29,8 @@ def approximations(model: Model) -> tuple[str, ...]:
         )
     if model.loops > 1:
         notes.append(
-            f"Its layers run {model.loops} times for each token. The output head, gathers of weights and "
-            "sends between stages are priced once, and no pipeline schedule here loops."
+            f"Its layers run {model.loops} times for each token. The output head is priced once, "
+            "as for a loss on the last pass alone, and no pipeline schedule here loops."
         )
     if model.shared_kv_layers or model.layer_embedding:
         notes.append(

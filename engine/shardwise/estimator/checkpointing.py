@@ -21,6 +21,21 @@ def saved_tensors(layer: Layer, fp8: bool, flash_attention: bool) -> dict[str, f
     return saved
 
 
+def _residual_sums(layer: Layer) -> list[tuple[str, ...]]:
+    """Under hyper-connections, each block's streams and its output, which their mixing saves."""
+    sums = (operator.reads for name, operator in layer.operators.items() if name.endswith("_residual"))
+    return list(sums) if layer.streams > 1 else []
+
+
+def _widened(layer: Layer, tensors: dict[str, float], with_mixture: bool) -> dict[str, float]:
+    """A block's input is all the streams. Its norm saves their mixture, which is as wide as one."""
+    inputs = {streams for streams, _ in _residual_sums(layer)}
+    mixture = ACTIVATION_BYTES if with_mixture else 0
+    return {
+        name: layer.streams * each + mixture if name in inputs else each for name, each in tensors.items()
+    }
+
+
 def checkpoint(
     layer: Layer,
     saved: Mapping[str, float],
@@ -33,6 +48,7 @@ def checkpoint(
     `replayed` operators run again whether or not their output is needed or kept, as all those inside
     `torch.utils.checkpoint` do. `offloaded` names the kept tensors that wait in host memory.
     """
+    saved = {**saved, **{output: ACTIVATION_BYTES for _, output in _residual_sums(layer)}}
     needed, rebuilt, recomputed = dict(saved), {}, set()
     for name, operator in reversed(layer.operators.items()):
         outputs = (name, SCORES) if operator.attention else (name,)
@@ -50,6 +66,8 @@ def checkpoint(
             del needed[tensor]
             if tensor in saved:
                 rebuilt[tensor] = saved[tensor]
+    needed = _widened(layer, needed, with_mixture=len(dropped) < len(layer.operators))
+    rebuilt = _widened(layer, rebuilt, with_mixture=True)
     on_host = {tensor: width for tensor, width in needed.items() if tensor in offloaded}
     kept = {tensor: width for tensor, width in needed.items() if tensor not in on_host}
     return Checkpoint(kept, on_host, rebuilt | on_host, frozenset(recomputed))

@@ -7,11 +7,10 @@ from shardwise.catalog.documents import plain_text
 from shardwise.estimator.job import Job
 
 _COMMENT_WIDTH = 100
-# Programs obey some comments: Python its encoding declaration and script metadata, and editors their
-# modelines. Each pattern ends where a space breaks it.
-_DIRECTIVE = re.compile(
-    r"coding(?=[:=])|\b(?:vim?(?:[<=>]?\d+)?|ex|local variables)(?=:)|-(?=\*-)|/(?=//)", re.IGNORECASE
-)
+# Each pattern ends where a space breaks it. Editors obey a modeline even outside a comment.
+_MODELINE = re.compile(r"\b(?:vim?(?:[<=>]?\d+)?|ex|local variables)(?=:)|-(?=\*-)", re.IGNORECASE)
+# Python obeys an encoding declaration, and installers a block of script metadata.
+_DECLARATION = re.compile(r"coding(?=[:=])|/(?=//)")
 # An interactive shell may not take a pasted comment for one.
 _SUBSTITUTION = re.compile(r"[$<>](?=[({])")
 
@@ -21,20 +20,22 @@ def one_line(text: str) -> str:
     return plain_text(text, limit=len(text))
 
 
-def _without_directives(text: str) -> str:
-    return _DIRECTIVE.sub(r"\g<0> ", one_line(text))
+def _broken(text: str, *patterns: re.Pattern[str]) -> str:
+    for pattern in patterns:
+        text = pattern.sub(r"\g<0> ", text)
+    return text
 
 
 def job_title(job: Job) -> str:
     """It holds users' names, so each format must quote it."""
-    return _without_directives(f"{job.model.name} on {job.chips:,} × {job.hardware.name}")
+    return _broken(f"{one_line(job.model.name)} on {job.chips:,} × {one_line(job.hardware.name)}", _MODELINE)
 
 
 def comment(text: str, bullet: str = "") -> list[str]:
     """Comment lines, which are the same in TOML, YAML, Python and a shell, and which none of them acts on."""
-    inert = _SUBSTITUTION.sub(r"\g<0> ", one_line(text)).replace("`", "'").replace("\\", "/")
+    plain = one_line(text).replace("`", "'").replace("\\", "/")
     return wrap(
-        _without_directives(inert),
+        _broken(plain, _MODELINE, _DECLARATION, _SUBSTITUTION),
         _COMMENT_WIDTH,
         initial_indent=f"# {bullet}",
         subsequent_indent=f"# {' ' * len(bullet)}",
