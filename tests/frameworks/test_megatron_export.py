@@ -149,3 +149,28 @@ def test_megatron_built_as_many_parameters_as_are_priced(record):
         priced += model.vocab * model.hidden / layout.tp if copied else 0
         # Beyond the KV heads it still splits their matrices, where the estimate holds copies.
         assert priced == pytest.approx(built, rel=0.015 if layout.tp > model.kv_heads else 0.003)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "layout", "overlaps", "skips_multicast"),
+    [
+        ("h100", {}, True, False),
+        ("a100", {}, True, True),
+        ("gh200", {}, True, True),
+        ("h100-pcie", {}, False, False),
+        ("h100", {"precision": "fp16"}, False, False),
+        ("h100", {"precision": "fp8"}, True, False),
+        ("h100", {"precision": "fp8", "block_scaling": True}, False, False),
+        ("b200", {"precision": "fp8", "block_scaling": True}, True, False),
+        ("b200", {"precision": "fp4"}, False, False),
+    ],
+)
+def test_userbuffers_go_only_where_transformer_engine_takes_them(hardware, layout, overlaps, skips_multicast):
+    text = exported(hardware=hardware, tp=2, **layout)
+    assert ("--tp-comm-overlap" in text, "export UB_SKIPMC=1" in text) == (overlaps, skips_multicast)
+
+
+def test_hybridep_is_told_the_placement_that_was_priced():
+    text = exported("deepseek-v3", "gb200", 256, pp=4, ep=64, dispatcher="deepep")
+    assert "4 racks, with each run of 16 NODE_RANKs (64 GPUs) in one rack" in text
+    assert "export USE_MNNVL=1\nexport NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN=64\n" in text

@@ -213,3 +213,50 @@ def test_megatron_bridge_recipes_for_llama_70b_fit(hardware, layout):
         {**job, "framework": "megatron", "layout": {"precision": "fp8", "grad_dtype": "bf16", **layout}}
     )
     assert (result.framework, result.fits) == ("megatron", True)
+
+
+def run_of(model, **job):
+    sizes = {"hardware": "h100", "chips": 8, "seq_len": TOKENS, "global_batch": 64, "routing_imbalance": 1}
+    layout = {"microbatch": 1, "expert_overlap": False, **job.pop("layout", {})}
+    return estimate({"model": model, "framework": "megatron", **sizes, **job, "layout": layout})
+
+
+def test_release_0_11_keeps_a_softmax_and_the_output_of_the_experts():
+    old, new = (run_of({**EXPERTS, "vocab": V}, software_date=date) for date in ("2025-02", "2026-04"))
+    assert (old.memory.logits, new.memory.logits) == (6 * TOKENS * V, 2 * TOKENS * V)
+    assert old.memory.activations - new.memory.activations == 4 * TOKENS * 2 * 1024 * 2
+
+
+def test_experts_whose_activation_is_recomputed_offload_only_their_input():
+    layout = {"ep": 8, "recompute_modules": ["moe_act"]}
+    kept, moved = (run_of(EXPERTS, layout=layout | more) for more in ({}, {"offload": ["activations"]}))
+    assert kept.memory.activations - moved.memory.activations == 4 * TOKENS * 2 * 1024 * 2
+
+
+def test_graphs_leave_the_room_of_the_routed_experts_to_the_update():
+    """Megatron Bridge's recipe for Qwen3-30B-A3B runs so on eight B300s."""
+    model = {
+        "layers": 48, "hidden": 2048, "ffn": 6144, "heads": 32, "kv_heads": 4, "head_dim": 128,
+        "vocab": 151936, "experts": 128, "top_k": 8, "expert_ffn": 768, "qk_norm": "head",
+    }  # fmt: skip
+    layout = {"ep": 8, "microbatch": 8, "grad_dtype": "bf16", "dispatcher": "deepep", "cuda_graphs": True}
+    assert run_of(model, hardware="b300", seq_len=4096, global_batch=512, layout=layout).fits
+
+
+@pytest.mark.parametrize(
+    ("model", "job", "unchecked"),
+    [
+        ("llama-3-8b", {"layout": {"pp": 2, "virtual_stages": 2, "recompute": "full"}}, False),
+        ("llama-3-8b", {"layout": {"zero": 3, "precision": "fp8"}}, False),
+        ("llama-3-8b", {"layout": {"offload": ["optimizer"]}}, True),
+        ("llama-3-8b", {"layout": {"cuda_graphs": True}}, True),
+        ("llama-3-8b", {"software_date": "2025-11"}, True),
+        (EXPERTS, {"layout": {"ep": 8}}, False),
+        (EXPERTS, {"layout": {"ep": 8}, "routing_imbalance": None}, True),
+        ("glm-5.2", {}, True),
+        ("deepseek-v4-pro", {}, True),
+    ],
+)
+def test_memory_counts_as_checked_only_where_a_trace_shows_it(model, job, unchecked):
+    result = run_of(model, **job)
+    assert FRAMEWORK.memory_is_unchecked(result.job, result.layout) == unchecked

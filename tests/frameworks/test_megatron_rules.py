@@ -150,7 +150,7 @@ def test_one_change_stops_a_layout(model, job, runs, change, words):
 @pytest.mark.parametrize(
     ("model", "words"),
     [
-        ("glm-5.2", "sparse"),
+        ("minimax-m3", "indexer"),
         ({**MAMBA, "attention_pattern": "P"}, "Mamba or softmax"),
         ({**MAMBA, "mamba": {**MAMBA["mamba"], "conv_kernel": 3}}, "four taps"),
         ("inkling", "KV heads"),

@@ -2,80 +2,34 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
-from shardwise.catalog.blocks.linear_attention import CHUNK
 from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, MIXER_INPUT, SCORES
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, MAMBA
-from shardwise.estimator.checkpointing import checkpoint, saved_tensors
+from shardwise.estimator.checkpointing import checkpoint
 from shardwise.estimator.execution import (
-    ALL_TO_ALL,
     BACKWARD,
     HIDDEN,
     LOGITS,
     LOSS,
     RING,
+    UPDATE,
     Allocation,
     Checkpoint,
     LayerExecution,
 )
 from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features, flex
+from shardwise.frameworks.megatron.saved import Kernels, kernels_of, saved_by
 from shardwise.parallel.layout import Layout
 
-# For each token and expert: the router's scores and weights in fp32, and the permutation's two int32 maps.
-_ROUTING_BYTES = 4 * 4
-_EXPERT_OFFLOAD = ("dispatch", "expert_up")  # the inputs of the modules expert_fc1 and moe_act
+_INPUTS = {"expert_fc1": "dispatch", "moe_act": "expert_up"}  # what offloading a module moves
+_WHOLE_LAYERS = ("layers",)
 # tensor_parallel.checkpoint runs all of these again. The other modules only discard their outputs.
 _CHECKPOINTED = ("core_attn", "mlp", "moe", "shared_experts")
 # initialize_ub, in Transformer Engine's module/base.py, makes one for each matmul that it overlaps.
 _USERBUFFERS = 12
 _MAMBA_CHUNK = 128  # tokens; no flag changes it
-
-
-class Kernels(NamedTuple):
-    quantized: bool
-    flash_attention: bool
-    cp_all_to_all: bool
-    cuda_graphs: bool
-
-
-def _saved_by_linear_attention(layer: Layer) -> dict[str, float]:
-    """gated_delta_net/common.py copies the normed queries and keys for each value head."""
-    shape, conv = layer.attention, layer.operators["conv"].width
-    copies, chunk_inverse = 2 * shape.qk_width, CHUNK * shape.heads
-    # The output's norm saves its input, and the gate saves the norm's output.
-    return {"conv": 2 * (conv + copies + chunk_inverse) / conv, "core_attn": 2 + 2}
-
-
-def _saved(layer: Layer, kernels: Kernels) -> dict[str, float]:
-    """Transformer Engine's matmuls save their inputs, the outputs of fused norms too, in their own format."""
-    saved, operators = saved_tensors(layer, kernels.quantized, kernels.flash_attention), layer.operators
-    if kernels.cuda_graphs:
-        saved[LAYER_INPUT] = 2 + 2  # it is copied into the graph's own buffer
-    if layer.kind.moe:
-        saved |= {FEED_FORWARD_INPUT: 2, "router": _ROUTING_BYTES}
-    if "kv_down" in operators:
-        saved[MIXER_INPUT] = 2  # in fp8, each of the two matmuls that read it has a copy
-    if "attn_gate" in operators:
-        saved["attn_gate"] = 2
-    if layer.kind.attention == LINEAR:
-        saved.pop(SCORES, None)
-        return saved | _saved_by_linear_attention(layer)
-    if "ssm_scan" in operators:
-        saved["ssm_scan"] = 2 + 2  # the scan saves its output before the gate, and the norm after it
-    if "core_attn" not in operators or "kv_proj" not in operators:
-        saved.pop(SCORES, None)
-        return saved
-    if kernels.cp_all_to_all:
-        saved["core_attn"] = 2 + 2  # once split by heads, and once by tokens
-    if not kernels.flash_attention:
-        # Without dropout only the softmax stays. Keys and values are repeated for each query head.
-        shape = layer.attention
-        repeats = (shape.qk_width + shape.v_width) / operators["kv_proj"].width
-        saved |= {SCORES: 2, "kv_proj": 2 * repeats}
-    return saved
 
 
 def _selected(layer: Layer, modules: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
@@ -94,42 +48,50 @@ def _selected(layer: Layer, modules: tuple[str, ...]) -> tuple[frozenset[str], f
 
 @lru_cache(maxsize=512)
 def _checkpoint(
-    layer: Layer, recompute: str, modules: tuple[str, ...], offloads: str, kernels: Kernels
+    layer: Layer, recompute: str, modules: tuple[str, ...], offloads: tuple[str, ...], kernels: Kernels
 ) -> Checkpoint:
-    saved = _saved(layer, kernels)
+    saved = saved_by(layer, kernels)
     if recompute == "full":
         return checkpoint(layer, saved, layer.operators, layer.operators)
-    if offloads == "layers":
+    if offloads == _WHOLE_LAYERS:
         # A layer comes back only once a later one has freed its room (Transformer Engine's cpu_offload.py).
         return Checkpoint(kept={}, offloaded=saved, rebuilt={}, recomputed=frozenset())
     if offloads and layer.kind.moe:
         saved["dispatch"] = 2  # TEGroupedMLP has the matmul save its input as it came
-    return checkpoint(layer, saved, *_selected(layer, modules), _EXPERT_OFFLOAD if offloads else ())
+    return checkpoint(layer, saved, *_selected(layer, modules), offloads)
 
 
 @lru_cache(maxsize=512)
 def _checkpoints(
-    kinds: tuple[Layer, ...], recompute: str, modules: tuple[str, ...], offloads: str, kernels: Kernels
+    kinds: tuple[Layer, ...],
+    recompute: str,
+    modules: tuple[str, ...],
+    offloads: tuple[str, ...],
+    kernels: Kernels,
 ) -> tuple[Checkpoint, ...]:
     return tuple(_checkpoint(layer, recompute, modules, offloads, kernels) for layer in kinds)
 
 
+def _offloaded(job: Job, layout: Layout) -> tuple[str, ...]:
+    if features.offloads_experts(job, layout):
+        return tuple(_INPUTS[module] for module in features.offloaded_modules(layout))
+    return _WHOLE_LAYERS if features.offloads_layers(job, layout) else ()
+
+
 def layers(job: Job, layout: Layout) -> LayerExecution:
-    all_to_all, modules = features.cp_all_to_all(job, layout), layout.recompute_modules
-    kernels = Kernels(layout.is_quantized, layout.flash_attention, all_to_all, layout.cuda_graphs)
-    offloads = "" if "activations" not in layout.offload else "experts" if job.model.is_moe else "layers"
-    overlap = float(layout.overlap)
+    exchange, modules = features.cp_exchange(job, layout), layout.recompute_modules
+    kernels, offloads, overlap = kernels_of(job, layout), _offloaded(job, layout), float(layout.overlap)
     return LayerExecution(
         checkpoints=_checkpoints(job.layer_kinds, layout.recompute, modules, offloads, kernels),
-        other_checkpoints=_checkpoints(job.layer_kinds, "none", modules, "", kernels),
+        other_checkpoints=_checkpoints(job.layer_kinds, "none", modules, (), kernels),
         compiled=False,
         regathers=True,
         # Without userbuffers, only the backward pass's collectives hide, behind the weight gradients.
         tp_overlap=1.0 if features.uses_userbuffers(job, layout) else overlap / 2,
-        cp_overlap=0.0 if all_to_all else 1.0,
+        cp_overlap=float(exchange == RING),
         ep_overlap=float(layout.expert_overlap),
         pp_overlap=overlap,
-        cp_exchange=ALL_TO_ALL if all_to_all else RING,
+        cp_exchange=exchange,
         sends_need_chunks=True,
     )
 
@@ -150,24 +112,40 @@ _SCORE_GRADIENTS = _during_backward(**{SCORES: 2 * 2})
 _OVERLAPPED_LAYER = _during_backward(
     layer_input=4 * 2, q_proj=2, kv_proj=2, core_attn=2, dispatch=2 * 2, expert_up=2, expert_act=2
 )
-# The last layer's tensors never leave, and another layer's are on their way.
-_OFFLOAD_MARGIN = tuple(Allocation("buffers", name, 2, during=(LOSS, BACKWARD)) for name in _EXPERT_OFFLOAD)
-_IN_PLACE_LOGITS = Allocation("logits", LOGITS, 2, during=(LOSS,))
-_LOGITS_AND_SOFTMAX = Allocation("logits", LOGITS, 2 + 4, during=(LOSS,))
+
+
+def _logits(job: Job, layout: Layout) -> Allocation:
+    in_place = features.has_in_place_loss(layout) and not features.is_before_lean_kernels(job)
+    return Allocation("logits", LOGITS, 2 if in_place else 2 + 4, during=(LOSS,))
+
+
+def _held_by_graphs(job: Job, layout: Layout) -> Iterator[Allocation]:
+    """A graph's activations are never given back. Routed experts are in none, so theirs are."""
+    layer = next(layer for layer in job.layer_kinds if layer.kind.moe)
+    kept = layers(job, layout).checkpoints[job.layer_kinds.index(layer)].kept
+    routed = {name for name, operator in layer.operators.items() if operator.experts}
+    for name in sorted(kept.keys() - routed):
+        # The first stage has a microbatch in flight for each stage, which makes a whole model's layers.
+        yield Allocation("activations", name, kept[name] * job.model.layers, during=(UPDATE,))
 
 
 def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
-    yield _IN_PLACE_LOGITS if features.has_in_place_loss(layout) else _LOGITS_AND_SOFTMAX
+    yield _logits(job, layout)
     yield _GATHERED
     yield from _EXPERT_GRADIENTS if job.model.is_moe else _MLP_GRADIENT
-    if layout.cp > 1 and not features.cp_all_to_all(job, layout):
+    if layout.cp > 1 and features.cp_exchange(job, layout) == RING:
         yield from _RING
     if not layout.flash_attention:
         yield from _SCORE_GRADIENTS
     if layout.expert_overlap:
         yield from _OVERLAPPED_LAYER
     if features.offloads_experts(job, layout):
-        yield from _OFFLOAD_MARGIN
+        # The last layer's tensors never leave, and another layer's are on their way.
+        yield from (
+            Allocation("buffers", name, 2, during=(LOSS, BACKWARD)) for name in _offloaded(job, layout)
+        )
+    if layout.cuda_graphs and any(layer.kind.moe for layer in job.layer_kinds):
+        yield from _held_by_graphs(job, layout)
     if features.uses_userbuffers(job, layout):
         yield Allocation("buffers", HIDDEN, 2 * _USERBUFFERS)
     if flex.uses_hybridep(job, layout):

@@ -6,8 +6,10 @@ from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
 from shardwise.estimator.software import fuses_experts, keeps_more
 from shardwise.frameworks.framework import Menu
-from shardwise.frameworks.megatron import features, flex, hybrid
+from shardwise.frameworks.megatron import features, flex, hybrid, hyperparameters
 from shardwise.parallel.layout import Layout
+
+_CHECKED_SINCE = "2026-04"  # the date of the oldest measured peak
 
 
 def cluster_refusal(job: Job) -> str | None:
@@ -63,8 +65,9 @@ def reserve(job: Job) -> Reserve:
 
 
 def memory_is_unchecked(job: Job, layout: Layout) -> bool:
-    """The measured peaks are of plain bf16 runs, with the distributed optimizer and without interleaving."""
-    saves = layout.recompute != "none" or bool(layout.offload)
-    overlaps = layout.virtual_stages > 1 or layout.expert_overlap or layout.cuda_graphs
-    other_state = layout.zero != 1 or layout.is_quantized or job.optimizer != "adamw"
-    return saves or overlaps or other_state or bool(job.model.attention_pattern)
+    """What neither the measured runs nor the traces of its own code show (docs/megatron.md)."""
+    model = job.model
+    # A trace routes evenly, captures no graph, and has no streams on which a copy could fall behind.
+    beyond_a_trace = (layout.ep > 1 and job.routing_imbalance != 1) or layout.cuda_graphs or layout.offload
+    stubbed = model.mamba or model.sparse or model.low_rank or hyperparameters.is_unfused(model)
+    return bool(beyond_a_trace or stubbed or (job.software_date or _CHECKED_SINCE) < _CHECKED_SINCE)

@@ -11,7 +11,8 @@ from shardwise.parallel.layout import Layout
 
 
 def _environment(job: Job, layout: Layout) -> Iterator[str]:
-    yield f"# For GPUs of compute capability {features.compute_capability(job)}."
+    joined = ", joined by NVSwitch" if job.hardware.wiring == "switch" else ""
+    yield f"# For GPUs of compute capability {features.compute_capability(job)}{joined}."
     # Names go in a quoted word: an interactive shell may not treat a comment as one.
     yield f"SHARDWISE_PLAN={shlex.quote(job_title(job))}"
     yield "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
@@ -50,10 +51,10 @@ def _packages(job: Job, layout: Layout) -> str:
         "DeepEP": layout.dispatcher == "deepep" and not flex.uses_hybridep(job, layout),
         hybridep: flex.uses_hybridep(job, layout),
         "flash-attn": layout.flash_attention and attention.needs_flash_attn(job),
-        "flash-linear-attention": model.has_linear_attention(job),
-        "FlashMLA, nvidia-cudnn-frontend[cutedsl]": bool(sparse.variant(job.model)),
+        "flash-linear-attention 0.5": model.has_linear_attention(job),
+        "FlashMLA, fast-hadamard-transform, nvidia-cudnn-frontend[cutedsl]": bool(sparse.variant(job.model)),
         "mamba-ssm, causal-conv1d": bool(job.model.mamba),
-        "emerging-optimizers": job.optimizer == "muon",
+        "emerging-optimizers later than 0.3": job.optimizer == "muon",
     }
     return ", ".join(["Apex", *filter(needs.get, needs)]) + " and Transformer Engine 2.19 or later"
 
@@ -84,8 +85,7 @@ def _launch(job: Job, layout: Layout) -> list[str]:
         '--node-rank "${NODE_RANK:?}" --master-addr "${MASTER_ADDR:?}" --master-port "${MASTER_PORT:-29500}"'
     )
     script = "pretrain_hybrid.py" if hybrid.is_hybrid(job) else "pretrain_gpt.py"
-    # An untrained router is uneven, and the estimate is for even routing.
-    routing = " --moe-router-force-load-balancing" if job.model.is_moe else ""
+    routing = " --moe-router-force-load-balancing" if job.model.is_moe and job.routing_imbalance == 1 else ""
     return [
         *comment(
             f"Source this file in a checkout of Megatron-LM, and call launch_on_mock_data {where}. It needs "

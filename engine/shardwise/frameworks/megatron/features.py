@@ -1,12 +1,15 @@
 """Which of Megatron-LM's mechanisms a layout gets. The estimate and the flags both ask here."""
 
+from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, RING
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import placement
+from shardwise.frameworks.megatron import hybrid, placement
 from shardwise.parallel.layout import Layout
 
 _HOPPER, _BLACKWELL = 9.0, 10.0
 _CAPABILITIES = {"ampere": 8.0, "ada": 8.9, "hopper": _HOPPER, "blackwell": _BLACKWELL, "blackwell-rtx": 12.0}
 _USERBUFFER_GROUPS = (2, 4, 8, 16, 32)  # assumed: the sizes for which its kernels are compiled
+_LEAN_KERNELS = "2025-04"  # approximate: they came with releases 0.12 and 0.13
+FLASH_MLA_HEADS = 64  # its kernels take a multiple, so fewer are padded
 _MXFP8_TILE = 128  # tokens
 
 
@@ -48,6 +51,11 @@ def has_in_place_loss(layout: Layout) -> bool:
     return layout.precision != "fp16"
 
 
+def is_before_lean_kernels(job: Job) -> bool:
+    """In release 0.11 the loss keeps an fp32 softmax, and the experts' output is kept for the router."""
+    return bool(job.software_date and job.software_date < _LEAN_KERNELS)
+
+
 def _userbuffers_take_format(job: Job, layout: Layout) -> bool:
     """They are made in bf16, or in fp8 for a scale on each tensor or for MXFP8 in whole tiles."""
     if layout.precision == "fp8" and layout.block_scaling:
@@ -58,12 +66,16 @@ def _userbuffers_take_format(job: Job, layout: Layout) -> bool:
 def uses_userbuffers(job: Job, layout: Layout) -> bool:
     """`--tp-comm-overlap`, by module/base.py of Transformer Engine.
 
-    TELinear turns it off again when it meets one of latent attention's matrices.
+    TELinear turns it off again when it meets one of latent attention's matrices, and HybridModel refuses it
+    beside prediction layers.
     """
     asked = layout.overlap and layout.sequence_parallel and layout.tp in _USERBUFFER_GROUPS
-    latent = job.model.mla or job.model.low_rank
+    refused = job.model.mla or job.model.low_rank or (job.mtp_layers and hybrid.is_hybrid(job))
     return (
-        asked and not latent and _userbuffers_take_format(job, layout) and placement.on_nvlink(job, layout.tp)
+        asked
+        and not refused
+        and _userbuffers_take_format(job, layout)
+        and placement.on_nvlink(job, layout.tp)
     )
 
 
@@ -83,9 +95,13 @@ def splits_heads(job: Job, layout: Layout) -> bool:
     return (model.heads if model.mla else model.kv_heads) % (layout.tp * layout.cp) == 0
 
 
-def cp_all_to_all(job: Job, layout: Layout) -> bool:
+def cp_exchange(job: Job, layout: Layout) -> str:
     """The ring always runs beside compute, so a layout without overlap trades tokens for heads if it can."""
-    return layout.cp > 1 and (ring_refused(job) or (not layout.overlap and splits_heads(job, layout)))
+    if layout.cp == 1:
+        return RING
+    if job.model.sparse:  # a token may choose any other
+        return ALL_GATHER
+    return ALL_TO_ALL if ring_refused(job) or (not layout.overlap and splits_heads(job, layout)) else RING
 
 
 def graphed_modules(job: Job, layout: Layout) -> tuple[str, ...]:
@@ -98,6 +114,11 @@ def graphed_modules(job: Job, layout: Layout) -> tuple[str, ...]:
 def offloads_experts(job: Job, layout: Layout) -> bool:
     """Fine-grained offloading, of the routed experts' tensors in every layer."""
     return "activations" in layout.offload and job.model.is_moe
+
+
+def offloaded_modules(layout: Layout) -> tuple[str, ...]:
+    """Where the activation function runs again its input stays at hand, as in Megatron Bridge's recipes."""
+    return ("expert_fc1",) if "moe_act" in layout.recompute_modules else ("expert_fc1", "moe_act")
 
 
 def offloads_layers(job: Job, layout: Layout) -> bool:

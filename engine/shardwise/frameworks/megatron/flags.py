@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, RING
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.megatron import features, flex, hybrid
 from shardwise.frameworks.megatron.recipes import recipe_of, stores_fp8
 from shardwise.parallel.layout import Layout
+
+_CP_EXCHANGES = {RING: "p2p", ALL_TO_ALL: "a2a", ALL_GATHER: "allgather"}
 
 
 def _degrees(job: Job, layout: Layout) -> Iterator[str]:
@@ -15,7 +18,7 @@ def _degrees(job: Job, layout: Layout) -> Iterator[str]:
     yield f"--pipeline-model-parallel-size {layout.pp}"
     yield f"--context-parallel-size {layout.cp}"
     if layout.cp > 1:
-        yield f"--cp-comm-type {'a2a' if features.cp_all_to_all(job, layout) else 'p2p'}"
+        yield f"--cp-comm-type {_CP_EXCHANGES[features.cp_exchange(job, layout)]}"
     if layout.tp > 1 and layout.sequence_parallel:
         yield "--sequence-parallel"
     yield f"--seq-length {job.seq_len}"
@@ -100,7 +103,8 @@ def _activations(job: Job, layout: Layout) -> Iterator[str]:
         yield "--recompute-granularity selective"
         yield f"--recompute-modules {' '.join(layout.recompute_modules)}"
     if features.offloads_experts(job, layout):
-        yield from ("--fine-grained-activation-offloading", "--offload-modules expert_fc1 moe_act")
+        yield "--fine-grained-activation-offloading"
+        yield f"--offload-modules {' '.join(features.offloaded_modules(layout))}"
     elif features.offloads_layers(job, layout):
         yield f"--cpu-offloading-num-layers {layout.offload_layers}"
 

@@ -104,6 +104,14 @@ def _queued_gradients(kinds: tuple[Layer, ...], tp: int, expert_ranks: int) -> f
     return min(_QUEUED_GRADIENTS, 2 * max(map(held, kinds)))
 
 
+def _table_gradient_moments(layout: Layout) -> tuple[str, ...]:
+    """What else is held when a backward pass reaches the embedding."""
+    if layout.virtual_stages > 1:
+        return (BACKWARD,)  # only one chunk has been freed
+    # Under the experts' overlap, the next microbatch's forward pass has just reached its loss.
+    return (LOSS,) if layout.expert_overlap else (LAST_BACKWARD,)
+
+
 def _fsdp_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     """A layer is a unit. The embedding and the head belong to none, so their weights stay gathered."""
     grad_bytes = layout.grad_bytes
@@ -118,7 +126,8 @@ def _fsdp_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     # The layer at work and the one just queued, beside the rest of the queue.
     queued = _queued_gradients(job.layer_kinds, layout.tp, layout.ep * layout.expert_tp)
     yield Allocation("buffers", LAYER, 2 * grad_bytes, during=(BACKWARD, LAST_BACKWARD))
-    yield Allocation("buffers", BYTES, queued * grad_bytes, during=(BACKWARD, LAST_BACKWARD))
+    queueing = _PASSES if layout.expert_overlap else (BACKWARD, LAST_BACKWARD)
+    yield Allocation("buffers", BYTES, queued * grad_bytes, during=queueing)
     yield Allocation("buffers", HEAD, grad_bytes, during=(LOSS,))
     # A tied table's gradient waits from the head's backward pass to the embedding's.
     waiting = (BACKWARD, LAST_BACKWARD) if job.model.tied_embeddings else (LAST_BACKWARD,)
@@ -128,8 +137,8 @@ def _fsdp_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
 def _update_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     if "optimizer" in layout.offload:
         return
-    # A graph's activations are never given back, so nothing can use their room.
-    during = MOMENTS if layout.cuda_graphs else (UPDATE,)
+    # A graph's activations are never given back, and in a dense model that is all of them.
+    during = MOMENTS if layout.cuda_graphs and not job.model.is_moe else (UPDATE,)
     if layout.grad_bytes < 4 and not features.uses_fsdp(layout) and not _steps_on_model_weights(job, layout):
         # _copy_model_grads_to_main_grads, in distrib_optimizer.py
         yield Allocation("buffers", PARAMETERS, 4, optimizer_shards(layout), during=during)
@@ -148,10 +157,8 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     shapes, _, _ = _matrix_sizes(job.layer_kinds, layout.tp, layout.expert_tp)
     yield Allocation("buffers", BYTES, 2 * shapes)
     yield Allocation("buffers", HEAD, 2)
-    # The table's gradient is made whole before it is added. Interleaving has freed only one chunk by then.
-    yield Allocation(
-        "buffers", EMBEDDING, 2, during=(BACKWARD if layout.virtual_stages > 1 else LAST_BACKWARD,)
-    )
+    # The table's gradient is made whole before it is added.
+    yield Allocation("buffers", EMBEDDING, 2, during=_table_gradient_moments(layout))
     if features.uses_fsdp(layout):
         yield from _fsdp_buffers(job, layout)
     yield from _update_buffers(job, layout)
