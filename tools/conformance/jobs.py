@@ -1,6 +1,14 @@
 """The models that more than one framework is given, and a shorthand for a job."""
 
+import random
+from collections.abc import Iterator
 from typing import Any
+
+from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.parameters import total_params
+
+_ROOMY_BYTES = 40  # for each parameter
 
 DEEPSEEK_16B = {
     "name": "DeepSeek 16B", "layers": 27, "hidden": 2048, "ffn": 10944, "heads": 16, "vocab": 102400,
@@ -31,3 +39,25 @@ QWEN3_32B = {
 def job_of(model: object, hardware: str, chips: int, seq_len: int, batch: int, **more: Any) -> dict[str, Any]:
     given = {"model": model, "hardware": hardware, "chips": chips, "seq_len": seq_len, "global_batch": batch}
     return given | more
+
+
+def seeded_jobs(seed: int, models: list[str], count: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Named jobs that go round the models and NVIDIA's chips, in any precision and with room to fit."""
+    chance = random.Random(seed)
+    gpus = [key for key, chip in HARDWARE.items() if chip.platform == "cuda"]
+    chance.shuffle(gpus)
+    for number in range(count):
+        model, gpu = models[number % len(models)], gpus[number % len(gpus)]
+        chip, formats = HARDWARE[gpu], {"bf16": {}, "fp16": {"precision": "fp16"}}
+        if chip.C_fp8:
+            formats["fp8"] = {"precision": "fp8"}
+        if chip.C_fp8 and chip.family != "ada":
+            formats["block-fp8"] = {"precision": "fp8", "block_scaling": True}
+        if chip.C_fp4:
+            formats["fp4"] = {"precision": "fp4"}
+        named = chance.choice(sorted(formats))
+        least = 2 ** int(_ROOMY_BYTES * total_params(MODELS[model]) / chip.HBM).bit_length()
+        chips, seq_len = max(8, least) * chance.choice((1, 2, 3, 4)), chance.choice((4096, 8192, 32768))
+        batch = max(chips * chance.choice((2, 4, 8)) * 4096 // seq_len, 8)
+        job = job_of(model, gpu, chips, seq_len, batch, layout=formats[named])
+        yield f"{model}-{gpu}-{chips}-{named}-{seq_len // 1024}k", job

@@ -3,6 +3,7 @@
     python tools/conformance/record.py FRAMEWORK --python PATH [--plans] [ID...]
 
 FRAMEWORK/cases.py lists the jobs: CASES pin their layouts, and PLANNED leave them to the search.
+So do the seeded jobs of any SWEEP, which are then the ones that are set aside.
 FRAMEWORK/judge.py runs in the framework's own Python, with no network, and prints JSON for each file.
 Only settings that have no record yet are judged.
 """
@@ -55,22 +56,25 @@ def unjudged(
 def wanted(framework: str, plans: bool) -> Iterator[Record]:
     """Without `plans`, a planned job keeps the layout that it was last recorded with."""
     cases = runpy.run_path(str(HERE / framework / "cases.py"))
+    sweep = cases.get("SWEEP", {})
     for number, (name, job) in enumerate(cases["CASES"].items(), 1):
         result = estimate({**job, "framework": framework})
-        yield unjudged(name, result, framework, set_aside=number % SET_ASIDE_EVERY == 0, best_plan=False)
+        set_aside = not sweep and number % SET_ASIDE_EVERY == 0
+        yield unjudged(name, result, framework, set_aside=set_aside, best_plan=False)
     recorded = {record.id: record for record in records_of(framework)}
-    for name, job in cases.get("PLANNED", {}).items():
+    for name, job in (cases.get("PLANNED", {}) | sweep).items():
         if plans or name in recorded:
             best = plan({**job, "framework": framework}, top=1).best if plans else recorded[name].estimate
-            yield unjudged(name, best, framework, set_aside=False, best_plan=True)
+            if best or name not in sweep:  # A seeded job need not have a plan.
+                yield unjudged(name, best, framework, set_aside=name in sweep, best_plan=True)
 
 
-def verdicts(framework: str, python: str, records: list[Record]) -> Iterator[dict[str, Any]]:
+def verdicts(framework: str, python: str, exports: list[str]) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, str(number), FORMATS[framework].file_name) for number in range(len(records))]
-        for path, record in zip(paths, records, strict=True):
+        paths = [Path(folder, str(number), FORMATS[framework].file_name) for number in range(len(exports))]
+        for path, exported in zip(paths, exports, strict=True):
             path.parent.mkdir()
-            path.write_text(record.exported, encoding="utf-8")
+            path.write_text(exported, encoding="utf-8")
         command = ["unshare", "-n", python, HERE / framework / "judge.py", *paths]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | OFFLINE) as judge:
             assert judge.stdout
@@ -101,7 +105,8 @@ def main() -> None:
         lines = (json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in judged)
         records_path(args.framework).write_text("".join(lines), encoding="utf-8")
 
-    for record, verdict in zip(due, verdicts(args.framework, args.python, due) if due else (), strict=True):
+    said = verdicts(args.framework, args.python, [one.exported for one in due]) if due else ()
+    for record, verdict in zip(due, said, strict=True):
         known[record.release, record.settings] = {key: verdict[key] for key in VERDICT if key in verdict}
         error = (
             None

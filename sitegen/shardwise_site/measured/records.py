@@ -46,7 +46,12 @@ class Record:
     @property
     def memory_error(self) -> float | None:
         measured = self.peak_memory_bytes
-        return self.estimate.peak_memory_bytes / measured - 1 if measured else None
+        if not measured:
+            return None
+        # Megatron-LM's check routes evenly, whatever the job says.
+        is_routed = self.job["framework"] == "megatron" and self.estimate.layout.ep > 1
+        as_checked = estimate({**self.job, "routing_imbalance": 1}) if is_routed else self.estimate
+        return as_checked.peak_memory_bytes / measured - 1
 
 
 def records_path(framework: str) -> Path:

@@ -1,8 +1,13 @@
 """Jobs to put to Megatron-LM: every feature that the export can state, and some best plans."""
 
+from dataclasses import replace
 from typing import Any
 
-from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_30B, QWEN25_7B, job_of
+from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_30B, QWEN25_7B, job_of, seeded_jobs
+
+from shardwise.catalog.model import settled
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import shape_of
 
 QWEN3_NEXT = {
     "name": "Qwen3-Next-80B", "layers": 48, "hidden": 2048, "ffn": 5120, "heads": 16, "kv_heads": 2,
@@ -14,6 +19,10 @@ GPT3_13B = {
     "name": "GPT-3 13B", "layers": 40, "hidden": 5120, "ffn": 20480, "heads": 40, "vocab": 50257,
     "gated": False, "tied_embeddings": True, "positions": 2048, "norm_bias": True, "qkv_bias": True,
     "out_bias": True, "mlp_bias": True,
+}  # fmt: skip
+TIED_7B = {
+    "name": "Gemma 7B's sizes", "layers": 28, "hidden": 3072, "ffn": 24576, "heads": 16, "head_dim": 256,
+    "vocab": 256000, "tied_embeddings": True,
 }  # fmt: skip
 ONE_LATENT_EXPERT = {
     "name": "Top-1 latent experts", "layers": 24, "hidden": 4096, "ffn": 16384, "heads": 32, "kv_heads": 8,
@@ -33,6 +42,11 @@ BAMBA = {
     "mamba": {"heads": 128, "head_dim": 64, "state": 128},
 }  # fmt: skip
 
+GLM, V4 = (
+    shape_of(settled(replace(MODELS[key], layers=layers)))
+    for key, layers in (("glm-5.2", 10), ("deepseek-v4-pro", 6))
+)
+
 
 def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:
     whole = {key: layout.pop(key) for key in ("optimizer", "mtp_layers") if key in layout}
@@ -48,7 +62,8 @@ def large(**layout: Any) -> dict[str, Any]:
 
 
 def experts(**layout: Any) -> dict[str, Any]:
-    return job(QWEN3_30B, "h100", 64, 4096, 512, **{"microbatch": 1, "ep": 8, **layout})
+    """A quarter of the model's depth, since experts take long to trace."""
+    return job({**QWEN3_30B, "layers": 12}, "h100", 64, 4096, 512, **{"microbatch": 1, "ep": 8, **layout})
 
 
 def deepseek(hardware: str, chips: int, **layout: Any) -> dict[str, Any]:
@@ -76,7 +91,7 @@ CASES = {
     "uneven-chunks": job("llama-3-405b", "h100", 1024, 8192, 512, tp=8, cp=2, pp=8, virtual_stages=8),
     "stated-stages": small(pp=4, stage_layers=[9, 9, 9, 5]),
     "stages-without-layers": small(tp=2, pp=4, stage_layers=[0, 16, 16, 0]),
-    "tied-embeddings-in-a-pipeline": job("gemma-7b", "a100", 32, 8192, 128, tp=2, pp=2, virtual_stages=2),
+    "tied-embeddings-in-a-pipeline": job(TIED_7B, "a100", 32, 8192, 128, tp=2, pp=2, virtual_stages=2),
     "recompute-mlp": small(recompute_modules=["mlp"]),
     "recompute-core-attn-unfused": small(tp=4, flash_attention=False, recompute_modules=["core_attn"]),
     "recompute-some-layers": large(tp=4, pp=4, virtual_stages=2, recompute_layers=3),
@@ -142,6 +157,16 @@ CASES = {
         NEMOTRON_NANO, "h100", 64, 8192, 256, tp=2, cp=2, pp=2, ep=8, virtual_stages=3, recompute="selective"
     ),
     "mamba-beside-mlps": job(BAMBA, "h100", 32, 8192, 128, zero=3, recompute="full", precision="fp8"),
+    "sparse-attention": job(GLM, "b300", 64, 4096, 128, ep=64, microbatch=1, recompute="selective"),
+    "sparse-attention-tp": job(GLM, "h200", 64, 4096, 128, tp=4, ep=64, microbatch=1, recompute="full"),
+    "sparse-attention-cp": job(GLM, "b300", 64, 16384, 32, cp=4, ep=64, microbatch=1),
+    "sparse-attention-overlap": job(GLM, "b300", 64, 4096, 256, ep=64, microbatch=1, expert_overlap=True),
+    "mamba-prediction-layers": job(
+        NEMOTRON_NANO, "h100", 16, 8192, 512, tp=2, ep=8, microbatch=1, mtp_layers=2, optimizer="adamw-bf16",
+        grad_dtype="bf16", recompute="selective", offload=["activations"],
+    ),
+    "compressed-attention": job(V4, "b300", 64, 4096, 128, ep=64, microbatch=1),
+    "compressed-attention-pipeline": job(V4, "h200", 128, 4096, 256, pp=2, ep=64, recompute="full"),
 }  # fmt: skip
 
 PLANNED = {
@@ -159,3 +184,9 @@ PLANNED = {
     "plan-gpt-oss-120b-b200-64": job("gpt-oss-120b", "b200", 64, 4096, 512),
     "plan-mixtral-h200-32-muon": job("mixtral-8x7b", "h200", 32, 4096, 256, optimizer="muon"),
 }
+
+_SWEPT = [
+    "llama-3-8b", "mixtral-8x7b", "llama-3-70b", "gpt-oss-120b", "llama-2-13b", "qwen3-235b", "llama-3-405b",
+    "deepseek-v3", "glm-5.2", "deepseek-v4-pro", "qwen3.8-2.4t",
+]  # fmt: skip
+SWEEP = dict(seeded_jobs(0, _SWEPT, 33))

@@ -16,9 +16,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import megatron.training.arguments as arguments
+import gpu
 import stand_ins
-from megatron.core.transformer.transformer_block import get_num_layers_to_build
+
+stand_ins.install()
+
+import megatron.training.arguments as arguments  # noqa: E402
+from megatron.core.transformer.transformer_block import get_num_layers_to_build  # noqa: E402
 
 WORLD_SIZE = 64
 SETS = 150
@@ -97,8 +101,7 @@ def outcome(flags: str) -> dict[str, Any]:
 
 def main() -> None:
     path = Path(sys.argv[1])
-    stand_ins.pretend_packages()
-    stand_ins.pretend_gpu(10)
+    gpu.PROPERTIES.major = 10
     os.environ.update(WORLD_SIZE=str(WORLD_SIZE), RANK="0")
     chance = random.Random(0)
     sets = [" ".join(filter(None, map(chance.choice, _CHOICES))) for _ in range(SETS)]

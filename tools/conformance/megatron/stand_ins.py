@@ -1,185 +1,164 @@
-"""What Megatron-LM needs and a machine without a GPU lacks.
+"""Stand-ins for the packages that are compiled for a GPU: DeepEP, HybridEP, Mamba's kernels and Apex."""
 
-Transformer Engine's layers are replaced by modules that hold weights of the same shapes and compute nothing.
-So Megatron-LM's own code builds the model, runs its checks, and says how many parameters a rank holds.
-"""
-
-import contextlib
-import importlib
+import os
 import sys
 import types
+from math import comb
+from pathlib import Path
 from typing import Any
 
+import engine_kernels
+import gpu
+import sparse_kernels
 import torch
-from megatron.core import parallel_state, utils
-from megatron.core.models.hybrid import hybrid_layer_specs
-from megatron.training.models import hybrid
-from packaging.version import Version
+from gpu import PROPERTIES, Queue, nothing
+from hollow import HOLLOW, evenly
 
-TRANSFORMER_ENGINE = Version("2.21.0")
+_NODE = 8
 
 
-def _weight(*shape: int) -> torch.nn.Parameter:
-    return torch.nn.Parameter(torch.empty(shape, device="meta"))
+def _require(holds: bool, what: str) -> None:
+    if not holds:
+        raise AssertionError(what)
 
 
-class Norm(torch.nn.Module):
-    def __init__(self, config: Any, hidden_size: int, *_: Any, **__: Any) -> None:
-        super().__init__()
-        self.weight = _weight(hidden_size)
-        self.bias = _weight(hidden_size) if config.normalization == "LayerNorm" else None
+class Buffer:
+    """DeepEP's, with the assertions of its kernels. Its own memory is not PyTorch's."""
 
+    set_num_sms = staticmethod(nothing)
 
-class Linear(torch.nn.Module):
-    """A matrix that every rank holds whole. Subclasses split its outputs or its inputs."""
+    def __init__(self, group: Any, num_nvl_bytes: int, num_rdma_bytes: int) -> None:
+        self.group, self.num_nvl_bytes, self.num_rdma_bytes = group, num_nvl_bytes, num_rdma_bytes
 
-    splits = ""
+    @staticmethod
+    def get_dispatch_config(ranks: int) -> Any:
+        _require(ranks in (2, 4, 8, 16, 24, 32, 64, 128, 144, 160), f"DeepEP takes no group of {ranks}")
+        return types.SimpleNamespace(get_nvl_buffer_size_hint=max, get_rdma_buffer_size_hint=max)
 
-    def __init__(
-        self, input_size: int, output_size: int, *, config: Any, bias: bool, copies: int = 1, **more: Any
-    ):
-        super().__init__()
-        ranks = (
-            config.expert_tensor_parallel_size if more.get("is_expert") else config.tensor_model_parallel_size
+    get_combine_config = get_dispatch_config
+
+    def get_dispatch_layout(self, chosen: torch.Tensor, experts: int, **_: Any) -> tuple[Any, ...]:
+        held, across = experts // self.group.size(), self.group.size() > _NODE
+        _require(chosen.shape[1] <= 32, "DeepEP takes at most 32 experts for a token")
+        _require(held * _NODE <= 256 if across else held <= 128, f"DeepEP takes no {held} experts on a rank")
+        return None, None, experts, None, Queue()
+
+    def dispatch(self, tokens: torch.Tensor, handle: Any = None, **more: Any) -> tuple[Any, ...]:
+        (sent, width), ranks = tokens.shape, self.group.size()
+        _require(tokens.dtype == torch.bfloat16, "DeepEP sums tokens in bf16")
+        _require(
+            width % (256 if ranks > _NODE else 8) == 0, f"DeepEP takes no width of {width} on {ranks} GPUs"
         )
-        inputs = utils.divide(input_size, ranks) if self.splits == "inputs" else input_size
-        outputs = utils.divide(output_size, ranks) if self.splits == "outputs" else output_size
-        if config.fp8 or config.fp4:
-            # Transformer Engine's assert_dim_for_fp8_exec, on the weight and on the gradient of the output.
-            for width in (inputs, outputs):
-                utils.ensure_divisibility(width, 16)
-        self.weight = _weight(copies * outputs, inputs)
-        self.bias = _weight(copies * outputs) if bias else None
-        self.save_original_input = False
+        if handle:
+            return tokens.new_empty(handle[1], width), None, None, None, None, Queue()
+        experts, top_k = more["num_tokens_per_expert"], more["topk_idx"].shape[1]
+        missed = comb(experts - experts // ranks, top_k) / comb(experts, top_k)
+        received = round(sent * ranks * (1 - missed))  # A token comes once, for all its experts on this rank.
+        chosen, weights = (more[name].new_empty(received, top_k) for name in ("topk_idx", "topk_weights"))
+        counts = evenly(sent * top_k, experts // ranks)
+        return tokens.new_empty(received, width), chosen, weights, counts, (sent, received), Queue()
+
+    def combine(
+        self, tokens: torch.Tensor, handle: Any, topk_weights: Any = None, **_: Any
+    ) -> tuple[Any, ...]:
+        weights = None if topk_weights is None else topk_weights.new_empty(handle[0], topk_weights.shape[1])
+        return tokens.new_empty(handle[0], tokens.shape[1]), weights, Queue()
 
 
-class ColumnLinear(Linear):
-    splits = "outputs"
+class HybridEPBuffer:
+    """Its source was not to be had. It is taken to hold room for every token of the group."""
+
+    def __init__(self, group: Any, hidden_dim: int, max_num_of_tokens_per_rank: int, **_: Any) -> None:
+        peers = int(os.environ["NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN"])
+        _require(group.size() % peers == 0, f"HybridEP cannot split {group.size()} ranks into {peers}s")
+        self.group = group
+        self.room = torch.empty(group.size() * max_num_of_tokens_per_rank, hidden_dim, dtype=torch.bfloat16)
+
+    def dispatch_with_permute(self, hidden: Any, probs: Any = None, **more: Any) -> tuple[Any, ...]:
+        if not (handle := more.get("handle")):
+            pad = more["pad_multiple"] or 1
+            routed = len(hidden) * HOLLOW.top_k * PROPERTIES.expert_tp
+            counts = [count + -count % pad for count in evenly(routed, more["num_of_experts_per_rank"])]
+            handle = len(hidden), counts, probs.shape[1]
+        rows = sum(handle[1])
+        weights = None if probs is None else probs.new_empty(rows)
+        return hidden.new_empty(rows, hidden.shape[1]), weights, None, torch.tensor(handle[1]), handle
+
+    def combine_with_unpermute(
+        self, hidden: Any, handle: Any, probs: Any = None, **_: Any
+    ) -> tuple[Any, Any]:
+        weights = None if probs is None else probs.new_empty(handle[0], handle[2])
+        return hidden.new_empty(handle[0], hidden.shape[1]), weights
 
 
-class RowLinear(Linear):
-    splits = "inputs"
+class _Kernel(torch.autograd.Function):
+    """It keeps its inputs, and its output too if asked, and gives each input a gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, shape: tuple[int, ...], keeps_output: bool, *inputs: torch.Tensor) -> torch.Tensor:
+        output = inputs[0].new_empty(shape)
+        ctx.save_for_backward(output if keeps_output else None, *inputs)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, _: torch.Tensor) -> tuple[Any, ...]:
+        return None, None, *map(torch.empty_like, ctx.saved_tensors[1:])
 
 
-class NormColumnLinear(ColumnLinear):
-    def __init__(self, input_size: int, output_size: int, *, config: Any, **more: Any) -> None:
-        super().__init__(input_size, output_size, config=config, **more)
-        self.norm = Norm(config, input_size)
-
-
-class GroupedColumnLinear(ColumnLinear):
-    def __init__(self, experts: int, input_size: int, output_size: int, **more: Any) -> None:
-        super().__init__(input_size, output_size, copies=experts, **more)
-
-
-class GroupedRowLinear(RowLinear):
-    def __init__(self, experts: int, input_size: int, output_size: int, **more: Any) -> None:
-        super().__init__(input_size, output_size, copies=experts, **more)
-
-
-class Attention(torch.nn.Module):
-    def __init__(self, config: Any, **_: Any) -> None:
-        super().__init__()
-        heads = config.num_attention_heads // parallel_state.get_tensor_model_parallel_world_size()
-        self.sinks = _weight(heads) if config.softmax_type == "learnable" else None
+def mamba_split_conv1d_scan_combined(
+    projected: torch.Tensor, taps: torch.Tensor, *weights: torch.Tensor, D: torch.Tensor, **more: Any
+) -> torch.Tensor:
+    heads = len(D)
+    _require(heads % more["ngroups"] == 0, "Mamba's groups must divide its heads")
+    _require(projected.shape[-1] % 8 == 0, "causal_conv1d needs strides that are multiples of 8")
+    shape = (*projected.shape[:-1], heads * more["headdim"])
+    return _Kernel.apply(shape, True, projected, taps, *weights, D)
 
 
 class GatedNorm(torch.nn.Module):
-    def __init__(self, width: int, **_: Any) -> None:
+    def __init__(self, width: int, *, device: Any, dtype: torch.dtype, **_: Any) -> None:
         super().__init__()
-        self.weight = _weight(width)
+        self.weight = torch.nn.Parameter(torch.ones(width, device=device, dtype=dtype))
+
+    def forward(self, hidden: torch.Tensor, gate: torch.Tensor | None = None) -> torch.Tensor:
+        return _Kernel.apply(hidden.shape, False, hidden, self.weight, *([] if gate is None else [gate]))
 
 
-class Unused(torch.nn.Identity):
-    """A kernel or a buffer that building a model looks for and never calls."""
+_MODULES: dict[str, dict[str, Any]] = {
+    "deep_ep": {
+        "Buffer": Buffer, "HybridEPBuffer": HybridEPBuffer, "EventHandle": Queue, "EventOverlap": Queue,
+    },
+    "mamba_ssm.ops.triton.layernorm_gated": {"RMSNorm": GatedNorm},
+    "mamba_ssm.ops.triton.ssd_combined": {
+        "mamba_chunk_scan_combined": nothing,
+        "mamba_split_conv1d_scan_combined": mamba_split_conv1d_scan_combined,
+    },
+    "flash_mla": {"flash_mla_sparse_fwd": sparse_kernels.flash_mla_sparse_fwd},
+    "cudnn": {"DSA": sparse_kernels.DSA},
+    "fast_hadamard_transform": {"hadamard_transform": lambda tensor, scale: tensor * scale},
+    "emerging_optimizers.legacy_soap": {"SOAP": None},  # It is not in release 0.3.
+    "fused_weight_gradient_mlp_cuda": {"wgrad_gemm_accum_fp32": nothing, "wgrad_gemm_accum_fp16": nothing},
+}  # fmt: skip
 
 
-class FusedAdam:
-    """OptimizerConfig.validate looks for these four names in the signature."""
-
-    def __init__(
-        self, master_weight_dtype: Any, exp_avg_dtype: Any, exp_avg_sq_dtype: Any, use_decoupled_grad: Any
-    ):
-        raise NotImplementedError
-
-
-_REPLACED: dict[str, Any] = {
-    "TENorm": Norm,
-    "LayerNormImpl": Norm,
-    "TELinear": Linear,
-    "TEColumnParallelLinear": ColumnLinear,
-    "TERowParallelLinear": RowLinear,
-    "TELayerNormColumnParallelLinear": NormColumnLinear,
-    "TEColumnParallelGroupedLinear": GroupedColumnLinear,
-    "TERowParallelGroupedLinear": GroupedRowLinear,
-    "TEDotProductAttention": Attention,
-    "HAVE_TE": True,
-    "HAVE_FLA": True,
-    "HAVE_MAMBA_SSM": True,
-    "ExtendedRMSNorm": GatedNorm,
-    "_grad_accum_fusion_available": True,
-    "Fp8Padding": Unused,
-    "Fp8Unpadding": Unused,
-    "chunk_gated_delta_rule": Unused,
-    "hybrid_ep_dispatch": Unused,
-    "set_deepep_num_sms": Unused,
-    "te_parallel_cross_entropy": Unused,
-    "te_cross_entropy": Unused,
-    "is_inference_column_parallel_linear": lambda _: False,
-    "get_dsv4_o_group_proj_spec": lambda: None,
-    "get_cuda_rng_tracker": lambda: types.SimpleNamespace(fork=contextlib.nullcontext),
-    "set_save_original_input": lambda _: None,
-    "get_cpu_offload_context": lambda *_: (None, None),
-}
-
-
-class OnMeta(torch.overrides.TorchFunctionMode):
-    """Tensors that are made on the GPU, moved to it or pinned for it go to the meta device."""
-
-    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = dict(kwargs or {})
-        if func is torch.Tensor.cuda:
-            return args[0].to("meta")
-        if kwargs.pop("pin_memory", False) or str(kwargs.get("device")).startswith("cuda"):
-            kwargs["device"] = "meta"
-        return func(*args, **kwargs)
-
-
-def pretend_gpu(capability: int) -> None:
-    """A GPU of this compute capability, whose tensors are on the meta device."""
-    cuda: Any = torch.cuda
-    cuda.get_device_properties = lambda *_: types.SimpleNamespace(major=capability, minor=0)
-    cuda.current_device = lambda: "meta"
-    cuda.Stream = cuda.Event = Unused
-    cuda.is_current_stream_capturing = lambda: False
-
-
-def pretend_packages() -> None:
-    """Put the stand-ins in every module of Megatron-LM that has been imported."""
-    utils._te_version = TRANSFORMER_ENGINE
-    for module_name, module in list(sys.modules.items()):
-        if module_name.startswith("megatron."):
-            names = vars(module)
-            names.update(
-                {name: Unused for name in names if name.startswith("fused_") and names[name] is None}
-            )
-            names.update({name: _REPLACED[name] for name in names.keys() & _REPLACED.keys()})
-    # Its specification took the layers' classes when it was imported.
-    hybrid.default_hybrid_stack_spec = importlib.reload(hybrid_layer_specs).hybrid_stack_spec
-    optimizers = types.ModuleType("transformer_engine.pytorch.optimizers")
-    vars(optimizers).update(FusedAdam=FusedAdam)
-    sys.modules[optimizers.__name__] = optimizers
+def install() -> None:
+    """Call this before Megatron-LM is imported."""
+    # Transformer Engine cannot be imported without its stand-in, so it is kept from torchtitan's sight.
+    sys.path.append(str(Path(sys.prefix, "megatron-extras")))
+    gpu.pretend()
+    for name, members in _MODULES.items():
+        sys.modules[name] = types.ModuleType(name)
+        vars(sys.modules[name]).update(members)
+    engine_kernels.install()
 
 
 def stubbed(args: Any) -> list[str]:
-    """The packages that these arguments need, and that were not really there."""
-    flex = args.num_experts and args.moe_token_dispatcher_type == "flex"
+    """The packages that these arguments need, and that had stand-ins."""
     needs = {
-        "transformer_engine": True,
+        "transformer_engine_torch": True,
         "apex": True,
-        "deep_ep": flex,
-        "flash-linear-attention": args.experimental_attention_variant == "gdn",
+        "deep_ep": args.num_experts and args.moe_token_dispatcher_type == "flex",
+        "flash_mla": args.experimental_attention_variant in ("dsa", "dsv4_hybrid"),
         "mamba_ssm": "M" in (args.hybrid_layer_pattern or ""),
-        "emerging_optimizers": args.optimizer == "muon",
     }
     return [package for package, needed in needs.items() if needed]
