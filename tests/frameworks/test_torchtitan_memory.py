@@ -163,3 +163,59 @@ def test_deepseek_16b_fits_on_8_h100_as_it_does_in_a_published_run():
     result = run(DEEPSEEK_16B, chips=8, seq_len=4096, batch=32, ep=8, microbatch=4, recompute="selective")
     assert result.fits
     assert 0.8 < result.peak_memory_bytes / (73.3 * 2**30) < 1
+
+
+def test_older_selective_checkpointing_keeps_every_other_matmuls_output():
+    older = run(recompute="selective", job={"software_date": "2026-07"})
+    # The input, the queries, the values, attention's output, the gate and the last matmul's output.
+    assert kept(older) == 2 * (D + D + KV + D + F + D) + LOG_SUM_EXP
+
+
+def test_older_releases_leave_the_uncovered_layers_alone():
+    some = run(recompute="full", recompute_layers=16, job={"software_date": "2025-06"})
+    assert some.memory.activations == 8192 * 16 * (2 * D + kept(run()))
+
+
+@pytest.mark.parametrize(("date", "chunked"), [("2024-12", False), ("2026-02", False), ("2026-09", True)])
+def test_the_loss_is_chunked_only_in_releases_that_can(date, chunked):
+    sizes = {"chips": 8, "seq_len": 8192, "global_batch": 8, "software_date": date}
+    job = {"model": "llama-3-8b", "hardware": "h100", "framework": "torchtitan", **sizes}
+    assert estimate(job).layout.chunked_loss is chunked
+
+
+def test_an_older_pipeline_in_float8_holds_whole_weights_and_gradients():
+    """benchmarks/llama3_h100_202412_torchtitan.md: it reserved 82.8 GB."""
+    layout = {
+        "tp": 8,
+        "pp": 8,
+        "cp": 4,
+        "virtual_stages": 1,
+        "zero": 3,
+        "recompute": "full",
+        "precision": "fp8",
+    }
+    result = run("llama-3-405b", "h200", 512, 131072, 16, {"software_date": "2024-12"}, **layout)
+    assert result.memory.gradients == pytest.approx(4 * 405.9e9 / 64, rel=0.03)
+    assert 0.8 < result.peak_memory_bytes / 82.8e9 < 1
+
+
+def test_deep_ep_sets_aside_room_for_every_ranks_tokens():
+    plain, deep = (
+        run("qwen3-235b", ep=32, dispatcher=one, recompute="full") for one in ("alltoall", "deepep")
+    )
+    copies = 32 + 1 + 4  # it also sends one, and takes one from each of four nodes
+    assert deep.peak_memory_bytes - plain.peak_memory_bytes == pytest.approx(copies * 8192 * 2 * 4096)
+
+
+def test_deepseek_v4_keeps_all_four_streams_under_full_remat():
+    """The last sum's region also keeps the experts' output, which the hyper-connection reads."""
+    assert kept(run("deepseek-v4-pro", ep=64, recompute="full")) == pytest.approx(2 * (4 + 1) * 7168)
+
+
+@pytest.mark.parametrize(
+    ("model", "job", "unchecked"),
+    [("deepseek-v3", {}, False), ("kimi-k3", {}, True), ("deepseek-v3", {"software_date": "2026-02"}, True)],
+)
+def test_memory_that_no_trace_shows_is_unchecked(model, job, unchecked):
+    result = run(model, job=job, ep=64)
+    assert FRAMEWORK.memory_is_unchecked(result.job, result.layout) is unchecked

@@ -67,6 +67,20 @@ def objection(task, **layout):
         (job("mixtral-8x7b", "a100"), DEEP_EP, "Hopper", {"dispatcher": "alltoall"}),
         (job("mixtral-8x7b"), {"dispatcher": "deepep"}, "expert parallelism", {"dispatcher": "alltoall"}),
         (job("mixtral-8x7b", "b200"), {**DEEP_EP, "precision": "fp8"}, "pad", {"dispatcher": "alltoall"}),
+        (job("gpt-oss-120b"), DEEP_EP, "multiple of 256", {"dispatcher": "alltoall"}),
+        (job("deepseek-v4-pro"), {**DEEP_EP, "ep": 384}, "at most 32", {"dispatcher": "alltoall"}),
+        (job("deepseek-v4-pro"), {**DEEP_EP, "ep": 12}, "whole NVLink", {"dispatcher": "alltoall"}),
+        (
+            job("gpt-oss-120b", "b200"),
+            {"precision": "fp8"},
+            "multiples of 128",
+            {"precision": "bf16", "block_scaling": False},
+        ),
+        (job("deepseek-v4-pro"), {"pp": 2, "zero": 1}, "neither pipeline", None),
+        (job("deepseek-v4-pro"), {"cp": 2}, "nor context", None),
+        (job("deepseek-v4-pro"), {"tp": 32, "ep": 32}, "groups", None),
+        (job("kimi-k3"), {**SPLIT, "schedule": "zbv"}, "Kimi K3", {"schedule": "interleaved"}),
+        (job("qwen3.8-2.4t", seq_len=2**18), {}, "cannot address", None),
     ],
 )
 def test_it_objects(task, layout, words, instead):
@@ -81,6 +95,8 @@ def test_it_objects(task, layout, words, instead):
         (job("deepseek-v3"), {"tp": 16, "ep": 16}),  # latent attention has no KV heads to run out of
         (job(seq_len=4000), {"cp": 8}),  # Ulysses needs no blocks
         (job("mixtral-8x7b"), DEEP_EP),
+        (job("deepseek-v4-pro"), {"tp": 16, "ep": 16}),  # every rank makes its one KV head
+        (job(software_date="2025-06"), {"precision": "fp8"}),
         (job(layout={"zero": 1}), {"zero": 1}),
         (job(global_batch=3), {"pp": 3, "zero": 1}),
         (job(global_batch=3), {**SPLIT, "schedule": "interleaved"}),  # one round may have any length
@@ -99,7 +115,14 @@ def test_it_accepts(task, layout):
         (job(optimizer="adamw-8bit"), "8-bit"),
         (job(optimizer="muon"), "Muon"),
         (job("deepseek-v3", mtp_layers=1), "prediction layers"),
-        (job("qwen3.8-2.4t"), "linear attention"),
+        (job("qwen3.8-2.4t", "mi300x"), "from Ampere on"),
+        (job("kimi-k3", "a100"), "Hopper"),
+        (job("deepseek-v4-pro", "a100"), "Hopper"),
+        (job("minimax-m3"), "sparse attention"),
+        (job({**SHAPE, "scales": {"logit_cap": 30}}), "soft caps"),
+        (job({**SHAPE, "activation": {"kind": "relu2"}}), "relu2"),
+        (job({**SHAPE, "rope": {"base": 1e4, "scaling": "linear", "factor": 2}}), "linear scaling"),
+        (job({**SHAPE, "position_embedding": "alibi"}), "alibi"),
         (job("glm-5.2"), "sparse attention"),
         (job({**SHAPE, "gated": False}), "without a gate"),
         (job({**SHAPE, "layer_norms": 4}), "norms"),
@@ -111,7 +134,19 @@ def test_it_says_why_it_cannot_run_a_job(task, words):
     assert words in FRAMEWORK.refusal(task)
 
 
-@pytest.mark.parametrize("model", ["llama-2-13b", "gemma-7b", "qwen3-235b", "deepseek-v3", "gpt-oss-120b"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        "llama-2-13b",
+        "gemma-7b",
+        "qwen3-235b",
+        "deepseek-v3",
+        "gpt-oss-120b",
+        "deepseek-v4-pro",
+        "kimi-k3",
+        "qwen3.8-2.4t",
+    ],
+)
 def test_it_builds_these(model):
     assert FRAMEWORK.refusal(job(model)) is None
 

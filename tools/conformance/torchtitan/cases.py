@@ -1,18 +1,39 @@
 """The jobs that torchtitan judges. Every fourth of CASES is set aside, so add new ones at the end."""
 
+from dataclasses import replace
 from typing import Any
 
 import jobs
 from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_32B, job_of
 
+from shardwise.catalog.model import settled
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import shape_of
+
 # A model's name is part of the settings that were judged.
 QWEN3_30B = jobs.QWEN3_30B | {"name": "Qwen3 30B-A3B"}
 QWEN25_7B = jobs.QWEN25_7B | {"name": "Qwen2.5 7B"}
 
+# A trace routes tokens evenly.
+EVEN = {"routing_imbalance": 1}
+# GLM-4.5's kind of layer: half of each head is rotated, here with YaRN, and its router has groups.
+PARTIAL_ROPE = QWEN3_30B | {
+    "name": "Partial rotary", "layers": 6, "shared_experts": 1, "dense_layers": 1, "rope_pattern": "RRN",
+    "rope": {"base": 1e6, "share": 0.5, "scaling": "yarn", "factor": 4, "original_length": 32768},
+    "router": {"score": "sigmoid", "groups": 4, "top_groups": 2, "expert_bias": True},
+}  # fmt: skip
+
+
+def first_layers(preset: str, layers: int, **changes: Any) -> dict[str, Any]:
+    """The largest models take minutes to trace whole."""
+    model = MODELS[preset]
+    pattern, name = model.attention_pattern[:layers], f"{layers} layers of {model.name}"
+    return shape_of(settled(replace(model, name=name, layers=layers, attention_pattern=pattern, **changes)))
+
 
 def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:
     whole = {"optimizer": layout.pop("optimizer")} if "optimizer" in layout else {}
-    return job_of(model, hardware, chips, seq_len, batch, **whole, layout={"microbatch": 1, **layout})
+    return job_of(model, hardware, chips, seq_len, batch, **whole, **EVEN, layout={"microbatch": 1, **layout})
 
 
 def selective(modules: str = "") -> dict[str, str]:
@@ -29,6 +50,8 @@ def pipeline(pp: int, schedule: str, chunks: int = 1) -> dict[str, Any]:
 
 L8, L13, L70, L405 = "llama-3-8b", "llama-2-13b", "llama-3-70b", "llama-3-405b"
 MIXTRAL, QWEN, DEEPSEEK, OSS = "mixtral-8x7b", "qwen3-235b", "deepseek-v3", "gpt-oss-120b"
+V4, QWEN38 = first_layers("deepseek-v4-pro", 5), first_layers("qwen3.8-2.4t", 4)
+KIMI = first_layers("kimi-k3", 8, attention_residuals=2)
 K = 1024
 
 # fmt: off
@@ -98,10 +121,16 @@ CASES = {
     "16b-deepep": job(
         DEEPSEEK_16B, "h100", 32, 4 * K, 128, ep=32, microbatch=2, dispatcher="deepep", **selective()
     ),
+    "v4-selective": job(V4, "h100", 512, 4 * K, 1024, ep=64, **selective()),
+    "kimi-ulysses": job(KIMI, "h200", 512, 16 * K, 128, cp=4, ep=128, **selective("layernorm mlp moe")),
+    "qwen38-tp2-mxfp8": job(QWEN38, "b200", 256, 8 * K, 128, tp=2, ep=64, precision="fp8", **selective()),
+    "v4-tp4-mxfp8": job(V4, "gb300", 256, 8 * K, 64, tp=4, ep=64, precision="fp8", **full()),
+    "qwen38-gathered-keys": job(QWEN38, "h100", 256, 32 * K, 32, cp=8, ep=128, **full()),
+    "kimi-interleaved": job(
+        KIMI, "gb300", 512, 4 * K, 512, tp=2, ep=64, **pipeline(2, "interleaved", 2), **full()
+    ),
+    "partial-rope": job(PARTIAL_ROPE, "h100", 16, 8 * K, 16, tp=2, ep=8, **selective()),
 }
-
-
-
 
 PLANNED = {
     "best-70b-1024-h100": job_of(L70, "h100", 1024, 8 * K, 512),
@@ -110,9 +139,9 @@ PLANNED = {
     "best-70b-24-h100": job_of(L70, "h100", 24, 8 * K, 2),
     "best-70b-256-h100": job_of(L70, "h100", 256, 4 * K, 256),
     "best-8b-128k": job_of(L8, "h100", 64, 128 * K, 32),
-    "best-16b-8-h100": job_of(DEEPSEEK_16B, "h100", 8, 4 * K, 32),
-    "best-235b-512-h100": job_of(QWEN, "h100", 512, 4 * K, 2048),
-    "best-mixtral-96-a100": job_of(MIXTRAL, "a100", 96, 4 * K, 384),
-    "best-oss-64-b200": job_of(OSS, "b200", 64, 32 * K, 64),
+    "best-16b-8-h100": job_of(DEEPSEEK_16B, "h100", 8, 4 * K, 32, **EVEN),
+    "best-235b-512-h100": job_of(QWEN, "h100", 512, 4 * K, 2048, **EVEN),
+    "best-mixtral-96-a100": job_of(MIXTRAL, "a100", 96, 4 * K, 384, **EVEN),
+    "best-oss-64-b200": job_of(OSS, "b200", 64, 32 * K, 64, **EVEN),
 }
 # fmt: on

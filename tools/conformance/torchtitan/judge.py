@@ -7,6 +7,7 @@ the model, the mesh, the schedule and the optimizer. The peak is that of the hea
 the tensors of an eager run, and neither the allocator's slack nor NCCL's buffers.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -25,8 +26,9 @@ from torchtitan.config import ConfigLoader
 from tracker import Tracker
 
 # Imported once here, so that each forked trace need not.
-for _module in ("trainer", "models.llama3", "models.qwen3", "models.deepseek_v3", "models.gpt_oss"):
-    importlib.import_module(f"torchtitan.{_module}")
+importlib.import_module("torchtitan.trainer")
+for _model in ("llama3", "qwen3", "qwen3_5", "deepseek_v3", "deepseek_v4", "gpt_oss", "kimi_k3"):
+    importlib.import_module(f"torchtitan.models.{_model}")
 
 
 def _shorten(config: Any) -> None:
@@ -79,6 +81,8 @@ def trace(path: Path, pp_rank: int, folder: str) -> int:
     if not config.training.disable_cuda_graphs:
         stubs.used.add("the CUDA graph")
     _shorten(config)
+    if config.parallelism.pipeline_parallel_degree > 1 and hasattr(config.model, "output_res_proj"):
+        importlib.import_module("kimi_stages").install(config)
     fake_mode = FakeTensorMode(allow_non_fake_inputs=True)
     stubs.materialize_under(fake_mode)
     trainer = config.build()
@@ -151,5 +155,6 @@ def judge(path: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     sys.dont_write_bytecode = True
     stubs.install()
+    gc.freeze()
     for name in sys.argv[1:]:
         print(json.dumps(judge(Path(name).resolve())), flush=True)

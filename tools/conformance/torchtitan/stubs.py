@@ -20,11 +20,15 @@ devices.device_type, devices.device_module = "cpu", torch.cpu
 torch.nn.init.trunc_normal_ = lambda tensor, **_: tensor
 torchao_stubs.install()
 
+import attn_gym_stubs  # noqa: E402
+
+attn_gym_stubs.install()
+
 from torchtitan import training_engine  # noqa: E402
 from torchtitan.config.transform import quantization  # noqa: E402
 from torchtitan.distributed import utils as distributed  # noqa: E402
 from torchtitan.models.base import BaseModel  # noqa: E402
-from torchtitan.models.common.attention import FlexInnerAttention, attention, cp_attention  # noqa: E402
+from torchtitan.models.common.attention import FlexInnerAttention, attention, cp_attention, kda  # noqa: E402
 from torchtitan.models.common.moe.token_dispatcher import AllToAllTokenDispatcher  # noqa: E402
 
 used = torchao_stubs.used
@@ -72,6 +76,7 @@ def install() -> None:
     training_engine.build_device_memory_monitor = lambda: monitor
     quantization.has_cuda_capability = lambda *_: True  # the engine's rules see to the chip
     deep_ep_stubs.install()
+    attn_gym_stubs.pass_for_cuda(kda)
     torch.cpu.empty_cache = lambda: None
     torch.Tensor.pin_memory = lambda tensor: tensor
     devices.get_local_device = lambda: torch.device("cpu")

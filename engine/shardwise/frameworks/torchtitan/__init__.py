@@ -1,7 +1,7 @@
 """torchtitan, on PyTorch's FSDP2, its pipeline schedules and torch_remat."""
 
 from shardwise.frameworks.framework import Export, Framework, Reader
-from shardwise.frameworks.torchtitan import activations, buffers, choices, export, fsdp, models, rules
+from shardwise.frameworks.torchtitan import activations, buffers, choices, export, fsdp, refusals, rules
 
 
 def _reader() -> Reader:
@@ -15,13 +15,14 @@ FRAMEWORK = Framework(
     title="torchtitan",
     release="torchtitan 0.4.0",
     cluster_refusal=rules.cluster_refusal,
-    model_refusal=models.model_refusal,
+    model_refusal=refusals.model_refusal,
     finetune_refusal="It has LoRA, but Shardwise neither prices nor exports that.",
     rules=rules.RULES,
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(f"{export.MODULE}.py", "text/x-python", export.write),
     reader=_reader,
+    memory_is_unchecked=choices.memory_is_unchecked,
     layers=activations.layers,
     states=fsdp.states,
     buffers=buffers.buffers,

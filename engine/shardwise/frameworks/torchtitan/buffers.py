@@ -16,11 +16,13 @@ from shardwise.estimator.execution import (
 )
 from shardwise.estimator.job import Job
 from shardwise.estimator.shards import tensor_split
-from shardwise.frameworks.torchtitan import fsdp
+from shardwise.frameworks.torchtitan import deep_ep, fsdp, pipeline
 from shardwise.frameworks.torchtitan.accumulation import accumulating_whole
-from shardwise.frameworks.torchtitan.activations import last_layers
+from shardwise.frameworks.torchtitan.activations import fullest_layers, last_layers
 from shardwise.frameworks.torchtitan.at_work import Kinds, buffer, fullest, layer_weights
 from shardwise.frameworks.torchtitan.loss import loss_buffers, table_params
+from shardwise.frameworks.torchtitan.mxfp8 import EXPERT_TILE
+from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.frameworks.torchtitan.tensors import BF16, rope_bytes
 from shardwise.parallel.layout import Layout
 
@@ -40,7 +42,7 @@ def _layers_at_work(job: Job, layout: Layout, kinds: Kinds) -> Iterator[Allocati
     first, last = 0.0, (BF16 + reduced * (1 + 1 / shards.dense)) * table - unborn_table
     for weights, layer in kinds:
         expert = weights.expert * fsdp.expert_padding(job, layout)
-        gathered = fsdp.gathered_bytes(layout) * weights.dense + BF16 * expert
+        gathered = fsdp.gathered_bytes(job, layout) * weights.dense + BF16 * expert
         flat = reduced * (weights.dense + expert)
         next_layer = gathers * (weights.dense * (shards.dense > 1) + expert * (layout.expert_shards > 1))
         working = fullest(layer, tokens, BF16, weights.so_far)
@@ -84,6 +86,17 @@ def _gradient_shards(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield Allocation("gradients", HEAD, width, shards, (BACKWARD,))
 
 
+def _padding(job: Job, layout: Layout) -> float:
+    """MXFP8 gives each of a chip's experts a further tile of rows, which are kept as the tokens' are."""
+    model = job.model
+    if not (model.is_moe and layout.is_quantized and has_mxfp8(job)):
+        return 0.0
+    tokens = model.experts // layout.ep * EXPERT_TILE * layout.tp / model.top_k
+    layer = max(fullest_layers(job, layout), key=lambda one: one.routed_saved)
+    held = pipeline.longest_chunk(job, layout) * pipeline.chunks_in_flight(job, layout)
+    return tokens * (layer.routed_saved + held * layer.routed_kept)
+
+
 def buffers(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     split = tensor_split(layout)
     weights = [layer_weights(layer, split) for layer in job.layer_kinds]
@@ -91,4 +104,5 @@ def buffers(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     step = accumulating_whole if fsdp.accumulates_whole(job, layout) else _reducing_each_microbatch
     # Each layer has a RoPE table of its own, for the whole sequence.
     tables = buffer(-(-job.model.layers // layout.pp) * job.seq_len * rope_bytes(job.model))
-    return (tables, *loss_buffers(job, layout), *step(job, layout, kinds))
+    routing = buffer(deep_ep.buffer_bytes(job, layout)), buffer(_padding(job, layout), *_PASSES)
+    return (tables, *routing, *loss_buffers(job, layout), *step(job, layout, kinds))

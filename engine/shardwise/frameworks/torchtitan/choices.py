@@ -6,6 +6,7 @@ from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
 from shardwise.frameworks.framework import Menu
 from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
+from shardwise.frameworks.torchtitan.releases import has_chunked_loss, is_older
 from shardwise.frameworks.torchtitan.remat import default_modules
 from shardwise.parallel.layout import Layout
 
@@ -20,19 +21,25 @@ def menu(job: Job) -> Menu:
         leaner = (("layernorm", "qkv_proj", "mlp", "expert_up"), ("layernorm", "qkv_proj", "mlp", "moe"))
     # GPipe is no faster than 1F1B and holds more. It is for fewer microbatches than stages.
     few_sequences = job.global_batch * _CHIPS_A_SEQUENCE <= job.chips
+    schedules = ("1f1b", "interleaved", *SPLIT_BACKWARD)
     return Menu(
         zero=(3, 2, 1),
-        schedules=("1f1b", "interleaved", *SPLIT_BACKWARD, *["gpipe"] * few_sequences),
+        schedules=(*schedules, "gpipe") if few_sequences else schedules,
         recompute=("none", "selective", "full"),
-        recompute_modules=(usual, ("layernorm", *usual), *leaner),
-        chunked_loss=(True,),
+        recompute_modules=(usual,) if is_older(job) else (usual, ("layernorm", *usual), *leaner),
+        chunked_loss=(has_chunked_loss(job),),
         recompute_layers=True,
         stage_layers=True,
     )
 
 
 def defaults(job: Job, layout: Layout) -> dict[str, Any]:
-    return {"zero": 3 if layout.pp == 1 else 1, "chunked_loss": True}
+    return {"zero": 3 if layout.pp == 1 else 1, "chunked_loss": has_chunked_loss(job)}
+
+
+def memory_is_unchecked(job: Job, layout: Layout) -> bool:
+    """No trace runs an older release, or shows a CUDA graph's pool or Attention Gym's workspace."""
+    return is_older(job) or layout.cuda_graphs or bool(job.model.linear or job.model.low_rank)
 
 
 def reserve(job: Job) -> Reserve:

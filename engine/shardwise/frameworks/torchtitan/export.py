@@ -1,26 +1,37 @@
 """A plan as a Python module: the settings, a recipe for torchtitan's launcher, and the launch command."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from textwrap import indent
 
 from shardwise.estimator.job import Job
 from shardwise.frameworks.text import comment, job_title
-from shardwise.frameworks.torchtitan.imports import call, imports_for
+from shardwise.frameworks.torchtitan.activations import policy_of
+from shardwise.frameworks.torchtitan.imports import imports_for
 from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.mock_data import MOCK_DATA
 from shardwise.frameworks.torchtitan.model_config import model_config
-from shardwise.frameworks.torchtitan.models import model_refusal, sliding_layers, uses_flex, uses_ulysses
+from shardwise.frameworks.torchtitan.models import (
+    DEEPSEEK_V4,
+    family,
+    sliding_layers,
+    uses_flex,
+    uses_ulysses,
+)
+from shardwise.frameworks.torchtitan.mxfp8 import converters
 from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
+from shardwise.frameworks.torchtitan.python_text import call
+from shardwise.frameworks.torchtitan.refusals import model_refusal
+from shardwise.frameworks.torchtitan.releases import is_older
+from shardwise.frameworks.torchtitan.rules import RULES
 from shardwise.frameworks.torchtitan.settings import settings
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 
 MODULE = "torchtitan_plan"
+_LIKE_OLDER_SELECTIVE = ("layernorm", "mlp", "shared_experts")
 _FLASH_ATTENTION = {"hopper": "FlashAttention 3", "blackwell": "FlashAttention 4"}
-_MXFP8_LINEAR = """\
-linears = ["attention", "feed_forward.w", "shared_experts"]
-model = MXFP8LinearConverter.Config(fqns=linears).build().convert(model)"""
-_MXFP8_EXPERTS = "model = MXFP8GroupedLinearConverter.Config().build().convert(model)"
 
 
 def _context_parallel(job: Job, layout: Layout) -> list[str]:
@@ -33,6 +44,9 @@ def _context_parallel(job: Job, layout: Layout) -> list[str]:
     swaps = [f"{kernel}: {prefix}{kernel}" for kernel in kernels]
     if model.mla:
         swaps = [f"MLAAttention: {prefix}MLA{'' if ulysses else 'Flex'}Attention"]
+    if model.linear:
+        delta_rule = "InnerKDA" if model.mla else "InnerGDN"
+        swaps.append(f"{delta_rule}: ContextParallel{delta_rule}")
     return [
         "kernels = {\n" + "".join(f"    {swap},\n" for swap in swaps) + "}",
         "model = ContextParallelTransform(inner_attention_map=kernels).transform(model)",
@@ -47,7 +61,7 @@ def _recipe(job: Job, layout: Layout) -> str:
         swap = call("model = TokenDispatcherTransform", "dispatcher=DeepEPTokenDispatcher", routed)
         statements.append(f"{swap}.transform(model)")
     if layout.is_quantized:
-        statements += [_MXFP8_LINEAR, *[_MXFP8_EXPERTS] * job.model.is_moe]
+        statements += converters(job.model)
     if layout.schedule in SPLIT_BACKWARD:
         statements += [
             "# This schedule goes backward twice through each compiled region.",
@@ -73,15 +87,25 @@ def _recipe(job: Job, layout: Layout) -> str:
     return "def recipe():\n" + indent("\n".join(filter(None, [*statements, trainer])), "    ")
 
 
+def _packages(job: Job, layout: Layout) -> Iterator[str]:
+    is_v4 = family(job.model) == DEEPSEEK_V4
+    if job.hardware.family in _FLASH_ATTENTION and not (uses_flex(job, layout) or is_v4):
+        yield _FLASH_ATTENTION[job.hardware.family]
+    if job.model.linear or is_v4:
+        yield "attn-gym[linear,cudnn]"
+    if layout.is_quantized:
+        yield "a nightly torchao"
+    if layout.dispatcher == "deepep":
+        yield "DeepEP 2"
+
+
 def _launch(job: Job, layout: Layout) -> list[str]:
     hardware = job.hardware
     on_node = max(count for count in divisors(job.chips) if count <= hardware.chips_per_host)
     nodes = job.chips // on_node
     where = f"on each of {nodes:,} nodes, with MASTER_ADDR naming the first" if nodes > 1 else "in its folder"
     meeting = '--rdzv-backend=c10d --rdzv-endpoint="$MASTER_ADDR:29500"' if nodes > 1 else "--standalone"
-    kernels = None if uses_flex(job, layout) else _FLASH_ATTENTION.get(hardware.family)
-    packages = ["a nightly torchao" * layout.is_quantized, "DeepEP 2" * (layout.dispatcher == "deepep")]
-    needs = " and ".join(filter(None, [kernels, *packages]))
+    needs = " and ".join(_packages(job, layout))
     return [
         *comment(f"To train on mock data, save this as {MODULE}.py and run this {where}:"),
         "#",
@@ -96,9 +120,20 @@ def _launch(job: Job, layout: Layout) -> list[str]:
     ]
 
 
+def _objection_today(job: Job, layout: Layout) -> str | None:
+    """Why the release that is exported does not run a layout that was priced for an older one."""
+    today = replace(job, software_date=None)
+    return next((found.reason for rule in RULES if (found := rule.check(today, layout))), None)
+
+
 def write(job: Job, layout: Layout) -> list[list[str]]:
+    if policy_of(job, layout).alternates:  # today's default policy would keep more than was priced
+        layout = layout._replace(recompute_modules=(*layout.recompute_modules, *_LIKE_OLDER_SELECTIVE))
     paragraphs = settings(job, layout)
-    if model_refusal(job):
+    if is_older(job) and (reason := _objection_today(job, layout)):
+        way_on = "Leave out software_date to plan for this release."
+        usage = comment(f"NO RECIPE FOLLOWS, since this release does not run the layout. {reason} {way_on}")
+    elif model_refusal(job):
         usage = comment("Pass parallelism, training and activation_remat to your recipe's Trainer.Config.")
     else:
         usage = _launch(job, layout)

@@ -21,6 +21,7 @@ from shardwise.estimator.execution import (
     zero_shards,
 )
 from shardwise.estimator.job import Job
+from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32, MXFP8
 from shardwise.parallel.layout import Layout
 
@@ -40,16 +41,16 @@ def padded_shards(job: Job, layout: Layout) -> Shards:
     return Shards(layout.dense_shards, layout.expert_shards / expert_padding(job, layout))
 
 
-def gathered_bytes(layout: Layout) -> float:
+def gathered_bytes(job: Job, layout: Layout) -> float:
     """Of a weight in a layer's linear modules. MXFP8 drops the bf16 copy, and has two sets of scales."""
-    return 2 * MXFP8 - 1 if layout.is_quantized else BF16
+    return 2 * MXFP8 - 1 if layout.is_quantized and has_mxfp8(job) else BF16
 
 
 def gathered_weights(job: Job, layout: Layout, during: tuple[str, ...]) -> Iterator[Allocation]:
     """All of a stage's, where they stay gathered. The routed experts' are quantized anew for each matmul."""
     yield Allocation("weights", PARAMETERS, BF16, Shards(1, 1 / expert_padding(job, layout)), during)
     if layout.is_quantized:
-        yield Allocation("weights", MATRICES, gathered_bytes(layout) - BF16, Shards(1, inf), during)
+        yield Allocation("weights", MATRICES, gathered_bytes(job, layout) - BF16, Shards(1, inf), during)
 
 
 def accumulates_whole(job: Job, layout: Layout) -> bool:
@@ -84,7 +85,7 @@ def _head_share(job: Job, layout: Layout) -> float:
 def transfers(job: Job, layout: Layout) -> Iterator[Transfer]:
     shards, width, reduced = zero_shards(layout), state_bytes(job), layout.grad_bytes
     each = not accumulates_whole(job, layout)
-    gathers = 2 if layout.zero == 3 else 1
+    gathers = 2 if layout.zero == 3 and layout.pp == 1 else 1
     yield from [Transfer(AMONG_SHARDS, BF16, shards, each, overlapped=True)] * gathers
     yield Transfer(AMONG_SHARDS, reduced, shards, each, overlapped=True)
     yield Transfer(AMONG_REPLICAS, reduced, shards, overlapped=True)

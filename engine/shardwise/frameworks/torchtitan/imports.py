@@ -1,7 +1,8 @@
 """The import lines of a recipe, found from the names that its code uses."""
 
 import re
-from textwrap import indent
+
+from shardwise.frameworks.torchtitan.python_text import call
 
 _NAMES = {
     "dataclasses": "dataclass",
@@ -21,14 +22,19 @@ _NAMES = {
     ),
     "torchtitan.distributed.context_parallel": "HeadTailCPLoadBalancer",
     "torchtitan.models.common": (
-        "ComplexRoPE CosSinRoPE Embedding FlexInnerAttention Linear RMSNorm Sigmoid "
-        "SlidingWindowFlexInnerAttention Softmax VarlenInnerAttention"
+        "BinaryActivationFn ClampedSwiGLU ComplexRoPE CosSinRoPE Embedding FlexInnerAttention Linear "
+        "MicrobatchWiseLoadBalanceLoss RMSNorm Sigmoid SiTUGLU SlidingWindowFlexInnerAttention Softmax "
+        "SqrtSoftplus SwiGLU VarlenInnerAttention"
     ),
     "torchtitan.models.common.attention.cp_attention": (
         "AllGatherKVFlexInnerAttention AllGatherKVSlidingWindowFlexInnerAttention UlyssesFlexInnerAttention "
         "UlyssesSlidingWindowFlexInnerAttention UlyssesVarlenInnerAttention"
     ),
+    "torchtitan.models.common.attention.cp_gdn": "ContextParallelInnerGDN",
+    "torchtitan.models.common.attention.cp_kda": "ContextParallelInnerKDA",
     "torchtitan.models.common.attention.cp_mla": "AllGatherKVMLAFlexAttention UlyssesMLAAttention",
+    "torchtitan.models.common.attention.gdn": "InnerGDN",
+    "torchtitan.models.common.attention.kda": "InnerKDA",
     "torchtitan.models.common.attention.mla": "MLAAttention",
     "torchtitan.models.common.config_utils": (
         "make_ffn_config make_gqa_config make_moe_config make_routed_experts_config make_router_config "
@@ -39,12 +45,26 @@ _NAMES = {
         "token_embedding_sharding_config"
     ),
     "torchtitan.models.common.moe.token_dispatcher": "DeepEPTokenDispatcher",
-    "torchtitan.models.deepseek_v3.flavors": "make_mla_attention_config",
+    "torchtitan.models.deepseek_v3.flavors": "make_deepseek_v3_router_config make_mla_attention_config",
     "torchtitan.models.deepseek_v3.model": "DeepSeekV3Model DeepSeekV3TransformerBlock",
+    "torchtitan.models.deepseek_v4.flavors": "_HC_INIT _make_v4_attn_config _make_v4_moe_config",
+    "torchtitan.models.deepseek_v4.mhc": "HcHead HcPost HcPre",
+    "torchtitan.models.deepseek_v4.model": "DeepSeekV4Model DeepSeekV4TransformerBlock",
+    "torchtitan.models.deepseek_v4.sharding": (
+        "hc_head_sharding_config hc_post_sharding_config hc_pre_sharding_config"
+    ),
     "torchtitan.models.gpt_oss.flavors": "_make_gptoss_attn_config _make_gptoss_experts_config",
     "torchtitan.models.gpt_oss.model": "GptOssModel GptOssTransformerBlock",
+    "torchtitan.models.kimi_k3.flavors": "_kda_config _latent_moe_config _mla_config",
+    "torchtitan.models.kimi_k3.model": "AttentionResidual KimiK3Model KimiK3TransformerBlock",
+    "torchtitan.models.kimi_k3.sharding": "tp_unsharded_weight_sharding_config",
     "torchtitan.models.llama3.model": "Llama3Model Llama3TransformerBlock",
     "torchtitan.models.qwen3.model": "Qwen3Model Qwen3TransformerBlock",
+    "torchtitan.models.qwen3_5.flavors": (
+        "_qwen35_attention_config _qwen35_deltanet_config _shared_experts_config"
+    ),
+    "torchtitan.models.qwen3_5.model": "OffsetRMSNorm Qwen35Model Qwen35TransformerBlock",
+    "torchtitan.models.qwen3_5.sharding": "decoder_norm_sharding_config transformer_block_sharding_config",
     "torchtitan.trainer": "Trainer",
 }
 _WIDTH = 110
@@ -53,12 +73,6 @@ _WIDTH = 110
 def _from(module: str, names: list[str]) -> str:
     line = f"from {module} import {', '.join(names)}"
     return line if len(line) <= _WIDTH else call(f"from {module} import ", *names)
-
-
-def call(opening: str, *arguments: str) -> str:
-    """Python for a call, an argument a line. Empty arguments are left out."""
-    lines = "".join(f"{argument},\n" for argument in arguments if argument)
-    return f"{opening}(\n{indent(lines, '    ')})"
 
 
 def imports_for(code: str) -> str:

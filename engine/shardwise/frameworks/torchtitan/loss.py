@@ -7,7 +7,8 @@ from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan.activations import split_of
 from shardwise.frameworks.torchtitan.fsdp import accumulates_whole, state_bytes
 from shardwise.frameworks.torchtitan.pipeline import losses_held
-from shardwise.frameworks.torchtitan.tensors import BF16, FP32, NORM_SAVED
+from shardwise.frameworks.torchtitan.residual_tensors import leading_norm
+from shardwise.frameworks.torchtitan.tensors import BF16, FP32
 from shardwise.parallel.layout import Layout
 
 LOSS_CHUNKS = 8
@@ -39,7 +40,7 @@ def loss_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     hidden, tokens = job.model.hidden, job.microbatch_tokens(layout)
     each_logit, each_weight = max(_moments(job, layout), key=lambda each: each[0] * tokens + each[1] * hidden)
     # What the final norm saves, its gathered output, and the gradient of that as the chunks fill it in.
-    stream = NORM_SAVED * split_of(layout).residual + BF16 * (1 + layout.chunked_loss)
+    stream = leading_norm(job.model, split_of(layout)).saved / hidden + BF16 * (1 + layout.chunked_loss)
     stream *= tokens * hidden / table_params(job, layout)  # sized by the head, to lie on its stage alone
     yield Allocation("logits", LOGITS, each_logit, during=(LOSS,))
     yield Allocation("buffers", HEAD, each_weight + stream, during=(LOSS,))

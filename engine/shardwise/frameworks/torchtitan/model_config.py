@@ -1,153 +1,145 @@
 """The recipe's `model_config()`: any shape, put together from the parts that torchtitan's own flavors use."""
 
-from collections.abc import Sequence
-from textwrap import fill, indent
-
 from shardwise.catalog.model import Model
-from shardwise.frameworks.torchtitan.imports import call
-from shardwise.frameworks.torchtitan.models import (
-    expert_layers,
-    family,
-    has_complex_rope,
-    rope_width,
-    shared_ffn,
-    sliding_layers,
-)
+from shardwise.catalog.usual import assumed
+from shardwise.frameworks.text import comment
+from shardwise.frameworks.torchtitan.added_parts import classes_for
+from shardwise.frameworks.torchtitan.attention_config import attention, compress_ratios
+from shardwise.frameworks.torchtitan.feed_forward_config import feed_forward
+from shardwise.frameworks.torchtitan.hyperparameters import rope_config
+from shardwise.frameworks.torchtitan.models import DEEPSEEK_V4, KIMI_K3, QWEN35, USUAL, as_built, family
+from shardwise.frameworks.torchtitan.python_text import call, keywords, suite
 
-_SHARED = """\
-# The shape is the model's. Initialization, RoPE's base and the routing rule are only placeholders.
-INIT = {"weight": partial(torch.nn.init.normal_, std=0.02), "bias": torch.nn.init.zeros_}
-NORM_INIT = {"weight": torch.nn.init.ones_}
-SP = parallelism.enable_sequence_parallel
+_LAYER_SHARDING = "norm_sharding_config(enable_sp=SP)"
 
 
-def norm(width, sharding=None):
-    return RMSNorm.Config(normalized_shape=width, param_init=NORM_INIT, sharding_config=sharding)"""
-
-
-def _function(signature: str, *statements: str) -> str:
-    body = "\n".join(statement for statement in statements if statement)
-    return f"def {signature}:\n{indent(body, '    ')}"
-
-
-def _among(layers: Sequence[int]) -> str:
-    step = layers[1] - layers[0] if len(layers) > 1 else 1
-    evenly = range(layers[0], layers[-1] + 1, step)
-    if list(evenly) == list(layers):
-        return f"layer in {evenly!r}"
-    return fill(f"layer in {tuple(layers)}", 90, subsequent_indent="    ")
-
-
-def _rope(model: Model) -> str:
-    kind, width = "ComplexRoPE" if has_complex_rope(model) else "CosSinRoPE", rope_width(model)
-    return f"rope={kind}.Config(dim={width}, max_context_length=training.max_context_length, theta=500000)"
-
-
-def _kernel(model: Model, flex: bool) -> str:
-    kernel = f"kernel = {'Flex' if flex else 'Varlen'}InnerAttention.Config()"
-    if not (sliding := sliding_layers(model)):
-        return kernel
-    windowed = (
-        f"SlidingWindowFlexInnerAttention.Config(window_size={model.sliding_window})"
-        if flex
-        else f"VarlenInnerAttention.Config(window_size=({model.sliding_window - 1}, 0))"
+def _constants(model: Model) -> str:
+    ropes = {"ROPE": model.rope, "SLIDING_ROPE": model.sliding_rope}
+    rotates = model.position_embedding == "rope"
+    return "\n".join(
+        [
+            'INIT = {"weight": partial(torch.nn.init.normal_, std=0.02), "bias": torch.nn.init.zeros_}',
+            f'NORM_INIT = {{"weight": torch.nn.init.{"zeros" if family(model) == QWEN35 else "ones"}_}}',
+            "SP = parallelism.enable_sequence_parallel",
+            *(f"{name} = {rope_config(model, rope)}" for name, rope in ropes.items() if rope and rotates),
+        ]
     )
-    return f"{kernel}\nif {_among(sliding)}:\n    kernel = {windowed}"
 
 
-def _attention(model: Model, flex: bool) -> list[str]:
-    sizes = [f"dim={model.hidden}", f"n_heads={model.heads}"]
-    backend = f'attn_backend="{"flex" if flex else "varlen"}"'
-    ending = [_rope(model), "enable_sp=SP"]
-    if mla := model.mla:
-        sizes += [f"{name}={width}" for name, width in vars(mla).items()]
-        inits = ["layer_id=layer", "linear_init=INIT", "norm_init=NORM_INIT", "depth_init=lambda _: INIT"]
-        return [call("return make_mla_attention_config", *sizes, *inits, backend, *ending)]
-    sizes += [f"n_kv_heads={model.kv_heads}", f"head_dim={model.head_dim}"]
-    if family(model) == "GptOss":
-        sliding = sliding_layers(model)
-        window = (
-            f"sliding_window_size={model.sliding_window} if {_among(sliding)} else None" if sliding else ""
-        )
-        return [call("return _make_gptoss_attn_config", *sizes, "layer_id=layer", window, backend, *ending)]
-    qk_norm = f"qk_norm=norm({model.head_dim})" if model.qk_norm else ""
-    parts = ["wqkv_param_init=INIT", "wo_param_init=INIT", "inner_attention=kernel", qk_norm]
+def _norm(model: Model) -> str:
+    assert model.norm
+    opening = "OffsetRMSNorm.Config(dim" if family(model) == QWEN35 else "RMSNorm.Config(normalized_shape"
+    made = f"{opening}=width, eps={model.norm.eps}, param_init=NORM_INIT, sharding_config=sharding)"
+    return suite("def norm(width, sharding=None)", f"return {made}")
+
+
+def _hyper_connection(model: Model, name: str, kind: str) -> str:
+    assert model.norm
+    arguments = keywords(
+        hc_mult=model.residual_streams,
+        dim=model.hidden,
+        norm_eps=model.norm.eps,
+        param_init="_HC_INIT",
+        sharding_config=f"hc_{kind.lower()}_sharding_config(enable_sp=SP)",
+    )
+    return call(f"{name}=Hc{kind}.Config", *arguments)
+
+
+def _residual_parts(model: Model) -> list[str]:
+    """Kimi K3's layers weigh the outputs of earlier blocks with these."""
+    sharding = "tp_unsharded_weight_sharding_config(token_sharded=SP)"
+    projection = keywords(
+        in_features=model.hidden,
+        out_features=1,
+        param_init='{"weight": torch.nn.init.zeros_}',
+        sharding_config=sharding,
+    )
     return [
-        _kernel(model, flex),
-        call("config = make_gqa_config", *sizes, *parts, *ending),
-        "config.qkv_linear.wqkv.bias = True" if model.qkv_bias else "",
-        "config.wo.bias = True" if model.out_bias else "",
-        "return config",
+        suite("def residual_norm()", f"return norm({model.hidden}, {sharding})"),
+        suite("def residual_projection()", call("return Linear.Config", *projection)),
     ]
 
 
-def _mlp(builder: str, hidden: int, ffn: int) -> str:
-    inits = ["w13_param_init=INIT", "w2_param_init=INIT"]
-    return call(builder, f"dim={hidden}", f"hidden_dim={ffn}", *inits, "enable_sp=SP")
+def _helpers(model: Model) -> list[str]:
+    if family(model) == DEEPSEEK_V4:
+        return [suite("def compress_ratio(layer)", *compress_ratios(model))]
+    return _residual_parts(model) if family(model) == KIMI_K3 else []
 
 
-def _experts(model: Model) -> str:
-    routing = [f"dim={model.hidden}", f"num_experts={model.experts}", f"top_k={model.top_k}"]
-    sizes = [*routing, f"hidden_dim={model.expert_ffn}", "enable_ep=parallelism.expert_parallel_degree > 1"]
-    if family(model) == "GptOss":
-        routed = call("routed_experts=_make_gptoss_experts_config", *sizes, "layer_id=layer")
-    else:
-        inits = 'param_init=dict.fromkeys(("w1_EFD", "w2_EDF", "w3_EFD"), INIT["weight"])'
-        routed = call("routed_experts=make_routed_experts_config", *sizes, inits)
-    scoring = [f"score_func={'Sigmoid' if model.mla else 'Softmax'}.Config()", "route_norm=True"]
-    bias = "bias=True" if model.router_bias else ""
-    shared = shared_ffn(model)
-    return call(
-        "return make_moe_config",
-        f"num_experts={model.experts}",
-        call("router=make_router_config", *routing, "gate_param_init=INIT", *scoring, bias),
-        routed,
-        _mlp("shared_experts=make_shared_expert_ffn_config", model.hidden, shared) if shared else "",
-        "aux_loss_coeff=0.001",
-        "enable_sp=SP",
+def _own_parts(model: Model) -> tuple[list[str], list[str]]:
+    """The further arguments that its family's block takes, and those that its whole model takes."""
+    kind = family(model)
+    if kind == QWEN35:
+        sharding = "transformer_block_sharding_config(enable_sp=SP, after_vision_scatter=False)"
+        return [f"sharding_config={sharding}"], []
+    if kind == DEEPSEEK_V4:
+        block = [_hyper_connection(model, f"hc_{half}_pre", "Pre") for half in ("attn", "ffn")]
+        block.append("hc_post=HcPost.Config(sharding_config=hc_post_sharding_config(enable_sp=SP))")
+        ratios = f"[compress_ratio(layer) for layer in range({model.layers})]"
+        whole = keywords(n_layers=model.layers, compress_ratios=ratios, hc_mult=model.residual_streams)
+        return block, [*whole, _hyper_connection(model, "hc_head", "Head")]
+    if kind == KIMI_K3:
+        block = keywords(
+            layer_id="layer",
+            attn_res_block_size=model.attention_residuals,
+            attention_residual="AttentionResidual.Config()",
+            attention_res_norm="residual_norm() if layer else None",
+            attention_res_proj="residual_projection() if layer else None",
+            ffn_res_norm="residual_norm()",
+            ffn_res_proj="residual_projection()",
+        )
+        return block, ["output_res_norm=residual_norm()", "output_res_proj=residual_projection()"]
+    return [], []
+
+
+def _embedding(model: Model) -> str:
+    assert model.scales
+    arguments = keywords(
+        num_embeddings=model.vocab,
+        embedding_dim=model.hidden,
+        param_init="INIT",
+        sharding_config="token_embedding_sharding_config(enable_sp=SP)",
     )
+    if model.scales.embedding != 1:
+        return call("tok_embeddings=ScaledEmbedding.Config", *arguments, f"scale={model.scales.embedding}")
+    return call("tok_embeddings=Embedding.Config", *arguments)
 
 
-def _feed_forward(model: Model) -> list[str]:
-    dense, sparse = _mlp("return make_ffn_config", model.hidden, model.ffn), expert_layers(model)
-    if not sparse:
-        return [dense]
-    if len(sparse) == model.layers:
-        return [_experts(model)]
-    return [f"if {_among(sparse)}:\n{indent(_experts(model), '    ')}", dense]
-
-
-def model_config(model: Model, flex: bool) -> list[str]:
-    """Paragraphs of Python. `flex` picks FlexAttention over FlashAttention."""
-    hidden, vocab = model.hidden, model.vocab
+def _block_and_model(model: Model) -> list[str]:
+    kind, hidden, (of_block, of_model) = family(model), model.hidden, _own_parts(model)
+    first_sharding = f"decoder_{_LAYER_SHARDING}" if kind == QWEN35 else _LAYER_SHARDING
     block = call(
-        f"return {family(model)}TransformerBlock.Config",
-        f"attention_norm=norm({hidden}, norm_sharding_config(enable_sp=SP))",
+        f"return {kind}TransformerBlock.Config",
+        f"attention_norm=norm({hidden}, {first_sharding})",
         "attention=attention(layer)",
-        f"ffn_norm=norm({hidden}, norm_sharding_config(enable_sp=SP))",
+        f"ffn_norm=norm({hidden}, {_LAYER_SHARDING})",
         "feed_forward=feed_forward(layer)",
+        *of_block,
     )
-    embedding = [f"num_embeddings={vocab}", f"embedding_dim={hidden}", "param_init=INIT"]
-    head = [f"in_features={hidden}", f"out_features={vocab}", "param_init=INIT"]
+    head = keywords(in_features=hidden, out_features=model.vocab, param_init="INIT")
     whole = call(
-        f"return {family(model)}Model.Config",
+        f"return {kind}Model.Config",
         "max_context_length=training.max_context_length",
-        f"dim={hidden}",
-        f"vocab_size={vocab}",
-        f"enable_weight_tying={model.tied_embeddings}",
-        call(
-            "tok_embeddings=Embedding.Config",
-            *embedding,
-            "sharding_config=token_embedding_sharding_config(enable_sp=SP)",
-        ),
+        *keywords(dim=hidden, vocab_size=model.vocab, enable_weight_tying=model.tied_embeddings),
+        _embedding(model),
         f"layers=[block(layer) for layer in range({model.layers})]",
         f"norm=norm({hidden}, pre_lm_head_norm_sharding_config(enable_sp=SP))",
         call("lm_head=Linear.Config", *head, "sharding_config=lm_head_sharding_config()"),
+        *of_model,
     )
-    return [
-        _SHARED,
-        _function("attention(layer)", *_attention(model, flex)),
-        _function("feed_forward(layer)", *_feed_forward(model)),
-        _function("block(layer)", block),
-        _function("model_config()", whole),
+    return [suite("def block(layer)", block), suite("def model_config()", whole)]
+
+
+def model_config(given: Model, flex: bool) -> list[str]:
+    """Paragraphs of Python. `flex` picks FlexAttention over FlashAttention."""
+    model = as_built(given)
+    caveat = comment(assumed(given, **USUAL.get(family(given), {})))
+    paragraphs = [
+        "\n".join([*caveat, _constants(model)]),
+        _norm(model),
+        *_helpers(model),
+        suite("def attention(layer)", *attention(model, flex)),
+        suite("def feed_forward(layer)", *feed_forward(model)),
+        *_block_and_model(model),
     ]
+    return [*classes_for("\n".join(paragraphs)), *paragraphs]

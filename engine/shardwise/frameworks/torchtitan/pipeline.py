@@ -3,6 +3,7 @@
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import pipeline_of
 from shardwise.frameworks.torchtitan.activations import split_of
+from shardwise.frameworks.torchtitan.residual_tensors import residual_blocks
 from shardwise.frameworks.torchtitan.tensors import BF16
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
@@ -54,15 +55,23 @@ def losses_held(job: Job, layout: Layout) -> int:
     return min(layout.pp, job.microbatches(layout)) if layout.schedule == "interleaved-zero-bubble" else 1
 
 
+def chunks_in_flight(job: Job, layout: Layout) -> float:
+    """The most forward passes of a chunk that the first rank holds."""
+    if layout.pp == 1:
+        return 1.0
+    return layout.virtual_stages * SCHEDULES[layout.schedule].held(pipeline_of(job, layout), 0)
+
+
 def boundary_bytes(job: Job, layout: Layout) -> float:
     """Hidden states and their gradients that a rank has received, or has yet to see sent."""
     if layout.pp == 1:
         return 0
     chunks, microbatches = layout.virtual_stages, job.microbatches(layout)
     sent = OUTSTANDING_SENDS if chunks > 1 else microbatches if layout.schedule == "gpipe" else 0
+    # Kimi K3's stages also receive, stack and pass on earlier blocks' outputs. Later ones have more of them
+    # but fewer microbatches, so all of them for each of the first rank's microbatches is enough.
+    blocks = residual_blocks(job.model)
     # Under remat a chunk's input is counted already, as its first layer's.
-    inputs = layout.recompute == "none" and chunks * SCHEDULES[layout.schedule].held(
-        pipeline_of(job, layout), 0
-    )
-    hidden_state = BF16 * job.microbatch_tokens(layout) * job.model.hidden * split_of(layout).residual
-    return (sent + _RECEIVED_AHEAD + inputs) * hidden_state
+    each_chunk = blocks + 1 if layout.recompute == "none" else blocks
+    states = (sent + _RECEIVED_AHEAD) * (1 + blocks / chunks) + each_chunk * chunks_in_flight(job, layout)
+    return states * BF16 * job.microbatch_tokens(layout) * job.model.hidden * split_of(layout).residual

@@ -3,10 +3,13 @@
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.torchtitan.deep_ep import deep_ep_limits
 from shardwise.frameworks.torchtitan.features import FEATURE_RULES
 from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.models import shared_ffn, uses_ulysses
+from shardwise.frameworks.torchtitan.mxfp8 import whole_blocks
 from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES, SPLIT_BACKWARD
+from shardwise.frameworks.torchtitan.releases import is_older
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 
@@ -20,7 +23,10 @@ def cluster_refusal(job: Job) -> str | None:
 @rule("tp")
 def _widths(job: Job, layout: Layout) -> Objection | None:
     model, tp = job.model, layout.tp
-    if not model.mla and model.kv_heads % tp:
+    if model.low_rank and model.low_rank.out_groups % tp:
+        groups = model.low_rank.out_groups
+        return Objection(f"It splits the attention's output by groups, so tp must divide their {groups:,}.")
+    if not (model.mla or model.low_rank) and model.kv_heads % tp:
         return Objection(f"It does not copy KV heads, so tp must divide the model's {model.kv_heads:,}.")
     dense = model.ffn if model.dense_layers or not model.is_moe else 0
     if dense % tp or shared_ffn(model) % tp:
@@ -83,7 +89,9 @@ def _no_plain_replicas(job: Job, layout: Layout) -> Objection | None:
 
 @rule("pp", "zero")
 def _zero_stage(job: Job, layout: Layout) -> Objection | None:
-    if layout.pp > 1 and layout.zero > 1:
+    # Reports of past runs call any FSDP ZeRO-3. It is priced as it ran.
+    is_as_reported = is_older(job) and "zero" in job.layout and "pp" in job.layout
+    if layout.pp > 1 and layout.zero > 1 and not is_as_reported:
         return Objection(
             "Its pipeline keeps weights and gradients whole all step, as ZeRO-1 does.", {"zero": 1}
         )
@@ -104,7 +112,7 @@ def _known_schedule(job: Job, layout: Layout) -> Objection | None:
 @rule("schedule", "recompute")
 def _split_backward(job: Job, layout: Layout) -> Objection | None:
     """A saved region's weight gradient raises an error, and a recomputed layer is replayed for each."""
-    if layout.schedule in SPLIT_BACKWARD and layout.recompute != "none":
+    if layout.schedule in SPLIT_BACKWARD and layout.recompute != "none" and not is_older(job):
         return Objection(
             "Its remat does not work with a schedule that splits the backward pass.",
             {"schedule": "interleaved"},
@@ -133,8 +141,34 @@ def _no_empty_chunk(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
+@rule("pp", "cp")
+def _family_degrees(job: Job, layout: Layout) -> Objection | None:
+    """models/deepseek_v4/model.py refuses cp, and its forward pass runs every layer."""
+    if job.model.low_rank and layout.pp * layout.cp > 1:
+        return Objection("Its DeepSeek-V4 has neither pipeline nor context parallelism.")
+    return None
+
+
+@rule("schedule")
+def _attention_residuals(job: Job, layout: Layout) -> Objection | None:
+    """models/kimi_k3/pipeline_parallel keeps each block on a rank for that rank's later chunks."""
+    if job.model.attention_residuals and layout.schedule in SPLIT_BACKWARD:
+        reason = "Its Kimi K3 is pipelined only by GPipe, 1F1B and interleaved 1F1B."
+        return Objection(reason, {"schedule": "interleaved"})
+    return None
+
+
+@rule("tp", "cp", "microbatch")
+def _kernel_offsets(job: Job, layout: Layout) -> Objection | None:
+    """attn_gym/linear/gdn/impl/chunk.py"""
+    linear, tokens = job.model.linear, layout.microbatch * job.seq_len // layout.cp
+    if linear and not job.model.mla and tokens * linear.value_heads * linear.value_dim > 2**31 * layout.tp:
+        return Objection(f"Its gated delta rule cannot address the values of {tokens:,} tokens on one rank.")
+    return None
+
+
 RULES = (
     _widths, _whole_experts, _experts_over_tp, _tied_embeddings, _token_split, _loss_chunks,
     _no_plain_replicas, _zero_stage, _known_schedule, _split_backward, _microbatches, _no_empty_chunk,
-    *FEATURE_RULES,
+    _family_degrees, _attention_residuals, _kernel_offsets, *FEATURE_RULES, whole_blocks, deep_ep_limits,
 )  # fmt: skip

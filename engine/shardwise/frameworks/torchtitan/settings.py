@@ -5,8 +5,9 @@ import json
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.fsdp import state_bytes
-from shardwise.frameworks.torchtitan.imports import call
+from shardwise.frameworks.torchtitan.models import family
 from shardwise.frameworks.torchtitan.pipeline import OUTSTANDING_SENDS, schedule_name
+from shardwise.frameworks.torchtitan.python_text import call
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_regions
 from shardwise.parallel.layout import Layout
 
@@ -14,10 +15,10 @@ _DTYPES = {4: "float32", 2: "bfloat16"}
 
 _STAGES = """\
 def _stages(layer_counts):
-    layers = (f"layers.{index}" for index in range(sum(layer_counts)))
+    layers = (f"layers.{{index}}" for index in range(sum(layer_counts)))
     stages = [[next(layers) for _ in range(held)] for held in layer_counts]
     stages[0].insert(0, "tok_embeddings")
-    stages[-1] += ["norm", "lm_head"]
+    stages[-1] += {last}
     return stages"""
 
 _REMAT_BY_LAYER = '''\
@@ -79,8 +80,8 @@ def _remat(job: Job, layout: Layout) -> str:
         return f"activation_remat = RematByLayer(full_layers={layout.recompute_layers})"
     if layout.recompute == "full":
         return "activation_remat = FullActivationRematConfig()"
-    regions = recomputed_regions(layout.recompute_modules)
-    if regions == recomputed_regions(default_modules(job.model)):
+    regions = recomputed_regions(layout.recompute_modules, family(job.model))
+    if regions == recomputed_regions(default_modules(job.model), family(job.model)):
         return "activation_remat = DefaultActivationRematConfig()"
     patterns = ['save_regions=["*"]', f"recompute_regions={json.dumps(regions)}"]
     return call("activation_remat = ActivationRematConfig", *patterns)
@@ -88,6 +89,10 @@ def _remat(job: Job, layout: Layout) -> str:
 
 def settings(job: Job, layout: Layout) -> list[str]:
     """Paragraphs of Python."""
-    by_layer = layout.recompute == "full" and layout.recompute_layers > 0
-    three = "\n\n".join(write(job, layout) for write in (_parallelism, _training, _remat))
-    return [*[_STAGES] * (layout.pp > 1), *[_REMAT_BY_LAYER] * by_layer, three]
+    helpers = []
+    if layout.pp > 1:
+        residuals = ["output_res_proj", "output_res_norm"] if job.model.attention_residuals else []
+        helpers.append(_STAGES.format(last=json.dumps([*residuals, "norm", "lm_head"])))
+    if layout.recompute == "full" and layout.recompute_layers:
+        helpers.append(_REMAT_BY_LAYER)
+    return [*helpers, "\n\n".join(write(job, layout) for write in (_parallelism, _training, _remat))]
