@@ -4,29 +4,24 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES
 from shardwise.frameworks.torchtitan.read_batch import global_batch, mesh_names, microbatch
-from shardwise.frameworks.torchtitan.read_files import RATE, RECIPES
+from shardwise.frameworks.torchtitan.read_leftovers import read_leftovers
+from shardwise.frameworks.torchtitan.read_log import QUANTIZED, RATE, SHARDING
 from shardwise.frameworks.torchtitan.read_model import read_model
+from shardwise.frameworks.torchtitan.read_pipeline import pipeline_readers
+from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, RECIPES, TRANSFORMS
+from shardwise.frameworks.torchtitan.read_release import compiled_parts, software_date
 from shardwise.frameworks.torchtitan.read_remat import remat_readers
 from shardwise.reading.findings import Findings
 from shardwise.reading.launcher import CHIPS
 from shardwise.reading.logs import STEP_TIME
 from shardwise.reading.python import Call, calls_in
-from shardwise.reading.settings import Setting, Settings, UnknownError, shown
+from shardwise.reading.settings import Setting, Settings, UnknownError, name_only
 
 Readers = dict[str, Callable[[], Any]]
 
-_SCHEDULES = {name.lower(): key for key, name in SCHEDULE_NAMES.items()} | {"loopedbfs": "gpipe"}
-_SINGLE_CHUNK = ("1f1b", "gpipe")
+_EVEN_ROUTING = ("debug.moe_force_load_balance", "training.debug_moe_force_load_balance")
 _TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
-_HARMLESS = (
-    r"^(job|profil\w*|metrics|lr_scheduler|checkpoint\w*|validat\w*|debug|comm|dataloader|tokenizer|optim\w*|loss"
-    r"|model|model_spec|module|config|framework|workspace|work_group|CHIPS|float8|quantize|compile)(\.|$)"
-    r"|^(training|parallelism|activation_checkpoint|activation_remat)$|(path|folder|name|level)$"
-    r"|^training\.(max_norm|dataset|seed|gc_|mock_data|warmup|num_workers|pin_mem|persistent|prefetch|skip_nan)"
-    r"|max_outstanding_sends|load_balancer|spmd_backend"
-)
 
 
 def _take_recipe(found: Findings) -> None:
@@ -37,13 +32,16 @@ def _take_recipe(found: Findings) -> None:
     recipes = stated.value
     asked = found.values.get("recipe") or found.maybe(lambda: settings.value("config"))
     name = str(asked) if str(asked) in recipes else min(recipes, key=lambda name: "debug" in name)
-    if name != asked and (asked or len(recipes) > 1):
-        others = shown(", ".join(other for other in recipes if other != name) or "no other", 400)
-        found.notes.append(
-            f"The recipe {name} was taken. Set “recipe” to take another. The file has {others}."
-        )
-    chosen = Setting(name, stated.source, name)
-    settings.table = recipes[name] | settings.table | {"config": chosen}
+    if len(recipes) > 1:
+        found.choices["recipe"] = [name_only(one) for one in sorted(recipes, key=lambda one: one != name)]
+    if asked and name != asked:
+        found.notes.append("The file has no recipe of the name that was asked for.")
+        found.not_understood("config")
+    settings.table = recipes[name] | settings.table | {"config": Setting(name, stated.source, "config")}
+    # A recipe that starts from another file's has that one's settings, and not the defaults.
+    settings.whole = settings.word(MADE_BY).endswith("config")
+    if not settings.whole:
+        found.not_understood("base_config")
 
 
 def _shard_degree(settings: Settings) -> int:
@@ -67,78 +65,68 @@ def _chips(found: Findings) -> int:
     return int(ranks * prod(found.need(f"layout.{key}") for key in others))
 
 
-def _stage_layers(settings: Settings) -> list[int] | None:
-    stages = settings.value(
-        "parallelism.pipeline_parallel_module_fqns_per_model_part", "parallelism.module_fqns_per_model_part"
-    )
-    if stages is None:
-        return None
-    if not isinstance(stages, list) or not all(isinstance(stage, list) for stage in stages):
-        raise settings.unreadable("the modules of each stage")
-    return [
-        sum(isinstance(name, Call) or str(name).startswith("layers.") for name in stage) for stage in stages
-    ]
-
-
-def _virtual_stages(found: Findings) -> int:
-    settings, pp = found.settings, int(found.need("layout.pp"))
-    schedule = settings.word(*mesh_names("pipeline_parallel_schedule"), default="1f1b")
-    each = settings.count("parallelism.pipeline_parallel_layers_per_stage", default=0, least=0)
-    splits = settings.words(*mesh_names("pipeline_parallel_split_points"))
-    stages = len(_stage_layers(settings) or ()) or (len(splits) + 1 if splits else 0)
-    if pp == 1 or schedule in _SINGLE_CHUNK:
-        return 1
-    # The embedding and the head count as a layer each.
-    return stages // pp if stages else -(-(found.layers() + 2) // each) // pp if each else 2
-
-
 def _zero(found: Findings) -> int:
-    """In a pipeline the weights stay gathered and the gradients whole, unless it is told otherwise."""
-    policy = found.settings.word(*mesh_names("fsdp_reshard_after_forward"), default="default")
-    deferred = found.settings.switch("parallelism.fsdp_defer_gradient_reduction")
-    in_pipeline = found.need("layout.pp") > 1
-    if policy == "always" or (policy == "default" and not in_pipeline):
-        return 3
-    return 1 if deferred or in_pipeline else 2
+    """In a pipeline the weights stay gathered and the gradients whole, whatever the policy."""
+    settings = found.settings
+    policy = settings.word(*mesh_names("fsdp_reshard_after_forward"), default="default")
+    deferred, sharding = settings.switch("parallelism.fsdp_defer_gradient_reduction"), settings.word(SHARDING)
+    if found.need("layout.pp") > 1 or deferred or sharding == "ddp":
+        return 1
+    return 2 if policy == "never" else 3
+
+
+def _model_calls(settings: Settings) -> list[Call]:
+    """A recipe passes converters and dispatchers to its model's builder, or applies transforms."""
+    stated = (settings.get(name) for name in ("model_spec", "model", TRANSFORMS))
+    return list(calls_in([one.value for one in stated if one]))
 
 
 def _converters(settings: Settings) -> str:
-    switches = ("float8.enable_float8_linear", "training.enable_float8_linear")
-    names = settings.words("model.converters") + ["float8"] * settings.switch(*switches)
-    model = None if names else settings.get("model_spec", "model")
-    return " ".join(names + [call.name for call in calls_in(model.value if model else None)]).lower()
+    names = [settings.word(QUANTIZED), *settings.words("model.converters")]
+    if settings.switch("float8.enable_float8_linear", "training.enable_float8_linear"):
+        names.append("float8")
+    return " ".join(names + [call.name for call in _model_calls(settings)]).lower()
 
 
 def _dispatcher(settings: Settings) -> str | None:
-    """A recipe passes it to a transform or to its model's builder. A TOML file named it."""
     named = settings.word("parallelism.expert_parallel_comm_backend")
-    model = None if named else settings.get("model_spec", "model")
-    for call in calls_in(model.value if model else None):
+    for call in _model_calls(settings):
         named += "".join(str(call.fields.get(key, "")) for key in ("dispatcher", "moe_comm_backend")).lower()
-    return "deepep" if "deepep" in named or "hybridep" in named else None
+    return "deepep" if "deepep" in named or "hybridep" in named or settings.switch("hybrid_ep") else None
 
 
 def _precision(settings: Settings) -> str:
     converters = _converters(settings)
-    plain = settings.choice(
-        {"bfloat16": "bf16", "float16": "fp16"}, "training.mixed_precision_param", default="bfloat16"
-    )
-    return (
-        "fp4"
-        if "fp4" in converters
-        else "fp8"
-        if "float8" in converters or "mx" in converters
-        else str(plain)
-    )
+    formats = {"bfloat16": "bf16", "float16": "fp16"}
+    plain = settings.choice(formats, "training.mixed_precision_param", default="bfloat16")
+    if "fp4" in converters:
+        return "fp4"
+    return "fp8" if "float8" in converters or "mx" in converters else str(plain)
 
 
 def _optimizer(settings: Settings) -> str | None:
     narrow = settings.word("training.dtype") == "bfloat16"
     settings.choice(dict.fromkeys(("adam", "adamw")), "optimizer.name", default="adamw")
     stated = settings.table.get("optim") or settings.table.get("optimizer")
-    if stated and any("muon" in call.name.lower() for call in calls_in(stated.value)):
-        return "muon"
+    for call in calls_in(stated.value) if stated else ():
+        if "muon" in f"{call.name} {call.fields.get('optimizer_name')}".lower():
+            return "muon"
     return "adamw-bf16" if narrow else None
+
+
+def _cuda_graphs(found: Findings) -> bool | None:
+    """They are on unless a recipe says otherwise. Recipes came some months before them."""
+    settings = found.settings
+    if settings.switch("recorded_cuda_graph"):
+        return True
+    is_known = "training.disable_cuda_graphs" in settings.table or "software_date" not in found.values
+    return not settings.switch("training.disable_cuda_graphs") if is_known else None
+
+
+def _chunked_loss(settings: Settings) -> bool:
+    """A recipe may have assigned to the fields of a loss that another file made."""
+    loss = settings.value("loss")
+    return isinstance(loss, Call) and ("chunked" in loss.name.lower() or "num_chunks" in loss.fields)
 
 
 def _mesh(found: Findings) -> Readers:
@@ -172,10 +160,6 @@ def _mesh(found: Findings) -> Readers:
 def _execution(found: Findings) -> Readers:
     settings = found.settings
 
-    def schedule() -> str:
-        named = settings.choice(_SCHEDULES, *mesh_names("pipeline_parallel_schedule"), default="1f1b")
-        return str(named) if found.need("layout.pp") > 1 else "1f1b"
-
     return {
         "seq_len": lambda: settings.count(
             "training.max_context_length", "training.seq_len", default=2048 if settings.whole else None
@@ -185,25 +169,24 @@ def _execution(found: Findings) -> Readers:
         "tokens": lambda: found.maybe(
             lambda: found.budget(settings.count("training.steps") * found.need("global_batch"))
         ),
-        "layout.schedule": schedule,
-        "layout.virtual_stages": lambda: _virtual_stages(found),
-        "layout.stage_layers": lambda: _stage_layers(settings),
+        **pipeline_readers(found),
         "layout.zero": lambda: _zero(found),
         "layout.sequence_parallel": lambda: settings.switch(
             "parallelism.enable_sequence_parallel", default=True
         ),
-        "layout.offload": lambda: ["optimizer", "weights"] * settings.switch("training.enable_cpu_offload"),
+        "layout.offload": lambda: (
+            ["optimizer", "weights"] if settings.switch("training.enable_cpu_offload") else []
+        ),
         "layout.precision": lambda: _precision(settings),
         "layout.dispatcher": lambda: _dispatcher(settings),
         "layout.block_scaling": lambda: "mx" in _converters(settings) or None,
         "layout.grad_dtype": lambda: settings.choice(
             _TYPES, "training.mixed_precision_reduce", default="float32"
         ),
-        "layout.chunked_loss": lambda: "chunked" in settings.word("loss"),
-        "layout.cuda_graphs": lambda: (
-            not settings.switch("training.disable_cuda_graphs", default=True) or None
-        ),
+        "layout.chunked_loss": lambda: _chunked_loss(settings),
+        "layout.cuda_graphs": lambda: _cuda_graphs(found) or None,
         "optimizer": lambda: _optimizer(settings),
+        "routing_imbalance": lambda: 1 if settings.switch(*_EVEN_ROUTING) and found.has_experts() else None,
     }
 
 
@@ -211,9 +194,13 @@ def read(found: Findings) -> None:
     settings = found.settings
     # A command or a log leaves most settings to a file that may not be here.
     in_sections = [one for name, one in settings.table.items() if "." in name]
-    settings.whole = RECIPES in settings.table or any(not (one.logged or one.is_flag) for one in in_sections)
+    settings.whole = any(not (one.logged or one.is_flag) for one in in_sections)
     _take_recipe(found)
     read_model(found)
+    found.derive("software_date", lambda: software_date(settings))
+    found.derive(
+        "torch_compile", lambda: compiled_parts(settings, found.values.get("software_date", "")) or None
+    )
     for key, reader in (_mesh(found) | _execution(found) | remat_readers(found)).items():
         found.derive(key, reader)
     if RATE in settings.table:
@@ -222,8 +209,4 @@ def read(found: Findings) -> None:
             STEP_TIME,
             lambda: round(1 / settings.number(RATE) * prod(map(found.need, tokens)) / found.need("chips"), 6),
         )
-    if found.maybe(lambda: settings.switch("compile.enable", "training.compile")):
-        found.ignored.append(settings.consulted[-1].spelt)
-    if "lora" in (found.maybe(lambda: _converters(settings)) or ""):
-        found.ignored.append("the LoRA converter")
-    found.ignored += settings.unread(_HARMLESS, ())
+    read_leftovers(found)

@@ -1,17 +1,20 @@
-"""A model from its flavor's name, or from the parts that a recipe puts together, as model_config.py does."""
+"""A model from its flavor's name, or from the parts that a recipe puts together."""
 
 import re
 from typing import Any
 
+from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
-from shardwise.catalog.shape import model_from_shape
-from shardwise.frameworks.torchtitan.read_files import MODEL_ARGS, MODEL_NAME, PARAMETERS
+from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.frameworks.torchtitan.read_hyperparameters import at
+from shardwise.frameworks.torchtitan.read_log import MODEL_ARGS, MODEL_NAME, PARAMETERS
+from shardwise.frameworks.torchtitan.read_parts import shape_built
+from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, PACKAGE
 from shardwise.reading.findings import Findings
 from shardwise.reading.model_names import shape_named
 from shardwise.reading.python import Call, calls_in
 from shardwise.reading.settings import UnknownError, as_number, is_unknown
 
-_LATENT = ("q_lora_rank", "kv_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim")
 _LLAMA = {
     "layers": "n_layers",
     "hidden": "dim",
@@ -19,88 +22,42 @@ _LLAMA = {
     "kv_heads": "n_kv_heads",
     "vocab": "vocab_size",
 }
-_BIASES = ("qkv_bias", "out_bias", "mlp_bias", "attention_sinks")
-
-
-def _at(value: Any, *path: str) -> Any:
-    for name in path:
-        value = value.fields.get(name) if isinstance(value, Call) else None
-    return value
-
-
-def _window(attention: Any) -> Any:
-    size = _at(attention, "sliding_window_size") or _at(attention, "inner_attention", "window_size")
-    # FlashAttention counts the tokens to the left and to the right, and not the token itself.
-    return size[0] + 1 if isinstance(size, list) and isinstance(size[0], int) else size
-
-
-def _attention(blocks: list[Any]) -> dict[str, Any]:
-    first = _at(blocks[0], "attention")
-    windows = [window for block in blocks if (window := _window(_at(block, "attention")))]
-    shape = {
-        "heads": _at(first, "n_heads"),
-        "kv_heads": _at(first, "n_kv_heads"),
-        "head_dim": _at(first, "head_dim"),
-        "qk_norm": "head" if _at(first, "qk_norm") else None,
-        "qkv_bias": _at(first, "qkv_linear", "wqkv", "bias"),
-        "out_bias": _at(first, "wo", "bias"),
-        "mla": {name: _at(first, name) for name in _LATENT} if _at(first, "kv_lora_rank") else None,
-        "sliding_window": windows[0] if windows else None,
-        "sliding_layers": len(windows) or None,
-    }
-    return shape | (dict.fromkeys(_BIASES, True) if "gptoss" in getattr(first, "name", "") else {})
-
-
-def _feed_forward(blocks: list[Any]) -> dict[str, Any]:
-    parts = [_at(block, "moe") or _at(block, "feed_forward") for block in blocks]
-    sparse = [bool(_at(part, "routed_experts")) for part in parts]
-    dense = None if all(sparse) else _at(parts[sparse.index(False)], "hidden_dim")
-    if not any(sparse):
-        return {"ffn": dense}
-    moe = parts[sparse.index(True)]
-    width, shared = _at(moe, "routed_experts", "hidden_dim"), _at(moe, "shared_experts", "hidden_dim")
-    is_whole = isinstance(shared, int) and isinstance(width, int) and width > 0 and shared % width == 0
-    return {
-        "ffn": dense or width,
-        "experts": _at(moe, "num_experts"),
-        "top_k": _at(moe, "router", "top_k"),
-        "router_bias": _at(moe, "router", "bias"),
-        "expert_ffn": width,
-        "shared_experts": shared // width if is_whole else shared and 1,
-        "shared_ffn": None if is_whole else shared,
-        "dense_layers": sparse.count(False) or None,
-        "interleaved": sparse != sorted(sparse) or None,
-    }
-
-
-def _built(whole: Call) -> dict[str, Any]:
-    blocks = whole.fields["layers"]
-    return {
-        "layers": len(blocks),
-        "hidden": _at(whole, "dim"),
-        "vocab": _at(whole, "vocab_size"),
-        "tied_embeddings": _at(whole, "enable_weight_tying"),
-        **_attention(blocks),
-        **_feed_forward(blocks),
-    }
+# A recipe's name starts with its model's package, as in `llama3_8b` and `qwen3_8_27b`.
+_PACKAGE = re.compile(r"(qwen3_(?:[568]|vl)(?=_)|deepseek_v\d|gpt_oss|kimi_k\d|[a-z]+\d*)")
+_SECTIONS = ("model", "model_spec")
+_UNREAD = ("mtp_layers", "vision_encoder")
+_PRESET_FLAVORS = {"deepseek_v4_pro": "deepseek-v4-pro", "kimi-k3": "kimi-k3"}
+# The arguments with which a flavor is built that leave its shape alone, or are read elsewhere.
+_BUILDER_ARGUMENTS = (
+    "flavor", "seq_len", "parallelism", "attn_backend", "converters", "moe_comm_backend",
+    "non_blocking_capacity_factor", "indexer_loss_coeff",
+)  # fmt: skip
 
 
 def _name(found: Findings) -> str:
-    """A recipe's own name starts with its model's, as in `llama3_8b`."""
     settings = found.settings
     if flavor := settings.word("model.flavor"):
         return f"{settings.word('model.name', default='llama3')} {flavor}"
-    stated = settings.value(MODEL_NAME, "model_spec", "model", "model.config")
+    stated = settings.value(MODEL_NAME, "model_spec", "model")
     if isinstance(stated, str):
         return stated
     flavors = [one for call in calls_in(stated) for one in call.arguments[:1] if isinstance(one, str)]
     recipe = settings.word("config")
-    if flavors and not is_unknown(flavors[0]):
-        family = "_".join(recipe.split("_")[: 2 if recipe.startswith(("deepseek", "gpt")) else 1])
-        return f"{family} {flavors[0]}"
-    if not recipe:
-        raise UnknownError
-    return recipe
+    if not flavors or is_unknown(flavors[0]):
+        # A recipe that changes another file's takes its model from there.
+        made_by = settings.word(MADE_BY)
+        if stated or not (made_by or recipe):
+            raise UnknownError
+        return made_by or recipe
+    if flavors[0].lower() in _PRESET_FLAVORS:
+        return flavors[0].lower()
+    named = _PACKAGE.match(recipe)
+    return f"{settings.word(PACKAGE) or (named[0] if named else '')} {flavors[0]}"
+
+
+def _named(found: Findings) -> dict[str, Any]:
+    name = _name(found)
+    return shape_of(MODELS[_PRESET_FLAVORS[name]]) if name in _PRESET_FLAVORS else shape_named(name)
 
 
 def _printed_llama(text: str) -> dict[str, Any] | None:
@@ -118,25 +75,30 @@ def _flavor(found: Findings) -> dict[str, Any]:
     """A fork may give a flavor's name to another shape, which the count in its log then shows."""
     settings = found.settings
     printed = _printed_llama(settings.word(MODEL_ARGS))
-    named = None if printed and "vocab" in printed else found.maybe(lambda: shape_named(_name(found)))
-    shape = named or printed or shape_named(_name(found))
+    named = None if printed and "vocab" in printed else found.maybe(lambda: _named(found))
+    shape = named or printed or _named(found)
     counted = as_number(settings.word(PARAMETERS).replace(",", ""))
     if counted and "vocab" in shape and abs(total_params(model_from_shape(shape)) / counted - 1) > 0.02:
-        raise UnknownError(f"The log counts {counted:,.0f} parameters, which is not the model that it names.")
+        raise UnknownError("The log’s count of parameters is not that of the model that it names.")
     return dict(shape)
 
 
 def read_model(found: Findings) -> None:
-    stated = found.settings.table.get("model_spec") or found.settings.table.get("model")
+    settings = found.settings
+    stated = settings.table.get("model_spec") or settings.table.get("model")
     calls = calls_in(stated.value) if stated else ()
     whole = next(
-        (call for call in calls if isinstance(_at(call, "layers"), list) and _at(call, "layers")), None
+        (call for call in calls if isinstance(at(call, "layers"), list) and at(call, "layers")), None
     )
     if not stated or not whole:
         found.derive("model", lambda: _flavor(found))
+        settings.get("model.name", *(f"{name}.{key}" for name in _SECTIONS for key in _BUILDER_ARGUMENTS))
+        counts = [f"{name}.{key}" for name in _SECTIONS for key in ("num_mtp_layers", "n_mtp_layers")]
+        found.derive("mtp_layers", lambda: settings.count(*counts, default=0, least=0) or None)
         return
-    for key, value in _built(whole).items():
+    settings.get(*(f"{name}.{key}" for name in _SECTIONS for key in whole.fields if key not in _UNREAD))
+    for key, value in shape_built(whole).items():
         if is_unknown(value) or isinstance(value, Call):
             found.ask(f"model.{key}")
         elif value is not None:
-            found.put(f"model.{key}", value, stated.source)
+            found.put(f"model.{key}", value, stated.cited())

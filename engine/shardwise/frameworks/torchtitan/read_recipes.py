@@ -1,0 +1,82 @@
+"""The recipes in a Python file, each as a table of settings by dotted name."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shardwise.errors import InputError, quoted
+from shardwise.reading.document import Document
+from shardwise.reading.python import Call, Module
+from shardwise.reading.settings import Setting, Table
+
+# Beside a recipe's own fields: the call that made it, the transforms applied to it, and its model's package.
+RECIPES, MADE_BY, TRANSFORMS, PACKAGE = "recipes", "made_by", "transforms", "package"
+_SECTIONS = ("training", "parallelism", "activation_checkpoint", "activation_remat")
+_PACKAGES = re.compile(
+    r"from torchtitan\.models\.(\w+) import[\s(\w,]{0,400}?(?:build_model_config|model_registry)"
+)
+_MOST_RECIPES, _MOST_TRANSFORMS = 100, 20
+
+
+def _overlaid(base: Call, changes: Call) -> Call:
+    """A section without a name holds only the fields that were assigned later."""
+    fields = dict(base.fields)
+    for key, value in changes.fields.items():
+        held = fields.get(key)
+        is_patch = isinstance(value, Call) and not value.name and isinstance(held, Call)
+        fields[key] = _overlaid(held, value) if is_patch and isinstance(held, Call) else value
+    return replace(base, fields=fields, lines=base.lines | changes.lines)
+
+
+def _unwrapped(config: Call) -> Call:
+    """`apply_transforms(config, transforms)` returns the config that it was given."""
+    for _ in range(_MOST_TRANSFORMS):
+        inner = config.arguments[0] if config.name == "apply_transforms" and config.arguments else None
+        if not isinstance(inner, Call):
+            break
+        transforms = [inner.fields.get(TRANSFORMS), config.fields.get(TRANSFORMS), config.arguments[1:]]
+        config = _overlaid(inner, config)
+        config.fields[TRANSFORMS] = transforms
+    return config
+
+
+def _fields(document: Document, call: Call, path: str = "") -> Iterator[tuple[str, Setting]]:
+    for key, value in call.fields.items():
+        yield path + key, Setting(value, document.line(call.lines.get(key, call.line)), path + key)
+        if isinstance(value, Call) and not path:
+            yield from _fields(document, value, f"{key}.")
+
+
+def _table(document: Document, config: Call, packages: set[str]) -> Table:
+    facts = {MADE_BY: config.name} | ({PACKAGE: min(packages)} if len(packages) == 1 else {})
+    source = document.line(config.line)
+    noted = {name: Setting(value, source, name, logged=True) for name, value in facts.items()}
+    return dict(_fields(document, config)) | noted
+
+
+def _recipes(document: Document, module: Module) -> dict[str, Table]:
+    """A recipe is a function that needs no arguments and returns a Trainer's config."""
+    made = dict(module.names)
+    for name, function in list(module.names.items())[-_MOST_RECIPES:]:
+        if isinstance(function, ast.FunctionDef) and len(function.args.args) == len(function.args.defaults):
+            made[name] = module.result(function, [], {})
+    calls = {name: _unwrapped(one) for name, one in made.items() if isinstance(one, Call)}
+    configs = {name: one for name, one in calls.items() if one.fields.keys() & _SECTIONS}
+    if not configs and (parts := {name: module.names[name] for name in _SECTIONS if name in module.names}):
+        configs = {"": Call("Trainer.Config", 1, [], parts, module.lines)}
+    packages = set(_PACKAGES.findall(document.text))
+    return {name: _table(document, config, packages) for name, config in configs.items()}
+
+
+def recipe_settings(document: Document, module: Module) -> Table:
+    if not re.search(r"\btorchtitan\b|\bParallelismConfig\(|\bTrainer\.Config\(", document.text):
+        return {}
+    try:
+        recipes = _recipes(document, module)
+    except RecursionError:
+        raise InputError(f"{quoted(document.name, 80)} is too long to follow as Python") from None
+    table = {RECIPES: Setting(recipes, document.line(1), RECIPES, logged=True)} if recipes else {}
+    if recipes and "CHIPS" in module.lines:
+        table["CHIPS"] = Setting(module.names.get("CHIPS"), document.line(module.lines["CHIPS"]), "CHIPS")
+    return table
