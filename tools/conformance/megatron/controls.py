@@ -31,7 +31,7 @@ CONTROLS = {
         small(tp=2, precision="fp8", block_scaling=True), _USERBUFFERS, "Userbuffers"
     ),
     "userbuffers in fp4": (
-        job("llama-3-8b", "b200", 8, 4096, 8, tp=2, precision="fp4"), _USERBUFFERS, "Userbuffers"
+        job("llama-3-8b", "b200", 8, 4096, 8, tp=2, precision="fp4"), _USERBUFFERS, "UB for"
     ),
     "DeepEP across nodes at a width of 2,880": (
         job("gpt-oss-120b", "h100", 128, 4096, 1024, ep=16, microbatch=1), _DEEPEP, "2880"

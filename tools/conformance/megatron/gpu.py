@@ -182,8 +182,13 @@ def _kernels() -> None:
     triton.runtime.driver.set_active(driver)
 
 
+def _gathered_alike(gathered: list[Any], own: Any, *_: Any, **__: Any) -> None:
+    gathered[:] = [own] * len(gathered)
+
+
 def _groups() -> None:
     """Whichever backend a group asks for, it gets the fake one."""
+    torch.distributed.all_gather_object = _gathered_alike  # A large world's pickles would be hollow.
     make = distributed_c10d._new_group_with_tag
     distributed_c10d._new_group_with_tag = lambda ranks, timeout, _backend, _options, *args, **kwargs: make(
         ranks, timeout, "fake", None, *args, **kwargs

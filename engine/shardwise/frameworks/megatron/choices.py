@@ -69,5 +69,9 @@ def memory_is_unchecked(job: Job, layout: Layout) -> bool:
     model = job.model
     # A trace routes evenly, captures no graph, and has no streams on which a copy could fall behind.
     beyond_a_trace = (layout.ep > 1 and job.routing_imbalance != 1) or layout.cuda_graphs or layout.offload
-    stubbed = model.mamba or model.sparse or model.low_rank or hyperparameters.is_unfused(model)
-    return bool(beyond_a_trace or stubbed or (job.software_date or _CHECKED_SINCE) < _CHECKED_SINCE)
+    # These kernels' own memory is hidden from a trace, or is not described.
+    other_kernels = model.mamba or model.linear or model.sparse or model.low_rank
+    unfused = hyperparameters.is_unfused(model)
+    return bool(
+        beyond_a_trace or other_kernels or unfused or (job.software_date or _CHECKED_SINCE) < _CHECKED_SINCE
+    )

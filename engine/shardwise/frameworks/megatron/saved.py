@@ -5,12 +5,12 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.linear_attention import CHUNK
 from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, MIXER_INPUT, SCORES
 from shardwise.catalog.layers import Layer
-from shardwise.catalog.model import LINEAR
+from shardwise.catalog.model import LINEAR, Model
 from shardwise.catalog.parts import LatentAttention
 from shardwise.estimator.checkpointing import saved_tensors
 from shardwise.estimator.execution import ALL_TO_ALL
 from shardwise.estimator.job import Job
-from shardwise.frameworks.megatron import features, sparse
+from shardwise.frameworks.megatron import features, hyperparameters, sparse
 from shardwise.parallel.layout import Layout
 
 # For each token and expert: the router's scores and weights in fp32, and the permutation's two int32 maps.
@@ -27,6 +27,13 @@ class Kernels(NamedTuple):
     absorbed: LatentAttention | None  # sparse attention works on the latents
     head_padding: float  # FlashMLA's heads over a rank's own
     residual_streams: int
+    activation_temporaries: int  # tensors of its output's width that the activation function also keeps
+
+
+def _activation_temporaries(model: Model) -> int:
+    """Quick GeGLU clamps both halves outside its kernel. An unfused gate keeps both its factors."""
+    clamps = bool(model.activation and model.activation.kind == "swiglu_oai")
+    return 2 * clamps + 2 * (model.gated and hyperparameters.is_unfused(model))
 
 
 def kernels_of(job: Job, layout: Layout) -> Kernels:
@@ -42,6 +49,7 @@ def kernels_of(job: Job, layout: Layout) -> Kernels:
         absorbed=model.mla if absorbed else None,
         head_padding=max(1.0, features.FLASH_MLA_HEADS / heads) if absorbed else 1.0,
         residual_streams=model.residual_streams,
+        activation_temporaries=_activation_temporaries(model),
     )
 
 
@@ -81,6 +89,8 @@ def saved_by(layer: Layer, kernels: Kernels) -> dict[str, float]:
         saved["q_proj"] = 2 + 2  # DeepSeek-V4 norms each head's query
     if kernels.absorbed:
         saved |= _saved_by_absorbed_attention(kernels.absorbed, kernels.head_padding)
+    for name in saved.keys() & {"mlp_act", "expert_act", "shared_act"}:
+        saved[name] += 2 * kernels.activation_temporaries
     if kernels.expert_overlap and "moe_sum" in operators:
         saved["moe_sum"] = 2  # the shared experts' output waits between two nodes of the schedule
     if layer.kind.moe and kernels.scales_expert_output:
