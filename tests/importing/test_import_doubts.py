@@ -72,7 +72,7 @@ def test_a_command_gives_no_verdict_until_it_is_told(command, files, capsys):
     printed = capsys.readouterr()
     assert (printed.out, f"--ignore {NAME}" in printed.err) == ("", True)
     assert main([*command, *files, "--ignore", NAME]) == 0
-    assert FLAG in capsys.readouterr().out
+    assert NAME in capsys.readouterr().out
 
 
 def test_the_page_takes_nothing_until_the_button_is_pressed():
@@ -82,7 +82,7 @@ def test_the_page_takes_nothing_until_the_button_is_pressed():
     button = report.find(".//button[@name='ignore']")
     page.answer({"ignore": button.get("value")})
     assert page.link["mode"] == "check"
-    assert FLAG in Visit(**page.link).text("answer")
+    assert NAME in Visit(**page.link).text("answer")
     assert "No verdict" not in words(page.drop(("run.log", MEGATRON_LOG)))
 
 

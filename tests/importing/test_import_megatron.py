@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from importing.run_files import chosen, imported
 
-from shardwise import InputError
+from shardwise import InputError, import_files
 from shardwise.estimator.job import load_job
 from shardwise.frameworks import megatron
 from shardwise.frameworks.megatron.read_harmless import is_harmless, is_switch
@@ -209,3 +209,11 @@ def test_todays_logs_give_cp_and_the_peak():
 def test_a_value_that_is_missing_puts_no_other_flag_in_doubt():
     result = run("--pipeline-model-parallel-size $PP --num-layers-per-virtual-pipeline-stage 2")
     assert ("layout.pp" in result.missing, result.not_understood) == (True, [])
+
+
+def test_a_wrapper_is_followed_if_it_is_given_and_doubted_if_not():
+    outer = ("job.sh", b"TP=4 bash train.sh --use-distributed-optimizer --micro-batch-size 2")
+    inner = f'source venv/bin/activate\n{LAUNCH} {DENSE} --tensor-model-parallel-size ${{TP:-2}} "$@"'
+    result = import_files([outer, ("train.sh", inner.encode())])
+    assert (chosen(result, "tp", "zero", "microbatch"), result.not_understood) == ((4, 1, 2), [])
+    assert import_files([outer]).not_understood == ["unseen-arguments"]

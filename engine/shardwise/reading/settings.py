@@ -84,10 +84,6 @@ def name_only(text: str) -> str:
     return found[0] if found else ""
 
 
-def source_of(file: str, line: int, _text: str = "") -> Source:
-    return Source(file, line)
-
-
 def is_on(value: object) -> bool:
     return str(value).strip().lower() not in (*_OFF, "0.0", "[]", "()", "{}")
 

@@ -7,7 +7,7 @@ from shardwise.reading.document import YAML, Document
 from shardwise.reading.evidence import BY_HAND, BY_LOG, launches, refusal
 from shardwise.reading.flags import flags_of, launch_settings
 from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME, last_run, printed_settings, steady, steps_of
-from shardwise.reading.settings import Setting, Settings, Table
+from shardwise.reading.settings import Setting, Settings, Table, unseen_arguments
 
 PIECE = "piece of a script"  # a setting that marks flags which no command is seen to get
 _PROGRAM = r"(^|[/.])pretrain_(gpt2?|mamba|hybrid)(\.py)?$"
@@ -124,6 +124,8 @@ def _flags(document: Document) -> Table:
         raise _borrowed(document)
     if flags and not launches(document, r"\.py$|^\w+(\.\w+)+$"):
         flags[PIECE] = Setting(True, document.line(1), PIECE, logged=True)
+        if launches(document, r"\.sh$"):  # a wrapper that was not given may add flags of its own
+            flags |= unseen_arguments(document.line(1))
     return flags
 
 

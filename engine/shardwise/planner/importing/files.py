@@ -106,19 +106,30 @@ def _without_earlier_failures(files: list[File]) -> list[File]:
     return [File(file.document, file.kind) if file in earlier else file for file in files]
 
 
+def _base_name(name: str) -> str:
+    return re.split(r"[/\\]", name)[-1]
+
+
+def _is_part(document: Document, documents: list[Document]) -> bool:
+    """Whether another script sources or runs it, and it does not in turn lead back to that script."""
+    return any(
+        _base_name(document.name) in other.script.sourced
+        and _base_name(other.name) not in document.script.sourced
+        for other in documents
+    )
+
+
 def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
     """Raises `InputError` if none is of a known kind."""
     listed = [(shown(name, 200), data) for name, data in given]
     if not 0 < len(listed) <= _MOST_FILES:
         raise InputError(f"import takes from 1 to {_MOST_FILES} files, not {len(listed)}")
     texts = [(name, text_of(name, data)) for name, data in listed]
-    short = {re.split(r"[/\\]", name)[-1]: text for name, text in texts if len(text) <= MAX_SCRIPT}
+    short = {_base_name(name): text for name, text in texts if len(text) <= MAX_SCRIPT}
     documents = [document_of(name, text, short) for name, text in texts]
-    sourced = {name for document in documents for name in document.script.sourced}
-    files = []
-    for document in documents:
-        is_part = re.split(r"[/\\]", document.name)[-1] in sourced and not document.script.sourced
-        files.append(File(document, "part of a script") if is_part else _recognised(document))
+    files = [
+        File(one, "part of a script") if _is_part(one, documents) else _recognised(one) for one in documents
+    ]
     # The Trainer's traceback may report a failure, but a DeepSpeed config beside it is the Trainer's.
     if not any(file.framework for file in files):
         for file in files:
