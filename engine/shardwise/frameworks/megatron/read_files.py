@@ -122,7 +122,7 @@ def _flags(document: Document) -> Table:
     # Its parser takes no underscores in a flag.
     if any(_OWN.fullmatch(name) and "_" in setting.name for name, setting in flags.items()):
         raise _borrowed(document)
-    if flags and not launches(document, r"\.py$|^\w+(\.\w+)+$"):
+    if flags and not launches(document, r"\.py$|^\w+(\.\w+)+(?<!\.sh)$"):
         flags[PIECE] = Setting(True, document.line(1), PIECE, logged=True)
         if launches(document, r"\.sh$"):  # a wrapper that was not given may add flags of its own
             flags |= unseen_arguments(document.line(1))

@@ -5,11 +5,13 @@ from functools import partial
 
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.frameworks.megatron import read_arguments
+from shardwise.frameworks.megatron.features import offloaded_modules
 from shardwise.frameworks.megatron.read_arguments import Assumed
 from shardwise.frameworks.megatron.read_files import is_listed
 from shardwise.frameworks.megatron.read_harmless import is_harmless, is_switch
 from shardwise.frameworks.megatron.read_hybrid import is_hybrid
 from shardwise.frameworks.megatron.read_model import has_experts
+from shardwise.parallel.layout import Layout
 from shardwise.reading.findings import Findings
 from shardwise.reading.settings import MORE_ARGUMENTS, UNKNOWN, Setting, is_among, is_on
 
@@ -76,7 +78,9 @@ def _check_offloading(found: Findings) -> None:
         found.expect("cpu_offloading_num_layers", 0)
     if settings.switch("fine_grained_activation_offloading"):
         name = settings.consulted[-1].spelt
-        if not has_experts(settings) or set(settings.words("offload_modules")) != {"expert_fc1", "moe_act"}:
+        recomputed = tuple(found.values.get("layout.recompute_modules", ()))
+        priced = offloaded_modules(Layout(recompute_modules=recomputed))
+        if not has_experts(settings) or set(settings.words("offload_modules")) != set(priced):
             found.not_understood(name)
 
 
