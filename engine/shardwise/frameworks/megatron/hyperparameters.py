@@ -70,6 +70,8 @@ def _has_activation(model: Model, activation: Activation) -> bool:
 
 
 def _missing_in_router(model: Model, router: Router) -> Iterator[str]:
+    if router.hash_layers > model.layers - model.dense_layers:
+        yield "way to route by token id in more layers than have experts"
     if router.score == "sparsemixer":
         yield "SparseMixer router"
     if router.score == "softmax" and router.expert_bias:

@@ -90,6 +90,8 @@ def note(job: Job) -> str:
     sentences = ["The model.", assumed(job.model)]
     if job.model.sparse:
         sentences.append(f"No model states its indexer's loss, so a usual {sparse.INDEXER_LOSS} is written.")
+    if job.mtp_layers and hybrid.is_hybrid(job):
+        sentences.append("Its prediction layers are not known, so each is written like its last layer.")
     return " ".join(filter(None, sentences))
 
 
