@@ -45,17 +45,17 @@ class Setting(NamedTuple):
     @property
     def label(self) -> str:
         """For a setting that is not known. If its name looks like a token, its line names it."""
-        is_words = all(map(_WORD.fullmatch, re.split("[-_.]", self.spelt)))
-        return self.spelt if is_words else f"setting-on-line-{self.source.line}"
+        return self.spelt if _is_words(self.spelt) else f"setting-on-line-{self.source.line}"
 
     def cited(self, used: object = None) -> Source:
         """Its place and name, with its value if that is a figure, a switch or the word that was `used`."""
         value = self.value[0] if self.is_flag and isinstance(self.value, list) else self.value
         text = str(value).strip()
         is_used = as_number(value) is not None or text.lower() in ("true", "false", str(used).lower())
+        name = self.spelt if _is_words(self.spelt.lower()) else self.label
         if not is_used or (self.is_flag and value is True):
-            return self.source._replace(text=self.spelt)
-        return self.source._replace(text=shown(f"{self.spelt}{' ' if self.is_flag else ': '}{text}", 160))
+            return self.source._replace(text=name)
+        return self.source._replace(text=shown(f"{name}{' ' if self.is_flag else ': '}{text}", 160))
 
 
 Table = dict[str, Setting]
@@ -76,6 +76,10 @@ def is_unknown(value: object) -> bool:
 
 def shown(text: object, limit: int = 80) -> str:
     return plain_text(str(text).replace(UNKNOWN, "…"), limit)
+
+
+def _is_words(name: str) -> bool:
+    return all(map(_WORD.fullmatch, re.split("[-_.]", name)))
 
 
 def name_only(text: str) -> str:
