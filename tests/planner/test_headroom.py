@@ -181,6 +181,7 @@ def test_a_link_carries_the_headroom(text, share):
 
 def test_a_layout_unlike_any_measured_run_must_win_by_its_added_error():
     spec = job("deepseek-v3", "gb300", 256, 4096, 4096, precision="fp8", block_scaling=True)
+    spec["routing_imbalance"] = 1
     result = plan({**spec, "headroom": 0})
     in_a_rack = min(plan(spec | {"headroom": 0, "layout": spec["layout"] | {"ep": 64}}).plans, key=step)
     fastest = min(result.plans, key=step)

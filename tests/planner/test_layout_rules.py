@@ -1,6 +1,7 @@
 import pytest
-from planner.sample_jobs import job
+from planner.sample_jobs import TINY, job
 
+from shardwise import plan
 from shardwise.estimator.validity import LayoutError
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import estimate
@@ -66,3 +67,10 @@ def test_the_default_microbatch_is_the_largest_that_fits():
     chosen = estimate(job(**sharded))
     assert chosen.fits
     assert not estimate(job(**sharded, microbatch=2 * chosen.layout.microbatch)).fits
+
+
+def test_no_pipeline_cuts_a_model_whose_layers_loop():
+    looped = {**TINY, "loops": 4}
+    with pytest.raises(LayoutError, match="a pipeline cannot cut this model"):
+        estimate(job(looped, chips=8, pp=2))
+    assert {one.layout.pp for one in plan(job(looped, chips=8, batch=2), top=20).plans} == {1}

@@ -30,12 +30,12 @@ def approximations(model: Model) -> tuple[str, ...]:
     if model.loops > 1:
         notes.append(
             f"Its layers run {model.loops} times for each token. The output head is priced once, "
-            "as for a loss on the last pass alone, and no pipeline schedule here loops."
+            "as for a loss on the last pass alone."
         )
     if model.shared_kv_layers or model.layer_embedding:
         notes.append(
             "Keys, values and embeddings that one layer hands to another are not priced as traffic "
-            "between stages or between context-parallel ranks."
+            "between context-parallel ranks."
         )
     if model.zero_experts:
         notes.append(

@@ -25,6 +25,11 @@ def splits_blocks(job: Job, tp: int, cp: int = 1) -> bool:
     return all(limit.allows(tp, cp) for limit in job.split_limits)
 
 
+def most_stages(model: Model) -> int:
+    """No pipeline schedule loops, or sends what a layer hands to a later one beside its output."""
+    return 1 if model.loops > 1 or model.shared_kv_layers or model.layer_embedding else model.layers
+
+
 def most_virtual_stages(model: Model, pp: int) -> int:
     """The embedding, the output head and a prediction head may each take a chunk of their own."""
     return 1 if pp == 1 else max(1, (model.layers + 3) // pp)
@@ -36,6 +41,8 @@ def _mesh_problem(job: Job, layout: Layout) -> str | None:
         return uneven
     if pp > model.layers:
         return f"pp {pp:,} is more than the model's {model.layers} layers"
+    if pp > most_stages(model):
+        return "a pipeline cannot cut this model, whose layers loop or share tensors with later ones"
     if job.seq_len % cp:
         return f"cp {cp:,} does not divide a sequence of {job.seq_len:,} tokens"
     if layout.chips != job.chips:
@@ -131,7 +138,7 @@ def _nearest_mesh(job: Job, wanted: Layout) -> Layout:
         for cp in divisors(gcd(job.chips // tp, job.seq_len))
         if splits_blocks(job, tp, cp)
         for pp in divisors(job.chips // (tp * cp))
-        if pp <= model.layers and job.global_batch % (job.chips // (tp * cp * pp)) == 0
+        if pp <= most_stages(model) and job.global_batch % (job.chips // (tp * cp * pp)) == 0
     ]
     if meshes:
         # Changing dp disturbs a run least, then cp, pp and tp.
@@ -141,7 +148,7 @@ def _nearest_mesh(job: Job, wanted: Layout) -> Layout:
             key=lambda mesh: sum(w * abs(log(a / b)) for w, a, b in zip(weights, mesh, degrees, strict=True)),
         )
     else:
-        tp, pp = _closest(wanted.tp, tps), min(wanted.pp, model.layers)
+        tp, pp = _closest(wanted.tp, tps), min(wanted.pp, most_stages(model))
         cp = _closest(wanted.cp, (cp for cp in divisors(job.seq_len) if splits_blocks(job, tp, cp)))
         dp = _closest(job.chips / (tp * pp * cp), divisors(job.global_batch))
     return wanted._replace(tp=tp, pp=pp, dp=dp, cp=cp)

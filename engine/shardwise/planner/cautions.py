@@ -22,8 +22,8 @@ def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
     if absent := [name for name in finetune.targets if name not in present]:
         yield f"The model has no {' or '.join(absent)}, so only the other targets get adapters."
     yield (
-        f"The adapters have {adapter_params(job.layers):,} parameters. They are taken to run in 16 bits "
-        "with no dropout; fp32 adapters or dropout can double a layer's activations."
+        f"The adapters have {adapter_params(job.layers):,} parameters. The peak is for 16-bit adapters with "
+        "no dropout, and the top of its range allows for fp32 adapters and for dropout."
     )
 
 

@@ -4,6 +4,7 @@ from typing import cast
 
 from shardwise.catalog.approximations import doubt
 from shardwise.estimator.job import ASSUMED_KEYS, Job
+from shardwise.estimator.not_understood import ignored_warning
 from shardwise.live.planning.markup import Html, button, joined, page_link, tag
 from shardwise.live.planning.question import Budget, Question
 from shardwise.live.planning.variables import STATED_KEYS, in_labels, settings_of
@@ -48,7 +49,7 @@ def bottleneck(result: Estimate) -> Html:
 
 
 def unsure(job: Job) -> Html | None:
-    said = doubt(job.model)
+    said = " ".join(filter(None, [doubt(job.model), job.ignore and ignored_warning(job.ignore)]))
     return tag("p", tag("strong", said), data_not_understood="") if said else None
 
 

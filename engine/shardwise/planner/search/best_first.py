@@ -9,6 +9,7 @@ from shardwise.planner.search.floors import any_layout_s
 from shardwise.planner.search.shortlist import Shortlist, plainness, techniques
 from shardwise.planner.search.space import Space
 from shardwise.planner.search.steps import Steps
+from shardwise.planner.search.ties import Ties
 from shardwise.planner.search.tree import Branch, Tree
 
 _ROUNDING = 1 - 1e-9  # keeps a floor under a step time that it equals but for the order of its sums
@@ -33,18 +34,23 @@ def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
             for root in Tree(space).meshes():
                 push(root)
             yield
+    if not heap:
+        return shortlist
+    ties = Ties(spaces[0])
     for popped in count(1):
-        if not heap or not shortlist.reaches(heap[0][0]):
+        end_s = max(shortlist.ceiling_s, ties.tried_s) if shortlist.layouts else shortlist.ceiling_s
+        if not heap or heap[0][0] > end_s:
             break
-        branch = heappop(heap)[-1]
-        if branch.grow is None:
-            shortlist.add(branch.layout, techniques(mesh, branch.layout), branch.floor_s)
-            continue
-        ties = branch.floor_s * _ROUNDING <= shortlist.tie_s
-        if not (ties or shortlist.wants(branch.layout.tp, techniques(mesh, branch.layout))):
-            continue
-        for child in branch.grow():
-            push(child)
-        if popped % _BRANCHES_A_PAUSE == 0:
-            yield
+        floor_s, _, _, (_, layout, grow) = heappop(heap)
+        used, listable = techniques(mesh, layout), floor_s <= shortlist.ceiling_s
+        if grow is None:
+            ties.add(layout, floor_s)
+            if listable:
+                shortlist.add(layout, used, floor_s)
+        elif (listable and shortlist.wants(layout.tp, used)) or ties.wants(layout, floor_s):
+            for child in grow():
+                push(child)
+            if popped % _BRANCHES_A_PAUSE == 0:
+                yield
+    shortlist.ties = ties.layouts
     return shortlist

@@ -18,7 +18,7 @@ from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates, runs_anywhere
 from shardwise.planner.search.floors import any_layout_s
 from shardwise.planner.search.request import MAX_PLAN_CHIPS
-from shardwise.planner.search.safety import best_of
+from shardwise.planner.search.safety import safest_tie
 from shardwise.planner.search.shortlist import Shortlist
 from shardwise.planner.search.steps import Steps
 
@@ -42,7 +42,7 @@ def best_on(job: Job, chips: int, ceiling_s: float = inf) -> Steps[Estimate | No
     shortlist = yield from fill(spaces, Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
     if not shortlist.layouts:
         return None
-    best = whole_estimate(work, (yield from best_of(spaces, shortlist)))
+    best = whole_estimate(work, safest_tie(spaces, shortlist.ties))
     return best if best.step_time_s <= ceiling_s else None
 
 

@@ -4,8 +4,9 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from shardwise.estimator.layer_time import expert_exchange_s
+from shardwise.estimator.layer_time import expert_exchange_s, layer_times
 from shardwise.estimator.layer_traffic import exposed_s
+from shardwise.estimator.routing import imbalance
 from shardwise.estimator.shards import TensorSplit
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.bounds import Bounds
@@ -18,6 +19,7 @@ _EXCHANGES = 4  # out and back, in each pass
 
 class Spread(NamedTuple):
     traffic_s: float  # in the whole model
+    computing_s: float  # the same for its layers, where the busiest chip sets the pace
     # The quickest dispatcher first. It stands for them all, until its buffers are found to be in the way.
     choices: list[Choice]
 
@@ -33,9 +35,10 @@ class ExpertTraffic:
             self._work,
             TensorSplit(layout.tp, layout.sequence_parallel, alike[0]["ep"], alike[0]["expert_tp"]),
         )
+        busiest = bounds.spread._replace(imbalance=imbalance(work.job, split.ep))
+        costs = [time.cost for time in layer_times(work, busiest)]
         batches = (
-            bounds.spread._replace(split=split, once_per_domain=one["dispatcher"] == "deepep")
-            for one in alike
+            busiest._replace(split=split, once_per_domain=one["dispatcher"] == "deepep") for one in alike
         )
         timed = sorted(
             zip([expert_exchange_s(work, batch) for batch in batches], alike, strict=True), key=itemgetter(0)
@@ -44,10 +47,11 @@ class ExpertTraffic:
         overlap = self._memory.layers(layout._replace(**quickest)).ep_overlap * work.expert_hiding
         traffic_s = sum(
             count * _EXCHANGES * exposed_s(exchange_s, cost.compute / _EXCHANGES, overlap)
-            for count, cost, layer in zip(bounds.counts, bounds.costs, work.job.layer_kinds, strict=True)
+            for count, cost, layer in zip(bounds.counts, costs, work.job.layer_kinds, strict=True)
             if layer.kind.moe
         )
-        return Spread(traffic_s, [choice for _, choice in timed])
+        computing_s = sum(count * cost.compute for count, cost in zip(bounds.counts, costs, strict=True))
+        return Spread(traffic_s, computing_s, [choice for _, choice in timed])
 
     def options(self, layout: Layout, bounds: Bounds) -> list[Spread]:
         """Those that leave room for the states. Pipelines of several depths share them."""

@@ -155,7 +155,7 @@ class Fitting:
         covered, others = (
             layer_activations(self._work, one, split) for one in (how.checkpoints, how.other_checkpoints)
         )
-        saved = max(other.kept - one.kept for one, other in zip(covered, others, strict=True))
+        saved = max(other.kept + other.excess - one.kept for one, other in zip(covered, others, strict=True))
         return max(1e-9, saved * layout.virtual_stages)
 
     def least_layers(self, layout: Layout, spare: list[Spare]) -> int:

@@ -21,10 +21,11 @@ from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
 from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.planner.search.roomiest import roomiest
-from shardwise.planner.search.safety import best_of, crossing_words, safer_than
-from shardwise.planner.search.shortlist import TIE, Shortlist, effort, techniques
+from shardwise.planner.search.safety import crossing_words, safer_than, safest_tie
+from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import LEVELS, Space, no_headroom
 from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.search.ties import TIE
 from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import (
     chips_words,
@@ -146,7 +147,7 @@ def _listed(best: Layout, named: list[Layout | None], shortlist: Shortlist, top:
 def _sure_plan(
     job: Job, spaces: list[Space], shortlist: Shortlist, top: int, with_simplest: bool
 ) -> Steps[Plan]:
-    work, best = spaces[0].work, (yield from best_of(spaces, shortlist))
+    work, best = spaces[0].work, safest_tie(spaces, shortlist.ties)
     safer = (yield from safer_than(best, spaces, shortlist)) if with_simplest else None
     simplest = min(best, shortlist.simplest or best, key=lambda layout: effort(techniques(work.mesh, layout)))
     listed = {one: whole_estimate(work, one) for one in _listed(best, [simplest, safer], shortlist, top)}

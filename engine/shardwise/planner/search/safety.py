@@ -5,7 +5,6 @@ from math import floor
 from typing import NamedTuple
 
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks.framework import Objection, Rule
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.estimate import Estimate
@@ -15,10 +14,6 @@ from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space
 from shardwise.planner.search.steps import Steps
-from shardwise.planner.trust import added_time_error, unmeasured_traits
-
-# The keys after which a search can tell that a layout is unlike the measured runs.
-_TRAIT_KEYS = ("microbatch", "ep", "offload", "schedule")
 
 
 class Risk(NamedTuple):
@@ -43,7 +38,7 @@ def risk(spaces: Sequence[Space], layout: Layout) -> Risk:
     return Risk(_crossing(space.work.mesh, layout), max(0, -floor(100 * (1 - highest / space.capacity.chip))))
 
 
-def _safest_tie(spaces: Sequence[Space], ties: Sequence[Layout]) -> Layout:
+def safest_tie(spaces: Sequence[Space], ties: Sequence[Layout]) -> Layout:
     """The ties come fastest first. So little time or memory is not worth another technique."""
     mesh = spaces[0].work.mesh
 
@@ -52,25 +47,6 @@ def _safest_tie(spaces: Sequence[Space], ties: Sequence[Layout]) -> Layout:
 
     least = min(map(burden, ties))
     return min((one for one in ties if burden(one) == least), key=lambda layout: risk(spaces, layout))
-
-
-def best_of(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Layout]:
-    """The safest of the fastest. One that is unlike the measured runs must win by its added error."""
-    work, best = spaces[0].work, _safest_tie(spaces, shortlist.ties)
-    given = set(unmeasured_traits(work, Layout(**spaces[0].pins)))
-
-    def untried(layout: Layout) -> Objection | None:
-        usual = given.issuperset(unmeasured_traits(work, layout))
-        return None if usual else Objection("It is unlike the measured runs.")
-
-    if not untried(best):
-        return best
-    rules = [Rule(frozenset({"microbatch", key}), lambda job, layout: untried(layout)) for key in _TRAIT_KEYS]
-    ceiling_s = (1 + added_time_error(work.job)) * shortlist.fastest_s
-    tried = yield from fill(
-        [space.with_rules(rules) for space in spaces], Shortlist(1, with_simplest=False, ceiling_s=ceiling_s)
-    )
-    return _safest_tie(spaces, tried.ties) if tried.layouts else best
 
 
 def safer_than(best: Layout, spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Layout | None]:

@@ -7,7 +7,6 @@ from shardwise.parallel.layout import KEYS, Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.trust import ZERO_BUBBLE
 
-TIE = 1.01  # a step within this factor of the fastest ties with it
 SLOWEST_LISTED = 1.5  # times the best step
 # How much each technique adds to setting up and debugging a run. These are judgements, not measurements.
 EFFORT = {
@@ -51,17 +50,13 @@ class Shortlist:
 
     def __init__(self, top: int, with_simplest: bool = True, ceiling_s: float = inf) -> None:
         self.layouts: list[Layout] = []
-        self.ties: list[Layout] = []  # all that tie with the fastest
+        self.ties: list[Layout] = []  # for first place, fastest first
         self.simplest: Layout | None = None  # among those within the estimate's error of the best
         self.ceiling_s = ceiling_s  # nothing slower is of interest
         self.close: dict[Layout, float] = {}  # the step times of those that differ, within that error
-        self.fastest_s = self.tie_s = inf
         self._top, self._with_simplest = top, with_simplest
         self.close_s = self._least_effort = inf
         self._kept: dict[int, list[frozenset[str]]] = {}
-
-    def reaches(self, floor_s: float) -> bool:
-        return floor_s <= self.ceiling_s or (bool(self.layouts) and floor_s <= self.tie_s)
 
     def wants(self, tp: int, used: frozenset[str]) -> bool:
         """False also for every layout that uses more."""
@@ -71,11 +66,8 @@ class Shortlist:
 
     def add(self, layout: Layout, used: frozenset[str], step_s: float) -> None:
         if not self.layouts:
-            self.fastest_s, self.tie_s = step_s, TIE * step_s
             self.ceiling_s = min(self.ceiling_s, SLOWEST_LISTED * step_s)
             self.close_s = (1 + min(fitted.TIME_ERRORS.values())) * step_s  # within any job's error
-        if step_s <= self.tie_s:
-            self.ties.append(layout)
         if not self.wants(layout.tp, used):
             return
         if step_s <= self.close_s:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from math import ceil, gcd
@@ -15,7 +14,7 @@ from shardwise.errors import InputError
 from shardwise.estimator.flops import outer_flops
 from shardwise.estimator.memory import Capacity, capacity
 from shardwise.estimator.stages import even_chunks, split_layers
-from shardwise.estimator.validity import memory_problem, schedule_problem, splits_blocks
+from shardwise.estimator.validity import memory_problem, most_stages, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.framework import Framework, Rule
 from shardwise.parallel.layout import Layout
@@ -72,9 +71,6 @@ class Space:
         """The same layouts, with another headroom than the job's."""
         return Space(self.work, self.framework, free)
 
-    def with_rules(self, rules: Iterable[Rule]) -> "Space":
-        return Space(self.work, replace(self.framework, rules=(*self.framework.rules, *rules)), self._free)
-
     def limit(self, layout: Layout) -> Capacity:
         """What this layout may take. Whatever follows from a partly chosen one may take no more."""
         return self.capacity.less(self._free(layout))
@@ -113,7 +109,7 @@ class Space:
 
     def meshes(self) -> list[Layout]:
         job, start, model, found = self.job, self._start, self.job.model, []
-        depths = self._matching("pp", (pp for pp in divisors(job.chips) if pp <= model.layers))
+        depths = self._matching("pp", (pp for pp in divisors(job.chips) if pp <= most_stages(model)))
         for tp in self._matching("tp", divisors(gcd(job.chips, model.heads))):
             for pp in depths if splits_blocks(job, tp) else ():
                 rest, spare = divmod(job.chips, tp * pp)

@@ -112,9 +112,14 @@ class Tree:
                 yield from self._sharding(dense, bounds)
             return
         idle = self._idle.of(layout)
-        for traffic_s, choices in self._expert_traffic.options(layout, bounds):
-            all_s = floor.all_s + traffic_s
-            slower = MicrobatchFloor(max(floor.slowest_s, all_s / layout.pp), all_s, floor.computing_s)
+        even_s = sum(map(mul, self._counts, [cost.compute for cost in bounds.costs]))
+        plain_s = sum(map(mul, self._counts, map(sum, bounds.costs))) + bounds.head_s
+        for traffic_s, computing_s, choices in self._expert_traffic.options(layout, bounds):
+            # A busier chip may hide an offload that the floor has already paid for, so the two do not add up.
+            waiting_s = computing_s - even_s
+            all_s = max(floor.all_s, plain_s + waiting_s) + traffic_s
+            slowest_s = max(floor.slowest_s, all_s / layout.pp)
+            slower = MicrobatchFloor(slowest_s, all_s, floor.computing_s + waiting_s)
             floor_s = step_floor_s(self.work, layout, slower, idle)
             yield Branch(floor_s, layout, partial(self._dispatch, layout, choices, bounds))
 
@@ -122,7 +127,9 @@ class Tree:
         if layout := next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None):
             batch = microbatch_of(self.work, layout, self._memory.layers(layout))
             costs = [time.cost for time in layer_times(self.work, batch)]
-            bounds = replace(bounds, costs=costs)
+            added = (cost.compute - least.compute for cost, least in zip(costs, bounds.costs, strict=True))
+            computing_s = bounds.computing_s + sum(map(mul, self._counts, added))
+            bounds = replace(bounds, costs=costs, computing_s=computing_s)
             if floor := self._without_states(layout, bounds):
                 floor_s = step_floor_s(self.work, layout, floor, self._idle.of(layout))
                 yield Branch(floor_s, layout, partial(self._sharding, layout, bounds))
