@@ -101,7 +101,7 @@ def _router(router: Router) -> str:
 
 def _hyperparameters(model: Model) -> list[tuple[str, str]]:
     norm, function = model.norm, model.activation
-    parts = {
+    parts: dict[str, object] = {
         "Positions": _positions(model),
         "Norm": norm and f"{'RMSNorm' if norm.kind == 'rms' else 'LayerNorm'}, epsilon {norm.eps:g}",
         "Activation": function
@@ -109,7 +109,7 @@ def _hyperparameters(model: Model) -> list[tuple[str, str]]:
     }
     if model.is_moe:
         parts["Router"] = model.router and _router(model.router)
-    rows = [(label, text) for label, text in parts.items() if text]
+    rows = [(label, str(text)) for label, text in parts.items() if text]
     scales = vars(model.scales or Scales())
     if used := [f"{key} {value:g}" for key, value in scales.items() if value != getattr(Scales, key)]:
         rows.append(("Scales", ", ".join(used)))
