@@ -219,3 +219,26 @@ def test_deepseek_v4_keeps_all_four_streams_under_full_remat():
 def test_memory_that_no_trace_shows_is_unchecked(model, job, unchecked):
     result = run(model, job=job, ep=64)
     assert FRAMEWORK.memory_is_unchecked(result.job, result.layout) is unchecked
+
+
+def test_a_compiled_loss_holds_the_logits_and_their_gradient_in_bf16():
+    older = {"software_date": "2025-10", "torch_compile": "loss"}
+    assert run(job=older).memory.logits == 4 * 8192 * VOCAB
+
+
+def test_compiled_layers_and_async_tp_are_faster():
+    eager, compiled, overlapped = (
+        run("llama-3-70b", tp=8, recompute="full", job={"software_date": "2025-10", "torch_compile": parts})
+        for parts in ("none", "model", ["model", "async_tp"])
+    )
+    assert compiled.step_time_s < eager.step_time_s
+    assert overlapped.time.tp < compiled.time.tp
+
+
+def test_a_compiled_run_of_release_0_3_fits_as_it_did():
+    """pytorch/torchtitan pull request 3914 reports 187.4 GB reserved, and a step of 2.99 s."""
+    older = {"software_date": "2026-07", "torch_compile": "model,loss"}
+    result = run("llama-3-8b", "gb200", 4, 2048, 128, older, microbatch=32, recompute="selective")
+    assert result.fits
+    assert 0.85 < result.peak_memory_bytes / 187.4e9 < 1
+    assert result.step_time_s == pytest.approx(2.99, rel=0.15)

@@ -89,6 +89,21 @@ def test_each_release_logs_its_recomputation(line, recompute):
     assert chosen(imported(log(line, "Applied FSDP to the model", START)), "recompute") == (recompute,)
 
 
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        (TOML, None),
+        (TOML + "[compile]\nenable = true\n", "model,loss"),
+        (TOML + '[compile]\nenable = true\ncomponents = ["loss"]\n', "loss"),
+        (TOML + "enable_async_tensor_parallel = true\n[compile]\nenable = true\n", "model,loss,async_tp"),
+        (log("Compiling each TransformerBlock with torch.compile", START), "model"),
+    ],
+)
+def test_what_is_compiled_is_read(text, parts):
+    result = imported(text)
+    assert (result.job.get("torch_compile"), result.ignored) == (parts, [])
+
+
 def test_a_log_does_not_undo_a_files_resharding_policy():
     toml = TOML + 'fsdp_reshard_after_forward = "never"\n'
     assert chosen(imported(toml, log("Applied FSDP to the model")), "zero") == (2,)

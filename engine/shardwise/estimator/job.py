@@ -37,12 +37,16 @@ MAX_MTP_LAYERS = 8
 MAX_HEADROOM = 0.9
 REQUIRED_KEYS = ("model", "hardware", "chips", "seq_len", "global_batch")
 _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
-ASSUMED_KEYS = ("optimizer", "software_date", "routing_imbalance", "mtp_layers", "headroom", *_GOODPUT_KEYS)
+ASSUMED_KEYS = (
+    "optimizer", "software_date", "torch_compile", "routing_imbalance", "mtp_layers", "headroom",
+    *_GOODPUT_KEYS,
+)  # fmt: skip
 JOB_KEYS = (
     *REQUIRED_KEYS, "framework", "finetune", *ASSUMED_KEYS,
     "layout", "tokens", "price_per_chip_hour", "calibration", "not_understood", "ignore",
 )  # fmt: skip
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
+COMPILED_PARTS = ("model", "loss", "async_tp")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +59,8 @@ class Job:
     finetune: Finetune | None = None  # None where all the weights train
     optimizer: str = OPTIMIZERS[0]
     software_date: str | None = None  # YYYY-MM; None for the newest that was measured
+    # Those of COMPILED_PARTS that an older torchtitan compiles, with commas between them.
+    torch_compile: str = "none"
     # The tokens that the busiest chip's experts get, over an even share. None for what real data gives.
     routing_imbalance: float | None = None
     mtp_layers: int = 0  # for multi-token prediction: each is like the last layer, and runs the head again
@@ -157,11 +163,18 @@ def _month(value: object) -> str:
     return found[1]
 
 
+def _compiled_parts(value: object) -> str:
+    words = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
+    given = {one_of(word, "torch_compile", (*COMPILED_PARTS, "none")) for word in words}
+    return ",".join(part for part in COMPILED_PARTS if part in given) or "none"
+
+
 def read_assumptions(given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `ASSUMED_KEYS` that are given, checked."""
     readers: dict[str, Callable[[str], object]] = {
         "optimizer": lambda key: one_of(given[key], key, OPTIMIZERS),
         "software_date": lambda key: _month(given[key]),
+        "torch_compile": lambda key: _compiled_parts(given[key]),
         "routing_imbalance": lambda key: _amount(given, key, 1, MAX_IMBALANCE),
         "mtp_layers": lambda key: bounded(given[key], key, 0, MAX_MTP_LAYERS),
         "headroom": lambda key: _amount(given, key, 0, MAX_HEADROOM, "percent"),

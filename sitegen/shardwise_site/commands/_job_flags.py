@@ -33,6 +33,7 @@ _JOB_HELP = {
     "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
     "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
     "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
+    "torch_compile": ("PARTS", "what an older torchtitan compiles: any of model, loss and async_tp"),
     "routing_imbalance": (
         "FACTOR",
         "the tokens that the busiest chip's experts get, over an even share; 1 for forced routing",

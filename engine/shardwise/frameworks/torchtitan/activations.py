@@ -19,7 +19,7 @@ from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.layer_tensors import gathered_inputs, layer_tensors
 from shardwise.frameworks.torchtitan.models import routed_width, uses_ulysses
-from shardwise.frameworks.torchtitan.releases import is_older
+from shardwise.frameworks.torchtitan.releases import compiles, is_older
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_operators
 from shardwise.frameworks.torchtitan.tensors import BF16, Split
 from shardwise.parallel.layout import Layout
@@ -124,7 +124,9 @@ def _kinds(
 
 
 def _under(job: Job, layout: Layout, policy: Policy) -> tuple[Activations, ...]:
-    split = split_of(layout)._replace(imbalance=routing.imbalance(job, layout.ep))
+    split = split_of(layout)._replace(
+        imbalance=routing.imbalance(job, layout.ep), compiled=compiles(job, "model")
+    )
     return _kinds(job.layer_kinds, job.model, split, policy, routing.lasting_imbalance(job, layout.ep))
 
 
@@ -161,9 +163,9 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         checkpoints=tuple([one.checkpoint for one in _under(job, layout, policy_of(job, layout))]),
         other_checkpoints=tuple([one.checkpoint for one in fullest_layers(job, layout)]),
         compiled=False,
-        kernels=EAGER if is_older(job) else COMPILED_REGIONS,
+        kernels=EAGER if is_older(job) and not compiles(job, "model") else COMPILED_REGIONS,
         regathers=False,
-        tp_overlap=0.0,
+        tp_overlap=1.0 if compiles(job, "async_tp") else 0.0,
         cp_overlap=0.0,
         ep_overlap=0.0,
         pp_overlap=1.0,

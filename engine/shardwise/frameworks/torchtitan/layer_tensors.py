@@ -12,20 +12,22 @@ from shardwise.frameworks.torchtitan.residual_tensors import residual_tensors
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32, MXFP8, NORM_SAVED, Split, Tensors, matmul
 
 
-def _activation(model: Model, ffn: float) -> Tensors:
+def _activation(model: Model, split: Split, ffn: float) -> Tensors:
     """SwiGLU saves both halves and the SiLU. A limit adds their clamped copies, and gpt-oss's a sigmoid."""
     activation = as_built(model).activation
     assert activation
+    if split.compiled:
+        return Tensors(BF16 * ffn * 2, 0, BF16 * ffn * 3)
     if activation.kind == "situ":  # it saves six tensors in fp32
         return Tensors(6 * FP32 * ffn, 0, 4 * FP32 * ffn)
     saved = 6 if activation.kind == "swiglu_oai" else 5 if activation.limit else 3
     return Tensors(BF16 * ffn * saved, 0, BF16 * ffn * 3)
 
 
-def _mlp(model: Model, name: str, width: float, ffn: float) -> dict[str, Tensors]:
+def _mlp(model: Model, split: Split, name: str, width: float, ffn: float) -> dict[str, Tensors]:
     return {
         f"{name}_up": matmul(width, 2 * ffn),
-        f"{name}_act": _activation(model, ffn),
+        f"{name}_act": _activation(model, split, ffn),
         f"{name}_down": matmul(ffn, width, keeps=0),
     }
 
@@ -50,7 +52,7 @@ def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict
     sent, biased = model.top_k * routed_width(model) / split.tp, model.mlp_bias
     copies = split.imbalance * model.top_k / split.tp
     routed = copies * routed_width(model)
-    tensors = _mlp(model, "expert", routed, copies * model.expert_ffn)
+    tensors = _mlp(model, split, "expert", routed, copies * model.expert_ffn)
     if biased or not split.exchanges:  # then code outside the regions reads the experts' output
         down = tensors["expert_down"]
         tensors["expert_down"] = down._replace(kept=BF16 * routed)
@@ -65,7 +67,7 @@ def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict
         **_beside_the_experts(model, split),
         # The scores multiply the experts' output in fp32 (token_dispatcher.py, _score_and_scatter_add).
         "combine": Tensors(BF16 * sent, BF16 * sent * split.exchanges, (3 * FP32 + BF16) * sent),
-        **(_mlp(model, "shared", model.hidden, shared.width / split.tp) if shared else {}),
+        **(_mlp(model, split, "shared", model.hidden, shared.width / split.tp) if shared else {}),
     }
 
 
@@ -75,7 +77,7 @@ def layer_tensors(model: Model, layer: Layer, split: Split) -> dict[str, Tensors
     if layer.kind.moe:
         found |= _experts(model, split, layer.operators)
     else:
-        found |= _mlp(model, "mlp", model.hidden, model.ffn / split.tp)
+        found |= _mlp(model, split, "mlp", model.hidden, model.ffn / split.tp)
     tensors = {name: found.get(name, Tensors()) for name in layer.operators}
     for name, operator in layer.operators.items() if split.quantized else ():
         # The output's gradient is quantized by rows and by columns, and the input again.

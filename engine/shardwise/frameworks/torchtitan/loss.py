@@ -7,6 +7,7 @@ from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan.activations import split_of
 from shardwise.frameworks.torchtitan.fsdp import accumulates_whole, state_bytes
 from shardwise.frameworks.torchtitan.pipeline import losses_held
+from shardwise.frameworks.torchtitan.releases import compiles
 from shardwise.frameworks.torchtitan.residual_tensors import leading_norm
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32
 from shardwise.parallel.layout import Layout
@@ -24,6 +25,8 @@ def _moments(job: Job, layout: Layout) -> list[tuple[float, float]]:
     reduced, shards = layout.grad_bytes, layout.dense_shards
     # The log-probabilities, their gradient and the logits', all in fp32. Split by TP, it takes one more.
     working = FP32 * (3 if layout.tp == 1 else 4)
+    if compiles(job, "loss") and layout.tp == layout.pp == 1:  # only the logits and their gradient are left
+        working = 2 * BF16
     if not layout.chunked_loss:
         # A pipeline keeps each microbatch's logits beside their log-probabilities.
         kept = (layout.pp > 1) * ((BF16 + FP32) * losses_held(job, layout) - FP32)

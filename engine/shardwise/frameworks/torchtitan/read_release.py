@@ -30,7 +30,7 @@ def software_date(settings: Settings) -> str | None:
     return None
 
 
-def compiled_parts(settings: Settings, date: str) -> list[str]:
+def compiled_parts(settings: Settings, date: str) -> str:
     parts, components = set(), settings.words("compile.components") or ["model", "loss"]
     if settings.switch("compile.enable"):
         parts.update(components)
@@ -40,4 +40,4 @@ def compiled_parts(settings: Settings, date: str) -> list[str]:
         f"{section}.enable_async_tensor_parallel" for section in ("parallelism", "compile", "experimental")
     ]
     switches = {"model": [COMPILED_MODEL], "loss": [COMPILED_LOSS], "async_tp": [ASYNC_TP, *names]}
-    return [part for part, stated in switches.items() if settings.switch(*stated) or part in parts]
+    return ",".join(part for part, stated in switches.items() if settings.switch(*stated) or part in parts)

@@ -20,3 +20,8 @@ def has_chunked_loss(job: Job) -> bool:
 def has_mxfp8(job: Job) -> bool:
     """Otherwise its fp8 is the older Float8, which scales whole tensors or rows."""
     return job.hardware.family == "blackwell"
+
+
+def compiles(job: Job, part: str) -> bool:
+    """Release 0.4 has no such choice."""
+    return is_older(job) and part in job.torch_compile.split(",")

@@ -12,7 +12,7 @@ def residual_blocks(model: Model) -> int:
 def leading_norm(model: Model, split: Split) -> Tensors:
     """A block's norm or the last one, with the fp32 mix of streams or of earlier outputs that it reads."""
     width = model.hidden * split.residual
-    plain = norm(width)
+    plain = Tensors(BF16 * width, 0, 2 * BF16 * width, FP32 * width) if split.compiled else norm(width)
     if model.residual_streams > 1:
         mixed = FP32 * model.residual_streams * width
         return plain._replace(saved=plain.saved + mixed, scratch=4 * mixed)

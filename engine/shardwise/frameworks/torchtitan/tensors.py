@@ -18,6 +18,7 @@ class Split(NamedTuple):
     exchanges: bool  # experts lie on other chips
     quantized: bool
     imbalance: float = 1.0  # the tokens that this chip's experts get, over an even share
+    compiled: bool = False  # the whole layer is, so its norms and activation function save only their inputs
 
     @property
     def residual(self) -> float:
