@@ -50,6 +50,7 @@ LAUNCH = "\npython pretrain_gpt.py --num-layers 2 --tensor-model-parallel-size $
         ("source sizes.sh; TP=${TP:-1}", None),
         ("TP=1; source sizes.sh", None),
         ("TP=1; export $(cat .env)", None),
+        ("TP=1; grow() { ((TP++)); [ -f x ] || grow; }; grow", None),
         ('TP=1; eval "$(python sizes.py)"', None),
         ("TP=1; declare -n T=TP; T=2", None),
         ("SIZE=${1:-}; case $SIZE in 7b) TP=1;; 70b) TP=8;; *) exit 1;; esac", None),
@@ -114,7 +115,6 @@ def test_flags_inside_a_quoted_value_are_no_settings():
     "script",
     [
         "while true; do X=$X$X.; done",
-        "f() { f; f; }; f",
         "for a in {1..99}{1..99}{1..99}; do for b in {1..999}; do X+=$a; done; done",
         "X=" + "$(" * 5000,
         "X=$((" + "(" * 5000,
@@ -135,5 +135,5 @@ def test_a_script_that_would_never_end_is_read_or_refused(script):
 def test_nothing_is_run(tmp_path):
     mark = tmp_path / "mark"
     imported(f"TP=$(touch {mark}); touch {mark}{LAUNCH}")
-    imported(f"import os\nos.mkdir({str(mark)!r})\ntraining = TrainingConfig(seq_len=8)\n")
+    imported(f"import os, torchtitan\nos.mkdir({str(mark)!r})\ntraining = TrainingConfig(seq_len=8)\n")
     assert not mark.exists()

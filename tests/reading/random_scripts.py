@@ -197,7 +197,7 @@ class Writer:
             "case ‹word› in ‹glob›|‹glob›) ‹block› ‹ending› (‹glob›) ‹block› ‹ending› *) ‹block› esac",
             "for ‹name› in ‹words›; do ‹body› done", "for ‹var›; do ‹body› done",
             f"for (({turn} = 0; {turn} < ‹digit›; {turn}++)); do ‹body› done",
-            f"{turn}=0; while (({turn}++ < 3)) && ‹test›; do ‹body› done",
+            f"{turn}=0; while (({turn}++ < 3)) && {{ ‹test›; }}; do ‹body› done",
             f"{turn}=0; until [ $(({turn} += 1)) -gt 2 ]; do ‹body› done",
             "while read -r ‹var›; do ‹body› done <<< ‹word›",
             "{ ‹var›=$(cat <<END\n‹flag› $‹name›\n  it's \\$A\nEND\n); }",

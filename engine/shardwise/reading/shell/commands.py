@@ -25,6 +25,7 @@ from shardwise.reading.shell.words import MANY, UNSET, Word, as_code, bare, doub
 from shardwise.reading.slurm import directives, options_in, scheduler_variables
 
 _WORD_WORK = 20
+_MOST_RECURSION = 2  # a deeper call of the same function is not followed
 # Code that sets up an interpreter or a toolchain, and is taken to set none of a run's variables.
 _TOOLCHAIN = re.compile(
     r"activate|conda|mamba|pyenv|venv|[./](?:bash|zsh)?_?(?:rc|profile)\b|profile\.d|modules?\b|lmod|spack"
@@ -54,6 +55,7 @@ class Commands:
         self.batch_scripts: list[tuple[str, str]] = []
         self.called: set[str] = set()
         self._files, self._open_files = files, set[str]()
+        self._open_calls: list[Definition] = []
         self._outer: tuple[list[Word], ...] = ()
         self._can_return = self._has_continued_line = False
 
@@ -168,6 +170,12 @@ class Commands:
 
     def call(self, function: Definition, arguments: list[str]) -> None:
         shell, flow = self.shell, self.flow
+        if sum(function is one for one in self._open_calls) >= _MOST_RECURSION:
+            shell.state.after_unseen_code()
+            shell.state.status = None
+            shell.print(UNKNOWN)
+            return
+        self._open_calls.append(function)
         outer = shell.offset, shell.function_frame, flow.loops, self._can_return
         with shell.frame():
             since = len(shell.jumps)
@@ -178,6 +186,7 @@ class Commands:
             flow.run([function.body])
             shell.join(*shell.landing(since, RETURN))
         shell.offset, shell.function_frame, flow.loops, self._can_return = outer
+        self._open_calls.pop()
 
     def _builtin(self, words: list[str], line: int, given: str, written: str) -> bool | None:
         shell, name, rest = self.shell, bare(words[0]), words[1:]

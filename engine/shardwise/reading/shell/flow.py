@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from shardwise.reading.settings import UNKNOWN
@@ -131,11 +131,11 @@ class Flow:
             case syntax.Function(name=name, body=body):
                 shell.state.functions[name] = (Definition(body, shell.offset),)
                 return True
-            case syntax.Group(body=body, diverts_output=True):
-                with self.diverted():
+            case syntax.Group(body=body, is_subshell=False, redirections=redirections):
+                if redirections.document:
+                    self.expander.document(redirections.document)  # It may run commands.
+                with self.diverted() if redirections.diverts_output else nullcontext():
                     return self.run(body)
-            case syntax.Group(body=body, is_subshell=False):
-                return self.run(body)
             case syntax.Group(body=body):
                 with self.subshell():
                     self.run(body)
@@ -261,6 +261,7 @@ class Flow:
                 break
             if outcome is None:
                 ends.append(shell.saved())
+            shell.state.status = None
             self.run(body)
             shell.join(*shell.landing(since, CONTINUE, self.loops))
             self.run(step)

@@ -71,7 +71,7 @@ class Function(NamedTuple):
 class Group(NamedTuple):
     body: list["Node"]
     is_subshell: bool = False
-    diverts_output: bool = False
+    redirections: Redirections = Redirections()
 
 
 Node = Simple | Condition | Arithmetic | Pipeline | Not | Chain | If | Case | For | While | Function | Group
@@ -153,7 +153,7 @@ class _Parser:
         redirections = Redirections()
         while self._is_at_redirection():
             redirections = self._redirected(redirections)
-        return Group([compound], diverts_output=True) if redirections.diverts_output else compound
+        return Group([compound], redirections=redirections) if any(redirections) else compound
 
     def _compound(self) -> Node | None:
         word = self._peek()

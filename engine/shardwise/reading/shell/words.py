@@ -38,8 +38,9 @@ def known(text: str) -> str | None:
 
 
 def as_code(text: str) -> str:
-    """For text that is parsed again. Only marks at the ends of words stay, as others would split a name."""
-    return re.sub(rf"""{_MARK.pattern}(?!["']?(?:\s|\Z))""", "", text)
+    """For text that is parsed again. Marks stay only at the ends of literal words, so that none is code."""
+    text = re.sub(rf"""{_MARK.pattern}(?!["']?(?:\s|\Z))""", "", text)
+    return re.sub(rf"(\$\w+){_MARK.pattern}", r"\1", text)
 
 
 class Lines:
