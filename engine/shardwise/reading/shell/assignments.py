@@ -9,7 +9,7 @@ from shardwise.reading.shell.expansion import Expander
 from shardwise.reading.shell.parameters import NAME
 from shardwise.reading.shell.shell import Shell
 from shardwise.reading.shell.tokens import Token
-from shardwise.reading.shell.variables import MAYBE_LOCAL, Variable
+from shardwise.reading.shell.variables import ARGUMENTS, MAYBE_LOCAL, Variable
 from shardwise.reading.shell.words import MANY, UNSET, bare, known
 
 DECLARATIONS = ("export", "declare", "local", "readonly", "typeset")
@@ -114,6 +114,9 @@ def _declare_one(builtin: str, one: Assignment, on: str, off: str, expander: Exp
         return
     if frame is not None and "g" not in on and builtin not in ("export", "readonly"):
         _make_local(one.name, shell, frame)
+    for saved in state.frames if set(on) & set("xr") else ():
+        if one.name in saved and ARGUMENTS not in saved:
+            saved[one.name] = MAYBE_LOCAL  # Exporting a prefix of a call makes it last.
     is_valued = one.text is not None or one.entries is not None
     # Exporting a name says nothing of a value that the caller may have given it.
     held = state.get(one.name) or Variable(() if is_valued or set(on) & set("aA") else (UNSET,))

@@ -40,7 +40,7 @@ def known(text: str) -> str | None:
 def as_code(text: str) -> str:
     """For text that is parsed again. Marks stay only at the ends of literal words, so that none is code."""
     text = re.sub(rf"""{_MARK.pattern}(?!["']?(?:\s|\Z))""", "", text)
-    return re.sub(rf"(\$\w+){_MARK.pattern}", r"\1", text)
+    return re.sub(rf"(\$\w+){_MARK.pattern}", r"\1", text).replace(UNKNOWN, MANY)
 
 
 class Lines:
