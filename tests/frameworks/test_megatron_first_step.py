@@ -109,6 +109,7 @@ def schedule(script):
         yield "no empty middle chunk", 0 not in script.chunks()[1:-1]
     if "use-megatron-fsdp" in script.flags:
         yield "FSDP has no stages", script["pipeline-model-parallel-size"] == 1
+        yield "FSDP cannot unscale", "fp16" not in script.flags
         yield "FSDP's queues", script.variables.get("CUDA_DEVICE_MAX_CONNECTIONS") != "1"
 
 

@@ -73,6 +73,8 @@ def selective(*modules):
         (DENSE, {"optimizer": "muon"}, {}, {"precision": "fp16"}, "Muon"),
         (DENSE, {"optimizer": "adamw-8bit"}, {}, {"zero": 0}, "moments"),
         (DENSE, {}, {"grad_dtype": "bf16"}, {"precision": "fp16"}, "weights' type"),
+        (DENSE, {}, {"dp": 2, "zero": 3}, {"precision": "fp16"}, "unscale"),
+        ({**DENSE, **BIASES}, {}, selective("core_attn"), selective("mlp"), "recompute mlp"),
         (DENSE, {}, {}, {"chunked_loss": True}, "logits"),
         (DENSE, {}, selective("mlp"), selective("mlp_act"), "mlp_act"),
         (DENSE, {}, selective("mlp"), selective("mla_up_proj", "mlp"), "mla_up_proj"),

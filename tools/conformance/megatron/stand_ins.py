@@ -110,7 +110,7 @@ def mamba_split_conv1d_scan_combined(
 ) -> torch.Tensor:
     heads = len(D)
     _require(heads % more["ngroups"] == 0, "Mamba's groups must divide its heads")
-    _require(projected.shape[-1] % 8 == 0, "causal_conv1d needs strides that are multiples of 8")
+    _require(len(taps) % 8 == 0, "Mamba's convolution needs channels in multiples of 8")
     shape = (*projected.shape[:-1], heads * more["headdim"])
     return _Kernel.apply(shape, True, projected, taps, *weights, D)
 

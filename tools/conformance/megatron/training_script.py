@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from gpu import PROPERTIES, nothing
 from hollow import HOLLOW, LEDGER, share_storage
+from megatron.core import parallel_state
 from megatron.core.activation_policy.recompute import checkpointing
 from megatron.core.enums import ModelType
 from megatron.core.pipeline_parallel import utils as pipeline_utils
@@ -91,7 +92,9 @@ def _enough_microbatches(config: Any, asked: int) -> int:
     stages, interleaves = config.pipeline_model_parallel_size, config.virtual_pipeline_model_parallel_size
     # Fine-grained offloading takes the first step for the pattern of all the others.
     if global_vars.get_train_state().iteration or config.fine_grained_activation_offloading:
-        return min(asked, 2 * stages if interleaves else stages + 1)
+        later = stages - 1 - parallel_state.get_pipeline_model_parallel_rank()
+        rounds = 1 if 2 * later + 2 < stages else 2
+        return min(asked, rounds * stages if interleaves else later + 2)
     return stages if interleaves else 1
 
 

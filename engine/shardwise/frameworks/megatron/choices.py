@@ -16,16 +16,25 @@ def cluster_refusal(job: Job) -> str | None:
     return None if features.compute_capability(job) else "It runs on NVIDIA's GPUs, from Ampere on."
 
 
+def _latents(job: Job) -> tuple[str, ...]:
+    """Sparse attention recomputes its up-projections only in 16 bits."""
+    refused = job.model.sparse and job.layout.get("precision") in ("fp8", "fp4")
+    return ("mla_up_proj",) if job.model.mla and not refused else ()
+
+
 def _modules(job: Job) -> tuple[tuple[str, ...], ...]:
     """The cheapest set that saves anything, and for experts a second that redoes the feed-forward blocks."""
     model = job.model
     # Without flash attention the scores outweigh all else. With it, core_attn saves nothing.
     scores = () if job.layout.get("flash_attention", True) else ("core_attn",)
-    norms = ("layernorm", "mla_up_proj") if model.mla else ("layernorm",) * model.is_moe
+    mlp = ("mlp",) if features.can_recompute(job, "mlp") else ()
     if model.is_moe:
-        return (*norms, *scores, "moe_act"), (*norms, *scores, *("mlp",) * bool(model.dense_layers), "moe")
-    cheap = (*norms, *scores)
-    return (cheap, (*cheap, "mlp")) if cheap else (("mlp",),)
+        cheap = ("layernorm", *_latents(job), *scores)
+        return (*cheap, "moe_act"), (*cheap, *(mlp if model.dense_layers else ()), "moe")
+    cheap = ("layernorm", *_latents(job), *scores) if model.mla else scores
+    if cheap and mlp:
+        return cheap, (*cheap, *mlp)
+    return (cheap or mlp or ("core_attn",),)
 
 
 def menu(job: Job) -> Menu:

@@ -7,7 +7,6 @@ from shardwise.frameworks.megatron import attention, features, flex, hybrid
 from shardwise.frameworks.megatron.recipes import stores_fp8
 from shardwise.parallel.layout import Layout
 
-_MODULES = ("layernorm", "mla_up_proj", "core_attn", "mlp", "moe_act", "shared_experts", "moe")
 _NO_OVERLAP = {"expert_overlap": False}
 
 
@@ -21,6 +20,14 @@ def fsdp_in_pipeline(job: Job, layout: Layout) -> Objection | None:
     """The argument checks allow it, but _get_dp_tp_mesh in mcore_adapter_v1.py has no axis for stages."""
     if layout.pp > 1 and features.uses_fsdp(layout):
         return Objection("It does not run Megatron-FSDP in a pipeline.", {"zero": 1})
+    return None
+
+
+@rule("zero", "precision")
+def fsdp_in_fp16(job: Job, layout: Layout) -> Objection | None:
+    """Unscaling reads every gradient, and a rank has none of a weight that it holds no part of."""
+    if layout.precision == "fp16" and features.uses_fsdp(layout):
+        return Objection("It cannot unscale Megatron-FSDP's gradients, which fp16 needs.", {"zero": 1})
     return None
 
 
@@ -67,7 +74,7 @@ def loss(job: Job, layout: Layout) -> Objection | None:
 @rule("recompute", "recompute_modules")
 def modules(job: Job, layout: Layout) -> Objection | None:
     asked = layout.recompute_modules
-    known = tuple(word for word in asked if word in _MODULES and (word != "mla_up_proj" or job.model.mla))
+    known = tuple(word for word in asked if features.can_recompute(job, word))
     if known == asked:
         return None
     missing = ", ".join(word for word in asked if word not in known)
@@ -207,6 +214,7 @@ def hybrid_model(job: Job, layout: Layout) -> Objection | None:
 
 FEATURE_RULES = (
     fsdp_in_pipeline,
+    fsdp_in_fp16,
     optimizer,
     number_formats,
     attention_kernel,

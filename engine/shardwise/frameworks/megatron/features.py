@@ -10,6 +10,7 @@ _CAPABILITIES = {"ampere": 8.0, "ada": 8.9, "hopper": _HOPPER, "blackwell": _BLA
 _USERBUFFER_GROUPS = (2, 4, 8, 16, 32)  # assumed: the sizes for which its kernels are compiled
 _LEAN_KERNELS = "2025-04"  # approximate: they came with releases 0.12 and 0.13
 FLASH_MLA_HEADS = 64  # its kernels take a multiple, so fewer are padded
+_MODULES = ("layernorm", "core_attn", "moe_act", "shared_experts", "moe")
 _MXFP8_TILE = 128  # tokens
 
 
@@ -104,11 +105,19 @@ def cp_exchange(job: Job, layout: Layout) -> str:
     return ALL_TO_ALL if ring_refused(job) or (not layout.overlap and splits_heads(job, layout)) else RING
 
 
+def can_recompute(job: Job, module: str) -> bool:
+    if module == "mlp":
+        # The checkpoint would return the bias itself, whose backward pass then calls itself for ever.
+        return not job.model.mlp_bias
+    return module in _MODULES or (module == "mla_up_proj" and bool(job.model.mla))
+
+
 def graphed_modules(job: Job, layout: Layout) -> tuple[str, ...]:
     """The parts of a layer that are captured. Routed experts cannot be, since their shapes change."""
     dense = any(not layer.kind.moe for layer in job.layer_kinds) and not layout.expert_overlap
     routing = any(layer.kind.moe for layer in job.layer_kinds) and "moe" not in layout.recompute_modules
-    return ("attn", *("mlp",) * dense, *("moe_router", "moe_preprocess") * routing)
+    captured = {"attn": True, "mlp": dense, "moe_router": routing, "moe_preprocess": routing}
+    return tuple(filter(captured.get, captured))
 
 
 def offloads_experts(job: Job, layout: Layout) -> bool:
