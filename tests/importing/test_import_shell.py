@@ -105,6 +105,15 @@ def test_flags_that_a_comment_cuts_off_from_their_command_are_asked_for():
     assert "layout.tp" in imported(command).missing
 
 
+def test_an_array_keeps_its_flags_beside_unknown_paths_patterns_and_doubtful_additions():
+    script = (
+        "TP=2; CK=$1; A=(--save $CK --load $CK --data-path data/* --wandb-name='M*E' --use-distributed-optimizer)\n"
+        'if [ -n "$KEY" ]; then A+=(--wandb-project x); fi; MORE=${A[@]}'
+    )
+    result = imported(script + LAUNCH.replace("$MORE", '$MORE "$@"'))
+    assert (chosen(result, "tp", "zero"), "unseen-arguments" in result.not_understood) == ((2, 1), False)
+
+
 def test_flags_inside_a_quoted_value_are_no_settings():
     assert chosen(
         imported(f'TP=2; MORE=""{LAUNCH.rstrip()} --name "was --tensor-model-parallel-size 8"'), "tp"

@@ -93,7 +93,7 @@ def _chips(targets: Settings, launches: list[Ranks]) -> Setting | None:
     if len(counts) > 1:
         raise UnknownError
     chips = counts.pop()
-    return Setting(chips, consulted[0].source, "chips", logged=True) if chips else None
+    return Setting(chips, consulted[0].source, consulted[0].spelt, logged=True) if chips else None
 
 
 def _targets(document: Document) -> Table:

@@ -20,6 +20,9 @@ from shardwise.reading.shell.words import CALLERS, MANY, UNSET, bare, known
 
 _BARE_PARAMETER = re.compile(rf"{NAME.pattern}|[0-9@*#?!$-]")
 _LITERAL = re.compile(r"""[^"'`$\\]+|.""", re.DOTALL)
+_WILDCARD = re.compile(r"[*?[]")
+# Bash leaves a pattern that finds no file as it is, as it does the pattern of a model's layers.
+_OF_FILES = re.compile(r"(?!--)(?:\*|.*[/.]|.*\*$)")
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 
 
@@ -33,22 +36,21 @@ class Expander:
         """`output_of` follows the commands in a text that starts at a line."""
         self.shell, self._output_of = shell, output_of
 
+    def _words(self, token: Token) -> list[list[Piece]]:
+        return [self.pieces(word, self.shell.line_of(token)) for word in with_braces_expanded(token.text)]
+
     def fields(self, token: Token) -> list[str]:
         """The words that a command gets."""
-        line = self.shell.line_of(token)
-        return [
-            field
-            for word in with_braces_expanded(token.text)
-            for field in fields_of(self.pieces(word, line), self.shell.separators)
-        ]
+        return [field for pieces in self._words(token) for field in fields_of(pieces, self.shell.separators)]
 
     def items(self, tokens: Iterable[Token]) -> list[str]:
-        """The same, where their number matters: a pattern stands for any number of files."""
+        """The same, where their number matters: a pattern of files' names stands for any number."""
         items = []
-        for token in tokens:
-            is_quoted = re.fullmatch(r"""(["'])[^"']*\1""", token.text)
-            for field in self.fields(token):
-                items.append(field + MANY if not is_quoted and re.search(r"[*?]|\[.+\]", field) else field)
+        for pieces in (pieces for token in tokens for pieces in self._words(token)):
+            is_pattern = any(piece.kind != QUOTED and _WILDCARD.search(piece.text) for piece in pieces)
+            for field in fields_of(pieces, self.shell.separators):
+                names_files = is_pattern and _WILDCARD.search(field) and _OF_FILES.match(bare(field))
+                items.append(field + MANY if names_files else field)
         return items
 
     def text(self, token: Token) -> str:
