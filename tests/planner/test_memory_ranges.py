@@ -54,8 +54,8 @@ def test_they_are_also_covered_by_ranges_that_never_saw_their_source():
 def test_an_error_covers_most_of_each_source_however_many_others_are_exact():
     peak = next(peak for peak in real_peaks() if peak.kind == OLD_SOFTWARE)
     exact = [peak._replace(source=str(number), shortfall=0.0) for number in range(20)]
-    poor = [peak._replace(source="poor", shortfall=tenths / 10) for tenths in range(1, 6)]
-    assert errors_from(exact + poor) == approx({OLD_SOFTWARE: 0.4}, abs=0.002)
+    poor = [peak._replace(source="poor", shortfall=step / 20) for step in range(1, 11)]
+    assert errors_from(exact + poor) == approx({OLD_SOFTWARE: 0.45}, abs=0.002)
 
 
 def test_no_run_that_ran_out_of_memory_is_sure_to_fit():

@@ -42,7 +42,7 @@ def uncertain_share(job: Job, layout: Layout) -> float:
     return max(0.0, 1 - width * total_params(job.model) / sharing / job.hardware.HBM)
 
 
-def _is_unchecked(job: Job, layout: Layout) -> bool:
+def is_unchecked(job: Job, layout: Layout) -> bool:
     # Every check of memory has even routing, and real routers differ from one another.
     real_routing = layout.ep > 1 and not job.routing_imbalance
     return (
@@ -60,4 +60,4 @@ def memory_error(job: Job, layout: Layout, errors: Mapping[str, float] = fitted.
         return max(UNCHECKED_MEMORY_ERROR, round(error * uncertain_share(job, layout), 3))
     # Old software is never surer than today's.
     error = max(error, errors.get(_on_platform(job, layout.framework), unknown))
-    return max(error, UNCHECKED_MEMORY_ERROR) if _is_unchecked(job, layout) else error
+    return max(error, UNCHECKED_MEMORY_ERROR) if is_unchecked(job, layout) else error

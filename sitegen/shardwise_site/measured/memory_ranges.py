@@ -1,6 +1,5 @@
 """The error that each kind of run states for its memory, and how many real peaks that error covers."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -9,7 +8,14 @@ from shardwise.estimator.job import Job
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.estimate import estimate
-from shardwise.planner.memory_error import ADAPTERS, memory_error, memory_evidence, uncertain_share
+from shardwise.planner.memory_error import (
+    ADAPTERS,
+    UNCHECKED_MEMORY_ERROR,
+    is_unchecked,
+    memory_error,
+    memory_evidence,
+    uncertain_share,
+)
 from shardwise_site.measured.records import records_of
 from shardwise_site.measured.runs import finetuning_runs, measured_runs, transformers_runs
 from shardwise_site.measured.validation import Coverage, percentile, summarize
@@ -17,8 +23,7 @@ from shardwise_site.measured.validation import Coverage, percentile, summarize
 LEAST_ERROR = 0.03  # a handful of checks cannot vouch for less
 # With fp32 adapters and dropout, PEFT keeps 92 bytes for each 45 that we count; see tools/peft_memory.py.
 LEAST_ADAPTERS_ERROR = 1 - 45 / 92
-COVERED, COVERED_IN_EACH = 0.9, 0.8  # of a kind's peaks, and of those of each of its sources
-_FEWEST = 5  # peaks, for a source to count on its own
+COVERED = 0.9  # of each source's peaks
 
 
 class RealPeak(NamedTuple):
@@ -68,18 +73,18 @@ def _grouped(peaks: Iterable[RealPeak], key: Callable[[RealPeak], str]) -> dict[
     return dict(sorted(groups.items()))
 
 
+def _needed_error(peak: RealPeak) -> float:
+    """Of its kind of run, for the peak to be covered. The error of an unchecked layout may be enough."""
+    if is_unchecked(peak.job, peak.layout) and peak.shortfall <= UNCHECKED_MEMORY_ERROR:
+        return 0.0
+    return peak.shortfall / max(LEAST_ERROR, uncertain_share(peak.job, peak.layout))
+
+
 def _least_error(peaks: Sequence[RealPeak]) -> float:
-    """The least that covers nine in ten, each source weighing the same, and eight in ten of each source."""
-
-    def needed(some: Sequence[RealPeak]) -> list[float]:
-        return [peak.shortfall / max(LEAST_ERROR, uncertain_share(peak.job, peak.layout)) for peak in some]
-
-    counts = Counter(peak.source for peak in peaks)
-    weights = [1 / (len(counts) * counts[peak.source]) for peak in peaks]
-    sources = [own for own in _grouped(peaks, lambda peak: peak.source).values() if len(own) >= _FEWEST]
-    each = [percentile(needed(own), COVERED_IN_EACH) for own in sources]
+    """Sources differ far more than one source's runs do, so each must be covered on its own."""
     least = LEAST_ADAPTERS_ERROR if peaks[0].kind == ADAPTERS else LEAST_ERROR
-    return max(least, percentile(needed(peaks), COVERED, weights), *each)
+    sources = _grouped(peaks, lambda peak: peak.source).values()
+    return max(least, *(percentile(list(map(_needed_error, own)), COVERED) for own in sources))
 
 
 def errors_from(peaks: Iterable[RealPeak]) -> dict[str, float]:
@@ -92,7 +97,11 @@ def memory_errors() -> dict[str, float]:
     """A framework's error is also no less than nine in ten of its checks' errors, in either direction."""
     errors = errors_from(real_peaks())
     for key in REAL_FRAMEWORKS:
-        counted = [record for record in records_of(key) if record.memory_error is not None]
+        counted = [
+            record
+            for record in records_of(key)
+            if record.peak_memory_bytes and not is_unchecked(record.estimate.job, record.estimate.layout)
+        ]
         for records in filter(None, (counted, [record for record in counted if record.set_aside])):
             kind = memory_evidence(records[0].estimate.job, key)
             seen = summarize(record.memory_error or 0.0 for record in records).p90
