@@ -7,7 +7,7 @@ A row's cells follow "columns", and "shared" has the cells that all rows have in
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,8 @@ class Run:
 
     @cached_property
     def layout(self) -> Layout:
-        return complete_layout(Workload(self.job)).layout
+        """A microbatch that its source left out is taken to leave no headroom, as in a tuned run."""
+        return complete_layout(Workload(replace(self.job, headroom=0.0))).layout
 
     @cached_property
     def _peaks(self) -> list[Peak]:
