@@ -18,6 +18,14 @@ SMOLLM_3 = {
     "tied_embeddings": True,
 }  # fmt: skip
 
+NEMOTRON_NANO = {
+    "layers": 52, "hidden": 2688, "ffn": 1856, "heads": 32, "kv_heads": 2, "head_dim": 128, "vocab": 131072,
+    "gated": False, "experts": 128, "top_k": 6, "shared_experts": 2, "expert_ffn": 1856,
+    "mlp_pattern": "NFNFNNFNFNFNNFNFNFNNFNFNFNNFNFNFNNFNFNFNFNNFNFNFNFNF",
+    "attention_pattern": "MNMNMANMNMNMANMNMNMANMNMNMANMNMNMANMNMNMNMANMNMNMNMN",
+    "mamba": {"heads": 64, "head_dim": 64, "state": 128, "groups": 8},
+}  # fmt: skip
+
 
 def published(source, step_time_s):
     (found,) = (
@@ -49,6 +57,24 @@ def test_a_logged_run_fits_and_takes_about_its_time(source, measured_s):
     result = estimate(published(source, measured_s))
     assert result.fits
     assert result.step_time_s == approx(measured_s, rel=0.15)
+
+
+def test_torchtitans_compiled_regions_make_it_far_faster_than_eager_pytorch():
+    """torchtitan's pull request 3914 measures 2.99 s."""
+    layout = {"zero": 3, "microbatch": 32, "recompute": "selective", "chunked_loss": True}
+    spec = job("llama-3-8b", "gb200", 4, 2048, 128, framework="torchtitan", **layout)
+    assert estimate(spec).step_time_s == approx(2.99, rel=0.15)
+
+
+def test_the_experts_inputs_leave_over_pcie_5_at_little_cost():
+    """Megatron-Bridge's pull request 5266 measures 18.5 s for Nemotron 3.5 Nano, with forced routing."""
+    layout = {
+        "ep": 8, "microbatch": 1, "recompute_modules": ["moe_act", "layernorm"], "offload": ["activations"],
+        "dispatcher": "deepep", "grad_dtype": "bf16", "framework": "megatron",
+    }  # fmt: skip
+    stated = {"optimizer": "adamw-bf16", "mtp_layers": 2, "routing_imbalance": 1}
+    found = estimate(job(NEMOTRON_NANO, "h100", 16, 8192, 512, **layout) | stated)
+    assert found.step_time_s == approx(18.467, rel=0.2)
 
 
 def test_tensor_parallelism_is_dear_in_eager_pytorch():
