@@ -143,5 +143,8 @@ PLANNED = {
     "best-235b-512-h100": job_of(QWEN, "h100", 512, 4 * K, 2048, **EVEN),
     "best-mixtral-96-a100": job_of(MIXTRAL, "a100", 96, 4 * K, 384, **EVEN),
     "best-oss-64-b200": job_of(OSS, "b200", 64, 32 * K, 64, **EVEN),
+    "best-v4-512-gb300": job_of("deepseek-v4-pro", "gb300", 512, 4 * K, 1024, **EVEN),
+    "best-kimi-1024-gb300": job_of("kimi-k3", "gb300", 1024, 4 * K, 1024, **EVEN),
+    "best-qwen38-512-gb300": job_of("qwen3.8-2.4t", "gb300", 512, 4 * K, 1024, **EVEN),
 }
 # fmt: on

@@ -3,6 +3,7 @@
 from shardwise.estimator.job import Job
 from shardwise.estimator.stages import pipeline_of
 from shardwise.frameworks.torchtitan.activations import split_of
+from shardwise.frameworks.torchtitan.releases import is_older
 from shardwise.frameworks.torchtitan.residual_tensors import residual_blocks
 from shardwise.frameworks.torchtitan.tensors import BF16
 from shardwise.parallel.layout import Layout
@@ -68,6 +69,8 @@ def boundary_bytes(job: Job, layout: Layout) -> float:
         return 0
     chunks, microbatches = layout.virtual_stages, job.microbatches(layout)
     sent = OUTSTANDING_SENDS if chunks > 1 else microbatches if layout.schedule == "gpipe" else 0
+    if is_older(job):  # PyTorch then kept a buffer for every hidden state and gradient that a chunk receives
+        sent = 2 * microbatches * chunks
     # Kimi K3's stages also receive, stack and pass on earlier blocks' outputs. Later ones have more of them
     # but fewer microbatches, so all of them for each of the first rank's microbatches is enough.
     blocks = residual_blocks(job.model)
