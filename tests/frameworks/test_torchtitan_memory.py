@@ -144,6 +144,13 @@ def test_shards_are_rounded_up_to_whole_experts():
     assert weights == pytest.approx(4 * (32 * 2 * expert + (32 * others + 2 * 32000 * D + D) / 6))
 
 
+def test_more_shards_than_experts_are_rounded_up_to_whole_rows():
+    others = 2 * D * D + 2 * D * KV + 2 * D + 8 * D
+    weights = run("mixtral-8x7b", chips=3072, batch=3072).memory.weights
+    rows = 2 * 5 * D + 2 * F  # 5 of 14,336 rows in two matrices, and 2 of 4,096 in the third
+    assert weights == pytest.approx(4 * (32 * 8 * rows + (32 * others + 2 * 32000 * D + D) / 3072))
+
+
 def test_gradients_are_priced_as_wide_as_they_are_sent():
     job = {"model": "llama-3-70b", "chips": 256, "seq_len": 4096, "batch": 256, "recompute": "full"}
     wide, narrow = (run(**job, zero=3, grad_dtype=dtype) for dtype in ("fp32", "bf16"))

@@ -76,6 +76,12 @@ def objection(task, **layout):
             "multiples of 128",
             {"precision": "bf16", "block_scaling": False},
         ),
+        (
+            job(hardware="b200"),
+            {"precision": "fp8", "dp": 24},
+            "divide evenly",
+            {"precision": "bf16", "block_scaling": False},
+        ),
         (job("deepseek-v4-pro"), {"pp": 2, "zero": 1}, "neither pipeline", None),
         (job("deepseek-v4-pro"), {"cp": 2}, "nor context", None),
         (job("deepseek-v4-pro"), {"tp": 32, "ep": 32}, "groups", None),
@@ -97,6 +103,7 @@ def test_it_objects(task, layout, words, instead):
         (job("mixtral-8x7b"), DEEP_EP),
         (job("deepseek-v4-pro"), {"tp": 16, "ep": 16}),  # every rank makes its one KV head
         (job(software_date="2025-06"), {"precision": "fp8"}),
+        (job(hardware="b200"), {"precision": "fp8", "dp": 24, "replicas": 3}),
         (job(layout={"zero": 1}), {"zero": 1}),
         (job(global_batch=3), {"pp": 3, "zero": 1}),
         (job(global_batch=3), {**SPLIT, "schedule": "interleaved"}),  # one round may have any length

@@ -21,6 +21,7 @@ from shardwise.estimator.execution import (
     zero_shards,
 )
 from shardwise.estimator.job import Job
+from shardwise.frameworks.torchtitan.models import routed_width
 from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32, MXFP8
 from shardwise.parallel.layout import Layout
@@ -31,10 +32,19 @@ def state_bytes(job: Job) -> int:
     return BF16 if job.optimizer == "adamw-bf16" else FP32
 
 
+def _padded(rows: int, shards: int) -> float:
+    return -(-rows // shards) * shards / rows
+
+
 def expert_padding(job: Job, layout: Layout) -> float:
-    """Where a chip's experts outnumber their shards, each shard is rounded up to whole experts."""
-    experts, shards = job.model.experts // layout.ep, layout.expert_shards
-    return -(-experts // shards) * shards / experts if experts > shards > 0 else 1.0
+    """Each shard is rounded up to whole experts, or where shards outnumber experts, to whole rows of each."""
+    model, shards = job.model, layout.expert_shards
+    experts = model.experts // layout.ep
+    if not (experts and shards):
+        return 1.0
+    if experts >= shards:
+        return _padded(experts, shards)
+    return (2 * _padded(model.expert_ffn, shards) + _padded(routed_width(model), shards)) / 3
 
 
 def padded_shards(job: Job, layout: Layout) -> Shards:

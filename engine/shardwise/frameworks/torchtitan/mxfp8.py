@@ -10,13 +10,14 @@ from shardwise.frameworks.torchtitan.models import (
     KIMI_K3,
     QWEN35,
     family,
+    mlp_widths,
     routed_width,
-    shared_ffn,
 )
-from shardwise.frameworks.torchtitan.releases import has_mxfp8
+from shardwise.frameworks.torchtitan.releases import has_mxfp8, is_older
 from shardwise.parallel.layout import Layout
 
 _BLOCK = 32
+_IN_BF16 = {"precision": "bf16", "block_scaling": False}
 # The routed experts' tokens are quantized in tiles of so many rows and columns (cutedsl_quantize_2d_1x32.py).
 EXPERT_TILE = 128
 # Parts of the names of attention's matrices. Those with a few outputs for each head stay in bf16.
@@ -44,9 +45,7 @@ def converters(model: Model) -> list[str]:
 
 
 def _matrix_sides(model: Model, tp: int) -> list[float]:
-    sides: list[float] = [model.hidden, shared_ffn(model) / tp]
-    if model.dense_layers or not model.is_moe:
-        sides.append(model.ffn / tp)
+    sides: list[float] = [model.hidden, *(width / tp for width in mlp_widths(model))]
     if ranks := model.low_rank:
         sides += [ranks.q_rank, ranks.out_rank * ranks.out_groups / tp]
     if not (mla := model.mla):
@@ -59,14 +58,28 @@ def _matrix_sides(model: Model, tp: int) -> list[float]:
 @rule("tp", "precision")
 def whole_blocks(job: Job, layout: Layout) -> Objection | None:
     """quantization/mxfp8/linear.py, and torchao's mxfp8_grouped_mm.py."""
-    model, instead = job.model, {"precision": "bf16", "block_scaling": False}
+    model = job.model
     if not (layout.is_quantized and has_mxfp8(job)):
         return None
     if any(side % _BLOCK for side in _matrix_sides(model, layout.tp)):
         reason = f"Its MXFP8 needs each chip's part of a matrix to be whole blocks of {_BLOCK}."
-        return Objection(reason, instead)
+        return Objection(reason, _IN_BF16)
     if model.is_moe and (routed_width(model) % EXPERT_TILE or model.expert_ffn % EXPERT_TILE):
         return Objection(
-            f"Its MXFP8 needs both widths of an expert to be multiples of {EXPERT_TILE}.", instead
+            f"Its MXFP8 needs both widths of an expert to be multiples of {EXPERT_TILE}.", _IN_BF16
         )
+    return None
+
+
+@rule("tp", "cp", "dp", "replicas", "precision")
+def even_shards(job: Job, layout: Layout) -> Objection | None:
+    """FSDP refuses to gather a quantized pair of gate and up matrices whose shards are padded."""
+    if not (layout.is_quantized and has_mxfp8(job)) or is_older(job):
+        return None
+    for width in mlp_widths(job.model):
+        if width % (layout.tp * layout.dense_shards):
+            reason = (
+                f"Its MXFP8 needs an MLP's width, {width:,}, to divide evenly among tp and the FSDP shards."
+            )
+            return Objection(reason, _IN_BF16)
     return None

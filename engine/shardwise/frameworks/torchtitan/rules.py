@@ -6,8 +6,8 @@ from shardwise.frameworks.framework import Objection, rule
 from shardwise.frameworks.torchtitan.deep_ep import deep_ep_limits
 from shardwise.frameworks.torchtitan.features import FEATURE_RULES
 from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
-from shardwise.frameworks.torchtitan.models import shared_ffn, uses_ulysses
-from shardwise.frameworks.torchtitan.mxfp8 import whole_blocks
+from shardwise.frameworks.torchtitan.models import mlp_widths, uses_ulysses
+from shardwise.frameworks.torchtitan.mxfp8 import even_shards, whole_blocks
 from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES, SPLIT_BACKWARD
 from shardwise.frameworks.torchtitan.releases import is_older
 from shardwise.parallel.layout import Layout
@@ -28,8 +28,7 @@ def _widths(job: Job, layout: Layout) -> Objection | None:
         return Objection(f"It splits the attention's output by groups, so tp must divide their {groups:,}.")
     if not (model.mla or model.low_rank) and model.kv_heads % tp:
         return Objection(f"It does not copy KV heads, so tp must divide the model's {model.kv_heads:,}.")
-    dense = model.ffn if model.dense_layers or not model.is_moe else 0
-    if dense % tp or shared_ffn(model) % tp:
+    if any(width % tp for width in mlp_widths(model)):
         return Objection(f"It splits an MLP evenly, and tp {tp:,} does not divide its width.")
     return None
 
@@ -170,5 +169,6 @@ def _kernel_offsets(job: Job, layout: Layout) -> Objection | None:
 RULES = (
     _widths, _whole_experts, _experts_over_tp, _tied_embeddings, _token_split, _loss_chunks,
     _no_plain_replicas, _zero_stage, _known_schedule, _split_backward, _microbatches, _no_empty_chunk,
-    _family_degrees, _attention_residuals, _kernel_offsets, *FEATURE_RULES, whole_blocks, deep_ep_limits,
+    _family_degrees, _attention_residuals, _kernel_offsets, *FEATURE_RULES, whole_blocks, even_shards,
+    deep_ep_limits,
 )  # fmt: skip
