@@ -70,7 +70,7 @@ def test_an_all_reduce_in_the_switch_does_not_speed_up_the_other_collectives():
 
 
 def test_a_measured_peak_corrects_the_memory():
-    spec = layout(tp=2, microbatch=4)
+    spec = layout(tp=2, microbatch=2)
     peak = 1.15 * estimate(spec).peak_memory_bytes
     result = calibrated(spec, {"job": spec, "measured": {"peak_memory_bytes": peak}})
     assert result.peak_memory_bytes == approx(peak, rel=0.02)

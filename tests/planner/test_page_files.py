@@ -117,6 +117,18 @@ def test_a_log_that_the_estimate_cannot_explain_gets_no_advice_even_after_calibr
     assert (step_s(checked), checked.text("review")) == (before, "")
 
 
+def test_the_page_reads_an_out_of_memory_message_as_the_command_does(checked):
+    message = (
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity "
+        "of 39.39 GiB of which 0 bytes is free. Of the allocated memory 38.00 GiB is allocated by PyTorch"
+    )
+    checked.drop(("run.err", message))
+    for page in (checked, Visit(**checked.link)):
+        assert "cannot explain why this run ran out of memory" in page.text("answer")
+        assert "Check the hardware" in page.text("answer")
+        assert not any("to spare" in page.text(part) for part in ("answer", "review"))
+
+
 def test_a_log_of_another_run_is_not_taken_for_this_one(checked):
     link = checked.link
     assert asked(checked.drop(log_of(5, batch=64)))

@@ -116,6 +116,12 @@ def test_an_overflow_that_the_estimate_foresaw_is_explained_only_on_the_right_ch
     assert (other.explained, "Check the hardware" in " ".join(other.beside)) == (False, True)
 
 
+@pytest.mark.parametrize(("framework", "explained"), [("torchtitan", True), ("megatron", False)])
+def test_a_log_of_reserved_memory_may_lie_further_above_the_estimate(framework, explained):
+    spec = wasteful(framework, tp=2, recompute="none")
+    assert review(spec, {"peak_memory_bytes": 1.35 * estimate(spec).peak_memory_bytes}).explained == explained
+
+
 def test_a_run_that_took_steps_where_it_surely_cannot_fit_is_not_explained():
     spec = job("llama-3-70b", "h100", 2, 1024, 8, tp=2)
     assert "how this run fits" in review(spec, {"step_time_s": estimate(spec).step_time_s}).answer

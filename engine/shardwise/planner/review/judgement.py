@@ -17,6 +17,8 @@ from shardwise.planner.search.steps import Steps
 _NEAREST_FAR, _FARTHEST_NEAR = 1.25, 2.0
 _SMALL_SHARE = 0.03  # of the chip's memory: a peak that is off by less changes no advice
 _MOST_OUTSIDE = 0.2  # of the chip's memory: more than the driver and NCCL take beside PyTorch
+# torchtitan logs reserved memory, which in its published runs is up to this many times the estimate.
+_MOST_RESERVED = {"torchtitan": 1.4}
 _FAILURE = "why this run ran out of memory"
 
 
@@ -80,13 +82,14 @@ def _peak(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]
     if peak := measured.peak_memory_bytes:
         seen = f"The peak was measured at {size(peak)}"
         yield _Finding(_side_by_side(seen, size(result.peak_memory_bytes), low <= peak <= high, when))
-        if _is_far_peak(result, peak) and peak > high:
+        allocated = peak / _MOST_RESERVED.get(result.job.framework or "", 1)
+        if allocated > high and _is_far_peak(result, allocated):
             yield _Finding(
                 "Check the layout and the model, and whether the figure is of allocated tensors, not of "
                 "reserved memory.",
                 "so high a peak",
             )
-        elif _is_far_peak(result, peak) and not measured.out_of_memory:
+        elif peak < low and _is_far_peak(result, peak) and not measured.out_of_memory:
             yield _Finding(
                 "Check the layout and the model, and whether the figure is of the fullest chip, after a "
                 "whole step.",

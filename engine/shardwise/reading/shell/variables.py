@@ -121,10 +121,10 @@ class State:
                 self.variables[name] = hidden
 
     def after_unseen_code(self) -> None:
-        """Any variable may now be different. The separators and the arguments are taken to stay."""
+        """Any variable may now be different. IFS, the arguments and those of Slurm are taken to stay."""
         self.has_unseen_code = True
         for name, held in self.variables.items():
-            if name not in ("IFS", ARGUMENTS) and not held.is_readonly:
+            if name not in ("IFS", ARGUMENTS) and not name.startswith("SLURM_") and not held.is_readonly:
                 self.variables[name] = _either_variable([held, held.unknown()])
 
 
