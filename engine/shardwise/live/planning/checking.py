@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from shardwise.estimator.not_understood import ignored_warning
 from shardwise.estimator.workload import Workload
 from shardwise.figures.planning.peak_memory import draw_memory
 from shardwise.figures.planning.step_time import draw_time
@@ -52,7 +51,6 @@ def answer(question: Question) -> Steps[Html]:
     refusal = complete_layout(Workload(result.job)).refusal if is_generic else None
     return joined(
         unsure(result.job),
-        tag("p", tag("strong", ignored_warning(result.job.ignore))) if result.job.ignore else None,
         tag("p.headline", found.answer, data_step_time=result.step_time_s),
         tag("p", "Your run is ", tag("strong", mesh_words(layout)),
             f" in {framework_words(layout)}, with {setting_words(layout)}. ", " ".join(speed)),
