@@ -126,7 +126,7 @@ def test_the_page_reads_an_out_of_memory_message_as_the_command_does(checked):
     for page in (checked, Visit(**checked.link)):
         assert "cannot explain why this run ran out of memory" in page.text("answer")
         assert "Check the hardware" in page.text("answer")
-        assert not any("to spare" in page.text(part) for part in ("answer", "review"))
+        assert not any("to spare" in page.text(part) for part in ("answer", "review", "detail", "comparison"))
 
 
 def test_a_log_of_another_run_is_not_taken_for_this_one(checked):

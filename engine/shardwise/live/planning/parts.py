@@ -7,11 +7,13 @@ from shardwise.estimator.job import Job
 from shardwise.live.planning import budget, checking, evidence, verdict
 from shardwise.live.planning.calibration import what_moved
 from shardwise.live.planning.exporting import exported
-from shardwise.live.planning.markup import Html, joined
+from shardwise.live.planning.markup import Html, joined, tag
 from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import chosen, once, plan_of, your_plan
 from shardwise.planner.search.plan import Plan, advised
 from shardwise.planner.search.steps import Steps
+
+_UNEXPLAINED = tag("p.empty", "The estimate does not explain your run, so its figures are not shown.")
 
 
 def _job(question: Question) -> Steps[Html]:
@@ -42,10 +44,14 @@ def _layouts(question: Question) -> Steps[Html]:
 
 
 def _detail(question: Question) -> Steps[Html]:
+    if question.pick == "yours" and (yield from checking.is_unexplained(question)):
+        return _UNEXPLAINED
     return evidence.detail((yield from chosen(question)))
 
 
 def _comparison(question: Question) -> Steps[Html]:
+    if (yield from checking.is_unexplained(question)):
+        return _UNEXPLAINED
     yours = yield from your_plan(question)
     best = (yield from plan_of(question.unpinned)).best if yours else None
     return evidence.comparison(yours, best, question)
@@ -66,9 +72,11 @@ PARTS = {
     "calibration": Part(("job", "run", "seen"), what_moved, "Calibrating"),
     "review": Part(("run", "seen"), checking.review, "Reviewing the run"),
     "layouts": Part(_PICKED, _layouts, "Searching layouts"),
-    "detail": Part(_PICKED, _detail, "Drawing the layout"),
+    "detail": Part((*_PICKED, "seen"), _detail, "Drawing the layout"),
     "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
-    "comparison": Part(("unpinned", "yours", "pick", "run"), _comparison, "Searching with your choices"),
+    "comparison": Part(
+        ("unpinned", "yours", "pick", "run", "seen"), _comparison, "Searching with your choices"
+    ),
     "advice": Part(("job", "batch_tokens", "seen"), _advice, "Looking for what would help"),
     "hardware": Part((*_WHOLE_RUN, "offers", "offers_meet_deadline"), budget.hardware, "Comparing the chips"),
     "deadline": Part(_WHOLE_RUN, budget.deadline, "Finding chips for the deadline"),
