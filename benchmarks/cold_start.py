@@ -17,7 +17,7 @@ from pathlib import Path
 from harness import DESKTOP, built_site, launch, report, serving
 from playwright.sync_api import Playwright, sync_playwright
 
-from shardwise_site.bundle import bundle
+from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
 from shardwise_site.runtime import ENGINE, archive, package_runtime
 from shardwise_site.runtime.distribution import pyodide_files
@@ -46,7 +46,7 @@ import { loadPyodide } from "./pyodide.mjs";
 const engine = fetch("engine.zip").then((response) => response.arrayBuffer());
 const pyodide = await loadPyodide();
 pyodide.unpackArchive(await engine, "zip");
-pyodide.runPython("import shardwise.live.worker");
+pyodide.runPython("import shardwise.explorable.worker");
 self.postMessage("loaded");
 """
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, Playwright
 
-from shardwise_site.builder import build
+from shardwise_site.output.builder import build
 from shardwise_site.paths import CHAPTER
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,7 +7,7 @@ from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 from reader import DESKTOP, START_MS, Reader, serving
 
-from shardwise_site.builder import build
+from shardwise_site.output.builder import build
 from shardwise_site.paths import CHAPTER
 
 # Only a failing test waits this long, so the limits leave room for a busy machine.

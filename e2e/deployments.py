@@ -7,11 +7,11 @@ from unittest.mock import patch
 
 from reader import QuietHandler, serving
 
-from shardwise_site import assets
-from shardwise_site.builder import read_pages
-from shardwise_site.publish import publish
+from shardwise_site.output import assets
+from shardwise_site.output.builder import read_pages
+from shardwise_site.output.publish import publish
+from shardwise_site.output.site import site_files
 from shardwise_site.runtime import package_runtime
-from shardwise_site.site import site_files
 
 STALLS_AFTER_BYTES = 300
 

@@ -10,7 +10,7 @@ from reader import BROKEN, PHONE
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
-from shardwise.figures.registry import FIGURES
+from shardwise.chapter.figures.registry import FIGURES
 
 UNFOLD = """() => {
     const style = document.head.appendChild(document.createElement('style'));

@@ -9,7 +9,7 @@ from accessibility import serious_findings
 from playwright.sync_api import expect
 from reader import START_MS, serving
 
-from shardwise.figures.registry import FIGURES
+from shardwise.chapter.figures.registry import FIGURES
 
 FRONT_MATTER = """---
 defaults: {F: 16384, DP: 256}

@@ -13,7 +13,7 @@ from policy import under_policy
 from reader import CLEARS, FALLS_SHORT, PHONE, START_MS, serving
 from sweeps import sampled
 
-from shardwise.figures.registry import FIGURES
+from shardwise.chapter.figures.registry import FIGURES
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "embedding.md").read_text(encoding="utf-8")
 LISTEN = (

@@ -7,11 +7,11 @@ import pytest
 from figure_checks import faults_in
 from reader import PHONE
 
-from shardwise.figures.figure import WIDTHS
-from shardwise.figures.registry import FIGURES
-from shardwise.live.resolve import setup_of
-from shardwise.live.state import State
-from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
+from shardwise.explorable.figure import WIDTHS
+from shardwise.explorable.state import State
 
 SHOWCASES = (
     "model=llama-3-70b",

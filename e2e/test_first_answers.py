@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from reader import PHONE, held_runtime
 
-from shardwise.live.session import Session
+from shardwise.explorable.session import Session
 
 OPENING = "main > section:first-of-type"
 SHOWN = """() => document.documentElement.hasAttribute("data-stale") ? null : Object.fromEntries(

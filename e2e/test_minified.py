@@ -6,8 +6,8 @@ import pytest
 from rcssmin import cssmin
 from rjsmin import jsmin
 
-from shardwise_site.assets import minify_css
-from shardwise_site.bundle import bundle
+from shardwise_site.output.assets import minify_css
+from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
 
 ACORN = Path(__file__).resolve().parents[1] / "node_modules" / "acorn" / "dist" / "acorn.js"

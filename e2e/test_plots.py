@@ -9,7 +9,7 @@ from figure_checks import faults_on
 from playwright.sync_api import expect
 from reader import PHONE
 
-from shardwise_site.builder import build
+from shardwise_site.output.builder import build
 
 FIRST = """---
 site:

@@ -178,7 +178,7 @@ def test_a_changed_engine_is_not_mistaken_for_the_kept_one(tab, tmp_path):
     with serving(tmp_path) as origin:
         for edition in ("first", "second"):
             engine = write_engine(tmp_path / edition)
-            (engine / "live" / "table.json").write_text(f'["{edition}"]')
+            (engine / "explorable" / "table.json").write_text(f'["{edition}"]')
             shutil.rmtree(tmp_path / "site", ignore_errors=True)
             write_site(tmp_path / "site", engine)
             tab.route(re.compile("main.js"), lambda route: route.continue_())  # turns the HTTP cache off

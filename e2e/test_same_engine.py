@@ -6,8 +6,8 @@ from urllib.parse import quote, urlencode
 import pytest
 from live.random_links import random_links
 
-from shardwise.live.session import Session
-from shardwise.roofline.schemes import QUANTITIES
+from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.explorable.session import Session
 
 SHOWN = """() => Object.fromEntries([...document.querySelectorAll('[data-out]')]
     .map(element => [element.dataset.slot, [element.textContent, element.dataset.value]]))"""

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from shardwise.figures.registry import FIGURES
-from shardwise.live.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, RESERVED_WORDS
-from shardwise.live.expression import FUNCTIONS
-from shardwise.live.units import UNITS, show
-from shardwise.live.variable import Variable
-from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.rooflines.schemes import QUANTITIES, SCHEMES
+from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
+from shardwise.explorable.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, RESERVED_WORDS
+from shardwise.explorable.expression import FUNCTIONS
+from shardwise.explorable.units import UNITS, show
+from shardwise.explorable.variable import Variable
 from shardwise.parallel.layout import KEYS, Layout, spelt
-from shardwise.roofline.schemes import QUANTITIES, SCHEMES
 from shardwise_site.hooks.hook import Rule
 from shardwise_site.hooks.registry import BLOCKS, ROLES
 

@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from shardwise_site.bundle import bundle
+from shardwise_site.output.bundle import bundle
 from shardwise_site.runtime import package_runtime
 from shardwise_site.runtime.payload import denser
 
@@ -12,11 +12,11 @@ HERE = Path(__file__).parent
 
 
 def write_engine(folder):
-    (folder / "live").mkdir(parents=True)
+    (folder / "explorable").mkdir(parents=True)
     (folder / "__init__.py").touch()
-    (folder / "live" / "__init__.py").touch()
-    (folder / "live" / "table.json").write_text('["µ"]', encoding="utf-8")
-    shutil.copy(HERE / "worker.py", folder / "live")
+    (folder / "explorable" / "__init__.py").touch()
+    (folder / "explorable" / "table.json").write_text('["µ"]', encoding="utf-8")
+    shutil.copy(HERE / "worker.py", folder / "explorable")
     return folder
 
 

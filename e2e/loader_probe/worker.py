@@ -1,4 +1,4 @@
-"""Stands in for shardwise.live.worker in the loader's tests. It runs in the browser."""
+"""Stands in for shardwise.explorable.worker in the loader's tests. It runs in the browser."""
 
 import gc
 import json

@@ -7,7 +7,7 @@ from shardwise.errors import InputError
 
 if TYPE_CHECKING:
     from shardwise.catalog.count import count_model
-    from shardwise.live.bounds import bounds
+    from shardwise.chapter.bounds import bounds
     from shardwise.planner.comparison import compare
     from shardwise.planner.estimate import estimate
     from shardwise.planner.export import export
@@ -29,7 +29,7 @@ __all__ = [
 
 # Loaded on first use: every page's start imports this package, and most need no planner.
 _HOMES = {
-    "bounds": "live.bounds",
+    "bounds": "chapter.bounds",
     "compare": "planner.comparison",
     "count_model": "catalog.count",
     "estimate": "planner.estimate",

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from markupsafe import Markup
 
-from shardwise.figures.plot.spec import PlotSpec
-from shardwise.live.declaration import scope_of
-from shardwise.live.expression import Compiled
-from shardwise.live.session import value_or_none
-from shardwise.live.units import exact, show
-from shardwise_site.claims.claim import Claim, Guard
-from shardwise_site.content import Draft
-from shardwise_site.symbols import MEANINGS
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.expression import Compiled
+from shardwise.explorable.plots.spec import PlotSpec
+from shardwise.explorable.session import value_or_none
+from shardwise.explorable.units import exact, show
+from shardwise_site.hooks.claims.claim import Claim, Guard
+from shardwise_site.markdown.content import Draft
+from shardwise_site.math.symbols import MEANINGS
 
 Item = TypeVar("Item")
 

@@ -11,11 +11,11 @@ from shardwise.catalog import hardware as package
 from shardwise.catalog.hardware_presets import HARDWARE, book_hardware
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.catalog.load import load_model
-from shardwise.live.resolve import setup_of
-from shardwise.live.state import State
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.rooflines import words
+from shardwise.explorable.state import State
 from shardwise.parallel.fabric import fabric_of
 from shardwise.parallel.mesh import Mesh
-from shardwise.roofline import words
 
 GiB = 2**30
 

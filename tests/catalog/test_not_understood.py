@@ -8,7 +8,7 @@ from planner.page_states import Visit, words
 from shardwise import estimate
 from shardwise.catalog.load import load_model
 from shardwise.catalog.shape import shape_of
-from shardwise.live.presets import model_named
+from shardwise.chapter.presets import model_named
 from shardwise.planner.export import FORMATS, export
 from shardwise_site.cli import main
 

@@ -5,8 +5,8 @@ from functools import cache
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl
 
-from shardwise.live.session import Session
-from shardwise_site.builder import read_pages
+from shardwise.explorable.session import Session
+from shardwise_site.output.builder import read_pages
 from shardwise_site.paths import CHAPTER
 
 _VOID = {"br", "hr", "img", "input", "wbr"}

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from shardwise.errors import InputError
-from shardwise_site.builder import read_pages
-from shardwise_site.claims.sweep import sweep
 from shardwise_site.cli import main
+from shardwise_site.hooks.claims.sweep import sweep
+from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
 
 STATES = [[], [("DP", "1")], [("T", "128"), ("model", "kimi-k3")], [("B", "1000")]]

@@ -7,10 +7,10 @@ from chapter.reading import Reading, chapter
 from sweeps import sampled
 
 from shardwise.catalog.model_presets import MODELS
-from shardwise.live.explain import explain
-from shardwise.live.typeset import FORMS
-from shardwise_site.claims.states import odd_states, preset_pairs
-from shardwise_site.claims.sweep import sweep
+from shardwise.explorable.explain import explain
+from shardwise.explorable.typeset import FORMS
+from shardwise_site.hooks.claims.states import odd_states, preset_pairs
+from shardwise_site.hooks.claims.sweep import sweep
 
 BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity(?! Fabric)|undefined|None|Traceback)\b")
 # A dotted name, or an underscore that does not follow a symbol.

@@ -9,12 +9,12 @@ from sweeps import sampled
 
 from shardwise.catalog.hardware_presets import book_hardware
 from shardwise.errors import InputError
-from shardwise.live.session import value_or_none
-from shardwise.live.tracing import Tracer
-from shardwise.live.typeset import DISPLAYED, INLINE, TERMS, typesetter
-from shardwise_site.builder import read_pages
-from shardwise_site.claims.states import odd_states
-from shardwise_site.claims.sweep import trial_of
+from shardwise.explorable.session import value_or_none
+from shardwise.explorable.tracing import Tracer
+from shardwise.explorable.typeset import DISPLAYED, INLINE, TERMS, typesetter
+from shardwise_site.hooks.claims.states import odd_states
+from shardwise_site.hooks.claims.sweep import trial_of
+from shardwise_site.output.builder import read_pages
 
 SIGNS = {"−": "-", "·": "*", "\u2062": "*", "⌈": "ceil(", "⌊": "floor(", "⌉": ")", "⌋": ")"}
 FUNCTIONS = {

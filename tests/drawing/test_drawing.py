@@ -3,14 +3,14 @@
 import pytest
 from figures.chart_reading import Drawing, setup, span
 
-from shardwise.drawing.bars import Part, stacked_bar
-from shardwise.drawing.geometry import Box, clamp_line, clip_line
-from shardwise.drawing.labels import Labels, around
-from shardwise.drawing.readout import Reading, add_readout
-from shardwise.drawing.scales import Axis, Scale, powers_around
-from shardwise.drawing.spans import spans_under
-from shardwise.figures.figure import Drawn, to_svg
-from shardwise.figures.parts.sweep_cache import cached_sweep
+from shardwise.chapter.figures.parts.sweep_cache import cached_sweep
+from shardwise.explorable.drawing.bars import Part, stacked_bar
+from shardwise.explorable.drawing.geometry import Box, clamp_line, clip_line
+from shardwise.explorable.drawing.labels import Labels, around
+from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.scales import Axis, Scale, powers_around
+from shardwise.explorable.drawing.spans import spans_under
+from shardwise.explorable.figure import Drawn, to_svg
 
 BOX = Box(0, 0, 100, 100)
 

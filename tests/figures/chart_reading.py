@@ -6,9 +6,9 @@ from itertools import pairwise
 from math import exp, log
 from xml.etree import ElementTree
 
-from shardwise.figures.registry import FIGURES
-from shardwise.live.resolve import setup_of
-from shardwise.live.state import State
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.resolve import setup_of
+from shardwise.explorable.state import State
 
 UNITS = {"": 1, "×": 1, "s": 1, "k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12, "%": 0.01}
 UNITS |= {"ms": 1e-3, "µs": 1e-6, "ns": 1e-9}

@@ -3,9 +3,9 @@
 import re
 from xml.etree import ElementTree
 
-from shardwise.figures.registry import FIGURES
-from shardwise.live.resolve import setup_of
-from shardwise.live.state import State
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.resolve import setup_of
+from shardwise.explorable.state import State
 
 
 def setup_at(link=""):

@@ -6,11 +6,11 @@ import pytest
 from figures.chart_reading import Drawing, number, setup
 from roofline.sample_states import setups, states, value
 
-from shardwise.figures.parts import sweep
-from shardwise.figures.parts.regions import least_batches
-from shardwise.figures.registry import FIGURES
-from shardwise.live.resolve import setup_of
-from shardwise.live.variables import VARIABLES
+from shardwise.chapter.figures.parts import sweep
+from shardwise.chapter.figures.parts.regions import least_batches
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.variables import VARIABLES
 
 MARKED = ("scaling", "roofline", "tp-limit", "split", "batch-sweep", "map", "expert-cost")
 ADVICE = ("FSDP alone is enough", "needs TP", "needs EP", "its own traffic shows", "only a pipeline")

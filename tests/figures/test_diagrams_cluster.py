@@ -6,11 +6,11 @@ from math import comb
 import pytest
 from figures.diagram_tools import Drawing, boxes_of, drawn, words_of
 
-from shardwise.figures.figure import to_svg
-from shardwise.figures.parts.cluster import draw_cluster
+from shardwise.chapter.figures.parts.cluster import draw_cluster
+from shardwise.chapter.rooflines import routes
+from shardwise.explorable.figure import to_svg
 from shardwise.parallel.fabric import Fabric
 from shardwise.parallel.mesh import Mesh
-from shardwise.roofline import routes
 
 DEEPSEEK = "model=deepseek-v3&hardware=h100"
 

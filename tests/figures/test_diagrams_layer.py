@@ -5,9 +5,9 @@ from itertools import pairwise
 import pytest
 from figures.diagram_tools import drawn, setup_at, words_of
 
-from shardwise.figures.ring import frames
-from shardwise.roofline import dp, fsdp, mixed, tp
-from shardwise.roofline.transfers import transfers
+from shardwise.chapter.figures.ring import frames
+from shardwise.chapter.rooflines import dp, fsdp, mixed, tp
+from shardwise.chapter.rooflines.transfers import transfers
 
 # An activation is 2·B·D = 8 GB, and a matrix 2·D·F = 40 MB.
 ROUND = "B=2M&D=2000&F=10000&DP=10&TP=4"

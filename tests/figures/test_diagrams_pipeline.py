@@ -3,9 +3,9 @@
 import pytest
 from figures.diagram_tools import Drawing, boxes_of, drawn
 
-from shardwise.drawing.canvas import SMALL_PX, text_width
-from shardwise.figures.figure import WIDTHS, to_svg
-from shardwise.figures.parts.timeline import draw_timeline
+from shardwise.chapter.figures.parts.timeline import draw_timeline
+from shardwise.explorable.drawing.canvas import SMALL_PX, text_width
+from shardwise.explorable.figure import WIDTHS, to_svg
 from shardwise.parallel import schedules
 
 SCHEDULES = ["gpipe", "1f1b", "interleaved", "zero-bubble"]

@@ -2,8 +2,8 @@
 
 import random
 
-from shardwise.live.units import exact
-from shardwise.live.variables import VARIABLES
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable.units import exact
 
 
 def random_entry(rng):

@@ -1,9 +1,9 @@
 import pytest
 
 from shardwise import InputError
-from shardwise.live.declaration import scope_of
-from shardwise.live.explain import explain
-from shardwise.live.session import value_or_none
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.explain import explain
+from shardwise.explorable.session import value_or_none
 
 
 def value(source, **declared):

@@ -1,13 +1,13 @@
 import pytest
 
-from shardwise.live import declaration
-from shardwise.live.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, scope_of
-from shardwise.live.explain import explain
-from shardwise.live.formula import DeclarationError
-from shardwise.live.session import Session, value_or_none
-from shardwise.live.units import show
-from shardwise.live.variables import VARIABLES
-from shardwise.roofline.schemes import QUANTITIES
+from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable import declaration
+from shardwise.explorable.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, scope_of
+from shardwise.explorable.explain import explain
+from shardwise.explorable.formula import DeclarationError
+from shardwise.explorable.session import Session, value_or_none
+from shardwise.explorable.units import show
 
 PRICE = {"default": "2", "min": "1", "max": "10", "unit": "dollars"}
 COSTS = {

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from shardwise.figures.figure import Drawn, Figure
-from shardwise.figures.registry import FIGURES
-from shardwise.live.session import Session
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.explorable.figure import Drawn, Figure
+from shardwise.explorable.session import Session
 
 
 def session_with(monkeypatch, module):

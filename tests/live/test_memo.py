@@ -1,10 +1,10 @@
 """A search that several quantities share runs once, and again when something that it read changes."""
 
-from shardwise.live.memo import Memo
-from shardwise.live.resolve import setup_of
-from shardwise.live.scope import value_or_reason
-from shardwise.live.state import State
-from shardwise.roofline.quantity import NotApplicable
+from shardwise.chapter.resolve import setup_of
+from shardwise.explorable.memo import Memo
+from shardwise.explorable.quantity import NotApplicable
+from shardwise.explorable.scope import value_or_reason
+from shardwise.explorable.state import State
 
 
 def setup(**values):

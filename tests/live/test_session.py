@@ -3,11 +3,11 @@ import random
 
 from live.random_links import random_entry, random_links
 
-from shardwise.figures.registry import FIGURES
-from shardwise.live import worker
-from shardwise.live.session import Session
-from shardwise.live.variables import VARIABLES
-from shardwise.roofline.schemes import QUANTITIES
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable import worker
+from shardwise.explorable.session import Session
 
 PAGE = {
     "declared": {"cases": {"gpu": {"hardware": "h100"}}},

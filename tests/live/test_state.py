@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from shardwise import InputError
-from shardwise.live.state import State
+from shardwise.explorable.state import State
 
 
 def state_of(**values):

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from shardwise import InputError, notation
 from shardwise.catalog.numbers import read_number
-from shardwise.live.units import exact, show
-from shardwise.live.variables import VARIABLES
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable.units import exact, show
 
 seeded = settings(
     derandomize=True,

@@ -1,7 +1,7 @@
 import pytest
 
-from shardwise.live.declaration import scope_of
-from shardwise.live.units import UNITS, show
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.units import UNITS, show
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from shardwise.errors import InputError
-from shardwise_site.builder import read_pages
+from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
 
 

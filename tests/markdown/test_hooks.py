@@ -3,8 +3,8 @@ import re
 import pytest
 
 from shardwise import InputError
-from shardwise_site.content import read_drafts
-from shardwise_site.markdown import render_page
+from shardwise_site.markdown.content import read_drafts
+from shardwise_site.markdown.render import render_page
 
 
 @pytest.fixture

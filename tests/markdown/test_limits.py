@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from shardwise_site import limits
+from shardwise_site.markdown import limits
 
 
 def boxes(depth, inside="END"):
@@ -81,7 +81,9 @@ def test_a_limit_is_met_before_the_figures_and_the_planner_are_loaded(tmp_path, 
     program = "import sys; from shardwise_site.cli import main; main(); print(*sys.modules)"
     ran = subprocess.run([sys.executable, "-c", program, "build", tmp_path], capture_output=True, text=True)
     assert str(limit.error()) in ran.stderr
-    assert not {"shardwise.figures.registry", "shardwise.planner", "latex2mathml"} & {*ran.stdout.split()}
+    assert not {"shardwise.chapter.figures.registry", "shardwise.planner", "latex2mathml"} & {
+        *ran.stdout.split()
+    }
 
 
 def test_macros_that_come_to_nothing_still_count(read):

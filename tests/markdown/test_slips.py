@@ -2,9 +2,9 @@
 
 import pytest
 
-from shardwise_site.builder import read_pages
 from shardwise_site.hooks.hook import Rule
 from shardwise_site.hooks.registry import BLOCKS
+from shardwise_site.output.builder import read_pages
 from shardwise_site.paths import CHAPTER
 from shardwise_site.place import collected_warnings
 

@@ -6,11 +6,11 @@ from itertools import pairwise, product
 import pytest
 from pytest import approx
 
-from shardwise.live.resolve import setup_of
-from shardwise.live.state import State
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.rooflines import pipeline as chapter
+from shardwise.explorable.state import State
 from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
 from shardwise.parallel.schedules.simulator import simulate
-from shardwise.roofline import pipeline as chapter
 
 VARIANTS = [
     (key, chunks)

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import yaml
 from planner.sample_jobs import TINY
 
-from shardwise.live.declaration import scope_of
-from shardwise.live.planning.controls import PlannerSession
-from shardwise.live.planning.importing import Importing
-from shardwise.live.planning.question import question_of
-from shardwise.live.planning.session import render
-from shardwise.live.scope import MAIN
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.scope import MAIN
 from shardwise.planner.search.steps import finish
+from shardwise.planner_page.controls import PlannerSession
+from shardwise.planner_page.importing import Importing
+from shardwise.planner_page.question import question_of
+from shardwise.planner_page.session import render
 from shardwise_site.paths import CHAPTER
 
 DECLARED = yaml.safe_load((CHAPTER / "planner.md").read_text(encoding="utf-8").split("---")[1])

@@ -12,22 +12,22 @@ from pytest import approx
 from shardwise import estimate
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
+from shardwise.chapter.bridge.steps import estimate_of, memory_steps, time_steps
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.rooflines import bridge
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.workload import Workload
-from shardwise.figures.figure import WIDTHS
-from shardwise.live.declaration import scope_of
-from shardwise.live.planning.question import question_of
-from shardwise.live.planning.searches import chosen
-from shardwise.live.resolve import setup_of
-from shardwise.live.scope import MAIN
-from shardwise.live.state import State
-from shardwise.planner.bridge import estimate_of, memory_steps, time_steps
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.figure import WIDTHS
+from shardwise.explorable.quantity import NotApplicable
+from shardwise.explorable.scope import MAIN
+from shardwise.explorable.state import State
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.search.steps import finish
-from shardwise.roofline import bridge
-from shardwise.roofline.quantity import NotApplicable
-from shardwise_site.content import read_drafts
+from shardwise.planner_page.question import question_of
+from shardwise.planner_page.searches import chosen
+from shardwise_site.markdown.content import read_drafts
 from shardwise_site.measured.runs import measured_runs
 from shardwise_site.paths import CHAPTER
 

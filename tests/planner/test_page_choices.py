@@ -9,8 +9,8 @@ from planner.page_states import SMALL, Visit, words
 from planner.sample_jobs import TINY
 
 import shardwise
-from shardwise.figures.planning.scaling import fall_behind
-from shardwise.live.planning.variables import in_labels
+from shardwise.planner_page.figures.scaling import fall_behind
+from shardwise.planner_page.variables import in_labels
 
 NODE = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "T": 4096, "B": 131_072, "tokens": 1e10}
 MEGATRON = NODE | {"framework": "megatron"}

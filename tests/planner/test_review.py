@@ -9,7 +9,7 @@ from planner.sample_jobs import job
 from pytest import approx
 
 from shardwise import InputError, estimate, export, review
-from shardwise.live.variables import VARIABLES
+from shardwise.chapter.variables import VARIABLES
 from shardwise.notation import seconds
 from shardwise.planner.review.causes import SECTIONS
 from shardwise_site.cli import main

@@ -10,11 +10,11 @@ import pytest
 from planner.page_states import DECLARED, DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
 
-from shardwise.live.planning.parts import PARTS
-from shardwise.live.planning.question import question_of
-from shardwise.live.planning.session import SLICE_S, Planning
 from shardwise.planner.export import FORMATS
 from shardwise.planner.search.plan import TOP
+from shardwise.planner_page.parts import PARTS
+from shardwise.planner_page.question import question_of
+from shardwise.planner_page.session import SLICE_S, Planning
 from shardwise_site.paths import CHAPTER
 
 

@@ -4,15 +4,15 @@ import json
 from pathlib import Path
 
 import shardwise
-from shardwise.figures.registry import FIGURES
-from shardwise.live.declaration import scope_of
-from shardwise.live.expression import FUNCTIONS
-from shardwise.live.units import UNITS
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.expression import FUNCTIONS
+from shardwise.explorable.units import UNITS
 from shardwise.planner.export import FORMATS
-from shardwise.roofline.schemes import QUANTITIES
-from shardwise_site.content import read_drafts
 from shardwise_site.hooks.registry import BLOCKS, ROLES
-from shardwise_site.markdown import render_page
+from shardwise_site.markdown.content import read_drafts
+from shardwise_site.markdown.render import render_page
 from shardwise_site.paths import CHAPTER
 
 RECORD = Path(__file__).with_name("names.json")

@@ -10,9 +10,9 @@ import pytest
 from released.public_names import RECORD, public_names
 
 import shardwise
-from shardwise.live.declaration import scope_of
-from shardwise_site.content import read_drafts
-from shardwise_site.markdown import render_page
+from shardwise.explorable.declaration import scope_of
+from shardwise_site.markdown.content import read_drafts
+from shardwise_site.markdown.render import render_page
 from shardwise_site.paths import CHAPTER
 
 SAMPLES = Path(__file__).with_name("samples")

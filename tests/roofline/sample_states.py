@@ -7,11 +7,11 @@ from itertools import product
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
-from shardwise.live.resolve import setup_of
-from shardwise.live.state import State
-from shardwise.live.variables import FROM_PRESETS, SUPPLIED_BY, VARIABLES
-from shardwise.roofline.quantity import NotApplicable
-from shardwise.roofline.schemes import QUANTITIES
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.variables import FROM_PRESETS, SUPPLIED_BY, VARIABLES
+from shardwise.explorable.quantity import NotApplicable
+from shardwise.explorable.state import State
 
 
 def _anywhere(rng, variable):

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from shardwise.live.declaration import scope_of
+from shardwise.explorable.declaration import scope_of
 
 LLAMA_405B = "model=llama-3-405b hardware=h100 B=16777216 DP=128 TP=8 PP=16 microbatches=16"
 

@@ -5,7 +5,7 @@ import pytest
 from shardwise import bounds
 from shardwise.catalog.hardware_presets import HARDWARE, book_hardware
 from shardwise.catalog.model_presets import MODELS
-from shardwise.live.presets import sizes_of
+from shardwise.chapter.presets import sizes_of
 
 # The published total, then D, F, L, E, k and shared.
 MODEL_ROWS = {

@@ -5,14 +5,14 @@ import math
 import pytest
 from roofline.sample_states import clears, setups, states, value
 
-from shardwise.live.explain import explain
-from shardwise.live.resolve import setup_of
-from shardwise.live.scope import MAIN, Scope
-from shardwise.live.session import value_or_none
-from shardwise.live.units import exact, show
-from shardwise.live.variables import VARIABLES
-from shardwise.roofline.schemes import QUANTITIES, SCHEMES
-from shardwise.roofline.term import symbol
+from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.rooflines.schemes import QUANTITIES, SCHEMES
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable.explain import explain
+from shardwise.explorable.scope import MAIN, Scope
+from shardwise.explorable.session import value_or_none
+from shardwise.explorable.term import symbol
+from shardwise.explorable.units import exact, show
 
 RATIOS = [f"{scheme}.ratio" for scheme in SCHEMES]
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from shardwise.errors import InputError
-from shardwise_site.bundle import bundle
+from shardwise_site.output.bundle import bundle
 
 
 def bundled(folder, **modules):

@@ -127,7 +127,7 @@ def test_the_chapter_neither_loads_nor_imports_the_planner():
     left_out = runtime.scripts.keys() - runtime.scripts_for(planner=False)
     assert {name.partition("-")[0] for name in left_out} == {"planner"}
     shipped = archive.unpack(carried(runtime)["engine.zip"])
-    listing = "import sys, shardwise.live.worker; print(*sys.modules)"
+    listing = "import sys, shardwise.explorable.worker; print(*sys.modules)"
     imported = subprocess.run(
         [sys.executable, "-c", listing], capture_output=True, text=True, check=True
     ).stdout

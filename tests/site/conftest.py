@@ -1,8 +1,8 @@
 import pytest
 
-from shardwise_site.builder import read_pages
+from shardwise_site.output.builder import read_pages
+from shardwise_site.output.site import site_files
 from shardwise_site.runtime import Runtime
-from shardwise_site.site import site_files
 
 # These tests are about the files round the runtime. The browser tests use the real one.
 RUNTIME = Runtime({"engine-1.0123456789ab.js": b"/* engine */"}, "The runtime's <notice>.", [])

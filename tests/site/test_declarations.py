@@ -3,10 +3,10 @@ import re
 import pytest
 
 from shardwise import InputError
-from shardwise.figures.registry import FIGURES
-from shardwise.live.declaration import RESERVED_VARIABLES
-from shardwise.live.variables import VARIABLES
-from shardwise_site.builder import read_pages
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable.declaration import RESERVED_VARIABLES
+from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
 
 SITE = """---

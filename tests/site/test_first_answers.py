@@ -9,12 +9,12 @@ import pytest
 
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
-from shardwise.live.session import Session
-from shardwise.live.variables import VARIABLES
-from shardwise_site.assets import Assets
-from shardwise_site.builder import read_pages
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable.session import Session
+from shardwise_site.output.assets import Assets
+from shardwise_site.output.builder import read_pages
+from shardwise_site.output.shell import Site, page_html
 from shardwise_site.paths import CHAPTER
-from shardwise_site.shell import Site, page_html
 
 COSTS = """---
 variables:

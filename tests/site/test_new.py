@@ -9,8 +9,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from shardwise_site.builder import read_pages
 from shardwise_site.cli import main
+from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from shardwise.errors import InputError
-from shardwise_site.builder import read_pages
+from shardwise_site.output.builder import read_pages
 
 SAMPLE = """---
 title: Café – “costs”

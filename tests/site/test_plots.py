@@ -9,15 +9,15 @@ from xml.etree import ElementTree
 import pytest
 
 from shardwise import InputError
-from shardwise.live import plot as live_plot
-from shardwise.live.declaration import scope_of
-from shardwise.live.session import Session, value_or_none
-from shardwise.live.units import exact
-from shardwise.live.variables import VARIABLES
-from shardwise_site.builder import read_pages
+from shardwise.chapter.variables import VARIABLES
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.plots import bound as live_plot
+from shardwise.explorable.session import Session, value_or_none
+from shardwise.explorable.units import exact
+from shardwise_site.hooks.plots.options import read_options
+from shardwise_site.hooks.plots.settings import plot_spec
+from shardwise_site.output.builder import read_pages
 from shardwise_site.place import Place, collected_warnings
-from shardwise_site.plots.options import read_options
-from shardwise_site.plots.settings import plot_spec
 
 MATTER = """---
 variables:

@@ -8,7 +8,7 @@ import pytest
 
 from shardwise.errors import InputError
 from shardwise_site.cli import main
-from shardwise_site.preview import Preview, listen
+from shardwise_site.output.preview import Preview, listen
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@
 import pytest
 
 from shardwise.errors import InputError
-from shardwise_site.builder import build, read_pages
+from shardwise_site.output.builder import build, read_pages
+from shardwise_site.output.preview import Preview
+from shardwise_site.output.site import site_files
 from shardwise_site.place import collected_warnings
-from shardwise_site.preview import Preview
-from shardwise_site.site import site_files
 
 SECRET = "zebra"
 DRAFT = f"""\

@@ -8,7 +8,7 @@ import pytest
 
 from shardwise.errors import InputError
 from shardwise_site.cli import main
-from shardwise_site.publish import RECORD, publish
+from shardwise_site.output.publish import RECORD, publish
 
 FIRST = {"index.html": b"one", "assets/a-1.js": b"a", "embed/x.html": b"x"}
 SECOND = {"index.html": b"two", "assets/a-2.js": b"b", "extra/y.html": b"y"}

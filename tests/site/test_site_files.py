@@ -11,7 +11,7 @@ import pytest
 import yaml
 from write_reference import REFERENCE, reference
 
-from shardwise.figures.registry import FIGURES
+from shardwise.chapter.figures.registry import FIGURES
 from shardwise_site.runtime.distribution import PYTHON
 
 WORKFLOW = Path(__file__).parents[2] / ".github" / "workflows" / "pages.yml"

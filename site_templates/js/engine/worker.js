@@ -12,7 +12,7 @@ const LOAD_ENGINE = `
 import sys
 sys.dont_write_bytecode = True
 sys.path.insert(0, "${ENGINE_FOLDER}")
-from shardwise.live.worker import handle
+from shardwise.explorable.worker import handle
 handle
 `;
 

@@ -5,13 +5,13 @@ import json
 import sys
 
 from shardwise.catalog.approximations import doubt
+from shardwise.chapter.bounds import quantities_of, scope_for
+from shardwise.chapter.presets import model_named
+from shardwise.chapter.rooflines.schemes import QUANTITIES, SCHEMES
 from shardwise.errors import InputError, quoted
-from shardwise.live.bounds import quantities_of, scope_for
-from shardwise.live.presets import model_named
-from shardwise.live.scope import MAIN, Scope
-from shardwise.live.units import show
-from shardwise.roofline.quantity import NotApplicable
-from shardwise.roofline.schemes import QUANTITIES, SCHEMES
+from shardwise.explorable.quantity import NotApplicable
+from shardwise.explorable.scope import MAIN, Scope
+from shardwise.explorable.units import show
 from shardwise_site.commands._job_flags import HARDWARE_HELP, MODEL_HELP
 
 HELP = "Show which schemes are compute-bound, and their limits."

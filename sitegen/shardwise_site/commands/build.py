@@ -23,7 +23,7 @@ def _warn(warning: str) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Imported here so that the other commands do not wait for the Markdown and template libraries.
-    from shardwise_site.builder import build
+    from shardwise_site.output.builder import build
 
     for note in build(args.content, args.out, args.strict, _warn):
         print(f"note: {note}", file=sys.stderr)

@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Imported here so that the other commands do not wait for the Markdown and template libraries.
-    from shardwise_site.builder import read_pages
-    from shardwise_site.claims.states import odd_states, preset_pairs
-    from shardwise_site.claims.sweep import sweep
+    from shardwise_site.hooks.claims.states import odd_states, preset_pairs
+    from shardwise_site.hooks.claims.sweep import sweep
+    from shardwise_site.output.builder import read_pages
 
     held = false = 0
     for page in [page for page in read_pages(args.content) if page.claims]:

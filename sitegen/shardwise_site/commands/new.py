@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     # Imported here so that the other commands do not wait for the Markdown libraries.
     from shardwise_site import starter
-    from shardwise_site.sources import MARKDOWN, content_files
+    from shardwise_site.markdown.sources import MARKDOWN, content_files
 
     folder: Path = args.folder
     files = {} if args.workflow_only else starter.example_files()

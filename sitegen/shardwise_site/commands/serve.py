@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Imported here so that the other commands do not wait for the Markdown and template libraries.
-    from shardwise_site.preview import LOOPBACK, Preview, listen
+    from shardwise_site.markdown.sources import markdown_files
+    from shardwise_site.output.preview import LOOPBACK, Preview, listen
     from shardwise_site.runtime import package_runtime
-    from shardwise_site.sources import markdown_files
 
     if not 0 <= args.port < 2**16:
         raise InputError(f"a port goes from 0 to 65535; {args.port} is outside that")

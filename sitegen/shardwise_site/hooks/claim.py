@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from shardwise_site.claims.claim import Trial, read_claim
+from shardwise_site.hooks.claims.claim import Trial, read_claim
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
 

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
+from shardwise.chapter.figures.registry import FIGURES
 from shardwise.errors import unknown_name
-from shardwise.figures.figure import WIDTHS
-from shardwise.figures.registry import FIGURES
-from shardwise.live.scope import qualified
-from shardwise.live.session import draw
+from shardwise.explorable.figure import WIDTHS
+from shardwise.explorable.scope import qualified
+from shardwise.explorable.session import draw
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.live import TEXT
 from shardwise_site.hooks.slider import labelled_control
+from shardwise_site.output.templates import render
 from shardwise_site.page import Page
-from shardwise_site.templates import render
 
 
 def presets_in_words(page: Page, case: str) -> list[Markup]:

@@ -2,9 +2,9 @@
 
 from markupsafe import Markup
 
+from shardwise.chapter.rooflines.schemes import SCHEMES
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.live.units import with_unit
-from shardwise.roofline.schemes import SCHEMES
+from shardwise.explorable.units import with_unit
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
 

@@ -5,20 +5,20 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
+from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.variables import SUPPLIED_BY, TIED_TO_PRESETS
 from shardwise.errors import InputError, quoted
-from shardwise.figures.figure import WIDTHS
-from shardwise.figures.plot.spec import PlotSpec
-from shardwise.live.plot import Plot, inputs_of
-from shardwise.live.scope import Scope
-from shardwise.live.variables import SUPPLIED_BY, TIED_TO_PRESETS
-from shardwise.roofline.schemes import QUANTITIES
+from shardwise.explorable.figure import WIDTHS
+from shardwise.explorable.plots.bound import Plot, inputs_of
+from shardwise.explorable.plots.spec import PlotSpec
+from shardwise.explorable.scope import Scope
 from shardwise_site.hooks.figure import presets_in_words
 from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.plots.options import Options, read_options
+from shardwise_site.hooks.plots.settings import plot_spec
 from shardwise_site.hooks.slider import labelled_control
+from shardwise_site.output.templates import render
 from shardwise_site.page import Page, PlacedPlot
-from shardwise_site.plots.options import Options, read_options
-from shardwise_site.plots.settings import plot_spec
-from shardwise_site.templates import render
 
 _OPENING = re.compile(r"(?i):::\s*\{\s*plot\s*\}")
 _MOST_PLOTS = 100

@@ -1,20 +1,8 @@
 """Every hook, by the name that Markdown uses."""
 
-from shardwise_site.hooks import (
-    accuracy,
-    boxes,
-    bridge,
-    claim,
-    figure,
-    live,
-    planner,
-    plot,
-    scenario,
-    slider,
-    table,
-    when,
-)
+from shardwise_site.hooks import boxes, claim, figure, live, plot, scenario, slider, when
 from shardwise_site.hooks.hook import Rule
+from shardwise_site.training.hooks import accuracy, bridge, planner, table
 
 ROLES: dict[str, Rule] = {
     "slider": slider.SLIDER,

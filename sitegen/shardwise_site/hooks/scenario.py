@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
 from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.settings import read_settings
 from shardwise_site.page import Page
-from shardwise_site.settings import read_settings
 
 
 def _scenario(hook: Hook, page: Page) -> Markup:

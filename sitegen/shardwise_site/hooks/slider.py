@@ -4,16 +4,16 @@ from decimal import Decimal
 
 from markupsafe import Markup
 
-from shardwise.live.scope import qualified
-from shardwise.live.session import control_view
-from shardwise.live.tracing import SYMBOL_OF
-from shardwise.live.units import exact
-from shardwise.live.variables import SUPPLIED_BY, VARIABLES
+from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
+from shardwise.explorable.scope import qualified
+from shardwise.explorable.session import control_view
+from shardwise.explorable.tracing import SYMBOL_OF
+from shardwise.explorable.units import exact
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.when import condition_attributes
+from shardwise_site.math.symbols import MEANINGS, symbol_html
+from shardwise_site.output.templates import render
 from shardwise_site.page import Page
-from shardwise_site.symbols import MEANINGS, symbol_html
-from shardwise_site.templates import render
 
 _TORUS_ONLY = ("axes", "M_TP")
 _MOST_TABS = 6

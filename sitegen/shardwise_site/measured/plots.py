@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from shardwise.drawing.canvas import Canvas, Point
-from shardwise.drawing.chart import Chart
-from shardwise.drawing.geometry import Box
-from shardwise.drawing.readout import Reading, add_readout
-from shardwise.drawing.scales import Axis, Scale, round_values
-from shardwise.figures.figure import Drawn
+from shardwise.explorable.drawing.canvas import Canvas, Point
+from shardwise.explorable.drawing.chart import Chart
+from shardwise.explorable.drawing.geometry import Box
+from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.scales import Axis, Scale, round_values
+from shardwise.explorable.figure import Drawn
 from shardwise.notation import number
 from shardwise_site.measured.report import AccuracyReport, Comparison, Row
 from shardwise_site.measured.wording import TIME, Quantity, headline, setting, signed

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import shardwise
-from shardwise_site.bundle import bundle
+from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
 from shardwise_site.runtime import archive, cache, payload
 from shardwise_site.runtime.compilers import SOURCE, Compiler, CompilerError, compilers_to_try

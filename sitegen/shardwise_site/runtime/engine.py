@@ -10,7 +10,14 @@ import yaml
 from shardwise.errors import InputError
 
 PACKAGE = "shardwise"
-_PLANNER_PATHS = ("estimator/", "frameworks/", "planner/", "reading/", "live/planning/", "figures/planning/")
+_PLANNER_PATHS = (
+    "estimator/",
+    "frameworks/",
+    "planner/",
+    "reading/",
+    "planner_page/",
+    "chapter/bridge/",
+)
 
 
 def is_for_planner(path: str) -> bool:

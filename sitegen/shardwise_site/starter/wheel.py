@@ -18,7 +18,7 @@ _FOLDERS = {
     "shardwise_site": Path(shardwise_site.__file__).parent,
     # In a clone these two lie outside the package.
     "shardwise_site/site_templates": TEMPLATES,
-    "shardwise_site/content": CHAPTER,
+    "shardwise_site/markdown/content": CHAPTER,
 }
 
 

@@ -1,0 +1,1 @@
+"""The subject of training: its variables, its rooflines and its figures."""

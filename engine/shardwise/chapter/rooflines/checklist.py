@@ -1,0 +1,128 @@
+"""The questions to ask of a run on N chips, in the order that they are worth asking."""
+
+from shardwise.chapter.rooflines import cp, ep, mixed, pipeline
+from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.quantity import NotApplicable, at_least, quantity, round_up
+from shardwise.explorable.term import call, looked_up, named
+from shardwise.parallel.torus import divisors
+
+
+@quantity("check.fsdp", "flag", "Whether FSDP alone keeps all N chips compute-bound.")
+def fsdp_suffices(s: Setup) -> bool:
+    return s.N <= 1 or at_least(mixed.tokens_per_chip(s), mixed.fsdp_alone_floor(s))
+
+
+@quantity(
+    "check.tp", "number", "The narrowest TP, among the divisors of N, that makes the mix compute-bound."
+)
+def tp_needed(s: Setup) -> float:
+    if fsdp_suffices(s):
+        return 1
+    for split in mixed.splits(s):
+        if at_least(mixed.math_seconds(split), mixed.comms_seconds(split)):
+            return split.TP
+    raise NotApplicable("No split of FSDP and TP is compute-bound here.")
+
+
+def _expert_groups(s: Setup) -> list[Setup]:
+    """The N chips with each EP above 1 that divides both them and the routed experts, on TP's axes."""
+    total = round(s.N)
+    widths = [width for width in divisors(round(s.E_r))[1:] if total % width == 0]
+    return [s.but(DP=total, TP=1, EP=width, axes=s.M_TP) for width in widths]
+
+
+def _weights_floor(group: Setup) -> float:
+    return ep.floor_tokens_per_chip(group.but(axes=group.M_DP))
+
+
+def _weights_hide(group: Setup) -> bool:
+    return at_least(group.B / group.DP, _weights_floor(group))
+
+
+def _tokens_hide(group: Setup) -> bool:
+    return at_least(ep.math_seconds(group), ep.comms_seconds(group))
+
+
+def _narrowest_expert_group(s: Setup) -> Setup:
+    ep.require_experts(s.but(EP=1))
+    if fsdp_suffices(s):
+        return s.but(DP=s.N, TP=1, EP=1)
+    for group in _expert_groups(s):
+        if _weights_hide(group):
+            return group
+    raise NotApplicable("No EP brings the floor down to this batch.")
+
+
+@quantity(
+    "check.ep", "number", "The narrowest EP, dividing N and the routed experts, that hides the weights."
+)
+def ep_needed(s: Setup) -> float:
+    return _narrowest_expert_group(s).EP
+
+
+@quantity("check.ep_ratio", "times", "At that EP, the tokens' round trip over the experts' matmuls.")
+def ep_traffic_ratio(s: Setup) -> float:
+    group = _narrowest_expert_group(s)
+    return named("t_comms", ep.comms_seconds(group)) / named("t_math", ep.math_seconds(group))
+
+
+def _widths_that_hide(s: Setup) -> set[float]:
+    """The EPs whose tokens hide. That does not depend on how many groups there are."""
+    return {group.EP for group in _expert_groups(s) if _tokens_hide(group)}
+
+
+def _lowest_floor(s: Setup, widths: set[float]) -> float:
+    floors = [mixed.fsdp_alone_floor(s), mixed.whole_floor(s)]
+    floors += [_weights_floor(group) for group in _expert_groups(s) if group.EP in widths]
+    return float(min(floors))
+
+
+@quantity("check.floor", "tokens", "The lowest floor that FSDP reaches alone, or with a TP or EP that hides.")
+def lowest_floor(s: Setup) -> float:
+    return _lowest_floor(s, _widths_that_hide(s))
+
+
+def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
+    """The stages, and the floor that they reach.
+
+    The count need not divide N: leaving some chips over only gives the rest more tokens.
+    """
+    widths = _widths_that_hide(s)
+    floor = looked_up("floor_lowest", _lowest_floor(s, widths), like=s.B)
+    stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
+    total = round(s.N)
+    # Fewer stages may do, where a stage is small enough to have a lower floor: one node, say.
+    for fewer in divisors(total)[1:]:
+        if fewer >= stages or fewer > s.L:
+            break
+        stage = s.but(DP=total // fewer, TP=1)
+        lower = _lowest_floor(stage, widths)
+        if at_least(mixed.tokens_per_chip(stage), lower):
+            return fewer, lower
+    if stages > min(s.L, total):
+        raise NotApplicable(f"With L = {s.L:,.0f}, no pipeline gives each chip enough of this batch.")
+    return stages, floor
+
+
+@quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
+def pp_needed(s: Setup) -> float:
+    """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
+    stages, _ = s.once(_stages_for_the_floor)
+    # Hops take the scale-out network only if the chips need it. More stages would hide them even less.
+    line = s.but(PP=stages, W_dcn=s.W_ici if s.N <= s.domain else s.W_dcn)
+    if not at_least(pipeline.math_seconds(line), pipeline.comms_seconds(line)):
+        raise NotApplicable(
+            f"It would take {stages:,.0f} stages, each too short to hide its hop to the next."
+        )
+    return stages
+
+
+@quantity("check.stage_floor", "tokens", "The floor that those stages reach. A smaller group's may be lower.")
+def stage_floor(s: Setup) -> float:
+    return s.once(_stages_for_the_floor)[1]
+
+
+@quantity("check.bubble", "percent", "The 1F1B bubble of those stages, if every sequence is a microbatch.")
+def least_bubble(s: Setup) -> float:
+    stages = looked_up("stages", pp_needed(s), like=s.B)
+    return pipeline.bubble(s.but(PP=stages, microbatches=cp.sequences(s)))

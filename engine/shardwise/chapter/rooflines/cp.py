@@ -1,0 +1,62 @@
+"""Context parallelism: a sequence is split over CP chips, and keys and values go round a ring."""
+
+from shardwise.chapter.rooflines.links import alpha, group_link
+from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.quantity import NotApplicable, quantity, round_down, round_up
+from shardwise.explorable.term import call, looked_up, unless_alone
+from shardwise.parallel.torus import divisors
+
+
+@quantity("cp.sequences", "count", "The whole sequences that the batch holds.")
+def sequences(s: Setup) -> float:
+    if s.T > s.B:
+        raise NotApplicable("The batch is smaller than one sequence.")
+    return call(round_down, s.B / s.T)
+
+
+@quantity("cp.sharers", "chips", "The fewest chips that must share a sequence, for all N to have work.")
+def chips_per_sequence(s: Setup) -> float:
+    return call(round_up, s.N / sequences(s))
+
+
+@quantity("cp.needed", "number", "The narrowest CP that divides the N chips and gives each ring a sequence.")
+def degree_needed(s: Setup) -> float:
+    least = chips_per_sequence(s)
+    return looked_up("CP_needed", next(n for n in divisors(round(s.N)) if n >= least), like=s.T)
+
+
+@quantity("cp.tokens", "tokens", "The tokens of one sequence on each of CP chips.")
+def tokens_per_chip(s: Setup) -> float:
+    return s.T / s.CP
+
+
+@quantity("cp.kv_share", "number", "KV heads over query heads.")
+def kv_share(s: Setup) -> float:
+    return s.kv_width / s.attention_width
+
+
+@quantity("cp.math_time", "seconds", "One layer's causal attention on one sequence, on one of CP chips.")
+def math_seconds(s: Setup) -> float:
+    return 2 * s.T**2 * s.attention_width / (s.CP * s.C)
+
+
+@quantity("cp.comms_time", "seconds", "One sequence's keys and values going round the ring; 0 on one chip.")
+def comms_seconds(s: Setup) -> float:
+    return unless_alone(s.CP, 4 * s.T * s.kv_width / group_link(s, s.CP))
+
+
+@quantity("cp.floor", "tokens", "The tokens of a sequence a chip above which attention hides the ring.")
+def floor_tokens_per_chip(s: Setup) -> float:
+    return 2 * kv_share(s) * alpha(s, group_link(s, s.CP))
+
+
+@quantity(
+    "attention.crossover", "tokens", "The length at which full causal attention costs as much as the layer."
+)
+def crossover_tokens(s: Setup) -> float:
+    return 2 * s.D * s.k_eff * s.F / s.attention_width
+
+
+@quantity("attention.ratio", "times", "Full causal attention's FLOPs, over those of the two-matrix layer.")
+def attention_over_layer(s: Setup) -> float:
+    return s.T * s.attention_width / (2 * s.D * s.k_eff * s.F)

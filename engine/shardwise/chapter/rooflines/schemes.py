@@ -1,0 +1,62 @@
+"""Every scheme as two clocks, listed in one place, and the table of all quantities."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shardwise.chapter.rooflines import (
+    batch,
+    bridge,
+    checklist,
+    cp,
+    dp,
+    ep,
+    fp8,
+    fsdp,
+    memory,
+    mixed,
+    pipeline,
+    pods,
+    run,
+    tp,
+    words,
+)
+from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.quantity import DEFINED, at_least, quantity
+from shardwise.explorable.term import named
+
+# Importing a module defines its quantities.
+__all__ = ["QUANTITIES", "SCHEMES", "Scheme", "batch", "bridge", "checklist", "fp8", "memory", "run", "words"]
+
+
+class Scheme(NamedTuple):
+    """The methods raise `NotApplicable` where the scheme has no meaning."""
+
+    title: str
+    math_seconds: Callable[[Setup], float]
+    comms_seconds: Callable[[Setup], float]
+
+    def ratio(self, s: Setup) -> float:
+        return named("t_comms", self.comms_seconds(s)) / named("t_math", self.math_seconds(s))
+
+    def compute_bound(self, s: Setup) -> bool:
+        return at_least(self.math_seconds(s), self.comms_seconds(s))
+
+
+SCHEMES: dict[str, Scheme] = {
+    "dp": Scheme("Data parallelism", dp.math_seconds, dp.comms_seconds),
+    "fsdp": Scheme("FSDP", fsdp.math_seconds, fsdp.comms_seconds),
+    "tp": Scheme("Tensor parallelism", tp.math_seconds, tp.comms_seconds),
+    "mixed": Scheme("FSDP + TP", mixed.math_seconds, mixed.comms_seconds),
+    "ep": Scheme("Expert parallelism", ep.math_seconds, ep.comms_seconds),
+    "pipeline": Scheme("Pipeline", pipeline.math_seconds, pipeline.comms_seconds),
+    "cp": Scheme("Context parallelism", cp.math_seconds, cp.comms_seconds),
+    "pods": Scheme("Scale-out", pods.math_seconds, pods.comms_seconds),
+}
+
+for _name, _scheme in SCHEMES.items():
+    quantity(f"{_name}.ratio", "times", "Communication time over compute time; up to 1 it hides.")(
+        _scheme.ratio
+    )
+    quantity(f"{_name}.compute_bound", "flag", "Whether compute hides the traffic.")(_scheme.compute_bound)
+
+QUANTITIES = DEFINED

@@ -1,0 +1,56 @@
+"""Keeps each result until something that it read changes."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from shardwise.chapter.rooflines.setup import Setup
+
+Result = TypeVar("Result")
+
+
+class _Watched(Setup):
+    """A setup that starts empty, and notes each field as it is first read. Copies share the notes."""
+
+    def __getattr__(self, name: str) -> Any:
+        own = self.__dict__
+        fields = own["_memo"].fields
+        if name not in fields:
+            raise AttributeError(name)
+        own["_reads"].add(name)
+        own[name] = fields[name]
+        return own[name]
+
+    def once(self, search: Callable[[Setup], Result]) -> Result:
+        own = self.__dict__
+        if own["_original"] != id(self):  # a copy, with other values
+            return search(self)
+        result: Result = own["_memo"].get(search, search, own["_reads"])
+        return result
+
+
+class Memo:
+    def __init__(self, setup: Setup) -> None:
+        self.fields = vars(setup)
+        self._entries: dict[Hashable, tuple[Any, set[str]]] = {}
+
+    def advance(self, setup: Setup) -> None:
+        before, self.fields = self.fields, vars(setup)
+        changed = {name for name, value in self.fields.items() if value is not before[name] != value}
+        self._entries = {key: entry for key, entry in self._entries.items() if changed.isdisjoint(entry[1])}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
+    def get(self, key: Hashable, compute: Callable[[Setup], Result], noted: set[str] | None = None) -> Result:
+        """The fields that the result rests on are added to `noted`, even if `compute` raises."""
+        reads = self._entries[key][1] if key in self._entries else set()
+        try:
+            if key not in self._entries:
+                watched = object.__new__(_Watched)
+                watched.__dict__.update(_memo=self, _reads=reads, _original=id(watched))
+                self._entries[key] = (compute(watched), reads)
+        finally:
+            if noted is not None:
+                noted |= reads
+        result: Result = self._entries[key][0]
+        return result

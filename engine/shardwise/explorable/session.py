@@ -1,0 +1,178 @@
+"""The engine's side of one page: it takes the reader's actions and answers with only what changed."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.variables import SUPPLIED_BY, TIED_TO_PRESETS
+from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.explain import explain
+from shardwise.explorable.expression import Compiled, evaluate
+from shardwise.explorable.late_code import Waiting
+from shardwise.explorable.plots.bound import Plot
+from shardwise.explorable.plots.spec import PlotSpec
+from shardwise.explorable.quantity import NotApplicable, Value
+from shardwise.explorable.scope import Scope
+from shardwise.explorable.state import Remark
+from shardwise.explorable.tracing import Tracer
+from shardwise.explorable.typeset import FORMS, typesetter
+from shardwise.explorable.units import exact, show
+
+_UNSENT = object()
+
+
+def value_or_none(scope: Scope, compiled: Compiled) -> Value | None:
+    try:
+        return evaluate(compiled, scope.value)
+    except NotApplicable:
+        return None
+
+
+def control_view(scope: Scope, name: str) -> dict[str, Any]:
+    """What a control shows. `base` is the value that a blank restores."""
+    case, local = scope.names[name]
+    state, variable = scope.states[case], scope.variable(name)
+    value, base = state[local], state.baseline(local)
+    if local in SUPPLIED_BY:
+        listed = value in variable.choices and not state.is_custom(local)
+        return {"value": value if listed else "custom", "text": state.preset_name(local)}
+    view = {"value": exact(value), "text": variable.show(value)}
+    if variable.choices:
+        return view if value in variable.choices else view | {"value": "custom"}
+    return view | {"changed": value != base, "base": [base, variable.show(base)]}
+
+
+def draw(scope: Scope, name: str, case: str, layout: str) -> str:
+    return scope.memos[case].get((name, layout), partial(FIGURES[name].svg, layout=layout))
+
+
+class Session:
+    """`page` has `declared`, `values` as [expression, unit], `figures` as [name, case], and `controls`.
+
+    `plots` describes the figures that are the author's own, by name.
+    """
+
+    def __init__(self, page: Mapping[str, Any]) -> None:
+        self.scope = scope_of(page["declared"])
+        self._page = page
+        tracer = Tracer(self.scope)
+        self._compiled = [
+            typesetter(self.scope, tracer, source, unit) if unit in FORMS else self.scope.compile(source)[0]
+            for source, unit in page["values"]
+        ]
+        self._plots = {
+            name: Plot(self.scope, PlotSpec.from_json(spec)) for name, spec in page.get("plots", {}).items()
+        }
+        self._forget_the_page()
+
+    def is_for(self, page: Mapping[str, Any]) -> bool:
+        return page == self._page
+
+    def start_over(self) -> None:
+        """Serves a new copy of the same page, at its defaults. What was compiled and worked out is kept."""
+        self.scope.change([], afresh=True)
+        self._forget_the_page()
+
+    def _forget_the_page(self) -> None:
+        self._sent_values: list[object] = [_UNSENT] * len(self._compiled)
+        self._sent_controls: dict[str, dict[str, Any]] = {}
+        self._sent_figures: dict[tuple[int, str], str] = {}
+        self._link: dict[str, str] = {}
+        self._stale_values = set(range(len(self._compiled)))
+        self._waiting_values, self._waiting_figures = Waiting(), Waiting()
+
+    def update(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`.
+
+        `values` lists the only ones to bring up to date; the others wait for a request without it.
+        """
+        remarks = [
+            {**remark._asdict(), "fromLink": "load" in action}
+            for action in request.get("actions", ())
+            for remark in self._apply(action)
+        ]
+        link = self.scope.link()
+        moved, self._link = {name for name, _ in link.items() ^ self._link.items()}, link
+        if moved:
+            self._stale_values = set(range(len(self._compiled)))
+        self._stale_values |= self._waiting_values.take_ready()
+        self._waiting_figures.take_ready()
+        layout = request.get("layout", "wide")
+        reply = {
+            "link": link,
+            "canReset": any(map(self._is_reset, link)),
+            "remarks": remarks,
+            "controls": self._controls(moved),
+            "values": self._values(request.get("values")),
+            "valuesWait": bool(self._stale_values),
+            "figures": self._figures(request.get("figures", ()), layout),
+            "staleFigures": self._stale_figures(layout),
+            "waiting": {"values": self._waiting_values.slots, "figures": self._waiting_figures.slots},
+        }
+        if request.get("explain") is not None:
+            with Waiting().attempt(request["explain"]):
+                reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
+        return reply
+
+    def _is_reset(self, name: str) -> bool:
+        """Whether Reset restores this variable."""
+        return not self.scope.variable(name).choices
+
+    def _apply(self, action: Mapping[str, Any]) -> list[Remark]:
+        if "reset" in action:
+            self.scope.reset()
+            return []
+        if "load" in action:
+            return self.scope.change(action["load"], afresh=True)
+        return self.scope.change(action["set"]) or self.scope.cautions(name for name, _ in action["set"])
+
+    def _controls(self, moved: set[str]) -> dict[str, dict[str, Any]]:
+        names = self._page["controls"]
+        if self._sent_controls and not any(self.scope.names[name][1] in TIED_TO_PRESETS for name in moved):
+            names = [name for name in names if name in moved]
+        views = {name: control_view(self.scope, name) for name in names}
+        changed = {name: view for name, view in views.items() if view != self._sent_controls.get(name)}
+        self._sent_controls |= changed
+        return changed
+
+    def _values(self, wanted: list[int] | None) -> dict[int, tuple[str, str]]:
+        due = self._stale_values if wanted is None else self._stale_values.intersection(wanted)
+        self._stale_values = self._stale_values - due
+        changed = {}
+        for index in due:
+            with self._waiting_values.attempt(index):
+                value = value_or_none(self.scope, self._compiled[index])
+                if value != self._sent_values[index]:
+                    self._sent_values[index] = value
+                    unit = self._page["values"][index][1]
+                    changed[index] = (show(value, unit), "" if unit in FORMS else exact(value))
+        return changed
+
+    def _figures(self, wanted: list[int], layout: str) -> dict[int, str]:
+        changed = {}
+        for index in wanted:
+            name, case = self._page["figures"][index]
+            with self._waiting_figures.attempt(index):
+                svg = (
+                    self._plots[name].svg(layout)
+                    if name in self._plots
+                    else draw(self.scope, name, case, layout)
+                )
+                if svg != self._sent_figures.get((index, layout)):
+                    changed[index] = self._sent_figures[index, layout] = svg
+        return changed
+
+    def _drawn(self, name: str, case: str, layout: str) -> str | None:
+        """A figure in the present state, if that takes no work."""
+        if name in self._plots:
+            return self._plots[name].drawn(layout)
+        return draw(self.scope, name, case, layout) if (name, layout) in self.scope.memos[case] else None
+
+    def _stale_figures(self, layout: str) -> list[int]:
+        return [
+            index
+            for index, (name, case) in enumerate(self._page["figures"])
+            if index not in self._waiting_figures.slots
+            and self._drawn(name, case, layout) != self._sent_figures.get((index, layout), _UNSENT)
+        ]

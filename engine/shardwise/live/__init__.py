@@ -1,1 +1,0 @@
-"""Variables, expressions, units, and the session that a page talks to."""

@@ -1,0 +1,109 @@
+"""The whole run: the chips that its deadline calls for, and other numbers and kinds of chips."""
+
+from dataclasses import replace
+from functools import partial
+
+from shardwise.notation import MISSING, count, percent
+from shardwise.parallel.layout import GENERIC
+from shardwise.planner.comparison import Comparison, Offer, Row, compared
+from shardwise.planner.search.advice import with_room_to_grow
+from shardwise.planner.search.chip_counts import best_on, counts_around, for_any_count
+from shardwise.planner.search.request import Request
+from shardwise.planner.search.steps import Steps
+from shardwise.planner.wording import chips_words, days_words, framework_words, goodput_words, mesh_words
+from shardwise.planner_page.figures.scaling import Deadline, draw_scaling, fall_behind
+from shardwise.planner_page.markup import Html, figure, joined, tag
+from shardwise.planner_page.question import Question
+from shardwise.planner_page.searches import for_deadline, once, plan_of
+from shardwise.planner_page.variables import in_labels
+from shardwise.planner_page.verdict import offer, taking_words
+
+
+def scaling(question: Question) -> Steps[Html]:
+    job, points = question.job, {}
+    best = (yield from plan_of(job)).best
+    free = with_room_to_grow(job)
+    searched = free.pinned(framework=GENERIC) if best and best.framework == GENERIC else for_any_count(free)
+    for chips in counts_around(free, runs=best is not None):
+        # Keyed without the job's own chips, so that doubling them reuses most of the curve.
+        points[chips] = yield from once(best_on, replace(searched, chips=1), chips)
+    needed = yield from for_deadline(job, question)
+    rate = question.budget.tokens / (question.days * 86_400)
+    answer = needed.plan if needed and needed.plan.tokens_per_s >= rate else None
+    if answer:
+        points = dict(sorted({**points, answer.job.chips: answer}.items()))
+    deadline = Deadline(days_words(question.days), rate, answer.job.chips if answer else None)
+    caption = f"Each point is a search of its own, with the same batch of {job.global_batch:,} sequences."
+    if fall_behind(points):
+        caption += " A point below the curve is slower than fewer chips are, so leave some of them idle."
+    draw = partial(draw_scaling, points=points, present=job.chips, deadline=deadline)
+    return figure("More chips, the same batch", draw, caption)
+
+
+def deadline(question: Question) -> Steps[Html]:
+    needed = yield from for_deadline(question.job, question)
+    said = offer(needed, question) if needed else tag("p", "No number of chips has a plan.")
+    best = (yield from plan_of(question.job)).best
+    if best is None:
+        return said
+    whole = question.budget.spent_on(best)
+    hours = count(24 * (whole.days or 0) * best.job.chips)
+    return joined(
+        said,
+        tag(
+            "p",
+            f"On your {chips_words(best.job.chips)}, the best layout {taking_words(whole)}. ",
+            f"That is {hours} chip-hours, without interruptions.",
+        ),
+        tag("p.aside", goodput_words(whole), data_goodput=""),
+    )
+
+
+def _row(number: int, row: Row, comparison: Comparison) -> Html:
+    rank, name, plan = tag("td.rank", str(number)), row.offer.hardware.name, row.plan
+    note = tag("small", in_labels(row.note)) if row.note else None
+    if plan is None:
+        return tag("tr", rank, tag("th", name, note, scope="row"), *(tag("td", MISSING) for _ in range(3)))
+    marks = {"fastest": plan is comparison.fastest, "cheapest": plan is comparison.cheapest}
+    badges = (joined(" ", tag("span.badge", mark)) for mark, applies in marks.items() if applies)
+    layout = tag("small", f"{framework_words(plan.layout)}: {mesh_words(plan.layout)}")
+    return tag(
+        "tr",
+        rank,
+        tag("th", f"{plan.job.chips:,} × {name}", *badges, layout, note, scope="row"),
+        tag("td", days_words(plan.days or 0)),
+        tag("td", percent(plan.mfu)),
+        tag("td", MISSING if plan.cost is None else count(plan.cost)),
+    )
+
+
+def _best_on_offer(request: Request, candidate: Offer) -> Steps[Row]:
+    """A chip that the job's framework does not run gets the best framework that does."""
+    job = request.job
+    (row,) = (yield from compared(request, [candidate])).rows
+    if row.plan or not job.framework:
+        return row
+    free = replace(job, layout={key: value for key, value in job.layout.items() if key != "framework"})
+    (other,) = (yield from compared(request._replace(job=free), [candidate])).rows
+    return other._replace(note=f"It needs another framework. {other.note}".strip()) if other.plan else row
+
+
+def hardware(question: Question) -> Steps[Html]:
+    if len(question.offers) < 2:
+        return tag("p.empty", "Choose a second chip to see the same run on both.")
+    job = question.budget.of(question.job)
+    request = Request(job)
+    if question.offers_meet_deadline:
+        request = Request(with_room_to_grow(job), question.days, finds_chips=True)
+    found = []
+    for candidate in question.offers:
+        found.append((yield from once(_best_on_offer, request, candidate)))
+    comparison = Comparison(rows=tuple(found), notes=())
+    names = (tag("th", name, scope="col") for name in ("Chips and best layout", "Time", "MFU", "Cost"))
+    head = tag("tr", tag("th.rank", "#", scope="col"), *names)
+    rows = (_row(number, row, comparison) for number, row in enumerate(comparison.rows, 1))
+    return joined(
+        tag("p", tag("strong", comparison.answer)),
+        tag("table.ranking", tag("thead", head), tag("tbody", *rows)),
+        tag("p.aside.caption", f"For {count(question.budget.tokens)} tokens, without interruptions."),
+    )

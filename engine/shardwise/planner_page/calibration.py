@@ -1,0 +1,71 @@
+"""The measurements that correct the page's estimates. The variable `calibration` holds them as JSON."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from shardwise.estimator.calibration import MAX_ENTRIES, Entry, MeasuredRun
+from shardwise.estimator.validity import LayoutError
+from shardwise.planner.calibration import calibrating
+from shardwise.planner.review.judgement import judged
+from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner_page.markup import Html, button, joined, tag
+from shardwise.planner_page.question import Question
+from shardwise.planner_page.variables import in_labels
+
+
+def calibration_setting(entries: Iterable[Entry]) -> str:
+    written = [entry.to_dict() for entry in entries][-MAX_ENTRIES:]
+    return json.dumps(written, separators=(",", ":"), ensure_ascii=False) if written else ""
+
+
+def _restates(new: Entry, old: Entry) -> bool:
+    """The same run measured again, or the same measurement with its run put right."""
+    if isinstance(new, MeasuredRun) and isinstance(old, MeasuredRun):
+        return new.job == old.job or (new.measured == old.measured and bool(new.measured.step_time_s))
+    return new == old
+
+
+def with_entries(held: Sequence[Entry], added: Sequence[Entry]) -> list[Entry]:
+    return [*(old for old in held if not any(_restates(new, old) for new in added)), *added]
+
+
+def _measured_run(question: Question) -> MeasuredRun | None:
+    """For the run that is being checked, if anything was measured of it."""
+    run, seen = question.run, question.seen
+    return MeasuredRun(replace(run, calibration=()), seen) if run and seen and any(seen) else None
+
+
+def own_entry(question: Question) -> MeasuredRun | None:
+    """The entry that a dropped log adds unasked.
+
+    A run that the estimate cannot explain may have a fault of its own, which says nothing of the cluster.
+    """
+    if question.run and question.seen:
+        with suppress(LayoutError):
+            if finish(judged(question.run, question.seen)).unexplained:
+                return None
+    return _measured_run(question)
+
+
+def calibrated(question: Question) -> Steps[Question]:
+    if not question.job.calibration:
+        return question
+    return question._replace(
+        job=(yield from calibrating(question.job)),
+        yours=(yield from calibrating(question.yours)) if question.yours else None,
+        unpinned=(yield from calibrating(question.unpinned)),
+    )
+
+
+def what_moved(question: Question) -> Steps[Html]:
+    yield
+    held, own, buttons = question.job.calibration, _measured_run(question), []
+    if own and own not in held:
+        setting = calibration_setting(with_entries(held, [own]))
+        buttons.append(button("Calibrate on this run", {"calibration": setting}, "calibrate"))
+    if held:
+        buttons.append(button("Forget the calibration", {"calibration": ""}, "forget", "clear"))
+    said = (tag("p.aside", in_labels(sentence)) for sentence in question.job.corrections.sentences)
+    return joined(*said, tag("p.actions", *buttons) if buttons else None)

@@ -1,0 +1,180 @@
+"""From the files that the reader drops or pastes to values for the page's variables."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from shardwise.catalog.load import load_model
+from shardwise.chapter.presets import model_setting
+from shardwise.errors import InputError
+from shardwise.estimator.calibration import read_calibration
+from shardwise.estimator.job import load_job
+from shardwise.estimator.measurements import read_measured
+from shardwise.explorable.state import State
+from shardwise.planner.importing import Imported, import_files
+from shardwise.planner.importing.files import CONFIG, JOB
+from shardwise.planner.wording import listed
+from shardwise.planner_page import import_report
+from shardwise.planner_page.calibration import calibration_setting, own_entry, with_entries
+from shardwise.planner_page.job_settings import job_settings, lost_keys, measured_settings, page_values
+from shardwise.planner_page.markup import Html, tag
+from shardwise.planner_page.question import calibration_of, question_of
+from shardwise.planner_page.uploads import unpacked
+from shardwise.planner_page.variables import JOB_VARIABLES
+
+_DIVISIBLE_CHIPS = 3 * 2**12
+
+
+class Reading(NamedTuple):
+    files: list[tuple[str, bytes]]
+    imported: Imported
+    answers: dict[str, str]
+
+
+def _kinds(imported: Imported) -> set[str]:
+    return {kind for _, kind in imported.files}
+
+
+def _stated(imported: Imported) -> dict[str, Any]:
+    """The values that a line of the files gives. The model is left out, since each file spells it its way."""
+    layout = {f"layout.{key}": value for key, value in imported.job.get("layout", {}).items()}
+    lines = {key for key, source in imported.sources.items() if source.line} - {"model"}
+    return {
+        key: value for key, value in (imported.job | layout).items() if key in lines or key == "framework"
+    }
+
+
+def _same_run(earlier: Imported, later: Imported) -> bool:
+    """Files of other kinds, which agree on all that both state, as a script and its log do."""
+    first, second = _stated(earlier), _stated(later)
+    agree = all(first[key] == second[key] for key in first.keys() & second.keys())
+    is_run = bool(earlier.job.keys() - {"model", "hardware"})
+    return is_run and agree and _kinds(earlier).isdisjoint(_kinds(later)) and JOB not in _kinds(later)
+
+
+def _sentence(error: InputError) -> str:
+    text = str(error).rstrip(".")
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _reply(html: Html, settings: Mapping[str, str] | None = None) -> dict[str, Any]:
+    return {"html": html, "set": list((settings or {}).items())}
+
+
+def _only_measures(imported: Imported, state: State) -> bool:
+    """Whether the files state no layout, and say nothing against the run that the page is checking."""
+    stated, held = _stated(imported), page_values(state)
+    agree = all(str(value) == held.get(key, str(value)) for key, value in stated.items())
+    no_layout = not any(key.startswith("layout.") for key in stated)
+    return bool(imported.measured) and no_layout and agree and "layout.tp" in held
+
+
+def _whole_job(imported: Imported) -> dict[str, str]:
+    job = load_job(imported.job)
+    settings = dict.fromkeys(JOB_VARIABLES, "") | job_settings(job)
+    if _kinds(imported) <= {JOB, CONFIG} and "dp" not in job.layout:
+        return settings | {"pins": "hold"}  # a job file that leaves choices open asks for a plan
+    return settings | {"mode": "check", "pick": "yours"}
+
+
+def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict[str, Any]:
+    """Adds the measurements. An author's copy of the page may lack some of the variables."""
+    seen = read_measured(imported.measured)
+    settings = settings | (measured_settings(seen) if any(seen) else {})
+    settings = {name: text for name, text in settings.items() if name in state.variables}
+    after = state.with_all(settings.items())
+    question, remarks = question_of(after), []
+    if "model" in settings and (lost := lost_keys(load_job(imported.job), question)):
+        remarks.append(f"The page has no place for its {listed(lost)}; the command line has.")
+    tests = [{"nccl": {"hardware": after["hardware"], **rate}} for rate in imported.measured.get("nccl", ())]
+    added = [*read_calibration([*imported.job.get("calibration", ()), *tests])]
+    added += filter(None, [own_entry(question) if any(seen) else None])
+    if added and "calibration" in state.variables:
+        held = calibration_of(state["calibration"]) if after["hardware"] == state["hardware"] else ()
+        settings["calibration"] = calibration_setting(with_entries(held, added))
+        state.with_all(settings.items())
+    return _reply(import_report.report(imported, remarks), settings)
+
+
+class Importing:
+    """Remembers the last files, so that answers and later files of the same run can join them."""
+
+    def __init__(self) -> None:
+        self._last: Reading | None = None
+        self._applied: list[tuple[str, str]] = []  # empty while the last files wait for answers
+
+    def handle(self, request: Mapping[str, Any], state: State) -> dict[str, Any]:
+        """For `files` or for `answers`: the `html` to show, and the variables to `set`."""
+        try:
+            if "files" in request:
+                self._last = self._with_files([unpacked(upload) for upload in request["files"]], state)
+            elif self._last is None:
+                raise InputError("the files are no longer at hand, so give them again")
+            reply = self._answered(self._last, request.get("answers", {}), state)
+        except InputError as error:
+            return _reply(tag("p.refused", _sentence(error), " Nothing has changed."))
+        self._applied = reply["set"]
+        return reply
+
+    def _takes_more(self, later: Imported, state: State) -> bool:
+        """Whether the last files still wait for answers, or are still what the page shows."""
+        if not self._applied:
+            return True
+        return state.changed(self._applied)[0].given == state.given and _kinds(later) != {CONFIG}
+
+    def _with_files(self, files: list[tuple[str, bytes]], state: State) -> Reading:
+        last, imported = self._last, import_files(files)
+        if last and self._takes_more(imported, state) and _same_run(last.imported, imported):
+            with suppress(InputError):
+                both = [*last.files, *files]
+                return Reading(both, import_files(both).filled(last.answers), last.answers)
+        return Reading(files, imported, {})
+
+    def _answered(self, reading: Reading, typed: Mapping[str, str], state: State) -> dict[str, Any]:
+        answers = {key: text.strip() for key, text in typed.items() if text.strip()}
+        try:
+            imported = reading.imported.filled(answers) if answers else reading.imported
+            reply = _outcome(imported, state)
+        except InputError as error:
+            asked = [key for key in typed if key != "ignore" and key not in reading.imported.choices]
+            if not asked:
+                raise
+            asking = import_report.form(asked, typed, _sentence(error))
+            return _reply(import_report.report(reading.imported, [], asking))
+        dismissed = {"ignore": ",".join(imported.job.get("ignore", ()))}
+        self._last = Reading(reading.files, imported, reading.answers | answers | dismissed)
+        return reply
+
+
+def _to_ask(imported: Imported) -> list[str]:
+    """A batch that the files give for each chip follows from the number of chips, so it is not asked for."""
+    if "chips" in imported.missing and len(imported.missing) > 1:
+        with suppress(InputError):
+            left = imported.filled({"chips": _DIVISIBLE_CHIPS}).missing
+            return [key for key in imported.missing if key == "chips" or key in left]
+    return imported.missing
+
+
+def _outcome(imported: Imported, state: State) -> dict[str, Any]:
+    if imported.not_understood:
+        return _reply(import_report.report(imported, []))
+    held, missing = page_values(state), _to_ask(imported)
+    if _kinds(imported) == {CONFIG} and "model" in imported.job:
+        model = load_model(imported.job["model"])
+        settings = {"model": model_setting(model)}
+        state.with_all(settings.items())
+        return _reply(import_report.model_report(model), settings)
+    if imported.measured.keys() == {"nccl"} and imported.job.keys() <= {"hardware"}:
+        if chip := imported.job.get("hardware", held.get("hardware")):
+            return _applied(imported, {} if chip == state["hardware"] else {"hardware": chip}, state)
+        missing = ["hardware"]
+    elif missing and _only_measures(imported, state):
+        # A log's rate of tokens becomes a step time only with the batch and the chips.
+        sizes = {key: held[key] for key in imported.missing if key in ("chips", "seq_len", "global_batch")}
+        measured = imported.filled(sizes).measured
+        sources = {key: source for key, source in imported.sources.items() if key.startswith("measured.")}
+        return _applied(replace(imported, measured=measured, sources=sources, notes=[]), {}, state)
+    elif not missing:
+        return _applied(imported, _whole_job(imported), state)
+    return _reply(import_report.report(imported, [], import_report.form(missing, held)))

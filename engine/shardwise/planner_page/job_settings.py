@@ -1,0 +1,73 @@
+"""A job as the values of the page's variables: the reverse of question.py."""
+
+from contextlib import suppress
+from dataclasses import fields
+
+from shardwise.catalog.hardware_spec import hardware_spec
+from shardwise.chapter.presets import model_setting
+from shardwise.chapter.variables import SUPPLIED_BY
+from shardwise.errors import InputError
+from shardwise.estimator.job import ASSUMED_KEYS, Job
+from shardwise.estimator.measurements import Measured, sizes_setting
+from shardwise.estimator.not_understood import plain_name
+from shardwise.explorable.state import State
+from shardwise.explorable.units import exact
+from shardwise.parallel.layout import Layout, spelt
+from shardwise.planner_page.question import Question, question_of
+from shardwise.planner_page.variables import FINETUNE_VARIABLES, MEASURED_VARIABLES, settings_of
+
+
+def measured_settings(measured: Measured) -> dict[str, str]:
+    values = measured._asdict() | {
+        "out_of_memory": "oom" if measured.out_of_memory else "",
+        "failure_sizes": sizes_setting(measured),
+    }
+    return {name: str(values[key] or "") for key, name in MEASURED_VARIABLES.items()}
+
+
+def job_settings(job: Job) -> dict[str, str]:
+    spec = hardware_spec(job.hardware)
+    figures = {"base": spec} if isinstance(spec, str) else spec
+    layout = dict(job.layout)
+    if {"tp", "cp", "pp"} <= layout.keys() and layout.get("dp", 0) * layout["tp"] * layout["cp"] * layout[
+        "pp"
+    ] == job.chips:
+        del layout["dp"]  # it follows from the rest, also after the reader changes one of them
+    tuning = job.finetune._asdict() if job.finetune else {}
+    keys = {
+        "hardware": figures["base"],
+        **{name: figures[name] for name in SUPPLIED_BY["hardware"] if name in figures},
+        "chips": job.chips,
+        "T": job.seq_len,
+        "B": job.batch_tokens,
+        **{key: getattr(job, key) for key in (*ASSUMED_KEYS, "tokens", "price_per_chip_hour")},
+        **{FINETUNE_VARIABLES[key]: value for key, value in tuning.items()},
+        "ignore": ",".join(map(plain_name, job.ignore)) or None,
+        **layout,
+    }
+    stated = {key: value for key, value in keys.items() if value is not None}
+    return {"model": model_setting(job.model), **settings_of(stated)}
+
+
+def lost_keys(job: Job, question: Question) -> list[str]:
+    """What the page could not take over from this job."""
+    taken = question.yours or question.job
+    hardware = (field.name for field in fields(job.hardware) if field.compare and field.name != "name")
+    stated, held = Layout(**job.layout), Layout(**taken.layout)
+    return [
+        *(name for name in hardware if getattr(job.hardware, name) != getattr(taken.hardware, name)),
+        *(key for key in (*ASSUMED_KEYS, "finetune") if getattr(job, key) != getattr(taken, key)),
+        *(key for key in job.layout if key != "dp" and getattr(stated, key) != getattr(held, key)),
+    ]
+
+
+def page_values(state: State) -> dict[str, str]:
+    """What the reader has already said, by an import's dotted keys: all of a run, or else the cluster."""
+    values = {name: exact(state.given[name]) for name in ("hardware", "chips") if name in state.given}
+    with suppress(InputError):
+        if run := question_of(state).run:
+            values |= {key: str(getattr(run, key)) for key in ("chips", "seq_len", "global_batch")}
+            values |= {"hardware": str(state["hardware"]), "model": str(state["model"])}
+            values |= {"framework": run.framework} if run.framework else {}
+            values |= {f"layout.{key}": spelt(value) for key, value in ({"tp": 1} | dict(run.layout)).items()}
+    return values

@@ -1,0 +1,84 @@
+"""The parts of the planner page: what each depends on, and the searches that it needs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shardwise.estimator.job import Job
+from shardwise.planner.search.plan import Plan, advised
+from shardwise.planner.search.steps import Steps
+from shardwise.planner_page import budget, checking, evidence, verdict
+from shardwise.planner_page.calibration import what_moved
+from shardwise.planner_page.exporting import exported
+from shardwise.planner_page.markup import Html, joined, tag
+from shardwise.planner_page.question import Question
+from shardwise.planner_page.searches import chosen, once, plan_of, your_plan
+
+_UNEXPLAINED = tag("p.empty", "The estimate does not explain your run, so its figures are not shown.")
+
+
+def _job(question: Question) -> Steps[Html]:
+    yield
+    return verdict.job_note(question)
+
+
+def _answer(question: Question) -> Steps[Html]:
+    if question.seen is not None:
+        return (yield from checking.answer(question))
+    return verdict.answer((yield from plan_of(question.job)), question.budget)
+
+
+def _with_advice(job: Job) -> Steps[Plan]:
+    return (yield from advised((yield from plan_of(job))))
+
+
+def _advice(question: Question) -> Steps[Html]:
+    if question.seen is not None:
+        return Html()
+    plan = yield from once(_with_advice, question.job)
+    return joined(*(verdict.offer(item, question) for item in plan.advice), verdict.tighter(plan))
+
+
+def _layouts(question: Question) -> Steps[Html]:
+    picked = yield from chosen(question)
+    return verdict.ranking((yield from plan_of(question.job)), picked.result)
+
+
+def _detail(question: Question) -> Steps[Html]:
+    if question.pick == "yours" and (yield from checking.is_unexplained(question)):
+        return _UNEXPLAINED
+    return evidence.detail((yield from chosen(question)))
+
+
+def _comparison(question: Question) -> Steps[Html]:
+    if (yield from checking.is_unexplained(question)):
+        return _UNEXPLAINED
+    yours = yield from your_plan(question)
+    best = (yield from plan_of(question.unpinned)).best if yours else None
+    return evidence.comparison(yours, best, question)
+
+
+class Part(NamedTuple):
+    reads: tuple[str, ...]  # the fields of `Question` that it depends on
+    render: Callable[[Question], Steps[Html]]
+    doing: str  # what the page says while it waits
+
+
+_PICKED = ("job", "yours", "pick", "run")
+_WHOLE_RUN = ("job", "batch_tokens", "budget", "days")
+# In the order in which they are worked out.
+PARTS = {
+    "job": Part(("job", "batch_tokens"), _job, "Searching layouts"),
+    "answer": Part(("job", "budget", "run", "seen"), _answer, "Searching layouts"),
+    "calibration": Part(("job", "run", "seen"), what_moved, "Calibrating"),
+    "review": Part(("run", "seen"), checking.review, "Reviewing the run"),
+    "layouts": Part(_PICKED, _layouts, "Searching layouts"),
+    "detail": Part((*_PICKED, "seen"), _detail, "Drawing the layout"),
+    "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
+    "comparison": Part(
+        ("unpinned", "yours", "pick", "run", "seen"), _comparison, "Searching with your choices"
+    ),
+    "advice": Part(("job", "batch_tokens", "seen"), _advice, "Looking for what would help"),
+    "hardware": Part((*_WHOLE_RUN, "offers", "offers_meet_deadline"), budget.hardware, "Comparing the chips"),
+    "deadline": Part(_WHOLE_RUN, budget.deadline, "Finding chips for the deadline"),
+    "scaling": Part(_WHOLE_RUN, budget.scaling, "Trying other numbers of chips"),
+}

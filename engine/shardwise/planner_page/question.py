@@ -1,0 +1,185 @@
+"""What the planner page asks, read from its variables. content/planner.md declares those of its own."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from shardwise.catalog.documents import parse_document
+from shardwise.catalog.hardware import Hardware
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
+from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.chapter.presets import Sizes, resized
+from shardwise.chapter.variables import SUPPLIED_BY
+from shardwise.errors import InputError
+from shardwise.estimator.adapters import check_targets
+from shardwise.estimator.calibration import Entry, read_calibration
+from shardwise.estimator.finetune import METHODS, Finetune, read_finetune
+from shardwise.estimator.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
+from shardwise.estimator.measurements import Measured, with_sizes
+from shardwise.estimator.not_understood import setting_names
+from shardwise.explorable.state import State
+from shardwise.parallel.layout import Layout, read_choice
+from shardwise.planner.comparison import Offer
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.search.batch import workable_batch
+from shardwise.planner_page.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
+
+
+class Budget(NamedTuple):
+    """The whole run. It is kept out of the job, so that a new budget needs no new search."""
+
+    tokens: float
+    price_per_chip_hour: float | None
+
+    def of(self, job: Job) -> Job:
+        return replace(job, tokens=self.tokens, price_per_chip_hour=self.price_per_chip_hour)
+
+    def spent_on(self, result: Estimate) -> Estimate:
+        return replace(result, job=self.of(result.job))
+
+
+class Question(NamedTuple):
+    job: Job  # what the list ranks
+    yours: Job | None  # the job with the reader's pins, if there are any
+    unpinned: Job
+    batch_tokens: float
+    budget: Budget
+    days: float
+    pick: str
+    export: str
+    seen: Measured | None  # when the reader checks a run: what was measured of it, which may be nothing
+    offers: tuple[Offer, ...]  # the job's own chip first
+    offers_meet_deadline: bool
+
+    @property
+    def run(self) -> Job | None:
+        """The run that is being checked, once the reader has said anything of it."""
+        return None if self.seen is None else self.yours
+
+
+def _given(state: State, name: str) -> Any:
+    """None for a variable that is unset, or that the page does not declare."""
+    return state[name] if name in state.variables and state[name] not in (0, "any") else None
+
+
+def _amount(state: State, name: str) -> float | None:
+    value = _given(state, name)
+    return value if isinstance(value, float | int) and value > 0 else None
+
+
+def _hardware(state: State) -> Hardware:
+    """The variables hold the book's round figures. Only those that were changed replace the real ones."""
+    book = book_hardware(str(state["hardware"]))
+    changed = {name: state[name] for name in SUPPLIED_BY["hardware"] if state[name] != getattr(book, name)}
+    return load_hardware({"base": state["hardware"], "name": state.preset_name("hardware"), **changed})
+
+
+@contextmanager
+def _unless_foreign(state: State, name: str) -> Iterator[None]:
+    """An author's own variable of the same name may hold what no job takes, and then it sets nothing."""
+    try:
+        yield
+    except InputError:
+        if state.variables[name].is_open and state[name] not in state.variables[name].choices:
+            raise
+
+
+def _choices(state: State, variables: Mapping[str, str]) -> dict[str, Any]:
+    """The layout's keys that these variables set."""
+    found = {}
+    for key, name in variables.items():
+        if value := _given(state, name):
+            with _unless_foreign(state, name):
+                found[key] = read_choice(key, value, name)
+    return found
+
+
+def _assumptions(state: State) -> dict[str, Any]:
+    values = _choices(state, {key: key for key in STATED_KEYS})
+    return {k: value for k, value in values.items() if k == "framework" or value != Layout._field_defaults[k]}
+
+
+def _job_assumptions(state: State) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key in ASSUMED_KEYS:
+        if value := _given(state, key):
+            with _unless_foreign(state, key):
+                found |= read_assumptions({key: value})
+    return found
+
+
+def checks(state: State) -> bool:
+    return bool(_given(state, "mode") == "check")
+
+
+def _measured(state: State) -> Measured:
+    measured = Measured(
+        step_time_s=_amount(state, "measured_step"),
+        peak_memory_bytes=_amount(state, "measured_memory"),
+        out_of_memory=_given(state, "outcome") == "oom",
+    )
+    return with_sizes(measured, _given(state, "measured_failure"))
+
+
+def _ignored(state: State) -> tuple[str, ...]:
+    names = _given(state, "ignore")
+    return tuple(setting_names(names, "ignore")) if isinstance(names, str) and names != "none" else ()
+
+
+def _finetune(state: State) -> Finetune | None:
+    given = {key: value for key, name in FINETUNE_VARIABLES.items() if (value := _given(state, name))}
+    return read_finetune(given) if given.get("method") in METHODS else None
+
+
+@lru_cache(maxsize=4)
+def calibration_of(setting: object) -> tuple[Entry, ...]:
+    """From the value of the variable `calibration`."""
+    if not isinstance(setting, str) or not setting.startswith("["):
+        return ()
+    return read_calibration(parse_document(f'{{"entries":{setting}}}', "calibration")["entries"])
+
+
+def _offers(state: State, own: Hardware) -> Iterator[Offer]:
+    for chip, price in OFFER_VARIABLES:
+        if (key := _given(state, chip)) in HARDWARE_NAMES:
+            yield Offer(own if chip == "hardware" else load_hardware(key), _amount(state, price))
+
+
+def question_of(state: State) -> Question:
+    chips, seq_len, batch_tokens = int(state["chips"]), int(state["T"]), state.number("B")
+    seen = _measured(state) if checks(state) else None
+    # A run that exists has the batch that it has, however badly it divides.
+    sequences, rest = divmod(int(batch_tokens), seq_len)
+    if rest or not checks(state):
+        sequences = workable_batch(batch_tokens, seq_len, chips)
+    unpinned = Job(
+        model=resized(str(state["model"]), Sizes(*(int(state[name]) for name in Sizes._fields))).model,
+        hardware=_hardware(state),
+        chips=chips,
+        seq_len=seq_len,
+        global_batch=min(MAX_BATCH, sequences),
+        layout=_assumptions(state),
+        finetune=_finetune(state),
+        calibration=calibration_of(_given(state, "calibration")),
+        ignore=_ignored(state),
+        **_job_assumptions(state),
+    )
+    if unpinned.finetune:
+        check_targets(unpinned.model, unpinned.finetune)
+    pins = _choices(state, PIN_VARIABLES)
+    yours = unpinned.pinned(**pins) if pins or any(seen or ()) else None
+    return Question(
+        job=yours if yours and state["pins"] == "hold" and seen is None else unpinned,
+        yours=yours,
+        unpinned=unpinned,
+        batch_tokens=batch_tokens,
+        budget=Budget(state.number("tokens"), _amount(state, "price_per_chip_hour")),
+        days=state.number("days"),
+        pick=str(state["pick"]),
+        export=str(state["export"]),
+        seen=seen,
+        offers=tuple(_offers(state, unpinned.hardware)),
+        offers_meet_deadline=_given(state, "compare_on") == "deadline",
+    )

@@ -1,0 +1,1 @@
+"""From an author's folder of Markdown to the HTML of its pages."""

@@ -1,0 +1,123 @@
+"""Reads a folder of Markdown files, and sorts them into pages by their front matter."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shardwise.errors import InputError, quoted
+from shardwise_site.markdown.declarations import Declarations
+from shardwise_site.markdown.front_matter import TEXT_KEYS, FrontMatter
+from shardwise_site.markdown.sources import read_sources
+from shardwise_site.paths import OFFLINE_FILE
+from shardwise_site.place import Place
+
+_FIRST_PAGES = ("index", "planner")
+
+
+class Section(NamedTuple):
+    text: str
+    start: Place
+
+
+class Anchor(NamedTuple):
+    id: str
+    text: str
+
+
+class Link(NamedTuple):
+    file: Path
+    heading: str
+    place: Place
+    address: str  # as typed
+
+
+@dataclass
+class Draft:
+    """One page before rendering: its files in name order, and their front matter merged."""
+
+    name: str
+    folder: Path = field(default_factory=Path)
+    about: dict[str, str] = field(default_factory=dict)
+    declared: dict[str, dict[str, Any]] = field(default_factory=dict)
+    own_names: list[str] = field(default_factory=list)  # the variables and cases of this page alone
+    sections: list[Section] = field(default_factory=list)
+    attachments: dict[str, bytes] = field(default_factory=dict)  # images and the like, by path in the site
+    anchors: dict[Path, list[Anchor]] = field(default_factory=dict)  # each file's headings
+    links: list[Link] = field(default_factory=list)  # those that wait for every page
+    left_out: dict[Path, str] = field(default_factory=dict)  # the site's unpublished files, and why
+    unpublished_names: dict[str, Path] = field(default_factory=dict)  # what only those files declare
+
+
+def _page_name(matter: FrontMatter) -> str:
+    name = str(matter.values.get("page", "index"))
+    with matter.place("page").blamed():
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,60}", name):
+            raise InputError(f"the page {quoted(name)} needs a name of small letters, digits and hyphens")
+        if f"{name}.html" == OFFLINE_FILE:
+            raise InputError(f"the name {quoted(name)} is taken; give the page another")
+    return name
+
+
+@contextmanager
+def pointing_to_site(drafts: Sequence[Draft]) -> Iterator[None]:
+    """Where a page lacks a name that another page declares, the nearest name is not the one meant."""
+    try:
+        yield
+    except InputError as error:
+        unknown = re.match(r".*unknown (?:name|variable) “(\w+)”", str(error))
+        for draft in drafts:
+            if unknown and any(
+                unknown[1] in draft.declared.get(key, ()) for key in ("variables", "formulas")
+            ):
+                advice = f"the page {draft.name} has it, so declare it under `site` for every page to have it"
+                raise InputError(f"{unknown[0]}; {advice}") from None
+        if unknown and (file := drafts[0].unpublished_names.get(unknown[1])):
+            advice = f"{file.name} declares it but is a draft, so move it to a file that is published"
+            raise InputError(f"{unknown[0]}; {advice}") from None
+        raise
+
+
+def _names(matter: object) -> Iterator[str]:
+    """The variables and formulas that front matter declares, which nothing has checked."""
+    if isinstance(matter, dict):
+        yield from _names(matter.get("site"))
+        for key in ("variables", "formulas"):
+            if isinstance(matter.get(key), dict):
+                yield from matter[key]
+
+
+def read_drafts(folder: Path, with_drafts: bool = False) -> list[Draft]:
+    """In the order of the site's menu: the index, the planner, then the rest as their files come."""
+    drafts: dict[str, Draft] = {}
+    site, own = Declarations(), defaultdict[str, Declarations](Declarations)
+    sources = read_sources(folder, with_drafts)
+    for source in sources.shown:
+        name, values = _page_name(source.matter), source.matter.values
+        draft = drafts.setdefault(name, Draft(name, folder))
+        if values.get("title") and draft.about.get("title", values["title"]) != values["title"]:
+            source.matter.place("title").warn(
+                f"this title is not shown, as the file joins the page {quoted(draft.about['title'])}; "
+                "make it a heading, or give the file a page of its own with “page: NAME”"
+            )
+        draft.about = {key: values[key] for key in TEXT_KEYS if values.get(key)} | draft.about
+        draft.sections.append(Section(source.body, source.body_start))
+        site.add_site(source.matter)
+        own[name].add(source.matter)
+    site.check()
+    unpublished = {name: one.body_start.file for one in sources.drafts for name in _names(one.matter.values)}
+    for name, draft in drafts.items():
+        declarations = site.with_page(own[name])
+        declarations.check(name)
+        draft.declared = declarations.tables
+        draft.left_out, draft.unpublished_names = sources.left_out, unpublished
+        draft.own_names = [
+            entry
+            for key, table in own[name].tables.items()
+            if key in ("variables", "cases")
+            for entry in table
+        ]
+    return [*(drafts.pop(name) for name in _FIRST_PAGES if name in drafts), *drafts.values()]

@@ -1,0 +1,98 @@
+"""Gathers what front matter declares for one page or for the whole site, and blames an error on its line."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from shardwise.chapter.variables import SUPPLIED_BY
+from shardwise.errors import unknown_name
+from shardwise.explorable.declaration import DECLARING_KEYS, scope_of
+from shardwise.explorable.formula import DeclarationError
+from shardwise_site.markdown.front_matter import FrontMatter
+from shardwise_site.place import Place
+
+SITE_KEY = "site"
+
+
+@dataclass
+class Declarations:
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # For each table and each entry, its front matter and the keys above the table.
+    origins: dict[tuple[str, ...], tuple[FrontMatter, tuple[str, ...]]] = field(default_factory=dict)
+
+    def _origin(self, keys: tuple[str, ...]) -> tuple[FrontMatter, tuple[str, ...]]:
+        return self.origins.get(keys[:2]) or self.origins[keys[:1]]
+
+    def place(self, keys: tuple[str, ...]) -> Place:
+        matter, above = self._origin(keys)
+        return matter.place(*above, *keys)
+
+    def add(self, matter: FrontMatter, *above: str) -> None:
+        values = matter.values[above[0]] if above else matter.values
+        for key in filter(values.get, DECLARING_KEYS):
+            if not isinstance(values[key], dict):
+                place, cause = matter.place(*above, key), f"{key} must be names with values"
+                # Pages from before formulas may hold another tool's key of that name.
+                if key != "formulas" or above:
+                    raise place.error(cause)
+                place.warn(f"{cause}, such as “cost: price * DP”; these are passed over")
+                continue
+            self.origins[key,] = matter, above
+            for name, entry in values[key].items():
+                if (key, name) in self.origins:
+                    owner, first = "the site's" if above else "this page's", self.place((key, name))
+                    raise matter.place(*above, key, name).error(
+                        f"{name} is already among {owner} {key}, at {first}"
+                    )
+                self.tables.setdefault(key, {})[name] = entry
+                self.origins[key, name] = matter, above
+
+    def add_site(self, matter: FrontMatter) -> None:
+        """Other tools have a key of this name too, which holds none of ours."""
+        values = matter.values.get(SITE_KEY)
+        if not isinstance(values, dict):
+            if values == "" and matter.values.keys() & {*DECLARING_KEYS}:
+                matter.place(SITE_KEY).warn("nothing is under site; indent what the site's pages share")
+            return
+        is_ours = bool(values.keys() & {*DECLARING_KEYS})
+        for key in (key for key in values if key not in DECLARING_KEYS):
+            place, cause = matter.place(SITE_KEY, key), unknown_name("key under site", key, DECLARING_KEYS)
+            if is_ours:
+                raise place.error(cause)
+            if isinstance(values[key], dict):
+                place.warn(cause)
+        self.add(matter, SITE_KEY)
+
+    def with_page(self, page: Self) -> Self:
+        """The site's, and on top of them a page's own."""
+        for key, table in page.tables.items():
+            for name in table if key != "defaults" else ():
+                if (key, name) in self.origins:
+                    advice = (
+                        "give it this page's value under `defaults`" if key == "variables" else "rename one"
+                    )
+                    cause = (
+                        f"{name} is already among the site's {key}, at {self.place((key, name))}; {advice}"
+                    )
+                    raise page.place((key, name)).error(cause)
+        # The site's changes to a preset belong to that preset, not to one that the page chose.
+        chosen = page.tables.get("defaults", {})
+        replaced = {name for preset, names in SUPPLIED_BY.items() if preset in chosen for name in names}
+        defaults = {
+            name: text for name, text in self.tables.get("defaults", {}).items() if name not in replaced
+        }
+        shared = self.tables | {"defaults": defaults}
+        tables = {key: shared.get(key, {}) | page.tables.get(key, {}) for key in DECLARING_KEYS}
+        return type(self)({key: table for key, table in tables.items() if table}, self.origins | page.origins)
+
+    def check(self, page: str = "") -> None:
+        """Without a page, these are the site's alone."""
+        try:
+            scope_of(self.tables)
+        except DeclarationError as error:
+            cause, (_, above) = str(error), self._origin(error.keys)
+            if above and page:
+                cause += f" (on the page {page})"
+            elif above and re.search("unknown (name|variable)", cause):
+                cause += " (what is under `site` cannot use one page's names)"
+            raise self.place(error.keys).error(cause) from None

@@ -1,0 +1,98 @@
+"""Finds and reads the files of a content folder, in reading order."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from shardwise.errors import InputError
+from shardwise_site.markdown import limits
+from shardwise_site.markdown.decoding import decode_markdown
+from shardwise_site.markdown.front_matter import Source, split_source
+from shardwise_site.markdown.privacy import DRAFT, normal_path, privacy_of
+from shardwise_site.output.publish import RECORD
+from shardwise_site.place import Place
+
+MARKDOWN = (".md", ".markdown")
+_OPENING_FILES = ("index", "readme")
+_NEARLY_MARKDOWN = (".md.txt", ".mdx", ".qmd", ".rmd", ".mdown", ".mkd")
+
+
+class Sources(NamedTuple):
+    shown: list[Source]
+    drafts: list[Source]  # those that are not shown
+    left_out: dict[Path, str]  # the Markdown files that are not shown, and why
+
+
+def _is_content(folder: Path) -> bool:
+    """Not a tool's folder, a virtual environment or a built site."""
+    named_so = not folder.name.startswith((".", "_")) and folder.name != "node_modules"
+    return named_so and not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", RECORD))
+
+
+def content_files(folder: Path) -> Iterator[Path]:
+    """Every file that an author put there. Editors' lock and backup files start with a dot or a tilde."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if _is_content(Path(parent, name))]
+        yield from (Path(parent, name) for name in names if not name.startswith((".", "~")))
+
+
+def _reading_order(path: Path) -> tuple[object, ...]:
+    """By name, with 2 before 10, and a folder's index or README first."""
+    names = [*path.parent.parts, "" if path.stem.casefold() in _OPENING_FILES else path.stem]
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()) for name in names], path.name
+
+
+def markdown_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        hint = "; name the folder that holds it" if folder.is_file() else ""
+        raise InputError(f"{folder} is not a folder{hint}")
+    found = [path for path in content_files(folder) if path.suffix.lower() in MARKDOWN]
+    if not found:
+        raise InputError(f"{folder} holds no Markdown (.md) files")
+    limits.FILES.check(len(found))
+    return sorted(found, key=_reading_order)
+
+
+def _read(path: Path, with_drafts: bool) -> Source:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InputError(f"cannot read {path}: it is not a plain file")
+        with Place(path, 1).blamed():
+            limits.FILE_BYTES.check(path.stat().st_size)
+        text = decode_markdown(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    limits.check_text(text, Place(path, 1))
+    return split_source(text, path, with_drafts)
+
+
+def _warn_of_unread(folder: Path) -> None:
+    for path in content_files(folder):
+        if path.name.lower().endswith(_NEARLY_MARKDOWN) and not path.with_suffix(".md").exists():
+            Place(path, 1).warn("this file is not read; for that, its name must end in .md")
+    for post in sorted(folder.glob("_posts/*.md"))[:1]:
+        Place(post, 1).warn("no folder that starts with _ is read; rename _posts to publish these")
+
+
+def read_sources(folder: Path, with_drafts: bool = False) -> Sources:
+    found = Sources([], [], {})
+    for path in markdown_files(folder):
+        if reason := privacy_of(path, folder):
+            Place(path, 1).warn(f"this links to a file that {reason}, so it is left out; copy that file here")
+            found.left_out[normal_path(path)] = reason
+            continue
+        source = _read(path, with_drafts)
+        if source.is_draft and not with_drafts:
+            found.drafts.append(source)
+            found.left_out[normal_path(path)] = DRAFT
+        else:
+            found.shown.append(source)
+    _warn_of_unread(folder)
+    if not found.shown:
+        path, reason = next(iter(found.left_out.items()))
+        hint = "; `shardwise serve --drafts` shows drafts" if found.drafts else ""
+        raise InputError(f"{folder} has nothing to publish, since {path.name} {reason}{hint}")
+    return found

@@ -1,0 +1,1 @@
+"""From LaTeX to MathML, with live formulas and symbols."""

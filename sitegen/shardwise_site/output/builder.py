@@ -1,0 +1,57 @@
+"""The whole build: a content folder in, a site folder out."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shardwise.errors import InputError
+from shardwise_site.markdown.content import pointing_to_site, read_drafts
+from shardwise_site.markdown.privacy import DRAFT
+from shardwise_site.markdown.syntax.survey import survey
+from shardwise_site.output.publish import check_folder, publish
+from shardwise_site.place import collected_warnings, first_lines
+
+if TYPE_CHECKING:
+    from shardwise_site.page import Page
+
+
+def read_pages(content: Path, with_drafts: bool = False) -> list["Page"]:
+    drafts = read_drafts(content, with_drafts)
+    for draft in drafts:
+        survey(draft.sections)
+    # Imported late, here and below, so that input past a limit is refused before the figures are loaded.
+    from shardwise_site.markdown.destinations import resolve_links
+    from shardwise_site.markdown.render import render_page
+
+    with pointing_to_site(drafts):
+        pages = [render_page(draft) for draft in drafts]
+    resolve_links(pages)
+    return pages
+
+
+def notes_on_drafts(pages: Sequence["Page"]) -> list[str]:
+    names = [path.name for path, reason in pages[0].draft.left_out.items() if reason == DRAFT]
+    return (
+        [f"Left out as drafts: {', '.join(names)}. `shardwise serve --drafts` shows them."] if names else []
+    )
+
+
+def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], None] = print) -> list[str]:
+    """Returns notes for the person building."""
+    try:
+        with collected_warnings() as warnings:
+            pages = read_pages(content)
+    finally:
+        # A warning may be the cause of an error further on.
+        for line in first_lines(warnings):
+            warn(line)
+    if strict and warnings:
+        raise InputError("--strict stops the build at any warning, so nothing was written")
+    from shardwise_site.output.site import site_files
+    from shardwise_site.runtime import package_runtime
+
+    # Before the runtime, whose first build takes a while.
+    check_folder(out)
+    runtime = package_runtime()
+    publish(site_files(pages, runtime), out)
+    return [*notes_on_drafts(pages), *runtime.notes]

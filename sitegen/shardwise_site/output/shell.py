@@ -1,0 +1,90 @@
+"""Puts a rendered page into a document: one of the shells in site_templates/shells/."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
+from shardwise_site.hooks.slider import control, labelled_control
+from shardwise_site.output.assets import FOLDER, Assets
+from shardwise_site.output.embed_state import embed_manifest
+from shardwise_site.output.first_answers import first_answers
+from shardwise_site.output.templates import render
+from shardwise_site.page import Page
+from shardwise_site.runtime import Runtime
+from shardwise_site.runtime.payload import carried_digest
+
+_FROM_THE_ROOT = re.compile(rf'<(?:a href|img src)="(?={FOLDER}/|[\w-]+\.html)')
+
+
+class Site(NamedTuple):
+    pages: Sequence[Page]
+    runtime: Runtime
+    assets: Assets
+    service_worker: bool = True
+    first_answers: bool = True
+
+    @property
+    def planner(self) -> Page | None:
+        return next((page for page in self.pages if page.is_planner), None)
+
+
+def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
+    """A link in the text to another page takes the reader's state along, as the menu does."""
+    names = "|".join(page.draft.name for page in pages)
+    link = re.compile(rf'<a href="(?:{names})\.html(?:#([\w-]*))?"(?! data-carry)')
+    return Markup(link.sub(lambda found: f'{found[0]} data-carry="{found[1] or ""}"', html))
+
+
+def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
+    """`root` leads from the page's folder to the site's."""
+    at_start = site.runtime.scripts_for(page.is_planner)
+    scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "plannerScripts": []}
+    for name, data in site.runtime.scripts.items():
+        script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}
+        if shell == "frame":
+            script["sha256"] = carried_digest(data)
+        scripts["scripts" if name in at_start else "plannerScripts"].append(script)
+    embed = embed_manifest(page, site.pages) if shell != "frame" else None
+    names = {
+        "page": page.draft.name,
+        "pages": [other.draft.name for other in site.pages],
+        "own": page.draft.own_names,
+        "aliases": {
+            key: other.scope.name_of(key)
+            for other in site.pages
+            for key in VARIABLES
+            if page.scope.name_of(key) == key != other.scope.name_of(key)
+        },
+        "suppliedBy": SUPPLIED_BY,
+    }
+    bar: list[str] = []
+
+    def in_bar(key: str) -> str:
+        bar.append(page.scope.name_of(key))
+        return bar[-1]
+
+    def manifest() -> dict[str, object]:
+        """The template calls this last, once its own controls are on the list."""
+        # An embed has no opening, the offline file downloads nothing, and the planner's answer is a search.
+        wanted = site.first_answers and shell == "hosted" and page.script == "main.js"
+        answers = first_answers(page, bar, site.assets, len(site.pages)) if wanted else None
+        return page.manifest() | scripts | {"embed": embed, "site": names, "firstAnswers": answers}
+
+    html = render(
+        template or page.template,
+        shell=shell,
+        site=site,
+        page=page,
+        pages=site.pages,
+        root=root,
+        assets=site.assets,
+        runtime=scripts["scripts"],
+        control=lambda key: control(page, in_bar(key)),
+        labelled_control=lambda key: labelled_control(page, in_bar(key)),
+        manifest=manifest,
+    )
+    html = _carrying_state(html, site.pages)
+    return Markup(_FROM_THE_ROOT.sub(lambda found: found[0] + root, html)) if root else html

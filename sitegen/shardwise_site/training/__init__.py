@@ -1,0 +1,1 @@
+"""What the subject of training adds to the generator."""

@@ -1,0 +1,1 @@
+"""The hooks of the chapter, the planner and the accuracy page."""

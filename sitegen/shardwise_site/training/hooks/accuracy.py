@@ -1,0 +1,86 @@
+"""The parts of the accuracy page, computed from the measured runs when the site is built."""
+
+from collections.abc import Callable
+from functools import partial
+
+from markupsafe import Markup
+
+from shardwise import notation
+from shardwise.errors import look_up
+from shardwise.estimator import fitted
+from shardwise.estimator.curves import curve_table
+from shardwise.explorable.drawing.canvas import Canvas
+from shardwise.explorable.figure import WIDTHS, Drawn, to_svg
+from shardwise.planner import trust
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.measured import plots, wording
+from shardwise_site.measured.conformance_table import conformance_rows
+from shardwise_site.measured.constants_table import constant_rows
+from shardwise_site.measured.report import TARGETS, accuracy_report
+from shardwise_site.measured.validation import ROW_FOLDS, recorded_coverage, timed_runs_by_trait
+from shardwise_site.output.templates import render
+from shardwise_site.page import Page
+
+
+def _part(template: str, caption: Markup, **values: object) -> Markup:
+    return render(
+        f"accuracy/{template}.html",
+        report=accuracy_report(),
+        targets=TARGETS,
+        words=wording,
+        notation=notation,
+        caption=caption,
+        **values,
+    )
+
+
+def _plot(title: str, draw: Callable[[Canvas], Drawn], caption: Markup) -> Markup:
+    drawings = {layout: Markup(to_svg(draw, layout)) for layout in WIDTHS}
+    return _part("plot", caption, title=title, drawings=drawings, band=plots.BAND)
+
+
+def _against_measured(quantity: wording.Quantity, caption: Markup) -> Markup:
+    draw = partial(plots.against_measured, report=accuracy_report(), quantity=quantity)
+    return _plot(f"{quantity.title}, predicted against measured", draw, caption)
+
+
+def _by_source(caption: Markup) -> Markup:
+    draw = partial(plots.by_source, report=accuracy_report())
+    return _plot("Step time, with each source left out of the fit", draw, caption)
+
+
+_PARTS: dict[str, Callable[[Markup], Markup]] = {
+    "summary": partial(_part, "summary"),
+    "time-plot": partial(_against_measured, wording.TIME),
+    "memory-plot": partial(_against_measured, wording.MEMORY),
+    "source-plot": _by_source,
+    "errors": partial(_part, "errors", folds=ROW_FOLDS),
+    "rankings": partial(_part, "rankings"),
+    "worst": partial(_part, "worst"),
+    "overfull": partial(_part, "overfull"),
+    "coverage": lambda caption: _part("coverage", caption, counts=timed_runs_by_trait()),
+    "ranges": partial(_part, "ranges", errors=fitted.TIME_ERRORS, trust=trust),
+    "memory-ranges": lambda caption: _part(
+        "memory-ranges", caption, rows=recorded_coverage(), errors=fitted.MEMORY_ERRORS
+    ),
+    "conformance": lambda caption: _part("conformance", caption, rows=conformance_rows()),
+    "constants": lambda caption: _part("constants", caption, rows=constant_rows()),
+    "time-runs": partial(_part, "runs", quantity=wording.TIME),
+    "memory-runs": partial(_part, "runs", quantity=wording.MEMORY),
+    "sources": lambda caption: _part("sources", caption, kernels=curve_table()["credits"]),
+}
+
+
+def _accuracy(hook: Hook, page: Page) -> Markup:
+    part = look_up("part of the accuracy page", hook.argument, _PARTS)
+    if page.draft.name == "accuracy":
+        # Nothing on that page is live, so it does without the engine.
+        page.template, page.script = "accuracy/page.html", "accuracy.js"
+    return part(hook.body())
+
+
+ACCURACY = Rule(
+    _accuracy,
+    ":::{accuracy} errors",
+    "A part of the estimator's measured record. On the page `accuracy`, it turns the engine off.",
+)

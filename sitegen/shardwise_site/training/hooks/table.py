@@ -1,0 +1,68 @@
+"""Tables drawn from the catalog and the definitions."""
+
+from markupsafe import Markup
+
+from shardwise import notation
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.parameters import active_params, total_params
+from shardwise.chapter.presets import sizes_of
+from shardwise.chapter.variables import VARIABLES
+from shardwise.errors import look_up
+from shardwise.explorable.tracing import SYMBOL_OF
+from shardwise.explorable.units import show
+from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.slider import control
+from shardwise_site.math.symbols import MEANINGS, symbol_html
+from shardwise_site.output.templates import render
+from shardwise_site.page import Page
+
+_HARDWARE_COLUMNS = ("C", "W_ici", "W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn")
+
+
+def _notation(page: Page) -> Markup:
+    variable_of = {SYMBOL_OF.get(name, name): name for name in VARIABLES}
+    rows = [
+        (
+            symbol_html(symbol),
+            meaning,
+            control(page, page.scope.name_of(variable_of[symbol])) if symbol in variable_of else "",
+        )
+        for symbol, meaning in MEANINGS.items()
+    ]
+    return render("parts/notation-table.html", rows=rows)
+
+
+def _models(page: Page) -> Markup:
+    rows = [
+        {
+            "key": key,
+            "model": model,
+            "cells": (*sizes_of(model), total_params(model), active_params(model), model.published_params),
+        }
+        for key, model in MODELS.items()
+    ]
+    return render("parts/models-table.html", rows=rows, count=notation.count, symbol=symbol_html)
+
+
+def _hardware(page: Page) -> Markup:
+    chips = {key: book_hardware(key) for key in HARDWARE_NAMES}
+    cited = [chip.sources[column].text for chip in chips.values() for column in _HARDWARE_COLUMNS]
+    return render(
+        "parts/hardware-table.html",
+        hardware=chips,
+        units={column: VARIABLES[column].unit for column in _HARDWARE_COLUMNS},
+        sources=list(dict.fromkeys(cited)),
+        show=show,
+        symbol=symbol_html,
+    )
+
+
+_TABLES = {"notation": _notation, "models": _models, "hardware": _hardware}
+
+
+def _table(hook: Hook, page: Page) -> Markup:
+    return look_up("table", hook.argument, _TABLES)(page) + hook.body()
+
+
+TABLE = Rule(_table, ":::{table} models", "The table of `notation`, `models` or `hardware`.")
