@@ -13,6 +13,20 @@ class InputError(ValueError):
     """Input that cannot be used. The message is one line that names the cause."""
 
 
+class WrongValueError(InputError):
+    """`rule` says what was wanted without quoting the value, which may be a secret."""
+
+    def __init__(self, rule: str, given: str) -> None:
+        super().__init__(f"{rule}, not {given}")
+        self.rule = rule
+
+
+class UnknownNameError(InputError):
+    def __init__(self, kind: str, name: str, hint: str) -> None:
+        super().__init__(f"unknown {kind} {quoted(name)}{hint}")
+        self.kind, self.name = kind, name
+
+
 def quoted(text: object, limit: int = 40) -> str:
     """A user's text, cut short and on one line, for use in a message."""
     flat = "".join(c if c.isprintable() else " " for c in str(text)[: limit + 1])
@@ -27,7 +41,14 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     likely = sorted(by_lower, key=lambda candidate: candidate[:4] != typed[:4])[:_MOST_COMPARED]
     nearest = get_close_matches(typed, likely, n=1, cutoff=0)
     hint = f"; the nearest is “{by_lower[nearest[0]]}”" if nearest else ""
-    return InputError(f"unknown {kind} {quoted(name)}{hint}")
+    return UnknownNameError(kind, name, hint)
+
+
+def unknown_variable_behind(error: BaseException | None) -> UnknownNameError | None:
+    """The unknown variable or formula that led to an error, if that is what did."""
+    while error and not isinstance(error, UnknownNameError):
+        error = error.__context__
+    return error if error and error.kind in ("name", "variable") else None
 
 
 def _is_typo(typed: str, preset: str) -> bool:

@@ -14,6 +14,10 @@ _MOST_SHOWN = 100
 class PlacedError(InputError):
     """An error whose message already starts with a file and line."""
 
+    def __init__(self, place: "Place", cause: object) -> None:
+        super().__init__(f"{place}: {cause}")
+        self.place = place
+
 
 class Place(NamedTuple):
     file: Path
@@ -26,7 +30,7 @@ class Place(NamedTuple):
         return Place(self.file, self.line + lines)
 
     def error(self, cause: object) -> PlacedError:
-        return PlacedError(f"{self}: {cause}")
+        return PlacedError(self, cause)
 
     def warn(self, cause: object) -> None:
         """For what looks like a slip, but may be meant. The build goes on, unless it is strict."""

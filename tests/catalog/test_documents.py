@@ -39,7 +39,13 @@ def test_a_file_reads_the_same_however_it_was_saved(name, saver):
 
 
 def test_decoded_text_has_plain_line_ends():
-    assert decode_text("α\r\nβ".encode("utf-16"), "a.md") == "α\nβ"
+    assert decode_text("α\r\nβ".encode("utf-16")) == "α\nβ"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["a", "Zoë\n", "# 2 €\nchips = 8\n", "„groß“", "| µs | × |\n|---|---|\n"])
+def test_a_short_file_is_not_taken_for_another_encoding(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
 
 
 REFUSED = [

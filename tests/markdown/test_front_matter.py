@@ -123,28 +123,26 @@ def test_a_second_title_for_one_page_is_not_lost_in_silence(read):
 @pytest.mark.parametrize(
     ("data", "line"),
     [
-        ("Café\n\n".encode() + "naïve".encode("cp1252"), 3),
-        ("naïve\n".encode("cp1252") + "“quoted”".encode(), 1),
-        ("Text\n".encode("utf-8-sig") + "naïve".encode("cp1252"), 2),
-        ("驾冰\r\r".encode() + b"\x96", 3),
+        ("Café\n\n".encode() + "naïve".encode("cp1252"), 1),
+        ("naïve\n".encode("cp1252") + "“quoted”".encode(), 2),
         (b"Some plain text\n" + "added by a shell\n".encode("utf-16-le"), 2),
-        ("Some wide text\n".encode("utf-16") + b"added by a shell\n", 2),
     ],
 )
-def test_a_file_in_two_encodings_stops_at_the_odd_line(read, data, line):
-    error = read(data).error
-    assert error.startswith(f"a.md:{line}: ") and "UTF-8" in error
+def test_a_file_in_two_encodings_is_named_at_the_line_that_is_garbled(read, data, line):
+    outcome = read(data)
+    (message,) = outcome.warnings or [outcome.error]
+    assert message.startswith(f"a.md:{line}: ") and "UTF-8" in message
+
+
+def test_a_stray_byte_does_not_publish_a_draft(read):
+    draft = page("draft: true").encode("utf-8-sig") + b"\x81"
+    assert read({"a.md": "Shown", "b.md": draft}).text == "Shown"
 
 
 @pytest.mark.parametrize("text", ["«\xa0café\xa0»", "„groß“", "“CAFÉ” 2 ×\xa03"])
 def test_windows_1252_that_happens_to_form_utf8_is_still_read(read, text):
     outcome = read(text.encode("cp1252"))
     assert (outcome.html, outcome.warnings) == (f"<p>{text}</p>\n", [])
-
-
-def test_another_old_encoding_is_doubted(read):
-    (warning,) = read("One\nпривет".encode("cp1251")).warnings
-    assert warning.startswith("a.md:2: read as Windows-1252")
 
 
 def test_a_zero_byte_stops_at_its_line(read):

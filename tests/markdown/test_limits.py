@@ -72,7 +72,7 @@ def test_input_past_a_limit_is_refused_by_name(read, name):
     assert error.startswith("a.md:") and error.endswith(str(limit.error()))
 
 
-@pytest.mark.parametrize("name", ["MACROS", "PARAGRAPH", "EQUATION", "EQUATION_NESTING", "MATTER_VALUES"])
+@pytest.mark.parametrize("name", ["FILE_CHARACTERS", "HOOKS", "FIGURES", "DOLLARS", "MATTER_VALUES"])
 def test_a_limit_is_met_before_the_figures_and_the_planner_are_loaded(tmp_path, name):
     """Loading them, or setting what comes first, would take most of the second that a refusal may."""
     limit = getattr(limits, name)

@@ -7,19 +7,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from shardwise.errors import InputError, quoted
+from shardwise.errors import InputError, WrongValueError, quoted
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 64
 
-# UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _STRINGS_AND_COMMENTS = r""""(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|#.*"""
 _FLAGS = {
     "true": True,
@@ -38,32 +30,20 @@ def _label(name: str) -> str:
     return quoted(name if len(name) <= 80 else f"…{name[-79:]}", 80)
 
 
-def _encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Unmarked UTF-16 shows in the zero half of each ASCII character.
-    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
-    if even == odd:
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
-
-
 def _tidy(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, without a byte-order mark and with LF line ends."""
-    known = _encoding(data)
-    for encoding in (known,) if known else ("utf-8", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return _tidy(text)
-    raise InputError(f"{_label(name)} is not a text file; save it as UTF-8")
+def decode_text(data: bytes) -> str:
+    """The text of any user's file, without a byte-order mark and with LF line ends.
+
+    What is not valid Unicode is Windows-1252. A statistical detector would misread short UTF-8 files.
+    """
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    return _tidy(text)
 
 
 def _refuse_impostors(start: str, name: str) -> None:
@@ -134,7 +114,9 @@ def parse_document(data: bytes | str, name: str) -> dict[str, Any]:
     """
     if len(data) > MAX_BYTES:
         raise InputError(f"{_label(name)} is over {MAX_BYTES // 10**6} MB, too large for a job or a config")
-    text = decode_text(data, name) if isinstance(data, bytes) else _tidy(data)
+    text = decode_text(data) if isinstance(data, bytes) else _tidy(data)
+    if "\0" in text:
+        raise InputError(f"{_label(name)} is not a text file; save it as UTF-8")
     start = text.lstrip()[:80]
     _refuse_impostors(start, name)
     _refuse_deep_nesting(text, name)
@@ -189,7 +171,7 @@ def flag(value: object, key: str) -> bool:
         return bool(value)
     if isinstance(value, str) and value.strip().lower() in _FLAGS:
         return _FLAGS[value.strip().lower()]
-    raise InputError(f"{key} must be true or false, not {described(value)}")
+    raise WrongValueError(f"{key} must be true or false", described(value))
 
 
 def plain_text(text: str, limit: int = 80) -> str:

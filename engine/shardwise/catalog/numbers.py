@@ -4,7 +4,7 @@ import math
 import re
 
 from shardwise.catalog.documents import described
-from shardwise.errors import InputError, quoted
+from shardwise.errors import InputError, WrongValueError, quoted
 
 _NUMBER = re.compile(
     r"([+-]?)([0-9][0-9.,_' ]*|\.[0-9]+)(?:(?:[eE]|\s*[x×*]\s*10\^?)([+-]?[0-9]{1,3}))?\s*(.*)"
@@ -110,9 +110,9 @@ def _finite(value: object, key: str, unit: str, kind: str) -> int | float:
     if isinstance(number, bool) or not isinstance(number, int | float):
         examples = "8192, 2.5 or 4e6" if kind == "number" else "8192 or 4e6"
         hint = f"; write it like {examples}" if isinstance(value, str) else ""
-        raise InputError(f"{key} must be a {kind}, not {described(value)}{hint}")
+        raise WrongValueError(f"{key} must be a {kind}", described(value) + hint)
     if abs(number) > 1e300 or math.isnan(number):
-        raise InputError(f"{key} must be a finite {kind}, not {described(value)}")
+        raise WrongValueError(f"{key} must be a finite {kind}", described(value))
     return number
 
 
@@ -127,5 +127,5 @@ def whole_number(value: object, key: str, unit: str = "") -> int:
         raise InputError(f"{key} is ambiguous: the point in {quoted(value)} may mark decimals or thousands")
     number = _finite(value, key, unit, "whole number")
     if number != int(number):
-        raise InputError(f"{key} must be a whole number, not {described(value)}")
+        raise WrongValueError(f"{key} must be a whole number", described(value))
     return int(number)

@@ -11,7 +11,7 @@ from shardwise.catalog.documents import described, flag, plain_text
 from shardwise.catalog.model import Model, settled
 from shardwise.catalog.numbers import real_number, whole_number
 from shardwise.catalog.shape_checks import MAX_LAYERS, check_shape
-from shardwise.errors import InputError, unknown_name
+from shardwise.errors import InputError, WrongValueError, unknown_name
 
 _PARTS: dict[str, type] = {
     "mla": parts.LatentAttention,
@@ -73,7 +73,7 @@ _MOST_NOTES = 24
 
 def _texts(value: object, name: str) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not all(isinstance(text, str) for text in value):
-        raise InputError(f"model.{name} must be a list of texts, not {described(value)}")
+        raise WrongValueError(f"model.{name} must be a list of texts", described(value))
     texts = (plain_text(text, _TEXTS[name]).lstrip("-+ ") for text in value[:_MOST_NOTES])
     # Exports repeat these in comments, and lists, so they keep no bullet, and nothing that joins commands.
     if name == "not_understood":
@@ -90,7 +90,7 @@ def _value(value: object, kind: object, name: str, key: str, least: int) -> obje
         return _PARTS[name](**_complete(_PARTS[name], _read(_PARTS[name], value, key), key))
     if kind is str:
         if isinstance(value, bool) or not isinstance(value, str | int | float):
-            raise InputError(f"{key} must be text, not {described(value)}")
+            raise WrongValueError(f"{key} must be text", described(value))
         text = value if isinstance(value, str) else described(value).strip("“”")
         if name == "name":
             return plain_text(text)
@@ -100,18 +100,18 @@ def _value(value: object, kind: object, name: str, key: str, least: int) -> obje
         real = real_number(value, key)
         if not 0 <= real <= most or (least and not real):
             lowest = "above 0 and at most" if least else "from 0 to"
-            raise InputError(f"{key} must be {lowest} {most:,}, not {described(value)}")
+            raise WrongValueError(f"{key} must be {lowest} {most:,}", described(value))
         return real
     number = whole_number(value, key)
     if not least <= number <= most:
-        raise InputError(f"{key} must be from {least} to {most:,}, not {described(value)}")
+        raise WrongValueError(f"{key} must be from {least} to {most:,}", described(value))
     return number
 
 
 def _read(part: type, mapping: object, where: str) -> dict[str, Any]:
     """The keys that are given, each checked on its own. A null counts as not given."""
     if not isinstance(mapping, Mapping):
-        raise InputError(f"{where} must be an object of keys and values, not {described(mapping)}")
+        raise WrongValueError(f"{where} must be an object of keys and values", described(mapping))
     known = {field.name: field for field in fields(part) if field.compare or field.name in _NOTES}
     values = {}
     for name, value in mapping.items():

@@ -4,7 +4,7 @@ from shardwise.catalog import hyperparameters
 from shardwise.catalog import model as letters
 from shardwise.catalog.layers import attention_kinds, has_mlp
 from shardwise.catalog.model import Model
-from shardwise.errors import InputError, quoted
+from shardwise.errors import InputError, WrongValueError, quoted
 
 MAX_LAYERS = 4096
 # The part that each letter of an attention pattern needs.
@@ -41,7 +41,7 @@ def _check_attention(model: Model) -> None:
         if heads % kv_heads:
             raise InputError(f"the model's {heads} heads do not divide among its {kv_heads} KV heads")
     if model.qk_norm not in ("", "head", "full"):
-        raise InputError(f"model.qk_norm must be “head” or “full”, not {quoted(model.qk_norm)}")
+        raise WrongValueError("model.qk_norm must be “head” or “full”", quoted(model.qk_norm))
     if model.mla and model.low_rank:
         raise InputError("model.mla and model.low_rank cannot both be given")
     if model.mla and not model.mla.qk_nope_head_dim + model.mla.qk_rope_head_dim:
@@ -90,7 +90,7 @@ def _check_counts(model: Model) -> None:
 
 def _check_word(key: str, word: str, words: tuple[str, ...]) -> None:
     if word not in words:
-        raise InputError(f"model.{key} must be one of {', '.join(words)}, not {quoted(word)}")
+        raise WrongValueError(f"model.{key} must be one of {', '.join(words)}", quoted(word))
 
 
 def _check_positions(model: Model) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from shardwise.errors import InputError, quoted
@@ -45,19 +46,21 @@ def _cycle(path: list[str]) -> DeclarationError:
 
 
 def in_order(wanted: Iterable[str], needs: Callable[[str], Iterable[str]]) -> list[str]:
-    """The wanted names and all that they need, each after its needs. It keeps a stack of its own."""
-    done: dict[str, None] = {}
-    for first in wanted:
-        path = {} if first in done else {first: iter(needs(first))}
-        while path:
-            name, waiting = path.popitem()
-            need = next((need for need in waiting if need not in done), None)
-            if need is None:
-                done[name] = None
-                continue
-            path[name] = waiting
-            if need in path:
-                names = list(path)
-                raise _cycle(names[names.index(need) :])
-            path[need] = iter(needs(need))
-    return list(done)
+    """The wanted names and all that they need, each after its needs.
+
+    Those that need nothing keep the order in which they are first read, which is that of a plot's controls.
+    """
+    graph: dict[str, list[str]] = {}
+    pending = list(wanted)[::-1]
+    while pending:
+        if (name := pending.pop()) not in graph:
+            graph[name] = list(needs(name))
+            pending += reversed(graph[name])
+    sorter = TopologicalSorter(dict.fromkeys(graph, ()))
+    for name, needed in graph.items():
+        sorter.add(name, *needed)
+    try:
+        return list(sorter.static_order())
+    except CycleError as error:
+        # graphlib lists each name before one that needs it, and repeats the first at the end.
+        raise _cycle(error.args[1][:0:-1]) from None

@@ -72,13 +72,12 @@ def text_of(name: str, data: bytes) -> str:
         raise InputError(
             f"{quoted(name, 80)} is over {MAX_BYTES // 10**6} MB; give its first few thousand lines"
         )
-    try:
-        text = decode_text(data, name)
-    except InputError:
-        # Ranks that write at once leave stray bytes and holes in a log.
-        text = data.decode(errors="replace").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_text(data)
+    # Ranks that write at once leave holes of zero bytes in a log.
+    if "\0" in text:
+        text = text.replace("\0", "")
         if not _LOG_MARKS.search(text):
-            raise
+            raise InputError(f"{quoted(name, 80)} is not a text file; save it as UTF-8")
     if not text.strip():
         raise InputError(f"{quoted(name, 80)} is empty")
     return _COLOURS.sub("", text if text.isascii() else _PRIVATE.sub("", text).replace("\xa0", " "))

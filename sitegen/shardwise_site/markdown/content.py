@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shardwise.errors import InputError, quoted
+from shardwise.errors import InputError, quoted, unknown_variable_behind
 from shardwise_site.markdown.declarations import Declarations
 from shardwise_site.markdown.front_matter import TEXT_KEYS, FrontMatter
 from shardwise_site.markdown.sources import read_sources
 from shardwise_site.paths import OFFLINE_FILE
-from shardwise_site.place import Place
+from shardwise_site.place import Place, PlacedError
 
 _FIRST_PAGES = ("index", "planner")
 
@@ -67,17 +67,17 @@ def pointing_to_site(drafts: Sequence[Draft]) -> Iterator[None]:
     """Where a page lacks a name that another page declares, the nearest name is not the one meant."""
     try:
         yield
-    except InputError as error:
-        unknown = re.match(r".*unknown (?:name|variable) “(\w+)”", str(error))
+    except PlacedError as error:
+        if not (unknown := unknown_variable_behind(error)):
+            raise
+        cause = f"unknown {unknown.kind} {quoted(unknown.name)}"
         for draft in drafts:
-            if unknown and any(
-                unknown[1] in draft.declared.get(key, ()) for key in ("variables", "formulas")
-            ):
+            if unknown.name in _names(draft.declared):
                 advice = f"the page {draft.name} has it, so declare it under `site` for every page to have it"
-                raise InputError(f"{unknown[0]}; {advice}") from None
-        if unknown and (file := drafts[0].unpublished_names.get(unknown[1])):
+                raise error.place.error(f"{cause}; {advice}") from None
+        if file := drafts[0].unpublished_names.get(unknown.name):
             advice = f"{file.name} declares it but is a draft, so move it to a file that is published"
-            raise InputError(f"{unknown[0]}; {advice}") from None
+            raise error.place.error(f"{cause}; {advice}") from None
         raise
 
 

@@ -1,11 +1,10 @@
 """Gathers what front matter declares for one page or for the whole site, and blames an error on its line."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from shardwise.chapter.variables import SUPPLIED_BY
-from shardwise.errors import unknown_name
+from shardwise.errors import unknown_name, unknown_variable_behind
 from shardwise.explorable.declaration import DECLARING_KEYS, scope_of
 from shardwise.explorable.formula import DeclarationError
 from shardwise_site.markdown.front_matter import FrontMatter
@@ -93,6 +92,6 @@ class Declarations:
             cause, (_, above) = str(error), self._origin(error.keys)
             if above and page:
                 cause += f" (on the page {page})"
-            elif above and re.search("unknown (name|variable)", cause):
+            elif above and unknown_variable_behind(error):
                 cause += " (what is under `site` cannot use one page's names)"
             raise self.place(error.keys).error(cause) from None

@@ -117,7 +117,9 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
 def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
     token, place = tokens[at], context.place(tokens[at])
     try:
-        written_out, _ = latex.expanded(token.content, context.macros)
+        written_out, added = latex.expanded(token.content, context.macros)
+        context.passage.file.macro_characters += added
+        limits.MACROS.check(context.passage.file.macro_characters)
         html = equation(context.page, written_out, token.type != "math_inline") if written_out.strip() else ""
     except InputError as error:
         if "or_text" not in token.meta or isinstance(error, limits.LimitError):

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from shardwise.catalog.documents import decode_text
 from shardwise.errors import InputError
 from shardwise_site.markdown import limits
-from shardwise_site.markdown.decoding import decode_markdown
 from shardwise_site.markdown.front_matter import Source, split_source
 from shardwise_site.markdown.privacy import DRAFT, normal_path, privacy_of
 from shardwise_site.output.publish import RECORD
@@ -18,6 +18,8 @@ from shardwise_site.place import Place
 MARKDOWN = (".md", ".markdown")
 _OPENING_FILES = ("index", "readme")
 _NEARLY_MARKDOWN = (".md.txt", ".mdx", ".qmd", ".rmd", ".mdown", ".mkd")
+# A terminal's codes, and what UTF-8's accents and quotation marks look like when read as Windows-1252.
+_STRAY_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]|Ã[¡-¿]|â€")
 
 
 class Sources(NamedTuple):
@@ -56,16 +58,27 @@ def markdown_files(folder: Path) -> list[Path]:
     return sorted(found, key=_reading_order)
 
 
+def _check_characters(text: str, path: Path) -> None:
+    remedy = "retype it, and save the whole file as UTF-8"
+    if "\0" in text:
+        place = Place(path, 1 + text.count("\n", 0, text.index("\0")))
+        raise place.error(f"there is a zero byte here, so this is not a text file; {remedy}")
+    if stray := _STRAY_CHARACTER.search(text):
+        place = Place(path, 1 + text.count("\n", 0, stray.start()))
+        place.warn(f"this line holds a control character, or text in a second encoding; {remedy}")
+
+
 def _read(path: Path, with_drafts: bool) -> Source:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"cannot read {path}: it is not a plain file")
         with Place(path, 1).blamed():
             limits.FILE_BYTES.check(path.stat().st_size)
-        text = decode_markdown(path.read_bytes(), path)
+        text = decode_text(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     limits.check_text(text, Place(path, 1))
+    _check_characters(text, path)
     return split_source(text, path, with_drafts)
 
 

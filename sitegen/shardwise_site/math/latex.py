@@ -8,7 +8,7 @@ from shardwise.errors import InputError, quoted
 from shardwise_site.markdown import limits
 
 _TOKEN = re.compile(r"\\(?:begin|end) *\{[^{}]*\}|\\[A-Za-z]+|\\.|#\d|%.*|[\s\S]", re.ASCII)
-DEFINING = (
+_DEFINING = (
     *("\\newcommand", "\\renewcommand", "\\providecommand", "\\def"),
     *("\\DeclareMathOperator", "\\newenvironment"),
 )
@@ -117,7 +117,7 @@ def expanded(latex: str, macros: dict[str, Macro]) -> tuple[str, int]:
     done, ahead = [], tokens_of(latex)[::-1]
     while ahead:
         token = ahead.pop()
-        if token in DEFINING:
+        if token in _DEFINING:
             _define(token, ahead, macros)
         elif token in macros:
             given = {f"#{number + 1}": _argument(ahead) for number in range(macros[token].arguments)}
@@ -138,10 +138,6 @@ def _with_depths(tokens: list[str]) -> Iterator[tuple[str, int]]:
         depth -= token in ("}", "\\right") or token.startswith("\\end{")
         limits.EQUATION_NESTING.check(depth)
         yield token, depth
-
-
-def check_depth(latex: str) -> None:
-    list(_with_depths(tokens_of(latex)))
 
 
 def split_at(latex: str, command: str) -> list[str]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from shardwise.errors import InputError
 from shardwise_site.markdown.content import pointing_to_site, read_drafts
 from shardwise_site.markdown.privacy import DRAFT
-from shardwise_site.markdown.syntax.survey import survey
 from shardwise_site.output.publish import check_folder, publish
 from shardwise_site.place import collected_warnings, first_lines
 
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
 
 def read_pages(content: Path, with_drafts: bool = False) -> list["Page"]:
     drafts = read_drafts(content, with_drafts)
-    for draft in drafts:
-        survey(draft.sections)
     # Imported late, here and below, so that input past a limit is refused before the figures are loaded.
     from shardwise_site.markdown.destinations import resolve_links
     from shardwise_site.markdown.render import render_page

@@ -9,7 +9,7 @@ from shardwise.catalog.model import HYPERPARAMETERS, Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import model_from_shape, shape_of
 from shardwise.catalog.usual import completed, without_hyperparameters
-from shardwise.errors import InputError
+from shardwise.errors import InputError, WrongValueError
 from shardwise.reading.findings import ANSWER, Findings
 from shardwise.reading.settings import Source
 
@@ -114,7 +114,7 @@ def settle_model(
         if _stated(found, answered=True):
             raise
         found.unknown.append("model")
-        cause = str(error).partition(", not “")[0]  # without the file's own word
+        cause = error.rule if isinstance(error, WrongValueError) else error
         found.notes.append(f"The settings make no model: {cause}.")
         return None
     found.sources.setdefault("model", found.sources.get("model.layers", ANSWER))

@@ -17,7 +17,7 @@ from shardwise_site.markdown import limits
 from shardwise_site.markdown.syntax import comments, footnotes, math, slips, tables
 from shardwise_site.markdown.syntax.passage import File, Passage, inline_place, passage_of
 
-__all__ = ["File", "Passage", "parse", "parse_blocks", "parse_run", "parser"]
+__all__ = ["File", "Passage", "parse", "parser"]
 
 _ENDS_A_PARAGRAPH = ["paragraph", "reference", "blockquote", "list"]
 # The parser follows brackets only 20 deep, and is slow to find that it cannot follow these.
@@ -79,23 +79,14 @@ def _inline_parser() -> MarkdownIt:
     return inline
 
 
-def _environment(passage: Passage) -> dict[str, object]:
-    return {"passage": passage, "references": passage.file.references}
-
-
-def parse_run(run: Token, passage: Passage) -> list[Token]:
-    """The parts of a paragraph, a heading or a cell."""
-    passage.paragraph = passage.place(run)
-    if len(run.content) > limits.PARAGRAPH.most:
-        with passage.paragraph.blamed():
-            limits.PARAGRAPH.check(limits.text_length(run.content))
-    return _inline_parser().inline.parse(run.content, _inline_parser(), _environment(passage), [])
-
-
 def _parse_inlines(state: StateCore) -> None:
+    passage, inline = passage_of(state), _inline_parser()
     for token in state.tokens:
         if token.type == "inline":
-            token.children = parse_run(token, passage_of(state))
+            passage.paragraph = passage.place(token)
+            with passage.paragraph.blamed():
+                limits.PARAGRAPH.check(limits.text_length(token.content))
+            token.children = inline.inline.parse(token.content, inline, state.env, [])
 
 
 @cache
@@ -118,9 +109,5 @@ def parser() -> MarkdownIt:
 
 
 def parse(text: str, passage: Passage, inline: bool = False) -> list[Token]:
-    return (parser().parseInline if inline else parser().parse)(text, _environment(passage))
-
-
-def parse_blocks(text: str, passage: Passage) -> list[Token]:
-    """Only the blocks, with the text inside them unread."""
-    return parser().block.parse(text, parser(), _environment(passage), []) or []
+    environment = {"passage": passage, "references": passage.file.references}
+    return (parser().parseInline if inline else parser().parse)(text, environment)

@@ -22,9 +22,10 @@ class File:
     blocks: Collection[str]
     references: dict[str, Any] = field(default_factory=dict)  # the definitions of `[text][label]` links
     footnotes: dict[str, Place] = field(default_factory=dict)  # where each label's note stands
-    # Counted as they are found, since a short row or a link's label can stand for much more.
+    # Counted as they are found, since a short row, a link's label or a macro can stand for much more.
     cells: int = 0
     address_bytes: int = 0
+    macro_characters: int = 0
 
 
 @dataclass
