@@ -17,14 +17,18 @@ class WrongValueError(InputError):
     """`rule` says what was wanted without quoting the value, which may be a secret."""
 
     def __init__(self, rule: str, given: str) -> None:
-        super().__init__(f"{rule}, not {given}")
-        self.rule = rule
+        self.rule, self.given = rule, given
+
+    def __str__(self) -> str:
+        return f"{self.rule}, not {self.given}"
 
 
 class UnknownNameError(InputError):
     def __init__(self, kind: str, name: str, hint: str) -> None:
-        super().__init__(f"unknown {kind} {quoted(name)}{hint}")
-        self.kind, self.name = kind, name
+        self.kind, self.name, self.hint = kind, name, hint
+
+    def __str__(self) -> str:
+        return f"unknown {self.kind} {quoted(self.name)}{self.hint}"
 
 
 def quoted(text: object, limit: int = 40) -> str:

@@ -63,10 +63,10 @@ def bomb(level):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a: 1\nkey: HUNTER2: x", "line 2: mapping values are not allowed"),
-        ("a: 1\nkey: *HUNTER2", "line 2: found undefined alias"),
-        ("a: 1\nkey: !HUNTER2!x y", "line 2: found undefined tag handle"),
-        ("a: 1\nkey: 'HUNTER2\nb: 2", "end of stream .* quoted scalar, from line 2"),
+        ("a: 1\nkey: HUNTER2: x", "line 2: .*holds signs in quotes"),
+        ("a: 1\nkey: *HUNTER2", "line 2: .*starts an alias"),
+        ("a: 1\nkey: !HUNTER2!x y", "line 2: .*or a tag"),
+        ("a: 1\nkey: 'HUNTER2\nb: 2", "line 2: close the quote"),
         ("a: 1\nkey: HUNTER2\x07", "line 2: it has a control character"),
         ('a: 1\nkey: "HUNTER2\\UFFFFFFFF"', "line 2: an escape"),
         ("a: &a [*a]", "line 1: an alias is inside itself"),

@@ -1,6 +1,5 @@
 """YAML as PyYAML's nodes, which keep their lines. No object is ever constructed from a file."""
 
-import re
 from typing import Any
 
 import yaml
@@ -10,12 +9,30 @@ from shardwise.errors import InputError, quoted
 _DEEPEST = 40
 _MOST_VALUES = 50_000
 _CHARACTERS_A_VALUE = 100  # a long text counts as several values
-# PyYAML quotes the name of an alias or a tag, and a password that starts with * or ! reads as one.
-_QUOTED_NAME = re.compile(r" '[\w!-]+'")
+# What to change, by the character at which a fault starts.
+_REMEDIES = {
+    "\t": "indent with spaces, not tabs",
+    **dict.fromkeys("'\"", "close the quote, end the value there, and put any backslash in single quotes"),
+    **dict.fromkeys("{[", "a { or [ is not closed, or a value inside it holds a sign and needs quotes"),
+    **dict.fromkeys("*&!", "*, & or ! starts an alias, an anchor or a tag, so put the value in quotes"),
+}
+_USUAL_REMEDY = "write “key: value” in line with its neighbours, and put a value that holds signs in quotes"
 
 
-def _error_at(event: Any, problem: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+class _PastLimitError(Exception):
+    """Its arguments are the line and the cause."""
+
+
+def yaml_fault(error: yaml.YAMLError, text: str) -> tuple[int, str]:
+    """The line and the remedy. PyYAML's own message would quote the file, which may hold a secret."""
+    if isinstance(error, yaml.reader.ReaderError):
+        return text.count("\n", 0, error.position) + 1, "it has a control character; remove it"
+    assert isinstance(error, yaml.MarkedYAMLError) and error.problem_mark
+    at, opening = error.problem_mark.index, (error.context_mark or error.problem_mark).index
+    # A word, a quote or a bracket that never ends is noticed lines after its start.
+    if isinstance(error, yaml.scanner.ScannerError) or text.startswith(("{", "["), opening):
+        at = opening
+    return text.count("\n", 0, at) + 1, _REMEDIES.get(text[at : at + 1], _USUAL_REMEDY)
 
 
 class _BoundedLoader(yaml.SafeLoader):
@@ -34,7 +51,7 @@ class _BoundedLoader(yaml.SafeLoader):
         node: Any = super().compose_node(parent, index)
         if isinstance(event, yaml.AliasEvent):
             if node not in self.extents:
-                raise _error_at(event, "an alias is inside itself")
+                raise _PastLimitError(event.start_mark.line + 1, "an alias is inside itself")
             values, levels = self.extents[node]
             self.values, self.deepest = self.values + values, self.depth + levels
         else:
@@ -45,34 +62,29 @@ class _BoundedLoader(yaml.SafeLoader):
         return node
 
     def _check(self, event: Any) -> None:
+        line = event.start_mark.line + 1
         if self.deepest > _DEEPEST:
-            raise _error_at(event, f"it is nested more than {_DEEPEST} deep")
+            raise _PastLimitError(line, f"it is nested more than {_DEEPEST} deep")
         if self.values > _MOST_VALUES:
-            raise _error_at(event, f"it holds more than {_MOST_VALUES:,} values, counting each alias in full")
+            raise _PastLimitError(line, f"it holds more than {_MOST_VALUES:,} values, with its aliases")
 
 
 def _refusal(file: str, line: int, cause: str) -> InputError:
-    """It never quotes the line, which may hold a secret."""
     return InputError(f"{quoted(file, 80)} cannot be read as YAML at line {line}: {cause}")
 
 
 def yaml_documents(file: str, text: str) -> list[yaml.Node]:
     """The root of each document in the file."""
     text = text.expandtabs(4)
-    try:
-        loader = _BoundedLoader(text)
-    except yaml.reader.ReaderError as error:
-        raise _refusal(file, text.count("\n", 0, error.position) + 1, "it has a control character") from None
     roots: list[Any] = []
     try:
+        loader = _BoundedLoader(text)
         while loader.check_node():
             roots.append(loader.get_node())
-    except yaml.MarkedYAMLError as error:
-        cause = error.problem
-        if error.context and error.context_mark:
-            cause = f"{cause} ({error.context}, from line {error.context_mark.line + 1})"
-        line = error.problem_mark.line if error.problem_mark else loader.line
-        raise _refusal(file, line + 1, _QUOTED_NAME.sub("", str(cause))) from None
+    except yaml.YAMLError as error:
+        raise _refusal(file, *yaml_fault(error, text)) from None
+    except _PastLimitError as error:
+        raise _refusal(file, *error.args) from None
     except (ValueError, OverflowError):
         raise _refusal(file, loader.line + 1, "an escape or a version is out of range") from None
     return roots

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from shardwise.chapter.variables import VARIABLES
 from shardwise.errors import InputError, quoted, unknown_variable_behind
 from shardwise_site.markdown.declarations import Declarations
-from shardwise_site.markdown.front_matter import TEXT_KEYS, FrontMatter
+from shardwise_site.markdown.front_matter import TEXT_KEYS, FrontMatter, check_keys
 from shardwise_site.markdown.sources import read_sources
 from shardwise_site.paths import OFFLINE_FILE
 from shardwise_site.place import Place, PlacedError
@@ -96,6 +97,7 @@ def read_drafts(folder: Path, with_drafts: bool = False) -> list[Draft]:
     site, own = Declarations(), defaultdict[str, Declarations](Declarations)
     sources = read_sources(folder, with_drafts)
     for source in sources.shown:
+        check_keys(source.matter, VARIABLES)
         name, values = _page_name(source.matter), source.matter.values
         draft = drafts.setdefault(name, Draft(name, folder))
         if values.get("title") and draft.about.get("title", values["title"]) != values["title"]:

@@ -68,7 +68,7 @@ def _check_characters(text: str, path: Path) -> None:
         place.warn(f"this line holds a control character, or text in a second encoding; {remedy}")
 
 
-def _read(path: Path, with_drafts: bool) -> Source:
+def _read(path: Path) -> Source:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"cannot read {path}: it is not a plain file")
@@ -79,7 +79,7 @@ def _read(path: Path, with_drafts: bool) -> Source:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     limits.check_text(text, Place(path, 1))
     _check_characters(text, path)
-    return split_source(text, path, with_drafts)
+    return split_source(text, path)
 
 
 def _warn_of_unread(folder: Path) -> None:
@@ -97,7 +97,7 @@ def read_sources(folder: Path, with_drafts: bool = False) -> Sources:
             Place(path, 1).warn(f"this links to a file that {reason}, so it is left out; copy that file here")
             found.left_out[normal_path(path)] = reason
             continue
-        source = _read(path, with_drafts)
+        source = _read(path)
         if source.is_draft and not with_drafts:
             found.drafts.append(source)
             found.left_out[normal_path(path)] = DRAFT

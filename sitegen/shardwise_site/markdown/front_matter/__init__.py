@@ -9,7 +9,7 @@ from shardwise_site.markdown.front_matter.values import FrontMatter, read_values
 from shardwise_site.markdown.privacy import is_draft
 from shardwise_site.place import Place
 
-__all__ = ["TEXT_KEYS", "FrontMatter", "Source", "split_source"]
+__all__ = ["TEXT_KEYS", "FrontMatter", "Source", "check_keys", "split_source"]
 
 _OPENING = re.compile(r"\s*+---[ \t\xa0]*+(?:#.*|yaml *)?\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t\xa0]*+$", re.MULTILINE)
@@ -75,8 +75,7 @@ def _loose_settings(text: str) -> dict[str, str]:
     return dict(re.findall(r"(?mi)^(\w+): *(true|false|yes|no) *$", paragraph))
 
 
-def split_source(text: str, path: Path, with_drafts: bool = False) -> Source:
-    """A draft's keys are checked only where it will be shown."""
+def split_source(text: str, path: Path) -> Source:
     top = Place(path, 1)
     text = _HOOK.sub(lambda hook: _plain_spaces(hook[0]), _JOINED_MARK.sub("", text))
     if "\xa0" in text:
@@ -88,7 +87,5 @@ def split_source(text: str, path: Path, with_drafts: bool = False) -> Source:
         return Source(FrontMatter(top), text, top, is_draft(_loose_settings(text)))
     settings = _plain_spaces(text[opening.end() : closing.start()])
     matter = read_values(settings, top.below(opening[0].count("\n")), TEXT_KEYS, TABLE_KEYS)
-    if with_drafts or not is_draft(matter.values):
-        check_keys(matter)
     body_start = top.below(text.count("\n", 0, closing.end()))
     return Source(matter, text[closing.end() :], body_start, is_draft(matter.values))

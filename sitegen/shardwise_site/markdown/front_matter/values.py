@@ -1,35 +1,24 @@
-"""Reads YAML within limits, keeps the line of each key, and speaks up where YAML would lose something."""
+"""Front matter's YAML as plain values, with the line of each key."""
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from shardwise.errors import quoted
+from shardwise.reading.yaml_nodes import yaml_fault
 from shardwise_site.markdown import limits
-from shardwise_site.place import Place
+from shardwise_site.place import Place, PlacedError
 
 Keys = tuple[str, ...]
 
-_NOTHING = ("~", "null", "Null", "NULL")
+_NULLS = ("~", "null", "Null", "NULL")
 _TIGHT_COMMENT = re.compile(r"[ \t]++(#[^\s#]\S*+)")
-_COLON = re.compile(r"\s*:")
-_UNSPACED_KEY = re.compile(r"^ *+(\w++:)[^\s/:].*+\n.*+\Z", re.MULTILINE)
+_UNSPACED_KEY = re.compile(r" *+(\w++:)[^\s/:]")
 _QUOTE_IT = "put the value in quotes"
-_IN_BRACES = "a { or [ is not closed, or a value inside it holds a colon or a bracket and needs quotes"
-# By a few words of PyYAML's message, which says what its parser met and not what to change.
-_REMEDIES = {
-    "'\\t'": "indent with spaces, not tabs",
-    "mapping values": f"line this key up with its neighbours, or if its value holds a colon, {_QUOTE_IT}",
-    "expected ':'": "write each setting as “key: value”, and end the front matter with a line of ---",
-    "escape": "put a value that holds a backslash in single quotes",
-    "quoted scalar": "close the quote that opens on this line",
-    "flow": _IN_BRACES,
-    "block": "line this key up with its neighbours, or if its value holds signs or quotes, quote all of it",
-}
 
 
 @dataclass(frozen=True)
@@ -47,145 +36,82 @@ class FrontMatter:
         return self.places.get(keys, self.start)
 
 
-class _Anchored(NamedTuple):
-    """What an alias stands for, and what it adds to the counts each time that it is used."""
+class _Loader(yaml.BaseLoader):
+    """Stops at the limit on values before the rest is parsed."""
 
-    value: Any
-    values: int
-    characters: int
-    depth: int
+    nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.nodes += 1
+        limits.MATTER_VALUES.check(self.nodes)
+        return super().compose_node(parent, index)
 
 
 class _Reader:
-    """Builds values from the parser's events, so that a limit stops it before the rest is parsed."""
+    """Turns PyYAML's nodes into values. An alias counts toward the limits each time that it is used."""
 
     def __init__(self, source: str, start: Place, own_keys: Collection[str]) -> None:
         self.source, self.start, self.own_keys = source, start, own_keys
-        self.events: Iterator[Any] = yaml.parse(source, Loader=yaml.BaseLoader)
         self.places: dict[Keys, Place] = {}
-        self.anchors: dict[str, _Anchored] = {}
-        self.doubts: list[tuple[Place, str]] = []
-        self.values = self.characters = self.deepest = 0
+        self.nodes = self.characters = 0
 
-    def place(self, event: Any) -> Place:
-        return self.start.below(self.source.count("\n", 0, event.start_mark.index))
+    def place(self, node: yaml.Node) -> Place:
+        return self.start.below(node.start_mark.line)
 
-    def document(self) -> Any:
-        found = [self.value(event, ()) for event in self.events if isinstance(event, yaml.NodeEvent)]
-        if len(found) > 1:
-            raise self.start.error("the front matter must end with a line that holds --- and nothing else")
-        return found[0] if found else {}
+    def value(self, node: yaml.Node, keys: Keys = ()) -> Any:
+        self.nodes += 1
+        limits.MATTER_VALUES.check(self.nodes)
+        limits.MATTER_NESTING.check(len(keys))
+        if isinstance(node, yaml.MappingNode):
+            return self.table(node, keys)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, (*keys, str(at))) for at, item in enumerate(node.value)]
+        self.characters += len(node.value)
+        limits.MATTER_CHARACTERS.check(self.characters)
+        return node.value
 
-    def count(self, event: Any, values: int, characters: int, depth: int) -> None:
-        self.values += values
-        self.characters += characters
-        self.deepest = max(self.deepest, depth)
-        for limit, count in (
-            (limits.MATTER_VALUES, self.values),
-            (limits.MATTER_CHARACTERS, self.characters),
-            (limits.MATTER_NESTING, depth),
-        ):
-            if count > limit.most:
-                raise self.place(event).error(limit.error())
-
-    def value(self, event: Any, keys: Keys) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                cause = (
-                    f"YAML reads {quoted(f'*{event.anchor}')} as an alias, and nothing above has that name"
-                )
-                raise self.place(event).error(f"{cause}; {_QUOTE_IT}")
-            known = self.anchors[event.anchor]
-            self.count(event, known.values, known.characters, len(keys) + known.depth)
-            return known.value
-        values, characters, deepest = self.values, self.characters, self.deepest
-        self.deepest = 0
-        self.count(event, 1, len(getattr(event, "value", "")), len(keys))
-        value: Any
-        if isinstance(event, yaml.MappingStartEvent):
-            value = self.table(keys, bool(event.flow_style))
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = []
-            while not isinstance(item := next(self.events), yaml.SequenceEndEvent):
-                value.append(self.value(item, (*keys, str(len(value)))))
-        else:
-            value = event.value
-        if event.anchor:
-            size = (self.values - values, self.characters - characters, self.deepest - len(keys))
-            self.anchors[event.anchor] = _Anchored(value, *size)
-        self.deepest = max(self.deepest, deepest)
-        return value
-
-    def table(self, keys: Keys, in_braces: bool) -> dict[str, Any]:
+    def table(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Any]:
         table: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        while not isinstance(key_event := next(self.events), yaml.MappingEndEvent):
-            key, place = self.value(key_event, (*keys, "")), self.place(key_event)
-            if not isinstance(key, str) and keys and keys[0] not in self.own_keys:
-                key = str(key)  # another tool's {{template}}
-            if not isinstance(key, str):
-                raise place.error(f"YAML reads these braces or brackets as a table or a list; {_QUOTE_IT}")
+        lines: dict[str, int] = {}
+        for key_node, value_node in node.value:
+            key, place = str(self.value(key_node, (*keys, ""))), self.place(key_node)
             path = (*keys, key)
-            event = next(self.events)
-            first = self.places.setdefault(path, place)
-            value = self.value(event, path)
-            is_own = path[0] in self.own_keys
-            if is_own and isinstance(event, yaml.ScalarEvent):
-                if in_braces and not event.value and not _COLON.match(self.source, key_event.end_mark.index):
-                    self.refuse_lone_word(key, place)
-                value = self.scalar(event, path)
-            if key == "<<" and isinstance(value, dict | list):
+            value, is_own = self.value(value_node, path), path[0] in self.own_keys
+            self.places.setdefault(path, place)
+            if is_own and isinstance(value_node, yaml.ScalarNode) and not value_node.style:
+                self.check_unquoted(key_node, value_node, path)
+                if value in _NULLS and not keys and key != "page":
+                    value = ""
+            if key == "<<" and not isinstance(value, str):
                 for part in value if isinstance(value, list) else [value]:
                     merged = (part if isinstance(part, dict) else {}) | merged
                 continue
             if key in table:
-                cause = f"{quoted(key)} is given twice, here and on line {first.line}; keep only one"
+                cause = f"{quoted(key)} is given twice, here and on line {lines[key]}; keep only one"
                 if is_own and table[key] and table[key] != value:
                     raise place.error(cause)
-                self.doubts.append((place, cause))
-            # Such a table is there only for its aliases.
-            if keys or is_own or not (isinstance(event, yaml.MappingStartEvent) and event.anchor):
-                table[key] = value
+                place.warn(cause)
+            # A table such as `default: &default` is there only for its aliases, so its key is no misspelling.
+            is_anchored = isinstance(value, dict) and self.source[value_node.start_mark.index] == "&"
+            if keys or is_own or not is_anchored:
+                table[key], lines[key] = value, place.line
         return merged | table
 
-    def refuse_lone_word(self, key: str, place: Place) -> None:
-        if re.match(r"[\w.]+[:=]|[\w.]+ =", key):
-            raise place.error(f"{quoted(key)} needs a colon and a space between its name and its value")
-        raise place.error(
-            f"{quoted(key)} has no value; between braces, a value that holds a comma needs quotes"
-        )
-
-    def scalar(self, event: Any, keys: Keys) -> str:
-        if event.style:
-            return str(event.value)
-        dropped = []
-        comment = _TIGHT_COMMENT.match(self.source, event.end_mark.index)
-        if comment and (comment[1][1].isdigit() or keys[0] == keys[-1] != "page"):
-            dropped.append(comment[1])
-        if event.tag and not event.tag.startswith("tag:"):
-            dropped.append(event.tag)
-        if event.anchor and f"*{event.anchor}" not in self.source:
-            dropped.append(f"&{event.anchor}")
-        for text in dropped:
-            self.doubts.append((self.place(event), f"YAML drops {quoted(text)} from this value; {_QUOTE_IT}"))
-        return "" if event.value in _NOTHING and len(keys) == 1 and keys != ("page",) else str(event.value)
-
-
-def _explained(error: yaml.YAMLError, source: str, start: Place) -> Exception:
-    if isinstance(error, yaml.reader.ReaderError):
-        place = start.below(source.count("\n", 0, error.position))
-        return place.error("front matter: this line holds a control character; remove it")
-    assert isinstance(error, yaml.MarkedYAMLError)
-    said = f"{error.problem} {error.context}"
-    words = next((words for words in _REMEDIES if words in said), "")
-    # These are noticed lines after their cause.
-    mark = error.context_mark if words in ("expected ':'", "quoted scalar", "flow") else None
-    mark = mark or error.problem_mark
-    place = start.below(source.count("\n", 0, mark.index) if mark else 0)
-    if unspaced := _UNSPACED_KEY.search(source, 0, mark.index if mark else 0):
-        place = start.below(source.count("\n", 0, unspaced.start()))
-        return place.error(f"front matter: put a space after {quoted(unspaced[1])}")
-    return place.error(f"front matter: {_REMEDIES.get(words, f'{error.problem}; {_QUOTE_IT}')}")
+    def check_unquoted(self, key: yaml.Node, value: yaml.Node, path: Keys) -> None:
+        """Without quotes, YAML may take a part of a value for something else."""
+        written = self.source[value.start_mark.index : value.end_mark.index]
+        if not written and ":" not in self.source[key.end_mark.index : value.end_mark.index]:
+            raise self.place(key).error(
+                f"{quoted(path[-1])} has no value; a name needs a colon and a space after it, "
+                "and between braces a value that holds a comma needs quotes"
+            )
+        comment = _TIGHT_COMMENT.match(self.source, value.end_mark.index)
+        if comment and (path[0] == path[-1] != "page" or comment[1][1].isdigit()):
+            self.place(value).warn(f"YAML drops {quoted(comment[1])} from this value; {_QUOTE_IT}")
+        mark = re.match(r"![^!\s]+|&(\S+)", written)
+        if mark and f"*{mark[1]}" not in self.source:
+            self.place(value).warn(f"YAML drops {quoted(mark[0])} from this value; {_QUOTE_IT}")
 
 
 def _titles_as_written(source: str, text_keys: Collection[str]) -> str:
@@ -208,21 +134,33 @@ def _titles_as_written(source: str, text_keys: Collection[str]) -> str:
     return title.sub(readable, source, count=len(text_keys))
 
 
+def _explained(error: yaml.YAMLError, source: str, start: Place) -> PlacedError:
+    line, remedy = yaml_fault(error, source)
+    above = source.split("\n")[: line - 1]
+    # YAML takes `title:Mine` for a word that runs on, and so fails only on the next line.
+    if above and (unspaced := _UNSPACED_KEY.match(above[-1])):
+        line, remedy = line - 1, f"put a space after {quoted(unspaced[1])}"
+    elif "" in above:
+        remedy += "; if this is text, end the front matter with a line of --- above it"
+    return start.below(line - 1).error(f"front matter: {remedy}")
+
+
 def read_values(
     source: str, start: Place, text_keys: Collection[str], table_keys: Collection[str]
 ) -> FrontMatter:
     with start.blamed():
         limits.MATTER_CHARACTERS.check(len(source))
-    source = _titles_as_written(source, text_keys)
-    reader = _Reader(source, start, (*text_keys, *table_keys))
-    try:
-        values = reader.document() or {}
-    except yaml.YAMLError as error:
-        raise _explained(error, source, start) from None
+        source = _titles_as_written(source, text_keys)
+        try:
+            root = yaml.compose(source, _Loader)
+        except yaml.YAMLError as error:
+            raise _explained(error, source, start) from None
+        except RecursionError:
+            raise limits.MATTER_NESTING.error() from None
+        reader = _Reader(source, start, (*text_keys, *table_keys))
+        values = (reader.value(root) if root else None) or {}
     if not isinstance(values, dict):
         raise start.error("front matter must be keys with values, each as “key: value” with a space")
     if not values and re.search(r"^#+ [A-Z][^:\n]*+$", source, re.MULTILINE):
         start.warn("text between the first two lines of --- is front matter, so this heading is not shown")
-    for place, cause in reader.doubts:
-        place.warn(cause)
     return FrontMatter(start, values, reader.places)
