@@ -18,8 +18,8 @@ from shardwise_site.markdown.content import Draft
 from shardwise_site.markdown.footnotes import Footnotes
 from shardwise_site.markdown.links import note_heading, place_targets
 from shardwise_site.markdown.syntax import File, Passage, parse, parser
+from shardwise_site.markdown.syntax.lint import hook_form
 from shardwise_site.markdown.syntax.passage import is_closed
-from shardwise_site.markdown.syntax.slips import hook_form
 from shardwise_site.math import latex
 from shardwise_site.math.equations import equation
 from shardwise_site.page import Heading, Page
@@ -122,12 +122,12 @@ def _math(tokens: Sequence[Token], at: int, context: _Context) -> str:
         limits.MACROS.check(context.passage.file.macro_characters)
         html = equation(context.page, written_out, token.type != "math_inline") if written_out.strip() else ""
     except InputError as error:
-        if "or_text" not in token.meta or isinstance(error, limits.LimitError):
+        if not token.meta.get("or_text") or isinstance(error, limits.LimitError):
             raise
         place.warn(f"this is shown as typed, since it cannot be set as math: {error}")
         return Markup("<pre>{}</pre>" if token.block else "{}").format(token.meta["or_text"])
-    for doubt in latex.doubts(token.content):
-        place.warn(doubt)
+    for warning in latex.warnings_about(token.content):
+        place.warn(warning)
     return html
 
 

@@ -140,6 +140,11 @@ def _with_depths(tokens: list[str]) -> Iterator[tuple[str, int]]:
         yield token, depth
 
 
+def check_size(latex: str) -> None:
+    limits.EQUATION.check(len(latex))
+    list(_with_depths(tokens_of(latex)))
+
+
 def split_at(latex: str, command: str) -> list[str]:
     """Only outside every group."""
     parts = [""]
@@ -220,7 +225,7 @@ def plain(latex: str) -> str:
     return _rewritten(latex)
 
 
-def doubts(latex: str) -> Iterator[str]:
+def warnings_about(latex: str) -> Iterator[str]:
     """What TeX would refuse or drop, though a part of the equation can be set."""
     tokens = tokens_of(latex)
     if tokens.count("{") != tokens.count("}"):

@@ -14,7 +14,7 @@ from mdit_py_plugins.colon_fence import colon_fence_plugin
 from mdit_py_plugins.myst_role.index import myst_role
 
 from shardwise_site.markdown import limits
-from shardwise_site.markdown.syntax import comments, footnotes, math, slips, tables
+from shardwise_site.markdown.syntax import comments, footnotes, lint, math, tables
 from shardwise_site.markdown.syntax.passage import File, Passage, inline_place, passage_of
 
 __all__ = ["File", "Passage", "parse", "parser"]
@@ -75,7 +75,7 @@ def _inline_parser() -> MarkdownIt:
     rules.after("dollars", "brackets", math.brackets)
     rules.after("brackets", "comment", comments.inline_comment)
     rules.after("comment", "footnote", footnotes.mark)
-    rules.after("footnote", "slips", slips.inline_slips)
+    rules.after("footnote", "lint", lint.lint_text)
     return inline
 
 
@@ -104,7 +104,8 @@ def parser() -> MarkdownIt:
         "reference", "footnote", _counting_depth(footnotes.note), {"alt": ["paragraph", "reference"]}
     )
     blocks.core.ruler.at("inline", _parse_inlines)
-    blocks.core.ruler.after("inline", "slips", slips.block_slips)
+    blocks.core.ruler.after("inline", "math", math.fenced)
+    blocks.core.ruler.after("math", "lint", lint.lint_blocks)
     return blocks
 
 

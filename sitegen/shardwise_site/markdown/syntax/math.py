@@ -1,21 +1,36 @@
 """Finds equations: between $ or $$, between \\( \\) or \\[ \\], and as a bare environment.
 
-A token that has `or_text` is less sure to be math. If it cannot be set, that text is shown instead.
+mdit-py-plugins pairs the dollar signs within a paragraph. Its block rules are not used, since they know
+neither \\[ nor `aligned`, and read on past a closing $$ that has text after it.
+
+A token that has `or_text` may not be math. If it cannot be set, that text is shown instead.
 """
 
 import re
 
 from markdown_it.rules_block import StateBlock
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath.index import math_inline_dollar
 
 from shardwise.errors import quoted
 from shardwise_site.markdown import limits
-from shardwise_site.markdown.syntax.passage import inline_place, line_text, passage_of, push_paragraph
-from shardwise_site.markdown.syntax.prose import has_command, has_latex, has_words, is_surely_prose
+from shardwise_site.markdown.syntax.passage import (
+    inline_place,
+    is_closed,
+    line_text,
+    passage_of,
+    peek,
+    push_paragraph,
+)
+from shardwise_site.markdown.syntax.prose import has_latex, has_words, is_loose_math, is_prose
+from shardwise_site.math.latex import check_size
+from shardwise_site.place import Place
 
-MATH_FENCES = ("math", "{math}")
-_SINGLE = re.compile(r"\$((?:[^$\\]++|\\.)++)\$", re.DOTALL)
-_DOUBLE = re.compile(r"\$\$((?:[^$\\]++|\\.|\$(?!\$))++)\$\$", re.DOTALL)
+# Pandoc's rule: math has no space just inside its signs, and no digit just outside them.
+_TIGHT_PAIR = math_inline_dollar(allow_space=False, allow_digits=False)
+_ANY_PAIR = math_inline_dollar(allow_double=True)
 _RUN = re.compile(r"\$+")
 _BRACKETS = {
     "\\(": re.compile(r"\\\(((?:[^\\]++|\\[^()])++)\\\)"),
@@ -24,81 +39,62 @@ _BRACKETS = {
 _BLOCK_OPENING = re.compile(r"\$\$(?!\$)|\\\[[ \t]*$|\\begin\{([A-Za-z]+\*?)\}")
 _TALL = re.compile(r"\A[ \t]*\n|\\begin\b|\\\\")
 _LATEX_IN_BRACKETS = re.compile(r"\\[A-Za-z]|\^|\b[A-Za-z]_|(?<!\\)_\{|\A\s++[A-Za-z]\s++\Z")
+_NEARLY_MATH = re.compile(r"[=+]|\((?:[A-Za-z]|\w+ ?/ ?\w+)\\\)")
 # A number is shown. MyST's and Quarto's names for an equation are not.
 _LABEL = re.compile(r"\(([\d.]+)\)|\((?:eqn?\d*|\w*[:_][\w:-]*|eq-[\w-]+)\)|\{#[\w:-]+\}")
 _PUNCTUATION = (".", ",", ";")
 _ESCAPE_IT = "write a dollar sign as \\$"
 
 
-def _push(state: StateInline, found: re.Match[str], latex: str, silent: bool, is_sure: bool) -> bool:
+def _fill(token: Token, latex: str, place: Place, or_text: str = "") -> None:
+    """The size is checked here, so that a file is refused before any of its figures is drawn."""
+    with place.blamed():
+        check_size(latex)
+    token.content, token.meta = latex, {"place": place, "or_text": or_text}
+
+
+def _push(state: StateInline, typed: str, latex: str, silent: bool, *, is_sure: bool = False) -> bool:
     if not silent:
-        is_displayed = found[0].startswith("\\[") or (found[0].startswith("$$") and _TALL.search(latex))
+        is_displayed = typed.startswith("\\[") or (typed.startswith("$$") and _TALL.search(latex))
         token = state.push("math_display" if is_displayed else "math_inline", "math", 0)
-        token.content, token.meta = latex, {"place": inline_place(state, found.start())}
-        if not is_sure:
-            token.meta["or_text"] = found[0]
-    state.pos = found.end()
+        _fill(token, latex, inline_place(state, state.pos), "" if is_sure else typed)
+    state.pos += len(typed)
     return True
 
 
-def _is_math_though_loose(latex: str, before: str, after: str) -> bool:
-    """For signs with a space on their inner side or a digit on their outer, as prices have."""
-    if has_words(latex) or "`" in latex or not latex.strip() or re.search(r"\w:\\", latex):
-        return False
-    if has_command(latex):
-        return not (latex[-1].isspace() and after[:1].isalnum() and latex[0].isdigit())
-    if latex[0].isspace() != latex[-1].isspace():
-        return "^" in latex and not after[:1].isalnum()
-    if not latex[0].isspace():
-        return latex[0] in "^_"
-    is_price = before.rstrip()[-1:].isdigit() or after.lstrip()[:1].isdigit()
-    has_name = re.search(r"[A-Za-z]", latex) and not re.search(r"[a-z]{2}", latex)
-    return has_latex(latex) or bool(has_name and not is_price)
-
-
 def _single(state: StateInline, silent: bool) -> bool:
-    found = _SINGLE.match(state.src, state.pos, state.posMax)
-    if not found:
+    if not (typed := peek(_ANY_PAIR, state)):
         return False
-    latex, before, after = (
-        found[1],
-        state.src[max(0, state.pos - 2) : state.pos],
-        state.src[found.end() : found.end() + 2],
-    )
-    if len(latex) > 2 and latex[0] == latex[-1] == "`" and "`" not in latex[1:-1]:
-        return _push(state, found, latex[1:-1], silent, is_sure=False)  # GitHub's form
-    if latex != latex.strip() or before[-1:].isdigit() or after[:1].isdigit():
-        return _is_math_though_loose(latex, before, after) and _push(state, found, latex, silent, False)
-    if is_surely_prose(latex, after):
+    latex, end = typed[1:-1], state.pos + len(typed)
+    before, after = state.src[max(0, state.pos - 2) : state.pos], state.src[end : end + 2]
+    if re.fullmatch("`[^`]+`", latex):  # GitHub's form
+        return _push(state, typed, latex[1:-1], silent)
+    if not peek(_TIGHT_PAIR, state):
+        return is_loose_math(latex, before, after) and _push(state, typed, latex, silent)
+    if is_prose(latex, after):
         return False
     if has_words(latex) and not silent:
         inline_place(state, state.pos).warn(
-            f"{quoted(found[0])} is set as math, which drops the spaces between words; "
+            f"{quoted(typed)} is set as math, which drops the spaces between words; "
             f"{_ESCAPE_IT}, or put the words in \\text{{…}}"
         )
-    return _push(state, found, latex, silent, is_sure=True)
+    return _push(state, typed, latex, silent, is_sure=True)
 
 
 def dollars(state: StateInline, silent: bool) -> bool:
-    run = _RUN.match(state.src, state.pos, state.posMax)
-    if not run:
+    if not (run := _RUN.match(state.src, state.pos, state.posMax)):
         return False
-    if len(run[0]) == 1:
+    if run[0] == "$":
         return _single(state, silent)
-    found = _DOUBLE.match(state.src, state.pos, state.posMax) if len(run[0]) == 2 else None
-    if (
-        found
-        and found[1].strip()
-        and "`" not in found[1]
-        and (has_latex(found[1]) or not has_words(found[1]))
-    ):
-        return _push(state, found, found[1], silent, is_sure=has_latex(found[1]))
+    if run[0] == "$$":
+        typed = peek(_ANY_PAIR, state)
+        latex = typed[2:-2]
+        if latex.strip() and "`" not in latex and (has_latex(latex) or not has_words(latex)):
+            return _push(state, typed, latex, silent, is_sure=has_latex(latex))
+        if not silent:
+            inline_place(state, state.pos).warn(f"this $$ is shown as typed; close it, or {_ESCAPE_IT}")
     if not silent:
         state.pending += run[0]
-        if len(run[0]) == 2:
-            inline_place(state, state.pos).warn(
-                f"this $$ is shown as typed; close its equation, or {_ESCAPE_IT}"
-            )
     state.pos = run.end()
     return True
 
@@ -109,13 +105,9 @@ def brackets(state: StateInline, silent: bool) -> bool:
     found = pattern and pattern.match(state.src, state.pos, state.posMax)
     if not found or has_words(found[1]):
         return False
-    latex = found[1]
-    if _LATEX_IN_BRACKETS.search(latex):
-        return _push(state, found, latex, silent, is_sure=False)
-    may_be_math = re.search("[=+]", latex) or (
-        found[0][1] == "(" and re.fullmatch(r"[A-Za-z]|\w+ ?/ ?\w+", latex)
-    )
-    if may_be_math and not silent and not state.src[state.pos - 1 : state.pos].isalnum():
+    if _LATEX_IN_BRACKETS.search(found[1]):
+        return _push(state, found[0], found[1], silent)
+    if _NEARLY_MATH.search(found[0]) and not silent and not state.src[state.pos - 1 : state.pos].isalnum():
         inline_place(state, state.pos).warn(f"{quoted(found[0])} is shown as text; math goes between $ signs")
     return False
 
@@ -165,10 +157,9 @@ def displayed(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if runs_on:
         raise place.error(f"this $$ is not closed before the text that follows; close it, or {_ESCAPE_IT}")
     state.line = start + len(lines)
+    typed = found[0] + latex + closing
     token = state.push("math_block", "math", 0)
-    token.content, token.map = found[0] + latex + closing if found[1] else latex, [start, state.line]
-    if closing != "$$":
-        token.meta["or_text"] = found[0] + latex + closing
+    _fill(token, typed if found[1] else latex, place, "" if closing == "$$" else typed)
     if has_words(latex) and not found[1]:
         place.warn("math drops the spaces between words; put the words of this equation in \\text{…}")
     if rest in _PUNCTUATION:
@@ -179,7 +170,16 @@ def displayed(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _holds_text(lines: list[str]) -> bool:
+    """Whether a sentence, a heading or a block is among the lines, as it is after a $$ that was left open."""
     return any(
         (has_words(line) and not has_latex(line)) or re.match(r"#+ |:::|[A-Z][a-z]+ ?[a-z ]*[.:]$", line)
         for line in lines
     )
+
+
+def fenced(state: StateCore) -> None:
+    """Turns code blocks that are marked as math into equations, without MyST's options."""
+    for token in state.tokens:
+        if token.type == "fence" and token.info.strip() in ("math", "{math}") and is_closed(token):
+            token.type, latex = "math_block", re.sub(r"\A(?::\w+:.*\n)++", "", token.content)
+            _fill(token, latex, passage_of(state).place(token), token.content)

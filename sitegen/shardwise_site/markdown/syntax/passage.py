@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from markdown_it.parser_inline import RuleFuncInlineType
 from markdown_it.ruler import StateBase
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
@@ -72,6 +73,14 @@ def push_paragraph(state: StateBlock, text: str, line: int) -> None:
     run = state.push("inline", "", 0)
     run.content, run.map = text, [line, line + 1]
     state.push("paragraph_close", "p", -1)
+
+
+def peek(rule: RuleFuncInlineType, state: StateInline) -> str:
+    """The text that a rule would take here, or nothing."""
+    start = state.pos
+    found = rule(state, True) and state.pos <= state.posMax
+    end, state.pos = state.pos, start
+    return state.src[start:end] if found else ""
 
 
 def inline_place(state: StateInline, at: int) -> Place:

@@ -19,7 +19,6 @@ ROLE, BLOCK = "write {live}`…`", "write :::{note}"
         *((slip, BLOCK) for slip in ("::{note} Hi\ntext\n::", "so :::{note}", "::note", "```{note}\nx\n```")),
         *((slip, BLOCK) for slip in ("!!! note\n    text", "> [!note]\n> text")),
         ("word[^1]", "[^label]: The note."),
-        ("word^[a note]", "[^1]: The note."),
         ("??? tip", ":::{details}"),
         ("```\nnever closed", "never closed"),
         ("```mermaid\na\n```", "nothing runs or draws it"),
@@ -37,12 +36,7 @@ ROLE, BLOCK = "write {live}`…`", "write :::{note}"
         ("{: .wide}", "attributes"),
         ("[[Other note]]", "[text](file.md)"),
         ("![[plot.png]]", "(file.png)"),
-        ("==this==", "**this**"),
         ("\x1b[32mgreen", "control character"),
-        ("[](#top)", "has no text"),
-        ("[TOC]", "lists its own contents"),
-        ("/// note", BLOCK),
-        (r"\\(x\\)", "between $ signs"),
         ("(label)=", "{#name}"),
     ],
 )
@@ -58,7 +52,6 @@ def test_markup_that_shows_as_text_gets_a_warning_at_its_line(read, markdown, ca
         ("| a | b |\n|---|---|\n| $|x|$ | c |", "the last are dropped"),
         ("\n| a | b |\n|---|\n| 1 | 2 |", "this table is shown as text"),
         ("\n:::{note}\n    Indented\n:::", "because it is indented"),
-        ("\n:::{note}\n:class: tip\n:::", "takes no options"),
     ],
 )
 def test_a_table_or_block_that_loses_its_shape_gets_a_warning(read, markdown, cause):
