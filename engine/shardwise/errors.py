@@ -50,9 +50,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def unknown_variable_behind(error: BaseException | None) -> UnknownNameError | None:
     """The unknown variable or formula that led to an error, if that is what did."""
-    while error and not isinstance(error, UnknownNameError):
+    while error:
+        if isinstance(error, UnknownNameError) and error.kind in ("name", "variable"):
+            return error
         error = error.__context__
-    return error if error and error.kind in ("name", "variable") else None
+    return None
 
 
 def _is_typo(typed: str, preset: str) -> bool:

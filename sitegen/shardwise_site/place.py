@@ -33,8 +33,8 @@ class Place(NamedTuple):
         return PlacedError(self, cause)
 
     def warn(self, cause: object) -> None:
-        """For what looks like a slip, but may be meant. The build goes on, unless it is strict."""
-        _doubts.get([]).append(Doubt(self, str(cause)))
+        """A warning is for what looks like a mistake but may be meant. Only a strict build stops."""
+        _collected.get([]).append(BuildWarning(self, str(cause)))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -46,7 +46,7 @@ class Place(NamedTuple):
             raise self.error(error) from None
 
 
-class Doubt(NamedTuple):
+class BuildWarning(NamedTuple):
     place: Place
     cause: str
 
@@ -54,22 +54,22 @@ class Doubt(NamedTuple):
         return f"{self.place}: {self.cause}"
 
 
-_doubts: ContextVar[list[Doubt]] = ContextVar("doubts")
+_collected: ContextVar[list[BuildWarning]] = ContextVar("warnings")
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[Doubt]]:
+def collected_warnings() -> Iterator[list[BuildWarning]]:
     """When the block ends, even by an error, the list holds each of its warnings once, by file and line."""
-    doubts: list[Doubt] = []
-    outer = _doubts.set(doubts)
+    warnings: list[BuildWarning] = []
+    outer = _collected.set(warnings)
     try:
-        yield doubts
+        yield warnings
     finally:
-        _doubts.reset(outer)
-        doubts[:] = sorted(set(doubts))
+        _collected.reset(outer)
+        warnings[:] = sorted(set(warnings))
 
 
-def first_lines(warnings: list[Doubt]) -> list[str]:
-    """As many as someone will read."""
+def first_lines(warnings: list[BuildWarning]) -> list[str]:
+    """Only as many warnings are shown as someone will read."""
     rest = [f"and {len(warnings) - _MOST_SHOWN:,} more"] if len(warnings) > _MOST_SHOWN else []
     return [*map(str, warnings[:_MOST_SHOWN]), *rest]

@@ -114,7 +114,7 @@ def test_a_linked_file_is_measured_before_it_is_read(read, tmp_path):
 def test_the_docs_state_every_limit():
     docs = (Path(__file__).parents[2] / "docs" / "markdown.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (.*) \| ([\d,]+) \|$", docs, re.MULTILINE)
-    kept = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
+    kept = [limit for limit in vars(limits).values() if isinstance(limit, limits.SizeLimit)]
     assert {nouns(counted): most for counted, most in rows} == {
         nouns(limit.counted): f"{limit.most:,}" for limit in kept
     }

@@ -70,7 +70,7 @@ def _refuse_deep_nesting(text: str, name: str) -> None:
 
 
 def _json_fault(error: json.JSONDecodeError) -> str:
-    """The parser's message, or a plainer one for the usual slips."""
+    """The parser's message, or a plainer one for the usual mistakes."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return "a comment"

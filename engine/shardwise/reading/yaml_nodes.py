@@ -45,24 +45,24 @@ class _BoundedLoader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event: Any = self.peek_event()  # type: ignore[no-untyped-call]
+        line = event.start_mark.line + 1
         values_before, deepest_before = self.values, self.deepest
         self.depth = self.deepest = self.depth + 1
-        self._check(event)
+        self._check(line)
         node: Any = super().compose_node(parent, index)
         if isinstance(event, yaml.AliasEvent):
             if node not in self.extents:
-                raise _PastLimitError(event.start_mark.line + 1, "an alias is inside itself")
+                raise _PastLimitError(line, "an alias is inside itself")
             values, levels = self.extents[node]
             self.values, self.deepest = self.values + values, self.depth + levels
         else:
             self.values += 1 + len(getattr(event, "value", "")) // _CHARACTERS_A_VALUE
             self.extents[node] = (self.values - values_before, self.deepest - self.depth)
-        self._check(event)
+        self._check(line)
         self.depth, self.deepest = self.depth - 1, max(self.deepest, deepest_before)
         return node
 
-    def _check(self, event: Any) -> None:
-        line = event.start_mark.line + 1
+    def _check(self, line: int) -> None:
         if self.deepest > _DEEPEST:
             raise _PastLimitError(line, f"it is nested more than {_DEEPEST} deep")
         if self.values > _MOST_VALUES:

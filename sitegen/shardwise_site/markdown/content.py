@@ -92,7 +92,7 @@ def _names(matter: object) -> Iterator[str]:
 
 
 def read_drafts(folder: Path, with_drafts: bool = False) -> list[Draft]:
-    """In the order of the site's menu: the index, the planner, then the rest as their files come."""
+    """The order is that of the site's menu: the index, the planner, then the rest as their files come."""
     drafts: dict[str, Draft] = {}
     site, own = Declarations(), defaultdict[str, Declarations](Declarations)
     sources = read_sources(folder, with_drafts)

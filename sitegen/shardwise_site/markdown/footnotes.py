@@ -30,7 +30,7 @@ class Footnotes:
         )
 
     def opening(self, key: Hashable) -> Markup:
-        """Of the note, which stays where it was written. Its number leads back to a mark above it."""
+        """Opens the note, which stays where it was written. Its number leads back to a mark above it."""
         number, note_id = self._note(key)
         back = Markup('<a href="#{}" role="doc-backlink">{}</a>')
         label = back.format(self._first_marks[key], number) if key in self._first_marks else number

@@ -13,7 +13,7 @@ class LimitError(InputError):
     """Input past a limit."""
 
 
-class Limit(NamedTuple):
+class SizeLimit(NamedTuple):
     most: int
     counted: str
     remedy: str
@@ -27,24 +27,28 @@ class Limit(NamedTuple):
 
 
 _SPLIT = "split it into several files"
+_SHORTEN = "shorten it, or use fewer aliases"
+_UNNEST = "it is nested too deep, so take some out"
 
-FILES = Limit(5_000, "Markdown files in the folder", "name a folder that holds only the site")
-FILE_BYTES = Limit(20_000_000, "bytes in the file", "split it, and keep images in files of their own")
-FILE_CHARACTERS = Limit(2_000_000, "characters of text in the file", _SPLIT)
-FILE_LINES = Limit(50_000, "lines in the file", _SPLIT)
-HOOKS = Limit(10_000, "hooks in the file", _SPLIT)
-FIGURES = Limit(500, "figures and built-in tables in the file", _SPLIT)
-DOLLARS = Limit(40_000, "dollar signs in the file", _SPLIT)
-MACROS = Limit(50_000, "characters that macros add to the file", _SPLIT)
-CELLS = Limit(100_000, "table cells in the file", _SPLIT)
-PARAGRAPH = Limit(100_000, "characters in the paragraph", "break it up with blank lines")
-NESTING = Limit(50, "levels of blocks, lists and quotes", "they are nested too deep, so take some out")
-MATTER_CHARACTERS = Limit(100_000, "characters in the front matter", "shorten it, or use fewer aliases")
-MATTER_VALUES = Limit(10_000, "keys and values in the front matter", "shorten it, or use fewer aliases")
-MATTER_NESTING = Limit(50, "levels in the front matter", "it is nested too deep, so take some out")
-EQUATION = Limit(20_000, "characters in the equation", "split it, or use fewer macros")
-EQUATION_NESTING = Limit(50, "levels of groups in the equation", "it is nested too deep, so take some out")
-ATTACHMENT = Limit(250_000_000, "bytes in the linked file", "publish it elsewhere, and give its web address")
+FILES = SizeLimit(5_000, "Markdown files in the folder", "name a folder that holds only the site")
+FILE_BYTES = SizeLimit(20_000_000, "bytes in the file", "split it, and keep images in files of their own")
+FILE_CHARACTERS = SizeLimit(2_000_000, "characters of text in the file", _SPLIT)
+FILE_LINES = SizeLimit(50_000, "lines in the file", _SPLIT)
+HOOKS = SizeLimit(10_000, "hooks in the file", _SPLIT)
+FIGURES = SizeLimit(500, "figures and built-in tables in the file", _SPLIT)
+DOLLARS = SizeLimit(40_000, "dollar signs in the file", _SPLIT)
+MACROS = SizeLimit(50_000, "characters that macros add to the file", _SPLIT)
+CELLS = SizeLimit(100_000, "table cells in the file", _SPLIT)
+PARAGRAPH = SizeLimit(100_000, "characters in the paragraph", "break it up with blank lines")
+NESTING = SizeLimit(50, "levels of blocks, lists and quotes", "they are nested too deep, so take some out")
+MATTER_CHARACTERS = SizeLimit(100_000, "characters in the front matter", _SHORTEN)
+MATTER_VALUES = SizeLimit(10_000, "keys and values in the front matter", _SHORTEN)
+MATTER_NESTING = SizeLimit(50, "levels in the front matter", _UNNEST)
+EQUATION = SizeLimit(20_000, "characters in the equation", "split it, or use fewer macros")
+EQUATION_NESTING = SizeLimit(50, "levels of groups in the equation", _UNNEST)
+ATTACHMENT = SizeLimit(
+    250_000_000, "bytes in the linked file", "publish it elsewhere, and give its web address"
+)
 
 _EMBEDDED_IMAGE = re.compile(r";base64,[A-Za-z0-9+/=]++")
 _HOOK = re.compile(r"\{[\w-]++\}`|:::[ \t]*+\{")
@@ -70,7 +74,7 @@ def _too_deep_blocks(text: str) -> Iterator[re.Match[str]]:
 
 
 def check_text(text: str, top: Place) -> None:
-    """By counts that need no parsing, so that a file far past a limit is refused at once."""
+    """These counts need no parsing, so a file far past a limit is refused at once."""
     with top.blamed():
         FILE_LINES.check(text.count("\n"))
         FILE_CHARACTERS.check(text_length(text))

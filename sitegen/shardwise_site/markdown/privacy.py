@@ -17,7 +17,7 @@ def normal_path(path: Path) -> Path:
 
 
 def is_draft(matter: Mapping[str, object]) -> bool:
-    """By the keys of Hugo, Jekyll and Obsidian. A value of `draft` that is no clear "no" keeps it back."""
+    """The keys are Hugo's, Jekyll's and Obsidian's. Any `draft` but a clear "no" keeps a file back."""
     said = {key.lower(): str(value).strip().lower() for key, value in matter.items()}
     return said.get("draft", "") not in (*_NO, "") or any(
         said.get(key) in _NO for key in ("published", "publish")

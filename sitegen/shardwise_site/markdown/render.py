@@ -17,7 +17,7 @@ from shardwise_site.markdown import limits
 from shardwise_site.markdown.content import Draft
 from shardwise_site.markdown.footnotes import Footnotes
 from shardwise_site.markdown.links import note_heading, place_targets
-from shardwise_site.markdown.syntax import File, Passage, parse, parser
+from shardwise_site.markdown.syntax import FileState, Passage, parse, parser
 from shardwise_site.markdown.syntax.lint import hook_form
 from shardwise_site.markdown.syntax.passage import is_closed
 from shardwise_site.math import latex
@@ -162,7 +162,7 @@ def _renderer() -> RendererHTML:
     return renderer
 
 
-def _part_at_equations(tokens: list[Token]) -> list[Token]:
+def _split_at_equations(tokens: list[Token]) -> list[Token]:
     """A displayed equation ends its paragraph, since HTML allows no block inside one."""
     parted: list[Token] = []
     for at, token in enumerate(tokens):
@@ -209,7 +209,7 @@ def _name_heading(opening: Token, inline: Token, page: Page) -> None:
 
 
 def _render(text: str, context: _Context, inline: bool = False) -> Markup:
-    tokens = _part_at_equations(parse(text, context.passage, inline))
+    tokens = _split_at_equations(parse(text, context.passage, inline))
     for at, token in enumerate(tokens):
         if token.type == "heading_open":
             _name_heading(token, tokens[at + 1], context.page)
@@ -226,6 +226,6 @@ def render_page(draft: Draft) -> Page:
     footnotes = Footnotes(page)
     for section in draft.sections:
         if section.text.strip():
-            passage = Passage(File(ROLES, BLOCKS), section.start)
+            passage = Passage(FileState(ROLES, BLOCKS), section.start)
             page.sections.append(_render(section.text, _Context(page, macros, footnotes, passage)))
     return page

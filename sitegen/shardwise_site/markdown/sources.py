@@ -10,7 +10,7 @@ from typing import NamedTuple
 from shardwise.catalog.documents import decode_text
 from shardwise.errors import InputError
 from shardwise_site.markdown import limits
-from shardwise_site.markdown.front_matter import Source, split_source
+from shardwise_site.markdown.front_matter import SourceFile, split_source
 from shardwise_site.markdown.privacy import DRAFT, normal_path, privacy_of
 from shardwise_site.output.publish import RECORD
 from shardwise_site.place import Place
@@ -23,13 +23,13 @@ _STRAY_CHARACTER = re.compile("[\x01-\x08\x0e-\x1f]|Ã[¡-¿]|â€")
 
 
 class Sources(NamedTuple):
-    shown: list[Source]
-    drafts: list[Source]  # those that are not shown
+    shown: list[SourceFile]
+    drafts: list[SourceFile]  # those that are not shown
     left_out: dict[Path, str]  # the Markdown files that are not shown, and why
 
 
 def _is_content(folder: Path) -> bool:
-    """Not a tool's folder, a virtual environment or a built site."""
+    """A tool's folder, a virtual environment and a built site are not content."""
     named_so = not folder.name.startswith((".", "_")) and folder.name != "node_modules"
     return named_so and not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", RECORD))
 
@@ -42,7 +42,7 @@ def content_files(folder: Path) -> Iterator[Path]:
 
 
 def _reading_order(path: Path) -> tuple[object, ...]:
-    """By name, with 2 before 10, and a folder's index or README first."""
+    """Files sort by name, with 2 before 10, and a folder's index or README comes first."""
     names = [*path.parent.parts, "" if path.stem.casefold() in _OPENING_FILES else path.stem]
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()) for name in names], path.name
 
@@ -68,7 +68,7 @@ def _check_characters(text: str, path: Path) -> None:
         place.warn(f"this line holds a control character, or text in a second encoding; {remedy}")
 
 
-def _read(path: Path) -> Source:
+def _read(path: Path) -> SourceFile:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"cannot read {path}: it is not a plain file")

@@ -66,13 +66,13 @@ class Macro(NamedTuple):
 
 
 def tokens_of(latex: str) -> list[str]:
-    """Without comments. Nobody means the sign in 50% as the start of one."""
+    """Comments are dropped, but nobody means the sign in 50% as the start of one."""
     found = (token[0] for token in _TOKEN.finditer(re.sub(r"(?<=\d)%", r"\\%", latex)))
     return [re.sub(r" +\{", "{", token) for token in found if not token.startswith("%")]
 
 
 def _joined(tokens: list[str]) -> str:
-    """With a space wherever a command would run into a letter."""
+    """Puts a space wherever a command would run into a letter."""
     spaced = (
         f"{token} " if token[1:].isalpha() and after[:1].isalpha() else token
         for token, after in zip(tokens, [*tokens[1:], ""], strict=False)
@@ -111,7 +111,7 @@ def _define(command: str, ahead: list[str], macros: dict[str, Macro]) -> None:
 
 
 def expanded(latex: str, macros: dict[str, Macro]) -> tuple[str, int]:
-    """With each macro written out, and the characters that this took. Its own definitions join `macros`."""
+    """Writes each macro out, and counts the characters that this adds. New definitions join `macros`."""
     size = len(latex)
     limits.EQUATION.check(size)
     done, ahead = [], tokens_of(latex)[::-1]
@@ -146,7 +146,7 @@ def check_size(latex: str) -> None:
 
 
 def split_at(latex: str, command: str) -> list[str]:
-    """Only outside every group."""
+    """It splits only outside every group."""
     parts = [""]
     for token, depth in _with_depths(tokens_of(latex)):
         if token == command and depth <= 0:

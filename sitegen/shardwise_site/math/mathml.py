@@ -122,7 +122,7 @@ def _draw_lines(element: Element) -> None:
 
 
 def _space_functions(row: Element) -> None:
-    """As in “log x”."""
+    """Puts a thin space after a function's name, as in “log x”."""
     for at in reversed(range(1, len(row)) if row.tag in ("mrow", "mtd") else ()):
         name = row[at - 1][0] if row[at - 1].tag in ("msub", "msup") else row[at - 1]
         if name.tag == "mi" and f"\\{name.text}" in FUNCTIONS and row[at].tag not in ("mo", "mspace"):

@@ -1,4 +1,4 @@
-"""Parts a Markdown file into its settings and its text."""
+"""Splits a Markdown file into its settings and its text."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from shardwise_site.markdown.front_matter.values import FrontMatter, read_values
 from shardwise_site.markdown.privacy import is_draft
 from shardwise_site.place import Place
 
-__all__ = ["TEXT_KEYS", "FrontMatter", "Source", "check_keys", "split_source"]
+__all__ = ["TEXT_KEYS", "FrontMatter", "SourceFile", "check_keys", "split_source"]
 
 _OPENING = re.compile(r"\s*+---[ \t\xa0]*+(?:#.*|yaml *)?\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t\xa0]*+$", re.MULTILINE)
@@ -27,7 +27,7 @@ _SPACE_IN_MARKUP = re.compile(r"^[ \xa0>]*+(?:(?:#{1,6}|[-*+]|\d{1,9}[.)])\xa0|:
 _JOINED_MARK = re.compile("^[\ufeff\u200b]+", re.MULTILINE)
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """One Markdown file."""
 
     matter: FrontMatter
@@ -75,7 +75,7 @@ def _loose_settings(text: str) -> dict[str, str]:
     return dict(re.findall(r"(?mi)^(\w+): *(true|false|yes|no) *$", paragraph))
 
 
-def split_source(text: str, path: Path) -> Source:
+def split_source(text: str, path: Path) -> SourceFile:
     top = Place(path, 1)
     text = _HOOK.sub(lambda hook: _plain_spaces(hook[0]), _JOINED_MARK.sub("", text))
     if "\xa0" in text:
@@ -84,8 +84,8 @@ def split_source(text: str, path: Path) -> Source:
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
         _check_bare_start(text, top)
-        return Source(FrontMatter(top), text, top, is_draft(_loose_settings(text)))
+        return SourceFile(FrontMatter(top), text, top, is_draft(_loose_settings(text)))
     settings = _plain_spaces(text[opening.end() : closing.start()])
     matter = read_values(settings, top.below(opening[0].count("\n")), TEXT_KEYS, TABLE_KEYS)
     body_start = top.below(text.count("\n", 0, closing.end()))
-    return Source(matter, text[closing.end() :], body_start, is_draft(matter.values))
+    return SourceFile(matter, text[closing.end() :], body_start, is_draft(matter.values))

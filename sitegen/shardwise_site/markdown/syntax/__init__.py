@@ -15,9 +15,9 @@ from mdit_py_plugins.myst_role.index import myst_role
 
 from shardwise_site.markdown import limits
 from shardwise_site.markdown.syntax import comments, footnotes, lint, math, tables
-from shardwise_site.markdown.syntax.passage import File, Passage, inline_place, passage_of
+from shardwise_site.markdown.syntax.passage import FileState, Passage, inline_place, passage_of
 
-__all__ = ["File", "Passage", "parse", "parser"]
+__all__ = ["FileState", "Passage", "parse", "parser"]
 
 _ENDS_A_PARAGRAPH = ["paragraph", "reference", "blockquote", "list"]
 # The parser follows brackets only 20 deep, and is slow to find that it cannot follow these.
@@ -65,7 +65,7 @@ def _placing(rule: RuleFuncInlineType, opening: re.Pattern[str]) -> RuleFuncInli
 
 @cache
 def _inline_parser() -> MarkdownIt:
-    """Apart from the blocks' parser, whose limit on nesting would make a run of brackets slow."""
+    """It is apart from the blocks' parser, whose limit on nesting would make a run of brackets slow."""
     inline = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
     rules = inline.inline.ruler
     rules.at("link", _placing(rules_inline.link, _LINK))

@@ -9,7 +9,14 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from shardwise.errors import quoted
-from shardwise_site.markdown.syntax.passage import File, Passage, inline_place, is_closed, passage_of, peek
+from shardwise_site.markdown.syntax.passage import (
+    FileState,
+    Passage,
+    inline_place,
+    is_closed,
+    passage_of,
+    peek,
+)
 
 _TAGS = (
     "a|abbr|audio|b|blockquote|br|center|code|del|details|div|em|figcaption|figure|font|h[1-6]|hr|i|iframe|"
@@ -48,7 +55,7 @@ _NEAR_HOOK = re.compile(r"\{ ?(\w+)(?: ?\}|`|[: ]+[^{}\n]{0,80}\})|(?<![^\n]):(?
 _BEFORE_BACKTICK = re.compile(r"(?<!\{)(?:[(\[:](\w+)[)\]:]|\b(\w+)\})\Z")
 
 
-def hook_form(name: str, file: File) -> str:
+def hook_form(name: str, file: FileState) -> str:
     """How the hook of this name is written. It is empty if there is none."""
     if name in file.roles:
         return f"write {{{name}}}`…`, with the backtick straight after the brace"

@@ -16,7 +16,7 @@ from shardwise_site.place import Place
 
 
 @dataclass
-class File:
+class FileState:
     """What the passages of one file share."""
 
     roles: Collection[str]
@@ -33,7 +33,7 @@ class File:
 class Passage:
     """One run of Markdown: a file's text, or the body of a block."""
 
-    file: File
+    file: FileState
     start: Place
     depth: int = 0  # the blocks, lists and quotes around the parser
 
@@ -68,7 +68,7 @@ def line_text(state: StateBlock, line: int) -> str:
 
 
 def push_paragraph(state: StateBlock, text: str, line: int) -> None:
-    """For what follows a block's closing mark on its last line."""
+    """Makes a paragraph of what follows a block's closing mark on its last line."""
     state.push("paragraph_open", "p", 1)
     run = state.push("inline", "", 0)
     run.content, run.map = text, [line, line + 1]

@@ -1,4 +1,4 @@
-"""markdown-it's tables, with a word where it would drop a cell."""
+"""markdown-it's tables, with a warning where it would drop a cell."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ def _cells(state: StateBlock, line: int) -> list[str]:
 
 
 def _check_rows(state: StateBlock, start: int, end: int) -> None:
-    """Before parsing, since markdown-it fills each short row with empty cells."""
+    """This comes before parsing, since markdown-it fills each short row with empty cells."""
     passage, columns = passage_of(state), len(_cells(state, start + 1))
     enders = state.md.block.ruler.getRules("blockquote")
     passage.file.cells += columns
