@@ -19,9 +19,10 @@ from playwright.sync_api import Playwright, sync_playwright
 
 from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
-from shardwise_site.runtime import ENGINE, archive, package_runtime
+from shardwise_site.runtime import archive, package_runtime
 from shardwise_site.runtime.distribution import pyodide_files
-from shardwise_site.runtime.engine import engine_files
+from shardwise_site.runtime.engine import ENGINE, engine_files
+from shardwise_site.training.code import training_code
 
 TARGET_RATIO = 0.6
 
@@ -52,7 +53,7 @@ self.postMessage("loaded");
 
 
 def write_pages(folder: Path) -> None:
-    runtime = package_runtime()
+    runtime = package_runtime(training_code())
     stock = pyodide_files() | {"engine.zip": archive.pack(engine_files(ENGINE))}
     for name, content in (runtime.scripts | stock | {"stock-worker.js": STOCK_WORKER.encode()}).items():
         (folder / name).write_bytes(content)

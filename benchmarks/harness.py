@@ -14,6 +14,7 @@ from playwright.sync_api import Browser, Page, Playwright
 
 from shardwise_site.output.builder import build
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training import training_site
 
 ROOT = Path(__file__).resolve().parents[1]
 DESKTOP = {"width": 1440, "height": 900}
@@ -64,7 +65,7 @@ def serving(folder: Path, handler: type[QuietHandler] = QuietHandler) -> Iterato
 @contextmanager
 def built_site() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        for note in build(CHAPTER, Path(folder)):
+        for note in build(CHAPTER, training_site, Path(folder)):
             print(note)
         yield Path(folder)
 

@@ -9,6 +9,7 @@ from reader import DESKTOP, START_MS, Reader, serving
 
 from shardwise_site.output.builder import build
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training import training_site
 
 # Only a failing test waits this long, so the limits leave room for a busy machine.
 expect.set_options(timeout=45_000)
@@ -52,7 +53,7 @@ def site_folder(web_root, tmp_path_factory):
     built = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "site"
     with FileLock(built.with_suffix(".lock")):
         if not (built / "index.html").exists():
-            build(CHAPTER, built)
+            build(CHAPTER, training_site, built)
     return shutil.copytree(built, web_root / "some" / "path")
 
 
@@ -69,7 +70,7 @@ def site_from(web_root, web, tmp_path_factory):
     def make(markdown):
         content = tmp_path_factory.mktemp("content")
         (content / "page.md").write_text(markdown, encoding="utf-8")
-        build(content, web_root / content.name)
+        build(content, training_site, web_root / content.name)
         return f"{web}{content.name}/"
 
     return make

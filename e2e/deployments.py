@@ -12,6 +12,8 @@ from shardwise_site.output.builder import read_pages
 from shardwise_site.output.publish import publish
 from shardwise_site.output.site import site_files
 from shardwise_site.runtime import package_runtime
+from shardwise_site.training import training_site
+from shardwise_site.training.code import training_code
 
 STALLS_AFTER_BYTES = 300
 
@@ -23,7 +25,7 @@ class Host:
         self.cache_control = "no-store"
         # The next request for a path with one of these in it gets the start of its answer, and no more.
         self.stalls = []
-        self.runtime = package_runtime()
+        self.runtime = package_runtime(training_code())
 
     def deploy(self, path, edition, new_scripts=False, new_engine=False):
         """Every deployment removes the assets of the one before that it does not use."""
@@ -35,7 +37,7 @@ class Host:
         runtime = _with_engine_renamed(self.runtime, edition) if new_engine else self.runtime
         hashed_path, salt = assets.hashed_path, str(edition).encode() if new_scripts else b""
         with patch.object(assets, "hashed_path", lambda name, data: hashed_path(name, data + salt)):
-            publish(site_files(read_pages(content), runtime), self.folder / "web" / path)
+            publish(site_files(read_pages(content, training_site), runtime), self.folder / "web" / path)
 
 
 def _with_engine_renamed(runtime, edition):

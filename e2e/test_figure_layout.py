@@ -9,6 +9,7 @@ from reader import PHONE
 
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
 from shardwise.explorable.figure import WIDTHS
 from shardwise.explorable.state import State
@@ -45,7 +46,7 @@ def links(figure):
 
 
 def setup_at(link):
-    return setup_of(State().changed([tuple(pair.split("=")) for pair in link.split("&")])[0])
+    return setup_of(State.of(TRAINING).changed([tuple(pair.split("=")) for pair in link.split("&")])[0])
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from reader import PHONE, held_runtime
 
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.session import Session
 
 OPENING = "main > section:first-of-type"
@@ -127,7 +128,7 @@ def test_whatever_is_shown_as_current_is_what_the_engine_gives(open_early, site)
     for name, texts in settings.items():
         page.evaluate(act, [name, texts[0]])
         page.wait_for_function(SHOWN)
-    session, values, draw, answered = Session(manifest["engine"]), {}, random.Random(1), 0
+    session, values, draw, answered = Session(TRAINING, manifest["engine"]), {}, random.Random(1), 0
     for _ in range(40):
         page.evaluate(go_back)
         actions = [{"load": []}]

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-ESTIMATOR = re.compile(r"/assets/planner-\d+\.")
+ESTIMATOR = re.compile(r"/assets/late-\d+\.")
 BRIDGE = 'figure[data-figure="bridge-time"]'
 
 
@@ -20,7 +20,7 @@ def scroll_to_the_bridge(reader):
 
 def is_redrawn(reader, drawing, built):
     expect(drawing).to_have_css("opacity", "1")
-    expect(reader.page.locator("#sw-estimator")).to_be_hidden()
+    expect(reader.page.locator("#sw-late-code")).to_be_hidden()
     assert drawing.text_content() != built
 
 
@@ -32,7 +32,7 @@ def test_it_is_fetched_on_arrival_and_a_failure_offers_a_retry(open_reader, site
     assert held == []
 
     drawing, built = scroll_to_the_bridge(reader)
-    notice = reader.page.locator("#sw-estimator")
+    notice = reader.page.locator("#sw-late-code")
     expect(notice).to_contain_text("Loading the estimator")
     expect(drawing).to_have_css("opacity", "0.4")
     while not held:

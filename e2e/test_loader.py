@@ -11,8 +11,8 @@ from loader_probe import write_engine, write_site
 from reader import serving
 
 from shardwise.errors import InputError
-from shardwise_site.runtime import ENGINE
 from shardwise_site.runtime.compilers import compilers_to_try
+from shardwise_site.runtime.engine import ENGINE
 
 START = """async () => {
   self.progress = [];

@@ -51,7 +51,7 @@ def test_every_script_keeps_its_syntax_tree(page):
 
 
 def test_every_sheet_keeps_its_rules(page):
-    sheets = [path.read_text(encoding="utf-8") for path in (TEMPLATES / "css").glob("*.css")]
+    sheets = [path.read_text(encoding="utf-8") for path in (TEMPLATES / "css").rglob("*.css")]
     changed = changed_rules(page, "\n".join(sheets))
     assert sheets and changed == []
 

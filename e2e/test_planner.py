@@ -135,8 +135,8 @@ def test_the_plan_survives_every_link_of_the_site(open_reader, site):
     expect(page.locator("#sw-link-notice")).to_be_hidden()
     assert reader.control("bubble_goal").get_attribute("data-value") == "0.2"
     assert "TP=" in reader.fragment()
-    assert page.locator('script[src*="planner"], link[href*="planner"]').count() == 0
-    assert "planner" not in json.dumps(json.loads(page.locator("#sw-data").text_content())["scripts"])
+    assert page.locator('script[src*="planner"], script[src*="/late-"], link[href*="planner"]').count() == 0
+    assert "/late-" not in json.dumps(json.loads(page.locator("#sw-data").text_content())["scripts"])
     for name in ("Accuracy", "Planner"):
         menu.get_by_text(name).dispatch_event("click")
         page.wait_for_url(re.compile(f"{name.lower()}.html"))

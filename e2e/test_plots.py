@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from reader import PHONE
 
 from shardwise_site.output.builder import build
+from shardwise_site.training import training_site
 
 FIRST = """---
 site:
@@ -44,7 +45,7 @@ def address(web_root, web, tmp_path_factory):
     notes = tmp_path_factory.mktemp("plots")
     (notes / "one.md").write_text(FIRST, encoding="utf-8")
     (notes / "two.md").write_text(SECOND, encoding="utf-8")
-    build(notes, web_root / "plots")
+    build(notes, training_site, web_root / "plots")
     return f"{web}plots/"
 
 

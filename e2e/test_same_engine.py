@@ -7,6 +7,7 @@ import pytest
 from live.random_links import random_links
 
 from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.session import Session
 
 SHOWN = """() => Object.fromEntries([...document.querySelectorAll('[data-out]')]
@@ -27,7 +28,7 @@ def test_random_states_give_the_same_values(open_reader, site_from, states):
     for link in random_links(states, seed=2026):
         reader.visit(urlencode(link, quote_via=quote))
         shown = reader.page.evaluate(SHOWN)
-        expected = Session(page).update({"actions": [{"load": link}]})["values"]
+        expected = Session(TRAINING, page).update({"actions": [{"load": link}]})["values"]
         assert len(shown) == len(QUANTITIES)
         for slot, (text, value) in shown.items():
             wanted_text, wanted = expected[int(slot)]

@@ -8,13 +8,13 @@ from pathlib import Path
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.rooflines.schemes import QUANTITIES, SCHEMES
 from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
-from shardwise.explorable.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, RESERVED_WORDS
 from shardwise.explorable.expression import FUNCTIONS
 from shardwise.explorable.units import UNITS, show
 from shardwise.explorable.variable import Variable
 from shardwise.parallel.layout import KEYS, Layout, spelt
 from shardwise_site.hooks.hook import Rule
-from shardwise_site.hooks.registry import BLOCKS, ROLES
+from shardwise_site.hooks.registry import blocks_of, roles_of
+from shardwise_site.training import training_site
 
 JOBS = Path(__file__).parents[1] / "docs" / "jobs.md"
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -74,24 +74,15 @@ def reference() -> str:
         "`python tools/write_reference.py` writes this page from the definitions.",
         "## Hooks",
         "Within a sentence:",
-        _hooks(ROLES),
+        _hooks(roles_of(training_site())),
         "As a block, which ends with a line of `:::`:",
-        _hooks(BLOCKS),
+        _hooks(blocks_of(training_site())),
         f"The schemes are {_listed(SCHEMES)}.",
         f"An expression can call {_listed(FUNCTIONS)}.",
         "## Variables",
-        "The names are the same in Markdown, links, embeds and `--set`.",
+        "The names are the same in Markdown, links, embeds and `--set`.\n"
+        "A page may [declare any of them](formulas.md#which-names-are-free) for a use of its own.",
         _table(("name", "meaning", "default", "values"), map(_variable, VARIABLES.values())),
-        "## Reserved names",
-        "A page may [declare any name](formulas.md#which-names-are-free) but these.",
-        _table(
-            ("names", "cannot name"),
-            (
-                (_listed(RESERVED_VARIABLES), "a variable, a formula or a case"),
-                (_listed(RESERVED_WORDS), "a variable or a case"),
-                (_listed(RESERVED_FAMILIES), "a case"),
-            ),
-        ),
         "## Units",
         _table(
             ("unit", "value", "shown as"),

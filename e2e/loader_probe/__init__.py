@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shardwise_site.output.bundle import bundle
 from shardwise_site.runtime import package_runtime
+from shardwise_site.runtime.engine import Code, engine_files
 from shardwise_site.runtime.payload import denser
 
 HERE = Path(__file__).parent
@@ -22,7 +23,7 @@ def write_engine(folder):
 
 def write_site(folder, engine, then=""):
     """index.html downloads the runtime, and single.html holds it. Both run the script `then`."""
-    scripts = package_runtime(engine).scripts
+    scripts = package_runtime(Code(engine_files(engine))).scripts
     (folder / "assets").mkdir(parents=True)
     for name, content in scripts.items():
         (folder / "assets" / name).write_bytes(content)

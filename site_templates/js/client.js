@@ -15,8 +15,8 @@ import { startEngine } from "./engine/start.js";
 export class Client {
   /** What differs from the page's defaults, as the engine last confirmed it. @type {Record<string, string>} */
   link = {};
-  /** Whether `addPlanner` has given the running engine the planner's code. */
-  hasPlanner = false;
+  /** Whether `addLateCode` has given the running engine the late code. */
+  hasLateCode = false;
   /** Whether the page has first answers, and the engine has yet to reply. */
   answersEarly = false;
   /** @type {Action[]} */
@@ -36,7 +36,7 @@ export class Client {
   #unsettled = false;
   #valuesWait = false;
 
-  /** @param {{engine: object, scripts: object[], plannerScripts: object[]}} data the page's manifest */
+  /** @param {{engine: object, scripts: object[], lateScripts: object[]}} data the page's manifest */
   constructor(data) {
     this.#data = data;
   }
@@ -44,6 +44,15 @@ export class Client {
   /** @returns {object} */
   get manifest() {
     return this.#data;
+  }
+
+  /**
+   * @param {Entries} entries by the variables' built-in names
+   * @returns {Entries} by this page's names, which differ where its author has taken one
+   */
+  renamed(entries) {
+    const { renamed } = this.#data;
+    return entries.map(([key, text]) => [Object.hasOwn(renamed, key) ? renamed[key] : key, text]);
   }
 
   /** @returns {boolean} */
@@ -144,11 +153,11 @@ export class Client {
     return this.#engine.call(request);
   }
 
-  /** Gives the running engine the planner's code, and asks for what had to wait for it. */
-  async addPlanner() {
+  /** Gives the running engine the late code, and asks for what had to wait for it. */
+  async addLateCode() {
     const engine = this.#engine;
-    await engine.add(this.#data.plannerScripts);
-    this.hasPlanner = engine === this.#engine;
+    await engine.add(this.#data.lateScripts);
+    this.hasLateCode = engine === this.#engine;
     this.refresh();
   }
 
@@ -236,7 +245,7 @@ export class Client {
     this.#inFlight = [];
     this.#engine = null;
     this.#starting = null;
-    this.hasPlanner = false;
+    this.hasLateCode = false;
     this.#emit("failed", error);
   }
 }

@@ -131,7 +131,10 @@ export function startControls(client, stopsOf) {
   });
   document.addEventListener("click", (event) => {
     const button = event.target.closest("[data-set]");
-    if (button) client.set(JSON.parse(button.dataset.set));
+    if (!button) return;
+    const entries = JSON.parse(button.dataset.set);
+    // The engine draws an app's parts, and does not know the author's names.
+    client.set(button.closest("[data-part]") ? client.renamed(entries) : entries);
   });
   startScrubbers(client, {
     stops,

@@ -10,10 +10,10 @@ from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.expression import Compiled
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.session import value_or_none
-from shardwise.explorable.units import exact, show
+from shardwise.explorable.units import exact
 from shardwise_site.hooks.claims.claim import Claim, Guard
 from shardwise_site.markdown.content import Draft
-from shardwise_site.math.symbols import MEANINGS
+from shardwise_site.subject import SiteSubject
 
 Item = TypeVar("Item")
 
@@ -41,11 +41,12 @@ def _index_in(items: list[Item], item: Item) -> int:
     return items.index(item)
 
 
-@dataclass
+@dataclass(eq=False)
 class Page:
     draft: Draft
     template: str = "page.html"
     script: str = "main.js"
+    is_live: bool = True  # whether its script starts the engine
     sections: list[Markup] = field(default_factory=list)
     headings: list[Heading] = field(default_factory=list)
     ids: set[str] = field(default_factory=set)
@@ -58,7 +59,7 @@ class Page:
     guards: list[Guard] = field(default_factory=list)  # of the passage that is being rendered
 
     def __post_init__(self) -> None:
-        self.scope = scope_of(self.draft.declared)
+        self.scope = scope_of(self.draft.engine, self.draft.declared)
         self._slots: dict[tuple[str, str], int] = {}
         self._repeats = Counter[str]()
 
@@ -67,14 +68,20 @@ class Page:
         return self.draft.about.get("title") or (self.headings[0].text if self.headings else "Notes")
 
     @property
-    def is_planner(self) -> bool:
-        return self.script == "planner.js"
+    def subject(self) -> SiteSubject:
+        return self.draft.subject
+
+    @property
+    def styles(self) -> list[str]:
+        """The folders of style sheets that it needs beside the common ones."""
+        app = self.draft.app
+        return [*self.subject.styles, app.name] if app else [*self.subject.styles]
 
     def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
         value = value_or_none(self.scope, compiled)
         if self._slots.setdefault((source, unit), len(self.values)) == len(self.values):
             self.values.append((source, unit))
-        return Shown(self._slots[source, unit], show(value, unit), exact(value))
+        return Shown(self._slots[source, unit], self.scope.subject.show(value, unit), exact(value))
 
     def add_figure(self, name: str, case: str) -> int:
         return _index_in(self.figures, (name, case))
@@ -92,28 +99,31 @@ class Page:
 
     def _meanings(self) -> dict[str, str]:
         """Where the author has declared a name, its symbol is theirs too."""
-        declared = self.draft.declared
-        names = MEANINGS.keys() & {*declared.get("variables", ()), *declared.get("formulas", ())}
-        return MEANINGS | {name: self.scope.definition(name).meaning or name for name in sorted(names)}
+        declared, meanings = self.draft.declared, dict(self.subject.meanings)
+        names = meanings.keys() & {*declared.get("variables", ()), *declared.get("formulas", ())}
+        return meanings | {name: self.scope.definition(name).meaning or name for name in sorted(names)}
 
     def manifest(self) -> dict[str, Any]:
         """What the page's script needs. `engine` goes to the worker as it is."""
         variables = {
             self.scope.name_of(self.scope.names[name][1]): self.scope.variable(name) for name in self.controls
         }
+        built_in = (*self.scope.subject.variables, *self.scope.subject.hook_variables)
         return {
             "engine": {
+                "subject": self.scope.subject.name,
                 "declared": self.draft.declared,
                 "values": self.values,
                 "figures": self.figures,
                 "plots": {name: plot.spec.to_json() for name, plot in self.plots.items()},
                 "controls": self.controls,
-                "planner": self.is_planner,
             },
             "stops": {
                 name: [[float(exact(stop)), variable.show(stop)] for stop in variable.stops]
                 for name, variable in variables.items()
                 if variable.stops
             },
+            # What a hook draws in the worker sets variables by their built-in names.
+            "renamed": {key: name for key in built_in if (name := self.scope.name_of(key)) != key},
             "symbols": self._meanings(),
         }

@@ -13,6 +13,7 @@ from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.catalog.load import load_model
 from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.rooflines import words
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
 from shardwise.parallel.fabric import fabric_of
 from shardwise.parallel.mesh import Mesh
@@ -91,7 +92,7 @@ def test_a_group_in_a_mesh_has_only_the_links_between_its_members(key, size, rat
     ],
 )
 def test_the_chapter_uses_the_chips_own_words(key, expected):
-    setup = setup_of(State().changed([("hardware", key)])[0])
+    setup = setup_of(State.of(TRAINING).changed([("hardware", key)])[0])
     assert (words.domain(setup), words.link(setup), words.network(setup)) == expected
 
 

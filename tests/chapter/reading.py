@@ -5,9 +5,11 @@ from functools import cache
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl
 
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.session import Session
 from shardwise_site.output.builder import read_pages
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training import training_site
 
 _VOID = {"br", "hr", "img", "input", "wbr"}
 _BLOCKS = {"p", "li", "tr", "h2", "h3", "div", "figcaption", "summary"}
@@ -67,7 +69,7 @@ def linear(math):
 
 @cache
 def chapter():
-    return next(page for page in read_pages(CHAPTER) if page.draft.name == "index")
+    return next(page for page in read_pages(CHAPTER, training_site) if page.draft.name == "index")
 
 
 @cache
@@ -79,7 +81,7 @@ class Reading:
     """`values` has each value that shows, as (source, text, slot), and `text` the prose and captions."""
 
     def __init__(self, link):
-        self.session = Session(chapter().manifest()["engine"])
+        self.session = Session(TRAINING, chapter().manifest()["engine"])
         settings = parse_qsl(link) if isinstance(link, str) else link
         self._reply = self.session.update({"actions": [{"load": settings}]})
         self.values, self.figures = [], []

@@ -10,13 +10,14 @@ from shardwise_site.cli import main
 from shardwise_site.hooks.claims.sweep import sweep
 from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
+from shardwise_site.training import training_site
 
 STATES = [[], [("DP", "1")], [("T", "128"), ("model", "kimi-k3")], [("B", "1000")]]
 
 
 def page_of(folder, text):
     (folder / "a.md").write_text(text, encoding="utf-8")
-    return read_pages(folder)[0]
+    return read_pages(folder, training_site)[0]
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,14 @@ from sweeps import sampled
 from shardwise.catalog.model_presets import MODELS
 from shardwise.explorable.explain import explain
 from shardwise.explorable.typeset import FORMS
-from shardwise_site.hooks.claims.states import odd_states, preset_pairs
+from shardwise_site.hooks.claims.states import odd_states, preset_states
 from shardwise_site.hooks.claims.sweep import sweep
 
 BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity(?! Fabric)|undefined|None|Traceback)\b")
 # A dotted name, or an underscore that does not follow a symbol.
 CODE_NAME = re.compile(r"\w\.[a-z]|[a-z]{2,}_(?!mix|FSDP|lowest)")
 MISSING = re.compile(r"\bn/a\b")
-PAIRS = list(preset_pairs())
+PAIRS = list(preset_states(chapter()))
 ODD = list(odd_states(chapter(), 1000))
 
 

@@ -15,6 +15,7 @@ from shardwise.explorable.typeset import DISPLAYED, INLINE, TERMS, typesetter
 from shardwise_site.hooks.claims.states import odd_states
 from shardwise_site.hooks.claims.sweep import trial_of
 from shardwise_site.output.builder import read_pages
+from shardwise_site.training import training_site
 
 SIGNS = {"−": "-", "·": "*", "\u2062": "*", "⌈": "ceil(", "⌊": "floor(", "⌉": ")", "⌋": ")"}
 FUNCTIONS = {
@@ -101,7 +102,11 @@ def test_each_printed_formula_gives_its_number(settings):
 
 def built(tmp_path, text):
     (tmp_path / "a.md").write_text(text, encoding="utf-8")
-    return tree_of("".join(read_pages(tmp_path)[0].sections)).text.replace("\u2062", "").replace("\xa0", " ")
+    return (
+        tree_of("".join(read_pages(tmp_path, training_site)[0].sections))
+        .text.replace("\u2062", "")
+        .replace("\xa0", " ")
+    )
 
 
 def test_a_displayed_formula_defines_its_terms(tmp_path):

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
 
 UNITS = {"": 1, "×": 1, "s": 1, "k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12, "%": 0.01}
@@ -15,7 +16,7 @@ UNITS |= {"ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
 def setup(**settings):
-    return setup_of(State().with_all([(name, str(value)) for name, value in settings.items()]))
+    return setup_of(State.of(TRAINING).with_all([(name, str(value)) for name, value in settings.items()]))
 
 
 def number(text):

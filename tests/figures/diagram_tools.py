@@ -5,11 +5,12 @@ from xml.etree import ElementTree
 
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
 
 
 def setup_at(link=""):
-    return setup_of(State().with_all([tuple(pair.split("=")) for pair in link.split("&") if pair]))
+    return setup_of(State.of(TRAINING).with_all([tuple(pair.split("=")) for pair in link.split("&") if pair]))
 
 
 class Drawing:

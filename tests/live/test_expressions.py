@@ -1,13 +1,14 @@
 import pytest
 
 from shardwise import InputError
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.explain import explain
 from shardwise.explorable.session import value_or_none
 
 
 def value(source, **declared):
-    scope = scope_of(declared)
+    scope = scope_of(TRAINING, declared)
     return value_or_none(scope, scope.compile(source)[0])
 
 
@@ -75,7 +76,7 @@ def test_what_has_no_finite_value_is_none(source):
 )
 def test_bad_expressions_name_their_cause(source, cause):
     with pytest.raises(InputError, match=cause):
-        scope_of({}).compile(source)
+        scope_of(TRAINING, {}).compile(source)
 
 
 TIER = {"default": "Spot", "choices": {"Spot": "Spot", "Reserved": "Reserved"}}
@@ -120,7 +121,7 @@ def test_a_page_can_declare_variables():
 @pytest.mark.parametrize(
     ("declared", "cause"),
     [
-        ({"variables": {"B": {"default": "1", "min": "0", "max": "2"}}}, "built in"),
+        ({"variables": {"at": {"default": "1", "min": "0", "max": "2"}}}, "taken"),
         ({"variables": {"x": {"default": "1"}}}, "needs min and max"),
         ({"variables": {"x": {"default": "5", "min": "0", "max": "2"}}}, "outside"),
         ({"variables": {"x": {"default": "1", "min": "0", "max": "2", "unt": "s"}}}, "nearest is “unit”"),
@@ -128,13 +129,13 @@ def test_a_page_can_declare_variables():
         ({"variables": {"x": {"default": "a", "choices": {}}}}, "needs choices"),
         ({"variables": {"x": {"default": "a", "choices": {"a": "1", "A": "2"}}}}, "letter case"),
         ({"cases": {f"c{n}": {} for n in range(501)}}, "up to 500 cases"),
-        ({"cases": {"fsdp": {}}}, "taken"),
+        ({"formulas": {"x": "1"}, "cases": {"x": {}}}, "taken"),
         ({"defaults": {"k": "4"}}, "cannot use k = 4"),
     ],
 )
 def test_bad_declarations_name_their_cause(declared, cause):
     with pytest.raises(InputError, match=cause):
-        scope_of(declared)
+        scope_of(TRAINING, declared)
 
 
 def written(line):
@@ -143,12 +144,12 @@ def written(line):
 
 
 def test_an_explanation_is_the_formula_with_the_numbers_put_in():
-    [line] = explain(scope_of({}), "pipeline.bubble", "percent")["lines"]
+    [line] = explain(scope_of(TRAINING, {}), "pipeline.bubble", "percent")["lines"]
     assert written(line) == ["", "(PP − 1) / (M + PP − 1)", "(4 − 1) ÷ (8 + 4 − 1)", "27.3%"]
 
 
 def test_an_explanation_defines_the_quantities_that_it_names():
-    lines = explain(scope_of({}), "2 * chip.alpha", "number")["lines"]
+    lines = explain(scope_of(TRAINING, {}), "2 * chip.alpha", "number")["lines"]
     assert [written(line) for line in lines] == [
         ["", "2 · α_ici", "2 · 2,550", "5,100"],
         ["α_ici", "C / W_ici", "459 TFLOP/s ÷ 180 GB/s", "2,550"],
@@ -156,10 +157,10 @@ def test_an_explanation_defines_the_quantities_that_it_names():
 
 
 def test_a_symbol_with_two_values_is_told_apart():
-    scope = scope_of({"cases": {"slow": {"C": "100 TFLOP/s"}}})
+    scope = scope_of(TRAINING, {"cases": {"slow": {"C": "100 TFLOP/s"}}})
     [line] = explain(scope, "C / slow.C", "times")["lines"]
     assert written(line)[1:] == ["C / C′", "459 TFLOP/s ÷ 100 TFLOP/s", "4.59×"]
 
 
 def test_a_value_without_meaning_is_explained_in_words():
-    assert "dense model" in explain(scope_of({}), "ep.comms_time", "seconds")["reason"]
+    assert "dense model" in explain(scope_of(TRAINING, {}), "ep.comms_time", "seconds")["reason"]

@@ -1,9 +1,9 @@
 import pytest
 
 from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
-from shardwise.explorable import declaration
-from shardwise.explorable.declaration import RESERVED_FAMILIES, RESERVED_VARIABLES, scope_of
+from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.explain import explain
 from shardwise.explorable.formula import DeclarationError
 from shardwise.explorable.session import Session, value_or_none
@@ -25,17 +25,19 @@ def value(scope, source):
 
 
 def test_formulas_use_each_other_in_any_order():
-    assert value(scope_of(COSTS), "week") == 7 * 24 * 2 * 512
+    assert value(scope_of(TRAINING, COSTS), "week") == 7 * 24 * 2 * 512
 
 
 def test_in_a_case_a_formula_reads_the_cases_values_unless_it_names_a_case():
-    scope = scope_of(COSTS | {"formulas": COSTS["formulas"] | {"against": "day / small.day"}})
+    scope = scope_of(TRAINING, COSTS | {"formulas": COSTS["formulas"] | {"against": "day / small.day"}})
     assert value(scope, "small.week") == 7 * 24 * 3 * 8
     assert (value(scope, "against"), value(scope, "small.against")) == (2 * 512 / (3 * 8), 1)
 
 
 def test_a_formula_follows_the_reader():
-    session = Session({"declared": COSTS, "values": [["week", "dollars"]], "figures": [], "controls": []})
+    session = Session(
+        TRAINING, {"declared": COSTS, "values": [["week", "dollars"]], "figures": [], "controls": []}
+    )
     session.update({})
     reply = session.update({"actions": [{"set": [("price", "5"), ("DP", "10")]}]})
     assert reply["values"] == {0: ("$8,400", "8400")}
@@ -61,23 +63,25 @@ def test_a_formula_follows_the_reader():
     ],
 )
 def test_constants_and_units(spec, shown):
-    scope = scope_of({"formulas": {"x": spec}})
+    scope = scope_of(TRAINING, {"formulas": {"x": spec}})
     assert show(value(scope, "x"), scope.unit_of("x")).replace("\xa0", " ") == shown
 
 
 def test_a_formula_without_a_value_spoils_only_the_branch_that_uses_it():
-    scope = scope_of({"formulas": {"t": "ep.comms_time", "safe": "t if model.moe else 0", "cause": "why(t)"}})
+    scope = scope_of(
+        TRAINING, {"formulas": {"t": "ep.comms_time", "safe": "t if model.moe else 0", "cause": "why(t)"}}
+    )
     assert (value(scope, "safe"), value(scope, "cause")) == (0, "A dense model has no experts to spread.")
 
 
 def test_a_long_chain_needs_no_deep_stack():
     chain = {f"f{n}": f"f{n - 1} + 1" for n in range(3000, 0, -1)} | {"f0": "TP"}
-    assert value(scope_of({"formulas": chain}), "f3000") == 3008
+    assert value(scope_of(TRAINING, {"formulas": chain}), "f3000") == 3008
 
 
 def test_a_formula_is_worked_out_once_however_often_it_is_used():
     doubling = {"f0": "TP"} | {f"f{n}": f"f{n - 1} + f{n - 1}" for n in range(1, 201)}
-    assert value(scope_of({"formulas": doubling}), "f200") == 8 * 2.0**200
+    assert value(scope_of(TRAINING, {"formulas": doubling}), "f200") == 8 * 2.0**200
 
 
 @pytest.mark.parametrize(
@@ -98,14 +102,13 @@ def test_a_formula_is_worked_out_once_however_often_it_is_used():
         ({"a": "80 GB"}, "a", "needs its unit named"),
         ({"a": "TP in (2, 4)"}, "a", "write a == b or a == c"),
         ({"price": "1"}, "price", "taken"),
-        ({"B": "1"}, "B", "built in"),
         ({"my cost": "1"}, "my cost", "letters, digits and underscores"),
         ({"word": "'a'", "sum": "word + 1"}, "sum", "is text"),
     ],
 )
 def test_a_bad_formula_is_the_one_blamed(formulas, blamed, cause):
     with pytest.raises(DeclarationError, match=cause) as raised:
-        scope_of(COSTS | {"formulas": formulas})
+        scope_of(TRAINING, COSTS | {"formulas": formulas})
     assert raised.value.keys == ("formulas", blamed)
 
 
@@ -123,7 +126,7 @@ def told(scope, source):
 
 
 def test_a_formulas_tooltip_has_its_label_its_expression_and_those_that_it_uses():
-    assert told(scope_of(COSTS), "small.week") == (
+    assert told(scope_of(TRAINING, COSTS), "small.week") == (
         "a week's cost",
         [["", "7 · day", "7 · 576"], ["day", "24 · price · DP", "24 · $3.00 · 8"]],
     )
@@ -131,48 +134,48 @@ def test_a_formulas_tooltip_has_its_label_its_expression_and_those_that_it_uses(
 
 def test_the_tooltip_of_a_long_or_doubling_chain_shows_only_the_nearest_links():
     doubling = {"f0": "TP"} | {f"f{n}": f"f{n - 1} / 2 + f{n - 1} / 2" for n in range(1, 2001)}
-    _, lines = told(scope_of({"formulas": doubling}), "f2000")
+    _, lines = told(scope_of(TRAINING, {"formulas": doubling}), "f2000")
     assert [name for name, *_ in lines] == ["", *(f"f{n}" for n in range(1999, 1993, -1))]
 
 
 def test_a_tooltip_gives_the_reason_where_a_power_has_no_real_value():
-    assert "no finite value" in explain(scope_of({"formulas": {"x": "(-B) ** 0.5"}}), "x", "number")["reason"]
+    assert (
+        "no finite value"
+        in explain(scope_of(TRAINING, {"formulas": {"x": "(-B) ** 0.5"}}), "x", "number")["reason"]
+    )
 
 
 def test_a_formula_cannot_be_set():
     with pytest.raises(DeclarationError, match="day is a formula") as raised:
-        scope_of(COSTS | {"cases": {"small": {"day": "1"}}})
+        scope_of(TRAINING, COSTS | {"cases": {"small": {"day": "1"}}})
     assert raised.value.keys == ("cases", "small", "day")
 
 
 @pytest.fixture
-def later_built_in(monkeypatch):
-    """MFU, as if it had arrived after the first release. `run.days` reads it."""
-    first = tuple(name for name in RESERVED_VARIABLES if name != "MFU")
-    monkeypatch.setattr(declaration, "RESERVED_VARIABLES", first)
-    return value(scope_of({}), "run.days")
+def usual_days():
+    """`run.days` reads the built-in MFU."""
+    return value(scope_of(TRAINING, {}), "run.days")
 
 
-def test_an_authors_variable_hides_a_later_built_in_from_the_page_alone(later_built_in):
+def test_an_authors_variable_hides_a_built_in_from_the_page_alone(usual_days):
     declared = {"variables": {"MFU": PRICE}, "defaults": {"MFU": "3"}, "cases": {"dear": {"MFU": "9"}}}
-    scope = scope_of(declared)
+    scope = scope_of(TRAINING, declared)
     assert (value(scope, "MFU"), value(scope, "dear.MFU")) == (3, 9)
     assert scope.change([("MFU", "$5")]) == []
-    assert (value(scope, "MFU"), value(scope, "run.days")) == (5, later_built_in)
+    assert (value(scope, "MFU"), value(scope, "run.days")) == (5, usual_days)
     scope.change([("builtin_MFU", "80%")])
-    assert value(scope, "run.days") == pytest.approx(later_built_in / 2)
+    assert value(scope, "run.days") == pytest.approx(usual_days / 2)
     assert scope.link() == {"builtin_MFU": "0.8", "MFU": "5"}
 
 
-def test_a_formula_or_a_case_hides_a_later_built_in_too(later_built_in):
-    scope = scope_of({"formulas": {"MFU": "2 * TP", "twice": "2 * MFU"}})
-    assert (value(scope, "twice"), value(scope, "run.days")) == (32, later_built_in)
-    assert value(scope_of({"cases": {"MFU": {"TP": "2"}}}), "MFU.TP") == 2
+def test_a_formula_or_a_case_hides_a_built_in_too(usual_days):
+    scope = scope_of(TRAINING, {"formulas": {"MFU": "2 * TP", "twice": "2 * MFU"}})
+    assert (value(scope, "twice"), value(scope, "run.days")) == (32, usual_days)
+    assert value(scope_of(TRAINING, {"cases": {"MFU": {"TP": "2"}}}), "MFU.TP") == 2
 
 
-def test_every_name_that_was_free_in_the_first_release_is_free_still():
-    assert (len(RESERVED_VARIABLES), len(RESERVED_FAMILIES)) == (34, 15)
+def test_every_built_in_name_is_free_for_an_author():
     families = {name.partition(".")[0] for name in QUANTITIES}
-    for name in {*VARIABLES, *families, "log", "exp"} - {*RESERVED_VARIABLES, *RESERVED_FAMILIES}:
-        assert value(scope_of({"variables": {name: PRICE}}), name) == 2
-        assert value(scope_of({"cases": {name: {"TP": "2"}}}), f"{name}.TP") == 2
+    for name in {*VARIABLES, *families, "log", "exp", "min", "round"}:
+        assert value(scope_of(TRAINING, {"variables": {name: PRICE}}), name) == 2
+        assert value(scope_of(TRAINING, {"cases": {name: {"TP": "2"}}}), f"{name}.TP") == 2

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.figure import Drawn, Figure
 from shardwise.explorable.session import Session
 
@@ -16,7 +17,9 @@ def session_with(monkeypatch, module):
 
     monkeypatch.setitem(FIGURES, "late", Figure("late", "Late", draw))
     figures = [["late", ""], ["board", ""]]
-    return Session({"declared": {}, "values": [["B", "number"]], "figures": figures, "controls": []})
+    return Session(
+        TRAINING, {"declared": {}, "values": [["B", "number"]], "figures": figures, "controls": []}
+    )
 
 
 def test_a_figure_waits_for_the_planner_and_the_rest_goes_on(monkeypatch):

@@ -1,6 +1,7 @@
 """A search that several quantities share runs once, and again when something that it read changes."""
 
 from shardwise.chapter.resolve import setup_of
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.memo import Memo
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.explorable.scope import value_or_reason
@@ -8,7 +9,7 @@ from shardwise.explorable.state import State
 
 
 def setup(**values):
-    return setup_of(State().with_all(values.items()))
+    return setup_of(State.of(TRAINING).with_all(values.items()))
 
 
 def test_a_shared_search_runs_once_and_follows_what_it_read():

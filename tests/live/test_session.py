@@ -5,11 +5,13 @@ from live.random_links import random_entry, random_links
 
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable import worker
 from shardwise.explorable.session import Session
 
 PAGE = {
+    "subject": TRAINING.name,
     "declared": {"cases": {"gpu": {"hardware": "h100"}}},
     "values": [["fsdp.floor", "tokens"], ["B / DP", "tokens"], ["gpu.fsdp.floor", "tokens"]],
     "figures": [["meter-fsdp", ""], ["meter-cp", ""]],
@@ -18,7 +20,7 @@ PAGE = {
 
 
 def opened(page=PAGE):
-    session = Session(page)
+    session = Session(TRAINING, page)
     session.update({"figures": list(range(len(page["figures"])))})
     return session
 
@@ -75,6 +77,7 @@ def test_too_many_chips_for_the_experts_is_accepted_and_explained():
 
 
 EVERYTHING = {
+    "subject": TRAINING.name,
     "declared": {},
     "values": [[name, "number"] for name in QUANTITIES],
     "figures": [[name, ""] for name in FIGURES],
@@ -84,10 +87,12 @@ EVERYTHING = {
 
 def test_remembered_results_equal_fresh_ones_after_any_run_of_changes():
     rng, figures = random.Random(1), {"figures": list(range(len(FIGURES)))}
-    session, shown = Session(EVERYTHING), {"values": {}, "figures": {}, "controls": {}}
+    session, shown = Session(TRAINING, EVERYTHING), {"values": {}, "figures": {}, "controls": {}}
     for _ in range(40):
         reply = session.update({"actions": [{"set": [random_entry(rng)]}], **figures})
-        fresh = Session(EVERYTHING).update({"actions": [{"load": reply["link"].items()}], **figures})
+        fresh = Session(TRAINING, EVERYTHING).update(
+            {"actions": [{"load": reply["link"].items()}], **figures}
+        )
         for kind, known in shown.items():
             known.update(reply[kind])
             assert known == fresh[kind], reply["link"]
@@ -110,6 +115,6 @@ def test_a_page_that_is_opened_again_starts_at_its_defaults_and_is_sent_everythi
     other = PAGE | {"declared": {"cases": {"gpu": {"hardware": "h100"}}, "defaults": {"DP": "64"}}}
     for page in (PAGE, PAGE, other):
         ask(op="open", page=page)
-        fresh = json.loads(json.dumps(Session(page).update({"figures": [0, 1]})))
+        fresh = json.loads(json.dumps(Session(TRAINING, page).update({"figures": [0, 1]})))
         assert ask(op="update", figures=[0, 1]) == fresh
         ask(op="update", figures=[0, 1], **setting(B="4M", model="deepseek-v3", gpu__DP="8"))

@@ -4,11 +4,12 @@ from itertools import permutations
 import pytest
 
 from shardwise import InputError
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
 
 
 def state_of(**values):
-    return State().with_all((name, str(value)) for name, value in values.items())
+    return State.of(TRAINING).with_all((name, str(value)) for name, value in values.items())
 
 
 def test_the_defaults_are_the_documented_ones():
@@ -17,14 +18,14 @@ def test_the_defaults_are_the_documented_ones():
         **{"DP": 512, "TP": 8, "PP": 4, "EP": 8, "CP": 1, "microbatches": 8, "MFU": 0.4, "axes": 1},
         **{"M_TP": 1, "D": 8192, "F": 28672, "L": 80, "E": 1, "k": 1, "shared": 0, "W_ici": 1.8e11},
     }
-    assert {name: State()[name] for name in expected} == expected
+    assert {name: State.of(TRAINING)[name] for name in expected} == expected
 
 
 @pytest.mark.parametrize(
     "entries", list(permutations([("F", "4096"), ("model", "DeepSeek-V3"), ("k", "12")]))
 )
 def test_a_preset_applies_first_in_any_order(entries):
-    state = State().with_all(entries)
+    state = State.of(TRAINING).with_all(entries)
     assert [state[name] for name in ("D", "F", "E", "k")] == [7168, 4096, 257, 12]
 
 
@@ -76,7 +77,9 @@ def test_a_smaller_torus_takes_back_axes_and_says_so():
 
 
 def test_good_values_survive_beside_bad_ones():
-    state, remarks = State().changed([("B", "4M"), ("DP", "lots"), ("Bee", "1"), ("model", "gpt-17")])
+    state, remarks = State.of(TRAINING).changed(
+        [("B", "4M"), ("DP", "lots"), ("Bee", "1"), ("model", "gpt-17")]
+    )
     assert state.given == {"B": 4e6}
     assert sorted(remark.name for remark in remarks) == ["Bee", "DP", "model"]
 

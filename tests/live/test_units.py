@@ -1,5 +1,6 @@
 import pytest
 
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.units import UNITS, show
 
@@ -34,7 +35,7 @@ def test_in_every_unit_only_zero_looks_like_zero_and_a_negative_is_the_positive_
 
 
 def variable(**spec):
-    return scope_of({"variables": {"x": spec}}).variable("x")
+    return scope_of(TRAINING, {"variables": {"x": spec}}).variable("x")
 
 
 @pytest.mark.parametrize(

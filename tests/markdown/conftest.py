@@ -7,6 +7,7 @@ import pytest
 from shardwise.errors import InputError
 from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
+from shardwise_site.training import training_site
 
 
 class Outcome(NamedTuple):
@@ -46,7 +47,7 @@ def read(tmp_path):
         pages, error = [], ""
         with collected_warnings() as warnings:
             try:
-                pages = read_pages(tmp_path)
+                pages = read_pages(tmp_path, training_site)
             except InputError as raised:
                 error = str(raised)
         error, *warnings = (str(line).replace(f"{tmp_path}/", "") for line in (error, *warnings))

@@ -5,13 +5,14 @@ import pytest
 from shardwise import InputError
 from shardwise_site.markdown.content import read_drafts
 from shardwise_site.markdown.render import render_page
+from shardwise_site.training import training_site
 
 
 @pytest.fixture
 def html_of(tmp_path):
     def render(markdown):
         (tmp_path / "page.md").write_text(markdown, encoding="utf-8")
-        return "".join(render_page(read_drafts(tmp_path)[0]).sections)
+        return "".join(render_page(read_drafts(tmp_path, training_site)[0]).sections)
 
     return render
 

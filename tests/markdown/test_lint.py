@@ -7,6 +7,7 @@ from shardwise_site.hooks.registry import BLOCKS
 from shardwise_site.output.builder import read_pages
 from shardwise_site.paths import CHAPTER
 from shardwise_site.place import collected_warnings
+from shardwise_site.training import training_site
 
 ROLE, BLOCK = "write {live}`…`", "write :::{note}"
 
@@ -102,5 +103,5 @@ def test_a_link_defined_outside_a_block_works_inside_it(read):
 
 def test_the_chapter_has_no_warning():
     with collected_warnings() as warnings:
-        read_pages(CHAPTER)
+        read_pages(CHAPTER, training_site)
     assert warnings == []

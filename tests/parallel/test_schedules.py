@@ -8,6 +8,7 @@ from pytest import approx
 
 from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.rooflines import pipeline as chapter
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
 from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
 from shardwise.parallel.schedules.simulator import simulate
@@ -174,7 +175,7 @@ def test_activations_held_by_hand(pipeline, held):
     ],
 )
 def test_the_chapters_quantities_are_the_simulators(key, chunks, formula, held):
-    default = setup_of(State())
+    default = setup_of(State.of(TRAINING))
     for pipeline in pipelines(key, chunks):
         setup = default.but(PP=pipeline.stages, microbatches=pipeline.microbatches, chunks=chunks)
         assert formula(setup) == approx(simulate(pipeline).bubble, abs=1e-12), pipeline

@@ -4,7 +4,6 @@ import base64
 import json
 from xml.etree import ElementTree
 
-import yaml
 from planner.sample_jobs import TINY
 
 from shardwise.explorable.declaration import scope_of
@@ -14,10 +13,9 @@ from shardwise.planner_page.controls import PlannerSession
 from shardwise.planner_page.importing import Importing
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.session import render
-from shardwise_site.paths import CHAPTER
+from shardwise.planner_page.subject import PLANNING
 
-DECLARED = yaml.safe_load((CHAPTER / "planner.md").read_text(encoding="utf-8").split("---")[1])
-DEFAULTS = scope_of(DECLARED).states[MAIN]
+DEFAULTS = scope_of(PLANNING, {}).states[MAIN]
 SMALL = {"model": json.dumps(TINY), "chips": 8, "T": 128, "B": 2048, "tokens": 1e6}
 
 
@@ -32,8 +30,10 @@ def words(element):
 class Visit:
     """A reader on the page, who opened it with a link."""
 
-    def __init__(self, declared=DECLARED, **link):
-        self.session = PlannerSession({"declared": declared, "values": [], "figures": [], "controls": []})
+    def __init__(self, declared=None, **link):
+        self.session = PlannerSession(
+            PLANNING, {"declared": declared or {}, "values": [], "figures": [], "controls": []}
+        )
         self.importing = Importing()
         self.act({"load": [(name, str(value)) for name, value in link.items()]})
 

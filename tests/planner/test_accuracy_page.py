@@ -25,6 +25,7 @@ from shardwise_site.measured.validation import VALIDATION, timed_runs_by_trait
 from shardwise_site.measured.wording import signed
 from shardwise_site.page import Page
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training import training_site
 from shardwise_site.training.hooks import accuracy
 
 RECORD = json.loads(VALIDATION.read_text(encoding="utf-8"))
@@ -33,7 +34,9 @@ COLUMNS = {"by_row": 1, "by_source": 2, "memory": 5}
 
 
 def part(name, page=None):
-    return str(accuracy.ACCURACY.render(Hook("accuracy", name), page or Page(Draft("accuracy"))))
+    return str(
+        accuracy.ACCURACY.render(Hook("accuracy", name), page or Page(Draft("accuracy", training_site())))
+    )
 
 
 def stored_errors(quantity, scheme="by_source"):
@@ -153,7 +156,7 @@ def test_the_prose_types_no_figure():
 
 
 def test_a_part_leaves_a_live_page_live():
-    page = Page(Draft("index"))
+    page = Page(Draft("index", training_site()))
     part("errors", page)
     assert (page.template, page.script) == ("page.html", "main.js")
     with pytest.raises(InputError, match="the nearest is “errors”"):

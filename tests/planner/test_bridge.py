@@ -15,6 +15,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.chapter.bridge.steps import estimate_of, memory_steps, time_steps
 from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.rooflines import bridge
+from shardwise.chapter.subject import TRAINING
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.workload import Workload
 from shardwise.explorable.declaration import scope_of
@@ -27,7 +28,7 @@ from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.search.steps import finish
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.searches import chosen
-from shardwise_site.markdown.content import read_drafts
+from shardwise.planner_page.subject import PLANNING
 from shardwise_site.measured.runs import measured_runs
 from shardwise_site.paths import CHAPTER
 
@@ -37,10 +38,9 @@ LONG_RING = "hardware=h100&B=4194304&T=4096&DP=1024&TP=1"
 @pytest.fixture(scope="module")
 def in_planner():
     """The estimate that the planner's page shows at the bridge's link."""
-    [declared] = [draft.declared for draft in read_drafts(CHAPTER) if draft.name == "planner"]
 
     def opened(setup):
-        scope = scope_of(declared)
+        scope = scope_of(PLANNING, {})
         assert not scope.change(parse_qsl(bridge.planner_fragment(setup)), afresh=True)
         return finish(chosen(question_of(scope.states[MAIN]))).result
 
@@ -59,7 +59,7 @@ def odd_setups(count):
         chances = {name: 0.8 if at < 7 else 0.15 for at, name in enumerate(options)}
         entries = [(name, str(rng.choice(options[name]))) for name in options if rng.random() < chances[name]]
         presets = [("model", rng.choice(list(MODELS))), ("hardware", rng.choice(list(HARDWARE_NAMES)))]
-        yield setup_of(State().changed(presets + entries)[0])
+        yield setup_of(State.of(TRAINING).changed(presets + entries)[0])
 
 
 def test_in_any_state_the_steps_add_up_to_what_the_planner_shows(in_planner):
@@ -86,7 +86,7 @@ def test_the_link_carries_a_model_that_is_no_preset(in_planner):
         "heads": 8,
         "vocab": 32000,
     }
-    setup = setup_of(State().with_all([("model", json.dumps(shape)), ("DP", "8"), ("TP", "2")]))
+    setup = setup_of(State.of(TRAINING).with_all([("model", json.dumps(shape)), ("DP", "8"), ("TP", "2")]))
     assert in_planner(setup).job.model == setup.model
 
 

@@ -170,11 +170,12 @@ def test_what_the_page_cannot_hold_is_named():
     assert "no place for its W_host" in words(Visit().drop(("job.json", json.dumps(job))))
 
 
-def test_a_released_copy_of_the_page_takes_a_script_as_far_as_it_can():
+def test_a_released_copy_of_the_page_takes_a_script_whole():
     (copy,) = (HERE.parent / "released" / "samples" / "planner-copy").glob("*planner*.md")
     page = Visit(yaml.safe_load(copy.read_text(encoding="utf-8").split("---")[1]))
     page.drop(SCRIPT)
-    assert "no place for its framework" in words(page.answer(ANSWERS))
+    assert "no place for" not in words(page.answer(ANSWERS))
+    assert page.link["framework"] == "megatron"
     assert page.text("detail").startswith("Your layout is TP 4")
 
 

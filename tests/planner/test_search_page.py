@@ -7,7 +7,7 @@ from itertools import count
 from xml.etree import ElementTree
 
 import pytest
-from planner.page_states import DECLARED, DEFAULTS, SMALL, state
+from planner.page_states import DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
 
 from shardwise.planner.export import FORMATS
@@ -15,6 +15,7 @@ from shardwise.planner.search.plan import TOP
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.session import SLICE_S, Planning
+from shardwise.planner_page.subject import PLANNING
 from shardwise_site.paths import CHAPTER
 
 
@@ -42,7 +43,7 @@ def test_the_page_declares_what_the_engine_offers():
 
 def test_the_docs_list_every_variable():
     docs = (CHAPTER.parent / "docs" / "planner-page.md").read_text(encoding="utf-8")
-    assert [name for name in DECLARED["variables"] if f"`{name}`" not in docs] == []
+    assert [name for name in PLANNING.hook_variables if f"`{name}`" not in docs] == []
 
 
 def test_the_state_becomes_a_job():

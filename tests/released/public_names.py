@@ -10,10 +10,11 @@ from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.expression import FUNCTIONS
 from shardwise.explorable.units import UNITS
 from shardwise.planner.export import FORMATS
-from shardwise_site.hooks.registry import BLOCKS, ROLES
+from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.markdown.content import read_drafts
 from shardwise_site.markdown.render import render_page
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training import training_site
 
 RECORD = Path(__file__).with_name("names.json")
 JOB = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "seq_len": 4096, "global_batch": 32}
@@ -32,7 +33,7 @@ def keys_of(value, path=""):
 def public_names():
     names = {
         "library": shardwise.__all__,
-        "hooks": [*ROLES, *BLOCKS],
+        "hooks": [*roles_of(training_site()), *blocks_of(training_site())],
         "functions": FUNCTIONS,
         "units": UNITS,
         "quantities": QUANTITIES,
@@ -42,8 +43,8 @@ def public_names():
         "estimate keys": keys_of(shardwise.estimate(JOB).to_dict()),
         "plan keys": shardwise.plan(JOB).to_dict(),
     }
-    for draft in read_drafts(CHAPTER):
-        states = scope_of(draft.declared).states
+    for draft in read_drafts(CHAPTER, training_site):
+        states = scope_of(draft.engine, draft.declared).states
         variables = states[""].variables.values()
         names[f"{draft.name}.html variables"] = [
             *(variable.name for variable in variables),

@@ -9,6 +9,7 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
 from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import FROM_PRESETS, SUPPLIED_BY, VARIABLES
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.explorable.state import State
@@ -36,13 +37,15 @@ def _state(rng, model, hardware, extreme):
             entries.append((name, rng.choice(list(variable.choices))))
         else:
             entries.append((name, repr((_anywhere if extreme else _plausible)(rng, variable))))
-    return State().changed(entries)[0]
+    return State.of(TRAINING).changed(entries)[0]
 
 
 @cache
 def states():
     rng = random.Random(2550)
-    most_shared = State().with_all([("E", "512"), ("k", "128"), ("shared", "64")])  # chance seldom allows it
+    most_shared = State.of(TRAINING).with_all(
+        [("E", "512"), ("k", "128"), ("shared", "64")]
+    )  # chance seldom allows it
     return [*(_state(rng, *case) for case in product(MODELS, HARDWARE, (False, True))), most_shared]
 
 

@@ -3,13 +3,14 @@
 import pytest
 from pytest import approx
 
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.declaration import scope_of
 
 LLAMA_405B = "model=llama-3-405b hardware=h100 B=16777216 DP=128 TP=8 PP=16 microbatches=16"
 
 
 def values(settings):
-    scope = scope_of({})
+    scope = scope_of(TRAINING, {})
     assert not scope.change(tuple(word.split("=")) for word in settings.split())
     return scope.value
 

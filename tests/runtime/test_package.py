@@ -12,7 +12,12 @@ from shardwise.errors import InputError
 from shardwise_site.runtime import archive, cache, package_runtime
 from shardwise_site.runtime.compilers import compilers_to_try
 from shardwise_site.runtime.distribution import STDLIB, WASM, pyodide_files
-from shardwise_site.runtime.engine import without_signature_types
+from shardwise_site.runtime.engine import Code, engine_files, without_signature_types
+from shardwise_site.training.code import training_code
+
+
+def runtime_of(folder):
+    return package_runtime(Code(engine_files(folder)))
 
 
 def carried(runtime):
@@ -47,7 +52,7 @@ def compiler(request, monkeypatch):
 
 @pytest.mark.sweep
 def test_each_compiler_ships_unchecked_bytecode_and_data(compiler, engine):
-    runtime = package_runtime(engine)
+    runtime = runtime_of(engine)
     files = carried(runtime)
     shipped, library = archive.unpack(files["engine.zip"]), archive.unpack(files[STDLIB])
     assert runtime.notes == []
@@ -69,7 +74,7 @@ def test_with_no_compiler_at_hand_source_is_shipped_with_a_note(engine, monkeypa
     monkeypatch.delenv("SHARDWISE_COMPILER_PYTHON", raising=False)
     monkeypatch.setattr("shardwise_site.runtime.compilers.find_spec", lambda name: None)
     monkeypatch.setenv("PATH", str(engine))
-    runtime = package_runtime(engine)
+    runtime = runtime_of(engine)
     assert "shardwise/__init__.py" in archive.unpack(carried(runtime)["engine.zip"])
     assert ["starts more slowly" in note for note in runtime.notes] == [True]
 
@@ -84,33 +89,33 @@ def test_a_broken_compiler_is_passed_over_unless_it_was_asked_for(engine, tmp_pa
     monkeypatch.setenv("SHARDWISE_COMPILER_PYTHON", str(broken))
     monkeypatch.setenv("PATH", str(engine))
     monkeypatch.delenv("SHARDWISE_COMPILER", raising=False)
-    assert "No module named pyodide_cli" in package_runtime(engine).notes[0]
+    assert "No module named pyodide_cli" in runtime_of(engine).notes[0]
     monkeypatch.setenv("SHARDWISE_COMPILER", "pyodide-build")
     with pytest.raises(InputError, match="No module named pyodide_cli"):
-        package_runtime(engine)
+        runtime_of(engine)
 
 
 def test_a_misspelt_compiler_gets_the_nearest_name(engine, monkeypatch):
     monkeypatch.setenv("SHARDWISE_COMPILER", "nodejs")
     with pytest.raises(InputError, match="the nearest is “node”"):
-        package_runtime(engine)
+        runtime_of(engine)
 
 
 def test_a_changed_engine_renames_the_engine_script_alone(engine, monkeypatch):
     monkeypatch.setenv("SHARDWISE_COMPILER", "source")
-    before = package_runtime(engine).scripts
+    before = runtime_of(engine).scripts
     (engine / "table.json").write_text("[2]")
-    after = package_runtime(engine).scripts
+    after = runtime_of(engine).scripts
     assert [name.partition("-")[0] for name in after if name not in before] == ["engine"]
 
 
 def test_an_empty_cache_and_another_folder_give_the_same_bytes(engine, tmp_path, monkeypatch):
     monkeypatch.setenv("SHARDWISE_COMPILER", "source")
-    first = package_runtime(engine)
+    first = runtime_of(engine)
     assert carried(first)[WASM] == pyodide_files()[WASM]
     shutil.copytree(cache.folder() / "pyodide", tmp_path / "cache" / "pyodide")
     monkeypatch.setenv("SHARDWISE_CACHE", str(tmp_path / "cache"))
-    assert package_runtime(shutil.copytree(engine, tmp_path / "moved", copy_function=shutil.copy)) == first
+    assert runtime_of(shutil.copytree(engine, tmp_path / "moved", copy_function=shutil.copy)) == first
 
 
 def test_signatures_lose_their_types_and_classes_keep_theirs():
@@ -123,11 +128,11 @@ def test_signatures_lose_their_types_and_classes_keep_theirs():
 
 
 def test_the_chapter_neither_loads_nor_imports_the_planner():
-    runtime = package_runtime()
-    left_out = runtime.scripts.keys() - runtime.scripts_for(planner=False)
-    assert {name.partition("-")[0] for name in left_out} == {"planner"}
+    runtime = package_runtime(training_code())
+    left_out = runtime.scripts.keys() - runtime.start_scripts
+    assert {name.partition("-")[0] for name in left_out} == {"late"}
     shipped = archive.unpack(carried(runtime)["engine.zip"])
-    listing = "import sys, shardwise.explorable.worker; print(*sys.modules)"
+    listing = "import sys, shardwise.explorable.worker, shardwise.chapter.subject; print(*sys.modules)"
     imported = subprocess.run(
         [sys.executable, "-c", listing], capture_output=True, text=True, check=True
     ).stdout
@@ -138,24 +143,24 @@ def test_the_chapter_neither_loads_nor_imports_the_planner():
 
 
 def test_pyyaml_and_the_modules_that_only_it_needs_come_with_the_planner():
-    runtime = package_runtime()
+    runtime = package_runtime(training_code())
     files = carried(runtime)
 
     def modules(name):
         return {path.partition(".")[0] for path in archive.unpack(files[name])}
 
     late = {"yaml/scanner", "base64"}
-    assert late <= modules("planner.zip")
+    assert late <= modules("late.zip")
     assert not late & (modules("engine.zip") | modules(STDLIB))
     assert "Kirill Simonov" in runtime.notices
 
 
 def test_the_real_engine_leaves_room_for_the_pages():
-    runtime = package_runtime()
+    runtime = package_runtime(training_code())
     scripts = runtime.scripts.values()
     assert sum(map(len, scripts)) <= 9e6 - 1.3e6
     sizes = {name: len(gzip.compress(script, 6)) for name, script in runtime.scripts.items()}
-    assert sum(sizes[name] for name in runtime.scripts_for(planner=False)) <= 6e6 - 0.5e6
+    assert sum(sizes[name] for name in runtime.start_scripts) <= 6e6 - 0.5e6
     assert sum(sizes.values()) <= 6e6 - 0.3e6  # the planner's page is the lighter one
     for licence in ("Pyodide 314.0.8", "Mozilla Public License", "PYTHON SOFTWARE FOUNDATION LICENSE"):
         assert licence in runtime.notices

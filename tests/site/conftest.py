@@ -3,6 +3,7 @@ import pytest
 from shardwise_site.output.builder import read_pages
 from shardwise_site.output.site import site_files
 from shardwise_site.runtime import Runtime
+from shardwise_site.training import training_site
 
 # These tests are about the files round the runtime. The browser tests use the real one.
 RUNTIME = Runtime({"engine-1.0123456789ab.js": b"/* engine */"}, "The runtime's <notice>.", [])
@@ -30,9 +31,11 @@ def notes(tmp_path):
 @pytest.fixture
 def text_of(notes):
     """The text of each page, by name."""
-    return lambda files: {page.draft.name: "".join(page.sections) for page in read_pages(notes(files))}
+    return lambda files: {
+        page.draft.name: "".join(page.sections) for page in read_pages(notes(files), training_site)
+    }
 
 
 @pytest.fixture
 def built(notes):
-    return lambda files: site_files(read_pages(notes(files)), RUNTIME)
+    return lambda files: site_files(read_pages(notes(files), training_site), RUNTIME)

@@ -5,9 +5,9 @@ import pytest
 from shardwise import InputError
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.variables import VARIABLES
-from shardwise.explorable.declaration import RESERVED_VARIABLES
 from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
+from shardwise_site.training import training_site
 
 SITE = """---
 site:
@@ -22,7 +22,7 @@ site:
 
 @pytest.fixture
 def pages(notes):
-    return lambda files: {page.draft.name: page for page in read_pages(notes(files))}
+    return lambda files: {page.draft.name: page for page in read_pages(notes(files), training_site)}
 
 
 def test_what_is_under_site_reaches_every_page_from_any_file(pages):
@@ -96,13 +96,10 @@ def test_a_bad_declaration_stops_at_its_own_line(pages, matter, line, cause):
     assert cause in str(raised.value)
 
 
-def test_taking_the_names_of_later_built_ins_changes_no_figure_table_or_control(built):
-    later = [name for name in VARIABLES if name not in RESERVED_VARIABLES]
-    blocks = "".join(
-        f":::{{figure}} {name}\n:::\n" for name in FIGURES if {*later} & {*FIGURES[name].controls}
-    )
-    body = f"{blocks}:::{{figure}} board\n:::\n:::{{table}} notation\n:::\n"
-    formulas = ", ".join(f"{name}: 7" for name in later)
+def test_taking_the_names_of_all_built_ins_changes_no_figure_table_or_control(built):
+    blocks = "".join(f":::{{figure}} {name}\n:::\n" for name in FIGURES)
+    body = f"{blocks}:::{{table}} notation\n:::\n"
+    formulas = ", ".join(f"{name}: 7" for name in VARIABLES)
     files = built({"a.md": body, "b.md": f"---\npage: two\nformulas: {{{formulas}}}\n---\n{body}"})
     plain, taken = (
         re.search("(?s)<main.*</main>", files[name].decode())[0] for name in ("index.html", "two.html")

@@ -9,12 +9,14 @@ import pytest
 
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
+from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.session import Session
 from shardwise_site.output.assets import Assets
 from shardwise_site.output.builder import read_pages
 from shardwise_site.output.shell import Site, page_html
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training import training_site
 
 COSTS = """---
 variables:
@@ -46,7 +48,7 @@ def settings_in(file):
 
 @pytest.fixture(scope="module")
 def chapter():
-    return read_pages(CHAPTER)[0]
+    return read_pages(CHAPTER, training_site)[0]
 
 
 def test_every_answer_of_the_chapter_is_what_a_new_session_gives(chapter, runtime):
@@ -62,7 +64,7 @@ def test_every_answer_of_the_chapter_is_what_a_new_session_gives(chapter, runtim
         assert defaults["values"] and defaults["wide"]
         opening = page | {"values": [page["values"][int(slot)] for slot in defaults["values"]]}
         for answer in file["answers"]:
-            session = Session(opening)
+            session = Session(TRAINING, opening)
             entries = [[name, str(setting)] for name, setting in answer["change"]]
             asked = {"figures": [int(slot) for slot in defaults["wide"]]}
             reply = json.loads(json.dumps(session.update({"actions": [{"set": entries}], **asked})))
@@ -78,7 +80,8 @@ def test_every_answer_of_the_chapter_is_what_a_new_session_gives(chapter, runtim
 
 def test_an_authors_variables_and_buttons_are_answered(notes, runtime):
     [page] = read_pages(
-        notes({"a.md": "# Costs", "b.md": COSTS, "c.md": "Later {live}`price + 1` {slider}`T`"})
+        notes({"a.md": "# Costs", "b.md": COSTS, "c.md": "Later {live}`price + 1` {slider}`T`"}),
+        training_site,
     )
     manifest, files = stored(page, runtime)
     assert manifest["firstAnswers"]["sections"] == 2
@@ -99,6 +102,6 @@ def test_a_site_of_many_pages_keeps_the_stops_nearest_the_defaults(chapter, runt
 
 
 def test_a_page_with_nothing_live_and_the_offline_file_store_nothing(notes, chapter, runtime):
-    [page] = read_pages(notes({"a.md": "Only words."}))
+    [page] = read_pages(notes({"a.md": "Only words."}), training_site)
     assert stored(page, runtime)[0]["firstAnswers"] is None
     assert stored(chapter, runtime, shell="offline-page")[0]["firstAnswers"] is None

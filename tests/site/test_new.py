@@ -12,6 +12,7 @@ import pytest
 from shardwise_site.cli import main
 from shardwise_site.output.builder import read_pages
 from shardwise_site.place import collected_warnings
+from shardwise_site.training import training_site
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -23,7 +24,7 @@ def blocks(page, language):
 
 def pages_of(folder):
     with collected_warnings() as warnings:
-        pages = {page.draft.name: "".join(page.sections) for page in read_pages(folder)}
+        pages = {page.draft.name: "".join(page.sections) for page in read_pages(folder, training_site)}
     assert warnings == []
     return pages
 

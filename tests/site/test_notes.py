@@ -6,6 +6,7 @@ import pytest
 
 from shardwise.errors import InputError
 from shardwise_site.output.builder import read_pages
+from shardwise_site.training import training_site
 
 SAMPLE = """---
 title: Café – “costs”
@@ -49,7 +50,7 @@ PIXEL = b'<svg xmlns="http://www.w3.org/2000/svg"/>'
 @pytest.mark.parametrize("name", ["notes.md", "NOTES.MD", "notes.markdown"])
 @pytest.mark.parametrize("saved", SAVED_AS)
 def test_a_file_reads_the_same_however_it_was_saved(notes, saved, name):
-    (page,) = read_pages(notes({name: SAVED_AS[saved]}))
+    (page,) = read_pages(notes({name: SAVED_AS[saved]}), training_site)
     html = page.sections[0]
     assert page.title == "Café – “costs”"
     assert ">$2,560</span>, naïvely." in html
@@ -65,7 +66,7 @@ def test_any_script_passes_through(text_of, words):
 
 def test_other_tools_keys_pass(notes):
     keys = "tags: [a, b]\ndate: 2024-01-02\nauthor: {name: A}\nclasses: wide\naliases: []\ndraft:\nimage: x\n"
-    assert read_pages(notes({"a.md": f"---\n{keys}title: Mine\n---\nText"}))[0].title == "Mine"
+    assert read_pages(notes({"a.md": f"---\n{keys}title: Mine\n---\nText"}), training_site)[0].title == "Mine"
 
 
 @pytest.mark.parametrize(
@@ -93,14 +94,14 @@ def test_other_tools_keys_pass(notes):
 def test_a_mistake_is_named_with_its_place(notes, content, message):
     folder = notes({"a.md": content, "b.md": "# Costs", "img/plot.svg": PIXEL, "../secret.svg": PIXEL})
     with pytest.raises(InputError, match=message):
-        read_pages(folder)
+        read_pages(folder, training_site)
 
 
 def test_a_link_cannot_lead_a_file_out_of_the_folder(notes):
     folder = notes({"a.md": "![](plot.svg)", "../secret.svg": PIXEL})
     (folder / "plot.svg").symlink_to(folder.parent / "secret.svg")
     with pytest.raises(InputError, match="is outside"):
-        read_pages(folder)
+        read_pages(folder, training_site)
 
 
 def test_files_are_read_in_natural_order_and_tools_folders_are_not(text_of):

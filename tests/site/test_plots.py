@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from shardwise import InputError
+from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.plots import bound as live_plot
@@ -16,8 +17,11 @@ from shardwise.explorable.session import Session, value_or_none
 from shardwise.explorable.units import exact
 from shardwise_site.hooks.plots.options import read_options
 from shardwise_site.hooks.plots.settings import plot_spec
+from shardwise_site.markdown.content import Draft
 from shardwise_site.output.builder import read_pages
+from shardwise_site.page import Page
 from shardwise_site.place import Place, collected_warnings
+from shardwise_site.training import training_site
 
 MATTER = """---
 variables:
@@ -58,7 +62,7 @@ class Drawing:
 
 @pytest.fixture
 def page_of(notes):
-    return lambda *blocks: read_pages(notes({"a.md": MATTER + "".join(blocks)}))[0]
+    return lambda *blocks: read_pages(notes({"a.md": MATTER + "".join(blocks)}), training_site)[0]
 
 
 @pytest.fixture
@@ -254,11 +258,12 @@ def test_a_curve_has_the_value_that_the_page_has_when_the_reader_sets_the_variab
     """A plot takes short cuts to each state."""
     declared = {"defaults": {"model": "kimi-k3", "hardware": "h100", "numbers": "measured"}}
     sources = ["fsdp.floor", "tp.ratio", "ep.ratio", "cp.ratio", "pipeline.ratio", "memory.state", "run.days"]
-    scope = scope_of(declared)
-    spec = plot_spec(scope, f"{', '.join(sources)} over {name}", read_options("", Place(Path(), 1)))
+    page = Page(Draft("index", training_site(), declared=declared))
+    scope = page.scope
+    spec = plot_spec(page, f"{', '.join(sources)} over {name}", read_options("", Place(Path(), 1)))
     values_at = live_plot.Plot(scope, spec).sampler()
     for x in spec.stops[:: len(spec.stops) // 4 + 1]:
-        moved = scope_of(declared)
+        moved = scope_of(TRAINING, declared)
         refused = any(remark.refused for remark in moved.change([(name, exact(x))]))
         expected = [None if refused else value_or_none(moved, moved.compile(one)[0]) for one in sources]
         assert values_at(x) == pytest.approx(expected), x
@@ -283,7 +288,7 @@ def test_each_plot_has_an_embed_named_for_what_it_shows(built):
 def test_in_a_session_a_plot_is_redrawn_as_if_afresh_and_only_when_it_must_be(page_of, monkeypatch):
     page = page_of(block("day, budget over price"), block("B / DP, fsdp.floor over DP"))
     manifest, both = json.loads(json.dumps(page.manifest()["engine"])), {"figures": [0, 1]}
-    session = Session(manifest)
+    session = Session(TRAINING, manifest)
     shown = session.update(both)["figures"]
     assert all(svg in page.sections[0] for svg in shown.values())
     traced, trace = [], live_plot.Traced
@@ -304,7 +309,9 @@ def test_in_a_session_a_plot_is_redrawn_as_if_afresh_and_only_when_it_must_be(pa
         shown |= reply["figures"]
         assert (
             shown
-            == Session(manifest).update({"actions": [{"load": reply["link"].items()}], **both})["figures"]
+            == Session(TRAINING, manifest).update({"actions": [{"load": reply["link"].items()}], **both})[
+                "figures"
+            ]
         )
 
 
@@ -319,9 +326,14 @@ def test_no_run_of_changes_leaves_a_plot_stale(page_of, seed):
     settings = {"DP": ["1", "512"], "T": ["4k", "32k"], "B": ["1M", "8M"], "B_crit": ["1M", "2M"]}
     settings |= {"E": ["4", "64"], "gpu.TP": ["2", "4"], "hardware": ["h100", "tpu-v5p"]}
     manifest = json.loads(json.dumps(page_of(*(block(*lines) for lines in plotted)).manifest()["engine"]))
-    session, shown, chance, every = Session(manifest), {}, random.Random(seed), {"figures": [0, 1, 2]}
+    session, shown, chance, every = (
+        Session(TRAINING, manifest),
+        {},
+        random.Random(seed),
+        {"figures": [0, 1, 2]},
+    )
     for name in chance.choices(list(settings), k=20):
         reply = session.update({"actions": [{"set": [(name, chance.choice(settings[name]))]}], **every})
         shown |= reply["figures"]
-        afresh = Session(manifest).update({"actions": [{"load": reply["link"].items()}], **every})
+        afresh = Session(TRAINING, manifest).update({"actions": [{"load": reply["link"].items()}], **every})
         assert shown == afresh["figures"], reply["link"]

@@ -9,12 +9,13 @@ import pytest
 from shardwise.errors import InputError
 from shardwise_site.cli import main
 from shardwise_site.output.preview import Preview, listen
+from shardwise_site.training import training_site
 
 
 @pytest.fixture
 def preview(notes, runtime):
     folder = notes({"a.md": "First ![](p.png)", "p.png": b"one", "private.txt": "secret"})
-    made = Preview(folder, runtime, report=lambda _: None)
+    made = Preview(folder, training_site, runtime, report=lambda _: None)
     made.refresh()
     return made
 

@@ -7,6 +7,7 @@ from shardwise_site.output.builder import build, read_pages
 from shardwise_site.output.preview import Preview
 from shardwise_site.output.site import site_files
 from shardwise_site.place import collected_warnings
+from shardwise_site.training import training_site
 
 SECRET = "zebra"
 DRAFT = f"""\
@@ -32,7 +33,7 @@ def published(runtime):
 
     def checked(folder):
         with collected_warnings() as warnings:
-            pages = read_pages(folder)
+            pages = read_pages(folder, training_site)
         for name, data in site_files(pages, runtime).items():
             assert SECRET.encode() not in name.encode() + data, name
         return "".join(pages[0].sections), [warning.cause for warning in warnings]
@@ -97,25 +98,25 @@ def test_what_cannot_be_left_out_stops_the_build(notes, text, message):
     for name, target in {"alias.png": ".env", "alias.txt": "b.md", "up": ".."}.items():
         (folder / name).symlink_to(target)
     with pytest.raises(InputError, match=f"a.md:1: .*{message}"):
-        read_pages(folder)
+        read_pages(folder, training_site)
 
 
 def test_a_picture_in_a_hidden_folder_and_a_site_in_one_are_published(notes):
     folder = notes({".site/a.md": "![](.gitbook/assets/p.png)", ".site/.gitbook/assets/p.png": b"p"})
-    assert list(read_pages(folder / ".site")[0].draft.attachments.values()) == [b"p"]
+    assert list(read_pages(folder / ".site", training_site)[0].draft.attachments.values()) == [b"p"]
 
 
 def test_a_folder_of_drafts_alone_says_so(notes):
     with pytest.raises(InputError, match=r"nothing to publish, since a\.md is a draft"):
-        read_pages(notes({"a.md": "---\ndraft: true\n---\nText"}))
+        read_pages(notes({"a.md": "---\ndraft: true\n---\nText"}), training_site)
 
 
 def test_a_page_that_becomes_a_draft_leaves_the_site(notes, runtime, tmp_path, monkeypatch):
-    monkeypatch.setattr("shardwise_site.runtime.package_runtime", lambda: runtime)
+    monkeypatch.setattr("shardwise_site.runtime.package_runtime", lambda code: runtime)
     out = tmp_path / "out"
-    build(notes(with_draft("draft: false")), out)
+    build(notes(with_draft("draft: false")), training_site, out)
     assert list(out.rglob(f"*{SECRET}*"))
-    (note,) = build(notes(with_draft("draft: true")), out, strict=True)
+    (note,) = build(notes(with_draft("draft: true")), training_site, out, strict=True)
     assert "b.md" in note
     assert not list(out.rglob(f"*{SECRET}*"))
 
@@ -123,7 +124,7 @@ def test_a_page_that_becomes_a_draft_leaves_the_site(notes, runtime, tmp_path, m
 @pytest.mark.parametrize("with_drafts", [False, True])
 def test_the_preview_shows_drafts_only_when_asked(notes, runtime, with_drafts):
     said = []
-    preview = Preview(notes(with_draft("draft: true")), runtime, said.append, with_drafts)
+    preview = Preview(notes(with_draft("draft: true")), training_site, runtime, said.append, with_drafts)
     preview.refresh()
     assert (preview.file(f"{SECRET}.html") is not None) == with_drafts
     assert any("b.md" in line for line in said) != with_drafts

@@ -112,7 +112,7 @@ def test_the_next_build_removes_the_staging_of_one_that_was_killed(out):
 
 
 def test_a_warning_stops_only_a_strict_build(out, notes, runtime, capsys, monkeypatch):
-    monkeypatch.setattr("shardwise_site.runtime.package_runtime", lambda: runtime)
+    monkeypatch.setattr("shardwise_site.runtime.package_runtime", lambda code: runtime)
     command = ["build", str(notes({"a.md": "\n[data](runs.csv)"})), "--out", str(out)]
     assert main([*command, "--strict"]) == 2
     assert contents(out) == FIRST

@@ -8,6 +8,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.chapter.presets import model_setting
 from shardwise.chapter.rooflines.schemes import QUANTITIES
+from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.scope import MAIN, Scope
 from shardwise.explorable.session import value_or_none
 from shardwise.explorable.state import State
@@ -20,7 +21,7 @@ def scope_for(entries: Iterable[tuple[str, Any]]) -> Scope:
     texts = [
         (name, model_setting(load_model(value)) if name == "model" else str(value)) for name, value in entries
     ]
-    return Scope({MAIN: State().with_all(texts)})
+    return Scope({MAIN: State.of(TRAINING).with_all(texts)})
 
 
 def quantities_of(scope: Scope) -> dict[str, float | bool | None]:

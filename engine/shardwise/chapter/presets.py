@@ -6,11 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shardwise.catalog.documents import parse_document
-from shardwise.catalog.hardware_presets import book_hardware
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.chapter.variables import SUPPLIED_BY
+from shardwise.explorable.subject import Preset
 
 
 class Sizes(NamedTuple):
@@ -47,10 +49,25 @@ def model_named(setting: str) -> Model:
 
 
 @lru_cache(maxsize=256)
-def supplied(preset: str, setting: str, name: str) -> float:
-    figures = sizes_of(model_named(setting)) if preset == "model" else book_hardware(setting)
-    value: float = getattr(figures, name)
-    return value
+def _model_size(setting: str, name: str) -> float:
+    size: int = getattr(sizes_of(model_named(setting)), name)
+    return size
+
+
+@lru_cache(maxsize=256)
+def _hardware_figure(key: str, name: str) -> float:
+    figure: float = getattr(book_hardware(key), name)
+    return figure
+
+
+def _read_shape(text: str) -> str | None:
+    return model_setting(model_named(text)) if text.lstrip().startswith("{") else None
+
+
+PRESETS = {
+    "model": Preset(SUPPLIED_BY["model"], _model_size, lambda key: model_named(key).name, _read_shape),
+    "hardware": Preset(SUPPLIED_BY["hardware"], _hardware_figure, lambda key: HARDWARE_NAMES[key]),
+}
 
 
 class Resized(NamedTuple):

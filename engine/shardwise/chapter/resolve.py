@@ -1,13 +1,14 @@
 """From a state to the `Setup` that formulas and figures read."""
 
-from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.hardware_presets import book_hardware
-from shardwise.chapter.presets import Sizes, resized, supplied
+from shardwise.chapter.constraints import CONSTRAINED
+from shardwise.chapter.presets import PRESETS, Sizes, resized
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.chapter.variables import SUPPLIED_BY
-from shardwise.explorable.state import CONSTRAINED, State
+from shardwise.explorable.state import State
+from shardwise.explorable.subject import Wrap
 from shardwise.explorable.units import exact
 
 _NUMBERS = (
@@ -23,11 +24,11 @@ LONE_NUMBERS = {*_NUMBERS}.difference(CONSTRAINED, *SUPPLIED_BY.values())
 def _settings(state: State, preset: str) -> tuple[tuple[str, str], ...]:
     key = str(state[preset])
     stated = (name for name in SUPPLIED_BY[preset] if name in state.given or name in state.defaults)
-    changed = (name for name in stated if state[name] != supplied(preset, key, name))
+    changed = (name for name in stated if state[name] != PRESETS[preset].value(key, name))
     return ((preset, key), *((name, exact(state[name])) for name in changed))
 
 
-def setup_of(state: State, wrap: Callable[[str, float], float] = lambda _, value: value) -> Setup:
+def setup_of(state: State, wrap: Wrap = lambda _, value: value) -> Setup:
     """`wrap` sees each number with its symbol; pass `term.symbol` to trace formulas."""
 
     def number(name: str) -> float:

@@ -97,5 +97,3 @@ SUPPLIED_BY = {
     "model": ("D", "F", "L", "E", "k", "shared"),
     "hardware": ("C", "W_ici", "W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn"),
 }
-FROM_PRESETS = frozenset(name for names in SUPPLIED_BY.values() for name in names)
-TIED_TO_PRESETS = FROM_PRESETS.union(SUPPLIED_BY)  # with the menus that choose them

@@ -8,12 +8,12 @@ from math import floor, log10
 from typing import Any
 
 from shardwise.catalog.numbers import read_number
-from shardwise.chapter.variables import VARIABLES
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.explorable.expression import names_in
 from shardwise.explorable.formula import DeclarationError, Formula, declaring
 from shardwise.explorable.scope import MAIN, Scope, not_a_variable, own_key, visible_names
 from shardwise.explorable.state import State
+from shardwise.explorable.subject import Subject
 from shardwise.explorable.units import checked_unit, with_unit
 from shardwise.explorable.variable import Variable, binary_stops, decimal_stops, even_stops
 
@@ -24,18 +24,7 @@ _FORMULA_KEYS = ("value", "unit", "label", "meaning")
 _MOST_STOPS = 1000
 _MOST_FORMULAS = 20_000
 _MOST_CASES = 500
-
-# The names that have always been reserved. Never add to these: a page may already use any other name.
-RESERVED_VARIABLES = (
-    *("model", "hardware", "numbers", "D", "F", "L", "E", "k", "shared", "B", "T", "tokens", "C", "W_ici"),
-    *("W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn", "DP", "TP", "PP", "EP", "CP", "microbatches"),
-    *("chunks", "MFU", "axes", "M_TP", "param_bytes", "schedule", "scheme", "collective"),
-)
-RESERVED_FAMILIES = (
-    *("attention", "check", "chip", "cp", "dp", "ep", "fsdp", "layer", "memory", "mixed", "pipeline", "pods"),
-    *("run", "tp", "words"),
-)
-RESERVED_WORDS = ("at", "min", "max", "abs", "sqrt", "log2", "ceil", "floor", "round")
+_SECTION_KEY = "at"  # what a link calls the section that it opens at
 
 
 def _table(value: object, what: str) -> Mapping[str, Any]:
@@ -52,10 +41,7 @@ def _entries(value: object, what: str) -> list[tuple[str, str]]:
 def _check_name(name: str, kind: str, taken: Collection[str] = ()) -> None:
     if not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
         raise InputError("it needs a name of English letters, digits and underscores, and no keyword")
-    if name in RESERVED_VARIABLES and kind != "case":
-        raise InputError(f"{name} is built in; set it under `defaults`, or give the {kind} another name")
-    # A formula is never in a link, and a call is told from a name by its brackets.
-    if name in RESERVED_VARIABLES or name in taken or (name in RESERVED_WORDS and kind != "formula"):
+    if name in taken or (name == _SECTION_KEY and kind == "variable"):
         raise InputError(f"the name {quoted(name)} is taken; give the {kind} another")
 
 
@@ -74,18 +60,18 @@ def _stops(low: float, high: float, step: float | None) -> tuple[float, ...]:
     return even_stops(low, high, step)
 
 
-def _variable(name: str, spec: Mapping[str, Any]) -> Variable:
+def declared_variable(name: str, spec: Mapping[str, Any], subject: Subject) -> Variable:
+    """From an entry of the front matter's `variables`, whose `choices` may name a preset's menu."""
     _check_keys(spec, _VARIABLE_KEYS)
     needed = ("default",) if "choices" in spec else ("default", "min", "max")
     if missing := [key for key in needed if key not in spec]:
         raise InputError(f"it needs {' and '.join(missing)}")
     label, unit = str(spec.get("label", name)), checked_unit(str(spec.get("unit", "number")))
     variable = Variable(name, label, str(spec.get("meaning", label)), unit=unit, whole=False)
-    if spec.get("choices") == "hardware":
-        chips = VARIABLES["hardware"]
-        variable = replace(
-            variable, choices={"none": "none", **chips.choices}, groups={"": ("none",), **chips.groups}
-        )
+    if str(spec.get("choices")) in subject.presets:
+        menu = subject.variables[spec["choices"]]
+        groups = {"": ("none",), **menu.groups} if menu.groups else {}
+        variable = replace(variable, choices={"none": "none", **menu.choices}, groups=groups)
     elif "choices" in spec:
         choices = {key.lower(): text for key, text in _entries(spec["choices"], "choices")}
         if not choices:
@@ -160,7 +146,17 @@ def _state(blank: State, formulas: Mapping[str, Formula], values: object, *keys:
     return state.as_defaults()
 
 
-def scope_of(declared: Mapping[str, Any]) -> Scope:
+def _restates(own: Variable, brought: Variable) -> bool:
+    """Whether a page declares a hook's variable in its own way, and not something else of the same name.
+
+    It does if the hook's variable could have the same default.
+    """
+    if isinstance(own.default, str):
+        return own.default in brought.choices or (own.is_open and brought.is_open)
+    return not brought.choices and brought.low <= (own.default or 0) <= brought.high
+
+
+def scope_of(subject: Subject, declared: Mapping[str, Any]) -> Scope:
     """Raises `DeclarationError`, which says which entry is at fault."""
     tables = {}
     for key in DECLARING_KEYS:
@@ -168,22 +164,27 @@ def scope_of(declared: Mapping[str, Any]) -> Scope:
             tables[key] = _table(declared.get(key, {}), key)
     if len(tables["cases"]) > _MOST_CASES:
         raise DeclarationError(f"a page holds up to {_MOST_CASES} cases", ("cases",))
-    variables, formulas = dict(VARIABLES), {}
+    variables, formulas = {**subject.variables, **subject.hook_variables}, {}
+    built_in = {*variables, *subject.quantities}
     for name, spec in tables["variables"].items():
         with declaring("variables", name):
             _check_name(str(name), "variable")
-            variables[own_key(name)] = _variable(name, _table(spec, "its definition"))
+            variable = declared_variable(name, _table(spec, "its definition"), subject)
+            brought = subject.hook_variables.get(name)
+            variables[name if brought and _restates(variable, brought) else own_key(name, built_in)] = (
+                variable
+            )
     if len(tables["formulas"]) * (1 + len(tables["cases"])) > _MOST_FORMULAS:
         limit = f"each case repeats the formulas, and a page holds up to {_MOST_FORMULAS:,} in all"
         raise DeclarationError(limit, ("formulas",))
     for name, spec in tables["formulas"].items():
         with declaring("formulas", name):
             _check_name(str(name), "formula", tables["variables"])
-            formulas[own_key(name)] = _formula(name, spec)
-    states = {MAIN: _state(State(variables), formulas, tables["defaults"], "defaults")}
-    taken = {*RESERVED_FAMILIES, *tables["variables"], *tables["formulas"]}
+            formulas[own_key(name, built_in)] = _formula(name, spec)
+    states = {MAIN: _state(State(subject, variables), formulas, tables["defaults"], "defaults")}
+    taken = {*tables["variables"], *tables["formulas"]}
     for name, values in tables["cases"].items():
         with declaring("cases", name):
             _check_name(str(name), "case", taken)
-        states[name] = _state(State(variables), formulas, values, "cases", name)
+        states[name] = _state(State(subject, variables), formulas, values, "cases", name)
     return Scope(states, formulas)

@@ -24,7 +24,7 @@ _BRACKETS = {"round_up": ("⌈", "⌉"), "round_down": ("⌊", "⌋"), "sqrt": (
 def _write(term: float, leaf: Callable[[Term], Pieces]) -> tuple[Pieces, int]:
     """The pieces, and the precedence of their outermost operator."""
     term = simplified(term)
-    if not isinstance(term, Term) or term.op == "alone":
+    if not isinstance(term, Term) or term.op == "vanishing":
         return [notation.count(float(term))], _ATOM
     if term.op == "symbol":
         return leaf(term), _ATOM
@@ -63,7 +63,7 @@ class _Writer:
         return term.name + "′" * values.index(term)
 
     def line(self, term: float, result: str, name: str = "") -> dict[str, Any]:
-        if not isinstance(term, Term) or term.op == "alone":
+        if not isinstance(term, Term) or term.op == "vanishing":
             return {"name": name, "symbols": [], "numbers": "", "result": result}
         symbols = _write(term, lambda leaf: [{"symbol": self.name(leaf)}])[0]
         numbers = "".join(map(str, _write(term, lambda leaf: [self._tracer.shown(leaf)])[0]))
@@ -79,8 +79,8 @@ class _Writer:
 
 def explain(scope: Scope, source: str, unit: str) -> dict[str, Any]:
     """`meaning`, and `lines` (the formula, then its named steps) or the `reason` that it has no value."""
-    if unit == "verdict":
-        source, unit = source.replace(".compute_bound", ".ratio"), "times"
+    if unit in scope.subject.wordings:
+        source, unit = scope.subject.wordings[unit].explained_by(source)
     meaning = scope.definition(source).meaning if source in scope.names else ""
     tracer = Tracer(scope)
     try:

@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -15,9 +15,10 @@ from shardwise.explorable.text import Text, equality
 
 Lookup = Callable[[str], Value]
 Compiled = Callable[[Lookup], Any]
+Functions = Mapping[str, Callable[..., float]]
 
 _MAX_LENGTH = 500
-_SLIPS = (
+_COMMON_MISTAKES = (
     (
         r"(?<![\w.])[\d.]+ ?[kKMBGT]\b|\$|\d%(?! ?[\w(])",
         "write numbers bare, as 4e6, 0.4 or 2.5, and products with *",
@@ -98,8 +99,10 @@ def _chain(sides: list[Compiled], tests: list[Callable[[Any, Any], bool]], get: 
 class _Compiler:
     """`any` returns the closure and the text that it can give, if any, so that a mix-up fails the build."""
 
-    def __init__(self, source: str, names: Collection[str], text_of: Callable[[str], Text | None]) -> None:
-        self.source, self.names, self.text_of = source, names, text_of
+    def __init__(
+        self, source: str, names: Collection[str], text_of: Callable[[str], Text | None], functions: Functions
+    ) -> None:
+        self.source, self.names, self.text_of, self.functions = source, names, text_of, functions
 
     def refuse(self, node: ast.AST, why: str = "is not allowed in an expression") -> InputError:
         return InputError(f"{quoted(ast.get_source_segment(self.source, node))} {why}")
@@ -185,8 +188,11 @@ class _Compiler:
         return same if isinstance(op, ast.Eq) else lambda first, second: not same(first, second)
 
     def call(self, node: ast.Call, name: str) -> Compiled:
+        if name in self.functions:
+            function, operands = self.functions[name], [self.number(operand) for operand in node.args]
+            return lambda get: call(function, *(operand(get) for operand in operands))
         if name not in (*FUNCTIONS, "defined", "why"):
-            raise unknown_name("function", name, (*FUNCTIONS, "defined", "why"))
+            raise unknown_name("function", name, (*self.functions, *FUNCTIONS, "defined", "why"))
         several = name in ("min", "max")
         if not node.args or (len(node.args) > 1) != several:
             raise self.refuse(node, f"needs {'two or more arguments' if several else 'one argument'}")
@@ -209,13 +215,13 @@ def _parse(source: str) -> ast.expr:
     try:
         return ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        advice = next((f"; {text}" for slip, text in _SLIPS if re.search(slip, source)), "")
+        advice = next((f"; {text}" for pattern, text in _COMMON_MISTAKES if re.search(pattern, source)), "")
         raise InputError(f"{quoted(source)} is not an expression{advice}") from None
 
 
 def names_in(source: str) -> list[str]:
     """The names that an expression reads, from left to right."""
-    compiler, found = _Compiler(source, (), lambda _: None), []
+    compiler, found = _Compiler(source, (), lambda _: None, {}), []
     pending: list[ast.AST] = [_parse(source)]
     while pending:
         node = pending.pop()
@@ -227,11 +233,11 @@ def names_in(source: str) -> list[str]:
 
 
 def compile_expression(
-    source: str, names: Collection[str], text_of: Callable[[str], Text | None]
+    source: str, names: Collection[str], text_of: Callable[[str], Text | None], functions: Functions
 ) -> tuple[Compiled, Text | None]:
-    """The closure, and the text that it can give, or None for a number."""
+    """The closure, and the text that it can give, or None for a number. `functions` are the subject's."""
     try:
-        return _Compiler(source, names, text_of).any(_parse(source))
+        return _Compiler(source, names, text_of, functions).any(_parse(source))
     except OverflowError:
         raise InputError(f"{quoted(source)} holds a number that is too large") from None
     except RecursionError:

@@ -1,10 +1,10 @@
 """What every figure is: a function that draws a state on a canvas, and the controls that it needs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas, escape
+from shardwise.explorable.givens import Givens
 from shardwise.explorable.quantity import NotApplicable
 
 # Each layout is drawn at the size that it is read at: a text column, and a 360 px phone less its gutters.
@@ -35,9 +35,9 @@ def to_svg(draw: Callable[[Canvas], Drawn], layout: str) -> str:
 class Figure(NamedTuple):
     name: str
     title: str
-    draw: Callable[[Canvas, Setup], Drawn]
+    draw: Callable[[Canvas, Any], Drawn]  # takes the subject's givens
     controls: tuple[str, ...] = ()  # variables shown with it; choices become tabs
-    needs_estimator: bool = False  # too slow to draw ahead for every stop of a control
+    needs_late_code: bool = False  # then it is too slow to draw ahead for every stop of a control
 
-    def svg(self, setup: Setup, layout: str = "wide") -> str:
-        return to_svg(lambda canvas: self.draw(canvas, setup), layout)
+    def svg(self, givens: Givens, layout: str = "wide") -> str:
+        return to_svg(lambda canvas: self.draw(canvas, givens), layout)

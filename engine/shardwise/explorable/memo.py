@@ -1,15 +1,15 @@
 """Keeps each result until something that it read changes."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.givens import Givens, mixed_into
 
 Result = TypeVar("Result")
 
 
-class _Watched(Setup):
-    """A setup that starts empty, and notes each field as it is first read. Copies share the notes."""
+class _Watched(Givens):
+    """Givens that start empty, and note each field as it is first read. Copies share the notes."""
 
     def __getattr__(self, name: str) -> Any:
         own = self.__dict__
@@ -20,7 +20,7 @@ class _Watched(Setup):
         own[name] = fields[name]
         return own[name]
 
-    def once(self, search: Callable[[Setup], Result]) -> Result:
+    def once(self, search: Callable[[Self], Result]) -> Result:
         own = self.__dict__
         if own["_original"] != id(self):  # a copy, with other values
             return search(self)
@@ -29,24 +29,25 @@ class _Watched(Setup):
 
 
 class Memo:
-    def __init__(self, setup: Setup) -> None:
-        self.fields = vars(setup)
+    def __init__(self, givens: Givens) -> None:
+        self.fields = vars(givens)
+        self._watched = mixed_into(_Watched, type(givens))
         self._entries: dict[Hashable, tuple[Any, set[str]]] = {}
 
-    def advance(self, setup: Setup) -> None:
-        before, self.fields = self.fields, vars(setup)
+    def advance(self, givens: Givens) -> None:
+        before, self.fields = self.fields, vars(givens)
         changed = {name for name, value in self.fields.items() if value is not before[name] != value}
         self._entries = {key: entry for key, entry in self._entries.items() if changed.isdisjoint(entry[1])}
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
 
-    def get(self, key: Hashable, compute: Callable[[Setup], Result], noted: set[str] | None = None) -> Result:
+    def get(self, key: Hashable, compute: Callable[[Any], Result], noted: set[str] | None = None) -> Result:
         """The fields that the result rests on are added to `noted`, even if `compute` raises."""
         reads = self._entries[key][1] if key in self._entries else set()
         try:
             if key not in self._entries:
-                watched = object.__new__(_Watched)
+                watched = object.__new__(self._watched)
                 watched.__dict__.update(_memo=self, _reads=reads, _original=id(watched))
                 self._entries[key] = (compute(watched), reads)
         finally:

@@ -1,15 +1,12 @@
-"""A quantity is defined once: its name, unit and meaning sit on the function that computes it."""
+"""A value that a subject computes, and comparisons that rounding error does not upset."""
 
 from collections.abc import Callable
 from math import ceil, floor, isclose
-from typing import NamedTuple, TypeVar
-
-from shardwise.chapter.rooflines.setup import Setup
+from typing import Any, NamedTuple
 
 _ROUNDING = 1e-12
 
 Value = float | bool | str
-Formula = TypeVar("Formula", bound=Callable[[Setup], Value])
 
 
 class NotApplicable(Exception):
@@ -20,18 +17,7 @@ class Quantity(NamedTuple):
     name: str
     unit: str
     meaning: str
-    compute: Callable[[Setup], Value]
-
-
-DEFINED: dict[str, Quantity] = {}
-
-
-def quantity(name: str, unit: str, meaning: str) -> Callable[[Formula], Formula]:
-    def define(compute: Formula) -> Formula:
-        DEFINED[name] = Quantity(name, unit, meaning, compute)
-        return compute
-
-    return define
+    compute: Callable[[Any], Value]  # takes the subject's givens
 
 
 def _is_whole(value: float) -> bool:

@@ -2,16 +2,16 @@
 
 A case is a second state with defaults of its own, such as the givens of a problem. Its names carry
 its own as a prefix: `deepseek.B`, `deepseek.fsdp.floor`.
+
+An author's name wins over a subject's. The subject goes on reading its own, which the page calls `builtin_B`.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from shardwise.chapter.resolve import setup_of
-from shardwise.chapter.rooflines.schemes import QUANTITIES
-from shardwise.chapter.variables import VARIABLES
 from shardwise.errors import InputError, unknown_name
 from shardwise.explorable.expression import Compiled, Lookup, compile_expression, evaluate
 from shardwise.explorable.formula import Formula, declaring, in_order
@@ -25,8 +25,6 @@ from shardwise.explorable.variable import Variable
 MAIN = ""
 BUILT_IN = "builtin_"
 _OWN = "own "
-_EXPERT_CHECK, _STAGE_CHECK = "ep.math_time", "pipeline.bubble"
-_CHECKED_BY = {"EP": _EXPERT_CHECK, "E": _EXPERT_CHECK, "PP": _STAGE_CHECK, "L": _STAGE_CHECK}
 
 
 def value_or_reason(compute: Callable[..., Value], *arguments: object) -> Value | NotApplicable:
@@ -50,9 +48,9 @@ def qualified(case: str, name: str) -> str:
     return f"{case}.{name}" if case else name
 
 
-def own_key(name: str) -> str:
+def own_key(name: str, built_in: Container[str]) -> str:
     """Where an author's variable or formula is kept: apart from any built-in of the same name."""
-    return f"{_OWN}{name}" if name in VARIABLES or name in QUANTITIES else name
+    return f"{_OWN}{name}" if name in built_in else name
 
 
 def visible_names(keys: Collection[str]) -> dict[str, str]:
@@ -65,9 +63,11 @@ class Scope:
 
     def __init__(self, states: Mapping[str, State], formulas: Mapping[str, Formula] | None = None) -> None:
         self.states = dict(states)
-        self.memos = {case: Memo(setup_of(state)) for case, state in states.items()}
+        self.subject = states[MAIN].subject
+        self.quantities = self.subject.quantities
+        self.memos = {case: Memo(state.givens()) for case, state in states.items()}
         self.formulas = dict(formulas or {})
-        visible = visible_names(dict.fromkeys((*states[MAIN].variables, *QUANTITIES, *self.formulas)))
+        visible = visible_names(dict.fromkeys((*states[MAIN].variables, *self.quantities, *self.formulas)))
         self._name_of = {key: name for name, key in visible.items()}
         self.names = {qualified(case, name): (case, key) for case in states for name, key in visible.items()}
         self._compiled: dict[str, tuple[Compiled, Text | None]] = {}
@@ -76,15 +76,17 @@ class Scope:
 
     def _compile_formulas(self) -> None:
         def needs(name: str) -> list[str]:
-            keys = [self.names[read][1] for read in self.formulas[own_key(name)].reads if read in self.names]
+            reads = self.formulas[self.names[name][1]].reads
+            keys = [self.names[read][1] for read in reads if read in self.names]
             return [self._name_of[key] for key in keys if key in self.formulas]
 
         for name in in_order([formula.name for formula in self.formulas.values()], needs):
-            formula = self.formulas[own_key(name)]
+            key = self.names[name][1]
+            formula = self.formulas[key]
             with declaring("formulas", name):
-                _, text = self._compiled[own_key(name)] = self.compile(formula.source)
+                _, text = self._compiled[key] = self.compile(formula.source)
             unit = "text" if text else formula.unit or self.unit_of(formula.source)
-            self.formulas[own_key(name)] = formula._replace(unit=unit)
+            self.formulas[key] = formula._replace(unit=unit)
 
     def fork(self) -> Self:
         """A scope in the same state, which changes apart from this one."""
@@ -98,9 +100,14 @@ class Scope:
         """What this page calls a built-in, or any other key."""
         return qualified(case, self._name_of.get(key, key))
 
+    def key_of(self, name: str) -> str:
+        """The reverse of `name_of` for the main state. Any other name is returned as it is."""
+        case, key = self.names.get(name, (MAIN, name))
+        return name if case else key
+
     def definition(self, name: str) -> Variable | Quantity | Formula:
         case, key = self.names[name]
-        return self.formulas.get(key) or QUANTITIES.get(key) or self.states[case].variables[key]
+        return self.formulas.get(key) or self.quantities.get(key) or self.states[case].variables[key]
 
     def variable(self, name: str) -> Variable:
         definition = self.definition(name) if name in self.names else None
@@ -121,7 +128,7 @@ class Scope:
         return unit if unit in UNITS else "number"
 
     def compile(self, source: str) -> tuple[Compiled, Text | None]:
-        return compile_expression(source, self.names, self._text_of)
+        return compile_expression(source, self.names, self._text_of, self.subject.functions)
 
     def _text_of(self, name: str) -> Text | None:
         definition = self.definition(name)
@@ -152,8 +159,8 @@ class Scope:
             if name not in self._results:
                 self._fill_results(name)
             return known(self._results[name])
-        if key in QUANTITIES:
-            return known(self.memos[case].get(key, partial(value_or_reason, QUANTITIES[key].compute)))
+        if key in self.quantities:
+            return known(self.memos[case].get(key, partial(value_or_reason, self.quantities[key].compute)))
         return self.states[case][key]
 
     def _fill_results(self, wanted: str) -> None:
@@ -169,7 +176,7 @@ class Scope:
     def _move(self, case: str, state: State) -> None:
         if state.given != self.states[case].given:
             self.states[case] = state
-            self.memos[case].advance(setup_of(state))
+            self.memos[case].advance(state.givens())
             self._results = {}
 
     def change(self, entries: Iterable[tuple[str, str]], afresh: bool = False) -> list[Remark]:
@@ -183,18 +190,18 @@ class Scope:
         for case, own in by_case.items():
             if own or afresh:
                 old = self.states[case]
-                state, said = (State(old.variables, old.defaults) if afresh else old).changed(own)
+                state, said = (replace(old, given={}) if afresh else old).changed(own)
                 self._move(case, state)
                 remarks += [remark._replace(name=self.name_of(remark.name, case)) for remark in said]
         return remarks
 
     def cautions(self, names: Iterable[str]) -> list[Remark]:
-        """For values that were accepted, but leave one scheme without meaning."""
+        """For values that were accepted, but leave a quantity that matters without meaning."""
         for name in names:
             case, local = self.names[name]
-            if local in _CHECKED_BY and (local != "E" or self.states[case]["E"] != 1):
+            if checked := self.subject.checked_by(self.states[case], local):
                 try:
-                    self.value(qualified(case, _CHECKED_BY[local]))
+                    self.value(self.name_of(checked, case))
                 except NotApplicable as reason:
                     return [Remark(name, str(reason), refused=False)]
         return []

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from shardwise.chapter.figures.registry import FIGURES
-from shardwise.chapter.variables import SUPPLIED_BY, TIED_TO_PRESETS
 from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.explain import explain
 from shardwise.explorable.expression import Compiled, evaluate
@@ -15,9 +13,10 @@ from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.state import Remark
+from shardwise.explorable.subject import Subject
 from shardwise.explorable.tracing import Tracer
 from shardwise.explorable.typeset import FORMS, typesetter
-from shardwise.explorable.units import exact, show
+from shardwise.explorable.units import exact
 
 _UNSENT = object()
 
@@ -34,7 +33,7 @@ def control_view(scope: Scope, name: str) -> dict[str, Any]:
     case, local = scope.names[name]
     state, variable = scope.states[case], scope.variable(name)
     value, base = state[local], state.baseline(local)
-    if local in SUPPLIED_BY:
+    if local in scope.subject.presets:
         listed = value in variable.choices and not state.is_custom(local)
         return {"value": value if listed else "custom", "text": state.preset_name(local)}
     view = {"value": exact(value), "text": variable.show(value)}
@@ -44,7 +43,7 @@ def control_view(scope: Scope, name: str) -> dict[str, Any]:
 
 
 def draw(scope: Scope, name: str, case: str, layout: str) -> str:
-    return scope.memos[case].get((name, layout), partial(FIGURES[name].svg, layout=layout))
+    return scope.memos[case].get((name, layout), partial(scope.subject.figures[name].svg, layout=layout))
 
 
 class Session:
@@ -53,8 +52,8 @@ class Session:
     `plots` describes the figures that are the author's own, by name.
     """
 
-    def __init__(self, page: Mapping[str, Any]) -> None:
-        self.scope = scope_of(page["declared"])
+    def __init__(self, subject: Subject, page: Mapping[str, Any]) -> None:
+        self.scope = scope_of(subject, page["declared"])
         self._page = page
         tracer = Tracer(self.scope)
         self._compiled = [
@@ -80,7 +79,12 @@ class Session:
         self._sent_figures: dict[tuple[int, str], str] = {}
         self._link: dict[str, str] = {}
         self._stale_values = set(range(len(self._compiled)))
-        self._waiting_values, self._waiting_figures = Waiting(), Waiting()
+        late_module = self.scope.subject.late_module
+        self._waiting_values, self._waiting_figures = Waiting(late_module), Waiting(late_module)
+
+    def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """A subject's own session may answer requests whose `op` is not "update"."""
+        return self.update(request)
 
     def update(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`.
@@ -111,7 +115,7 @@ class Session:
             "waiting": {"values": self._waiting_values.slots, "figures": self._waiting_figures.slots},
         }
         if request.get("explain") is not None:
-            with Waiting().attempt(request["explain"]):
+            with Waiting(self.scope.subject.late_module).attempt(request["explain"]):
                 reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
         return reply
 
@@ -129,7 +133,8 @@ class Session:
 
     def _controls(self, moved: set[str]) -> dict[str, dict[str, Any]]:
         names = self._page["controls"]
-        if self._sent_controls and not any(self.scope.names[name][1] in TIED_TO_PRESETS for name in moved):
+        moves_others = any(self.scope.subject.is_tied_to_preset(self.scope.names[name][1]) for name in moved)
+        if self._sent_controls and not moves_others:
             names = [name for name in names if name in moved]
         views = {name: control_view(self.scope, name) for name in names}
         changed = {name: view for name, view in views.items() if view != self._sent_controls.get(name)}
@@ -146,7 +151,10 @@ class Session:
                 if value != self._sent_values[index]:
                     self._sent_values[index] = value
                     unit = self._page["values"][index][1]
-                    changed[index] = (show(value, unit), "" if unit in FORMS else exact(value))
+                    changed[index] = (
+                        self.scope.subject.show(value, unit),
+                        "" if unit in FORMS else exact(value),
+                    )
         return changed
 
     def _figures(self, wanted: list[int], layout: str) -> dict[int, str]:

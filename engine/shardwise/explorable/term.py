@@ -26,7 +26,7 @@ def _method(op: str, swapped: bool = False) -> Callable[["Term", Any], Any]:
 
 
 class Term(float):
-    """`op` is an operator, a function's name, "alone" or "symbol". A symbol's operand, if any, defines it."""
+    """`op` is an operator, a function's name, "vanishing" or "symbol". A symbol's operand defines it."""
 
     op: str
     operands: tuple[float, ...]
@@ -58,11 +58,9 @@ def looked_up(name: str, value: float, like: float) -> float:
     return Term(value, "symbol", (float(value),), name) if isinstance(like, Term) else value
 
 
-def unless_alone(degree: float, seconds: float) -> float:
-    """A group of one sends nothing. Its traced time still holds the formula, for the text to show."""
-    if degree > 1:
-        return seconds
-    return Term(0.0, "alone", (seconds, degree)) if isinstance(seconds, Term) else 0.0
+def vanishing(value: float, one: float, remark: str) -> float:
+    """Zero, because `one` is 1. An equation still shows the formula of `value`, followed by `remark`."""
+    return Term(0.0, "vanishing", (value, one), remark) if isinstance(value, Term) else 0.0
 
 
 def simplified(term: float) -> float:

@@ -3,22 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from shardwise.chapter.resolve import setup_of
-from shardwise.chapter.rooflines.setup import Setup
-from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.formula import Formula
+from shardwise.explorable.givens import Givens
 from shardwise.explorable.quantity import Quantity, Value
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.state import State
 from shardwise.explorable.term import Term, symbol
 from shardwise.explorable.units import show
 
-# Variables that the text knows by another symbol.
-SYMBOL_OF = {"domain": "G", "microbatches": "M", "eta_C": "η_C", "eta_ici": "η_ici", "eta_dcn": "η_dcn"}
 # A word such as price, or a letter with a subscript such as W_ici.
 _READS_AS_NOTATION = re.compile(r"[^\W_]+|[^\W_]_[^\W_]+")
-_UNIT_BY_LETTER = {"t": "seconds", "W": "bytes/s"}
 
 
 def formula_of(value: float) -> float:
@@ -31,8 +26,8 @@ def formula_of(value: float) -> float:
 
 
 def named_steps(term: float) -> list[Term]:
-    """The steps that a formula names, outermost first. A group of one sends nothing, and so names none."""
-    if not isinstance(term, Term) or term.op == "alone":
+    """The steps that a formula names, outermost first. One that vanishes names none."""
+    if not isinstance(term, Term) or term.op == "vanishing":
         return []
     found = [term] if term.op == "symbol" and term.operands else []
     found += [step for operand in term.operands for step in named_steps(operand)]
@@ -42,9 +37,10 @@ def named_steps(term: float) -> list[Term]:
 class Tracer:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._setups: dict[str, tuple[State, Setup]] = {}
+        self.notation = scope.subject.notation
+        self._traced_givens: dict[str, tuple[State, Givens]] = {}
         self._met: dict[str, Term] = {}
-        self._units = {SYMBOL_OF.get(name, name): variable.unit for name, variable in VARIABLES.items()}
+        self._units = {self.notation.symbol(name): one.unit for name, one in scope.subject.variables.items()}
 
     def trace(self, compiled: Compiled) -> Value:
         """Raises `NotApplicable` if there is no value. A lone formula gives what it stands for."""
@@ -70,26 +66,26 @@ class Tracer:
 
     def shown(self, term: Term) -> str:
         """A symbol's value, with its unit."""
-        by_letter = _UNIT_BY_LETTER.get(term.name.partition("_")[0], "count")
+        by_letter = self.notation.unit_by_letter.get(term.name.partition("_")[0], "count")
         return show(float(term), self._units.get(term.name, by_letter))
 
-    def _setup(self, case: str) -> Setup:
+    def _givens(self, case: str) -> Givens:
         state = self._scope.states[case]
-        if case not in self._setups or self._setups[case][0] is not state:
-            traced = setup_of(state, lambda name, value: symbol(SYMBOL_OF.get(name, name), value))
-            self._setups[case] = state, traced
-        return self._setups[case][1]
+        if case not in self._traced_givens or self._traced_givens[case][0] is not state:
+            traced = state.givens(lambda name, value: symbol(self.notation.symbol(name), value))
+            self._traced_givens[case] = state, traced
+        return self._traced_givens[case][1]
 
     def _look_up(self, name: str) -> Value:
         """A quantity's name is the code's, so its formula stands in for it."""
-        definition = self._scope.definition(name)
+        definition, (case, key) = self._scope.definition(name), self._scope.names[name]
         if isinstance(definition, Quantity):
-            value = definition.compute(self._setup(self._scope.names[name][0]))
-            if value == 0:  # where there is no traffic, say: that needs no name
+            value = definition.compute(self._givens(case))
+            if value == 0:  # Zero needs no name.
                 return value
             shown_as = definition.name.rpartition(".")[2].replace("_", " ")
         else:
-            value, shown_as = self._scope.value(name), SYMBOL_OF.get(definition.name, definition.name)
+            value, shown_as = self._scope.value(name), self.notation.symbols.get(key, definition.name)
             if not _READS_AS_NOTATION.fullmatch(shown_as):
                 shown_as = (definition.label or shown_as).replace("_", " ")
         if isinstance(value, Term | bool | str):

@@ -17,8 +17,6 @@ FORMS = (DISPLAYED, INLINE, TERMS)
 _SUM, _QUOTIENT, _PRODUCT, _POWER, _ATOM = range(5)
 _FENCES = {"round_up": "⌈⌉", "round_down": "⌊⌋", "abs": "||"}
 _TIGHT = ' lspace="0" rspace="0"'
-# The text defines these once and for all.
-_FAMILIAR = ("N", "E_r", "k_r")
 
 
 def _row(*parts: str) -> str:
@@ -72,7 +70,7 @@ def _ranked(term: float, inline: bool) -> tuple[str, int]:
         return _symbol(term.name), _ATOM
     first, last = term.operands[0], term.operands[-1]
     match term.op:
-        case "alone":
+        case "vanishing":
             return _ranked(0, inline)
         case "+":
             return _row(_set(first, inline), "<mo>+</mo>", _set(last, inline)), _SUM
@@ -96,14 +94,15 @@ def _ranked(term: float, inline: bool) -> tuple[str, int]:
     return _row(f"<mo{_TIGHT}>{term.op}</mo>", _fenced(listed)), _ATOM
 
 
-def _traced(tracer: Tracer, compiled: Compiled) -> tuple[float, Term | None]:
-    """The formula, and the degree of 1 that makes its value 0, if there is one."""
+def _traced(tracer: Tracer, compiled: Compiled) -> tuple[float, str]:
+    """The formula, and a remark if a factor of 1 makes its value vanish."""
     value = tracer.trace(compiled)
     assert not isinstance(value, str)
     formula = formula_of(value)
-    if isinstance(formula, Term) and formula.op == "alone" and isinstance(formula.operands[1], Term):
-        return formula.operands[0], formula.operands[1]
-    return formula, None
+    if isinstance(formula, Term) and formula.op == "vanishing" and isinstance(formula.operands[1], Term):
+        cause = f"<math>{_set(formula.operands[1], inline=True)}<mo>=</mo><mn>1</mn></math>"
+        return formula.operands[0], f"With {cause} {formula.name}."
+    return formula, ""
 
 
 def _formula(tracer: Tracer, compiled: Compiled, inline: bool) -> str:
@@ -115,7 +114,7 @@ def _formula(tracer: Tracer, compiled: Compiled, inline: bool) -> str:
 
 def _definition(tracer: Tracer, step: Term) -> str:
     formula = simplified(step.operands[0])
-    sides = [step, formula] if isinstance(formula, Term) and formula.op != "alone" else [step]
+    sides = [step, formula] if isinstance(formula, Term) and formula.op != "vanishing" else [step]
     equation = "<mo>=</mo>".join(_set(side, inline=True) for side in sides)
     return f"<span><math>{equation}</math> = {escape(tracer.shown(step))}</span>"
 
@@ -125,15 +124,14 @@ def _terms(tracer: Tracer, formulas: list[Compiled]) -> str:
     definitions, remarks = [], []
     for compiled in formulas:
         try:
-            formula, degree = _traced(tracer, compiled)
+            formula, remark = _traced(tracer, compiled)
         except NotApplicable as reason:
             remarks.append(escape(str(reason)))
             continue
-        steps = [step for step in named_steps(formula) if step.name not in _FAMILIAR]
+        steps = [step for step in named_steps(formula) if step.name not in tracer.notation.familiar]
         definitions += [_definition(tracer, step) for step in steps]
-        if degree is not None:
-            alone = f"<math>{_set(degree, inline=True)}<mo>=</mo><mn>1</mn></math>"
-            remarks.append(f"With {alone} that group sends nothing, so its traffic’s time is 0.")
+        if remark:
+            remarks.append(remark)
     listed = ", ".join(dict.fromkeys(definitions))
     return " ".join([*([f"Here {listed}."] if listed else []), *dict.fromkeys(remarks)])
 

@@ -41,8 +41,6 @@ def with_unit(text: str) -> tuple[str, str]:
 
 
 def show(value: float | bool | str | None, unit: str) -> str:
-    if unit == "verdict":
-        return "not applicable" if value is None else "compute-bound" if value else "communication-bound"
     if value is None:
         return notation.MISSING
     if isinstance(value, bool):

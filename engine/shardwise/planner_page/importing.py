@@ -79,7 +79,7 @@ def _whole_job(imported: Imported) -> dict[str, str]:
 
 
 def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict[str, Any]:
-    """Adds the measurements. An author's copy of the page may lack some of the variables."""
+    """Adds the measurements."""
     seen = read_measured(imported.measured)
     settings = settings | (measured_settings(seen) if any(seen) else {})
     settings = {name: text for name, text in settings.items() if name in state.variables}
@@ -90,7 +90,7 @@ def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict
     tests = [{"nccl": {"hardware": after["hardware"], **rate}} for rate in imported.measured.get("nccl", ())]
     added = [*read_calibration([*imported.job.get("calibration", ()), *tests])]
     added += filter(None, [own_entry(question) if any(seen) else None])
-    if added and "calibration" in state.variables:
+    if added:
         held = calibration_of(state["calibration"]) if after["hardware"] == state["hardware"] else ()
         settings["calibration"] = calibration_setting(with_entries(held, added))
         state.with_all(settings.items())

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import fields
+from math import prod
 
 from shardwise.catalog.hardware_spec import hardware_spec
 from shardwise.chapter.presets import model_setting
@@ -29,9 +30,7 @@ def job_settings(job: Job) -> dict[str, str]:
     spec = hardware_spec(job.hardware)
     figures = {"base": spec} if isinstance(spec, str) else spec
     layout = dict(job.layout)
-    if {"tp", "cp", "pp"} <= layout.keys() and layout.get("dp", 0) * layout["tp"] * layout["cp"] * layout[
-        "pp"
-    ] == job.chips:
+    if prod(layout.get(axis, 0) for axis in ("dp", "tp", "cp", "pp")) == job.chips:
         del layout["dp"]  # it follows from the rest, also after the reader changes one of them
     tuning = job.finetune._asdict() if job.finetune else {}
     keys = {

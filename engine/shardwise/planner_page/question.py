@@ -1,7 +1,6 @@
-"""What the planner page asks, read from its variables. content/planner.md declares those of its own."""
+"""What the planner page asks, read from its variables."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,7 +11,6 @@ from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.chapter.presets import Sizes, resized
 from shardwise.chapter.variables import SUPPLIED_BY
-from shardwise.errors import InputError
 from shardwise.estimator.adapters import check_targets
 from shardwise.estimator.calibration import Entry, read_calibration
 from shardwise.estimator.finetune import METHODS, Finetune, read_finetune
@@ -25,6 +23,9 @@ from shardwise.planner.comparison import Offer
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.batch import workable_batch
 from shardwise.planner_page.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
+
+# The menus whose word for “not stated” is not “any”.
+_UNSET_WORDS = {"software_date": "newest", "headroom": "error", "ignore": "none"}
 
 
 class Budget(NamedTuple):
@@ -60,13 +61,12 @@ class Question(NamedTuple):
 
 
 def _given(state: State, name: str) -> Any:
-    """None for a variable that is unset, or that the page does not declare."""
-    return state[name] if name in state.variables and state[name] not in (0, "any") else None
+    """None for a variable that is unset."""
+    return None if state[name] in (0, "any", _UNSET_WORDS.get(name)) else state[name]
 
 
 def _amount(state: State, name: str) -> float | None:
-    value = _given(state, name)
-    return value if isinstance(value, float | int) and value > 0 else None
+    return state.number(name) if state.number(name) > 0 else None
 
 
 def _hardware(state: State) -> Hardware:
@@ -76,24 +76,10 @@ def _hardware(state: State) -> Hardware:
     return load_hardware({"base": state["hardware"], "name": state.preset_name("hardware"), **changed})
 
 
-@contextmanager
-def _unless_foreign(state: State, name: str) -> Iterator[None]:
-    """An author's own variable of the same name may hold what no job takes, and then it sets nothing."""
-    try:
-        yield
-    except InputError:
-        if state.variables[name].is_open and state[name] not in state.variables[name].choices:
-            raise
-
-
 def _choices(state: State, variables: Mapping[str, str]) -> dict[str, Any]:
     """The layout's keys that these variables set."""
-    found = {}
-    for key, name in variables.items():
-        if value := _given(state, name):
-            with _unless_foreign(state, name):
-                found[key] = read_choice(key, value, name)
-    return found
+    given = {key: value for key, name in variables.items() if (value := _given(state, name))}
+    return {key: read_choice(key, value, variables[key]) for key, value in given.items()}
 
 
 def _assumptions(state: State) -> dict[str, Any]:
@@ -102,30 +88,25 @@ def _assumptions(state: State) -> dict[str, Any]:
 
 
 def _job_assumptions(state: State) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key in ASSUMED_KEYS:
-        if value := _given(state, key):
-            with _unless_foreign(state, key):
-                found |= read_assumptions({key: value})
-    return found
+    return read_assumptions({key: value for key in ASSUMED_KEYS if (value := _given(state, key))})
 
 
 def checks(state: State) -> bool:
-    return bool(_given(state, "mode") == "check")
+    return state["mode"] == "check"
 
 
 def _measured(state: State) -> Measured:
     measured = Measured(
         step_time_s=_amount(state, "measured_step"),
         peak_memory_bytes=_amount(state, "measured_memory"),
-        out_of_memory=_given(state, "outcome") == "oom",
+        out_of_memory=state["outcome"] == "oom",
     )
     return with_sizes(measured, _given(state, "measured_failure"))
 
 
 def _ignored(state: State) -> tuple[str, ...]:
     names = _given(state, "ignore")
-    return tuple(setting_names(names, "ignore")) if isinstance(names, str) and names != "none" else ()
+    return tuple(setting_names(names, "ignore")) if names else ()
 
 
 def _finetune(state: State) -> Finetune | None:
@@ -181,5 +162,5 @@ def question_of(state: State) -> Question:
         export=str(state["export"]),
         seen=seen,
         offers=tuple(_offers(state, unpinned.hardware)),
-        offers_meet_deadline=_given(state, "compare_on") == "deadline",
+        offers_meet_deadline=state["compare_on"] == "deadline",
     )

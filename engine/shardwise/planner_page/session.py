@@ -1,6 +1,7 @@
 """Keeps the planner page's parts current, in slices so short that a control never waits long."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -46,7 +47,7 @@ class Planning:
     """`showing_defaults` is false for an engine that takes over from one that failed."""
 
     def __init__(self, state: State, showing_defaults: bool, clock: Callable[[], float] = monotonic) -> None:
-        self._state, self._clock = State(state.variables, state.defaults), clock
+        self._state, self._clock = replace(state, given={}), clock
         self._question = _question_or_refusal(self._state)
         self._shown = {name: showing_defaults and _inputs(name, self._question) for name in PARTS}
         self._waiting = [] if showing_defaults else list(PARTS)

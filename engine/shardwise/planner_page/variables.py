@@ -1,4 +1,4 @@
-"""The planner's variables, by the keys of a job that they stand for. content/planner.md declares them."""
+"""The planner's variables, by the keys of a job that they stand for."""
 
 import re
 
@@ -27,11 +27,6 @@ JOB_VARIABLES = (
 )
 # Each chip of the comparison, with its price.
 OFFER_VARIABLES = (("hardware", "price_per_chip_hour"), *((f"hardware_{n}", f"price_{n}") for n in (2, 3, 4)))
-# An author's copy of planner.md may lack any other variable, which then has its default.
-NEEDED_VARIABLES = (
-    "chips", "days", "pick", "pins", "export",
-    "precision", "grad_dtype", "sequence_parallel", "flash_attention", "overlap",
-)  # fmt: skip
 
 _LABELS = {
     **{axis: axis.upper() for axis in ("tp", "cp", "dp", "pp", "ep")},

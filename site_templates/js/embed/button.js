@@ -8,9 +8,8 @@ import { viewQuery } from "./view.js";
 
 // A frame adds its padding and a row of presets to the figure.
 const FRAME_EXTRA_PX = 80;
-// Beyond scripts, it saves and copies exports, and has links to the chapter.
-const PLANNER = {
-  name: "planner",
+// Beyond scripts, an app saves and copies files, and has links to the site's pages.
+const APP_FRAME = {
   height: 800,
   permissions:
     'sandbox="allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox" allow="clipboard-write"',
@@ -68,8 +67,9 @@ export function offerEmbeds(client, embedding) {
     save.download = `${name}.svg`;
   }
 
-  /** @param {HTMLElement | null} figure null for the planner */
-  async function open(figure) {
+  /** @param {HTMLElement} button that of a figure, or of the page's app */
+  async function open(button) {
+    const figure = button.closest("figure");
     dialog.dataset.state = "waiting";
     dialog.showModal();
     if (!(await untilAnswered(client, () => figure?.hasAttribute("data-outdated")))) {
@@ -77,14 +77,18 @@ export function offerEmbeds(client, embedding) {
       return;
     }
     if (figure) offerFigure(figure);
-    else code.value = snippet({ ...PLANNER, title: document.title }, Object.entries(client.link));
+    else
+      code.value = snippet(
+        { ...APP_FRAME, name: button.dataset.app, title: document.title },
+        Object.entries(client.link),
+      );
     save.parentElement.hidden = !figure;
     dialog.dataset.state = location.protocol === "file:" ? "local" : "ready";
     (copy ?? save).focus();
   }
 
   document.addEventListener("click", ({ target }) => {
-    if (target.matches(".embed-button")) open(target.closest("figure"));
+    if (target.matches(".embed-button")) open(target);
     else if (target === dialog) dialog.close();
   });
   code?.addEventListener("focus", () => code.select());

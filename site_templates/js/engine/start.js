@@ -16,7 +16,7 @@ import { workerSource } from "./worker-source.js";
  * @property {(request: object) => Promise<object>} call Calls are answered in order. A Python exception
  *   rejects its own call alone: the Error's message is the exception's line, and `traceback` has the rest.
  *   If the Error has `fatal` set, the worker is gone and every later call fails too.
- * @property {(scripts: Script[]) => Promise<void>} add Downloads the planner's modules,
+ * @property {(scripts: Script[]) => Promise<void>} add Downloads the late code,
  *   which can be imported from then on. After a failure the engine goes on, and it can be called again.
  * @property {() => Promise<void>} keep Stores Python as it is now, for the next start to go on from. It never fails.
  * @property {() => void} stop Ends the worker and rejects the calls that are still open. The next start is a plain

@@ -62,11 +62,11 @@ function unpackEngine(FS, zip) {
  * @param {boolean} forSnapshot whether one will be asked for
  */
 async function start(read, forSnapshot) {
-  const [module, stdlib, engine, planner, lock, { loadPyodide }, glue, memory] = await Promise.all([
+  const [module, stdlib, engine, late, lock, { loadPyodide }, glue, memory] = await Promise.all([
     read("pyodide.asm.wasm").then(WebAssembly.compile),
     read("python_stdlib.zip"),
     read("engine.zip"),
-    read("planner.zip"),
+    read("late.zip"),
     read("pyodide-lock.json"),
     importModule(read, "pyodide.mjs"),
     importModule(read, "pyodide.asm.mjs"),
@@ -91,7 +91,7 @@ async function start(read, forSnapshot) {
   self.postMessage({ progress: 0.75 });
 
   // A snapshot holds no files.
-  for (const zip of [engine, planner]) if (zip) unpackEngine(pyodide.FS, zip);
+  for (const zip of [engine, late]) if (zip) unpackEngine(pyodide.FS, zip);
   handle = pyodide.runPython(LOAD_ENGINE);
 }
 
@@ -125,8 +125,8 @@ function takeSnapshot() {
 }
 
 /** @param {Record<string, string[]>} files */
-async function addPlanner(files) {
-  const zip = await inflate(files, "planner.zip");
+async function addLateCode(files) {
+  const zip = await inflate(files, "late.zip");
   // Python would now remember modules that the next start does not bring.
   startedFrom = null;
   unpackEngine(pyodide.FS, zip);
@@ -153,7 +153,7 @@ self.onunhandledrejection = ({ reason }) =>
 function answer({ files, forSnapshot, sealed, added, snapshot, request }) {
   if (files) return startPlainly(files, forSnapshot);
   if (sealed) return resume(sealed);
-  if (added) return addPlanner(added);
+  if (added) return addLateCode(added);
   if (snapshot === "no more") startedFrom = null;
   return snapshot ? takeSnapshot() : handle(request);
 }

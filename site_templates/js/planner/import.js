@@ -53,7 +53,7 @@ export function acceptFiles(client) {
       // The engine escapes all text.
       report.innerHTML = reply.html;
       if (reply.set.length) {
-        imported = reply.set;
+        imported = client.renamed(reply.set);
         client.set(imported);
         fold();
       }

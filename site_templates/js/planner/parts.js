@@ -53,7 +53,7 @@ export function keepPartsCurrent(client, root) {
   let owed = false;
   let fresh = true;
 
-  // A copy of the planner in someone's notes may be without the pages that it points to.
+  // The planner may stand in a site that lacks the pages that it points to.
   const reachable = document.querySelector("[data-reachable]").dataset.reachable.split(" ");
   const pointLinks = (within) => {
     for (const link of within.querySelectorAll("a[data-carry]")) {

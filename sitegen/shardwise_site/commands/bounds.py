@@ -54,7 +54,7 @@ def _table(scope: Scope) -> str:
     clocks = [["scheme", "compute", "network", "verdict"]]
     for key, scheme in SCHEMES.items():
         try:
-            verdict = show(scope.value(f"{key}.compute_bound"), "verdict")
+            verdict = scope.subject.show(scope.value(f"{key}.compute_bound"), "verdict")
         except NotApplicable as reason:
             verdict = str(reason)
         clocks.append([scheme.title, shown(f"{key}.math_time"), shown(f"{key}.comms_time"), verdict])

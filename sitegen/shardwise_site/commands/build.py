@@ -24,7 +24,8 @@ def _warn(warning: str) -> None:
 def run(args: argparse.Namespace) -> None:
     # Imported here so that the other commands do not wait for the Markdown and template libraries.
     from shardwise_site.output.builder import build
+    from shardwise_site.training import training_site
 
-    for note in build(args.content, args.out, args.strict, _warn):
+    for note in build(args.content, training_site, args.out, args.strict, _warn):
         print(f"note: {note}", file=sys.stderr)
     print(f"Built {args.out}")

@@ -18,14 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     # Imported here so that the other commands do not wait for the Markdown and template libraries.
-    from shardwise_site.hooks.claims.states import odd_states, preset_pairs
+    from shardwise_site.hooks.claims.states import odd_states, preset_states
     from shardwise_site.hooks.claims.sweep import sweep
     from shardwise_site.output.builder import read_pages
+    from shardwise_site.training import training_site
 
     held = false = 0
-    for page in [page for page in read_pages(args.content) if page.claims]:
+    for page in [page for page in read_pages(args.content, training_site) if page.claims]:
         for claim, tried, false_in, link in sweep(
-            page, [[], *preset_pairs(), *odd_states(page, _ODD_STATES)]
+            page, [[], *preset_states(page), *odd_states(page, _ODD_STATES)]
         ):
             if false_in:
                 address = f"{page.draft.name}.html#{link}"

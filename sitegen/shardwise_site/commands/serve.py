@@ -30,14 +30,15 @@ def run(args: argparse.Namespace) -> None:
     from shardwise_site.markdown.sources import markdown_files
     from shardwise_site.output.preview import LOOPBACK, Preview, listen
     from shardwise_site.runtime import package_runtime
+    from shardwise_site.training import training_site
 
     if not 0 <= args.port < 2**16:
         raise InputError(f"a port goes from 0 to 65535; {args.port} is outside that")
     markdown_files(args.content)
-    runtime = package_runtime()
+    runtime = package_runtime(training_site().code())
     for note in runtime.notes:
         print(f"note: {note}", file=sys.stderr)
-    preview = Preview(args.content, runtime, partial(print, flush=True), args.drafts)
+    preview = Preview(args.content, training_site, runtime, partial(print, flush=True), args.drafts)
     with listen(preview, args.port) as server, contextlib.suppress(KeyboardInterrupt):
         preview.refresh()
         threading.Thread(target=server.serve_forever, daemon=True).start()

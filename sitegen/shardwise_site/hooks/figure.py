@@ -4,32 +4,28 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
-from shardwise.chapter.figures.registry import FIGURES
 from shardwise.errors import unknown_name
 from shardwise.explorable.figure import WIDTHS
-from shardwise.explorable.scope import qualified
 from shardwise.explorable.session import draw
 from shardwise_site.hooks.hook import Hook, Rule
-from shardwise_site.hooks.live import TEXT
+from shardwise_site.hooks.live import value_html
 from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
 
 
-def presets_in_words(page: Page, case: str) -> list[Markup]:
+def figure_footer(page: Page, case: str) -> list[Markup]:
     """For the foot of an exported SVG, which has no bar to say what it shows."""
-    model, hardware, numbers = (
-        qualified(case, name) for name in ("words.model", "words.hardware", "numbers")
-    )
-    rates = f"'spec rates' if {numbers} == 'spec' else 'measured rates'"
-    return [TEXT.render(Hook("text", source), page) for source in (model, hardware, rates)]
+    return [
+        value_html(page, source, "text", "words") for source in page.subject.figure_footer(page.scope, case)
+    ]
 
 
 def figure_html(
     page: Page, name: str, case: str = "", caption: Callable[[], Markup] = Markup, framed: bool = False
 ) -> Markup:
     """A `framed` figure is an embed, so it has no button to embed it."""
-    figure = FIGURES[name]
+    figure = page.scope.subject.figures[name]
     controls = [page.scope.name_of(variable, case) for variable in figure.controls]
     tabs = [variable for variable in controls if page.scope.variable(variable).choices]
     return render(
@@ -42,15 +38,15 @@ def figure_html(
         tabs=[labelled_control(page, variable) for variable in tabs],
         controls=[labelled_control(page, variable) for variable in controls if variable not in tabs],
         caption=caption(),
-        presets=[] if framed else presets_in_words(page, case),
+        presets=[] if framed else figure_footer(page, case),
         framed=framed,
     )
 
 
 def _figure(hook: Hook, page: Page) -> Markup:
     case, _, name = hook.argument.rpartition(".")
-    if name not in FIGURES:
-        raise unknown_name("figure", name, FIGURES)
+    if name not in page.scope.subject.figures:
+        raise unknown_name("figure", name, page.scope.subject.figures)
     if case not in page.scope.states:
         raise unknown_name("case", case, filter(None, page.scope.states))
     return figure_html(page, name, case, hook.body)

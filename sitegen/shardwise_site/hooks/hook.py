@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from shardwise_site.page import Page
 from shardwise_site.place import Place
+from shardwise_site.subject import App
 
 
 class Hook(NamedTuple):
@@ -26,3 +27,4 @@ class Rule(NamedTuple):
     render: Callable[[Hook, Page], Markup]
     example: str
     meaning: str
+    app: App | None = None  # for a block that brings variables and code of its own

@@ -1,9 +1,8 @@
-"""Values that the engine keeps current: numbers, words and verdicts."""
+"""Values that the engine keeps current: numbers and words."""
 
 from markupsafe import Markup
 
-from shardwise.chapter.rooflines.schemes import SCHEMES
-from shardwise.errors import InputError, quoted, unknown_name
+from shardwise.errors import InputError, quoted
 from shardwise.explorable.units import with_unit
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.page import Page
@@ -11,7 +10,7 @@ from shardwise_site.page import Page
 _OPENS = Markup(' tabindex="0" role="button"')
 
 
-def _span(page: Page, source: str, unit: str, style: str) -> Markup:
+def value_html(page: Page, source: str, unit: str, style: str) -> Markup:
     compiled, is_text = page.scope.compile(source)
     if is_text and unit != "text":
         raise InputError(f"{quoted(source)} is text, not a number; show it with {{text}}")
@@ -23,20 +22,13 @@ def _span(page: Page, source: str, unit: str, style: str) -> Markup:
 
 def _live(hook: Hook, page: Page) -> Markup:
     source, unit = with_unit(hook.argument)
-    return _span(page, source, unit or page.scope.unit_of(source), "live")
+    return value_html(page, source, unit or page.scope.unit_of(source), "live")
 
 
 def _text(hook: Hook, page: Page) -> Markup:
     if not page.scope.compile(hook.argument)[1]:
         raise InputError(f"{quoted(hook.argument)} is a number, not text; show it with {{live}}")
-    return _span(page, hook.argument, "text", "words")
-
-
-def _verdict(hook: Hook, page: Page) -> Markup:
-    scheme = hook.argument.rpartition(".")[2]
-    if scheme not in SCHEMES:
-        raise unknown_name("scheme", scheme, SCHEMES)
-    return _span(page, f"{hook.argument}.compute_bound", "verdict", "live verdict")
+    return value_html(page, hook.argument, "text", "words")
 
 
 LIVE = Rule(
@@ -45,4 +37,3 @@ LIVE = Rule(
     "A number that opens to its formula. A lone name brings its own unit; a condition shows as yes or no.",
 )
 TEXT = Rule(_text, "{text}`'above' if B > 1e6 else 'below'`", "Words that follow the state.")
-VERDICT = Rule(_verdict, "{verdict}`fsdp`", "“compute-bound” or “communication-bound”, for a scheme.")

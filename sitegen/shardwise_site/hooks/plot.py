@@ -5,14 +5,12 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
-from shardwise.chapter.rooflines.schemes import QUANTITIES
-from shardwise.chapter.variables import SUPPLIED_BY, TIED_TO_PRESETS
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.figure import WIDTHS
 from shardwise.explorable.plots.bound import Plot, inputs_of
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.scope import Scope
-from shardwise_site.hooks.figure import presets_in_words
+from shardwise_site.hooks.figure import figure_footer
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.plots.options import Options, read_options
 from shardwise_site.hooks.plots.settings import plot_spec
@@ -30,9 +28,10 @@ def _inputs(scope: Scope, spec: PlotSpec) -> list[str]:
 
 
 def cases_with_presets(scope: Scope, spec: PlotSpec) -> list[str]:
-    """The cases whose model or hardware the plot depends on."""
+    """The cases whose presets the plot depends on."""
     inputs = [scope.names[name] for name in _inputs(scope, spec)]
-    return list(dict.fromkeys(case for case, key in inputs if key in QUANTITIES or key in TIED_TO_PRESETS))
+    tied = (case for case, key in inputs if key in scope.quantities or scope.subject.is_tied_to_preset(key))
+    return list(dict.fromkeys(tied))
 
 
 def plot_html(
@@ -51,7 +50,7 @@ def plot_html(
         tabs=[],
         controls=[labelled_control(page, variable, in_words=True) for variable in plot.controls],
         caption=caption(),
-        presets=[] if framed else [words for case in cases for words in presets_in_words(page, case)],
+        presets=[] if framed else [words for case in cases for words in figure_footer(page, case)],
         framed=framed,
     )
 
@@ -65,7 +64,7 @@ def _controls(scope: Scope, spec: PlotSpec, options: Options) -> list[str]:
             return list(dict.fromkeys(names))
     inputs = [(name, *scope.names[name]) for name in _inputs(scope, spec)]
     variables = [name for name, case, key in inputs if key in scope.states[case].variables]
-    return [name for name in variables if name not in SUPPLIED_BY][:_MOST_CONTROLS]
+    return [name for name in variables if scope.key_of(name) not in scope.subject.presets][:_MOST_CONTROLS]
 
 
 def _embed_name(page: Page, spec: PlotSpec, options: Options) -> str:
@@ -98,7 +97,7 @@ def _plot(hook: Hook, page: Page) -> Markup:
     if not page.plots and sum(len(_OPENING.findall(part.text)) for part in page.draft.sections) > _MOST_PLOTS:
         raise InputError(f"a page holds up to {_MOST_PLOTS} plots")
     options = read_options(hook.source, hook.place)
-    spec = plot_spec(page.scope, hook.argument, options)
+    spec = plot_spec(page, hook.argument, options)
     title = options.texts.get("title") or _title(page.scope, spec)
     plot = PlacedPlot(spec, title, _controls(page.scope, spec, options))
     return plot_html(page, _embed_name(page, spec, options), plot, lambda: hook.body(options.lines))

@@ -1,17 +1,15 @@
-"""Every hook, by the name that Markdown uses."""
+"""The hooks that every page has, by the name that Markdown uses. A subject adds its own."""
 
 from shardwise_site.hooks import boxes, claim, figure, live, plot, scenario, slider, when
 from shardwise_site.hooks.hook import Rule
-from shardwise_site.training.hooks import accuracy, bridge, planner, table
+from shardwise_site.subject import SiteSubject
 
 ROLES: dict[str, Rule] = {
     "slider": slider.SLIDER,
     "live": live.LIVE,
     "text": live.TEXT,
-    "verdict": live.VERDICT,
     "scenario": scenario.SCENARIO,
     "claim": claim.CLAIM,
-    "bridge": bridge.BRIDGE,
 }
 
 BLOCKS: dict[str, Rule] = {
@@ -24,7 +22,12 @@ BLOCKS: dict[str, Rule] = {
     "takeaway": boxes.TAKEAWAY,
     "box": boxes.BOX,
     "details": boxes.DETAILS,
-    "table": table.TABLE,
-    "planner": planner.PLANNER,
-    "accuracy": accuracy.ACCURACY,
 }
+
+
+def roles_of(subject: SiteSubject) -> dict[str, Rule]:
+    return {**ROLES, **subject.roles}
+
+
+def blocks_of(subject: SiteSubject) -> dict[str, Rule]:
+    return {**BLOCKS, **subject.blocks}

@@ -4,18 +4,14 @@ from decimal import Decimal
 
 from markupsafe import Markup
 
-from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
-from shardwise.explorable.scope import qualified
 from shardwise.explorable.session import control_view
-from shardwise.explorable.tracing import SYMBOL_OF
 from shardwise.explorable.units import exact
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.when import condition_attributes
-from shardwise_site.math.symbols import MEANINGS, symbol_html
+from shardwise_site.math.symbols import symbol_html
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
 
-_TORUS_ONLY = ("axes", "M_TP")
 _MOST_TABS = 6
 
 
@@ -28,21 +24,21 @@ def control(page: Page, name: str, tabs: bool = False) -> Markup:
     variable = page.scope.variable(name)
     page.add_control(name)
     key = page.scope.names[name][1]
-    symbol = SYMBOL_OF.get(key, key)
+    symbol = page.scope.subject.notation.symbol(key)
     return render(
         "parts/control.html",
         name=name,
         variable=variable,
         view=control_view(page.scope, name),
-        symbol=symbol if symbol in MEANINGS else "",
+        symbol=symbol if symbol in page.subject.meanings else "",
         decimal=_decimal,
-        takes_others=variable.name in SUPPLIED_BY or variable.is_open,
+        takes_others=key in page.scope.subject.presets or variable.is_open,
         group=page.unique_id("choice") if tabs and 0 < len(variable.choices) <= _MOST_TABS else "",
     ).strip()
 
 
 def labelled_control(page: Page, name: str, in_words: bool = False) -> Markup:
-    """A control outside a sentence. Choices become tabs, and torus settings hide on GPUs.
+    """A control outside a sentence. Choices become tabs, and it hides in a state where it has no effect.
 
     `in_words` is for an author's figure, where a control needs its label unless it has a known symbol.
     """
@@ -50,11 +46,14 @@ def labelled_control(page: Page, name: str, in_words: bool = False) -> Markup:
     if variable.choices and not in_words:
         return control(page, name, tabs=True)
     case, key = page.scope.names[name]
-    symbol = SYMBOL_OF.get(key, key)
-    is_symbol = key in VARIABLES and (symbol in MEANINGS or (symbol.isalpha() and not in_words))
+    symbol = page.scope.subject.notation.symbol(key)
+    meanings, condition = page.subject.meanings, page.subject.shown_when.get(key)
+    is_symbol = key in page.scope.subject.variables and (
+        symbol in meanings or (symbol.isalpha() and not in_words)
+    )
     return Markup('<span class="labelled"{}>{}{} {}</span>').format(
-        condition_attributes(page, qualified(case, "chip.tpu")) if key in _TORUS_ONLY else "",
-        symbol_html(symbol) if is_symbol else variable.label,
+        condition_attributes(page, page.scope.name_of(condition, case)) if condition else "",
+        symbol_html(symbol, meanings) if is_symbol else variable.label,
         f" ({case})" if case and in_words else "",
         control(page, name),
     )

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shardwise.chapter.variables import VARIABLES
 from shardwise.errors import InputError, quoted, unknown_variable_behind
+from shardwise.explorable.subject import Subject
+from shardwise_site.markdown.apps import app_in
 from shardwise_site.markdown.declarations import Declarations
 from shardwise_site.markdown.front_matter import TEXT_KEYS, FrontMatter, check_keys
 from shardwise_site.markdown.sources import read_sources
 from shardwise_site.paths import OFFLINE_FILE
 from shardwise_site.place import Place, PlacedError
-
-_FIRST_PAGES = ("index", "planner")
+from shardwise_site.subject import App, SiteSubject, SubjectLoader
 
 
 class Section(NamedTuple):
@@ -41,6 +41,7 @@ class Draft:
     """One page before rendering: its files in name order, and their front matter merged."""
 
     name: str
+    subject: SiteSubject
     folder: Path = field(default_factory=Path)
     about: dict[str, str] = field(default_factory=dict)
     declared: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -51,6 +52,11 @@ class Draft:
     links: list[Link] = field(default_factory=list)  # those that wait for every page
     left_out: dict[Path, str] = field(default_factory=dict)  # the site's unpublished files, and why
     unpublished_names: dict[str, Path] = field(default_factory=dict)  # what only those files declare
+    app: App | None = None  # what one of its hooks makes of it
+
+    @property
+    def engine(self) -> Subject:
+        return self.app.engine if self.app else self.subject.engine
 
 
 def _page_name(matter: FrontMatter) -> str:
@@ -91,15 +97,16 @@ def _names(matter: object) -> Iterator[str]:
                 yield from matter[key]
 
 
-def read_drafts(folder: Path, with_drafts: bool = False) -> list[Draft]:
-    """The order is that of the site's menu: the index, the planner, then the rest as their files come."""
+def read_drafts(folder: Path, load_subject: SubjectLoader, with_drafts: bool = False) -> list[Draft]:
+    """In the menu's order: the index, the subject's first pages, then the rest as their files come."""
     drafts: dict[str, Draft] = {}
     site, own = Declarations(), defaultdict[str, Declarations](Declarations)
     sources = read_sources(folder, with_drafts)
+    subject = load_subject()
     for source in sources.shown:
-        check_keys(source.matter, VARIABLES)
+        check_keys(source.matter, subject.engine.variables)
         name, values = _page_name(source.matter), source.matter.values
-        draft = drafts.setdefault(name, Draft(name, folder))
+        draft = drafts.setdefault(name, Draft(name, subject, folder))
         if values.get("title") and draft.about.get("title", values["title"]) != values["title"]:
             source.matter.place("title").warn(
                 f"this title is not shown, as the file joins the page {quoted(draft.about['title'])}; "
@@ -109,17 +116,16 @@ def read_drafts(folder: Path, with_drafts: bool = False) -> list[Draft]:
         draft.sections.append(Section(source.body, source.body_start))
         site.add_site(source.matter)
         own[name].add(source.matter)
-    site.check()
+    site.check(subject.engine)
     unpublished = {name: one.body_start.file for one in sources.drafts for name in _names(one.matter.values)}
     for name, draft in drafts.items():
-        declarations = site.with_page(own[name])
-        declarations.check(name)
+        draft.app = app_in([section.text for section in draft.sections], subject)
+        declarations = site.with_page(own[name], draft.engine)
+        scope = declarations.check(draft.engine, name)
         draft.declared = declarations.tables
         draft.left_out, draft.unpublished_names = sources.left_out, unpublished
-        draft.own_names = [
-            entry
-            for key, table in own[name].tables.items()
-            if key in ("variables", "cases")
-            for entry in table
-        ]
-    return [*(drafts.pop(name) for name in _FIRST_PAGES if name in drafts), *drafts.values()]
+        draft.own_names = own[name].names_in_links(scope, site)
+    return [
+        *(drafts.pop(name) for name in ("index", *subject.first_pages) if name in drafts),
+        *drafts.values(),
+    ]

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.errors import unknown_name, unknown_variable_behind
 from shardwise.explorable.declaration import DECLARING_KEYS, scope_of
 from shardwise.explorable.formula import DeclarationError
+from shardwise.explorable.scope import Scope
+from shardwise.explorable.subject import Subject
 from shardwise_site.markdown.front_matter import FrontMatter
 from shardwise_site.place import Place
 
@@ -62,7 +63,7 @@ class Declarations:
                 place.warn(cause)
         self.add(matter, SITE_KEY)
 
-    def with_page(self, page: Self) -> Self:
+    def with_page(self, page: Self, subject: Subject) -> Self:
         """The site's, and on top of them a page's own."""
         for key, table in page.tables.items():
             for name in table if key != "defaults" else ():
@@ -76,7 +77,9 @@ class Declarations:
                     raise page.place((key, name)).error(cause)
         # The site's changes to a preset belong to that preset, not to one that the page chose.
         chosen = page.tables.get("defaults", {})
-        replaced = {name for preset, names in SUPPLIED_BY.items() if preset in chosen for name in names}
+        replaced = {
+            name for preset, names in subject.supplied_by.items() if preset in chosen for name in names
+        }
         defaults = {
             name: text for name, text in self.tables.get("defaults", {}).items() if name not in replaced
         }
@@ -84,10 +87,16 @@ class Declarations:
         tables = {key: shared.get(key, {}) | page.tables.get(key, {}) for key in DECLARING_KEYS}
         return type(self)({key: table for key, table in tables.items() if table}, self.origins | page.origins)
 
-    def check(self, page: str = "") -> None:
+    def names_in_links(self, scope: Scope, site: Self) -> list[str]:
+        """The variables and cases that this page alone has, be they its author's or a hook's."""
+        brought = map(scope.name_of, scope.subject.hook_variables)
+        names = dict.fromkeys([*brought, *self.tables.get("variables", ()), *self.tables.get("cases", ())])
+        return [name for name in names if name not in site.tables.get("variables", ())]
+
+    def check(self, subject: Subject, page: str = "") -> Scope:
         """Without a page, these are the site's alone."""
         try:
-            scope_of(self.tables)
+            return scope_of(subject, self.tables)
         except DeclarationError as error:
             cause, (_, above) = str(error), self._origin(error.keys)
             if above and page:

@@ -13,7 +13,6 @@ from urllib.parse import parse_qsl, quote, unquote
 
 from markupsafe import Markup
 
-from shardwise.chapter.figures.registry import FIGURES
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site.markdown.content import Anchor, Draft, Link
 from shardwise_site.markdown.links import missing_file
@@ -24,8 +23,8 @@ from shardwise_site.paths import NOTICES_FILE, OFFLINE_FILE
 
 _WAITING = re.compile(r'<a href="shardwise-link:(\d+)"([^>]*)>(.*?)</a>', re.DOTALL)
 _ID = re.compile(r' id="([^"]*)"')
-# The links that the planner writes itself. A sentence that only points elsewhere goes with its link.
-_PLANNERS_LINK = re.compile(
+# The links that an app writes itself. A sentence that only points elsewhere goes with its link.
+_APPS_LINK = re.compile(
     r'(?P<sentence><span class="pointer">[^<]*)?<a href="(?P<address>[^"]*)"[^>]* data-carry[^>]*>'
     r"(?P<text>[^<]*)</a>(?(sentence)[^<]*</span>)"
 )
@@ -65,7 +64,8 @@ class _Site:
             | {_file_anchor(page.draft, normal_path(part.start.file)) for part in page.draft.sections}
             for name, page in self.pages.items()
         }
-        embeds = [*FIGURES, *{"planner" for page in pages if page.is_planner}]
+        embeds = {name for page in pages for name in page.scope.subject.figures}
+        embeds |= {page.draft.app.name for page in pages if page.draft.app}
         self.others = {NOTICES_FILE, OFFLINE_FILE, "embed.js", *(f"embed/{name}.html" for name in embeds)}
         self.left_out = pages[0].draft.left_out
         self.opened: set[Path] = set()
@@ -147,8 +147,8 @@ class _Site:
             return self.to_page(link, published), None
         if published in self.others:
             return link.address, None
-        if published == "accuracy.html" and page.is_planner:
-            return "", None  # a copy of planner.md, without the page that it cites
+        if page.draft.app and published in page.draft.app.optional_pages:
+            return "", None
         if source := self.source_of(link.file, self.homes):
             with suppress(InputError):
                 return self.to_file(link._replace(file=source), page)
@@ -161,15 +161,15 @@ class _Site:
         return link.address, None
 
 
-def _keep_planners_links_alive(page: Page, site: _Site) -> None:
-    """A copy of planner.md may be without the chapter. Its script gets the list, for what it redraws."""
+def _unlink_missing_pages(page: Page, site: _Site) -> None:
+    """The site may lack the pages that an app cites. Its script gets the list, for what it redraws."""
     headings = [anchor for part in site.pages["index.html"].draft.anchors.values() for anchor in part]
     reachable = {*site.pages, *(f"index.html#{heading.id}" for heading in headings)}
 
     def checked(link: re.Match[str]) -> str:
         return link[0] if link["address"] in reachable else "" if link["sentence"] else link["text"]
 
-    page.sections = [Markup(_PLANNERS_LINK.sub(checked, section)) for section in page.sections]
+    page.sections = [Markup(_APPS_LINK.sub(checked, section)) for section in page.sections]
     page.sections[-1] += Markup('<div hidden data-reachable="{}"></div>').format(" ".join(sorted(reachable)))
 
 
@@ -192,8 +192,8 @@ def resolve_links(pages: Sequence[Page]) -> None:
         for link in page.draft.links:
             with link.place.blamed():
                 targets.append(site.resolve(link, page))
-        if page.is_planner:
-            _keep_planners_links_alive(page, site)
+        if page.draft.app:
+            _unlink_missing_pages(page, site)
         page.sections = [_with_addresses(section, targets) for section in page.sections]
     for page in pages:
         files = [normal_path(part.start.file) for part in page.draft.sections if part.text.strip()]

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site.hooks.hook import Hook, Rule
-from shardwise_site.hooks.registry import BLOCKS, ROLES
+from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.markdown import limits
 from shardwise_site.markdown.content import Draft
 from shardwise_site.markdown.footnotes import Footnotes
@@ -69,7 +69,7 @@ def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, context: _Context) ->
 def _role(tokens: Sequence[Token], at: int, context: _Context) -> str:
     token = tokens[at]
     hook = Hook(token.meta["name"], token.content.strip(), place=context.place(token))
-    return _run(ROLES, "role", hook, context)
+    return _run(roles_of(context.page.subject), "role", hook, context)
 
 
 def _opening(token: Token, context: _Context) -> re.Match[str]:
@@ -108,7 +108,7 @@ def _block(tokens: Sequence[Token], at: int, context: _Context) -> str:
         source=token.content,
     )
     context.previous = hook
-    html = _run(BLOCKS, "block", hook, context)
+    html = _run(blocks_of(context.page.subject), "block", hook, context)
     if any(part not in html for part in rendered):
         place.below(1).warn("this block has no place for text, so it is dropped; move it outside")
     return html
@@ -226,6 +226,6 @@ def render_page(draft: Draft) -> Page:
     footnotes = Footnotes(page)
     for section in draft.sections:
         if section.text.strip():
-            passage = Passage(FileState(ROLES, BLOCKS), section.start)
+            passage = Passage(FileState(roles_of(draft.subject), blocks_of(draft.subject)), section.start)
             page.sections.append(_render(section.text, _Context(page, macros, footnotes, passage)))
     return page

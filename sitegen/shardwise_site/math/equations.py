@@ -31,7 +31,9 @@ def equation(page: Page, latex: str, displayed: bool) -> Markup:
             raise InputError(f"{quoted(sources[-1])} is text, so it has no formula")
         return f"\\text{{¤{len(sources) - 1}}}"
 
-    math = (display_math if displayed else inline_math)(_FORMULA.sub(mark, latex))
+    math = (display_math if displayed else inline_math)(
+        _FORMULA.sub(mark, latex), tuple(page.subject.meanings)
+    )
     if not sources:
         return math
     form = DISPLAYED if displayed else INLINE

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from contextlib import suppress
+from functools import cache
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from latex2mathml.commands import FUNCTIONS, LOCAL_FONTS, MATH_NON_FONT_COMMANDS
@@ -14,18 +15,12 @@ from markupsafe import Markup
 from shardwise.errors import InputError, quoted
 from shardwise_site.markdown import limits
 from shardwise_site.math.latex import plain, split_at
-from shardwise_site.math.symbols import MEANINGS
 
-_LONG_SYMBOLS = sorted((name for name in MEANINGS if len(name) > 1), key=len, reverse=True)
-# Authors write DP, W_{ici} or E_r; LaTeX alone would set DP as D times P.
-_LONG_SYMBOL = re.compile(
-    r"(\\(?:text[a-z]*|math(?:rm|it|bf|sf|tt|cal|bb)|operatorname\*?|[mhf]box|emph|tag|href) *\{[^}]*\}"
-    r"|\\[A-Za-z]+)|(?<![A-Za-z])("
-    + "|".join(re.sub(r"_(\w+)", r"_(?:\\{\1\\}|\1)", name) for name in _LONG_SYMBOLS)
-    + r")(?![A-Za-z])"
+_AS_TYPED = (
+    r"\\(?:text[a-z]*|math(?:rm|it|bf|sf|tt|cal|bb)|operatorname\*?|[mhf]box|emph|tag|href) *\{[^}]*\}"
+    r"|\\[A-Za-z]+"
 )
 _MARK = "\ue000"
-_PLACEHOLDERS = {f"{_MARK}{at}": name for at, name in enumerate(_LONG_SYMBOLS)}
 _PARTS = {"mfrac": 2, "mroot": 2, "msub": 2, "msup": 2, "mover": 2, "munder": 2, "msubsup": 3}
 # Chromium ignores `mathvariant`, so a styled letter is written as the character that Unicode has for it.
 _VARIANTS = {
@@ -40,8 +35,20 @@ _VARIANTS = {
 }
 
 
-def _placeholder(match: re.Match[str]) -> str:
-    return match[1] or "{\\text{" + _MARK + str(_LONG_SYMBOLS.index(re.sub("[{}]", "", match[2]))) + "}}"
+@cache
+def _long_symbols(symbols: tuple[str, ...]) -> re.Pattern[str]:
+    names = sorted((name for name in symbols if len(name) > 1), key=len, reverse=True)
+    spellings = "|".join(re.sub(r"_(\w+)", r"_(?:\\{\1\\}|\1)", name) for name in names) or "(?!)"
+    return re.compile(f"({_AS_TYPED})|(?<![A-Za-z])({spellings})(?![A-Za-z])")
+
+
+def _with_placeholders(latex: str, symbols: tuple[str, ...]) -> str:
+    """Authors write DP, W_{ici} or E_r; LaTeX alone would set DP as D times P."""
+
+    def placeholder(match: re.Match[str]) -> str:
+        return match[1] or "{\\text{" + _MARK + str(symbols.index(re.sub("[{}]", "", match[2]))) + "}}"
+
+    return _long_symbols(symbols).sub(placeholder, latex)
 
 
 def _become_symbol(element: Element, name: str) -> None:
@@ -69,12 +76,12 @@ def _styled(character: str, variant: str) -> str:
     return character
 
 
-def _converted(latex: str) -> Element:
+def _converted(latex: str, symbols: tuple[str, ...]) -> Element:
     for font in re.findall(r"\\math[A-Za-z]+", latex):
         if font not in (*LOCAL_FONTS, *MATH_NON_FONT_COMMANDS) and not convert_symbol(font):
             raise InputError(f"unknown LaTeX command {quoted(font)}")
     try:
-        root: Element = convert_to_element(_LONG_SYMBOL.sub(_placeholder, latex))
+        root: Element = convert_to_element(_with_placeholders(latex, symbols))
     except Exception:  # The converter's errors share no base class.
         raise InputError(f"cannot read the equation {quoted(latex.strip())}") from None
     level, depth = [root], 0
@@ -129,30 +136,33 @@ def _space_functions(row: Element) -> None:
             row.insert(at, Element("mspace", width="0.167em"))
 
 
-def _math(latex: str, display: bool) -> Markup:
-    root = _converted(latex)
+def _math(latex: str, symbols: tuple[str, ...], display: bool) -> Markup:
+    root = _converted(latex, symbols)
+    placeholders = {f"{_MARK}{at}": name for at, name in enumerate(symbols)}
     root.attrib = {"displaystyle": "true"} if display else {}
     for element in list(root.iter()):
         element.text = text = _text_of(element)
         _draw_lines(element)
         _space_functions(element)
-        if element.tag == "mtext" and text in _PLACEHOLDERS:
-            _become_symbol(element, _PLACEHOLDERS[text])
-        elif element.tag == "mi" and text in MEANINGS and not element.attrib:
+        if element.tag == "mtext" and text in placeholders:
+            _become_symbol(element, placeholders[text])
+        elif element.tag == "mi" and text in symbols and not element.attrib:
             element.set("data-sym", text)
         elif element.tag == "mo" and not element.attrib:
             _set_as_tex_does(element, text)
     return Markup(tostring(root, encoding="unicode", short_empty_elements=False))
 
 
-def inline_math(latex: str) -> Markup:
-    return _math(plain(latex), display=False)
+def inline_math(latex: str, symbols: tuple[str, ...]) -> Markup:
+    return _math(plain(latex), symbols, display=False)
 
 
-def display_math(latex: str) -> Markup:
+def display_math(latex: str, symbols: tuple[str, ...]) -> Markup:
     """A narrow screen may break the line at \\qquad, or at \\allowbreak, which leaves no gap."""
     groups = [
-        Markup().join(_math(part, display=True) for part in split_at(group, "\\allowbreak") if part.strip())
+        Markup().join(
+            _math(part, symbols, display=True) for part in split_at(group, "\\allowbreak") if part.strip()
+        )
         for group in split_at(plain(latex), "\\qquad")
         if group.strip()
     ]

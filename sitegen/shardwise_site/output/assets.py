@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import PurePosixPath
@@ -53,9 +53,9 @@ def _with_fonts(css: str, font_url: Callable[[str], str | None]) -> str:
     return _FONT_FACE.sub(placed, minify_css(css))
 
 
-def style_text(font_url: Callable[[str], str | None], planner: bool = True) -> str:
-    """Every sheet in css/ as one: the tokens, then the rest by name."""
-    wanted = (path for path in (TEMPLATES / "css").glob("*.css") if planner or "planner" not in path.name)
+def style_text(font_url: Callable[[str], str | None], folders: Collection[str]) -> str:
+    """The sheets in css/ and in these of its folders, as one: the tokens, then the rest by name."""
+    wanted = (path for folder in {"", *folders} for path in (TEMPLATES / "css" / folder).glob("*.css"))
     sheets = sorted(wanted, key=lambda path: (path.name != "tokens.css", path.stem))
     return _with_fonts("\n".join(path.read_text(encoding="utf-8") for path in sheets), font_url)
 
@@ -80,9 +80,9 @@ class Assets:
     def script(self, entry: str) -> str:
         return self._once(entry, lambda: script_text(entry).encode())
 
-    def style(self, planner: bool) -> str:
-        name = "planner.css" if planner else "site.css"
-        return self._once(name, lambda: style_text(lambda _: None, planner).encode())
+    def style(self, folders: Sequence[str]) -> str:
+        name = f"{'-'.join(['site', *folders])}.css"
+        return self._once(name, lambda: style_text(lambda _: None, folders).encode())
 
     def fonts(self) -> str:
         """The text's typefaces are inside their sheet, so that they arrive before the first paint."""
@@ -93,10 +93,12 @@ class Assets:
         faces = (TEMPLATES / "css" / "fonts.css").read_text(encoding="utf-8")
         return self._once("fonts.css", lambda: _with_fonts(faces, placed).encode())
 
-    def frame_style(self) -> str:
+    def frame_style(self, folders: Sequence[str]) -> str:
         """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""
 
         def inside(font: str) -> str | None:
             return template_data_url(font) if "sans" in font else None
 
-        return self._once("frame.css", lambda: style_text(inside).encode())
+        return self._once(
+            f"{'-'.join(['frame', *folders])}.css", lambda: style_text(inside, folders).encode()
+        )

@@ -9,14 +9,15 @@ from shardwise_site.markdown.content import pointing_to_site, read_drafts
 from shardwise_site.markdown.privacy import DRAFT
 from shardwise_site.output.publish import check_folder, publish
 from shardwise_site.place import collected_warnings, first_lines
+from shardwise_site.subject import SubjectLoader
 
 if TYPE_CHECKING:
     from shardwise_site.page import Page
 
 
-def read_pages(content: Path, with_drafts: bool = False) -> list["Page"]:
-    drafts = read_drafts(content, with_drafts)
-    # Imported late, here and below, so that input past a limit is refused before the figures are loaded.
+def read_pages(content: Path, load_subject: SubjectLoader, with_drafts: bool = False) -> list["Page"]:
+    drafts = read_drafts(content, load_subject, with_drafts)
+    # Imported late, here and below, so that input past a limit is refused at once.
     from shardwise_site.markdown.destinations import resolve_links
     from shardwise_site.markdown.render import render_page
 
@@ -33,11 +34,17 @@ def notes_on_drafts(pages: Sequence["Page"]) -> list[str]:
     )
 
 
-def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], None] = print) -> list[str]:
+def build(
+    content: Path,
+    load_subject: SubjectLoader,
+    out: Path,
+    strict: bool = False,
+    warn: Callable[[str], None] = print,
+) -> list[str]:
     """Returns notes for the person building."""
     try:
         with collected_warnings() as warnings:
-            pages = read_pages(content)
+            pages = read_pages(content, load_subject)
     finally:
         # A warning may be the cause of an error further on.
         for line in first_lines(warnings):
@@ -49,6 +56,6 @@ def build(content: Path, out: Path, strict: bool = False, warn: Callable[[str], 
 
     # Before the runtime, whose first build takes a while.
     check_folder(out)
-    runtime = package_runtime()
+    runtime = package_runtime(load_subject().code())
     publish(site_files(pages, runtime), out)
     return [*notes_on_drafts(pages), *runtime.notes]

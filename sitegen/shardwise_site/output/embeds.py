@@ -1,20 +1,20 @@
-"""A page for each figure, and for the planner, to show in a frame of someone else's document."""
+"""A page for each figure, and for each app, to show in a frame of someone else's document."""
 
 from functools import partial
 
-from shardwise.chapter.figures.registry import FIGURES
 from shardwise.explorable.scope import MAIN
 from shardwise_site.hooks.figure import figure_html
 from shardwise_site.hooks.plot import cases_with_presets, plot_html
 from shardwise_site.markdown.content import Draft
 from shardwise_site.output.assets import script_text
-from shardwise_site.output.embed_state import embed_declarations
+from shardwise_site.output.embed_state import embed_declarations, first_page_on
 from shardwise_site.output.shell import Site, page_html
 from shardwise_site.page import Page
 
 
-def _figure_page(name: str, site: Site) -> Page:
-    draft = Draft(name, about={"title": FIGURES[name].title}, declared=embed_declarations(site.pages))
+def _figure_page(name: str, first: Page) -> Page:
+    about = {"title": first.scope.subject.figures[name].title}
+    draft = Draft(name, first.subject, about=about, declared=embed_declarations(first))
     page = Page(draft, script="embed/frame.js")
     page.sections.append(figure_html(page, name, framed=True))
     return page
@@ -23,9 +23,10 @@ def _figure_page(name: str, site: Site) -> Page:
 def _plot_page(name: str, home: Page) -> Page:
     """A plot may read anything that its page declares, so its embed opens as that page does."""
     plot = home.plots[name]
-    page = Page(
-        Draft(name, about={"title": plot.title}, declared=home.draft.declared), script="embed/frame.js"
+    draft = Draft(
+        name, home.subject, about={"title": plot.title}, declared=home.draft.declared, app=home.draft.app
     )
+    page = Page(draft, script="embed/frame.js")
     page.offers_presets = MAIN in cases_with_presets(page.scope, plot.spec)
     page.sections.append(plot_html(page, name, plot, framed=True))
     return page
@@ -33,9 +34,9 @@ def _plot_page(name: str, home: Page) -> Page:
 
 def embed_files(site: Site) -> dict[str, bytes]:
     framed = partial(page_html, site=site, shell="frame", template="embed.html", root="../")
-    pages = {name: _figure_page(name, site) for name in FIGURES}
+    firsts = dict.fromkeys(first_page_on(page.subject, site.pages) for page in site.pages)
+    pages = {name: _figure_page(name, first) for first in firsts for name in first.scope.subject.figures}
     pages |= {name: _plot_page(name, home) for home in site.pages for name in home.plots}
-    if site.planner:
-        pages["planner"] = site.planner
+    pages |= site.apps
     files = {f"embed/{name}.html": framed(page).encode() for name, page in pages.items()}
     return files | {"embed.js": script_text("embed/host.js").encode()}

@@ -40,7 +40,9 @@ def offline_file(site: Site, notices: str) -> bytes:
         bodies=[_body(page, site) for page in site.pages],
         notices=notices,
         icon=template_data_url("icon.svg"),
-        style=Markup(style_text(template_data_url)),
+        style=Markup(
+            style_text(template_data_url, [folder for page in site.pages for folder in page.styles])
+        ),
         script=script,
         entries=list(dict.fromkeys(page.script for page in site.pages)),
         runtime=[Markup(denser(name, data).decode()) for name, data in site.runtime.scripts.items()],

@@ -22,6 +22,7 @@ from shardwise_site.output.shell import Site
 from shardwise_site.output.site import is_page, reading_files, sharing_files
 from shardwise_site.place import collected_warnings, first_lines
 from shardwise_site.runtime import Runtime
+from shardwise_site.subject import SubjectLoader
 
 LOOPBACK = "127.0.0.1"
 _OWN_HOSTS = (LOOPBACK, "localhost")
@@ -52,10 +53,15 @@ def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
 
 class Preview:
     def __init__(
-        self, content: Path, runtime: Runtime, report: Callable[[str], None], with_drafts: bool = False
+        self,
+        content: Path,
+        load_subject: SubjectLoader,
+        runtime: Runtime,
+        report: Callable[[str], None],
+        with_drafts: bool = False,
     ) -> None:
         self._content, self._runtime, self._report = content, runtime, report
-        self._with_drafts = with_drafts
+        self._load_subject, self._with_drafts = load_subject, with_drafts
         self._seen: dict[Path, tuple[int, int]] | None = None
         self._building = threading.Lock()
         self.build = Build({"index.html": _EMPTY_PAGE}, "")
@@ -79,7 +85,7 @@ class Preview:
             with self._building:
                 # A service worker would outlive the preview, on an address that other programs use too.
                 site = Site(
-                    read_pages(self._content, self._with_drafts),
+                    read_pages(self._content, self._load_subject, self._with_drafts),
                     self._runtime,
                     Assets(),
                     service_worker=False,

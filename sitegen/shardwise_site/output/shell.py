@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
-from shardwise_site.hooks.slider import control, labelled_control
+from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.assets import FOLDER, Assets
 from shardwise_site.output.embed_state import embed_manifest
 from shardwise_site.output.first_answers import first_answers
@@ -27,8 +26,9 @@ class Site(NamedTuple):
     first_answers: bool = True
 
     @property
-    def planner(self) -> Page | None:
-        return next((page for page in self.pages if page.is_planner), None)
+    def apps(self) -> dict[str, Page]:
+        """For each app, the first page that holds it, which is the one that can be embedded."""
+        return {page.draft.app.name: page for page in reversed(self.pages) if page.draft.app}
 
 
 def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
@@ -38,40 +38,49 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
     return Markup(link.sub(lambda found: f'{found[0]} data-carry="{found[1] or ""}"', html))
 
 
+def _link_names(page: Page, pages: Sequence[Page]) -> dict[str, object]:
+    """What js/address.js needs to carry the state from this page to the others."""
+    name_of, subject = page.scope.name_of, page.scope.subject
+    return {
+        "page": page.draft.name,
+        "pages": [other.draft.name for other in pages],
+        "own": page.draft.own_names,
+        "aliases": {
+            key: other.scope.name_of(key)
+            for other in pages
+            for key in subject.variables
+            if name_of(key) == key != other.scope.name_of(key)
+        },
+        "suppliedBy": {name_of(menu): list(map(name_of, keys)) for menu, keys in subject.supplied_by.items()},
+    }
+
+
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
-    at_start = site.runtime.scripts_for(page.is_planner)
-    scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "plannerScripts": []}
+    at_start = site.runtime.scripts if page.draft.app else site.runtime.start_scripts
+    scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "lateScripts": []}
     for name, data in site.runtime.scripts.items():
         script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}
         if shell == "frame":
             script["sha256"] = carried_digest(data)
-        scripts["scripts" if name in at_start else "plannerScripts"].append(script)
+        scripts["scripts" if name in at_start else "lateScripts"].append(script)
     embed = embed_manifest(page, site.pages) if shell != "frame" else None
-    names = {
-        "page": page.draft.name,
-        "pages": [other.draft.name for other in site.pages],
-        "own": page.draft.own_names,
-        "aliases": {
-            key: other.scope.name_of(key)
-            for other in site.pages
-            for key in VARIABLES
-            if page.scope.name_of(key) == key != other.scope.name_of(key)
-        },
-        "suppliedBy": SUPPLIED_BY,
-    }
     bar: list[str] = []
 
-    def in_bar(key: str) -> str:
+    def bar_control(key: str) -> Markup:
         bar.append(page.scope.name_of(key))
-        return bar[-1]
+        return labelled_control(page, bar[-1])
 
     def manifest() -> dict[str, object]:
         """The template calls this last, once its own controls are on the list."""
-        # An embed has no opening, the offline file downloads nothing, and the planner's answer is a search.
+        # An embed has no opening, the offline file downloads nothing, and an app has its own script.
         wanted = site.first_answers and shell == "hosted" and page.script == "main.js"
         answers = first_answers(page, bar, site.assets, len(site.pages)) if wanted else None
-        return page.manifest() | scripts | {"embed": embed, "site": names, "firstAnswers": answers}
+        return (
+            page.manifest()
+            | scripts
+            | {"embed": embed, "site": _link_names(page, site.pages), "firstAnswers": answers}
+        )
 
     html = render(
         template or page.template,
@@ -82,8 +91,8 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         root=root,
         assets=site.assets,
         runtime=scripts["scripts"],
-        control=lambda key: control(page, in_bar(key)),
-        labelled_control=lambda key: labelled_control(page, in_bar(key)),
+        app=next((name for name, home in site.apps.items() if home is page), ""),
+        bar_control=bar_control,
         manifest=manifest,
     )
     html = _carrying_state(html, site.pages)

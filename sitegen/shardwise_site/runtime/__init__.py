@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import shardwise
 from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
 from shardwise_site.runtime import archive, cache, payload
@@ -19,20 +18,13 @@ from shardwise_site.runtime.distribution import (
     Files,
     pyodide_files,
 )
-from shardwise_site.runtime.engine import (
-    engine_files,
-    is_for_planner,
-    needs_of,
-    without_signature_types,
-    yaml_files,
-)
+from shardwise_site.runtime.engine import Code, needs_of, without_signature_types
 from shardwise_site.runtime.stand_ins import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
 __all__ = ["Runtime", "package_runtime"]
 
-ENGINE = Path(shardwise.__file__).parent
-_PLANNER = "planner"
+_LATE = "late"
 _HERE = Path(__file__).parent
 _SOURCE_NOTE = (
     "The site carries Python source, so its engine starts more slowly. "
@@ -49,28 +41,30 @@ class Runtime:
     notes: list[str]
     """What the person building should know."""
 
-    def scripts_for(self, planner: bool) -> dict[str, bytes]:
-        """A page without the planner starts without the planner's code."""
-        return {name: data for name, data in self.scripts.items() if planner or not name.startswith(_PLANNER)}
+    @property
+    def start_scripts(self) -> dict[str, bytes]:
+        """All but those that carry the late code."""
+        return {name: data for name, data in self.scripts.items() if not name.startswith(_LATE)}
 
 
-def _library_paths(engine: Files, pyodide: Files) -> dict[str, list[str]]:
-    """The library's files that every page starts with, and the lone modules that only the planner needs."""
+def _library_paths(code: Code, pyodide: Files) -> dict[str, list[str]]:
+    """The library's files that every page starts with, and the lone modules that only the late code needs."""
     library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
-    every = library.paths_for(needs_of(engine))
-    early = library.paths_for(needs_of({path: engine[path] for path in engine if not is_for_planner(path)}))
+    every = library.paths_for(needs_of({**code.start, **code.late}))
+    early = library.paths_for(needs_of(code.start))
     # A package cannot be split over two folders.
     late = [path for path in every if path not in early and "/" not in path]
     return {"early": [path for path in every if path not in late], "late": late}
 
 
-def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]:
+def _zips(code: Code, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]:
     """The trimmed library and the engine, each made again only when something that shapes it has changed."""
     recipe = cache.digest(*(path.read_bytes() for path in sorted(_HERE.glob("*.*"))))
-    engine_key = cache.digest(recipe, *engine, *engine.values())
+    engine = {**code.start, **code.late}
+    engine_key = cache.digest(recipe, *code.late, *engine, *engine.values())
     paths = json.loads(
         cache.remembered(
-            "library-paths", engine_key, lambda: json.dumps(_library_paths(engine, pyodide)).encode()
+            "library-paths", engine_key, lambda: json.dumps(_library_paths(code, pyodide)).encode()
         )
     )
 
@@ -97,28 +91,27 @@ def _zips(engine: Files, pyodide: Files, compiler: Compiler) -> tuple[bytes, byt
     return library, cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine)
 
 
-def _best_zips(engine: Files, pyodide: Files, notes: list[str]) -> tuple[bytes, bytes]:
+def _best_zips(code: Code, pyodide: Files, notes: list[str]) -> tuple[bytes, bytes]:
     *preferred, last_resort = compilers_to_try()
     for compiler in preferred:
         try:
-            return _zips(engine, pyodide, compiler)
+            return _zips(code, pyodide, compiler)
         except CompilerError as error:
             notes.append(f"Passed over {compiler.name}: {error}")
     if last_resort is SOURCE:
         notes.append(_SOURCE_NOTE)
-    return _zips(engine, pyodide, last_resort)
+    return _zips(code, pyodide, last_resort)
 
 
-def package_runtime(engine: Path = ENGINE) -> Runtime:
+def package_runtime(code: Code) -> Runtime:
     """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
     pyodide = pyodide_files()
     notes: list[str] = []
-    files = engine_files(engine)
-    if any(map(is_for_planner, files)):
-        files |= yaml_files()
-    library_zip, engine_zip = _best_zips(files, pyodide, notes)
+    library_zip, engine_zip = _best_zips(code, pyodide, notes)
     modules = archive.unpack(engine_zip)
-    planner = {path: modules.pop(path) for path in list(modules) if is_for_planner(path)}
+    # A compiled module ends in .pyc.
+    early = {*code.start, *(f"{path}c" for path in code.start)}
+    late = {path: modules.pop(path) for path in list(modules) if path not in early}
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
     worker = bundle(TEMPLATES / "js" / "engine" / "worker.js").encode()
     scripts = {
@@ -126,7 +119,7 @@ def package_runtime(engine: Path = ENGINE) -> Runtime:
         **payload.carrying("pyodide", {LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]}),
         **payload.carrying("stdlib", {STDLIB: library_zip}),
         **payload.carrying("engine", {"worker.js": worker, "engine.zip": archive.pack(modules)}),
-        **(payload.carrying(_PLANNER, {"planner.zip": archive.pack(planner)}) if planner else {}),
+        **(payload.carrying(_LATE, {"late.zip": archive.pack(late)}) if late else {}),
     }
     notices = (_HERE / "notices.txt").read_text(encoding="utf-8").replace("{version}", VERSION)
     return Runtime(scripts, notices, notes)

@@ -4,29 +4,32 @@ import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
+import shardwise
 from shardwise.errors import InputError
 
 PACKAGE = "shardwise"
-_PLANNER_PATHS = (
-    "estimator/",
-    "frameworks/",
-    "planner/",
-    "reading/",
-    "planner_page/",
-    "chapter/bridge/",
+ENGINE = Path(shardwise.__file__).parent
+# What a page on any subject starts with.
+CORE_PATHS = (
+    "__init__.py",
+    "errors.py",
+    "notation.py",
+    "explorable/",
+    "catalog/__init__.py",
+    "catalog/documents.py",
+    "catalog/numbers.py",
 )
 
 
-def is_for_planner(path: str) -> bool:
-    """Whether this file is among those that only the planner's page loads at its start.
+class Code(NamedTuple):
+    """The Python that a site ships, by its path from a folder on the import path."""
 
-    The chapter needs nothing beside the engine's own package.
-    """
-    package, _, within = path.partition("/")
-    return package != PACKAGE or within.startswith(_PLANNER_PATHS)
+    start: Mapping[str, bytes]
+    late: Mapping[str, bytes] = {}  # a page fetches this only when it needs it
 
 
 def yaml_files() -> dict[str, bytes]:
@@ -44,6 +47,15 @@ def engine_files(folder: Path) -> dict[str, bytes]:
         if not any(part.startswith(".") or part.endswith(("__pycache__", "~")) for part in path.parts)
     }
     return dict(sorted(files.items()))
+
+
+def files_under(files: Mapping[str, bytes], paths: tuple[str, ...]) -> dict[str, bytes]:
+    """Those of the engine's files that are at these paths within its package."""
+    return {path: files[path] for path in files if path.removeprefix(f"{PACKAGE}/").startswith(paths)}
+
+
+def core_code() -> Code:
+    return Code(files_under(engine_files(ENGINE), CORE_PATHS))
 
 
 def _signature_types(tree: ast.AST) -> Iterator[tuple[ast.expr, bytes]]:

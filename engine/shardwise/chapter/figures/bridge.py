@@ -22,12 +22,12 @@ def _draw_memory(canvas: Canvas, s: Setup) -> Drawn:
 
 _CONTROLS = ("B", "T", "DP", "TP")
 BRIDGE_TIME = Figure(
-    "bridge-time", "A step, from the bound to the estimate", _draw_time, _CONTROLS, needs_estimator=True
+    "bridge-time", "A step, from the bound to the estimate", _draw_time, _CONTROLS, needs_late_code=True
 )
 BRIDGE_MEMORY = Figure(
     "bridge-memory",
     "A chip’s memory, from the count to the estimate",
     _draw_memory,
     _CONTROLS,
-    needs_estimator=True,
+    needs_late_code=True,
 )

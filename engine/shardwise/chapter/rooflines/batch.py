@@ -1,7 +1,7 @@
 """What a batch costs the optimizer, after McCandlish et al. (2018): steps against data, for one loss."""
 
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity
 
 
 @quantity("batch.steps", "times", "The steps that reach a given loss, over the fewest that any batch needs.")

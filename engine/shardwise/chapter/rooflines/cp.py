@@ -1,9 +1,10 @@
 """Context parallelism: a sequence is split over CP chips, and keys and values go round a ring."""
 
-from shardwise.chapter.rooflines.links import alpha, group_link
+from shardwise.chapter.rooflines.links import alpha, group_link, unless_alone
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import NotApplicable, quantity, round_down, round_up
-from shardwise.explorable.term import call, looked_up, unless_alone
+from shardwise.explorable.quantity import NotApplicable, round_down, round_up
+from shardwise.explorable.term import call, looked_up
 from shardwise.parallel.torus import divisors
 
 

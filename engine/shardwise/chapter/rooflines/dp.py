@@ -1,10 +1,9 @@
 """Data parallelism: every chip holds all weights, and gradients are all-reduced in the backward pass."""
 
 from shardwise.chapter.rooflines.layer import sparsity
-from shardwise.chapter.rooflines.links import alpha, group_link
+from shardwise.chapter.rooflines.links import alpha, group_link, unless_alone
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity
-from shardwise.explorable.term import unless_alone
 
 
 @quantity("dp.link", "bytes/s", "W for a group of DP chips.")

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from shardwise.chapter.rooflines.links import alpha
+from shardwise.chapter.rooflines.links import alpha, unless_alone
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import NotApplicable, quantity, round_up
-from shardwise.explorable.term import call, looked_up, named, unless_alone
+from shardwise.explorable.quantity import NotApplicable, round_up
+from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
 from shardwise.parallel.torus import longest_side
 

@@ -1,7 +1,7 @@
 """The unsharded layer, the model around it, and the chip that runs it."""
 
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity
 from shardwise.explorable.term import looked_up, named
 
 

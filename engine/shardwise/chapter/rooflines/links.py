@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.term import call, named
+from shardwise.explorable.term import call, named, vanishing
 from shardwise.parallel.fabric import link_bytes_per_s
 
 
@@ -23,3 +23,9 @@ def largest_group(s: Setup, limit_at: Callable[[float], float]) -> float:
         return inside
     across = limit_at(alpha(s, group_link(s, s.domain + 1)))
     return across if across >= s.domain else call(max, s.domain, across)
+
+
+def unless_alone(degree: float, seconds: float) -> float:
+    if degree > 1:
+        return seconds
+    return vanishing(seconds, degree, "that group sends nothing, so its traffic’s time is 0")

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity, round_up
+from shardwise.explorable.quantity import round_up
 from shardwise.explorable.term import call
 
 # Bytes a parameter for weights, gradients and optimizer state. 10 is the book's count: bf16 weights and

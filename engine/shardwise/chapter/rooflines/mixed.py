@@ -2,9 +2,11 @@
 
 from shardwise.chapter.rooflines import fsdp, tp
 from shardwise.chapter.rooflines.layer import intensity, sparsity
+from shardwise.chapter.rooflines.links import unless_alone
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import NotApplicable, at_least, quantity
-from shardwise.explorable.term import call, looked_up, named, unless_alone
+from shardwise.explorable.quantity import NotApplicable, at_least
+from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
 from shardwise.parallel.torus import divisors
 

@@ -1,9 +1,11 @@
 """Across pods (or nodes): the mix's N chips fill several, and gradients cross the scale-out network."""
 
 from shardwise.chapter.rooflines.layer import sparsity
+from shardwise.chapter.rooflines.links import unless_alone
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity, round_up
-from shardwise.explorable.term import call, unless_alone
+from shardwise.explorable.quantity import round_up
+from shardwise.explorable.term import call
 
 
 @quantity("pods.count", "number", "The pods or nodes that N chips fill.")

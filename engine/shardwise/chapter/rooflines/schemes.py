@@ -20,8 +20,9 @@ from shardwise.chapter.rooflines import (
     tp,
     words,
 )
+from shardwise.chapter.rooflines.quantities import DEFINED, quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import DEFINED, at_least, quantity
+from shardwise.explorable.quantity import at_least
 from shardwise.explorable.term import named
 
 # Importing a module defines its quantities.

@@ -1,20 +1,17 @@
 """Everything that the chapter's formulas and figures read, under the symbols of the text."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeVar
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.model import Model
+from shardwise.explorable.givens import Givens
 from shardwise.explorable.term import named
 from shardwise.parallel.fabric import Fabric
 from shardwise.parallel.mesh import Mesh
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class Setup(Givens):
     """One state. Counts are floats, so that a figure can sweep them and a formula can be traced."""
 
     model: Model  # with the reader's D, F, L and experts put in
@@ -65,16 +62,6 @@ class Setup:
     schedule: str
     scheme: str
     collective: str
-
-    def but(self, **changes: object) -> Self:
-        """A copy with other values. Sweeps make thousands, and `dataclasses.replace` is far slower."""
-        copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__, **changes)
-        return copy
-
-    def once(self, search: Callable[["Setup"], Result]) -> Result:
-        """`search(self)`. On a page, the quantities that need the same search share its result."""
-        return search(self)
 
     @property
     def fabric(self) -> Fabric:

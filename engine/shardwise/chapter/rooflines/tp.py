@@ -1,9 +1,8 @@
 """Tensor parallelism: F is sharded, and activations are gathered and scattered around each layer."""
 
-from shardwise.chapter.rooflines.links import group_link, largest_group
+from shardwise.chapter.rooflines.links import group_link, largest_group, unless_alone
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity
-from shardwise.explorable.term import unless_alone
 
 
 @quantity("tp.link", "bytes/s", "W for a group of TP chips.")

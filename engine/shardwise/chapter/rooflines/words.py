@@ -1,8 +1,8 @@
 """The words that follow the state: a TPU has pods and ICI, a GPU has nodes and NVLink."""
 
 from shardwise.catalog.approximations import doubt
+from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.quantity import quantity
 
 
 @quantity("words.model", "text", "The model's name.")

@@ -4,20 +4,17 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cache, lru_cache
 from typing import Any
 
-from shardwise.chapter.resolve import LONE_NUMBERS, setup_of
-from shardwise.chapter.rooflines.schemes import QUANTITIES
-from shardwise.chapter.rooflines.setup import Setup
-from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.expression import evaluate, names_in
 from shardwise.explorable.figure import to_svg
 from shardwise.explorable.formula import in_order
+from shardwise.explorable.givens import Givens, mixed_into
 from shardwise.explorable.plots.draw import draw_plot
 from shardwise.explorable.plots.sampling import Values
 from shardwise.explorable.plots.spec import PlotSpec, Span
 from shardwise.explorable.plots.traced import Traced
 from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.scope import Scope, known, value_or_reason
-from shardwise.explorable.state import CONSTRAINED, State
+from shardwise.explorable.state import State
 from shardwise.explorable.units import UNITS
 
 _IMPOSSIBLE = NotApplicable("No value on this axis is possible in the present state.")
@@ -28,22 +25,22 @@ def inputs_of(scope: Scope, sources: Iterable[str]) -> list[str]:
     return in_order([name for source in sources for name in names_in(source)], scope.reads)
 
 
-class _Lazy(Setup):
-    """A setup that lacks some fields, and makes the whole only if one of those is read."""
+class _Lazy(Givens):
+    """Givens that lack some fields, and make the whole only if one of those is read."""
 
     def __getattr__(self, name: str) -> Any:
         own = self.__dict__
         return getattr(own["_whole"](own["_x"]), name)
 
 
-def _setups(state: State, key: str, span: Span) -> Callable[[float], Setup]:
-    """The setup at each value of a variable. Making one afresh is slow, and most fields do not move."""
-    whole = lru_cache(maxsize=1)(lambda x: setup_of(state.supposing(key, x) or state))
+def _givens_along(state: State, key: str, span: Span) -> Callable[[float], Givens]:
+    """The givens at each value of a variable. Making them afresh is slow, and most fields do not move."""
+    whole = lru_cache(maxsize=1)(lambda x: (state.supposing(key, x) or state).givens())
     if not (state.supposing(key, span.low) and state.supposing(key, span.high)):
         return whole
     low, high = vars(whole(span.low)), vars(whole(span.high))
     following = [name for name in low if (low[name], high[name]) == (span.low, span.high)]
-    fixed = object.__new__(_Lazy).but(
+    fixed = object.__new__(mixed_into(_Lazy, type(whole(span.high)))).but(
         _whole=whole, **{name: low[name] for name in low if low[name] == high[name]}
     )
     return lambda x: fixed.but(_x=x, **dict.fromkeys(following, x))
@@ -63,50 +60,52 @@ class Plot:
             for name, case, key in inputs
             if key in scope.states[case].variables and name != spec.variable
         ]
-        cases = {case for _, case, key in inputs if key in QUANTITIES}
-        self._moves_quantities = self._key in VARIABLES and self._case in cases
-        self._is_watched = self._moves_quantities and self._key in LONE_NUMBERS
+        subject = scope.subject
+        self._is_constrained = self._key in subject.constrained
+        cases = {case for _, case, key in inputs if key in subject.quantities}
+        self._moves_quantities = self._key in subject.variables and self._case in cases
+        self._is_watched = self._moves_quantities and self._key in subject.lone_numbers
         if self._is_watched:
             cases.remove(self._case)
-        elif self._key in CONSTRAINED:
+        elif self._is_constrained:
             cases.add(self._case)
         self._whole_cases = cases  # those in which any built-in may matter
         self._traced: tuple[Hashable, Traced] | None = None
         self._drawn: dict[str, tuple[Hashable, str]] = {}
 
-    def _setup_at(self) -> Callable[[float], Setup]:
+    def _givens_at(self) -> Callable[[float], Givens]:
         """A watched one stays the same function until a field that the curves have read changes."""
         if not self._is_watched:
-            return _setups(self._scope.states[self._case], self._key, self._spec.x)
-        return self._scope.memos[self._case].get(self, lambda setup: lambda x: setup.but(**{self._key: x}))
+            return _givens_along(self._scope.states[self._case], self._key, self._spec.x)
+        return self._scope.memos[self._case].get(self, lambda givens: lambda x: givens.but(**{self._key: x}))
 
-    def _givens(self) -> Hashable:
+    def _dependencies(self) -> Hashable:
         """All that the curves depend on."""
         built_ins = [
             (case, key, value)
             for case in self._whole_cases
             for key, value in self._scope.states[case].given.items()
-            if key in VARIABLES and (case, key) != (self._case, self._key)
+            if key in self._scope.subject.variables and (case, key) != (self._case, self._key)
         ]
-        watched = self._is_watched and self._setup_at()
+        watched = self._is_watched and self._givens_at()
         return tuple(map(self._scope.value, self._variables)), frozenset(built_ins), watched
 
     def _results(self) -> Callable[[float], list[Value | NotApplicable]]:
         scope, state = self._scope, self._scope.states[self._case]
-        setup_at = self._setup_at() if self._moves_quantities else None
+        givens_at = self._givens_at() if self._moves_quantities else None
         unmoved = cache(lambda name: value_or_reason(scope.value, name))
 
         def results_at(x: float) -> list[Value | NotApplicable]:
-            if self._key in CONSTRAINED and not state.supposing(self._key, x):
+            if self._is_constrained and not state.supposing(self._key, x):
                 return [_IMPOSSIBLE] * len(self._compiled)
-            setup = setup_at and setup_at(x)
+            givens = givens_at and givens_at(x)
             found: dict[str, Value | NotApplicable] = {self._spec.variable: x}
 
             def lookup(name: str) -> Value:
                 if name not in found:
                     case, key = scope.names[name]
-                    if setup and case == self._case and key in QUANTITIES:
-                        found[name] = value_or_reason(QUANTITIES[key].compute, setup)
+                    if givens and case == self._case and key in scope.quantities:
+                        found[name] = value_or_reason(scope.quantities[key].compute, givens)
                     else:
                         found[name] = unmoved(name)
                 return known(found[name])
@@ -128,15 +127,15 @@ class Plot:
     def drawn(self, layout: str) -> str | None:
         """The drawing, if it is already made for the present state."""
         state, svg = self._drawn.get(layout, (None, None))
-        return svg if state == (self._givens(), self._scope.value(self._spec.variable)) else None
+        return svg if state == (self._dependencies(), self._scope.value(self._spec.variable)) else None
 
     def svg(self, layout: str) -> str:
         if svg := self.drawn(layout):
             return svg
-        givens, present = self._givens(), float(self._scope.value(self._spec.variable))
-        if not self._traced or self._traced[0] != givens:
-            self._traced = givens, Traced(self._spec, UNITS, self.sampler())
+        dependencies, present = self._dependencies(), float(self._scope.value(self._spec.variable))
+        if not self._traced or self._traced[0] != dependencies:
+            self._traced = dependencies, Traced(self._spec, UNITS, self.sampler())
         traced = self._traced[1]
         svg = to_svg(lambda canvas: draw_plot(traced, canvas, present, self._reason), layout)
-        self._drawn[layout] = (givens, present), svg
+        self._drawn[layout] = (dependencies, present), svg
         return svg

@@ -157,7 +157,7 @@ class Sampler:
         return pair and (0 if isclose(*pair) else 1 if pair[0] > pair[1] else -1)
 
     def _close_in(self, left: float, right: float, first: int, second: int | None) -> tuple[float, float]:
-        """Between whole numbers too: the limit of a degree is 11.2, as in the chapter."""
+        """Between whole numbers too: the limit of a count may be 11.2."""
         before = self._order(left, first, second)
         for _ in range(_CROSSING_HALVINGS):
             middle = self._between(left, right, 0.5)

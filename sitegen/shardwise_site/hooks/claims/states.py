@@ -1,12 +1,9 @@
-"""The states that claims are tried in: every pair of presets, and a seeded sample of odd ones."""
+"""The states that claims are tried in: every combination of presets, and a seeded sample of odd ones."""
 
 import random
 from collections.abc import Iterator
 from itertools import product
 
-from shardwise.catalog.hardware_presets import HARDWARE_NAMES
-from shardwise.catalog.model_presets import MODELS
-from shardwise.chapter.variables import FROM_PRESETS, SUPPLIED_BY
 from shardwise.explorable.scope import MAIN
 from shardwise.explorable.units import exact
 from shardwise.explorable.variable import Variable
@@ -18,13 +15,14 @@ _SEED = 2550
 _CHANCE_FOR_PRESET_FIGURE, _CHANCE_FOR_OTHERS = 0.12, 0.6
 
 
-def preset_pairs() -> Iterator[Settings]:
-    for model, hardware in product(MODELS, HARDWARE_NAMES):
-        yield [("model", model), ("hardware", hardware)]
+def preset_states(page: Page) -> Iterator[Settings]:
+    menus = [page.scope.name_of(menu) for menu in page.scope.subject.presets]
+    for choices in product(*(page.scope.variable(menu).choices for menu in menus)):
+        yield list(zip(menus, choices, strict=True))
 
 
 def _odd_value(variable: Variable, rng: random.Random) -> str:
-    """Often the least, where a degree is 1 and a batch is tiny, and otherwise any stop of its slider."""
+    """Often the least, where formulas tend to break down, and otherwise any stop of its slider."""
     if variable.choices:
         return rng.choice(list(variable.choices))
     stops = variable.stops or (variable.low, variable.high)
@@ -35,10 +33,12 @@ def odd_states(page: Page, count: int) -> Iterator[Settings]:
     """A link can set any variable of the main state. A case changes only through its controls."""
     rng = random.Random(_SEED)
     names = list(dict.fromkeys([*map(page.scope.name_of, page.scope.states[MAIN].variables), *page.controls]))
+    subject = page.scope.subject
+
+    def is_moved(name: str) -> bool:
+        key = page.scope.key_of(name)
+        chance = _CHANCE_FOR_PRESET_FIGURE if key in subject.preset_of else _CHANCE_FOR_OTHERS
+        return key in subject.presets or rng.random() < chance
+
     for _ in range(count):
-        yield [
-            (name, _odd_value(page.scope.variable(name), rng))
-            for name in names
-            if name in SUPPLIED_BY
-            or rng.random() < (_CHANCE_FOR_PRESET_FIGURE if name in FROM_PRESETS else _CHANCE_FOR_OTHERS)
-        ]
+        yield [(name, _odd_value(page.scope.variable(name), rng)) for name in names if is_moved(name)]

@@ -1,21 +1,19 @@
-"""Settles a plot's axes and its marker's stops, where the author has left them unsaid."""
+"""Settles a plot's axes and its marker's stops, where the author has left them out."""
 
 import re
+from collections.abc import Container
 from math import ceil, floor
 
 from shardwise.catalog.numbers import read_number
-from shardwise.chapter.variables import VARIABLES
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.drawing.scales import round_step, round_values
 from shardwise.explorable.plots.bound import Plot
 from shardwise.explorable.plots.sampling import Sampler, suits_log
 from shardwise.explorable.plots.spec import PlotSpec, Span
-from shardwise.explorable.scope import Scope
-from shardwise.explorable.tracing import SYMBOL_OF
 from shardwise.explorable.variable import Variable, even_stops
 from shardwise_site.hooks.plots.curves import read_curves
 from shardwise_site.hooks.plots.options import Options
-from shardwise_site.math.symbols import MEANINGS
+from shardwise_site.page import Page
 
 # The ticks of the other units say what they count.
 _UNIT_WORDS = {"tokens": "tokens", "chips": "chips", "seconds": "time", "days": "time"}
@@ -23,10 +21,10 @@ _MOST_STOPS = 200
 _LOG_FROM = 50  # an axis whose ends are this many times apart is logarithmic, unless the author says
 
 
-def _as_text(label: str) -> str:
+def _as_text(label: str, symbols: Container[str]) -> str:
     """In an axis's title, {B} is a symbol. Other braces stay braces."""
     return re.sub(
-        r"\{(\w+)\}", lambda found: found[0] if found[1] in MEANINGS else f"{{\u200b{found[0][1:]}", label
+        r"\{(\w+)\}", lambda found: found[0] if found[1] in symbols else f"{{\u200b{found[0][1:]}", label
     )
 
 
@@ -47,13 +45,13 @@ def _check_ends(low: float, high: float, is_log: bool | None) -> None:
         raise InputError("a logarithmic axis must start above 0")
 
 
-def _x_span(variable: Variable, default: float, title: str, text: str) -> Span:
+def _x_span(variable: Variable, is_built_in: bool, default: float, title: str, text: str) -> Span:
     ends, is_log = _axis(text)
     if ends:
         low, high = (float(variable.read(end)) for end in ends)
     else:
         # A built-in's limits lie far beyond the values that anyone drags it to.
-        limits = () if variable in VARIABLES.values() else (variable.low, variable.high)
+        limits = () if is_built_in else (variable.low, variable.high)
         usual = [value for value in (*variable.stops, *limits, default) if value > 0 or not is_log] or [0]
         low, high = min(usual), max(usual)
     if variable.whole:
@@ -62,12 +60,12 @@ def _x_span(variable: Variable, default: float, title: str, text: str) -> Span:
     return Span(title, variable.unit, 0 < low * _LOG_FROM <= high if is_log is None else is_log, low, high)
 
 
-def _stops(variable: Variable, span: Span, default: float) -> tuple[float, ...]:
+def _stops(variable: Variable, is_built_in: bool, span: Span, default: float) -> tuple[float, ...]:
     """The variable's own, as its slider has them, unless too few of those are spread along this axis."""
     low, high = span.low, span.high
     stops = [stop for stop in variable.stops if low <= stop <= high]
     is_bunched = not span.is_log and len(stops) > 2 and stops[len(stops) // 2] - low < (high - low) / 8
-    if variable in VARIABLES.values() and (len(stops) < 8 or is_bunched):
+    if is_built_in and (len(stops) < 8 or is_bunched):
         step = round_step((high - low) / 60)
         even = even_stops(step * ceil(low / step), high, step)
         spread = round_values(low, high) if span.is_log and high > 10 * low else even
@@ -76,7 +74,8 @@ def _stops(variable: Variable, span: Span, default: float) -> tuple[float, ...]:
     return tuple(sorted({float(stop) for stop in (low, *stops, default, high) if low <= stop <= high}))
 
 
-def plot_spec(scope: Scope, argument: str, options: Options) -> PlotSpec:
+def plot_spec(page: Page, argument: str, options: Options) -> PlotSpec:
+    scope, symbols = page.scope, page.subject.meanings
     words = re.fullmatch(r"(.*\S) over (\S+)", " ".join(argument.split()))
     if not words:
         raise InputError(
@@ -87,13 +86,15 @@ def plot_spec(scope: Scope, argument: str, options: Options) -> PlotSpec:
         raise InputError(f"{name} is a menu; a plot goes over a number")
     curves, unit = read_curves(scope, words[1], options)
     case, key = scope.names[name]
-    default, symbol = scope.states[case].number(key), SYMBOL_OF.get(key, key)
-    is_built_in = key in VARIABLES
-    x_title = f"{variable.label} ({{{symbol}}})" if is_built_in and symbol in MEANINGS else variable.label
+    default, symbol = scope.states[case].number(key), scope.subject.notation.symbol(key)
+    is_built_in = key in scope.subject.variables
+    x_title = f"{variable.label} ({{{symbol}}})" if is_built_in and symbol in symbols else variable.label
     with options.reading("x") as text:
-        x = _x_span(variable, default, _as_text(options.texts.get("x-label", x_title)), text)
+        x = _x_span(
+            variable, is_built_in, default, _as_text(options.texts.get("x-label", x_title), symbols), text
+        )
     y_title = curves[0].label if len(curves) == 1 else _UNIT_WORDS.get(unit, "")
-    y = Span(_as_text(options.texts.get("y-label", y_title)), unit, is_log=False)
+    y = Span(_as_text(options.texts.get("y-label", y_title), symbols), unit, is_log=False)
     with options.reading("y") as text:
         ends, is_log = _axis(text)
         if ends:
@@ -103,10 +104,10 @@ def plot_spec(scope: Scope, argument: str, options: Options) -> PlotSpec:
             y = y._replace(low=low, high=high)
     short = (
         symbol
-        if is_built_in and symbol in MEANINGS
+        if is_built_in and symbol in symbols
         else min(variable.label, variable.name.replace("_", " "), key=len)
     )
-    spec = PlotSpec(name, short, variable.whole, _stops(variable, x, default), x, y, curves)
+    spec = PlotSpec(name, short, variable.whole, _stops(variable, is_built_in, x, default), x, y, curves)
     if is_log is None:
         sampler = Sampler(spec, Plot(scope, spec).sampler())
         is_log = suits_log([sampler.at(at) for at in sampler.grid], x.is_log)

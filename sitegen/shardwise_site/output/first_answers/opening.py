@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
-from shardwise.chapter.figures.registry import FIGURES
 from shardwise_site.page import Page
 
 # A page may be one long section, so the opening also ends at these counts.
@@ -36,10 +35,6 @@ class _Marks(HTMLParser):
         return list(self._found.get(attribute, ()))
 
 
-def _is_light(figure: str) -> bool:
-    return figure not in FIGURES or not FIGURES[figure].needs_estimator
-
-
 def opening_of(page: Page) -> Opening:
     """The sections up to the first that has something to set."""
     marks, sections = _Marks(), 0
@@ -48,7 +43,8 @@ def opening_of(page: Page) -> Opening:
         sections += 1
         if marks["data-var"] or marks["data-set"]:
             break
-    figures = [slot for slot in map(int, marks["data-figure-slot"]) if _is_light(page.figures[slot][0])]
+    slow = {name for name, figure in page.scope.subject.figures.items() if figure.needs_late_code}
+    figures = [slot for slot in map(int, marks["data-figure-slot"]) if page.figures[slot][0] not in slow]
     return Opening(
         sections,
         marks["data-var"],

@@ -38,7 +38,7 @@ def changes_to_try(page: Page, opening: Opening, bar: Sequence[str]) -> list[Cha
 
 class Recorder:
     def __init__(self, page: Page, opening: Opening) -> None:
-        self._session = Session(json.loads(json.dumps(page.manifest()["engine"])))
+        self._session = Session(page.scope.subject, json.loads(json.dumps(page.manifest()["engine"])))
         self._opening = opening
         # A reply holds only what changed since the last, so these hold the whole.
         self._shown: dict[str, dict[Any, Any]] = {part: {} for part in ("controls", "values", *WIDTHS)}

@@ -76,6 +76,7 @@ def _accuracy(hook: Hook, page: Page) -> Markup:
     if page.draft.name == "accuracy":
         # Nothing on that page is live, so it does without the engine.
         page.template, page.script = "accuracy/page.html", "accuracy.js"
+        page.is_live = False
     return part(hook.body())
 
 

@@ -4,17 +4,19 @@ from functools import partial
 
 from markupsafe import Markup
 
-from shardwise.errors import InputError, unknown_name
+from shardwise.errors import unknown_name
 from shardwise.explorable.scope import MAIN
 from shardwise.planner.search.steps import finish
 from shardwise.planner_page import session
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import question_of
-from shardwise.planner_page.variables import NEEDED_VARIABLES, OFFER_VARIABLES
+from shardwise.planner_page.subject import PLANNING
+from shardwise.planner_page.variables import OFFER_VARIABLES
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.slider import control
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
+from shardwise_site.subject import App
 
 _BLOCKS = ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "hardware", "export")
 
@@ -28,21 +30,21 @@ def _part(page: Page, name: str) -> Markup:
 def _planner(hook: Hook, page: Page) -> Markup:
     if hook.argument not in _BLOCKS:
         raise unknown_name("part of the planner", hook.argument, _BLOCKS)
-    if missing := [name for name in NEEDED_VARIABLES if name not in page.scope.names]:
-        raise InputError(f"the planner needs the variables that planner.md declares; {missing[0]} is missing")
-    page.script, page.template = "planner.js", "parts/planner-page.html"
+    page.script, page.template = "planner.js", "training/planner-page.html"
     return render(
-        "parts/planner.html",
+        "training/planner.html",
         block=hook.argument,
         body=hook.body(),
         part=partial(_part, page),
-        control=partial(control, page),
+        control=lambda key, tabs=False: control(page, page.scope.name_of(key), tabs),
         offers=OFFER_VARIABLES,
-        declared=page.scope.names,
-        label=lambda name: page.scope.variable(name).label,
+        label=lambda key: page.scope.states[MAIN].variables[key].label,
     )
 
 
 PLANNER = Rule(
-    _planner, ":::{planner} answer", "A part of the planner, for the page that content/planner.md makes."
+    _planner,
+    ":::{planner} answer",
+    "A part of the [planner](planner-page.md#in-your-own-site). It declares its own variables.",
+    App("planner", PLANNING, optional_pages=("accuracy.html",)),
 )

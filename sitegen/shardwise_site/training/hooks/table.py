@@ -1,5 +1,7 @@
 """Tables drawn from the catalog and the definitions."""
 
+from functools import partial
+
 from markupsafe import Markup
 
 from shardwise import notation
@@ -7,30 +9,31 @@ from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.chapter.presets import sizes_of
-from shardwise.chapter.variables import VARIABLES
+from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
 from shardwise.errors import look_up
-from shardwise.explorable.tracing import SYMBOL_OF
 from shardwise.explorable.units import show
 from shardwise_site.hooks.hook import Hook, Rule
 from shardwise_site.hooks.slider import control
-from shardwise_site.math.symbols import MEANINGS, symbol_html
+from shardwise_site.math.symbols import symbol_html
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
+from shardwise_site.training.symbols import MEANINGS
 
-_HARDWARE_COLUMNS = ("C", "W_ici", "W_dcn", "HBM", "domain", "eta_C", "eta_ici", "eta_dcn")
+_HARDWARE_COLUMNS = SUPPLIED_BY["hardware"]
+_symbol = partial(symbol_html, symbols=MEANINGS)
 
 
 def _notation(page: Page) -> Markup:
-    variable_of = {SYMBOL_OF.get(name, name): name for name in VARIABLES}
+    variable_of = {page.scope.subject.notation.symbol(name): name for name in VARIABLES}
     rows = [
         (
-            symbol_html(symbol),
+            _symbol(symbol),
             meaning,
             control(page, page.scope.name_of(variable_of[symbol])) if symbol in variable_of else "",
         )
         for symbol, meaning in MEANINGS.items()
     ]
-    return render("parts/notation-table.html", rows=rows)
+    return render("training/notation-table.html", rows=rows)
 
 
 def _models(page: Page) -> Markup:
@@ -42,19 +45,19 @@ def _models(page: Page) -> Markup:
         }
         for key, model in MODELS.items()
     ]
-    return render("parts/models-table.html", rows=rows, count=notation.count, symbol=symbol_html)
+    return render("training/models-table.html", rows=rows, count=notation.count, symbol=_symbol)
 
 
 def _hardware(page: Page) -> Markup:
     chips = {key: book_hardware(key) for key in HARDWARE_NAMES}
     cited = [chip.sources[column].text for chip in chips.values() for column in _HARDWARE_COLUMNS]
     return render(
-        "parts/hardware-table.html",
+        "training/hardware-table.html",
         hardware=chips,
         units={column: VARIABLES[column].unit for column in _HARDWARE_COLUMNS},
         sources=list(dict.fromkeys(cited)),
         show=show,
-        symbol=symbol_html,
+        symbol=_symbol,
     )
 
 

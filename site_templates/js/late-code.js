@@ -1,4 +1,4 @@
-/** Fetches the planner's code once a number or a figure that needs it nears the screen, and not before. */
+/** Fetches the subject's late code once a number or a figure that needs it nears the screen, and not before. */
 
 import { trackOnScreen } from "./on-screen.js";
 import { elementsBy, placeOf } from "./values.js";
@@ -6,9 +6,10 @@ import { elementsBy, placeOf } from "./values.js";
 const AHEAD = "50% 0px";
 
 /** @param {import("./client.js").Client} client */
-export function loadEstimatorWhenNear(client) {
-  const notice = document.getElementById("sw-estimator");
+export function loadLateCodeWhenNear(client) {
+  const notice = document.getElementById("sw-late-code");
   const [words, retry] = notice.children;
+  const { name } = notice.dataset;
   const values = elementsBy("slot", "[data-slot]");
   const figures = elementsBy("figureSlot", "[data-figure-slot]");
   /** What the engine could not work out at its last reply. @type {Element[]} */
@@ -24,14 +25,14 @@ export function loadEstimatorWhenNear(client) {
     retry.hidden = state !== "failed";
   };
   async function load() {
-    enter("loading", "Loading the estimator…");
+    enter("loading", `Loading the ${name}…`);
     try {
-      await client.addPlanner();
+      await client.addLateCode();
       enter("idle");
     } catch (error) {
       // If the engine itself is gone, its own notice says so.
       if (client.ready)
-        enter("failed", `The estimator did not load, so its numbers will not change. ${error.message}`);
+        enter("failed", `The ${name} did not load, so its numbers will not change. ${error.message}`);
       else enter("idle");
     }
   }
@@ -39,7 +40,7 @@ export function loadEstimatorWhenNear(client) {
   const nearby = [];
   const loadIfNear = () => {
     const near = waiting.some((element) => nearby.some((places) => places.has(placeOf(element))));
-    if (near && state === "idle" && client.ready && !client.hasPlanner) load();
+    if (near && state === "idle" && client.ready && !client.hasLateCode) load();
   };
 
   client.on("reply", (reply) => {

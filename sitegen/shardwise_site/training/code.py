@@ -1,0 +1,17 @@
+"""The Python that a site on training ships: the chapter at the start, and the planner when it is needed."""
+
+from pathlib import Path
+
+from shardwise_site.runtime.engine import CORE_PATHS, ENGINE, Code, engine_files, files_under, yaml_files
+
+_START_PATHS = (*CORE_PATHS, "catalog/", "parallel/", "chapter/")
+_LATE_PATHS = ("chapter/bridge/",)
+
+
+def training_code(engine: Path = ENGINE) -> Code:
+    files = engine_files(engine)
+    early = files_under(files, _START_PATHS).keys() - files_under(files, _LATE_PATHS).keys()
+    return Code(
+        start={path: content for path, content in files.items() if path in early},
+        late={path: content for path, content in files.items() if path not in early} | yaml_files(),
+    )
