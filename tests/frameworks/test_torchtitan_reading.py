@@ -211,3 +211,11 @@ def test_an_edited_hyperparameter_is_read():
     edited = text.replace("theta=1000000.0", "theta=5e6").replace("route_scale=1.0", "route_scale=2")
     model, preset = load_model(imported(edited).job["model"]), MODELS["mixtral-8x7b"]
     assert (model.rope.base, model.router) == (5e6, replace(preset.router, scale=2))
+
+
+def test_text_in_a_sizes_place_is_asked_for_and_not_kept():
+    job = {"model": "deepseek-v3", "hardware": "h100", "chips": 64, "seq_len": 4096, "global_batch": 64}
+    text = export("torchtitan", [estimate(job | {"framework": "torchtitan"})])
+    result = imported(text.replace("n_heads=128", 'n_heads="secret"').replace("theta=10000.0", "theta=BASE"))
+    assert {"model.heads", "model.rope"} <= set(result.missing)
+    assert "secret" not in repr(result.job)

@@ -124,7 +124,7 @@ def _unbounded_sends(found: Findings) -> None:
     batch, seq_len, dp, microbatch, tp, cp = (values[key] for key in keys)
     sends = batch // (dp * microbatch) * chunks
     sends = min(sends, as_number(stated.value) or sends) if stated else sends
-    hidden = values.get("model.hidden") or values.get("model", found.outline).get("hidden", 0)
+    hidden = as_number(values.get("model.hidden") or values.get("model", found.outline).get("hidden")) or 0
     if (sends - OUTSTANDING_SENDS) * 2 * hidden * microbatch * seq_len / (tp * cp) > _MOST_UNSEEN_BYTES:
         found.not_understood(name)
 

@@ -12,7 +12,7 @@ from shardwise.frameworks.torchtitan.read_parts import shape_built
 from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, PACKAGE
 from shardwise.reading.findings import Findings
 from shardwise.reading.model_names import shape_named
-from shardwise.reading.python import Call, calls_in
+from shardwise.reading.python import calls_in
 from shardwise.reading.settings import UnknownError, as_number, is_unknown
 
 _LLAMA = {
@@ -24,6 +24,7 @@ _LLAMA = {
 }
 # A recipe's name starts with its model's package, as in `llama3_8b` and `qwen3_8_27b`.
 _PACKAGE = re.compile(r"(qwen3_(?:[568]|vl)(?=_)|deepseek_v\d|gpt_oss|kimi_k\d|[a-z]+\d*)")
+_WORDS = ("qk_norm", "attention_pattern", "position_embedding", "rope_pattern", "scaling", "kind", "score")
 _SECTIONS = ("model", "model_spec")
 _UNREAD = ("mtp_layers", "vision_encoder")
 _PRESET_FLAVORS = {"deepseek_v4_pro": "deepseek-v4-pro", "kimi-k3": "kimi-k3"}
@@ -83,6 +84,13 @@ def _flavor(found: Findings) -> dict[str, Any]:
     return dict(shape)
 
 
+def _is_plain(key: str, value: object) -> bool:
+    """The recipe states it outright, with all its parts. Only the words that the reader chose are text."""
+    if isinstance(value, dict):
+        return all(_is_plain(name, part) for name, part in value.items())
+    return value is None or key in _WORDS or isinstance(value, int | float)
+
+
 def read_model(found: Findings) -> None:
     settings = found.settings
     stated = settings.table.get("model_spec") or settings.table.get("model")
@@ -98,7 +106,7 @@ def read_model(found: Findings) -> None:
         return
     settings.get(*(f"{name}.{key}" for name in _SECTIONS for key in whole.fields if key not in _UNREAD))
     for key, value in shape_built(whole).items():
-        if is_unknown(value) or isinstance(value, Call):
+        if not _is_plain(key, value):
             found.ask(f"model.{key}")
         elif value is not None:
             found.put(f"model.{key}", value, stated.cited())
