@@ -1,6 +1,7 @@
 """MaxText's export, against what its base.yml and configs/types.py say of each setting."""
 
 import re
+import shlex
 from math import prod
 
 import pytest
@@ -88,15 +89,34 @@ def test_the_slices_exist(model, hardware, chips, batch, target, in_slice, slice
     assert keys["allow_split_physical_axes"]
 
 
-def test_a_model_name_cannot_change_the_attention_that_was_priced():
+def commands(text):
+    return [shlex.split(line.removeprefix("#")) for line in text.splitlines() if "python3 -m" in line]
+
+
+def test_glm_needs_no_model_name_that_could_change_the_attention():
     text, keys = best("glm-5.2", "tpu-v5p", 1024, 1024, layout={"pp": 1, "tp": 1})
     assert (keys["decoder_block"], keys["attention"], keys["use_tokamax_splash"]) == ("glm5", "flash", True)
     assert keys["index_share_pattern"] == "FF" + "FSSS" * 19
-    commands = [line for line in text.splitlines() if "python3 -m" in line]
-    assert len(commands) == 2
-    assert all(
-        line.endswith("override_model_config=true attention=flash weight_dtype=float32") for line in commands
-    )
+    assert "model_name" not in keys and "override_model_config" not in text
+
+
+def test_the_command_repeats_what_the_file_of_a_model_name_would_change():
+    """deepseek4-1600b.yml sets attention to dot_product."""
+    text, keys = best("deepseek-v4-pro", "tpu-v5p", 2048, 2048)
+    assert (keys["model_name"], keys["attention"]) == ("deepseek4-1600b", "flash")
+    assert len(commands(text)) == 2
+    for *_, override, attention, rules in commands(text):
+        assert (override, attention) == ("override_model_config=true", "attention=flash")
+        assert ["o_lora_up_proj", ["fsdp", "expert"]] in yaml.safe_load(
+            rules.removeprefix("logical_axis_rules=")
+        )
+
+
+def test_a_slice_that_train_compile_has_no_name_for_gets_no_such_command():
+    """Its table of Ironwood slices goes from 12,288 devices to 13,824."""
+    job = {"hardware": "tpu-v7", "model": {**DENSE, "hidden": 25 * 512}}
+    assert "compile_topology=tpu7x-12288 " in exported(chips=6144, global_batch=12288, **job)
+    assert len(commands(exported(chips=6400, global_batch=12800, **job))) == 1
 
 
 def test_the_expert_axis_and_the_replicas_come_out_of_dp():
@@ -173,6 +193,10 @@ def test_attentions_blocks_divide_the_sequence():
          {"opt_type": "muon", "optimizer_memory_host_offload": True}),
         ({}, {"zero": 1}, {"shard_optimizer_over_data": True, "ici_data_parallelism": 64}),
         ({"hardware": "tpu-v6e"}, {"precision": "fp8"}, {"quantization": "int8"}),
+        ({"hardware": "tpu-v6e", "model": EXPERTS}, {"precision": "fp8"},
+         {"quantization": "int8", "use_qwix_quantization": False}),
+        ({"hardware": "tpu-v7", "model": EXPERTS}, {"precision": "fp8"},
+         {"quantization": "fp8_full", "use_qwix_quantization": True, "quantize_router_proj": False}),
         ({"hardware": "h100"}, {"precision": "fp8"}, {"quantization": "te_fp8_currentscaling"}),
         ({"hardware": "b200"}, {"precision": "fp8", "block_scaling": True}, {"quantization": "te_mxfp8"}),
         ({"hardware": "b200"}, {"precision": "fp4"}, {"quantization": "te_nvfp4"}),
@@ -207,10 +231,15 @@ def test_a_choice_is_spelt_as_maxtext_spells_it(job, layout, expected):
 def test_the_model_is_written_out(model, expected):
     keys = settings(model=model)
     assert {key: keys.get(key) for key in expected} == expected
-    assert "model_name" not in keys
 
 
-def test_a_users_text_reaches_no_setting():
-    name = "${oc.env:HOME}\nsteps: 1"
-    keys = settings(model={**DENSE, "name": name}, hardware={"base": "tpu-v5p", "name": name})
-    assert keys == settings(model=DENSE)
+@pytest.mark.parametrize(
+    "name", ["${oc.env:HOME}\nsteps: 1", "a\u2028steps: 1", "a\x85steps: 1\rsteps: 2", "$(id) `id`; '\\"]
+)
+@pytest.mark.parametrize("model", [DENSE, {**DENSE, "extras": ["${oc.env:HOME}\nsteps: 1"]}])
+def test_a_users_text_reaches_no_setting_and_no_command(name, model):
+    text = exported(model={**model, "name": name}, hardware={"base": "tpu-v5p", "name": name})
+    plain = exported(model=model)
+    assert yaml.safe_load(text) == yaml.safe_load(plain)
+    assert commands(text) == commands(plain)
+    assert "$" not in str(yaml.safe_load(text))

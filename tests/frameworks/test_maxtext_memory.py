@@ -145,3 +145,45 @@ def test_the_published_70b_run_on_32_v6e_fits_with_its_optimizer_and_offloading(
 def test_the_published_deepseek_run_on_4_v5p_fits():
     job = {"model": DEEPSEEK_16B, "chips": 4, "seq_len": 2048, "global_batch": 96}
     assert priced({"zero": 3, "microbatch": 24, "recompute": "full"}, **job).fits
+
+
+def test_a_run_that_ran_out_of_memory_near_the_limit_is_not_sure_to_fit():
+    """From pull request 2957 of AI-Hypercomputer/maxtext: 4 sequences a chip failed, and 2 ran."""
+    model = {"layers": 80, "hidden": 8192, "ffn": 28672, "heads": 64, "kv_heads": 8, "vocab": 32000}
+    runs = {
+        sequences: priced(
+            {"microbatch": sequences, **selective("layernorm,core_attn,mlp")},
+            model=model,
+            chips=64,
+            global_batch=64 * sequences,
+        )
+        for sequences in (2, 4)
+    }
+    assert runs[2].leaves_headroom and not runs[4].leaves_headroom
+
+
+def test_hyper_connections_keep_every_stream_and_the_scan_copies_the_weights_whole():
+    """A trace of DeepSeek-V4's step stacks [layers, tokens, 4, 7168] in 16 bits, and its weights in 32."""
+    memory = peak({"ep": 8, "recompute": "full"}, model="deepseek-v4-pro", chips=512, global_batch=512).memory
+    assert memory.activations == 2 * 61 * T * 4 * 7168
+    assert memory.weights == pytest.approx((4 + 4) * 1573e9 / 512, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("job", "layout", "unchecked"),
+    [
+        ({}, {}, False),
+        ({"model": EXPERTS}, {"ep": 2}, False),
+        ({"hardware": "tpu-v7"}, {}, True),
+        ({"hardware": "tpu-v4"}, {}, True),
+        ({"model": "gpt-oss-120b"}, {}, True),
+        ({"model": "kimi-k3"}, {}, True),
+        ({"mtp_layers": 1}, {}, True),
+        ({}, {"tp": 2}, True),
+        ({"hardware": "tpu-v6e", "chips": 512, "global_batch": 512}, {}, True),
+        ({"model": EXPERTS}, {"cp": 2}, True),
+    ],
+)
+def test_a_layout_unlike_the_compiled_ones_is_unchecked(job, layout, unchecked):
+    result = priced(layout, **job)
+    assert FRAMEWORK.memory_is_unchecked(result.job, result.layout) == unchecked

@@ -4,6 +4,8 @@ from typing import Any
 
 from jobs import DEEPSEEK_16B, QWEN3_30B, QWEN3_32B, job_of
 
+from shardwise_site.measured.records import records_of
+
 # fmt: off
 QWEN3_8B = {
     "name": "Qwen3-8B", "layers": 36, "hidden": 4096, "ffn": 12288, "heads": 32, "kv_heads": 8,
@@ -19,7 +21,7 @@ LLAMA_3B = {
 }
 # fmt: on
 
-V5P, V5E, V6E = "tpu-v5p", "tpu-v5e", "tpu-v6e"
+V5P, V5E, V6E, V7 = "tpu-v5p", "tpu-v5e", "tpu-v6e", "tpu-v7"
 LEAST = "layernorm,mlp_act"
 MLP = "layernorm,mlp"
 MLP_QKV = "layernorm,qkv_proj,mlp"
@@ -90,6 +92,14 @@ CASES = {
     "8b-h100": case("llama-3-8b", "h100", 8, 8192, 64, microbatch=1),
     "70b-h100-cp-fp8": case("llama-3-70b", "h100", 64, 32768, 32, tp=4, cp=2, microbatch=1, precision="fp8"),
     "mixtral-b200-ep": case("mixtral-8x7b", "b200", 32, 4096, 64, ep=8),
+    "70b-v7-fp8": case("llama-3-70b", V7, 64, 8192, 256, precision="fp8", recompute_modules=MLP),
+    "70b-v7-cp": case("llama-3-70b", V7, 64, 131072, 16, cp=4, chunked_loss=True),
+    "8b-v7-halved-sequences": case("llama-3-8b", V7, 8, 8192, 8, recompute_modules=LEAST),
+    "8b-v7-tp-pipeline": case("llama-3-8b", V7, 16, 4096, 32, tp=2, pp=2, microbatch=1, virtual_stages=4),
+    "oss-v7-replicas": case("gpt-oss-120b", V7, 64, 8192, 1280, replicas=2, offload="activations"),
+    "deepseek-v7-fp8": case("deepseek-v3", V7, 128, 4096, 2048, precision="fp8", offload="activations"),
+    "mixtral-v6e-int8": case("mixtral-8x7b", V6E, 64, 4096, 128, precision="fp8"),
+    "8b-v4": case("llama-3-8b", "tpu-v4", 32, 4096, 64),
 }
 
 PLANNED = {
@@ -106,5 +116,12 @@ PLANNED = {
     "best-glm-1024-v5p": job_of("glm-5.2", V5P, 1024, 8192, 1024, layout={"pp": 1, "tp": 1}),
     "best-8b-8-h100": job_of("llama-3-8b", "h100", 8, 8192, 64),
     "best-70b-1024-h100": job_of("llama-3-70b", "h100", 1024, 8192, 512),
+    "best-70b-64-v7": job_of("llama-3-70b", V7, 64, 8192, 256),
+    "best-glm-256-v7": job_of("glm-5.2", V7, 256, 4096, 1024),
+    "best-deepseek-v4-512-v7": job_of("deepseek-v4-pro", V7, 512, 4096, 1024),
+    "best-kimi-512-v7": job_of("kimi-k3", V7, 512, 4096, 512),
+    "best-qwen3.8-512-v7": job_of("qwen3.8-2.4t", V7, 512, 4096, 1024),
 }
 # fmt: on
+# A plan that the TPU compiler checked keeps its layout, since a new one would have no peak to compare with.
+PLANNED |= {one.id: one.job for one in records_of("maxtext") if one.best_plan and one.peak_memory_bytes}

@@ -2,114 +2,156 @@
 
     unshare -n python judge.py FILE...
 
-A TPU plan is compiled by the `train_compile` command in its own comments. A GPU plan can only be validated.
-Compiles take minutes, so verdicts are kept in the folder that MAXTEXT_VERDICTS names, if it is set.
+MaxText validates the settings, builds the model and traces a training step, on CPU devices that stand in for
+the cluster's. Nothing is compiled. A peak comes from compiles.jsonl, which holds what the TPU compiler said
+of the settings written there, and only while the export's trace is as large as the trace of those settings.
 """
 
-import contextlib
-import hashlib
-import io
+import gc
 import json
-import os
+import multiprocessing
 import re
+import shlex
 import sys
 import tempfile
 import traceback
-from importlib.metadata import version
-from math import prod
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from math import isclose, prod
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
+import devices
 import jax
 import numpy as np
-from flax import nnx
+import step
 from maxtext.configs import pyconfig
 from maxtext.trainers.pre_train import train_compile
-from maxtext.utils import model_creation_utils, sharding, train_utils
+from omegaconf import OmegaConf
 
-QUIET = ("log_config=false", 'jax_cache_dir=""')
+Check = Callable[[list[str], dict[str, Any]], dict[str, Any]]
 
-
-def launch_checks(config: Any, mesh: Any) -> None:
-    """What `train` checks and `train_compile` does not."""
-    train_utils.validate_train_config(config)
-    _, model = model_creation_utils.create_nnx_abstract_model(config, mesh)
-    if not config.using_pipeline_parallelism:
-        sharding.assert_params_sufficiently_sharded(
-            nnx.state(model, nnx.Param), mesh, config.sharding_tolerance
-        )
-
-
-def compile_for_tpus(path: Path, words: list[str]) -> dict[str, Any]:
-    argv = ["train_compile", str(path), *words, *QUIET]
-    config = pyconfig.initialize(argv)
-    launch_checks(config, train_compile.get_topology_mesh(config))
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        train_compile.main(argv)
-    sizes = {name: int(size) for name, size in re.findall(r"(\w+)_size_in_bytes=(\d+)", printed.getvalue())}
-    return {
-        "peak_memory_bytes": sizes["argument"] + sizes["temp"],
-        "message": f"{sizes['argument']:,} bytes of arguments and {sizes['temp']:,} of temporaries",
-    }
+QUIET = ("log_config=false", 'jax_cache_dir=""', "skip_jax_distributed_system=true")
+COMPILES = Path(__file__).with_name("compiles.jsonl")
+# Settings that say what the model computes. Any other difference makes a compile another layout's.
+HYPERPARAMETERS = json.loads(Path(__file__).with_name("hyperparameters.json").read_text(encoding="utf-8"))
+SAME_SIZE = 0.005
+NO_TPUS = "the TPUs and their compiler, so the step is traced and its kernels are lowered, but not compiled"
+NO_GPUS = "the GPUs and cuDNN, so the step is traced with plain attention, and not compiled"
+NO_ENGINE = "the GPUs and Transformer Engine, so the settings are only validated"
 
 
-def validate_for_gpus(path: Path) -> dict[str, Any]:
-    degrees = re.findall(
-        r"^(ici|dcn)_\w+_parallelism: (\d+)$", path.read_text(encoding="utf-8"), re.MULTILINE
-    )
-    chips = prod(int(degree) for _, degree in degrees)
-    slices = prod(int(degree) for network, degree in degrees if network == "dcn")
-    os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={chips}"
-    config = pyconfig.initialize(
-        ["train", str(path), "skip_jax_distributed_system=true", f"num_slices={slices}", *QUIET]
-    )
-    if config.quantization:
-        train_utils.validate_train_config(config)
-        return {"stubbed": ["the GPUs and Transformer Engine, so the settings are only validated"]}
-    shape = [
-        inside * across for inside, across in zip(config.ici_parallelism, config.dcn_parallelism, strict=True)
+def read(text: str) -> tuple[dict[str, Any], list[str]]:
+    """The file's settings, and the words that its last command puts after it."""
+    command = re.findall(r"^#.*maxtext\.trainers\.pre_train\.\w+ \S+(.*)$", text, re.MULTILINE)[-1]
+    return OmegaConf.to_container(OmegaConf.create(text)), shlex.split(command)
+
+
+def configured(argv: list[str], settings: dict[str, Any]) -> Any:
+    """The file of a `model_name` is merged over the export, and must leave each setting as it was."""
+    config = pyconfig.initialize_pydantic(argv)
+    final = config.model_dump(mode="json")
+    # MaxText reads the word "none" as no value.
+    changed = [
+        key
+        for key, value in settings.items()
+        if final[key] != value and (final[key], value) != (None, "none")
     ]
-    launch_checks(config, jax.sharding.Mesh(np.reshape(jax.devices(), shape), config.mesh_axes))
-    return {"stubbed": ["the GPUs, so the settings are validated and the model is built, but not compiled"]}
+    if changed:
+        raise ValueError(f"MaxText changes {', '.join(changed)}.")
+    return pyconfig.HyperParameters(config)
 
 
-def judge(path: Path, words: list[str]) -> dict[str, Any]:
-    verdict = {"outcome": "accepted", "peak_memory_bytes": None, "message": "", "stubbed": []}
-    try:
-        return verdict | (compile_for_tpus(path, words) if words else validate_for_gpus(path))
-    except (Exception, SystemExit) as error:
-        traceback.print_exc()
-        said = re.sub(r"See http.*|/\S*/", "", " ".join(str(error).split()))
-        if "lockfile" in said:
-            raise  # another process is using libtpu, which says nothing of the plan
-        outcome = "out_of_memory" if "RESOURCE_EXHAUSTED" in said else "refused"
-        return verdict | {"outcome": outcome, "message": f"{type(error).__name__}: {said[:300].strip()}"}
+def _slices(argv: list[str], settings: dict[str, Any]) -> tuple[Any, Any]:
+    """The config, and the mesh that JAX lays over the slices' chips."""
+    words = dict(word.split("=", 1) for word in argv[2:])
+    tpus = devices.as_tpus(words["compile_topology"], int(words["compile_topology_num_slices"]))
+    config = configured(argv, settings)
+    with mock.patch.object(train_compile, "get_topology_desc", return_value=mock.Mock(devices=tpus)):
+        return config, train_compile.get_topology_mesh(config)
 
 
-def verdict_of(path: Path, folder: Path) -> str:
-    text = path.read_text(encoding="utf-8")
-    command = re.search(r"^#.*\.train_compile \S+ (.*)$", text, re.MULTILINE)
-    words = command[1].split() if command else []
-    settings = [line for line in text.splitlines() if line and not line.startswith("#")]
-    releases = [version(package) for package in ("maxtext", "jax", "libtpu")]
-    kept = folder / hashlib.sha256(json.dumps([releases, words, settings]).encode()).hexdigest()
-    if not kept.exists():
-        # JAX cannot change its devices once it has them, so each file gets a process of its own.
-        if not (child := os.fork()):
-            try:
-                kept.write_text(json.dumps(judge(path, words)), encoding="utf-8")
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
-    if not kept.exists():
-        sys.exit(f"MaxText gave no verdict on {path.name}. Only one process at a time can use libtpu.")
-    return kept.read_text(encoding="utf-8")
+def on_tpus(argv: list[str], settings: dict[str, Any]) -> dict[str, Any]:
+    config, mesh = _slices(argv, settings)
+    parameters = step.built(config, mesh)
+    return {"stubbed": [NO_TPUS], "counted": parameters, "footprint": step.traced(argv, config, mesh, "tpu")}
+
+
+def as_compiled(argv: list[str], settings: dict[str, Any]) -> dict[str, Any]:
+    return {"footprint": step.traced(argv, *_slices(argv, settings), None)}
+
+
+def on_gpus(argv: list[str], settings: dict[str, Any]) -> dict[str, Any]:
+    degrees = {key: value for key, value in settings.items() if key.endswith("_parallelism")}
+    slices = prod(degree for key, degree in degrees.items() if key.startswith("dcn"))
+    gpus, argv = devices.as_gpus(prod(degrees.values()), slices), [*argv, f"num_slices={slices}"]
+    config = configured(argv, settings)
+    if config.quantization:
+        step.train_utils.validate_train_config(config)
+        return {"stubbed": [NO_ENGINE]}
+    shape = np.multiply(config.ici_parallelism, config.dcn_parallelism)
+    mesh = jax.sharding.Mesh(np.reshape(gpus, shape), config.mesh_axes)
+    parameters = step.built(config, mesh)
+    plain = ["attention=dot_product", "context_parallel_strategy=all_gather", "override_model_config=true"]
+    step.traced([*argv, *plain], config, mesh, None)
+    return {"stubbed": [NO_GPUS], "counted": parameters}
+
+
+def _outcome(check: Check, settings: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "plan.yml")
+        OmegaConf.save(settings, path)
+        argv = ["train", str(path), *words, *QUIET, f"base_output_directory={folder}"]
+        try:
+            return {"outcome": "accepted"} | check(argv, settings)
+        except Exception as error:
+            traceback.print_exc()
+            said = re.sub(r"See http.*|/\S*/", "", " ".join(str(error).split()))
+            return {"outcome": "refused", "message": f"{type(error).__name__}: {said[:300].strip()}"}
+
+
+def outcome(check: Check, settings: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    """JAX cannot change its devices once it has them, so each check gets a process of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(_outcome, check, settings, words).result()
+
+
+def _layout(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in HYPERPARAMETERS}
+
+
+def compiled(settings: dict[str, Any], footprint: step.Footprint) -> dict[str, Any]:
+    """What the TPU compiler said, if it compiled this layout of a model that is just as large."""
+    for line in COMPILES.read_text(encoding="utf-8").splitlines():
+        old = json.loads(line)
+        if _layout(old["settings"]) != _layout(settings):
+            continue
+        before = outcome(as_compiled, old["settings"], old["command"])["footprint"]
+        if not all(isclose(*sizes, rel_tol=SAME_SIZE) for sizes in zip(before, footprint, strict=True)):
+            return {"message": f"It traces to {footprint}, and what was compiled to {before}."}
+        return {
+            **{key: old[key] for key in ("outcome", "peak_memory_bytes", "message")},
+            "stubbed": [f"{NO_TPUS}; the peak is that of “{old['id']}” in compiles.jsonl"],
+        }
+    return {}
+
+
+def judge(text: str) -> dict[str, Any]:
+    settings, words = read(text)
+    check = on_tpus if settings["hardware"] == "tpu" else on_gpus
+    verdict = {"outcome": "", "peak_memory_bytes": None, "message": "", "stubbed": []} | outcome(
+        check, settings, words
+    )
+    if counted := verdict.pop("counted", None):
+        verdict["message"] = f"{counted:,} parameters"
+    if footprint := verdict.pop("footprint", None):
+        verdict["message"] += f", and {footprint.state:,} bytes of state on a device"
+        verdict |= compiled(settings, footprint)
+    return verdict
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:]:
-            print(
-                verdict_of(Path(name).resolve(), Path(os.environ.get("MAXTEXT_VERDICTS", scratch))),
-                flush=True,
-            )
+    gc.freeze()  # or each forked process would copy all that was imported, just by looking for garbage
+    for name in sys.argv[1:]:
+        print(json.dumps(judge(Path(name).read_text(encoding="utf-8"))), flush=True)

@@ -4,6 +4,7 @@ from shardwise.frameworks.framework import Export, Framework, Reader
 from shardwise.frameworks.maxtext import (
     buffers,
     choices,
+    evidence,
     export,
     layer_rules,
     mesh_rules,
@@ -31,6 +32,7 @@ FRAMEWORK = Framework(
     defaults=choices.defaults,
     export=Export(export.FILE_NAME, "application/yaml", export.write),
     reader=_reader,
+    memory_is_unchecked=evidence.memory_is_unchecked,
     layers=remat.layers,
     states=weights.states,
     buffers=lambda job, layout: (*weights.buffers(job, layout), *buffers.buffers(job, layout)),

@@ -1,4 +1,4 @@
-"""How MaxText is told the batch, and the pieces that it cuts the batch into."""
+"""How MaxText is told the batch, and the pieces that it cuts the batch into. Layouts here count devices."""
 
 from math import inf, nextafter
 
@@ -16,10 +16,10 @@ def passes(job: Job, layout: Layout) -> int:
 
 
 def per_device_batch_size(job: Job, layout: Layout) -> float:
-    """MaxText multiplies this by the chips and rounds down, which must not lose a sequence."""
+    """MaxText multiplies this by the devices and rounds down, which must not lose a sequence."""
     sequences = job.global_batch // passes(job, layout)
-    share = sequences / job.chips
-    return share if int(share * job.chips) == sequences else nextafter(share, inf)
+    share = sequences / layout.chips
+    return share if int(share * layout.chips) == sequences else nextafter(share, inf)
 
 
 def loss_tokens(job: Job, layout: Layout) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from math import inf
+from math import ceil, inf
 from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import LAYER_INPUT
@@ -12,24 +12,33 @@ from shardwise.estimator.execution import BACKWARD, BYTES, LOSS, MATRICES, UPDAT
 from shardwise.estimator.job import Job
 from shardwise.estimator.shards import output_share, tensor_split
 from shardwise.frameworks.maxtext.batch import loss_tokens, vocab_tiles
+from shardwise.frameworks.maxtext.decoders import KIMI_CYCLE
+from shardwise.frameworks.maxtext.devices import devices_per_chip, on_devices
 from shardwise.frameworks.maxtext.mesh import weight_shards
 from shardwise.frameworks.maxtext.model import scanned_together
 from shardwise.frameworks.maxtext.remat import BF16, FP32, LANES, layers, padded, policy_of, receive_factor
+from shardwise.frameworks.maxtext.weights import weight_bytes
 from shardwise.parallel.layout import Layout
 
 _MOST_AT_ONCE = 4  # of the layers that a pipeline stage unrolls, XLA rebuilds up to so many ahead
 # The share of a layer's buffers that it holds while it waits for its turn, and that if its MLP's are kept.
 _WAITING, _WAITING_IF_KEPT = 0.85, 0.4
+_DELTA_CHUNK = 64  # base.yml's kda_chunk_size
 _SORT_BYTES = 20  # for each token of the whole microbatch: the embedding's gradient sorts their indices
 
 
 class Phase(NamedTuple):
-    """A point in a layer's backward pass, in 16-bit elements on one chip."""
+    """A point in a layer's backward pass, in 16-bit elements on one device."""
 
     each_token: float
     each_key: float = 0.0  # context parallelism gathers the keys of whole sequences
     each_score: float = 0.0  # for each of the chip's tokens and each key
     weights: float = 0.0  # gathered ones, and gradients before their scatter
+    each_sequence: float = 0.0
+
+
+def _residual_blocks(model: Model) -> int:
+    return ceil(model.layers / model.attention_residuals) if model.attention_residuals else 0
 
 
 def _attention(model: Model, layer: Layer, tp: int, flash: bool) -> tuple[float, Phase]:
@@ -42,12 +51,19 @@ def _attention(model: Model, layer: Layer, tp: int, flash: bool) -> tuple[float,
     weights = 2 * layer.operators["out_proj"].matrices / tp
     if layer.kind.attention == LINEAR:
         # The delta rule runs in 32 bits, and its backward pass needs every chunk's state.
-        return 48 * outputs, Phase(56 * outputs, weights=weights)
+        # With a decay for each channel, a chunk has four tensors of every pair of its tokens.
+        pairs = 4 * 2 * _DELTA_CHUNK**2 * queries if model.linear and model.linear.decay_rank else 0.0
+        return 48 * outputs, Phase(56 * outputs, weights=weights, each_sequence=pairs)
     sums = 2 * LANES * heads  # the kernel writes each row's logsumexp to a whole row of lanes, in 32 bits
     scores = 0.0 if flash else 2 * heads
+    waiting, working = queries + outputs + sums, 3 * queries + 2 * outputs + 2 * sums
     if model.sparse:
-        scores += 2 * model.sparse.index_heads / tp  # the indexer's, in 32 bits
-    return queries + outputs + sums, Phase(3 * queries + 2 * outputs + 2 * sums, 2 * keys, scores, weights)
+        scores += 2 * model.sparse.index_heads / tp / max(1, shape.pooled)  # the indexer's, in 32 bits
+    if model.low_rank:
+        # Queries are normalized and outputs are rotated back, in 32 bits, and masks are as large as scores.
+        waiting, working = waiting + queries + outputs, working + 2 * (queries + outputs)
+        scores, weights = scores + 4, weights + 2 * layer.operators["q_proj"].matrices / tp
+    return waiting, Phase(working, 2 * keys, scores, weights)
 
 
 def _feed_forward(model: Model, layer: Layer, tp: int, ep: int) -> Iterator[Phase]:
@@ -56,7 +72,7 @@ def _feed_forward(model: Model, layer: Layer, tp: int, ep: int) -> Iterator[Phas
     if not layer.kind.moe:
         yield Phase((matrices + 1) * model.ffn / tp, weights=matrices * hidden * model.ffn / tp)
         return
-    rows = model.top_k * receive_factor(model, ep)
+    rows, hidden = model.top_k * receive_factor(model, ep), model.expert_latent or hidden
     inner, matrix = rows * model.expert_ffn / tp, model.experts / ep * hidden * model.expert_ffn / tp
     shared = 2 * model.shared_experts * (model.shared_ffn or model.expert_ffn) / tp
     # The peak is among the grouped matmuls, or where tokens are sorted and exchanged.
@@ -69,6 +85,12 @@ def _feed_forward(model: Model, layer: Layer, tp: int, ep: int) -> Iterator[Phas
 def _phases(model: Model, kinds: tuple[Layer, ...], tp: int, ep: int, flash: bool) -> tuple[Phase, ...]:
     # The residual stream, its norms and its gradient. TP gathers them to their whole width, and scatters one.
     stream = (4 + (tp > 1)) * model.hidden
+    if model.residual_streams > 1:
+        # Each of a layer's two hyper-connections holds the streams, their norm in 32 bits and a gradient.
+        stream += 2 * 4 * model.residual_streams * model.hidden
+    if model.attention_residuals:
+        # The blocks' outputs, their gradient, and one pooling of them in 32 bits.
+        stream += 4 * (_residual_blocks(model) + 1) * model.hidden
     found = []
     for layer in kinds:
         waiting, attention = _attention(model, layer, tp, flash)
@@ -82,7 +104,10 @@ def _layer_bytes(job: Job, layout: Layout) -> float:
     tokens, keys = job.microbatch_tokens(layout), layout.microbatch * job.seq_len
     phases = _phases(job.model, job.layer_kinds, layout.tp, layout.ep, layout.flash_attention)
     one = max(
-        tokens * (phase.each_token + job.seq_len * phase.each_score) + keys * phase.each_key + phase.weights
+        tokens * (phase.each_token + job.seq_len * phase.each_score)
+        + keys * phase.each_key
+        + layout.microbatch * phase.each_sequence
+        + phase.weights
         for phase in phases
     )
     unrolled = job.model.layers // (layout.pp * layout.virtual_stages) if layout.pp > 1 else 1
@@ -130,7 +155,7 @@ def _muon_bytes(job: Job, layout: Layout) -> float:
     return 2 * FP32 * model.layers / layout.pp * max(1, model.experts) / layout.ep * side * side
 
 
-def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
+def _device_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     indices = _SORT_BYTES * layout.microbatch * layout.dp * job.seq_len / layout.replicas
     yield Allocation("buffers", BYTES, _layer_bytes(job, layout) + indices, during=(BACKWARD,))
     yield from _loss(job, layout)
@@ -142,8 +167,25 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield Allocation("activations", BYTES, FP32 * chosen, during=(LOSS, BACKWARD))
     if layout.pp > 1:
         yield Allocation("activations", BYTES, _pipeline_bytes(job, layout), during=(LOSS, BACKWARD))
-    if layout.recompute == "none" and job.model.is_moe and weight_shards(layout).expert > 1:
-        # Without a policy, the experts' gathered weights are kept like any other intermediate.
-        yield Allocation("buffers", MATRICES, BF16, Shards(inf, 1), (LOSS, BACKWARD))
+    if job.model.residual_streams > 1:
+        # No axis shards the hyper-connections' weights, so every device has their state and gradients whole.
+        mixing = job.model.layers * job.model.hidden * job.model.extra_width
+        yield Allocation("buffers", BYTES, 4 * weight_bytes(job) * mixing)
+    if job.model.attention_residuals:
+        # Each turn of the scan also stacks room for every block's output, and its layers' inputs again.
+        width = (_residual_blocks(job.model) + 1 + KIMI_CYCLE) * job.model.hidden / layout.tp
+        carried = job.model.layers // KIMI_CYCLE * job.microbatch_tokens(layout) * width
+        yield Allocation("activations", BYTES, BF16 * carried, during=(LOSS, BACKWARD))
     if job.optimizer == "muon":
         yield Allocation("buffers", BYTES, _muon_bytes(job, layout), during=(UPDATE,))
+
+
+def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
+    """Each of a chip's devices gathers weights for itself."""
+    pair, devices = devices_per_chip(job.hardware), on_devices(job, layout)
+    for one in _device_buffers(job, devices):
+        yield one if pair == 1 else one._replace(bytes_each=pair * one.bytes_each)
+    if layout.recompute == "none" and job.model.is_moe and weight_shards(devices).expert > 1:
+        # Without a policy, the experts' gathered weights are kept like any other intermediate.
+        copies = pair if layout.tp == 1 else 1
+        yield Allocation("buffers", MATRICES, copies * BF16, Shards(inf, 1), (LOSS, BACKWARD))

@@ -5,6 +5,7 @@ from typing import Any
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.job import Job
 from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
 from shardwise.frameworks.maxtext.remat import always_recomputed, feed_forward_modules
 from shardwise.parallel.layout import Layout
@@ -28,6 +29,12 @@ def _policies(job: Job) -> tuple[tuple[str, ...], ...]:
     """From most kept to least. Attention's output goes last, since it saves the most time for its bytes."""
     model = job.model
     cheap, feed_forward = always_recomputed(model), feed_forward_modules(model)
+    if model.low_rank or (model.mla and model.linear):
+        # Few of these blocks' other tensors have names that a policy could keep.
+        return (
+            ("layernorm", "qkv_proj", *feed_forward),
+            ("layernorm", "qkv_proj", "out_proj", *feed_forward),
+        )
     if model.mla:
         expanded = ("layernorm", "mla_up_proj")
         return (
@@ -65,7 +72,7 @@ def defaults(job: Job, layout: Layout) -> dict[str, Any]:
 
 
 def reserve(job: Job) -> Reserve:
-    """A TPU holds the compiled program too. The slack is for the gaps that XLA leaves between buffers."""
+    """Each TPU device holds the program too. The slack is for the gaps that XLA leaves between buffers."""
     if job.hardware.platform == "tpu":
-        return Reserve(0.3e9, 0.06)
+        return Reserve(0.3e9 * devices_per_chip(job.hardware), 0.06)
     return Reserve((1 - GPU_MEMORY_SHARE) * job.hardware.HBM, 0.1)

@@ -1,24 +1,35 @@
 """The YAML file that MaxText reads over its base.yml, with the commands that check and launch it."""
 
 import json
+import shlex
 
 from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext import settings
 from shardwise.frameworks.maxtext.batch import per_device_batch_size
 from shardwise.frameworks.maxtext.choices import GPU_MEMORY_SHARE
-from shardwise.frameworks.maxtext.decoders import Settings
+from shardwise.frameworks.maxtext.configs import Settings, compiles_for, contested
+from shardwise.frameworks.maxtext.decoders import V4_AXIS_RULES
+from shardwise.frameworks.maxtext.devices import devices_per_chip, on_devices
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
-from shardwise.frameworks.maxtext.model import model_settings
+from shardwise.frameworks.maxtext.model import model_assumptions, model_settings
 from shardwise.frameworks.text import comment
 from shardwise.parallel.layout import Layout
 
 FILE_NAME = "maxtext_plan.yml"
-# The yml of a model_name is merged over this file. Those of models with an indexer set these keys.
-_CONTESTED = ("attention", "weight_dtype")
+
+
+def _spelt(value: object) -> str:
+    """YAML 1.1 takes an exponent for a number only after a point."""
+    text = json.dumps(value)
+    return text.replace("e", ".0e") if isinstance(value, float) and "." not in text else text
 
 
 def _lines(group: Settings) -> list[str]:
-    return [f"{key}: {json.dumps(value)}" for key, value in group.items()]
+    return [f"{key}: {_spelt(value)}" for key, value in group.items()]
+
+
+def _word(key: str, value: object) -> str:
+    return shlex.quote(f"{key}={value if isinstance(value, str) else _spelt(value).replace(' ', '')}")
 
 
 def _command(module: str, *words: str) -> list[str]:
@@ -36,7 +47,10 @@ def _tpu_launch(job: Job, overrides: list[str]) -> list[str]:
             f"Each host needs MEGASCALE_NUM_SLICES={slices}, MEGASCALE_SLICE_ID and "
             "MEGASCALE_COORDINATOR_ADDRESS. A Multislice cluster sets them."
         )
-    target = f"compile_topology={topology(job.hardware, job.chips)}", f"compile_topology_num_slices={slices}"
+    name = topology(job.hardware, job.chips)
+    if not name or not compiles_for(name):
+        return lines
+    target = f"compile_topology={name}", f"compile_topology_num_slices={slices}"
     lines += comment("To have the TPU compiler check it first, on any CPU:")
     return lines + _command("train_compile", *target, *overrides)
 
@@ -55,39 +69,56 @@ def _gpu_launch(job: Job, overrides: list[str]) -> list[str]:
     ]
 
 
-def _notes(job: Job, layout: Layout, model: Settings) -> list[str]:
+def _notes(job: Job, layout: Layout, overrides: list[str]) -> list[str]:
     notes = ["It takes 20 steps on synthetic data. For a real run, set the data, steps and checkpoints."]
-    if not model:
-        notes.append("Add your model's keys, or its model_name, to the command.")
-    elif "model_name" not in model:
-        notes.append(
-            "The model has the plan's shape, with MaxText's defaults for rotary embeddings, routing and the "
-            "like. For a published model's own, add its model_name to the command."
-        )
+    if overrides:
+        notes.append("Keep the command's last words, which MaxText would not take from this file.")
+    if devices_per_chip(job.hardware) > 1:
+        notes.append("Each chip is two devices, which the mesh and the batch count.")
     if per_device_batch_size(job, layout) < 1:
         notes.append(
-            "With per_device_batch_size under 1, it loads a sequence a chip and trains on only that share."
+            "With per_device_batch_size under 1, it loads a sequence a device and trains on only that share."
         )
     return comment(" ".join(notes))
 
 
-def write(job: Job, layout: Layout) -> list[list[str]]:
-    model = model_settings(job)
-    numbers, kernels = settings.number_settings(job, layout), settings.kernel_settings(job, layout)
-    overrides = []
+def _model_notes(job: Job, model: Settings) -> list[str]:
+    if not model:
+        return comment("Add your model's keys, or its model_name, to the command.")
+    notes = [model_assumptions(job)]
     if job.model.sparse:
-        overrides = [
-            "override_model_config=true",
-            *(f"{key}={(numbers | kernels)[key]}" for key in _CONTESTED),
-        ]
-    launch = _tpu_launch if job.hardware.platform == "tpu" else _gpu_launch
+        notes.append(
+            "The indexer is not trained, as in MaxText's own file for such a model, so load a checkpoint. "
+            "Training it (indexer_loss_scaling_factor) takes memory and time that this plan does not have."
+        )
+    if model["decoder_block"] == "kimi_linear":
+        notes.append(
+            "MaxText cannot balance this block's router, so load a checkpoint, whose bias does that."
+        )
+    return [line for note in notes for line in comment(note)]
+
+
+def write(job: Job, layout: Layout) -> list[list[str]]:
+    layout, model = on_devices(job, layout), model_settings(job)
     groups = (
-        settings.trial_settings(job),
-        model,
         settings.mesh_settings(job, layout),
         settings.batch_settings(job, layout),
         settings.pipeline_settings(job, layout),
         settings.memory_settings(job, layout),
-        numbers | kernels,
+        settings.number_settings(job, layout) | settings.kernel_settings(job, layout),
     )
-    return [launch(job, overrides), _notes(job, layout, model), *map(_lines, groups)]
+    whole = {key: value for group in (model, *groups) for key, value in group.items()}
+    overrides = [_word(key, value) for key, value in contested(whole).items()]
+    if model and job.model.low_rank:
+        # In a file these would replace all of base.yml's rules, and on the command they are added.
+        overrides.append(_word("logical_axis_rules", V4_AXIS_RULES))
+    if overrides:
+        overrides.insert(0, "override_model_config=true")
+    launch = _tpu_launch if job.hardware.platform == "tpu" else _gpu_launch
+    return [
+        launch(job, overrides),
+        _notes(job, layout, overrides),
+        _lines(settings.trial_settings(job)),
+        _model_notes(job, model) + _lines(model),
+        *map(_lines, groups),
+    ]

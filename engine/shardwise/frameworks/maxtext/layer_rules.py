@@ -3,6 +3,7 @@
 from shardwise.estimator.job import Job
 from shardwise.frameworks.framework import Objection, rule
 from shardwise.frameworks.maxtext.batch import SPLASH_BLOCKS, loss_tokens, splash_block, vocab_tiles
+from shardwise.frameworks.maxtext.devices import on_devices
 from shardwise.frameworks.maxtext.remat import always_recomputed
 from shardwise.parallel.layout import KEYS, Layout
 
@@ -15,6 +16,8 @@ def _attention(job: Job, layout: Layout) -> Objection | None:
         return Objection("Its context parallelism needs flash attention, and 2·cp must divide the sequence.")
     if cp > 1 and model.linear:
         return Objection("Its linear attention cannot use the balanced context parallelism that is priced.")
+    if cp > 1 and model.low_rank:
+        return Objection("Its compressed attention has no context parallelism.")
     if not layout.flash_attention:
         return None
     if job.hardware.platform == "tpu":
@@ -27,6 +30,14 @@ def _attention(job: Job, layout: Layout) -> Objection | None:
         return Objection("Its sparse attention has no fused kernel on GPUs.", {"flash_attention": False})
     elif cp > 1 and (model.attention_sinks or model.sliding_window):
         return Objection("Its ring attention on GPUs takes no sinks or sliding window.")
+    return None
+
+
+@rule("tp", "dp", "cp", "microbatch", "flash_attention")
+def _halved_sequences(job: Job, layout: Layout) -> Objection | None:
+    devices = on_devices(job, layout)
+    if devices.cp != layout.cp and (found := _attention.check(job, devices)):
+        return Objection(f"Its two devices on a chip would split each sequence. {found.reason}")
     return None
 
 
@@ -80,6 +91,8 @@ def _arithmetic(job: Job, layout: Layout) -> Objection | None:
     for key in ("precision", "grad_dtype"):
         if getattr(layout, key) == "fp16":
             return Objection("It has no loss scaling, which fp16 needs.", {key: "bf16"})
+    if layout.is_quantized and job.model.is_moe and job.hardware.platform != "tpu":
+        return Objection("Its recipes on GPUs leave routed experts in 16 bits.", {"precision": "bf16"})
     if layout.block_scaling and job.hardware.family != "blackwell":
         return Objection("Its only block scaling is MXFP8, which needs Blackwell.", {"block_scaling": False})
     if layout.fp8_dispatch:
@@ -94,6 +107,7 @@ def _arithmetic(job: Job, layout: Layout) -> Objection | None:
 def _tiles(job: Job, layout: Layout) -> Objection | None:
     if not layout.chunked_loss:
         return None
+    layout = on_devices(job, layout)
     if vocab_tiles(job, layout) == 1:
         return Objection("Its loss needs tiles that divide each chip's tokens.", {"chunked_loss": False})
     if layout.cp > 1 and loss_tokens(job, layout) * layout.cp > job.seq_len:
@@ -104,4 +118,14 @@ def _tiles(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
-RULES = (_attention, _no_policy, _modules, _some_layers, _offload, _dispatcher, _arithmetic, _tiles)
+RULES = (
+    _attention,
+    _halved_sequences,
+    _no_policy,
+    _modules,
+    _some_layers,
+    _offload,
+    _dispatcher,
+    _arithmetic,
+    _tiles,
+)

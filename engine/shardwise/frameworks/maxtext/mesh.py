@@ -10,8 +10,9 @@ from shardwise.parallel.fabric import fabric_of
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 
-# The TPUs that JAX shows as one device a chip, and what a chip counts for in a slice's name.
-_COUNTED_CORES = {"tpu-v4": 2, "tpu-v5p": 2, "tpu-v5e": 1, "tpu-v6e": 1}
+# Each TPU's name in utils/accelerator_to_spec_map.py, and what a chip counts for in a slice's name there.
+_NAMES = {"tpu-v4": "v4", "tpu-v5p": "v5p", "tpu-v5e": "v5e", "tpu-v6e": "v6e", "tpu-v7": "tpu7x"}
+_COUNTED_CORES = {"v4": 2, "v5p": 2, "v5e": 1, "v6e": 1, "tpu7x": 2}
 
 
 @lru_cache(maxsize=64)
@@ -21,13 +22,15 @@ def slice_chips(hardware: Hardware, chips: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def topology(hardware: Hardware, chips: int) -> str | None:
-    """MaxText's name for one of the job's slices, from its utils/accelerator_to_spec_map.py."""
+def chip_name(hardware: Hardware) -> str | None:
     spec = hardware_spec(hardware)
-    preset = spec if isinstance(spec, str) else spec["base"]
-    if preset not in _COUNTED_CORES:
-        return None
-    return f"{preset.removeprefix('tpu-')}-{slice_chips(hardware, chips) * _COUNTED_CORES[preset]}"
+    return _NAMES.get(spec if isinstance(spec, str) else spec["base"])
+
+
+def topology(hardware: Hardware, chips: int) -> str | None:
+    """MaxText's name for one of the job's slices."""
+    name = chip_name(hardware)
+    return f"{name}-{slice_chips(hardware, chips) * _COUNTED_CORES[name]}" if name else None
 
 
 def axes(layout: Layout) -> dict[str, int]:
@@ -43,9 +46,9 @@ def axes(layout: Layout) -> dict[str, int]:
     }
 
 
-def split_axes(layout: Layout, chips_in_slice: int) -> tuple[dict[str, int], dict[str, int]]:
-    """The ici degrees multiply to a slice's chips, and the dcn degrees to the slices."""
-    inside, across, room = {}, {}, chips_in_slice
+def split_axes(layout: Layout, devices_in_slice: int) -> tuple[dict[str, int], dict[str, int]]:
+    """The ici degrees multiply to a slice's devices, and the dcn degrees to the slices."""
+    inside, across, room = {}, {}, devices_in_slice
     for axis, degree in axes(layout).items():
         inside[axis] = gcd(degree, room)
         across[axis] = degree // inside[axis]

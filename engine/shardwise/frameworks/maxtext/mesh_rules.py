@@ -2,6 +2,7 @@
 
 from shardwise.estimator.job import Job
 from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.maxtext.devices import devices_per_chip, tensor_devices
 from shardwise.frameworks.maxtext.mesh import slice_chips, weight_shards
 from shardwise.parallel.layout import Layout
 
@@ -21,9 +22,11 @@ def _tensor_axis(job: Job, layout: Layout) -> Objection | None:
         "linear key heads": model.linear.key_heads if model.linear else 0,
         "indexer's heads": model.sparse.index_heads if model.sparse else 0,
     }
+    devices = tensor_devices(job, layout.tp)
+    degree = "tp" if devices == layout.tp else "2·tp, with two devices a chip,"
     for name, size in split.items():
-        if size % layout.tp:
-            return Objection(f"Its tensor axis splits the {name}, so tp must divide {size:,}.")
+        if size % devices:
+            return Objection(f"Its tensor axis splits the {name}, so {degree} must divide {size:,}.")
     return None
 
 
@@ -47,6 +50,8 @@ def _expert_width(job: Job, layout: Layout) -> Objection | None:
 def _zero(job: Job, layout: Layout) -> Objection | None:
     if layout.zero == 2:
         return Objection("It has no ZeRO-2.", {"zero": 3})
+    if layout.zero < 3 and devices_per_chip(job.hardware) > 1:
+        return Objection("Its two devices on a chip would each hold the weights without FSDP.", {"zero": 3})
     if layout.zero == 1 and layout.replicas > 1:
         return Objection("Its ZeRO-1 shards over the whole data axis.", {"replicas": 1})
     return None
@@ -76,16 +81,20 @@ def _inside_a_slice(job: Job, layout: Layout) -> Objection | None:
 @rule("tp", "dp", "cp", "ep", "expert_tp", "zero", "replicas")
 def _fsdp_axis(job: Job, layout: Layout) -> Objection | None:
     """It shards each matrix along its input, which for latent attention's expansions is the latent."""
-    mla, shards = job.model.mla, int(weight_shards(layout).dense)
-    widths = (job.model.hidden, mla.kv_lora_rank, mla.q_lora_rank) if mla else (job.model.hidden,)
+    model, pair = job.model, devices_per_chip(job.hardware) if layout.tp == 1 else 1
+    shards, widths = pair * int(weight_shards(layout).dense), [model.hidden]
+    if model.mla:
+        widths += (model.mla.kv_lora_rank, model.mla.q_lora_rank)
+    if model.low_rank:
+        widths += (model.low_rank.out_rank, layout.ep * model.head_dim)  # see V4_AXIS_RULES
     uneven = next((width for width in widths if width % shards), None)
     if uneven is None:
         return None
-    ranks = layout.dp // layout.ep
+    ranks, devices = layout.dp // layout.ep, pair * layout.dp * layout.cp
     fewest = (
         replicas
         for replicas in range(layout.replicas + 1, ranks + 1)
-        if ranks % replicas == 0 and not any(width % (layout.dp * layout.cp // replicas) for width in widths)
+        if ranks % replicas == 0 and not any(width % (devices // replicas) for width in widths)
     )
     replicas = next(fewest, None) if layout.zero == 3 else None
     reason = f"It shards weights along a width of {uneven:,}, which {shards:,} shards do not divide."

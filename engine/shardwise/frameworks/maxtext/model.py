@@ -4,29 +4,36 @@ from dataclasses import MISSING, fields, replace
 from functools import lru_cache
 
 from shardwise.catalog.model import HYPERPARAMETERS, Model
+from shardwise.catalog.usual import assumed, completed
 from shardwise.estimator.job import Job
-from shardwise.frameworks.maxtext.decoders import DECODERS, EXPERTS, Decoder, Settings
+from shardwise.frameworks.maxtext.configs import Settings, model_files, name_of
+from shardwise.frameworks.maxtext.decoders import DECODERS, EXPERTS, Decoder
+from shardwise.frameworks.maxtext.hyperparameters import LacksError, hyperparameter_settings
 
 # Those of ours that configs/types.py lets Muon train.
-_MUON_BLOCKS = ("llama2", "qwen3", "qwen3_moe", "qwen3_next", "deepseek", "gpt_oss", "gemma3")
+_MUON_BLOCKS = ("llama2", "qwen3", "qwen3_moe", "qwen3_next", "deepseek", "deepseek4", "gpt_oss", "gemma3")
+# Blocks that compute the same, and differ in the names of their weights.
+_TWINS = {"llama2": ("gemma", "mistral"), "qwen3_next": ("qwen3_5",)}
+# The code of these asks for `model_name`: for the query's scale, or to route as DeepSeek-V3 does.
+_BY_NAME = ("gemma3", "deepseek4", "kimi_linear")
 
 
 def _features(model: Model) -> set[str]:
     """The optional fields that the model uses. Every block can tie its embeddings."""
     optional = [field for field in fields(model) if field.compare and field.default is not MISSING]
     used = {field.name for field in optional if getattr(model, field.name) != field.default}
-    return used - {
-        "tied_embeddings",
-        *HYPERPARAMETERS,
-        *["shared_ffn"] * (model.shared_ffn == model.expert_ffn),
-    }
+    if model.shared_ffn == model.expert_ffn:
+        used.discard("shared_ffn")
+    return used - {"tied_embeddings", *HYPERPARAMETERS}
 
 
 @lru_cache(maxsize=32)
 def decoder_of(model: Model, seq_len: int) -> Decoder | None:
     """A window that covers the whole sequence changes nothing, so a block without one will do."""
-    unlimited = [replace(model, sliding_window=0, sliding_layers=0)] * (model.sliding_window >= seq_len)
-    for shape in (model, *unlimited):
+    shapes = [model]
+    if model.sliding_window >= seq_len:
+        shapes.append(replace(model, sliding_window=0, sliding_layers=0))
+    for shape in shapes:
         for decoder in filter(None, (build(shape) for build in DECODERS)):
             if _features(shape) <= set(decoder.features):
                 return decoder
@@ -38,21 +45,7 @@ def scanned_together(model: Model, seq_len: int) -> int:
     return decoder.scanned_together if decoder else 1
 
 
-def model_refusal(job: Job) -> str | None:
-    if job.optimizer == "adamw-8bit":
-        return "It has no 8-bit optimizer."
-    if decoder := decoder_of(job.model, job.seq_len):
-        untested = job.optimizer == "muon" and decoder.block not in _MUON_BLOCKS
-        return f"It refuses Muon with its {decoder.block} block." if untested else None
-    used = ", ".join(sorted(_features(job.model) - set(EXPERTS)))
-    return f"Its export covers no decoder block with this model's mix of {used}."
-
-
-def model_settings(job: Job) -> Settings:
-    """Empty for a model that no block builds."""
-    model, decoder = job.model, decoder_of(job.model, job.seq_len)
-    if not decoder:
-        return {}
+def _shape(model: Model, decoder: Decoder) -> Settings:
     shape: Settings = {
         "decoder_block": decoder.block,
         "base_num_decoder_layers": model.layers,
@@ -64,7 +57,6 @@ def model_settings(job: Job) -> Settings:
         "head_dim": model.head_dim,
         "vocab_size": model.vocab,
         "logits_via_embedding": model.tied_embeddings,
-        "mlp_activations": ["silu", "linear"] if model.gated else ["gelu"],
         "enable_dropout": False,
     }
     if model.is_moe:
@@ -73,6 +65,56 @@ def model_settings(job: Job) -> Settings:
             "num_experts_per_tok": model.top_k,
             "base_moe_mlp_dim": model.expert_ffn,
         }
-    if job.mtp_layers:
-        shape["mtp_num_layers"] = job.mtp_layers
     return shape | decoder.settings
+
+
+def _identity(model: Model, shape: Settings, optimizer: str) -> Settings:
+    """Its own block for a model that it has a file for, and that file's name where its code asks for one."""
+    block = shape["decoder_block"]
+    if block in _TWINS and optimizer != "muon" and (twin := name_of(shape, _TWINS[block])):
+        return {"decoder_block": model_files()[twin]["decoder_block"]}
+    routes_by_name = block == "deepseek" and model.router and model.router.score != "softmax"
+    if block not in _BY_NAME and not routes_by_name:
+        return {}
+    if name := name_of(shape, (block,)):
+        return {"model_name": name}
+    if routes_by_name:
+        # GLM-5's block is DeepSeek's, with that routing under any name.
+        return {"decoder_block": "glm5"}
+    raise LacksError("sizes that no model_name has")
+
+
+def _written(job: Job, decoder: Decoder) -> Settings:
+    model = completed(job.model, **decoder.usual)
+    shape = _shape(model, decoder)
+    settings = shape | hyperparameter_settings(model, decoder.block, job.seq_len)
+    identity = _identity(model, shape, job.optimizer)
+    if job.mtp_layers:
+        settings["mtp_num_layers"] = job.mtp_layers
+    return identity | settings | identity
+
+
+def model_refusal(job: Job) -> str | None:
+    if job.optimizer == "adamw-8bit":
+        return "It has no 8-bit optimizer."
+    if not (decoder := decoder_of(job.model, job.seq_len)):
+        used = ", ".join(sorted(_features(job.model) - set(EXPERTS)))
+        return f"Its export covers no decoder block with this model's mix of {used}."
+    try:
+        block = _written(job, decoder)["decoder_block"]
+    except LacksError as lacked:
+        return f"Its {decoder.block} block cannot have {lacked}."
+    if job.optimizer == "muon" and block not in _MUON_BLOCKS:
+        return f"It refuses Muon with its {block} block."
+    return None
+
+
+def model_settings(job: Job) -> Settings:
+    """Empty for a model that it cannot build."""
+    decoder = decoder_of(job.model, job.seq_len)
+    return _written(job, decoder) if decoder and not model_refusal(replace(job, optimizer="adamw")) else {}
+
+
+def model_assumptions(job: Job) -> str:
+    decoder = decoder_of(job.model, job.seq_len)
+    return assumed(job.model, **decoder.usual) if decoder else ""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from shardwise.frameworks.maxtext.remat import OFFLOADED_NAMES
 from shardwise.reading.findings import Findings
 from shardwise.reading.settings import Settings
 
@@ -14,7 +15,12 @@ _TENSORS = {
     "context": ("context",),
     "out": ("out_proj",),
     "mlp": ("mlpwi_0", "mlpwi_1", "mlpwi", "moe_mlpwi_0", "moe_mlpwi_1"),
-    "mlp_out": ("mlpwo", "moe_mlpwo"),
+    "mlp_out": ("mlpwo",),  # JAX drops it where the backward pass has no use for it
+}
+# The sets of names that keep all of a group.
+_WHOLES = {
+    "qkv": (("query_proj", "key_proj", "value_proj"), ("query_proj", "kv_proj"), ("qkv_proj",)),
+    "mlp": (("mlpwi_0", "mlpwi_1"), ("moe_mlpwi_0", "moe_mlpwi_1"), ("mlpwi",)),
 }
 _MINIMAL = ("qkv", "out", "mlp")
 _POLICIES = {
@@ -37,9 +43,7 @@ def _places(settings: Settings) -> dict[str, str]:
     """Where each group that is kept waits: on the device, or offloaded."""
     kept = settings.choice(_POLICIES, "remat_policy", default="full")
     policy = settings.word("remat_policy")
-    stated = {
-        group: {settings.word(name).rpartition(".")[2] for name in names} for group, names in _TENSORS.items()
-    }
+    stated = {group: {settings.word(name) for name in names} for group, names in _TENSORS.items()}
     if policy != "custom":
         return dict.fromkeys(kept, "offload" if policy.endswith("offloaded") else "device")
     return {group: max(places) for group, all_ in stated.items() if (places := all_ & {"device", "offload"})}
@@ -63,11 +67,35 @@ def _modules(found: Findings) -> list[str] | None:
 
 def _offload(settings: Settings) -> list[str]:
     offloaded = {
-        "activations": "offload" in _places(settings).values(),
+        "activations": any(
+            place == "offload" for group, place in _places(settings).items() if group != "mlp_out"
+        ),
         "optimizer": settings.switch("optimizer_memory_host_offload"),
         "weights": settings.switch("parameter_memory_host_offload"),
     }
     return list(filter(offloaded.get, offloaded))
+
+
+def uneven_tensors(settings: Settings) -> list[str]:
+    """The settings that keep part of a group, or offload other tensors than a layout's `offload` does."""
+    policy, places = settings.word("remat_policy"), _places(settings)
+    if policy != "custom":
+        # These offload matmuls' outputs, or keep their quantized inputs too, and leave each layer's input.
+        return ["remat_policy"] if policy.endswith(("offloaded", "quantization")) else []
+    stated = {name: settings.word(name) for names in _TENSORS.values() for name in names}
+    stated["decoder_layer_input"] = stated["decoder_layer_input"] or "device"
+    kept = {
+        name: place for name, place in stated.items() if place in ("device", "offload") and name != "mlpwo"
+    }
+    uneven = [
+        next(name for name in _TENSORS[group] if name in kept)
+        for group, wholes in _WHOLES.items()
+        if group in places and not any(kept.keys() >= set(whole) for whole in wholes)
+    ]
+    if "offload" in kept.values():
+        offloads = (*OFFLOADED_NAMES, "qkv_proj")
+        uneven += [name for name, place in kept.items() if (place == "offload") != (name in offloads)]
+    return uneven
 
 
 def remat_readers(found: Findings) -> dict[str, Callable[[], Any]]:

@@ -9,6 +9,7 @@ from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.estimator.execution import ALL_GATHER, RING, Checkpoint, LayerExecution
 from shardwise.estimator.job import Job
+from shardwise.estimator.shards import TensorSplit, output_share
 from shardwise.frameworks.maxtext.model import decoder_of, scanned_together
 from shardwise.parallel.layout import Layout
 
@@ -17,7 +18,7 @@ LANES = 128  # a TPU pads the last axis of an array to a multiple of this
 
 # What offloading sends to the host, by MaxText's names and by ours. Asked to offload a matmul's own output,
 # such as out_proj, XLA may bring all the layers' back at once to change their layout, so those stay.
-OFFLOADED_NAMES = ("decoder_layer_input", "query_proj", "key_proj", "value_proj", "context")
+OFFLOADED_NAMES = ("decoder_layer_input", "query_proj", "key_proj", "value_proj", "kv_proj", "context")
 _OFFLOADED = (LAYER_INPUT, "q_proj", "kv_proj", "core_attn")
 
 
@@ -59,11 +60,15 @@ def kept_names(model: Model, policy: Policy) -> list[str]:
     if policy.latents and model.mla:
         names += ["query_wa_proj", "kv_wa_proj"]
     if policy.qkv if model.mla else policy.latents:
-        names += ["query_proj", "key_proj", "value_proj"]
-    names += ["context"] * policy.context + ["out_proj"] * policy.out_proj
+        names += ["query_proj", "kv_proj"] if model.low_rank else ["query_proj", "key_proj", "value_proj"]
+    if policy.context:
+        names.append("context")
+    if policy.out_proj:
+        names.append("out_proj")
     if policy.feed_forward:
         names += ["mlpwi_0", "mlpwi_1", "mlpwo"] if model.gated else ["mlpwi", "mlpwo"]
-        names += ["moe_mlpwi_1"] * model.is_moe
+        if model.is_moe:
+            names.append("moe_mlpwi_1")
     return names
 
 
@@ -88,7 +93,8 @@ def _named(model: Model, block: str, layer: Layer, policy: Policy, tp: int, ep: 
             kept |= dict.fromkeys(("q_proj", "kv_proj"), padded(shape.qk_width / shape.heads))
         if policy.context:
             kept["core_attn"] = padded(shape.v_width / shape.heads)
-    if policy.out_proj:
+    # Kimi's delta rule names none of its tensors.
+    if policy.out_proj and (block, layer.kind.attention) != ("kimi_linear", LINEAR):
         kept["out_proj"] = 1.0
     if policy.feed_forward:
         rows = receive_factor(model, ep)
@@ -131,6 +137,16 @@ def _unchecked(model: Model, layer: Layer, flash: bool, ep: int) -> dict[str, fl
     return present if flash else present | {SCORES: 2 * BF16}
 
 
+def _static(model: Model, layer: Layer, kept: dict[str, float], tp: int, ep: int) -> dict[str, float]:
+    """Routed tensors already have room for any routing, so they count as so many layer inputs."""
+    split, static = TensorSplit(tp, True, ep, tp), dict(kept)
+    for name, operator in layer.operators.items():
+        if operator.experts and name in kept:
+            inputs = operator.width * output_share(operator, split) / (model.hidden / tp)
+            static[LAYER_INPUT] = static.get(LAYER_INPUT, 0.0) + static.pop(name) * inputs
+    return static
+
+
 @lru_cache(maxsize=1024)
 def _checkpoints(
     model: Model,
@@ -143,16 +159,26 @@ def _checkpoints(
     ep: int,
 ) -> tuple[Checkpoint, ...]:
     if policy is None:
-        return tuple(Checkpoint(_unchecked(model, layer, flash, ep), {}, {}, frozenset()) for layer in kinds)
+        every = (_static(model, layer, _unchecked(model, layer, flash, ep), tp, ep) for layer in kinds)
+        return tuple(Checkpoint(kept, {}, {}, frozenset()) for kept in every)
     decoder, found = decoder_of(model, seq_len), []
     block = decoder.block if decoder else ""
     for layer in kinds:
         kept = _named(model, block, layer, policy if flash else policy._replace(context=False), tp, ep)
         again = _recomputed(layer, kept)
-        kept[LAYER_INPUT] = BF16 / scanned_together(model, seq_len)
+        # A custom policy keeps every layer's input by its name, and a full one only that of the scan's turn.
+        # Gemma 2's two layers have one name between them.
+        is_custom = (policy != Policy() or offloads) and block != "gemma2"
+        together = 1 if is_custom else scanned_together(model, seq_len)
+        kept[LAYER_INPUT] = BF16 * model.residual_streams / together
         on_host = {name: kept.pop(name) for name in _OFFLOADED if offloads and name in kept}
-        found.append(Checkpoint(kept, on_host, on_host, again))
+        found.append(Checkpoint(_static(model, layer, kept, tp, ep), on_host, on_host, again))
     return tuple(found)
+
+
+def has_iota_embedding(layout: Layout) -> bool:
+    """On some such meshes, XLA gathers the whole batch's embeddings on every chip. A matmul avoids that."""
+    return layout.cp > 1 or layout.tp > 1
 
 
 def layers(job: Job, layout: Layout) -> LayerExecution:
@@ -178,4 +204,6 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         ep_overlap=0.0,
         pp_overlap=0.0,  # pipeline_delay_activation_forwarding is off
         cp_exchange=ALL_GATHER if on_tpus else RING,
+        masks_unselected=True,
+        one_hot_embedding=has_iota_embedding(layout),
     )

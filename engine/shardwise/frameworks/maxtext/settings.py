@@ -1,4 +1,7 @@
-"""A layout as MaxText's settings, which its configs/base.yml and configs/types.py define."""
+"""A layout as MaxText's settings, which its configs/base.yml and configs/types.py define.
+
+Layouts here count devices, as `devices.on_devices` gives them.
+"""
 
 from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.batch import (
@@ -8,13 +11,13 @@ from shardwise.frameworks.maxtext.batch import (
     splash_block,
     vocab_tiles,
 )
-from shardwise.frameworks.maxtext.decoders import Settings
+from shardwise.frameworks.maxtext.configs import Settings
+from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips, split_axes, topology
-from shardwise.frameworks.maxtext.remat import OFFLOADED_NAMES, kept_names, policy_of
+from shardwise.frameworks.maxtext.remat import OFFLOADED_NAMES, has_iota_embedding, kept_names, policy_of
 from shardwise.parallel.layout import Layout
 
 _BLOCK_KEYS = ("q", "kv", "kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq")
-_YARN_POSITIONS = 163_840  # base.yml's max_position_embeddings
 _PACKED_DOCUMENTS = 32  # the most in one sequence; Transformer Engine needs a bound
 
 
@@ -32,7 +35,8 @@ def trial_settings(job: Job) -> Settings:
 
 
 def mesh_settings(job: Job, layout: Layout) -> Settings:
-    inside, across = split_axes(layout, slice_chips(job.hardware, job.chips))
+    devices = devices_per_chip(job.hardware) * slice_chips(job.hardware, job.chips)
+    inside, across = split_axes(layout, devices)
     return {
         "hardware": "tpu" if job.hardware.platform == "tpu" else "gpu",
         **{f"ici_{axis}_parallelism": degree for axis, degree in inside.items()},
@@ -44,15 +48,12 @@ def mesh_settings(job: Job, layout: Layout) -> Settings:
 
 
 def batch_settings(job: Job, layout: Layout) -> Settings:
-    settings: Settings = {
+    return {
         "max_target_length": job.seq_len,
         "per_device_batch_size": per_device_batch_size(job, layout),
         "gradient_accumulation_steps": passes(job, layout),
         "num_vocab_tiling": vocab_tiles(job, layout),
     }
-    if job.model.mla and job.seq_len > _YARN_POSITIONS:
-        settings["max_position_embeddings"] = job.seq_len
-    return settings
 
 
 def pipeline_settings(job: Job, layout: Layout) -> Settings:
@@ -75,6 +76,14 @@ def memory_settings(job: Job, layout: Layout) -> Settings:
     return settings | {"optimizer_memory_host_offload": "optimizer" in layout.offload}
 
 
+def _tpu_quantization(job: Job) -> Settings:
+    """Qwix's int8 leaves routed experts in 16 bits, so those take AQT's."""
+    recipe = "fp8_full" if job.hardware.eight_bit == "fp8" else "int8"
+    if not job.model.is_moe:
+        return {"quantization": recipe, "use_qwix_quantization": True}
+    return {"quantization": recipe, "use_qwix_quantization": recipe != "int8", "quantize_router_proj": False}
+
+
 def number_settings(job: Job, layout: Layout) -> Settings:
     settings: Settings = {
         "opt_type": "muon" if job.optimizer == "muon" else "adamw",
@@ -85,7 +94,7 @@ def number_settings(job: Job, layout: Layout) -> Settings:
     if not layout.is_quantized:
         return settings
     if job.hardware.platform == "tpu":
-        return settings | {"quantization": "int8", "use_qwix_quantization": True}
+        return settings | _tpu_quantization(job)
     fp8 = "te_mxfp8" if layout.block_scaling else "te_fp8_currentscaling"
     return settings | {"quantization": "te_nvfp4" if layout.precision == "fp4" else fp8}
 
@@ -103,8 +112,7 @@ def kernel_settings(job: Job, layout: Layout) -> Settings:
         settings |= {"attention": "cudnn_flash_te", "max_segments_per_seq": _PACKED_DOCUMENTS}
     if layout.cp > 1:
         settings["context_parallel_strategy"] = "all_gather" if on_tpus else "ring"
-    if layout.cp > 1 or layout.tp > 1:
-        # On some such meshes, XLA gathers the whole batch's embeddings on every chip. A matmul avoids that.
+    if has_iota_embedding(layout):
         settings["use_iota_embed"] = True
     if job.model.is_moe:
         settings |= {"sparse_matmul": True, "megablox": on_tpus}

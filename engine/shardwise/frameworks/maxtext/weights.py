@@ -23,7 +23,9 @@ from shardwise.estimator.execution import (
     zero_shards,
 )
 from shardwise.estimator.job import Job
+from shardwise.frameworks.maxtext.hyperparameters import HYBRIDS
 from shardwise.frameworks.maxtext.mesh import weight_shards
+from shardwise.frameworks.maxtext.model import decoder_of
 from shardwise.frameworks.maxtext.remat import BF16, FP32
 from shardwise.parallel.layout import Layout
 
@@ -58,7 +60,10 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     shards, width = weight_shards(layout), weight_bytes(job)
     accumulates = layout.pp == 1 and job.microbatches(layout) > 1
     # XLA casts the stacked weights once, outside the scan. Those already in 16 bits it copies, layer first.
-    yield Allocation("weights", MATRICES, BF16, shards, (LOSS, BACKWARD))
+    # Where a block runs its layers in loops of their own, the scan stacks their weights again as they are.
+    decoder = decoder_of(job.model, job.seq_len)
+    copied = width if decoder and decoder.block in ("deepseek4", *HYBRIDS) else BF16
+    yield Allocation("weights", MATRICES, copied, shards, (LOSS, BACKWARD))
     if accumulates:
         # gradient_accumulation.py sums in the weights' format, and ZeRO-1 first makes that 16 bits.
         summed = BF16 if layout.zero == 1 else width
