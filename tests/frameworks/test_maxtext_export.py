@@ -197,6 +197,8 @@ def test_attentions_blocks_divide_the_sequence():
          {"quantization": "int8", "use_qwix_quantization": False}),
         ({"hardware": "tpu-v7", "model": EXPERTS}, {"precision": "fp8"},
          {"quantization": "fp8_full", "use_qwix_quantization": True, "quantize_router_proj": False}),
+        ({"model": {**EXPERTS, "expert_ffn": 1536}}, {"precision": "fp8"},
+         {"wo_tile_drhs_mlp_dim": 768, "wi_tile_fwd_embed_dim": None}),
         ({"hardware": "h100"}, {"precision": "fp8"}, {"quantization": "te_fp8_currentscaling"}),
         ({"hardware": "b200"}, {"precision": "fp8", "block_scaling": True}, {"quantization": "te_mxfp8"}),
         ({"hardware": "b200"}, {"precision": "fp4"}, {"quantization": "te_nvfp4"}),

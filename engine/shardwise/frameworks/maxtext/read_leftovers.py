@@ -21,6 +21,7 @@ _GONE = re.compile(
     r"(^|_)(path|dir|directory|profil\w+|checkpoint\w*|goodput|metrics|dataset|tokenizer|eval|stack_trace|nnx"
     r"|gcs|log|tile|grain|xprof|seed)(_|$)|^(sa_|cosine_|dpo[._]|lora\.|launch\.|fsdp_shard_on_exp$|num_epochs$)"
 )
+_KEY = re.compile(r"(?!hf_)[a-z][a-z0-9_.-]*")
 # What a log prints of these is worked out from other keys.
 _DERIVED = re.compile(
     r"logical_axis_rules|data_sharding|mesh_axes|input_data_sharding\w+|lora|dpo|padded_base_moe_mlp_dim"
@@ -108,4 +109,5 @@ def doubt_leftovers(found: Findings) -> None:
     if by_qwix and found.maybe(lambda: settings.option("quantization")) not in ("", "fp8_full"):
         doubts.append("quantization")
     for name in doubts:
-        found.not_understood(name)
+        # A token that was pasted in as a key must not be printed back.
+        found.not_understood(name if _KEY.fullmatch(name) else "unknown-key")

@@ -3,6 +3,8 @@
 Layouts here count devices, as `devices.on_devices` gives them.
 """
 
+from itertools import product
+
 from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.batch import (
     SPLASH_BLOCKS,
@@ -14,10 +16,17 @@ from shardwise.frameworks.maxtext.batch import (
 from shardwise.frameworks.maxtext.configs import Settings
 from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips, split_axes, topology
-from shardwise.frameworks.maxtext.remat import OFFLOADED_NAMES, has_iota_embedding, kept_names, policy_of
+from shardwise.frameworks.maxtext.remat import (
+    LANES,
+    OFFLOADED_NAMES,
+    has_iota_embedding,
+    kept_names,
+    policy_of,
+)
 from shardwise.parallel.layout import Layout
 
 _BLOCK_KEYS = ("q", "kv", "kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq")
+_EXPERT_TILE = 1024  # base.yml's, along both of a matrix's axes
 _PACKED_DOCUMENTS = 32  # the most in one sequence; Transformer Engine needs a bound
 
 
@@ -99,6 +108,20 @@ def number_settings(job: Job, layout: Layout) -> Settings:
     return settings | {"quantization": "te_nvfp4" if layout.precision == "fp4" else fp8}
 
 
+def _expert_tiles(job: Job, layout: Layout) -> Settings:
+    """A quantized grouped matmul takes only whole tiles. Failing that, one tile spans the width."""
+    model, settings = job.model, {}
+    for axis, width in (
+        ("embed", model.expert_latent or model.hidden),
+        ("mlp", model.expert_ffn // layout.tp),
+    ):
+        tile = next((size for size in range(_EXPERT_TILE, 0, -LANES) if width % size == 0), width)
+        if tile != _EXPERT_TILE:
+            matmuls = product(("wi", "wo"), ("fwd", "dlhs", "drhs"))
+            settings |= {f"{matrix}_tile_{direction}_{axis}_dim": tile for matrix, direction in matmuls}
+    return settings
+
+
 def kernel_settings(job: Job, layout: Layout) -> Settings:
     on_tpus = job.hardware.platform == "tpu"
     settings: Settings = {"attention": "dot_product"}
@@ -116,4 +139,6 @@ def kernel_settings(job: Job, layout: Layout) -> Settings:
         settings["use_iota_embed"] = True
     if job.model.is_moe:
         settings |= {"sparse_matmul": True, "megablox": on_tpus}
+        if on_tpus and layout.is_quantized:
+            settings |= _expert_tiles(job, layout)
     return settings
