@@ -78,6 +78,10 @@ def attention(script):
         yield "heads to trade", script["num-query-groups"] % (script.tp * script.cp) == 0
     if script.chip in ("l40s", "rtx-4090"):
         yield "flash-attn's heads", script["kv-channels"] <= 192
+    if "dsa-kernel-backend" in flags:
+        yield "the indexer rotates bf16", "bf16" in flags
+    if flags.get("experimental-attention-variant") == "dsv4_hybrid":
+        yield "hyper-connections pass FSDP's hooks by", "use-megatron-fsdp" not in flags
     if flags.get("experimental-attention-variant") == "dsa":
         yield "gathered keys", script.cp == 1 or flags["cp-comm-type"] == "allgather"
         offset, period = script["dsa-indexer-skip-topk-offset"], script["dsa-indexer-topk-freq"]

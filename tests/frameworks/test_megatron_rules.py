@@ -75,6 +75,9 @@ def selective(*modules):
         (DENSE, {}, {"grad_dtype": "bf16"}, {"precision": "fp16"}, "weights' type"),
         (DENSE, {}, {"dp": 2, "zero": 3}, {"precision": "fp16"}, "unscale"),
         ({**DENSE, **BIASES}, {}, selective("core_attn"), selective("mlp"), "recompute mlp"),
+        ("deepseek-v4-pro", {}, {"dp": 2}, {"zero": 3}, "hyper-connections"),
+        ("glm-5.2", {}, {}, {"precision": "fp16"}, "takes bf16"),
+        (EXPERTS, {"mtp_layers": 1}, {"dp": 2, "ep": 2, "zero": 3}, {"expert_overlap": True}, "prediction"),
         (DENSE, {}, {}, {"chunked_loss": True}, "logits"),
         (DENSE, {}, selective("mlp"), selective("mlp_act"), "mlp_act"),
         (DENSE, {}, selective("mlp"), selective("mla_up_proj", "mlp"), "mla_up_proj"),
@@ -179,3 +182,8 @@ def test_linear_attention_limits_the_search_to_its_key_heads():
     # One sequence has to cover 64 GPUs, and only a pipeline can take the rest.
     assert found.framework == "megatron"
     assert found.layout.tp * found.layout.cp <= 16
+
+
+def test_prediction_layers_take_yarn_only_inside_latent_attention():
+    assert "YaRN" in objection("gpt-oss-120b", {}, mtp_layers=1).reason
+    assert objection("deepseek-v3", {}, mtp_layers=1) is None

@@ -17,6 +17,7 @@ from megatron.core.utils import unwrap_model
 from megatron.training import argument_utils, arguments, global_vars, training
 from megatron.training.callbacks import CallbackManager
 from torch.testing._internal.distributed.fake_pg import FakeStore
+from transformer_engine.pytorch.attention.dot_product_attention import utils as attention_utils
 from transformer_engine.pytorch.attention.dot_product_attention.backends import UnfusedDotProductAttention
 
 # The first step makes the optimizer's state, and the second is the first to gather weights as it goes.
@@ -106,6 +107,9 @@ def train(args: Any, run: Any) -> Trained:
     )
     if args.attention_backend.name != "unfused":
         UnfusedDotProductAttention.forward = _refuse_unfused
+    if PROPERTIES.major == 12:
+        # There flash-attn takes what it does on an A100, and cuDNN must be left to stand in for it.
+        attention_utils.get_device_compute_capability = lambda: (8, 0)
     # These compile kernels or the data loader, or ask the driver about the machine.
     training.set_jit_fusion_options = training.warmup_training_kernels = nothing
     training.initialize_megatron = partial(training.initialize_megatron, skip_dependency_compilation=True)

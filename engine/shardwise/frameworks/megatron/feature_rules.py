@@ -31,6 +31,27 @@ def fsdp_in_fp16(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
+@rule("zero", "expert_overlap")
+def fsdp_hooks(job: Job, layout: Layout) -> Objection | None:
+    """Megatron-FSDP works by hooks on a layer's forward pass, and these call the layer's parts instead."""
+    if features.uses_fsdp(layout) and job.model.residual_streams > 1:  # hybrid_hyper_connection.py
+        return Objection("Its hyper-connections do not run under Megatron-FSDP.", {"zero": 1})
+    if features.uses_fsdp(layout) and layout.expert_overlap and job.mtp_layers:
+        return Objection(
+            "It does not hide prediction layers' expert traffic under Megatron-FSDP.", _NO_OVERLAP
+        )
+    return None
+
+
+@rule("precision")
+def sparse_attention_format(job: Job, layout: Layout) -> Objection | None:
+    if layout.precision == "fp16" and (
+        job.model.sparse or job.model.low_rank
+    ):  # rotate_activation, in dsa.py
+        return Objection("Its sparse attention takes bf16, and not fp16.", {"precision": "bf16"})
+    return None
+
+
 @rule("zero", "replicas", "precision")
 def optimizer(job: Job, layout: Layout) -> Objection | None:
     if job.optimizer == "muon":
@@ -187,6 +208,15 @@ def prediction_layers(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
+@rule()
+def prediction_layers_under_yarn(job: Job, layout: Layout) -> Objection | None:
+    """validate_args refuses them. Latent attention has its own YaRN, under another flag."""
+    model = job.model
+    if job.mtp_layers and model.rope and model.rope.scaling == "yarn" and not (model.mla or model.low_rank):
+        return Objection("Its prediction layers do not go with YaRN.")
+    return None
+
+
 @rule("cuda_graphs", "zero", "recompute", "offload")
 def cuda_graphs(job: Job, layout: Layout) -> Objection | None:
     moves = layout.recompute == "full" or features.offloads_layers(job, layout) or features.uses_fsdp(layout)
@@ -215,6 +245,8 @@ def hybrid_model(job: Job, layout: Layout) -> Objection | None:
 FEATURE_RULES = (
     fsdp_in_pipeline,
     fsdp_in_fp16,
+    fsdp_hooks,
+    sparse_attention_format,
     optimizer,
     number_formats,
     attention_kernel,
@@ -229,6 +261,7 @@ FEATURE_RULES = (
     expert_overlap_chunks,
     expert_overlap_recomputation,
     prediction_layers,
+    prediction_layers_under_yarn,
     cuda_graphs,
     hybrid_model,
 )
