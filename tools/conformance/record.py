@@ -1,6 +1,6 @@
 """Put exports to a real framework, and store what it says. docs/conformance.md has the set-up.
 
-    python tools/conformance/record.py FRAMEWORK --python PATH [--plans] [ID...]
+    python tools/conformance/record.py FRAMEWORK --python PATH [--plans] [--judges N] [ID...]
 
 FRAMEWORK/cases.py lists the jobs: CASES pin their layouts, and PLANNED leave them to the search.
 So do the seeded jobs of any SWEEP, which are then the ones that are set aside.
@@ -16,6 +16,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,7 @@ def main() -> None:
     parser.add_argument("ids", nargs="*", help="judge these alone, even if they have records")
     parser.add_argument("--python", required=True, help="the interpreter that has the framework")
     parser.add_argument("--plans", action="store_true", help="search the planned jobs again")
+    parser.add_argument("--judges", type=int, default=1, help="how many to run at once")
     args = parser.parse_intermixed_args()
 
     old = records_of(args.framework)
@@ -105,8 +107,11 @@ def main() -> None:
         lines = (json.dumps(asdict(record), ensure_ascii=False) + "\n" for record in judged)
         records_path(args.framework).write_text("".join(lines), encoding="utf-8")
 
-    said = verdicts(args.framework, args.python, [one.exported for one in due]) if due else ()
-    for record, verdict in zip(due, said, strict=True):
+    exports = [one.exported for one in due]
+    judges = [
+        verdicts(args.framework, args.python, exports[first :: args.judges]) for first in range(args.judges)
+    ]
+    for record, verdict in zip(due, map(next, cycle(judges)), strict=False):
         known[record.release, record.settings] = {key: verdict[key] for key in VERDICT if key in verdict}
         error = (
             None
@@ -116,6 +121,8 @@ def main() -> None:
         print(record.id, verdict["outcome"], "" if error is None else f"{error:+.1%}", flush=True)
         save()
     save()
+    if missing := [one.id for one in due if (one.release, one.settings) not in known]:
+        raise SystemExit(f"A judge ended before it reached {missing[0]}.")
 
 
 if __name__ == "__main__":

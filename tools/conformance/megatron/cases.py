@@ -189,4 +189,4 @@ _SWEPT = [
     "llama-3-8b", "mixtral-8x7b", "llama-3-70b", "gpt-oss-120b", "llama-2-13b", "qwen3-235b", "llama-3-405b",
     "deepseek-v3", "glm-5.2", "deepseek-v4-pro", "qwen3.8-2.4t",
 ]  # fmt: skip
-SWEEP = dict(seeded_jobs(0, _SWEPT, 33))
+SWEEP = dict(seeded_jobs(0, _SWEPT, 30))

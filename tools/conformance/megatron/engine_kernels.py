@@ -13,6 +13,7 @@ from math import prod
 from typing import Any
 from unittest.mock import MagicMock
 
+import gpu
 import torch
 from gpu import PROPERTIES, Queue, nothing
 
@@ -44,7 +45,7 @@ class Names(type):
 
 
 def _like(tensor: Any, *shape: int, dtype: torch.dtype | None = None) -> torch.Tensor:
-    return torch.empty(shape or tuple(tensor.size()), dtype=dtype or tensor.dtype)
+    return gpu.empty(shape or tuple(tensor.size()), dtype=dtype or tensor.dtype)
 
 
 def create_empty_quantized_tensor(
@@ -54,14 +55,14 @@ def create_empty_quantized_tensor(
     if prod(shape[:-1]) % block or shape[-1] % block:
         raise ValueError(f"{type(quantizer).__name__} needs multiples of {block}, and is given {shape}")
     if type(quantizer).__name__ == "Float8Quantizer":  # for Adam's moments
-        return quantizer.create_tensor_from_data(torch.empty(shape, dtype=torch.uint8), dtype)
+        return quantizer.create_tensor_from_data(gpu.empty(shape, dtype=torch.uint8), dtype)
     made = quantizer.create_metadata(shape, dtype=dtype)
     return made["cls"].__tensor_unflatten__(quantizer.alloc_tensors(shape, device=device), made, shape, None)
 
 
 def _output(shape: Any, dtype: torch.dtype, quantizer: Any) -> Any:
     if quantizer is None:
-        return torch.empty(tuple(shape), dtype=dtype)
+        return gpu.empty(tuple(shape), dtype=dtype)
     return create_empty_quantized_tensor(quantizer, shape, dtype)
 
 
@@ -198,7 +199,7 @@ class CommOverlap:
     copy_into_buffer = nothing
 
     def __init__(self, shape: list[int], dtype: torch.dtype, _helper: Any, ranks: int, *_: Any, **__: Any):
-        self.whole, self.ranks = torch.empty(shape, dtype=dtype), ranks
+        self.whole, self.ranks = gpu.empty(shape, dtype=dtype), ranks
 
     def get_buffer(self, local_chunk: bool = False, shape: Any = None) -> torch.Tensor:
         part = self.whole[: len(self.whole) // self.ranks] if local_chunk else self.whole

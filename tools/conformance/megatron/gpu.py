@@ -16,6 +16,7 @@ CUDA = torch.device("cuda", 0)
 PROPERTIES = types.SimpleNamespace(
     name="NVIDIA GPU", major=9, minor=0, multi_processor_count=132, total_memory=2**40, warp_size=32
 )
+empty = torch.empty  # as it is before `pretend`, it makes a tensor on the GPU
 
 
 def nothing(*_: Any, **__: Any) -> None:
@@ -113,6 +114,8 @@ def _factory(real: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
     @functools.wraps(real)
     def make(*args: Any, **kwargs: Any) -> torch.Tensor:
         device, pinned = kwargs.get("device"), kwargs.pop("pin_memory", False)
+        if device is None and real is empty:  # Megatron-FSDP makes a whole weight so, only for its strides.
+            return _placed(lambda: real(*args, **kwargs), on_host=True)
         if (device is None and not pinned) or str(device) == "meta":
             return real(*args, **kwargs)
         return _placed(lambda: real(*args, **kwargs | {"device": CPU}), pinned or _is_host(device))

@@ -155,7 +155,9 @@ class Hollow(TorchDispatchMode):
             if shapes.is_large:
                 inherited = bool(given) and is_on_host(given[0])
                 storage = LEDGER.storage(shapes.nbytes, inherited if self.for_host is None else self.for_host)
-                return torch.empty(0, dtype=shapes.dtype).set_(storage, 0, shapes.size, shapes.stride)
+                return aten.empty.memory_format([0], dtype=shapes.dtype).set_(
+                    storage, 0, shapes.size, shapes.stride
+                )
             # A sum or a norm of nothing is 1, so that a division by it stays finite.
             small = torch.empty_strided(shapes.size, shapes.stride, dtype=shapes.dtype)
             return small.fill_(shapes.dtype.is_floating_point)

@@ -3,11 +3,12 @@
 import types
 from typing import Any
 
+import gpu
 import torch
 
 
 def _scores(*shape: int) -> torch.Tensor:
-    return torch.empty(shape, dtype=torch.float32)
+    return gpu.empty(shape, dtype=torch.float32)
 
 
 def flash_mla_sparse_fwd(query: torch.Tensor, *_: Any, d_v: int, indexer_topk: int = 0, **__: Any) -> Any:
@@ -24,7 +25,7 @@ def _attention_backward(query: Any, keys: Any, *args: Any, **_: Any) -> dict[str
 
 def _top_k(scores: torch.Tensor, *_: Any, top_k: int, return_val: bool, **__: Any) -> dict[str, Any]:
     values = _scores(len(scores), top_k) if return_val else None
-    return {"indices": torch.empty(len(scores), top_k, dtype=torch.int32), "values": values}
+    return {"indices": gpu.empty(len(scores), top_k, dtype=torch.int32), "values": values}
 
 
 def _indexer_backward(*inputs: torch.Tensor, **_: Any) -> dict[str, torch.Tensor]:

@@ -72,7 +72,7 @@ class HybridEPBuffer:
         peers = int(os.environ["NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN"])
         _require(group.size() % peers == 0, f"HybridEP cannot split {group.size()} ranks into {peers}s")
         self.group = group
-        self.room = torch.empty(group.size() * max_num_of_tokens_per_rank, hidden_dim, dtype=torch.bfloat16)
+        self.room = gpu.empty(group.size() * max_num_of_tokens_per_rank, hidden_dim, dtype=torch.bfloat16)
 
     def dispatch_with_permute(self, hidden: Any, probs: Any = None, **more: Any) -> tuple[Any, ...]:
         if not (handle := more.get("handle")):
