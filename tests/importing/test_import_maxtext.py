@@ -81,6 +81,7 @@ def test_random_routing_is_even():
     [
         f"{DENSE} sa_block_q=2048 use_tokamax_splash=True profiler=xplane hf_access_token={SECRET}",
         f"{DENSE} scan_layers=True mu_dtype=float32 dtype=bfloat16 logits_dot_in_fp32=false",
+        f"{DENSE} mu_dtype=bfloat16",  # it saves 0.25 GB a chip
         f"{DENSE} sparse_matmul=false use_ring_of_experts=true pipeline_fsdp_ag_once=true",
         f"{DENSE} remat_policy=full query_proj=offload mla_q=device",
         f"{DENSE} remat_policy=custom decoder_layer_input=offload query_proj=offload key_proj=offload "
@@ -95,7 +96,8 @@ def test_a_setting_without_effect_raises_no_doubt(text):
 @pytest.mark.parametrize(
     ("text", "names"),
     [
-        (f"{DENSE} mu_dtype=bfloat16 dtype=float32", ["mu_dtype", "dtype"]),
+        (f"{DENSE} dtype=float32", ["dtype"]),
+        (f"{RUN} model_name=llama3.1-405b mu_dtype=bfloat16", ["mu_dtype"]),  # it saves 12.7 GB a chip
         (f"{DENSE} scan_layers=false", ["scan_layers"]),
         (f"{DENSE} trainable_parameters_mask=[{SECRET}]", ["trainable_parameters_mask"]),
         (f"{DENSE} a_later_key={SECRET}", ["a_later_key"]),

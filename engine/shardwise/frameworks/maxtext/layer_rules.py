@@ -16,6 +16,8 @@ def _attention(job: Job, layout: Layout) -> Objection | None:
         return Objection("Its context parallelism needs flash attention, and 2·cp must divide the sequence.")
     if cp > 1 and model.linear:
         return Objection("Its linear attention cannot use the balanced context parallelism that is priced.")
+    if cp > 1 and job.mtp_layers:
+        return Objection("Its prediction layers cannot use the balanced context parallelism that is priced.")
     if cp > 1 and model.low_rank:
         return Objection("Its compressed attention has no context parallelism.")
     if not layout.flash_attention:
@@ -28,6 +30,8 @@ def _attention(job: Job, layout: Layout) -> Objection | None:
             return Objection(reason, {"flash_attention": False} if cp == 1 else None)
     elif model.sparse:
         return Objection("Its sparse attention has no fused kernel on GPUs.", {"flash_attention": False})
+    elif model.chunked and model.sliding_window < job.seq_len:
+        return Objection("Its fused kernel on GPUs is not told of chunks.", {"flash_attention": False})
     elif cp > 1 and (model.attention_sinks or model.sliding_window):
         return Objection("Its ring attention on GPUs takes no sinks or sliding window.")
     return None

@@ -3,13 +3,16 @@
 import re
 
 from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.catalog.parameters import total_params
+from shardwise.catalog.shape import model_from_shape
+from shardwise.errors import InputError
 from shardwise.frameworks.maxtext.configs import harmless_keys, weighty_defaults
 from shardwise.frameworks.maxtext.decoders import V4_AXIS_RULES
 from shardwise.frameworks.maxtext.read_layers import has_value
 from shardwise.frameworks.maxtext.read_mesh import unpaired_axis
 from shardwise.frameworks.maxtext.read_remat import uneven_tensors
 from shardwise.reading.findings import Findings
-from shardwise.reading.settings import Setting, is_on
+from shardwise.reading.settings import Setting, UnknownError, is_on
 
 # The job's readers take these, even if they stopped short for want of the chips.
 _READ = re.compile(
@@ -26,6 +29,7 @@ _KEY = re.compile(r"(?!hf_)[a-z][a-z0-9_.-]*")
 _DERIVED = re.compile(
     r"logical_axis_rules|data_sharding|mesh_axes|input_data_sharding\w+|lora|dpo|padded_base_moe_mlp_dim"
 )
+_NEGLIGIBLE = 0.02  # of a chip's memory, which is a third of the estimate's error
 # Keys that only a run with this feature reads.
 _FEATURES = {
     "experts": r"(te_)?moe_\w+|\w+_moe\w*|sparse_matmul|capacity_factor|num_experts_per_tok",
@@ -68,13 +72,25 @@ def _taken_for_granted(found: Findings, name: str) -> list[object]:
     return [default]
 
 
+def _narrow_moment_share(found: Findings) -> float:
+    """The share of a chip's memory that a first moment in 16 bits saves, which the estimate counts."""
+    try:
+        parameters = total_params(model_from_shape(found.need("model")))
+    except InputError as error:
+        raise UnknownError from error
+    shards = found.need("chips") / found.need("layout.replicas") if found.need("layout.zero") else 1
+    return float(2 * parameters / shards / load_hardware(found.need("hardware")).HBM)
+
+
 def _is_idle(found: Findings, name: str) -> bool:
-    """Whether the run's other settings leave this one without effect."""
+    """Whether the run's other settings leave this one without an effect that matters."""
     settings = found.settings
     if any(re.fullmatch(keys, name) and not _has(found, feature) for feature, keys in _FEATURES.items()):
         return True
     if weighty_defaults()[name] == "remat":
         return settings.word("remat_policy") != "custom"
+    if name == "mu_dtype":
+        return settings.word(name) == "bfloat16" and _narrow_moment_share(found) < _NEGLIGIBLE
     if name == "capacity_factor":
         return settings.switch("sparse_matmul", default=True)
     if name == "use_tunix_gradient_accumulation":
