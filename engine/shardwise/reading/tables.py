@@ -14,10 +14,6 @@ _YAML_KEY = re.compile(r""" *["']?[\w./<-]+["']? *:(?:[ \t].*)?""")
 _KEY = re.compile(r"""(?:^|[{,\[.])[ \t]*["']?([\w-]+)["']?[ \t]*(?=[:=\].])""")
 
 
-def setting_at(file: str, line: int, _text: str, name: str, value: Any) -> Setting:
-    return Setting(value, Source(file, line), name)
-
-
 def looks_like_yaml(text: str) -> bool:
     """Whether most of its first outermost lines are keys. A value may take any number of lines."""
     lines = [line for line in text.split("\n") if not re.match(r"\s*(?:[#%\]}]|-(?!-\w[\w-]*:)|$)", line)]
