@@ -49,7 +49,7 @@ def bottleneck(result: Estimate) -> Html:
 
 
 def unsure(job: Job) -> Html | None:
-    said = " ".join(filter(None, [doubt(job.model), job.ignore and ignored_warning(job.ignore)]))
+    said = f"{doubt(job.model)} {ignored_warning(job.ignore) if job.ignore else ''}".strip()
     return tag("p", tag("strong", said), data_not_understood="") if said else None
 
 

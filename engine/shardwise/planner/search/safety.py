@@ -42,8 +42,8 @@ def safest_tie(spaces: Sequence[Space], ties: Sequence[Layout]) -> Layout:
     """The ties come fastest first. So little time or memory is not worth another technique."""
     mesh = spaces[0].work.mesh
 
-    def burden(layout: Layout) -> tuple[float, int]:
-        return _crossing(mesh, layout), effort(techniques(mesh, layout))
+    def burden(layout: Layout) -> tuple[float, int, bool]:
+        return _crossing(mesh, layout), effort(techniques(mesh, layout)), layout.replicas > 1
 
     least = min(map(burden, ties))
     return min((one for one in ties if burden(one) == least), key=lambda layout: risk(spaces, layout))
