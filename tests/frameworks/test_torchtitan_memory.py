@@ -215,8 +215,9 @@ def test_deep_ep_sets_aside_room_for_every_ranks_tokens():
 
 
 def test_deepseek_v4_keeps_all_four_streams_under_full_remat():
-    """The last sum's region also keeps the experts' output, which the hyper-connection reads."""
-    assert kept(run("deepseek-v4-pro", ep=64, recompute="full")) == pytest.approx(2 * (4 + 1) * 7168)
+    """Saved regions also keep the experts' output, and attention's in a layer with an indexer."""
+    full = run("deepseek-v4-pro", ep=64, recompute="full")
+    assert kept(full) == pytest.approx(2 * ((4 + 1) * 7168 + 128 * 512))
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def _kept(model: Model, layer: Layer, split: Split, policy: Policy) -> float:
     again = recomputed_operators(layer, policy.recompute, policy.modules)
     held = {name: one for name, one in tensors.items() if name not in again}
     kept = BF16 * model.hidden * split.residual * model.residual_streams
-    kept += sum(one.kept for one in held.values())
+    kept += sum(one.kept for one in held.values()) + sum(one.always_kept for one in tensors.values())
     if "core_attn" in again:
         kept += sum(one.for_core for one in held.values())
     if policy.alternates:

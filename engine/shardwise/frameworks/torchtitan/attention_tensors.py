@@ -151,7 +151,10 @@ def _compressed_attention(model: Model, kind: LayerKind, split: Split) -> dict[s
     }
     if kind.attention in POOLED:
         tensors["compressor"] = _pooling(model, head_dim, kind.attention)
-    return tensors | (_indexer(model) if kind.attention == COMPRESSED else {})
+    if kind.attention == COMPRESSED:  # the indexer's loss rides on the core's output, in a region of its own
+        tensors["core_attn"] = tensors["core_attn"]._replace(always_kept=BF16 * queries)
+        tensors |= _indexer(model)
+    return tensors
 
 
 def attention_tensors(model: Model, kind: LayerKind, split: Split) -> dict[str, Tensors]:

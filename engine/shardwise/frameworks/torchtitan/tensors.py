@@ -31,6 +31,7 @@ class Tensors(NamedTuple):
     scratch: float = 0.0  # gradients and temporaries, while its backward pass runs
     output_gradient: float = 0.0  # what a split backward pass holds for the weights' gradient
     for_core: float = 0.0  # kept besides, where attention's core runs again and this operator does not
+    always_kept: float = 0.0  # by a region that no policy runs again
 
 
 def rope_bytes(model: Model) -> int:
