@@ -81,7 +81,7 @@ def attention(script):
     if "dsa-kernel-backend" in flags:
         yield "the indexer rotates bf16", "bf16" in flags
     if flags.get("experimental-attention-variant") == "dsv4_hybrid":
-        yield "hyper-connections pass FSDP's hooks by", "use-megatron-fsdp" not in flags
+        yield "hyper-connections pass FSDP's hooks by", "optim_grads_params" not in flags.values()
     if flags.get("experimental-attention-variant") == "dsa":
         yield "gathered keys", script.cp == 1 or flags["cp-comm-type"] == "allgather"
         offset, period = script["dsa-indexer-skip-topk-offset"], script["dsa-indexer-topk-freq"]

@@ -257,3 +257,4 @@ def install() -> None:
 
     common.load_framework_extension = nothing
     spec.loader.exec_module(package)
+    package.pytorch.QuantizedTensor.untyped_storage = lambda _: torch.UntypedStorage(0)  # It asks the driver.

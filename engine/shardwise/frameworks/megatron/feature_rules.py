@@ -34,8 +34,8 @@ def fsdp_in_fp16(job: Job, layout: Layout) -> Objection | None:
 @rule("zero", "expert_overlap")
 def fsdp_hooks(job: Job, layout: Layout) -> Objection | None:
     """Megatron-FSDP works by hooks on a layer's forward pass, and these call the layer's parts instead."""
-    if features.uses_fsdp(layout) and job.model.residual_streams > 1:  # hybrid_hyper_connection.py
-        return Objection("Its hyper-connections do not run under Megatron-FSDP.", {"zero": 1})
+    if layout.zero == 3 and job.model.residual_streams > 1:  # hybrid_hyper_connection.py
+        return Objection("Its hyper-connections do not gather ZeRO-3's weights.", {"zero": 2})
     if features.uses_fsdp(layout) and layout.expert_overlap and job.mtp_layers:
         return Objection(
             "It does not hide prediction layers' expert traffic under Megatron-FSDP.", _NO_OVERLAP
