@@ -207,6 +207,7 @@ def rename_types() -> None:
 
 
 def pretend() -> None:
+    torch.set_num_threads(1)  # The real tensors are small, and idle threads spin.
     _runtime()
     _tensors()
     _kernels()

@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 aten = torch.ops.aten
 CPU, META = torch.device("cpu"), torch.device("meta")
 _ABOUT_STORAGE = (aten.set_, aten._unsafe_view, aten.is_set_to)
+_OPAQUE = (torch.Generator, torch.ScriptObject)
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _MOST_REAL, _MOST_REAL_COUNTS = 2**16, 2**21  # bytes
 _ADDRESSES = 2**45
@@ -101,7 +102,7 @@ def _signature(value: Any, tensors: list[torch.Tensor]) -> Any:
         return value.shape, value.stride(), value.dtype
     if isinstance(value, list | tuple):
         return tuple([_signature(item, tensors) for item in value])
-    return type(value), None if isinstance(value, torch.Generator | torch.ScriptObject) else value
+    return type(value), None if type(value) in _OPAQUE else value
 
 
 def _shapes(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:

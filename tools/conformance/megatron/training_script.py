@@ -1,5 +1,6 @@
 """One rank of a run, through Megatron-LM's own `pretrain`. The wheel lacks the script that calls that."""
 
+import gc
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -58,14 +59,20 @@ def _chunk(config: Any, stage: int, turn: int | None) -> tuple[Any, ...]:
 
 
 def distinct_ranks(args: Any, run: Any) -> list[int]:
-    """A rank of the first stage, of the last, and of each other whose chunks no earlier one of them has."""
+    """A rank of the first stage, of the last, and of each that has a new kind of chunk or is the longest yet."""
     config, stages = run.model.transformer, args.pipeline_model_parallel_size
     turns = range(chunks) if (chunks := config.virtual_pipeline_model_parallel_size) else [None]
-    letters, alike = (args.hybrid_layer_pattern or "").split("|"), {}
+    letters = (args.hybrid_layer_pattern or "").split("|")
+    chosen, seen, longest = [], set(), 0
     for stage in range(stages):
         held = letters[stage::stages] if letters[0] else [_chunk(config, stage, turn) for turn in turns]
-        alike.setdefault((stage == 0, stage == stages - 1, *sorted(held)), stage)
-    return [stage * args.world_size // stages for stage in alike.values()]
+        layers = sum(map(len, held))
+        if stage in (0, stages - 1) or not seen.issuperset(held) or layers > longest:
+            chosen.append(stage * args.world_size // stages)
+        # The chunk with the embedding stands for no other.
+        seen.update(held if stage else held[1:])
+        longest = max(longest, layers)
+    return chosen
 
 
 def _loss(mask: torch.Tensor, losses: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, dict[str, Any]]:
@@ -122,6 +129,9 @@ def train(args: Any, run: Any) -> Trained:
     training.get_forward_backward_func = lambda **_: shortened
     callbacks = CallbackManager()
     callbacks.register("on_train_start", lambda context: models.extend(context.model))
+    callbacks.register(
+        "on_train_start", lambda _: gc.freeze()
+    )  # The model is not worth searching for garbage.
     with HOLLOW:
         training.pretrain(
             run,
