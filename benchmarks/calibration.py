@@ -16,9 +16,9 @@ from random import Random
 from statistics import fmean, geometric_mean
 
 from shardwise import estimate
-from shardwise.estimator.calibration import MeasuredRun
-from shardwise.estimator.measurements import Measured
-from shardwise_site.measured.runs import Run, measured_runs
+from shardwise.job.calibration import MeasuredRun
+from shardwise.job.measurements import Measured
+from shardwise_site.training.measured.runs import Run, measured_runs
 
 TARGET = 0.07
 GIVEN, FEWEST, MOST_JUDGED = 3, 5, 12

@@ -4,8 +4,8 @@ from figure_checks import faults_on
 from playwright.sync_api import expect
 from reader import BROKEN, DESKTOP, PHONE
 
-from shardwise_site.measured.report import accuracy_report
-from shardwise_site.measured.wording import TIME
+from shardwise_site.training.measured.report import accuracy_report
+from shardwise_site.training.measured.wording import TIME
 
 RUNS = {row.key: row.run for row, _ in TIME.shown(accuracy_report())}
 TIMED = {key: run.step_time_s for key, run in RUNS.items()}

@@ -1,7 +1,7 @@
 """Fit the estimator's constants to the measured runs, and cross-validate the fit.
 
 Run `python tools/fit_constants.py` after any change to the estimator, a framework, the hardware presets or
-the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/measured/validation.json
+the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/training/measured/validation.json
 and the tables of errors in docs/accuracy.md. With `--keep` it fits nothing, and only estimates the runs
 again with the constants that it found last, which takes a few seconds.
 """
@@ -27,10 +27,10 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.planner import trust
-from shardwise_site.measured.memory_ranges import coverage, memory_errors
-from shardwise_site.measured.report import accuracy_report
-from shardwise_site.measured.runs import Run, measured_runs
-from shardwise_site.measured.validation import (
+from shardwise_site.training.measured.memory_ranges import coverage, memory_errors
+from shardwise_site.training.measured.report import accuracy_report
+from shardwise_site.training.measured.runs import Run, measured_runs
+from shardwise_site.training.measured.validation import (
     SCHEMES,
     VALIDATION,
     Estimated,
@@ -40,7 +40,7 @@ from shardwise_site.measured.validation import (
     source_weights,
     summarize,
 )
-from shardwise_site.measured.wording import errors_table, memory_ranges_table, time_ranges_table
+from shardwise_site.training.measured.wording import errors_table, memory_ranges_table, time_ranges_table
 
 MANUAL = Path(__file__).parents[1] / "docs" / "accuracy.md"
 LEAST_TIME_ERROR = 0.15  # a handful of sources cannot vouch for less

@@ -2,7 +2,7 @@
 
 Run `python tools/fit_kernels.py FOLDER`, and then tools/fit_constants.py. The folder holds the tables as CSV
 and an index.json that credits them; the tables are their authors', and only the curves are kept here. It
-rewrites engine/shardwise/estimator/curves.json. Each curve is a sum of terms, which estimator/curves.py
+rewrites engine/shardwise/estimator/time/curves.json. Each curve is a sum of terms, which estimator/time/curves.py
 explains, so it is found by linear least squares on the relative error.
 """
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE
-from shardwise.estimator.curves import CURVES_FILE
+from shardwise.estimator.time.curves import CURVES_FILE
 from shardwise.parallel.collectives import reach
 
 Row = dict[str, Any]

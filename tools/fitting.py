@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwise.estimator.constants import Constants
-from shardwise_site.measured.runs import Run
+from shardwise_site.training.measured.runs import Run
 
 Array = NDArray[np.float64]
 

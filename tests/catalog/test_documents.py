@@ -3,7 +3,8 @@ import math
 
 import pytest
 
-from shardwise.catalog.documents import (
+from shardwise.errors import InputError
+from shardwise.inputs.documents import (
     MAX_BYTES,
     decode_text,
     flag,
@@ -11,8 +12,7 @@ from shardwise.catalog.documents import (
     plain_text,
     read_document,
 )
-from shardwise.catalog.numbers import real_number, whole_number
-from shardwise.errors import InputError
+from shardwise.inputs.numbers import real_number, whole_number
 
 TEXTS = {"a.json": '{\n"name": "Café",\n"layers": 2\n}\n', "a.toml": '# [{\nname = "Café"\nlayers = 2\n'}
 SAVERS = {

@@ -6,7 +6,7 @@ from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import model_from_shape
-from shardwise.estimator.checkpointing import checkpoint, saved_tensors
+from shardwise.estimator.memory.checkpointing import checkpoint, saved_tensors
 
 
 def sizes(preset, layer):

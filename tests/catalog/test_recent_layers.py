@@ -11,8 +11,8 @@ from shardwise.catalog.layers import attention_kinds, layer_stack
 from shardwise.catalog.load import load_model
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.estimator.flops import flops_per_token, layer_flops
-from shardwise.estimator.job import load_job
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.job.job import load_job
 from shardwise.planner.export import export
 from shardwise_site.cli import main
 

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
-from shardwise_site.measured.records import ACCEPTED, OUT_OF_MEMORY, records_of, settings_key
+from shardwise_site.training.measured.records import ACCEPTED, OUT_OF_MEMORY, records_of, settings_key
 
 RECORDS = [
     pytest.param(record, id=f"{key}-{record.id}") for key in REAL_FRAMEWORKS for record in records_of(key)

@@ -3,8 +3,8 @@
 import pytest
 
 from shardwise import estimate
-from shardwise.estimator.adapters import adapter_params
-from shardwise.estimator.job import load_job
+from shardwise.job.adapters import adapter_params
+from shardwise.job.job import load_job
 
 LAYERS, D, F, V, TOKENS = 32, 4096, 11008, 32000, 2048
 LLAMA = {"layers": LAYERS, "hidden": D, "ffn": F, "heads": 32, "vocab": V}

@@ -7,7 +7,6 @@ from planner.sample_jobs import TINY, TINY_MOE, job, run
 from pytest import approx
 
 from shardwise import estimate
-from shardwise.estimator.checkpointing import checkpoint, saved_tensors
 from shardwise.estimator.execution import (
     BACKWARD,
     BYTES,
@@ -24,11 +23,12 @@ from shardwise.estimator.execution import (
     Reserve,
     Shards,
 )
-from shardwise.estimator.job import load_job
-from shardwise.estimator.memory import capacity, peak_bytes, peak_memory, stage_peaks
+from shardwise.estimator.memory.checkpointing import checkpoint, saved_tensors
+from shardwise.estimator.memory.peak import capacity, peak_bytes, peak_memory, stage_peaks
 from shardwise.estimator.stages import split_layers
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.job import load_job
 from shardwise.parallel.layout import Layout
 
 D, F, L, V, T = 1024, 4096, 8, 1000, 4096

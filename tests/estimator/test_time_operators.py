@@ -6,9 +6,9 @@ from pytest import approx
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import load_hardware
-from shardwise.estimator.curves import AttentionCurve, MatmulCurve, curve_table, curves_of
-from shardwise.estimator.operator_time import Kernels, matmul_time, operator_time
 from shardwise.estimator.shards import TensorSplit, layer_widths
+from shardwise.estimator.time.curves import AttentionCurve, MatmulCurve, curve_table, curves_of
+from shardwise.estimator.time.operator_time import Kernels, matmul_time, operator_time
 
 WHOLE = TensorSplit(tp=1, sequence_parallel=True, ep=1, expert_tp=1)
 

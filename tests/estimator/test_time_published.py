@@ -6,8 +6,8 @@ from pytest import approx
 
 from shardwise import estimate
 from shardwise.errors import InputError
-from shardwise.estimator.job import load_job
-from shardwise_site.measured.runs import measured_runs
+from shardwise.job.job import load_job
+from shardwise_site.training.measured.runs import measured_runs
 
 OLMO_3 = {
     "layers": 64, "hidden": 5120, "ffn": 27648, "heads": 40, "kv_heads": 8, "vocab": 100352,

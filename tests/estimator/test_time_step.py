@@ -8,7 +8,7 @@ from estimator.round_chip import CHIP, HOW, MODEL, MOE, workload
 from pytest import approx
 
 from shardwise.estimator.execution import AMONG_SHARDS, Checkpoint, Shards, Transfer
-from shardwise.estimator.step_time import StepTime, step_time
+from shardwise.estimator.time.step_time import StepTime, step_time
 from shardwise.parallel.layout import Layout
 
 # For 1,000 tokens: 12e6 weights at 6 FLOPs each, and 500 keys for each of 8 heads at 3 × 500 FLOPs.

@@ -4,7 +4,6 @@ import pytest
 from estimator.round_chip import HOW, MODEL, MOE, workload
 from pytest import approx
 
-from shardwise.estimator.curves import LinkCurve
 from shardwise.estimator.execution import (
     ALL_GATHER,
     ALL_TO_ALL,
@@ -16,8 +15,9 @@ from shardwise.estimator.execution import (
     Shards,
     Transfer,
 )
-from shardwise.estimator.layer_time import layer_times, microbatch_of
-from shardwise.estimator.weight_traffic import Traffic, exposed_traffic_s, weight_traffic
+from shardwise.estimator.time.curves import LinkCurve
+from shardwise.estimator.time.layer_time import layer_times, microbatch_of
+from shardwise.estimator.time.weight_traffic import Traffic, exposed_traffic_s, weight_traffic
 from shardwise.parallel.layout import Layout
 
 STREAM_BYTES = 2e6  # 1,000 tokens, 1,000 wide

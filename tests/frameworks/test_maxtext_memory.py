@@ -5,7 +5,7 @@ from planner.sample_jobs import DEEPSEEK_16B
 
 from shardwise import estimate
 from shardwise.estimator.execution import AMONG_REPLICAS, AMONG_SHARDS, BACKWARD
-from shardwise.estimator.memory import peak_memory
+from shardwise.estimator.memory.peak import peak_memory
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.maxtext import FRAMEWORK
 

@@ -6,9 +6,9 @@ import yaml
 from shardwise import estimate
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
-from shardwise.estimator.job import load_job
 from shardwise.frameworks.maxtext import FRAMEWORK
 from shardwise.frameworks.maxtext.configs import model_files, weighty_defaults
+from shardwise.job.job import load_job
 from shardwise.planner.export import export
 from shardwise.planner.importing import import_files
 

@@ -5,9 +5,9 @@ import pytest
 from shardwise.catalog.load import load_model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
-from shardwise.estimator.job import load_job
 from shardwise.frameworks.megatron import FRAMEWORK
 from shardwise.frameworks.megatron import model as megatron
+from shardwise.job.job import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.importing import import_files
 

@@ -4,8 +4,8 @@ import pytest
 from planner.sample_jobs import DEEPSEEK_16B
 
 from shardwise import estimate
-from shardwise.estimator.activations import layer_activations
 from shardwise.estimator.execution import AMONG_REPLICAS, AMONG_SHARDS
+from shardwise.estimator.memory.activations import layer_activations
 from shardwise.estimator.shards import tensor_split
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.torchtitan import FRAMEWORK

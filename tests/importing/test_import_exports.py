@@ -5,11 +5,11 @@ from importing.run_files import chosen, imported
 from sweeps import sampled
 
 from shardwise import estimate, export
-from shardwise.estimator.job import load_job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.job.job import load_job
 from shardwise.parallel.layout import Layout
-from shardwise_site.measured.records import records_of
+from shardwise_site.training.measured.records import records_of
 
 RECORDS = [record for framework in REAL_FRAMEWORKS for record in records_of(framework)]
 JOB = {"model": "mixtral-8x7b", "hardware": "h100", "chips": 64, "seq_len": 4096, "global_batch": 256}

@@ -3,9 +3,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from shardwise import InputError, notation
-from shardwise.catalog.numbers import read_number
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.units import exact, show
+from shardwise.inputs.numbers import read_number
 
 seeded = settings(
     derandomize=True,

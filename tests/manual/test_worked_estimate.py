@@ -6,7 +6,7 @@ from pytest import approx
 
 import shardwise
 from shardwise.estimator.fitted import CONSTANTS, TIME_ERRORS
-from shardwise.estimator.layer_time import head_cost, layer_times, microbatch_of
+from shardwise.estimator.time.layer_time import head_cost, layer_times, microbatch_of
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 

@@ -6,12 +6,12 @@ from math import ceil
 
 from planner.sample_jobs import TINY, TINY_MOE, job
 
-from shardwise.estimator.job import load_job
-from shardwise.estimator.memory import capacity, peak_memory
+from shardwise.estimator.memory.peak import capacity, peak_memory
 from shardwise.estimator.stages import chunk_layers
 from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.job import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.planner.memory_error import memory_error

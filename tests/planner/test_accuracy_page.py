@@ -17,16 +17,16 @@ from shardwise.estimator.fitted import MEASURED_TRAITS
 from shardwise.explorable.figure import WIDTHS
 from shardwise_site.hooks.hook import Hook
 from shardwise_site.markdown.content import Draft
-from shardwise_site.measured.conformance_table import conformance_row
-from shardwise_site.measured.constants_table import MEANINGS
-from shardwise_site.measured.report import accuracy_report
-from shardwise_site.measured.runs import measured_runs
-from shardwise_site.measured.validation import VALIDATION, timed_runs_by_trait
-from shardwise_site.measured.wording import signed
 from shardwise_site.page import Page
 from shardwise_site.paths import CHAPTER
 from shardwise_site.training import training_site
 from shardwise_site.training.hooks import accuracy
+from shardwise_site.training.measured.conformance_table import conformance_row
+from shardwise_site.training.measured.constants_table import MEANINGS
+from shardwise_site.training.measured.report import accuracy_report
+from shardwise_site.training.measured.runs import measured_runs
+from shardwise_site.training.measured.validation import VALIDATION, timed_runs_by_trait
+from shardwise_site.training.measured.wording import signed
 
 RECORD = json.loads(VALIDATION.read_text(encoding="utf-8"))
 FIELDS = {"time": "step_time_s", "memory": "memory_bytes"}

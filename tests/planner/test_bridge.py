@@ -29,8 +29,8 @@ from shardwise.planner.search.steps import finish
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.searches import chosen
 from shardwise.planner_page.subject import PLANNING
-from shardwise_site.measured.runs import measured_runs
 from shardwise_site.paths import CHAPTER
+from shardwise_site.training.measured.runs import measured_runs
 
 LONG_RING = "hardware=h100&B=4194304&T=4096&DP=1024&TP=1"
 

@@ -11,7 +11,7 @@ import pytest
 
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise_site.cli import main
-from shardwise_site.commands import _text, plan
+from shardwise_site.cli.commands import _text, plan
 
 JOB = "--model llama-3-8b --hardware h100 --chips 8 --seq-len 8k"
 

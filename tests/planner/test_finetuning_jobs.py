@@ -17,8 +17,8 @@ from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner import trust
 from shardwise.planner.export import export
 from shardwise_site.cli import main
-from shardwise_site.measured.finetuning import memory_errors, table, time_errors
-from shardwise_site.measured.runs import finetuning_runs
+from shardwise_site.training.measured.finetuning import memory_errors, table, time_errors
+from shardwise_site.training.measured.runs import finetuning_runs
 
 LORA = {"method": "lora", "rank": 8, "targets": ["q_proj", "v_proj"]}
 

@@ -10,9 +10,9 @@ from planner.sample_jobs import TINY, job
 from sweeps import sampled
 
 from shardwise import InputError, compare, estimate, export, plan, review
-from shardwise.estimator.job import load_job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.job.job import load_job
 from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.memory_error import memory_error
 from shardwise.planner.search.candidates import candidates

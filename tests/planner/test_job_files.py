@@ -7,7 +7,7 @@ from planner.sample_jobs import TINY, job
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.errors import InputError
-from shardwise.estimator.job import JOB_KEYS, load_job
+from shardwise.job.job import JOB_KEYS, load_job
 from shardwise.parallel.layout import KEYS
 
 TOML = """\

@@ -11,9 +11,9 @@ from pytest import approx
 from shardwise.estimator import fitted
 from shardwise.estimator.constants import Constants
 from shardwise.planner.estimate import estimate
-from shardwise_site.measured.report import TARGETS, Row, accuracy_report, picks_of
-from shardwise_site.measured.runs import measured_runs
-from shardwise_site.measured.validation import (
+from shardwise_site.training.measured.report import TARGETS, Row, accuracy_report, picks_of
+from shardwise_site.training.measured.runs import measured_runs
+from shardwise_site.training.measured.validation import (
     SCHEMES,
     Estimated,
     fold_constants,
@@ -23,7 +23,7 @@ from shardwise_site.measured.validation import (
     source_weights,
     summarize,
 )
-from shardwise_site.measured.wording import errors_table, memory_ranges_table, time_ranges_table
+from shardwise_site.training.measured.wording import errors_table, memory_ranges_table, time_ranges_table
 
 TIMED = [run for run in measured_runs() if run.step_time_s]
 

@@ -11,9 +11,9 @@ from shardwise import estimate
 from shardwise.errors import InputError
 from shardwise.estimator import fitted
 from shardwise.planner.memory_error import ADAPTERS, OLD_SOFTWARE, UNCHECKED_MEMORY_ERROR
-from shardwise_site.measured.memory_ranges import coverage, errors_from, memory_errors, real_peaks
-from shardwise_site.measured.runs import measured_runs, transformers_runs
-from shardwise_site.measured.validation import recorded_coverage
+from shardwise_site.training.measured.memory_ranges import coverage, errors_from, memory_errors, real_peaks
+from shardwise_site.training.measured.runs import measured_runs, transformers_runs
+from shardwise_site.training.measured.validation import recorded_coverage
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 LLAMA = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "seq_len": 2048, "global_batch": 8}

@@ -12,9 +12,9 @@ from pytest import approx
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
-from shardwise.estimator.job import load_job
 from shardwise.estimator.stages import split_layers
 from shardwise.estimator.validity import nearest_layout
+from shardwise.job.job import load_job
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.estimate import estimate
 

@@ -9,10 +9,10 @@ from planner.sample_jobs import job
 from sweeps import sampled
 
 from shardwise import estimate, plan
-from shardwise.estimator.job import load_job
-from shardwise.estimator.step_time import step_time
+from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.job.job import load_job
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques

@@ -8,7 +8,7 @@ from planner.sample_jobs import TINY, TINY_MOE, job
 
 import shardwise
 from shardwise import InputError, count_model, estimate, plan
-from shardwise.planner.search.batch import workable_batch
+from shardwise.job.batch import workable_batch
 
 
 def advice(result, kind):

@@ -9,8 +9,8 @@ from collections import Counter
 import pytest
 from reading.random_scripts import scripts_of
 
-from shardwise.reading.settings import UNKNOWN
-from shardwise.reading.shell.script import read_script
+from shardwise.inputs.settings import UNKNOWN
+from shardwise.inputs.shell.script import read_script
 
 BASH = shutil.which("bash")
 STUBS = r"""

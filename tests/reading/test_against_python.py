@@ -8,8 +8,8 @@ from textwrap import indent
 
 import pytest
 
-from shardwise.reading.python import Module
-from shardwise.reading.settings import is_unknown
+from shardwise.inputs.python import Module
+from shardwise.inputs.settings import is_unknown
 
 FIELDS = ("tp", "pp", "ep")
 HEAD = """\

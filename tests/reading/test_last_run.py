@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from shardwise.reading.last_run import last_run_text
-from shardwise.reading.out_of_memory import out_of_memory, ran_out_elsewhere
+from shardwise.frameworks.common.read.last_run import last_run_text
+from shardwise.frameworks.common.read.out_of_memory import out_of_memory, ran_out_elsewhere
 
 GIB, MIB = 2**30, 2**20
 FAILURE = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"

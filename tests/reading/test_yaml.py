@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from shardwise.errors import InputError
-from shardwise.reading.settings import UNKNOWN, as_number
-from shardwise.reading.tables import looks_like_yaml, yaml_table
+from shardwise.inputs.settings import UNKNOWN, as_number
+from shardwise.inputs.tables import looks_like_yaml, yaml_table
 
 
 def values(text):

@@ -6,11 +6,11 @@ from math import gcd
 from operator import attrgetter
 from typing import Any
 
-from shardwise.catalog.documents import described, plain_text
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE, hardware_preset
-from shardwise.catalog.numbers import real_number, whole_number
 from shardwise.errors import InputError, unknown_name
+from shardwise.inputs.documents import described, plain_text
+from shardwise.inputs.numbers import real_number, whole_number
 
 _MOST_CHIPS = 2**24
 # Limits and a unit. The lower limits catch a bare figure that was meant in GB or TFLOP/s.

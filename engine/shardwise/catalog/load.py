@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shardwise.catalog.documents import described, read_document
 from shardwise.catalog.huggingface import model_from_config
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS, model_preset
 from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError, quoted
+from shardwise.inputs.documents import described, read_document
 
 
 def _from_mapping(mapping: Mapping[str, Any]) -> Model:

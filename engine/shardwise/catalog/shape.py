@@ -7,11 +7,11 @@ from typing import Any
 
 from shardwise.catalog import hyperparameters, parts
 from shardwise.catalog.approximations import approximations, doubt
-from shardwise.catalog.documents import described, flag, plain_text
 from shardwise.catalog.model import Model, settled
-from shardwise.catalog.numbers import real_number, whole_number
 from shardwise.catalog.shape_checks import MAX_LAYERS, check_shape
 from shardwise.errors import InputError, WrongValueError, unknown_name
+from shardwise.inputs.documents import described, flag, plain_text
+from shardwise.inputs.numbers import real_number, whole_number
 
 _PARTS: dict[str, type] = {
     "mla": parts.LatentAttention,

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from shardwise.catalog.documents import parse_document
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
@@ -13,6 +12,7 @@ from shardwise.catalog.parameters import active_params, total_params
 from shardwise.catalog.shape import model_from_shape, shape_of
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.explorable.subject import Preset
+from shardwise.inputs.documents import parse_document
 
 
 class Sizes(NamedTuple):

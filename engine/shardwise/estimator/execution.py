@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 # The moments of a step at which memory may peak.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.parameters import head_params
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 
 # For each weight and token: two forward, two for the input's gradient, and two for its own if it has one.
 _TRAINED, _FROZEN = 6, 4

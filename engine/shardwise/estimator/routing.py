@@ -2,7 +2,7 @@
 
 from math import sqrt
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 
 # The standard deviation of an expert's tokens, over their mean. tools/router_load.py measures both on a
 # trained router; see docs/estimator.md. A bias that follows the load removes the router's lasting

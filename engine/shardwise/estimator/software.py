@@ -4,7 +4,7 @@ from math import exp
 from typing import NamedTuple
 
 from shardwise.estimator.constants import Constants
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 
 # The dates of the measured runs. Software from outside this span is priced as at its nearer end.
 OLDEST, NEWEST = "2021-04", "2026-08"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
 

@@ -5,8 +5,8 @@ from math import gcd, log
 
 from shardwise.catalog.model import Model
 from shardwise.errors import InputError
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import pipeline_of
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors

@@ -8,15 +8,15 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from shardwise.catalog.parameters import head_params
 from shardwise.estimator.constants import Constants
-from shardwise.estimator.corrections import UNCORRECTED
-from shardwise.estimator.curves import curves_of
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.flops import Flops, flops_per_token, layer_flops, outer_flops
-from shardwise.estimator.job import Job
-from shardwise.estimator.network import MeasuredMesh
-from shardwise.estimator.rates import rates_of
 from shardwise.estimator.software import software_of
 from shardwise.estimator.stages import Stage, chunk_layers, distinct_stages, even_chunks
+from shardwise.estimator.time.curves import curves_of
+from shardwise.estimator.time.network import MeasuredMesh
+from shardwise.estimator.time.rates import rates_of
+from shardwise.job.corrections import UNCORRECTED
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 Arguments = TypeVarTuple("Arguments")

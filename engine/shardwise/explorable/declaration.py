@@ -7,7 +7,6 @@ from dataclasses import replace
 from math import floor, log10
 from typing import Any
 
-from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.explorable.expression import names_in
 from shardwise.explorable.formula import DeclarationError, Formula, declaring
@@ -16,6 +15,7 @@ from shardwise.explorable.state import State
 from shardwise.explorable.subject import Subject
 from shardwise.explorable.units import checked_unit, with_unit
 from shardwise.explorable.variable import Variable, binary_stops, decimal_stops, even_stops
+from shardwise.inputs.numbers import read_number
 
 DECLARING_KEYS = ("variables", "formulas", "defaults", "cases")
 _YES = ("true", "yes", "on")  # YAML has several words for it

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from math import floor, log10
 
-from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, look_up, quoted
 from shardwise.explorable.units import show
+from shardwise.inputs.numbers import read_number
 
 Setting = float | str
 _MOST_CHARACTERS = 50_000

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.common.framework import Framework
 from shardwise.parallel.layout import GENERIC, KEYS
 
 # Where plans tie, the earlier one wins.

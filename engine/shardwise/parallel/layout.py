@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
-from shardwise.catalog.documents import described, flag
-from shardwise.catalog.tables import bounded, known_keys, one_of
 from shardwise.errors import InputError
+from shardwise.inputs.documents import described, flag
+from shardwise.inputs.keys import bounded, known_keys, one_of
 
 MAX_CHIPS = 2**24
 GENERIC = "generic"

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from shardwise.estimator.compute_parts import compute_parts
-from shardwise.estimator.memory import Capacity, Peak
-from shardwise.estimator.step_time import StepTime, stage_times, step_time
+from shardwise.estimator.memory.peak import Capacity, Peak
+from shardwise.estimator.time.compute_parts import compute_parts
+from shardwise.estimator.time.step_time import StepTime, stage_times, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.notation import count, percent, size

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from shardwise.estimator.adapters import adapter_params, targets_in
-from shardwise.estimator.finetune import ALL_LINEAR, Finetune
-from shardwise.estimator.job import Job
+from shardwise.job.adapters import adapter_params, targets_in
+from shardwise.job.finetune import ALL_LINEAR, Finetune
+from shardwise.job.job import Job
 from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 

@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from shardwise.catalog.documents import described
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import load_hardware
-from shardwise.catalog.tables import bounded, known_keys
 from shardwise.errors import InputError
-from shardwise.estimator.calibration import MeasuredRun
-from shardwise.estimator.job import JobSpec, read_price
 from shardwise.estimator.validity import precision_problem
+from shardwise.inputs.documents import described
+from shardwise.inputs.keys import bounded, known_keys
+from shardwise.job.calibration import MeasuredRun
+from shardwise.job.job import JobSpec, read_price
+from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.notation import count, seconds
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.calibration import calibrating, same_chip
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
 from shardwise.planner.search.plan import advised, ranked
-from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.planner.search.steps import Steps, finish
 from shardwise.planner.wording import chips_words, days_words, listed
 

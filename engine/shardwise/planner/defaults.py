@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shardwise.estimator.job import Job
-from shardwise.estimator.memory import capacity
+from shardwise.estimator.memory.peak import capacity
 from shardwise.estimator.software import has_arrived
 from shardwise.estimator.validity import check, most_virtual_stages, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.common.framework import Framework
+from shardwise.job.job import Job
 from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors

@@ -5,12 +5,12 @@ from typing import Any
 
 from shardwise.catalog.approximations import doubt
 from shardwise.estimator.flops import peak_flops_per_s
-from shardwise.estimator.job import Job, JobSpec, load_job
-from shardwise.estimator.memory import Capacity, Memory, capacity, peak_memory
-from shardwise.estimator.not_understood import ignored_warning
-from shardwise.estimator.step_time import StepTime, step_time
+from shardwise.estimator.memory.peak import Capacity, Memory, capacity, peak_memory
+from shardwise.estimator.time.step_time import StepTime, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job, JobSpec, load_job
+from shardwise.job.not_understood import ignored_warning
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.calibration import calibrated

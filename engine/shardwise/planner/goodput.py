@@ -7,8 +7,8 @@ from math import exp, expm1, log1p
 from typing import NamedTuple
 
 from shardwise.catalog.parameters import total_params
-from shardwise.estimator.adapters import adapter_params
-from shardwise.estimator.job import Job
+from shardwise.job.adapters import adapter_params
+from shardwise.job.job import Job
 
 DAY_S = 86_400
 # 419 unexpected interruptions of 16,384 H100 in 54 days (The Llama 3 Herd of Models, arXiv 2407.21783).

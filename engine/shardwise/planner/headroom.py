@@ -1,9 +1,9 @@
 """The memory that a plan leaves free, so that it fits even where the estimate is too low."""
 
-from shardwise.estimator.job import Job
-from shardwise.estimator.memory import peak_bytes
+from shardwise.estimator.memory.peak import peak_bytes
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.common.framework import Framework
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.memory_error import memory_error
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 
 from shardwise.catalog.parameters import total_params
 from shardwise.estimator import fitted
-from shardwise.estimator.adapters import PACKED_BYTES
-from shardwise.estimator.finetune import QLORA
-from shardwise.estimator.job import Job
 from shardwise.estimator.software import LEAN_MEMORY, NEWEST
 from shardwise.frameworks import framework_named
+from shardwise.job.adapters import PACKED_BYTES
+from shardwise.job.finetune import QLORA
+from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, Layout
 
 UNCHECKED_MEMORY_ERROR = 0.1  # assumed; the checked frameworks' worst underestimate is about as large

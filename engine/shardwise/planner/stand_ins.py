@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.validity import problem
-from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.common.framework import Framework
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _MOST_CHANGES = 24  # beyond these, two stand-ins are undoing each other

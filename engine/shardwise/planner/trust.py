@@ -7,10 +7,10 @@ from typing import NamedTuple
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.estimator import fitted
-from shardwise.estimator.host import shares_host_link
-from shardwise.estimator.job import Job
+from shardwise.estimator.time.host import shares_host_link
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.memory_error import memory_error
 

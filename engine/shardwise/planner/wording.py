@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from shardwise.estimator.job import Job
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job
 from shardwise.notation import count, number, percent, seconds, size
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from shardwise.estimator.calibration import MAX_ENTRIES, Entry, MeasuredRun
 from shardwise.estimator.validity import LayoutError
+from shardwise.job.calibration import MAX_ENTRIES, Entry, MeasuredRun
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.steps import Steps, finish

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from shardwise.catalog.load import load_model
 from shardwise.chapter.presets import model_setting
 from shardwise.errors import InputError
-from shardwise.estimator.calibration import read_calibration
-from shardwise.estimator.job import load_job
-from shardwise.estimator.measurements import read_measured
 from shardwise.explorable.state import State
+from shardwise.job.calibration import read_calibration
+from shardwise.job.job import load_job
+from shardwise.job.measurements import read_measured
 from shardwise.planner.importing import Imported, import_files
 from shardwise.planner.importing.files import CONFIG, JOB
 from shardwise.planner.wording import listed

@@ -8,11 +8,11 @@ from shardwise.catalog.hardware_spec import hardware_spec
 from shardwise.chapter.presets import model_setting
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.errors import InputError
-from shardwise.estimator.job import ASSUMED_KEYS, Job
-from shardwise.estimator.measurements import Measured, sizes_setting
-from shardwise.estimator.not_understood import plain_name
 from shardwise.explorable.state import State
 from shardwise.explorable.units import exact
+from shardwise.job.job import ASSUMED_KEYS, Job
+from shardwise.job.measurements import Measured, sizes_setting
+from shardwise.job.not_understood import plain_name
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner_page.question import Question, question_of
 from shardwise.planner_page.variables import FINETUNE_VARIABLES, MEASURED_VARIABLES, settings_of

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.planner.search.plan import Plan, advised
 from shardwise.planner.search.steps import Steps
 from shardwise.planner_page import budget, checking, evidence, verdict

@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from shardwise.catalog.documents import parse_document
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.chapter.presets import Sizes, resized
 from shardwise.chapter.variables import SUPPLIED_BY
-from shardwise.estimator.adapters import check_targets
-from shardwise.estimator.calibration import Entry, read_calibration
-from shardwise.estimator.finetune import METHODS, Finetune, read_finetune
-from shardwise.estimator.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
-from shardwise.estimator.measurements import Measured, with_sizes
-from shardwise.estimator.not_understood import setting_names
 from shardwise.explorable.state import State
+from shardwise.inputs.documents import parse_document
+from shardwise.job.adapters import check_targets
+from shardwise.job.batch import workable_batch
+from shardwise.job.calibration import Entry, read_calibration
+from shardwise.job.finetune import METHODS, Finetune, read_finetune
+from shardwise.job.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
+from shardwise.job.measurements import Measured, with_sizes
+from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import Layout, read_choice
 from shardwise.planner.comparison import Offer
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.batch import workable_batch
 from shardwise.planner_page.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
 
 # The menus whose word for “not stated” is not “any”.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.validity import LayoutError
+from shardwise.job.job import Job
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.plan import TOP, Plan, ranked

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardwise.errors import InputError, quoted
+from shardwise.inputs.run_file import MAX_BYTES
 from shardwise.notation import size
-from shardwise.reading.document import MAX_BYTES
 
 READABLE = (
     "The page reads launch scripts, settings, logs, nccl-tests’ output, job files and a model’s config.json."

@@ -2,7 +2,7 @@
 
 import re
 
-from shardwise.estimator.job import ASSUMED_KEYS
+from shardwise.job.job import ASSUMED_KEYS
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.search.space import SEARCHED
 

@@ -6,13 +6,13 @@ from shardwise.catalog.approximations import doubt
 from shardwise.chapter.rooflines import words
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.chapter.variables import VARIABLES
-from shardwise.estimator.job import ASSUMED_KEYS, Job
-from shardwise.estimator.not_understood import ignored_warning
+from shardwise.job.batch import batch_note, workable_batch
+from shardwise.job.job import ASSUMED_KEYS, Job
+from shardwise.job.not_understood import ignored_warning
 from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.search.advice import Advice
-from shardwise.planner.search.batch import batch_note, workable_batch
 from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.wording import (

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from shardwise.catalog.documents import decode_text
 from shardwise.errors import InputError
+from shardwise.inputs.documents import decode_text
 from shardwise_site.markdown import limits
 from shardwise_site.markdown.front_matter import SourceFile, split_source
 from shardwise_site.markdown.privacy import DRAFT, normal_path, privacy_of

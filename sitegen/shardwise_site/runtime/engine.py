@@ -19,9 +19,9 @@ CORE_PATHS = (
     "errors.py",
     "notation.py",
     "explorable/",
-    "catalog/__init__.py",
-    "catalog/documents.py",
-    "catalog/numbers.py",
+    "inputs/__init__.py",
+    "inputs/documents.py",
+    "inputs/numbers.py",
 )
 
 

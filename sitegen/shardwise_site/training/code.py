@@ -4,7 +4,7 @@ from pathlib import Path
 
 from shardwise_site.runtime.engine import CORE_PATHS, ENGINE, Code, engine_files, files_under, yaml_files
 
-_START_PATHS = (*CORE_PATHS, "catalog/", "parallel/", "chapter/")
+_START_PATHS = (*CORE_PATHS, "inputs/keys.py", "catalog/", "parallel/", "chapter/")
 _LATE_PATHS = ("chapter/bridge/",)
 
 

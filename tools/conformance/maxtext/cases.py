@@ -4,7 +4,7 @@ from typing import Any
 
 from jobs import DEEPSEEK_16B, QWEN3_30B, QWEN3_32B, job_of
 
-from shardwise_site.measured.records import records_of
+from shardwise_site.training.measured.records import records_of
 
 # fmt: off
 QWEN3_8B = {

@@ -5,8 +5,8 @@ from typing import Any
 from shardwise.catalog.huggingface.attention import LIGHTNING, NO_MIXER, WITH_MAMBA
 from shardwise.catalog.huggingface.experts import NO_MLP
 from shardwise.catalog.huggingface.keys import Keys
-from shardwise.catalog.numbers import real_number
 from shardwise.errors import InputError, quoted
+from shardwise.inputs.numbers import real_number
 
 Usual = dict[str, Any]
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shardwise.catalog.documents import plain_text
 from shardwise.catalog.extras import UNEVEN_LAYERS
 from shardwise.catalog.huggingface.attention import attention_shape, sliding_marks
 from shardwise.catalog.huggingface.conventions import CONVENTIONS
@@ -22,6 +21,7 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError, quoted
+from shardwise.inputs.documents import plain_text
 from shardwise.notation import count
 
 _NESTS = ("thinker_config", "text_config", "llm_config", "language_config")

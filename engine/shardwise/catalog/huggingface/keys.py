@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shardwise.catalog.documents import described, flag
-from shardwise.catalog.numbers import whole_number
 from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.errors import InputError
+from shardwise.inputs.documents import described, flag
+from shardwise.inputs.numbers import whole_number
 
 # Other spellings, in order of precedence. A dot reaches into a nested table.
 _SPELLINGS = {

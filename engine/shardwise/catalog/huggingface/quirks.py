@@ -4,7 +4,7 @@ from typing import Any
 
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.huggingface.keys import Keys
-from shardwise.catalog.numbers import real_number
+from shardwise.inputs.numbers import real_number
 
 Shape = dict[str, Any]
 

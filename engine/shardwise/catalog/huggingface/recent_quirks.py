@@ -6,7 +6,7 @@ from typing import Any
 from shardwise.catalog.huggingface.hybrids import Usual
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.huggingface.quirks import Shape, unchecked
-from shardwise.catalog.numbers import whole_number
+from shardwise.inputs.numbers import whole_number
 
 
 def ling_delta_rule(keys: Keys, shape: Shape) -> None:

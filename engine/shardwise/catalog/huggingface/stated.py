@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shardwise.catalog.documents import flag
 from shardwise.catalog.huggingface.keys import Keys
-from shardwise.catalog.numbers import real_number
+from shardwise.inputs.documents import flag
+from shardwise.inputs.numbers import real_number
 
 
 class Stated:

@@ -8,14 +8,14 @@ from shardwise.catalog.model import Model
 from shardwise.chapter.rooflines import bridge, memory
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.errors import InputError
-from shardwise.estimator.compute_parts import ComputeParts, compute_parts
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.flops import Flops
-from shardwise.estimator.job import Job
-from shardwise.estimator.step_time import step_time
+from shardwise.estimator.time.compute_parts import ComputeParts, compute_parts
+from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import Estimate, estimate_layout

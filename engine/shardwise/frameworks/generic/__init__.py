@@ -1,6 +1,6 @@
 """The textbook execution, for other software and for what-ifs. It runs every layout, and has no export."""
 
-from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.common.framework import Framework
 from shardwise.frameworks.generic import activations, choices, weights
 from shardwise.parallel.layout import GENERIC
 

@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 from shardwise.catalog.layers import Layer
-from shardwise.estimator.checkpointing import ACTIVATION_BYTES, checkpoint, saved_tensors
 from shardwise.estimator.execution import (
     BACKWARD,
     HIDDEN,
@@ -14,8 +13,9 @@ from shardwise.estimator.execution import (
     Checkpoint,
     LayerExecution,
 )
-from shardwise.estimator.job import Job
+from shardwise.estimator.memory.checkpointing import ACTIVATION_BYTES, checkpoint, saved_tensors
 from shardwise.estimator.software import has_plain_loss, keeps_more
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 # Plain PyTorch's loss holds the 16-bit logits, their log-softmax in 32 bits, and two 32-bit gradients.

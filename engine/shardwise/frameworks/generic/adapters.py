@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from shardwise.estimator.adapters import PACKED_BYTES
 from shardwise.estimator.execution import (
     AMONG_SHARDS,
     BACKWARD,
@@ -16,7 +15,8 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.estimator.finetune import QLORA, Finetune
+from shardwise.job.adapters import PACKED_BYTES
+from shardwise.job.finetune import QLORA, Finetune
 from shardwise.parallel.layout import Layout
 
 _FROZEN_BYTES = 2

@@ -3,9 +3,9 @@
 from typing import Any
 
 from shardwise.estimator.execution import Reserve
-from shardwise.estimator.job import Job
 from shardwise.estimator.software import keeps_more
-from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.common.framework import Menu
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -17,9 +17,9 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.estimator.job import Job
 from shardwise.estimator.software import keeps_more
 from shardwise.frameworks.generic.adapters import frozen_buffers, frozen_states, frozen_transfers, layer_bytes
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _WEIGHT_BYTES = 2

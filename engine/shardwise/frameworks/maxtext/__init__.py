@@ -1,6 +1,6 @@
 """MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
 
-from shardwise.frameworks.framework import Export, Framework, Reader
+from shardwise.frameworks.common.framework import Export, Framework, Reader
 from shardwise.frameworks.maxtext import (
     buffers,
     choices,

@@ -2,7 +2,7 @@
 
 from math import inf, nextafter
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 # Every tile gathers the output matrix again, so a chip needs about this many tokens of it to hide that.

@@ -9,7 +9,6 @@ from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, REUSED, Model
 from shardwise.estimator.execution import BACKWARD, BYTES, LOSS, MATRICES, UPDATE, Allocation, Shards
-from shardwise.estimator.job import Job
 from shardwise.estimator.shards import output_share, tensor_split
 from shardwise.frameworks.maxtext.batch import loss_tokens, vocab_tiles
 from shardwise.frameworks.maxtext.decoders import KIMI_CYCLE
@@ -18,6 +17,7 @@ from shardwise.frameworks.maxtext.mesh import weight_shards
 from shardwise.frameworks.maxtext.model import scanned_together
 from shardwise.frameworks.maxtext.remat import BF16, FP32, LANES, layers, padded, policy_of, receive_factor
 from shardwise.frameworks.maxtext.weights import weight_bytes
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _MOST_AT_ONCE = 4  # of the layers that a pipeline stage unrolls, XLA rebuilds up to so many ahead

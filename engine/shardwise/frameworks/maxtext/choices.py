@@ -3,11 +3,11 @@
 from typing import Any
 
 from shardwise.estimator.execution import Reserve
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.common.framework import Menu
 from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
 from shardwise.frameworks.maxtext.remat import always_recomputed, feed_forward_modules
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import cluster_problem
 

@@ -1,7 +1,7 @@
 """JAX shows an Ironwood chip as two devices, each with half its memory. A layout counts chips."""
 
 from shardwise.catalog.hardware import Hardware
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

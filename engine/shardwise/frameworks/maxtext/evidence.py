@@ -1,8 +1,8 @@
 """Which layouts are like those that the TPU compiler has checked. docs/maxtext.md lists the compiles."""
 
-from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.mesh import chip_name, slice_chips
 from shardwise.frameworks.maxtext.model import decoder_of
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _CHIPS = ("v5p", "v5e", "v6e")

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from shardwise.estimator.job import Job
+from shardwise.frameworks.common.text import comment
 from shardwise.frameworks.maxtext import settings
 from shardwise.frameworks.maxtext.batch import per_device_batch_size
 from shardwise.frameworks.maxtext.choices import GPU_MEMORY_SHARE
@@ -12,7 +12,7 @@ from shardwise.frameworks.maxtext.decoders import V4_AXIS_RULES
 from shardwise.frameworks.maxtext.devices import devices_per_chip, on_devices
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
 from shardwise.frameworks.maxtext.model import model_assumptions, model_settings
-from shardwise.frameworks.text import comment
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 FILE_NAME = "maxtext_plan.yml"

@@ -1,10 +1,10 @@
 """The kernels, remat policies and number formats that MaxText lacks, and what stands in for them."""
 
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.maxtext.batch import SPLASH_BLOCKS, loss_tokens, splash_block, vocab_tiles
 from shardwise.frameworks.maxtext.devices import on_devices
 from shardwise.frameworks.maxtext.remat import always_recomputed
+from shardwise.job.job import Job
 from shardwise.parallel.layout import KEYS, Layout
 
 

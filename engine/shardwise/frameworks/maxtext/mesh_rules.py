@@ -1,9 +1,9 @@
 """The meshes and pipelines that MaxText refuses or cannot express, and what stands in for them."""
 
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.maxtext.devices import devices_per_chip, tensor_devices
 from shardwise.frameworks.maxtext.mesh import slice_chips, weight_shards
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from shardwise.catalog.model import HYPERPARAMETERS, Model
 from shardwise.catalog.usual import assumed, completed
-from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.configs import Settings, model_files, name_of
 from shardwise.frameworks.maxtext.decoders import DECODERS, EXPERTS, Decoder
 from shardwise.frameworks.maxtext.hyperparameters import LacksError, hyperparameter_settings
+from shardwise.job.job import Job
 
 # Those of ours that configs/types.py lets Muon train.
 _MUON_BLOCKS = ("llama2", "qwen3", "qwen3_moe", "qwen3_next", "deepseek", "deepseek4", "gpt_oss", "gemma3")

@@ -5,11 +5,11 @@ import re
 from shardwise.frameworks.maxtext.configs import is_key, model_files
 from shardwise.frameworks.maxtext.read_layers import COMMAND, NEEDS_FILE, YML, layer
 from shardwise.frameworks.maxtext.read_log import log_settings
-from shardwise.reading.document import Document
-from shardwise.reading.evidence import launches, refusal
-from shardwise.reading.flags import after_program, launch_settings, pairs_of
-from shardwise.reading.settings import Setting, Table, is_on
-from shardwise.reading.shell.words import Word
+from shardwise.inputs.evidence import launches, refusal
+from shardwise.inputs.flags import after_program, launch_settings, pairs_of
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Setting, Table, is_on
+from shardwise.inputs.shell.words import Word
 
 _TRAINER = r"(?i)maxtext[\w./]*[./](train|train_compile|train_sft\w*|sft_trainer|elastic_train)(\.py)?$"
 _ONLY_ITS = re.compile(r"(ici|dcn)_\w+_parallelism|base_(emb_dim|num_decoder_layers)|decoder_block")

@@ -15,7 +15,7 @@ from shardwise.frameworks.maxtext.hyperparameters import (
     SITU,
 )
 from shardwise.frameworks.maxtext.read_layers import model_name
-from shardwise.reading.settings import Settings
+from shardwise.inputs.settings import Settings
 
 Shape = dict[str, Any]
 _ZERO_CENTERED = ("gemma", "gemma2", "gemma3", *HYBRIDS)

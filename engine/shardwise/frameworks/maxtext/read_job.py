@@ -2,15 +2,15 @@
 
 import re
 
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.logs import PEAK_MEMORY
 from shardwise.frameworks.maxtext.read_layers import settle_layers
 from shardwise.frameworks.maxtext.read_leftovers import doubt_leftovers
 from shardwise.frameworks.maxtext.read_log import DEVICE_PEAK
 from shardwise.frameworks.maxtext.read_mesh import Readers, devices_a_chip, mesh_readers, per_chip
 from shardwise.frameworks.maxtext.read_model import read_model
 from shardwise.frameworks.maxtext.read_remat import remat_readers
-from shardwise.reading.findings import Findings
-from shardwise.reading.logs import PEAK_MEMORY
-from shardwise.reading.settings import Settings
+from shardwise.inputs.settings import Settings
 
 _TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 

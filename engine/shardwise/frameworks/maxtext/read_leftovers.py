@@ -6,13 +6,13 @@ from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.maxtext.configs import harmless_keys, weighty_defaults
 from shardwise.frameworks.maxtext.decoders import V4_AXIS_RULES
 from shardwise.frameworks.maxtext.read_layers import has_value
 from shardwise.frameworks.maxtext.read_mesh import unpaired_axis
 from shardwise.frameworks.maxtext.read_remat import uneven_tensors
-from shardwise.reading.findings import Findings
-from shardwise.reading.settings import Setting, UnknownError, is_on
+from shardwise.inputs.settings import Setting, UnknownError, is_on
 
 # The job's readers take these, even if they stopped short for want of the chips.
 _READ = re.compile(

@@ -2,9 +2,9 @@
 
 import re
 
-from shardwise.reading.document import Document
-from shardwise.reading.logs import STEP_TIME, last_run, printed_settings, steady, steps_of
-from shardwise.reading.settings import Table
+from shardwise.frameworks.common.read.logs import STEP_TIME, last_run, printed_settings, steady, steps_of
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Table
 
 DEVICES, DEVICE_PEAK = "num_devices", "device_peak_bytes"
 # common/metric_logger.py. A step of the batch's ramp-up is smaller than the job's.

@@ -5,13 +5,13 @@ from math import prod
 from typing import Any
 
 from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.launcher import CHIPS, SLICES
 from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips
 from shardwise.frameworks.maxtext.read_log import DEVICES
+from shardwise.inputs.settings import Settings, UnknownError
 from shardwise.parallel.mesh import cluster_problem
-from shardwise.reading.findings import Findings
-from shardwise.reading.launcher import CHIPS, SLICES
-from shardwise.reading.settings import Settings, UnknownError
 
 Readers = dict[str, Callable[[], Any]]
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.model import INDEXED, LINEAR, ORDINARY, REUSED
 from shardwise.catalog.model_presets import MODELS
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.model_names import shape_named
 from shardwise.frameworks.maxtext.configs import model_files, weighty_defaults
 from shardwise.frameworks.maxtext.decoders import COMPRESS_RATIOS
 from shardwise.frameworks.maxtext.read_hyperparameters import Shape, hyperparameters
 from shardwise.frameworks.maxtext.read_layers import model_name
-from shardwise.reading.findings import Findings
-from shardwise.reading.model_names import shape_named
-from shardwise.reading.settings import Settings, UnknownError
+from shardwise.inputs.settings import Settings, UnknownError
 
 # Each with its share of `global_parameter_scale`'s doublings, which go to these in turn (configs/types.py).
 _SIZES = {

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.maxtext.remat import OFFLOADED_NAMES
-from shardwise.reading.findings import Findings
-from shardwise.reading.settings import Settings
+from shardwise.inputs.settings import Settings
 
 # Each group of tensors, by the names that `remat_policy: custom` takes.
 _TENSORS = {

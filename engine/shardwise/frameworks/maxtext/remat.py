@@ -8,9 +8,9 @@ from shardwise.catalog.blocks.operator import LAYER_INPUT, SCORES
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.estimator.execution import ALL_GATHER, RING, Checkpoint, LayerExecution
-from shardwise.estimator.job import Job
 from shardwise.estimator.shards import TensorSplit, output_share
 from shardwise.frameworks.maxtext.model import decoder_of, scanned_together
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 BF16, FP32 = 2, 4

@@ -5,7 +5,6 @@ Layouts here count devices, as `devices.on_devices` gives them.
 
 from itertools import product
 
-from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.batch import (
     SPLASH_BLOCKS,
     passes,
@@ -23,6 +22,7 @@ from shardwise.frameworks.maxtext.remat import (
     kept_names,
     policy_of,
 )
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _BLOCK_KEYS = ("q", "kv", "kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq")

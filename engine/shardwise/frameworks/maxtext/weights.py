@@ -22,11 +22,11 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.estimator.job import Job
 from shardwise.frameworks.maxtext.hyperparameters import HYBRIDS
 from shardwise.frameworks.maxtext.mesh import weight_shards
 from shardwise.frameworks.maxtext.model import decoder_of
 from shardwise.frameworks.maxtext.remat import BF16, FP32
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

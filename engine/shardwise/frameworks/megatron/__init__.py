@@ -1,6 +1,6 @@
 """Megatron-LM, with Transformer Engine's layers. Comments name files of megatron-core unless they say so."""
 
-from shardwise.frameworks.framework import Export, Framework, Reader
+from shardwise.frameworks.common.framework import Export, Framework, Reader
 from shardwise.frameworks.megatron import activations, choices, export, model, traffic, weights
 from shardwise.frameworks.megatron.feature_rules import FEATURE_RULES
 from shardwise.frameworks.megatron.shape_rules import SHAPE_RULES

@@ -6,7 +6,6 @@ from functools import lru_cache
 from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, MIXER_INPUT, SCORES
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, MAMBA
-from shardwise.estimator.checkpointing import checkpoint
 from shardwise.estimator.execution import (
     BACKWARD,
     HIDDEN,
@@ -18,9 +17,10 @@ from shardwise.estimator.execution import (
     Checkpoint,
     LayerExecution,
 )
-from shardwise.estimator.job import Job
+from shardwise.estimator.memory.checkpointing import checkpoint
 from shardwise.frameworks.megatron import features, flex
 from shardwise.frameworks.megatron.saved import Kernels, kernels_of, saved_by
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _INPUTS = {"expert_fc1": "dispatch", "moe_act": "expert_up"}  # what offloading a module moves

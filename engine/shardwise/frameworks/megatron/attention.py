@@ -5,8 +5,8 @@ kernel, Transformer Engine falls back in silence to one that keeps every score.
 """
 
 from shardwise.catalog.model import ORDINARY
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features
+from shardwise.job.job import Job
 
 _AMPERE, _RTX_BLACKWELL = 8.0, 12.0
 

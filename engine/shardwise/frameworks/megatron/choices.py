@@ -3,10 +3,10 @@
 from typing import Any
 
 from shardwise.estimator.execution import Reserve
-from shardwise.estimator.job import Job
 from shardwise.estimator.software import fuses_experts, keeps_more
-from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.common.framework import Menu
 from shardwise.frameworks.megatron import features, flex, hybrid, hyperparameters
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _CHECKED_SINCE = "2026-04"  # the date of the oldest measured peak

@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from shardwise.estimator.job import Job
+from shardwise.frameworks.common.text import comment, job_title
 from shardwise.frameworks.megatron import attention, features, flex, hybrid, model, placement, sparse
 from shardwise.frameworks.megatron.flags import parallelism_flags
-from shardwise.frameworks.text import comment, job_title
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -1,10 +1,10 @@
 """The features that Megatron-LM lacks, or does not combine. Most checks are in transformer_config.py."""
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.megatron import attention, features, flex, hybrid
 from shardwise.frameworks.megatron.recipes import stores_fp8
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _NO_OVERLAP = {"expert_overlap": False}

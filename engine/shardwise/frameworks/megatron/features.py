@@ -1,8 +1,8 @@
 """Which of Megatron-LM's mechanisms a layout gets. The estimate and the flags both ask here."""
 
 from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, RING
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import hybrid, placement
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _HOPPER, _BLACKWELL = 9.0, 10.0

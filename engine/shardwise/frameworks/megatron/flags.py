@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, RING
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.megatron import features, flex, hybrid
 from shardwise.frameworks.megatron.recipes import recipe_of, stores_fp8
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _CP_EXCHANGES = {RING: "p2p", ALL_TO_ALL: "a2a", ALL_GATHER: "allgather"}

@@ -1,7 +1,7 @@
 """The flex dispatcher, which a layout calls `deepep`, and what its two libraries refuse."""
 
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features, placement
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _GROUPS = (2, 4, 8, 16, 32, 64, 128)

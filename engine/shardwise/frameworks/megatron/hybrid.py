@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import ABSENT, COMPRESSED, HEAVILY_COMPRESSED, MAMBA, ORDINARY
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 
 _MIXERS = {MAMBA: "M", ORDINARY: "*", ABSENT: ""}
 V4_MIXERS = {COMPRESSED: "C", HEAVILY_COMPRESSED: "H", ORDINARY: "W"}

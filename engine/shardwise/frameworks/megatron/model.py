@@ -9,8 +9,8 @@ from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS
 from shardwise.catalog.layers import rotated_layers
 from shardwise.catalog.model import HYPERPARAMETERS, LINEAR, ORDINARY, Model
 from shardwise.catalog.usual import assumed, completed
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features, hybrid, hyperparameters, sparse
+from shardwise.job.job import Job
 
 # The fields of a Model that are written below, or refused by name. Any other must be at its default.
 _KNOWN = (

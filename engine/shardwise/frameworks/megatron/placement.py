@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.parallel.fabric import Fabric, fabric_of
 from shardwise.parallel.mesh import Mesh
 

@@ -3,11 +3,18 @@
 import re
 
 from shardwise.errors import InputError
-from shardwise.reading.document import YAML, Document
-from shardwise.reading.evidence import BY_HAND, BY_LOG, launches, refusal
-from shardwise.reading.flags import flags_of, launch_settings
-from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME, last_run, printed_settings, steady, steps_of
-from shardwise.reading.settings import Setting, Settings, Table, unseen_arguments
+from shardwise.frameworks.common.read.logs import (
+    PEAK_MEMORY,
+    STEP_TIME,
+    last_run,
+    printed_settings,
+    steady,
+    steps_of,
+)
+from shardwise.inputs.evidence import BY_HAND, BY_LOG, launches, refusal
+from shardwise.inputs.flags import flags_of, launch_settings
+from shardwise.inputs.run_file import YAML, Document
+from shardwise.inputs.settings import Setting, Settings, Table, unseen_arguments
 
 PIECE = "piece of a script"  # a setting that marks flags which no command is seen to get
 _PROGRAM = r"(^|[/.])pretrain_(gpt2?|mamba|hybrid)(\.py)?$"

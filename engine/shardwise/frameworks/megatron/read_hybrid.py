@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.model import ABSENT, FEED_FORWARD, MAMBA, ORDINARY
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.megatron.hybrid import V4_MIXERS
-from shardwise.reading.findings import Findings
-from shardwise.reading.settings import Settings
+from shardwise.inputs.settings import Settings
 
 PATTERNS = ("hybrid_layer_pattern", "hybrid_override_pattern")
 _MIXERS = {"M": MAMBA, "*": ORDINARY} | {theirs: ours for ours, theirs in V4_MIXERS.items()}

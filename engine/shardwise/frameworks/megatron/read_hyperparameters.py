@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.megatron.hyperparameters import LLAMA3_LENGTH
 from shardwise.frameworks.megatron.sparse import DSV4
-from shardwise.reading.findings import Findings
-from shardwise.reading.settings import Settings, as_number
+from shardwise.inputs.settings import Settings, as_number
 
 Part = dict[str, Any]
 _POSITIONS = {

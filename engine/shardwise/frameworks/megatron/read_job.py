@@ -4,14 +4,14 @@ from collections.abc import Callable
 from math import lcm
 from typing import Any
 
+from shardwise.frameworks.common.read.findings import ANSWER, Findings
+from shardwise.frameworks.common.read.launcher import CHIPS
 from shardwise.frameworks.megatron.read_files import PIECE, is_listed
 from shardwise.frameworks.megatron.read_hybrid import PATTERNS
 from shardwise.frameworks.megatron.read_leftovers import report_leftovers
 from shardwise.frameworks.megatron.read_model import has_experts, read_model
 from shardwise.frameworks.megatron.read_pipeline import refuse_unequal_stages, stage_layers, virtual_stages
-from shardwise.reading.findings import ANSWER, Findings
-from shardwise.reading.launcher import CHIPS
-from shardwise.reading.settings import Settings, UnknownError
+from shardwise.inputs.settings import Settings, UnknownError
 
 Readers = dict[str, Callable[[], Any]]
 

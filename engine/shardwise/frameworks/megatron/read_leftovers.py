@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.megatron import read_arguments
 from shardwise.frameworks.megatron.features import offloaded_modules
 from shardwise.frameworks.megatron.read_arguments import Assumed
@@ -11,9 +12,8 @@ from shardwise.frameworks.megatron.read_files import is_listed
 from shardwise.frameworks.megatron.read_harmless import is_harmless, is_switch
 from shardwise.frameworks.megatron.read_hybrid import is_hybrid
 from shardwise.frameworks.megatron.read_model import has_experts
+from shardwise.inputs.settings import MORE_ARGUMENTS, UNKNOWN, Setting, is_among, is_on
 from shardwise.parallel.layout import Layout
-from shardwise.reading.findings import Findings
-from shardwise.reading.settings import MORE_ARGUMENTS, UNKNOWN, Setting, is_among, is_on
 
 _CONDITIONAL = (read_arguments.WITH_EXPERTS, read_arguments.WHEN_QUANTIZED, read_arguments.WITH_FSDP)
 

@@ -9,6 +9,7 @@ from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.layers import shortest_period
 from shardwise.catalog.model import ABSENT, COMPRESSED, LINEAR, ORDINARY, ROTATED
 from shardwise.catalog.shape_checks import MAX_LAYERS
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.megatron.read_hybrid import hybrid_readers, is_hybrid
 from shardwise.frameworks.megatron.read_hyperparameters import (
     has_biases,
@@ -17,9 +18,8 @@ from shardwise.frameworks.megatron.read_hyperparameters import (
     position_embedding,
 )
 from shardwise.frameworks.megatron.sparse import DSA, DSV4, index_pattern
-from shardwise.reading.findings import Findings
-from shardwise.reading.python import list_expression
-from shardwise.reading.settings import Settings, UnknownError, as_number
+from shardwise.inputs.python import list_expression
+from shardwise.inputs.settings import Settings, UnknownError, as_number
 
 _LATENT = {
     "q_lora_rank": ("q_lora_rank", 0),

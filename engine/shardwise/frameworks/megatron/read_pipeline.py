@@ -4,9 +4,9 @@ import re
 
 from shardwise.catalog.shape_checks import MAX_LAYERS
 from shardwise.errors import InputError
+from shardwise.frameworks.common.read.findings import ANSWER, Findings
 from shardwise.frameworks.megatron.read_files import is_listed
 from shardwise.frameworks.megatron.read_hybrid import hybrid_chunks, is_hybrid
-from shardwise.reading.findings import ANSWER, Findings
 
 _REPEAT = re.compile(r"(?:\(([^()]*)\)|([a-zA-Z]))\*(\d{1,4})")
 _UNEVEN = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_layers")

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron.features import is_blackwell
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

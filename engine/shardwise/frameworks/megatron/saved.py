@@ -7,10 +7,10 @@ from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, M
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.catalog.parts import LatentAttention
-from shardwise.estimator.checkpointing import saved_tensors
 from shardwise.estimator.execution import ALL_TO_ALL
-from shardwise.estimator.job import Job
+from shardwise.estimator.memory.checkpointing import saved_tensors
 from shardwise.frameworks.megatron import features, hyperparameters, sparse
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 # For each token and expert: the router's scores and weights in fp32, and the permutation's two int32 maps.

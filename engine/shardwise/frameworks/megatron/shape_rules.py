@@ -4,12 +4,12 @@ from functools import lru_cache
 
 from shardwise.catalog.blocks.operator import COLUMNS, EXPERT_COLUMNS, EXPERT_ROWS, ROWS, TOKENS
 from shardwise.catalog.layers import Layer
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.matrices import matrices_of
 from shardwise.frameworks.megatron.model import has_linear_attention
 from shardwise.frameworks.megatron.recipes import recipe_of
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -3,10 +3,10 @@
 from itertools import accumulate
 
 from shardwise.catalog.model import REUSED
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.megatron.sparse import DSA, DSV4, variant
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -12,10 +12,10 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.recipes import MXFP8, recipe_of, stores_fp8
 from shardwise.frameworks.megatron.weights import optimizer_bytes, optimizer_shards
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -22,10 +22,10 @@ from shardwise.estimator.execution import (
     Shards,
     zero_shards,
 )
-from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.matrices import matrices_of
 from shardwise.frameworks.megatron.recipes import MXFP8, recipe_of, stores_fp8
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _MOMENT_BYTES = {"adamw": 4 + 4, "adamw-bf16": 2 + 2, "adamw-8bit": 1 + 1, "muon": 4}

@@ -1,6 +1,6 @@
 """torchtitan, on PyTorch's FSDP2, its pipeline schedules and torch_remat."""
 
-from shardwise.frameworks.framework import Export, Framework, Reader
+from shardwise.frameworks.common.framework import Export, Framework, Reader
 from shardwise.frameworks.torchtitan import activations, buffers, choices, export, fsdp, refusals, rules
 
 

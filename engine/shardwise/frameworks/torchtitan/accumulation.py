@@ -12,12 +12,12 @@ from shardwise.estimator.execution import (
     UPDATE,
     Allocation,
 )
-from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan import fsdp, pipeline
 from shardwise.frameworks.torchtitan.activations import chunk_kept
 from shardwise.frameworks.torchtitan.at_work import Kinds, buffer, fullest
 from shardwise.frameworks.torchtitan.loss import table_params
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -15,13 +15,13 @@ from shardwise.estimator.execution import (
     Checkpoint,
     LayerExecution,
 )
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.layer_tensors import gathered_inputs, layer_tensors
 from shardwise.frameworks.torchtitan.models import routed_width, uses_ulysses
 from shardwise.frameworks.torchtitan.releases import compiles, is_older
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_operators
 from shardwise.frameworks.torchtitan.tensors import BF16, Split
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -14,7 +14,6 @@ from shardwise.estimator.execution import (
     PARAMETERS,
     Allocation,
 )
-from shardwise.estimator.job import Job
 from shardwise.estimator.shards import tensor_split
 from shardwise.frameworks.torchtitan import deep_ep, fsdp, pipeline
 from shardwise.frameworks.torchtitan.accumulation import accumulating_whole
@@ -24,6 +23,7 @@ from shardwise.frameworks.torchtitan.loss import loss_buffers, table_params
 from shardwise.frameworks.torchtitan.mxfp8 import EXPERT_TILE
 from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.frameworks.torchtitan.tensors import BF16, rope_bytes
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _PASSES = (LOSS, BACKWARD)

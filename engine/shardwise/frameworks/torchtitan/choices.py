@@ -3,11 +3,11 @@
 from typing import Any
 
 from shardwise.estimator.execution import Reserve
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Menu
+from shardwise.frameworks.common.framework import Menu
 from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
 from shardwise.frameworks.torchtitan.releases import has_chunked_loss, is_older
 from shardwise.frameworks.torchtitan.remat import default_modules
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _CHIPS_A_SEQUENCE = 8

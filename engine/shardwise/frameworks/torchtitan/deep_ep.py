@@ -1,9 +1,9 @@
 """What DeepEP 2 asserts as it compiles its kernels, and the buffer that it sets aside."""
 
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.torchtitan.models import routed_width
 from shardwise.frameworks.torchtitan.tensors import BF16
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _WIDTH_MULTIPLE = 256

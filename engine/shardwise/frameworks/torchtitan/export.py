@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from textwrap import indent
 
-from shardwise.estimator.job import Job
-from shardwise.frameworks.text import comment, job_title
+from shardwise.frameworks.common.text import comment, job_title
 from shardwise.frameworks.torchtitan.activations import policy_of
 from shardwise.frameworks.torchtitan.imports import imports_for
 from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
@@ -26,6 +25,7 @@ from shardwise.frameworks.torchtitan.refusals import model_refusal
 from shardwise.frameworks.torchtitan.releases import is_older
 from shardwise.frameworks.torchtitan.rules import RULES
 from shardwise.frameworks.torchtitan.settings import settings
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 

@@ -1,8 +1,8 @@
 """The number formats and switches that torchtitan lacks, and what stands in for each."""
 
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.torchtitan.releases import has_mxfp8, is_older
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _OFFLOADED = ("optimizer", "weights")

@@ -20,10 +20,10 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan.models import routed_width
 from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32, MXFP8
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from shardwise.estimator.execution import BACKWARD, HEAD, LAST_BACKWARD, LOGITS, LOSS, Allocation
-from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan.activations import split_of
 from shardwise.frameworks.torchtitan.fsdp import accumulates_whole, state_bytes
 from shardwise.frameworks.torchtitan.pipeline import losses_held
 from shardwise.frameworks.torchtitan.releases import compiles
 from shardwise.frameworks.torchtitan.residual_tensors import leading_norm
 from shardwise.frameworks.torchtitan.tensors import BF16, FP32
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 LOSS_CHUNKS = 8

@@ -2,7 +2,7 @@
 
 from shardwise.catalog.model import Model
 from shardwise.catalog.usual import assumed
-from shardwise.frameworks.text import comment
+from shardwise.frameworks.common.text import comment
 from shardwise.frameworks.torchtitan.added_parts import classes_for
 from shardwise.frameworks.torchtitan.attention_config import attention, compress_ratios
 from shardwise.frameworks.torchtitan.feed_forward_config import feed_forward

@@ -7,7 +7,7 @@ from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router
 from shardwise.catalog.layers import attention_kinds, layer_stack
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.catalog.usual import completed
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 # The families, by the start of their classes' names.

@@ -3,8 +3,7 @@
 import json
 
 from shardwise.catalog.model import Model
-from shardwise.estimator.job import Job
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.torchtitan.models import (
     DEEPSEEK_V4,
     KIMI_K3,
@@ -14,6 +13,7 @@ from shardwise.frameworks.torchtitan.models import (
     routed_width,
 )
 from shardwise.frameworks.torchtitan.releases import has_mxfp8, is_older
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _BLOCK = 32

@@ -1,11 +1,11 @@
 """PyTorch's pipeline schedules by torchtitan's names, and what they hold beside the layers' activations."""
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import pipeline_of
 from shardwise.frameworks.torchtitan.activations import split_of
 from shardwise.frameworks.torchtitan.releases import is_older
 from shardwise.frameworks.torchtitan.residual_tensors import residual_blocks
 from shardwise.frameworks.torchtitan.tensors import BF16
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 

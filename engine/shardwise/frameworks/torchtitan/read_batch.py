@@ -1,7 +1,7 @@
 """The batch, which torchtitan once counted in sequences and now counts in tokens."""
 
-from shardwise.reading.findings import Findings
-from shardwise.reading.settings import UnknownError
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.inputs.settings import UnknownError
 
 _TOKENS = "training.num_tokens_per_microbatch_per_dp_rank"
 

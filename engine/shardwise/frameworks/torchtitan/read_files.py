@@ -4,10 +4,10 @@ import re
 
 from shardwise.frameworks.torchtitan.read_log import logged_settings
 from shardwise.frameworks.torchtitan.read_recipes import recipe_settings
-from shardwise.reading.document import YAML, Document
-from shardwise.reading.evidence import BY_HAND, launches, refusal
-from shardwise.reading.flags import flags_of, launch_settings
-from shardwise.reading.settings import Setting, Table
+from shardwise.inputs.evidence import BY_HAND, launches, refusal
+from shardwise.inputs.flags import flags_of, launch_settings
+from shardwise.inputs.run_file import YAML, Document
+from shardwise.inputs.settings import Setting, Table
 
 _PROGRAM = r"torchtitan[./]train(\.py)?$"
 # Names that no other software has.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shardwise.frameworks.torchtitan.hyperparameters import GELUS, ROPE_SCALINGS, SCORES
-from shardwise.reading.python import Call
+from shardwise.inputs.python import Call
 
 
 def at(value: Any, *path: str) -> Any:

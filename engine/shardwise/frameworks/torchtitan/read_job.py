@@ -4,6 +4,9 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.launcher import CHIPS
+from shardwise.frameworks.common.read.logs import STEP_TIME
 from shardwise.frameworks.torchtitan.read_batch import global_batch, mesh_names, microbatch
 from shardwise.frameworks.torchtitan.read_leftovers import read_leftovers
 from shardwise.frameworks.torchtitan.read_log import QUANTIZED, RATE, SHARDING
@@ -12,11 +15,8 @@ from shardwise.frameworks.torchtitan.read_pipeline import pipeline_readers
 from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, RECIPES, TRANSFORMS
 from shardwise.frameworks.torchtitan.read_release import compiled_parts, software_date
 from shardwise.frameworks.torchtitan.read_remat import remat_readers
-from shardwise.reading.findings import Findings
-from shardwise.reading.launcher import CHIPS
-from shardwise.reading.logs import STEP_TIME
-from shardwise.reading.python import Call, calls_in
-from shardwise.reading.settings import Setting, Settings, UnknownError, name_only
+from shardwise.inputs.python import Call, calls_in
+from shardwise.inputs.settings import Setting, Settings, UnknownError, name_only
 
 Readers = dict[str, Callable[[], Any]]
 

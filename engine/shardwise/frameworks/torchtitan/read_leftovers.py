@@ -5,12 +5,12 @@ Every field of releases 0.1 to 0.4 is read elsewhere, or is listed here.
 
 import re
 
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.pipeline import OUTSTANDING_SENDS
 from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, TRANSFORMS
-from shardwise.reading.findings import Findings
-from shardwise.reading.python import Call, calls_in
-from shardwise.reading.settings import as_number, is_on, is_unknown
+from shardwise.inputs.python import Call, calls_in
+from shardwise.inputs.settings import as_number, is_on, is_unknown
 
 _HARMLESS = "|".join(
     (

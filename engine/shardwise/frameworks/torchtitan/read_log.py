@@ -2,9 +2,9 @@
 
 import re
 
-from shardwise.reading.document import Document
-from shardwise.reading.logs import PEAK_MEMORY, last_run, steady, steps_of
-from shardwise.reading.settings import Table
+from shardwise.frameworks.common.read.logs import PEAK_MEMORY, last_run, steady, steps_of
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Table
 
 RATE, MODEL_NAME, PARAMETERS, MODEL_ARGS = "tokens_per_chip_s", "model_name", "total_parameters", "model_args"
 MONTH, SHARDING, CHECKPOINTING, REGIONS = "month", "sharding", "checkpointing", "remat_regions"

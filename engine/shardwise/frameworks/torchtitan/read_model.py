@@ -6,14 +6,14 @@ from typing import Any
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.model_names import shape_named
 from shardwise.frameworks.torchtitan.read_hyperparameters import at
 from shardwise.frameworks.torchtitan.read_log import MODEL_ARGS, MODEL_NAME, PARAMETERS
 from shardwise.frameworks.torchtitan.read_parts import shape_built
 from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, PACKAGE
-from shardwise.reading.findings import Findings
-from shardwise.reading.model_names import shape_named
-from shardwise.reading.python import calls_in
-from shardwise.reading.settings import UnknownError, as_number, is_unknown
+from shardwise.inputs.python import calls_in
+from shardwise.inputs.settings import UnknownError, as_number, is_unknown
 
 _LLAMA = {
     "layers": "n_layers",

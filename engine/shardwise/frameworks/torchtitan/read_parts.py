@@ -6,7 +6,7 @@ from shardwise.catalog.blocks.compressor import POOLED
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.model import LINEAR, ORDINARY
 from shardwise.frameworks.torchtitan.read_hyperparameters import at, hyperparameters, window
-from shardwise.reading.python import Call
+from shardwise.inputs.python import Call
 
 _LATENT = ("q_lora_rank", "kv_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim")
 # What each builder's attention always has.

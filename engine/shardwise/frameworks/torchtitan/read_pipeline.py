@@ -4,11 +4,11 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES
 from shardwise.frameworks.torchtitan.read_batch import mesh_names
-from shardwise.reading.findings import Findings
-from shardwise.reading.python import Call
-from shardwise.reading.settings import Settings
+from shardwise.inputs.python import Call
+from shardwise.inputs.settings import Settings
 
 _SCHEDULES = {name.lower(): key for key, name in SCHEDULE_NAMES.items()} | {"loopedbfs": "gpipe"}
 _SINGLE_CHUNK = ("1f1b", "gpipe")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shardwise.errors import InputError, quoted
-from shardwise.reading.document import Document
-from shardwise.reading.python import Call, Module
-from shardwise.reading.settings import Setting, Table
+from shardwise.inputs.python import Call, Module
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Setting, Table
 
 # Beside a recipe's own fields: the call that made it, the transforms applied to it, and its model's package.
 RECIPES, MADE_BY, TRANSFORMS, PACKAGE = "recipes", "made_by", "transforms", "package"

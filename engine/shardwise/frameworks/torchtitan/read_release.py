@@ -4,7 +4,7 @@ import re
 
 from shardwise.frameworks.torchtitan.read_log import ASYNC_TP, COMPILED_LOSS, COMPILED_MODEL, MONTH
 from shardwise.frameworks.torchtitan.read_recipes import RECIPES
-from shardwise.reading.settings import Settings
+from shardwise.inputs.settings import Settings
 
 # Names that went out of use, and about the last month in which each was current.
 _LAST_MONTHS = {

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.torchtitan.models import DEEPSEEK_V4, KIMI_K3, QWEN35
 from shardwise.frameworks.torchtitan.read_log import CHECKPOINTING, REGIONS
 from shardwise.frameworks.torchtitan.read_recipes import RECIPES
 from shardwise.frameworks.torchtitan.remat import recomputed_regions
+from shardwise.inputs.python import Call
+from shardwise.inputs.settings import Settings, UnknownError
 from shardwise.parallel.layout import KEYS
-from shardwise.reading.findings import Findings
-from shardwise.reading.python import Call
-from shardwise.reading.settings import Settings, UnknownError
 
 _POLICIES = ("activation_remat", "activation_checkpoint")
 # By the name of a mode, or of a policy's class.

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, HYPERPARAMETERS, LINEAR, ORDINARY, Model
-from shardwise.estimator.job import Job
 from shardwise.frameworks.torchtitan.hyperparameters import unwritable
 from shardwise.frameworks.torchtitan.models import (
     DEEPSEEK_V4,
@@ -16,6 +15,7 @@ from shardwise.frameworks.torchtitan.models import (
     routed_width,
     shared_ffn,
 )
+from shardwise.job.job import Job
 
 Parts = Iterator[tuple[object, str]]  # whether a model has it, and its name
 

@@ -1,6 +1,6 @@
 """What a job's `software_date` says about its torchtitan. Without one it is the release that is exported."""
 
-from shardwise.estimator.job import Job
+from shardwise.job.job import Job
 
 # These dates lie between the releases that differ, and are approximate.
 # Release 0.4 brought torch_remat and compiled regions, and dropped Float8.

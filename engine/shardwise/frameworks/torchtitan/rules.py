@@ -1,8 +1,7 @@
 """The checks in torchtitan and PyTorch that a layout could trip, and the nearest thing that they run."""
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
-from shardwise.frameworks.framework import Objection, rule
+from shardwise.frameworks.common.framework import Objection, rule
 from shardwise.frameworks.torchtitan.deep_ep import deep_ep_limits
 from shardwise.frameworks.torchtitan.features import FEATURE_RULES
 from shardwise.frameworks.torchtitan.loss import LOSS_CHUNKS
@@ -10,6 +9,7 @@ from shardwise.frameworks.torchtitan.models import mlp_widths, uses_ulysses
 from shardwise.frameworks.torchtitan.mxfp8 import even_shards, whole_blocks
 from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES, SPLIT_BACKWARD
 from shardwise.frameworks.torchtitan.releases import is_older
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 

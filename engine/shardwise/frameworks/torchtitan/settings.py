@@ -2,13 +2,13 @@
 
 import json
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.fsdp import state_bytes
 from shardwise.frameworks.torchtitan.models import family
 from shardwise.frameworks.torchtitan.pipeline import OUTSTANDING_SENDS, schedule_name
 from shardwise.frameworks.torchtitan.python_text import call
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_regions
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _DTYPES = {4: "float32", 2: "bfloat16"}

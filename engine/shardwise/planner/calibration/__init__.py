@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.errors import InputError
-from shardwise.estimator.calibration import Entry, LinkTest, MeasuredRun
-from shardwise.estimator.corrections import UNCORRECTED, Corrections
 from shardwise.estimator.flops import peak_flops_per_s
-from shardwise.estimator.job import Job
-from shardwise.estimator.measurements import Measured
-from shardwise.estimator.memory import capacity
+from shardwise.estimator.memory.peak import capacity
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.calibration import Entry, LinkTest, MeasuredRun
+from shardwise.job.corrections import UNCORRECTED, Corrections
+from shardwise.job.job import Job
+from shardwise.job.measurements import Measured
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration.links import doubt_of_test, link_corrections
 from shardwise.planner.calibration.runs import TIME_TERMS, Seen, covering, with_peaks, with_steps

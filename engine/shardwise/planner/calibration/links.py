@@ -4,11 +4,11 @@ from dataclasses import replace
 from math import exp, log
 
 from shardwise.catalog.hardware_presets import hardware_preset
-from shardwise.estimator.calibration import LinkTest
 from shardwise.estimator.constants import Constants
-from shardwise.estimator.corrections import Corrections
-from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
+from shardwise.job.calibration import LinkTest
+from shardwise.job.corrections import Corrections
+from shardwise.job.job import Job
 from shardwise.notation import size, with_prefix
 from shardwise.parallel.collectives import all_gather_s, all_reduce_s, dispatch_s, send_s
 from shardwise.parallel.mesh import Group

@@ -5,12 +5,12 @@ from dataclasses import replace
 from math import exp, log
 from typing import Any, NamedTuple
 
-from shardwise.estimator.corrections import Corrections
-from shardwise.estimator.job import Job
-from shardwise.estimator.memory import peak_bytes
-from shardwise.estimator.step_time import step_time
+from shardwise.estimator.memory.peak import peak_bytes
+from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.corrections import Corrections
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.calibration.least_squares import fit
 from shardwise.planner.search.steps import Steps

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shardwise.catalog.approximations import doubt
-from shardwise.frameworks.text import comment
+from shardwise.frameworks.common.text import comment
 from shardwise.notation import seconds
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.wording import memory_words

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shardwise.catalog.approximations import doubt
-from shardwise.frameworks.text import comment, file_of, one_line
+from shardwise.frameworks.common.text import comment, file_of, one_line
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.export.heading import caveats
 from shardwise.planner.wording import outcome_words

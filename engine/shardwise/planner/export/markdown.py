@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shardwise.catalog.approximations import doubt
-from shardwise.frameworks.text import file_of, job_title, one_line
+from shardwise.frameworks.common.text import file_of, job_title, one_line
 from shardwise.notation import count, number, percent, seconds, size
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shardwise.catalog.approximations import doubt
-from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.frameworks.framework import Framework
-from shardwise.frameworks.text import comment, file_of
+from shardwise.frameworks.common.framework import Framework
+from shardwise.frameworks.common.text import comment, file_of
+from shardwise.job.job import Job
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.defaults import layout_under
 from shardwise.planner.estimate import Estimate, estimate_layout

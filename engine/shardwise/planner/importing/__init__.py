@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shardwise.errors import InputError
-from shardwise.estimator.job import JOB_KEYS, REQUIRED_KEYS, load_job
-from shardwise.estimator.not_understood import setting_names, still_open
 from shardwise.estimator.stages import even_chunks
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
+from shardwise.inputs.settings import Source, name_only
+from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, load_job
+from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
 from shardwise.planner.importing.files import File, recognise
 from shardwise.planner.importing.gather import gather
 from shardwise.planner.importing.unsaid import refined
-from shardwise.reading.findings import Findings
-from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
-from shardwise.reading.settings import Source, name_only
 
 __all__ = ["Imported", "Source", "import_files"]
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from shardwise.catalog.documents import parse_document
 from shardwise.errors import InputError
-from shardwise.reading.document import Document
-from shardwise.reading.findings import Findings
-from shardwise.reading.launcher import CHIPS
-from shardwise.reading.settings import (
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.launcher import CHIPS
+from shardwise.inputs.documents import parse_document
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import (
     UNKNOWN,
     Setting,
     Settings,
@@ -20,7 +20,7 @@ from shardwise.reading.settings import (
     is_among,
     is_on,
 )
-from shardwise.reading.tables import parsed_table
+from shardwise.inputs.tables import parsed_table
 
 _MICROBATCH, _ZERO = "train_micro_batch_size_per_gpu", "zero_optimization."
 _OWN = re.compile(

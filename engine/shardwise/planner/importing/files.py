@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shardwise.errors import InputError, quoted
-from shardwise.estimator.job import JOB_KEYS
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.frameworks.common.read.launcher import HARDWARE, launch_of
+from shardwise.frameworks.common.read.out_of_memory import Failure, out_of_memory, ran_out_elsewhere
+from shardwise.inputs.evidence import BY_HAND
+from shardwise.inputs.run_file import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
+from shardwise.inputs.settings import Source, Table, shown
+from shardwise.inputs.shell.script import Script
+from shardwise.job.job import JOB_KEYS
 from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.nccl import nccl_rates
 from shardwise.planner.importing.other_software import (
@@ -16,12 +22,6 @@ from shardwise.planner.importing.other_software import (
     refuse_trainer_output,
 )
 from shardwise.planner.importing.unknown_program import program_settings
-from shardwise.reading.document import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
-from shardwise.reading.evidence import BY_HAND
-from shardwise.reading.launcher import HARDWARE, launch_of
-from shardwise.reading.out_of_memory import Failure, out_of_memory, ran_out_elsewhere
-from shardwise.reading.settings import Source, Table, shown
-from shardwise.reading.shell.script import Script
 
 JOB, CONFIG = "job file", "model config"
 _MOST_FILES = 50

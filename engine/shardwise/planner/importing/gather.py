@@ -9,20 +9,12 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.estimator.job import JOB_KEYS, job_keys
-from shardwise.estimator.not_understood import setting_names
 from shardwise.frameworks import framework_named
-from shardwise.frameworks.framework import Framework
-from shardwise.parallel.layout import GENERIC, KEYS, read_choices
-from shardwise.planner.importing import deepspeed
-from shardwise.planner.importing.files import CONFIG, JOB, File
-from shardwise.planner.importing.model import model_in, settle_model
-from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
-from shardwise.planner.importing.unsaid import unsaid_in
-from shardwise.reading.findings import ANSWER, Findings, checked
-from shardwise.reading.launcher import CHIPS, HARDWARE
-from shardwise.reading.logs import PEAK_MEMORY, STEP_TIME
-from shardwise.reading.settings import (
+from shardwise.frameworks.common.framework import Framework
+from shardwise.frameworks.common.read.findings import ANSWER, Findings, checked
+from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE
+from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
+from shardwise.inputs.settings import (
     MORE_ARGUMENTS,
     Setting,
     Settings,
@@ -32,6 +24,14 @@ from shardwise.reading.settings import (
     is_on,
     is_unknown,
 )
+from shardwise.job.job import JOB_KEYS, job_keys
+from shardwise.job.not_understood import setting_names
+from shardwise.parallel.layout import GENERIC, KEYS, read_choices
+from shardwise.planner.importing import deepspeed
+from shardwise.planner.importing.files import CONFIG, JOB, File
+from shardwise.planner.importing.model import model_in, settle_model
+from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
+from shardwise.planner.importing.unsaid import unsaid_in
 
 Described = tuple[Model, Source]
 _NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree

@@ -10,8 +10,8 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import model_from_shape, shape_of
 from shardwise.catalog.usual import completed, without_hyperparameters
 from shardwise.errors import InputError, WrongValueError
-from shardwise.reading.findings import ANSWER, Findings
-from shardwise.reading.settings import Source
+from shardwise.frameworks.common.read.findings import ANSWER, Findings
+from shardwise.inputs.settings import Source
 
 _NEEDED = ("layers", "hidden", "ffn", "heads", "vocab")
 

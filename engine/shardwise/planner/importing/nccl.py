@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from shardwise.reading.document import Document
-from shardwise.reading.settings import Source, as_number
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Source, as_number
 
 _COLLECTIVES = "all_reduce|all_gather|reduce_scatter|alltoall|sendrecv|broadcast|reduce|scatter|gather"
 _NAMED = re.compile(rf"(?<![a-z_])({_COLLECTIVES})[_ ]perf", re.IGNORECASE)

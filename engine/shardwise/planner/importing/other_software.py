@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shardwise.reading.document import PYTHON, Document
-from shardwise.reading.evidence import BY_HAND, BY_LOG, programs_of, refusal, training_commands
-from shardwise.reading.flags import flags_of
-from shardwise.reading.settings import is_on
+from shardwise.inputs.evidence import BY_HAND, BY_LOG, programs_of, refusal, training_commands
+from shardwise.inputs.flags import flags_of
+from shardwise.inputs.run_file import PYTHON, Document
+from shardwise.inputs.settings import is_on
 
 _NO_GENERATION = (
     "Shardwise does not price generation, which often takes most of such a run. It can price the policy’s "

@@ -2,10 +2,10 @@
 
 import re
 
-from shardwise.reading.document import Document
-from shardwise.reading.evidence import training_commands
-from shardwise.reading.flags import after_program, flags_of, pairs_of
-from shardwise.reading.settings import Settings, Table
+from shardwise.inputs.evidence import training_commands
+from shardwise.inputs.flags import after_program, flags_of, pairs_of
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Settings, Table
 
 # Words that, in any program's settings, mean data, places, logging or the course of the learning rate.
 _HARMLESS = (

@@ -11,12 +11,12 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
-from shardwise.estimator.job import Job, load_job
 from shardwise.estimator.validity import problem
 from shardwise.frameworks import framework_named
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import Source
+from shardwise.job.job import Job, load_job
 from shardwise.parallel.layout import Layout, plain_choices
-from shardwise.reading.document import Document
-from shardwise.reading.settings import Source
 
 _TITLE = "# For shardwise import, what these settings cannot say:"
 _TITLE_LINE = re.compile(rf"^[ \t]*{_TITLE}[ \t]*\n", re.MULTILINE)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shardwise.estimator.job import Job, JobSpec, load_job
-from shardwise.estimator.measurements import Measured, read_measured
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job, JobSpec, load_job
+from shardwise.job.measurements import Measured, read_measured
 from shardwise.notation import percent, seconds
 from shardwise.parallel.layout import GENERIC, KEYS
 from shardwise.planner.calibration import calibrating

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from shardwise.estimator.measurements import Measured
 from shardwise.estimator.workload import Workload
+from shardwise.job.measurements import Measured
 from shardwise.notation import percent, seconds, size
 from shardwise.parallel.layout import Layout, plain_choices, spelt
 from shardwise.planner.estimate import Estimate

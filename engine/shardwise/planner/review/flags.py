@@ -4,8 +4,8 @@ from difflib import SequenceMatcher
 from textwrap import dedent
 from typing import NamedTuple
 
-from shardwise.estimator.job import Job
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, KEYS, Layout
 from shardwise.planner.stand_ins import stand_in
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from shardwise.estimator.calibration import LinkTest
-from shardwise.estimator.job import Job
-from shardwise.estimator.measurements import Measured
+from shardwise.job.calibration import LinkTest
+from shardwise.job.job import Job
+from shardwise.job.measurements import Measured
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate

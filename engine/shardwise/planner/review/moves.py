@@ -5,13 +5,13 @@ from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
-from shardwise.estimator.job import Job
-from shardwise.estimator.memory import capacity
-from shardwise.estimator.step_time import step_time
+from shardwise.estimator.memory.peak import capacity
+from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.frameworks.framework import Framework
+from shardwise.frameworks.common.framework import Framework
+from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, KEYS, Layout
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.best_first import fill

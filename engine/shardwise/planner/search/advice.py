@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from shardwise.estimator.job import Job
+from shardwise.job.batch import workable_batch
+from shardwise.job.job import Job
 from shardwise.notation import count, percent
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.batch import workable_batch
 from shardwise.planner.search.chip_counts import (
     best_on,
     faster_on_fewer,

@@ -7,7 +7,7 @@ from math import ceil, inf
 from operator import mul, sub, truediv
 from typing import NamedTuple
 
-from shardwise.estimator.layer_time import Cost, Microbatch
+from shardwise.estimator.time.layer_time import Cost, Microbatch
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.fitting import Spare
 from shardwise.planner.search.floors import MicrobatchFloor

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.search.leanest import has_layout
 from shardwise.planner.search.space import Space

@@ -5,19 +5,19 @@ from functools import partial
 from math import gcd, inf, lcm, prod
 
 from shardwise.catalog.parameters import total_params
-from shardwise.estimator.job import Job
-from shardwise.estimator.memory import allocated_bytes
+from shardwise.estimator.memory.peak import allocated_bytes
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.generic.adapters import layer_bytes
+from shardwise.job.batch import odd_part
+from shardwise.job.job import Job
+from shardwise.job.request import MAX_PLAN_CHIPS
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.search.batch import odd_part
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates, runs_anywhere
 from shardwise.planner.search.floors import any_layout_s
-from shardwise.planner.search.request import MAX_PLAN_CHIPS
 from shardwise.planner.search.safety import safest_tie
 from shardwise.planner.search.shortlist import Shortlist
 from shardwise.planner.search.steps import Steps

@@ -4,10 +4,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from shardwise.estimator.layer_time import expert_exchange_s, layer_times
-from shardwise.estimator.layer_traffic import exposed_s
 from shardwise.estimator.routing import imbalance
 from shardwise.estimator.shards import TensorSplit
+from shardwise.estimator.time.layer_time import expert_exchange_s, layer_times
+from shardwise.estimator.time.layer_traffic import exposed_s
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.bounds import Bounds
 from shardwise.planner.search.fitting import Fitting

@@ -8,9 +8,9 @@ from math import ceil
 from operator import mul
 from typing import NamedTuple
 
-from shardwise.estimator.activations import layer_activations, stage_activations
 from shardwise.estimator.execution import BACKWARD, UPDATE, Allocation, LayerExecution
-from shardwise.estimator.memory import microbatches_held
+from shardwise.estimator.memory.activations import layer_activations, stage_activations
+from shardwise.estimator.memory.peak import microbatches_held
 from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from shardwise.catalog.parameters import head_params
 from shardwise.estimator.execution import LayerExecution
 from shardwise.estimator.flops import layer_flops, outer_flops
-from shardwise.estimator.step_time import hops_s
-from shardwise.estimator.weight_traffic import WeightTraffic, exposed_traffic_s
+from shardwise.estimator.time.step_time import hops_s
+from shardwise.estimator.time.weight_traffic import WeightTraffic, exposed_traffic_s
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shardwise.estimator.job import Job
 from shardwise.estimator.validity import precision_problem, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job
 from shardwise.notation import size
 from shardwise.parallel.layout import GENERIC, Layout, spelt
 from shardwise.parallel.schedules import SCHEDULES

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
-from shardwise.catalog.tables import bounded
 from shardwise.errors import InputError
-from shardwise.estimator.job import Job, JobSpec
 from shardwise.estimator.workload import Workload
+from shardwise.inputs.keys import bounded
+from shardwise.job.job import Job, JobSpec
+from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.notation import percent, size
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.calibration import calibrating
@@ -19,7 +20,6 @@ from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.chip_counts import best_on, for_any_count, whole_estimate
 from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
-from shardwise.planner.search.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.planner.search.roomiest import roomiest
 from shardwise.planner.search.safety import crossing_words, safer_than, safest_tie
 from shardwise.planner.search.shortlist import Shortlist, effort, techniques

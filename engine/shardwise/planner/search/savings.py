@@ -6,11 +6,11 @@ from math import ceil, inf
 from operator import attrgetter, gt, sub
 from typing import NamedTuple
 
-from shardwise.estimator.activations import layer_activations
-from shardwise.estimator.checkpoint_time import layer_costs
 from shardwise.estimator.execution import Checkpoint
-from shardwise.estimator.layer_time import Cost, Microbatch, layer_times
+from shardwise.estimator.memory.activations import layer_activations
 from shardwise.estimator.shards import TensorSplit
+from shardwise.estimator.time.checkpoint_time import layer_costs
+from shardwise.estimator.time.layer_time import Cost, Microbatch, layer_times
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.fitting import Fitting
 from shardwise.planner.search.space import Choice, Space

@@ -12,11 +12,11 @@ from shardwise.catalog.model import REUSED
 from shardwise.catalog.parameters import head_params
 from shardwise.errors import InputError
 from shardwise.estimator.flops import outer_flops
-from shardwise.estimator.memory import Capacity, capacity
+from shardwise.estimator.memory.peak import Capacity, capacity
 from shardwise.estimator.stages import even_chunks, split_layers
 from shardwise.estimator.validity import memory_problem, most_stages, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks.framework import Framework, Rule
+from shardwise.frameworks.common.framework import Framework, Rule
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors

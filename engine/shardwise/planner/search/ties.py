@@ -2,7 +2,7 @@
 
 from math import inf
 
-from shardwise.estimator.job import MAX_BATCH
+from shardwise.job.job import MAX_BATCH
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.space import Space
 from shardwise.planner.trust import added_time_error, unmeasured_traits

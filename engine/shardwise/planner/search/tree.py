@@ -8,10 +8,10 @@ from math import inf
 from operator import itemgetter, mul
 from typing import NamedTuple
 
-from shardwise.estimator.layer_time import head_cost, layer_times, microbatch_of
 from shardwise.estimator.shards import TensorSplit
-from shardwise.estimator.step_time import step_time
-from shardwise.estimator.weight_traffic import WeightTraffic, weight_traffic
+from shardwise.estimator.time.layer_time import head_cost, layer_times, microbatch_of
+from shardwise.estimator.time.step_time import step_time
+from shardwise.estimator.time.weight_traffic import WeightTraffic, weight_traffic
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
 from shardwise.planner.search import floors

@@ -4,13 +4,13 @@ import re
 from collections.abc import Container
 from math import ceil, floor
 
-from shardwise.catalog.numbers import read_number
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.drawing.scales import round_step, round_values
 from shardwise.explorable.plots.bound import Plot
 from shardwise.explorable.plots.sampling import Sampler, suits_log
 from shardwise.explorable.plots.spec import PlotSpec, Span
 from shardwise.explorable.variable import Variable, even_stops
+from shardwise.inputs.numbers import read_number
 from shardwise_site.hooks.plots.curves import read_curves
 from shardwise_site.hooks.plots.options import Options
 from shardwise_site.page import Page

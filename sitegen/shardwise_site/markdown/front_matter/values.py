@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from shardwise.errors import quoted
-from shardwise.reading.yaml_nodes import yaml_fault
+from shardwise.inputs.yaml_nodes import yaml_fault
 from shardwise_site.markdown import limits
 from shardwise_site.place import Place, PlacedError
 

@@ -8,18 +8,18 @@ from markupsafe import Markup
 from shardwise import notation
 from shardwise.errors import look_up
 from shardwise.estimator import fitted
-from shardwise.estimator.curves import curve_table
+from shardwise.estimator.time.curves import curve_table
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import WIDTHS, Drawn, to_svg
 from shardwise.planner import trust
 from shardwise_site.hooks.hook import Hook, Rule
-from shardwise_site.measured import plots, wording
-from shardwise_site.measured.conformance_table import conformance_rows
-from shardwise_site.measured.constants_table import constant_rows
-from shardwise_site.measured.report import TARGETS, accuracy_report
-from shardwise_site.measured.validation import ROW_FOLDS, recorded_coverage, timed_runs_by_trait
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
+from shardwise_site.training.measured import plots, wording
+from shardwise_site.training.measured.conformance_table import conformance_rows
+from shardwise_site.training.measured.constants_table import constant_rows
+from shardwise_site.training.measured.report import TARGETS, accuracy_report
+from shardwise_site.training.measured.validation import ROW_FOLDS, recorded_coverage, timed_runs_by_trait
 
 
 def _part(template: str, caption: Markup, **values: object) -> Markup:

@@ -1,0 +1,105 @@
+"""What a framework's folder provides: the jobs and layouts that it runs, how it runs them, and its export."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shardwise.estimator.execution import Allocation, LayerExecution, Reserve, Transfer
+from shardwise.job.job import Job
+from shardwise.parallel.layout import Layout
+
+if TYPE_CHECKING:
+    from shardwise.frameworks.common.read.findings import Findings
+    from shardwise.inputs.run_file import Document
+    from shardwise.inputs.settings import Table
+
+
+class Objection(NamedTuple):
+    reason: str  # a whole sentence that starts with "It" or "Its", and holds none of a user's text
+    instead: Mapping[str, Any] | None = (
+        None  # the layout's keys that stand in, for a layout that was dictated
+    )
+
+
+Check = Callable[[Job, Layout], Objection | None]
+
+
+class Rule(NamedTuple):
+    """The search applies it as soon as it has chosen `keys`, so it must read no other key."""
+
+    keys: frozenset[str]
+    check: Check
+
+
+def rule(*keys: str) -> Callable[[Check], Rule]:
+    return lambda check: Rule(frozenset(keys), check)
+
+
+class Menu(NamedTuple):
+    """What the search may choose. It tries every mix that the rules allow, so keep it short.
+
+    Degrees, microbatches, chunks and replicas are not listed: it tries all that the rules allow, with an
+    `expert_tp` of 1 or `tp`. A pin may lie outside the menu. Where choices tie, the earlier one wins.
+    """
+
+    zero: tuple[int, ...]
+    schedules: tuple[str, ...]  # for pp over 1; without a pipeline the schedule is always "1f1b"
+    recompute: tuple[str, ...]
+    recompute_modules: tuple[tuple[str, ...], ...]  # for "selective"; the first is its usual one
+    offload: tuple[tuple[str, ...], ...] = ((),)
+    chunked_loss: tuple[bool, ...] = (False,)
+    dispatcher: tuple[str, ...] = ("alltoall",)  # for ep over 1; else it is always "alltoall"
+    expert_overlap: tuple[bool, ...] = (False,)  # the same
+    recompute_layers: bool = False  # full recomputation can cover just as many layers as memory demands
+    offload_layers: bool = False  # the same for offloaded activations, where recomputation is not full
+    stage_layers: bool = False  # the stage with the output head can be given fewer layers
+
+
+class Export(NamedTuple):
+    file_name: str
+    media_type: str
+    # Paragraphs of lines, with the comments on how to launch. They follow the heading that all formats share.
+    # For a dictated layout of a model that it cannot build, it leaves the model out and writes the rest.
+    write: Callable[[Job, Layout], list[list[str]]]
+
+
+class Reader(NamedTuple):
+    """The reverse of an export, for any settings that a user wrote."""
+
+    settings_in: Callable[["Document"], "Table"]  # empty for a file that is not this framework's
+    read: Callable[["Findings"], None]  # the job, from the settings of all the files
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Framework:
+    """The last five functions are those of `estimator.execution.Executor`."""
+
+    key: str
+    title: str
+    release: str  # whose source it follows
+    # Why it cannot run on this hardware or number of chips, or cannot build this model or optimizer.
+    cluster_refusal: Callable[[Job], str | None]
+    model_refusal: Callable[[Job], str | None]
+    finetune_refusal: str | None  # why it is not planned for LoRA or QLoRA
+    rules: tuple[Rule, ...]  # beyond those of `estimator.validity`, which every layout has met
+    menu: Callable[[Job], Menu]
+    # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
+    defaults: Callable[[Job, Layout], Mapping[str, Any]]
+    export: Export | None
+    # It loads the reader, which a search does not need.
+    reader: Callable[[], Reader] | None = None
+    # Whether a layout's memory rests on its source alone, since no check or measured run has such a layout.
+    memory_is_unchecked: Callable[[Job, Layout], bool] = lambda job, layout: False
+
+    layers: Callable[[Job, Layout], LayerExecution]
+    states: Callable[[Job, Layout], tuple[Allocation, ...]]
+    buffers: Callable[[Job, Layout], tuple[Allocation, ...]]
+    transfers: Callable[[Job, Layout], tuple[Transfer, ...]]
+    reserve: Callable[[Job], Reserve]
+
+    def refusal(self, job: Job) -> str | None:
+        frozen = self.finetune_refusal if job.finetune else None
+        return self.cluster_refusal(job) or frozen or self.model_refusal(job)
+
+    def objection(self, job: Job, layout: Layout) -> Objection | None:
+        return next(filter(None, (rule.check(job, layout) for rule in self.rules)), None)

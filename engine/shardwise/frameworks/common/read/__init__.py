@@ -1,0 +1,1 @@
+"""What the frameworks' readers share: launchers, logs, and what was found."""

@@ -1,0 +1,130 @@
+"""The chips that a launch asks for, and what a log says they are."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from math import prod
+
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES
+from shardwise.frameworks.common.read.ranks import Ranks
+from shardwise.inputs.evidence import training_commands
+from shardwise.inputs.flags import after_program, flags_of, pairs_of
+from shardwise.inputs.run_file import Document
+from shardwise.inputs.settings import UNKNOWN, Setting, Settings, Table, UnknownError
+from shardwise.inputs.slurm import directives
+
+CHIPS, SLICES, HARDWARE = "launch.chips", "launch.slices", "launch.hardware"
+
+# Names that are not just a preset's own, narrowest first. The p4 to p6 are AWS's instances.
+_OTHER_NAMES = {
+    "a100-40gb": r"a100[\w -]{0,12}40 ?g|p4d\.",
+    "h100-pcie": r"h100[ _-]pcie",
+    "rtx-pro-6000": r"rtx[ _-]?pro[ _-]?6000",
+    "rtx-4090": r"rtx[ _-]?4090",
+    "a100": r"p4de\.|a800",
+    "h100": r"p5\.",
+    "h200": r"p5en?\.",
+    "tpu-v5e": r"v5e|v5 ?lite",
+    "tpu-v5p": r"v5p",
+    "tpu-v6e": r"v6e|v6 ?lite",
+    "tpu-v7": r"tpu7x",
+    "tpu-v4": r"v4-\d|tpu v4",
+}
+_SLICE = re.compile(r"(v4|v5p|v5e|v5litepod|v6e|tpu7x)-(\d{1,6}(?:x\d{1,3}){0,2})")
+_COUNTS_CORES = ("v4", "v5p", "tpu7x")
+_DEVICE = (
+    r"(?:CUDA capacity: |GPU capacity: |device +\d+ \[[\w:.]{1,16}\] |device_kind[:=] ?"
+    r"|NVIDIA (?=[AHBGLR]\w{1,6}\b))([^\n]{1,50})"
+)
+_TARGETS = ("device_type", "tpu_type", "accelerator_type", "compile_topology")
+_SLICES = ("num_slices", "compile_topology_num_slices")
+_STARTS_A_PROGRAM = r"\.(?:py|sh)$|^-m$|^--nproc[-_]per[-_]node"
+_HEAD = 2_000_000  # a log names its devices as it starts
+
+
+def chip_named(text: str) -> str | None:
+    lower = text.lower()
+    for key, pattern in (*_OTHER_NAMES.items(), *((key, rf"{key}(?![0-9])") for key in HARDWARE_NAMES)):
+        if re.search(rf"(?<![a-z0-9])(?:{pattern})", lower):
+            return key
+    return None
+
+
+def _slice_chips(name: str) -> int | None:
+    found = _SLICE.fullmatch(name)
+    if not found:
+        return None
+    sides = [int(side) for side in found[2].split("x")]
+    return prod(sides) // (2 if len(sides) == 1 and found[1] in _COUNTS_CORES else 1)
+
+
+def _asked(document: Document) -> Table:
+    """The #SBATCH lines of the file, and of a script that it submits."""
+    scripts = [] if document.is_log else [(document.name, document.text), *document.script.batch_scripts]
+    return {name: one for script in scripts for name, one in directives(*script).items()}
+
+
+def _launches(document: Document) -> list[Ranks]:
+    """One for each command that may start the training. A far shorter one prepares for it."""
+    script, asked = document.script, _asked(document)
+    if not any(script.commands):  # a piece of a script, which sets variables and starts nothing
+        return [
+            Ranks([[word for words in script.variables.values() for word in words]], asked, script.variables)
+        ]
+    training = {id(words) for words in training_commands(document)}
+    chains = [
+        [*outer, words]
+        for outer, words in zip(script.started_by, script.commands, strict=True)
+        if id(words) in training and any(re.search(_STARTS_A_PROGRAM, word.text) for word in words)
+        if not any(words in others for others in script.started_by)
+    ]
+    own_words = [len(after_program(chain[-1])) for chain in chains]
+    longest = [chain for chain, count in zip(chains, own_words, strict=True) if 2 * count >= max(own_words)]
+    launches = [Ranks(chain, asked, script.variables) for chain in longest or [[]]]
+    return [launch for launch in launches if launch.has_launcher] or launches
+
+
+def _chips(targets: Settings, launches: list[Ranks]) -> Setting | None:
+    """Raises `UnknownError` unless every launch gives the same number."""
+    if each := _slice_chips(targets.word(*_TARGETS)):
+        counts, consulted = {each * targets.count(*_SLICES, default=1)}, targets.consulted
+    else:
+        counts, consulted = {launch.count() or 0 for launch in launches}, launches[-1].settings.consulted
+    if len(counts) > 1:
+        raise UnknownError
+    chips = counts.pop()
+    return Setting(chips, consulted[0].source, consulted[0].spelt, logged=True) if chips else None
+
+
+def _targets(document: Document) -> Table:
+    """The TPU slices that xpk, gcloud or MaxText's compiler is given. Commands that disagree give none."""
+    table: Table = {}
+    commands = document.script.commands
+    for words in commands if any(commands) else document.script.variables.values():
+        for name, one in (flags_of(words) | pairs_of(words)).items():
+            if name in (*_TARGETS, *_SLICES):
+                is_agreed = table.get(name, one).value == one.value
+                table[name] = one if is_agreed else one._replace(value=UNKNOWN)
+    return {name: one for name, one in document.table.items() if name.startswith("compile_topology")} | table
+
+
+def _named_chips(document: Document, table: Table) -> Iterator[Setting]:
+    for found in re.compile(_DEVICE).finditer(document.text, 0, _HEAD * document.is_log):
+        if key := chip_named(found[1]):
+            yield document.logged(HARDWARE, key, found.start())
+    for name in (*_TARGETS, "gres", "constraint", "partition"):
+        if name in table and (key := chip_named(str(table[name].value))):
+            yield table[name]._replace(value=key, is_flag=False, logged=True)
+
+
+def launch_of(document: Document) -> Table:
+    """Under the names `CHIPS`, `SLICES` and `HARDWARE`."""
+    targets, launches, launch = Settings(_targets(document)), _launches(document), {}
+    with suppress(UnknownError):
+        if chips := _chips(targets, launches):
+            launch[CHIPS] = chips
+    if slices := targets.get(*_SLICES):
+        launch[SLICES] = slices._replace(logged=True)
+    if hardware := next(_named_chips(document, launches[-1].slurm | targets.table), None):
+        launch[HARDWARE] = hardware
+    return launch

@@ -1,0 +1,99 @@
+"""A command that starts a program: its words as the program gets them, and the scripts that it hands on."""
+
+import re
+from collections.abc import Container, Mapping
+from typing import NamedTuple
+
+from shardwise.inputs.settings import UNKNOWN
+from shardwise.inputs.shell.variables import Variable
+from shardwise.inputs.shell.words import MANY, UNSET, bare, doubtful, known
+
+SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
+_RUNNERS = (*SHELLS, "sbatch", "srun", "mpirun", "mpiexec", "nohup")
+# These start a command without the caller's environment, or with some of it.
+_ELSEWHERE = ("ssh", "pdsh", "docker", "podman", "kubectl", "gcloud", "xpk", "xpk.py", "sudo", "su")
+_SCRIPT_FILE = re.compile(r"\.(?:sh|bash|slurm|sbatch|sub)$")
+_COMMAND_TEXT = re.compile(r"(?:python[\d.]*|torchrun|deepspeed|\.py|\.sh)\s[^=]*?(?:--|=)")
+
+
+class Handed(NamedTuple):
+    text: str  # the script, or its file's name
+    arguments: list[str]
+    is_file: bool = False
+
+
+def program_name(word: str) -> str:
+    return bare(word).rpartition("/")[2]
+
+
+def handed_scripts(words: list[str], files: Container[str]) -> tuple[list[str], list[Handed]]:
+    """The command's own words, and what it gives another shell to run."""
+    own: list[str] = []
+    scripts, names = list[Handed](), set[str]()
+    for at, word in enumerate(words):
+        before, name = bare(words[at - 1]) if at else "", program_name(word)
+        if re.fullmatch(r"-[a-z]{0,4}c", before) and names.intersection((*SHELLS, "su")):
+            return own, [*scripts, Handed(word, words[at + 2 :])]
+        if name in files and _SCRIPT_FILE.search(name) and (not at or names.intersection(_RUNNERS)):
+            return [*own, word], [*scripts, Handed(name, words[at + 1 :], is_file=True)]
+        has_program = any(one.endswith(".py") and one != "xpk.py" for one in names)
+        if re.match(r"--(?:command|wrap)=", bare(word)):
+            scripts.append(Handed(word.partition("=")[2], []))
+        elif before in ("--command", "--wrap") or (not has_program and _COMMAND_TEXT.search(bare(word))):
+            scripts.append(Handed(word, []))
+        else:
+            own.append(word)
+            names.add(name)
+    return own, scripts
+
+
+def environment(words: list[str], variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """The variables of a shell that this command starts."""
+    names = set(map(program_name, words))
+    is_kept = names.isdisjoint(_ELSEWHERE) and not any(
+        re.match("--export(?!=ALL)", bare(one)) for one in words
+    )
+    passed = {
+        name: Variable(
+            held.items if is_kept and held.is_exported and not held.is_array else (UNKNOWN,), is_exported=True
+        )
+        for name, held in variables.items()
+        if held.is_exported is not False and held.items
+    }
+    for word in words:
+        # As with `env NAME=1`, `docker run -e NAME=1` and `srun --export=ALL,NAME=1`.
+        if re.match(r"[A-Z_][A-Z0-9_]*=", bare(word)):
+            name, _, value = word.partition("=")
+            passed[bare(name)] = Variable((value.replace(MANY, UNKNOWN),), is_exported=True)
+        else:
+            for name in re.findall(r"[=,]([A-Z_][A-Z0-9_]*)=", bare(word)):
+                passed[name] = Variable((UNKNOWN,), is_exported=True)
+    return passed
+
+
+def _with_flags_apart(word: str) -> list[str]:
+    """Unknown text may join a flag to what follows it, or be a part of its name."""
+    parts = re.split(f"[{UNKNOWN}{UNSET}{MANY}]+", word)
+    if not any(part.startswith("--") for part in parts[1:]) and (
+        "=" in parts[0] or not word.startswith("--")
+    ):
+        return [word]
+    return doubtful(UNKNOWN if bare(part).endswith("-") else part for part in parts)
+
+
+def program_words(words: list[str]) -> list[str]:
+    """Flags that are quoted together were meant as several words, since no program takes them as one."""
+    found: list[str] = []
+    for word in words:
+        is_bundle = re.match(r"\s*--[\w-]+\s", bare(word))
+        may_be_value = bool(found) and re.fullmatch(r"--[\w-]+", bare(found[-1]))
+        if is_bundle and not may_be_value:
+            parts = word.split()
+        elif is_bundle or (known(word) is None and re.search(r"(?:^|\s)--", word)):
+            parts = doubtful([word]) if is_bundle or re.search(r"\s", word) else [word]
+        else:
+            parts = [word]
+        found += [
+            one for part in parts for one in ([part] if known(part) is not None else _with_flags_apart(part))
+        ]
+    return found

@@ -1,0 +1,1 @@
+"""What is asked: a job's keys, read once, and its step as a list of passes."""

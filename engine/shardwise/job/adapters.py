@@ -1,0 +1,129 @@
+"""A model's layers as LoRA runs them (Hu et al., 2021): y = Wx + B(Ax), where only A and B train."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from shardwise.catalog.blocks.operator import (
+    COLUMNS,
+    ELEMENTWISE,
+    GROUPED_MATMUL,
+    MATMUL,
+    ROWS,
+    TOKENS,
+    Operator,
+)
+from shardwise.catalog.layers import Layer, Sublayer, layer_stack
+from shardwise.catalog.model import Model
+from shardwise.errors import InputError
+from shardwise.job.finetune import ALL_LINEAR, QLORA, TARGETS, Finetune
+
+# NF4, with an 8-bit scale for each 64 weights and an fp32 one for each 256 of those (Dettmers et al., 2023).
+PACKED_BYTES = (4 + 8 / 64 + 32 / (64 * 256)) / 8
+_MLPS = ("mlp", "expert", "shared")
+
+
+def _is_linear(operator: Operator) -> bool:
+    """A router gets no adapter, and stays in 16 bits."""
+    return operator.kind in (MATMUL, GROUPED_MATMUL) and operator.matrices > 0 and operator.name != "router"
+
+
+def _matrices(model: Model, operator: Operator) -> tuple[str | None, ...]:
+    """Hugging Face's name for each matrix that is fused in the operator. Only `all-linear` reaches a None."""
+    up = ("gate_proj", "up_proj") if model.gated else ("up_proj",)
+    names: dict[str, tuple[str | None, ...]] = {
+        "q_down": ("q_a_proj",),
+        "q_proj": ("q_b_proj",) if operator.reads == ("q_down_norm",) else ("q_proj",),
+        "kv_down": ("kv_a_proj_with_mqa",),
+        "kv_proj": ("kv_b_proj",) if model.mla else ("k_proj", "v_proj"),
+        "out_proj": ("o_proj",),
+        **{f"{mlp}_up": up for mlp in _MLPS},
+        **{f"{mlp}_down": ("down_proj",) for mlp in _MLPS},
+    }
+    return names.get(operator.name, (None,)) if _is_linear(operator) else ()
+
+
+def _frozen(operator: Operator, finetune: Finetune) -> Operator:
+    """A matmul saves its input only for its weights' gradient."""
+    if operator.kind not in (MATMUL, GROUPED_MATMUL):
+        return operator._replace(frozen=True)
+    saves = tuple(tensor for tensor in operator.saves if tensor not in operator.reads)
+    return operator._replace(
+        frozen=True, saves=saves, packed=finetune.method == QLORA and _is_linear(operator)
+    )
+
+
+def _adapter(base: Operator, name: str, outputs: int, rank: int) -> tuple[Operator, Operator]:
+    """A and B. Tensor parallelism splits the one on the side where it splits the frozen matrix."""
+    sets, copies = base.experts or 1, base.top_k or 1
+    trained = base._replace(adapter=True, vectors=0, limits=())
+    a = trained._replace(
+        name=f"{name}_a",
+        split=TOKENS if base.split == COLUMNS else base.split,
+        saves=base.reads,
+        width=copies * rank,
+        matrices=sets * base.inputs * rank,
+    )
+    b = trained._replace(
+        name=f"{name}_b",
+        split=TOKENS if base.split == ROWS else base.split,
+        reads=(a.name,),
+        saves=(a.name,),
+        width=copies * outputs,
+        inputs=rank,
+        matrices=sets * rank * outputs,
+    )
+    return a, b
+
+
+def _adapted(model: Model, operator: Operator, finetune: Finetune) -> Iterator[Operator]:
+    """The sum takes the operator's name, so that all that read its output still do."""
+    fused, frozen = _matrices(model, operator), _frozen(operator, finetune)
+    chosen = [i for i, name in enumerate(fused) if name in finetune.targets or ALL_LINEAR in finetune.targets]
+    if not chosen:
+        yield frozen
+        return
+    outputs = max(1, operator.matrices // ((operator.experts or 1) * operator.inputs * len(fused)))
+    terms = [frozen._replace(name=f"{operator.name}_frozen")]
+    yield terms[0]
+    for index in chosen:
+        a, b = _adapter(operator, f"{operator.name}_lora_{index}", outputs, finetune.rank)
+        yield from (a, b)
+        terms.append(b)
+    reads = tuple(term.name for term in terms)
+    yield operator._replace(
+        kind=ELEMENTWISE, split=b.split, reads=reads, saves=(), matrices=0, vectors=0, adapter=True
+    )
+
+
+def adapter_params(layers: Iterable[Layer]) -> int:
+    return sum(one.matrices for layer in layers for one in layer.operators.values() if one.adapter)
+
+
+def targets_in(model: Model) -> list[str]:
+    """Those of `TARGETS` that the model has."""
+    operators = (one for layer in set(layer_stack(model)) for one in layer.operators.values())
+    found = {name for operator in operators for name in _matrices(model, operator)}
+    return [name for name in TARGETS if name in found]
+
+
+def check_targets(model: Model, finetune: Finetune) -> None:
+    present = [*targets_in(model), ALL_LINEAR]
+    if not set(present).intersection(finetune.targets):
+        raise InputError(f"the model has none of finetune.targets; choose among {', '.join(present)}")
+
+
+@lru_cache(maxsize=32)
+def adapted_stack(model: Model, finetune: Finetune) -> tuple[Layer, ...]:
+    """As in `layer_stack`, equal layers and sublayers are one object."""
+    stack = layer_stack(model)
+    sublayers = {
+        sublayer: Sublayer(tuple(new for old in sublayer.operators for new in _adapted(model, old, finetune)))
+        for layer in set(stack)
+        for sublayer in layer.sublayers
+    }
+    layers = {
+        layer: replace(layer, sublayers=tuple(sublayers[one] for one in layer.sublayers))
+        for layer in set(stack)
+    }
+    return tuple(layers[layer] for layer in stack)

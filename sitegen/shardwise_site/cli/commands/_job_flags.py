@@ -1,0 +1,182 @@
+"""A job from the command line: a file, flags, or flags on top of a file."""
+
+import argparse
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES
+from shardwise.catalog.load import load_model
+from shardwise.catalog.model_presets import MODELS
+from shardwise.errors import InputError, quoted
+from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.inputs.documents import read_document
+from shardwise.inputs.keys import known_keys
+from shardwise.job.batch import batch_note
+from shardwise.job.finetune import ALL_LINEAR, METHODS, finetune_keys
+from shardwise.job.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
+from shardwise.job.not_understood import setting_names
+from shardwise.job.request import with_whole_batch
+from shardwise.parallel.layout import KEYS, SWITCHES, Layout
+from shardwise_site.cli.commands._calibration import calibration_entries
+
+ONE_JOB_KEYS = (*JOB_KEYS, "batch_tokens")
+MODEL_HELP = f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}"
+HARDWARE_HELP = f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}"
+_JOB_HELP = {
+    "model": ("NAME|PATH", MODEL_HELP),
+    "hardware": ("NAME", HARDWARE_HELP),
+    "chips": ("N", "how many chips"),
+    "seq_len": ("N", "tokens in a sequence; 8k is 8,192"),
+    "global_batch": ("N", "sequences in a step"),
+    "batch_tokens": ("N", "the batch in tokens, such as 4M, in place of --global-batch"),
+    "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
+    "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
+    "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
+    "torch_compile": ("PARTS", "what an older torchtitan compiles: any of model, loss and async_tp"),
+    "routing_imbalance": (
+        "FACTOR",
+        "the tokens that the busiest chip's experts get, over an even share; 1 for forced routing",
+    ),
+    "mtp_layers": ("N", "multi-token prediction layers that are trained with the model"),
+    "headroom": (
+        "SHARE",
+        "the memory that a plan must leave free, such as 0.05; by default, the estimate's error",
+    ),
+    "tokens": ("N", "the run's token budget, such as 15T"),
+    "price_per_chip_hour": ("PRICE", "in any currency"),
+    "failures_per_chip_day": ("RATE", "for goodput; by default, a published rate"),
+    "checkpoint_s": ("SECONDS", "for goodput: how long a checkpoint holds the training up"),
+    "restart_s": ("SECONDS", "for goodput: the time from a failure to the next step"),
+}
+_PLAN_HELP = {
+    "days": ("N", "a deadline for --tokens; without --chips, it decides them"),
+}
+# Each flag's key inside `finetune` comes first.
+_FINETUNE_HELP = {
+    "finetune": ("method", "|".join(METHODS), "freeze the weights, in 16 bits or in 4, and train adapters"),
+    "lora_rank": ("rank", "N", "the adapters' rank; 16 by default"),
+    "lora_targets": (
+        "targets",
+        "A,B",
+        f"what is adapted, such as q_proj,v_proj; {ALL_LINEAR} by default",
+    ),
+}
+_BATCH_KEYS = {"global_batch", "batch_tokens"}
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def add_job_arguments(parser: argparse.ArgumentParser, *, planning: bool = False) -> None:
+    parser.add_argument("job", nargs="?", metavar="JOB", help="a JSON or TOML job file; flags override it")
+    add_job_flags(parser, planning=planning)
+
+
+def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) -> None:
+    job = parser.add_argument_group("job")
+    for key, (metavar, meaning) in (_JOB_HELP | _PLAN_HELP if planning else _JOB_HELP).items():
+        job.add_argument(_flag(key), metavar=metavar, help=meaning)
+    for key, (_, metavar, meaning) in _FINETUNE_HELP.items():
+        job.add_argument(_flag(key), metavar=metavar, help=meaning)
+    job.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="FIGURE=VALUE",
+        help="override a hardware figure: HBM=96e9",
+    )
+    job.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="go on without a setting of the run that Shardwise does not understand",
+    )
+    job.add_argument(
+        "--calibration",
+        action="append",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="a measured run's files, or nccl-tests' output, to correct the estimate; repeat it for each",
+    )
+    layout = parser.add_argument_group("layout (a choice that is given is pinned)" if planning else "layout")
+    for key, declared in KEYS.items():
+        meaning = declared.meaning.replace("·", "*")
+        if key in SWITCHES:
+            layout.add_argument(_flag(key), action=argparse.BooleanOptionalAction, help=meaning)
+        elif isinstance(Layout._field_defaults[key], tuple):
+            among = f", among {', '.join(declared.words)}" if declared.words else ""
+            layout.add_argument(_flag(key), metavar="A,B|none", help=f"{meaning}{among}")
+        elif key not in _JOB_HELP:
+            layout.add_argument(_flag(key), metavar="|".join(declared.words or "N"), help=meaning)
+
+
+def _with_figures(hardware: object, settings: list[str]) -> dict[str, Any]:
+    given = hardware if isinstance(hardware, dict) else {"base": hardware}
+    spec = {key.lower(): value for key, value in given.items()}
+    for setting in settings:
+        figure, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set needs FIGURE=VALUE, not {quoted(setting)}")
+        spec[figure.strip().lower()] = value
+    return spec
+
+
+def exported_framework(args: argparse.Namespace) -> str | None:
+    """`--export` with a framework's name implies that framework."""
+    exported = (getattr(args, "export", None) or "").strip().lower()
+    if exported not in REAL_FRAMEWORKS:
+        return None
+    if args.framework is not None and args.framework.strip().lower() != exported:
+        raise InputError(
+            f"--export {exported} plans for {exported}, but --framework is {quoted(args.framework)}"
+        )
+    return exported
+
+
+def job_mapping(args: argparse.Namespace, known: Collection[str]) -> dict[str, Any]:
+    """The file's keys with the flags laid over them, for a command that fills in more before loading."""
+    if args.job is None:
+        return with_flags({}, args)
+    return with_flags(job_keys(read_document(args.job), known), args, Path(args.job).parent)
+
+
+def with_flags(
+    keys: Mapping[str, Any], args: argparse.Namespace, folder: Path | None = None
+) -> dict[str, Any]:
+    """A model's path among the keys starts from `folder`, and one in a flag from the working folder."""
+    job, flags = dict(keys), {key: value for key, value in vars(args).items() if value is not None}
+    if flags.get("global_batch", "")[-1:].lower() in ("k", "m", "b"):
+        raise InputError("--global-batch is a whole number of sequences; for tokens, use --batch-tokens")
+    if flags.keys() & _BATCH_KEYS:
+        job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
+    job |= {key: flags[key] for key in _JOB_HELP | _PLAN_HELP if key in flags}
+    if finetune := {key: flags[flag] for flag, (key, _, _) in _FINETUNE_HELP.items() if flag in flags}:
+        job["finetune"] = finetune_keys(job.get("finetune", {})) | finetune
+    job["layout"] = known_keys(job.get("layout", {}), "layout", KEYS)
+    job["layout"] |= {key: flags[key] for key in KEYS if key in flags}
+    if exported := exported_framework(args):
+        job["framework"] = job["layout"]["framework"] = exported
+    if args.ignore:
+        job["ignore"] = setting_names(job.get("ignore", ()), "ignore") + setting_names(
+            args.ignore, "--ignore"
+        )
+    if args.set and "hardware" in job:
+        job["hardware"] = _with_figures(job["hardware"], args.set)
+    if "model" in job:
+        job["model"] = load_model(job["model"], None if "model" in flags else folder)
+    if entries := [entry for names in args.calibration for entry in calibration_entries(names, job)]:
+        stated = job.get("calibration", [])
+        job["calibration"] = [*stated, *entries] if isinstance(stated, list) else stated
+    return job
+
+
+def one_job(keys: Mapping[str, Any]) -> tuple[Job, list[str]]:
+    """For a command that does not search, with a note if its batch was rounded."""
+    whole, tokens = with_whole_batch(keys)
+    job = load_job(whole)
+    note = batch_note(tokens, job.global_batch, job.seq_len) if tokens else None
+    return job, [note] if note else []

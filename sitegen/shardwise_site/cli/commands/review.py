@@ -1,0 +1,118 @@
+"""`shardwise review`: what holds a run back, and what to change."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from shardwise.catalog.approximations import doubt
+from shardwise.errors import InputError
+from shardwise.inputs.documents import read_document
+from shardwise.job.job import JOB_KEYS, job_keys
+from shardwise.job.measurements import Measured, read_measured
+from shardwise.job.not_understood import no_verdict
+from shardwise.planner.review import Review, reviewed
+from shardwise.planner.wording import framework_words, job_words, mesh_words, setting_words
+from shardwise_site.cli.commands._job_flags import ONE_JOB_KEYS, add_job_flags, one_job, with_flags
+from shardwise_site.cli.commands._run_files import read_run
+from shardwise_site.cli.commands._text import figures, print_lines, with_progress
+
+HELP = "Review a run: where its time and memory go, and the changes that help most."
+
+_ANSWERED = (*JOB_KEYS, "recipe", "measured")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="a job file, or a run's script, settings and log; flags win"
+    )
+    add_job_flags(parser)
+    seen = parser.add_argument_group("measured")
+    seen.add_argument("--step-time-s", metavar="SECONDS", help="a steady step, such as 4.2 or 850ms")
+    seen.add_argument("--peak-memory-bytes", metavar="SIZE", help="on the fullest chip, such as 61GiB")
+    seen.add_argument("--out-of-memory", action="store_true", default=None, help="the run did not fit")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def _report(result: Review, notes: list[str]) -> Iterator[str]:
+    now = result.estimate
+    if unsure := doubt(now.job.model):
+        yield f"Warning: {unsure}\n"
+    yield job_words(now.job)
+    yield f"{framework_words(now.layout)}: {mesh_words(now.layout)}; {setting_words(now.layout)}"
+    yield from (*notes, *now.job.corrections.moved)
+    yield f"\n{result.answer}"
+    yield from result.beside
+    if result.explained:
+        yield from _advice(result)
+    remarks = [*result.notes, *(f"Warning: {warning}" for warning in now.warnings if warning != unsure)]
+    yield from ["", *remarks] if remarks else []
+
+
+def _advice(result: Review) -> Iterator[str]:
+    yield ""
+    yield from figures(result.estimate)
+    yield "\nWhat holds it back"
+    for cause in result.causes:
+        yield f"  {cause.sentence} The chapter explains {cause.topic} (index.html#{cause.section})."
+    if result.changes:
+        yield "\nWhat to change, each on top of the last"
+    for rank, change in enumerate(result.changes, 1):
+        yield f"  {rank}. {change.sentence}"
+        for label, lines in (("remove", change.remove), ("add", change.add)):
+            yield from (f"       {'' if index else label:<8}{line}" for index, line in enumerate(lines))
+
+
+def _measured_flags(args: argparse.Namespace) -> dict[str, Any]:
+    return {key: value for key, value in vars(args).items() if key in Measured._fields and value is not None}
+
+
+def _job_file(names: list[str]) -> dict[str, Any] | None:
+    """A job file that comes alone is read as `estimate` reads it."""
+    with suppress(InputError):
+        return job_keys(read_document(names[0]), ONE_JOB_KEYS) if len(names) == 1 else None
+    return None
+
+
+def _imported(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
+    """The job's keys, what was measured, and remarks. Flags answer what the files leave open."""
+    # As in `shardwise import`, --set may name a key of the job, such as model.vocab_size.
+    assigned = {text: text.partition("=") for text in args.set}
+    keyed = {text: parts for text, parts in assigned.items() if parts[0].partition(".")[0] in _ANSWERED}
+    figures_only = vars(args) | {"set": [text for text in assigned if text not in keyed]}
+    answers = with_flags({}, argparse.Namespace(**figures_only | {"calibration": []}))
+    answers |= {f"layout.{key}": value for key, value in answers.pop("layout").items()}
+    answers |= {key: value for key, _, value in keyed.values()}
+    in_tokens = answers.pop("batch_tokens", None)
+    if "layout.framework" in answers:
+        answers["framework"] = answers.pop("layout.framework")
+    run = read_run(args.files, answers)
+    if run.not_understood:
+        raise InputError(no_verdict(run.not_understood))
+    if missing := [key for key in run.missing if not (key == "global_batch" and in_tokens)]:
+        raise InputError(f"the files do not say {', '.join(missing)}; give each with --set KEY=VALUE")
+    keys = with_flags(run.job, argparse.Namespace(**figures_only))
+    if tests := [{"nccl": test} for test in run.measured.get("nccl", ())]:
+        keys["calibration"] = [*keys.get("calibration", ()), *tests]
+    return keys, run.measured, list(run.notes)
+
+
+def _asked(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
+    if not args.files:
+        return with_flags({}, args), {}, []
+    if keys := _job_file(args.files):
+        return with_flags(keys, args, Path(args.files[0]).parent), {}, []
+    return _imported(args)
+
+
+def run(args: argparse.Namespace) -> None:
+    keys, measured, remarks = _asked(args)
+    job, notes = one_job(keys)
+    notes += remarks
+    result = with_progress(reviewed(job, read_measured(measured | _measured_flags(args))))
+    if args.json:
+        print(json.dumps(result.to_dict() | {"notes": [*notes, *result.notes]}, indent=2))
+    else:
+        print_lines(_report(result, notes))
