@@ -12,7 +12,7 @@ from shardwise.explorable.expression import FUNCTIONS
 from shardwise.explorable.units import UNITS, show
 from shardwise.explorable.variable import Variable
 from shardwise.parallel.layout import KEYS, Layout, spelt
-from shardwise_site.hooks.hook import Rule
+from shardwise_site.hooks.hook import HookRule
 from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.training import training_site
 
@@ -41,7 +41,7 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([f"| {lines[0]} |", "|---" * len(columns) + "|", *(f"| {line} |" for line in lines[1:])])
 
 
-def _hooks(rules: dict[str, Rule]) -> str:
+def _hooks(rules: dict[str, HookRule]) -> str:
     return _table(("example", "meaning"), ((_code(rule.example), rule.meaning) for rule in rules.values()))
 
 

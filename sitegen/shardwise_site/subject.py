@@ -9,10 +9,10 @@ from shardwise.explorable.subject import Subject
 from shardwise_site.runtime.engine import Code, core_code
 
 if TYPE_CHECKING:
-    from shardwise_site.hooks.hook import Rule
+    from shardwise_site.hooks.hook import HookRule
 
 
-class Bar(NamedTuple):
+class ControlBar(NamedTuple):
     """The variables whose controls stay above the text, beside Reset and Copy link."""
 
     label: str = "Controls"
@@ -36,10 +36,10 @@ class SiteSubject:
     engine: Subject
     code: Callable[[], Code] = core_code  # must hold the module that the engine's name points to
     late_code_name: str = "rest of the engine"  # what the page calls the late code while it loads
-    roles: Mapping[str, "Rule"] = field(default_factory=dict)
-    blocks: Mapping[str, "Rule"] = field(default_factory=dict)
+    roles: Mapping[str, "HookRule"] = field(default_factory=dict)
+    blocks: Mapping[str, "HookRule"] = field(default_factory=dict)
     meanings: Mapping[str, str] = field(default_factory=dict)  # of each symbol that math marks and defines
-    bar: Bar = field(default_factory=Bar)
+    bar: ControlBar = field(default_factory=ControlBar)
     # For a control that matters only in some states, the quantity that says when.
     shown_when: Mapping[str, str] = field(default_factory=dict)
     # A saved figure has no bar, so these expressions say at its foot what it shows. It takes the case.

@@ -7,8 +7,8 @@ from chapter.reading import Reading, chapter
 from sweeps import sampled
 
 from shardwise.catalog.model_presets import MODELS
-from shardwise.explorable.explain import explain
-from shardwise.explorable.typeset import FORMS
+from shardwise.explorable.explaining.explain import explain
+from shardwise.explorable.explaining.typeset import FORMS
 from shardwise_site.hooks.claims.states import odd_states, preset_states
 from shardwise_site.hooks.claims.sweep import sweep
 

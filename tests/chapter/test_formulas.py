@@ -9,9 +9,9 @@ from sweeps import sampled
 
 from shardwise.catalog.hardware_presets import book_hardware
 from shardwise.errors import InputError
+from shardwise.explorable.explaining.tracing import Tracer
+from shardwise.explorable.explaining.typeset import DISPLAYED, INLINE, TERMS, typesetter
 from shardwise.explorable.session import value_or_none
-from shardwise.explorable.tracing import Tracer
-from shardwise.explorable.typeset import DISPLAYED, INLINE, TERMS, typesetter
 from shardwise_site.hooks.claims.states import odd_states
 from shardwise_site.hooks.claims.sweep import trial_of
 from shardwise_site.output.builder import read_pages

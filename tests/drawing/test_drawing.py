@@ -4,10 +4,10 @@ import pytest
 from figures.chart_reading import Drawing, setup, span
 
 from shardwise.chapter.figures.parts.sweep_cache import cached_sweep
-from shardwise.explorable.drawing.bars import Part, stacked_bar
+from shardwise.explorable.drawing.bars import Segment, stacked_bar
 from shardwise.explorable.drawing.geometry import Box, clamp_line, clip_line
 from shardwise.explorable.drawing.labels import Labels, around
-from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, Scale, powers_around
 from shardwise.explorable.drawing.spans import spans_under
 from shardwise.explorable.figure import Drawn, to_svg
@@ -75,7 +75,7 @@ def test_labels_step_off_lines_and_each_other_until_no_room_is_left():
 
 
 def test_a_bar_that_outruns_its_axis_is_cut_and_marked():
-    parts = [Part("a", "compute"), Part("b", "network"), Part("c", "batch")]
+    parts = [Segment("a", "compute"), Segment("b", "network"), Segment("c", "batch")]
     bar = drawn(lambda canvas: stacked_bar(canvas, Scale(Axis("", 0, 10), 0, 200), 0, 20, parts, [4, 9, 1]))
     assert [span(mark) for part in "abc" for mark in bar.marks(part=part)] == [(0, 80), (80, 200)]
     assert bar.root.findall(".//*[@class='line paper break']")
@@ -83,7 +83,7 @@ def test_a_bar_that_outruns_its_axis_is_cut_and_marked():
 
 def test_a_readout_carries_any_text_as_text():
     name = """<b>it's "mine" &amp; more</b>"""
-    chart = drawn(lambda canvas: add_readout(canvas, BOX, [(name, "")], [Reading(1, 2, name, [name])]))
+    chart = drawn(lambda canvas: add_readout(canvas, BOX, [(name, "")], [CrosshairStop(1, 2, name, [name])]))
     assert chart.reading(name) == {name: name}
 
 

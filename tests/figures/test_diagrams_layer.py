@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 from figures.diagram_tools import drawn, setup_at, words_of
 
-from shardwise.chapter.figures.ring import frames
-from shardwise.chapter.rooflines import dp, fsdp, mixed, tp
+from shardwise.chapter.figures.diagrams.ring import frames
+from shardwise.chapter.rooflines.parallelism import dp, fsdp, mixed, tp
 from shardwise.chapter.rooflines.transfers import transfers
 
 # An activation is 2·B·D = 8 GB, and a matrix 2·D·F = 40 MB.

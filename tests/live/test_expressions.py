@@ -3,7 +3,7 @@ import pytest
 from shardwise import InputError
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.declaration import scope_of
-from shardwise.explorable.explain import explain
+from shardwise.explorable.explaining.explain import explain
 from shardwise.explorable.session import value_or_none
 
 

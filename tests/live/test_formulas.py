@@ -4,7 +4,7 @@ from shardwise.chapter.rooflines.schemes import QUANTITIES
 from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.declaration import scope_of
-from shardwise.explorable.explain import explain
+from shardwise.explorable.explaining.explain import explain
 from shardwise.explorable.formula import DeclarationError
 from shardwise.explorable.session import Session, value_or_none
 from shardwise.explorable.units import show

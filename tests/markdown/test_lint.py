@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardwise_site.hooks.hook import Rule
+from shardwise_site.hooks.hook import HookRule
 from shardwise_site.hooks.registry import BLOCKS
 from shardwise_site.output.builder import read_pages
 from shardwise_site.paths import CHAPTER
@@ -91,7 +91,7 @@ def test_a_misplaced_hook_stops_with_the_right_form(read, markdown, message):
 
 
 def test_text_in_a_block_that_has_no_place_for_it_gets_a_warning(read, monkeypatch):
-    monkeypatch.setitem(BLOCKS, "bare", Rule(lambda hook, page: hook.body()[:0], "", ""))
+    monkeypatch.setitem(BLOCKS, "bare", HookRule(lambda hook, page: hook.body()[:0], "", ""))
     (warning,) = read(":::{bare}\n:::\n:::{bare}\nText\n:::").warnings
     assert warning.startswith("a.md:4: this block has no place for text")
 

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from shardwise.chapter.resolve import setup_of
-from shardwise.chapter.rooflines import pipeline as chapter
+from shardwise.chapter.rooflines.parallelism import pipeline as chapter
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
 from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline

@@ -14,7 +14,7 @@ from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
 from shardwise.chapter.bridge.steps import estimate_of, memory_steps, time_steps
 from shardwise.chapter.resolve import setup_of
-from shardwise.chapter.rooflines import bridge
+from shardwise.chapter.rooflines.whole_job import bound_seconds, planner_fragment, whole_job
 from shardwise.chapter.subject import TRAINING
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.estimator.workload import Workload
@@ -41,7 +41,7 @@ def in_planner():
 
     def opened(setup):
         scope = scope_of(PLANNING, {})
-        assert not scope.change(parse_qsl(bridge.planner_fragment(setup)), afresh=True)
+        assert not scope.change(parse_qsl(planner_fragment(setup)), afresh=True)
         return finish(chosen(question_of(scope.states[MAIN]))).result
 
     return opened
@@ -66,7 +66,7 @@ def test_in_any_state_the_steps_add_up_to_what_the_planner_shows(in_planner):
     walked = 0
     for setup in odd_setups(150):
         try:
-            bridge.whole_job(setup)
+            whole_job(setup)
         except NotApplicable:
             continue
         shown, walked = in_planner(setup), walked + 1
@@ -103,10 +103,10 @@ def test_the_first_steps_by_hand():
 def test_a_bound_that_waits_for_the_network():
     # 1,024 tokens a GPU: three trips of 4DF bytes a layer, through a node's 400 GB/s.
     setup = setup_at("hardware=h100&B=1048576&T=1024&DP=1024&TP=1")
-    assert bridge.bound_seconds(setup) == approx(80 * 3 * 4 * 8192 * 28_672 / 400e9)
+    assert bound_seconds(setup) == approx(80 * 3 * 4 * 8192 * 28_672 / 400e9)
     # TP 32 on one axis of a v5p: its traffic is the slowest clock in both passes, and does not double.
     setup = setup_at("DP=1&TP=32&B=8192")
-    assert bridge.bound_seconds(setup) == approx(80 * 2 * 4 * 8192 * 8192 / 180e9)
+    assert bound_seconds(setup) == approx(80 * 2 * 4 * 8192 * 8192 / 180e9)
 
 
 def test_a_long_ring_hides_its_bytes_but_not_its_latency():
@@ -153,7 +153,7 @@ def test_measured_rings_pool_their_ports_and_pay_for_each_rank(name):
     ],
 )
 def test_the_job_that_stands_for_a_state(link, job):
-    assert job.items() <= bridge.whole_job(setup_at(link)).choices.items()
+    assert job.items() <= whole_job(setup_at(link)).choices.items()
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from roofline.sample_states import clears, setups, states, value
 from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.rooflines.schemes import QUANTITIES, SCHEMES
 from shardwise.chapter.variables import VARIABLES
-from shardwise.explorable.explain import explain
+from shardwise.explorable.explaining.explain import explain
+from shardwise.explorable.explaining.term import symbol
 from shardwise.explorable.scope import MAIN, Scope
 from shardwise.explorable.session import value_or_none
-from shardwise.explorable.term import symbol
 from shardwise.explorable.units import exact, show
 
 RATIOS = [f"{scheme}.ratio" for scheme in SCHEMES]

@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 from shardwise.errors import InputError, quoted, unknown_name
+from shardwise.explorable.explaining.term import call
 from shardwise.explorable.quantity import NotApplicable, Value, round_down, round_up
-from shardwise.explorable.term import call
 from shardwise.explorable.text import Text, equality
 
 Lookup = Callable[[str], Value]

@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any
 
 from shardwise.explorable.declaration import scope_of
-from shardwise.explorable.explain import explain
+from shardwise.explorable.explaining.explain import explain
+from shardwise.explorable.explaining.tracing import Tracer
+from shardwise.explorable.explaining.typeset import FORMS, typesetter
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.late_code import Waiting
 from shardwise.explorable.plots.bound import Plot
@@ -14,8 +16,6 @@ from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.state import Remark
 from shardwise.explorable.subject import Subject
-from shardwise.explorable.tracing import Tracer
-from shardwise.explorable.typeset import FORMS, typesetter
 from shardwise.explorable.units import exact
 
 _UNSENT = object()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 
 
@@ -22,8 +22,8 @@ def _details(hook: Hook, page: Page) -> Markup:
     return Markup("<details><summary>{}</summary>{}</details>").format(summary, hook.body())
 
 
-NOTE = Rule(_titled("note"), ":::{note} Title", "A note in the margin, beside what follows it.")
-TRY = Rule(_titled("try", "Try it"), ":::{try}", "Something for the reader to try.")
-TAKEAWAY = Rule(_titled("takeaway", "Takeaway"), ":::{takeaway}", "The point to remember.")
-BOX = Rule(_titled("box"), ":::{box} Title", "A framed passage, such as a problem.")
-DETAILS = Rule(_details, ":::{details} Answer", "A passage that is folded away, such as an answer.")
+NOTE = HookRule(_titled("note"), ":::{note} Title", "A note in the margin, beside what follows it.")
+TRY = HookRule(_titled("try", "Try it"), ":::{try}", "Something for the reader to try.")
+TAKEAWAY = HookRule(_titled("takeaway", "Takeaway"), ":::{takeaway}", "The point to remember.")
+BOX = HookRule(_titled("box"), ":::{box} Title", "A framed passage, such as a problem.")
+DETAILS = HookRule(_details, ":::{details} Answer", "A passage that is folded away, such as an answer.")

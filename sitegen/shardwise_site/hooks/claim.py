@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from shardwise_site.hooks.claims.claim import Trial, read_claim
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 
 
@@ -15,7 +15,7 @@ def _claim(hook: Hook, page: Page) -> Markup:
     return Markup()
 
 
-CLAIM = Rule(
+CLAIM = HookRule(
     _claim,
     "{claim}`fsdp.floor ignores B`",
     "Shows nothing. It states what a sentence claims, for `shardwise check` to try in many states.",

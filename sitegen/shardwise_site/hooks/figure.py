@@ -7,7 +7,7 @@ from markupsafe import Markup
 from shardwise.errors import unknown_name
 from shardwise.explorable.figure import WIDTHS
 from shardwise.explorable.session import draw
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.live import value_html
 from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.templates import render
@@ -52,4 +52,6 @@ def _figure(hook: Hook, page: Page) -> Markup:
     return figure_html(page, name, case, hook.body)
 
 
-FIGURE = Rule(_figure, ":::{figure} roofline", "A figure with its controls. The block's body is its caption.")
+FIGURE = HookRule(
+    _figure, ":::{figure} roofline", "A figure with its controls. The block's body is its caption."
+)

@@ -23,7 +23,7 @@ class Hook(NamedTuple):
     source: str = ""  # the block's Markdown
 
 
-class Rule(NamedTuple):
+class HookRule(NamedTuple):
     render: Callable[[Hook, Page], Markup]
     example: str
     meaning: str

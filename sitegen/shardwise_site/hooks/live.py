@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.units import with_unit
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 
 _OPENS = Markup(' tabindex="0" role="button"')
@@ -31,9 +31,9 @@ def _text(hook: Hook, page: Page) -> Markup:
     return value_html(page, hook.argument, "text", "words")
 
 
-LIVE = Rule(
+LIVE = HookRule(
     _live,
     "{live}`B / DP : tokens`",
     "A number that opens to its formula. A lone name brings its own unit; a condition shows as yes or no.",
 )
-TEXT = Rule(_text, "{text}`'above' if B > 1e6 else 'below'`", "Words that follow the state.")
+TEXT = HookRule(_text, "{text}`'above' if B > 1e6 else 'below'`", "Words that follow the state.")

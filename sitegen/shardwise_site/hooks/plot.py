@@ -11,7 +11,7 @@ from shardwise.explorable.plots.bound import Plot, inputs_of
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.scope import Scope
 from shardwise_site.hooks.figure import figure_footer
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.plots.options import Options, read_options
 from shardwise_site.hooks.plots.settings import plot_spec
 from shardwise_site.hooks.slider import labelled_control
@@ -103,7 +103,7 @@ def _plot(hook: Hook, page: Page) -> Markup:
     return plot_html(page, _embed_name(page, spec, options), plot, lambda: hook.body(options.lines))
 
 
-PLOT = Rule(
+PLOT = HookRule(
     _plot,
     ":::{plot} B / DP, fsdp.floor over DP",
     "A chart of your own expressions over a variable. [plots.md](plots.md) gives its options.",

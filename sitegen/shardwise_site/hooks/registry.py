@@ -1,10 +1,10 @@
 """The hooks that every page has, by the name that Markdown uses. A subject adds its own."""
 
 from shardwise_site.hooks import boxes, claim, figure, live, plot, scenario, slider, when
-from shardwise_site.hooks.hook import Rule
+from shardwise_site.hooks.hook import HookRule
 from shardwise_site.subject import SiteSubject
 
-ROLES: dict[str, Rule] = {
+ROLES: dict[str, HookRule] = {
     "slider": slider.SLIDER,
     "live": live.LIVE,
     "text": live.TEXT,
@@ -12,7 +12,7 @@ ROLES: dict[str, Rule] = {
     "claim": claim.CLAIM,
 }
 
-BLOCKS: dict[str, Rule] = {
+BLOCKS: dict[str, HookRule] = {
     "figure": figure.FIGURE,
     "plot": plot.PLOT,
     "when": when.WHEN,
@@ -25,9 +25,9 @@ BLOCKS: dict[str, Rule] = {
 }
 
 
-def roles_of(subject: SiteSubject) -> dict[str, Rule]:
+def roles_of(subject: SiteSubject) -> dict[str, HookRule]:
     return {**ROLES, **subject.roles}
 
 
-def blocks_of(subject: SiteSubject) -> dict[str, Rule]:
+def blocks_of(subject: SiteSubject) -> dict[str, HookRule]:
     return {**BLOCKS, **subject.blocks}

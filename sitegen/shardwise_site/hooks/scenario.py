@@ -6,7 +6,7 @@ import re
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.settings import read_settings
 from shardwise_site.page import Page
 
@@ -20,7 +20,7 @@ def _scenario(hook: Hook, page: Page) -> Markup:
     return button.format(json.dumps(entries, separators=(",", ":")), parts[1].rstrip())
 
 
-SCENARIO = Rule(
+SCENARIO = HookRule(
     _scenario,
     "{scenario}`Twice the chips <DP=1024 axes=>`",
     "A button that sets variables and leaves the others as they are. An empty value restores one.",

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from shardwise.explorable.session import control_view
 from shardwise.explorable.units import exact
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.when import condition_attributes
 from shardwise_site.math.symbols import symbol_html
 from shardwise_site.output.templates import render
@@ -63,4 +63,4 @@ def _slider(hook: Hook, page: Page) -> Markup:
     return control(page, hook.argument)
 
 
-SLIDER = Rule(_slider, "{slider}`B`", "A control for a variable: a number to drag, or a menu of choices.")
+SLIDER = HookRule(_slider, "{slider}`B`", "A control for a variable: a number to drag, or a menu of choices.")

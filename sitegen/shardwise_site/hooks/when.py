@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
 from shardwise_site.hooks.claims.claim import Guard
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 
 
@@ -38,5 +38,7 @@ def _otherwise(hook: Hook, page: Page) -> Markup:
     return _passage(hook, page, hook.previous.argument, negated=True)
 
 
-WHEN = Rule(_when, ":::{when} model.moe and chip.gpu", "A passage that shows while its condition holds.")
-OTHERWISE = Rule(_otherwise, ":::{otherwise}", "A passage that shows while the `when` before it does not.")
+WHEN = HookRule(_when, ":::{when} model.moe and chip.gpu", "A passage that shows while its condition holds.")
+OTHERWISE = HookRule(
+    _otherwise, ":::{otherwise}", "A passage that shows while the `when` before it does not."
+)

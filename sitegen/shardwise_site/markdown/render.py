@@ -11,7 +11,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.markdown import limits
 from shardwise_site.markdown.content import Draft
@@ -56,7 +56,7 @@ class _Context:
         return replace(self, passage=self.passage.inside(fence, lines), fence=fence, previous=None)
 
 
-def _run(rules: Mapping[str, Rule], kind: str, hook: Hook, context: _Context) -> str:
+def _run(rules: Mapping[str, HookRule], kind: str, hook: Hook, context: _Context) -> str:
     if hook.name in rules:
         return rules[hook.name].render(hook, context.page)
     if form := hook_form(hook.name, context.passage.file):

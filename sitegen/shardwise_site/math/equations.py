@@ -5,8 +5,8 @@ import re
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
-from shardwise.explorable.tracing import Tracer
-from shardwise.explorable.typeset import DISPLAYED, INLINE, TERMS, typesetter
+from shardwise.explorable.explaining.tracing import Tracer
+from shardwise.explorable.explaining.typeset import DISPLAYED, INLINE, TERMS, typesetter
 from shardwise_site.math.mathml import display_math, inline_math
 from shardwise_site.page import Page
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shardwise.explorable.drawing.canvas import Canvas, Point
 from shardwise.explorable.drawing.chart import Chart
 from shardwise.explorable.drawing.geometry import Box
-from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, Scale, round_values
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import number
@@ -36,9 +36,9 @@ def _key(canvas: Canvas, y: float) -> None:
         canvas.text(x + 9, y, name, "small muted")
 
 
-def _reading(at: Point, row: Row, quantity: Quantity, measured: float, predicted: float) -> Reading:
+def _reading(at: Point, row: Row, quantity: Quantity, measured: float, predicted: float) -> CrosshairStop:
     shown = (quantity.show(measured), quantity.show(predicted), signed(predicted / measured - 1))
-    return Reading(*at, f"{headline(row)}: {setting(row)}", (row.run.source.label, *shown))
+    return CrosshairStop(*at, f"{headline(row)}: {setting(row)}", (row.run.source.label, *shown))
 
 
 def _axis(title: str, quantity: Quantity, runs: Sequence[tuple[Row, Comparison]]) -> Axis:

@@ -62,7 +62,7 @@ def _bindings(listed: str, where: str) -> list[tuple[str, str]]:
 
 
 @dataclass(frozen=True)
-class _Module:
+class _LinkedModule:
     variable: str
     exports: dict[str, str]
     script: str
@@ -70,10 +70,10 @@ class _Module:
 
 class _Linker:
     def __init__(self) -> None:
-        self.modules: dict[Path, _Module] = {}
+        self.modules: dict[Path, _LinkedModule] = {}
         self._importing: list[Path] = []
 
-    def link(self, path: Path, where: str) -> _Module:
+    def link(self, path: Path, where: str) -> _LinkedModule:
         if path in self._importing:
             cycle = [*self._importing[self._importing.index(path) :], path]
             raise InputError(f"{where}: circular import: {' → '.join(step.name for step in cycle)}")
@@ -85,7 +85,7 @@ class _Linker:
             self._importing.pop()
         return self.modules[path]
 
-    def _convert(self, path: Path) -> _Module:
+    def _convert(self, path: Path) -> _LinkedModule:
         source = path.read_text(encoding="utf-8-sig")
         code = _code_only(source)
         imports: list[str] = []
@@ -118,7 +118,7 @@ class _Linker:
             f"return {_object(exports)};",
             "})();",
         ]
-        return _Module(variable, exports, "\n".join(lines))
+        return _LinkedModule(variable, exports, "\n".join(lines))
 
     def _import(self, importer: Path, target: str, names: list[tuple[str, str]], where: str) -> str:
         if not target.startswith(("./", "../")):

@@ -2,12 +2,12 @@
 
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.scope import Scope
-from shardwise_site.subject import Bar, SiteSubject
+from shardwise_site.subject import ControlBar, SiteSubject
 from shardwise_site.training.code import training_code
 from shardwise_site.training.hooks import accuracy, bridge, planner, table, verdict
 from shardwise_site.training.symbols import MEANINGS
 
-_BAR = Bar(
+_BAR = ControlBar(
     label="Model, hardware and batch",
     rows=(("model", "D", "F", "L", "E", "k", "shared"), ("hardware", "C", "W_ici", "numbers")),
     pinned=("B",),

@@ -1,42 +1,42 @@
 """The bridge's two waterfalls, from the chapter's bound to the estimate."""
 
 from shardwise.chapter.bridge.steps import estimate_of, memory_steps, time_steps
-from shardwise.chapter.bridge.waterfall import Step, Unit, draw_waterfall
-from shardwise.chapter.rooflines.bridge import has_ep
+from shardwise.chapter.bridge.waterfall import Unit, WaterfallStep, draw_waterfall
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.drawing.bars import Part
+from shardwise.chapter.rooflines.whole_job import has_ep
+from shardwise.explorable.drawing.bars import Segment
 from shardwise.explorable.drawing.canvas import LINE_PX, Canvas
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import percent, seconds, size
 
 _SECONDS = (Unit("ms", 1e-3), Unit("s", 1))
 _BYTES = (Unit("MB", 1e6), Unit("GB", 1e9), Unit("TB", 1e12), Unit("PB", 1e15))
-_BOUND, _ESTIMATE = Part("The chapter’s bound", "muted"), Part("The planner’s estimate", "muted")
-_WHOLE_SEQUENCES = Part("Whole sequences", "batch", "tint")
+_BOUND, _ESTIMATE = Segment("The chapter’s bound", "muted"), Segment("The planner’s estimate", "muted")
+_WHOLE_SEQUENCES = Segment("Whole sequences", "batch", "tint")
 # The colours are those of the planner's bars.
 _TIME_PARTS = {
     "bound": _BOUND,
     "whole_sequences": _WHOLE_SEQUENCES,
-    "other_weights": Part("The model’s other matrices", "compute"),
-    "attention": Part("Attention", "compute"),
-    "kernel_speed": Part("Kernels at their real speed", "compute", "hatched"),
-    "between_matmuls": Part("Norms, gates and launches", "compute", "hatched"),
-    "tp": Part("TP’s traffic", "ffn"),
-    "cp": Part("CP’s traffic", "context", "hatched"),
-    "ep": Part("Tokens sent to experts", "experts"),
-    "fsdp": Part("FSDP’s traffic", "batch"),
-    "ring_latency": Part("The latency of FSDP’s ring", "batch", "hatched"),
-    "optimizer": Part("The optimizer", "residual"),
-    "stragglers": Part("Stragglers", "muted", "tint"),
+    "other_weights": Segment("The model’s other matrices", "compute"),
+    "attention": Segment("Attention", "compute"),
+    "kernel_speed": Segment("Kernels at their real speed", "compute", "hatched"),
+    "between_matmuls": Segment("Norms, gates and launches", "compute", "hatched"),
+    "tp": Segment("TP’s traffic", "ffn"),
+    "cp": Segment("CP’s traffic", "context", "hatched"),
+    "ep": Segment("Tokens sent to experts", "experts"),
+    "fsdp": Segment("FSDP’s traffic", "batch"),
+    "ring_latency": Segment("The latency of FSDP’s ring", "batch", "hatched"),
+    "optimizer": Segment("The optimizer", "residual"),
+    "stragglers": Segment("Stragglers", "muted", "tint"),
 }
-_SLICED_EXPERTS = Part("TP’s traffic for the experts", "experts")
+_SLICED_EXPERTS = Segment("TP’s traffic for the experts", "experts")
 _MEMORY_PARTS = {
     "bound": _BOUND._replace(name="The chapter’s count"),
     "whole_sequences": _WHOLE_SEQUENCES,
-    "state": Part("Gradients and master weights", "residual"),
-    "activations": Part("Other activations", "batch"),
-    "logits": Part("Logits", "batch", "hatched"),
-    "buffers": Part("Gathered layers and buffers", "muted", "tint"),
+    "state": Segment("Gradients and master weights", "residual"),
+    "activations": Segment("Other activations", "batch"),
+    "logits": Segment("Logits", "batch", "hatched"),
+    "buffers": Segment("Gathered layers and buffers", "muted", "tint"),
 }
 
 
@@ -52,7 +52,7 @@ def draw_time(canvas: Canvas, s: Setup) -> Drawn:
     result, absent = estimate_of(s), {"ep": not s.is_moe, "ring_latency": s.is_torus}
     amounts = time_steps(s)._asdict()
     parts = _TIME_PARTS if has_ep(s) else _TIME_PARTS | {"ep": _SLICED_EXPERTS}
-    steps = [Step(part, amounts[key]) for key, part in parts.items() if not absent.get(key)]
+    steps = [WaterfallStep(part, amounts[key]) for key, part in parts.items() if not absent.get(key)]
     text = f"That is {percent(result.mfu)} of the chips’ peak (MFU)."
     if result.has_range:
         low, high = result.step_time_range_s
@@ -64,7 +64,7 @@ def draw_time(canvas: Canvas, s: Setup) -> Drawn:
 
 def draw_memory(canvas: Canvas, s: Setup) -> Drawn:
     result, amounts = estimate_of(s), memory_steps(s)._asdict()
-    steps = [Step(part, amounts[key]) for key, part in _MEMORY_PARTS.items()]
+    steps = [WaterfallStep(part, amounts[key]) for key, part in _MEMORY_PARTS.items()]
     limit = result.memory_limit_bytes
     text = f"It {'fits' if result.fits else 'does not fit'} in the {size(limit)} that tensors can use."
     if not result.fits:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.catalog.model import Model
-from shardwise.chapter.rooflines import bridge, memory
+from shardwise.chapter.rooflines import memory
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.chapter.rooflines.whole_job import WholeJob, bound_seconds, has_ep, layer_times, whole_job
 from shardwise.errors import InputError
 from shardwise.estimator.compute_parts import ComputeParts, compute_parts
 from shardwise.estimator.fitted import CONSTANTS
@@ -59,7 +60,7 @@ class _Priced(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _priced(
-    model: Model, figures: tuple[tuple[str, str], ...], seq_len: int, whole: bridge.WholeJob, recompute: str
+    model: Model, figures: tuple[tuple[str, str], ...], seq_len: int, whole: WholeJob, recompute: str
 ) -> _Priced:
     job = Job(
         model=model,
@@ -79,7 +80,7 @@ def _priced(
 def _price(s: Setup, recompute: str = "none") -> _Priced:
     (_, base), *changed = s.hardware_settings
     try:
-        return _priced(s.model, (("base", base), *changed), round(s.T), bridge.whole_job(s), recompute)
+        return _priced(s.model, (("base", base), *changed), round(s.T), whole_job(s), recompute)
     except InputError as error:
         raise NotApplicable(f"The planner refuses this job: {error}.") from error
 
@@ -90,7 +91,7 @@ def estimate_of(s: Setup, recompute: str = "none") -> Estimate:
 
 def _waits(s: Setup) -> tuple[float, float]:
     """The seconds that the bound waits for weights, and for tokens. A pass waits for the slower of them."""
-    math, weights, tokens = bridge.layer_times(s)
+    math, weights, tokens = layer_times(s)
     for_weights = for_tokens = 0.0
     for work in (1, 2):
         if work * weights >= tokens:
@@ -103,20 +104,20 @@ def _waits(s: Setup) -> tuple[float, float]:
 def time_steps(s: Setup) -> TimeSteps:
     result, flops, shares, ring_latency_s = _price(s)
     time, whole = result.time, s.but(B=result.job.batch_tokens)
-    two_matrices_s = 3 * s.L * bridge.layer_times(whole).math
+    two_matrices_s = 3 * s.L * layer_times(whole).math
     weights_s, attention_s = (each * whole.B / (s.N * s.C) for each in flops)
     between_matmuls_s = (shares.memory_traffic + shares.launches) * time.compute
     waits_for_weights, waits_for_tokens = _waits(whole)
     return TimeSteps(
-        bound=bridge.bound_seconds(s),
-        whole_sequences=bridge.bound_seconds(whole) - bridge.bound_seconds(s),
+        bound=bound_seconds(s),
+        whole_sequences=bound_seconds(whole) - bound_seconds(s),
         other_weights=weights_s - two_matrices_s,
         attention=attention_s,
         kernel_speed=time.compute - between_matmuls_s - weights_s - attention_s,
         between_matmuls=between_matmuls_s,
-        tp=time.tp - (0 if bridge.has_ep(s) else waits_for_tokens),
+        tp=time.tp - (0 if has_ep(s) else waits_for_tokens),
         cp=time.cp,
-        ep=time.ep - (waits_for_tokens if bridge.has_ep(s) else 0),
+        ep=time.ep - (waits_for_tokens if has_ep(s) else 0),
         fsdp=time.dp - ring_latency_s - waits_for_weights,
         ring_latency=ring_latency_s,
         optimizer=time.optimizer,

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from math import floor, log10
 from typing import NamedTuple
 
-from shardwise.explorable.drawing.bars import Part, block
+from shardwise.explorable.drawing.bars import Segment, block
 from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.drawing.scales import Axis, Scale
 from shardwise.explorable.figure import Drawn
@@ -13,8 +13,8 @@ from shardwise.explorable.figure import Drawn
 _NAME_ROOM, _AMOUNT_ROOM = 218, 76
 
 
-class Step(NamedTuple):
-    part: Part
+class WaterfallStep(NamedTuple):
+    part: Segment
     amount: float
 
 
@@ -38,7 +38,7 @@ def _amounts(totals: Sequence[float], units: Sequence[Unit]) -> list[str]:
 
 
 def draw_waterfall(
-    canvas: Canvas, steps: Sequence[Step], end: Part, units: Sequence[Unit], limit: float = 0
+    canvas: Canvas, steps: Sequence[WaterfallStep], end: Segment, units: Sequence[Unit], limit: float = 0
 ) -> Drawn:
     """The first step is the first total. `units` rise in size. A `limit` is marked if the totals near it."""
     noise = 1e-9 * steps[0].amount  # a step may be the difference of two equal sums

@@ -1,25 +1,25 @@
 """Every figure that a page can show, by name."""
 
-from shardwise.chapter.figures.batch_sweep import BATCH_SWEEP
-from shardwise.chapter.figures.board import BOARD
-from shardwise.chapter.figures.bridge import BRIDGE_MEMORY, BRIDGE_TIME
-from shardwise.chapter.figures.expert_cost import EXPERT_COST
-from shardwise.chapter.figures.explorer import EXPLORER
-from shardwise.chapter.figures.layer import LAYER
-from shardwise.chapter.figures.map import MAP
-from shardwise.chapter.figures.memory import MEMORY
-from shardwise.chapter.figures.meter import METERS
-from shardwise.chapter.figures.nodes import NODES
-from shardwise.chapter.figures.overlap import OVERLAP
-from shardwise.chapter.figures.pipeline import PIPELINE
-from shardwise.chapter.figures.pods import PODS
-from shardwise.chapter.figures.ring import RING
-from shardwise.chapter.figures.roofline import ROOFLINE
-from shardwise.chapter.figures.routing import ROUTING
-from shardwise.chapter.figures.scaling import SCALING
-from shardwise.chapter.figures.shards import SHARDS
-from shardwise.chapter.figures.split import SPLIT
-from shardwise.chapter.figures.tp_limit import TP_LIMIT
+from shardwise.chapter.figures.charts.batch_sweep import BATCH_SWEEP
+from shardwise.chapter.figures.charts.board import BOARD
+from shardwise.chapter.figures.charts.expert_cost import EXPERT_COST
+from shardwise.chapter.figures.charts.map import MAP
+from shardwise.chapter.figures.charts.memory import MEMORY
+from shardwise.chapter.figures.charts.meter import METERS
+from shardwise.chapter.figures.charts.roofline import ROOFLINE
+from shardwise.chapter.figures.charts.scaling import SCALING
+from shardwise.chapter.figures.charts.split import SPLIT
+from shardwise.chapter.figures.charts.tp_limit import TP_LIMIT
+from shardwise.chapter.figures.charts.waterfalls import BRIDGE_MEMORY, BRIDGE_TIME
+from shardwise.chapter.figures.diagrams.explorer import EXPLORER
+from shardwise.chapter.figures.diagrams.layer import LAYER
+from shardwise.chapter.figures.diagrams.nodes import NODES
+from shardwise.chapter.figures.diagrams.overlap import OVERLAP
+from shardwise.chapter.figures.diagrams.pipeline import PIPELINE
+from shardwise.chapter.figures.diagrams.pods import PODS
+from shardwise.chapter.figures.diagrams.ring import RING
+from shardwise.chapter.figures.diagrams.routing import ROUTING
+from shardwise.chapter.figures.diagrams.shards import SHARDS
 from shardwise.explorable.figure import Figure
 
 _ALL = (

@@ -1,10 +1,10 @@
 """The questions to ask of a run on N chips, in the order that they are worth asking."""
 
-from shardwise.chapter.rooflines import cp, ep, mixed, pipeline
+from shardwise.chapter.rooflines.parallelism import cp, ep, mixed, pipeline
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable, at_least, round_up
-from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.torus import divisors
 
 

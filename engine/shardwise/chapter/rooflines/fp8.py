@@ -5,11 +5,11 @@ A bound holds C and the bytes only as their product, so a cut in the bytes is co
 
 from collections.abc import Callable
 
-from shardwise.chapter.rooflines import dp, ep, fsdp, mixed, pods, tp
+from shardwise.chapter.rooflines.parallelism import dp, ep, fsdp, mixed, pods, tp
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import looked_up, named
 from shardwise.explorable.quantity import NotApplicable
-from shardwise.explorable.term import looked_up, named
 
 # Sums stay in bf16, and each of these schemes pairs a copy with a sum of as many numbers: FSDP's backward
 # AllGather and ReduceScatter, TP's pair of the same, and EP's dispatch and combine.

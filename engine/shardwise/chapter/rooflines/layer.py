@@ -2,7 +2,7 @@
 
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.term import looked_up, named
+from shardwise.explorable.explaining.term import looked_up, named
 
 
 @quantity("layer.flops", "flops", "One layer's forward FLOPs on the whole batch; backward takes twice that.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.term import call, named, vanishing
+from shardwise.explorable.explaining.term import call, named, vanishing
 from shardwise.parallel.fabric import link_bytes_per_s
 
 

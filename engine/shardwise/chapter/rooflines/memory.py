@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call
 from shardwise.explorable.quantity import round_up
-from shardwise.explorable.term import call
 
 # Bytes a parameter for weights, gradients and optimizer state. 10 is the book's count: bf16 weights and
 # two fp32 moments. Mixed precision adds fp32 master weights, and gradients in bf16 (16) or fp32 (18).

@@ -9,7 +9,7 @@ _PICKS = 3200  # in a sample, which bounds the work whatever k is
 _MOST_TOKENS = 400
 
 
-class Spread(NamedTuple):
+class ExpertPlacement(NamedTuple):
     """Routed experts dealt in order over chips, and chips over domains, as evenly as they go."""
 
     experts: int
@@ -47,7 +47,7 @@ def picks(experts: int, used: int) -> tuple[tuple[int, ...], ...]:
     return tuple(tokens)
 
 
-def copies(spread: Spread, experts: tuple[int, ...]) -> tuple[list[int], list[int]]:
+def copies(spread: ExpertPlacement, experts: tuple[int, ...]) -> tuple[list[int], list[int]]:
     """The chips that get a near and a far copy of a token that starts on chip 0.
 
     One far copy goes to the first chip of each other domain that the token needs. Near copies go on from
@@ -59,7 +59,7 @@ def copies(spread: Spread, experts: tuple[int, ...]) -> tuple[list[int], list[in
 
 
 @lru_cache(maxsize=32)
-def sample(spread: Spread, used: int) -> Sample:
+def sample(spread: ExpertPlacement, used: int) -> Sample:
     """Counts what `copies` lists, by looking each expert up in a table where 0 is no copy."""
     tokens = picks(spread.experts, used)
     chips = spread.chips_for(range(spread.experts))
@@ -80,7 +80,7 @@ def hops(chip: int, side: int) -> int:
 
 
 @lru_cache(maxsize=32)
-def mean_hops(spread: Spread, used: int, side: int) -> float:
+def mean_hops(spread: ExpertPlacement, used: int, side: int) -> float:
     """The hops that all of a token's copies make along the longest side; each expert gets its own copy."""
     tokens = picks(spread.experts, used)
     distances = [hops(chip, side) for chip in spread.chips_for(range(spread.experts))]

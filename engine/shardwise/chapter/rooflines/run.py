@@ -1,9 +1,9 @@
 """How long training takes at an assumed MFU. MFU is a share of the spec peak, so `measured` leaves these."""
 
-from shardwise.chapter.rooflines import fsdp
+from shardwise.chapter.rooflines.parallelism import fsdp
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.term import named
+from shardwise.explorable.explaining.term import named
 
 _DAY_S = 86_400
 

@@ -3,30 +3,26 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardwise.chapter.rooflines import (
-    batch,
-    bridge,
-    checklist,
-    cp,
-    dp,
-    ep,
-    fp8,
-    fsdp,
-    memory,
-    mixed,
-    pipeline,
-    pods,
-    run,
-    tp,
-    words,
-)
+from shardwise.chapter.rooflines import batch, checklist, fp8, memory, run, whole_job, words
+from shardwise.chapter.rooflines.parallelism import cp, dp, ep, fsdp, mixed, pipeline, pods, tp
 from shardwise.chapter.rooflines.quantities import DEFINED, quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import named
 from shardwise.explorable.quantity import at_least
-from shardwise.explorable.term import named
 
 # Importing a module defines its quantities.
-__all__ = ["QUANTITIES", "SCHEMES", "Scheme", "batch", "bridge", "checklist", "fp8", "memory", "run", "words"]
+__all__ = [
+    "QUANTITIES",
+    "SCHEMES",
+    "Scheme",
+    "batch",
+    "checklist",
+    "fp8",
+    "memory",
+    "run",
+    "whole_job",
+    "words",
+]
 
 
 class Scheme(NamedTuple):

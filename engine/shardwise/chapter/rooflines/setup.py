@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.model import Model
+from shardwise.explorable.explaining.term import named
 from shardwise.explorable.givens import Givens
-from shardwise.explorable.term import named
 from shardwise.parallel.fabric import Fabric
 from shardwise.parallel.mesh import Mesh
 

@@ -10,7 +10,7 @@ _SWATCH = 12
 _LEGEND_ROW = 19
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
     """Give neighbours different fills, so that they differ without their colours."""
 
     name: str
@@ -18,7 +18,7 @@ class Part(NamedTuple):
     fill: Literal["solid", "hatched", "tint"] = "solid"
 
 
-def block(canvas: Canvas, x: float, y: float, w: float, h: float, part: Part) -> None:
+def block(canvas: Canvas, x: float, y: float, w: float, h: float, part: Segment) -> None:
     style = f"tint outline {part.colour}" if part.fill == "tint" else f"solid {part.colour}"
     inset = 0.5 if part.fill == "tint" and w > 1 else 0
     canvas.rect(x + inset, y + inset, w - 2 * inset, h - 2 * inset, style, part=part.name)
@@ -26,7 +26,7 @@ def block(canvas: Canvas, x: float, y: float, w: float, h: float, part: Part) ->
         canvas.hatch(x, y, w, h, "paper")
 
 
-def legend(canvas: Canvas, x: float, top: float, parts: Sequence[Part]) -> float:
+def legend(canvas: Canvas, x: float, top: float, parts: Sequence[Segment]) -> float:
     """Swatches and names from `x` on, in as many rows as they need. Returns where they end, going down."""
     left = x
     with canvas.group("legend"):
@@ -41,7 +41,7 @@ def legend(canvas: Canvas, x: float, top: float, parts: Sequence[Part]) -> float
 
 
 def stacked_bar(
-    canvas: Canvas, scale: Scale, top: float, height: float, parts: Sequence[Part], values: Sequence[float]
+    canvas: Canvas, scale: Scale, top: float, height: float, parts: Sequence[Segment], values: Sequence[float]
 ) -> float:
     """One bar on a linear scale. One that outruns the axis ends in a break. Returns the pixel of its end."""
     total, x = 0.0, scale.clamped(0)

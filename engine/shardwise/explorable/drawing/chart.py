@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from shardwise.explorable.drawing.canvas import SMALL_PX, Canvas, Point, text_width
 from shardwise.explorable.drawing.geometry import Box, clip_line
 from shardwise.explorable.drawing.labels import Labels, along, around
-from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, Scale, cached_text
 
 Line = list[Point]
@@ -170,7 +170,7 @@ class Chart:
         dots = [one.scale.visible_pixels(one.values) if one.scale else [None] * len(xs) for one in series]
         columns = zip(self.x.pixels(xs), xs, zip(*texts, strict=True), zip(*dots, strict=True), strict=True)
         readings = [
-            Reading(pixel, 0, cached_text(heading, x), values, at) for pixel, x, values, at in columns
+            CrosshairStop(pixel, 0, cached_text(heading, x), values, at) for pixel, x, values, at in columns
         ]
         box = self.box._replace(bottom=bottom or self.box.bottom)
         start = min(sum([x < present for x in xs]), len(xs) - 1)

@@ -11,7 +11,7 @@ from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.geometry import Box
 
 
-class Reading(NamedTuple):
+class CrosshairStop(NamedTuple):
     """One place that the crosshair stops at. All of its text is shown as plain text."""
 
     x: float
@@ -41,7 +41,7 @@ def add_readout(
     canvas: Canvas,
     box: Box,
     series: Sequence[tuple[str, str]],
-    readings: Sequence[Reading],
+    readings: Sequence[CrosshairStop],
     pick: Literal["x", "y", "xy"] = "x",
     start: int = 0,
 ) -> None:

@@ -1,6 +1,6 @@
 """A layout's peak memory as a stacked bar, against the HBM."""
 
-from shardwise.explorable.drawing.bars import Part
+from shardwise.explorable.drawing.bars import Segment
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import size
@@ -9,12 +9,12 @@ from shardwise.planner_page.figures.totals import Bar, draw_totals, with_measure
 
 # In the order of `Memory`.
 MEMORY_PARTS = (
-    Part("weights", "residual"),
-    Part("gradients", "residual", "hatched"),
-    Part("optimizer", "residual", "tint"),
-    Part("activations", "batch"),
-    Part("logits", "batch", "hatched"),
-    Part("buffers", "muted", "tint"),
+    Segment("weights", "residual"),
+    Segment("gradients", "residual", "hatched"),
+    Segment("optimizer", "residual", "tint"),
+    Segment("activations", "batch"),
+    Segment("logits", "batch", "hatched"),
+    Segment("buffers", "muted", "tint"),
 )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.chart import Chart
-from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, brief
 from shardwise.explorable.figure import Drawn
 from shardwise.explorable.quantity import NotApplicable
@@ -85,7 +85,7 @@ def draw_scaling(
     chart.name(ideal, "ideal", "muted", 0.95)
 
     readings = [
-        Reading(
+        CrosshairStop(
             *dots[chips],
             f"{chips_words(chips)}: {mesh_words(result.layout)}",
             [seconds(result.step_time_s), count(result.tokens_per_s), percent(result.mfu)],

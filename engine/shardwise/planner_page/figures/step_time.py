@@ -1,6 +1,6 @@
 """A layout's step time as a stacked bar."""
 
-from shardwise.explorable.drawing.bars import Part
+from shardwise.explorable.drawing.bars import Segment
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import seconds
@@ -9,17 +9,17 @@ from shardwise.planner_page.figures.totals import Bar, draw_totals, with_measure
 
 # In the order of `StepTime`. Traffic takes the colour of the degree that causes it.
 TIME_PARTS = (
-    Part("compute", "compute"),
-    Part("recompute", "compute", "hatched"),
-    Part("TP traffic", "ffn"),
-    Part("CP traffic", "context", "hatched"),
-    Part("EP traffic", "experts"),
-    Part("PP traffic", "layers", "hatched"),
-    Part("DP traffic", "batch"),
-    Part("bubble", "layers", "tint"),
-    Part("optimizer", "residual"),
-    Part("stragglers", "muted", "tint"),
-    Part("offloading", "residual", "hatched"),
+    Segment("compute", "compute"),
+    Segment("recompute", "compute", "hatched"),
+    Segment("TP traffic", "ffn"),
+    Segment("CP traffic", "context", "hatched"),
+    Segment("EP traffic", "experts"),
+    Segment("PP traffic", "layers", "hatched"),
+    Segment("DP traffic", "batch"),
+    Segment("bubble", "layers", "tint"),
+    Segment("optimizer", "residual"),
+    Segment("stragglers", "muted", "tint"),
+    Segment("offloading", "residual", "hatched"),
 )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shardwise.explorable.drawing.bars import Part, block, legend, stacked_bar
+from shardwise.explorable.drawing.bars import Segment, block, legend, stacked_bar
 from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.drawing.scales import Axis, Scale
 from shardwise.explorable.figure import Drawn
@@ -18,7 +18,11 @@ class Bar(NamedTuple):
 
 
 def _itemised(
-    canvas: Canvas, top: float, parts: Sequence[Part], values: Sequence[float], show: Callable[[float], str]
+    canvas: Canvas,
+    top: float,
+    parts: Sequence[Segment],
+    values: Sequence[float],
+    show: Callable[[float], str],
 ) -> float:
     """A legend with each part's amount, in columns."""
     present = [(part, value) for part, value in zip(parts, values, strict=True) if value]
@@ -36,7 +40,11 @@ def _itemised(
 
 
 def draw_totals(
-    canvas: Canvas, bars: Sequence[Bar], parts: Sequence[Part], show: Callable[[float], str], limit: float = 0
+    canvas: Canvas,
+    bars: Sequence[Bar],
+    parts: Sequence[Segment],
+    show: Callable[[float], str],
+    limit: float = 0,
 ) -> Drawn:
     totals = [sum(bar.values) for bar in bars]
     reach = max(limit, min(max(totals), _LONGEST * (limit or min(totals))))
@@ -65,10 +73,13 @@ def draw_totals(
 
 
 def with_measured(
-    bars: list[Bar], parts: Sequence[Part], measured: float | None
-) -> tuple[list[Bar], Sequence[Part]]:
+    bars: list[Bar], parts: Sequence[Segment], measured: float | None
+) -> tuple[list[Bar], Sequence[Segment]]:
     """A measurement is a total, so its bar has one part of its own."""
     if not measured:
         return bars, parts
     first = Bar("Measured:", [0.0] * len(parts) + [measured])
-    return [first, *(Bar(bar.label, [*bar.values, 0.0]) for bar in bars)], (*parts, Part("measured", "muted"))
+    return [first, *(Bar(bar.label, [*bar.values, 0.0]) for bar in bars)], (
+        *parts,
+        Segment("measured", "muted"),
+    )

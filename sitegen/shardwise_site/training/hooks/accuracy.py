@@ -12,7 +12,7 @@ from shardwise.estimator.curves import curve_table
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import WIDTHS, Drawn, to_svg
 from shardwise.planner import trust
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.measured import plots, wording
 from shardwise_site.measured.conformance_table import conformance_rows
 from shardwise_site.measured.constants_table import constant_rows
@@ -80,7 +80,7 @@ def _accuracy(hook: Hook, page: Page) -> Markup:
     return part(hook.body())
 
 
-ACCURACY = Rule(
+ACCURACY = HookRule(
     _accuracy,
     ":::{accuracy} errors",
     "A part of the estimator's measured record. On the page `accuracy`, it turns the engine off.",

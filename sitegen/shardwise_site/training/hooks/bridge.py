@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from shardwise.errors import InputError
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 
 _FRAGMENT = "bridge.link"
@@ -18,7 +18,7 @@ def _bridge(hook: Hook, page: Page) -> Markup:
     return link.format(shown.slot, shown.value, hook.argument)
 
 
-BRIDGE = Rule(
+BRIDGE = HookRule(
     _bridge,
     "{bridge}`Open this job in the planner`",
     "A link to the site’s planner page, with the job that the figure `bridge-time` shows.",

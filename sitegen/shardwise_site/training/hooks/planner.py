@@ -12,7 +12,7 @@ from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.subject import PLANNING
 from shardwise.planner_page.variables import OFFER_VARIABLES
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.slider import control
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
@@ -42,7 +42,7 @@ def _planner(hook: Hook, page: Page) -> Markup:
     )
 
 
-PLANNER = Rule(
+PLANNER = HookRule(
     _planner,
     ":::{planner} answer",
     "A part of the [planner](planner-page.md#in-your-own-site). It declares its own variables.",

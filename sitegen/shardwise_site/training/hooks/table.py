@@ -12,7 +12,7 @@ from shardwise.chapter.presets import sizes_of
 from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
 from shardwise.errors import look_up
 from shardwise.explorable.units import show
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.slider import control
 from shardwise_site.math.symbols import symbol_html
 from shardwise_site.output.templates import render
@@ -68,4 +68,4 @@ def _table(hook: Hook, page: Page) -> Markup:
     return look_up("table", hook.argument, _TABLES)(page) + hook.body()
 
 
-TABLE = Rule(_table, ":::{table} models", "The table of `notation`, `models` or `hardware`.")
+TABLE = HookRule(_table, ":::{table} models", "The table of `notation`, `models` or `hardware`.")

@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from shardwise.chapter.rooflines.schemes import SCHEMES
 from shardwise.errors import unknown_name
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.live import value_html
 from shardwise_site.page import Page
 
@@ -16,4 +16,4 @@ def _verdict(hook: Hook, page: Page) -> Markup:
     return value_html(page, f"{hook.argument}.compute_bound", "verdict", "live verdict")
 
 
-VERDICT = Rule(_verdict, "{verdict}`fsdp`", "“compute-bound” or “communication-bound”, for a scheme.")
+VERDICT = HookRule(_verdict, "{verdict}`fsdp`", "“compute-bound” or “communication-bound”, for a scheme.")

@@ -28,7 +28,7 @@ class Array(NamedTuple):
         return self.rows[2:], self.columns[2:]
 
 
-class Mesh(NamedTuple):
+class ChipGrid(NamedTuple):
     DP: int
     TP: int
 
@@ -59,7 +59,7 @@ def _key(axes: tuple[str, str], along: dict[str, int]) -> str:
     return "".join([f"{axis}{along[axis]}" for axis in ("DP", "TP") if axis in axes]) or "whole"
 
 
-def draw_array(canvas: Canvas, x: float, y: float, w: float, h: float, array: Array, mesh: Mesh) -> None:
+def draw_array(canvas: Canvas, x: float, y: float, w: float, h: float, array: Array, mesh: ChipGrid) -> None:
     down, across = array.axes
     rows, columns = mesh.ways(down), mesh.ways(across)
     for row in range(rows):
@@ -92,13 +92,13 @@ def draw_sign(canvas: Canvas, x: float, y: float, product: bool) -> None:
         canvas.path(f"M{x - 8:.1f} {y:.1f}h16m-5 -4l5 4l-5 4", "line cut")
 
 
-def chip_says(mesh: Mesh, dp: int, tp: int) -> str:
+def chip_says(mesh: ChipGrid, dp: int, tp: int) -> str:
     places = [f"{axis} rank {at}" for axis, at in (("DP", dp), ("TP", tp)) if mesh.ways(axis) > 1]
     where = f" ({', '.join(places)})" if places else ""
     return f"Chip {dp * mesh.TP + tp}{where} holds the filled shards."
 
 
-def draw_mesh(canvas: Canvas, x: float, y: float, pitch: float, mesh: Mesh, flat: bool = False) -> None:
+def draw_mesh(canvas: Canvas, x: float, y: float, pitch: float, mesh: ChipGrid, flat: bool = False) -> None:
     """DP runs down and TP across, or the other way if `flat`. The axes' names go above and to the left."""
     down, across = ("TP", "DP") if flat else ("DP", "TP")
     side = pitch - 4

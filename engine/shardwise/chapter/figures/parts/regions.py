@@ -4,7 +4,8 @@ from math import gcd
 from typing import NamedTuple
 
 from shardwise.chapter.figures.parts.sweep_cache import cached_sweep
-from shardwise.chapter.rooflines import checklist, ep, fsdp, mixed
+from shardwise.chapter.rooflines import checklist
+from shardwise.chapter.rooflines.parallelism import ep, fsdp, mixed
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.quantity import at_least
 from shardwise.parallel.torus import divisors

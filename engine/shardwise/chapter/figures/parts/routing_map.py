@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from math import hypot
 
-from shardwise.chapter.rooflines.routes import Spread, copies
+from shardwise.chapter.rooflines.routes import ExpertPlacement, copies
 from shardwise.explorable.drawing.canvas import SMALL_PX, Canvas, Point, text_width
 from shardwise.explorable.drawing.highlight import highlighted, rect_path
 
@@ -38,7 +38,7 @@ def _side(pitch: float) -> float:
     return max(pitch * 0.72, 4)
 
 
-def _chips(canvas: Canvas, spread: Spread, at: _Locate, pitch: float) -> None:
+def _chips(canvas: Canvas, spread: ExpertPlacement, at: _Locate, pitch: float) -> None:
     if spread.chips <= _MOST_CELLS and pitch >= 5:
         side = _side(pitch)
         shape = f"m{-side / 2:.1f} {-side / 2:.1f}h{side:.1f}v{side:.1f}h{-side:.1f}z"
@@ -55,7 +55,7 @@ def _ends(canvas: Canvas, chips: list[int], at: _Locate, pitch: float) -> None:
         canvas.text(x, y + 4, str(experts), "small strong middle paper")
 
 
-def _drawn(spread: Spread, experts: tuple[int, ...]) -> tuple[int, ...]:
+def _drawn(spread: ExpertPlacement, experts: tuple[int, ...]) -> tuple[int, ...]:
     """A token that needs very many chips is drawn with the first few of its experts."""
     return experts[:_MOST_COPIES] if len(set(spread.chips_for(experts))) > _MOST_COPIES else experts
 
@@ -66,7 +66,7 @@ def _note_cuts(canvas: Canvas, top: float, drawn: tuple[int, ...], experts: tupl
         canvas.text(canvas.width, top + 10, note, "small muted end halo")
 
 
-def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, domain: str) -> float:
+def draw_domains(canvas: Canvas, top: float, spread: ExpertPlacement, tokens: _Tokens, domain: str) -> float:
     """A box for each pod or node. Returns the bottom."""
     step = canvas.width / spread.domains
     gap = min(10, step / 6)
@@ -114,7 +114,7 @@ def draw_domains(canvas: Canvas, top: float, spread: Spread, tokens: _Tokens, do
 
 
 def draw_torus(
-    canvas: Canvas, top: float, spread: Spread, shape: tuple[int, int, int], tokens: _Tokens
+    canvas: Canvas, top: float, spread: ExpertPlacement, shape: tuple[int, int, int], tokens: _Tokens
 ) -> float:
     """The block's planes side by side, each with its longest side across. Returns the bottom.
 

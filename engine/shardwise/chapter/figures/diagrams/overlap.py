@@ -3,23 +3,23 @@
 from typing import NamedTuple
 
 from shardwise.chapter.figures.parts.verdict import draw_verdict, verdict_of
-from shardwise.chapter.rooflines import mixed
+from shardwise.chapter.rooflines.parallelism import mixed
 from shardwise.chapter.rooflines.schemes import SCHEMES
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.drawing.bars import Part, block, legend
+from shardwise.explorable.drawing.bars import Segment, block, legend
 from shardwise.explorable.drawing.canvas import SMALL_PX, Canvas, text_width
 from shardwise.explorable.drawing.chart import draw_x_axis
 from shardwise.explorable.drawing.geometry import Box
-from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, Scale
 from shardwise.explorable.figure import Drawn, Figure
 from shardwise.notation import percent, seconds
 
 _LAYERS = 3
 _LANE = 40
-_MATMULS = Part("matmuls", "compute", "tint")
-_HIDDEN = Part("hidden traffic", "network", "tint")
-_EXPOSED = Part("exposed traffic", "network", "hatched")
+_MATMULS = Segment("matmuls", "compute", "tint")
+_HIDDEN = Segment("hidden traffic", "network", "tint")
+_EXPOSED = Segment("exposed traffic", "network", "hatched")
 
 
 class _Transfer(NamedTuple):
@@ -100,7 +100,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         values = [seconds(math_seconds), *[seconds(transfer.seconds) for transfer in transfers]]
         heading = f"layer {_layer(layer)}, from {_since_start(start)}"
         readings.append(
-            Reading(time((start + end) / 2), 0, heading, [*values, seconds(period - math_seconds)])
+            CrosshairStop(time((start + end) / 2), 0, heading, [*values, seconds(period - math_seconds)])
         )
     if not comms_seconds:
         _caption(

@@ -3,8 +3,8 @@
 from shardwise.chapter.rooflines.links import alpha, group_link, unless_alone
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call, looked_up
 from shardwise.explorable.quantity import NotApplicable, round_down, round_up
-from shardwise.explorable.term import call, looked_up
 from shardwise.parallel.torus import divisors
 
 

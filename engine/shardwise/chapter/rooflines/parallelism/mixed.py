@@ -1,12 +1,12 @@
 """FSDP and tensor parallelism together, on N = DP·TP chips, with TP packed innermost."""
 
-from shardwise.chapter.rooflines import fsdp, tp
 from shardwise.chapter.rooflines.layer import intensity, sparsity
 from shardwise.chapter.rooflines.links import unless_alone
+from shardwise.chapter.rooflines.parallelism import fsdp, tp
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable, at_least
-from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
 from shardwise.parallel.torus import divisors
 

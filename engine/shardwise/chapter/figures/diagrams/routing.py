@@ -1,8 +1,9 @@
 """Tokens on their way to their experts, and the traffic that a sample of them makes, beside the formula."""
 
 from shardwise.chapter.figures.parts.routing_map import draw_domains, draw_torus
-from shardwise.chapter.rooflines import ep, routes, words
-from shardwise.chapter.rooflines.routes import Spread
+from shardwise.chapter.rooflines import routes, words
+from shardwise.chapter.rooflines.parallelism import ep
+from shardwise.chapter.rooflines.routes import ExpertPlacement
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.highlight import counted, highlighted, status_line
@@ -13,7 +14,7 @@ from shardwise.parallel.torus import longest_side
 _TOKENS = 6
 
 
-def _says(s: Setup, spread: Spread, token: int, experts: tuple[int, ...]) -> str:
+def _says(s: Setup, spread: ExpertPlacement, token: int, experts: tuple[int, ...]) -> str:
     chips = spread.chips_for(experts)
     start = f"Token {token + 1} needs {counted(len(set(chips)), 'chip' if s.is_torus else 'GPU')}: "
     near, far = routes.copies(spread, experts)
@@ -25,7 +26,7 @@ def _says(s: Setup, spread: Spread, token: int, experts: tuple[int, ...]) -> str
     return f"{start}{counted(sum(routes.hops(chip, side) for chip in chips), 'hop')} across."
 
 
-def _rows(s: Setup, spread: Spread) -> list[tuple[str, str, list[float]]]:
+def _rows(s: Setup, spread: ExpertPlacement) -> list[tuple[str, str, list[float]]]:
     """What is counted, the style of its line, and the sampled mean, the formula and the book's rule."""
     used = round(s.k_r)
     sampled = routes.sample(spread, used)
@@ -41,7 +42,7 @@ def _rows(s: Setup, spread: Spread) -> list[tuple[str, str, list[float]]]:
     return [(f"hops along a side of {side:,}", "experts", hops), far_row]
 
 
-def _table(canvas: Canvas, s: Setup, spread: Spread, y: float) -> str:
+def _table(canvas: Canvas, s: Setup, spread: ExpertPlacement, y: float) -> str:
     tokens = routes.sample(spread, round(s.k_r)).tokens
     columns = (222, 280, 328) if canvas.narrow else (440, 560, 680)
     heads = ("sampled", "formula", "book") if canvas.narrow else ("sampled", "formula", "the book’s rule")
@@ -61,7 +62,7 @@ def _table(canvas: Canvas, s: Setup, spread: Spread, y: float) -> str:
 
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
-    spread = Spread(round(s.E_r), round(s.EP), round(ep.domains(s)))
+    spread = ExpertPlacement(round(s.E_r), round(s.EP), round(ep.domains(s)))
     tokens = routes.picks(spread.experts, round(s.k_r))[:_TOKENS]
     pitch = 44 if canvas.narrow else 34
     canvas.text(0, pitch / 2 + 3, "token", "small muted")

@@ -3,20 +3,20 @@
 from shardwise.chapter.figures.parts import sweep
 from shardwise.chapter.rooflines.memory import footprint
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.drawing.bars import Part, legend, stacked_bar
+from shardwise.explorable.drawing.bars import Segment, legend, stacked_bar
 from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.drawing.geometry import Box
-from shardwise.explorable.drawing.readout import Reading, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, Scale
 from shardwise.explorable.figure import Drawn, Figure
 from shardwise.explorable.quantity import at_least
 from shardwise.notation import percent, size
 
 _PARTS = (
-    Part("weights", "residual"),
-    Part("gradients", "residual", "hatched"),
-    Part("optimizer", "residual", "tint"),
-    Part("checkpoints", "batch"),
+    Segment("weights", "residual"),
+    Segment("gradients", "residual", "hatched"),
+    Segment("optimizer", "residual", "tint"),
+    Segment("checkpoints", "batch"),
 )
 _STAGES = ("DP (ZeRO-0)", "ZeRO-1", "ZeRO-2", "FSDP (ZeRO-3)")
 # In multiples of HBM. Longer bars are broken off, so that the line and the short bars stay in view.
@@ -54,7 +54,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         )
         values = [*map(size, held), percent(held.total / s.HBM)]
         readings.append(
-            Reading(left + 0.75 * (right - left), top + _BAR / 2, f"{name}, on {sweep.chips(chips)}", values)
+            CrosshairStop(
+                left + 0.75 * (right - left), top + _BAR / 2, f"{name}, on {sweep.chips(chips)}", values
+            )
         )
         said.append(f"{name} {size(held.total)} ({outcome})")
     # On a phone the names stand between the bars, so the line is drawn bar by bar.

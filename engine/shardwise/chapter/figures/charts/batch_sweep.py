@@ -8,11 +8,11 @@ from typing import NamedTuple
 from shardwise.chapter.figures.parts import sweep
 from shardwise.chapter.figures.parts.sweep_cache import cached_sweep
 from shardwise.chapter.figures.parts.verdict import draw_verdict, verdict_of
-from shardwise.chapter.rooflines import fsdp, mixed, tp
+from shardwise.chapter.rooflines.parallelism import fsdp, mixed, tp
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.chart import Chart
-from shardwise.explorable.drawing.readout import Reading, add_marker, add_readout
+from shardwise.explorable.drawing.readout import CrosshairStop, add_marker, add_readout
 from shardwise.explorable.drawing.scales import Axis, brief, cached_text, powers_around, round_values
 from shardwise.explorable.figure import Drawn, Figure
 from shardwise.explorable.quantity import NotApplicable, at_least
@@ -81,7 +81,7 @@ def _add_readout(upper: Chart, lower: Chart, ways: list[_Way], token_seconds: fl
         upper.x.pixels(batches), batches, zip(*texts, strict=True), zip(*dots, strict=True), strict=True
     )
     readings = [
-        Reading(x, 0, cached_text(sweep.tokens, batch), values, at) for x, batch, values, at in columns
+        CrosshairStop(x, 0, cached_text(sweep.tokens, batch), values, at) for x, batch, values, at in columns
     ]
     series = [("compute", "compute"), *[(way.name, way.colour) for way in ways]]
     box = upper.box._replace(bottom=lower.box.bottom)

@@ -13,7 +13,7 @@ from shardwise.chapter.figures.parts.clocks import draw_clocks
 from shardwise.chapter.rooflines.layer import activation_bytes, weight_bytes
 from shardwise.chapter.rooflines.schemes import SCHEMES
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.chapter.rooflines.transfers import Transfer, degrees, transfers
+from shardwise.chapter.rooflines.transfers import LayerCollective, degrees, transfers
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.highlight import counted, status_line
 from shardwise.explorable.figure import Drawn, Figure
@@ -59,7 +59,7 @@ def _arrays(canvas: Canvas, s: Setup, mesh: Mesh, top: float) -> list[str]:
     return said
 
 
-def _moves(canvas: Canvas, x: float, y: float, w: float, title: str, moves: list[Transfer]) -> str:
+def _moves(canvas: Canvas, x: float, y: float, w: float, title: str, moves: list[LayerCollective]) -> str:
     canvas.text(x, y, title, "strong")
     canvas.text(x + w, y, "a chip sends", "small muted end")
     canvas.line(x, y + 6, x + w, y + 6, "grid")

@@ -4,7 +4,8 @@ from math import inf
 from typing import NamedTuple
 
 from shardwise.chapter.figures.parts.verdict import verdict_of
-from shardwise.chapter.rooflines import mixed, pods, words
+from shardwise.chapter.rooflines import words
+from shardwise.chapter.rooflines.parallelism import mixed, pods
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.chapter.rooflines.transfers import transfers
 from shardwise.explorable.drawing.canvas import Canvas

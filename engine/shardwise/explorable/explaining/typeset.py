@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from shardwise import notation
 from shardwise.explorable.drawing.canvas import escape
+from shardwise.explorable.explaining.term import Term, simplified
+from shardwise.explorable.explaining.tracing import Tracer, formula_of, named_steps
 from shardwise.explorable.expression import Compiled
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.explorable.scope import Scope
-from shardwise.explorable.term import Term, simplified
-from shardwise.explorable.tracing import Tracer, formula_of, named_steps
 
 # What a page may ask for in place of a unit. The terms are of several expressions, joined by semicolons.
 DISPLAYED, INLINE, TERMS = "displayed formula", "inline formula", "terms of formulas"

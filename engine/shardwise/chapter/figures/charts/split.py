@@ -4,7 +4,7 @@ from math import dist
 
 from shardwise.chapter.figures.parts import sweep
 from shardwise.chapter.figures.parts.verdict import draw_verdict, verdict_of
-from shardwise.chapter.rooflines import mixed
+from shardwise.chapter.rooflines.parallelism import mixed
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.chart import Chart, Series

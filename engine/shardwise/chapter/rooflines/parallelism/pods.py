@@ -4,8 +4,8 @@ from shardwise.chapter.rooflines.layer import sparsity
 from shardwise.chapter.rooflines.links import unless_alone
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call
 from shardwise.explorable.quantity import round_up
-from shardwise.explorable.term import call
 
 
 @quantity("pods.count", "number", "The pods or nodes that N chips fill.")

@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any
 
 from shardwise import notation
+from shardwise.explorable.explaining.term import Term, simplified
+from shardwise.explorable.explaining.tracing import Tracer, formula_of, named_steps
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.explorable.scope import Scope
-from shardwise.explorable.term import Term, simplified
-from shardwise.explorable.tracing import Tracer, formula_of, named_steps
 from shardwise.explorable.units import show
 
 # A formula is a list of pieces: plain text, or {"symbol": name}.

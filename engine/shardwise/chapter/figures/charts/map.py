@@ -8,7 +8,7 @@ from shardwise.chapter.figures.parts import sweep
 from shardwise.chapter.figures.parts.regions import least_batches
 from shardwise.chapter.figures.parts.verdict import draw_verdict, verdict_of
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.drawing.bars import Part, legend
+from shardwise.explorable.drawing.bars import Segment, legend
 from shardwise.explorable.drawing.canvas import Canvas, Point
 from shardwise.explorable.drawing.chart import Chart, Series
 from shardwise.explorable.drawing.geometry import clamp_line
@@ -121,7 +121,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     stops = DragStops(chart.x.pixels(sizes), {"DP": [chips / s.TP for chips in sizes]})
     name = "Chips (left and right) and batch (up and down)"
     add_marker(canvas, *at, name, result, stops, sweep.batch_track(chart.y))
-    keys_end = legend(canvas, 0, chart.bottom + 4, [Part(one.name, one.colour, "tint") for one in everything])
+    keys_end = legend(
+        canvas, 0, chart.bottom + 4, [Segment(one.name, one.colour, "tint") for one in everything]
+    )
     needs = [f"{region.name}, {_least(floor)}" for region, floor in zip(regions[:3], here, strict=False)]
     return Drawn(
         draw_verdict(canvas, keys_end, verdict_of(s.B, here.with_ep)._replace(detail=result)),

@@ -1,7 +1,7 @@
 """The timeline of the reader's pipeline, under the schedule that they chose."""
 
 from shardwise.chapter.figures.parts.timeline import draw_timeline
-from shardwise.chapter.rooflines import pipeline
+from shardwise.chapter.rooflines.parallelism import pipeline
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import Drawn, Figure

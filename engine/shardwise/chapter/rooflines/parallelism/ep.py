@@ -5,8 +5,8 @@ from collections.abc import Callable
 from shardwise.chapter.rooflines.links import alpha, unless_alone
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable, round_up
-from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
 from shardwise.parallel.torus import longest_side
 

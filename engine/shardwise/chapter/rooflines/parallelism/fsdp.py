@@ -1,12 +1,12 @@
 """FSDP (ZeRO-3): weights are sharded over the DP chips and gathered a layer at a time."""
 
-from shardwise.chapter.rooflines import dp
 from shardwise.chapter.rooflines.layer import intensity, sparsity, torus_axes
 from shardwise.chapter.rooflines.links import largest_group, unless_alone
+from shardwise.chapter.rooflines.parallelism import dp
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call
 from shardwise.explorable.quantity import NotApplicable, round_down
-from shardwise.explorable.term import call
 
 
 @quantity("fsdp.math_time", "seconds", "One layer's forward matmuls on one of DP chips.")

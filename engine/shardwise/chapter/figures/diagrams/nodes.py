@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from shardwise.chapter.figures.parts.cluster import Grouping, draw_groups, groupings
-from shardwise.chapter.rooflines import pods, words
+from shardwise.chapter.rooflines import words
+from shardwise.chapter.rooflines.parallelism import pods
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import LINE_PX, Canvas
 from shardwise.explorable.drawing.highlight import counted

@@ -1,11 +1,12 @@
 """Pipeline parallelism: layers are split into PP stages, and microbatches flow through them."""
 
-from shardwise.chapter.rooflines import fsdp, memory, mixed
+from shardwise.chapter.rooflines import memory
 from shardwise.chapter.rooflines.links import unless_alone
+from shardwise.chapter.rooflines.parallelism import fsdp, mixed
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable
-from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.schedules import SCHEDULES, Pipeline, looped, zero_bubble
 
 

@@ -3,7 +3,8 @@
 from math import log10
 
 from shardwise.chapter.figures.parts.verdict import verdict_of
-from shardwise.chapter.rooflines import pods, words
+from shardwise.chapter.rooflines import words
+from shardwise.chapter.rooflines.parallelism import pods
 from shardwise.chapter.rooflines.schemes import SCHEMES
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas

@@ -3,7 +3,7 @@
 from shardwise.chapter.figures.parts import sweep
 from shardwise.chapter.figures.parts.sweep_cache import cached_sweep
 from shardwise.chapter.figures.parts.verdict import Verdict, draw_verdict, verdict_of
-from shardwise.chapter.rooflines import dp, ep
+from shardwise.chapter.rooflines.parallelism import dp, ep
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.drawing.chart import Chart, Series

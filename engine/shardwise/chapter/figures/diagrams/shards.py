@@ -1,6 +1,6 @@
 """The sharding notation: one array, cut four ways over a mesh of eight chips."""
 
-from shardwise.chapter.figures.parts.arrays import Array, Mesh, chip_says, draw_array, draw_mesh, label
+from shardwise.chapter.figures.parts.arrays import Array, ChipGrid, chip_says, draw_array, draw_mesh, label
 from shardwise.chapter.rooflines.layer import activation_bytes
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
@@ -8,7 +8,7 @@ from shardwise.explorable.drawing.highlight import counted, status_line
 from shardwise.explorable.figure import Drawn, Figure
 from shardwise.notation import count, size
 
-_MESH = Mesh(DP=4, TP=2)
+_MESH = ChipGrid(DP=4, TP=2)
 _CUTS = [Array("In", rows, columns) for columns in ("D", "D_TP") for rows in ("B", "B_DP")]
 
 

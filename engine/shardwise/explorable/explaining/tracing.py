@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from shardwise.explorable.explaining.term import Term, symbol
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.formula import Formula
 from shardwise.explorable.givens import Givens
 from shardwise.explorable.quantity import Quantity, Value
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.state import State
-from shardwise.explorable.term import Term, symbol
 from shardwise.explorable.units import show
 
 # A word such as price, or a letter with a subscript such as W_ici.

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
-from shardwise.chapter.rooflines import ep, mixed
+from shardwise.chapter.rooflines.parallelism import ep, mixed
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
+from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable
-from shardwise.explorable.term import call, looked_up, named
 from shardwise.parallel.torus import divisors
 
 # What the planner's page takes.

@@ -1,0 +1,1 @@
+"""The figures that set numbers on an axis."""

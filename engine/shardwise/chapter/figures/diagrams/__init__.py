@@ -1,0 +1,1 @@
+"""The figures that show how arrays, chips and stages are laid out."""

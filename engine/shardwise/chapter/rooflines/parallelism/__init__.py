@@ -1,0 +1,1 @@
+"""One file for each scheme, with its compute time, its traffic and its limits."""
