@@ -1,7 +1,6 @@
 """The plain record of one state that a subject's quantities and figures read."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Self, TypeVar
 
 Result = TypeVar("Result")
@@ -21,7 +20,11 @@ class Givens:
         return search(self)
 
 
-@cache
-def mixed_into(mixin: type[Givens], kind: type) -> type[Givens]:
+_mixed: dict[tuple[type, type], type[Givens]] = {}
+
+
+def mixed_into(mixin: type[Givens], kind: type[Givens]) -> type[Givens]:
     """A subject's own class of givens, with the behaviour of `mixin` on top."""
-    return type(mixin.__name__, (mixin, kind), {})
+    if (mixin, kind) not in _mixed:
+        _mixed[mixin, kind] = type(mixin.__name__, (mixin, kind), {})
+    return _mixed[mixin, kind]

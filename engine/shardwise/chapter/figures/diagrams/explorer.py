@@ -2,7 +2,7 @@
 
 from shardwise.chapter.figures.parts.arrays import (
     Array,
-    Mesh,
+    ChipGrid,
     chip_says,
     draw_array,
     draw_mesh,
@@ -30,7 +30,7 @@ _SIDE_PX = {"B": 88, "D": 56, "F": 88}
 _ROW_PX = 20
 
 
-def _arrays(canvas: Canvas, s: Setup, mesh: Mesh, top: float) -> list[str]:
+def _arrays(canvas: Canvas, s: Setup, mesh: ChipGrid, top: float) -> list[str]:
     ways = degrees(s, s.scheme) | {"": 1}
     activations, w_in, w_out = _CUTS[s.scheme]
     arrays = [
@@ -77,7 +77,7 @@ def _moves(canvas: Canvas, x: float, y: float, w: float, title: str, moves: list
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
     ways = degrees(s, s.scheme)
-    mesh = Mesh(DP=min(round(ways["DP"]), 4), TP=min(round(ways["TP"]), 2 if s.scheme == "mixed" else 4))
+    mesh = ChipGrid(DP=min(round(ways["DP"]), 4), TP=min(round(ways["TP"]), 2 if s.scheme == "mixed" else 4))
     real = " × ".join(
         f"{{{axis}}} {n:,.0f}" for axis, n in ways.items() if axis in "".join(_CUTS[s.scheme][0])
     )
