@@ -12,7 +12,7 @@ from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.session import value_or_none
 from shardwise.explorable.units import exact
 from shardwise_site.hooks.claims.claim import Claim, Guard
-from shardwise_site.markdown.content import Draft
+from shardwise_site.markdown.content import PageSource
 from shardwise_site.subject import SiteSubject
 
 Item = TypeVar("Item")
@@ -43,7 +43,7 @@ def _index_in(items: list[Item], item: Item) -> int:
 
 @dataclass(eq=False)
 class Page:
-    draft: Draft
+    source: PageSource
     template: str = "page.html"
     script: str = "main.js"
     is_live: bool = True  # whether its script starts the engine
@@ -59,22 +59,22 @@ class Page:
     guards: list[Guard] = field(default_factory=list)  # of the passage that is being rendered
 
     def __post_init__(self) -> None:
-        self.scope = scope_of(self.draft.engine, self.draft.declared)
+        self.scope = scope_of(self.source.engine, self.source.declared)
         self._slots: dict[tuple[str, str], int] = {}
         self._repeats = Counter[str]()
 
     @property
     def title(self) -> str:
-        return self.draft.about.get("title") or (self.headings[0].text if self.headings else "Notes")
+        return self.source.about.get("title") or (self.headings[0].text if self.headings else "Notes")
 
     @property
     def subject(self) -> SiteSubject:
-        return self.draft.subject
+        return self.source.subject
 
     @property
     def styles(self) -> list[str]:
         """The folders of style sheets that it needs beside the common ones."""
-        app = self.draft.app
+        app = self.source.app
         return [*self.subject.styles, app.name] if app else [*self.subject.styles]
 
     def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
@@ -99,7 +99,7 @@ class Page:
 
     def _meanings(self) -> dict[str, str]:
         """Where the author has declared a name, its symbol is theirs too."""
-        declared, meanings = self.draft.declared, dict(self.subject.meanings)
+        declared, meanings = self.source.declared, dict(self.subject.meanings)
         names = meanings.keys() & {*declared.get("variables", ()), *declared.get("formulas", ())}
         return meanings | {name: self.scope.definition(name).meaning or name for name in sorted(names)}
 
@@ -112,7 +112,7 @@ class Page:
         return {
             "engine": {
                 "subject": self.scope.subject.name,
-                "declared": self.draft.declared,
+                "declared": self.source.declared,
                 "values": self.values,
                 "figures": self.figures,
                 "plots": {name: plot.spec.to_json() for name, plot in self.plots.items()},

@@ -69,7 +69,7 @@ def linear(math):
 
 @cache
 def chapter():
-    return next(page for page in read_pages(CHAPTER, training_site) if page.draft.name == "index")
+    return next(page for page in read_pages(CHAPTER, training_site) if page.source.name == "index")
 
 
 @cache

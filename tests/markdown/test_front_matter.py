@@ -101,7 +101,7 @@ def test_a_title_is_taken_as_written(read, title):
 )
 def test_what_is_no_slip_passes_in_silence(read, text):
     outcome = read(text)
-    assert (outcome.warnings, "Text" in outcome.text, "subtitle" in outcome.pages[0].draft.about) == (
+    assert (outcome.warnings, "Text" in outcome.text, "subtitle" in outcome.pages[0].source.about) == (
         [],
         True,
         False,

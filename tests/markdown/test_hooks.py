@@ -3,7 +3,7 @@ import re
 import pytest
 
 from shardwise import InputError
-from shardwise_site.markdown.content import read_drafts
+from shardwise_site.markdown.content import read_page_sources
 from shardwise_site.markdown.render import render_page
 from shardwise_site.training import training_site
 
@@ -12,7 +12,7 @@ from shardwise_site.training import training_site
 def html_of(tmp_path):
     def render(markdown):
         (tmp_path / "page.md").write_text(markdown, encoding="utf-8")
-        return "".join(render_page(read_drafts(tmp_path, training_site)[0]).sections)
+        return "".join(render_page(read_page_sources(tmp_path, training_site)[0]).sections)
 
     return render
 

@@ -16,7 +16,7 @@ from shardwise.estimator.constants import Constants
 from shardwise.estimator.fitted import MEASURED_TRAITS
 from shardwise.explorable.figure import WIDTHS
 from shardwise_site.hooks.hook import Hook
-from shardwise_site.markdown.content import Draft
+from shardwise_site.markdown.content import PageSource
 from shardwise_site.measured.conformance_table import conformance_row
 from shardwise_site.measured.constants_table import MEANINGS
 from shardwise_site.measured.report import accuracy_report
@@ -35,7 +35,9 @@ COLUMNS = {"by_row": 1, "by_source": 2, "memory": 5}
 
 def part(name, page=None):
     return str(
-        accuracy.ACCURACY.render(Hook("accuracy", name), page or Page(Draft("accuracy", training_site())))
+        accuracy.ACCURACY.render(
+            Hook("accuracy", name), page or Page(PageSource("accuracy", training_site()))
+        )
     )
 
 
@@ -156,7 +158,7 @@ def test_the_prose_types_no_figure():
 
 
 def test_a_part_leaves_a_live_page_live():
-    page = Page(Draft("index", training_site()))
+    page = Page(PageSource("index", training_site()))
     part("errors", page)
     assert (page.template, page.script) == ("page.html", "main.js")
     with pytest.raises(InputError, match="the nearest is “errors”"):

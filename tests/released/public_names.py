@@ -11,7 +11,7 @@ from shardwise.explorable.expression import FUNCTIONS
 from shardwise.explorable.units import UNITS
 from shardwise.planner.export import FORMATS
 from shardwise_site.hooks.registry import blocks_of, roles_of
-from shardwise_site.markdown.content import read_drafts
+from shardwise_site.markdown.content import read_page_sources
 from shardwise_site.markdown.render import render_page
 from shardwise_site.paths import CHAPTER
 from shardwise_site.training import training_site
@@ -43,15 +43,15 @@ def public_names():
         "estimate keys": keys_of(shardwise.estimate(JOB).to_dict()),
         "plan keys": shardwise.plan(JOB).to_dict(),
     }
-    for draft in read_drafts(CHAPTER, training_site):
-        states = scope_of(draft.engine, draft.declared).states
+    for source in read_page_sources(CHAPTER, training_site):
+        states = scope_of(source.engine, source.declared).states
         variables = states[""].variables.values()
-        names[f"{draft.name}.html variables"] = [
+        names[f"{source.name}.html variables"] = [
             *(variable.name for variable in variables),
             *(f"{variable.name}={choice}" for variable in variables for choice in variable.choices),
         ]
-        names[f"{draft.name}.html cases"] = filter(None, states)
-        names[f"{draft.name}.html sections"] = [heading.id for heading in render_page(draft).headings]
+        names[f"{source.name}.html cases"] = filter(None, states)
+        names[f"{source.name}.html sections"] = [heading.id for heading in render_page(source).headings]
     return {kind: sorted(listed) for kind, listed in names.items()}
 
 

@@ -11,7 +11,7 @@ from released.public_names import RECORD, public_names
 
 import shardwise
 from shardwise.explorable.declaration import scope_of
-from shardwise_site.markdown.content import read_drafts
+from shardwise_site.markdown.content import read_page_sources
 from shardwise_site.markdown.render import render_page
 from shardwise_site.paths import CHAPTER
 from shardwise_site.training import training_site
@@ -36,8 +36,8 @@ def test_no_released_name_is_gone():
     ],
 )
 def test_a_link_opens_whole(page, fragment, expected):
-    draft = next(draft for draft in read_drafts(CHAPTER, training_site) if draft.name == page)
-    scope = scope_of(draft.engine, draft.declared)
+    source = next(source for source in read_page_sources(CHAPTER, training_site) if source.name == page)
+    scope = scope_of(source.engine, source.declared)
     assert scope.change(parse_qsl(fragment), afresh=True) == []
     assert {name: scope.value(name) for name in expected} == expected
 
@@ -58,8 +58,8 @@ def test_an_exported_job_keeps_its_layout_and_still_gets_a_plan():
 
 
 def test_a_copy_of_the_planner_page_keeps_all_eight_parts():
-    (draft,) = read_drafts(SAMPLES / "planner-copy", training_site)
-    html = "".join(render_page(draft).sections)
+    (source,) = read_page_sources(SAMPLES / "planner-copy", training_site)
+    html = "".join(render_page(source).sections)
     for part in ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "export"):
         assert f'data-part="{part}"' in html
     assert "in MaxText: about" in html
@@ -81,15 +81,15 @@ def test_imports_that_the_docs_once_taught_still_work(module, names):
 
 
 def test_a_page_of_notes_opens_whole():
-    html = "".join(render_page(read_drafts(SAMPLES / "notes", training_site)[0]).sections)
+    html = "".join(render_page(read_page_sources(SAMPLES / "notes", training_site)[0]).sections)
     for shown in (">7,812<", ">$30,720<", ">compute-bound<", ">DeepSeek-V3<", 'data-figure="meter-ep"'):
         assert shown in html
 
 
 def test_a_saved_planner_link_keeps_every_value():
     pairs = parse_qsl((SAMPLES / "2d5a27b/link.txt").read_text().strip().partition("#")[2])
-    draft = next(draft for draft in read_drafts(CHAPTER, training_site) if draft.name == "planner")
-    scope = scope_of(draft.engine, draft.declared)
+    source = next(source for source in read_page_sources(CHAPTER, training_site) if source.name == "planner")
+    scope = scope_of(source.engine, source.declared)
     assert scope.change(pairs, afresh=True) == []
     for name, text in pairs:
         value = scope.value(name)
@@ -112,7 +112,7 @@ def test_a_saved_export_imports_as_its_job():
 
 
 def test_a_site_from_shardwise_new_gives_the_same_numbers():
-    html = "".join(render_page(read_drafts(SAMPLES / "2d5a27b/site", training_site)[0]).sections)
+    html = "".join(render_page(read_page_sources(SAMPLES / "2d5a27b/site", training_site)[0]).sections)
     # 6 × 70.6e9 × 2e12 FLOPs on 512 chips at 40% of 990 TFLOP/s, for $2.50 a chip-hour.
     for shown in (">48.3 days<", ">$30,720<", ">$1.48M<", ">7,812<", "More chips end the run sooner"):
         assert shown in html.replace("\xa0", " ")

@@ -32,7 +32,7 @@ def notes(tmp_path):
 def text_of(notes):
     """The text of each page, by name."""
     return lambda files: {
-        page.draft.name: "".join(page.sections) for page in read_pages(notes(files), training_site)
+        page.source.name: "".join(page.sections) for page in read_pages(notes(files), training_site)
     }
 
 

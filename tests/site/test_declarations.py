@@ -22,7 +22,7 @@ site:
 
 @pytest.fixture
 def pages(notes):
-    return lambda files: {page.draft.name: page for page in read_pages(notes(files), training_site)}
+    return lambda files: {page.source.name: page for page in read_pages(notes(files), training_site)}
 
 
 def test_what_is_under_site_reaches_every_page_from_any_file(pages):
@@ -52,7 +52,7 @@ def test_a_variable_whose_settings_lost_their_indent_is_told_so(pages):
 
 def test_only_a_pages_own_names_bear_its_name_in_links(pages):
     own = "---\nvariables: {mine: {default: 1, min: 0, max: 2}}\ncases: {moe: {}}\n---\n"
-    assert pages({"a.md": SITE, "b.md": own})["index"].draft.own_names == ["mine", "moe"]
+    assert pages({"a.md": SITE, "b.md": own})["index"].source.own_names == ["mine", "moe"]
 
 
 def test_a_formula_may_use_what_a_later_file_of_its_page_declares(pages):
@@ -64,7 +64,7 @@ def test_a_formula_may_use_what_a_later_file_of_its_page_declares(pages):
     "matter", ["site: bookdown::bookdown_site", "site: {name: Ours, url: x}", "formulas: true"]
 )
 def test_another_tools_key_of_the_same_name_is_passed_over(pages, matter):
-    assert pages({"a.md": f"---\n{matter}\n---\nText"})["index"].draft.declared == {}
+    assert pages({"a.md": f"---\n{matter}\n---\nText"})["index"].source.declared == {}
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def blocks(page, language):
 
 def pages_of(folder):
     with collected_warnings() as warnings:
-        pages = {page.draft.name: "".join(page.sections) for page in read_pages(folder, training_site)}
+        pages = {page.source.name: "".join(page.sections) for page in read_pages(folder, training_site)}
     assert warnings == []
     return pages
 

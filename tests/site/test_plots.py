@@ -17,7 +17,7 @@ from shardwise.explorable.session import Session, value_or_none
 from shardwise.explorable.units import exact
 from shardwise_site.hooks.plots.options import read_options
 from shardwise_site.hooks.plots.settings import plot_spec
-from shardwise_site.markdown.content import Draft
+from shardwise_site.markdown.content import PageSource
 from shardwise_site.output.builder import read_pages
 from shardwise_site.page import Page
 from shardwise_site.place import Place, collected_warnings
@@ -258,7 +258,7 @@ def test_a_curve_has_the_value_that_the_page_has_when_the_reader_sets_the_variab
     """A plot takes short cuts to each state."""
     declared = {"defaults": {"model": "kimi-k3", "hardware": "h100", "numbers": "measured"}}
     sources = ["fsdp.floor", "tp.ratio", "ep.ratio", "cp.ratio", "pipeline.ratio", "memory.state", "run.days"]
-    page = Page(Draft("index", training_site(), declared=declared))
+    page = Page(PageSource("index", training_site(), declared=declared))
     scope = page.scope
     spec = plot_spec(page, f"{', '.join(sources)} over {name}", read_options("", Place(Path(), 1)))
     values_at = live_plot.Plot(scope, spec).sampler()

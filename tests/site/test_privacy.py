@@ -103,7 +103,7 @@ def test_what_cannot_be_left_out_stops_the_build(notes, text, message):
 
 def test_a_picture_in_a_hidden_folder_and_a_site_in_one_are_published(notes):
     folder = notes({".site/a.md": "![](.gitbook/assets/p.png)", ".site/.gitbook/assets/p.png": b"p"})
-    assert list(read_pages(folder / ".site", training_site)[0].draft.attachments.values()) == [b"p"]
+    assert list(read_pages(folder / ".site", training_site)[0].source.attachments.values()) == [b"p"]
 
 
 def test_a_folder_of_drafts_alone_says_so(notes):

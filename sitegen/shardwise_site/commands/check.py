@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
             page, [[], *preset_states(page), *odd_states(page, _ODD_STATES)]
         ):
             if false_in:
-                address = f"{page.draft.name}.html#{link}"
+                address = f"{page.source.name}.html#{link}"
                 print(f"{claim.place}: {claim.source}")
                 print(f"  is false in {false_in} of {tried} states, such as {address}")
             elif not tried:

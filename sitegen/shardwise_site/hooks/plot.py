@@ -69,7 +69,7 @@ def _controls(scope: Scope, spec: PlotSpec, options: Options) -> list[str]:
 
 def _embed_name(page: Page, spec: PlotSpec, options: Options) -> str:
     """It comes from what is plotted, so that an embed keeps its plot when others are added before it."""
-    prefix = f"plot-{page.draft.name}--"
+    prefix = f"plot-{page.source.name}--"
     with options.reading("name") as given:
         if (given and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", given[:61])) or len(given) > 60:
             raise InputError(f"the name {quoted(given)} needs up to 60 small letters, digits and hyphens")
@@ -94,7 +94,10 @@ def _title(scope: Scope, spec: PlotSpec) -> str:
 
 def _plot(hook: Hook, page: Page) -> Markup:
     # Counted before the first is drawn, so that too many are refused at once.
-    if not page.plots and sum(len(_OPENING.findall(part.text)) for part in page.draft.sections) > _MOST_PLOTS:
+    if (
+        not page.plots
+        and sum(len(_OPENING.findall(part.text)) for part in page.source.sections) > _MOST_PLOTS
+    ):
         raise InputError(f"a page holds up to {_MOST_PLOTS} plots")
     options = read_options(hook.source, hook.place)
     spec = plot_spec(page, hook.argument, options)

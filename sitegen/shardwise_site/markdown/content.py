@@ -37,7 +37,7 @@ class Link(NamedTuple):
 
 
 @dataclass
-class Draft:
+class PageSource:
     """One page before rendering: its files in name order, and their front matter merged."""
 
     name: str
@@ -70,7 +70,7 @@ def _page_name(matter: FrontMatter) -> str:
 
 
 @contextmanager
-def pointing_to_site(drafts: Sequence[Draft]) -> Iterator[None]:
+def pointing_to_site(sources: Sequence[PageSource]) -> Iterator[None]:
     """Where a page lacks a name that another page declares, the nearest name is not the one meant."""
     try:
         yield
@@ -78,11 +78,13 @@ def pointing_to_site(drafts: Sequence[Draft]) -> Iterator[None]:
         if not (unknown := unknown_variable_behind(error)):
             raise
         cause = f"unknown {unknown.kind} {quoted(unknown.name)}"
-        for draft in drafts:
-            if unknown.name in _names(draft.declared):
-                advice = f"the page {draft.name} has it, so declare it under `site` for every page to have it"
+        for source in sources:
+            if unknown.name in _names(source.declared):
+                advice = (
+                    f"the page {source.name} has it, so declare it under `site` for every page to have it"
+                )
                 raise error.place.error(f"{cause}; {advice}") from None
-        if file := drafts[0].unpublished_names.get(unknown.name):
+        if file := sources[0].unpublished_names.get(unknown.name):
             advice = f"{file.name} declares it but is a draft, so move it to a file that is published"
             raise error.place.error(f"{cause}; {advice}") from None
         raise
@@ -97,35 +99,37 @@ def _names(matter: object) -> Iterator[str]:
                 yield from matter[key]
 
 
-def read_drafts(folder: Path, load_subject: SubjectLoader, with_drafts: bool = False) -> list[Draft]:
+def read_page_sources(
+    folder: Path, load_subject: SubjectLoader, with_drafts: bool = False
+) -> list[PageSource]:
     """In the menu's order: the index, the subject's first pages, then the rest as their files come."""
-    drafts: dict[str, Draft] = {}
+    sources: dict[str, PageSource] = {}
     site, own = Declarations(), defaultdict[str, Declarations](Declarations)
-    sources = read_sources(folder, with_drafts)
+    files = read_sources(folder, with_drafts)
     subject = load_subject()
-    for source in sources.shown:
-        check_keys(source.matter, subject.engine.variables)
-        name, values = _page_name(source.matter), source.matter.values
-        draft = drafts.setdefault(name, Draft(name, subject, folder))
-        if values.get("title") and draft.about.get("title", values["title"]) != values["title"]:
-            source.matter.place("title").warn(
-                f"this title is not shown, as the file joins the page {quoted(draft.about['title'])}; "
+    for file in files.shown:
+        check_keys(file.matter, subject.engine.variables)
+        name, values = _page_name(file.matter), file.matter.values
+        source = sources.setdefault(name, PageSource(name, subject, folder))
+        if values.get("title") and source.about.get("title", values["title"]) != values["title"]:
+            file.matter.place("title").warn(
+                f"this title is not shown, as the file joins the page {quoted(source.about['title'])}; "
                 "make it a heading, or give the file a page of its own with “page: NAME”"
             )
-        draft.about = {key: values[key] for key in TEXT_KEYS if values.get(key)} | draft.about
-        draft.sections.append(Section(source.body, source.body_start))
-        site.add_site(source.matter)
-        own[name].add(source.matter)
+        source.about = {key: values[key] for key in TEXT_KEYS if values.get(key)} | source.about
+        source.sections.append(Section(file.body, file.body_start))
+        site.add_site(file.matter)
+        own[name].add(file.matter)
     site.check(subject.engine)
-    unpublished = {name: one.body_start.file for one in sources.drafts for name in _names(one.matter.values)}
-    for name, draft in drafts.items():
-        draft.app = app_in([section.text for section in draft.sections], subject)
-        declarations = site.with_page(own[name], draft.engine)
-        scope = declarations.check(draft.engine, name)
-        draft.declared = declarations.tables
-        draft.left_out, draft.unpublished_names = sources.left_out, unpublished
-        draft.own_names = own[name].names_in_links(scope, site)
+    unpublished = {name: one.body_start.file for one in files.drafts for name in _names(one.matter.values)}
+    for name, source in sources.items():
+        source.app = app_in([section.text for section in source.sections], subject)
+        declarations = site.with_page(own[name], source.engine)
+        scope = declarations.check(source.engine, name)
+        source.declared = declarations.tables
+        source.left_out, source.unpublished_names = files.left_out, unpublished
+        source.own_names = own[name].names_in_links(scope, site)
     return [
-        *(drafts.pop(name) for name in ("index", *subject.first_pages) if name in drafts),
-        *drafts.values(),
+        *(sources.pop(name) for name in ("index", *subject.first_pages) if name in sources),
+        *sources.values(),
     ]

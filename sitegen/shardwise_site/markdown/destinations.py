@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, quote, unquote
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise_site.markdown.content import Anchor, Draft, Link
+from shardwise_site.markdown.content import Anchor, Link, PageSource
 from shardwise_site.markdown.links import missing_file
 from shardwise_site.markdown.privacy import normal_path
 from shardwise_site.markdown.sources import MARKDOWN, content_files
@@ -37,9 +37,9 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
-def _file_anchor(draft: Draft, file: Path) -> str:
+def _file_anchor(source: PageSource, file: Path) -> str:
     """The id at which a file starts."""
-    return "file-" + re.sub(r"\W+", "-", os.path.relpath(file, draft.folder).lower())
+    return "file-" + re.sub(r"\W+", "-", os.path.relpath(file, source.folder).lower())
 
 
 def _by_letters(anchors: Sequence[Anchor]) -> dict[str, str]:
@@ -57,17 +57,17 @@ class _Site:
     """Every place that a link can lead to."""
 
     def __init__(self, pages: Sequence[Page]) -> None:
-        self.homes = {normal_path(part.start.file): page for page in pages for part in page.draft.sections}
-        self.pages = {"index.html": pages[0]} | {f"{page.draft.name}.html": page for page in pages}
+        self.homes = {normal_path(part.start.file): page for page in pages for part in page.source.sections}
+        self.pages = {"index.html": pages[0]} | {f"{page.source.name}.html": page for page in pages}
         self.ids = {
             name: {*_SHELL_IDS, *map(html.unescape, _ID.findall("".join(page.sections)))}
-            | {_file_anchor(page.draft, normal_path(part.start.file)) for part in page.draft.sections}
+            | {_file_anchor(page.source, normal_path(part.start.file)) for part in page.source.sections}
             for name, page in self.pages.items()
         }
         embeds = {name for page in pages for name in page.scope.subject.figures}
-        embeds |= {page.draft.app.name for page in pages if page.draft.app}
+        embeds |= {page.source.app.name for page in pages if page.source.app}
         self.others = {NOTICES_FILE, OFFLINE_FILE, "embed.js", *(f"embed/{name}.html" for name in embeds)}
-        self.left_out = pages[0].draft.left_out
+        self.left_out = pages[0].source.left_out
         self.opened: set[Path] = set()
         self.hints = _MOST_HINTS
 
@@ -76,23 +76,25 @@ class _Site:
         """Of each file, and of each page."""
         found: dict[Path | str, dict[str, str]] = {}
         for name, page in self.pages.items():
-            found |= {file: _by_letters(anchors) for file, anchors in page.draft.anchors.items()}
-            found[name] = _by_letters([anchor for part in page.draft.anchors.values() for anchor in part])
+            found |= {file: _by_letters(anchors) for file, anchors in page.source.anchors.items()}
+            found[name] = _by_letters([anchor for part in page.source.anchors.values() for anchor in part])
         return found
 
     def to_file(self, link: Link, page: Page) -> tuple[str, str | None]:
         """The address, and the section if the reader's state must be carried there."""
         if link.file not in self.homes:
-            raise missing_file("Markdown file", link.file, page.draft.folder, link.place.file.parent)
+            raise missing_file("Markdown file", link.file, page.source.folder, link.place.file.parent)
         home, headings = self.homes[link.file], self.headings.get(link.file, {})
         if not link.heading:
             self.opened.add(link.file)
-        anchor = headings.get(_letters(link.heading)) if link.heading else _file_anchor(home.draft, link.file)
+        anchor = (
+            headings.get(_letters(link.heading)) if link.heading else _file_anchor(home.source, link.file)
+        )
         if anchor is None:
             raise unknown_name(f"heading in {link.file.name}", link.heading, headings.values())
         if home is page:
             return f"#{quote(anchor)}", None
-        return f"{home.draft.name}.html#{quote(anchor)}", anchor
+        return f"{home.source.name}.html#{quote(anchor)}", anchor
 
     def to_page(self, link: Link, name: str) -> str:
         """The fragment is a heading, or a state that may name one."""
@@ -137,7 +139,7 @@ class _Site:
         """An empty address leaves the link's text alone."""
         name = unquote(link.address.partition("#")[0].partition("?")[0])
         if not name:
-            return self.to_page(link, f"{page.draft.name}.html"), None
+            return self.to_page(link, f"{page.source.name}.html"), None
         if link.file in self.left_out:
             return self.unlinked(link, link.file)
         if link.file.suffix.lower() in MARKDOWN:
@@ -147,7 +149,7 @@ class _Site:
             return self.to_page(link, published), None
         if published in self.others:
             return link.address, None
-        if page.draft.app and published in page.draft.app.optional_pages:
+        if page.source.app and published in page.source.app.optional_pages:
             return "", None
         if source := self.source_of(link.file, self.homes):
             with suppress(InputError):
@@ -157,13 +159,13 @@ class _Site:
             return self.resolve(link._replace(address=typed), page)
         if source := self.source_of(link.file, self.left_out):
             return self.unlinked(link, source)
-        self.warn_of_dead(link, name, page.draft.folder)
+        self.warn_of_dead(link, name, page.source.folder)
         return link.address, None
 
 
 def _unlink_missing_pages(page: Page, site: _Site) -> None:
     """The site may lack the pages that an app cites. Its script gets the list, for what it redraws."""
-    headings = [anchor for part in site.pages["index.html"].draft.anchors.values() for anchor in part]
+    headings = [anchor for part in site.pages["index.html"].source.anchors.values() for anchor in part]
     reachable = {*site.pages, *(f"index.html#{heading.id}" for heading in headings)}
 
     def checked(link: re.Match[str]) -> str:
@@ -189,15 +191,15 @@ def resolve_links(pages: Sequence[Page]) -> None:
     site = _Site(pages)
     for page in pages:
         targets = []
-        for link in page.draft.links:
+        for link in page.source.links:
             with link.place.blamed():
                 targets.append(site.resolve(link, page))
-        if page.draft.app:
+        if page.source.app:
             _unlink_missing_pages(page, site)
         page.sections = [_with_addresses(section, targets) for section in page.sections]
     for page in pages:
-        files = [normal_path(part.start.file) for part in page.draft.sections if part.text.strip()]
+        files = [normal_path(part.start.file) for part in page.source.sections if part.text.strip()]
         for at, file in enumerate(files):
             if file in site.opened:
-                marker = Markup('<div id="{}"></div>').format(_file_anchor(page.draft, file))
+                marker = Markup('<div id="{}"></div>').format(_file_anchor(page.source, file))
                 page.sections[at] = marker + page.sections[at]

@@ -14,7 +14,7 @@ from shardwise.errors import InputError, quoted, unknown_name
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.markdown import limits
-from shardwise_site.markdown.content import Draft
+from shardwise_site.markdown.content import PageSource
 from shardwise_site.markdown.footnotes import Footnotes
 from shardwise_site.markdown.links import note_heading, place_targets
 from shardwise_site.markdown.syntax import FileState, Passage, parse, parser
@@ -213,19 +213,19 @@ def _render(text: str, context: _Context, inline: bool = False) -> Markup:
     for at, token in enumerate(tokens):
         if token.type == "heading_open":
             _name_heading(token, tokens[at + 1], context.page)
-            note_heading(context.page.draft, context.passage.start.file, token, tokens[at + 1])
-        place_targets(context.page.draft, token, context.place)
+            note_heading(context.page.source, context.passage.start.file, token, tokens[at + 1])
+        place_targets(context.page.source, token, context.place)
         _keep_punctuation(token)
     html = _renderer().render(tokens, parser().options, {"context": context})
     return Markup(_EMPTY_PARAGRAPH.sub("", html))
 
 
-def render_page(draft: Draft) -> Page:
-    page = Page(draft)
+def render_page(source: PageSource) -> Page:
+    page = Page(source)
     macros: dict[str, latex.Macro] = {}
     footnotes = Footnotes(page)
-    for section in draft.sections:
+    for section in source.sections:
         if section.text.strip():
-            passage = Passage(FileState(roles_of(draft.subject), blocks_of(draft.subject)), section.start)
+            passage = Passage(FileState(roles_of(source.subject), blocks_of(source.subject)), section.start)
             page.sections.append(_render(section.text, _Context(page, macros, footnotes, passage)))
     return page

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shardwise.errors import InputError
-from shardwise_site.markdown.content import pointing_to_site, read_drafts
+from shardwise_site.markdown.content import pointing_to_site, read_page_sources
 from shardwise_site.markdown.privacy import DRAFT
 from shardwise_site.output.publish import check_folder, publish
 from shardwise_site.place import collected_warnings, first_lines
@@ -16,19 +16,19 @@ if TYPE_CHECKING:
 
 
 def read_pages(content: Path, load_subject: SubjectLoader, with_drafts: bool = False) -> list["Page"]:
-    drafts = read_drafts(content, load_subject, with_drafts)
+    sources = read_page_sources(content, load_subject, with_drafts)
     # Imported late, here and below, so that input past a limit is refused at once.
     from shardwise_site.markdown.destinations import resolve_links
     from shardwise_site.markdown.render import render_page
 
-    with pointing_to_site(drafts):
-        pages = [render_page(draft) for draft in drafts]
+    with pointing_to_site(sources):
+        pages = [render_page(source) for source in sources]
     resolve_links(pages)
     return pages
 
 
 def notes_on_drafts(pages: Sequence["Page"]) -> list[str]:
-    names = [path.name for path, reason in pages[0].draft.left_out.items() if reason == DRAFT]
+    names = [path.name for path, reason in pages[0].source.left_out.items() if reason == DRAFT]
     return (
         [f"Left out as drafts: {', '.join(names)}. `shardwise serve --drafts` shows them."] if names else []
     )

@@ -17,7 +17,7 @@ def first_page_on(subject: SiteSubject, pages: Sequence[Page]) -> Page:
 
 def embed_declarations(first: Page) -> dict[str, dict[str, Any]]:
     """Embeds open as the first page on their subject does. No figure reads a page's own variables."""
-    defaults = first.draft.declared.get("defaults", {})
+    defaults = first.source.declared.get("defaults", {})
     by_key = {first.scope.key_of(name): text for name, text in defaults.items()}
     return {"defaults": {key: text for key, text in by_key.items() if key in first.scope.subject.variables}}
 

@@ -5,7 +5,7 @@ from functools import partial
 from shardwise.explorable.scope import MAIN
 from shardwise_site.hooks.figure import figure_html
 from shardwise_site.hooks.plot import cases_with_presets, plot_html
-from shardwise_site.markdown.content import Draft
+from shardwise_site.markdown.content import PageSource
 from shardwise_site.output.assets import script_text
 from shardwise_site.output.embed_state import embed_declarations, first_page_on
 from shardwise_site.output.shell import Site, page_html
@@ -14,8 +14,8 @@ from shardwise_site.page import Page
 
 def _figure_page(name: str, first: Page) -> Page:
     about = {"title": first.scope.subject.figures[name].title}
-    draft = Draft(name, first.subject, about=about, declared=embed_declarations(first))
-    page = Page(draft, script="embed/frame.js")
+    source = PageSource(name, first.subject, about=about, declared=embed_declarations(first))
+    page = Page(source, script="embed/frame.js")
     page.sections.append(figure_html(page, name, framed=True))
     return page
 
@@ -23,10 +23,10 @@ def _figure_page(name: str, first: Page) -> Page:
 def _plot_page(name: str, home: Page) -> Page:
     """A plot may read anything that its page declares, so its embed opens as that page does."""
     plot = home.plots[name]
-    draft = Draft(
-        name, home.subject, about={"title": plot.title}, declared=home.draft.declared, app=home.draft.app
+    source = PageSource(
+        name, home.subject, about={"title": plot.title}, declared=home.source.declared, app=home.source.app
     )
-    page = Page(draft, script="embed/frame.js")
+    page = Page(source, script="embed/frame.js")
     page.offers_presets = MAIN in cases_with_presets(page.scope, plot.spec)
     page.sections.append(plot_html(page, name, plot, framed=True))
     return page

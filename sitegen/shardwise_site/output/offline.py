@@ -17,14 +17,14 @@ _ADDRESS = re.compile(rf' (src|href)="({FOLDER}/[^"#]+|[a-z0-9-]+\.html|{re.esca
 
 def _body(page: Page, site: Site) -> Markup:
     """The page with nothing left to fetch."""
-    addresses = {f"{other.draft.name}.html": f"?page={other.draft.name}" for other in site.pages}
+    addresses = {f"{other.source.name}.html": f"?page={other.source.name}" for other in site.pages}
     addresses[NOTICES_FILE] = "#sw-notices"
 
     def within_the_file(found: re.Match[str]) -> str:
         attribute, path, rest = found.groups()
-        if path in page.draft.attachments:
+        if path in page.source.attachments:
             saved_as = f' download="{PurePosixPath(path).name}"' if attribute == "href" else ""
-            return f' {attribute}="{data_url(path, page.draft.attachments[path])}{rest}"{saved_as}'
+            return f' {attribute}="{data_url(path, page.source.attachments[path])}{rest}"{saved_as}'
         return f' {attribute}="{addresses.get(path, path)}{rest}"'
 
     return Markup(_ADDRESS.sub(within_the_file, page_html(page, site, "offline-page")))

@@ -28,12 +28,12 @@ class Site(NamedTuple):
     @property
     def apps(self) -> dict[str, Page]:
         """For each app, the first page that holds it, which is the one that can be embedded."""
-        return {page.draft.app.name: page for page in reversed(self.pages) if page.draft.app}
+        return {page.source.app.name: page for page in reversed(self.pages) if page.source.app}
 
 
 def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
     """A link in the text to another page takes the reader's state along, as the menu does."""
-    names = "|".join(page.draft.name for page in pages)
+    names = "|".join(page.source.name for page in pages)
     link = re.compile(rf'<a href="(?:{names})\.html(?:#([\w-]*))?"(?! data-carry)')
     return Markup(link.sub(lambda found: f'{found[0]} data-carry="{found[1] or ""}"', html))
 
@@ -42,9 +42,9 @@ def _link_names(page: Page, pages: Sequence[Page]) -> dict[str, object]:
     """What js/address.js needs to carry the state from this page to the others."""
     name_of, subject = page.scope.name_of, page.scope.subject
     return {
-        "page": page.draft.name,
-        "pages": [other.draft.name for other in pages],
-        "own": page.draft.own_names,
+        "page": page.source.name,
+        "pages": [other.source.name for other in pages],
+        "own": page.source.own_names,
         "aliases": {
             key: other.scope.name_of(key)
             for other in pages
@@ -57,7 +57,7 @@ def _link_names(page: Page, pages: Sequence[Page]) -> dict[str, object]:
 
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
-    at_start = site.runtime.scripts if page.draft.app else site.runtime.start_scripts
+    at_start = site.runtime.scripts if page.source.app else site.runtime.start_scripts
     scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "lateScripts": []}
     for name, data in site.runtime.scripts.items():
         script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}

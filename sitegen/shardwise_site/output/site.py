@@ -62,11 +62,11 @@ def _service_worker(files: Mapping[str, bytes]) -> bytes:
 def reading_files(site: Site) -> dict[str, bytes]:
     """The pages, and all that they load."""
     pages, runtime = site.pages, site.runtime
-    documents = {f"{page.draft.name}.html": page_html(page, site, "hosted").encode() for page in pages}
-    documents.setdefault("index.html", documents[f"{pages[0].draft.name}.html"])
+    documents = {f"{page.source.name}.html": page_html(page, site, "hosted").encode() for page in pages}
+    documents.setdefault("index.html", documents[f"{pages[0].source.name}.html"])
     return {
         **{f"{FOLDER}/{name}": data for name, data in runtime.scripts.items()},
-        **{path: data for page in pages for path, data in page.draft.attachments.items()},
+        **{path: data for page in pages for path, data in page.source.attachments.items()},
         **site.assets.files,
         NOTICES_FILE: _notices(runtime).encode(),
         RECOVERY_FILE: script_text("recover.js").encode(),
