@@ -1,7 +1,7 @@
 """Fit the estimator's constants to the measured runs, and cross-validate the fit.
 
 Run `python tools/fit_constants.py` after any change to the estimator, a framework, the hardware presets or
-the runs. It rewrites engine/shardwise/estimator/fitted.json, sitegen/shardwise_site/training/measured/validation.json
+the runs. It rewrites engine/shardwise/estimator/fitted.json, training/measured/validation.json
 and the tables of errors in docs/accuracy.md. With `--keep` it fits nothing, and only estimates the runs
 again with the constants that it found last, which takes a few seconds.
 """

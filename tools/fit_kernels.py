@@ -2,7 +2,7 @@
 
 Run `python tools/fit_kernels.py FOLDER`, and then tools/fit_constants.py. The folder holds the tables as CSV
 and an index.json that credits them; the tables are their authors', and only the curves are kept here. It
-rewrites engine/shardwise/estimator/time/curves.json. Each curve is a sum of terms, which estimator/time/curves.py
+rewrites estimator/time/curves.json. Each curve is a sum of terms, which curves.py beside it
 explains, so it is found by linear least squares on the relative error.
 """
 

@@ -12,7 +12,7 @@ from shardwise.estimator.time.curves import curve_table
 from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import WIDTHS, Drawn, to_svg
 from shardwise.planner import trust
-from shardwise_site.hooks.hook import Hook, Rule
+from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
 from shardwise_site.training.measured import plots, wording
@@ -73,14 +73,14 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
 
 def _accuracy(hook: Hook, page: Page) -> Markup:
     part = look_up("part of the accuracy page", hook.argument, _PARTS)
-    if page.draft.name == "accuracy":
+    if page.source.name == "accuracy":
         # Nothing on that page is live, so it does without the engine.
         page.template, page.script = "accuracy/page.html", "accuracy.js"
         page.is_live = False
     return part(hook.body())
 
 
-ACCURACY = Rule(
+ACCURACY = HookRule(
     _accuracy,
     ":::{accuracy} errors",
     "A part of the estimator's measured record. On the page `accuracy`, it turns the engine off.",
