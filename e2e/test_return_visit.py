@@ -31,10 +31,10 @@ self.inStore = (work) => new Promise((resolve, reject) => {
   };
 });
 self.entries = () => inStore((store) => store.getAll());
-self.shelf = (site, hash = "a", parts = ["engine"]) =>
-  Shelf.for(parts.map((part) => ({ url: `/${site}/assets/${part}-1.${hash}.js` })));
-self.keep = (name, ...where) => shelf(...where).fill(async () => ({ name }));
-self.kept = async (...where) => (await shelf(...where).take())?.name ?? null;
+self.snapshots = (site, hash = "a", parts = ["engine"]) =>
+  SnapshotStore.for(parts.map((part) => ({ url: `/${site}/assets/${part}-1.${hash}.js` })));
+self.keep = (name, ...where) => snapshots(...where).fill(async () => ({ name }));
+self.kept = async (...where) => (await snapshots(...where).take())?.name ?? null;
 """
 
 
@@ -131,7 +131,7 @@ def test_sites_on_one_origin_keep_apart_and_only_the_four_newest_snapshots_stay(
 def test_frames_that_start_together_make_one_snapshot(tab):
     together = """async () => {
       let made = 0;
-      await Promise.all([1, 2, 3].map(() => shelf("book").fill(async () => ({ name: ++made }))));
+      await Promise.all([1, 2, 3].map(() => snapshots("book").fill(async () => ({ name: ++made }))));
       return made;
     }"""
     assert tab.evaluate(together) == 1
@@ -166,11 +166,11 @@ def test_with_no_room_for_a_snapshot_the_engine_goes_on(tab, web):
     assert (tab.evaluate(VISIT), tab.evaluate(KEPT)) == (["µ", True], 0)
 
 
-def test_a_sandboxed_frame_and_a_page_from_disk_have_no_shelf(tab, probe, web_root):
+def test_a_sandboxed_frame_and_a_page_from_disk_have_no_snapshot_store(tab, probe, web_root):
     tab.set_content(f'<iframe sandbox="allow-scripts" src="{probe}"></iframe>')
-    assert tab.frames[1].evaluate("Shelf.for(scripts)") is None
+    assert tab.frames[1].evaluate("SnapshotStore.for(scripts)") is None
     tab.goto((web_root / "returning" / "index.html").as_uri())
-    assert tab.evaluate("Shelf.for(scripts)") is None
+    assert tab.evaluate("SnapshotStore.for(scripts)") is None
 
 
 @pytest.mark.sweep
@@ -209,8 +209,8 @@ def test_firefox_goes_on_from_a_snapshot(engine, tmp_path):
 
 @pytest.mark.sweep
 def test_webkit_starts_plainly_in_a_private_window_and_can_go_on_from_a_snapshot(probe, tmp_path):
-    """Its driver opens only private windows, which store nothing, so the second shelf is in memory."""
-    in_memory = """Object.assign(Shelf.prototype, {
+    """Its driver opens only private windows, which store nothing, so the second store is in memory."""
+    in_memory = """Object.assign(SnapshotStore.prototype, {
       take: async () => self.shelved,
       fill: async (make) => { self.shelved = await make(); },
     }) && 0"""

@@ -4,7 +4,7 @@ import json
 from urllib.parse import quote, urlencode
 
 import pytest
-from live.random_links import random_links
+from explorable.random_links import random_links
 
 from shardwise.chapter.rooflines.schemes import QUANTITIES
 from shardwise.chapter.subject import TRAINING

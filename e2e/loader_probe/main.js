@@ -1,5 +1,5 @@
 import { seal, unseal } from "../../site_templates/js/engine/seal.js";
-import { Shelf } from "../../site_templates/js/engine/shelf.js";
+import { SnapshotStore } from "../../site_templates/js/engine/snapshot-store.js";
 import { startEngine } from "../../site_templates/js/engine/start.js";
 
-Object.assign(self, { startEngine, seal, unseal, Shelf });
+Object.assign(self, { startEngine, seal, unseal, SnapshotStore });

@@ -1,9 +1,9 @@
 /** The accuracy page. Its figures were computed at build time, so it starts no engine. */
 
-import { scrollToSection } from "./address.js";
-import { trackContents } from "./contents.js";
+import { startTables } from "./controls/tables.js";
 import { startCrosshairs } from "./figures/crosshair.js";
-import { startTables } from "./tables.js";
+import { scrollToSection } from "./state/address.js";
+import { trackContents } from "./text/contents.js";
 
 /** Holds on to the state that a reader arrives with, and hands it to the links that lead back. */
 function passStateOn() {

@@ -1,8 +1,8 @@
-import { startBar } from "./bar.js";
-import { trackContents } from "./contents.js";
-import { showFirstAnswers } from "./first-answers.js";
+import { startBar } from "./controls/bar.js";
+import { startTables } from "./controls/tables.js";
 import { openPage } from "./page.js";
-import { startTables } from "./tables.js";
+import { showFirstAnswers } from "./state/first-answers.js";
+import { trackContents } from "./text/contents.js";
 
 const page = openPage();
 startBar(page);

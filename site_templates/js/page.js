@@ -1,17 +1,17 @@
-import { followAddress } from "./address.js";
-import { Client } from "./client.js";
-import { startControls } from "./controls.js";
+import { startControls } from "./controls/controls.js";
 import { offerEmbeds } from "./embed/button.js";
+import { Client } from "./engine/client.js";
+import { loadLateCodeWhenNear } from "./engine/late-code.js";
+import { showStatus } from "./engine/status.js";
 import { startCrosshairs } from "./figures/crosshair.js";
 import { startMarkers } from "./figures/drag.js";
 import { startHighlights } from "./figures/highlight.js";
 import { startPlayers } from "./figures/player.js";
-import { startFigures } from "./figures.js";
-import { loadLateCodeWhenNear } from "./late-code.js";
+import { startFigures } from "./figures/redraw.js";
 import { keepOffline } from "./offline/keep.js";
-import { showStatus } from "./status.js";
-import { startTips } from "./tips.js";
-import { patchValues } from "./values.js";
+import { followAddress } from "./state/address.js";
+import { startTips } from "./text/tips.js";
+import { patchValues } from "./text/values.js";
 
 /**
  * Wires up what every live page has. Nothing is computed until `start` is called on the result.

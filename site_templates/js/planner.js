@@ -1,11 +1,11 @@
-import { startBar } from "./bar.js";
-import { trackContents } from "./contents.js";
+import { startBar } from "./controls/bar.js";
 import { beGuest } from "./embed/guest.js";
 import { openPage } from "./page.js";
 import { offerExport } from "./planner/export.js";
 import { acceptFiles } from "./planner/import.js";
 import { keepModels } from "./planner/models.js";
 import { keepPartsCurrent } from "./planner/parts.js";
+import { trackContents } from "./text/contents.js";
 
 const framed = document.documentElement.classList.contains("framed");
 const page = openPage({ history: !framed });

@@ -1,4 +1,4 @@
-"""The planner's presets, and a user's changes to them. tests/roofline/test_presets.py has the book's."""
+"""The planner's presets, and a user's changes to them. The book's are tested in tests/chapter/."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,7 @@
 /** The Embed button on each figure: a snippet for its present state, and the figure as an SVG file. */
 
 import { copyFrom } from "../clipboard.js";
-import { untilAnswered } from "../pending.js";
+import { untilAnswered } from "../state/pending.js";
 import { standaloneSvg } from "./picture.js";
 import { embedState, snippet } from "./snippet.js";
 import { viewQuery } from "./view.js";
@@ -35,7 +35,7 @@ function settingsOf(figure) {
 }
 
 /**
- * @param {import("../client.js").Client} client
+ * @param {import("../engine/client.js").Client} client
  * @param {import("./snippet.js").Embedding | null} embedding
  */
 export function offerEmbeds(client, embedding) {

@@ -4,7 +4,7 @@ import { borrowFromHost } from "./borrowing.js";
 import { trackControlInUse } from "./held.js";
 import { entriesOf } from "./messages.js";
 
-/** @typedef {import("../client.js").Client} Client */
+/** @typedef {import("../engine/client.js").Client} Client */
 
 // Read before the page writes its own address.
 const resumed = history.state?.resume;

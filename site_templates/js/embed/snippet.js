@@ -1,6 +1,6 @@
 /** The HTML that shows a figure, in its present state, in another document. */
 
-import { fragment } from "../address.js";
+import { fragment } from "../state/address.js";
 
 /**
  * @typedef {object} Embedding
@@ -13,7 +13,7 @@ import { fragment } from "../address.js";
  * @param {Embedding} embedding
  * @param {string} scope the figure's case, if it has one
  * @param {Record<string, string>} link what the reader has changed on the page
- * @returns {import("../client.js").Entries}
+ * @returns {import("../engine/client.js").Entries}
  */
 export function embedState({ openings, variables, suppliedBy }, scope, link) {
   const changed = (name) => link[scope ? `${scope}.${variables[name]}` : variables[name]];
@@ -31,7 +31,7 @@ const quoted = (text) =>
 
 /**
  * @param {{name: string, title: string, height: number, permissions: string, query?: string}} frame
- * @param {import("../client.js").Entries} state
+ * @param {import("../engine/client.js").Entries} state
  * @returns {string}
  */
 export function snippet({ name, title, height, permissions, query = "" }, state) {

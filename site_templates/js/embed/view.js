@@ -20,7 +20,7 @@ export function viewQuery(drawing) {
 
 /**
  * The link's state redraws the figure, so the view is set again until the reader or the host takes over.
- * @param {import("../client.js").Client} client
+ * @param {import("../engine/client.js").Client} client
  */
 export function openAtView(client) {
   const query = new URLSearchParams(location.search);

@@ -5,11 +5,11 @@ import { unseal } from "./seal.js";
 /** @typedef {import("./connection.js").Connection} Connection */
 
 /**
- * @param {import("./shelf.js").Shelf | null} shelf
+ * @param {import("./snapshot-store.js").SnapshotStore | null} snapshots
  * @returns {Promise<Connection | null>} none unless there is a sound snapshot
  */
-export async function resume(shelf) {
-  const snapshot = await shelf?.take();
+export async function resume(snapshots) {
+  const snapshot = await snapshots?.take();
   if (!snapshot) return null;
   try {
     // WebKit lets a worker from a data: URL read no Blob. Elsewhere that spares the page, which is busy.
@@ -18,7 +18,7 @@ export async function resume(shelf) {
     const source = new TextDecoder().decode(unseal(snapshot.worker).source);
     return await connectAndStart(source, { sealed }, () => {});
   } catch {
-    shelf.forget();
+    snapshots.forget();
     return null;
   }
 }

@@ -2,7 +2,7 @@ import { connectAndStart } from "./connection.js";
 import { gatherFiles, releaseDownloads } from "./payload.js";
 import { resume } from "./resume.js";
 import { seal } from "./seal.js";
-import { Shelf } from "./shelf.js";
+import { SnapshotStore } from "./snapshot-store.js";
 import { workerSource } from "./worker-source.js";
 
 /**
@@ -30,13 +30,13 @@ function requireSupport() {
 }
 
 /**
- * @param {Shelf | null} shelf
+ * @param {SnapshotStore | null} snapshots
  * @returns {Promise<Connection | null>} what head-start.js began, for the page's first start alone
  */
-function resumeOrTakeOver(shelf) {
+function resumeOrTakeOver(snapshots) {
   const begun = self.shardwiseHeadStart;
   self.shardwiseHeadStart = false;
-  return begun || resume(shelf);
+  return begun || resume(snapshots);
 }
 
 /**
@@ -71,12 +71,12 @@ async function startPlainly(scripts, forSnapshot, onProgress) {
  */
 export async function startEngine({ scripts, onProgress = () => {} }) {
   requireSupport();
-  const shelf = Shelf.for(scripts);
-  if (shelf?.isNoted) onProgress(0, "start");
-  const resumed = await resumeOrTakeOver(shelf);
+  const snapshots = SnapshotStore.for(scripts);
+  if (snapshots?.isNoted) onProgress(0, "start");
+  const resumed = await resumeOrTakeOver(snapshots);
   const { connection, source } = resumed
     ? { connection: resumed }
-    : await startPlainly(scripts, Boolean(shelf), onProgress);
+    : await startPlainly(scripts, Boolean(snapshots), onProgress);
   onProgress(1, "start");
   return {
     call: async (request) => JSON.parse(await connection.send({ request: JSON.stringify(request) })),
@@ -89,8 +89,8 @@ export async function startEngine({ scripts, onProgress = () => {} }) {
       releaseDownloads({ damaged: false });
     },
     async keep() {
-      if (!shelf || resumed) return;
-      await shelf.fill(async () => {
+      if (!snapshots || resumed) return;
+      await snapshots.fill(async () => {
         const engine = await connection.send({ snapshot: "take" });
         const worker = await seal({ source: new TextEncoder().encode(source) }).arrayBuffer();
         return engine && { worker, engine };
@@ -98,7 +98,7 @@ export async function startEngine({ scripts, onProgress = () => {} }) {
       await connection.send({ snapshot: "no more" }).catch(() => {});
     },
     stop() {
-      shelf?.forget();
+      snapshots?.forget();
       connection.close(Object.assign(new Error("The engine was stopped."), { fatal: true }));
     },
   };

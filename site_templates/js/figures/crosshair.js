@@ -1,6 +1,6 @@
 /** Shows the engine's readout for the place in a chart that is pointed at, touched or reached by arrow keys. */
 
-import { element } from "../tips.js";
+import { element } from "../text/tips.js";
 import { describeSlider, keepOverlays, nearest, percent, pointerIn, stepsOf } from "./overlay.js";
 
 const REACH = 8;

@@ -18,7 +18,7 @@ function stepped(pixels, from, steps) {
   return ahead[Math.min(Math.abs(steps), ahead.length) - 1];
 }
 
-/** @param {import("../client.js").Client} client */
+/** @param {import("../engine/client.js").Client} client */
 export function startMarkers(client) {
   /** Where the reader has put a marker, until its drawing catches up. @type {Map<Marker, number[]>} */
   const hoped = new Map();

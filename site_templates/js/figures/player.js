@@ -1,6 +1,6 @@
 /** Plays, pauses and scrubs a drawing that holds all its steps (`data-steps`). It needs no engine. */
 
-import { element } from "../tips.js";
+import { element } from "../text/tips.js";
 import { stepsOf } from "./overlay.js";
 
 const STEP_MS = 1500;

@@ -1,6 +1,6 @@
 /**
  * Has the service worker keep the site. It waits for the engine, whose download it can then reuse.
- * @param {import("../client.js").Client} client
+ * @param {import("../engine/client.js").Client} client
  */
 export function keepOffline(client) {
   const script = document.documentElement.dataset.serviceWorker;

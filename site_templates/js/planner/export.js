@@ -1,11 +1,11 @@
 /** Copies or saves the export that the page shows. */
 
-import { addressOf } from "../address.js";
 import { copyFrom } from "../clipboard.js";
-import { showMessage } from "../message.js";
-import { finishTyping } from "../pending.js";
+import { showMessage } from "../controls/message.js";
+import { addressOf } from "../state/address.js";
+import { finishTyping } from "../state/pending.js";
 
-/** @param {import("../client.js").Client} client */
+/** @param {import("../engine/client.js").Client} client */
 export function offerExport(client) {
   const part = document.querySelector('[data-part="export"]');
   if (!part) return;

@@ -1,6 +1,6 @@
 /** Hands the reader's files to the engine: dropped, chosen or pasted. Only the engine reads them. */
 
-import { element } from "../tips.js";
+import { element } from "../text/tips.js";
 
 // Enough for the engine to see that a file is too large, without reading all of a checkpoint.
 const MOST_BYTES = 64_000_001;
@@ -27,7 +27,7 @@ async function packed(file) {
   return { name: file.name, size: file.size, base64 };
 }
 
-/** @param {import("../client.js").Client} client */
+/** @param {import("../engine/client.js").Client} client */
 export function acceptFiles(client) {
   const [picker, text, report] = ["sw-file", "sw-config", "sw-imported"].map((id) =>
     document.getElementById(id),

@@ -11,7 +11,7 @@ function recalled() {
   }
 }
 
-/** @param {import("../client.js").Client} client */
+/** @param {import("../engine/client.js").Client} client */
 export function keepModels(client) {
   const menu = document.querySelector('select[data-var="model"]');
   if (!menu) return;

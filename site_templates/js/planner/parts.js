@@ -1,8 +1,8 @@
 /** Asks the engine for one slice of planning after another, and puts each finished part into the page. */
 
-import { carryState } from "../address.js";
-import { markPlace } from "../anchoring.js";
-import { setText } from "../values.js";
+import { carryState } from "../state/address.js";
+import { markPlace } from "../text/anchoring.js";
+import { setText } from "../text/values.js";
 
 /**
  * @param {HTMLElement} part
@@ -40,7 +40,7 @@ function holdingStill(change) {
 
 /**
  * `<html data-plan>` is "asked" after any input, "searching" once the parts that wait are marked, then "done".
- * @param {import("../client.js").Client} client
+ * @param {import("../engine/client.js").Client} client
  * @param {string} root leads from this page's folder to the site's
  */
 export function keepPartsCurrent(client, root) {

@@ -56,7 +56,7 @@ def _with_fonts(css: str, font_url: Callable[[str], str | None]) -> str:
 def style_text(font_url: Callable[[str], str | None], folders: Collection[str]) -> str:
     """The sheets in css/ and in these of its folders, as one: the tokens, then the rest by name."""
     wanted = (path for folder in {"", *folders} for path in (TEMPLATES / "css" / folder).glob("*.css"))
-    sheets = sorted(wanted, key=lambda path: (path.name != "tokens.css", path.stem))
+    sheets = sorted(wanted, key=lambda path: (path.name != "tokens.css", path.stem, len(path.parts), path))
     return _with_fonts("\n".join(path.read_text(encoding="utf-8") for path in sheets), font_url)
 
 

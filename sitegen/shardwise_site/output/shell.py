@@ -39,7 +39,7 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
 
 
 def _link_names(page: Page, pages: Sequence[Page]) -> dict[str, object]:
-    """What js/address.js needs to carry the state from this page to the others."""
+    """What js/state/address.js needs to carry the state from this page to the others."""
     name_of, subject = page.scope.name_of, page.scope.subject
     return {
         "page": page.source.name,

@@ -40,15 +40,15 @@ def read(kind: str, key: str) -> bytes | None:
 
 def write(kind: str, key: str, content: bytes) -> None:
     """Store atomically, and drop the entries of this kind that have gone unused longest."""
-    shelf = folder() / kind
+    subfolder = folder() / kind
     # A cache that cannot be written costs time, not the build.
     with suppress(OSError):
-        shelf.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=shelf, prefix=".writing-") as scratch:
+        subfolder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=subfolder, prefix=".writing-") as scratch:
             draft = Path(scratch, key)
             draft.write_bytes(hashlib.sha256(content).digest() + content)
-            draft.replace(shelf / key)
-        entries = sorted(shelf.glob("[0-9a-f]" * 64), key=lambda entry: entry.stat().st_mtime)
+            draft.replace(subfolder / key)
+        entries = sorted(subfolder.glob("[0-9a-f]" * 64), key=lambda entry: entry.stat().st_mtime)
         for entry in entries[:-_VERSIONS_KEPT]:
             entry.unlink()
 

@@ -1,6 +1,6 @@
 """What the engine will answer to the reader's first change, worked out at build time.
 
-site_templates/js/first-answers.js shows these until Python runs in the page.
+site_templates/js/state/first-answers.js shows these until Python runs in the page.
 """
 
 import json

@@ -1,0 +1,175 @@
+/**
+ * Keeps the state in the URL's fragment, where it reaches no server: #B=4194304&at=section.
+ * Away from home, a page's own variable bears the page's name, as in planner-chips=64, and is passed on unread.
+ */
+
+import { markPlace } from "../text/anchoring.js";
+import { intendedState } from "./pending.js";
+
+/** @typedef {import("../engine/client.js").Client} Client */
+
+const SEEN = { shardwise: true };
+const STILL_FRAMES = 4;
+const MOST_FRAMES = 20;
+
+/** The state of the other pages. @type {import("../engine/client.js").Entries} */
+let passing = [];
+/** The whole state, as another page takes it. @type {import("../engine/client.js").Entries} */
+let outgoing = [];
+/** @type {() => import("../engine/client.js").Entries} */
+let intended = () => [];
+
+/** @returns {import("../engine/client.js").Entries} this page's state, with input that is not yet answered */
+export const presentState = () => intended();
+
+/** @param {string} name @returns {string} the page that the name bears, if any */
+const homeOf = (name) => name.slice(0, Math.max(0, name.lastIndexOf("-")));
+
+/**
+ * @param {import("../engine/client.js").Entries} entries
+ * @param {string} page
+ * @returns {import("../engine/client.js").Entries} with that page's variables under their plain names
+ */
+function atHome(entries, page) {
+  return entries.map(([name, text]) => [homeOf(name) === page ? name.slice(page.length + 1) : name, text]);
+}
+
+/**
+ * @param {string} hash
+ * @returns {{entries: import("../engine/client.js").Entries, section: string, plain: boolean}}
+ */
+function parse(hash) {
+  // Ampersands arrive escaped from some mail and chat programs; a plus is an exponent's sign, not a space.
+  const pairs = [...new URLSearchParams(hash.slice(1).replaceAll("&amp;", "&").replaceAll("+", "%2B"))];
+  if (!hash.includes("=")) return { entries: [], section: pairs[0]?.[0] ?? "", plain: true };
+  const section = pairs.find(([name]) => name === "at")?.[1] ?? "";
+  return { entries: pairs.filter(([name]) => name !== "at"), section, plain: false };
+}
+
+/**
+ * @param {import("../engine/client.js").Entries} entries
+ * @param {string} [section]
+ * @returns {string} a fragment with its "#", or nothing
+ */
+export function fragment(entries, section = "") {
+  if (!entries.length) return section && `#${encodeURIComponent(section)}`;
+  const pairs = section ? [...entries, ["at", section]] : entries;
+  return `#${pairs.map((pair) => pair.map(encodeURIComponent).join("=")).join("&")}`;
+}
+
+/**
+ * @param {import("../engine/client.js").Entries} entries
+ * @param {string} [section]
+ * @returns {string} this page's address in that state
+ */
+export function addressOf(entries, section = "") {
+  return location.href.split("#")[0] + fragment([...entries, ...passing], section);
+}
+
+/**
+ * Points links to the site's pages at the reader's state. A link's `data-with` holds values of its own.
+ * @param {ParentNode} within
+ */
+export function carryState(within) {
+  for (const link of within.querySelectorAll("a[data-carry]")) {
+    const [address] = link.getAttribute("href").split("#");
+    const [, page] = /([a-z0-9-]*)(?:\.html)?$/.exec(address);
+    const entries = new Map([...atHome(outgoing, page), ...JSON.parse(link.dataset.with ?? "[]")]);
+    link.setAttribute("href", address + fragment([...entries], link.dataset.carry));
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {boolean} [byReader] only the reader may move the page round a frame
+ */
+export function scrollToSection(id, byReader = false) {
+  const target = id && document.getElementById(id);
+  if (!target) return;
+  const clearance = () => Number.parseFloat(getComputedStyle(target).scrollMarginTop);
+  // Sections and their blocks take their true heights only near the screen, which takes a few frames.
+  const hold = (stillFrames, framesLeft) => {
+    const before = scrollY;
+    if (byReader || parent === window) target.scrollIntoView();
+    else scrollBy(0, target.getBoundingClientRect().top - clearance());
+    markPlace();
+    const still = scrollY === before ? stillFrames + 1 : 0;
+    if (still < STILL_FRAMES && framesLeft) requestAnimationFrame(() => hold(still, framesLeft - 1));
+  };
+  hold(0, MOST_FRAMES);
+}
+
+/**
+ * @param {Client} client
+ * @param {boolean} keepsHistory whether each finished gesture gets an entry for the Back button
+ * @param {{page: string, pages: string[], own: string[], aliases: Record<string, string>,
+ *   suppliedBy: Record<string, string[]>}} site `own` has this page's variables and cases; `aliases` renames
+ *   the built-ins whose names another page has taken
+ */
+export function followAddress(client, keepsHistory, { page, pages, own, aliases, suppliedBy }) {
+  intended = () => intendedState(client, suppliedBy);
+  /** Sets the other pages' entries aside, and returns the rest. */
+  const receive = (given) => {
+    const named = atHome(given, page);
+    passing = named.filter(([name]) => pages.includes(homeOf(name)));
+    return named.filter((entry) => !passing.includes(entry));
+  };
+  let { entries, section } = parse(location.hash);
+  let fromAddress = true;
+  entries = receive(entries);
+
+  const write = (method) => {
+    try {
+      history[method](SEEN, "", addressOf(entries, section));
+    } catch {
+      // Browsers ration these calls, and some frames forbid them. The page works without.
+    }
+  };
+  const carry = (state) => {
+    const shared = (name) => (Object.hasOwn(aliases, name) ? aliases[name] : name);
+    const away = (name) => (own.includes(name.split(".")[0]) ? `${page}-${name}` : shared(name));
+    outgoing = [...state.map(([name, text]) => [away(name), text]), ...passing];
+    carryState(document);
+  };
+
+  if (entries.length) client.load(entries);
+  carry(entries);
+  // After a reload the browser knows the reader's place better than the section does.
+  if (entries.length || !history.state?.shardwise) scrollToSection(section);
+  write("replaceState");
+
+  client.on("action", (action) => {
+    if (!action.load) fromAddress = false;
+  });
+  client.on("settled", () => {
+    const moved = fragment(Object.entries(client.link)) !== fragment(entries);
+    entries = Object.entries(client.link);
+    carry(entries);
+    if (moved) write(keepsHistory && !fromAddress ? "pushState" : "replaceState");
+  });
+
+  for (const type of ["click", "auxclick", "contextmenu"])
+    addEventListener(type, ({ target }) => target.closest?.("a[data-carry]") && carry(intended()), true);
+  addEventListener("shardwise:reloading", () => {
+    entries = intended();
+    // Without a section, the browser puts the reader back where they were.
+    section = "";
+    write("replaceState");
+  });
+
+  addEventListener("popstate", (event) => {
+    const next = parse(location.hash);
+    const sectionChanged = next.section !== section;
+    section = next.section;
+    // A link to a section makes a new entry that names no state, and the reader's state should survive it.
+    if (!next.plain || event.state?.shardwise || !section) {
+      entries = receive(next.entries);
+      fromAddress = true;
+      client.load(entries);
+      if (sectionChanged && !event.state?.shardwise) scrollToSection(section, document.hasFocus());
+    } else {
+      scrollToSection(section, document.hasFocus());
+    }
+    write("replaceState");
+  });
+}
