@@ -63,9 +63,9 @@ def test_the_block_has_the_weights_of_its_two_projections(python):
 
 def test_the_figure_is_drawn(python):
     drawn = python(
-        "from shardwise.chapter.figures.registry import FIGURES\n"
+        "from shardwise.chapter.subject import TRAINING\n"
         "from shardwise.explorable.declaration import scope_of\n"
         "from shardwise.chapter.resolve import setup_of\n"
-        "print(FIGURES['least-batch'].svg(setup_of(scope_of({}).states[''])))"
+        "print(TRAINING.figures['least-batch'].svg(setup_of(scope_of(TRAINING, {}).states[''])))"
     )
     assert re.search(r"FSDP needs .* tokens.*>smallest batch<.*>your batch<", drawn)

@@ -36,7 +36,7 @@ def test_the_block_brings_its_variables_to_the_whole_page(page_with):
     page = page_with(matter, f"{{live}}`nodes`\n\n::::{{box}}\n{PLANNER}::::\n")
     assert ">8<" in page.sections[0]
     assert asked(page).job.chips == 64
-    assert "chips" in page.draft.own_names
+    assert "chips" in page.source.own_names
 
 
 @pytest.mark.parametrize("example", [f"```\n{PLANNER}```", f"<!--\n{PLANNER}-->"])
