@@ -9,7 +9,7 @@ from importing.run_files import chosen, imported
 
 from shardwise import InputError, import_files
 from shardwise.frameworks import megatron
-from shardwise.frameworks.megatron.read_harmless import is_harmless, is_switch
+from shardwise.frameworks.megatron.read.harmless import is_harmless, is_switch
 from shardwise.job.job import load_job
 
 RECORD = json.loads(Path(__file__).with_name("megatron_parser.json").read_text("utf-8"))

@@ -1,23 +1,17 @@
 """MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
 
 from shardwise.frameworks.common.framework import Export, Framework, Reader
-from shardwise.frameworks.maxtext import (
-    buffers,
-    choices,
-    evidence,
-    export,
-    layer_rules,
-    mesh_rules,
-    model,
-    remat,
-    weights,
-)
+from shardwise.frameworks.maxtext import choices
+from shardwise.frameworks.maxtext.execution import buffers, checked, remat, weights
+from shardwise.frameworks.maxtext.export import script
+from shardwise.frameworks.maxtext.model import shape
+from shardwise.frameworks.maxtext.rules import layers, meshes
 
 
 def _reader() -> Reader:
-    from shardwise.frameworks.maxtext import read_files, read_job
+    from shardwise.frameworks.maxtext.read import files, job
 
-    return Reader(read_files.settings_in, read_job.read)
+    return Reader(files.settings_in, job.read)
 
 
 FRAMEWORK = Framework(
@@ -25,14 +19,14 @@ FRAMEWORK = Framework(
     title="MaxText",
     release="maxtext 0.2.7",
     cluster_refusal=choices.cluster_refusal,
-    model_refusal=model.model_refusal,
+    model_refusal=shape.model_refusal,
     finetune_refusal="It has LoRA, but Shardwise neither prices nor exports that.",
-    rules=(*mesh_rules.RULES, *layer_rules.RULES),
+    rules=(*meshes.RULES, *layers.RULES),
     menu=choices.menu,
     defaults=choices.defaults,
-    export=Export(export.FILE_NAME, "application/yaml", export.write),
+    export=Export(script.FILE_NAME, "application/yaml", script.write),
     reader=_reader,
-    memory_is_unchecked=evidence.memory_is_unchecked,
+    memory_is_unchecked=checked.memory_is_unchecked,
     layers=remat.layers,
     states=weights.states,
     buffers=lambda job, layout: (*weights.buffers(job, layout), *buffers.buffers(job, layout)),

@@ -5,8 +5,8 @@ from typing import Any
 from shardwise.estimator.execution import Reserve
 from shardwise.frameworks.common.framework import Menu
 from shardwise.frameworks.maxtext.devices import devices_per_chip
+from shardwise.frameworks.maxtext.execution.remat import always_recomputed, feed_forward_modules
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
-from shardwise.frameworks.maxtext.remat import always_recomputed, feed_forward_modules
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import cluster_problem

@@ -1,16 +1,19 @@
 """Megatron-LM, with Transformer Engine's layers. Comments name files of megatron-core unless they say so."""
 
 from shardwise.frameworks.common.framework import Export, Framework, Reader
-from shardwise.frameworks.megatron import activations, choices, export, model, traffic, weights
-from shardwise.frameworks.megatron.feature_rules import FEATURE_RULES
-from shardwise.frameworks.megatron.shape_rules import SHAPE_RULES
-from shardwise.frameworks.megatron.sparse_rules import SPARSE_RULES
+from shardwise.frameworks.megatron import choices
+from shardwise.frameworks.megatron.execution import activations, traffic, weights
+from shardwise.frameworks.megatron.export import script
+from shardwise.frameworks.megatron.model import shape
+from shardwise.frameworks.megatron.rules.features import FEATURE_RULES
+from shardwise.frameworks.megatron.rules.shapes import SHAPE_RULES
+from shardwise.frameworks.megatron.rules.sparse import SPARSE_RULES
 
 
 def _reader() -> Reader:
-    from shardwise.frameworks.megatron import read_files, read_job
+    from shardwise.frameworks.megatron.read import files, job
 
-    return Reader(read_files.settings_in, read_job.read)
+    return Reader(files.settings_in, job.read)
 
 
 FRAMEWORK = Framework(
@@ -18,12 +21,12 @@ FRAMEWORK = Framework(
     title="Megatron-LM",
     release="megatron-core 0.21.0",
     cluster_refusal=choices.cluster_refusal,
-    model_refusal=model.refusal,
+    model_refusal=shape.refusal,
     finetune_refusal="Its training script has no LoRA, and Shardwise does not describe Megatron Bridge.",
     rules=(*SPARSE_RULES, *SHAPE_RULES, *FEATURE_RULES),
     menu=choices.menu,
     defaults=choices.defaults,
-    export=Export("megatron_plan.sh", "text/x-shellscript", export.write),
+    export=Export("megatron_plan.sh", "text/x-shellscript", script.write),
     reader=_reader,
     memory_is_unchecked=choices.memory_is_unchecked,
     layers=activations.layers,

@@ -5,7 +5,8 @@ from typing import Any
 from shardwise.estimator.execution import Reserve
 from shardwise.estimator.software import fuses_experts, keeps_more
 from shardwise.frameworks.common.framework import Menu
-from shardwise.frameworks.megatron import features, flex, hybrid, hyperparameters
+from shardwise.frameworks.megatron import features, flex
+from shardwise.frameworks.megatron.model import hybrid, hyperparameters
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 

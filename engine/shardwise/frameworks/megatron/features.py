@@ -1,7 +1,8 @@
 """Which of Megatron-LM's mechanisms a layout gets. The estimate and the flags both ask here."""
 
 from shardwise.estimator.execution import ALL_GATHER, ALL_TO_ALL, RING
-from shardwise.frameworks.megatron import hybrid, placement
+from shardwise.frameworks.megatron import placement
+from shardwise.frameworks.megatron.model import hybrid
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 

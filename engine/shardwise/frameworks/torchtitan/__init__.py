@@ -1,26 +1,29 @@
 """torchtitan, on PyTorch's FSDP2, its pipeline schedules and torch_remat."""
 
 from shardwise.frameworks.common.framework import Export, Framework, Reader
-from shardwise.frameworks.torchtitan import activations, buffers, choices, export, fsdp, refusals, rules
+from shardwise.frameworks.torchtitan import choices
+from shardwise.frameworks.torchtitan.execution import activations, buffers, fsdp
+from shardwise.frameworks.torchtitan.export import script
+from shardwise.frameworks.torchtitan.rules import layouts, models
 
 
 def _reader() -> Reader:
-    from shardwise.frameworks.torchtitan import read_files, read_job
+    from shardwise.frameworks.torchtitan.read import files, job
 
-    return Reader(read_files.settings_in, read_job.read)
+    return Reader(files.settings_in, job.read)
 
 
 FRAMEWORK = Framework(
     key="torchtitan",
     title="torchtitan",
     release="torchtitan 0.4.0",
-    cluster_refusal=rules.cluster_refusal,
-    model_refusal=refusals.model_refusal,
+    cluster_refusal=layouts.cluster_refusal,
+    model_refusal=models.model_refusal,
     finetune_refusal="It has LoRA, but Shardwise neither prices nor exports that.",
-    rules=rules.RULES,
+    rules=layouts.RULES,
     menu=choices.menu,
     defaults=choices.defaults,
-    export=Export(f"{export.MODULE}.py", "text/x-python", export.write),
+    export=Export(f"{script.MODULE}.py", "text/x-python", script.write),
     reader=_reader,
     memory_is_unchecked=choices.memory_is_unchecked,
     layers=activations.layers,

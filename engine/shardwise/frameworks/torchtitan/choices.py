@@ -4,7 +4,7 @@ from typing import Any
 
 from shardwise.estimator.execution import Reserve
 from shardwise.frameworks.common.framework import Menu
-from shardwise.frameworks.torchtitan.pipeline import SPLIT_BACKWARD
+from shardwise.frameworks.torchtitan.execution.pipeline import SPLIT_BACKWARD
 from shardwise.frameworks.torchtitan.releases import has_chunked_loss, is_older
 from shardwise.frameworks.torchtitan.remat import default_modules
 from shardwise.job.job import Job

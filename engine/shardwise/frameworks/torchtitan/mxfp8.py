@@ -4,7 +4,7 @@ import json
 
 from shardwise.catalog.model import Model
 from shardwise.frameworks.common.framework import Objection, rule
-from shardwise.frameworks.torchtitan.models import (
+from shardwise.frameworks.torchtitan.model.families import (
     DEEPSEEK_V4,
     KIMI_K3,
     QWEN35,

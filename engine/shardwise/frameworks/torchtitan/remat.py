@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.operator import ELEMENTWISE
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import Model
-from shardwise.frameworks.torchtitan.models import DEEPSEEK_V4, KIMI_K3, QWEN35
+from shardwise.frameworks.torchtitan.model.families import DEEPSEEK_V4, KIMI_K3, QWEN35
 
 # The last sums of a layer are regions that are never run again.
 _TRAILING_SUMS = ("moe_sum", "mlp_residual")

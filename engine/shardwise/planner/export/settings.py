@@ -36,7 +36,7 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
 def _unsaid(job: Job, settings: str) -> list[str]:
     """The readers are loaded only once something is exported."""
     from shardwise.planner.importing import import_files
-    from shardwise.planner.importing.unsaid import unsaid_comment
+    from shardwise.planner.importing.heading import unsaid_comment
 
     return unsaid_comment(job, import_files([("", settings.encode())]).filled({"hardware": job.hardware}).job)
 

@@ -14,7 +14,7 @@ from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
 from shardwise.planner.importing.files import File, recognise
 from shardwise.planner.importing.gather import gather
-from shardwise.planner.importing.unsaid import refined
+from shardwise.planner.importing.heading import refined
 
 __all__ = ["Imported", "Source", "import_files"]
 

@@ -29,9 +29,9 @@ from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
 from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.files import CONFIG, JOB, File
+from shardwise.planner.importing.heading import unsaid_in
 from shardwise.planner.importing.model import model_in, settle_model
 from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
-from shardwise.planner.importing.unsaid import unsaid_in
 
 Described = tuple[Model, Source]
 _NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree

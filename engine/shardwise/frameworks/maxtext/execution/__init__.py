@@ -1,0 +1,1 @@
+"""How MaxText runs a step: what it holds in memory, and what it sends."""

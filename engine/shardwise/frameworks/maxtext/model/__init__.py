@@ -1,0 +1,1 @@
+"""Which models MaxText builds, and from which parts."""

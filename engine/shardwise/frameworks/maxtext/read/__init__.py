@@ -1,0 +1,1 @@
+"""A job, read from the settings and logs of MaxText."""

@@ -1,0 +1,1 @@
+"""What MaxText refuses to run, and what stands in for it."""

@@ -1,0 +1,1 @@
+"""How Megatron-LM runs a step: what it holds in memory, and what it sends."""

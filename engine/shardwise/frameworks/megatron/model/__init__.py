@@ -1,0 +1,1 @@
+"""Which models Megatron-LM builds, and from which parts."""

@@ -1,0 +1,151 @@
+"""The flags that no key of a job holds: those that were not read, and those that a run lacks."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.megatron.features import offloaded_modules
+from shardwise.frameworks.megatron.read import arguments as read_arguments
+from shardwise.frameworks.megatron.read.arguments import Assumed
+from shardwise.frameworks.megatron.read.files import is_listed
+from shardwise.frameworks.megatron.read.harmless import is_harmless, is_switch
+from shardwise.frameworks.megatron.read.hybrid import is_hybrid
+from shardwise.frameworks.megatron.read.model import has_experts
+from shardwise.inputs.settings import MORE_ARGUMENTS, UNKNOWN, Setting, is_among, is_on
+from shardwise.parallel.layout import Layout
+
+_CONDITIONAL = (read_arguments.WITH_EXPERTS, read_arguments.WHEN_QUANTIZED, read_arguments.WITH_FSDP)
+
+
+def _assumed(found: Findings) -> Assumed:
+    """The bearing arguments that this run gives an effect to."""
+    settings, values = found.settings, found.values
+    assumed = read_arguments.BEARING | {
+        name: (values.get(key, 1),) for name, key in read_arguments.WEIGHT_SHARDS.items()
+    }
+    if has_experts(settings):
+        assumed |= read_arguments.WITH_EXPERTS
+    if values.get("layout.precision") in ("fp8", "fp4"):
+        assumed |= read_arguments.WHEN_QUANTIZED
+    if found.maybe(lambda: settings.switch("use_megatron_fsdp", "use_custom_fsdp")):
+        dense = found.maybe(lambda: settings.word("data_parallel_sharding_strategy")) or "optim_grads_params"
+        assumed |= read_arguments.WITH_FSDP
+        if has_experts(settings):
+            assumed["expert_data_parallel_sharding_strategy"] = (dense,)
+    if not is_hybrid(settings):
+        assumed["spec"] = ("local", "['local']")
+    return assumed
+
+
+def _has_no_effect(name: str) -> bool:
+    others = ("spec", "expert_data_parallel_sharding_strategy")
+    return name in others or any(name in table for table in _CONDITIONAL) or is_harmless(name)
+
+
+def _is_in_doubt(name: str, setting: Setting, assumed: Assumed) -> bool:
+    if name in assumed:
+        return not is_among(setting.value, assumed[name]) if assumed[name] else is_on(setting.value)
+    if _has_no_effect(name):
+        return False
+    if not setting.logged:
+        return True
+    return bool(read_arguments.SUSPECT.search(name)) and is_on(setting.value) and setting.value != "full"
+
+
+def _unread(found: Findings) -> Iterator[str]:
+    settings, assumed = found.settings, _assumed(found)
+    for name, setting in settings.left_over().items():
+        if setting.is_flag and setting.value == UNKNOWN and is_switch(name):
+            yield MORE_ARGUMENTS
+        # Where a log lists the arguments, it also tells what a script left to its variables.
+        ran = settings.table[name] if name in assumed else setting
+        if _is_in_doubt(name, ran, assumed):
+            yield setting.spelt
+
+
+def _check_recomputation(found: Findings) -> None:
+    """The estimate keeps the input of every layer, and a hybrid's layer may be two of its blocks."""
+    if found.values.get("layout.recompute") == "full" and "layout.recompute_layers" not in found.values:
+        for name in ("recompute_num_layers", "activations_checkpoint_num_layers", "checkpoint_num_layers"):
+            found.expect(name, *((1, 2) if is_hybrid(found.settings) else (1,)))
+
+
+def _check_offloading(found: Findings) -> None:
+    """The estimate offloads the experts' tensors in a model that has experts, and else whole layers."""
+    settings = found.settings
+    if has_experts(settings):
+        found.expect("cpu_offloading_num_layers", 0)
+    if settings.switch("fine_grained_activation_offloading"):
+        name = settings.consulted[-1].spelt
+        recomputed = tuple(found.values.get("layout.recompute_modules", ()))
+        priced = offloaded_modules(Layout(recompute_modules=recomputed))
+        if not has_experts(settings) or set(settings.words("offload_modules")) != set(priced):
+            found.not_understood(name)
+
+
+def _check_experts(found: Findings) -> None:
+    settings, values = found.settings, found.values
+    if not has_experts(settings):
+        return
+    if values.get("layout.ep", 1) > 1:
+        found.expect("moe_token_dispatcher_type", "alltoall", "alltoall_seq", "flex")
+    if settings.count("num_experts") > values.get("layout.ep", 1):
+        found.expect("moe_grouped_gemm", True)
+        found.expect("no_moe_grouped_gemm", False)
+        found.expect("disable_moe_grouped_gemm", False)
+    if settings.switch("deepspeed"):
+        found.expect("num_experts", 1)  # Megatron-DeepSpeed has its own defaults for where experts lie
+
+
+def _check_quantized_weights(found: Findings) -> None:
+    """As `recipes.stores_fp8` decides it. A 16-bit copy of each matrix is kept, or it is not."""
+    values = found.values
+    if values.get("layout.precision") != "fp8":
+        return
+    with_blocks = values.get("layout.block_scaling") and values.get("optimizer") != "muon"
+    stored = found.need("layout.zero") == 3 or bool(with_blocks and found.need("layout.zero") == 1)
+    if found.settings.whole and found.settings.switch("fp8_param_gather") != stored:
+        found.not_understood("missing-fp8-param-gather" if stored else "--fp8-param-gather")
+        found.notes.append(
+            f"Because it {'lacks' if stored else 'has'} --fp8-param-gather, the run takes about 2 bytes "
+            f"{'more' if stored else 'less'} for each weight that a GPU holds than the estimate would."
+        )
+
+
+def _could_overlap_tp(found: Findings) -> bool:
+    """As `features.uses_userbuffers` decides it, for a job that is not whole yet."""
+    values = found.values
+    if "hardware" not in values or "model.mla" in values or values.get("layout.tp", 1) == 1:
+        return False
+    hardware = load_hardware(values["hardware"])
+    on_nvlink = hardware.link == "NVLink" and hardware.domain % values["layout.tp"] == 0
+    in_bf16 = values.get("layout.precision") == "bf16"
+    return bool(
+        on_nvlink and in_bf16 and values.get("layout.sequence_parallel") and values.get("layout.overlap")
+    )
+
+
+def _unlike_the_estimate(found: Findings) -> list[str]:
+    """What the estimate takes for granted, and this run lacks."""
+    settings, values = found.settings, found.values
+    wanted = {
+        "overlap_param_gather": values.get("layout.overlap") and values.get("layout.zero") == 1,
+        "tp_comm_overlap": _could_overlap_tp(found),
+        "cross_entropy_loss_fusion": True,
+    }
+    lacking = [f"--{name.replace('_', '-')}" for name in wanted if wanted[name] and not settings.switch(name)]
+    dropouts = ("attention_dropout", "hidden_dropout")
+    return lacking + [
+        f"--{name.replace('_', '-')} 0" for name in dropouts if settings.number(name, default=0.1)
+    ]
+
+
+def report_leftovers(found: Findings) -> None:
+    settings = found.settings
+    for check in (_check_recomputation, _check_offloading, _check_experts, _check_quantized_weights):
+        found.maybe(partial(check, found))
+    is_own = "model.layers" in found.values and not found.maybe(lambda: settings.switch("deepspeed"))
+    if is_own and settings.whole and (lacking := found.maybe(lambda: _unlike_the_estimate(found))):
+        found.notes.append(f"The estimate assumes these flags, which the run lacks: {', '.join(lacking)}.")
+    found.ignored += [name for name in _unread(found) if not (name == MORE_ARGUMENTS and is_listed(settings))]

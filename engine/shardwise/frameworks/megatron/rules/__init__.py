@@ -1,0 +1,1 @@
+"""What Megatron-LM refuses to run, and what stands in for it."""

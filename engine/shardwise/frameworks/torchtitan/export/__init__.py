@@ -1,0 +1,1 @@
+"""A job and its layout, written as the settings of torchtitan."""

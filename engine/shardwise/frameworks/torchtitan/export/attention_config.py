@@ -1,0 +1,167 @@
+"""The body of the recipe's `attention(layer)`, for each family."""
+
+from shardwise.catalog.blocks.compressor import POOLED
+from shardwise.catalog.layers import attention_kinds
+from shardwise.catalog.model import Model
+from shardwise.frameworks.torchtitan.model.families import (
+    DEEPSEEK_V3,
+    DEEPSEEK_V4,
+    GPT_OSS,
+    KIMI_K3,
+    QWEN35,
+    family,
+    rope_width,
+    sliding_layers,
+    softmax_layers,
+)
+from shardwise.frameworks.torchtitan.model.hyperparameters import unrotated_layers
+from shardwise.frameworks.torchtitan.python_text import among, call, keywords, suite
+
+_SP = "enable_sp=SP"
+
+
+def _backend(flex: bool) -> str:
+    return f'attn_backend="{"flex" if flex else "varlen"}"'
+
+
+def _rope(model: Model) -> str:
+    if model.position_embedding == "none":
+        return "rope=None"
+    rope = "ROPE"
+    if model.sliding_rope and (sliding := sliding_layers(model)):
+        rope = f"SLIDING_ROPE if {among(sliding)} else {rope}"
+    if unrotated := unrotated_layers(model):
+        rope = f"None if {among(unrotated)} else {rope}"
+    return f"rope={rope}"
+
+
+def _heads(model: Model) -> list[str]:
+    return keywords(dim=model.hidden, n_heads=model.heads, n_kv_heads=model.kv_heads, head_dim=model.head_dim)
+
+
+def _kernel(model: Model, flex: bool) -> str:
+    kernel = f"kernel = {'Flex' if flex else 'Varlen'}InnerAttention.Config()"
+    if not (sliding := sliding_layers(model)):
+        return kernel
+    windowed = (
+        f"SlidingWindowFlexInnerAttention.Config(window_size={model.sliding_window})"
+        if flex
+        else f"VarlenInnerAttention.Config(window_size=({model.sliding_window - 1}, 0))"
+    )
+    return f"{kernel}\n{suite(f'if {among(sliding)}', f'kernel = {windowed}')}"
+
+
+def _grouped_query(model: Model, flex: bool) -> list[str]:
+    qk_norm = f"qk_norm=norm({model.head_dim})" if model.qk_norm else ""
+    parts = ["wqkv_param_init=INIT", "wo_param_init=INIT", "inner_attention=kernel", qk_norm]
+    return [
+        _kernel(model, flex),
+        call("config = make_gqa_config", *_heads(model), *parts, _rope(model), _SP),
+        "config.qkv_linear.wqkv.bias = True" if model.qkv_bias else "",
+        "config.wo.bias = True" if model.out_bias else "",
+        "return config",
+    ]
+
+
+def _gpt_oss(model: Model, flex: bool) -> list[str]:
+    sliding = sliding_layers(model)
+    window = f"sliding_window_size={model.sliding_window} if {among(sliding)} else None" if sliding else ""
+    parts = ["layer_id=layer", window, _backend(flex), _rope(model), _SP]
+    return [call("return _make_gptoss_attn_config", *_heads(model), *parts)]
+
+
+def _deepseek_v3(model: Model, flex: bool) -> list[str]:
+    assert model.mla and model.rope
+    sizes = keywords(dim=model.hidden, n_heads=model.heads, **vars(model.mla))
+    mscale = f"mscale={model.rope.mscale_all_dim}" if model.rope.scaling == "yarn" else ""
+    inits = ["layer_id=layer", "linear_init=INIT", "norm_init=NORM_INIT", "depth_init=lambda _: INIT"]
+    return [
+        call("return make_mla_attention_config", *sizes, mscale, *inits, _backend(flex), _rope(model), _SP)
+    ]
+
+
+def _hybrid(model: Model, softmax: str, linear: str) -> list[str]:
+    return [suite(f"if {among(softmax_layers(model))}", softmax), linear]
+
+
+def _qwen35(model: Model, flex: bool) -> list[str]:
+    assert model.linear
+    linear, rotary = model.linear, f"rotary_dim={rope_width(model, model.rope)}"
+    delta_rule = keywords(
+        dim=model.hidden,
+        n_key_heads=linear.key_heads,
+        n_value_heads=linear.value_heads,
+        key_head_dim=linear.key_dim,
+        value_head_dim=linear.value_dim,
+        conv_kernel_size=linear.conv_kernel,
+    )
+    gated = [*_heads(model), rotary, _rope(model), _backend(flex)]
+    return _hybrid(
+        model,
+        call("return _qwen35_attention_config", *gated, "layer_id=layer", _SP),
+        call("return _qwen35_deltanet_config", *delta_rule, "layer_id=layer", _SP),
+    )
+
+
+def _kimi_k3(model: Model, flex: bool) -> list[str]:
+    assert model.mla and model.linear
+    linear = model.linear
+    latent = keywords(dim=model.hidden, num_heads=model.heads, **vars(model.mla))
+    delta_rule = keywords(
+        dim=model.hidden,
+        num_heads=linear.value_heads,
+        head_dim=linear.value_dim,
+        conv_kernel_size=linear.conv_kernel,
+    )
+    return _hybrid(
+        model,
+        call("return _mla_config", *latent, _backend(flex), _SP),
+        call("return _kda_config", *delta_rule, _SP),
+    )
+
+
+def compress_ratios(model: Model) -> list[str]:
+    """The body of DeepSeek-V4's `compress_ratio(layer)`."""
+    letters, statements = attention_kinds(model), []
+    for letter, ratio in POOLED.items():
+        if layers := [index for index, one in enumerate(letters) if one == letter]:
+            statements.append(suite(f"if {among(layers)}", f"return {ratio}"))
+    return [*statements, "return 1"]
+
+
+def _deepseek_v4(model: Model, flex: bool) -> list[str]:
+    assert model.low_rank and model.sparse and model.norm
+    ranks, sparse = model.low_rank, model.sparse
+    arguments = keywords(
+        layer_id="layer",
+        n_layers=model.layers,
+        dim=model.hidden,
+        n_heads=model.heads,
+        head_dim=model.head_dim,
+        rope_head_dim=rope_width(model, model.rope),
+        q_lora_rank=ranks.q_rank,
+        o_lora_rank=ranks.out_rank,
+        n_groups=ranks.out_groups,
+        compress_ratio="compress_ratio(layer)",
+        window_size=model.sliding_window,
+        norm_eps=model.norm.eps,
+        index_n_heads=sparse.index_heads,
+        index_head_dim=sparse.index_head_dim,
+        index_topk=sparse.selected,
+        rope="ROPE if compress_ratio(layer) > 1 else SLIDING_ROPE" if model.sliding_rope else "ROPE",
+    )
+    return [call("return _make_v4_attn_config", *arguments, _SP)]
+
+
+_WRITERS = {
+    GPT_OSS: _gpt_oss,
+    DEEPSEEK_V3: _deepseek_v3,
+    QWEN35: _qwen35,
+    KIMI_K3: _kimi_k3,
+    DEEPSEEK_V4: _deepseek_v4,
+}
+
+
+def attention(model: Model, flex: bool) -> list[str]:
+    """Statements. `flex` picks FlexAttention over FlashAttention."""
+    return _WRITERS.get(family(model), _grouped_query)(model, flex)

@@ -1,0 +1,1 @@
+"""Which models torchtitan builds, and from which parts."""

@@ -1,0 +1,1 @@
+"""What torchtitan refuses to run, and what stands in for it."""
