@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from shardwise.chapter.bounds import bounds
     from shardwise.planner.comparison import compare
     from shardwise.planner.estimate import estimate
-    from shardwise.planner.export import export
     from shardwise.planner.importing import import_files
     from shardwise.planner.review import review
     from shardwise.planner.search.plan import plan
+    from shardwise.reports.export import export
 
 __all__ = [
     "InputError",
@@ -33,7 +33,7 @@ _HOMES = {
     "compare": "planner.comparison",
     "count_model": "catalog.count",
     "estimate": "planner.estimate",
-    "export": "planner.export",
+    "export": "reports.export",
     "import_files": "planner.importing",
     "plan": "planner.search.plan",
     "review": "planner.review",

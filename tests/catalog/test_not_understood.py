@@ -9,7 +9,7 @@ from shardwise import estimate
 from shardwise.catalog.load import load_model
 from shardwise.catalog.shape import shape_of
 from shardwise.chapter.presets import model_named
-from shardwise.planner.export import FORMATS, export
+from shardwise.reports.export import FORMATS, export
 from shardwise_site.cli import main
 
 LLAMA = {

@@ -13,7 +13,7 @@ from shardwise.catalog.parameters import active_params, total_params
 from shardwise.estimator.flops import flops_per_token, layer_flops
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.job.job import load_job
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 from shardwise_site.cli import main
 
 LINES = Path(__file__).with_name("transformers_counts.jsonl").read_text().splitlines()

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from shardwise import estimate, plan
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 
 V5P = {"model": "llama-3-8b", "hardware": "tpu-v5p", "chips": 64, "seq_len": 8192, "global_batch": 64}
 DENSE = {"layers": 8, "hidden": 1024, "ffn": 4096, "heads": 8, "kv_heads": 4, "vocab": 1024}

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from shardwise import estimate, plan
-from shardwise.planner.export import export
 from shardwise.planner.importing import import_files
+from shardwise.reports.export import export
 
 JOB = {"model": "llama-3-70b", "hardware": "tpu-v7", "chips": 64, "seq_len": 8192, "global_batch": 256}
 AXES = ("tensor", "context", "fsdp", "data")

@@ -9,8 +9,8 @@ from shardwise.catalog.shape import shape_of
 from shardwise.frameworks.maxtext import FRAMEWORK
 from shardwise.frameworks.maxtext.configs import model_files, weighty_defaults
 from shardwise.job.job import load_job
-from shardwise.planner.export import export
 from shardwise.planner.importing import import_files
+from shardwise.reports.export import export
 
 JOB = {"hardware": "tpu-v5p", "chips": 64, "seq_len": 4096, "global_batch": 64, "framework": "maxtext"}
 DENSE = {"layers": 8, "hidden": 1024, "ffn": 4096, "heads": 8, "kv_heads": 4, "vocab": 1024}

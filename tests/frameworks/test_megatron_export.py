@@ -11,7 +11,7 @@ from shardwise import estimate, plan
 from shardwise.estimator.execution import PARAMETERS
 from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.workload import Workload
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 from shardwise_site.training.measured.records import records_of
 
 needs_bash = pytest.mark.skipif(not shutil.which("bash"), reason="needs Bash")

@@ -12,7 +12,7 @@ from conformance.jobs import seeded_jobs
 from sweeps import sampled
 
 from shardwise import plan
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 
 MODELS = [
     "gpt-oss-120b", "llama-3-8b", "mixtral-8x7b", "llama-2-13b", "qwen3-235b", "llama-3-70b", "deepseek-v3",

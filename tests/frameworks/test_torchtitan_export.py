@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from shardwise import estimate
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 
 SMALL = {"layers": 2, "hidden": 64, "ffn": 128, "heads": 2, "vocab": 100}
 # The builders of experts make these parts themselves.

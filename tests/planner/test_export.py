@@ -14,7 +14,7 @@ from planner.sample_jobs import TINY, job, run
 from shardwise.catalog.model_presets import MODELS
 from shardwise.errors import InputError
 from shardwise.planner.estimate import estimate
-from shardwise.planner.export import FORMATS, export
+from shardwise.reports.export import FORMATS, export
 from shardwise_site.cli import main
 
 AWKWARD_NAMES = [

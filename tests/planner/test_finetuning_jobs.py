@@ -15,7 +15,7 @@ from shardwise.errors import InputError
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner import trust
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 from shardwise_site.cli import main
 from shardwise_site.training.measured.finetuning import memory_errors, table, time_errors
 from shardwise_site.training.measured.runs import finetuning_runs

@@ -17,8 +17,8 @@ from markdown_it import MarkdownIt
 from shardwise import estimate
 from shardwise.catalog.load import load_model
 from shardwise.catalog.shape import shape_of
-from shardwise.planner.export import FORMATS, export
 from shardwise.planner.importing import import_files
+from shardwise.reports.export import FORMATS, export
 
 CONFIG = {"model_type": "llama", "num_hidden_layers": 4, "hidden_size": 1024, "num_attention_heads": 8}
 CONFIG |= {"intermediate_size": 4096, "vocab_size": 32000}

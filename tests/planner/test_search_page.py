@@ -10,12 +10,12 @@ import pytest
 from planner.page_states import DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
 
-from shardwise.planner.export import FORMATS
 from shardwise.planner.search.plan import TOP
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.session import SLICE_S, Planning
 from shardwise.planner_page.subject import PLANNING
+from shardwise.reports.export import FORMATS
 from shardwise_site.paths import CHAPTER
 
 

@@ -9,7 +9,7 @@ from shardwise.chapter.rooflines.schemes import QUANTITIES
 from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.expression import FUNCTIONS
 from shardwise.explorable.units import UNITS
-from shardwise.planner.export import FORMATS
+from shardwise.reports.export import FORMATS
 from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.markdown.content import read_page_sources
 from shardwise_site.markdown.render import render_page

@@ -2,7 +2,6 @@
 
 import json
 import tomllib
-from importlib import import_module
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -63,21 +62,6 @@ def test_a_copy_of_the_planner_page_keeps_all_eight_parts():
     for part in ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "export"):
         assert f'data-part="{part}"' in html
     assert "in MaxText: about" in html
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    [
-        ("planner.estimate", ["estimate"]),
-        ("planner.export", ["export", "FORMATS"]),
-        ("errors", ["InputError"]),
-        ("catalog.load", ["load_model"]),
-        ("catalog.parameters", ["total_params", "active_params"]),
-        ("catalog.shape", ["shape_of"]),
-    ],
-)
-def test_imports_that_the_docs_once_taught_still_work(module, names):
-    assert set(names) <= set(vars(import_module(f"shardwise.{module}")))
 
 
 def test_a_page_of_notes_opens_whole():

@@ -23,7 +23,7 @@ from typing import Any
 from shardwise import estimate, plan
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export import FORMATS
+from shardwise.reports.export import FORMATS
 from shardwise_site.training.measured.records import Record, records_of, records_path, settings_key
 
 HERE = Path(__file__).parent

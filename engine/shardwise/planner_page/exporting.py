@@ -2,7 +2,6 @@
 
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export import FORMATS, export
 from shardwise.planner.search.plan import ranked_for_export
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import framework_words, mesh_words, slower_words
@@ -11,6 +10,7 @@ from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, for_deadline, once, plan_of
 from shardwise.planner_page.variables import in_labels
 from shardwise.planner_page.verdict import offer, run_words
+from shardwise.reports.export import FORMATS, export
 
 _LISTING_FORMATS = ("markdown", "csv")
 

@@ -12,7 +12,7 @@ from cases import TIED_7B, job, small
 from record import verdicts
 
 from shardwise import estimate
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 
 _EMPTY_CHUNK = "--pipeline-model-parallel-layout 'E||(t|)*61,L'"
 _USERBUFFERS = "PARALLELISM_ARGS+=(--tp-comm-overlap)"

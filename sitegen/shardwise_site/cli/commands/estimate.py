@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from shardwise.catalog.approximations import doubt
 from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate, estimate
-from shardwise.planner.export import FORMATS, export
 from shardwise.planner.wording import job_words
+from shardwise.reports.export import FORMATS, export
 from shardwise_site.cli.commands._job_flags import ONE_JOB_KEYS, add_job_arguments, job_mapping, one_job
 from shardwise_site.cli.commands._text import figures, print_file, print_remarks
 

@@ -10,7 +10,6 @@ from shardwise.inputs.keys import bounded
 from shardwise.job.request import PLAN_KEYS, read_request
 from shardwise.notation import count, percent, seconds, size
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export import FORMATS, export
 from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
 from shardwise.planner.wording import (
     framework_words,
@@ -20,6 +19,7 @@ from shardwise.planner.wording import (
     mesh_words,
     setting_words,
 )
+from shardwise.reports.export import FORMATS, export
 from shardwise_site.cli.commands._job_flags import add_job_arguments, exported_framework, job_mapping
 from shardwise_site.cli.commands._text import columns, print_file, print_lines, print_remarks, with_progress
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shardwise.planner.estimate import Estimate, estimate
-from shardwise.planner.export import export
+from shardwise.reports.export import export
 
 FOLDER = Path(__file__).with_name("conformance")
 ACCEPTED, REFUSED, OUT_OF_MEMORY = "accepted", "refused", "out_of_memory"

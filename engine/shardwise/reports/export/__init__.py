@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shardwise.errors import InputError, look_up
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export import job_file, markdown, settings, spreadsheet
+from shardwise.reports.export import job_file, markdown, settings, spreadsheet
 
 __all__ = ["FORMATS", "Format", "export"]
 

@@ -8,8 +8,8 @@ from shardwise.frameworks.common.text import file_of, job_title, one_line
 from shardwise.notation import count, number, percent, seconds, size
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.export.job_file import job_toml
 from shardwise.planner.wording import cost_words, goodput_words, likely_words, memory_words, peak_words
+from shardwise.reports.export.job_file import job_toml
 
 # CommonMark's inline marks, and GitHub's: tables, struck text, maths, emoji, mentions and bare links.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$@{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)

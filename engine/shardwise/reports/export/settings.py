@@ -12,9 +12,9 @@ from shardwise.job.job import Job
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.defaults import layout_under
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.export.heading import caveats, listed
 from shardwise.planner.stand_ins import StandIn
 from shardwise.planner.wording import outcome_words
+from shardwise.reports.export.heading import caveats, listed
 
 
 def _under(framework: Framework, result: Estimate) -> StandIn:
