@@ -25,7 +25,7 @@ from shardwise.explorable.scope import MAIN
 from shardwise.explorable.state import State
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import estimate_layout
-from shardwise.planner.search.steps import finish
+from shardwise.planner.steps import finish
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.searches import chosen
 from shardwise.planner_page.subject import PLANNING

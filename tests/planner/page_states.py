@@ -8,7 +8,7 @@ from planner.sample_jobs import TINY
 
 from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.scope import MAIN
-from shardwise.planner.search.steps import finish
+from shardwise.planner.steps import finish
 from shardwise.planner_page.controls import PlannerSession
 from shardwise.planner_page.importing import Importing
 from shardwise.planner_page.question import question_of

@@ -15,9 +15,9 @@ from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.job.job import load_job
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates
-from shardwise.planner.search.shortlist import Shortlist, effort, techniques
-from shardwise.planner.search.steps import finish
+from shardwise.planner.search.ranking.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.tree import Tree
+from shardwise.planner.steps import finish
 from shardwise.planner.trust import added_time_error
 
 ROUNDING = 1 + 1e-9

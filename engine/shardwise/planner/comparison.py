@@ -19,7 +19,7 @@ from shardwise.planner.calibration import calibrating, same_chip
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
 from shardwise.planner.search.plan import advised, ranked
-from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.steps import Steps, finish
 from shardwise.planner.wording import chips_words, days_words, listed
 
 MAX_OFFERS = 32

@@ -9,7 +9,7 @@ from shardwise.parallel.layout import GENERIC
 from shardwise.planner.comparison import Comparison, Offer, Row, compared
 from shardwise.planner.search.advice import with_room_to_grow
 from shardwise.planner.search.chip_counts import best_on, counts_around, for_any_count
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 from shardwise.planner.wording import chips_words, days_words, framework_words, goodput_words, mesh_words
 from shardwise.planner_page.figures.scaling import Deadline, draw_scaling, fall_behind
 from shardwise.planner_page.markup import Html, figure, joined, tag

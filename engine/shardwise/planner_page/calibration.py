@@ -9,7 +9,7 @@ from shardwise.estimator.validity import LayoutError
 from shardwise.job.calibration import MAX_ENTRIES, Entry, MeasuredRun
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.review.judgement import judged
-from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.steps import Steps, finish
 from shardwise.planner_page.markup import Html, button, joined, tag
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.variables import in_labels

@@ -8,7 +8,7 @@ from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.review.changes import Change
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 from shardwise.planner.wording import framework_words, memory_words, mesh_words, setting_words, speed_words
 from shardwise.planner_page.figures.peak_memory import draw_memory
 from shardwise.planner_page.figures.step_time import draw_time

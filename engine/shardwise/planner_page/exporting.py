@@ -3,7 +3,7 @@
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.plan import ranked_for_export
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 from shardwise.planner.wording import framework_words, mesh_words, slower_words
 from shardwise.planner_page.markup import Html, joined, tag
 from shardwise.planner_page.question import Question

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shardwise.job.job import Job
 from shardwise.planner.search.plan import Plan, advised
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 from shardwise.planner_page import budget, checking, evidence, verdict
 from shardwise.planner_page.calibration import what_moved
 from shardwise.planner_page.exporting import exported

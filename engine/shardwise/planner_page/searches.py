@@ -9,7 +9,7 @@ from shardwise.job.job import Job
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.plan import TOP, Plan, ranked
-from shardwise.planner.search.steps import Result, Steps
+from shardwise.planner.steps import Result, Steps
 from shardwise.planner.wording import fit_words
 from shardwise.planner_page.question import Question
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.explorable.state import State
-from shardwise.planner.search.steps import Steps, collector_paused
+from shardwise.planner.steps import Steps, collector_paused
 from shardwise.planner_page.calibration import calibrated
 from shardwise.planner_page.markup import Html, tag
 from shardwise.planner_page.parts import PARTS

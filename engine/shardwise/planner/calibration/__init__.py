@@ -18,7 +18,7 @@ from shardwise.planner.calibration.links import doubt_of_test, link_corrections
 from shardwise.planner.calibration.runs import TIME_TERMS, Seen, covering, with_peaks, with_steps
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.memory_error import memory_error
-from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.steps import Steps, finish
 
 # Times the estimate. Beyond these, a wrong unit, batch or layout is likelier than an unusual cluster.
 _PLAUSIBLE_STEP, _PLAUSIBLE_PEAK = (0.5, 3.0), (0.6, 1.6)

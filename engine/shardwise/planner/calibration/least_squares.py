@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import log1p
 from operator import mul
 
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 _ROUNDS = 6
 _NUDGE = 0.02

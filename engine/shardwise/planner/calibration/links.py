@@ -12,7 +12,7 @@ from shardwise.job.job import Job
 from shardwise.notation import size, with_prefix
 from shardwise.parallel.collectives import all_gather_s, all_reduce_s, dispatch_s, send_s
 from shardwise.parallel.mesh import Group
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 _COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "alltoall", "sendrecv")
 _SMALLEST_MESSAGE = 2**24  # below it, a test measures latency

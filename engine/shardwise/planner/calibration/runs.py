@@ -13,7 +13,7 @@ from shardwise.job.corrections import Corrections
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.calibration.least_squares import fit
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 
 class Term(NamedTuple):

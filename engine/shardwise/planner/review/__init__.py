@@ -16,7 +16,7 @@ from shardwise.planner.review.changes import Change, changes, overflows
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.advice import remedies
 from shardwise.planner.search.space import SEARCHED
-from shardwise.planner.search.steps import Steps, finish
+from shardwise.planner.steps import Steps, finish
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from shardwise.planner.review.flags import edit
 from shardwise.planner.review.moves import Neighbourhood, changed_keys
 from shardwise.planner.search.chip_counts import whole_estimate
 from shardwise.planner.search.space import Headroom, no_headroom
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 from shardwise.planner.wording import listed
 
 _MOST_MOVES = 4

@@ -10,7 +10,7 @@ from shardwise.job.measurements import Measured
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 # One run in ten lies outside the estimate's range, so a miss is far only at twice the range's reach.
 # These bound that reach, as a factor.

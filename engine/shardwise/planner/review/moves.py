@@ -15,10 +15,10 @@ from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, KEYS, Layout
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.best_first import fill
-from shardwise.planner.search.roomiest import roomiest
-from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.ranking.roomiest import roomiest
+from shardwise.planner.search.ranking.shortlist import Shortlist
 from shardwise.planner.search.space import SEARCHED, Headroom, Space
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 _SAVINGS = ("recompute", "recompute_modules", "recompute_layers", "offload", "offload_layers", "chunked_loss")
 _SCHEDULE = ("schedule", "virtual_stages", "stage_layers")

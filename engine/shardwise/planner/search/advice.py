@@ -17,7 +17,7 @@ from shardwise.planner.search.chip_counts import (
 )
 from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.space import LEVELS, SEARCHED
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 from shardwise.planner.wording import (
     chips_words,
     cost_words,

@@ -5,12 +5,12 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any
 
-from shardwise.planner.search.floors import any_layout_s
-from shardwise.planner.search.shortlist import Shortlist, plainness, techniques
+from shardwise.planner.search.lower_bounds.step import any_layout_s
+from shardwise.planner.search.ranking.shortlist import Shortlist, plainness, techniques
+from shardwise.planner.search.ranking.ties import Ties
 from shardwise.planner.search.space import Space
-from shardwise.planner.search.steps import Steps
-from shardwise.planner.search.ties import Ties
 from shardwise.planner.search.tree import Branch, Tree
+from shardwise.planner.steps import Steps
 
 _ROUNDING = 1 - 1e-9  # keeps a floor under a step time that it equals but for the order of its sums
 _BRANCHES_A_PAUSE = 8

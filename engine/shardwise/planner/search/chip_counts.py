@@ -17,10 +17,10 @@ from shardwise.parallel.mesh import cluster_problem
 from shardwise.planner.estimate import Estimate, estimate_layout
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates, runs_anywhere
-from shardwise.planner.search.floors import any_layout_s
-from shardwise.planner.search.safety import safest_tie
-from shardwise.planner.search.shortlist import Shortlist
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.search.lower_bounds.step import any_layout_s
+from shardwise.planner.search.ranking.safety import safest_tie
+from shardwise.planner.search.ranking.shortlist import Shortlist
+from shardwise.planner.steps import Steps
 
 _ROUND_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
 _COUNTS_TRIED = 12

@@ -7,9 +7,9 @@ from operator import attrgetter
 
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
-from shardwise.planner.search.fitting import Fitting
+from shardwise.planner.search.lower_bounds.memory import Fitting
 from shardwise.planner.search.space import Space, no_headroom
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 
 def _lean_starts(space: Space) -> Iterator[Layout]:

@@ -20,12 +20,12 @@ from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.chip_counts import best_on, for_any_count, whole_estimate
 from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
-from shardwise.planner.search.roomiest import roomiest
-from shardwise.planner.search.safety import crossing_words, safer_than, safest_tie
-from shardwise.planner.search.shortlist import Shortlist, effort, techniques
+from shardwise.planner.search.ranking.roomiest import roomiest
+from shardwise.planner.search.ranking.safety import crossing_words, safer_than, safest_tie
+from shardwise.planner.search.ranking.shortlist import Shortlist, effort, techniques
+from shardwise.planner.search.ranking.ties import TIE
 from shardwise.planner.search.space import LEVELS, Space, no_headroom
-from shardwise.planner.search.steps import Steps, finish
-from shardwise.planner.search.ties import TIE
+from shardwise.planner.steps import Steps, finish
 from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import (
     chips_words,

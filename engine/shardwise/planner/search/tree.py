@@ -14,14 +14,14 @@ from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.time.weight_traffic import WeightTraffic, weight_traffic
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
-from shardwise.planner.search import floors
-from shardwise.planner.search.bounds import Bounds
-from shardwise.planner.search.expert_traffic import ExpertTraffic
-from shardwise.planner.search.fitting import Fitting, Spare
-from shardwise.planner.search.floors import MicrobatchFloor, step_floor_s
-from shardwise.planner.search.savings import EarlyRules, Saving, Savings
+from shardwise.planner.search.lower_bounds import step as floors
+from shardwise.planner.search.lower_bounds.experts import ExpertTraffic
+from shardwise.planner.search.lower_bounds.memory import Fitting, Spare
+from shardwise.planner.search.lower_bounds.microbatch import Bounds
+from shardwise.planner.search.lower_bounds.ranks import Witness, witnesses
+from shardwise.planner.search.lower_bounds.recomputation import EarlyRules, Saving, Savings
+from shardwise.planner.search.lower_bounds.step import MicrobatchFloor, step_floor_s
 from shardwise.planner.search.space import LEVELS, Choice, Space
-from shardwise.planner.search.witnesses import Witness, witnesses
 
 
 class Branch(NamedTuple):

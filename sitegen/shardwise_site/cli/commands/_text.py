@@ -6,7 +6,7 @@ from time import monotonic
 
 from shardwise.notation import count, number, percent, seconds, size, with_prefix
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.steps import Result, Steps, finish
+from shardwise.planner.steps import Result, Steps, finish
 from shardwise.planner.wording import (
     cost_words,
     fit_verdict,

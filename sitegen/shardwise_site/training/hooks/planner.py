@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from shardwise.errors import unknown_name
 from shardwise.explorable.scope import MAIN
-from shardwise.planner.search.steps import finish
+from shardwise.planner.steps import finish
 from shardwise.planner_page import session
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import question_of

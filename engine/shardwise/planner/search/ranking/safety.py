@@ -11,9 +11,9 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.memory_error import memory_error
 from shardwise.planner.search.best_first import fill
-from shardwise.planner.search.shortlist import Shortlist, effort, techniques
+from shardwise.planner.search.ranking.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 
 class Risk(NamedTuple):

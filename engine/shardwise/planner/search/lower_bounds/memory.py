@@ -15,8 +15,8 @@ from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
+from shardwise.planner.search.lower_bounds.ranks import Witness
 from shardwise.planner.search.space import Space
-from shardwise.planner.search.witnesses import Witness
 
 # Bytes for each dense and each routed parameter, by what sizes them and whether they are on the host.
 _Rates = dict[tuple[str, bool], tuple[float, float]]

@@ -12,9 +12,9 @@ from shardwise.estimator.shards import TensorSplit
 from shardwise.estimator.time.checkpoint_time import layer_costs
 from shardwise.estimator.time.layer_time import Cost, Microbatch, layer_times
 from shardwise.parallel.layout import Layout
-from shardwise.planner.search.fitting import Fitting
+from shardwise.planner.search.lower_bounds.memory import Fitting
+from shardwise.planner.search.lower_bounds.ranks import Witness
 from shardwise.planner.search.space import Choice, Space
-from shardwise.planner.search.witnesses import Witness
 
 
 class Keeping(NamedTuple):

@@ -9,8 +9,8 @@ from shardwise.estimator.shards import TensorSplit
 from shardwise.estimator.time.layer_time import expert_exchange_s, layer_times
 from shardwise.estimator.time.layer_traffic import exposed_s
 from shardwise.parallel.layout import Layout
-from shardwise.planner.search.bounds import Bounds
-from shardwise.planner.search.fitting import Fitting
+from shardwise.planner.search.lower_bounds.memory import Fitting
+from shardwise.planner.search.lower_bounds.microbatch import Bounds
 from shardwise.planner.search.space import Choice, Space
 
 _ALL_BUT_THE_DISPATCHER = itemgetter("ep", "expert_tp", "expert_overlap")

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from shardwise.estimator.time.layer_time import Cost, Microbatch
 from shardwise.parallel.layout import Layout
-from shardwise.planner.search.fitting import Spare
-from shardwise.planner.search.floors import MicrobatchFloor
-from shardwise.planner.search.savings import Saving, Savings, layers_to_cover
-from shardwise.planner.search.witnesses import Witness
+from shardwise.planner.search.lower_bounds.memory import Spare
+from shardwise.planner.search.lower_bounds.ranks import Witness
+from shardwise.planner.search.lower_bounds.recomputation import Saving, Savings, layers_to_cover
+from shardwise.planner.search.lower_bounds.step import MicrobatchFloor
 
 
 class PricedSaving(NamedTuple):

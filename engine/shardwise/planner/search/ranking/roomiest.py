@@ -6,10 +6,10 @@ from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.leanest import leanest
-from shardwise.planner.search.safety import space_of
-from shardwise.planner.search.shortlist import Shortlist
+from shardwise.planner.search.ranking.safety import space_of
+from shardwise.planner.search.ranking.shortlist import Shortlist
 from shardwise.planner.search.space import Space
-from shardwise.planner.search.steps import Steps
+from shardwise.planner.steps import Steps
 
 # The last few bytes can cost most of the speed, so layouts with this share of the most free memory tie.
 _AS_ROOMY = 0.95
