@@ -60,6 +60,10 @@ class Page:
 
     def __post_init__(self) -> None:
         self.scope = scope_of(self.source.engine, self.source.declared)
+        # The folders of style sheets that it needs beside the common ones. A hook may add its own.
+        self.styles = {*self.subject.styles}
+        if self.source.app:
+            self.styles.add(self.source.app.name)
         self._slots: dict[tuple[str, str], int] = {}
         self._repeats = Counter[str]()
 
@@ -70,12 +74,6 @@ class Page:
     @property
     def subject(self) -> SiteSubject:
         return self.source.subject
-
-    @property
-    def styles(self) -> list[str]:
-        """The folders of style sheets that it needs beside the common ones."""
-        app = self.source.app
-        return [*self.subject.styles, app.name] if app else [*self.subject.styles]
 
     def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
         value = value_or_none(self.scope, compiled)

@@ -61,7 +61,7 @@ def _stops(low: float, high: float, step: float | None) -> tuple[float, ...]:
 
 
 def declared_variable(name: str, spec: Mapping[str, Any], subject: Subject) -> Variable:
-    """From an entry of the front matter's `variables`, whose `choices` may name a preset's menu."""
+    """Reads an entry of the front matter's `variables`, whose `choices` may name a preset's menu."""
     _check_keys(spec, _VARIABLE_KEYS)
     needed = ("default",) if "choices" in spec else ("default", "min", "max")
     if missing := [key for key in needed if key not in spec]:

@@ -21,7 +21,7 @@ class Waiting:
         return False
 
     def attempt(self, slot: int) -> Self:
-        """For a `with` block that works out this slot. If the late code is missing, the slot waits."""
+        """Opens a `with` block that works out this slot. If the late code is missing, the slot waits."""
         self._attempted = slot
         return self
 

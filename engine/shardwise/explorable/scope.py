@@ -164,7 +164,7 @@ class Scope:
         return self.states[case][key]
 
     def _fill_results(self, wanted: str) -> None:
-        """Innermost first and each once, so that a long chain needs no deep stack."""
+        """Works out the innermost formula first, so that a long chain needs no deep stack."""
 
         def missing(name: str) -> list[str]:
             unknown = [read for read in self.reads(name) if read not in self._results]
@@ -196,7 +196,7 @@ class Scope:
         return remarks
 
     def cautions(self, names: Iterable[str]) -> list[Remark]:
-        """For values that were accepted, but leave a quantity that matters without meaning."""
+        """Remarks on a value that was accepted, but leaves a quantity that matters without meaning."""
         for name in names:
             case, local = self.names[name]
             if checked := self.subject.checked_by(self.states[case], local):

@@ -52,7 +52,8 @@ class State:
 
     def is_custom(self, menu: str) -> bool:
         preset, choice = self.subject.presets[menu], str(self[menu])
-        return any(self[name] != preset.value(choice, name) for name in preset.supplies)
+        stated = (name for name in preset.supplies if name in self.given or name in self.defaults)
+        return any(self[name] != preset.value(choice, name) for name in stated)
 
     def preset_name(self, menu: str) -> str:
         name = self.subject.presets[menu].title(str(self[menu]))
@@ -92,7 +93,7 @@ class State:
         return state, remarks
 
     def supposing(self, name: str, value: float) -> Self | None:
-        """With one number changed and unchecked, as a plot sweeps it, or None if that state is impossible."""
+        """Changes one number unchecked, as a plot sweeps it. Gives None if that state is impossible."""
         state = type(self)(self.subject, self.variables, self.defaults, {**self.given, name: value})
         return None if name in self.subject.constrained and self.subject.conflict_in(state) else state
 

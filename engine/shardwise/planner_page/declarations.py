@@ -6,6 +6,8 @@ from typing import Any
 
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.declaration import declared_variable
+from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.parallel.layout import GENERIC
 
 Spec = dict[str, Any]
 
@@ -39,19 +41,14 @@ def _pinned_choice(label: str, choices: Mapping[str, str], is_open: bool = False
 # It has no control, and a dropped file sets it.
 _FREE_TEXT: Spec = {"default": "none", "open": True, "choices": {"none": "none"}}
 
-_FRAMEWORKS = {
-    "megatron": "Megatron-LM",
-    "torchtitan": "torchtitan",
-    "maxtext": "MaxText",
-    "generic": "a generic framework",
-}
+# A framework's own title would load its folder. One that is not listed here is shown by its key.
+_TITLES = {"megatron": "Megatron-LM", "maxtext": "MaxText"}
+_FRAMEWORKS = {**{key: _TITLES.get(key, key) for key in REAL_FRAMEWORKS}, GENERIC: "a generic framework"}
 _EXPORTS = {
     "job": "a job file",
     "markdown": "Markdown",
     "csv": "CSV",
-    "megatron": "Megatron-LM flags",
-    "torchtitan": "torchtitan settings",
-    "maxtext": "MaxText settings",
+    **{key: f"{_FRAMEWORKS[key]} {'flags' if key == 'megatron' else 'settings'}" for key in REAL_FRAMEWORKS},
 }
 _OPTIMIZERS = {"adamw": "AdamW", "adamw-bf16": "AdamW in bf16", "adamw-8bit": "8-bit AdamW", "muon": "Muon"}
 _LORA_TARGETS = {

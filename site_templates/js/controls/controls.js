@@ -46,7 +46,7 @@ export function startControls(client, stopsOf) {
   /** @type {Map<string, View>} */
   const confirmed = new Map();
   /** Input that the engine has not answered. @type {Map<string, View>} */
-  const hoped = new Map();
+  const optimistic = new Map();
   /** Where the last input came from, so that its message can stand beside it. */
   let source = null;
 
@@ -54,7 +54,7 @@ export function startControls(client, stopsOf) {
     const [value, text] = [first.dataset.value, first.selectedOptions?.[0].text ?? first.textContent];
     confirmed.set(name, { value, text, base: [Number(value), text] });
   }
-  const viewOf = (name) => hoped.get(name) ?? confirmed.get(name);
+  const viewOf = (name) => optimistic.get(name) ?? confirmed.get(name);
   // The batch alone has dozens of controls. During a gesture, those off the screen wait.
   const places = new Map([...elements.values()].flat().map((element) => [element, placeOf(element)]));
   const skipped = new Set();
@@ -86,13 +86,13 @@ export function startControls(client, stopsOf) {
       if (element.matches(".scrub")) {
         const stop = text.trim() ? stops(name).find(([value]) => String(value) === text) : known.base;
         const value = stop?.[0] ?? (Number.isFinite(Number(text)) ? Number(text) : known.value);
-        hoped.set(name, {
+        optimistic.set(name, {
           value: String(value),
           text: stop?.[1] ?? text.slice(0, 24),
           changed: stop !== known.base,
         });
       } else if ([...element.querySelectorAll("option, input")].some((choice) => choice.value === text)) {
-        hoped.set(name, { ...known, value: text });
+        optimistic.set(name, { ...known, value: text });
       }
       // Mid-gesture the answer is a few milliseconds away, and one frame for both is quicker than two.
       if (!(client.ready && client.gesturing)) repaint(name);
@@ -104,8 +104,8 @@ export function startControls(client, stopsOf) {
     const waiting = new Set(
       unanswered.flatMap((action) => action.set ?? action.load ?? []).map(([name]) => name),
     );
-    const answered = [...hoped.keys()].filter((name) => !waiting.has(name));
-    for (const name of answered) hoped.delete(name);
+    const answered = [...optimistic.keys()].filter((name) => !waiting.has(name));
+    for (const name of answered) optimistic.delete(name);
     for (const [name, view] of Object.entries(reply.controls)) confirmed.set(name, view);
     for (const name of new Set([...answered, ...Object.keys(reply.controls)])) repaint(name);
 
@@ -131,10 +131,7 @@ export function startControls(client, stopsOf) {
   });
   document.addEventListener("click", (event) => {
     const button = event.target.closest("[data-set]");
-    if (!button) return;
-    const entries = JSON.parse(button.dataset.set);
-    // The engine draws an app's parts, and does not know the author's names.
-    client.set(button.closest("[data-part]") ? client.renamed(entries) : entries);
+    if (button) client.set(JSON.parse(button.dataset.set));
   });
   startScrubbers(client, {
     stops,

@@ -46,15 +46,6 @@ export class Client {
     return this.#data;
   }
 
-  /**
-   * @param {Entries} entries by the variables' built-in names
-   * @returns {Entries} by this page's names, which differ where its author has taken one
-   */
-  renamed(entries) {
-    const { renamed } = this.#data;
-    return entries.map(([key, text]) => [Object.hasOwn(renamed, key) ? renamed[key] : key, text]);
-  }
-
   /** @returns {boolean} */
   get ready() {
     return this.#engine !== null;

@@ -21,9 +21,9 @@ function stepped(pixels, from, steps) {
 /** @param {import("../engine/client.js").Client} client */
 export function startMarkers(client) {
   /** Where the reader has put a marker, until its drawing catches up. @type {Map<Marker, number[]>} */
-  const hoped = new Map();
-  const placeOf = (marker) => hoped.get(marker) ?? marker.spec.at;
-  client.on("reply", () => client.pending.length || hoped.clear());
+  const optimistic = new Map();
+  const placeOf = (marker) => optimistic.get(marker) ?? marker.spec.at;
+  client.on("reply", () => client.pending.length || optimistic.clear());
 
   const markerOf = keepOverlays("drag", "handle", (marker) => {
     const { control, spec, view } = marker;
@@ -52,7 +52,7 @@ export function startMarkers(client) {
       ]);
     });
     if (at.join() === placeOf(marker).join()) return;
-    hoped.set(marker, at);
+    optimistic.set(marker, at);
     client.move(entries);
   }
 

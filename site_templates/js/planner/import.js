@@ -1,6 +1,7 @@
 /** Hands the reader's files to the engine: dropped, chosen or pasted. Only the engine reads them. */
 
 import { element } from "../text/tips.js";
+import { renamed } from "./names.js";
 
 // Enough for the engine to see that a file is too large, without reading all of a checkpoint.
 const MOST_BYTES = 64_000_001;
@@ -53,7 +54,7 @@ export function acceptFiles(client) {
       // The engine escapes all text.
       report.innerHTML = reply.html;
       if (reply.set.length) {
-        imported = client.renamed(reply.set);
+        imported = renamed(client, reply.set);
         client.set(imported);
         fold();
       }

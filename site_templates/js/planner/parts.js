@@ -3,6 +3,7 @@
 import { carryState } from "../state/address.js";
 import { markPlace } from "../text/anchoring.js";
 import { setText } from "../text/values.js";
+import { renameButtons } from "./names.js";
 
 /**
  * @param {HTMLElement} part
@@ -19,8 +20,8 @@ function replaceContent(part, html) {
   const keyed = [...part.querySelectorAll("[data-key]")];
   // A button that took its own advice is gone, so the part stands in for it.
   part.tabIndex = -1;
-  const heir = keyed.find(({ dataset }) => dataset.key === focused.dataset.key) ?? part;
-  heir.focus({ preventScroll: true });
+  const successor = keyed.find(({ dataset }) => dataset.key === focused.dataset.key) ?? part;
+  successor.focus({ preventScroll: true });
 }
 
 /**
@@ -73,6 +74,7 @@ export function keepPartsCurrent(client, root) {
       fresh = false;
       holdingStill(() => replaceContent(part, content));
       pointLinks(part);
+      renameButtons(client, part);
     }
     for (const [name, part] of parts) part.toggleAttribute("data-waiting", waiting.includes(name));
     notice.hidden = !waiting.length;
@@ -102,6 +104,7 @@ export function keepPartsCurrent(client, root) {
   }
 
   if (root) pointLinks(document);
+  for (const part of parts.values()) renameButtons(client, part);
   // The page holds the default plan, and its link may ask for another.
   if (client.pending.length) {
     html.dataset.plan = "asked";

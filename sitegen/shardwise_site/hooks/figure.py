@@ -15,7 +15,7 @@ from shardwise_site.page import Page
 
 
 def figure_footer(page: Page, case: str) -> list[Markup]:
-    """For the foot of an exported SVG, which has no bar to say what it shows."""
+    """The words at the foot of an exported SVG, which has no bar to say what it shows."""
     return [
         value_html(page, source, "text", "words") for source in page.subject.figure_footer(page.scope, case)
     ]

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import cache
 from hashlib import sha256
 from pathlib import PurePosixPath
@@ -20,7 +20,7 @@ _SPACE_BEFORE_PSEUDO_CLASS = re.compile(r"(?<=[\w)\]*])\s+(?=:[a-z:])")
 
 
 def hashed_path(name: str, data: bytes) -> str:
-    """From the site's root, and in characters that need no escape in an address."""
+    """The path leads from the site's root, and needs no escape in an address."""
     plain = PurePosixPath(re.sub(r"[^A-Za-z0-9./-]+", "-", name))
     return f"{FOLDER}/{plain.stem.strip('.-')[:60] or 'file'}-{sha256(data).hexdigest()[:12]}{plain.suffix}"
 
@@ -44,7 +44,7 @@ def minify_css(css: str) -> str:
 
 
 def _with_fonts(css: str, font_url: Callable[[str], str | None]) -> str:
-    """Minified. A font with no URL is left out."""
+    """Minifies the sheet and points it at its fonts. A font with no URL is left out."""
 
     def placed(face: re.Match[str]) -> str:
         url = font_url(face[1])
@@ -80,8 +80,8 @@ class Assets:
     def script(self, entry: str) -> str:
         return self._once(entry, lambda: script_text(entry).encode())
 
-    def style(self, folders: Sequence[str]) -> str:
-        name = f"{'-'.join(['site', *folders])}.css"
+    def style(self, folders: Collection[str]) -> str:
+        name = f"{'-'.join(['site', *sorted(folders)])}.css"
         return self._once(name, lambda: style_text(lambda _: None, folders).encode())
 
     def fonts(self) -> str:
@@ -93,12 +93,12 @@ class Assets:
         faces = (TEMPLATES / "css" / "fonts.css").read_text(encoding="utf-8")
         return self._once("fonts.css", lambda: _with_fonts(faces, placed).encode())
 
-    def frame_style(self, folders: Sequence[str]) -> str:
+    def frame_style(self, folders: Collection[str]) -> str:
         """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""
 
         def inside(font: str) -> str | None:
             return template_data_url(font) if "sans" in font else None
 
         return self._once(
-            f"{'-'.join(['frame', *folders])}.css", lambda: style_text(inside, folders).encode()
+            f"{'-'.join(['frame', *sorted(folders)])}.css", lambda: style_text(inside, folders).encode()
         )

@@ -61,7 +61,7 @@ def _remove_old_staging(out: Path) -> None:
 
 
 def _record(names: Iterable[str], staged: Path, out: Path) -> None:
-    """In one step, since a record that is cut short would disown the whole site."""
+    """Replaces the record in one step, since a record that is cut short would disown the whole site."""
     staged.write_text(json.dumps(sorted(names), indent=0), encoding="utf-8")
     staged.replace(out / RECORD)
 

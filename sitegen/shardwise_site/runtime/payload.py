@@ -39,7 +39,7 @@ def _script(stem: str, pieces: Mapping[str, bytes]) -> tuple[str, bytes]:
 
 @lru_cache(maxsize=64)
 def carried_digest(script: bytes) -> str:
-    """Of the JSON that a script registers. A frame checks by it what its host page lends."""
+    """Hashes the JSON that a script registers, so that a frame can check what its host page lends."""
     return sha256(script.partition(b"]=")[2].removesuffix(b";\n")).hexdigest()
 
 

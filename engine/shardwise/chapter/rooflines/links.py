@@ -8,7 +8,7 @@ from shardwise.parallel.fabric import link_bytes_per_s
 
 
 def group_link(s: Setup, group: float) -> float:
-    """For a scheme that has the chips to itself, and on a torus the axes that the reader gave it."""
+    """W for a scheme that has the chips to itself, and on a torus the axes that the reader gave it."""
     return named("W", link_bytes_per_s(s.fabric, group, s.axes))
 
 

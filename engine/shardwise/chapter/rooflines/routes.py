@@ -27,7 +27,7 @@ class ExpertPlacement(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Means for a token."""
+    """Its figures are means over the sampled tokens."""
 
     tokens: int
     near: float
@@ -75,7 +75,7 @@ def sample(spread: ExpertPlacement, used: int) -> Sample:
 
 
 def hops(chip: int, side: int) -> int:
-    """From chip 0 along the torus's longest side, the shorter way round."""
+    """Counts the hops from chip 0 along the torus's longest side, the shorter way round."""
     return min(chip % side, -chip % side)
 
 

@@ -39,7 +39,7 @@ class WholeJob(NamedTuple):
 
     @property
     def choices(self) -> dict[str, int | str]:
-        """As keys of a layout."""
+        """The job's degrees and settings, by the keys of a layout."""
         return {**self._asdict(), "pp": 1, "zero": 3, "recompute": "none"}
 
 

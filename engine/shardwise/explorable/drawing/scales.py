@@ -81,7 +81,7 @@ class Scale:
         return self.axis.low - slack <= value <= self.axis.high + slack
 
     def pixels(self, values: Iterable[float]) -> list[float]:
-        """As calling it on each, but faster."""
+        """This is faster than calling the scale on each value."""
         offset, slope = self._offset, self._slope
         if self._logarithmic:
             return [offset + slope * (log(value) if value > 0 else _FAR_BELOW) for value in values]

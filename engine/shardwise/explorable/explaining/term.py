@@ -64,7 +64,7 @@ def vanishing(value: float, one: float, remark: str) -> float:
 
 
 def simplified(term: float) -> float:
-    """Without an outermost 1 of a product or 0 of a sum, which a formula reads better without."""
+    """Drops an outermost factor of 1 or summand of 0, since a formula reads better without it."""
     if not isinstance(term, Term) or term.op not in ("+", "-", "*", "/"):
         return term
     left, right = term.operands

@@ -58,7 +58,7 @@ def _times(left: float, right: float) -> str:
 
 
 def _set(term: float, inline: bool, loosest: int = _SUM) -> str:
-    """In brackets, if the term binds less tightly than `loosest`."""
+    """Typesets the term, in brackets if it binds less tightly than `loosest`."""
     markup, rank = _ranked(simplified(term), inline)
     return markup if rank >= loosest else _fenced(markup)
 

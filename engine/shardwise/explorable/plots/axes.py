@@ -70,7 +70,7 @@ def _ticks(axis: Axis, length: float, gap: float, is_whole: bool) -> list[float]
 def axis_of(
     span: Span, units: Mapping[str, Show], length: float, gap: float, base: int, is_whole: bool
 ) -> Axis:
-    """With ticks at least `gap` apart over `length` pixels. `base` is for a logarithmic axis."""
+    """Its ticks are at least `gap` apart over `length` pixels. `base` is for a logarithmic axis."""
     own = {"dollars": _dollars, "seconds": _plain_seconds}
     show = _count if span.unit in COUNT_UNITS else own.get(span.unit) or units[span.unit]
     size, reach = 1, abs(span.low) if span.is_log else span.high - span.low

@@ -78,7 +78,7 @@ def _name_crossings(traced: Traced, chart: Chart, dots: Sequence[Point]) -> None
 
 
 def _name_curves(traced: Traced, chart: Chart, lines: Sequence[Line]) -> None:
-    """Where there is room. The key names them all."""
+    """Labels each curve that has room for it. The key names them all."""
     for curve, line in zip(traced.spec.curves, lines, strict=True):
         if len(lines) > 1 and label_width(curve.label, "small") < chart.canvas.width * 0.45:
             spots = along(line, 0.85, _SIDES)

@@ -157,7 +157,7 @@ class Sampler:
         return pair and (0 if isclose(*pair) else 1 if pair[0] > pair[1] else -1)
 
     def _close_in(self, left: float, right: float, first: int, second: int | None) -> tuple[float, float]:
-        """Between whole numbers too: the limit of a count may be 11.2."""
+        """Bisects between whole numbers too, since the limit of a count may be 11.2."""
         before = self._order(left, first, second)
         for _ in range(_CROSSING_HALVINGS):
             middle = self._between(left, right, 0.5)
@@ -182,7 +182,7 @@ class Sampler:
         return Crossing(0 if is_zero else right, y, first, second) if fits(y) else None
 
     def crossings(self, xs: Sequence[float], fits: Callable[[float], bool]) -> tuple[list[Crossing], bool]:
-        """Those at a height that `fits`, from the left, and whether there are too many to find them all."""
+        """The crossings at a height that `fits`, from the left, and whether some were left unfound."""
         count = len(self._spec.curves)
         pairs: list[tuple[int, int | None]] = [*combinations(range(count), 2)] or [(0, None)]
         brackets = []

@@ -43,7 +43,7 @@ class Traced:
         return first is not None and all(other is not None and isclose(other, first) for other in others)
 
     def _points(self, curve: int) -> list[tuple[float, float | None]]:
-        """With a break where it has no value, and where it leaves by one edge and returns by the other."""
+        """The line breaks where it has no value, or leaves by one edge and returns by the other."""
         points: list[tuple[float, float | None]] = []
         last_side = 0
         for x in self._xs:

@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
 
 
 def trial_of(page: Page, settings: Settings) -> Trial:
-    """As opening a link would: a setting that cannot be had is left out."""
+    """Applies the settings as opening a link would, so one that cannot be had is left out."""
     scope = page.scope.fork()
     scope.change(settings)
     return Trial(scope)

@@ -61,7 +61,7 @@ class Recorder:
         return replies[0]
 
     def answer(self, change: Change) -> Answer:
-        """Of the controls, the values and each layout's drawings, it holds what differs from `defaults`."""
+        """The answer holds the controls, values and drawings that differ from `defaults`."""
         reply = self._ask(change)
         differences = {
             part: {key: now for key, now in sorted(shown.items()) if now != self.defaults[part][key]}

@@ -73,6 +73,7 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
 
 def _accuracy(hook: Hook, page: Page) -> Markup:
     part = look_up("part of the accuracy page", hook.argument, _PARTS)
+    page.styles.add("accuracy")
     if page.source.name == "accuracy":
         # Nothing on that page is live, so it does without the engine.
         page.template, page.script = "accuracy/page.html", "accuracy.js"

@@ -22,7 +22,7 @@ _BATCHES_SHOWN = (1e4, 1e9)
 _PLOT_HEIGHT = 160
 
 
-class _Way(NamedTuple):
+class _SchemeCurve(NamedTuple):
     name: str
     colour: str
     stroke: str
@@ -31,7 +31,7 @@ class _Way(NamedTuple):
     bends: tuple[float, ...] = ()  # the batches between which its curve is straight
 
 
-def _best_mix(s: Setup) -> _Way:
+def _best_mix(s: Setup) -> _SchemeCurve:
     """The best whole split for each batch."""
     splits = mixed.splits(s)
     costs = [(max(mixed.fsdp_seconds(one), mixed.dcn_seconds(one)), mixed.tp_seconds(one)) for one in splits]
@@ -43,23 +43,25 @@ def _best_mix(s: Setup) -> _Way:
     floor = s.N * mixed.whole_floor(s)
     steps = [(fixed, rate) for (fixed, own), (_, wider) in pairwise(costs) for rate in (own, wider)]
     bends = [fixed / rate for fixed, rate in steps if rate]
-    return _Way("the best mix", "network", "thick dashed", comms_seconds, floor, (*bends, floor))
+    return _SchemeCurve("the best mix", "network", "thick dashed", comms_seconds, floor, (*bends, floor))
 
 
 @cached_sweep
-def _ways(s: Setup, chips: float) -> tuple[float, list[_Way]]:
+def _ways(s: Setup, chips: float) -> tuple[float, list[_SchemeCurve]]:
     """The compute time for a batch of one token, and the ways."""
     s = fsdp.over_all_chips(s.but(B=1.0, DP=chips, TP=1))
     token_seconds, weight_seconds = mixed.math_seconds(s), fsdp.comms_seconds(s)
     tp_token_seconds = tp.comms_seconds(s.but(TP=chips))
     return token_seconds, [
-        _Way("FSDP alone", "batch", "thick", lambda _: weight_seconds, fsdp.min_batch_tokens(s)),
-        _Way("TP alone", "ffn", "thick", lambda batch: batch * tp_token_seconds, 0),
+        _SchemeCurve("FSDP alone", "batch", "thick", lambda _: weight_seconds, fsdp.min_batch_tokens(s)),
+        _SchemeCurve("TP alone", "ffn", "thick", lambda batch: batch * tp_token_seconds, 0),
         _best_mix(s),
     ]
 
 
-def _add_readout(upper: Chart, lower: Chart, ways: list[_Way], token_seconds: float, present: float) -> None:
+def _add_readout(
+    upper: Chart, lower: Chart, ways: list[_SchemeCurve], token_seconds: float, present: float
+) -> None:
     axis = upper.x.axis
     batches = sweep.within(axis, [*round_values(axis.low, axis.high, sweep.COARSE), present])
     compute = [batch * token_seconds for batch in batches]

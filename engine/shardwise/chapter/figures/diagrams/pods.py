@@ -113,7 +113,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     said = f"Gradients between {words.domains(s)} {outcome} the matmuls."
     if not clocks[-1].seconds:
         said = f"No gradients leave a {domain}."
-    canvas.text(0, y + 28, f"{verdict.sign} {said}", f"strong {verdict.colour}" + " small" * canvas.narrow)
+    style = f"strong {verdict.colour}"
+    canvas.text(0, y + 28, f"{verdict.sign} {said}", f"{style} small" if canvas.narrow else style)
     times = "; ".join(f"{clock.what}: {seconds(clock.seconds)}" for clock in clocks)
     return Drawn(y + 34, f"{fill}; {share}. In one layer’s backward pass, {times}. {said}")
 

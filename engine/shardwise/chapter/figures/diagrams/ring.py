@@ -131,7 +131,7 @@ def _filmstrip(canvas: Canvas, film: list[Frame], left: float, top: float, width
             top - 3.5,
             side + 6,
             side + 6,
-            "line network" + " off" * bool(step),
+            "line network off" if step else "line network",
             3,
             during=f"{step} {step}",
         )

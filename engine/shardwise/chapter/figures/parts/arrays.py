@@ -85,7 +85,7 @@ def draw_array(canvas: Canvas, x: float, y: float, w: float, h: float, array: Ar
 
 
 def draw_sign(canvas: Canvas, x: float, y: float, product: bool) -> None:
-    """Between two arrays, centred on (x, y): a matmul's dot, or the arrow to its result."""
+    """Draws a matmul's dot, or the arrow to its result, between two arrays and centred on (x, y)."""
     if product:
         canvas.circle(x, y, 2.25, "solid")
     else:

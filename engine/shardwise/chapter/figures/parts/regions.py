@@ -12,7 +12,7 @@ from shardwise.parallel.torus import divisors
 
 
 class LeastBatches(NamedTuple):
-    """In tokens. Each allows all that those before it do, so none is larger than they are."""
+    """They are in tokens. Each allows all that those before it do, so none is larger than they are."""
 
     fsdp_alone: float
     with_tp: float

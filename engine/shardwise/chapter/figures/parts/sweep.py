@@ -24,12 +24,12 @@ def degrees(high: float) -> tuple[float, ...]:
 
 
 def within(axis: Axis, values: Iterable[float]) -> list[float]:
-    """Those on the axis, in order, each once."""
+    """The distinct values that lie on the axis, in order."""
     return sorted({value for value in values if axis.low <= value <= axis.high})
 
 
 def track(scale: Scale, variable: str, values: Iterable[float]) -> DragStops:
-    """For a marker that sets the variable which its axis shows."""
+    """The stops of a marker that sets the variable which its axis shows."""
     allowed = [value for value in values if value <= MOST[variable]]
     return DragStops(scale.pixels(allowed), {variable: allowed})
 

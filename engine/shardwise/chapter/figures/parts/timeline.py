@@ -74,9 +74,10 @@ def _size(pipeline: Pipeline) -> str:
 
 
 def _block(w: float, h: float, style: str) -> str:
-    """From the top left. So that colour is not the only sign, some styles have a corner cut off."""
+    """The path starts at the top left. Some styles lose a corner, so that colour is not their only sign."""
     cut = min(5, w / 2, h / 3)
-    top, bottom = cut * ("marked" in style), cut * ("weights" in style)
+    top = cut if "marked" in style else 0
+    bottom = cut if "weights" in style else 0
     commands = f"h{w - top:.1f}" + (f"l{top:.1f} {top:.1f}" if top else "") + f"v{h - top - bottom:.1f}"
     return commands + (f"l{-bottom:.1f} {bottom:.1f}" if bottom else "") + f"h{bottom - w:.1f}z"
 
@@ -111,7 +112,9 @@ def _blocks(canvas: Canvas, shown: Pipeline, timeline: Timeline, left: float, ti
         and sum(map(len, timeline.actions)) <= _MOST_LABELS
     )
     xs = [f"M{left + tick * tick_px + gap / 2:.1f} " for tick in range(round(timeline.duration))]
-    styles = {(kind, odd): style + " marked" * odd for kind, style in _STYLES.items() for odd in (0, 1)}
+    styles = {
+        (kind, odd): f"{style} marked" if odd else style for kind, style in _STYLES.items() for odd in (0, 1)
+    }
     shapes = {
         (kind, odd): _block((2 if kind == BACKWARD else 1) * tick_px - gap, height, style)
         for (kind, odd), style in styles.items()
