@@ -194,3 +194,12 @@ def test_the_library_is_a_few_names_and_loads_them_on_first_use():
     probe = "import sys, shardwise; print(*sorted(name for name in sys.modules if 'shardwise.' in name))"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
     assert [name for name in loaded.stdout.split() if name.startswith("shardwise.")] == ["shardwise.errors"]
+
+
+@pytest.mark.parametrize("batch", [128, 512])
+def test_a_refusal_quotes_what_stopped_the_layouts_that_got_furthest(batch):
+    """Most meshes have a tp that MaxText refuses for one KV head, but those without it cannot run either."""
+    asked = job("deepseek-v4-pro", "h100", chips=256) | {"global_batch": batch, "framework": "maxtext"}
+    assert plan(asked).answer == (
+        "This job does not run in MaxText: Its sparse attention has no fused kernel on GPUs."
+    )

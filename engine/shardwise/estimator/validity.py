@@ -1,4 +1,7 @@
-"""The rules that a layout must meet to run at all, and the nearest layout that meets them."""
+"""The rules that a layout must meet to run at all, and the nearest layout that meets them.
+
+Each rule writes a job's keys in backticks, which `problem` turns into the parts of a `Sentence`.
+"""
 
 from collections.abc import Iterable
 from math import gcd, log
@@ -7,6 +10,7 @@ from shardwise.catalog.model import Model
 from shardwise.errors import InputError
 from shardwise.estimator.stages import pipeline_of
 from shardwise.job.job import Job
+from shardwise.job.sentence import with_keys
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
@@ -15,7 +19,7 @@ from shardwise.parallel.torus import divisors
 def _split_problem(job: Job, tp: int, cp: int) -> str | None:
     for limit in job.split_limits:
         if not limit.allows(tp, cp):
-            ranks = f"tp·cp is {tp * cp:,}, which" if limit.with_cp and cp > 1 else f"tp {tp:,}"
+            ranks = f"`tp`·`cp` is {tp * cp:,}, which" if limit.with_cp and cp > 1 else f"`tp` {tp:,}"
             return f"{ranks} does not divide the model's {limit.number} {limit.things}"
     return None
 
@@ -40,24 +44,24 @@ def _mesh_problem(job: Job, layout: Layout) -> str | None:
     if uneven := _split_problem(job, tp, cp):
         return uneven
     if pp > model.layers:
-        return f"pp {pp:,} is more than the model's {model.layers} layers"
+        return f"`pp` {pp:,} is more than the model's {model.layers} layers"
     if pp > most_stages(model):
         return "a pipeline cannot cut this model, whose layers loop or share tensors with later ones"
     if job.seq_len % cp:
-        return f"cp {cp:,} does not divide a sequence of {job.seq_len:,} tokens"
+        return f"`cp` {cp:,} does not divide a sequence of {job.seq_len:,} tokens"
     if layout.chips != job.chips:
         if job.chips % (tp * pp * cp):
-            return f"tp·pp·cp is {tp * pp * cp:,}, which does not divide the {job.chips:,} chips"
-        return f"tp·pp·dp·cp is {layout.chips:,}, but the job has {job.chips:,} chips"
+            return f"`tp`·`pp`·`cp` is {tp * pp * cp:,}, which does not divide the {job.chips:,} chips"
+        return f"`tp`·`pp`·`dp`·`cp` is {layout.chips:,}, but the job has {job.chips:,} chips"
     if dp > job.global_batch:
         return (
             f"each of {dp:,} data-parallel ranks needs a whole sequence and the batch has "
-            f"{job.global_batch:,}; splitting a sequence is context parallelism (cp)"
+            f"{job.global_batch:,}; splitting a sequence is context parallelism (`cp`)"
         )
     if job.global_batch % dp:
-        return f"dp {dp:,} does not divide the batch of {job.global_batch:,} sequences"
+        return f"`dp` {dp:,} does not divide the batch of {job.global_batch:,} sequences"
     if dp % layout.replicas:
-        return f"{layout.replicas:,} replicas do not divide dp {dp:,}"
+        return f"{layout.replicas:,} replicas do not divide `dp` {dp:,}"
     if job.global_batch // dp % layout.microbatch:
         return (
             f"microbatch {layout.microbatch:,} does not divide a rank's {job.global_batch // dp:,} sequences"
@@ -70,15 +74,15 @@ def _expert_problem(model: Model, layout: Layout) -> str | None:
     if ep == expert_tp == 1:
         return None
     if not model.is_moe:
-        return "ep and expert_tp need routed experts, and the model is dense"
+        return "`ep` and `expert_tp` need routed experts, and the model is dense"
     if model.experts % ep:
-        return f"ep {ep:,} does not divide the model's {model.experts:,} routed experts"
+        return f"`ep` {ep:,} does not divide the model's {model.experts:,} routed experts"
     if model.expert_ffn % expert_tp:
-        return f"expert_tp {expert_tp:,} does not divide an expert's width of {model.expert_ffn:,}"
+        return f"`expert_tp` {expert_tp:,} does not divide an expert's width of {model.expert_ffn:,}"
     ranks = layout.tp * layout.dense_shards
     if ranks % (ep * expert_tp):
-        carved = f"ep {ep:,}" if expert_tp == 1 else f"ep·expert_tp {ep * expert_tp:,}"
-        pool = "tp·dp·cp" if layout.replicas == 1 else "tp·dp·cp/replicas"
+        carved = f"`ep` {ep:,}" if expert_tp == 1 else f"`ep`·`expert_tp` {ep * expert_tp:,}"
+        pool = "`tp`·`dp`·`cp`" if layout.replicas == 1 else "`tp`·`dp`·`cp`/replicas"
         return f"{carved} does not divide {pool}, which is {ranks:,}"
     return None
 
@@ -87,15 +91,18 @@ def schedule_problem(job: Job, layout: Layout) -> str | None:
     pp, chunks, layers = layout.pp, layout.virtual_stages, job.model.layers
     schedule = SCHEDULES[layout.schedule]
     if pp == 1 and max(chunks, schedule.fewest_chunks) > 1:
-        return "interleaving needs a pipeline, and pp is 1"
+        return "interleaving needs a pipeline, and `pp` is 1"
     if chunks > most_virtual_stages(job.model, pp):
         return f"{pp:,} stages of {chunks:,} virtual stages are too many for the model's {layers} layers"
     if chunks < schedule.fewest_chunks:
-        return f"the {layout.schedule} schedule needs virtual_stages of 2 or more, and layers enough for them"
+        return (
+            f"the `{layout.schedule}` schedule needs `virtual_stages` of 2 or more, "
+            "and layers enough for them"
+        )
     if chunks > schedule.most_chunks > 0:
-        return f"virtual_stages {chunks:,} needs the interleaved schedule, not {layout.schedule}"
+        return f"`virtual_stages` {chunks:,} needs the interleaved schedule, not `{layout.schedule}`"
     if layout.stage_layers and sum(layout.stage_layers) != layers:
-        return f"stage_layers add up to {sum(layout.stage_layers):,}, but the model has {layers} layers"
+        return f"`stage_layers` add up to {sum(layout.stage_layers):,}, but the model has {layers} layers"
     return schedule.problem(pipeline_of(job, layout))
 
 
@@ -114,13 +121,15 @@ def precision_problem(job: Job, precision: str) -> str | None:
 
 def problem(job: Job, layout: Layout) -> str | None:
     """Why the layout cannot run, or None if it can. Whether it fits in memory is another question."""
-    return (
-        precision_problem(job, layout.precision)
-        or _mesh_problem(job, layout)
+    if lacking := precision_problem(job, layout.precision):
+        return lacking
+    marked = (
+        _mesh_problem(job, layout)
         or _expert_problem(job.model, layout)
         or schedule_problem(job, layout)
         or memory_problem(layout)
     )
+    return marked and with_keys(marked)
 
 
 def _closest(wanted: float, options: Iterable[int]) -> int:

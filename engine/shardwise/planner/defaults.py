@@ -10,6 +10,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
+from shardwise.job.sentence import Sentence, separated
 from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
@@ -112,8 +113,10 @@ def complete_layout(work: Workload) -> Completed:
     refusal = framework.refusal(work.job)
     if refusal is None:
         found = layout_under(work, framework)
-        refusal = found.obstacle or " ".join(found.differences)
+        refusal = found.obstacle or separated(" ", found.differences)
         if not refusal:
             return Completed(found.layout)
-    said = f"{framework.title} does not run this job as stated, so it is priced as generic. {refusal}"
+    said = Sentence(
+        f"{framework.title} does not run this job as stated, so it is priced as generic. ", refusal
+    )
     return Completed(layout_under(work, framework_named(GENERIC)).layout, said)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardwise.estimator.execution import Allocation, LayerExecution, Reserve, Transfer
 from shardwise.job.job import Job
+from shardwise.job.sentence import Sentence, with_keys
 from shardwise.parallel.layout import Layout
 
 if TYPE_CHECKING:
@@ -15,10 +16,14 @@ if TYPE_CHECKING:
 
 
 class Objection(NamedTuple):
-    reason: str  # a whole sentence that starts with "It" or "Its", and holds none of a user's text
-    instead: Mapping[str, Any] | None = (
-        None  # the layout's keys that stand in, for a layout that was dictated
-    )
+    # A whole sentence that starts with "It" or "Its". It has keys in backticks, and no user's text.
+    wording: str
+    # The layout's keys that stand in, for a layout that was dictated.
+    instead: Mapping[str, Any] | None = None
+
+    @property
+    def reason(self) -> Sentence:
+        return with_keys(self.wording)
 
 
 Check = Callable[[Job, Layout], Objection | None]

@@ -39,7 +39,7 @@ def _deepep_refusal(job: Job, layout: Layout) -> str | None:
     if width > _WIDEST:
         return f"Its DeepEP is planned only for tokens up to {_WIDEST:,} wide."
     if model.top_k * layout.expert_tp > _MOST_CHOSEN:
-        return f"Its DeepEP needs top_k × expert_tp to be at most {_MOST_CHOSEN}."
+        return f"Its DeepEP needs top_k × `expert_tp` to be at most {_MOST_CHOSEN}."
     if held > (most := _MOST_ON_A_NODE // placement.NODE if across else _MOST_ON_A_RANK):
         return f"Its DeepEP takes at most {most} experts on each GPU of such a group."
     return None

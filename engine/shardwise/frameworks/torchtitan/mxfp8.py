@@ -79,7 +79,7 @@ def even_shards(job: Job, layout: Layout) -> Objection | None:
     for width in mlp_widths(job.model):
         if width % (layout.tp * layout.dense_shards):
             reason = (
-                f"Its MXFP8 needs an MLP's width, {width:,}, to divide evenly among tp and the FSDP shards."
+                f"Its MXFP8 needs an MLP's width, {width:,}, to divide evenly among `tp` and the FSDP shards."
             )
             return Objection(reason, _IN_BF16)
     return None

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from shardwise.job.batch import workable_batch
 from shardwise.job.job import Job
+from shardwise.job.sentence import Sentence, choice_words, value_words, with_keys
 from shardwise.notation import count, percent
-from shardwise.parallel.layout import Layout, spelt
+from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import (
     best_on,
@@ -42,7 +43,9 @@ def with_batch(item: Advice, batch_tokens: float | None) -> Advice:
     if batch_tokens is None or workable_batch(batch_tokens, job.seq_len, job.chips) == job.global_batch:
         return item
     return item._replace(
-        sentence=f"{item.sentence} Keep the batch at {job.global_batch:,} sequences (global_batch).",
+        sentence=Sentence(
+            item.sentence, f" Keep the batch at {job.global_batch:,} sequences (global_batch)."
+        ),
         changes={**item.changes, "global_batch": job.global_batch},
     )
 
@@ -70,8 +73,9 @@ def unpinned(job: Job) -> Steps[list[Advice]]:
         pins = {other: value for other, value in job.layout.items() if other != key}
         if result := (yield from best_on(replace(job, layout=pins), job.chips)):
             value = getattr(result.layout, key)
-            change = f"With {key} {spelt(value)} in place of {spelt(job.layout[key])}"
-            found.append(Advice("unpin", f"{change}, {_outcome(result)}.", result, {key: value}))
+            change = Sentence(choice_words(key, value), " in place of ", value_words(key, job.layout[key]))
+            sentence = Sentence("With ", change, f", {_outcome(result)}.")
+            found.append(Advice("unpin", sentence, result, {key: value}))
     return found
 
 
@@ -115,7 +119,8 @@ def deadline(job: Job, days: float) -> Steps[list[Advice]]:
     changes = {"chips": result.job.chips}
     if job.layout.get("dp", result.layout.dp) != result.layout.dp:
         changes["dp"] = dp = result.layout.dp
-        sentence += f" The pins fix the number of chips, so dp goes from {job.layout['dp']:,} to {dp:,}."
+        gives_way = f" The pins fix the number of chips, so `dp` goes from {job.layout['dp']:,} to {dp:,}."
+        sentence = Sentence(sentence, with_keys(gives_way))
     elif result.days > days and (listed := pins_words(job)):
-        sentence += f" So might a layout that is not held to {listed}."
+        sentence = Sentence(sentence, " So might a layout that is not held to ", listed, ".")
     return [Advice("deadline", sentence, result, changes)]

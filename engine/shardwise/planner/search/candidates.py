@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.job.job import Job
+from shardwise.job.sentence import Sentence
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.search.leanest import has_layout
 from shardwise.planner.search.space import Space
@@ -39,10 +40,10 @@ def candidates(work: Workload) -> Candidates:
                 found.spaces.append(space)
                 continue
             # With no objection, no layout reached the framework: the job itself has none.
-            refusal = next((reason for reason, _ in space.objections.most_common(1)), None)
-            refusal = refusal and _forced_pipeline(work) + refusal
+            if objection := space.furthest_objection():
+                refusal = Sentence(_forced_pipeline(work), objection.reason)
         if refusal:
-            found.refusals.append(f"{framework.title}: {refusal}")
+            found.refusals.append(Sentence(f"{framework.title}: ", refusal))
     return found
 
 

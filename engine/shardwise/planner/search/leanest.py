@@ -28,7 +28,7 @@ def _finished(space: Space, start: Layout) -> Iterator[Layout]:
 
 
 def has_layout(space: Space) -> bool:
-    """Whatever its memory. If not, `space.objections` says why."""
+    """Whatever its memory. If not, `space.furthest_objection` says why."""
     return any(next(_finished(space, start), None) for start in _lean_starts(space))
 
 

@@ -9,22 +9,23 @@ from shardwise.estimator.validity import precision_problem, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
+from shardwise.job.sentence import Key, Sentence, choice_words, separated
 from shardwise.notation import size
-from shardwise.parallel.layout import GENERIC, Layout, spelt
+from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.planner.defaults import implied_choices
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.chip_counts import (
-    state_bytes,
-)
+from shardwise.planner.search.chip_counts import state_bytes
 from shardwise.planner.search.space import LEVELS, SEARCHED, Space
-from shardwise.planner.wording import (
-    chips_words,
-)
+from shardwise.planner.wording import chips_words
 
 
 def pins_words(job: Job) -> str:
-    return ", ".join(f"{key} {spelt(value)}" for key, value in job.layout.items() if key in SEARCHED)
+    return separated(", ", (choice_words(key, value) for key, value in job.layout.items() if key in SEARCHED))
+
+
+def _no_way_words(job: Job) -> str:
+    return Sentence(f"no way to divide them and the {job.global_batch:,} sequences has ", pins_words(job))
 
 
 def _meshes(job: Job, pins: Mapping[str, Any]) -> list[Layout]:
@@ -44,11 +45,14 @@ def _degrees_fault(job: Job, degrees: Mapping[str, Any]) -> str:
     if fault := problem(replace(job, chips=mesh.chips), mesh):
         return fault
     if job.chips % mesh.chips:
-        return f"{'·'.join(causes)} is {mesh.chips:,}, which does not divide the {job.chips:,} chips"
-    listed = pins_words(replace(job, layout=causes))
-    if causes.keys() == {"tp", "pp", "cp"}:
-        return f"with {listed}, {problem(job, mesh._replace(dp=job.chips // mesh.chips))}"
-    return f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
+        product = separated("·", map(Key, causes))
+        return Sentence(product, f" is {mesh.chips:,}, which does not divide the {job.chips:,} chips")
+    pinned = replace(job, layout=causes)
+    if causes.keys() == {"tp", "pp", "cp"} and (
+        fault := problem(job, mesh._replace(dp=job.chips // mesh.chips))
+    ):
+        return Sentence("with ", pins_words(pinned), ", ", fault)
+    return _no_way_words(pinned)
 
 
 def _pins_fault(job: Job) -> str | None:
@@ -80,19 +84,16 @@ def why_none_runs(job: Job) -> str:
             f"they cannot all be shared among {heads}, {job.model.layers} layers and "
             f"{job.global_batch:,} sequences of {job.seq_len:,} tokens"
         )
-    listed = pins_words(job)
-    return _pins_fault(job) or f"no way to divide them and the {job.global_batch:,} sequences has {listed}"
+    return _pins_fault(job) or _no_way_words(job)
 
 
 def why_none_fits(job: Job, closest: Estimate) -> str:
     state, memory = state_bytes(job), job.chips * job.hardware.HBM
-    if state > memory + job.chips * closest.capacity.host * bool(closest.layout.offload):
-        return (
-            f"weights, gradients and optimizer state alone take {size(state)}, "
-            f"and {chips_words(job.chips)} hold{'s' * (job.chips == 1)} {size(memory)}"
-            + f", with {size(job.chips * closest.capacity.host)} more on the hosts"
-            * bool(closest.layout.offload)
-        )
+    on_hosts = job.chips * closest.capacity.host if closest.layout.offload else 0
+    if state > memory + on_hosts:
+        held = f"{chips_words(job.chips)} {'holds' if job.chips == 1 else 'hold'} {size(memory)}"
+        hosts = f", with {size(on_hosts)} more on the hosts" if closest.layout.offload else ""
+        return f"weights, gradients and optimizer state alone take {size(state)}, and {held}{hosts}"
     if closest.memory_margin_bytes >= 0:
         return (
             f"the leanest layout keeps {size(closest.host_memory_bytes)} a chip on the host, "

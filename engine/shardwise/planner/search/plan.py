@@ -9,6 +9,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.inputs.keys import bounded
 from shardwise.job.job import Job, JobSpec
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
+from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import percent, size
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.calibration import calibrating
@@ -121,7 +122,7 @@ class Plan:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""
         return {
             "not_understood": list(self.job.model.not_understood),
-            "answer": self.answer,
+            "answer": str(self.answer),
             "job": self.job.to_dict(),
             "plans": [
                 {**_entry(result), "simplest": result is self.simplest, "safer": result is self.safer}
@@ -130,10 +131,10 @@ class Plan:
             "tighter": self.tighter and _entry(self.tighter),
             "closest": self.closest and _entry(self.closest),
             "advice": [
-                {"kind": item.kind, "sentence": item.sentence, "plan": _entry(item.plan)}
+                {"kind": item.kind, "sentence": str(item.sentence), "plan": _entry(item.plan)}
                 for item in self.advice
             ],
-            "notes": list(self.notes),
+            "notes": list(map(str, self.notes)),
         }
 
 
@@ -188,7 +189,8 @@ def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> S
         return (yield from _tight_plan(job, spaces, fitting, top))
     lean = yield from leanest(spaces)
     if lean is None:
-        return Plan(job=job, answer=f"No layout runs on {chips_words(job.chips)}: {why_none_runs(job)}.")
+        answer = Sentence(f"No layout runs on {chips_words(job.chips)}: ", why_none_runs(job), ".")
+        return Plan(job=job, answer=answer)
     closest = whole_estimate(spaces[0].work, lean)
     return Plan(job=job, answer=f"It does not fit: {why_none_fits(job, closest)}.", closest=closest)
 
@@ -204,9 +206,9 @@ def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
     if not textbook:
         return (yield from _searched(job, [], top, with_simplest))
     if job.framework:
-        return Plan(job=job, answer=f"This job does not run in {refusals[0]}")
+        return Plan(job=job, answer=Sentence("This job does not run in ", refusals[0]))
     result = yield from _searched(job, textbook, top, with_simplest)
-    return replace(result, notes=(" ".join([_GENERIC_NOTE, *refusals]),))
+    return replace(result, notes=(separated(" ", [_GENERIC_NOTE, *refusals]),))
 
 
 def _tighter(job: Job, best: Estimate) -> Steps[Estimate | None]:

@@ -1,6 +1,5 @@
 """The layouts that the search considers for a job under one framework, a few keys at a time."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import product
@@ -16,7 +15,7 @@ from shardwise.estimator.memory.peak import Capacity, capacity
 from shardwise.estimator.stages import even_chunks, split_layers
 from shardwise.estimator.validity import memory_problem, most_stages, schedule_problem, splits_blocks
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks.common.framework import Framework, Rule
+from shardwise.frameworks.common.framework import Framework, Objection, Rule
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
@@ -56,7 +55,7 @@ class Space:
         self.menu = framework.menu(work.job)
         # A layer that reuses an indexer's choice must share a chunk with the layer that made it.
         self.aligns_chunks = self.menu.stage_layers and REUSED in work.model.attention_pattern
-        self.objections: Counter[str] = Counter()
+        self._objections: dict[Rule, Objection] = {}  # the first that each rule has made
         self._start = Layout(**self.pins)._replace(framework=framework.key)
         self._rules: dict[str, list[Rule]] = {level: [] for level in LEVELS}
         # A pinned key is known from the start, unless it only refines a choice that is still to be made.
@@ -78,9 +77,14 @@ class Space:
     def allows(self, level: str, layout: Layout) -> bool:
         for rule in self._rules[level]:
             if objection := rule.check(self.job, layout):
-                self.objections[objection.reason] += 1
+                self._objections.setdefault(rule, objection)
                 return False
         return True
+
+    def furthest_objection(self) -> Objection | None:
+        """What stopped the layouts that met the most rules. Those got past every earlier objection."""
+        objected = [rule for rules in self._rules.values() for rule in rules if rule in self._objections]
+        return self._objections[objected[-1]] if objected else None
 
     def take(self, level: str, layout: Layout, choice: Choice) -> Layout | None:
         """The layout with one more level chosen, unless it cannot run."""

@@ -12,8 +12,12 @@ from shardwise.parallel.layout import KEYS, Layout
 def _attention(job: Job, layout: Layout) -> Objection | None:
     """From layers/attention_op.py."""
     model, cp = job.model, layout.cp
+    if layout.flash_attention and model.sparse and job.hardware.platform != "tpu":
+        return Objection("Its sparse attention has no fused kernel on GPUs.", {"flash_attention": False})
     if cp > 1 and (not layout.flash_attention or job.seq_len % (2 * cp)):
-        return Objection("Its context parallelism needs flash attention, and 2·cp must divide the sequence.")
+        return Objection(
+            "Its context parallelism needs flash attention, and 2·`cp` must divide the sequence."
+        )
     if cp > 1 and model.linear:
         return Objection("Its linear attention cannot use the balanced context parallelism that is priced.")
     if cp > 1 and job.mtp_layers:
@@ -28,8 +32,6 @@ def _attention(job: Job, layout: Layout) -> Objection | None:
                 f"Its flash attention takes each piece of a sequence in blocks of {SPLASH_BLOCKS[-1]} tokens."
             )
             return Objection(reason, {"flash_attention": False} if cp == 1 else None)
-    elif model.sparse:
-        return Objection("Its sparse attention has no fused kernel on GPUs.", {"flash_attention": False})
     elif model.chunked and model.sliding_window < job.seq_len:
         return Objection("Its fused kernel on GPUs is not told of chunks.", {"flash_attention": False})
     elif cp > 1 and (model.attention_sinks or model.sliding_window):
@@ -41,7 +43,7 @@ def _attention(job: Job, layout: Layout) -> Objection | None:
 def _halved_sequences(job: Job, layout: Layout) -> Objection | None:
     devices = on_devices(job, layout)
     if devices.cp != layout.cp and (found := _attention.check(job, devices)):
-        return Objection(f"Its two devices on a chip would split each sequence. {found.reason}")
+        return Objection(f"Its two devices on a chip would split each sequence. {found.wording}")
     return None
 
 

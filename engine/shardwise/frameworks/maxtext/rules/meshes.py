@@ -23,7 +23,7 @@ def _tensor_axis(job: Job, layout: Layout) -> Objection | None:
         "indexer's heads": model.sparse.index_heads if model.sparse else 0,
     }
     devices = tensor_devices(job, layout.tp)
-    degree = "tp" if devices == layout.tp else "2·tp, with two devices a chip,"
+    degree = "`tp`" if devices == layout.tp else "2·`tp`, with two devices a chip,"
     for name, size in split.items():
         if size % devices:
             return Objection(f"Its tensor axis splits the {name}, so {degree} must divide {size:,}.")
@@ -62,7 +62,7 @@ def _expert_axis(job: Job, layout: Layout) -> Objection | None:
     ranks = layout.dp // layout.replicas
     if ranks % layout.ep:
         return Objection(
-            f"Its expert axis is carved out of {ranks:,} data-parallel ranks, which ep must divide."
+            f"Its expert axis is carved out of {ranks:,} data-parallel ranks, which `ep` must divide."
         )
     return None
 
@@ -73,7 +73,7 @@ def _inside_a_slice(job: Job, layout: Layout) -> Objection | None:
         return None
     if slice_chips(job.hardware, job.chips) % (layout.tp * layout.cp * layout.ep):
         return Objection(
-            "Its experts exchange tokens inside a slice, so tp·cp·ep must divide a slice's chips."
+            "Its experts exchange tokens inside a slice, so `tp`·`cp`·`ep` must divide a slice's chips."
         )
     return None
 
@@ -134,7 +134,7 @@ def _chunks(job: Job, layout: Layout) -> Objection | None:
 @rule("pp", "dp", "microbatch")
 def _microbatches(job: Job, layout: Layout) -> Objection | None:
     if job.microbatches(layout) % layout.pp:
-        return Objection(f"Its pipeline needs pp to divide the {job.microbatches(layout):,} microbatches.")
+        return Objection(f"Its pipeline needs `pp` to divide the {job.microbatches(layout):,} microbatches.")
     return None
 
 

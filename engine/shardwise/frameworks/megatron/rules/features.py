@@ -168,7 +168,7 @@ def expert_overlap_schedule(job: Job, layout: Layout) -> Objection | None:
         return None
     if layout.ep == 1 or not layout.overlap or job.microbatches(layout) == 1:
         return Objection(
-            "It hides expert traffic only with ep, overlap and a second microbatch.", _NO_OVERLAP
+            "It hides expert traffic only with `ep`, overlap and a second microbatch.", _NO_OVERLAP
         )
     if layout.pp > 1 and layout.schedule != "interleaved":
         return Objection("It hides expert traffic in a pipeline only if that is interleaved.", _NO_OVERLAP)

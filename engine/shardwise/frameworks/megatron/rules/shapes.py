@@ -22,10 +22,10 @@ def _multiple(job: Job, layout: Layout) -> int:
 def heads(job: Job, layout: Layout) -> Objection | None:
     model, tp = job.model, layout.tp
     if model.heads % tp:
-        return Objection(f"It needs tp to divide the {model.heads:,} heads.")
+        return Objection(f"It needs `tp` to divide the {model.heads:,} heads.")
     if not model.mla and model.kv_heads % tp and tp % model.kv_heads:
         return Objection(
-            f"It needs tp to divide the {model.kv_heads:,} KV heads, or to be a multiple of them."
+            f"It needs `tp` to divide the {model.kv_heads:,} KV heads, or to be a multiple of them."
         )
     return None
 
@@ -76,12 +76,12 @@ def sequence(job: Job, layout: Layout) -> Objection | None:
     seq_len, cp = job.seq_len, layout.cp
     if cp > 1 and seq_len % (2 * cp):
         return Objection(
-            f"It cuts a sequence into 2 × cp pieces, and {2 * cp:,} does not divide {seq_len:,}."
+            f"It cuts a sequence into 2 × `cp` pieces, and {2 * cp:,} does not divide {seq_len:,}."
         )
     ranks = cp * layout.tp if layout.sequence_parallel else cp
     if seq_len % ranks:
         return Objection(
-            f"Its sequence parallelism needs tp × cp, which is {ranks:,}, to divide {seq_len:,} tokens."
+            f"Its sequence parallelism needs `tp` × `cp`, which is {ranks:,}, to divide {seq_len:,} tokens."
         )
     tokens, multiple = seq_len // ranks, _multiple(job, layout)
     if tokens % multiple:
@@ -96,7 +96,7 @@ def linear_attention_heads(job: Job, layout: Layout) -> Objection | None:
     """The value heads are a multiple of the key heads."""
     linear, ranks = job.model.linear, layout.tp * layout.cp
     if linear and linear.key_heads % ranks and has_linear_attention(job):
-        return Objection(f"It needs tp × cp to divide linear attention's {linear.key_heads:,} key heads.")
+        return Objection(f"It needs `tp` × `cp` to divide linear attention's {linear.key_heads:,} key heads.")
     return None
 
 
@@ -106,7 +106,7 @@ def mamba_groups(job: Job, layout: Layout) -> Objection | None:
     ssm, ranks = job.model.mamba, layout.tp * layout.cp
     if ssm and ssm.groups % ranks and ranks % ssm.groups:
         return Objection(
-            f"It needs tp × cp to divide Mamba's {ssm.groups:,} groups, or be a multiple of them."
+            f"It needs `tp` × `cp` to divide Mamba's {ssm.groups:,} groups, or be a multiple of them."
         )
     return None
 
@@ -118,7 +118,7 @@ def context_parallel_attention(job: Job, layout: Layout) -> Objection | None:
     if not layout.flash_attention:
         return Objection("Its context parallelism needs fused attention.", {"flash_attention": True})
     if features.ring_refused(job) and not features.splits_heads(job, layout):
-        return Objection("It needs tp × cp to divide the KV heads where attention has a window or sinks.")
+        return Objection("It needs `tp` × `cp` to divide the KV heads where attention has a window or sinks.")
     if job.model.attention_sinks and job.model.kv_heads // layout.tp % 2:  # get_attention_backend
         return Objection("It shares out heads with sinks only if a TP rank has an even number of KV heads.")
     return None
@@ -130,7 +130,7 @@ def schedule(job: Job, layout: Layout) -> Objection | None:
         return None
     nearest = "interleaved" if layout.schedule in ("interleaved-zero-bubble", "zbv", "dualpipev") else "1f1b"
     instead = {"schedule": nearest} | ({"virtual_stages": 1} if nearest == "1f1b" else {})
-    return Objection(f"It has no {layout.schedule} schedule.", instead)
+    return Objection(f"It has no `{layout.schedule}` schedule.", instead)
 
 
 @rule("pp", "dp", "microbatch", "schedule")
@@ -138,7 +138,7 @@ def interleaved_rounds(job: Job, layout: Layout) -> Objection | None:
     """forward_backward_pipelining_with_interleaving, in schedules.py, refuses a short last round."""
     if layout.schedule == "interleaved" and job.microbatches(layout) % layout.pp:
         return Objection(
-            f"It interleaves in rounds of pp microbatches, and {layout.pp:,} does not divide "
+            f"It interleaves in rounds of `pp` microbatches, and {layout.pp:,} does not divide "
             f"{job.microbatches(layout):,}.",
             {"schedule": "1f1b", "virtual_stages": 1, "stage_layers": ()},
         )

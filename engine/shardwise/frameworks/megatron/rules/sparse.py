@@ -18,7 +18,7 @@ def _not_recomputing(layout: Layout, module: str) -> dict[str, object]:
 @rule("tp", "sequence_parallel")
 def sparse_under_tp(job: Job, layout: Layout) -> Objection | None:
     if layout.tp > 1 and variant(job.model) == DSV4:
-        return Objection("It does not split DeepSeek-V4's attention, so tp must be 1.")
+        return Objection("It does not split DeepSeek-V4's attention, so `tp` must be 1.")
     if layout.tp > 1 and variant(job.model) == DSA and not layout.sequence_parallel:  # absorbed_mla.py
         reason = "It splits sparse attention only with sequence parallelism."
         return Objection(reason, {"sequence_parallel": True})
@@ -29,9 +29,9 @@ def sparse_under_tp(job: Job, layout: Layout) -> Objection | None:
 def positions_under_cp(job: Job, layout: Layout) -> Objection | None:
     rope = job.model.rope
     if layout.cp > 1 and variant(job.model) == DSV4:  # deepseek_v4_hybrid_attention.py
-        return Objection("It splits DeepSeek-V4's context only for packed sequences, so cp must be 1.")
+        return Objection("It splits DeepSeek-V4's context only for packed sequences, so `cp` must be 1.")
     if layout.cp > 1 and rope and rope.scaling == "yarn" and rope.original_length % (2 * layout.cp):
-        return Objection(f"It needs 2 × cp to divide YaRN's original length of {rope.original_length:,}.")
+        return Objection(f"It needs 2 × `cp` to divide YaRN's original length of {rope.original_length:,}.")
     return None
 
 

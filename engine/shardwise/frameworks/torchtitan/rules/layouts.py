@@ -25,11 +25,11 @@ def _widths(job: Job, layout: Layout) -> Objection | None:
     model, tp = job.model, layout.tp
     if model.low_rank and model.low_rank.out_groups % tp:
         groups = model.low_rank.out_groups
-        return Objection(f"It splits the attention's output by groups, so tp must divide their {groups:,}.")
+        return Objection(f"It splits the attention's output by groups, so `tp` must divide their {groups:,}.")
     if not (model.mla or model.low_rank) and model.kv_heads % tp:
-        return Objection(f"It does not copy KV heads, so tp must divide the model's {model.kv_heads:,}.")
+        return Objection(f"It does not copy KV heads, so `tp` must divide the model's {model.kv_heads:,}.")
     if any(width % tp for width in mlp_widths(model)):
-        return Objection(f"It splits an MLP evenly, and tp {tp:,} does not divide its width.")
+        return Objection(f"It splits an MLP evenly, and `tp` {tp:,} does not divide its width.")
     return None
 
 
@@ -43,7 +43,7 @@ def _whole_experts(job: Job, layout: Layout) -> Objection | None:
 @rule("tp", "ep")
 def _experts_over_tp(job: Job, layout: Layout) -> Objection | None:
     if job.model.is_moe and layout.ep < layout.tp:
-        return Objection(f"It needs ep to be at least tp, and they are {layout.ep:,} and {layout.tp:,}.")
+        return Objection(f"It needs `ep` to be at least `tp`, and they are {layout.ep:,} and {layout.tp:,}.")
     return None
 
 
@@ -60,7 +60,7 @@ def _token_split(job: Job, layout: Layout) -> Objection | None:
     tokens = layout.microbatch * job.seq_len // cp
     if tokens % tp and (layout.sequence_parallel or model.is_moe):
         instead = None if model.is_moe else {"sequence_parallel": False}
-        return Objection(f"It splits a rank's {tokens:,} tokens evenly, and tp is {tp:,}.", instead)
+        return Objection(f"It splits a rank's {tokens:,} tokens evenly, and `tp` is {tp:,}.", instead)
     if cp > 1 and tokens % _FLEX_BLOCK and not uses_ulysses(model, tp, cp):
         return Objection(
             f"Its context parallelism needs whole heads or whole blocks of {_FLEX_BLOCK} tokens on each rank."
@@ -96,7 +96,7 @@ def _zero_stage(job: Job, layout: Layout) -> Objection | None:
         )
     if layout.pp == 1 and layout.zero == 1 and "zero" not in job.layout:
         return Objection(
-            "It reduces gradients after every microbatch unless zero 1 is asked for.", {"zero": 2}
+            "It reduces gradients after every microbatch unless `zero` 1 is asked for.", {"zero": 2}
         )
     return None
 
