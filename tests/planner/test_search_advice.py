@@ -199,7 +199,13 @@ def test_the_library_is_a_few_names_and_loads_them_on_first_use():
 @pytest.mark.parametrize("batch", [128, 512])
 def test_a_refusal_quotes_what_stopped_the_layouts_that_got_furthest(batch):
     """Most meshes have a tp that MaxText refuses for one KV head, but those without it cannot run either."""
-    asked = job("deepseek-v4-pro", "h100", chips=256) | {"global_batch": batch, "framework": "maxtext"}
+    asked = job("deepseek-v4-pro", "h100", chips=256, batch=batch) | {"framework": "maxtext"}
     assert plan(asked).answer == (
         "This job does not run in MaxText: Its sparse attention has no fused kernel on GPUs."
     )
+
+
+def test_a_framework_that_refuses_only_the_widest_ep_still_gets_a_plan():
+    """MaxText carves ep out of dp alone, which is 64 here, and the model has 128 experts."""
+    asked = job("qwen3-235b", "h100", chips=256, batch=128, tp=1, pp=1, cp=4) | {"framework": "maxtext"}
+    assert plan(asked, top=1).best.layout.ep <= 64

@@ -12,13 +12,18 @@ from shardwise.planner.search.space import Space, no_headroom
 from shardwise.planner.steps import Steps
 
 
+def _sharded(space: Space, layout: Layout) -> list[Layout]:
+    ways = space.branches("sharding", layout)
+    return [start for sharded in ways for start in islice(space.branches("replicas", sharded), 1)]
+
+
 def _lean_starts(space: Space) -> Iterator[Layout]:
     """Each mesh and way of sharding, with the smallest microbatch, the widest ep and the fewest replicas."""
     for mesh in space.meshes():
         for small in islice(space.branches("microbatches", mesh), 1):
             for _, degrees in groupby(space.branches("experts", small), attrgetter("expert_tp")):
-                for sharded in space.branches("sharding", next(degrees)):
-                    yield from islice(space.branches("replicas", sharded), 1)
+                # A rule on replicas may refuse the widest ep, and allow a narrower one.
+                yield from next(filter(None, (_sharded(space, experts) for experts in degrees)), ())
 
 
 def _finished(space: Space, start: Layout) -> Iterator[Layout]:
