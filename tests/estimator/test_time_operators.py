@@ -14,7 +14,7 @@ WHOLE = TensorSplit(tp=1, sequence_parallel=True, ep=1, expert_tp=1)
 
 
 def timed(work, name, split=WHOLE, **kernels):
-    layer, kernels = work.job.layers[0], Kernels(**{"tokens": 1000, "casts": 0.0, "passes": 0.0, **kernels})
+    layer, kernels = work.job.layers[0], Kernels(**{"tokens": 1000, "casts": 0.0, "trips": 0.0, **kernels})
     widths = layer_widths(work, layer, split, 1.0)
     return operator_time(work, layer.operators[name], widths, split, kernels)
 
@@ -64,8 +64,8 @@ def test_sorting_tokens_moves_each_and_its_copies():
 
 
 def test_an_activation_reads_more_going_back_and_a_sum_does_not():
-    assert timed(workload(), "mlp_act", passes=2.0) == approx((32e-6, 48e-6, 1))  # 4e6 in, 4e6 out
-    assert timed(workload(), "mlp_residual", passes=2.0) == approx((12e-6, 12e-6, 1))  # 2e6 in, 1e6 out
+    assert timed(workload(), "mlp_act", trips=2.0) == approx((32e-6, 48e-6, 1))  # 4e6 in, 4e6 out
+    assert timed(workload(), "mlp_residual", trips=2.0) == approx((12e-6, 12e-6, 1))  # 2e6 in, 1e6 out
 
 
 ATTENTION = {

@@ -99,9 +99,9 @@ def test_arithmetic(result):
 def test_compute(result, work):
     batch = microbatch_of(work, result.layout, framework_named("megatron").layers(result.job, result.layout))
     (layer,) = layer_times(work, batch)
-    matmuls_s = MICROBATCHES * LAYERS * sum(half.matmuls for half in layer.forwards)
-    attention_s = MICROBATCHES * LAYERS * sum(half.attention for half in layer.forwards)
-    others_s = MICROBATCHES * LAYERS * sum(half.total for half in layer.forwards) - matmuls_s - attention_s
+    matmuls_s = MICROBATCHES * LAYERS * sum(half.matmuls for half in layer.sublayers)
+    attention_s = MICROBATCHES * LAYERS * sum(half.attention for half in layer.sublayers)
+    others_s = MICROBATCHES * LAYERS * sum(half.total for half in layer.sublayers) - matmuls_s - attention_s
     parts = matmuls_s, attention_s, others_s, MICROBATCHES * head_cost(work, batch).compute
     assert result.time.compute == approx(sum(parts), rel=1e-3)
     assert_says(

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 from pytest import approx
 
-from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
+from shardwise.parallel.schedules import SCHEDULES, PassTimes, Pipeline
 from shardwise.parallel.schedules.replay import duration, replay
 from shardwise.parallel.schedules.simulator import chunks_by_rank, simulate
 
@@ -18,7 +18,7 @@ def drawn(key, seed, rounds):
     stages, chunks = draw.choice((2, 3, 4)), schedule.most_chunks or draw.choice((2, 3, 4))
     layers = [draw.choice((2, 2, 3)) for _ in range(stages * chunks - 1)] + [draw.uniform(0.5, 4)]
     return Pipeline(key, stages, rounds * stages, chunks), [
-        Passes(one, 1.2 * one, 0.8 * one) for one in layers
+        PassTimes(one, 1.2 * one, 0.8 * one) for one in layers
     ]
 
 
@@ -49,7 +49,7 @@ def megatron_step(pipeline, chunks):
 
 def test_two_stages_by_hand():
     """Each rank holds 3 layers. In a round of forward passes, both wait for the one with 2 in that chunk."""
-    chunks = [Passes(layers, layers, layers) for layers in (2, 1, 1, 2)]
+    chunks = [PassTimes(layers, layers, layers) for layers in (2, 1, 1, 2)]
     # The four microbatches leave the chunks at 8, 9, 12 and 17, and on the way back at 33, 35, 41 and 51.
     # By the stages' totals the step would take 4 × 9 + 9 / 2.
     assert replay(Pipeline("gpipe", 2, 4, 2), chunks) == 51
@@ -65,8 +65,8 @@ def test_interleaving_is_replayed_in_megatrons_order(paired):
 
 @pytest.mark.parametrize("key", CHUNKED)
 def test_equal_chunks_take_as_long_as_in_the_simulator(key):
-    pipeline, chunks = Pipeline(key, 4, 48, 2), (Passes(1, 1.5, 0.5),) * 8
-    assert duration(pipeline, chunks) == approx(simulate(pipeline, Passes(2, 3, 1)).duration)
+    pipeline, chunks = Pipeline(key, 4, 48, 2), (PassTimes(1, 1.5, 0.5),) * 8
+    assert duration(pipeline, chunks) == approx(simulate(pipeline, PassTimes(2, 3, 1)).duration)
 
 
 @pytest.mark.parametrize("key", CHUNKED)
@@ -82,6 +82,6 @@ def test_with_one_chunk_a_stage_the_stages_totals_are_enough(key):
         pipeline, chunks = drawn("1f1b", seed, rounds=1 + seed % 4)
         pipeline = pipeline._replace(schedule=key)
         *others, slowest = sorted(chunks[places[0]] for places in chunks_by_rank(pipeline))
-        mean = Passes(*(sum(times) / len(others) for times in zip(*others, strict=True)))
+        mean = PassTimes(*(sum(times) / len(others) for times in zip(*others, strict=True)))
         by_totals = pipeline.microbatches * sum(slowest) + SCHEDULES[key].idle(pipeline, mean)
         assert replay(pipeline, chunks) <= 1.02 * by_totals, pipeline

@@ -10,7 +10,7 @@ from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.rooflines.parallelism import pipeline as chapter
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.state import State
-from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
+from shardwise.parallel.schedules import SCHEDULES, PassTimes, Pipeline
 from shardwise.parallel.schedules.simulator import simulate
 
 VARIANTS = [
@@ -71,8 +71,8 @@ def test_idle_time_is_the_simulators(key, chunks):
     draw = random.Random(0)
     for pipeline in pipelines(key, chunks):
         # Equal passes, a Transformer's with and without recomputation, and then anything.
-        usual = [Passes(1, 1, 1), Passes(1, 1.2, 0.8), Passes(1, 2.2, 0.8)]
-        for passes in [*usual, *(Passes(*(draw.uniform(0.1, 3) for _ in range(3))) for _ in range(3))]:
+        usual = [PassTimes(1, 1, 1), PassTimes(1, 1.2, 0.8), PassTimes(1, 2.2, 0.8)]
+        for passes in [*usual, *(PassTimes(*(draw.uniform(0.1, 3) for _ in range(3))) for _ in range(3))]:
             idle, expected = SCHEDULES[key].idle(pipeline, passes), simulated_idle(pipeline, passes)
             if is_exact(pipeline, passes):
                 assert idle == approx(expected, abs=1e-9), (pipeline, passes)
@@ -106,14 +106,14 @@ def test_two_stages_by_hand():
 def test_the_published_idle_times(P, M):
     """From the README of deepseek-ai/DualPipe, in the times of a chunk: B is the whole backward pass."""
     F, B, W = 1.0, 2.1, 0.8
-    passes = Passes(F, B - W, W)
+    passes = PassTimes(F, B - W, W)
     assert SCHEDULES["1f1b"].idle(Pipeline("1f1b", P, M), passes) == approx((P - 1) * (F + B))
     assert SCHEDULES["zero-bubble"].idle(Pipeline("zero-bubble", P, M), passes) == approx(
         (P - 1) * (F + B - 2 * W)
     )
     # DualPipeV is half of a DualPipe of 2P stages, which holds 2P + 1 chunks. With equal passes F&B is 3.
     dual = Pipeline("dualpipev", P, M, 2)
-    assert SCHEDULES["dualpipev"].idle(dual, Passes(2, 2, 2)) == (2 * P / 2 - 1) * (3 + 2 - 3)
+    assert SCHEDULES["dualpipev"].idle(dual, PassTimes(2, 2, 2)) == (2 * P / 2 - 1) * (3 + 2 - 3)
     assert SCHEDULES["dualpipev"].held(dual, 0) == (2 * P + 1) / 2
 
 
@@ -122,7 +122,7 @@ def test_the_published_idle_times(P, M):
 def test_dualpipe_idles_and_holds_what_its_readme_says(P, M, F, B, W):
     """(P/2 − 1)(F&B + B − 3W) and P + 1, where a pair F&B takes as long as its passes do apart."""
     pipeline = Pipeline("dualpipe", P, M)
-    assert simulated_idle(pipeline, Passes(F, B - W, W)) == approx((P / 2 - 1) * (F + B + B - 3 * W))
+    assert simulated_idle(pipeline, PassTimes(F, B - W, W)) == approx((P / 2 - 1) * (F + B + B - 3 * W))
     assert simulate(pipeline).held == (P + 1,) * P
 
 

@@ -1,4 +1,4 @@
-"""The search against brute force, and the floors that its pruning rests on."""
+"""The search against brute force, and the lower bounds that its pruning rests on."""
 
 import random
 from itertools import accumulate
@@ -50,14 +50,14 @@ def test_the_list_is_what_brute_force_gives(seed):
     assert min(one.step_time_s for one in result.plans) == best_s
 
 
-def leaves_under(branch, draw, floor_s, width):
-    """Each with the highest floor on the way to it."""
+def leaves_under(branch, draw, bound_s, width):
+    """Each with the highest bound on the way to it."""
     if branch.grow is None:
-        yield branch, floor_s
+        yield branch, bound_s
         return
     children = list(branch.grow())
     for child in draw.sample(children, min(width, len(children))):
-        yield from leaves_under(child, draw, max(floor_s, branch.floor_s), width)
+        yield from leaves_under(child, draw, max(bound_s, branch.bound_s), width)
 
 
 REAL_JOBS = [
@@ -75,14 +75,14 @@ REAL_JOBS = [
 
 
 @pytest.mark.parametrize("spec", REAL_JOBS, ids=lambda spec: f"{spec['model']}-{spec['hardware']}")
-def test_no_floor_is_above_the_time_of_a_layout_under_it(spec):
+def test_no_bound_is_above_the_time_of_a_layout_under_it(spec):
     draw, checked = random.Random(0), 0
     for framework in (*REAL_FRAMEWORKS, "generic"):
         for space in candidates(Workload(load_job({**spec, "framework": framework}))).spaces:
             meshes = list(Tree(space).meshes())
             for mesh in draw.sample(meshes, min(6, len(meshes))):
-                for _, (leaf, floor_s) in zip(range(40), leaves_under(mesh, draw, 0.0, 2), strict=False):
-                    assert floor_s <= leaf.floor_s * ROUNDING, leaf.layout
+                for _, (leaf, bound_s) in zip(range(40), leaves_under(mesh, draw, 0.0, 2), strict=False):
+                    assert bound_s <= leaf.bound_s * ROUNDING, leaf.layout
                     checked += 1
     assert checked > 50
 

@@ -46,7 +46,7 @@ class Layer:
 
     kind: LayerKind
     sublayers: tuple[Sublayer, ...]
-    passes: int = 1  # a looped model runs it several times, with the same weights
+    loops: int = 1  # a looped model runs it several times, with the same weights
     streams: int = 1  # under hyper-connections, its input and each residual sum are so many times as wide
 
     @cached_property

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from shardwise.job.corrections import Corrections
+
 
 class Constants(NamedTuple):
     """Each holds for the newest software. The accuracy page says what each means."""
@@ -51,3 +53,24 @@ class Constants(NamedTuple):
     # What two kernels changed when they came.
     untuned_attention: float = 1.7
     fused_experts: float = 0.5
+
+
+# The constants that each correction multiplies. Those of the links and of memory apply where they are used.
+_SCALED = {
+    "kernel_rate": ("ampere_rate", "hopper_rate", "blackwell_rate", "small_tpu_rate", "large_tpu_rate"),
+    "attention_rate": ("attention_rate", "tpu_attention_rate"),
+    "memory_traffic": ("compiled_passes", "fused_passes", "mixed_passes", "eager_passes", "score_passes"),
+    "launch_time": ("launch_s",),
+    "step_overhead": ("step_overhead_s",),
+    "latency": ("rendezvous_s", "ring_hop_s"),
+    "overlap": ("activation_overlap", "weight_overlap"),
+}
+
+
+def corrected(constants: Constants, corrections: Corrections) -> Constants:
+    scaled = {
+        name: getattr(constants, name) * getattr(corrections, term)
+        for term, names in _SCALED.items()
+        for name in names
+    }
+    return constants._replace(**scaled | {name: min(1.0, scaled[name]) for name in _SCALED["overlap"]})

@@ -19,8 +19,7 @@ PARAMETERS = "parameters"  # all that its pipeline stage holds
 MATRICES = "matrices"  # those of them in the layers' matmuls
 LAYER = "layer"  # those of the stage's largest layer
 EMBEDDING, HEAD = "embedding", "head"  # the input table and the output matrix; 0 on other stages
-# In fine-tuning, the parameters are of three sorts: those that train, and frozen ones in 16 bits and in 4.
-ADAPTERS, FROZEN, PACKED = "adapters", "frozen", "packed"
+TRAINED = "trained"  # all the parameters, or the adapters. See also FROZEN and PACKED in `job.passes`.
 LARGEST_PACKED = "largest packed"  # the 4-bit matrices of the one operator that has most
 LOGITS = "logits"  # of a whole microbatch; 0 on other stages than the head's
 HIDDEN = "hidden"  # a microbatch's tokens at the model's width, not split by TP
@@ -109,7 +108,7 @@ class Transfer(NamedTuple):
     shards: Shards
     each_microbatch: bool = False  # or else once a step
     overlapped: bool = False
-    sized_by: str = PARAMETERS  # or, in fine-tuning, one sort of them
+    sized_by: str = TRAINED  # or FROZEN, or PACKED
 
 
 class Reserve(NamedTuple):

@@ -1,4 +1,4 @@
-"""The FLOPs that a model needs, forward and backward, whatever the layout and without recomputation."""
+"""The FLOPs that a step's passes need, whatever the layout and without recomputation."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,6 @@ from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.parameters import head_params
 from shardwise.job.job import Job
-
-# For each weight and token: two forward, two for the input's gradient, and two for its own if it has one.
-_TRAINED, _FROZEN = 6, 4
 
 
 class Flops(NamedTuple):
@@ -25,21 +22,43 @@ def peak_flops_per_s(hardware: Hardware, precision: str) -> float:
     return {"fp8": hardware.C_fp8, "fp4": hardware.C_fp4}.get(precision) or hardware.C
 
 
-def layer_flops(layer: Layer, seq_len: int) -> Flops:
-    """For one token."""
+def layer_flops(layer: Layer, seq_len: int, backward: bool = True) -> Flops:
+    """For one token. A multiply-add is two FLOPs forward, and two for each gradient that it needs."""
     shapes = [operator.attention for operator in layer.operators.values() if operator.attention]
-    scores = sum(shape.keys_seen(seq_len) * (shape.qk_width + shape.v_width) for shape in shapes)
-    frozen = sum(operator.multiply_adds for operator in layer.operators.values() if operator.frozen)
-    weights = _TRAINED * (layer.multiply_adds - frozen) + _FROZEN * frozen
-    return Flops(layer.passes * weights, 6 * layer.passes * scores)
+    scores = layer.loops * sum(
+        shape.keys_seen(seq_len) * (shape.qk_width + shape.v_width) for shape in shapes
+    )
+    weights = layer.loops * layer.multiply_adds
+    if not backward:
+        return Flops(2 * weights, 2 * scores)
+    frozen = layer.loops * sum(one.multiply_adds for one in layer.operators.values() if one.frozen)
+    return Flops(6 * (weights - frozen) + 4 * frozen, 6 * scores)
 
 
-def outer_flops(job: Job, params: int) -> int:
-    """For one token, through a matrix outside the layers. Fine-tuning freezes them all."""
-    return (_FROZEN if job.finetune else _TRAINED) * params
+def kind_flops(job: Job, kind: int) -> Flops:
+    """For one token of the batch, in one layer of a kind, over all passes."""
+    weights = attention = 0.0
+    for one in job.passes:
+        flops = layer_flops(one.layer_kinds[kind], job.seq_len, one.has_backward)
+        weights += job.token_share(one) * flops.weights
+        attention += job.token_share(one) * flops.attention
+    return Flops(weights, attention)
+
+
+def outer_flops(job: Job, params: int) -> float:
+    """The same for a matrix outside the layers, which never has an adapter."""
+    return 2 * params * sum(job.token_share(one) * one.matmuls for one in job.passes)
+
+
+def layer_counts(job: Job) -> list[int]:
+    """Of each kind. A multi-token prediction layer is like the model's last."""
+    layers = job.layers + job.layers[-1:] * job.mtp_layers
+    return [layers.count(layer) for layer in job.layer_kinds]
 
 
 def flops_per_token(job: Job) -> Flops:
-    kinds = [(job.layers.count(layer), layer_flops(layer, job.seq_len)) for layer in job.layer_kinds]
-    weights = outer_flops(job, head_params(job.model)) + sum(count * flops.weights for count, flops in kinds)
+    # A prediction layer joins two hidden states by a matmul, and runs the output head again.
+    outside = (1 + job.mtp_layers) * head_params(job.model) + job.mtp_layers * 2 * job.model.hidden**2
+    kinds = [(count, kind_flops(job, kind)) for kind, count in enumerate(layer_counts(job))]
+    weights = outer_flops(job, outside) + sum(count * flops.weights for count, flops in kinds)
     return Flops(weights, sum(count * flops.attention for count, flops in kinds))

@@ -17,18 +17,18 @@ from shardwise.catalog.blocks.operator import (
 from shardwise.catalog.layers import Layer, Sublayer
 from shardwise.catalog.parameters import embedding_params, head_params
 from shardwise.estimator.execution import (
-    ADAPTERS,
     EMBEDDING,
-    FROZEN,
     HEAD,
     LARGEST_PACKED,
     LAYER,
     MATRICES,
-    PACKED,
     PARAMETERS,
+    TRAINED,
+    Shards,
 )
 from shardwise.estimator.stages import Stage
 from shardwise.estimator.workload import Workload, remembered
+from shardwise.job.passes import ADAPTERS, FROZEN, PACKED
 from shardwise.parallel.layout import Layout
 
 
@@ -37,6 +37,10 @@ class Params(NamedTuple):
 
     dense: float
     expert: float = 0.0
+
+    def sharded_bytes(self, bytes_each: float, shards: Shards) -> float:
+        """On one of the ranks that share them."""
+        return bytes_each * (self.dense / shards.dense + self.expert / shards.expert)
 
 
 class TensorSplit(NamedTuple):
@@ -136,15 +140,17 @@ def _matrices_of(operators: Iterable[tuple[int, Operator]], split: TensorSplit) 
     return Params(*held)
 
 
-def _sorts(work: Workload, layers: tuple[int, ...], whole: Params, split: TensorSplit) -> dict[str, Params]:
-    """A fine-tuned stage's parameters, by how they are held."""
+def _by_storage(
+    work: Workload, layers: tuple[int, ...], whole: Params, split: TensorSplit
+) -> dict[str, Params]:
+    """A stage's parameters by how they are held, for a step in which some pass leaves them frozen."""
     kinds = zip(layers, work.job.layer_kinds, strict=True)
     operators = [(count, one) for count, layer in kinds if count for one in layer.operators.values()]
     adapters = _matrices_of(((count, one) for count, one in operators if one.adapter), split)
     packed = _matrices_of(((count, one) for count, one in operators if one.packed), split)
     each = (_matrices_of([(1, one)], split) for _, one in operators if one.packed)
     return {
-        ADAPTERS: adapters,
+        TRAINED: adapters if work.job.training_pass.trains == ADAPTERS else whole,
         PACKED: packed,
         FROZEN: Params(*[max(0.0, rest) for rest in map(sub, map(sub, whole, adapters), packed)]),
         LARGEST_PACKED: max(each, key=sum, default=Params(0.0)),
@@ -176,7 +182,7 @@ def _stage_params(
     ]
     whole = Params(matrices + vectors + outside, experts)
     return {
-        **(_sorts(work, layers, whole, split) if work.job.finetune else {}),
+        **(_by_storage(work, layers, whole, split) if work.frozen else {TRAINED: whole}),
         PARAMETERS: whole,
         MATRICES: Params(matrices, experts),
         LAYER: max(present, key=sum, default=Params(0.0)),

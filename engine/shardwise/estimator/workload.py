@@ -6,10 +6,9 @@ from functools import wraps
 from math import log2
 from typing import Any, TypeVar, TypeVarTuple
 
-from shardwise.catalog.parameters import head_params
-from shardwise.estimator.constants import Constants
+from shardwise.estimator.constants import Constants, corrected
 from shardwise.estimator.fitted import CONSTANTS
-from shardwise.estimator.flops import Flops, flops_per_token, layer_flops, outer_flops
+from shardwise.estimator.flops import flops_per_token, layer_counts
 from shardwise.estimator.software import software_of
 from shardwise.estimator.stages import Stage, chunk_layers, distinct_stages, even_chunks
 from shardwise.estimator.time.curves import curves_of
@@ -23,29 +22,23 @@ Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
 
-def _with_prediction_layers(job: Job, flops: Flops) -> Flops:
-    """Each joins two hidden states by a matmul, and then runs a layer and the output head."""
-    layer, count = layer_flops(job.layers[-1], job.seq_len), job.mtp_layers
-    weights = layer.weights + outer_flops(job, head_params(job.model) + 2 * job.model.hidden**2)
-    return Flops(flops.weights + count * weights, flops.attention + count * layer.attention)
-
-
 class Workload:
     """Build one for a job, and pass it with each layout. It holds what has been worked out so far."""
 
     def __init__(self, job: Job, constants: Constants = CONSTANTS) -> None:
         if job.corrections is not UNCORRECTED:
-            constants = job.corrections.applied(constants)
+            constants = corrected(constants, job.corrections)
         self.job, self.model, self.constants = job, job.model, constants
         trained = job.layers + job.layers[-1:] * job.mtp_layers
         self.kind_of_layer = [job.layer_kinds.index(layer) for layer in trained]
-        self.flops_per_token = _with_prediction_layers(job, flops_per_token(job))
+        self.layer_counts = layer_counts(job)
+        self.flops_per_token = flops_per_token(job)
+        # The sorts of weight that some pass reads and does not train.
+        self.frozen = tuple(dict.fromkeys(sort for one in job.passes for sort in one.frozen_bytes))
 
         self.curves = curves = curves_of(job.hardware)
         self.software = software_of(job, constants)
         self.rates = rates_of(job, curves, constants, self.software)
-        # No operator is faster than these. The second is the fp4 rate for a job in fp4.
-        self.flops_per_s, self.fp8_flops_per_s = self.rates.matmul, self.rates.quantized
         # The share of the activations' traffic that hides, at best.
         self.hiding = constants.activation_overlap * self.software.overlap
         self.expert_hiding = self.hiding * constants.expert_overlap

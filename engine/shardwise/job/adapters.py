@@ -18,8 +18,6 @@ from shardwise.catalog.model import Model
 from shardwise.errors import InputError
 from shardwise.job.finetune import ALL_LINEAR, QLORA, TARGETS, Finetune
 
-# NF4, with an 8-bit scale for each 64 weights and an fp32 one for each 256 of those (Dettmers et al., 2023).
-PACKED_BYTES = (4 + 8 / 64 + 32 / (64 * 256)) / 8
 _MLPS = ("mlp", "expert", "shared")
 
 

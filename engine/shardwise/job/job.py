@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
-from shardwise.catalog.layers import Layer, layer_stack
+from shardwise.catalog.layers import Layer
 from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
@@ -21,10 +21,12 @@ from shardwise.errors import InputError
 from shardwise.inputs.documents import described, read_document
 from shardwise.inputs.keys import bounded, known_keys, one_of
 from shardwise.inputs.numbers import real_number
-from shardwise.job.adapters import adapted_stack, check_targets
+from shardwise.job.adapters import check_targets
 from shardwise.job.corrections import UNCORRECTED, Corrections
 from shardwise.job.finetune import Finetune, read_finetune
 from shardwise.job.not_understood import ignored_settings
+from shardwise.job.objectives import LM, OBJECTIVES
+from shardwise.job.passes import Pass
 from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choice, read_choices
 
 if TYPE_CHECKING:
@@ -56,6 +58,7 @@ class Job:
     chips: int
     seq_len: int
     global_batch: int  # sequences
+    objective: str = LM
     finetune: Finetune | None = None  # None where all the weights train
     optimizer: str = OPTIMIZERS[0]
     software_date: str | None = None  # YYYY-MM; None for the newest that was measured
@@ -79,9 +82,29 @@ class Job:
     # What follows from `calibration`, once `planner.calibration.calibrated` has filled it in.
     corrections: Corrections = field(default=UNCORRECTED, compare=False, repr=False)
 
+    @cached_property
+    def passes(self) -> tuple[Pass, ...]:
+        """What a step does with each microbatch."""
+        return OBJECTIVES[self.objective](self.model, self.finetune)
+
+    @cached_property
+    def training_pass(self) -> Pass:
+        """A step has one. Sequences that share a loss go through it together."""
+        (training,) = (one for one in self.passes if one.has_backward)
+        return training
+
+    def token_share(self, one: Pass) -> float:
+        """A pass's tokens, for each token of the training pass."""
+        return one.sequences / self.training_pass.sequences
+
+    @cached_property
+    def sample_tokens(self) -> int:
+        """Those that are trained on, for each sample that `global_batch` and `microbatch` count."""
+        return self.training_pass.sequences * self.seq_len
+
     @property
     def batch_tokens(self) -> int:
-        return self.global_batch * self.seq_len
+        return self.global_batch * self.sample_tokens
 
     @property
     def framework(self) -> str | None:
@@ -89,12 +112,11 @@ class Job:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        return adapted_stack(self.model, self.finetune) if self.finetune else layer_stack(self.model)
+        return self.training_pass.layers
 
     @cached_property
     def layer_kinds(self) -> tuple[Layer, ...]:
-        """The model's different layers, in the order in which they first come."""
-        return tuple(dict.fromkeys(self.layers))
+        return self.training_pass.layer_kinds
 
     @cached_property
     def split_limits(self) -> tuple[Limit, ...]:
@@ -110,8 +132,8 @@ class Job:
         return self.global_batch // (layout.dp * layout.microbatch)
 
     def microbatch_tokens(self, layout: Layout) -> float:
-        """On one chip, before sequence parallelism splits them."""
-        return layout.microbatch * self.seq_len / layout.cp
+        """Those of the training pass on one chip, before sequence parallelism splits them."""
+        return layout.microbatch * self.sample_tokens / layout.cp
 
     def to_dict(self) -> dict[str, Any]:
         """A job file's content, which `load_job` turns back into this job."""

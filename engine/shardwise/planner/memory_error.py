@@ -9,8 +9,6 @@ from shardwise.catalog.parameters import total_params
 from shardwise.estimator import fitted
 from shardwise.estimator.software import LEAN_MEMORY, NEWEST
 from shardwise.frameworks import framework_named
-from shardwise.job.adapters import PACKED_BYTES
-from shardwise.job.finetune import QLORA
 from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, Layout
 
@@ -38,7 +36,7 @@ def uncertain_share(job: Job, layout: Layout) -> float:
         return 1.0
     # Under ZeRO-3 or EP, the weights are taken to be spread as thinly as they can be.
     sharing = job.chips if layout.zero == 3 or job.model.is_moe else layout.tp * layout.pp
-    width = PACKED_BYTES if job.finetune.method == QLORA else 2
+    width = job.training_pass.layer_bytes
     return max(0.0, 1 - width * total_params(job.model) / sharing / job.hardware.HBM)
 
 

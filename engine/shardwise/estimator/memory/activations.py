@@ -35,7 +35,7 @@ def layer_activations(
     for layer, one in zip(job.layer_kinds, checkpoints, strict=True):
         usual = layer_widths(work, layer, split, lasting_imbalance(job, split.ep))
         busiest = layer_widths(work, layer, split, imbalance(job, split.ep))
-        copies = layer.passes * job.corrections.activations
+        copies = layer.loops * job.corrections.activations
         kept, offloaded = (copies * _bytes(part, usual) for part in (one.kept, one.offloaded))
         excess = copies * _bytes(one.kept, busiest) - kept
         found.append(Activations(kept, offloaded, _bytes(one.rebuilt, busiest), excess))
@@ -47,7 +47,7 @@ def offloaded_bytes(
 ) -> float:
     """For each token, from a chip whose experts get `routed` times an even share of the tokens."""
     each = _bytes(checkpoint.offloaded, layer_widths(work, layer, split, routed))
-    return layer.passes * work.job.corrections.activations * each
+    return layer.loops * work.job.corrections.activations * each
 
 
 def stage_activations(

@@ -90,7 +90,7 @@ def allocated_bytes(
     params, widths = stage_params(work, stage, split), _widest(work, stage.layers, stage.has_head, split)
     for one in allocations:
         if held := params.get(one.sized_by):
-            yield one, one.bytes_each * (held.dense / one.shards.dense + held.expert / one.shards.expert)
+            yield one, held.sharded_bytes(one.bytes_each, one.shards)
         else:
             yield one, one.bytes_each * (1 if one.sized_by == BYTES else tokens * widths.get(one.sized_by, 0))
 

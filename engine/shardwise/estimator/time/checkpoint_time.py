@@ -12,34 +12,50 @@ from shardwise.estimator.time.layer_traffic import exposed_s
 from shardwise.estimator.workload import Workload, remembered
 
 
-class _Repeats(NamedTuple):
+class Repeats(NamedTuple):
+    """What a layer's backward pass does a second time."""
+
     operators: tuple[tuple[int, str], ...]  # each with the number of its sublayer
     tp_collectives: int
     cp_exchanges: int
     expert_exchanges: int
 
+    def traffic_s(self, time: LayerTime) -> tuple[float, float, float]:
+        """For TP, CP and EP."""
+        return (
+            self.tp_collectives * time.tp_collective_s,
+            self.cp_exchanges * time.cp_exchange_s,
+            self.expert_exchanges * time.expert_exchange_s,
+        )
+
 
 @remembered
-def _repeats(work: Workload, layer: Layer, checkpoint: Checkpoint) -> _Repeats:
+def _layer_repeats(work: Workload, layer: Layer, checkpoint: Checkpoint, regathers: bool) -> Repeats:
     again = [
         (number, operator)
         for number, sublayer in enumerate(layer.sublayers)
         for operator in sublayer.operators
         if operator.name in checkpoint.recomputed
-    ] * layer.passes
-    return _Repeats(
+    ] * layer.loops
+    gathers = sum(one.has_row_split for one in layer.sublayers) if regathers else 0
+    return Repeats(
         tuple((number, operator.name) for number, operator in again),
         # Once a block's last matmul is repeated, so are the gather before the block and the scatter after it.
-        2 * sum(operator.split == ROWS and not operator.adapter for _, operator in again),
-        layer.passes * any(operator.attention for _, operator in again),
+        2 * sum(operator.split == ROWS and not operator.adapter for _, operator in again) + gathers,
+        layer.loops * any(operator.attention for _, operator in again),
         sum(operator.kind == DISPATCH for _, operator in again),
     )
 
 
-def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: _Repeats) -> float:
+def repeats(work: Workload, batch: Microbatch, kind: int, checkpoint: Checkpoint) -> Repeats:
+    regathers = checkpoint.regathers and batch.split.sequence_parallel and not batch.how.regathers
+    return _layer_repeats(work, work.job.layer_kinds[kind], checkpoint, regathers)
+
+
+def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: Repeats) -> float:
     chip_s = launches = 0.0
     for number, name in again.operators:
-        forward_s, _, launched = time.forwards[number].operators[name]
+        forward_s, _, launched = time.sublayers[number].operators[name]
         chip_s, launches = chip_s + forward_s, launches + launched
     return with_host_s(chip_s, launching_s(work, launches, batch.how.compiled, batch.cuda_graphs))
 
@@ -63,22 +79,12 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
     costs = []
     for kind, time in enumerate(layer_times(work, batch)):
         cost, checkpoint, layer = time.cost, checkpoints[kind], work.job.layer_kinds[kind]
-        again = _repeats(work, layer, checkpoint)
+        again = repeats(work, batch, kind, checkpoint)
         offload_s = 0.0
         if checkpoint.offloaded:
             sent = offloaded_bytes(work, layer, checkpoint, batch.split, batch.imbalance)
             cover_s = cost.compute + _others_compute_s(work, batch, checkpoints)
             offload_s = _offload_s(work, batch.tokens * sent, cover_s)
-        regathered = checkpoint.regathers and batch.split.sequence_parallel and not batch.how.regathers
-        gathers = sum(one.has_row_split for one in layer.sublayers) if regathered else 0
-        costs.append(
-            Cost(
-                cost.compute,
-                _recompute_s(work, batch, time, again),
-                cost.tp + (again.tp_collectives + gathers) * time.tp_collective_s,
-                cost.cp + again.cp_exchanges * time.cp_exchange_s,
-                cost.ep + again.expert_exchanges * time.expert_exchange_s,
-                offload_s,
-            )
-        )
+        recompute_s, (tp, cp, ep) = _recompute_s(work, batch, time, again), again.traffic_s(time)
+        costs.append(Cost(cost.compute, recompute_s, cost.tp + tp, cost.cp + cp, cost.ep + ep, offload_s))
     return tuple(costs)

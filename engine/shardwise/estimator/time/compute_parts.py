@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from shardwise.estimator.execution import LayerExecution
-from shardwise.estimator.time.layer_time import head_cost, layer_times, microbatch_of
+from shardwise.estimator.time.layer_time import head_cost, microbatch_of, pass_layer_times
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
 
@@ -21,18 +21,20 @@ def compute_parts(work: Workload, layout: Layout, how: LayerExecution) -> Comput
     batch = microbatch_of(work, layout, how)
     rate = work.rates.quantized if layout.is_quantized else work.rates.matmul
     whole_s, seconds = head_cost(work, batch).compute, [0.0] * len(ComputeParts._fields)
-    for kind, (layer, time) in enumerate(zip(work.job.layer_kinds, layer_times(work, batch), strict=True)):
-        count, each_s = work.kind_of_layer.count(kind) * layer.passes, time.cost.compute / layer.passes
-        busy_s = sum(half.total for half in time.forwards)
-        matmuls_s = sum(half.matmuls for half in time.forwards)
-        attention_s = sum(half.attention for half in time.forwards)
-        multiply_adds = sum(operator.multiply_adds for operator in layer.operators.values())
-        lost = (
-            matmuls_s - 6 * multiply_adds * batch.tokens / layout.tp / rate,
-            busy_s - matmuls_s - attention_s,
-            each_s - busy_s,
-            attention_s * layer.attention.recurrent,
-        )
-        whole_s += count * each_s
-        seconds = [so_far + count * part for so_far, part in zip(seconds, lost, strict=True)]
+    for one in work.job.passes:
+        tokens, times = work.job.token_share(one) * batch.tokens, pass_layer_times(work, one, batch)
+        for count, layer, time in zip(work.layer_counts, one.layer_kinds, times, strict=True):
+            busy_s = sum(half.total for half in time.sublayers)
+            matmuls_s = sum(half.matmuls for half in time.sublayers)
+            attention_s = sum(half.attention for half in time.sublayers)
+            lost = (
+                matmuls_s - 2 * one.forward_multiples * layer.multiply_adds * tokens / layout.tp / rate,
+                busy_s - matmuls_s - attention_s,
+                time.cost.compute / layer.loops - busy_s,
+                attention_s if layer.attention.recurrent else 0.0,
+            )
+            whole_s += count * time.cost.compute
+            seconds = [
+                so_far + count * layer.loops * part for so_far, part in zip(seconds, lost, strict=True)
+            ]
     return ComputeParts(*(part / whole_s for part in seconds))

@@ -1,9 +1,10 @@
-"""What one microbatch costs a chip in a layer and in the output head, forward and backward.
+"""What one microbatch costs a chip in a layer and in the output head, over all of a step's passes.
 
 Recomputation and offloading add to this; see `checkpoint_time`.
 """
 
 from collections.abc import Mapping
+from operator import add
 from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import GROUPED_MATMUL, MATMUL
@@ -22,6 +23,7 @@ from shardwise.estimator.time.operator_time import (
     streaming_s,
 )
 from shardwise.estimator.workload import Workload, remembered
+from shardwise.job.passes import ALL_WEIGHTS, Pass
 from shardwise.parallel.layout import Layout
 
 _LOSS_KERNELS = 24  # with those of the embedding, and of loading a microbatch
@@ -44,7 +46,7 @@ class Microbatch(NamedTuple):
     """The choices that shape a microbatch's work. Many layouts share them, and so share its cost."""
 
     split: TensorSplit
-    tokens: float
+    tokens: float  # in the training pass
     cp: int
     casts: float  # as in `Kernels`
     imbalance: float  # the same
@@ -55,8 +57,8 @@ class Microbatch(NamedTuple):
     how: LayerExecution  # without its checkpoints
 
 
-class _Passes(NamedTuple):
-    """A sublayer's seconds on the chip, forward and backward."""
+class SublayerTime(NamedTuple):
+    """A sublayer's seconds on the chip in one pass."""
 
     operators: Mapping[str, OperatorTime]
     total: float
@@ -66,18 +68,18 @@ class _Passes(NamedTuple):
     cp_exchange: float  # forward only
 
 
-def passes_of(work: Workload, how: LayerExecution) -> float:
+def _memory_trips(work: Workload, how: LayerExecution) -> float:
     """Trips through memory of what a norm, a gate or a sum reads and writes."""
     constants = work.constants
     if how.compiled:
         return constants.compiled_passes
-    passes = {
+    trips = {
         FUSED: constants.fused_passes,
         MIXED: constants.mixed_passes,
         COMPILED_REGIONS: constants.mixed_passes,
         EAGER: constants.eager_passes,
     }
-    return passes[how.kernels] * work.software.fusion
+    return trips[how.kernels] * work.software.fusion
 
 
 def _casts(work: Workload, layout: Layout) -> float:
@@ -105,108 +107,139 @@ def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microb
 
 
 @remembered
-def _passes(work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Kernels) -> _Passes:
+def _sublayer_time(
+    work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Kernels, has_backward: bool
+) -> SublayerTime:
     widths, times = sublayer_widths(work, sublayer, split), {}
     total = matmuls = attention = launches = exchange = 0.0
     for operator in sublayer.operators:
         times[operator.name] = time = operator_time(work, operator, widths, split, kernels)
-        forward_s, backward_s, launched = time
-        total += forward_s + backward_s
-        launches += launched
+        seconds = time.seconds(has_backward)
+        total += seconds
+        launches += time.launches
         if operator.kind in (MATMUL, GROUPED_MATMUL):
-            matmuls += forward_s + backward_s
+            matmuls += seconds
         elif operator.attention:
-            attention += forward_s + backward_s
+            attention += seconds
             exchange += cp_exchange_s(work, operator.attention, widths, split.tp, kernels)
-    return _Passes(times, total, matmuls, attention, launches, exchange)
+    return SublayerTime(times, total, matmuls, attention, launches, exchange)
 
 
-def expert_exchange_s(work: Workload, batch: Microbatch) -> float:
-    """To send a microbatch's tokens to their experts, or to bring them back."""
+def expert_exchanges(one: Pass) -> int:
+    """Tokens go to their experts and come back, in each direction."""
+    return 2 * one.directions
+
+
+def expert_exchange_s(work: Workload, one: Pass, batch: Microbatch) -> float:
+    """To send a pass's tokens to their experts, or to bring them back."""
     width = _FP8_DISPATCH_BYTES if batch.fp8_dispatch else 2
-    return routed_tokens_s(work, batch.split, width * batch.tokens * batch.imbalance, batch.once_per_domain)
+    tokens = work.job.token_share(one) * batch.tokens
+    return routed_tokens_s(work, batch.split, width * tokens * batch.imbalance, batch.once_per_domain)
+
+
+def exposed_exchange_s(
+    work: Workload, one: Pass, exchange_s: float, compute_s: float, overlap: float
+) -> float:
+    """Each of a layer's exchanges can hide behind an equal part of its compute."""
+    return exposed_s(exchange_s, compute_s / expert_exchanges(one), overlap * work.expert_hiding)
 
 
 class LayerTime(NamedTuple):
     """A layer that keeps all its activations, and the seconds that doing a part again would add."""
 
-    cost: Cost
-    forwards: tuple[_Passes, ...]  # for each sublayer
+    cost: Cost  # over all of a looped model's loops; the other fields are for one
+    sublayers: tuple[SublayerTime, ...]
     tp_collective_s: float
     cp_exchange_s: float
     expert_exchange_s: float
 
 
-def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
-    split, how = batch.split, batch.how
-    forwards, tp_collectives = [], 0
+def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> LayerTime:
+    split, how, tokens = batch.split, batch.how, work.job.token_share(one) * batch.tokens
+    sublayers, tp_collectives, trips = [], 0, _memory_trips(work, how)
     busy = matmuls = attention = launches = cp_traffic = 0.0
     attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected
     for sublayer in layer.sublayers:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = attending if sublayer.has_attention else ()
         cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
-        passes = _passes(
-            work, sublayer, cut, Kernels(batch.tokens, batch.casts, passes_of(work, how), imbalance, *attends)
-        )
-        forwards.append(passes)
-        busy += passes.total
-        matmuls += passes.matmuls
-        attention += passes.attention
-        launches += 3 * passes.launches
-        cp_traffic += passes.cp_exchange
-        # A gather before the block and a scatter after it, in each pass. Routed experts take their tokens
-        # unsplit, so under sequence parallelism they need neither.
+        kernels = Kernels(tokens, batch.casts, trips, imbalance, *attends)
+        time = _sublayer_time(work, sublayer, cut, kernels, one.has_backward)
+        sublayers.append(time)
+        busy += time.total
+        matmuls += time.matmuls
+        attention += time.attention
+        launches += one.forward_multiples * time.launches
+        cp_traffic += time.cp_exchange
+        # A gather before the block and a scatter after it, in each direction. Routed experts take their
+        # tokens unsplit, so under sequence parallelism they need neither.
         if split.tp > 1 and (sublayer.has_row_split or not split.sequence_parallel):
-            tp_collectives += 4 + (how.regathers and split.sequence_parallel)
-    # Keys and values travel in each pass and, unless the heads were traded, their gradients do too.
-    cp_exchanges = 2 if how.cp_exchange == ALL_TO_ALL else 3
-    tp = tp_collectives and tp_collective_s(
-        work, split, batch.tokens, matmuls / tp_collectives, how.tp_overlap
-    )
+            regathers = one.has_backward and how.regathers and split.sequence_parallel
+            tp_collectives += 2 * one.directions + regathers
+    # Keys and values travel in each direction and, unless the heads were traded, their gradients do too.
+    cp_exchanges = one.directions + (one.has_backward and how.cp_exchange != ALL_TO_ALL)
+    tp = tp_collectives and tp_collective_s(work, split, tokens, matmuls / tp_collectives, how.tp_overlap)
     if tp and split.sequence_parallel and how.kernels in (EAGER, COMPILED_REGIONS):
         # PyTorch's collectives split the first axis, so one along the sequence needs a copy of the whole.
-        tp += streaming_s(work, 2 * 2 * batch.tokens * work.model.hidden)
+        tp += streaming_s(work, 2 * 2 * tokens * work.model.hidden)
     cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * work.hiding)
     # The host goes on launching while the chip waits for those two. Routing makes it stop for the counts.
     waiting = tp_collectives * tp + cp_exchanges * cp
     host = launching_s(work, launches + tp_collectives, how.compiled, batch.cuda_graphs)
     compute = with_host_s(busy + waiting, host) - waiting
-    ep = layer.kind.moe and exposed_s(
-        expert_exchange_s(work, batch),
-        compute / 4,
-        how.ep_overlap * work.expert_hiding,
-    )
-    cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, 4.0 * ep, 0.0)
-    return LayerTime(cost, tuple(forwards), tp, cp, ep)
-
-
-def _looped(time: LayerTime, passes: int) -> LayerTime:
-    """The cost is then that of all passes. The other fields stay those of one."""
-    return time if passes == 1 else time._replace(cost=Cost(*(passes * part for part in time.cost)))
+    ep = 0.0
+    if layer.kind.moe:
+        ep = exposed_exchange_s(work, one, expert_exchange_s(work, one, batch), compute, how.ep_overlap)
+    cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, expert_exchanges(one) * ep, 0.0)
+    if layer.loops > 1:
+        cost = Cost(*(layer.loops * part for part in cost))
+    return LayerTime(cost, tuple(sublayers), tp, cp, ep)
 
 
 @remembered
+def pass_layer_times(work: Workload, one: Pass, batch: Microbatch) -> tuple[LayerTime, ...]:
+    """One for each kind of layer, in one pass."""
+    return tuple([_layer_time(work, one, layer, batch) for layer in one.layer_kinds])
+
+
 def layer_times(work: Workload, batch: Microbatch) -> tuple[LayerTime, ...]:
-    """One for each of the job's kinds of layer."""
-    return tuple([_looped(_layer_time(work, layer, batch), layer.passes) for layer in work.job.layer_kinds])
+    """Those of the training pass, which alone recomputes, with the other passes added to their costs."""
+    training = work.job.training_pass
+    times = pass_layer_times(work, training, batch)
+    for one in work.job.passes:
+        if one is not training:
+            pairs = zip(times, pass_layer_times(work, one, batch), strict=True)
+            times = tuple(
+                [time._replace(cost=Cost(*map(add, time.cost, other.cost))) for time, other in pairs]
+            )
+    return times
+
+
+def _head_s(work: Workload, one: Pass, batch: Microbatch) -> tuple[float, float]:
+    """One pass's compute, and its tensor-parallel traffic."""
+    hidden, tp, how = work.model.hidden, batch.split.tp, batch.how
+    tokens, logits, extra = (
+        work.job.token_share(one) * batch.tokens,
+        work.model.vocab / tp,
+        work.job.mtp_layers,
+    )
+    priced = matmul_time if one.trains == ALL_WEIGHTS else frozen_matmul_time
+    matmul_s = priced(work, tokens, hidden, logits).seconds(one.has_backward)
+    loss_trips = _memory_trips(work, how) * work.constants.loss_passes * (one.forward_multiples / 3)
+    busy_s = matmul_s + streaming_s(work, 2 * loss_trips * tokens * logits)
+    host_s = launching_s(work, one.forward_multiples * _LOSS_KERNELS, how.compiled, False)
+    compute_s = (1 + extra) * with_host_s(busy_s, host_s)
+    if extra:
+        compute_s += extra * priced(work, tokens, 2 * hidden, hidden / tp).seconds(one.has_backward)
+    if how.one_hot_embedding:
+        # It has the head's matmuls, but for that of the input's gradient.
+        compute_s += (one.matmuls - one.has_backward) / one.matmuls * matmul_s
+    collective_s = tp_collective_s(work, batch.split, tokens, matmul_s / one.directions, how.tp_overlap)
+    return compute_s, one.directions * (1 + extra) * collective_s
 
 
 @remembered
 def head_cost(work: Workload, batch: Microbatch) -> Cost:
     """The output matrix and the loss, which stay in 16 bits or more. A prediction layer repeats them."""
-    hidden, tokens, tp, how = work.model.hidden, batch.tokens, batch.split.tp, batch.how
-    logits, extra = work.model.vocab / tp, work.job.mtp_layers
-    priced = frozen_matmul_time if work.job.finetune else matmul_time
-    matmul_s = sum(priced(work, tokens, hidden, logits)[:2])
-    busy_s = matmul_s + streaming_s(
-        work, 2 * passes_of(work, how) * work.constants.loss_passes * tokens * logits
-    )
-    compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
-    if extra:
-        compute += extra * sum(priced(work, tokens, 2 * hidden, hidden / tp)[:2])
-    if how.one_hot_embedding:
-        # Its input needs no gradient, which leaves two of the head's three matmuls.
-        compute += 2 / 3 * matmul_s
-    traffic_s = 2 * (1 + extra) * tp_collective_s(work, batch.split, tokens, matmul_s / 2, how.tp_overlap)
-    return Cost(compute, 0.0, traffic_s, 0.0, 0.0, 0.0)
+    compute_s, traffic_s = map(sum, zip(*[_head_s(work, one, batch) for one in work.job.passes], strict=True))
+    return Cost(compute_s, 0.0, traffic_s, 0.0, 0.0, 0.0)

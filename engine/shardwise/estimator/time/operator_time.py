@@ -16,7 +16,7 @@ from shardwise.estimator.execution import RING
 from shardwise.estimator.shards import TensorSplit, matrix_share, work_share
 from shardwise.estimator.time.rates import MEMORY_RATE
 from shardwise.estimator.workload import Workload
-from shardwise.job.adapters import PACKED_BYTES
+from shardwise.job.passes import PACKED_BYTES
 
 # Kernels in a forward pass. A backward pass has twice as many.
 _ATTENTION_KERNELS = 4  # with the rotary embedding and the reshaping of its inputs
@@ -34,7 +34,7 @@ class Kernels(NamedTuple):
 
     tokens: float  # in the chip's part of a microbatch
     casts: float  # trips through memory that quantize a matmul's operands; 0 in 16 bits
-    passes: float  # trips through memory of what an elementwise operator reads and writes
+    trips: float  # through memory, of what an elementwise operator reads and writes
     imbalance: float = 1.0  # the routed tokens that this chip gets, over an even share
     flash_attention: bool = True
     cp: int = 1
@@ -46,6 +46,9 @@ class OperatorTime(NamedTuple):
     forward_s: float
     backward_s: float
     launches: float  # in the forward pass
+
+    def seconds(self, with_backward: bool) -> float:
+        return self.forward_s + self.backward_s if with_backward else self.forward_s
 
 
 def streaming_s(work: Workload, moved_bytes: float) -> float:
@@ -166,8 +169,8 @@ def operator_time(
     if operator.kind == DISPATCH:
         sorting_s = _sorting_s(work, elements)
         return OperatorTime(sorting_s, sorting_s, work.software.routing_launches)
-    passes = kernels.passes * work.software.experts if operator.experts else kernels.passes
-    busy_s = work.curves.matmul.latency_s + streaming_s(work, 2 * elements * passes)
+    trips = kernels.trips * work.software.experts if operator.experts else kernels.trips
+    busy_s = work.curves.matmul.latency_s + streaming_s(work, 2 * elements * trips)
     if not operator.attention:
         # A backward pass reads what was saved too. That of a sum only adds a gradient to another.
         return OperatorTime(busy_s, 1.5 * busy_s if operator.saves else busy_s, 1)

@@ -11,9 +11,10 @@ from shardwise.estimator.time.layer_time import Cost, head_cost, microbatch_of
 from shardwise.estimator.time.layer_traffic import exposed_s
 from shardwise.estimator.time.weight_traffic import exposed_traffic_s, weight_traffic
 from shardwise.estimator.workload import Workload
+from shardwise.job.passes import ALL_WEIGHTS
 from shardwise.parallel.collectives import send_s
 from shardwise.parallel.layout import Layout
-from shardwise.parallel.schedules import SCHEDULES, Passes
+from shardwise.parallel.schedules import SCHEDULES, PassTimes
 from shardwise.parallel.schedules.replay import duration
 
 _SEND_KERNELS = 4  # to post a send and a receive, and to wait for each
@@ -78,66 +79,64 @@ def stage_times(work: Workload, layout: Layout, how: LayerExecution) -> StageTim
     return StageTimes(cost, slowest_s, (all_s - slowest_s) / max(1, layout.pp - 1), computing_s / layout.pp)
 
 
-def hops_s(work: Workload, layout: Layout, compiled: bool) -> float:
-    """For one microbatch: each chunk sends activations on and gradients back, split among the TP ranks."""
-    model = work.model
+def handover_s(work: Workload, layout: Layout, how: LayerExecution, compute_s: float) -> float:
+    """What a microbatch's sends between stages add to its compute. The TP ranks send a part each."""
+    if layout.pp == 1:
+        return 0.0
+    job, model = work.job, work.model
     # Where layers attend over earlier blocks' outputs, the mean hop carries half of those too.
     blocks = model.layers / model.attention_residuals / 2 if model.attention_residuals else 0.0
     width = (model.residual_streams + blocks) * model.hidden
-    message = 2 * work.job.microbatch_tokens(layout) * width / layout.tp
-    group = work.mesh.group(layout.pp, work.job.chips // layout.pp)
-    return (
-        2
-        * layout.virtual_stages
-        * (send_s(group, message) + launching_s(work, _SEND_KERNELS, compiled, False))
+    message = 2 * job.microbatch_tokens(layout) * width / layout.tp
+    group = work.mesh.group(layout.pp, job.chips // layout.pp)
+    posting_s = launching_s(work, _SEND_KERNELS, how.compiled, False)
+    each_chunk_s = sum(
+        [one.directions * (send_s(group, job.token_share(one) * message) + posting_s) for one in job.passes]
     )
+    overlap = 0.0 if how.sends_need_chunks and layout.virtual_stages == 1 else how.pp_overlap * work.hiding
+    return exposed_s(layout.virtual_stages * each_chunk_s, compute_s, overlap)
 
 
-def _passes(work: Workload, whole_s: float, weight_s: float) -> Passes:
-    """A forward pass has the weight gradient's arithmetic. All else counts toward the input's gradient."""
-    if work.job.finetune:
-        # Frozen weights have no gradient to put off, so the same arithmetic falls into two passes.
-        return Passes(1.5 * weight_s, whole_s - 1.5 * weight_s, 0.0)
-    return Passes(weight_s, whole_s - 2 * weight_s, weight_s)
+def _pass_times(work: Workload, whole_s: float, compute_s: float) -> PassTimes:
+    """The compute is shared out as the matmuls are. All else counts toward the input's gradient."""
+    passes = work.job.passes
+    matmul_s = compute_s / sum([one.sequences * one.matmuls for one in passes])
+    forward_s = matmul_s * sum([one.sequences for one in passes])
+    weight_s = matmul_s * sum([one.sequences for one in passes if one.trains == ALL_WEIGHTS])
+    return PassTimes(forward_s, whole_s - forward_s - weight_s, weight_s)
 
 
-def bubble_s(work: Workload, layout: Layout, microbatch_s: float, weight_gradient_share: float) -> float:
-    """Where each stage's chunks are equal."""
-    passes = _passes(work, microbatch_s, weight_gradient_share * microbatch_s)
-    return SCHEDULES[layout.schedule].idle(pipeline_of(work.job, layout), passes)
-
-
-def replayed_s(work: Workload, layout: Layout, how: LayerExecution, handover_s: float) -> float:
+def _replayed_s(work: Workload, layout: Layout, how: LayerExecution, handover: float) -> float:
     """All the microbatches' passage through the pipeline, with each chunk at its own pace."""
     chunks = work.chunks(layout)
     costs, counts = _contents(work, layout, how, chunks)
     totals, computes = list(map(sum, costs)), [cost.compute for cost in costs]
-    by_place: dict[int, Passes] = {}
+    by_place: dict[int, PassTimes] = {}
     for chunk, row in zip(chunks, counts, strict=True):
-        whole_s = sum(map(mul, row, totals)) + handover_s / layout.virtual_stages
-        by_place |= dict.fromkeys(chunk.ranks, _passes(work, whole_s, sum(map(mul, row, computes)) / 3))
+        whole_s = sum(map(mul, row, totals)) + handover / layout.virtual_stages
+        by_place |= dict.fromkeys(chunk.ranks, _pass_times(work, whole_s, sum(map(mul, row, computes))))
     paired = layout.expert_overlap and layout.schedule == "interleaved"
     pipeline = pipeline_of(work.job, layout)._replace(paired=paired)
     return duration(pipeline, tuple([by_place[place] for place in range(len(by_place))]))
 
 
-def step_time(work: Workload, executor: Executor, layout: Layout) -> StepTime:
-    """For a layout that can run; see `validity.problem`."""
+def step_time(work: Workload, executor: Executor, layout: Layout, replays: bool = True) -> StepTime:
+    """For a layout that can run; see `validity.problem`.
+
+    Replaying a pipeline's chunks is the costly part. Without it, the time is a lower bound.
+    """
     job, how = work.job, executor.layers(work.job, layout)
     microbatches, times = job.microbatches(layout), stage_times(work, layout, how)
     cost = times.cost
-    handover = bubble = 0.0
+    handover, bubble = handover_s(work, layout, how, cost.compute), 0.0
     if layout.pp > 1:
-        overlap = how.pp_overlap * work.hiding * (layout.virtual_stages > 1 or not how.sends_need_chunks)
-        handover = exposed_s(hops_s(work, layout, how.compiled), cost.compute, overlap)
         # The pipeline fills and drains at the other stages' pace. Traffic cannot be put off as a matmul can.
-        bubble = bubble_s(
-            work, layout, times.others_s + handover, cost.compute / 3 / (times.slowest_s + handover)
-        )
-        if layout.virtual_stages > 1:
+        slowest_s, others_s = times.slowest_s + handover, times.others_s + handover
+        passes = _pass_times(work, others_s, cost.compute * others_s / slowest_s)
+        bubble = SCHEDULES[layout.schedule].idle(pipeline_of(job, layout), passes)
+        if replays and layout.virtual_stages > 1:
             # A long chunk holds up its neighbours, even where their stages' totals are the same.
-            busy_s = microbatches * (times.slowest_s + handover)
-            bubble = max(bubble, replayed_s(work, layout, how, handover) - busy_s)
+            bubble = max(bubble, _replayed_s(work, layout, how, handover) - microbatches * slowest_s)
     weights = weight_traffic(work, layout, executor.transfers(job, layout))
     return StepTime(
         compute=microbatches * cost.compute,

@@ -3,15 +3,13 @@
 from typing import NamedTuple
 
 from shardwise.estimator.execution import (
-    ADAPTERS,
     AMONG_REPLICAS,
     AMONG_SHARDS,
-    FROZEN,
     IN_HBM,
     IN_HOST,
-    PACKED,
     PARAMETERS,
     TO_HOST,
+    TRAINED,
     Transfer,
 )
 from shardwise.estimator.shards import TensorSplit, stage_params, tensor_split
@@ -98,7 +96,7 @@ def _heaviest(work: Workload, stages: tuple[Stage, ...], split: TensorSplit) -> 
     spread = split.ep * split.expert_tp
     return tuple(
         (sort, (_Holding(held[sort].dense, layers, split.tp), _Holding(held[sort].expert, routed, spread)))
-        for sort in ((ADAPTERS, FROZEN, PACKED) if work.job.finetune else (PARAMETERS,))
+        for sort in (TRAINED, *work.frozen)
     )
 
 
@@ -146,7 +144,7 @@ def _weight_traffic(
                 if held.params / ranks:
                     add(network, transfer, *_collectives_s(work, pp, transfer, held, int(ranks)))
     if work.job.optimizer == "muon":
-        optimizer_s += _orthogonalizing_s(work, transfers, dense, expert)
+        optimizer_s += _orthogonalizing_s(work, transfers, *by_sort[TRAINED])
     return WeightTraffic(Traffic(**network), Traffic(**host), optimizer_s)
 
 

@@ -1,11 +1,12 @@
 """What a framework's folder provides: the jobs and layouts that it runs, how it runs them, and its export."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardwise.estimator.execution import Allocation, LayerExecution, Reserve, Transfer
 from shardwise.job.job import Job
+from shardwise.job.objectives import LM
 from shardwise.job.sentence import Sentence, with_keys
 from shardwise.parallel.layout import Layout
 
@@ -86,6 +87,7 @@ class Framework:
     cluster_refusal: Callable[[Job], str | None]
     model_refusal: Callable[[Job], str | None]
     finetune_refusal: str | None  # why it is not planned for LoRA or QLoRA
+    objectives: Collection[str] = (LM,)  # those whose passes its functions describe
     rules: tuple[Rule, ...]  # beyond those of `estimator.validity`, which every layout has met
     menu: Callable[[Job], Menu]
     # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
@@ -102,9 +104,14 @@ class Framework:
     transfers: Callable[[Job, Layout], tuple[Transfer, ...]]
     reserve: Callable[[Job], Reserve]
 
+    def step_refusal(self, job: Job) -> str | None:
+        """Why it is not planned for the job's passes, whatever the model."""
+        if job.objective not in self.objectives:
+            return f"Shardwise does not describe how it trains for the objective {job.objective}."
+        return self.finetune_refusal if job.finetune else None
+
     def refusal(self, job: Job) -> str | None:
-        frozen = self.finetune_refusal if job.finetune else None
-        return self.cluster_refusal(job) or frozen or self.model_refusal(job)
+        return self.cluster_refusal(job) or self.step_refusal(job) or self.model_refusal(job)
 
     def objection(self, job: Job, layout: Layout) -> Objection | None:
         return next(filter(None, (rule.check(job, layout) for rule in self.rules)), None)

@@ -2,6 +2,7 @@
 
 from shardwise.frameworks.common.framework import Framework
 from shardwise.frameworks.generic import activations, choices, weights
+from shardwise.job.objectives import OBJECTIVES
 from shardwise.parallel.layout import GENERIC
 
 FRAMEWORK = Framework(
@@ -11,6 +12,7 @@ FRAMEWORK = Framework(
     cluster_refusal=lambda job: None,
     model_refusal=lambda job: None,
     finetune_refusal=None,
+    objectives=OBJECTIVES,
     rules=(),
     menu=choices.menu,
     defaults=choices.defaults,

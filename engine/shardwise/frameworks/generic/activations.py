@@ -16,6 +16,7 @@ from shardwise.estimator.execution import (
 from shardwise.estimator.memory.checkpointing import ACTIVATION_BYTES, checkpoint, saved_tensors
 from shardwise.estimator.software import has_plain_loss, keeps_more
 from shardwise.job.job import Job
+from shardwise.job.passes import ALL_WEIGHTS
 from shardwise.parallel.layout import Layout
 
 # Plain PyTorch's loss holds the 16-bit logits, their log-softmax in 32 bits, and two 32-bit gradients.
@@ -70,7 +71,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         other_checkpoints=checkpoints("none" if layout.recompute == "full" else layout.recompute, False),
         compiled=compiled,
         kernels=MIXED,
-        regathers=not job.finetune,
+        regathers=job.training_pass.trains == ALL_WEIGHTS,
         # An AllReduce cannot be woven into a matmul; only the backward one hides, behind a weight gradient.
         tp_overlap=overlap if layout.sequence_parallel else overlap / 2,
         cp_overlap=overlap,

@@ -6,6 +6,7 @@ from shardwise.estimator.execution import Reserve
 from shardwise.estimator.software import keeps_more
 from shardwise.frameworks.common.framework import Menu
 from shardwise.job.job import Job
+from shardwise.job.passes import ALL_WEIGHTS
 from shardwise.parallel.layout import Layout
 
 
@@ -14,12 +15,16 @@ def _dispatcher(job: Job) -> str:
 
 
 def menu(job: Job) -> Menu:
-    cheap = ("layernorm", *["mla_up_proj"] * bool(job.model.mla), "mlp_act", *["moe_act"] * job.model.is_moe)
-    wider = (*cheap[: 1 + bool(job.model.mla)], "mlp", *["moe"] * job.model.is_moe)
+    up_projections = ("mla_up_proj",) if job.model.mla else ()
+    cheap: tuple[str, ...] = ("layernorm", *up_projections, "mlp_act")
+    wider: tuple[str, ...] = ("layernorm", *up_projections, "mlp")
+    if job.model.is_moe:
+        cheap, wider = (*cheap, "moe_act"), (*wider, "moe")
+    # Frozen weights leave no weight gradients with which to fill a bubble.
+    zero_bubble = ("zero-bubble",) if job.training_pass.trains == ALL_WEIGHTS else ()
     return Menu(
         zero=(1, 2, 3),
-        # Frozen weights leave no weight gradients with which to fill a bubble.
-        schedules=("1f1b", "interleaved") if job.finetune else ("1f1b", "interleaved", "zero-bubble"),
+        schedules=("1f1b", "interleaved", *zero_bubble),
         recompute=("none", "selective", "full"),
         # Without flash attention the scores outweigh all else (Korthikanti et al., 2022).
         recompute_modules=(cheap, wider) if job.layout.get("flash_attention", True) else (("core_attn",),),

@@ -1,28 +1,27 @@
 """ZeRO as its paper has it (Rajbhandari et al., 2020): how wide each state is, and when it moves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from shardwise.estimator.execution import (
-    ADAPTERS,
     AMONG_REPLICAS,
     AMONG_SHARDS,
     BACKWARD,
     IN_HBM,
+    LARGEST_PACKED,
     LAYER,
     LOSS,
-    PARAMETERS,
     TO_HOST,
+    TRAINED,
     WHOLE,
     Allocation,
     Transfer,
     zero_shards,
 )
 from shardwise.estimator.software import keeps_more
-from shardwise.frameworks.generic.adapters import frozen_buffers, frozen_states, frozen_transfers, layer_bytes
 from shardwise.job.job import Job
+from shardwise.job.passes import ALL_WEIGHTS, PACKED, WEIGHT_BYTES, Pass
 from shardwise.parallel.layout import Layout
 
-_WEIGHT_BYTES = 2
 # Master weights and moments. Muon has one moment, and 8-bit Adam keeps no master weights.
 _OPTIMIZER_BYTES = {"adamw": 4 + 4 + 4, "adamw-bf16": 2 + 2, "adamw-8bit": 1 + 1, "muon": 4 + 4}
 _LAYERS_HELD = 2  # the one at work, and the next
@@ -39,45 +38,57 @@ def _on_host(layout: Layout) -> tuple[str, ...]:
     return (*layout.offload, "gradients") if follow else layout.offload
 
 
+def _weights_read(one: Pass) -> Mapping[str, float]:
+    """The bytes of each sort of weight that a pass reads."""
+    return {TRAINED: WEIGHT_BYTES, **one.frozen_bytes} if one.has_backward else one.frozen_bytes
+
+
 def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
-    shards, trained = zero_shards(layout), ADAPTERS if job.finetune else PARAMETERS
+    shards, on_host = zero_shards(layout), _on_host(layout)
 
-    def state(part: str, width: int, sharded: bool) -> Allocation:
-        return Allocation(
-            part, trained, width, shards if sharded else WHOLE, on_host=part in _on_host(layout)
-        )
+    def state(part: str, sized_by: str, width: float, sharded: bool) -> Allocation:
+        return Allocation(part, sized_by, width, shards if sharded else WHOLE, on_host=part in on_host)
 
+    weights = (weight for one in job.passes if one.resident for weight in _weights_read(one).items())
     # Older software summed whole 16-bit gradients into the fp32 ones, and so held both.
     twice = keeps_more(job) and layout.grad_bytes == 4 and not _shards_gradients(layout)
     return (
-        state("weights", _WEIGHT_BYTES, layout.zero == 3),
-        state("gradients", layout.grad_bytes + 2 * twice, _shards_gradients(layout)),
-        state("optimizer", _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
-        *(frozen_states(job.finetune, layout) if job.finetune else ()),
+        *(state("weights", sized_by, width, layout.zero == 3) for sized_by, width in weights),
+        state("gradients", TRAINED, layout.grad_bytes + 2 * twice, _shards_gradients(layout)),
+        state("optimizer", TRAINED, _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
     )
 
 
 def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
-    """Layers that are whole for a while, in 16 bits: gathered weights, and gradients before their scatter."""
-    sharded = layout.dense_shards > 1
+    """Layers that are whole for a while: gathered weights, and 16-bit gradients before their scatter."""
+    sharded, training = layout.dense_shards > 1, job.training_pass
     if (sharded and layout.zero == 3) or "weights" in layout.offload:
-        width = layer_bytes(job.finetune) if job.finetune else _WEIGHT_BYTES
-        yield Allocation("buffers", LAYER, _LAYERS_HELD * width, during=(LOSS, BACKWARD))
-    if job.finetune:
-        yield from frozen_buffers(job.finetune)
-    elif sharded and _shards_gradients(layout):
+        yield Allocation("buffers", LAYER, _LAYERS_HELD * training.layer_bytes, during=(LOSS, BACKWARD))
+    if PACKED in training.frozen_bytes:
+        # A 4-bit matrix is dequantized into 16 bits for each use, and that copy is then dropped.
+        yield Allocation("buffers", LARGEST_PACKED, WEIGHT_BYTES, during=(LOSS, BACKWARD))
+    if training.trains == ALL_WEIGHTS and sharded and _shards_gradients(layout):
         yield Allocation("buffers", LAYER, _LAYERS_HELD * 2, during=(BACKWARD,))
 
 
-def _between_chips(job: Job, layout: Layout) -> Iterator[Transfer]:
+def _fetches(job: Job, layout: Layout, one: Pass) -> Iterator[Transfer]:
+    """Weights that are not on the chip are fetched in each direction, as wide as they are stored."""
+    shards = zero_shards(layout)
+    held = shards if layout.zero == 3 else WHOLE
+    for sized_by, width in _weights_read(one).items():
+        if layout.zero == 3:
+            for _ in range(one.directions * job.model.loops):
+                yield Transfer(AMONG_SHARDS, width, shards, True, layout.overlap, sized_by)
+        if "weights" in layout.offload:
+            yield Transfer(TO_HOST, one.directions * width, held, True, layout.overlap, sized_by)
+
+
+def _reductions(layout: Layout) -> Iterator[Transfer]:
     shards, overlap = zero_shards(layout), layout.overlap
-    if layout.zero == 3:
-        # They are gathered for the forward and for the backward pass, each time that the model loops.
-        yield from [Transfer(AMONG_SHARDS, _WEIGHT_BYTES, shards, True, overlap)] * (2 * job.model.loops)
-    else:
-        # Without ZeRO this is the second half of the gradients' AllReduce.
+    if layout.zero < 3:
+        # The updated weights are gathered. Without ZeRO this is the second half of the gradients' AllReduce.
         yield Transfer(
-            AMONG_SHARDS, _WEIGHT_BYTES if layout.zero else layout.grad_bytes, shards, False, overlap
+            AMONG_SHARDS, WEIGHT_BYTES if layout.zero else layout.grad_bytes, shards, False, overlap
         )
     # Gradients that are scattered after every microbatch travel in 16 bits, and are summed where they land.
     each = _shards_gradients(layout)
@@ -88,18 +99,13 @@ def _between_chips(job: Job, layout: Layout) -> Iterator[Transfer]:
 def _update(job: Job, layout: Layout) -> Iterator[Transfer]:
     state, owned = _OPTIMIZER_BYTES[job.optimizer], zero_shards(layout) if layout.zero else WHOLE
     # The state is read and written. Gradients are read for their norm, scaled, read again and cleared.
-    yield Transfer(IN_HBM, 2 * state + _WEIGHT_BYTES + 5 * layout.grad_bytes, owned)
+    yield Transfer(IN_HBM, 2 * state + WEIGHT_BYTES + 5 * layout.grad_bytes, owned)
     if "optimizer" in layout.offload:
         yield Transfer(TO_HOST, 2 * state, owned)
-    if "weights" in layout.offload:
-        held = zero_shards(layout) if layout.zero == 3 else WHOLE
-        yield Transfer(TO_HOST, 2 * _WEIGHT_BYTES, held, True, layout.overlap)
     if "gradients" in _on_host(layout):
         yield Transfer(TO_HOST, layout.grad_bytes, owned, True, layout.overlap)
 
 
 def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
-    trained = (*_between_chips(job, layout), *_update(job, layout))
-    if not job.finetune:
-        return trained
-    return (*(one._replace(sized_by=ADAPTERS) for one in trained), *frozen_transfers(job.finetune, layout))
+    fetches = (transfer for one in job.passes for transfer in _fetches(job, layout, one))
+    return (*fetches, *_reductions(layout), *_update(job, layout))

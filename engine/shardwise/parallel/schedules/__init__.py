@@ -6,11 +6,11 @@ from shardwise.parallel.schedules.gpipe import GPipe
 from shardwise.parallel.schedules.interleaved import Interleaved
 from shardwise.parallel.schedules.interleaved_zero_bubble import InterleavedZeroBubble
 from shardwise.parallel.schedules.one_f_one_b import OneFOneB
-from shardwise.parallel.schedules.schedule import Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import PassTimes, Pipeline, Schedule
 from shardwise.parallel.schedules.zbv import ZBV
 from shardwise.parallel.schedules.zero_bubble import ZeroBubble
 
-__all__ = ["SCHEDULES", "Passes", "Pipeline", "Schedule"]
+__all__ = ["SCHEDULES", "PassTimes", "Pipeline", "Schedule"]
 
 SCHEDULES: dict[str, Schedule] = {
     "gpipe": GPipe(),

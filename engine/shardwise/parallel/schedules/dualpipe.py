@@ -7,7 +7,7 @@ goes on into the other half. No framework here runs it, so the planner does not 
 from collections.abc import Iterator
 
 from shardwise.parallel.schedules.dualpipev import DualPipeV
-from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import Action, PassTimes, Pipeline, Schedule
 
 
 def _half(pipeline: Pipeline) -> Pipeline:
@@ -30,9 +30,9 @@ class DualPipe(Schedule):
             )
         return super().problem(pipeline)
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         """With equal passes this is DeepSeek's (P/2 − 1)(F&B + B − 3W)."""
-        return DualPipeV().idle(_half(pipeline), Passes(*(2 * time for time in passes)))
+        return DualPipeV().idle(_half(pipeline), PassTimes(*(2 * time for time in passes)))
 
     def held(self, pipeline: Pipeline, rank: int) -> float:
         return pipeline.stages + 1

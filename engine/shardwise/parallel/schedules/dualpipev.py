@@ -13,7 +13,7 @@ from shardwise.parallel.schedules.schedule import (
     INPUT_GRADIENT,
     WEIGHT_GRADIENT,
     Action,
-    Passes,
+    PassTimes,
     Pipeline,
     VSchedule,
 )
@@ -55,7 +55,7 @@ class DualPipeV(VSchedule):
             )
         return super().problem(pipeline)
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         """With equal passes this is DeepSeek's (P − 1)(F&B + B − 3W), in one chunk's times."""
         F, X, W = passes.forward / 2, passes.input_gradient / 2, passes.weight_gradient / 2
         hops = pipeline.stages - 1

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import product
 
 from shardwise.parallel.schedules.looped import idle_time
-from shardwise.parallel.schedules.schedule import BACKWARD, FORWARD, Action, Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import BACKWARD, FORWARD, Action, PassTimes, Pipeline, Schedule
 
 
 class GPipe(Schedule):
     title = "GPipe"
     most_chunks = 0
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         return idle_time(pipeline, passes)
 
     def held(self, pipeline: Pipeline, rank: int) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shardwise.parallel.schedules.looped import alternating, idle_time, longest_round
-from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import Action, PassTimes, Pipeline, Schedule
 
 
 def _warm_up(pipeline: Pipeline, rank: int) -> int:
@@ -16,7 +16,7 @@ class Interleaved(Schedule):
     title = "Interleaved 1F1B"
     fewest_chunks, most_chunks = 2, 0
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         return idle_time(pipeline, passes)
 
     def held(self, pipeline: Pipeline, rank: int) -> float:

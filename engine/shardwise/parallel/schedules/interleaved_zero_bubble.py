@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shardwise.parallel.schedules.looped import alternating, idle_slots, longest_round
-from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import Action, PassTimes, Pipeline, Schedule
 
 
 def _warm_up(pipeline: Pipeline, rank: int) -> int:
@@ -14,7 +14,7 @@ class InterleavedZeroBubble(Schedule):
     title = "Interleaved zero-bubble"
     fewest_chunks, most_chunks = 2, 0
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         """Exact unless microbatches are fewer than stages and the weight gradient outlasts the input's."""
         stages, microbatches, chunks = pipeline.stages, pipeline.microbatches, pipeline.chunks
         forward = idle_slots(stages, microbatches, chunks) * passes.forward

@@ -8,7 +8,7 @@ from shardwise.parallel.schedules.schedule import (
     INPUT_GRADIENT,
     WEIGHT_GRADIENT,
     Action,
-    Passes,
+    PassTimes,
     Pipeline,
 )
 
@@ -24,7 +24,7 @@ def idle_slots(stages: float, microbatches: float, chunks: float) -> float:
     return stages - 1
 
 
-def idle_time(pipeline: Pipeline, passes: Passes) -> float:
+def idle_time(pipeline: Pipeline, passes: PassTimes) -> float:
     """Where a backward pass is never split, so that nothing fills the slots."""
     return idle_slots(pipeline.stages, pipeline.microbatches, pipeline.chunks) * sum(passes) / pipeline.chunks
 

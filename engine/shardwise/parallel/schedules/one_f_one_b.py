@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from shardwise.parallel.schedules.looped import alternating
-from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import Action, PassTimes, Pipeline, Schedule
 
 
 class OneFOneB(Schedule):
     title = "1F1B"
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         return (pipeline.stages - 1) * sum(passes)
 
     def held(self, pipeline: Pipeline, rank: int) -> float:

@@ -9,7 +9,7 @@ from shardwise.parallel.schedules.schedule import (
     FORWARD,
     INPUT_GRADIENT,
     WEIGHT_GRADIENT,
-    Passes,
+    PassTimes,
     Pipeline,
 )
 from shardwise.parallel.schedules.simulator import chunks_by_rank, in_order
@@ -43,7 +43,7 @@ def _tasks(pipeline: Pipeline) -> list[_Task]:
     return tasks
 
 
-def replay(pipeline: Pipeline, chunks: Sequence[Passes]) -> float:
+def replay(pipeline: Pipeline, chunks: Sequence[PassTimes]) -> float:
     """`chunks` has each chunk's own passes, in the model's order. Hops take no time."""
     lengths = [time for one in chunks for time in (*one, one.input_gradient + one.weight_gradient)] + [0.0]
     clocks = [0.0] * (pipeline.stages + pipeline.microbatches)
@@ -54,7 +54,7 @@ def replay(pipeline: Pipeline, chunks: Sequence[Passes]) -> float:
 
 
 @lru_cache(maxsize=256)
-def duration(pipeline: Pipeline, chunks: tuple[Passes, ...]) -> float:
+def duration(pipeline: Pipeline, chunks: tuple[PassTimes, ...]) -> float:
     """As `replay`, but a long step is not run whole: once the pipeline is full, each round adds the same."""
     stages, microbatches = pipeline.stages, pipeline.microbatches
     skipped = microbatches // stages - _SETTLED_ROUNDS - 1

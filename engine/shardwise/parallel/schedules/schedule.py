@@ -18,7 +18,7 @@ class Pipeline(NamedTuple):
     paired: bool = False  # in interleaved 1F1B, a forward pass runs beside another microbatch's backward pass
 
 
-class Passes(NamedTuple):
+class PassTimes(NamedTuple):
     """One rank's times for one microbatch, over all its chunks. Recomputation counts in `input_gradient`."""
 
     forward: float
@@ -55,7 +55,7 @@ class Schedule(ABC):
         return None
 
     @abstractmethod
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         """The time that a rank waits in one step, in the unit of `passes`. Hops take no time."""
 
     @abstractmethod

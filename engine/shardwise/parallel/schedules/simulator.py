@@ -11,7 +11,7 @@ from shardwise.parallel.schedules.schedule import (
     INPUT_GRADIENT,
     WEIGHT_GRADIENT,
     Action,
-    Passes,
+    PassTimes,
     Pipeline,
 )
 
@@ -102,14 +102,14 @@ def _run(
 
 
 @lru_cache(maxsize=16)
-def simulate(pipeline: Pipeline, passes: Passes | None = None) -> Timeline:
+def simulate(pipeline: Pipeline, passes: PassTimes | None = None) -> Timeline:
     """Without `passes`, each of a chunk's three passes takes one tick. Hops between ranks take no time."""
     if pipeline.schedule not in SCHEDULES or min(pipeline.stages, pipeline.microbatches, pipeline.chunks) < 1:
         raise ValueError(f"{pipeline} needs counts of 1 or more and a schedule of {', '.join(SCHEDULES)}")
     schedule, chunks = SCHEDULES[pipeline.schedule], pipeline.chunks
     if problem := schedule.problem(pipeline):
         raise ValueError(problem)
-    passes = passes or Passes(chunks, chunks, chunks)
+    passes = passes or PassTimes(chunks, chunks, chunks)
     lengths = {
         FORWARD: passes.forward / chunks,
         BACKWARD: (passes.input_gradient + passes.weight_gradient) / chunks,

@@ -7,7 +7,7 @@ from shardwise.parallel.schedules.schedule import (
     INPUT_GRADIENT,
     WEIGHT_GRADIENT,
     Action,
-    Passes,
+    PassTimes,
     Pipeline,
     VSchedule,
 )
@@ -20,7 +20,7 @@ _F1, _I1, _W1 = (FORWARD, 1), (INPUT_GRADIENT, 1), (WEIGHT_GRADIENT, 1)
 class ZBV(VSchedule):
     title = "ZB-V"
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         """The longest of the paths through the order. With equal passes only the first wait is left.
 
         It is exact, except with more than P microbatches and fewer than 2P − 1, where it is close.

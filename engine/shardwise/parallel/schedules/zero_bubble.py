@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shardwise.parallel.schedules.looped import alternating
-from shardwise.parallel.schedules.schedule import Action, Passes, Pipeline, Schedule
+from shardwise.parallel.schedules.schedule import Action, PassTimes, Pipeline, Schedule
 
 
 def idle_slots(stages: float, microbatches: float) -> float:
@@ -14,7 +14,7 @@ def idle_slots(stages: float, microbatches: float) -> float:
 class ZeroBubble(Schedule):
     title = "ZB-H1"
 
-    def idle(self, pipeline: Pipeline, passes: Passes) -> float:
+    def idle(self, pipeline: Pipeline, passes: PassTimes) -> float:
         shortest = min(passes)
         excess = passes.forward + passes.input_gradient - 2 * shortest
         return idle_slots(pipeline.stages, pipeline.microbatches) * shortest + (pipeline.stages - 1) * excess

@@ -12,7 +12,7 @@ from shardwise.planner.search.space import Space
 from shardwise.planner.search.tree import Branch, Tree
 from shardwise.planner.steps import Steps
 
-_ROUNDING = 1 - 1e-9  # keeps a floor under a step time that it equals but for the order of its sums
+_ROUNDING = 1 - 1e-9  # keeps a bound under a step time that it equals but for the order of its sums
 _BRANCHES_A_PAUSE = 8
 
 
@@ -24,9 +24,9 @@ def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
 
     def push(branch: Branch) -> None:
         if branch.grow is None:
-            heappush(heap, (branch.floor_s, plainness(mesh, branch.layout), next(arrivals), branch))
+            heappush(heap, (branch.bound_s, plainness(mesh, branch.layout), next(arrivals), branch))
         else:
-            heappush(heap, (branch.floor_s * _ROUNDING, (), next(arrivals), branch))
+            heappush(heap, (branch.bound_s * _ROUNDING, (), next(arrivals), branch))
 
     for space in spaces:
         mesh = space.work.mesh
@@ -41,13 +41,13 @@ def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
         end_s = max(shortlist.ceiling_s, ties.tried_s) if shortlist.layouts else shortlist.ceiling_s
         if not heap or heap[0][0] > end_s:
             break
-        floor_s, _, _, (_, layout, grow) = heappop(heap)
-        used, listable = techniques(mesh, layout), floor_s <= shortlist.ceiling_s
+        bound_s, _, _, (_, layout, grow) = heappop(heap)
+        used, listable = techniques(mesh, layout), bound_s <= shortlist.ceiling_s
         if grow is None:
-            ties.add(layout, floor_s)
+            ties.add(layout, bound_s)
             if listable:
-                shortlist.add(layout, used, floor_s)
-        elif (listable and shortlist.wants(layout.tp, used)) or ties.wants(layout, floor_s):
+                shortlist.add(layout, used, bound_s)
+        elif (listable and shortlist.wants(layout.tp, used)) or ties.wants(layout, bound_s):
             for child in grow():
                 push(child)
             if popped % _BRANCHES_A_PAUSE == 0:

@@ -8,9 +8,9 @@ from shardwise.catalog.parameters import total_params
 from shardwise.estimator.memory.peak import allocated_bytes
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.frameworks.generic.adapters import layer_bytes
 from shardwise.job.batch import odd_part
 from shardwise.job.job import Job
+from shardwise.job.passes import ALL_WEIGHTS
 from shardwise.job.request import MAX_PLAN_CHIPS
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
@@ -80,15 +80,15 @@ def state_bytes(job: Job) -> float:
     """Weights, gradients and optimizer state, held once and at the textbook's widths."""
     generic = framework_named(GENERIC)
     states = generic.states(job, Layout(grad_dtype=Layout(**job.layout).grad_dtype))
-    if job.finetune:
-        work = Workload(job)
-        return sum(size for _, size in allocated_bytes(work, Layout(), work.even_stages(1)[0], states))
-    return total_params(job.model) * sum(state.bytes_each for state in states)
+    work = Workload(job)
+    if not work.frozen:
+        return total_params(job.model) * sum(state.bytes_each for state in states)
+    return sum(size for _, size in allocated_bytes(work, Layout(), work.even_stages(1)[0], states))
 
 
 def _fewest_for_weights(job: Job) -> float:
     """On fewer chips, not even 16-bit weights and gradients would fit, or frozen weights alone."""
-    each = layer_bytes(job.finetune) if job.finetune else 4
+    each = sum(4 if one.trains == ALL_WEIGHTS else one.layer_bytes for one in job.passes if one.resident)
     return each * total_params(job.model) / job.hardware.HBM
 
 

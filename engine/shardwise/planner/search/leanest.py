@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
-from shardwise.planner.search.lower_bounds.memory import Fitting
+from shardwise.planner.search.lower_bounds.memory import MemoryBounds
 from shardwise.planner.search.space import Space, no_headroom
 from shardwise.planner.steps import Steps
 
@@ -41,13 +41,13 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
     """The lean layout that fills its chips and hosts least. None if none can run."""
     starts = []
     for space in spaces:
-        memory = Fitting(space.leaving(no_headroom))
+        memory = MemoryBounds(space.leaving(no_headroom))
         for start in _lean_starts(space):
             starts.append((memory.mean_fullness(start), start, space, memory))
             yield
     least, found = inf, None
-    for floor, start, space, memory in sorted(starts, key=lambda entry: entry[:2]):
-        if floor >= least:
+    for least_fullness, start, space, memory in sorted(starts, key=lambda entry: entry[:2]):
+        if least_fullness >= least:
             break
         for layout in _finished(space, start):
             if memory.kept_fullness(layout) < least:

@@ -1,4 +1,4 @@
-"""The search's tree: how a partly chosen layout branches, and a floor on the time of each branch."""
+"""The search's tree: how a partly chosen layout branches, and a lower bound on the time of each branch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,23 +9,29 @@ from operator import itemgetter, mul
 from typing import NamedTuple
 
 from shardwise.estimator.shards import TensorSplit
-from shardwise.estimator.time.layer_time import head_cost, layer_times, microbatch_of
-from shardwise.estimator.time.step_time import step_time
+from shardwise.estimator.time.layer_time import LayerTime, head_cost, layer_times, microbatch_of
+from shardwise.estimator.time.step_time import handover_s, step_time
 from shardwise.estimator.time.weight_traffic import WeightTraffic, weight_traffic
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
-from shardwise.planner.search.lower_bounds import step as floors
-from shardwise.planner.search.lower_bounds.experts import ExpertTraffic
-from shardwise.planner.search.lower_bounds.memory import Fitting, Spare
-from shardwise.planner.search.lower_bounds.microbatch import Bounds
-from shardwise.planner.search.lower_bounds.ranks import Witness, witnesses
-from shardwise.planner.search.lower_bounds.recomputation import EarlyRules, Saving, Savings
-from shardwise.planner.search.lower_bounds.step import MicrobatchFloor, step_floor_s
+from shardwise.planner.search.lower_bounds.experts import ExpertOptions
+from shardwise.planner.search.lower_bounds.memory import ActivationBudget, MemoryBounds
+from shardwise.planner.search.lower_bounds.microbatch import MicrobatchBounds
+from shardwise.planner.search.lower_bounds.ranks import LeastStage, least_stages
+from shardwise.planner.search.lower_bounds.recomputation import EarlyRules, RecomputeOption, RecomputeOptions
+from shardwise.planner.search.lower_bounds.step import (
+    BubbleBounds,
+    MicrobatchTime,
+    arithmetic_s,
+    least_bubble,
+    longest_stage,
+    step_bound_s,
+)
 from shardwise.planner.search.space import LEVELS, Choice, Space
 
 
 class Branch(NamedTuple):
-    floor_s: float  # on the step time of all that follows from it
+    bound_s: float  # on the step time of all that follows from it
     layout: Layout
     # Makes one more choice and gives what follows. None for a whole layout that fits, with its own time.
     grow: "Callable[[], Iterator[Branch]] | None"
@@ -36,117 +42,132 @@ class Tree:
 
     def __init__(self, space: Space) -> None:
         self.space, self.work, self._job, self._framework = space, space.work, space.job, space.framework
-        self._memory, self._counts = Fitting(space), floors.kind_counts(space.work)
-        self._savings, self._idle = Savings(space, self._memory), floors.LeastIdle(space)
+        self._memory, self._counts = MemoryBounds(space), space.work.layer_counts
+        self._recompute_options, self._bubbles = RecomputeOptions(space, self._memory), BubbleBounds(space)
         self._before_schedules = EarlyRules(space, unchosen=(*LEVELS["replicas"], *LEVELS["schedules"]))
         self._before_splits = EarlyRules(space, unchosen=("stage_layers",))
-        self._expert_traffic = ExpertTraffic(space, self._memory)
+        self._expert_options = ExpertOptions(space, self._memory)
         self._offloads = {"activations" in parts: parts for parts in space.offloads()}.values()
-        self._witnesses: dict[int, list[Witness]] = {}
+        self._ranks: dict[int, list[LeastStage]] = {}
 
-    def _in_flight(self, layout: Layout, bounds: Bounds) -> list[float]:
-        """The fewest tokens on each witness."""
+    def _in_flight(self, layout: Layout, bounds: MicrobatchBounds) -> list[float]:
+        """The fewest tokens on each of the bounds' ranks."""
         tokens, microbatches = self._job.microbatch_tokens(layout), self._job.microbatches(layout)
-        return [tokens * min(microbatches, layout.pp - witness.rank) for witness in bounds.witnesses]
+        return [tokens * min(microbatches, layout.pp - least.rank) for least in bounds.ranks]
 
-    def _without_states(self, layout: Layout, bounds: Bounds) -> MicrobatchFloor | None:
-        options = (saving for offload in self._offloads for saving in bounds.options(offload))
-        room = [self.space.limit(layout).chip] * len(bounds.witnesses)
-        return bounds.on_witnesses(options, room, self._in_flight(layout, bounds))
+    def _without_states(self, layout: Layout, bounds: MicrobatchBounds) -> MicrobatchTime | None:
+        options = (option for offload in self._offloads for option in bounds.options(offload))
+        free_bytes = [self.space.limit(layout).chip] * len(bounds.ranks)
+        return bounds.on_ranks(options, free_bytes, self._in_flight(layout, bounds))
 
-    def _spread_bounds(self, layout: Layout) -> Bounds:
+    def _computing_s(self, times: Sequence[LayerTime]) -> float:
+        return sum([count * time.cost.compute for count, time in zip(self._counts, times, strict=True)])
+
+    def _bounds_before_experts(self, layout: Layout) -> MicrobatchBounds:
+        """The experts are spread to the utmost, where their kernels are quickest, and cost no traffic."""
         work, job = self.work, self._job
         mesh = layout._replace(ep=1, expert_tp=1, dispatcher="alltoall", expert_overlap=False)
         spread = max(1, job.model.experts * max(layout.tp, layout.expert_tp))
         batch = microbatch_of(work, mesh, self._memory.layers(mesh))
         batch = batch._replace(split=TensorSplit(layout.tp, layout.sequence_parallel, spread, 1))
-        costs, head = [time.cost for time in layer_times(work, batch)], head_cost(work, batch)
-        return Bounds(
-            savings=self._savings,
+        times, head = layer_times(work, batch), head_cost(work, batch)
+        return MicrobatchBounds(
+            recomputation=self._recompute_options,
             mesh=mesh,
-            witnesses=self._witnesses[layout.pp],
-            counts=self._counts,
-            longest=floors.longest_stage(work, layout.pp),
+            ranks=self._ranks[layout.pp],
+            layer_counts=self._counts,
+            longest=longest_stage(work, layout.pp),
             even_chunks=not (job.layout.get("stage_layers") or job.mtp_layers or self.space.aligns_chunks),
-            spread=batch,
+            quickest=batch,
             head_s=sum(head),
-            computing_s=sum(map(mul, self._counts, [cost.compute for cost in costs])) + head.compute,
-            costs=[cost._replace(ep=0.0) for cost in costs],
+            computing_s=self._computing_s(times) + head.compute,
+            times=[time._replace(cost=time.cost._replace(ep=0.0), expert_exchange_s=0.0) for time in times],
         )
 
     def meshes(self) -> Iterator[Branch]:
-        all_s, layer_s = floors.arithmetic_s(self.work)
+        all_s, layer_s = arithmetic_s(self.work)
         for mesh in self.space.meshes():
             tokens = self._job.batch_tokens / (mesh.dp * mesh.cp * mesh.tp)
-            stage_s = max(all_s / mesh.pp, floors.longest_stage(self.work, mesh.pp) * layer_s)
+            stage_s = max(all_s / mesh.pp, longest_stage(self.work, mesh.pp) * layer_s)
             yield Branch(tokens * stage_s, mesh, partial(self._mesh, mesh))
 
     def _mesh(self, mesh: Layout) -> Iterator[Branch]:
         """No microbatch is quicker for each token than the whole batch would be."""
-        if mesh.pp not in self._witnesses:
-            self._witnesses[mesh.pp] = witnesses(self.space, mesh)
-        if self._witnesses[mesh.pp]:
-            whole = self._spread_bounds(mesh._replace(microbatch=self._job.global_batch))
+        if mesh.pp not in self._ranks:
+            self._ranks[mesh.pp] = least_stages(self.space, mesh)
+        if self._ranks[mesh.pp]:
+            whole = self._bounds_before_experts(mesh._replace(microbatch=self._job.global_batch))
             yield from self._larger(self.space.branches("microbatches", mesh), whole)
 
-    def _larger(self, layouts: Iterator[Layout], whole: Bounds) -> Iterator[Branch]:
+    def _larger(self, layouts: Iterator[Layout], whole: MicrobatchBounds) -> Iterator[Branch]:
         """One branch for the next microbatch and all larger ones, which keep and idle no less."""
-        if (layout := next(layouts, None)) and (floor := self._without_states(layout, whole)):
+        if (layout := next(layouts, None)) and (least_time := self._without_states(layout, whole)):
             share = layout.microbatch / self._job.global_batch
-            floor = MicrobatchFloor(*[share * seconds for seconds in floor])
-            floor_s = step_floor_s(self.work, layout, floor, self._idle.or_fewer_microbatches(layout))
-            yield Branch(floor_s, layout, partial(self._microbatch, layout, layouts, whole))
+            least_time = MicrobatchTime(*[share * seconds for seconds in least_time])
+            bound_s = step_bound_s(self.work, layout, least_time, self._bubbles.or_fewer_microbatches(layout))
+            yield Branch(bound_s, layout, partial(self._microbatch, layout, layouts, whole))
 
-    def _microbatch(self, layout: Layout, larger: Iterator[Layout], whole: Bounds) -> Iterator[Branch]:
-        if not self._memory.roomy_experts(layout):
+    def _microbatch(
+        self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds
+    ) -> Iterator[Branch]:
+        if not self._memory.fitting_expert_degrees(layout):
             return
-        bounds, idle = self._spread_bounds(layout), self._idle.of(layout)
-        if idle < inf and (floor := self._without_states(layout, bounds)):
-            floor_s = step_floor_s(self.work, layout, floor, idle)
-            yield Branch(floor_s, layout, partial(self._experts, layout, bounds, floor))
+        bounds, bubble = self._bounds_before_experts(layout), self._bubbles.of(layout)
+        if bubble < inf and (least_time := self._without_states(layout, bounds)):
+            bound_s = step_bound_s(self.work, layout, least_time, bubble)
+            yield Branch(bound_s, layout, partial(self._experts, layout, bounds, least_time))
         yield from self._larger(larger, whole)
 
-    def _experts(self, layout: Layout, bounds: Bounds, floor: MicrobatchFloor) -> Iterator[Branch]:
+    def _experts(
+        self, layout: Layout, bounds: MicrobatchBounds, least_time: MicrobatchTime
+    ) -> Iterator[Branch]:
         if not self._job.model.is_moe:
             for dense in self.space.branches("experts", layout):
                 yield from self._sharding(dense, bounds)
             return
-        idle = self._idle.of(layout)
-        even_s = sum(map(mul, self._counts, [cost.compute for cost in bounds.costs]))
-        plain_s = sum(map(mul, self._counts, map(sum, bounds.costs))) + bounds.head_s
-        for traffic_s, computing_s, choices in self._expert_traffic.options(layout, bounds):
-            # A busier chip may hide an offload that the floor has already paid for, so the two do not add up.
+        bubble = self._bubbles.of(layout)
+        even_s = self._computing_s(bounds.times)
+        plain_s = sum(map(mul, self._counts, [sum(time.cost) for time in bounds.times])) + bounds.head_s
+        for traffic_s, computing_s, choices in self._expert_options.listed(layout, bounds.quickest):
+            # A busier chip may hide an offload that the bound has already paid for, so the two do not add up.
             waiting_s = computing_s - even_s
-            all_s = max(floor.all_s, plain_s + waiting_s) + traffic_s
-            slowest_s = max(floor.slowest_s, all_s / layout.pp)
-            slower = MicrobatchFloor(slowest_s, all_s, floor.computing_s + waiting_s)
-            floor_s = step_floor_s(self.work, layout, slower, idle)
-            yield Branch(floor_s, layout, partial(self._dispatch, layout, choices, bounds))
+            all_s = max(least_time.all_s, plain_s + waiting_s) + traffic_s
+            slowest_s = max(least_time.slowest_s, all_s / layout.pp)
+            slower = MicrobatchTime(slowest_s, all_s, least_time.computing_s + waiting_s)
+            bound_s = step_bound_s(self.work, layout, slower, bubble)
+            yield Branch(bound_s, layout, partial(self._dispatch, layout, choices, bounds))
 
-    def _dispatch(self, parent: Layout, choices: Sequence[Choice], bounds: Bounds) -> Iterator[Branch]:
+    def _dispatch(
+        self, parent: Layout, choices: Sequence[Choice], bounds: MicrobatchBounds
+    ) -> Iterator[Branch]:
         if layout := next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None):
             batch = microbatch_of(self.work, layout, self._memory.layers(layout))
-            costs = [time.cost for time in layer_times(self.work, batch)]
-            added = (cost.compute - least.compute for cost, least in zip(costs, bounds.costs, strict=True))
-            computing_s = bounds.computing_s + sum(map(mul, self._counts, added))
-            bounds = replace(bounds, costs=costs, computing_s=computing_s)
-            if floor := self._without_states(layout, bounds):
-                floor_s = step_floor_s(self.work, layout, floor, self._idle.of(layout))
-                yield Branch(floor_s, layout, partial(self._sharding, layout, bounds))
+            times = layer_times(self.work, batch)
+            computing_s = bounds.computing_s + self._computing_s(times) - self._computing_s(bounds.times)
+            bounds = replace(bounds, times=times, computing_s=computing_s)
+            if least_time := self._without_states(layout, bounds):
+                bound_s = step_bound_s(self.work, layout, least_time, self._bubbles.of(layout))
+                yield Branch(bound_s, layout, partial(self._sharding, layout, bounds))
 
-    def _sharding(self, parent: Layout, bounds: Bounds) -> Iterator[Branch]:
+    def _sharding(self, parent: Layout, bounds: MicrobatchBounds) -> Iterator[Branch]:
         for layout in self.space.branches("sharding", parent):
             yield from self._more_replicas(layout, iter(self.space.replicas(layout)), bounds)
 
-    def _more_replicas(self, parent: Layout, choices: Iterator[Choice], bounds: Bounds) -> Iterator[Branch]:
+    def _more_replicas(
+        self, parent: Layout, choices: Iterator[Choice], bounds: MicrobatchBounds
+    ) -> Iterator[Branch]:
         """One branch for the next choice and all after it, which leave less room."""
         if choice := next(choices, None):
-            room = self._memory.room(parent, choice["replicas"], bounds.witnesses)
+            free_bytes = self._memory.free_bytes(parent, choice["replicas"], bounds.ranks)
             options = self._before_schedules.allowed(parent, bounds.options(parent.offload))
-            if room and (floor := bounds.on_witnesses(options, room, self._in_flight(parent, bounds))):
-                floor_s = step_floor_s(self.work, parent, floor, self._idle.of(parent))
+            if free_bytes and (
+                least_time := bounds.on_ranks(options, free_bytes, self._in_flight(parent, bounds))
+            ):
+                bound_s = step_bound_s(self.work, parent, least_time, self._bubbles.of(parent))
                 yield Branch(
-                    floor_s, parent, partial(self._replicas, parent, choice, choices, bounds, floor, room)
+                    bound_s,
+                    parent,
+                    partial(self._replicas, parent, choice, choices, bounds, least_time, free_bytes),
                 )
 
     def _replicas(
@@ -154,69 +175,79 @@ class Tree:
         parent: Layout,
         choice: Choice,
         others: Iterator[Choice],
-        bounds: Bounds,
-        floor: MicrobatchFloor,
-        room: list[float],
+        bounds: MicrobatchBounds,
+        least_time: MicrobatchTime,
+        free_bytes: list[float],
     ) -> Iterator[Branch]:
         if layout := self.space.take("replicas", parent, choice):
             weights = weight_traffic(self.work, layout, self._framework.transfers(self._job, layout))
             # The more chunks there are, the more traffic hides.
             chunked = layout._replace(virtual_stages=self._job.model.layers + 3) if layout.pp > 1 else layout
-            floor_s = step_floor_s(self.work, chunked, floor, self._idle.of(layout), weights)
-            yield Branch(floor_s, layout, partial(self._schedules, layout, bounds, room, weights))
+            bound_s = step_bound_s(self.work, chunked, least_time, self._bubbles.of(layout), weights)
+            yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, free_bytes, weights))
         yield from self._more_replicas(parent, others, bounds)
 
     def _pipelined_s(
-        self, layout: Layout, floor: MicrobatchFloor, idle: float, weights: WeightTraffic
+        self, layout: Layout, least_time: MicrobatchTime, bubble: float, weights: WeightTraffic
     ) -> float:
-        hops_s = floors.least_hops_s(self.work, layout, self._memory.layers(layout))
+        hops_s = handover_s(self.work, layout, self._memory.layers(layout), inf)
         return (
-            step_floor_s(self.work, layout, floor, idle, weights)
-            + (self._job.microbatches(layout) + idle) * hops_s
+            step_bound_s(self.work, layout, least_time, bubble, weights)
+            + (self._job.microbatches(layout) + bubble) * hops_s
         )
 
     def _schedules(
-        self, parent: Layout, bounds: Bounds, room: list[float], weights: WeightTraffic
+        self, parent: Layout, bounds: MicrobatchBounds, free_bytes: list[float], weights: WeightTraffic
     ) -> Iterator[Branch]:
         options, microbatches = bounds.options(parent.offload), self._job.microbatches(parent)
         for (name, chunks), splits in groupby(
             self.space.schedules(parent), itemgetter("schedule", "virtual_stages")
         ):
             pipeline = Pipeline(name, parent.pp, microbatches, chunks)
-            if (idle := floors.least_idle(pipeline)) < inf:
+            if (bubble := least_bubble(pipeline)) < inf:
                 layout, held = parent._replace(schedule=name, virtual_stages=chunks), SCHEDULES[name].held
-                in_flight = [bounds.spread.tokens * held(pipeline, one.rank) for one in bounds.witnesses]
+                in_flight = [bounds.quickest.tokens * held(pipeline, one.rank) for one in bounds.ranks]
                 allowed = self._before_splits.allowed(layout, options)
-                if floor := bounds.on_witnesses(allowed, room, in_flight):
-                    grow = partial(self._recomputation, layout, list(splits), bounds, allowed, idle, weights)
-                    yield Branch(self._pipelined_s(layout, floor, idle, weights), layout, grow)
+                if least_time := bounds.on_ranks(allowed, free_bytes, in_flight):
+                    grow = partial(
+                        self._recomputation, layout, list(splits), bounds, allowed, bubble, weights
+                    )
+                    yield Branch(self._pipelined_s(layout, least_time, bubble, weights), layout, grow)
 
     def _recomputation(
         self,
         parent: Layout,
         splits: Sequence[Choice],
-        bounds: Bounds,
-        savings: list[Saving],
-        idle: float,
+        bounds: MicrobatchBounds,
+        options: list[RecomputeOption],
+        bubble: float,
         weights: WeightTraffic,
     ) -> Iterator[Branch]:
         for layout in filter(None, (self.space.take("schedules", parent, split) for split in splits)):
-            spare = self._memory.spare(layout)
-            for saving in savings:
-                if floor := bounds.on_stages(saving, spare, layout.virtual_stages):
-                    floor_s = self._pipelined_s(layout, floor, idle, weights)
-                    yield Branch(floor_s, layout, partial(self._losses, layout, saving.choice, spare))
+            budgets = self._memory.activation_budgets(layout)
+            for option in options:
+                if least_time := bounds.on_stages(option, budgets, layout.virtual_stages):
+                    bound_s = self._pipelined_s(layout, least_time, bubble, weights)
+                    yield Branch(bound_s, layout, partial(self._losses, layout, option.choice, budgets))
 
-    def _losses(self, parent: Layout, recomputation: Choice, spare: list[Spare]) -> Iterator[Branch]:
+    def _losses(
+        self, parent: Layout, recomputation: Choice, budgets: list[ActivationBudget]
+    ) -> Iterator[Branch]:
         if not (quickest := self.space.take("recomputation", parent, recomputation)):
             return
         for dispatched in self.space.with_each_dispatcher(quickest):
             fitted = (
-                self._memory.fitted(dispatched._replace(**one), spare)
+                self._memory.fitted(dispatched._replace(**one), budgets)
                 for one in self.space.losses(dispatched)
             )
             layouts = list(filter(None, fitted))
             for layout in layouts:
-                yield Branch(step_time(self.work, self._framework, layout).total, layout, None)
+                step_s = step_time(self.work, self._framework, layout, replays=False).total
+                yield Branch(
+                    step_s, layout, partial(self._replay, layout) if layout.virtual_stages > 1 else None
+                )
             if layouts and not self.space.counted_key(dispatched):
                 return
+
+    def _replay(self, layout: Layout) -> Iterator[Branch]:
+        yield Branch(step_time(self.work, self._framework, layout).total, layout, None)

@@ -22,7 +22,7 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
     job = result.job
     if result.framework == framework.key:
         return StandIn(result.layout)
-    if refusal := framework.cluster_refusal(job) or (job.finetune and framework.finetune_refusal):
+    if refusal := framework.cluster_refusal(job) or framework.step_refusal(job):
         return StandIn(result.layout, obstacle=refusal)
     refusal = framework.model_refusal(job)
     if refusal and not all(layer.is_usual for layer in job.layer_kinds):

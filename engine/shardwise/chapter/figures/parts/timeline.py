@@ -4,7 +4,7 @@ from shardwise.explorable.drawing.canvas import SMALL_PX, Canvas, text_width
 from shardwise.explorable.drawing.highlight import counted, status_line
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import number, percent
-from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
+from shardwise.parallel.schedules import SCHEDULES, PassTimes, Pipeline
 from shardwise.parallel.schedules.schedule import (
     BACKWARD,
     FORWARD,
@@ -148,7 +148,7 @@ def _cases(asked: Pipeline, shown: Pipeline, timeline: Timeline, bubble: float |
     """The asked pipeline's results. A smaller one's would contradict the text, so they are left out."""
     schedule = SCHEDULES[asked.schedule]
     if bubble is None:
-        idle = schedule.idle(asked, Passes(1, 1, 1))
+        idle = schedule.idle(asked, PassTimes(1, 1, 1))
         bubble = idle / (idle + 3 * asked.microbatches)
     if shown == asked:
         measured = f"measured bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"

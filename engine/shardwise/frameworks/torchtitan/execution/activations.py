@@ -35,7 +35,6 @@ class Policy(NamedTuple):
 class Activations(NamedTuple):
     """One layer's, in bytes for each token."""
 
-    checkpoint: Checkpoint
     kept: float
     at_work: tuple[float, ...]  # all that it holds during each operator's backward pass, in that pass's order
     unfreed: float  # the most that it holds where a split backward pass frees nothing
@@ -80,6 +79,22 @@ def _kept(model: Model, layer: Layer, split: Split, policy: Policy) -> float:
     return kept
 
 
+@lru_cache(maxsize=1024)
+def _checkpoint(model: Model, layer: Layer, split: Split, policy: Policy) -> tuple[Checkpoint, float, float]:
+    """With the bytes that it keeps outside the routed experts, and in them where routing is even."""
+    even, unrouted = (_kept(model, layer, split._replace(imbalance=share), policy) for share in (1, 0))
+    routed = even - unrouted
+    # Many of these tensors are no operator's output, so their sums are given in widths of two that are.
+    sizes = {LAYER_INPUT: unrouted / (model.hidden * split.residual)}
+    if routed:
+        sizes["dispatch"] = routed * split.tp / (model.top_k * routed_width(model))
+    again = recomputed_operators(layer, policy.recompute, policy.modules)
+    if policy.alternates:
+        again |= layer.operators.keys() & _ALTERNATE_MATMULS
+    regathers = policy.alternates or "layernorm" in policy.modules
+    return Checkpoint(sizes, {}, {}, again, regathers), unrouted, routed
+
+
 def _activations(model: Model, layer: Layer, split: Split, policy: Policy, lasting: float) -> Activations:
     """The layer at work has the tokens of `split.imbalance`, and the others those of `lasting`."""
     tensors, width = layer_tensors(model, layer, split), model.hidden * split.residual
@@ -92,27 +107,16 @@ def _activations(model: Model, layer: Layer, split: Split, policy: Policy, lasti
     for one in reversed(tensors.values()):
         at_work.append(live + one.scratch)
         live -= one.saved
-
-    def routed(under: Policy) -> float:
-        even, idle = (_kept(model, layer, split._replace(imbalance=share), under) for share in (1, 0))
-        return even - idle
-
-    # Many of these tensors are no operator's output, so their sums are given in widths of two that are.
-    unrouted, routed_kept = _kept(model, layer, split._replace(imbalance=0), policy), routed(policy)
-    sizes = {LAYER_INPUT: unrouted / width}
-    if routed_kept:
-        sizes["dispatch"] = routed_kept * split.tp / (model.top_k * routed_width(model))
-    again = recomputed_operators(layer, policy.recompute, policy.modules)
-    if policy.alternates:
-        again |= layer.operators.keys() & _ALTERNATE_MATMULS
+    even = split._replace(imbalance=1.0)
+    _, unrouted, routed_kept = _checkpoint(model, layer, even, policy)
+    _, _, routed_saved = _checkpoint(model, layer, even, Policy("none", ()))
     return Activations(
-        Checkpoint(sizes, {}, {}, again, regathers=policy.alternates or "layernorm" in policy.modules),
         unrouted + lasting * routed_kept,
         tuple(at_work),
         unfreed,
         sum(one.output_gradient for one in tensors.values()),
         routed_kept,
-        routed(Policy("none", ())),
+        routed_saved,
     )
 
 
@@ -135,11 +139,13 @@ def _uncovered_policy(job: Job) -> Policy:
     return Policy("none", ()) if is_older(job) else Policy("selective", default_modules(job.model))
 
 
+def _fullest_policy(job: Job, layout: Layout) -> Policy:
+    return _uncovered_policy(job) if layout.recompute == "full" else policy_of(job, layout)
+
+
 def fullest_layers(job: Job, layout: Layout) -> tuple[Activations, ...]:
     """Each kind of layer under the policy that keeps most, however many layers `recompute_layers` covers."""
-    return _under(
-        job, layout, _uncovered_policy(job) if layout.recompute == "full" else policy_of(job, layout)
-    )
+    return _under(job, layout, _fullest_policy(job, layout))
 
 
 def last_layers(job: Job, layout: Layout) -> tuple[Activations, ...]:
@@ -157,11 +163,16 @@ def chunk_kept(job: Job, layout: Layout, layers: int) -> float:
     return kept
 
 
+def _checkpoints(job: Job, layout: Layout, policy: Policy) -> tuple[Checkpoint, ...]:
+    split = split_of(layout)._replace(compiled=compiles(job, "model"))
+    return tuple([_checkpoint(job.model, layer, split, policy)[0] for layer in job.layer_kinds])
+
+
 def layers(job: Job, layout: Layout) -> LayerExecution:
     # TP, CP and EP run their collectives on the stream that computes.
     return LayerExecution(
-        checkpoints=tuple([one.checkpoint for one in _under(job, layout, policy_of(job, layout))]),
-        other_checkpoints=tuple([one.checkpoint for one in fullest_layers(job, layout)]),
+        checkpoints=_checkpoints(job, layout, policy_of(job, layout)),
+        other_checkpoints=_checkpoints(job, layout, _fullest_policy(job, layout)),
         compiled=False,
         kernels=EAGER if is_older(job) and not compiles(job, "model") else COMPILED_REGIONS,
         regathers=False,

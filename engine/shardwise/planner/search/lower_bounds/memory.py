@@ -1,11 +1,11 @@
 """Whether a layout can still fit once its other choices are made, and the fewest layers that make it fit.
 
-A floor counts only the states and the kept activations, since buffers may rise or fall with any choice.
+A bound counts only the states and the kept activations, since buffers may rise or fall with any choice.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import ceil
-from operator import mul
+from operator import attrgetter, mul
 from typing import NamedTuple
 
 from shardwise.estimator.execution import BACKWARD, UPDATE, Allocation, LayerExecution
@@ -15,14 +15,17 @@ from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
-from shardwise.planner.search.lower_bounds.ranks import Witness
+from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.space import Space
 
-# Bytes for each dense and each routed parameter, by what sizes them and whether they are on the host.
-_Rates = dict[tuple[str, bool], tuple[float, float]]
+# The searched keys that `Executor.states` and `Executor.layers` read.
+_SHARDING = attrgetter("tp", "pp", "dp", "ep", "expert_tp", "zero", "replicas", "offload")
+_LAYER_KEYS = attrgetter(
+    "tp", "cp", "ep", "expert_tp", "dispatcher", "expert_overlap", "offload", "recompute", "recompute_modules"
+)
 
 
-class Spare(NamedTuple):
+class ActivationBudget(NamedTuple):
     """What a stage's states leave for activations, in bytes for each token of each microbatch in flight."""
 
     stage: Stage
@@ -31,46 +34,29 @@ class Spare(NamedTuple):
     host: float
 
 
-def _rates(states: Iterable[Allocation], moment: str) -> _Rates:
-    rates: _Rates = {}
-    for one in (state for state in states if moment in state.during):
-        dense, expert = rates.get((one.sized_by, one.on_host), (0.0, 0.0))
-        rates[one.sized_by, one.on_host] = (
-            dense + one.bytes_each / one.shards.dense,
-            expert + one.bytes_each / one.shards.expert,
-        )
-    return rates
-
-
-class Fitting:
+class MemoryBounds:
     def __init__(self, space: Space) -> None:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
         self._layers: dict[tuple[object, ...], LayerExecution] = {}
-        self._roomy: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
+        self._expert_degrees: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
         self._states: dict[tuple[object, ...], tuple[tuple[float, float], list[float]]] = {}
-        self._rates: dict[tuple[object, ...], _Rates] = {}
+        self._allocations: dict[tuple[object, ...], tuple[Allocation, ...]] = {}
 
     def layers(self, layout: Layout) -> LayerExecution:
-        key = (
-            layout.tp, layout.cp, layout.ep, layout.expert_tp, layout.dispatcher, layout.expert_overlap,
-            layout.offload, layout.recompute, layout.recompute_modules,
-        )  # fmt: skip
+        key = _LAYER_KEYS(layout)
         if key not in self._layers:
             self._layers[key] = self._framework.layers(self._job, layout)
         return self._layers[key]
 
     def state_bytes(self, layout: Layout, stage: Stage, moment: str = BACKWARD) -> tuple[float, float]:
         """On the chip, and on the host."""
-        sharding = (
-            layout.tp, layout.pp, layout.dp, layout.ep, layout.expert_tp, layout.zero, layout.replicas,
-            layout.offload, moment,
-        )  # fmt: skip
-        rates = self._rates.get(sharding)
-        if rates is None:
-            rates = self._rates[sharding] = _rates(self._framework.states(self._job, layout), moment)
+        sharding = _SHARDING(layout)
+        if sharding not in self._allocations:
+            self._allocations[sharding] = self._framework.states(self._job, layout)
         params, held = stage_params(self._work, stage, tensor_split(layout)), [0.0, 0.0]
-        for (sized_by, on_host), (dense, expert) in rates.items():
-            held[on_host] += dense * params[sized_by].dense + expert * params[sized_by].expert
+        for one in self._allocations[sharding]:
+            if moment in one.during:
+                held[one.on_host] += params[one.sized_by].sharded_bytes(one.bytes_each, one.shards)
         return held[False], held[True]
 
     def _mean_states(self, layout: Layout) -> tuple[float, float]:
@@ -85,15 +71,15 @@ class Fitting:
         return max(chip_bytes / max(1.0, limit.chip), host_bytes / limit.host)
 
     def mean_fullness(self, layout: Layout) -> float:
-        """A floor on the fullness under any schedule."""
+        """A lower bound on the fullness under any schedule."""
         return self.fullness(layout, *self._mean_states(layout))
 
-    def roomy_experts(self, mesh: Layout) -> set[tuple[int, int]]:
+    def fitting_expert_degrees(self, mesh: Layout) -> set[tuple[int, int]]:
         """The pairs of ep and expert_tp with which the states alone fit a mesh, under some sharding."""
         key, space = (mesh.tp, mesh.cp, mesh.pp), self._space
-        if key not in self._roomy:
+        if key not in self._expert_degrees:
             rules = space.early_rules("sharding", unchosen=("microbatch", "dispatcher", "expert_overlap"))
-            shardings, self._roomy[key] = space.sharding(mesh), set()
+            shardings, self._expert_degrees[key] = space.sharding(mesh), set()
             for ep, expert_tp in {(one.get("ep", 1), one.get("expert_tp", 1)) for one in space.experts(mesh)}:
                 for sharding in shardings:
                     layout = mesh._replace(ep=ep, expert_tp=expert_tp, **sharding)
@@ -101,24 +87,15 @@ class Fitting:
                         not any(rule.check(self._job, layout) for rule in rules)
                         and self.mean_fullness(layout) <= 1
                     ):
-                        self._roomy[key].add((ep, expert_tp))
+                        self._expert_degrees[key].add((ep, expert_tp))
                         # What suits one pair is the likeliest to suit the next.
                         shardings = [sharding, *(other for other in shardings if other is not sharding)]
                         break
-        return self._roomy[key]
+        return self._expert_degrees[key]
 
-    def room(self, layout: Layout, replicas: int, seen: Sequence[Witness]) -> list[float]:
-        """The bytes that the states leave on each witness. It is empty if they cannot fit."""
-        key = (
-            layout.tp,
-            layout.pp,
-            layout.dp,
-            layout.ep,
-            layout.expert_tp,
-            layout.zero,
-            layout.offload,
-            replicas,
-        )
+    def free_bytes(self, layout: Layout, replicas: int, ranks: Sequence[LeastStage]) -> list[float]:
+        """The bytes that the states leave on each of these ranks. It is empty if they cannot fit."""
+        key = _SHARDING(layout), replicas
         limit = self._space.limit(layout)
         if key not in self._states:
             self._states[key] = self._mean_states(layout._replace(replicas=replicas)), []
@@ -127,25 +104,28 @@ class Fitting:
             return []
         if not held:
             layout = layout._replace(replicas=replicas)
-            held += [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in seen]
+            held += [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in ranks]
         return [limit.chip - taken for taken in held]
 
     def kept_fullness(self, layout: Layout) -> float:
-        """A floor on the fullness of a whole layout."""
+        """A lower bound on the fullness of a whole layout."""
         each = layer_activations(self._work, self.layers(layout).checkpoints, tensor_split(layout))
         kept = [layer.kept for layer in each]
         over = max(
-            one.tokens * (sum(map(mul, one.stage.layers, kept)) - one.chip) for one in self.spare(layout)
+            one.tokens * (sum(map(mul, one.stage.layers, kept)) - one.chip)
+            for one in self.activation_budgets(layout)
         )
         return self.fullness(layout, self._space.limit(layout).chip + over, 0.0)
 
-    def spare(self, layout: Layout) -> list[Spare]:
+    def activation_budgets(self, layout: Layout) -> list[ActivationBudget]:
         found, tokens, limit = [], self._job.microbatch_tokens(layout), self._space.limit(layout)
         for stage in self._work.stages(layout, by_layers=False):
             chip, host = self.state_bytes(layout, stage)
             in_flight = tokens * microbatches_held(self._job, layout, stage)
             found.append(
-                Spare(stage, in_flight, (limit.chip - chip) / in_flight, (limit.host - host) / in_flight)
+                ActivationBudget(
+                    stage, in_flight, (limit.chip - chip) / in_flight, (limit.host - host) / in_flight
+                )
             )
         return found
 
@@ -158,21 +138,21 @@ class Fitting:
         saved = max(other.kept + other.excess - one.kept for one, other in zip(covered, others, strict=True))
         return max(1e-9, saved * layout.virtual_stages)
 
-    def least_layers(self, layout: Layout, spare: list[Spare]) -> int:
-        """A floor on the layers of each chunk that must be covered."""
+    def least_layers(self, layout: Layout, budgets: list[ActivationBudget]) -> int:
+        """A lower bound on the layers of each chunk that must be covered."""
         how, split = self.layers(layout), tensor_split(layout)
         uncovered = how._replace(checkpoints=how.other_checkpoints)
         excess = max(
-            stage_activations(self._work, one.stage, uncovered, split).kept - one.chip for one in spare
+            stage_activations(self._work, one.stage, uncovered, split).kept - one.chip for one in budgets
         )
         return max(1, ceil(excess / self._most_saved(layout) - 1e-9))
 
-    def fitted(self, layout: Layout, spare: list[Spare]) -> Layout | None:
+    def fitted(self, layout: Layout, budgets: list[ActivationBudget]) -> Layout | None:
         """The layout if it fits, covering as few layers as will do where the search may count them."""
         space, key, limit = self._space, self._space.counted_key(layout), self._space.limit(layout)
         if key:
-            longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, spare)
-            saved = self._most_saved(layout) * max(one.tokens for one in spare)
+            longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, budgets)
+            saved = self._most_saved(layout) * max(one.tokens for one in budgets)
             while layers < longest:
                 counted = space.covering(layout, key, layers)
                 if not space.allows("losses", counted):

@@ -9,8 +9,8 @@ from shardwise.parallel.layout import Layout
 from shardwise.planner.search.space import Space
 
 
-class Witness(NamedTuple):
-    """One rank. Under any schedule it keeps min(microbatches, pp − rank) microbatches, or more."""
+class LeastStage(NamedTuple):
+    """The least that one rank holds. It keeps min(microbatches, pp − rank) microbatches, or more."""
 
     rank: int
     known: tuple[int, ...]  # layers of each kind
@@ -18,8 +18,8 @@ class Witness(NamedTuple):
     has_embedding: bool
     has_head: bool
 
-    def least(self, each: Sequence[float]) -> float:
-        """Of a figure that each kind of layer adds to."""
+    def total(self, each: Sequence[float]) -> float:
+        """The least of a figure that each kind of layer adds to."""
         total: float = sum(map(mul, self.known, each))
         return total + self.unknown * min(each) if self.unknown else total
 
@@ -29,22 +29,22 @@ class Witness(NamedTuple):
         held = [tuple(n + self.unknown * (at == kind) for at, n in enumerate(self.known)) for kind in kinds]
         return [Stage((), layers, layers, self.has_embedding, self.has_head) for layers in held]
 
-    def outweighs(self, other: "Witness") -> bool:
+    def outweighs(self, other: "LeastStage") -> bool:
         layers = sum(self.known) + self.unknown >= sum(other.known) + other.unknown
         return layers and all(map(ge, self.known, other.known)) and self.has_head >= other.has_head
 
 
-def witnesses(space: Space, mesh: Layout) -> list[Witness]:
+def least_stages(space: Space, mesh: Layout) -> list[LeastStage]:
     """The first rank, and each later one that holds more than all before it."""
     layouts = (mesh._replace(**choice) for choice in space.pipelines(mesh.pp, whole_rounds=True))
     pipelines = {space.work.stages(layout, by_layers=False) for layout in layouts}
     by_rank = [{rank: stage for stage in stages for rank in stage.ranks} for stages in pipelines]
-    found: list[Witness] = []
+    found: list[LeastStage] = []
     for rank in range(mesh.pp if pipelines else 0):
         stages = [ranks[rank] for ranks in by_rank]
         known = tuple(map(min, zip(*[stage.layers for stage in stages], strict=True)))
         unknown = min(sum(stage.layers) for stage in stages) - sum(known)
-        witness = Witness(rank, known, unknown, rank == 0, all(stage.has_head for stage in stages))
-        if not any(earlier.outweighs(witness) for earlier in found):
-            found.append(witness)
+        least = LeastStage(rank, known, unknown, rank == 0, all(stage.has_head for stage in stages))
+        if not any(earlier.outweighs(least) for earlier in found):
+            found.append(least)
     return found

@@ -2,8 +2,8 @@
 
 None takes time to be convex in anything. They rest on these facts, which the tests check: no operator beats
 the chip's matmul rate; a larger microbatch is never slower for each token; spreading experts further never
-slows their kernels; recomputation and offloading never save time; and a schedule idles least when its three
-passes are equal and its microbatches many.
+slows their kernels; recomputation and offloading never save time; and a schedule idles least when its
+forward pass and its two gradients take equal times and its microbatches are many.
 """
 
 from math import ceil, inf
@@ -11,19 +11,17 @@ from operator import mul
 from typing import NamedTuple
 
 from shardwise.catalog.parameters import head_params
-from shardwise.estimator.execution import LayerExecution
-from shardwise.estimator.flops import layer_flops, outer_flops
-from shardwise.estimator.time.step_time import hops_s
+from shardwise.estimator.flops import kind_flops, outer_flops
 from shardwise.estimator.time.weight_traffic import WeightTraffic, exposed_traffic_s
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
-from shardwise.parallel.schedules import SCHEDULES, Passes, Pipeline
+from shardwise.parallel.schedules import SCHEDULES, PassTimes, Pipeline
 from shardwise.planner.search.space import Space
 
-_EQUAL_PASSES = Passes(1 / 3, 1 / 3, 1 / 3)
+_EQUAL_TIMES = PassTimes(1 / 3, 1 / 3, 1 / 3)
 
 
-class MicrobatchFloor(NamedTuple):
+class MicrobatchTime(NamedTuple):
     """The least seconds that one microbatch takes."""
 
     slowest_s: float  # on the slowest stage
@@ -31,19 +29,14 @@ class MicrobatchFloor(NamedTuple):
     computing_s: float  # the same, without traffic
 
 
-def kind_counts(work: Workload) -> list[int]:
-    return list(map(work.kind_of_layer.count, range(len(work.job.layer_kinds))))
-
-
 def arithmetic_s(work: Workload) -> tuple[float, float]:
     """For one token on one chip, at the rate of a large matmul: the whole model, and its quickest layer."""
-    job = work.job
-    quantized = job.layout.get("precision") in ("fp8", "fp4")
-    rate = max(work.flops_per_s, work.fp8_flops_per_s) if quantized else work.flops_per_s
-    layers = [layer_flops(layer, job.seq_len) for layer in job.layer_kinds]
-    each = [flops.weights / rate + flops.attention / work.flops_per_s for flops in layers]
-    head_s = outer_flops(job, head_params(job.model)) / work.flops_per_s
-    return sum(map(mul, kind_counts(work), each)) + head_s, min(each)
+    job, rates = work.job, work.rates
+    rate = rates.quantized if job.layout.get("precision") in ("fp8", "fp4") else rates.matmul
+    layers = [kind_flops(job, kind) for kind in range(len(job.layer_kinds))]
+    each = [flops.weights / rate + flops.attention / rates.matmul for flops in layers]
+    head_s = outer_flops(job, head_params(job.model)) / rates.matmul
+    return sum(map(mul, work.layer_counts, each)) + head_s, min(each)
 
 
 def any_layout_s(work: Workload) -> float:
@@ -56,13 +49,13 @@ def longest_stage(work: Workload, pp: int) -> int:
     return ceil(len(work.kind_of_layer) / pp)
 
 
-def least_idle(pipeline: Pipeline) -> float:
-    """Counted in microbatches. It is infinite for a pipeline that cannot run."""
+def least_bubble(pipeline: Pipeline) -> float:
+    """It is counted in microbatches, and is infinite for a pipeline that cannot run."""
     schedule = SCHEDULES[pipeline.schedule]
-    return inf if schedule.problem(pipeline) else schedule.idle(pipeline, _EQUAL_PASSES)
+    return inf if schedule.problem(pipeline) else schedule.idle(pipeline, _EQUAL_TIMES)
 
 
-class LeastIdle:
+class BubbleBounds:
     """The shortest bubble among a space's schedules, counted in microbatches."""
 
     def __init__(self, space: Space) -> None:
@@ -75,7 +68,7 @@ class LeastIdle:
             offered = [(one["schedule"], one["virtual_stages"]) for one in self._space.schedules(layout)]
             options = self._space.schedule_options(pp) if every_option else offered
             pipelines = (Pipeline(name, pp, microbatches, chunks) for name, chunks in options)
-            self._known[key] = min(map(least_idle, pipelines), default=inf)
+            self._known[key] = min(map(least_bubble, pipelines), default=inf)
         return self._known[key]
 
     def of(self, layout: Layout) -> float:
@@ -86,24 +79,15 @@ class LeastIdle:
         return self._least(layout, every_option=True)
 
 
-def step_floor_s(
-    work: Workload, layout: Layout, floor: MicrobatchFloor, idle: float, weights: WeightTraffic | None = None
+def step_bound_s(
+    work: Workload, layout: Layout, time: MicrobatchTime, bubble: float, weights: WeightTraffic | None = None
 ) -> float:
-    pp, microbatches, slowest_s = layout.pp, work.job.microbatches(layout), floor.slowest_s
-    waits = idle / (pp - 1) if pp > 1 else 0.0  # for each of the other stages
-    step_s = microbatches * (slowest_s + work.straggling * floor.computing_s / pp) + waits * (
-        floor.all_s - slowest_s
-    )
+    pp, microbatches, (slowest_s, all_s, computing_s) = layout.pp, work.job.microbatches(layout), time
+    waits = bubble / (pp - 1) if pp > 1 else 0.0  # for each of the other stages
+    step_s = microbatches * (slowest_s + work.straggling * computing_s / pp) + waits * (all_s - slowest_s)
     if weights:
         # A slower slowest stage hides more traffic and shortens the bubble, but never by more than it adds.
         exposed_s = exposed_traffic_s(work, layout, weights.network, slowest_s)
         step_s += weights.optimizer_s + exposed_s * max(0.0, 1 - waits / microbatches)
         step_s += exposed_traffic_s(work, layout, weights.host, inf) if any(weights.host) else 0.0
     return step_s
-
-
-def least_hops_s(work: Workload, layout: Layout, how: LayerExecution) -> float:
-    """What a microbatch's sends between stages add, at the least."""
-    if layout.pp == 1:
-        return 0.0
-    return hops_s(work, layout, how.compiled) * (1 - how.pp_overlap * work.hiding)

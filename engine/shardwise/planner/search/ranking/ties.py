@@ -31,12 +31,12 @@ class Ties:
     def _is_tried(self, layout: Layout) -> bool:
         return self._given.issuperset(unmeasured_traits(self._work, layout))
 
-    def wants(self, partial: Layout, floor_s: float) -> bool:
+    def wants(self, partial: Layout, bound_s: float) -> bool:
         """Whether anything that follows from a partly chosen layout may tie."""
-        if floor_s <= self._fastest_s and not self._tried:
+        if bound_s <= self._fastest_s and not self._tried:
             return True
         # Only a larger microbatch can make a layout more like the measured runs.
-        return floor_s <= self.tried_s and self._is_tried(partial._replace(microbatch=MAX_BATCH))
+        return bound_s <= self.tried_s and self._is_tried(partial._replace(microbatch=MAX_BATCH))
 
     def add(self, layout: Layout, step_s: float) -> None:
         if not self._fastest:
