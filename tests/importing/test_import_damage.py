@@ -9,7 +9,7 @@ import pytest
 from importing.run_files import MEGATRON_LOG, SAMPLES, imported
 
 from shardwise import InputError, import_files
-from shardwise.inputs.run_file import MAX_BYTES
+from shardwise.frameworks.common.read.run_file import MAX_BYTES
 
 SPLINTERS = (
     *"\"'`$(){}[]\\\n#=:,;|&<-*0", "$((", "${", "<<EOF\n", "-1", "1e999", "nan", "9" * 30, "None", "[]",

@@ -3,7 +3,7 @@
 import pytest
 
 from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE, launch_of
-from shardwise.inputs.run_file import document_of
+from shardwise.frameworks.common.read.run_file import document_of
 
 PROGRAM = "train.py --layers 2 --hidden 64 --batch 8 --length 128"
 FOUR_NODES = "#!/bin/bash\n#SBATCH --nodes=4\n#SBATCH --gres=gpu:h100:8\n"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardwise.errors import InputError, quoted
-from shardwise.inputs.run_file import MAX_BYTES
+from shardwise.frameworks.common.read.run_file import MAX_BYTES
 from shardwise.notation import size
 
 READABLE = (

@@ -2,18 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from shardwise.estimator.execution import Allocation, LayerExecution, Reserve, Transfer
 from shardwise.job.job import Job
 from shardwise.job.objectives import LM
 from shardwise.job.sentence import Sentence, with_keys
 from shardwise.parallel.layout import Layout
-
-if TYPE_CHECKING:
-    from shardwise.frameworks.common.read.findings import Findings
-    from shardwise.inputs.run_file import Document
-    from shardwise.inputs.settings import Table
 
 
 class Objection(NamedTuple):
@@ -69,13 +64,6 @@ class Export(NamedTuple):
     write: Callable[[Job, Layout], list[list[str]]]
 
 
-class Reader(NamedTuple):
-    """The reverse of an export, for any settings that a user wrote."""
-
-    settings_in: Callable[["Document"], "Table"]  # empty for a file that is not this framework's
-    read: Callable[["Findings"], None]  # the job, from the settings of all the files
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Framework:
     """The last five functions are those of `estimator.execution.Executor`."""
@@ -93,8 +81,6 @@ class Framework:
     # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
     defaults: Callable[[Job, Layout], Mapping[str, Any]]
     export: Export | None
-    # It loads the reader, which a search does not need.
-    reader: Callable[[], Reader] | None = None
     # Whether a layout's memory rests on its source alone, since no check or measured run has such a layout.
     memory_is_unchecked: Callable[[Job, Layout], bool] = lambda job, layout: False
 

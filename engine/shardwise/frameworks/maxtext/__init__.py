@@ -1,18 +1,11 @@
 """MaxText: one JAX program for the whole step, which XLA partitions over a named mesh."""
 
-from shardwise.frameworks.common.framework import Export, Framework, Reader
+from shardwise.frameworks.common.framework import Export, Framework
 from shardwise.frameworks.maxtext import choices
 from shardwise.frameworks.maxtext.execution import buffers, checked, remat, weights
 from shardwise.frameworks.maxtext.export import script
 from shardwise.frameworks.maxtext.model import shape
 from shardwise.frameworks.maxtext.rules import layers, meshes
-
-
-def _reader() -> Reader:
-    from shardwise.frameworks.maxtext.read import files, job
-
-    return Reader(files.settings_in, job.read)
-
 
 FRAMEWORK = Framework(
     key="maxtext",
@@ -25,7 +18,6 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(script.FILE_NAME, "application/yaml", script.write),
-    reader=_reader,
     memory_is_unchecked=checked.memory_is_unchecked,
     layers=remat.layers,
     states=weights.states,

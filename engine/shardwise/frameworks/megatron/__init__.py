@@ -1,6 +1,6 @@
 """Megatron-LM, with Transformer Engine's layers. Comments name files of megatron-core unless they say so."""
 
-from shardwise.frameworks.common.framework import Export, Framework, Reader
+from shardwise.frameworks.common.framework import Export, Framework
 from shardwise.frameworks.megatron import choices
 from shardwise.frameworks.megatron.execution import activations, traffic, weights
 from shardwise.frameworks.megatron.export import script
@@ -8,13 +8,6 @@ from shardwise.frameworks.megatron.model import shape
 from shardwise.frameworks.megatron.rules.features import FEATURE_RULES
 from shardwise.frameworks.megatron.rules.shapes import SHAPE_RULES
 from shardwise.frameworks.megatron.rules.sparse import SPARSE_RULES
-
-
-def _reader() -> Reader:
-    from shardwise.frameworks.megatron.read import files, job
-
-    return Reader(files.settings_in, job.read)
-
 
 FRAMEWORK = Framework(
     key="megatron",
@@ -27,7 +20,6 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export("megatron_plan.sh", "text/x-shellscript", script.write),
-    reader=_reader,
     memory_is_unchecked=choices.memory_is_unchecked,
     layers=activations.layers,
     states=weights.states,

@@ -1,17 +1,10 @@
 """torchtitan, on PyTorch's FSDP2, its pipeline schedules and torch_remat."""
 
-from shardwise.frameworks.common.framework import Export, Framework, Reader
+from shardwise.frameworks.common.framework import Export, Framework
 from shardwise.frameworks.torchtitan import choices
 from shardwise.frameworks.torchtitan.execution import activations, buffers, fsdp
 from shardwise.frameworks.torchtitan.export import script
 from shardwise.frameworks.torchtitan.rules import layouts, models
-
-
-def _reader() -> Reader:
-    from shardwise.frameworks.torchtitan.read import files, job
-
-    return Reader(files.settings_in, job.read)
-
 
 FRAMEWORK = Framework(
     key="torchtitan",
@@ -24,7 +17,6 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=Export(f"{script.MODULE}.py", "text/x-python", script.write),
-    reader=_reader,
     memory_is_unchecked=choices.memory_is_unchecked,
     layers=activations.layers,
     states=fsdp.states,

@@ -121,10 +121,10 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
     job, missing = _job(found), _missing(found)
     if not any(key in REQUIRED_KEYS or key.startswith("model.") for key in missing):
         try:
-            job = _without_even_split(job) if any(file.framework for file in files) else job
+            job = _without_even_split(job) if any(file.has_trainer for file in files) else job
             load_job(job)
         except InputError as error:
-            if answers.keys() - {"ignore"} or not any(file.framework for file in files):
+            if answers.keys() - {"ignore"} or not any(file.has_trainer for file in files):
                 raise
             found.notes.append(f"This is not yet a job: {error}.")
         if unsaid and "framework" in job and "layout" in job:

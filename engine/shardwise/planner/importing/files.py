@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shardwise.errors import InputError, quoted
-from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.frameworks import readers
+from shardwise.frameworks.common.read.evidence import BY_HAND
 from shardwise.frameworks.common.read.launcher import HARDWARE, launch_of
 from shardwise.frameworks.common.read.out_of_memory import Failure, out_of_memory, ran_out_elsewhere
-from shardwise.inputs.evidence import BY_HAND
-from shardwise.inputs.run_file import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
+from shardwise.frameworks.common.read.reader import Reader
+from shardwise.frameworks.common.read.run_file import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
 from shardwise.inputs.settings import Source, Table, shown
 from shardwise.inputs.shell.script import Script
 from shardwise.job.job import JOB_KEYS
-from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.nccl import nccl_rates
 from shardwise.planner.importing.other_software import (
     is_of_other_software,
@@ -28,36 +28,49 @@ _MOST_FILES = 50
 _MODEL_KEYS = ("model_type", "hidden_size", "n_embd", "d_model", "hidden")
 _SAVED_MODEL_KEYS = ("architectures", "num_hidden_layers", "text_config")  # no trainer's settings have these
 _OF_A_RUN = re.compile("model_parallel_size|zero_optimization|micro_batch_size")
-_KINDS = (
-    "a launch script, settings or log of Megatron-LM, torchtitan or MaxText, a DeepSpeed config, "
-    "the output of nccl-tests, a config.json or a job file"
-)
 
 
 @dataclass
 class File:
     document: Document
     kind: str = ""
-    framework: str = ""
-    settings: Table = field(default_factory=dict)
-    deepspeed: Table = field(default_factory=dict)
+    settings: dict[Reader, Table] = field(default_factory=dict)  # for each reader that claims it
     launch: Table = field(default_factory=dict)
     nccl: list[tuple[dict[str, Any], Source]] = field(default_factory=list)
     failure: Failure | None = None  # where the chip's memory ran out
     program: Table | None = None  # what it gives to a training program that no reader claims
 
+    @property
+    def has_trainer(self) -> bool:
+        """Whether it holds the settings of a training program that is known."""
+        return any(not reader.library for reader in self.settings)
 
-def _framework_file(document: Document) -> File:
+    @property
+    def has_library(self) -> bool:
+        return any(reader.library for reader in self.settings)
+
+
+def _known_kinds() -> str:
+    *trainers, last = (reader.title for reader in readers() if not reader.library)
+    configs = "".join(f"a {reader.title} config, " for reader in readers() if reader.library)
+    return (
+        f"a launch script, settings or log of {', '.join(trainers)} or {last}, {configs}"
+        "the output of nccl-tests, a config.json or a job file"
+    )
+
+
+def _claims(document: Document, candidates: Iterable[Reader]) -> dict[Reader, Table]:
+    return {reader: table for reader in candidates if (table := reader.settings_in(document))}
+
+
+def _trainer_file(document: Document) -> File:
     """A log of one framework may echo a stray word of another's, so the one with most to say wins."""
-    tables = {}
-    for key in REAL_FRAMEWORKS:
-        if reader := framework_named(key).reader:
-            tables[key] = reader().settings_in(document)
-    key = max(tables, key=lambda key: len(tables[key]))
-    if not tables[key]:
+    claims = _claims(document, (reader for reader in readers() if not reader.library))
+    if not claims:
         return File(document)
+    reader = max(claims, key=lambda reader: len(claims[reader]))
     form = "settings" if document.table else "recipe" if document.module else document.form
-    return File(document, f"{framework_named(key).title} {form}", key, tables[key])
+    return File(document, f"{reader.title} {form}", {reader: claims[reader]})
 
 
 def _recognised(document: Document) -> File:
@@ -70,13 +83,14 @@ def _recognised(document: Document) -> File:
     if document.is_log and is_of_other_software(document):
         # The command that it echoes would be read with defaults that are not its own.
         document.script = Script([], {}, [], {})
-    file = _framework_file(document)
+    file = _trainer_file(document)
     if not file.kind and sum(key in content for key in JOB_KEYS) > len(content) / 2:
         return File(document, JOB)
     file.program = None if file.kind or document.is_log else program_settings(document)
-    file.deepspeed, file.launch = deepspeed.settings_in(document), launch_of(document)
+    file.settings |= _claims(document, (reader for reader in readers() if reader.library))
+    file.launch = launch_of(document)
     file.nccl = list(nccl_rates(document))
-    if file.nccl and not file.framework:
+    if file.nccl and not file.has_trainer:
         # The test's ranks need not be the job's.
         file.launch = {name: one for name, one in file.launch.items() if name == HARDWARE}
     for rate, _ in file.nccl if HARDWARE in file.launch else ():
@@ -89,7 +103,7 @@ def _recognised(document: Document) -> File:
         )
     others = {
         "nccl-tests output": file.nccl,
-        "DeepSpeed settings": file.deepspeed,
+        **{f"{reader.title} settings": table for reader, table in file.settings.items()},
         "log of a run that ran out of memory": file.failure or is_elsewhere,
         "launch script": (file.launch or file.program) and document.form == SCRIPT,
     }
@@ -99,7 +113,7 @@ def _recognised(document: Document) -> File:
 
 def _without_earlier_failures(files: list[File]) -> list[File]:
     """A log that fails is of an earlier run than one given after it, unless it holds the failure alone."""
-    logs = [file for file in files if file.document.is_log and file.framework]
+    logs = [file for file in files if file.document.is_log and file.has_trainer]
     earlier = [file for file in logs[:-1] if file.failure and not logs[-1].failure]
     for file in earlier:
         file.document.notes.append("Its run failed and a later log was given, so it was passed over.")
@@ -130,11 +144,11 @@ def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
     files = [
         File(one, "part of a script") if _is_part(one, documents) else _recognised(one) for one in documents
     ]
-    # The Trainer's traceback may report a failure, but a DeepSpeed config beside it is the Trainer's.
-    if not any(file.framework for file in files):
+    # The Trainer's traceback may report a failure, but a library's config beside it is the Trainer's.
+    if not any(file.has_trainer for file in files):
         for file in files:
-            if not file.kind or (file.document.is_log and any(other.deepspeed for other in files)):
+            if not file.kind or (file.document.is_log and any(other.has_library for other in files)):
                 refuse_trainer_output(file.document)
     if not any(file.kind for file in files):
-        raise InputError(f"{quoted(files[0].document.name, 80)} is not {_KINDS}. {BY_HAND}")
+        raise InputError(f"{quoted(files[0].document.name, 80)} is not {_known_kinds()}. {BY_HAND}")
     return _without_earlier_failures(files)

@@ -9,11 +9,11 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.frameworks import framework_named
-from shardwise.frameworks.common.framework import Framework
+from shardwise.frameworks import readers
 from shardwise.frameworks.common.read.findings import ANSWER, Findings, checked
 from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
+from shardwise.frameworks.common.read.reader import Reader
 from shardwise.inputs.settings import (
     MORE_ARGUMENTS,
     Setting,
@@ -27,7 +27,6 @@ from shardwise.inputs.settings import (
 from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
-from shardwise.planner.importing import deepspeed
 from shardwise.planner.importing.files import CONFIG, JOB, File
 from shardwise.planner.importing.heading import unsaid_in
 from shardwise.planner.importing.model import model_in, settle_model
@@ -76,8 +75,13 @@ def _job_file(found: Findings, file: File) -> Described | None:
     return (model, source("model")) if model else None
 
 
-def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Settings:
-    """A command overrides a file of settings, and a log says what really ran."""
+def _merged(
+    found: Findings, files: list[File], tables: Iterable[Table], *, of_library: bool = False
+) -> Settings:
+    """A command overrides a file of settings, and a log says what really ran.
+
+    A value that a log or a library's config leaves open overrides nothing.
+    """
     ranked = sorted(
         zip(files, tables, strict=True),
         key=lambda pair: (pair[0].document.is_log, not pair[0].document.table),
@@ -87,7 +91,7 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
     for file, table in ranked:
         for name, setting in table.items():
             held = merged.get(name)
-            if held and is_unknown(setting.value) and (file.document.is_log or file.deepspeed is table):
+            if held and is_unknown(setting.value) and (file.document.is_log or of_library):
                 continue
             numbers = {
                 as_number(one.value) for one in (held, setting) if one and not isinstance(one.value, bool)
@@ -105,21 +109,53 @@ def _merged(found: Findings, files: list[File], tables: Iterable[Table]) -> Sett
     return settings
 
 
-def _read_framework(found: Findings, framework: Framework, settings: Settings, launch: Table) -> None:
-    assert framework.reader
-    first = next(iter(settings.table.values())).source
-    # Under DeepSpeed, Megatron's flags describe the run, but Megatron-LM does not run it.
-    under_deepspeed = "deepspeed" in settings.table and is_on(settings.table["deepspeed"].value)
+def _put_framework(found: Findings, reader: Reader, settings: Settings) -> None:
+    """Under a library, a program's settings describe the run, but the library decides how it is priced."""
+    switched_on = (
+        one
+        for one in readers()
+        if one.library and (switch := settings.table.get(one.library.switch_setting)) and is_on(switch.value)
+    )
     if found.values.get("framework") != GENERIC:
-        found.put("framework", GENERIC if under_deepspeed else framework.key, first)
-    settings.table |= launch
-    found.turn_to(settings, framework.title)
+        found.put(
+            "framework", next(switched_on, reader).framework, next(iter(settings.table.values())).source
+        )
+
+
+def _read_with(found: Findings, reader: Reader, settings: Settings) -> None:
+    found.turn_to(settings, reader.title)
     for key in _MEASURED:
         if measured := settings.get(key):
             found.put(key, measured.value, measured.source)
-    framework.reader().read(found)
+    reader.read(found)
     if not settings.whole:
         found.notes.append("The files show only some of the run's settings. Give its script or config too.")
+        _ask_layout(found)
+
+
+def _read_nested(found: Findings, claims: list[tuple[Reader, Settings]]) -> None:
+    """The first is the run's own software, and each later one is a library that it runs under."""
+    *inner, (reader, settings) = claims
+    _put_framework(found, reader, settings)
+    if not inner:
+        _read_with(found, reader, settings)
+        return
+    assert reader.library
+    found.turn_to(settings, reader.title)
+    reader.library.before(found)
+    for _, program_settings in inner:
+        program_settings.get(reader.library.config_setting)
+    _read_nested(found, inner)
+    found.turn_to(settings, reader.title)
+    reader.library.after(found)
+
+
+def _read_launch(found: Findings, files: list[File], launch: Table) -> None:
+    """Where no reader claims a file, only the launcher tells anything."""
+    found.turn_to(Settings(launch, whole=False), "")
+    found.derive("chips", lambda: found.settings.count(CHIPS))
+    if any(file.program is not None for file in files) and all(file.kind != JOB for file in files):
+        found.notes.append("The program that is launched is not one that Shardwise knows.")
         _ask_layout(found)
 
 
@@ -129,34 +165,23 @@ def _ask_layout(found: Findings) -> None:
 
 
 def _read_settings(found: Findings, files: list[File], commented: Table) -> None:
-    keys = list(dict.fromkeys(file.framework for file in files if file.framework))
-    if len(keys) > 1:
-        titles = " and ".join(framework_named(key).title for key in keys)
-        raise InputError(f"these files are of {titles}; import one run at a time")
+    claimants = list(dict.fromkeys(reader for file in files for reader in file.settings))
+    trainers = [reader.title for reader in claimants if not reader.library]
+    if len(trainers) > 1:
+        raise InputError(f"these files are of {' and '.join(trainers)}; import one run at a time")
     launch = commented | _merged(found, files, (file.launch for file in files)).table
     if hardware := launch.get(HARDWARE):
         found.put("hardware", hardware.value, hardware.cited())
-    settings = _merged(found, files, (file.settings for file in files))
-    config = _merged(found, files, (file.deepspeed for file in files)).table
-    sharding = Settings(config | launch)
-    if config:
-        found.turn_to(sharding, "DeepSpeed")
-        found.put("framework", GENERIC, next(iter(config.values())).source)
-        if not keys:
-            deepspeed.read_batch(found)
-        deepspeed.read_sharding(found)
-        settings.get("deepspeed_config")
-    if keys:
-        _read_framework(found, framework_named(keys[0]), settings, launch)
-    elif not config:
-        found.turn_to(Settings(launch, whole=False), "")
-        found.derive("chips", lambda: found.settings.count(CHIPS))
-        if any(file.program is not None for file in files) and all(file.kind != JOB for file in files):
-            found.notes.append("The program that is launched is not one that Shardwise knows.")
-            _ask_layout(found)
-    if config:
-        found.turn_to(sharding, "DeepSpeed")
-        deepspeed.read_rest(found)
+    claims = []
+    for reader in sorted(claimants, key=lambda reader: bool(reader.library)):
+        tables = (file.settings.get(reader, {}) for file in files)
+        settings = _merged(found, files, tables, of_library=bool(reader.library))
+        settings.table |= launch
+        claims.append((reader, settings))
+    if claims:
+        _read_nested(found, claims)
+    else:
+        _read_launch(found, files, launch)
     for file in files:
         found.ignored += doubtful(file.program or {}) if file.kind else doubtful_keys(file.document)
 

@@ -13,7 +13,7 @@ from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
 from shardwise.estimator.validity import problem
 from shardwise.frameworks import framework_named
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.settings import Source
 from shardwise.job.job import Job, load_job
 from shardwise.parallel.layout import Layout, plain_choices

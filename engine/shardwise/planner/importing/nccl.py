@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.settings import Source, as_number
 
 _COLLECTIVES = "all_reduce|all_gather|reduce_scatter|alltoall|sendrecv|broadcast|reduce|scatter|gather"

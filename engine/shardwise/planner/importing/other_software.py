@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shardwise.inputs.evidence import BY_HAND, BY_LOG, programs_of, refusal, training_commands
+from shardwise.frameworks.common.read.evidence import BY_HAND, BY_LOG, programs_of, refusal, training_commands
+from shardwise.frameworks.common.read.run_file import PYTHON, Document
 from shardwise.inputs.flags import flags_of
-from shardwise.inputs.run_file import PYTHON, Document
 from shardwise.inputs.settings import is_on
 
 _NO_GENERATION = (

@@ -2,9 +2,10 @@
 
 import re
 
-from shardwise.inputs.evidence import training_commands
-from shardwise.inputs.flags import after_program, flags_of, pairs_of
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.evidence import training_commands
+from shardwise.frameworks.common.read.launch_command import after_program
+from shardwise.frameworks.common.read.run_file import Document
+from shardwise.inputs.flags import flags_of, pairs_of
 from shardwise.inputs.settings import Settings, Table
 
 # Words that, in any program's settings, mean data, places, logging or the course of the learning rate.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from shardwise.catalog.approximations import doubt
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks import framework_named
+from shardwise.frameworks import framework_named, readers
 from shardwise.frameworks.common.framework import Framework
 from shardwise.frameworks.common.text import comment, file_of
 from shardwise.job.job import Job
@@ -65,5 +65,5 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
     ):
         heading += comment(f"So they have {', '.join(shown)}.")
     paragraphs = framework.export.write(job, layout)
-    unsaid = _unsaid(job, file_of(*paragraphs)) if framework.reader else []
+    unsaid = _unsaid(job, file_of(*paragraphs)) if any(one.framework == key for one in readers()) else []
     return file_of(heading + unsaid, *paragraphs)

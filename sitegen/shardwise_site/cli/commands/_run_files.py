@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shardwise.errors import InputError, quoted
-from shardwise.inputs.run_file import MAX_BYTES
+from shardwise.frameworks.common.read.run_file import MAX_BYTES
 from shardwise.job.job import REQUIRED_KEYS
 from shardwise.planner.importing import Imported, import_files
 

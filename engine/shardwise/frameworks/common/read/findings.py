@@ -8,6 +8,8 @@ from shardwise.inputs.keys import bounded
 from shardwise.inputs.settings import Setting, Settings, Source, UnknownError, is_among, name_only, shown
 from shardwise.parallel.layout import MAX_CHIPS, read_choice
 
+Readers = dict[str, Callable[[], Any]]  # for each key of a job, a function for `Findings.derive`
+
 ANSWER = Source(None, None, "your answer")
 _COUNTS = {"chips": (MAX_CHIPS, ""), "seq_len": (2**27, "length"), "global_batch": (2**27, "")}
 _TRIAL_STEPS = 100
@@ -84,6 +86,11 @@ class Findings:
             return
         if value is not None and (consulted or self.settings.whole):
             self.put(key, value, consulted[0].cited(value) if consulted else self._default)
+
+    def derive_all(self, readers: Readers, prefix: str = "") -> None:
+        """In order, since a reader may need the keys before it."""
+        for key, read in readers.items():
+            self.derive(prefix + key, read)
 
     def maybe(self, read: Callable[[], Any]) -> Any:
         """None where the files do not say."""

@@ -6,10 +6,11 @@ from contextlib import suppress
 from math import prod
 
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
+from shardwise.frameworks.common.read.evidence import training_commands
+from shardwise.frameworks.common.read.launch_command import after_program
 from shardwise.frameworks.common.read.ranks import Ranks
-from shardwise.inputs.evidence import training_commands
-from shardwise.inputs.flags import after_program, flags_of, pairs_of
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.run_file import Document
+from shardwise.inputs.flags import flags_of, pairs_of
 from shardwise.inputs.settings import UNKNOWN, Setting, Settings, Table, UnknownError
 from shardwise.inputs.slurm import directives
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.settings import Table, as_number
 
 STEP_TIME, PEAK_MEMORY = "measured.step_time_s", "measured.peak_memory_bytes"
@@ -23,7 +23,7 @@ def steps_of(matches: Iterable[re.Match[str]]) -> list[Step]:
     return [Step(int(found["step"]), figure, found.start()) for found, figure in figures if figure]
 
 
-def last_run(_log: Document, steps: list[Step]) -> list[Step]:
+def distinct_steps(steps: list[Step]) -> list[Step]:
     """Each step once, though several ranks may print it. last_run.py has left out the earlier runs."""
     run: dict[int, Step] = {}
     for step in steps:

@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-from shardwise.inputs.flags import after_program, flags_of
+from shardwise.frameworks.common.read.launch_command import after_program
+from shardwise.inputs.flags import flags_of
 from shardwise.inputs.settings import Setting, Settings, Table, UnknownError, as_number
 from shardwise.inputs.shell.words import Word
 from shardwise.inputs.slurm import options_in

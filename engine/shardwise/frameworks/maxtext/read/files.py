@@ -2,12 +2,13 @@
 
 import re
 
+from shardwise.frameworks.common.read.evidence import launches, refusal
+from shardwise.frameworks.common.read.launch_command import after_program, launch_settings
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.frameworks.maxtext.configs import is_key, model_files
 from shardwise.frameworks.maxtext.read.log import log_settings
 from shardwise.frameworks.maxtext.read.precedence import COMMAND, NEEDS_FILE, YML, layer
-from shardwise.inputs.evidence import launches, refusal
-from shardwise.inputs.flags import after_program, launch_settings, pairs_of
-from shardwise.inputs.run_file import Document
+from shardwise.inputs.flags import pairs_of
 from shardwise.inputs.settings import Setting, Table, is_on
 from shardwise.inputs.shell.words import Word
 

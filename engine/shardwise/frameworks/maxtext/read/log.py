@@ -2,8 +2,14 @@
 
 import re
 
-from shardwise.frameworks.common.read.logs import STEP_TIME, last_run, printed_settings, steady, steps_of
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.logs import (
+    STEP_TIME,
+    distinct_steps,
+    printed_settings,
+    steady,
+    steps_of,
+)
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.settings import Table
 
 DEVICES, DEVICE_PEAK = "num_devices", "device_peak_bytes"
@@ -37,7 +43,7 @@ def log_settings(log: Document) -> Table:
         table["lora.enable_lora"] = table["lora"]._replace(value=True)
     if found := log.last(r"Num_devices: (\d+), shape"):  # utils/maxtext_utils.py
         table[DEVICES] = log.logged("Num_devices", found[1], found.start())
-    if step := steady(log, last_run(log, steps_of(log.printed(_STEP)))):
+    if step := steady(log, distinct_steps(steps_of(log.printed(_STEP)))):
         table[STEP_TIME] = log.logged("step", step.figure, step.position)
     # Other programs print such a peak too, so the first form needs more evidence.
     found = next(filter(None, map(log.last, _PEAKS if table else _PEAKS[1:])), None)

@@ -7,8 +7,8 @@ importer lays all files' settings into one table, so each file also leaves a mar
 import re
 
 from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.frameworks.maxtext.configs import model_files
-from shardwise.inputs.run_file import Document
 from shardwise.inputs.settings import Setting, Settings, Table, is_among
 
 COMMAND, YML, NEEDS_FILE = "command", "yml", "needs a file"

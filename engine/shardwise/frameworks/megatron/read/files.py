@@ -3,17 +3,18 @@
 import re
 
 from shardwise.errors import InputError
+from shardwise.frameworks.common.read.evidence import BY_HAND, BY_LOG, launches, refusal
+from shardwise.frameworks.common.read.launch_command import launch_settings
 from shardwise.frameworks.common.read.logs import (
     PEAK_MEMORY,
     STEP_TIME,
-    last_run,
+    distinct_steps,
     printed_settings,
     steady,
     steps_of,
 )
-from shardwise.inputs.evidence import BY_HAND, BY_LOG, launches, refusal
-from shardwise.inputs.flags import flags_of, launch_settings
-from shardwise.inputs.run_file import YAML, Document
+from shardwise.frameworks.common.read.run_file import YAML, Document
+from shardwise.inputs.flags import flags_of
 from shardwise.inputs.settings import Setting, Settings, Table, unseen_arguments
 
 PIECE = "piece of a script"  # a setting that marks flags which no command is seen to get
@@ -64,7 +65,7 @@ def _measured(log: Document) -> Table:
     if not matches:
         return table
     last = matches[-1]
-    run = last_run(log, steps_of(found for found in matches if found["batch"] == last["batch"]))
+    run = distinct_steps(steps_of(found for found in matches if found["batch"] == last["batch"]))
     if last["batch"]:
         table["global_batch_size"] = log.logged("global_batch_size", last["batch"], last.start())
     if step := steady(log, run):

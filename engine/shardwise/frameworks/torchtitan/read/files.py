@@ -2,11 +2,12 @@
 
 import re
 
+from shardwise.frameworks.common.read.evidence import BY_HAND, launches, refusal
+from shardwise.frameworks.common.read.launch_command import launch_settings
+from shardwise.frameworks.common.read.run_file import YAML, Document
 from shardwise.frameworks.torchtitan.read.log import logged_settings
 from shardwise.frameworks.torchtitan.read.recipes import recipe_settings
-from shardwise.inputs.evidence import BY_HAND, launches, refusal
-from shardwise.inputs.flags import flags_of, launch_settings
-from shardwise.inputs.run_file import YAML, Document
+from shardwise.inputs.flags import flags_of
 from shardwise.inputs.settings import Setting, Table
 
 _PROGRAM = r"torchtitan[./]train(\.py)?$"

@@ -2,8 +2,8 @@
 
 import re
 
-from shardwise.frameworks.common.read.logs import PEAK_MEMORY, last_run, steady, steps_of
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.logs import PEAK_MEMORY, distinct_steps, steady, steps_of
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.settings import Table
 
 RATE, MODEL_NAME, PARAMETERS, MODEL_ARGS = "tokens_per_chip_s", "model_name", "total_parameters", "model_args"
@@ -96,7 +96,7 @@ def logged_settings(log: Document) -> Table:
     matches = list(log.printed(_STEP))
     if not matches and not _MARKS.search(log.text):
         return {}
-    table, run = _start_up(log), last_run(log, steps_of(matches))
+    table, run = _start_up(log), distinct_steps(steps_of(matches))
     if step := steady(log, run):
         table[RATE] = log.logged("tps", step.figure, step.position)
     if run:

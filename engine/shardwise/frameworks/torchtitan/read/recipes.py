@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shardwise.errors import InputError, quoted
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.python import Call, Module
-from shardwise.inputs.run_file import Document
 from shardwise.inputs.settings import Setting, Table
 
 # Beside a recipe's own fields: the call that made it, the transforms applied to it, and its model's package.

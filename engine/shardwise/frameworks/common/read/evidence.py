@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shardwise.errors import InputError, quoted
-from shardwise.inputs.run_file import Document
+from shardwise.frameworks.common.read.run_file import Document
 from shardwise.inputs.shell.words import Word
 
 # A script may prepare its data or its checkpoint with other software than it trains with.

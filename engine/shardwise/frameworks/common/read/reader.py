@@ -1,0 +1,30 @@
+"""What a folder's `read` package provides, as its `READER`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.run_file import Document
+from shardwise.inputs.settings import Table
+
+
+class Library(NamedTuple):
+    """How software that a training program runs under is read, when that program's settings are given too.
+
+    The first value that a key gets stands, so what is read `before` wins over the program's settings.
+    """
+
+    before: Callable[[Findings], None]
+    after: Callable[[Findings], None]
+    switch_setting: str  # the program's setting that switches the library on
+    config_setting: str  # and the one that names its file
+
+
+class Reader(NamedTuple):
+    """It reads any settings that a user wrote for one piece of software."""
+
+    title: str
+    framework: str  # the one that prices such a run
+    settings_in: Callable[[Document], Table]  # empty for a file that is not for this software
+    read: Callable[[Findings], None]  # the job, from the settings of all the files
+    library: Library | None = None  # None for a training program, of which a run has only one

@@ -1,0 +1,133 @@
+"""The keys of a job that a DeepSpeed config decides."""
+
+from functools import partial
+
+from shardwise.frameworks.common.read.findings import Findings, Readers
+from shardwise.frameworks.common.read.launcher import CHIPS
+from shardwise.frameworks.deepspeed.read.files import MICROBATCH, ZERO
+from shardwise.frameworks.deepspeed.read.unmapped import report_unmapped
+from shardwise.inputs.settings import (
+    UnknownError,
+)
+
+_OPTIMIZERS = dict.fromkeys(("adam", "adamw", "fusedadam", "muadam", "muadamw", "lamb")) | {"muon": "muon"}
+
+
+def _offload(found: Findings) -> list[str]:
+    settings, away = found.settings, []
+    for what, name, older in (
+        ("optimizer", "offload_optimizer", "cpu_offload"),
+        ("weights", "offload_param", "cpu_offload_param"),
+    ):
+        names = f"{ZERO}{name}.device", f"{ZERO}{older}", f"{ZERO}{older}s"
+        # Only the third stage offloads weights.
+        if settings.switch(*names) and (what == "optimizer" or found.need("layout.zero") == 3):
+            away.append(what)
+            found.expect(names[0], "cpu")
+    if settings.switch("activation_checkpointing.cpu_checkpointing"):
+        away.append("activations")
+    return away
+
+
+def _precision(found: Findings) -> str:
+    for precision, names in (("bf16", ("bf16.enabled", "bfloat16.enabled")), ("fp16", ("fp16.enabled",))):
+        found.settings.consulted.clear()
+        if found.maybe(partial(found.settings.switch, *names)):
+            return precision
+    raise UnknownError("It switches on neither bf16 nor fp16, and Shardwise does not price training in fp32.")
+
+
+def _replicas(found: Findings) -> int | None:
+    """MiCS shards within groups of so many ranks, and each group holds a whole copy."""
+    group = found.settings.count(f"{ZERO}mics_shard_size", default=-1, least=-1)
+    if group < 1 or found.need("layout.zero") != 3:
+        return None
+    ranks = int(found.need("layout.dp") * found.need("layout.cp"))
+    if ranks % group:
+        raise UnknownError(f"MiCS groups of {group:,} do not divide the {ranks:,} data-parallel ranks.")
+    return ranks // group
+
+
+def _optimizer(found: Findings) -> str | None:
+    settings = found.settings
+    if settings.switch("bf16.bf16_optimizer_states"):
+        settings.get("bf16.bf16_master_weights_and_grads", "optimizer.type")
+        return "adamw-bf16"
+    kind: str | None = settings.choice(_OPTIMIZERS, "optimizer.type", default="adam")
+    return kind
+
+
+def _global_batch(found: Findings) -> int:
+    settings = found.settings
+    if stated := found.maybe(lambda: settings.count("train_batch_size")):
+        return int(stated)
+    settings.consulted.clear()
+    each = found.need("layout.microbatch") * settings.count("gradient_accumulation_steps", default=1)
+    return int(each * found.need("layout.dp"))
+
+
+def _microbatch(found: Findings) -> int:
+    settings = found.settings
+    if settings.get(MICROBATCH):
+        return settings.count(MICROBATCH)
+    batch = settings.count("train_batch_size")
+    return batch // (settings.count("gradient_accumulation_steps", default=1) * int(found.need("layout.dp")))
+
+
+def _chips(found: Findings) -> int:
+    """DeepSpeed insists that its three batch sizes agree with the ranks."""
+    settings = found.settings
+    if settings.get(CHIPS):
+        return settings.count(CHIPS)
+    each = settings.count(MICROBATCH) * settings.count("gradient_accumulation_steps")
+    return settings.count("train_batch_size") // each * int(found.need("layout.tp") * found.need("layout.cp"))
+
+
+def read_sharding(found: Findings) -> None:
+    """What the config decides even where a program's flags give the rest. It needs no degrees."""
+    settings = found.settings
+    readers: Readers = {
+        "layout.zero": lambda: settings.count(f"{ZERO}stage", default=0, least=0),
+        "layout.offload": lambda: _offload(found) or None,
+        "layout.grad_dtype": lambda: (
+            settings.word("data_types.grad_accum_dtype")
+            or found.maybe(lambda: _precision(found))
+            or found.need("layout.precision").replace("fp8", "bf16")
+        ),
+        "layout.overlap": lambda: settings.switch(
+            f"{ZERO}overlap_comm", default=found.values.get("layout.zero") == 3
+        ),
+        "optimizer": lambda: _optimizer(found),
+    }
+    found.derive_all(readers)
+
+
+def _read_batch(found: Findings) -> None:
+    """What the config decides only where no program's flags do."""
+    settings = found.settings
+    degrees = ("tensor_parallel.autotp_size", "tensor_parallel.tp_size", "tensor_parallel.tp.tp_size")
+    readers: Readers = {
+        "layout.tp": lambda: settings.count(*degrees, default=1, least=0) or 1,
+        "layout.pp": lambda: 1,
+        "layout.cp": lambda: settings.count("sequence_parallel_size", default=1),
+        "chips": lambda: _chips(found),
+        "layout.dp": found.data_parallel,
+        "layout.microbatch": lambda: _microbatch(found),
+        "global_batch": lambda: _global_batch(found),
+        "layout.precision": lambda: _precision(found),
+    }
+    found.derive_all(readers)
+    # The training program decides this, and the config cannot tell.
+    found.ask("layout.recompute")
+
+
+def read_rest(found: Findings) -> None:
+    """What can be read only once the degrees are known."""
+    found.derive("layout.replicas", lambda: _replicas(found))
+    report_unmapped(found, is_mixed_precision=bool(found.maybe(lambda: _precision(found))))
+
+
+def read(found: Findings) -> None:
+    _read_batch(found)
+    read_sharding(found)
+    read_rest(found)
