@@ -1,6 +1,6 @@
 """Pieces of Python, as the recipe lays them out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from textwrap import fill, indent
 
 
@@ -13,6 +13,11 @@ def call(opening: str, *arguments: str) -> str:
 def keywords(**values: object) -> list[str]:
     """Arguments for `call`. A string is code."""
     return [f"{name}={value}" for name, value in values.items()]
+
+
+def arguments_of(part: object, names: Mapping[str, str]) -> dict[str, object]:
+    """A part of a model, for `keywords`. `names` has the argument for each of its keys."""
+    return {name: getattr(part, key) for key, name in names.items()}
 
 
 def suite(heading: str, *statements: str) -> str:

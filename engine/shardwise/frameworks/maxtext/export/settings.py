@@ -22,6 +22,7 @@ from shardwise.frameworks.maxtext.execution.remat import (
     policy_of,
 )
 from shardwise.frameworks.maxtext.mesh import slice_chips, split_axes, topology
+from shardwise.frameworks.maxtext.settings import JOB, LAYOUT
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
@@ -58,7 +59,7 @@ def mesh_settings(job: Job, layout: Layout) -> Settings:
 
 def batch_settings(job: Job, layout: Layout) -> Settings:
     return {
-        "max_target_length": job.seq_len,
+        **JOB.written(job, "seq_len"),
         "per_device_batch_size": per_device_batch_size(job, layout),
         "gradient_accumulation_steps": passes(job, layout),
         "num_vocab_tiling": vocab_tiles(job, layout),
@@ -98,7 +99,7 @@ def number_settings(job: Job, layout: Layout) -> Settings:
         "opt_type": "muon" if job.optimizer == "muon" else "adamw",
         "dtype": "bfloat16",
         "weight_dtype": "bfloat16" if job.optimizer == "adamw-bf16" else "float32",
-        "grad_dtype": "float32" if layout.grad_dtype == "fp32" else "bfloat16",
+        **LAYOUT.written(layout),
     }
     if not layout.is_quantized:
         return settings
@@ -110,7 +111,8 @@ def number_settings(job: Job, layout: Layout) -> Settings:
 
 def _expert_tiles(job: Job, layout: Layout) -> Settings:
     """A quantized grouped matmul takes only whole tiles. Failing that, one tile spans the width."""
-    model, settings = job.model, {}
+    model = job.model
+    settings: Settings = {}
     for axis, width in (
         ("embed", model.expert_latent or model.hidden),
         ("mlp", model.expert_ffn // layout.tp),

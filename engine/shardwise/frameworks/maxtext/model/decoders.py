@@ -13,6 +13,15 @@ from shardwise.catalog.parts import SparseAttention
 from shardwise.catalog.usual import USUAL_AUX_LOSS
 from shardwise.frameworks.maxtext.configs import Settings
 from shardwise.frameworks.maxtext.model.hyperparameters import LLAMA4_ROPE_PATTERN, SITU
+from shardwise.frameworks.maxtext.settings import (
+    BASE_SIZES,
+    KIMI_LINEAR_ATTENTION,
+    LATENT_ATTENTION,
+    LINEAR_ATTENTION,
+    LOW_RANK_ATTENTION,
+    MODEL,
+    SPARSE_ATTENTION,
+)
 
 COMPRESS_RATIOS = {ORDINARY: 0, COMPRESSED: 4, HEAVILY_COMPRESSED: 128}
 KIMI_CYCLE = 4
@@ -50,7 +59,7 @@ def _llama(model: Model) -> Decoder | None:
 
 
 def _qwen2(model: Model) -> Decoder | None:
-    return Decoder("qwen2", {"attention_bias": True}, ("qkv_bias",)) if model.qkv_bias else None
+    return Decoder("qwen2", MODEL.written(model, "qkv_bias"), ("qkv_bias",)) if model.qkv_bias else None
 
 
 def _qwen3(model: Model) -> Decoder | None:
@@ -70,7 +79,7 @@ def _gemma2(model: Model) -> Decoder | None:
         return None
     settings: Settings = {
         "base_num_decoder_layers": model.layers // 2,  # its layer is a local and a global one
-        "sliding_window_size": model.sliding_window,
+        **MODEL.written(model, "sliding_window"),
         "use_post_attn_norm": True,
         "use_post_ffw_norm": True,
     }
@@ -85,7 +94,7 @@ def _gemma3(model: Model) -> Decoder | None:
     ):
         return None
     settings: Settings = {
-        "sliding_window_size": model.sliding_window,
+        **MODEL.written(model, "sliding_window"),
         "use_post_attn_norm": True,
         "use_post_ffw_norm": True,
     }
@@ -103,11 +112,7 @@ def _gpt_oss(model: Model) -> Decoder | None:
         return None
     settings: Settings = {
         "inhomogeneous_layer_cycle_interval": 2,
-        "sliding_window_size": model.sliding_window,
-        "attention_sink": True,
-        "attention_bias": model.qkv_bias,
-        "mlp_bias": model.mlp_bias,
-        "routed_bias": model.router_bias,
+        **MODEL.written(model, "sliding_window", "attention_sinks", "qkv_bias", "mlp_bias", "router_bias"),
     }
     biases = ("qkv_bias", "out_bias", "mlp_bias", "router_bias")
     usual = _SOFTMAX | {"activation": Activation(kind="swiglu_oai", limit=7.0)}
@@ -143,9 +148,7 @@ def _llama4(model: Model) -> Decoder | None:
 def _indexer_sizes(sparse: SparseAttention) -> Settings:
     return {
         "use_indexer": True,
-        "indexer_n_heads": sparse.index_heads,
-        "indexer_head_dim": sparse.index_head_dim,
-        "indexer_topk": sparse.selected,
+        **SPARSE_ATTENTION.written(sparse, "index_heads", "index_head_dim", "selected"),
     }
 
 
@@ -169,15 +172,17 @@ def _deepseek(model: Model) -> Decoder | None:
     mla, indexer = model.mla, _indexer(model)
     if not mla or indexer is None or not 0 < model.dense_layers < model.layers:
         return None
-    shared, spare = divmod(model.shared_experts * (model.shared_ffn or model.expert_ffn), model.expert_ffn)
-    if spare or not shared:
+    shared, remainder = divmod(
+        model.shared_experts * (model.shared_ffn or model.expert_ffn), model.expert_ffn
+    )
+    if remainder or not shared:
         return None
     settings: Settings = {
-        "base_mlp_dim": model.ffn,
-        "first_num_dense_layers": model.dense_layers,
+        **BASE_SIZES.written(model, "ffn"),
+        **MODEL.written(model, "dense_layers"),
         "shared_experts": shared,
         "attention_type": "mla",
-        **vars(mla),
+        **LATENT_ATTENTION.written(mla),
         **indexer,
     }
     features = ("mla", "dense_layers", "shared_experts", "shared_ffn")
@@ -196,14 +201,12 @@ def _deepseek4(model: Model) -> Decoder | None:
     if set(kinds) - set(COMPRESS_RATIOS):
         return None
     settings: Settings = {
-        "shared_experts": model.shared_experts,
+        **MODEL.written(model, "shared_experts"),
         "attention_type": "compressed",
-        "q_lora_rank": low_rank.q_rank,
-        "o_lora_rank": low_rank.out_rank,
-        "o_groups": low_rank.out_groups,
-        "sliding_window_size": model.sliding_window,
+        **LOW_RANK_ATTENTION.written(low_rank),
+        **MODEL.written(model, "sliding_window"),
         "compress_ratios": [COMPRESS_RATIOS[kind] for kind in kinds],
-        "mhc_expansion_rate": model.residual_streams,
+        **MODEL.written(model, "residual_streams"),
         **_indexer_sizes(sparse),
     }
     features = (
@@ -239,21 +242,20 @@ def _kimi(model: Model) -> Decoder | None:
     ):
         return None
     settings: Settings = {
-        "base_mlp_dim": model.ffn,
-        "first_num_dense_layers": model.dense_layers,
-        "shared_experts": model.shared_experts,
+        **BASE_SIZES.written(model, "ffn"),
+        **MODEL.written(model, "dense_layers", "shared_experts"),
         "num_shared_experts": model.shared_experts,
         "shared_intermediate_size": model.shared_experts * (model.shared_ffn or model.expert_ffn),
         "moe_intermediate_size": model.expert_ffn,
-        "routed_expert_hidden_size": model.expert_latent,
+        **MODEL.written(model, "expert_latent"),
         "moe_expert_input_dim": model.expert_latent,
         "moe_router_input_dim": model.hidden,
         "attention_type": "mla",
-        **vars(mla),
+        **LATENT_ATTENTION.written(mla),
         "full_attn_layers": [layer for layer, kind in enumerate(kinds) if kind == ORDINARY],
         "inhomogeneous_layer_cycle_interval": KIMI_CYCLE,
-        "short_conv_kernel_size": linear.conv_kernel,
-        "attn_res_block_size": model.attention_residuals,
+        **KIMI_LINEAR_ATTENTION.written(linear),
+        **MODEL.written(model, "attention_residuals"),
         "packing": False,  # its delta rule would carry its state from one document into the next
     }
     features = (
@@ -290,12 +292,8 @@ def _qwen3_next(model: Model) -> Decoder | None:
         return None
     settings: Settings = {
         "inhomogeneous_layer_cycle_interval": cycle,
-        "shared_experts": model.shared_experts,
-        "gdn_num_key_heads": linear.key_heads,
-        "gdn_num_value_heads": linear.value_heads,
-        "gdn_key_head_dim": linear.key_dim,
-        "gdn_value_head_dim": linear.value_dim,
-        "gdn_conv_kernel_dim": linear.conv_kernel,
+        **MODEL.written(model, "shared_experts"),
+        **LINEAR_ATTENTION.written(linear),
     }
     features = ("linear", "attention_pattern", "attention_gate", "qk_norm", "shared_experts", "shared_gate")
     usual = {"rope": Rope(base=10_000.0, share=0.25)}

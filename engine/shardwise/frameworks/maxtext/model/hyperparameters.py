@@ -8,6 +8,7 @@ from shardwise.catalog.hyperparameters import Activation, Rope, Router
 from shardwise.catalog.model import ABSENT, ROTATED, Model
 from shardwise.catalog.usual import EXPERT_BIAS_RATE
 from shardwise.frameworks.maxtext.configs import Settings
+from shardwise.frameworks.maxtext.settings import ACTIVATION, NORM, ROPE, ROUTER, SCALES, YARN
 
 SITU = Activation(kind="situ", limit=4.0, linear_limit=25.0)  # layers/linears.py fixes both caps
 LLAMA3_SCALING = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_length": 8192}
@@ -35,13 +36,9 @@ def _yarn(model: Model, rope: Rope, seq_len: int) -> Settings:
     _require(scales_channels or rope.mscale == rope.mscale_all_dim, "YaRN's mscale")
     settings: Settings = {
         "rope_type": "yarn",
-        "rope_factor": rope.factor,
-        "original_max_position_embeddings": rope.original_length,
+        **YARN.written(rope, "factor", "original_length"),
         "max_position_embeddings": max(seq_len, round(rope.factor * rope.original_length)),
-        "beta_fast": rope.beta_fast,
-        "beta_slow": rope.beta_slow,
-        "rope_truncate": rope.truncate,
-        "rope_interleave": rope.interleaved,
+        **YARN.written(rope, "beta_fast", "beta_slow", "truncate", "interleaved"),
         "rope_attention_scaling": scales_channels,
     }
     return settings | {"mscale": rope.mscale_all_dim} if model.mla else settings
@@ -60,7 +57,7 @@ def _scaling(model: Model, rope: Rope, seq_len: int) -> Settings:
         _require(fixed, "llama3 rotary scaling other than Llama 3.1's")
         return {"rope_type": "llama3.1"}
     if rope.scaling == "linear":
-        return {"rope_linear_scaling_factor": rope.factor}
+        return ROPE.written(rope, "factor")
     _require(not rope.scaling, f"{rope.scaling} rotary scaling")
     return {}
 
@@ -75,10 +72,10 @@ def _positions(model: Model, block: str, seq_len: int) -> Settings:
     pattern, fixed = model.rope_pattern or ROTATED, LLAMA4_ROPE_PATTERN if block == "llama4" else ROTATED
     same = (pattern * model.layers)[: model.layers] == (fixed * model.layers)[: model.layers]
     _require(same, "this pattern of layers without rotary embeddings")
-    settings = {"rope_max_timescale": round(rope.base)} | _scaling(model, rope, seq_len)
+    settings = ROPE.written(rope, "base") | _scaling(model, rope, seq_len)
     if block in HYBRIDS:
         _require(not rope.scaling, "rotary scaling on part of each head")
-        settings["partial_rotary_factor"] = rope.share
+        settings |= ROPE.written(rope, "share")
     elif block == "deepseek4":
         settings["qk_rope_head_dim"] = round(rope.share * model.head_dim)
     else:
@@ -90,10 +87,7 @@ def _positions(model: Model, block: str, seq_len: int) -> Settings:
     _require(not local.scaling, "rotary scaling in sliding layers")
     if block == "gemma3":
         return settings | {"local_rope_max_timescale": round(local.base)}
-    return settings | {
-        "rope_max_timescale": round(local.base),
-        "compressed_rope_max_timescale": round(rope.base),
-    }
+    return settings | ROPE.written(local, "base") | {"compressed_rope_max_timescale": round(rope.base)}
 
 
 def _activation(model: Model, activation: Activation, block: str) -> Settings:
@@ -102,14 +96,12 @@ def _activation(model: Model, activation: Activation, block: str) -> Settings:
         return {"mlp_activations": ["situ_gate", "situ_linear"]}
     if block == "gpt_oss":
         _require(activation.kind == "swiglu_oai" and activation.limit, "an activation other than gpt-oss's")
-        return {"mlp_activations": ["sigmoid", "linear"], "mlp_activations_limit": activation.limit}
+        return {"mlp_activations": ["sigmoid", "linear"], **ACTIVATION.written(activation)}
     _require(activation.kind in FUNCTIONS, f"the activation {activation.kind}")
+    _require(not activation.limit or block == "deepseek4", "a clamped activation")
     function = FUNCTIONS[activation.kind]
-    settings: Settings = {"mlp_activations": [function, "linear"] if model.gated else [function]}
-    if activation.limit:
-        _require(block == "deepseek4", "a clamped activation")
-        settings["mlp_activations_limit"] = activation.limit
-    return settings
+    functions = [function, "linear"] if model.gated else [function]
+    return {"mlp_activations": functions, **ACTIVATION.written(activation)}
 
 
 def _scales(model: Model, block: str) -> Settings:
@@ -124,14 +116,11 @@ def _scales(model: Model, block: str) -> Settings:
     _require(scales.logits == 1, "a multiplier on the logits")
     is_scaled = model.tied_embeddings and isclose(scales.embedding, root, rel_tol=1e-3)
     _require(is_scaled or scales.embedding == 1, "a multiplier on the embeddings")
+    can_cap_scores = block in ("llama2", "gemma2", "gemma3")
+    _require(not scales.attention_cap or can_cap_scores, "a soft cap on attention's scores")
+    _require(not scales.logit_cap or model.tied_embeddings, "a soft cap on untied logits")
     settings: Settings = {"normalize_embedding_logits": is_scaled} if model.tied_embeddings else {}
-    if scales.attention_cap:
-        _require(block in ("llama2", "gemma2", "gemma3"), "a soft cap on attention's scores")
-        settings["attn_logits_soft_cap"] = scales.attention_cap
-    if scales.logit_cap:
-        _require(model.tied_embeddings, "a soft cap on untied logits")
-        settings["final_logits_soft_cap"] = scales.logit_cap
-    return settings
+    return settings | SCALES.written(scales)
 
 
 def _deepseek_router(router: Router, block: str) -> Settings:
@@ -141,15 +130,11 @@ def _deepseek_router(router: Router, block: str) -> Settings:
     _require(router.normalized != is_softmax, f"this normalization of a {router.score} router")
     _require(not is_softmax or router.groups == 1, "groups of experts under a softmax router")
     _require(not router.hash_layers or block == "deepseek4", "layers that route by the token")
-    settings: Settings = {
-        "routed_score_func": router.score,
-        "routed_scaling_factor": router.scale,
-        "routed_bias": router.expert_bias,
-    }
+    settings = ROUTER.written(router, "score", "scale", "expert_bias")
     if router.groups > 1:
-        settings |= {"n_routing_groups": router.groups, "topk_routing_group": router.top_groups}
+        settings |= ROUTER.written(router, "groups", "top_groups")
     if block == "deepseek4":
-        settings["first_num_hash_layers"] = router.hash_layers
+        settings |= ROUTER.written(router, "hash_layers")
     if block == "kimi_linear":
         # This block refuses both a balancing loss and updates of the bias.
         _require(router.score == "sigmoid" and router.expert_bias, "a router other than Kimi K3's")
@@ -157,8 +142,8 @@ def _deepseek_router(router: Router, block: str) -> Settings:
     if router.expert_bias:
         settings["routed_bias_update_rate"] = EXPERT_BIAS_RATE
     if router.aux_loss:
-        settings["load_balance_loss_weight"] = router.aux_loss
-        settings["moe_use_megatron_seq_aux_loss"] = router.sequence_aux_loss and not is_softmax
+        balanced = replace(router, sequence_aux_loss=router.sequence_aux_loss and not is_softmax)
+        settings |= ROUTER.written(balanced, "aux_loss", "sequence_aux_loss")
     return settings
 
 
@@ -170,7 +155,7 @@ def _router(router: Router, block: str) -> Settings:
     _require(router.normalized == normalized, f"this normalization of a {score} router")
     plain = (router.scale, router.groups, router.expert_bias, router.hash_layers) == (1, 1, False, 0)
     _require(plain, "a router with a scale, groups or a balancing bias")
-    settings: Settings = {"load_balance_loss_weight": router.aux_loss}
+    settings = ROUTER.written(router, "aux_loss")
     return settings | {"norm_topk_prob": True} if block.startswith("qwen3") else settings
 
 
@@ -188,7 +173,7 @@ def hyperparameter_settings(model: Model, block: str, seq_len: int) -> Settings:
     _require(model.norm.kind == "rms", "LayerNorm")
     _require(not model.norm.after, "norms that follow each block")
     return {
-        "normalization_layer_epsilon": model.norm.eps,
+        **NORM.written(model.norm),
         **_extras(model, block),
         **_positions(model, block, seq_len),
         **_activation(model, model.activation, block),

@@ -8,6 +8,7 @@ from shardwise.catalog.usual import assumed, completed
 from shardwise.frameworks.maxtext.configs import Settings, model_files, name_of
 from shardwise.frameworks.maxtext.model.decoders import DECODERS, EXPERTS, Decoder
 from shardwise.frameworks.maxtext.model.hyperparameters import LacksError, hyperparameter_settings
+from shardwise.frameworks.maxtext.settings import BASE_SIZES, JOB, MODEL
 from shardwise.job.job import Job
 
 # Those of ours that configs/types.py lets Muon train.
@@ -48,23 +49,13 @@ def scanned_together(model: Model, seq_len: int) -> int:
 def _shape(model: Model, decoder: Decoder) -> Settings:
     shape: Settings = {
         "decoder_block": decoder.block,
-        "base_num_decoder_layers": model.layers,
-        "base_emb_dim": model.hidden,
         # Where every layer has experts, configs/types.py wants the two widths equal.
-        "base_mlp_dim": model.expert_ffn or model.ffn,
-        "base_num_query_heads": model.heads,
-        "base_num_kv_heads": model.kv_heads,
-        "head_dim": model.head_dim,
-        "vocab_size": model.vocab,
-        "logits_via_embedding": model.tied_embeddings,
+        **BASE_SIZES.written(replace(model, ffn=model.expert_ffn or model.ffn)),
+        **MODEL.written(model, "head_dim", "vocab", "tied_embeddings"),
         "enable_dropout": False,
     }
     if model.is_moe:
-        shape |= {
-            "num_experts": model.experts,
-            "num_experts_per_tok": model.top_k,
-            "base_moe_mlp_dim": model.expert_ffn,
-        }
+        shape |= MODEL.written(model, "experts", "top_k", "expert_ffn")
     return shape | decoder.settings
 
 
@@ -89,9 +80,7 @@ def _written(job: Job, decoder: Decoder) -> Settings:
     shape = _shape(model, decoder)
     settings = shape | hyperparameter_settings(model, decoder.block, job.seq_len)
     identity = _identity(model, shape, job.optimizer)
-    if job.mtp_layers:
-        settings["mtp_num_layers"] = job.mtp_layers
-    return identity | settings | identity
+    return identity | settings | JOB.written(job, "mtp_layers") | identity
 
 
 def model_refusal(job: Job) -> str | None:

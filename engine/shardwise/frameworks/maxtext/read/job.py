@@ -1,18 +1,17 @@
-"""A job from MaxText's settings, with the defaults of its base.yml. It is the reverse of settings.py."""
+"""A job from MaxText's settings, with the defaults of its base.yml."""
 
 import re
 
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY
 from shardwise.frameworks.maxtext.read.log import DEVICE_PEAK
-from shardwise.frameworks.maxtext.read.mesh import Readers, devices_a_chip, mesh_readers, per_chip
+from shardwise.frameworks.maxtext.read.mesh import devices_a_chip, mesh_readers, per_chip
 from shardwise.frameworks.maxtext.read.model import read_model
 from shardwise.frameworks.maxtext.read.precedence import settle_layers
 from shardwise.frameworks.maxtext.read.remat import remat_readers
 from shardwise.frameworks.maxtext.read.unmapped import doubt_leftovers
+from shardwise.frameworks.maxtext.settings import JOB, LAYOUT
 from shardwise.inputs.settings import Settings
-
-_TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 
 
 def _precision(settings: Settings) -> str:
@@ -38,7 +37,7 @@ def _optimizer(settings: Settings) -> str | None:
 def _execution(found: Findings) -> Readers:
     settings = found.settings
     return {
-        "seq_len": lambda: settings.count("max_target_length", default=2048 if settings.whole else None),
+        **JOB.readers(settings),
         "global_batch": lambda: (
             int(per_chip(found) * found.need("chips"))
             * settings.count("gradient_accumulation_steps", default=1)
@@ -49,19 +48,17 @@ def _execution(found: Findings) -> Readers:
         "layout.chunked_loss": lambda: settings.count("num_vocab_tiling", default=1) > 1,
         "layout.precision": lambda: _precision(settings),
         "layout.block_scaling": lambda: "mxfp8" in settings.word("quantization") or None,
-        "layout.grad_dtype": lambda: settings.choice(_TYPES, "grad_dtype", default="float32"),
+        **LAYOUT.readers(settings, prefix="layout."),
         "layout.flash_attention": lambda: settings.word("attention") != "dot_product",
         "optimizer": lambda: _optimizer(settings),
         "routing_imbalance": lambda: 1 if settings.switch("use_random_routing") else None,
-        "mtp_layers": lambda: settings.count("mtp_num_layers", default=0, least=0) or None,
     }
 
 
 def read(found: Findings) -> None:
     settle_layers(found)
     read_model(found)
-    for key, reader in (mesh_readers(found) | _execution(found) | remat_readers(found)).items():
-        found.derive(key, reader)
+    found.derive_all(mesh_readers(found) | _execution(found) | remat_readers(found))
     if peak := found.settings.get(DEVICE_PEAK):
         found.put(PEAK_MEMORY, devices_a_chip(found) * peak.value, peak.source)
     if devices_a_chip(found) > 1:

@@ -1,19 +1,15 @@
 """The chips and a layout's degrees, from MaxText's mesh of devices. It is the reverse of mesh.py."""
 
-from collections.abc import Callable
 from math import prod
-from typing import Any
 
 from shardwise.catalog.hardware_spec import load_hardware
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.common.read.launcher import CHIPS, SLICES
 from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips
 from shardwise.frameworks.maxtext.read.log import DEVICES
 from shardwise.inputs.settings import Settings, UnknownError
 from shardwise.parallel.mesh import cluster_problem
-
-Readers = dict[str, Callable[[], Any]]
 
 # The axes of its mesh that make up each of ours.
 _AXES = {

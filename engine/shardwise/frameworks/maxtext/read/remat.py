@@ -1,9 +1,6 @@
 """Recomputation and offloading, from the tensors that a `remat_policy` keeps (layers/nnx_decoders.py)."""
 
-from collections.abc import Callable
-from typing import Any
-
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.maxtext.execution.remat import OFFLOADED_NAMES
 from shardwise.inputs.settings import Settings
 
@@ -98,7 +95,7 @@ def uneven_tensors(settings: Settings) -> list[str]:
     return uneven
 
 
-def remat_readers(found: Findings) -> dict[str, Callable[[], Any]]:
+def remat_readers(found: Findings) -> Readers:
     return {
         "layout.recompute": lambda: _recompute(found.settings),
         "layout.recompute_modules": lambda: _modules(found),

@@ -15,7 +15,15 @@ from shardwise.frameworks.torchtitan.model.families import (
     softmax_layers,
 )
 from shardwise.frameworks.torchtitan.model.hyperparameters import unrotated_layers
-from shardwise.frameworks.torchtitan.python_text import among, call, keywords, suite
+from shardwise.frameworks.torchtitan.python_text import among, arguments_of, call, keywords, suite
+from shardwise.frameworks.torchtitan.settings import (
+    HEADS,
+    KIMI_LINEAR_ATTENTION,
+    LATENT_ATTENTION,
+    LOW_RANK_ATTENTION,
+    QWEN_LINEAR_ATTENTION,
+    SPARSE_ATTENTION,
+)
 
 _SP = "enable_sp=SP"
 
@@ -36,7 +44,7 @@ def _rope(model: Model) -> str:
 
 
 def _heads(model: Model) -> list[str]:
-    return keywords(dim=model.hidden, n_heads=model.heads, n_kv_heads=model.kv_heads, head_dim=model.head_dim)
+    return keywords(dim=model.hidden, **arguments_of(model, HEADS))
 
 
 def _kernel(model: Model, flex: bool) -> str:
@@ -72,7 +80,7 @@ def _gpt_oss(model: Model, flex: bool) -> list[str]:
 
 def _deepseek_v3(model: Model, flex: bool) -> list[str]:
     assert model.mla and model.rope
-    sizes = keywords(dim=model.hidden, n_heads=model.heads, **vars(model.mla))
+    sizes = keywords(dim=model.hidden, n_heads=model.heads, **arguments_of(model.mla, LATENT_ATTENTION))
     mscale = f"mscale={model.rope.mscale_all_dim}" if model.rope.scaling == "yarn" else ""
     inits = ["layer_id=layer", "linear_init=INIT", "norm_init=NORM_INIT", "depth_init=lambda _: INIT"]
     return [
@@ -86,15 +94,8 @@ def _hybrid(model: Model, softmax: str, linear: str) -> list[str]:
 
 def _qwen35(model: Model, flex: bool) -> list[str]:
     assert model.linear
-    linear, rotary = model.linear, f"rotary_dim={rope_width(model, model.rope)}"
-    delta_rule = keywords(
-        dim=model.hidden,
-        n_key_heads=linear.key_heads,
-        n_value_heads=linear.value_heads,
-        key_head_dim=linear.key_dim,
-        value_head_dim=linear.value_dim,
-        conv_kernel_size=linear.conv_kernel,
-    )
+    rotary = f"rotary_dim={rope_width(model, model.rope)}"
+    delta_rule = keywords(dim=model.hidden, **arguments_of(model.linear, QWEN_LINEAR_ATTENTION))
     gated = [*_heads(model), rotary, _rope(model), _backend(flex)]
     return _hybrid(
         model,
@@ -105,14 +106,8 @@ def _qwen35(model: Model, flex: bool) -> list[str]:
 
 def _kimi_k3(model: Model, flex: bool) -> list[str]:
     assert model.mla and model.linear
-    linear = model.linear
-    latent = keywords(dim=model.hidden, num_heads=model.heads, **vars(model.mla))
-    delta_rule = keywords(
-        dim=model.hidden,
-        num_heads=linear.value_heads,
-        head_dim=linear.value_dim,
-        conv_kernel_size=linear.conv_kernel,
-    )
+    latent = keywords(dim=model.hidden, num_heads=model.heads, **arguments_of(model.mla, LATENT_ATTENTION))
+    delta_rule = keywords(dim=model.hidden, **arguments_of(model.linear, KIMI_LINEAR_ATTENTION))
     return _hybrid(
         model,
         call("return _mla_config", *latent, _backend(flex), _SP),
@@ -131,7 +126,6 @@ def compress_ratios(model: Model) -> list[str]:
 
 def _deepseek_v4(model: Model, flex: bool) -> list[str]:
     assert model.low_rank and model.sparse and model.norm
-    ranks, sparse = model.low_rank, model.sparse
     arguments = keywords(
         layer_id="layer",
         n_layers=model.layers,
@@ -139,15 +133,11 @@ def _deepseek_v4(model: Model, flex: bool) -> list[str]:
         n_heads=model.heads,
         head_dim=model.head_dim,
         rope_head_dim=rope_width(model, model.rope),
-        q_lora_rank=ranks.q_rank,
-        o_lora_rank=ranks.out_rank,
-        n_groups=ranks.out_groups,
+        **arguments_of(model.low_rank, LOW_RANK_ATTENTION),
         compress_ratio="compress_ratio(layer)",
         window_size=model.sliding_window,
         norm_eps=model.norm.eps,
-        index_n_heads=sparse.index_heads,
-        index_head_dim=sparse.index_head_dim,
-        index_topk=sparse.selected,
+        **arguments_of(model.sparse, SPARSE_ATTENTION),
         rope="ROPE if compress_ratio(layer) > 1 else SLIDING_ROPE" if model.sliding_rope else "ROPE",
     )
     return [call("return _make_v4_attn_config", *arguments, _SP)]

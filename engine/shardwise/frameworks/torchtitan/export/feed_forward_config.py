@@ -12,7 +12,8 @@ from shardwise.frameworks.torchtitan.model.families import (
     shared_ffn,
 )
 from shardwise.frameworks.torchtitan.model.hyperparameters import SCORES, activation_config
-from shardwise.frameworks.torchtitan.python_text import among, call, keywords, suite
+from shardwise.frameworks.torchtitan.python_text import among, arguments_of, call, keywords, suite
+from shardwise.frameworks.torchtitan.settings import ROUTER, ROUTER_GROUPS
 
 _SP, _EP = "enable_sp=SP", "enable_ep=parallelism.expert_parallel_degree > 1"
 
@@ -46,14 +47,13 @@ def _common_experts(model: Model, router: Router) -> list[str]:
     routing += keywords(
         gate_param_init="INIT",
         score_func=f"{SCORES[router.score]}.Config()",
-        route_norm=router.normalized,
-        route_scale=router.scale,
+        **arguments_of(router, ROUTER),
         bias=model.router_bias,
     )
     builder = "make_router_config"
     if router.groups > 1:
         builder = "make_deepseek_v3_router_config"
-        routing += keywords(num_expert_groups=router.groups, num_limited_groups=router.top_groups)
+        routing += keywords(**arguments_of(router, ROUTER_GROUPS))
     balancing = [_bias_rate(router)]
     if router.aux_loss:
         scope = "microbatch_wise" if router.sequence_aux_loss else "batch_wise"
@@ -72,8 +72,7 @@ def _deepseek_v4_experts(model: Model, router: Router) -> list[str]:
         top_k=model.top_k,
         vocab_size=model.vocab,
         n_hash_layers=router.hash_layers and model.dense_layers + router.hash_layers,
-        route_norm=router.normalized,
-        route_scale=router.scale,
+        **arguments_of(router, ROUTER),
     )
     aux_loss = f"config.router.aux_loss = MicrobatchWiseLoadBalanceLoss.Config(coeff={router.aux_loss})"
     return [
@@ -95,8 +94,7 @@ def _kimi_k3_experts(model: Model, router: Router) -> list[str]:
     )
     return [
         call("config = _latent_moe_config", *arguments, _SP, _EP),
-        f"config.router.route_norm = {router.normalized}",
-        f"config.router.route_scale = {router.scale}",
+        *(f"config.router.{name} = {value}" for name, value in arguments_of(router, ROUTER).items()),
     ]
 
 

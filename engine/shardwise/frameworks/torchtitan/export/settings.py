@@ -1,6 +1,7 @@
 """A layout as `parallelism`, `training` and `activation_remat`. torchtitan/config/ defines their fields."""
 
 import json
+from typing import Any
 
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.torchtitan.execution.fsdp import state_bytes
@@ -8,10 +9,9 @@ from shardwise.frameworks.torchtitan.execution.pipeline import OUTSTANDING_SENDS
 from shardwise.frameworks.torchtitan.model.families import family
 from shardwise.frameworks.torchtitan.python_text import call
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_regions
+from shardwise.frameworks.torchtitan.settings import GRAPHS, JOB, LAYOUT
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
-
-_DTYPES = {4: "float32", 2: "bfloat16"}
 
 _STAGES = """\
 def _stages(layer_counts):
@@ -34,6 +34,14 @@ class RematByLayer(DefaultActivationRematConfig):
             layer.configure_remat_regions([], [])'''
 
 
+def _arguments(written: dict[str, Any]) -> list[str]:
+    """Settings of one section, as the arguments of its config."""
+    return [
+        f"{name.partition('.')[2]}={json.dumps(value) if isinstance(value, str) else value}"
+        for name, value in written.items()
+    ]
+
+
 def _parallelism(job: Job, layout: Layout) -> str:
     pipeline = [
         f'pipeline_parallel_schedule="{schedule_name(layout)}"',
@@ -44,15 +52,11 @@ def _parallelism(job: Job, layout: Layout) -> str:
     # "default" is "always" but for the head, whose weights the backward pass needs at once.
     return call(
         "parallelism = ParallelismConfig",
-        f"data_parallel_replicate_degree={layout.replicas}",
+        *_arguments(LAYOUT.written(layout, "replicas")),
         f"data_parallel_shard_degree={layout.dp // layout.replicas}",
         f'fsdp_reshard_after_forward="{"default" if layout.zero == 3 else "never"}"',
         f"fsdp_defer_gradient_reduction={layout.zero < 2}",
-        f"tensor_parallel_degree={layout.tp}",
-        f"enable_sequence_parallel={layout.sequence_parallel}",
-        f"expert_parallel_degree={layout.ep}",
-        f"context_parallel_degree={layout.cp}",
-        f"pipeline_parallel_degree={layout.pp}",
+        *_arguments(LAYOUT.written(layout, "tp", "sequence_parallel", "ep", "cp", "pp")),
         *(pipeline if layout.pp > 1 else ()),
     )
 
@@ -61,14 +65,14 @@ def _training(job: Job, layout: Layout) -> str:
     """Its batches count tokens, and a microbatch is counted before cp and tp split it."""
     return call(
         "training = TrainingConfig",
-        f"max_context_length={job.seq_len}",
+        *_arguments(JOB.written(job)),
         f"num_tokens_per_microbatch_per_dp_rank={layout.microbatch * job.seq_len}",
         f"num_tokens_per_train_step={job.batch_tokens}",
-        f'dtype="{_DTYPES[state_bytes(job)]}"',
+        f'dtype="{"bfloat16" if state_bytes(job) == 2 else "float32"}"',
         'mixed_precision_param="bfloat16"',
-        f'mixed_precision_reduce="{_DTYPES[layout.grad_bytes]}"',
+        *_arguments(LAYOUT.written(layout, "grad_dtype")),
         f"enable_cpu_offload={bool(layout.offload)}",
-        f"disable_cuda_graphs={not layout.cuda_graphs}",
+        *_arguments(GRAPHS.written(layout)),
         "steps=20",
     )
 

@@ -18,30 +18,9 @@ from shardwise.frameworks.torchtitan.model.families import (
     has_complex_rope,
     rope_width,
 )
-from shardwise.frameworks.torchtitan.python_text import call, keywords
+from shardwise.frameworks.torchtitan.python_text import arguments_of, call, keywords
+from shardwise.frameworks.torchtitan.settings import ROPE_SCALINGS
 
-# For each scaling, torchtitan's word, and its names for the keys of `Rope`.
-ROPE_SCALINGS = {
-    "llama3": (
-        "llama",
-        {
-            "factor": "scaling_factor",
-            "low_freq_factor": "low_freq_factor",
-            "high_freq_factor": "high_freq_factor",
-            "original_length": "original_max_position_embeddings",
-        },
-    ),
-    "yarn": (
-        "yarn",
-        {
-            "factor": "rope_factor",
-            "beta_fast": "beta_fast",
-            "beta_slow": "beta_slow",
-            "original_length": "original_seq_len",
-            "truncate": "truncate",
-        },
-    ),
-}
 SCORES = {"softmax": "Softmax", "sigmoid": "Sigmoid", "sqrtsoftplus": "SqrtSoftplus"}
 GELUS = {"gelu": "none", "gelu_tanh": "tanh"}
 FIXED_EPS = {QWEN35: 1e-6, KIMI_K3: 1e-5}  # of the norms inside these families' attention and experts
@@ -63,7 +42,7 @@ def rope_config(model: Model, rope: Rope) -> str:
     )
     if rope.scaling:
         word, names = ROPE_SCALINGS[rope.scaling]
-        arguments += [f'scaling="{word}"', *(f"{name}={getattr(rope, key)}" for key, name in names.items())]
+        arguments += [f'scaling="{word}"', *keywords(**arguments_of(rope, names))]
     if family(model) in (LLAMA, QWEN3) and (rope.share < 1 or magnitude(rope) != 1):
         return call(f"Partial{kind}.Config", *arguments, f"magnitude={magnitude(rope)}")
     return call(f"{kind}.Config", *arguments)

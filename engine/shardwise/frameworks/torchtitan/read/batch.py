@@ -1,14 +1,10 @@
 """The batch, which torchtitan once counted in sequences and now counts in tokens."""
 
 from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.torchtitan.settings import mesh_names
 from shardwise.inputs.settings import UnknownError
 
 _TOKENS = "training.num_tokens_per_microbatch_per_dp_rank"
-
-
-def mesh_names(name: str) -> tuple[str, ...]:
-    """A setting of the mesh, in each of the sections that have held it."""
-    return tuple(f"{section}.{name}" for section in ("parallelism", "training", "experimental"))
 
 
 def _rank_batch(found: Findings) -> int:
@@ -24,8 +20,8 @@ def _rank_batch(found: Findings) -> int:
 
 
 def _sequences(found: Findings, name: str, default: int | None = None) -> int:
-    sequences, spare = divmod(found.settings.count(name, default=default), int(found.need("seq_len")))
-    if spare:
+    sequences, remainder = divmod(found.settings.count(name, default=default), int(found.need("seq_len")))
+    if remainder:
         raise found.settings.unreadable("a whole number of sequences")
     return sequences
 

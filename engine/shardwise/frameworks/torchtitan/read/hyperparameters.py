@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from shardwise.frameworks.torchtitan.model.hyperparameters import GELUS, ROPE_SCALINGS, SCORES
+from shardwise.frameworks.torchtitan.model.hyperparameters import GELUS, SCORES
+from shardwise.frameworks.torchtitan.settings import ROPE_SCALINGS, ROUTER, ROUTER_GROUPS
 from shardwise.inputs.python import Call
 
 
@@ -20,6 +21,11 @@ def _given(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
+def part_of(builder: Any, names: dict[str, str]) -> dict[str, Any]:
+    """A part of a model, from those of a builder's arguments that the recipe gives."""
+    return _given(**{key: at(builder, name) for key, name in names.items()})
+
+
 def _rope(attention: Any) -> dict[str, Any] | None:
     config = at(attention, "rope")
     if not isinstance(config, Call):
@@ -30,7 +36,7 @@ def _rope(attention: Any) -> dict[str, Any] | None:
         rope["share"] = width / head_dim
     for scaling, (word, names) in ROPE_SCALINGS.items():
         if at(config, "scaling") == word:
-            rope |= {"scaling": scaling} | _given(**{key: at(config, name) for key, name in names.items()})
+            rope |= {"scaling": scaling} | part_of(config, names)
     if rope.get("scaling") == "yarn" and is_latent:
         rope |= dict.fromkeys(("mscale", "mscale_all_dim"), attention.fields.get("mscale", 1.0))
     elif (
@@ -97,12 +103,11 @@ def _router(moe: Any, dense_layers: int) -> dict[str, Any] | None:
     if not (score := "sigmoid" if is_quantile else scores.get(kind_of(field("score_func")))):
         return None
     aux_loss = at(moe, "aux_loss_coeff") or at(moe, "router", "aux_loss", "coeff")
+    stated = {key: field(name) for key, name in (ROUTER | ROUTER_GROUPS).items()}
+    stated["normalized"] = bool(stated["normalized"])
     return _given(
         score=score,
-        normalized=bool(field("route_norm")),
-        scale=field("route_scale"),
-        groups=field("num_expert_groups"),
-        top_groups=field("num_limited_groups"),
+        **stated,
         expert_bias=is_quantile or bool(at(moe, "load_balance_coeff")),
         aux_loss=aux_loss,
         sequence_aux_loss=bool(aux_loss) and at(moe, "aux_loss_type") != "batch_wise",

@@ -1,13 +1,11 @@
-"""A job from torchtitan's settings, old sections and names included. It is the reverse of settings.py."""
+"""A job from torchtitan's settings, old sections and names included."""
 
-from collections.abc import Callable
 from math import prod
-from typing import Any
 
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.common.read.launcher import CHIPS
 from shardwise.frameworks.common.read.logs import STEP_TIME
-from shardwise.frameworks.torchtitan.read.batch import global_batch, mesh_names, microbatch
+from shardwise.frameworks.torchtitan.read.batch import global_batch, microbatch
 from shardwise.frameworks.torchtitan.read.log import QUANTIZED, RATE, SHARDING
 from shardwise.frameworks.torchtitan.read.model import read_model
 from shardwise.frameworks.torchtitan.read.pipeline import pipeline_readers
@@ -15,13 +13,11 @@ from shardwise.frameworks.torchtitan.read.recipes import MADE_BY, RECIPES, TRANS
 from shardwise.frameworks.torchtitan.read.release import compiled_parts, software_date
 from shardwise.frameworks.torchtitan.read.remat import remat_readers
 from shardwise.frameworks.torchtitan.read.unmapped import read_leftovers
+from shardwise.frameworks.torchtitan.settings import GRAPHS, JOB, LAYOUT, mesh_names
 from shardwise.inputs.python import Call, calls_in
 from shardwise.inputs.settings import Setting, Settings, UnknownError, name_only
 
-Readers = dict[str, Callable[[], Any]]
-
 _EVEN_ROUTING = ("debug.moe_force_load_balance", "training.debug_moe_force_load_balance")
-_TYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 
 
 def _take_recipe(found: Findings) -> None:
@@ -119,8 +115,8 @@ def _cuda_graphs(found: Findings) -> bool | None:
     settings = found.settings
     if settings.switch("recorded_cuda_graph"):
         return True
-    is_known = "training.disable_cuda_graphs" in settings.table or "software_date" not in found.values
-    return not settings.switch("training.disable_cuda_graphs") if is_known else None
+    is_known = GRAPHS["cuda_graphs"].name in settings.table or "software_date" not in found.values
+    return GRAPHS["cuda_graphs"].read(settings) if is_known else None
 
 
 def _chunked_loss(settings: Settings) -> bool:
@@ -129,29 +125,20 @@ def _chunked_loss(settings: Settings) -> bool:
     return isinstance(loss, Call) and ("chunked" in loss.name.lower() or "num_chunks" in loss.fields)
 
 
+def _expert_tp(found: Findings) -> int | None:
+    stated = found.settings.count("parallelism.expert_tensor_parallel_degree", default=1)
+    if found.need("layout.ep") > 1:
+        return stated
+    return int(found.need("layout.tp")) if found.has_experts() else None
+
+
 def _mesh(found: Findings) -> Readers:
     settings = found.settings
-
-    def degree(name: str) -> Callable[[], int]:
-        return lambda: settings.count(*mesh_names(f"{name}_degree"), default=1)
-
-    def expert_tp() -> int | None:
-        stated = settings.count("parallelism.expert_tensor_parallel_degree", default=1)
-        return (
-            stated
-            if found.need("layout.ep") > 1
-            else found.need("layout.tp")
-            if found.has_experts()
-            else None
-        )
-
     return {
-        "layout.tp": degree("tensor_parallel"),
-        "layout.pp": degree("pipeline_parallel"),
-        "layout.cp": degree("context_parallel"),
-        "layout.ep": degree("expert_parallel"),
-        "layout.replicas": degree("data_parallel_replicate"),
-        "layout.expert_tp": lambda: expert_tp() if settings.whole or "layout.ep" in found.values else None,
+        **LAYOUT.readers(settings, prefix="layout."),
+        "layout.expert_tp": lambda: (
+            _expert_tp(found) if settings.whole or "layout.ep" in found.values else None
+        ),
         "chips": lambda: _chips(found),
         "layout.dp": found.data_parallel,
     }
@@ -159,11 +146,8 @@ def _mesh(found: Findings) -> Readers:
 
 def _execution(found: Findings) -> Readers:
     settings = found.settings
-
     return {
-        "seq_len": lambda: settings.count(
-            "training.max_context_length", "training.seq_len", default=2048 if settings.whole else None
-        ),
+        **JOB.readers(settings),
         "layout.microbatch": lambda: microbatch(found),
         "global_batch": lambda: global_batch(found),
         "tokens": lambda: found.maybe(
@@ -171,18 +155,12 @@ def _execution(found: Findings) -> Readers:
         ),
         **pipeline_readers(found),
         "layout.zero": lambda: _zero(found),
-        "layout.sequence_parallel": lambda: settings.switch(
-            "parallelism.enable_sequence_parallel", default=True
-        ),
         "layout.offload": lambda: (
             ["optimizer", "weights"] if settings.switch("training.enable_cpu_offload") else []
         ),
         "layout.precision": lambda: _precision(settings),
         "layout.dispatcher": lambda: _dispatcher(settings),
         "layout.block_scaling": lambda: "mx" in _converters(settings) or None,
-        "layout.grad_dtype": lambda: settings.choice(
-            _TYPES, "training.mixed_precision_reduce", default="float32"
-        ),
         "layout.chunked_loss": lambda: _chunked_loss(settings),
         "layout.cuda_graphs": lambda: _cuda_graphs(found) or None,
         "optimizer": lambda: _optimizer(settings),
@@ -201,8 +179,7 @@ def read(found: Findings) -> None:
     found.derive(
         "torch_compile", lambda: compiled_parts(settings, found.values.get("software_date", "")) or None
     )
-    for key, reader in (_mesh(found) | _execution(found) | remat_readers(found)).items():
-        found.derive(key, reader)
+    found.derive_all(_mesh(found) | _execution(found) | remat_readers(found))
     if RATE in settings.table:
         tokens = ("global_batch", "seq_len")
         found.derive(

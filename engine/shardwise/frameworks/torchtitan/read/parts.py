@@ -1,14 +1,21 @@
-"""A shape from the parts that a recipe puts together. It reverses model_config.py."""
+"""A shape from the parts that a recipe puts together."""
 
 from typing import Any
 
 from shardwise.catalog.blocks.compressor import POOLED
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.model import LINEAR, ORDINARY
-from shardwise.frameworks.torchtitan.read.hyperparameters import at, hyperparameters, window
+from shardwise.frameworks.torchtitan.read.hyperparameters import at, hyperparameters, part_of, window
+from shardwise.frameworks.torchtitan.settings import (
+    HEADS,
+    KIMI_LINEAR_ATTENTION,
+    LATENT_ATTENTION,
+    LOW_RANK_ATTENTION,
+    QWEN_LINEAR_ATTENTION,
+    SPARSE_ATTENTION,
+)
 from shardwise.inputs.python import Call
 
-_LATENT = ("q_lora_rank", "kv_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim")
 # What each builder's attention always has.
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "_make_gptoss_attn_config": dict.fromkeys(("qkv_bias", "out_bias", "mlp_bias", "attention_sinks"), True),
@@ -16,23 +23,7 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
     "_mla_config": {"attention_gate": True},
     "_make_v4_attn_config": {"attention_sinks": True, "kv_heads": 1},
 }
-# The keys of a shape's parts, and the builders' names for them.
-_DELTA_RULES = {
-    "_qwen35_deltanet_config": {
-        "key_heads": "n_key_heads", "value_heads": "n_value_heads", "key_dim": "key_head_dim",
-        "value_dim": "value_head_dim", "conv_kernel": "conv_kernel_size",
-    },
-    "_kda_config": {
-        "key_heads": "num_heads", "value_heads": "num_heads", "key_dim": "head_dim", "value_dim": "head_dim",
-        "decay_rank": "head_dim", "conv_kernel": "conv_kernel_size",
-    },
-}  # fmt: skip
-_LOW_RANK = {"q_rank": "q_lora_rank", "out_rank": "o_lora_rank", "out_groups": "n_groups"}
-_SPARSE = {"selected": "index_topk", "index_heads": "index_n_heads", "index_head_dim": "index_head_dim"}
-
-
-def _part(builder: Any, names: dict[str, str]) -> dict[str, Any]:
-    return {key: at(builder, name) for key, name in names.items() if at(builder, name) is not None}
+_DELTA_RULES = {"_qwen35_deltanet_config": QWEN_LINEAR_ATTENTION, "_kda_config": KIMI_LINEAR_ATTENTION}
 
 
 def _is_linear(attention: Any) -> bool:
@@ -48,21 +39,21 @@ def _attention(attentions: list[Any]) -> dict[str, Any]:
     first = next((one for one in attentions if not _is_linear(one)), None)
     linear = next(filter(_is_linear, attentions), None)
     windows, pattern = list(filter(None, map(window, attentions))), "".join(map(_letter, attentions))
+    latent = {key: at(first, name) for key, name in LATENT_ATTENTION.items()}
     shape = {
-        "heads": at(first, "n_heads") or at(first, "num_heads"),
-        "kv_heads": at(first, "n_kv_heads"),
-        "head_dim": at(first, "head_dim"),
+        **{key: at(first, name) for key, name in HEADS.items()},
         "qk_norm": "head" if at(first, "qk_norm") else None,
         "qkv_bias": at(first, "qkv_linear", "wqkv", "bias"),
         "out_bias": at(first, "wo", "bias"),
-        "mla": {name: at(first, name) for name in _LATENT} if at(first, "kv_lora_rank") else None,
-        "linear": linear and _part(linear, _DELTA_RULES[linear.name]),
+        "mla": latent if at(first, "kv_lora_rank") else None,
+        "linear": linear and part_of(linear, _DELTA_RULES[linear.name]),
         "sliding_window": windows[0] if windows else None,
         "sliding_layers": len(windows) or None,
         "attention_pattern": pattern if pattern.strip(ORDINARY) else None,
     }
+    shape["heads"] = shape["heads"] or at(first, "num_heads")
     if at(first, "o_lora_rank"):
-        shape |= {"low_rank": _part(first, _LOW_RANK), "sparse": _part(first, _SPARSE)}
+        shape |= {"low_rank": part_of(first, LOW_RANK_ATTENTION), "sparse": part_of(first, SPARSE_ATTENTION)}
     return shape | _BUILT_IN.get(getattr(first, "name", ""), {})
 
 

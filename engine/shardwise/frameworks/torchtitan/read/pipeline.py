@@ -1,12 +1,10 @@
 """A pipeline's schedule, and how the layers are cut into chunks (distributed/pipeline_parallel.py)."""
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.torchtitan.execution.pipeline import SCHEDULE_NAMES
-from shardwise.frameworks.torchtitan.read.batch import mesh_names
+from shardwise.frameworks.torchtitan.settings import mesh_names
 from shardwise.inputs.python import Call
 from shardwise.inputs.settings import Settings
 
@@ -80,7 +78,7 @@ def _stage_layers(found: Findings) -> list[int] | None:
     return _default_layers(layers, stages, *ends) if stages <= layers + sum(ends) else None
 
 
-def pipeline_readers(found: Findings) -> dict[str, Callable[[], Any]]:
+def pipeline_readers(found: Findings) -> Readers:
     return {
         "layout.schedule": lambda: _schedule(found),
         "layout.virtual_stages": lambda: _virtual_stages(found),

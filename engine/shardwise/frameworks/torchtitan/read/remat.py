@@ -1,10 +1,9 @@
 """Recomputation, from a recipe's `activation_remat` or from the older `activation_checkpoint`."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.torchtitan.model.families import DEEPSEEK_V4, KIMI_K3, QWEN35
 from shardwise.frameworks.torchtitan.read.log import CHECKPOINTING, REGIONS
 from shardwise.frameworks.torchtitan.read.recipes import RECIPES
@@ -92,7 +91,7 @@ def _modules(found: Findings) -> list[str] | None:
     return named if "mlp" in named else activations + named
 
 
-def remat_readers(found: Findings) -> dict[str, Callable[[], Any]]:
+def remat_readers(found: Findings) -> Readers:
     return {
         "layout.recompute": lambda: _mode(found.settings),
         "layout.recompute_layers": lambda: _layers(found),
