@@ -57,9 +57,9 @@ def _check_patterns(model: Model) -> None:
     for key, alphabet in _ALPHABETS.items():
         pattern = getattr(model, key)
         if len(pattern) > MAX_LAYERS or not set(pattern) <= set(alphabet):
-            raise InputError(
-                f"model.{key} must be up to {MAX_LAYERS:,} of the letters {', '.join(alphabet)}, "
-                f"not {quoted(pattern)}"
+            raise WrongValueError(
+                f"model.{key} must be up to {MAX_LAYERS:,} of the letters {', '.join(alphabet)}",
+                quoted(pattern),
             )
     needed = {_NEEDS[letter] for letter in model.attention_pattern}
     for part in filter(None, dict.fromkeys(_NEEDS.values())):
