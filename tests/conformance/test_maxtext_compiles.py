@@ -37,11 +37,13 @@ def test_no_other_record_has_a_peak():
     assert {name for name, one in RECORDS.items() if one.peak_memory_bytes} <= {one["id"] for one in COMPILES}
 
 
-def test_nineteen_in_twenty_compiled_peaks_are_under_the_top_of_their_stated_range():
-    """XLA fills whatever room a chip has with tensors that it could give up, so a full chip may be over."""
-    compiled = [one for one in RECORDS.values() if one.peak_memory_bytes]
-    under = [one.memory_error >= -memory_error(one.estimate.job, one.estimate.layout) for one in compiled]
-    assert sum(under) >= 0.95 * len(compiled)
+def test_a_compiled_peak_is_over_its_stated_range_only_on_a_chip_that_xla_fills():
+    """It keeps tensors that it could give up while there is room, and the range ends at the limit."""
+    for record in (one for one in RECORDS.values() if one.peak_memory_bytes):
+        result = record.estimate
+        top = result.peak_memory_bytes / (1 - memory_error(result.job, result.layout))
+        is_filled = top == pytest.approx(result.memory_limit_bytes)
+        assert record.peak_memory_bytes <= (result.job.hardware.HBM if is_filled else top), record.id
 
 
 @pytest.mark.parametrize("record", TRACED, ids=lambda one: one.id)

@@ -194,7 +194,7 @@ def test_attentions_blocks_divide_the_sequence():
         ({}, {"zero": 1}, {"shard_optimizer_over_data": True, "ici_data_parallelism": 64}),
         ({"hardware": "tpu-v6e"}, {"precision": "fp8"}, {"quantization": "int8"}),
         ({"hardware": "tpu-v6e", "model": EXPERTS}, {"precision": "fp8"},
-         {"quantization": "int8", "use_qwix_quantization": False}),
+         {"quantization": "int8", "use_qwix_quantization": False, "quantization_local_shard_count": 64}),
         ({"hardware": "tpu-v7", "model": EXPERTS}, {"precision": "fp8"},
          {"quantization": "fp8_full", "use_qwix_quantization": True, "quantize_router_proj": False}),
         ({"model": {**EXPERTS, "expert_ffn": 1536}}, {"precision": "fp8"},

@@ -101,6 +101,7 @@ CASES = {
     "mixtral-v6e-int8": case("mixtral-8x7b", V6E, 64, 4096, 128, precision="fp8"),
     "8b-v4": case("llama-3-8b", "tpu-v4", 32, 4096, 64),
     "qwen30b-v5p-int8-tiles": case(QWEN3_30B, V5P, 32, 4096, 32, tp=2, precision="fp8"),
+    "mixtral-v5p-int8-small-batch": case("mixtral-8x7b", V5P, 16, 3072, 2, tp=8, precision="fp8"),
     "oss-v7-fp8-tiles": case("gpt-oss-120b", V7, 32, 4096, 64, precision="fp8"),
 }
 

@@ -111,6 +111,8 @@ def _arithmetic(job: Job, layout: Layout) -> Objection | None:
 def _tiles(job: Job, layout: Layout) -> Objection | None:
     if not layout.chunked_loss:
         return None
+    if job.model.residual_streams > 1:
+        return Objection("Its tiled loss fails beside hyper-connections.", {"chunked_loss": False})
     layout = on_devices(job, layout)
     if vocab_tiles(job, layout) == 1:
         return Objection("Its loss needs tiles that divide each chip's tokens.", {"chunked_loss": False})

@@ -11,6 +11,8 @@ from shardwise.parallel.layout import Layout
 def _tensor_axis(job: Job, layout: Layout) -> Objection | None:
     """JAX refuses a weight that its mesh axes do not divide, and layers/attentions.py copies no KV head."""
     model = job.model
+    if layout.tp > 1 and model.linear and not model.mla:
+        return Objection("Its tensor axis does not split the weights of gated delta layers.")
     split = {
         "KV heads": model.kv_heads,
         "hidden width": model.hidden,

@@ -12,6 +12,8 @@ from shardwise.frameworks.maxtext.hyperparameters import LacksError, hyperparame
 
 # Those of ours that configs/types.py lets Muon train.
 _MUON_BLOCKS = ("llama2", "qwen3", "qwen3_moe", "qwen3_next", "deepseek", "deepseek4", "gpt_oss", "gemma3")
+# For others, layers/multi_token_prediction.py fails, or builds a whole turn of the scan.
+_MTP_BLOCKS = ("llama2", "mixtral", "deepseek", "glm5", "deepseek4")
 # Blocks that compute the same, and differ in the names of their weights.
 _TWINS = {"llama2": ("gemma", "mistral"), "qwen3_next": ("qwen3_5",)}
 # The code of these asks for `model_name`: for the query's scale, or to route as DeepSeek-V3 does.
@@ -104,6 +106,8 @@ def model_refusal(job: Job) -> str | None:
         block = _written(job, decoder)["decoder_block"]
     except LacksError as lacked:
         return f"Its {decoder.block} block cannot have {lacked}."
+    if job.mtp_layers and decoder.block not in _MTP_BLOCKS:
+        return f"Its {decoder.block} block gives no prediction layer like the model's last."
     if job.optimizer == "muon" and block not in _MUON_BLOCKS:
         return f"It refuses Muon with its {block} block."
     return None
@@ -112,7 +116,8 @@ def model_refusal(job: Job) -> str | None:
 def model_settings(job: Job) -> Settings:
     """Empty for a model that it cannot build."""
     decoder = decoder_of(job.model, job.seq_len)
-    return _written(job, decoder) if decoder and not model_refusal(replace(job, optimizer="adamw")) else {}
+    plain = replace(job, optimizer="adamw", mtp_layers=0)
+    return _written(job, decoder) if decoder and not model_refusal(plain) else {}
 
 
 def model_assumptions(job: Job) -> str:

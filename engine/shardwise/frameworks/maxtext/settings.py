@@ -85,12 +85,18 @@ def memory_settings(job: Job, layout: Layout) -> Settings:
     return settings | {"optimizer_memory_host_offload": "optimizer" in layout.offload}
 
 
-def _tpu_quantization(job: Job) -> Settings:
+def _tpu_quantization(job: Job, layout: Layout) -> Settings:
     """Qwix's int8 leaves routed experts in 16 bits, so those take AQT's."""
     recipe = "fp8_full" if job.hardware.eight_bit == "fp8" else "int8"
     if not job.model.is_moe:
         return {"quantization": recipe, "use_qwix_quantization": True}
-    return {"quantization": recipe, "use_qwix_quantization": recipe != "int8", "quantize_router_proj": False}
+    settings = {
+        "quantization": recipe,
+        "use_qwix_quantization": recipe != "int8",
+        "quantize_router_proj": False,
+    }
+    # AQT cuts the batch into parts with a scale each. Its own number of parts need not divide the batch.
+    return settings | {"quantization_local_shard_count": layout.dp} if recipe == "int8" else settings
 
 
 def number_settings(job: Job, layout: Layout) -> Settings:
@@ -103,7 +109,7 @@ def number_settings(job: Job, layout: Layout) -> Settings:
     if not layout.is_quantized:
         return settings
     if job.hardware.platform == "tpu":
-        return settings | _tpu_quantization(job)
+        return settings | _tpu_quantization(job, layout)
     fp8 = "te_mxfp8" if layout.block_scaling else "te_fp8_currentscaling"
     return settings | {"quantization": "te_nvfp4" if layout.precision == "fp4" else fp8}
 
