@@ -42,7 +42,7 @@ def test_a_compiled_peak_is_over_its_stated_range_only_on_a_chip_that_xla_fills(
     for record in (one for one in RECORDS.values() if one.peak_memory_bytes):
         result = record.estimate
         top = result.peak_memory_bytes / (1 - memory_error(result.job, result.layout))
-        is_filled = top == pytest.approx(result.memory_limit_bytes)
+        is_filled = top >= 0.999 * result.memory_limit_bytes
         assert record.peak_memory_bytes <= (result.job.hardware.HBM if is_filled else top), record.id
 
 

@@ -116,7 +116,8 @@ def number_settings(job: Job, layout: Layout) -> Settings:
 
 def _expert_tiles(job: Job, layout: Layout) -> Settings:
     """A quantized grouped matmul takes only whole tiles. Failing that, one tile spans the width."""
-    model, settings = job.model, {}
+    model = job.model
+    settings: Settings = {}
     for axis, width in (
         ("embed", model.expert_latent or model.hidden),
         ("mlp", model.expert_ffn // layout.tp),
