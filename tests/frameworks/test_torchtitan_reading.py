@@ -118,7 +118,8 @@ def test_a_pipeline_is_zero_1_and_counts_its_ends_as_layers():
 def test_transforms_leave_the_recipe_whole():
     result = recipe(
         "config = apply_transforms(config, [TokenDispatcherTransform(dispatcher=DeepEPTokenDispatcher)])\n"
-        "    config.parallelism.tensor_parallel_degree = 2"
+        "    mesh = config.parallelism\n"
+        "    mesh.tensor_parallel_degree = 2"
     )
     assert chosen(result, "chips", "tp", "microbatch", "dispatcher") == (16, 2, 2, "deepep")
 
@@ -130,6 +131,7 @@ def test_transforms_leave_the_recipe_whole():
         ('config.optim.optimizer = [AdamW.Config(moment_dtype="bfloat16")]', "moment_dtype"),
         ("config.debug.deterministic = True", "debug.deterministic"),
         ("config.model.layers = config.model.layers[:4]", "model.layers"),
+        ("config.optim = Optim.Config(optimizer=AdamW.Config(**options))", "optim.unseen-arguments"),
         ("config.training = my_training()", "training"),
         ("config.loss = ChunkedLossWrapper.Config(num_chunks=2)", "loss.num_chunks"),
         ("config = apply_transforms(config, [LoRATransform(rank=8)])", "LoRATransform"),

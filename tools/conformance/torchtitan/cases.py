@@ -28,7 +28,8 @@ def first_layers(preset: str, layers: int, **changes: Any) -> dict[str, Any]:
     """The largest models take minutes to trace whole."""
     model = MODELS[preset]
     pattern, name = model.attention_pattern[:layers], f"{layers} layers of {model.name}"
-    return shape_of(settled(replace(model, name=name, layers=layers, attention_pattern=pattern, **changes)))
+    shorter = replace(model, name=name, layers=layers, attention_pattern=pattern, warnings=(), **changes)
+    return shape_of(settled(shorter))
 
 
 def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from shardwise.frameworks.torchtitan.models import (
     KIMI_K3,
     QWEN35,
     family,
+    local_layers,
     rope_width,
     sliding_layers,
     softmax_layers,
@@ -28,8 +29,8 @@ def _rope(model: Model) -> str:
     if model.position_embedding == "none":
         return "rope=None"
     rope = "ROPE"
-    if model.sliding_rope and (sliding := sliding_layers(model)):
-        rope = f"SLIDING_ROPE if {among(sliding)} else {rope}"
+    if model.sliding_rope and (local := local_layers(model)):
+        rope = f"SLIDING_ROPE if {among(local)} else {rope}"
     if unrotated := unrotated_layers(model):
         rope = f"None if {among(unrotated)} else {rope}"
     return f"rope={rope}"
@@ -148,9 +149,8 @@ def _deepseek_v4(model: Model, flex: bool) -> list[str]:
         index_n_heads=sparse.index_heads,
         index_head_dim=sparse.index_head_dim,
         index_topk=sparse.selected,
-        rope="ROPE if compress_ratio(layer) > 1 else SLIDING_ROPE" if model.sliding_rope else "ROPE",
     )
-    return [call("return _make_v4_attn_config", *arguments, _SP)]
+    return [call("return _make_v4_attn_config", *arguments, _rope(model), _SP)]
 
 
 _WRITERS = {

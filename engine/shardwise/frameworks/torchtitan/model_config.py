@@ -7,14 +7,22 @@ from shardwise.frameworks.torchtitan.added_parts import classes_for
 from shardwise.frameworks.torchtitan.attention_config import attention, compress_ratios
 from shardwise.frameworks.torchtitan.feed_forward_config import feed_forward
 from shardwise.frameworks.torchtitan.hyperparameters import rope_config
-from shardwise.frameworks.torchtitan.models import DEEPSEEK_V4, KIMI_K3, QWEN35, USUAL, as_built, family
+from shardwise.frameworks.torchtitan.models import (
+    DEEPSEEK_V4,
+    KIMI_K3,
+    QWEN35,
+    USUAL,
+    as_built,
+    family,
+    local_layers,
+)
 from shardwise.frameworks.torchtitan.python_text import call, keywords, suite
 
 _LAYER_SHARDING = "norm_sharding_config(enable_sp=SP)"
 
 
 def _constants(model: Model) -> str:
-    ropes = {"ROPE": model.rope, "SLIDING_ROPE": model.sliding_rope}
+    ropes = {"ROPE": model.rope, "SLIDING_ROPE": model.sliding_rope if local_layers(model) else None}
     rotates = model.position_embedding == "rope"
     return "\n".join(
         [

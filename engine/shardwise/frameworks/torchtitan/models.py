@@ -5,7 +5,7 @@ from typing import Any
 
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router
 from shardwise.catalog.layers import attention_kinds, layer_stack
-from shardwise.catalog.model import LINEAR, Model
+from shardwise.catalog.model import LINEAR, ORDINARY, Model
 from shardwise.catalog.usual import completed
 from shardwise.estimator.job import Job
 from shardwise.parallel.layout import Layout
@@ -53,6 +53,12 @@ def expert_layers(model: Model) -> list[int]:
 
 def sliding_layers(model: Model) -> list[int]:
     return [index for index, layer in enumerate(layer_stack(model)) if layer.kind.sliding]
+
+
+def local_layers(model: Model) -> list[int]:
+    """Those that see nothing but their window. DeepSeek-V4's others also read compressed entries."""
+    letters = attention_kinds(model)
+    return [index for index in sliding_layers(model) if letters[index] == ORDINARY]
 
 
 def softmax_layers(model: Model) -> list[int]:

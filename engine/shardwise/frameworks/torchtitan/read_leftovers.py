@@ -10,6 +10,7 @@ from shardwise.frameworks.torchtitan.pipeline import OUTSTANDING_SENDS
 from shardwise.frameworks.torchtitan.read_recipes import MADE_BY, TRANSFORMS
 from shardwise.reading.findings import Findings
 from shardwise.reading.python import Call, calls_in
+from shardwise.reading.python.values import UNSEEN
 from shardwise.reading.settings import as_number, is_on, is_unknown
 
 _HARMLESS = "|".join(
@@ -78,6 +79,8 @@ def _changes_to_the_model(found: Findings) -> None:
         name = call.name.removesuffix(".Config")
         if name.endswith(("Converter", "Transform")) and not _KNOWN_CHANGES.search(name):
             found.not_understood(name)
+        if UNSEEN in call.fields and call.name != "dict":  # a table of kernels has classes as its keys
+            found.not_understood(f"model.{UNSEEN}")
         if call.fields.get("non_blocking_capacity_factor"):
             found.not_understood("non_blocking_capacity_factor")
     stated = found.settings.table.get("model.converters")
@@ -110,6 +113,8 @@ def _sections(found: Findings) -> None:
     if chunks and (as_number(chunks.value) or 0) < LOSS_CHUNKS:
         found.not_understood("loss.num_chunks")
     for call in _calls(found, "optim", "optimizer"):
+        if UNSEEN in call.fields:
+            found.not_understood(f"optim.{UNSEEN}")
         if call.fields.get("moment_dtype", "parameter") != "parameter":
             found.not_understood("moment_dtype")
 

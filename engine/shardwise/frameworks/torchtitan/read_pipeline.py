@@ -8,7 +8,7 @@ from shardwise.frameworks.torchtitan.pipeline import SCHEDULE_NAMES
 from shardwise.frameworks.torchtitan.read_batch import mesh_names
 from shardwise.reading.findings import Findings
 from shardwise.reading.python import Call
-from shardwise.reading.settings import Settings
+from shardwise.reading.settings import Settings, UnknownError, is_unknown
 
 _SCHEDULES = {name.lower(): key for key, name in SCHEDULE_NAMES.items()} | {"loopedbfs": "gpipe"}
 _SINGLE_CHUNK = ("1f1b", "gpipe")
@@ -27,6 +27,8 @@ def _listed_layers(settings: Settings) -> list[int] | None:
         return None
     if not isinstance(stages, list) or not all(isinstance(stage, list) for stage in stages):
         raise settings.unreadable("the modules of each stage")
+    if any(is_unknown(name) for stage in stages for name in stage):
+        raise UnknownError
     return [
         sum(isinstance(name, Call) or str(name).startswith("layers.") for name in stage) for stage in stages
     ]

@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from textwrap import dedent
 
 from shardwise.errors import InputError, quoted
 from shardwise.reading.document import Document
-from shardwise.reading.python import Call, Module
+from shardwise.reading.python import Call, Module, tree_of
 from shardwise.reading.settings import Setting, Table
 
 # Beside a recipe's own fields: the call that made it, the transforms applied to it, and its model's package.
@@ -16,29 +16,13 @@ _SECTIONS = ("training", "parallelism", "activation_checkpoint", "activation_rem
 _PACKAGES = re.compile(
     r"from torchtitan\.models\.(\w+) import[\s(\w,]{0,400}?(?:build_model_config|model_registry)"
 )
-_MOST_RECIPES, _MOST_TRANSFORMS = 100, 20
-
-
-def _overlaid(base: Call, changes: Call) -> Call:
-    """A section without a name holds only the fields that were assigned later."""
-    fields = dict(base.fields)
-    for key, value in changes.fields.items():
-        held = fields.get(key)
-        is_patch = isinstance(value, Call) and not value.name and isinstance(held, Call)
-        fields[key] = _overlaid(held, value) if is_patch and isinstance(held, Call) else value
-    return replace(base, fields=fields, lines=base.lines | changes.lines)
-
-
-def _unwrapped(config: Call) -> Call:
-    """`apply_transforms(config, transforms)` returns the config that it was given."""
-    for _ in range(_MOST_TRANSFORMS):
-        inner = config.arguments[0] if config.name == "apply_transforms" and config.arguments else None
-        if not isinstance(inner, Call):
-            break
-        transforms = [inner.fields.get(TRANSFORMS), config.fields.get(TRANSFORMS), config.arguments[1:]]
-        config = _overlaid(inner, config)
-        config.fields[TRANSFORMS] = transforms
+_MOST_RECIPES = 100
+# What torchtitan's function of this name does, as far as a reader cares. It is followed, and never run.
+_APPLY_TRANSFORMS = f"""
+def apply_transforms(config, transforms=(), **_):
+    config.{TRANSFORMS} = [config.{TRANSFORMS}, transforms]
     return config
+"""
 
 
 def _fields(document: Document, call: Call, path: str = "") -> Iterator[tuple[str, Setting]]:
@@ -57,12 +41,15 @@ def _table(document: Document, config: Call, packages: set[str]) -> Table:
 
 def _recipes(document: Document, module: Module) -> dict[str, Table]:
     """A recipe is a function that needs no arguments and returns a Trainer's config."""
+    if "apply_transforms" in document.text and (tree := tree_of(dedent(document.text) + _APPLY_TRANSFORMS)):
+        module = Module(tree)
     made = dict(module.names)
-    for name, function in list(module.names.items())[-_MOST_RECIPES:]:
+    for name, function in list(made.items())[-_MOST_RECIPES:]:
         if isinstance(function, ast.FunctionDef) and len(function.args.args) == len(function.args.defaults):
             made[name] = module.result(function, [], {})
-    calls = {name: _unwrapped(one) for name, one in made.items() if isinstance(one, Call)}
-    configs = {name: one for name, one in calls.items() if one.fields.keys() & _SECTIONS}
+    configs = {
+        name: one for name, one in made.items() if isinstance(one, Call) and one.fields.keys() & _SECTIONS
+    }
     if not configs and (parts := {name: module.names[name] for name in _SECTIONS if name in module.names}):
         configs = {"": Call("Trainer.Config", 1, [], parts, module.lines)}
     packages = set(_PACKAGES.findall(document.text))
