@@ -35,7 +35,7 @@ def test_seeded_flags_are_read_as_megatron_settles_them():
         args = settled(one)
         result = imported(f"{LAUNCH} {one['flags']}").filled({"hardware": "h100"})
         assert result.missing == [], one["flags"]
-        job = load_job(result.ignoring("fp8-param-gather", "missing-fp8-param-gather").job)
+        job = load_job(result.job)
         model, layout = job.model, job.layout
         narrow = "fp16" if args["fp16"] else "bf16"
         expected = {
@@ -161,8 +161,8 @@ def test_common_flags_are_modelled(flags, key, value):
             "--fine-grained-activation-offloading",
         ),
         ("--tensor-parallel-num-weight-shards 8", "--tensor-parallel-num-weight-shards"),
-        ("--use-distributed-optimizer --fp8-format hybrid --fp8-param-gather", "--fp8-param-gather"),
-        ("--use-distributed-optimizer --fp8-format e4m3 --fp8-recipe mxfp8", "missing-fp8-param-gather"),
+        ("--fp8-format hybrid --first-last-layers-bf16", "--first-last-layers-bf16"),
+        ("--cross-entropy-loss-fusion --cross-entropy-fusion-impl liger", "--cross-entropy-fusion-impl"),
         ("--lora-path x", "--lora-path"),
         ("--lr 1e-4 $EXTRA", "unseen-arguments"),
         ("--sequence-parallel $EXTRA", "unseen-arguments"),

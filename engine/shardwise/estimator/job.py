@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shardwise.catalog.blocks.operator import Limit
-from shardwise.catalog.documents import described, read_document
+from shardwise.catalog.documents import described, flag, read_document
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.catalog.layers import Layer, layer_stack
@@ -37,9 +37,14 @@ MAX_MTP_LAYERS = 8
 MAX_HEADROOM = 0.9
 REQUIRED_KEYS = ("model", "hardware", "chips", "seq_len", "global_batch")
 _GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
+# Each stands for the flag of its name, and only Megatron-LM reads it.
+MEGATRON_KEYS = (
+    "cross_entropy_fusion", "attention_dropout", "hidden_dropout", "tp_comm_overlap", "overlap_param_gather",
+    "fp8_param_gather", "exp_avg_dtype", "exp_avg_sq_dtype",
+)  # fmt: skip
 ASSUMED_KEYS = (
     "optimizer", "software_date", "torch_compile", "routing_imbalance", "mtp_layers", "headroom",
-    *_GOODPUT_KEYS,
+    *MEGATRON_KEYS, *_GOODPUT_KEYS,
 )  # fmt: skip
 JOB_KEYS = (
     *REQUIRED_KEYS, "framework", "finetune", *ASSUMED_KEYS,
@@ -47,6 +52,8 @@ JOB_KEYS = (
 )  # fmt: skip
 OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 COMPILED_PARTS = ("model", "loss", "async_tp")
+LOSS_FUSIONS = ("te", "native", "none")
+MOMENT_TYPES = ("fp32", "bf16", "fp16", "fp8")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +68,15 @@ class Job:
     software_date: str | None = None  # YYYY-MM; None for the newest that was measured
     # Those of COMPILED_PARTS that an older torchtitan compiles, with commas between them.
     torch_compile: str = "none"
+    cross_entropy_fusion: str = LOSS_FUSIONS[0]
+    attention_dropout: float = 0.0
+    hidden_dropout: float = 0.0
+    tp_comm_overlap: bool | None = None  # None to follow the layout's `overlap`
+    overlap_param_gather: bool = True  # it also needs the layout's `overlap`
+    fp8_param_gather: bool | None = None  # None for only the layouts that need it
+    # The types of Adam's two moments. None for what `optimizer` gives.
+    exp_avg_dtype: str | None = None
+    exp_avg_sq_dtype: str | None = None
     # The tokens that the busiest chip's experts get, over an even share. None for what real data gives.
     routing_imbalance: float | None = None
     mtp_layers: int = 0  # for multi-token prediction: each is like the last layer, and runs the head again
@@ -175,6 +191,14 @@ def read_assumptions(given: Mapping[str, Any]) -> dict[str, Any]:
         "optimizer": lambda key: one_of(given[key], key, OPTIMIZERS),
         "software_date": lambda key: _month(given[key]),
         "torch_compile": lambda key: _compiled_parts(given[key]),
+        "cross_entropy_fusion": lambda key: one_of(given[key], key, LOSS_FUSIONS),
+        **dict.fromkeys(("attention_dropout", "hidden_dropout"), lambda key: _amount(given, key, 0, 1)),
+        **dict.fromkeys(
+            ("tp_comm_overlap", "overlap_param_gather", "fp8_param_gather"), lambda key: flag(given[key], key)
+        ),
+        **dict.fromkeys(
+            ("exp_avg_dtype", "exp_avg_sq_dtype"), lambda key: one_of(given[key], key, MOMENT_TYPES)
+        ),
         "routing_imbalance": lambda key: _amount(given, key, 1, MAX_IMBALANCE),
         "mtp_layers": lambda key: bounded(given[key], key, 0, MAX_MTP_LAYERS),
         "headroom": lambda key: _amount(given, key, 0, MAX_HEADROOM, "percent"),

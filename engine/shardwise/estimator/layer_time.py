@@ -20,13 +20,21 @@ from shardwise.estimator.operator_time import (
     streaming_s,
 )
 from shardwise.estimator.routing import imbalance
-from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
+from shardwise.estimator.shards import (
+    TensorSplit,
+    residual_share,
+    sublayer_widths,
+    tensor_split,
+    without_experts,
+)
 from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
 
 _LOSS_KERNELS = 24  # with those of the embedding, and of loading a microbatch
 # The mean of a dispatch in fp8, with a 4-byte scale for each 128 values, and a combine in 16 bits.
 _FP8_DISPATCH_BYTES = (1 + 4 / 128 + 2) / 2
+# The fused sum also writes a mask. The backward pass reads it and a gradient, and writes another.
+_DROPOUT_BYTES = 1 + (1 + 2 + 2)
 
 
 class Cost(NamedTuple):
@@ -141,7 +149,7 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
     split, how = batch.split, batch.how
     forwards, tp_collectives = [], 0
     busy = matmuls = attention = launches = cp_traffic = 0.0
-    attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected
+    attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected, how.attention_dropout
     for sublayer in layer.sublayers:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = attending if sublayer.has_attention else ()
@@ -151,6 +159,10 @@ def _layer_time(work: Workload, layer: Layer, batch: Microbatch) -> LayerTime:
         )
         forwards.append(passes)
         busy += passes.total
+        if how.hidden_dropout:
+            busy += streaming_s(
+                work, _DROPOUT_BYTES * batch.tokens * work.model.hidden * residual_share(split)
+            )
         matmuls += passes.matmuls
         attention += passes.attention
         launches += 3 * passes.launches
@@ -199,9 +211,8 @@ def head_cost(work: Workload, batch: Microbatch) -> Cost:
     logits, extra = work.model.vocab / tp, work.job.mtp_layers
     priced = frozen_matmul_time if work.job.finetune else matmul_time
     matmul_s = sum(priced(work, tokens, hidden, logits)[:2])
-    busy_s = matmul_s + streaming_s(
-        work, 2 * passes_of(work, how) * work.constants.loss_passes * tokens * logits
-    )
+    loss_bytes = 2 * passes_of(work, how) * work.constants.loss_passes + how.extra_loss_bytes
+    busy_s = matmul_s + streaming_s(work, loss_bytes * tokens * logits)
     compute = (1 + extra) * with_host_s(busy_s, launching_s(work, 3 * _LOSS_KERNELS, how.compiled, False))
     if extra:
         compute += extra * sum(priced(work, tokens, 2 * hidden, hidden / tp)[:2])

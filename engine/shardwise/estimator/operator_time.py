@@ -26,6 +26,7 @@ _CAST_KERNELS = 1
 _DEQUANTIZING_KERNELS = 2  # one for the scales, and one for the weights
 _SCAN_KERNELS = 12
 _SCAN_RATE = 0.15  # assumed, as a share of a matmul's: a scan works in chunks of 64, one after another
+_DROPOUT_SLOWDOWN = 1.15  # assumed: fused attention draws a random number for each score, in both passes
 _TILE_FLOPS = 2 * (128 + 128)  # for a score: kernels take a narrower head as if it were 128 wide
 
 
@@ -40,6 +41,7 @@ class Kernels(NamedTuple):
     cp: int = 1
     cp_exchange: str = RING
     masks_unselected: bool = False
+    attention_dropout: bool = False
 
 
 class OperatorTime(NamedTuple):
@@ -121,6 +123,8 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
     lost += keys * flops * curve.idle_queries
     needed = queries * keys * (padded if work.job.hardware.is_torus else flops)
     forward_s = curve.latency_s + max(needed / rates.matmul, (needed / curve.share + lost) / rates.attention)
+    if kernels.attention_dropout:
+        forward_s *= _DROPOUT_SLOWDOWN
     # Each further step of a ring merges its fp32 output into the last.
     steps = ring_steps(work, shape, kernels.cp) if kernels.cp_exchange == RING else 0
     steps_s = steps * (curve.latency_s + streaming_s(work, 8 * kernels.tokens * shape.v_width / tp))

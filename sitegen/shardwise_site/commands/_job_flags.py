@@ -12,7 +12,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.tables import known_keys
 from shardwise.errors import InputError, quoted
 from shardwise.estimator.finetune import ALL_LINEAR, METHODS, finetune_keys
-from shardwise.estimator.job import JOB_KEYS, OPTIMIZERS, Job, job_keys, load_job
+from shardwise.estimator.job import JOB_KEYS, LOSS_FUSIONS, MOMENT_TYPES, OPTIMIZERS, Job, job_keys, load_job
 from shardwise.estimator.not_understood import setting_names
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
@@ -34,6 +34,20 @@ _JOB_HELP = {
     "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
     "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
     "torch_compile": ("PARTS", "what an older torchtitan compiles: any of model, loss and async_tp"),
+    "cross_entropy_fusion": ("|".join(LOSS_FUSIONS), "Megatron-LM's kernel for the loss; te by default"),
+    "attention_dropout": ("RATE", "Megatron-LM's dropout on attention's scores; 0 by default"),
+    "hidden_dropout": ("RATE", "Megatron-LM's dropout on each block's output; 0 by default"),
+    "tp_comm_overlap": (
+        "on|off",
+        "Megatron-LM weaves TP traffic into its matmuls; by default, with --overlap",
+    ),
+    "overlap_param_gather": (
+        "on|off",
+        "Megatron-LM gathers weights beside compute; by default, with --overlap",
+    ),
+    "fp8_param_gather": ("on|off", "Megatron-LM keeps no bf16 copy of fp8 weights; by default, where needed"),
+    "exp_avg_dtype": ("|".join(MOMENT_TYPES), "Adam's first moment in Megatron-LM, if not --optimizer's"),
+    "exp_avg_sq_dtype": ("|".join(MOMENT_TYPES), "Adam's second moment in Megatron-LM, if not --optimizer's"),
     "routing_imbalance": (
         "FACTOR",
         "the tokens that the busiest chip's experts get, over an even share; 1 for forced routing",

@@ -8,6 +8,7 @@ from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_30B, QWEN25_7B, job_of, seeded_
 from shardwise.catalog.model import settled
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
+from shardwise.estimator.job import MEGATRON_KEYS
 
 QWEN3_NEXT = {
     "name": "Qwen3-Next-80B", "layers": 48, "hidden": 2048, "ffn": 5120, "heads": 16, "kv_heads": 2,
@@ -46,15 +47,20 @@ GLM, V4 = (
     shape_of(settled(replace(MODELS[key], layers=layers)))
     for key, layers in (("glm-5.2", 10), ("deepseek-v4-pro", 6))
 )
+SHALLOW = shape_of(settled(replace(MODELS["llama-3-8b"], layers=8)))
 
 
 def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:
-    whole = {key: layout.pop(key) for key in ("optimizer", "mtp_layers") if key in layout}
+    whole = {key: layout.pop(key) for key in ("optimizer", "mtp_layers", *MEGATRON_KEYS) if key in layout}
     return job_of(model, hardware, chips, seq_len, batch, **whole, layout=layout)
 
 
 def small(**layout: Any) -> dict[str, Any]:
     return job("llama-3-8b", "h100", 64, 8192, 256, **{"microbatch": 1, **layout})
+
+
+def shallow(**layout: Any) -> dict[str, Any]:
+    return job(SHALLOW, "h100", 8, 8192, 64, **{"microbatch": 1, **layout})
 
 
 def large(**layout: Any) -> dict[str, Any]:
@@ -167,6 +173,19 @@ CASES = {
     ),
     "compressed-attention": job(V4, "b300", 64, 4096, 128, ep=64, microbatch=1),
     "compressed-attention-pipeline": job(V4, "h200", 128, 4096, 256, pp=2, ep=64, recompute="full"),
+    "unfused-loss": shallow(cross_entropy_fusion="none"),
+    "native-loss": shallow(cross_entropy_fusion="native"),
+    "dropout": shallow(attention_dropout=0.1, hidden_dropout=0.1, microbatch=4),
+    "dropout-unfused-attention": shallow(attention_dropout=0.1, flash_attention=False),
+    "no-tp-or-gather-overlap": shallow(tp=2, tp_comm_overlap=False, overlap_param_gather=False),
+    "tp-overlap-alone": shallow(tp=2, tp_comm_overlap=True, overlap=False),
+    "fp8-param-gather": shallow(precision="fp8", fp8_param_gather=True),
+    "fp8-param-gather-fsdp-gradients": shallow(precision="fp8", fp8_param_gather=True, zero=2),
+    "fsdp-fp8-without-param-gather": shallow(precision="fp8", fp8_param_gather=False, zero=3),
+    "blockwise-without-param-gather": shallow(precision="fp8", block_scaling=True, fp8_param_gather=False),
+    "unlike-moments": job(
+        SHALLOW, "h100", 2, 1024, 4, microbatch=1, exp_avg_dtype="fp8", exp_avg_sq_dtype="bf16"
+    ),
 }  # fmt: skip
 
 PLANNED = {

@@ -206,10 +206,18 @@ def rename_types() -> None:
     )
 
 
+def _dropout(
+    tensor: torch.Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> torch.Tensor:
+    """As on a GPU, whose kernel keeps a mask of one byte. A CPU keeps noise of the tensor's own type."""
+    return torch.native_dropout(tensor, p, True)[0] if training and p else tensor
+
+
 def pretend() -> None:
     torch.set_num_threads(1)  # The real tensors are small, and idle threads spin.
     _runtime()
     _tensors()
     _kernels()
+    torch.nn.functional.dropout = _dropout
     _groups()
     count_resizing()

@@ -29,6 +29,11 @@ _WHOLE_LAYERS = ("layers",)
 _CHECKPOINTED = ("core_attn", "mlp", "moe", "shared_experts")
 # initialize_ub, in Transformer Engine's module/base.py, makes one for each matmul that it overlaps.
 _USERBUFFERS = 12
+# Bytes that are read and written for each logit, by the steps in ops/loss. Transformer Engine reads the
+# logits, writes their gradient over them, and scales it. The others widen them to fp32, exponentiate, sum,
+# divide, scale and narrow them, and without fusion the maximum is found and subtracted in further passes.
+_NATIVE_LOSS_BYTES = 6 + 8 + 4 + 8 + 8 + 6
+_LOSS_BYTES = {"te": 2 + 4 + 4, "native": _NATIVE_LOSS_BYTES, "none": _NATIVE_LOSS_BYTES + 4 + 8}
 _MAMBA_CHUNK = 128  # tokens; no flag changes it
 
 
@@ -78,6 +83,12 @@ def _offloaded(job: Job, layout: Layout) -> tuple[str, ...]:
     return _WHOLE_LAYERS if features.offloads_layers(job, layout) else ()
 
 
+def _extra_loss_bytes(job: Job, layout: Layout) -> int:
+    """The estimator's constants describe the best loss that the software has for the format."""
+    best = "native" if layout.precision == "fp16" or features.is_before_lean_kernels(job) else "te"
+    return max(0, _LOSS_BYTES[features.loss_fusion(job, layout)] - _LOSS_BYTES[best])
+
+
 def layers(job: Job, layout: Layout) -> LayerExecution:
     exchange, modules = features.cp_exchange(job, layout), layout.recompute_modules
     kernels, offloads, overlap = kernels_of(job, layout), _offloaded(job, layout), float(layout.overlap)
@@ -93,6 +104,9 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         pp_overlap=overlap,
         cp_exchange=exchange,
         sends_need_chunks=True,
+        attention_dropout=job.attention_dropout > 0,
+        hidden_dropout=job.hidden_dropout > 0,
+        extra_loss_bytes=_extra_loss_bytes(job, layout),
     )
 
 
@@ -115,7 +129,7 @@ _OVERLAPPED_LAYER = _during_backward(
 
 
 def _logits(job: Job, layout: Layout) -> Allocation:
-    in_place = features.has_in_place_loss(layout) and not features.is_before_lean_kernels(job)
+    in_place = features.loss_fusion(job, layout) == "te" and not features.is_before_lean_kernels(job)
     return Allocation("logits", LOGITS, 2 if in_place else 2 + 4, during=(LOSS,))
 
 

@@ -59,7 +59,7 @@ def optimizer(job: Job, layout: Layout) -> Objection | None:
             return Objection("It does not run Muon in fp16.")
         if features.uses_fsdp(layout) or layout.replicas > 1:
             return Objection("It shards only Muon's state, and over all ranks.", {"zero": 1, "replicas": 1})
-    elif job.optimizer != "adamw" and not layout.zero:
+    elif features.moment_types(job) != features.FULL_MOMENTS and not layout.zero:
         return Objection("It narrows Adam's moments only in the distributed optimizer.", {"zero": 1})
     return None
 
@@ -103,11 +103,30 @@ def modules(job: Job, layout: Layout) -> Objection | None:
     return Objection(f"It cannot recompute {missing} alone in this model.", instead)
 
 
+@rule("recompute", "recompute_modules", "cuda_graphs", "expert_overlap")
+def dropout_replay(job: Job, layout: Layout) -> Objection | None:
+    """Running a dropout again needs its random numbers, which neither a graph nor that schedule restores."""
+    dropouts = {"core_attn": job.attention_dropout, "mlp": job.hidden_dropout}
+    if not any(dropouts.values()):
+        return None
+    if layout.expert_overlap and layout.recompute == "full":
+        return Objection(
+            "With dropout, it does not hide the traffic of experts that it recomputes.", _NO_OVERLAP
+        )
+    graphed = {"core_attn", *features.graphed_modules(job, layout)} if layout.cuda_graphs else set()
+    kept = tuple(word for word in layout.recompute_modules if not (word in graphed and dropouts.get(word)))
+    if kept != layout.recompute_modules:
+        instead = {"recompute_modules": kept, "recompute": layout.recompute if kept else "none"}
+        return Objection("It does not recompute a module with dropout inside a CUDA graph.", instead)
+    return None
+
+
 @rule("zero", "offload")
 def offloaded_state(job: Job, layout: Layout) -> Objection | None:
     if "weights" in layout.offload:
         return Objection("It keeps the weights on the GPU.", _without(layout, "weights"))
-    if "optimizer" in layout.offload and (layout.zero != 1 or job.optimizer != "adamw"):
+    is_plain = job.optimizer != "muon" and features.moment_types(job) == features.FULL_MOMENTS
+    if "optimizer" in layout.offload and not (layout.zero == 1 and is_plain):
         reason = "It runs only the distributed optimizer on the CPU, which is ZeRO-1, and only as fp32 AdamW."
         return Objection(reason, _without(layout, "optimizer"))
     if "optimizer" in layout.offload and stores_fp8(job, layout):
@@ -263,5 +282,6 @@ FEATURE_RULES = (
     prediction_layers,
     prediction_layers_under_yarn,
     cuda_graphs,
+    dropout_replay,
     hybrid_model,
 )

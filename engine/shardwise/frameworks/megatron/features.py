@@ -7,11 +7,13 @@ from shardwise.parallel.layout import Layout
 
 _HOPPER, _BLACKWELL = 9.0, 10.0
 _CAPABILITIES = {"ampere": 8.0, "ada": 8.9, "hopper": _HOPPER, "blackwell": _BLACKWELL, "blackwell-rtx": 12.0}
-_USERBUFFER_GROUPS = (2, 4, 8, 16, 32)  # assumed: the sizes for which its kernels are compiled
+USERBUFFER_GROUPS = (2, 4, 8, 16, 32)  # assumed: the sizes for which its kernels are compiled
 _LEAN_KERNELS = "2025-04"  # approximate: they came with releases 0.12 and 0.13
 FLASH_MLA_HEADS = 64  # its kernels take a multiple, so fewer are padded
 _MODULES = ("layernorm", "core_attn", "moe_act", "shared_experts", "moe")
-_MXFP8_TILE = 128  # tokens
+MXFP8_TILE = 128  # tokens
+_NARROW_MOMENTS = {"adamw-bf16": "bf16", "adamw-8bit": "fp8"}
+FULL_MOMENTS = ("fp32", "fp32")
 
 
 def compute_capability(job: Job) -> float:
@@ -42,14 +44,28 @@ def uses_fsdp(layout: Layout) -> bool:
     return layout.zero >= 2
 
 
+def moment_types(job: Job) -> tuple[str, str]:
+    """Of Adam's first and second moments. Muon's are never narrowed."""
+    if job.optimizer == "muon":
+        return FULL_MOMENTS
+    usual = _NARROW_MOMENTS.get(job.optimizer, "fp32")
+    return job.exp_avg_dtype or usual, job.exp_avg_sq_dtype or usual
+
+
 def is_precision_aware(job: Job, layout: Layout) -> bool:
     """Narrow moments and the optimizer on the CPU both need `--use-precision-aware-optimizer`."""
-    return job.optimizer in ("adamw-bf16", "adamw-8bit") or "optimizer" in layout.offload
+    return moment_types(job) != FULL_MOMENTS or "optimizer" in layout.offload
 
 
-def has_in_place_loss(layout: Layout) -> bool:
+def loss_fusion(job: Job, layout: Layout) -> str:
     """Transformer Engine's cross entropy writes its gradient over the logits. It takes no fp16."""
-    return layout.precision != "fp16"
+    is_refused = job.cross_entropy_fusion == "te" and layout.precision == "fp16"
+    return "native" if is_refused else job.cross_entropy_fusion
+
+
+def overlaps_param_gather(job: Job, layout: Layout) -> bool:
+    """It needs `--overlap-grad-reduce`. Under Megatron-FSDP it is not the job's to turn off."""
+    return layout.overlap and (uses_fsdp(layout) or (layout.zero == 1 and job.overlap_param_gather))
 
 
 def is_before_lean_kernels(job: Job) -> bool:
@@ -60,7 +76,7 @@ def is_before_lean_kernels(job: Job) -> bool:
 def _userbuffers_take_format(job: Job, layout: Layout) -> bool:
     """They are made in bf16, or in fp8 for a scale on each tensor or for MXFP8 in whole tiles."""
     if layout.precision == "fp8" and layout.block_scaling:
-        return is_blackwell(job) and job.seq_len % (layout.tp * layout.cp * _MXFP8_TILE) == 0
+        return is_blackwell(job) and job.seq_len % (layout.tp * layout.cp * MXFP8_TILE) == 0
     return layout.precision in ("bf16", "fp8")
 
 
@@ -70,7 +86,8 @@ def uses_userbuffers(job: Job, layout: Layout) -> bool:
     TELinear turns it off again when it meets one of latent attention's matrices, and HybridModel refuses it
     beside prediction layers.
     """
-    asked = layout.overlap and layout.sequence_parallel and layout.tp in _USERBUFFER_GROUPS
+    wanted = layout.overlap if job.tp_comm_overlap is None else job.tp_comm_overlap
+    asked = wanted and layout.sequence_parallel and layout.tp in USERBUFFER_GROUPS
     refused = job.model.mla or job.model.low_rank or (job.mtp_layers and hybrid.is_hybrid(job))
     return (
         asked

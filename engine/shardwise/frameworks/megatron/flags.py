@@ -86,8 +86,8 @@ def _optimizer(job: Job, layout: Layout) -> Iterator[str]:
             yield "--layer-wise-param-layout compact"
     if features.is_precision_aware(job, layout):
         yield "--use-precision-aware-optimizer"
-    if moments := {"adamw-bf16": "bf16", "adamw-8bit": "fp8"}.get(job.optimizer):
-        yield from (f"--exp-avg-dtype {moments}", f"--exp-avg-sq-dtype {moments}")
+    if (moments := features.moment_types(job)) != features.FULL_MOMENTS:
+        yield from (f"--exp-avg-dtype {moments[0]}", f"--exp-avg-sq-dtype {moments[1]}")
     if "optimizer" in layout.offload:
         yield from ("--optimizer-cpu-offload", "--optimizer-offload-fraction 1.0")
         if layout.overlap:
@@ -121,8 +121,8 @@ def _arithmetic(job: Job, layout: Layout) -> Iterator[str]:
         yield "--grad-reduce-in-bf16"
     if not layout.flash_attention:
         yield "--attention-backend unfused"
-    yield "--cross-entropy-loss-fusion"
-    yield f"--cross-entropy-fusion-impl {'te' if features.has_in_place_loss(layout) else 'native'}"
+    if (fusion := features.loss_fusion(job, layout)) != "none":
+        yield from ("--cross-entropy-loss-fusion", f"--cross-entropy-fusion-impl {fusion}")
     # The kernels mask by themselves, and the loader's mask would take a byte for each pair of tokens.
     yield "--no-create-attention-mask-in-dataloader"
 
@@ -130,7 +130,7 @@ def _arithmetic(job: Job, layout: Layout) -> Iterator[str]:
 def _overlap(job: Job, layout: Layout) -> Iterator[str]:
     if layout.overlap:
         yield "--overlap-grad-reduce"
-        if layout.zero:
+        if features.overlaps_param_gather(job, layout):
             yield "--overlap-param-gather"
     elif layout.virtual_stages > 1 and layout.pp > 2:  # two interleaved stages cannot do without
         yield "--no-overlap-p2p-communication"

@@ -197,5 +197,8 @@ def model_flags(job: Job) -> Iterator[str]:
     yield f"--vocab-size {model.vocab}"
     if not model.tied_embeddings:
         yield "--untie-embeddings-and-output-weights"
-    # Both are 0.1 unless they are stated, and would keep their masks.
-    yield from ("--attention-dropout 0", "--hidden-dropout 0")
+    # Both are 0.1 unless they are stated.
+    yield from (
+        f"--attention-dropout {job.attention_dropout:.15g}",
+        f"--hidden-dropout {job.hidden_dropout:.15g}",
+    )

@@ -1,14 +1,17 @@
 """A job from Megatron-LM's settings, old spellings included. It is the reverse of flags.py."""
 
 from collections.abc import Callable
+from functools import partial
 from math import lcm
 from typing import Any
 
+from shardwise.estimator.job import MOMENT_TYPES
 from shardwise.frameworks.megatron.read_files import PIECE, is_listed
 from shardwise.frameworks.megatron.read_hybrid import PATTERNS
 from shardwise.frameworks.megatron.read_leftovers import report_leftovers
 from shardwise.frameworks.megatron.read_model import has_experts, read_model
 from shardwise.frameworks.megatron.read_pipeline import refuse_unequal_stages, stage_layers, virtual_stages
+from shardwise.frameworks.megatron.read_switches import read_switches
 from shardwise.reading.findings import ANSWER, Findings
 from shardwise.reading.launcher import CHIPS
 from shardwise.reading.settings import Settings, UnknownError
@@ -16,16 +19,16 @@ from shardwise.reading.settings import Settings, UnknownError
 Readers = dict[str, Callable[[], Any]]
 
 _STRATEGIES = {"no_shard": 0, "optim": 1, "optim_grads": 2, "optim_grads_params": 3}
-_MOMENTS = {"fp32": "adamw", "bf16": "adamw-bf16", "fp16": "adamw-bf16", "fp8": "adamw-8bit"}
+_NARROW_OPTIMIZERS = {"bf16": "adamw-bf16", "fp8": "adamw-8bit"}
 _TORCH_TYPES = {
     "torch.float32": "fp32",
     "torch.bfloat16": "bf16",
     "torch.float16": "fp16",
     "torch.uint8": "fp8",
 }
-_MOMENT_TYPES = ("exp_avg_dtype", "exp_avg_sq_dtype")
+_MOMENT_FLAGS = ("exp_avg_dtype", "exp_avg_sq_dtype")
 _TIGHT_CAPACITY = 1.25  # up to this, real data fills the busiest chip's experts to their capacity
-_TYPES = {name: name for name in _MOMENTS} | _TORCH_TYPES | {"auto": None}
+_TYPES = {name: name for name in MOMENT_TYPES} | _TORCH_TYPES | {"auto": None}
 _MODEL_SWITCHES = {
     "model.gated": "swiglu",
     "model.tied_embeddings": "untie_embeddings_and_output_weights",
@@ -115,18 +118,18 @@ def _offload(settings: Settings) -> list[str]:
     return ["activations"] * activations + ["optimizer"] * optimizer
 
 
-def _optimizer(found: Findings) -> str | None:
-    settings = found.settings
+def _optimizer(settings: Settings) -> str | None:
     names = {"adam": "adamw", "adamw": "adamw", "muon": "muon", "dist_muon": "muon"}
     if settings.choice(names, "optimizer", default="adam") == "muon":
         return "muon"
-    first, second = (_MOMENTS.get(settings.choice(_TYPES, name, default="fp32")) for name in _MOMENT_TYPES)
-    if first == second:
-        return None if first == "adamw" else first
-    # A job's two moments are equally wide.
-    for name in _MOMENT_TYPES:
-        found.expect(name, "fp32", "torch.float32")
-    return None
+    first, second = (settings.choice(_TYPES, name, default="fp32") for name in _MOMENT_FLAGS)
+    return _NARROW_OPTIMIZERS.get(first) if first == second else None
+
+
+def _moment_type(found: Findings, name: str) -> str | None:
+    """None where the job's optimizer says it."""
+    stated = found.settings.choice(_TYPES, name, default="fp32")
+    return None if stated == "fp32" or found.values.get("optimizer", "adamw") != "adamw" else stated
 
 
 def _routing_imbalance(found: Findings) -> float | None:
@@ -249,7 +252,8 @@ def _execution(found: Findings) -> Readers:
         "layout.flash_attention": lambda: _flash_attention(settings),
         "layout.overlap": lambda: settings.switch("overlap_grad_reduce"),
         "layout.cuda_graphs": lambda: _uses_graphs(settings) or None,
-        "optimizer": lambda: _optimizer(found),
+        "optimizer": lambda: _optimizer(settings),
+        **{name: partial(_moment_type, found, name) for name in _MOMENT_FLAGS},
         "mtp_layers": lambda: _prediction_layers(settings) or None,
     }
 
@@ -268,5 +272,6 @@ def read(found: Findings) -> None:
         settings.whole = False
     for key, reader in (_degrees(found) | _batch(found) | _execution(found)).items():
         found.derive(key, reader)
+    read_switches(found)
     found.maybe(lambda: refuse_unequal_stages(found))
     report_leftovers(found)

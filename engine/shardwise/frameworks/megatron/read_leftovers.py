@@ -1,9 +1,8 @@
-"""The flags that no key of a job holds: those that were not read, and those that a run lacks."""
+"""The flags that no key of a job holds."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.frameworks.megatron import read_arguments
 from shardwise.frameworks.megatron.features import offloaded_modules
 from shardwise.frameworks.megatron.read_arguments import Assumed
@@ -98,54 +97,8 @@ def _check_experts(found: Findings) -> None:
         found.expect("num_experts", 1)  # Megatron-DeepSpeed has its own defaults for where experts lie
 
 
-def _check_quantized_weights(found: Findings) -> None:
-    """As `recipes.stores_fp8` decides it. A 16-bit copy of each matrix is kept, or it is not."""
-    values = found.values
-    if values.get("layout.precision") != "fp8":
-        return
-    with_blocks = values.get("layout.block_scaling") and values.get("optimizer") != "muon"
-    stored = found.need("layout.zero") == 3 or bool(with_blocks and found.need("layout.zero") == 1)
-    if found.settings.whole and found.settings.switch("fp8_param_gather") != stored:
-        found.not_understood("missing-fp8-param-gather" if stored else "--fp8-param-gather")
-        found.notes.append(
-            f"Because it {'lacks' if stored else 'has'} --fp8-param-gather, the run takes about 2 bytes "
-            f"{'more' if stored else 'less'} for each weight that a GPU holds than the estimate would."
-        )
-
-
-def _could_overlap_tp(found: Findings) -> bool:
-    """As `features.uses_userbuffers` decides it, for a job that is not whole yet."""
-    values = found.values
-    if "hardware" not in values or "model.mla" in values or values.get("layout.tp", 1) == 1:
-        return False
-    hardware = load_hardware(values["hardware"])
-    on_nvlink = hardware.link == "NVLink" and hardware.domain % values["layout.tp"] == 0
-    in_bf16 = values.get("layout.precision") == "bf16"
-    return bool(
-        on_nvlink and in_bf16 and values.get("layout.sequence_parallel") and values.get("layout.overlap")
-    )
-
-
-def _unlike_the_estimate(found: Findings) -> list[str]:
-    """What the estimate takes for granted, and this run lacks."""
-    settings, values = found.settings, found.values
-    wanted = {
-        "overlap_param_gather": values.get("layout.overlap") and values.get("layout.zero") == 1,
-        "tp_comm_overlap": _could_overlap_tp(found),
-        "cross_entropy_loss_fusion": True,
-    }
-    lacking = [f"--{name.replace('_', '-')}" for name in wanted if wanted[name] and not settings.switch(name)]
-    dropouts = ("attention_dropout", "hidden_dropout")
-    return lacking + [
-        f"--{name.replace('_', '-')} 0" for name in dropouts if settings.number(name, default=0.1)
-    ]
-
-
 def report_leftovers(found: Findings) -> None:
     settings = found.settings
-    for check in (_check_recomputation, _check_offloading, _check_experts, _check_quantized_weights):
+    for check in (_check_recomputation, _check_offloading, _check_experts):
         found.maybe(partial(check, found))
-    is_own = "model.layers" in found.values and not found.maybe(lambda: settings.switch("deepspeed"))
-    if is_own and settings.whole and (lacking := found.maybe(lambda: _unlike_the_estimate(found))):
-        found.notes.append(f"The estimate assumes these flags, which the run lacks: {', '.join(lacking)}.")
     found.ignored += [name for name in _unread(found) if not (name == MORE_ARGUMENTS and is_listed(settings))]

@@ -33,7 +33,9 @@ def stores_fp8(job: Job, layout: Layout) -> bool:
     """`--fp8-param-gather`: the matrices have no bf16 copy.
 
     Under ZeRO-3 a cached copy of each whole matrix would undo the sharding. Scales for blocks make both
-    copies necessary on any GPU, so there the distributed optimizer does without the third.
+    copies necessary on any GPU, so there the distributed optimizer does without the third. A job may
+    decide for itself, though the flag always needs a sharded optimizer.
     """
     with_blocks = layout.block_scaling and layout.zero == 1 and job.optimizer != "muon"
-    return layout.precision == "fp8" and (layout.zero == 3 or with_blocks)
+    wanted = (layout.zero == 3 or with_blocks) if job.fp8_param_gather is None else job.fp8_param_gather
+    return layout.precision == "fp8" and layout.zero > 0 and wanted

@@ -7,7 +7,7 @@ from shardwise.catalog.blocks.operator import FEED_FORWARD_INPUT, LAYER_INPUT, M
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.catalog.parts import LatentAttention
-from shardwise.estimator.checkpointing import saved_tensors
+from shardwise.estimator.checkpointing import SCORE_BYTES, saved_tensors
 from shardwise.estimator.execution import ALL_TO_ALL
 from shardwise.estimator.job import Job
 from shardwise.frameworks.megatron import features, hyperparameters, sparse
@@ -28,6 +28,8 @@ class Kernels(NamedTuple):
     head_padding: float  # FlashMLA's heads over a rank's own
     residual_streams: int
     activation_temporaries: int  # tensors of its output's width that the activation function also keeps
+    attention_dropout: bool
+    hidden_dropout: bool
 
 
 def _activation_temporaries(model: Model) -> int:
@@ -50,6 +52,8 @@ def kernels_of(job: Job, layout: Layout) -> Kernels:
         head_padding=max(1.0, features.FLASH_MLA_HEADS / heads) if absorbed else 1.0,
         residual_streams=model.residual_streams,
         activation_temporaries=_activation_temporaries(model),
+        attention_dropout=job.attention_dropout > 0,
+        hidden_dropout=job.hidden_dropout > 0,
     )
 
 
@@ -85,6 +89,8 @@ def saved_by(layer: Layer, kernels: Kernels) -> dict[str, float]:
     saved[LAYER_INPUT] = 2 * copies * kernels.residual_streams
     if kernels.residual_streams > 1:
         saved[MIXER_INPUT] += _saved_by_hyper_connections(kernels.residual_streams)
+    if kernels.hidden_dropout:  # a mask of one byte beside each residual sum
+        saved |= {name: saved.get(name, 0) + 1 for name in operators if name.endswith("_residual")}
     if "out_down" in operators:
         saved["q_proj"] = 2 + 2  # DeepSeek-V4 norms each head's query
     if kernels.absorbed:
@@ -115,5 +121,5 @@ def saved_by(layer: Layer, kernels: Kernels) -> dict[str, float]:
         # Without dropout only the softmax stays. Keys and values are repeated for each query head.
         shape = layer.attention
         repeats = (shape.qk_width + shape.v_width) / operators["kv_proj"].width
-        saved |= {SCORES: 2, "kv_proj": 2 * repeats}
+        saved |= {SCORES: SCORE_BYTES if kernels.attention_dropout else 2, "kv_proj": 2 * repeats}
     return saved

@@ -36,7 +36,8 @@ def _between_chips(job: Job, layout: Layout) -> Iterator[Transfer]:
     if layout.zero == 3:
         yield from [Transfer(AMONG_SHARDS, _gathered_bytes(job, layout), shards, True, True)] * 2
     elif layout.zero:
-        yield Transfer(AMONG_SHARDS, _gathered_bytes(job, layout), shards, False, layout.overlap)
+        hidden = features.overlaps_param_gather(job, layout)
+        yield Transfer(AMONG_SHARDS, _gathered_bytes(job, layout), shards, False, hidden)
 
 
 def _update(job: Job, layout: Layout) -> Iterator[Transfer]:

@@ -28,7 +28,7 @@ from shardwise.frameworks.megatron.matrices import matrices_of
 from shardwise.frameworks.megatron.recipes import MXFP8, recipe_of, stores_fp8
 from shardwise.parallel.layout import Layout
 
-_MOMENT_BYTES = {"adamw": 4 + 4, "adamw-bf16": 2 + 2, "adamw-8bit": 1 + 1, "muon": 4}
+_MOMENT_BYTES = {"fp32": 4, "bf16": 2, "fp16": 2, "fp8": 1}
 _PASSES = (LOSS, BACKWARD, LAST_BACKWARD)
 _QUEUED_GRADIENTS = 1e9  # elements; the most that suggested_RS_queue_capacity is, in megatron_fsdp.py
 
@@ -45,7 +45,8 @@ def _steps_on_model_weights(job: Job, layout: Layout) -> bool:
 def optimizer_bytes(job: Job, layout: Layout) -> int:
     """There are always master weights. FusedAdam stores only the 16 bits that a bf16 weight lacks."""
     remainders = _steps_on_model_weights(job, layout) and layout.precision != "fp16"
-    return (2 if remainders and "optimizer" not in layout.offload else 4) + _MOMENT_BYTES[job.optimizer]
+    moments = 4 if job.optimizer == "muon" else sum(_MOMENT_BYTES[one] for one in features.moment_types(job))
+    return (2 if remainders and "optimizer" not in layout.offload else 4) + moments
 
 
 def _quantized_weights(job: Job, layout: Layout) -> Iterator[Allocation]:
@@ -142,9 +143,10 @@ def _update_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     if layout.grad_bytes < 4 and not features.uses_fsdp(layout) and not _steps_on_model_weights(job, layout):
         # _copy_model_grads_to_main_grads, in distrib_optimizer.py
         yield Allocation("buffers", PARAMETERS, 4, optimizer_shards(layout), during=during)
-    if job.optimizer == "adamw-8bit":
-        # FusedAdam.step widens all the moments before it updates any.
-        yield Allocation("buffers", PARAMETERS, 4 + 4, optimizer_shards(layout), during=during)
+    narrow = [one for one in features.moment_types(job) if one != "fp32"]
+    if narrow and narrow != ["bf16", "bf16"]:
+        # FusedAdam.step widens all the moments before it updates any, unless both are in bf16.
+        yield Allocation("buffers", PARAMETERS, 4 * len(narrow), optimizer_shards(layout), during=during)
     if job.optimizer == "muon":
         _, part, whole = _matrix_sizes(job.layer_kinds, layout.tp, layout.expert_tp)
         # A rank owns whole matrices, so up to one more than its share. Newton-Schulz gathers each over TP.

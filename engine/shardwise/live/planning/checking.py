@@ -10,11 +10,11 @@ from shardwise.live.planning.question import Question
 from shardwise.live.planning.searches import once, your_plan
 from shardwise.live.planning.variables import MEASURED_VARIABLES, PIN_VARIABLES, in_labels, settings_of
 from shardwise.live.planning.verdict import explained, run_words, unsure
-from shardwise.parallel.layout import Layout
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.review.changes import Change
+from shardwise.planner.review.moves import switched_keys
 from shardwise.planner.search.steps import Steps
 from shardwise.planner.wording import framework_words, memory_words, mesh_words, setting_words, speed_words
 
@@ -59,13 +59,14 @@ def answer(question: Question) -> Steps[Html]:
     )  # fmt: skip
 
 
-def _taken(before: Layout, after: Layout) -> dict[str, str]:
+def _taken(before: Estimate, after: Estimate) -> dict[str, str]:
     """The variables for the changed run. DP follows from the rest, and what was measured no longer holds."""
     stated = {
         key: value
-        for key, value in after._asdict().items()
-        if key in PIN_VARIABLES or value != getattr(before, key)
+        for key, value in after.layout._asdict().items()
+        if key in PIN_VARIABLES or value != getattr(before.layout, key)
     }
+    stated |= switched_keys(before.job, after.job)
     return settings_of(stated) | dict.fromkeys(["pin_dp", *MEASURED_VARIABLES.values()], "")
 
 
@@ -80,7 +81,7 @@ def _change(number: int, change: Change, result: Estimate) -> Html:
             "p",
             in_labels(change.sentence),
             " ",
-            button(label, _taken(result.layout, change.plan.layout), f"change {number}"),
+            button(label, _taken(result, change.plan), f"change {number}"),
         ),
         tag("pre", *lines) if lines else None,
     )

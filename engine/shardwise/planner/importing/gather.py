@@ -9,7 +9,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.estimator.job import JOB_KEYS, job_keys
+from shardwise.estimator.job import JOB_KEYS, MEGATRON_KEYS, job_keys
 from shardwise.estimator.not_understood import setting_names
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.framework import Framework
@@ -34,7 +34,8 @@ from shardwise.reading.settings import (
 )
 
 Described = tuple[Model, Source]
-_NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree
+# A comment gives these only where the settings agree.
+_NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers", *MEGATRON_KEYS)
 _FULL_LISTING = 40  # a log that prints more settings than this prints them all
 _DECISIVE = ("tp", "pp", "microbatch", "recompute", "zero")  # no estimate is worth having without these
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
@@ -210,5 +211,7 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
             "hold any settings. Give the file that sets it, or the run’s log."
         )
     return found, {
-        key: entry for key, entry in unsaid.items() if "." in key and key not in answers and not chosen
+        key: entry
+        for key, entry in unsaid.items()
+        if ("." in key or key in MEGATRON_KEYS) and key not in answers and not chosen
     }

@@ -11,7 +11,7 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
-from shardwise.estimator.job import Job, load_job
+from shardwise.estimator.job import MEGATRON_KEYS, Job, load_job
 from shardwise.estimator.validity import problem
 from shardwise.frameworks import framework_named
 from shardwise.parallel.layout import Layout, plain_choices
@@ -90,7 +90,7 @@ def _settings(spec: dict[str, Any]) -> list[str] | None:
 
 
 def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """With the model's and the layout's keys that would leave its settings as they are, and those keys.
+    """With the comment's keys that would leave its settings as they are, and those keys.
 
     So a flag that was edited wins over a comment that no longer goes with it.
     """
@@ -111,4 +111,7 @@ def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any]
     for some in (choices, *({key: value} for key, value in choices.items())) if said and choices else ():
         if _settings(changed := job | {"layout": job["layout"] | some}) == said:
             job, taken = changed, [*taken, *(f"layout.{key}" for key in some)]
+    for key in MEGATRON_KEYS if said else ():
+        if key in unsaid and _settings(changed := job | {key: unsaid[key]}) == said:
+            job, taken = changed, [*taken, key]
     return job, taken

@@ -4,14 +4,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from shardwise.estimator.job import Job
 from shardwise.estimator.measurements import Measured
 from shardwise.estimator.workload import Workload
 from shardwise.notation import percent, seconds, size
-from shardwise.parallel.layout import Layout, plain_choices, spelt
+from shardwise.parallel.layout import KEYS, Layout, plain_choices, spelt
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import headroom
 from shardwise.planner.review.flags import edit
-from shardwise.planner.review.moves import Neighbourhood, changed_keys
+from shardwise.planner.review.moves import Neighbourhood, changed_keys, switched_keys, with_switches_on
 from shardwise.planner.search.chip_counts import whole_estimate
 from shardwise.planner.search.space import Headroom, no_headroom
 from shardwise.planner.search.steps import Steps
@@ -27,7 +28,7 @@ _SHED = 0.15
 class Change(NamedTuple):
     sentence: str
     plan: Estimate  # with this change and those before it
-    keys: dict[str, Any]  # the layout's keys that change, with their new values
+    keys: dict[str, Any]  # the keys of the layout or the job that change, with their new values
     gain: float  # the share of the step that it saves; below 0 where memory is bought with time
     remove: tuple[str, ...]  # lines of the framework's settings
     add: tuple[str, ...]
@@ -66,30 +67,33 @@ def _applies(key: str, layout: Layout) -> bool:
     }.get(key, True)
 
 
-def _keys_words(before: Layout, after: Layout) -> str:
+def _keys_words(before: Estimate, after: Estimate, keys: dict[str, Any]) -> str:
     """A key that only refined a choice is not named when that choice ends, and has no past when it begins."""
     phrases = []
-    for key, value in changed_keys(before, after).items():
-        if _applies(key, after):
-            past = f" from {_value_words(key, getattr(before, key))}" if _applies(key, before) else ""
+    for key, value in keys.items():
+        if _applies(key, after.layout):
+            was = getattr(before.layout if key in KEYS else before.job, key)
+            past = f" from {_value_words(key, was)}" if _applies(key, before.layout) else ""
             phrases.append(f"{key}{past} to {_value_words(key, value)}")
     return listed(phrases)
 
 
-def _change(first: Estimate, before: Estimate, layout: Layout) -> Change:
-    after = whole_estimate(Workload(replace(first.job, layout=layout._asdict())), layout)
+def _change(job: Job, before: Estimate, layout: Layout) -> Change:
+    """`job` is the run's own, with any of its keys that have been switched on."""
+    after = whole_estimate(Workload(replace(job, layout=layout._asdict())), layout)
+    keys = switched_keys(before.job, job) | changed_keys(before.layout, layout)
     gain = 1 - after.step_time_s / before.step_time_s
     more = after.peak_memory_bytes - before.peak_memory_bytes
     time = f"{percent(round(abs(gain), 3))} {'less' if gain >= 0 else 'more'}"
     memory = f"{size(abs(more))} {'more' if more > 0 else 'less'}" if abs(more) > 5e7 else "as before"
     sentence = (
-        f"Change {_keys_words(before.layout, layout)}. A step then takes {seconds(after.step_time_s)} "
+        f"Change {_keys_words(before, after, keys)}. A step then takes {seconds(after.step_time_s)} "
         f"({time}), and tensors take {size(after.peak_memory_bytes)} a chip ({memory})."
     )
     if not after.leaves_headroom:
         sentence = f"No layout is sure to fit, and this is the roomiest. {sentence}"
-    keys = changed_keys(before.layout, layout)
-    return Change(sentence, after, keys, gain, *edit(first.job, before.layout, layout))
+    lines = edit(replace(before.job, layout=job.layout), before.layout, layout, job)
+    return Change(sentence, after, keys, gain, *lines)
 
 
 def changes(result: Estimate, measured: Measured) -> Steps[tuple[Change, ...]]:
@@ -99,20 +103,23 @@ def changes(result: Estimate, measured: Measured) -> Steps[tuple[Change, ...]]:
     """
     job, now, made = result.job, result, []
     free = _free_share(result, measured, partial(headroom, job))
-    if overflows(result, measured):
+    if overflows(result, measured) and not with_switches_on(job, now.layout, free):
         nearby = Neighbourhood(job, result.layout, free)
         found = (yield from nearby.best_move()) or (yield from nearby.best_of_all())
         if found is None:
             tight = Neighbourhood(job, result.layout, _free_share(result, measured, no_headroom))
             layout = yield from tight.roomiest()
-            return (_change(result, now, layout),) if layout else ()
-        made.append(_change(result, now, found.layout))
+            return (_change(job, now, layout),) if layout else ()
+        made.append(_change(job, now, found.layout))
         now = made[-1].plan
+    if switched := with_switches_on(job, now.layout, free):
+        made.append(_change(switched, now, now.layout))
+        job, now = switched, made[-1].plan
     while len(made) < _MOST_MOVES:
         found = yield from Neighbourhood(job, now.layout, free).best_move(_WORTH_A_MOVE * now.step_time_s)
         if found is None:
             break
-        made.append(_change(result, now, found.layout))
+        made.append(_change(job, now, found.layout))
         now = made[-1].plan
     last = yield from Neighbourhood(job, now.layout, free).best_of_all(_WORTH_A_NEW_LAYOUT * now.step_time_s)
-    return (*made, _change(result, now, last.layout)) if last else tuple(made)
+    return (*made, _change(job, now, last.layout)) if last else tuple(made)

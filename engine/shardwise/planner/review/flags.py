@@ -32,9 +32,9 @@ def _dedented(lines: list[str]) -> list[str]:
     return dedent("\n".join(lines)).splitlines()
 
 
-def edit(job: Job, before: Layout, after: Layout) -> Edit:
+def edit(job: Job, before: Layout, after: Layout, job_after: Job | None = None) -> Edit:
     """Empty where the job's framework has no export, or cannot express one of the layouts."""
-    old, new = _settings(job, before), _settings(job, after)
+    old, new = _settings(job, before), _settings(job_after or job, after)
     if old is None or new is None:
         return Edit()
     remove, add = [], []

@@ -36,6 +36,8 @@ _MOVES = (
     ("pp", "dp", "microbatch", *_SHARDING, *_SCHEDULE),
 )
 _SWITCHES = ("overlap", "flash_attention", "sequence_parallel")  # these leave the numerics as they are
+# The job's keys that do so too. The default of each is its fastest value.
+JOB_SWITCHES = ("cross_entropy_fusion", "tp_comm_overlap", "overlap_param_gather")
 _PRICE_OF_A_KEY = 0.005  # of the step: between changes of much the same speed, the smaller one wins
 
 
@@ -71,6 +73,9 @@ class Neighbourhood:
         limit = capacity(job, framework).less(self._free(layout))
         fits = limit.holds(*estimated_peak(work, framework, layout))
         return Found(layout, step_time(work, framework, layout).total) if fits else None
+
+    def unchanged(self) -> Found | None:
+        return self._priced(self._layout)
 
     def _space(self, start: Layout, free: tuple[str, ...]) -> Space:
         pins = {key: value for key, value in start._asdict().items() if key not in free}
@@ -120,3 +125,23 @@ class Neighbourhood:
         if found is None:
             return None
         return (yield from roomiest([self._space(self._switched_on(*_SWITCHES), SEARCHED)], [found.layout]))
+
+
+def with_switches_on(job: Job, layout: Layout, free: Headroom) -> Job | None:
+    """With those of `JOB_SWITCHES` that the run lacks, that speed it up and for which it has room."""
+    better, framework = job, _framework_for(job, layout)
+    for key in JOB_SWITCHES:
+        if getattr(job, key) != getattr(Job, key):
+            trial = replace(better, **{key: getattr(Job, key)})
+            found = Neighbourhood(trial, layout, free).unchanged()
+            if found and found.step_s < step_time(Workload(better), framework, layout).total:
+                better = trial
+    return None if better is job else better
+
+
+def switched_keys(before: Job, after: Job) -> dict[str, Any]:
+    """With values that a job file can state, so an overlap that now follows the layout's is on."""
+    changed = {
+        key: getattr(after, key) for key in JOB_SWITCHES if getattr(after, key) != getattr(before, key)
+    }
+    return {key: True if value is None else value for key, value in changed.items()}
