@@ -138,7 +138,6 @@ def test_common_flags_are_modelled(flags, key, value):
 @pytest.mark.parametrize(
     ("flags", "name"),
     [
-        ("--exp-avg-dtype fp8", "--exp-avg-dtype"),
         (
             f"{EXPERTS} {FSDP} --expert-data-parallel-sharding-strategy optim_grads",
             "--expert-data-parallel-sharding-strategy",

@@ -46,6 +46,12 @@ CHIPS = {
     "torchtitan": ("h100", "gb200"),
     "maxtext": ("tpu-v5e", "tpu-v5p", "h100"),
 }
+MEGATRON_FLAGS = [
+    {},
+    {"cross_entropy_fusion": "none", "attention_dropout": 0.1, "hidden_dropout": 0.1},
+    {"tp_comm_overlap": False, "overlap_param_gather": False, "fp8_param_gather": True},
+    {"tp_comm_overlap": True, "fp8_param_gather": False, "exp_avg_dtype": "fp8"},
+]
 
 
 def random_job(seed):
@@ -62,7 +68,8 @@ def random_job(seed):
     spec = job(draw.choice(MODELS), hardware, *sizes, framework=framework, **draw.choice(PINS))
     runtime = framework_named(framework).reserve(load_job(spec)).runtime_bytes
     hardware["HBM"] = runtime + draw.choice([0.7e9, 1e9, 1.5e9, 2.5e9, 4e9, 80e9])
-    return spec | draw.choice([{}, {}, {}, {"headroom": 0}, {"headroom": 0.25}])
+    spec |= draw.choice([{}, {}, {}, {"headroom": 0}, {"headroom": 0.25}])
+    return spec | draw.choice(MEGATRON_FLAGS) if framework == "megatron" else spec
 
 
 def random_finetuning_job(seed):

@@ -174,7 +174,9 @@ def test_a_released_copy_of_the_page_takes_a_script_as_far_as_it_can():
     (copy,) = (HERE.parent / "released" / "samples" / "planner-copy").glob("*planner*.md")
     page = Visit(yaml.safe_load(copy.read_text(encoding="utf-8").split("---")[1]))
     page.drop(SCRIPT)
-    assert "no place for its framework" in words(page.answer(ANSWERS))
+    assert "no place for its cross_entropy_fusion, attention_dropout, hidden_dropout" in words(
+        page.answer(ANSWERS)
+    )
     assert page.text("detail").startswith("Your layout is TP 4")
 
 

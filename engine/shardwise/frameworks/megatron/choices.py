@@ -81,8 +81,12 @@ def memory_is_unchecked(job: Job, layout: Layout) -> bool:
     # These kernels' own memory is hidden from a trace, or is not described.
     other_kernels = model.mamba or model.linear or model.sparse or model.low_rank
     # With dropout, Transformer Engine may find another kernel for these, or none.
-    other_kernels = other_kernels or (job.attention_dropout and (model.mla or features.ring_refused(job)))
+    other_backend = job.attention_dropout and (model.mla or features.ring_refused(job))
     unfused = hyperparameters.is_unfused(model)
     return bool(
-        beyond_a_trace or other_kernels or unfused or (job.software_date or _CHECKED_SINCE) < _CHECKED_SINCE
+        beyond_a_trace
+        or other_kernels
+        or other_backend
+        or unfused
+        or (job.software_date or _CHECKED_SINCE) < _CHECKED_SINCE
     )
