@@ -17,7 +17,8 @@ LAYOUT=(
   --tensor-model-parallel-size "$TP" --sequence-parallel --tp-comm-overlap
   --use-distributed-optimizer --overlap-grad-reduce --overlap-param-gather
   --recompute-granularity full --recompute-method uniform --recompute-num-layers 1
-  --seq-length 8192 --micro-batch-size 1 --global-batch-size 128 --bf16 --cross-entropy-loss-fusion
+  --seq-length 8192 --micro-batch-size 1 --global-batch-size 128 --bf16
+  --cross-entropy-loss-fusion --cross-entropy-fusion-impl te
 )
 
 srun torchrun --nnodes "$SLURM_NNODES" --nproc_per_node 8 pretrain_gpt.py \

@@ -144,12 +144,15 @@ def run(flags):
         ("", {"cross_entropy_fusion": "none", "attention_dropout": 0.1, "hidden_dropout": 0.1}),
         (f"{NO_DROPOUT} --cross-entropy-loss-fusion", {"cross_entropy_fusion": "native"}),
         (f"{NO_DROPOUT} --cross-entropy-fusion-impl te", {"cross_entropy_fusion": "none"}),
-        (f"{NO_DROPOUT} {TE_LOSS} --overlap-grad-reduce", {"tp_comm_overlap": False, "overlap_param_gather": False}),
+        (
+            f"{NO_DROPOUT} {TE_LOSS} --overlap-grad-reduce",
+            {"tp_comm_overlap": False, "overlap_param_gather": False},
+        ),
         (f"{NO_DROPOUT} {TE_LOSS} --fp8-format hybrid --fp8-param-gather", {"fp8_param_gather": True}),
         (f"{NO_DROPOUT} {TE_LOSS} --fp8-format e4m3 --fp8-recipe blockwise", {"fp8_param_gather": False}),
         (f"{NO_DROPOUT} {TE_LOSS} --exp-avg-sq-dtype fp16", {"exp_avg_sq_dtype": "fp16"}),
     ],
-)  # fmt: skip
+)
 def test_a_run_gets_megatrons_defaults_for_the_flags_that_it_lacks(flags, keys):
     result = run(flags)
     assert {key: result.job[key] for key in MEGATRON_KEYS if key in result.job} == keys
@@ -165,8 +168,13 @@ def test_a_review_turns_on_what_leaves_the_numerics_alone():
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [("cross_entropy_fusion", "yes"), ("hidden_dropout", 2), ("tp_comm_overlap", "x"), ("exp_avg_dtype", "int8")],
-)  # fmt: skip
+    [
+        ("cross_entropy_fusion", "yes"),
+        ("hidden_dropout", 2),
+        ("tp_comm_overlap", "x"),
+        ("exp_avg_dtype", "int8"),
+    ],
+)
 def test_a_bad_value_is_named(key, value):
     with pytest.raises(InputError, match=key):
         load_job(spec(**{key: value}))

@@ -47,7 +47,7 @@ GLM, V4 = (
     shape_of(settled(replace(MODELS[key], layers=layers)))
     for key, layers in (("glm-5.2", 10), ("deepseek-v4-pro", 6))
 )
-SHALLOW = shape_of(settled(replace(MODELS["llama-3-8b"], layers=8)))
+SHALLOW = shape_of(settled(replace(MODELS["llama-3-8b"], name="A quarter of LLaMA-3 8B", layers=8)))
 
 
 def job(model: object, hardware: str, chips: int, seq_len: int, batch: int, **layout: Any) -> dict[str, Any]:
