@@ -38,6 +38,8 @@ def _pinned_choice(label: str, choices: Mapping[str, str], is_open: bool = False
     return _menu(label, {"any": "any", **choices}, is_open=is_open)
 
 
+_DROPOUT: Spec = {"default": 0, "min": 0, "max": 1, "step": 0.05}
+_MOMENT_TYPES = {"any": "the optimizer’s", **_as_written("fp32", "bf16", "fp16", "fp8")}
 # It has no control, and a dropped file sets it.
 _FREE_TEXT: Spec = {"default": "none", "open": True, "choices": {"none": "none"}}
 
@@ -119,6 +121,16 @@ _SPECS: dict[str, Spec] = {
     "mtp_layers": {"label": "prediction layers", "default": 0, "min": 0, "max": 8, "step": 1},
     "software_date": _menu("software of", _DATES, is_open=True),
     "torch_compile": _menu("an older torchtitan compiles", _COMPILED, is_open=True),
+    "cross_entropy_fusion": _menu(
+        "fused loss", {"te": "Transformer Engine’s", **_as_written("native", "none")}
+    ),
+    "attention_dropout": {"label": "attention dropout", **_DROPOUT},
+    "hidden_dropout": {"label": "hidden dropout", **_DROPOUT},
+    "tp_comm_overlap": _menu("TP overlap", {"any": "with overlap", **_as_written("on", "off")}),
+    "overlap_param_gather": _menu("overlap of the weights’ gather", {"on": "with overlap", "off": "off"}),
+    "fp8_param_gather": _menu("weights only in fp8", {"any": "where needed", **_as_written("on", "off")}),
+    "exp_avg_dtype": _menu("first moment", _MOMENT_TYPES),
+    "exp_avg_sq_dtype": _menu("second moment", _MOMENT_TYPES),
     "grad_dtype": _menu("gradients", _as_written("fp32", "bf16", "fp16")),
     "flash_attention": _switch("flash attention", "on"),
     "sequence_parallel": _switch("sequence parallel", "on"),

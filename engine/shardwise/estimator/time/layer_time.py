@@ -11,7 +11,13 @@ from shardwise.catalog.blocks.operator import GROUPED_MATMUL, MATMUL
 from shardwise.catalog.layers import Layer, Sublayer
 from shardwise.estimator.execution import ALL_TO_ALL, COMPILED_REGIONS, EAGER, FUSED, MIXED, LayerExecution
 from shardwise.estimator.routing import imbalance
-from shardwise.estimator.shards import TensorSplit, sublayer_widths, tensor_split, without_experts
+from shardwise.estimator.shards import (
+    TensorSplit,
+    residual_share,
+    sublayer_widths,
+    tensor_split,
+    without_experts,
+)
 from shardwise.estimator.time.host import launching_s, with_host_s
 from shardwise.estimator.time.layer_traffic import cp_exchange_s, exposed_s, routed_tokens_s, tp_collective_s
 from shardwise.estimator.time.operator_time import (
@@ -29,6 +35,8 @@ from shardwise.parallel.layout import Layout
 _LOSS_KERNELS = 24  # with those of the embedding, and of loading a microbatch
 # The mean of a dispatch in fp8, with a 4-byte scale for each 128 values, and a combine in 16 bits.
 _FP8_DISPATCH_BYTES = (1 + 4 / 128 + 2) / 2
+# The fused sum also writes a mask. The backward pass reads it and a gradient, and writes another.
+_DROPOUT_BYTES = 1 + (1 + 2 + 2)
 
 
 class Cost(NamedTuple):
@@ -158,7 +166,7 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
     split, how, tokens = batch.split, batch.how, work.job.token_share(one) * batch.tokens
     sublayers, tp_collectives, trips = [], 0, _memory_trips(work, how)
     busy = matmuls = attention = launches = cp_traffic = 0.0
-    attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected
+    attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected, how.attention_dropout
     for sublayer in layer.sublayers:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = attending if sublayer.has_attention else ()
@@ -167,6 +175,8 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
         time = _sublayer_time(work, sublayer, cut, kernels, one.has_backward)
         sublayers.append(time)
         busy += time.total
+        if how.hidden_dropout and one.has_backward:
+            busy += streaming_s(work, _DROPOUT_BYTES * tokens * work.model.hidden * residual_share(split))
         matmuls += time.matmuls
         attention += time.attention
         launches += one.forward_multiples * time.launches
@@ -225,8 +235,8 @@ def _head_s(work: Workload, one: Pass, batch: Microbatch) -> tuple[float, float]
     )
     priced = matmul_time if one.trains == ALL_WEIGHTS else frozen_matmul_time
     matmul_s = priced(work, tokens, hidden, logits).seconds(one.has_backward)
-    loss_trips = _memory_trips(work, how) * work.constants.loss_passes * (one.forward_multiples / 3)
-    busy_s = matmul_s + streaming_s(work, 2 * loss_trips * tokens * logits)
+    loss_bytes = 2 * _memory_trips(work, how) * work.constants.loss_passes + how.extra_loss_bytes
+    busy_s = matmul_s + streaming_s(work, loss_bytes * (one.forward_multiples / 3) * tokens * logits)
     host_s = launching_s(work, one.forward_multiples * _LOSS_KERNELS, how.compiled, False)
     compute_s = (1 + extra) * with_host_s(busy_s, host_s)
     if extra:

@@ -24,7 +24,7 @@ from shardwise.inputs.settings import (
     is_on,
     is_unknown,
 )
-from shardwise.job.job import JOB_KEYS, job_keys
+from shardwise.job.job import JOB_KEYS, MEGATRON_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
 from shardwise.planner.importing.files import CONFIG, JOB, File
@@ -33,7 +33,8 @@ from shardwise.planner.importing.model import model_in, settle_model
 from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 
 Described = tuple[Model, Source]
-_NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers")  # unless the settings agree
+# A comment gives these only where the settings agree.
+_NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers", *MEGATRON_KEYS)
 _FULL_LISTING = 40  # a log that prints more settings than this prints them all
 _DECISIVE = ("tp", "pp", "microbatch", "recompute", "zero")  # no estimate is worth having without these
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
@@ -235,5 +236,7 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
             "hold any settings. Give the file that sets it, or the run’s log."
         )
     return found, {
-        key: entry for key, entry in unsaid.items() if "." in key and key not in answers and not chosen
+        key: entry
+        for key, entry in unsaid.items()
+        if ("." in key or key in MEGATRON_KEYS) and key not in answers and not chosen
     }

@@ -13,6 +13,7 @@ from shardwise.frameworks.torchtitan.model.families import (
     USUAL,
     as_built,
     family,
+    local_layers,
 )
 from shardwise.frameworks.torchtitan.model.hyperparameters import rope_config
 from shardwise.frameworks.torchtitan.python_text import call, keywords, suite
@@ -21,7 +22,7 @@ _LAYER_SHARDING = "norm_sharding_config(enable_sp=SP)"
 
 
 def _constants(model: Model) -> str:
-    ropes = {"ROPE": model.rope, "SLIDING_ROPE": model.sliding_rope}
+    ropes = {"ROPE": model.rope, "SLIDING_ROPE": model.sliding_rope if local_layers(model) else None}
     rotates = model.position_embedding == "rope"
     return "\n".join(
         [

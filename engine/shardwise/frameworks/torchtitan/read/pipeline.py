@@ -6,7 +6,7 @@ from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.torchtitan.execution.pipeline import SCHEDULE_NAMES
 from shardwise.frameworks.torchtitan.settings import mesh_names
 from shardwise.inputs.python import Call
-from shardwise.inputs.settings import Settings
+from shardwise.inputs.settings import Settings, UnknownError, is_unknown
 
 _SCHEDULES = {name.lower(): key for key, name in SCHEDULE_NAMES.items()} | {"loopedbfs": "gpipe"}
 _SINGLE_CHUNK = ("1f1b", "gpipe")
@@ -25,6 +25,8 @@ def _listed_layers(settings: Settings) -> list[int] | None:
         return None
     if not isinstance(stages, list) or not all(isinstance(stage, list) for stage in stages):
         raise settings.unreadable("the modules of each stage")
+    if any(is_unknown(name) for stage in stages for name in stage):
+        raise UnknownError
     return [
         sum(isinstance(name, Call) or str(name).startswith("layers.") for name in stage) for stage in stages
     ]
