@@ -17,7 +17,8 @@ from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.memory_error import memory_error
 from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.space import LEVELS
-from shardwise.planner.wording import fit_words
+from shardwise.reports.plan import tighter_words
+from shardwise.reports.wording import fit_words
 from shardwise_site.cli import main
 
 README_JOB = job("llama-3-70b", "h100", 1024, 8192, 512)
@@ -114,7 +115,7 @@ def test_a_tighter_layout_is_named_with_its_risk():
     assert result.best.fits_is_sure
     assert result.tighter.fits and not result.tighter.fits_is_sure
     assert result.tighter.step_time_s <= 0.97 * result.best.step_time_s
-    assert "may run out of memory" in result.tighter_words()
+    assert "may run out of memory" in tighter_words(result)
     assert result.tighter not in result.plans
 
 

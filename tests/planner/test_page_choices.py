@@ -10,7 +10,6 @@ from planner.sample_jobs import TINY
 
 import shardwise
 from shardwise.planner_page.figures.scaling import fall_behind
-from shardwise.planner_page.variables import in_labels
 
 NODE = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "T": 4096, "B": 131_072, "tokens": 1e10}
 MEGATRON = NODE | {"framework": "megatron"}
@@ -65,12 +64,6 @@ def test_a_price_ends_with_its_chip():
 def test_pins_that_cannot_run_are_told_why_in_the_page_s_labels(pins, cause):
     page = Visit(**LARGE, pins="hold", **{f"pin_{key}": value for key, value in pins.items()})
     assert cause in page.text("answer")
-
-
-def test_labels_leave_a_framework_s_settings_alone():
-    assert in_labels("With zero 3 and tp 2, zero-bubble needs --tp-comm-overlap or parallelism.tp") == (
-        "With ZeRO stage 3 and TP 2, zero-bubble needs --tp-comm-overlap or parallelism.tp"
-    )
 
 
 def test_advice_sets_the_value_that_it_names():

@@ -9,6 +9,7 @@ from planner.sample_jobs import TINY, TINY_MOE, job
 import shardwise
 from shardwise import InputError, count_model, estimate, plan
 from shardwise.job.batch import workable_batch
+from shardwise.reports.plan import alternatives
 
 
 def advice(result, kind):
@@ -53,13 +54,13 @@ def test_a_zero_bubble_winner_is_listed_with_a_schedule_that_runs_have_measured(
     close = plan(job("llama-3-70b", chips=128, batch=200, tp=8, pp=16, framework="generic"))
     assert (close.plans[0].layout.schedule, close.plans[-1].layout.schedule) == ("zero-bubble", "1f1b")
     assert close.simplest.layout.schedule == "1f1b"
-    sentence = close.alternatives()[0]
+    sentence = alternatives(close)[0]
     assert "the 1F1B schedule" in sentence
     starved = plan(
         job("llama-3-8b", chips=16, batch=16, tp=1, cp=1, pp=16, virtual_stages=1, framework="generic")
     )
     assert starved.simplest.layout.schedule == starved.best.layout.schedule == "zero-bubble"
-    assert starved.alternatives()[0].startswith("No measured run has a zero-bubble schedule. Without it")
+    assert alternatives(starved)[0].startswith("No measured run has a zero-bubble schedule. Without it")
 
 
 def test_a_winner_that_offloads_its_optimizer_says_that_no_measured_run_does():

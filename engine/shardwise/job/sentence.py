@@ -6,7 +6,7 @@ from typing import Self
 from shardwise.parallel.layout import spelt
 
 
-class Key(str):
+class JobKey(str):
     """A key of a job or the name of a schedule, as a job file spells it."""
 
     __slots__ = ()
@@ -23,7 +23,7 @@ def _flattened(parts: Iterable[str]) -> Iterator[str]:
 class Sentence(str):
     """As a string it has a job file's spelling. Formatting it into another string forgets its keys."""
 
-    parts: tuple[str, ...]  # each is a `Key` or plain text
+    parts: tuple[str, ...]  # each is a `JobKey` or plain text
 
     def __new__(cls, *parts: str) -> Self:
         sentence = super().__new__(cls, "".join(parts))
@@ -33,7 +33,7 @@ class Sentence(str):
 
 def with_keys(marked: str) -> Sentence:
     """From text whose keys stand in backticks. It must hold none of a user's text."""
-    return Sentence(*(Key(part) if at % 2 else part for at, part in enumerate(marked.split("`"))))
+    return Sentence(*(JobKey(part) if at % 2 else part for at, part in enumerate(marked.split("`"))))
 
 
 def separated(separator: str, phrases: Iterable[str]) -> Sentence:
@@ -43,9 +43,9 @@ def separated(separator: str, phrases: Iterable[str]) -> Sentence:
 
 
 def value_words(key: str, value: object) -> str:
-    return Key(spelt(value)) if key == "schedule" else spelt(value)
+    return JobKey(spelt(value)) if key == "schedule" else spelt(value)
 
 
 def choice_words(key: str, value: object) -> Sentence:
     """tp 8"""
-    return Sentence(Key(key), " ", value_words(key, value))
+    return Sentence(JobKey(key), " ", value_words(key, value))

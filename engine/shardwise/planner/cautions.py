@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from shardwise.job.adapters import adapter_params, targets_in
 from shardwise.job.finetune import ALL_LINEAR, Finetune
 from shardwise.job.job import Job
+from shardwise.job.sentence import JobKey, Sentence, with_keys
 from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 
+COST_NEEDS_BUDGET = "A cost needs a token budget (tokens) as well as a price."
 _APPLIES_TO = {
     "recompute_modules": "selective recomputation",
     "recompute_layers": "full recomputation",
@@ -32,7 +34,7 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
     yield from job.corrections.questioned
     for key, choice in _APPLIES_TO.items():
         if job.layout.get(key) and job.layout[key] != getattr(layout, key) == Layout._field_defaults[key]:
-            yield f"{key} is passed over, since it applies only to {choice}."
+            yield Sentence(JobKey(key), f" is passed over, since it applies only to {choice}.")
     if missing := cluster_problem(hardware, job.chips):
         yield f"Such a cluster may not exist: {missing}."
     if job.finetune:
@@ -41,8 +43,8 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
         yield f"The {hardware.name} gains nothing from fp8, so this answers for int8 matmuls."
     if layout.framework == GENERIC:
         if layout.virtual_stages > 1 and job.microbatches(layout) % layout.pp:
-            yield "Most frameworks interleave only when the microbatches are a multiple of pp."
+            yield with_keys("Most frameworks interleave only when the microbatches are a multiple of `pp`.")
         if layout.zero >= 2 and layout.pp > 1:
             yield "A pipeline accumulates whole gradients, so ZeRO does not shard them here."
     if job.price_per_chip_hour is not None and job.tokens is None:
-        yield "A cost needs a token budget (tokens) as well as a price."
+        yield COST_NEEDS_BUDGET

@@ -13,9 +13,11 @@ from shardwise.inputs.keys import bounded, known_keys
 from shardwise.job.calibration import MeasuredRun
 from shardwise.job.job import JobSpec, read_price
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
+from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import count, seconds
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.calibration import calibrating, same_chip
+from shardwise.planner.cautions import COST_NEEDS_BUDGET
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
 from shardwise.planner.search.plan import advised, ranked
@@ -32,7 +34,7 @@ class Offer(NamedTuple):
     chips: int | None = None  # by default the job's, or as many as its deadline calls for
 
 
-class Row(NamedTuple):
+class OfferRow(NamedTuple):
     offer: Offer
     plan: Estimate | None  # the best layout
     note: str = ""  # why it has no plan, or one that is not quite as asked
@@ -50,7 +52,7 @@ class Row(NamedTuple):
             "price_per_chip_hour": self.offer.price_per_chip_hour,
             "chips": self.plan and self.plan.job.chips,
             "plan": self.plan and self.plan.to_dict(),
-            "note": self.note,
+            "note": str(self.note),
             "late": self.late,
         }
 
@@ -66,11 +68,11 @@ def _outcome_words(result: Estimate) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    rows: tuple[Row, ...]  # in the order of the offers
+    rows: tuple[OfferRow, ...]  # in the order of the offers
     notes: tuple[str, ...]
 
     @property
-    def _ranked(self) -> list[Row]:
+    def _ranked(self) -> list[OfferRow]:
         """Only like is ranked against like. An idealised or a tight plan would win for being so."""
         planned = [row for row in self.rows if row.plan]
         best = min((row.standing for row in planned), default=None)
@@ -137,10 +139,10 @@ def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
     if other is None:
         return result.best, result.answer
     lack = f"On {chips_words(job.chips)}, no layout is sure to fit." if result.best else result.answer
-    return other, f"{lack} This row has {chips_words(other.job.chips)}."
+    return other, Sentence(lack, f" This row has {chips_words(other.job.chips)}.")
 
 
-def _row(request: Request, offer: Offer) -> Steps[Row]:
+def _row(request: Request, offer: Offer) -> Steps[OfferRow]:
     plan, note = yield from _best(request, offer)
     late = bool(plan and plan.days and request.days and plan.days > request.days)
     generic = bool(plan and plan.framework == GENERIC and not request.job.framework)
@@ -150,7 +152,9 @@ def _row(request: Request, offer: Offer) -> Steps[Row]:
         "It misses the deadline.": late,
         "No real framework runs it, so its estimate is a generic and idealised one.": generic,
     }
-    return Row(offer, plan, " ".join(said for said, applies in notes.items() if said and applies), late)
+    return OfferRow(
+        offer, plan, separated(" ", (said for said, applies in notes.items() if said and applies)), late
+    )
 
 
 def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:
@@ -159,9 +163,7 @@ def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:
     for offer in offers:
         rows.append((yield from _row(request, offer)))
     priced = any(row.offer.price_per_chip_hour is not None for row in rows)
-    unbudgeted = ["A cost needs a token budget (tokens) as well as a price."] * (
-        priced and not request.job.tokens
-    )
+    unbudgeted = [COST_NEEDS_BUDGET] if priced and not request.job.tokens else []
     return Comparison(rows=tuple(rows), notes=(*request.notes, *unbudgeted))
 
 

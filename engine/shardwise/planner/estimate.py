@@ -151,7 +151,7 @@ class Estimate:
                 "like_measured_runs": self.error.like_measured_runs and self.has_range,
             },
             **({"calibration": self.job.corrections._asdict()} if self.job.calibration else {}),
-            "warnings": list(self.warnings),
+            "warnings": list(map(str, self.warnings)),
         }
 
 

@@ -32,17 +32,6 @@ class Goodput(NamedTuple):
     cost: float | None
 
 
-def rate_source(job: Job) -> str:
-    """Whose rate of failures it takes, as a phrase."""
-    if job.failures_per_chip_day:
-        return "the rate that the job states"
-    return (
-        "the rate of Google’s TPU v4 fleet"
-        if job.hardware.platform == "tpu"
-        else "the rate of Meta’s Llama 3 run"
-    )
-
-
 def _best_interval(checkpoint: float) -> float:
     """The root of x + checkpoint + ln(1 - x), with both times in units of the time between failures."""
     low, high = 0.0, 1 - 1e-12

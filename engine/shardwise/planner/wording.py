@@ -1,17 +1,20 @@
-"""Layouts in words, the same on the page and on the command line."""
+"""The phrases that the planner's own sentences are made of. Those that only reports need are in reports/."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from shardwise.frameworks import framework_named
-from shardwise.job.job import Job
-from shardwise.notation import count, number, percent, seconds, size
+from shardwise.job.sentence import separated
+from shardwise.notation import count, number, percent, seconds
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.goodput import rate_source
 
 _NBSP = "\N{NO-BREAK SPACE}"
-_LEAST_MARGIN = 1e7  # bytes; no estimate can tell less than this from none
+
+
+def counted(amount: int, noun: str) -> str:
+    """1 chip, 1,024 chips"""
+    return f"{amount:,} {noun}" if amount == 1 else f"{amount:,} {noun}s"
 
 
 def degrees(layout: Layout) -> dict[str, int]:
@@ -39,11 +42,13 @@ def schedule_words(layout: Layout) -> str:
         if layout.virtual_stages > 1 and not schedule.most_chunks
         else ""
     )
-    return f"{schedule.title}{chunks}{', uneven stages' * bool(layout.stage_layers)}" if layout.pp > 1 else ""
+    uneven = ", uneven stages" if layout.stage_layers else ""
+    return f"{schedule.title}{chunks}{uneven}" if layout.pp > 1 else ""
 
 
 def _layers_words(layout: Layout, layers: int) -> str:
-    return f" in {layers:,} layer{'s' * (layers > 1)}{' a chunk' * (layout.pp > 1)}" if layers else ""
+    each = " a chunk" if layout.pp > 1 else ""
+    return f" in {counted(layers, 'layer')}{each}" if layers else ""
 
 
 def recompute_words(layout: Layout) -> str:
@@ -70,86 +75,21 @@ def setting_words(layout: Layout) -> str:
         f"microbatch{_NBSP}{layout.microbatch:,}",
         recompute_words(layout),
         offload_words(layout),
-        "chunked loss" * layout.chunked_loss,
-        "DeepEP" * (layout.ep > 1 and layout.dispatcher == "deepep"),
-        "expert overlap" * (layout.ep > 1 and layout.expert_overlap),
+        "chunked loss" if layout.chunked_loss else "",
+        "DeepEP" if layout.ep > 1 and layout.dispatcher == "deepep" else "",
+        "expert overlap" if layout.ep > 1 and layout.expert_overlap else "",
     )
     return ", ".join(filter(None, parts))
 
 
-def peak_words(result: Estimate) -> str:
-    """What the MFU is a share of."""
-    formats = {"fp8": result.job.hardware.eight_bit, "fp4": "fp4"}
-    return f"{formats.get(result.layout.precision, 'bf16')} peak"
-
-
-def _spare_words(result: Estimate) -> str:
-    margin = result.memory_margin_bytes
-    return f"{size(margin) if margin >= _LEAST_MARGIN else 'nothing'} to spare"
-
-
-def fit_verdict(result: Estimate) -> str:
-    if not result.fits:
-        return "does not fit"
-    return "fits" if result.fits_is_sure else "may fit"
-
-
-def fit_words(result: Estimate) -> str:
-    """fits with 8.4 GB to spare"""
-    if result.fits:
-        return f"{fit_verdict(result)} with {_spare_words(result)}"
-    over = -result.memory_margin_bytes
-    return f"does not fit, by {size(over)}" if over > 0 else "does not fit the host"
-
-
-def _error_words(result: Estimate) -> str:
-    return f"the estimate’s error of {percent(round(result.error.peak_memory, 2))}"
-
-
-def margin_words(result: Estimate) -> str:
-    """For a layout that fits, but not surely: 298 MB to spare, which is within the estimate’s error of 10%"""
-    return f"{_spare_words(result)}, which is within {_error_words(result)}"
-
-
-def memory_words(result: Estimate) -> str:
-    """The verdict on memory, its margin and how sure it is, in whole sentences."""
-    sure = f"That margin is {'larger than' if result.fits_is_sure else 'within'} {_error_words(result)}"
-    if not result.has_range:
-        sure = "That holds only if the model was read rightly"
-    advice = "" if result.fits_is_sure else ", so try a few steps first"
-    return (
-        f"It {fit_words(result)}: tensors take {size(result.peak_memory_bytes)} a chip, and can use "
-        f"{size(result.memory_limit_bytes)} of its {size(result.job.hardware.HBM)}. {sure}{advice}."
-    )
-
-
-def likely_words(result: Estimate, ends: tuple[float, float], unit: Callable[[float], str]) -> str:
-    """A range in brackets, to follow its estimate."""
-    return f" (likely {unit(ends[0])} to {unit(ends[1])})" if result.has_range else ""
-
-
-def outcome_words(result: Estimate) -> str:
-    """A phrase with none of a user's text."""
-    return (
-        f"{seconds(result.step_time_s)} a step, {percent(result.mfu)} MFU, and "
-        f"{size(result.peak_memory_bytes)} a chip, which {fit_words(result)}"
-    ) + (f"; the run costs {cost}" if (cost := cost_words(result)) else "")
-
-
 def chips_words(chips: int) -> str:
-    return f"{chips:,} chip{'s' * (chips != 1)}"
-
-
-def job_words(job: Job) -> str:
-    adapters = f" with {job.finetune.title}" if job.finetune else ""
-    return (
-        f"{job.model.name}{adapters} on {job.chips:,} × {job.hardware.name}, "
-        f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
-    )
+    return counted(chips, "chip")
 
 
 def days_words(days: float) -> str:
-    return seconds(days * 86_400) if days < 1 else f"{number(days)}{_NBSP}day{'s' * (number(days) != '1')}"
+    if days < 1:
+        return seconds(days * 86_400)
+    return f"{number(days)}{_NBSP}{'day' if number(days) == '1' else 'days'}"
 
 
 def speed_words(result: Estimate) -> str:
@@ -157,9 +97,8 @@ def speed_words(result: Estimate) -> str:
     speed = f"{seconds(result.step_time_s)} a step at {percent(result.mfu)}{_NBSP}MFU"
     if result.days is None or result.job.tokens is None:
         return speed
-    return (
-        f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens{costing_words(result)}"
-    )
+    costing = f", which costs {cost}" if (cost := cost_words(result)) else ""
+    return f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens{costing}"
 
 
 def cost_words(result: Estimate) -> str:
@@ -170,29 +109,9 @@ def cost_words(result: Estimate) -> str:
     )
 
 
-def costing_words(result: Estimate) -> str:
-    """A clause to end a sentence with, or nothing."""
-    return f", which costs {cost}" if (cost := cost_words(result)) else ""
-
-
-def goodput_words(result: Estimate) -> str:
-    """What failures and checkpoints take, in whole sentences."""
-    good = result.goodput
-    said = f"At {rate_source(result.job)}, the job fails every {seconds(good.failure_interval_s)}."
-    if good.share < 0.01:
-        return f"{said} With {seconds(good.restart_s)} to restart, it would make almost no progress."
-    said += (
-        f" With {seconds(good.checkpoint_s)} to checkpoint and {seconds(good.restart_s)} to restart, "
-        f"it is best to checkpoint every {seconds(good.checkpoint_interval_s)}, "
-        f"and {percent(good.share)} of the time is then spent training."
-    )
-    cost = "" if good.cost is None else f" and costs {count(good.cost)}"
-    return said if good.days is None else f"{said} So the run takes {days_words(good.days)}{cost}."
-
-
 def listed(phrases: Sequence[str]) -> str:
     """a, b and c"""
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+    return separated(" and ", filter(None, [separated(", ", phrases[:-1]), *phrases[-1:]]))
 
 
 def slower_words(step_s: float, best_s: float) -> str:
@@ -218,7 +137,3 @@ def layout_words(layout: Layout) -> str:
     if layout.offload:
         parts.append(f"offloaded {listed(layout.offload).replace('optimizer', 'optimizer state')}")
     return f"{mesh_words(layout)} with {listed(parts)}, in {framework_words(layout)}"
-
-
-def rival_words(rival: Estimate, best: Estimate) -> str:
-    return f"{layout_words(rival.layout)}, {slower_words(rival.step_time_s, best.step_time_s)}"

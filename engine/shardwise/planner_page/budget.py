@@ -4,19 +4,23 @@ from dataclasses import replace
 from functools import partial
 
 from shardwise.job.request import Request
-from shardwise.notation import MISSING, count, percent
+from shardwise.job.sentence import separated
+from shardwise.notation import count
 from shardwise.parallel.layout import GENERIC
-from shardwise.planner.comparison import Comparison, Offer, Row, compared
+from shardwise.planner.comparison import Comparison, Offer, OfferRow, compared
 from shardwise.planner.search.advice import with_room_to_grow
 from shardwise.planner.search.chip_counts import best_on, counts_around, for_any_count
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import chips_words, days_words, framework_words, goodput_words, mesh_words
+from shardwise.planner.wording import chips_words, days_words
 from shardwise.planner_page.figures.scaling import Deadline, draw_scaling, fall_behind
-from shardwise.planner_page.markup import Html, figure, joined, tag
+from shardwise.planner_page.markup import figure
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import for_deadline, once, plan_of
-from shardwise.planner_page.variables import in_labels
-from shardwise.planner_page.verdict import offer, taking_words
+from shardwise.planner_page.verdict import offer
+from shardwise.reports.comparison import offers_compared
+from shardwise.reports.render.html import render
+from shardwise.reports.render.tags import Html, joined, tag
+from shardwise.reports.wording import goodput_words, taking_words
 
 
 def scaling(question: Question) -> Steps[Html]:
@@ -59,25 +63,7 @@ def deadline(question: Question) -> Steps[Html]:
     )
 
 
-def _row(number: int, row: Row, comparison: Comparison) -> Html:
-    rank, name, plan = tag("td.rank", str(number)), row.offer.hardware.name, row.plan
-    note = tag("small", in_labels(row.note)) if row.note else None
-    if plan is None:
-        return tag("tr", rank, tag("th", name, note, scope="row"), *(tag("td", MISSING) for _ in range(3)))
-    marks = {"fastest": plan is comparison.fastest, "cheapest": plan is comparison.cheapest}
-    badges = (joined(" ", tag("span.badge", mark)) for mark, applies in marks.items() if applies)
-    layout = tag("small", f"{framework_words(plan.layout)}: {mesh_words(plan.layout)}")
-    return tag(
-        "tr",
-        rank,
-        tag("th", f"{plan.job.chips:,} × {name}", *badges, layout, note, scope="row"),
-        tag("td", days_words(plan.days or 0)),
-        tag("td", percent(plan.mfu)),
-        tag("td", MISSING if plan.cost is None else count(plan.cost)),
-    )
-
-
-def _best_on_offer(request: Request, candidate: Offer) -> Steps[Row]:
+def _best_on_offer(request: Request, candidate: Offer) -> Steps[OfferRow]:
     """A chip that the job's framework does not run gets the best framework that does."""
     job = request.job
     (row,) = (yield from compared(request, [candidate])).rows
@@ -85,7 +71,8 @@ def _best_on_offer(request: Request, candidate: Offer) -> Steps[Row]:
         return row
     free = replace(job, layout={key: value for key, value in job.layout.items() if key != "framework"})
     (other,) = (yield from compared(request._replace(job=free), [candidate])).rows
-    return other._replace(note=f"It needs another framework. {other.note}".strip()) if other.plan else row
+    note = separated(" ", filter(None, ["It needs another framework.", other.note]))
+    return other._replace(note=note) if other.plan else row
 
 
 def hardware(question: Question) -> Steps[Html]:
@@ -98,12 +85,4 @@ def hardware(question: Question) -> Steps[Html]:
     found = []
     for candidate in question.offers:
         found.append((yield from once(_best_on_offer, request, candidate)))
-    comparison = Comparison(rows=tuple(found), notes=())
-    names = (tag("th", name, scope="col") for name in ("Chips and best layout", "Time", "MFU", "Cost"))
-    head = tag("tr", tag("th.rank", "#", scope="col"), *names)
-    rows = (_row(number, row, comparison) for number, row in enumerate(comparison.rows, 1))
-    return joined(
-        tag("p", tag("strong", comparison.answer)),
-        tag("table.ranking", tag("thead", head), tag("tbody", *rows)),
-        tag("p.aside.caption", f"For {count(question.budget.tokens)} tokens, without interruptions."),
-    )
+    return render(*offers_compared(Comparison(rows=tuple(found), notes=()), job))

@@ -10,9 +10,9 @@ from shardwise.job.calibration import MAX_ENTRIES, Entry, MeasuredRun
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.steps import Steps, finish
-from shardwise.planner_page.markup import Html, button, joined, tag
+from shardwise.planner_page.markup import button
 from shardwise.planner_page.question import Question
-from shardwise.planner_page.variables import in_labels
+from shardwise.reports.render.tags import Html, joined, tag
 
 
 def calibration_setting(entries: Iterable[Entry]) -> str:
@@ -67,5 +67,5 @@ def what_moved(question: Question) -> Steps[Html]:
         buttons.append(button("Calibrate on this run", {"calibration": setting}, "calibrate"))
     if held:
         buttons.append(button("Forget the calibration", {"calibration": ""}, "forget", "clear"))
-    said = (tag("p.aside", in_labels(sentence)) for sentence in question.job.corrections.sentences)
+    said = (tag("p.aside", sentence) for sentence in question.job.corrections.sentences)
     return joined(*said, tag("p.actions", *buttons) if buttons else None)

@@ -5,18 +5,21 @@ from functools import partial
 from shardwise.estimator.workload import Workload
 from shardwise.parallel.layout import Layout
 from shardwise.planner.defaults import complete_layout
-from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.review.changes import Change
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import framework_words, memory_words, mesh_words, setting_words, speed_words
 from shardwise.planner_page.figures.peak_memory import draw_memory
 from shardwise.planner_page.figures.step_time import draw_time
-from shardwise.planner_page.markup import Html, button, figure, joined, tag
+from shardwise.planner_page.markup import button, figure
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import once, your_plan
-from shardwise.planner_page.variables import MEASURED_VARIABLES, PIN_VARIABLES, in_labels, settings_of
-from shardwise.planner_page.verdict import explained, run_words, unsure
+from shardwise.planner_page.variables import MEASURED_VARIABLES, PIN_VARIABLES, settings_of
+from shardwise.reports.document import paragraphs
+from shardwise.reports.estimate import doubts
+from shardwise.reports.render.html import render
+from shardwise.reports.render.tags import Html, joined, tag
+from shardwise.reports.review import review_verdict, what_holds_it_back, what_to_change
+from shardwise.reports.wording import memory_words, run_words
 
 _INVITATION = "Drop your run’s files on this page, or type in its layout above."
 _PROMISE = "You will see where its time and memory go, and which settings to change in your own framework."
@@ -28,7 +31,7 @@ def _review(question: Question) -> Steps[Review | str]:
     if yours is None or question.seen is None:
         return _INVITATION
     if not (yours.best or yours.closest):
-        return in_labels(yours.answer)
+        return yours.answer
     return (yield from once(reviewed, yours.job, question.seen))
 
 
@@ -42,21 +45,14 @@ def answer(question: Question) -> Steps[Html]:
     found = yield from _review(question)
     if isinstance(found, str):
         return joined(tag("p.headline", found), None if question.run else tag("p.invitation", _PROMISE))
-    result, layout = found.estimate, found.estimate.layout
-    speed = list(found.beside)
-    if found.explained and not found.measured.step_time_s:
-        speed.insert(0, f"It is estimated at {speed_words(result)}.")
-    spent = tag("p.aside", run_words(question.budget.spent_on(result)), " ", memory_words(result))
-    is_generic = result.job.framework not in (None, layout.framework)
-    refusal = complete_layout(Workload(result.job)).refusal if is_generic else None
-    return joined(
-        unsure(result.job),
-        tag("p.headline", found.answer, data_step_time=result.step_time_s),
-        tag("p", "Your run is ", tag("strong", mesh_words(layout)),
-            f" in {framework_words(layout)}, with {setting_words(layout)}. ", " ".join(speed)),
-        spent if found.explained else None,
-        tag("p.aside", in_labels(refusal)) if refusal else None,
-    )  # fmt: skip
+    result = found.estimate
+    asides = []
+    if found.explained:
+        asides.append(f"{run_words(question.budget.spent_on(result))} {memory_words(result)}")
+    is_generic = result.job.framework not in (None, result.framework)
+    if is_generic and (refusal := complete_layout(Workload(result.job)).refusal):
+        asides.append(refusal)
+    return render(doubts(result.job), review_verdict(found), paragraphs(asides, "aside"))
 
 
 def _taken(before: Layout, after: Layout) -> dict[str, str]:
@@ -69,21 +65,9 @@ def _taken(before: Layout, after: Layout) -> dict[str, str]:
     return settings_of(stated) | dict.fromkeys(["pin_dp", *MEASURED_VARIABLES.values()], "")
 
 
-def _change(number: int, change: Change, result: Estimate) -> Html:
-    label = (
-        "Apply it here" if number == 1 else "Apply both here" if number == 2 else f"Apply all {number} here"
-    )
-    lines = [*(tag("del", line) for line in change.remove), *(tag("ins", line) for line in change.add)]
-    return tag(
-        "li",
-        tag(
-            "p",
-            in_labels(change.sentence),
-            " ",
-            button(label, _taken(result.layout, change.plan.layout), f"change {number}"),
-        ),
-        tag("pre", *lines) if lines else None,
-    )
+def _apply_button(before: Layout, number: int, change: Change) -> Html:
+    label = {1: "Apply it here", 2: "Apply both here"}.get(number, f"Apply all {number} here")
+    return joined(" ", button(label, _taken(before, change.plan.layout), f"change {number}"))
 
 
 def review(question: Question) -> Steps[Html]:
@@ -94,12 +78,9 @@ def review(question: Question) -> Steps[Html]:
     results = {"Estimated:": result} | (
         {"After the changes:": found.changes[-1].plan} if found.changes else {}
     )
-    changes = tag("ol.changes", *(_change(n, change, result) for n, change in enumerate(found.changes, 1)))
+    changes = what_to_change(found, partial(_apply_button, result.layout))
     return joined(
-        joined(tag("h2.minor", "What to change"), changes) if found.changes else None,
-        *(tag("p.aside", in_labels(note)) for note in found.notes),
-        tag("h2.minor", "What holds it back"),
-        tag("ul", *(tag("li", explained(cause)) for cause in found.causes)),
+        render(changes, paragraphs(found.notes, "aside"), what_holds_it_back(found)),
         figure("Your step", partial(draw_time, results=results, measured=measured.step_time_s)),
         figure(
             "Your fullest chip", partial(draw_memory, results=results, measured=measured.peak_memory_bytes)

@@ -12,22 +12,25 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.plan import Plan
 from shardwise.planner.wording import (
     framework_words,
-    memory_words,
     mesh_words,
     offload_words,
     recompute_words,
     schedule_words,
-    setting_words,
     sharding_words,
     slower_words,
 )
 from shardwise.planner_page.figures.peak_memory import draw_memory
 from shardwise.planner_page.figures.step_time import TIME_PARTS, draw_time
-from shardwise.planner_page.markup import Html, button, figure, joined, tag
+from shardwise.planner_page.markup import button, figure
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import Chosen
-from shardwise.planner_page.variables import PIN_VARIABLES, in_labels
-from shardwise.planner_page.verdict import bottleneck, offer
+from shardwise.planner_page.variables import PIN_VARIABLES
+from shardwise.planner_page.verdict import offer
+from shardwise.reports.document import Paragraph, Warnings
+from shardwise.reports.estimate import bottleneck, layout_sentence
+from shardwise.reports.render.html import render
+from shardwise.reports.render.tags import Html, joined, tag
+from shardwise.reports.wording import memory_words
 
 _COMPARED: dict[str, Callable[[Estimate], str]] = {
     "Framework": lambda result: framework_words(result.layout),
@@ -60,18 +63,15 @@ def detail(chosen: Chosen) -> Html:
         chunks=layout.virtual_stages,
     )
     ideal = "Stages are drawn as equal. The step time above allows for uneven ones."
-    warnings = tag("ul.warnings", *(tag("li", warning) for warning in result.warnings))
     return joined(
-        tag("p", f"{label} is ", tag("strong", mesh_words(layout)),
-            f" in {framework_words(layout)}, with {setting_words(layout)}. ",
-            bottleneck(result)),
+        render([Paragraph([layout_sentence(label, layout), " ", bottleneck(result)])]),
         figure("Where the time goes", partial(draw_time, results={"A step takes": result}),
                "On the slowest stage. Traffic counts only where compute does not hide it."),
         figure("What the fullest chip holds", partial(draw_memory, results={"The peak is": result}),
                memory_words(result)),
         figure("Its groups on the cluster", groups),
         figure("Its pipeline", timeline, ideal) if layout.pp > 1 else None,
-        warnings if result.warnings else None,
+        render([Warnings(result.warnings)]),
     )  # fmt: skip
 
 
@@ -87,7 +87,7 @@ def _side_by_side(results: dict[str, Estimate]) -> Html:
 
 def _judgement(yours: Plan, best: Estimate | None, searched: bool) -> Html:
     if yours.best is None:
-        return tag("p", tag("strong", in_labels(yours.answer)))
+        return tag("p", tag("strong", yours.answer))
     if best is None or yours.best.layout == best.layout:
         return tag("p", tag("strong", "Your choices lead to the best layout."))
     if (yours.best.framework == GENERIC) != (best.framework == GENERIC):

@@ -5,12 +5,12 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.plan import ranked_for_export
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import framework_words, mesh_words, slower_words
-from shardwise.planner_page.markup import Html, joined, tag
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, for_deadline, once, plan_of
-from shardwise.planner_page.variables import in_labels
-from shardwise.planner_page.verdict import offer, run_words
+from shardwise.planner_page.verdict import offer
 from shardwise.reports.export import FORMATS, export
+from shardwise.reports.render.tags import Html, joined, tag
+from shardwise.reports.wording import run_words
 
 _LISTING_FORMATS = ("markdown", "csv")
 
@@ -49,7 +49,7 @@ def _for_other_framework(picked: Estimate, question: Question) -> Steps[Html]:
     job = question.yours if question.pick == "yours" and question.yours else question.job
     plan = yield from once(ranked_for_export, job, wanted, 1)
     if plan.best is None:
-        return tag("p.empty", f"There is nothing to export for {title}. {in_labels(plan.answer)}")
+        return tag("p.empty", f"There is nothing to export for {title}. ", plan.answer)
     if plan.best.framework != wanted:
         said = f"{title} does not run these choices as they are. The comments below say what stands in."
         return joined(tag("p", said), _file([plan.best], question))

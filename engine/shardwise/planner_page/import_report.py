@@ -1,101 +1,36 @@
 """What was read from the reader's files, line by line, and the form that asks for the rest."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
-from typing import Any
 
 from shardwise.catalog.approximations import doubt
 from shardwise.catalog.hardware_presets import HARDWARE_GROUPS, HARDWARE_NAMES
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
-from shardwise.notation import count, seconds, size
-from shardwise.parallel.layout import KEYS, SWITCHES, Layout, spelt
-from shardwise.planner.importing import Imported, Source
-from shardwise.planner.wording import listed
-from shardwise.planner_page.markup import Html, joined, tag, void_tag
-from shardwise.planner_page.variables import in_labels
+from shardwise.notation import count
+from shardwise.parallel.layout import KEYS, SWITCHES, Layout
+from shardwise.planner.importing import Imported
+from shardwise.planner.wording import counted, listed
+from shardwise.reports.imported import origins
+from shardwise.reports.render.html import render
+from shardwise.reports.render.labels import label
+from shardwise.reports.render.tags import Html, joined, tag, void_tag
 
 _MANY_QUESTIONS = 6
-_NAMES = {
-    "hardware": "chip",
-    "chips": "number of chips",
-    "seq_len": "sequence length",
-    "global_batch": "sequences in a batch",
-    "layout.zero": "ZeRO stage",
-    "model.vocab": "vocabulary size",
-    "model.hidden": "hidden size",
-    "model.ffn": "MLP width",
-    "measured.step_time_s": "measured step",
-    "measured.peak_memory_bytes": "measured peak",
-}
-
-
-def _name(key: str) -> str:
-    if key.startswith("measured.nccl"):
-        return "bus bandwidth"
-    return _NAMES.get(key) or in_labels(key.rpartition(".")[2]).replace("_", " ")
-
-
-def _value(imported: Imported, key: str) -> str:
-    value: Any = imported.job | {"measured": imported.measured}
-    if key.startswith("model.") and value.get("model") in tuple(MODELS):
-        value["model"] = asdict(MODELS[value["model"]])
-    for step in key.split("."):
-        value = (
-            value[int(step)]
-            if isinstance(value, list)
-            else value.get(step)
-            if isinstance(value, dict)
-            else None
-        )
-    if key.startswith("measured.nccl"):
-        return f"{size(value['bus_bytes_per_s'])}/s"
-    if isinstance(value, dict):
-        return str(value.get("name") or value.get("base") or value.get("method") or "")
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return (
-            seconds(value)
-            if key.endswith("_s")
-            else size(value)
-            if key.endswith("_bytes")
-            else f"{value:,.15g}"
-        )
-    return "" if value is None else spelt(tuple(value) if isinstance(value, list) else value)
-
-
-def _origin(source: Source, one_file: bool) -> Html:
-    if source.file is None:
-        return joined(source.text)
-    place = (
-        None if one_file and source.line else source.file,
-        f"line {source.line:,}" if source.line else None,
-    )
-    return joined(", ".join(filter(None, place)), tag("code", source.text))
 
 
 def _origins(imported: Imported) -> Html | None:
-    rows = [
-        tag(
-            "tr",
-            tag("th", _name(key), scope="row"),
-            tag("td", _value(imported, key) or "as written"),
-            tag("td", _origin(source, len(imported.files) == 1)),
-        )
-        for key, source in imported.sources.items()
-    ]
-    if not rows:
+    if not imported.sources:
         return None
-    return tag(
-        "details", tag("summary", "Where each value came from"), tag("table.origins", tag("tbody", *rows))
-    )
+    table = render([origins(imported, list(imported.sources))])
+    return tag("details", tag("summary", "Where each value came from"), table)
 
 
 def _notes(notes: list[str], unfolded: bool) -> Html | None:
     if unfolded or not notes:
-        return joined(*(tag("p", in_labels(note)) for note in notes))
-    title = f"{len(notes)} note{'s' * (len(notes) > 1)} on the reading"
-    return tag("details", tag("summary", title), *(tag("p", in_labels(note)) for note in notes))
+        return joined(*(tag("p", note) for note in notes))
+    title = f"{counted(len(notes), 'note')} on the reading"
+    return tag("details", tag("summary", title), *(tag("p", note) for note in notes))
 
 
 def _options(choices: Mapping[str, str], held: str) -> Iterator[Html]:
@@ -124,14 +59,14 @@ def _control(key: str, held: str) -> Html:
 
 def form(missing: list[str], suggested: Mapping[str, str], problem: str = "") -> Html:
     fields = (
-        tag("label.field", tag("span", _name(key)), _control(key, suggested.get(key, ""))) for key in missing
+        tag("label.field", tag("span", label(key)), _control(key, suggested.get(key, ""))) for key in missing
     )
     asks = "Please fill in what the files do not say."
-    config = " For a model that is not listed, drop its config.json." * ("model" in missing)
-    log = " Or drop the run’s log, which may state them." * (len(missing) > _MANY_QUESTIONS)
+    config = " For a model that is not listed, drop its config.json." if "model" in missing else ""
+    log = " Or drop the run’s log, which may state them." if len(missing) > _MANY_QUESTIONS else ""
     return tag(
         "div.missing",
-        tag("p.refused", in_labels(problem)) if problem else tag("p", asks, config, log),
+        tag("p.refused", problem) if problem else tag("p", asks, config, log),
         tag("div.fields", *fields),
         tag("button", "Use these values", type="button"),
     )
@@ -159,7 +94,7 @@ def _menus(imported: Imported) -> Iterator[Html]:
         options = _options(dict(zip(names, names, strict=True)), names[0])
         yield tag(
             "div.fields.choices",
-            tag("label.field", tag("span", _name(key)), tag("select", *options, name=key)),
+            tag("label.field", tag("span", label(key)), tag("select", *options, name=key)),
         )
 
 

@@ -18,10 +18,10 @@ from shardwise.planner.wording import listed
 from shardwise.planner_page import import_report
 from shardwise.planner_page.calibration import calibration_setting, own_entry, with_entries
 from shardwise.planner_page.job_settings import job_settings, lost_keys, measured_settings, page_values
-from shardwise.planner_page.markup import Html, tag
 from shardwise.planner_page.question import calibration_of, question_of
 from shardwise.planner_page.uploads import unpacked
 from shardwise.planner_page.variables import JOB_VARIABLES
+from shardwise.reports.render.tags import Html, tag
 
 _DIVISIBLE_CHIPS = 3 * 2**12
 

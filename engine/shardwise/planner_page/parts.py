@@ -9,9 +9,9 @@ from shardwise.planner.steps import Steps
 from shardwise.planner_page import budget, checking, evidence, verdict
 from shardwise.planner_page.calibration import what_moved
 from shardwise.planner_page.exporting import exported
-from shardwise.planner_page.markup import Html, joined, tag
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, once, plan_of, your_plan
+from shardwise.reports.render.tags import Html, joined, tag
 
 _UNEXPLAINED = tag("p.empty", "The estimate does not explain your run, so its figures are not shown.")
 
@@ -40,7 +40,7 @@ def _advice(question: Question) -> Steps[Html]:
 
 def _layouts(question: Question) -> Steps[Html]:
     picked = yield from chosen(question)
-    return verdict.ranking((yield from plan_of(question.job)), picked.result)
+    return verdict.layouts((yield from plan_of(question.job)), picked.result)
 
 
 def _detail(question: Question) -> Steps[Html]:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from shardwise.estimator.validity import LayoutError
 from shardwise.job.job import Job
+from shardwise.job.sentence import Sentence
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.plan import TOP, Plan, ranked
 from shardwise.planner.steps import Result, Steps
-from shardwise.planner.wording import fit_words
 from shardwise.planner_page.question import Question
+from shardwise.reports.wording import fit_words
 
 _MOST_KEPT = 200
 _kept: dict[Hashable, Any] = {}
@@ -47,7 +48,7 @@ def _as_stated(job: Job) -> Steps[Plan]:
     try:
         result = estimate(job)
     except LayoutError as error:
-        return Plan(job=job, answer=f"This layout cannot run: {error.reason}.")
+        return Plan(job=job, answer=Sentence("This layout cannot run: ", error.reason, "."))
     if result.fits:
         return Plan(job=job, answer="", plans=(result,))
     return Plan(job=job, answer=f"Your layout {fit_words(result)}.", closest=result)

@@ -9,9 +9,9 @@ from shardwise.errors import InputError
 from shardwise.explorable.state import State
 from shardwise.planner.steps import Steps, collector_paused
 from shardwise.planner_page.calibration import calibrated
-from shardwise.planner_page.markup import Html, tag
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import Question, question_of
+from shardwise.reports.render.tags import Html, tag
 
 SLICE_S = 0.012
 

@@ -1,7 +1,5 @@
 """The planner's variables, by the keys of a job that they stand for."""
 
-import re
-
 from shardwise.job.job import ASSUMED_KEYS
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.search.space import SEARCHED
@@ -27,29 +25,6 @@ JOB_VARIABLES = (
 )
 # Each chip of the comparison, with its price.
 OFFER_VARIABLES = (("hardware", "price_per_chip_hour"), *((f"hardware_{n}", f"price_{n}") for n in (2, 3, 4)))
-
-_LABELS = {
-    **{axis: axis.upper() for axis in ("tp", "cp", "dp", "pp", "ep")},
-    "expert_tp": "expert TP",
-    "virtual_stages": "chunks",
-    "recompute_layers": "layers redone",
-    "recompute_modules": "modules redone",
-    "offload_layers": "layers offloaded",
-    "chunked_loss": "chunked loss",
-    "expert_overlap": "EP overlap",
-    "stage_layers": "stages",
-    "grad_dtype": "gradients",
-    "mtp_layers": "prediction layers",
-    "checkpoint_s": "seconds to checkpoint",
-    "restart_s": "seconds to restart",
-    "1f1b": "1F1B",
-}
-_KEY = re.compile(rf"(?<![\w.=-])(?:{'|'.join(_LABELS)}|zero(?= (?:from |to )?\d))(?![\w=-])")
-
-
-def in_labels(sentence: str) -> str:
-    """With the labels of the page's controls in place of a job file's keys."""
-    return _KEY.sub(lambda key: _LABELS.get(key[0], "ZeRO stage"), sentence)
 
 
 def settings_of(choices: dict[str, object]) -> dict[str, str]:

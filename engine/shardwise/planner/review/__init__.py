@@ -41,7 +41,7 @@ class Review:
             "explained": self.explained,
             "causes": [cause._asdict() for cause in self.causes],
             "changes": [change.to_dict() for change in self.changes],
-            "notes": list(self.notes),
+            "notes": list(map(str, self.notes)),
         }
 
 

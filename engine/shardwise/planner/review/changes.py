@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from shardwise.estimator.workload import Workload
 from shardwise.job.measurements import Measured
+from shardwise.job.sentence import JobKey, Sentence, value_words
 from shardwise.notation import percent, seconds, size
-from shardwise.parallel.layout import Layout, plain_choices, spelt
+from shardwise.parallel.layout import Layout, plain_choices
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import headroom
 from shardwise.planner.review.flags import edit
@@ -33,8 +34,14 @@ class Change(NamedTuple):
     add: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        lines = {"remove": list(self.remove), "add": list(self.add)}
-        return {**self._asdict(), **lines, "keys": plain_choices(self.keys), "plan": self.plan.to_dict()}
+        return {
+            "sentence": str(self.sentence),
+            "plan": self.plan.to_dict(),
+            "keys": plain_choices(self.keys),
+            "gain": self.gain,
+            "remove": list(self.remove),
+            "add": list(self.add),
+        }
 
 
 def overflows(result: Estimate, measured: Measured) -> bool:
@@ -50,12 +57,12 @@ def _free_share(result: Estimate, measured: Measured, margin: Headroom) -> Headr
     return lambda layout: 1 - min(most, usable * (1 - margin(layout)))
 
 
-def _value_words(key: str, value: object) -> str:
+def _setting_words(key: str, value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if key in ("recompute_layers", "offload_layers", "stage_layers") and not value:
         return "even" if key == "stage_layers" else "all"
-    return spelt(value)
+    return value_words(key, value)
 
 
 def _applies(key: str, layout: Layout) -> bool:
@@ -71,8 +78,10 @@ def _keys_words(before: Layout, after: Layout) -> str:
     phrases = []
     for key, value in changed_keys(before, after).items():
         if _applies(key, after):
-            past = f" from {_value_words(key, getattr(before, key))}" if _applies(key, before) else ""
-            phrases.append(f"{key}{past} to {_value_words(key, value)}")
+            past = (
+                Sentence(" from ", _setting_words(key, getattr(before, key))) if _applies(key, before) else ""
+            )
+            phrases.append(Sentence(JobKey(key), past, " to ", _setting_words(key, value)))
     return listed(phrases)
 
 
@@ -82,12 +91,13 @@ def _change(first: Estimate, before: Estimate, layout: Layout) -> Change:
     more = after.peak_memory_bytes - before.peak_memory_bytes
     time = f"{percent(round(abs(gain), 3))} {'less' if gain >= 0 else 'more'}"
     memory = f"{size(abs(more))} {'more' if more > 0 else 'less'}" if abs(more) > 5e7 else "as before"
-    sentence = (
-        f"Change {_keys_words(before.layout, layout)}. A step then takes {seconds(after.step_time_s)} "
-        f"({time}), and tensors take {size(after.peak_memory_bytes)} a chip ({memory})."
+    sentence = Sentence(
+        "" if after.leaves_headroom else "No layout is sure to fit, and this is the roomiest. ",
+        "Change ",
+        _keys_words(before.layout, layout),
+        f". A step then takes {seconds(after.step_time_s)} ({time}), ",
+        f"and tensors take {size(after.peak_memory_bytes)} a chip ({memory}).",
     )
-    if not after.leaves_headroom:
-        sentence = f"No layout is sure to fit, and this is the roomiest. {sentence}"
     keys = changed_keys(before.layout, layout)
     return Change(sentence, after, keys, gain, *edit(first.job, before.layout, layout))
 

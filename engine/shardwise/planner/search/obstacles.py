@@ -9,7 +9,7 @@ from shardwise.estimator.validity import precision_problem, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
-from shardwise.job.sentence import Key, Sentence, choice_words, separated
+from shardwise.job.sentence import JobKey, Sentence, choice_words, separated
 from shardwise.notation import size
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.schedules import SCHEDULES
@@ -45,7 +45,7 @@ def _degrees_fault(job: Job, degrees: Mapping[str, Any]) -> str:
     if fault := problem(replace(job, chips=mesh.chips), mesh):
         return fault
     if job.chips % mesh.chips:
-        product = separated("·", map(Key, causes))
+        product = separated("·", map(JobKey, causes))
         return Sentence(product, f" is {mesh.chips:,}, which does not divide the {job.chips:,} chips")
     pinned = replace(job, layout=causes)
     if causes.keys() == {"tp", "pp", "cp"} and (

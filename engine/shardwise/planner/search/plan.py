@@ -22,35 +22,19 @@ from shardwise.planner.search.chip_counts import best_on, for_any_count, whole_e
 from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
 from shardwise.planner.search.ranking.roomiest import roomiest
-from shardwise.planner.search.ranking.safety import crossing_words, safer_than, safest_tie
+from shardwise.planner.search.ranking.safety import safer_than, safest_tie
 from shardwise.planner.search.ranking.shortlist import Shortlist, effort, techniques
-from shardwise.planner.search.ranking.ties import TIE
 from shardwise.planner.search.space import LEVELS, Space, no_headroom
 from shardwise.planner.steps import Steps, finish
-from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import (
     chips_words,
-    fit_words,
-    framework_words,
     layout_words,
-    margin_words,
-    mesh_words,
-    rival_words,
-    setting_words,
-    slower_words,
     speed_words,
 )
 
 TOP = 5
 MAX_TOP = 100
-_SAME_STEP = 0.9995  # closer steps print alike
 _WORTH_THE_RISK = 0.97  # of the best step; a tighter layout that gains less is not named
-_THEORY_ALONE = (
-    "a zero-bubble schedule",
-    "ZeRO-3 in a pipeline",
-    "weights or optimizer state offloaded",
-    "activations offloaded over a GPU's PCIe link",
-)
 _GENERIC_NOTE = (
     "No real framework runs this job, so the plan is for a generic one. That one is idealised, so its plan "
     "does not compare with a real framework’s, and has no settings to export."
@@ -59,12 +43,6 @@ _GENERIC_NOTE = (
 
 def _entry(result: Estimate) -> dict[str, Any]:
     return {"chips": result.job.chips, **result.to_dict()}
-
-
-def _untried(result: Estimate) -> str:
-    """A choice that the estimator favours on theory alone, if the layout makes one."""
-    unmeasured = unmeasured_traits(Workload(result.job), result.layout)
-    return next((trait for trait in unmeasured if trait in _THEORY_ALONE), "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,41 +60,6 @@ class Plan:
     @property
     def best(self) -> Estimate | None:
         return self.plans[0] if self.plans else None
-
-    def alternatives(self) -> list[str]:
-        """Sentences on listed layouts that may be a wiser choice than the best."""
-        best, said = self.best, []
-        if best and (untried := _untried(best)):
-            usual = next((result for result in self.plans if not _untried(result)), None)
-            if usual and usual is not self.simplest:
-                said.append(f"No measured run has {untried}. Without it: {rival_words(usual, best)}.")
-        if best and self.simplest and self.simplest is not best:
-            said.append(f"Simpler, and within the estimate’s error: {rival_words(self.simplest, best)}.")
-        if best and self.safer:
-            rival = f"{rival_words(self.safer, best)}. It {fit_words(self.safer)}"
-            said.append(f"Safer, and within the estimate’s error: {rival}{crossing_words(self.safer, best)}.")
-        return said
-
-    def order_words(self) -> str | None:
-        """Why the first layout is not the fastest of the list, if it is not."""
-        best, fastest = self.best, min(self.plans, key=attrgetter("step_time_s"), default=None)
-        if not (best and fastest) or fastest.step_time_s >= _SAME_STEP * best.step_time_s:
-            return None
-        if not best.leaves_headroom:
-            return "The first is the roomiest. The others are faster, and likelier to run out of memory."
-        if best.step_time_s <= TIE * fastest.step_time_s:
-            return "The first is within 1% of the fastest, and goes first because it is safer or simpler."
-        return "The faster ones are less like the measured runs, and gain less than the error that this adds."
-
-    def tighter_words(self) -> str | None:
-        if not (self.best and self.tighter):
-            return None
-        layout, gain = self.tighter.layout, slower_words(self.tighter.step_time_s, self.best.step_time_s)
-        return (
-            f"Faster, but it may run out of memory: {mesh_words(layout)} in {framework_words(layout)} "
-            f"({setting_words(layout)}), {gain}. It has {margin_words(self.tighter)}. "
-            "A headroom of 0 plans such layouts."
-        )
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from shardwise.catalog.approximations import doubt
 from shardwise.frameworks.common.text import comment
-from shardwise.notation import seconds
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.wording import memory_words
+from shardwise.reports.estimate import warnings
+from shardwise.reports.wording import memory_words, step_range_words
 
 
-def listed(title: str, sentences: Sequence[str]) -> list[str]:
+def comment_list(title: str, sentences: Sequence[str]) -> list[str]:
     items = [line for sentence in sentences for line in comment(sentence, "- ")]
     return ["#", f"# {title}", *items] if items else []
 
@@ -18,7 +17,6 @@ def caveats(result: Estimate) -> list[str]:
     """A file travels without the answer that it came from, so it repeats what that answer warns of."""
     sentences = [memory_words(result)]
     if result.has_range:
-        low, high = result.step_time_range_s
-        sentences.append(f"A real step is likely to take {seconds(low)} to {seconds(high)}.")
-    sentences += [warning for warning in result.warnings if warning != doubt(result.job.model)]
-    return listed("Before you launch:", sentences)
+        sentences.append(f"A real step is {step_range_words(result)}.")
+    sentences += warnings(result).sentences
+    return comment_list("Before you launch:", sentences)

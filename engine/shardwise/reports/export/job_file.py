@@ -7,8 +7,8 @@ from typing import Any
 from shardwise.catalog.approximations import doubt
 from shardwise.frameworks.common.text import comment, file_of, one_line
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.wording import outcome_words
 from shardwise.reports.export.heading import caveats
+from shardwise.reports.wording import outcome_words
 
 
 def _value(value: object) -> str:

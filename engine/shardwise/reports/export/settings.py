@@ -13,8 +13,8 @@ from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.defaults import layout_under
 from shardwise.planner.estimate import Estimate, estimate_layout
 from shardwise.planner.stand_ins import StandIn
-from shardwise.planner.wording import outcome_words
-from shardwise.reports.export.heading import caveats, listed
+from shardwise.reports.export.heading import caveats, comment_list
+from shardwise.reports.wording import outcome_words
 
 
 def _under(framework: Framework, result: Estimate) -> StandIn:
@@ -51,12 +51,12 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
         heading = [*comment(unsure), "#", *heading]
     if obstacle:
         refused = f"{framework.title} CANNOT EXPRESS THIS PLAN, so no settings follow:"
-        return file_of(heading + listed(refused, [obstacle]))
+        return file_of(heading + comment_list(refused, [obstacle]))
     job = replace(asked.job, layout=layout._asdict())
     result = asked if layout == asked.layout else estimate_layout(Workload(job), layout)
     heading += comment(f"The estimate of these settings: {outcome_words(result)}.")
     heading += caveats(result)
-    heading += listed(f"{framework.title} expresses this plan ONLY NEARLY:", differences)
+    heading += comment_list(f"{framework.title} expresses this plan ONLY NEARLY:", differences)
     changed = [
         key for key in KEYS if key in asked.job.layout and getattr(layout, key) != getattr(asked.layout, key)
     ]

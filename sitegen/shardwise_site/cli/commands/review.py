@@ -1,23 +1,20 @@
 """`shardwise review`: what holds a run back, and what to change."""
 
 import argparse
-import json
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from shardwise.catalog.approximations import doubt
 from shardwise.errors import InputError
 from shardwise.inputs.documents import read_document
 from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.measurements import Measured, read_measured
 from shardwise.job.not_understood import no_verdict
-from shardwise.planner.review import Review, reviewed
-from shardwise.planner.wording import framework_words, job_words, mesh_words, setting_words
+from shardwise.planner.review import reviewed
+from shardwise.reports.review import review_report
 from shardwise_site.cli.commands._job_flags import ONE_JOB_KEYS, add_job_flags, one_job, with_flags
 from shardwise_site.cli.commands._run_files import read_run
-from shardwise_site.cli.commands._text import figures, print_lines, with_progress
+from shardwise_site.cli.commands._text import print_json, print_report, with_progress
 
 HELP = "Review a run: where its time and memory go, and the changes that help most."
 
@@ -34,35 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     seen.add_argument("--peak-memory-bytes", metavar="SIZE", help="on the fullest chip, such as 61GiB")
     seen.add_argument("--out-of-memory", action="store_true", default=None, help="the run did not fit")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
-
-
-def _report(result: Review, notes: list[str]) -> Iterator[str]:
-    now = result.estimate
-    if unsure := doubt(now.job.model):
-        yield f"Warning: {unsure}\n"
-    yield job_words(now.job)
-    yield f"{framework_words(now.layout)}: {mesh_words(now.layout)}; {setting_words(now.layout)}"
-    yield from (*notes, *now.job.corrections.moved)
-    yield f"\n{result.answer}"
-    yield from result.beside
-    if result.explained:
-        yield from _advice(result)
-    remarks = [*result.notes, *(f"Warning: {warning}" for warning in now.warnings if warning != unsure)]
-    yield from ["", *remarks] if remarks else []
-
-
-def _advice(result: Review) -> Iterator[str]:
-    yield ""
-    yield from figures(result.estimate)
-    yield "\nWhat holds it back"
-    for cause in result.causes:
-        yield f"  {cause.sentence} The chapter explains {cause.topic} (index.html#{cause.section})."
-    if result.changes:
-        yield "\nWhat to change, each on top of the last"
-    for rank, change in enumerate(result.changes, 1):
-        yield f"  {rank}. {change.sentence}"
-        for label, lines in (("remove", change.remove), ("add", change.add)):
-            yield from (f"       {'' if index else label:<8}{line}" for index, line in enumerate(lines))
 
 
 def _measured_flags(args: argparse.Namespace) -> dict[str, Any]:
@@ -113,6 +81,6 @@ def run(args: argparse.Namespace) -> None:
     notes += remarks
     result = with_progress(reviewed(job, read_measured(measured | _measured_flags(args))))
     if args.json:
-        print(json.dumps(result.to_dict() | {"notes": [*notes, *result.notes]}, indent=2))
+        print_json(result.to_dict() | {"notes": [*notes, *result.notes]})
     else:
-        print_lines(_report(result, notes))
+        print_report(review_report(result, notes))

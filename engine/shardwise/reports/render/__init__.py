@@ -1,0 +1,1 @@
+"""The renderers. Each has `render(*sections)`, and knows no answer."""

@@ -1,0 +1,59 @@
+"""The report of a review: its verdict, what holds the run back, and what to change."""
+
+from collections.abc import Callable, Sequence
+
+from shardwise.planner.review import Review
+from shardwise.planner.review.changes import Change
+from shardwise.planner.wording import speed_words
+from shardwise.reports.document import (
+    Inline,
+    Item,
+    Items,
+    OnPage,
+    Paragraph,
+    Report,
+    Section,
+    Title,
+    in_turn,
+    paragraphs,
+)
+from shardwise.reports.estimate import chapter_pointer, doubts, figures, job_notes, layout_sentence, warnings
+from shardwise.reports.wording import job_words, whole_layout_words
+
+
+def review_verdict(review: Review) -> Section:
+    """On the page it also names the layout and its speed, which elsewhere have lines of their own."""
+    result = review.estimate
+    run: list[Inline] = [layout_sentence("Your run", result.layout)]
+    if review.explained and not review.measured.step_time_s:
+        run.append(f" It is estimated at {speed_words(result)}.")
+    return [
+        Paragraph(review.answer, "headline", {"step_time": result.step_time_s}),
+        Paragraph(OnPage(in_turn([run, *review.beside], " "), "\n".join(review.beside))),
+    ]
+
+
+def what_holds_it_back(review: Review) -> Section:
+    items = [Item([cause.sentence, chapter_pointer(cause)]) for cause in review.causes]
+    return [Title("What holds it back"), Items(items)]
+
+
+def what_to_change(review: Review, control: Callable[[int, Change], Inline] | None = None) -> Section:
+    """`control` gives what follows each change's sentence, which on the page is a button that applies it."""
+    items = [
+        Item([change.sentence, control(number, change) if control else None], change.remove, change.add)
+        for number, change in enumerate(review.changes, 1)
+    ]
+    return [Title("What to change, each on top of the last"), Items(items, numbered=True)] if items else []
+
+
+def review_report(review: Review, notes: Sequence[str] = ()) -> Report:
+    result, job = review.estimate, review.estimate.job
+    advice: Report = [[figures(result)], what_holds_it_back(review), what_to_change(review)]
+    return [
+        doubts(job),
+        [*paragraphs([job_words(job), whole_layout_words(result.layout)]), *job_notes(job, notes)],
+        review_verdict(review),
+        *(advice if review.explained else []),
+        [*paragraphs(review.notes, "aside"), warnings(result)],
+    ]

@@ -1,0 +1,119 @@
+"""The phrases and sentences on an estimate that several reports share."""
+
+from shardwise.job.job import Job
+from shardwise.notation import count, percent, seconds, size
+from shardwise.parallel.layout import Layout
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.wording import cost_words, days_words, framework_words, mesh_words, setting_words
+
+_LEAST_MARGIN = 1e7  # bytes; no estimate can tell less than this from none
+
+
+def peak_words(result: Estimate) -> str:
+    """What the MFU is a share of."""
+    formats = {"fp8": result.job.hardware.eight_bit, "fp4": "fp4"}
+    return f"{formats.get(result.layout.precision, 'bf16')} peak"
+
+
+def _spare_words(result: Estimate) -> str:
+    margin = result.memory_margin_bytes
+    return f"{size(margin) if margin >= _LEAST_MARGIN else 'nothing'} to spare"
+
+
+def fit_verdict(result: Estimate) -> str:
+    if not result.fits:
+        return "does not fit"
+    return "fits" if result.fits_is_sure else "may fit"
+
+
+def fit_words(result: Estimate) -> str:
+    """fits with 8.4 GB to spare"""
+    if result.fits:
+        return f"{fit_verdict(result)} with {_spare_words(result)}"
+    over = -result.memory_margin_bytes
+    return f"does not fit, by {size(over)}" if over > 0 else "does not fit the host"
+
+
+def _error_words(result: Estimate) -> str:
+    return f"the estimate’s error of {percent(round(result.error.peak_memory, 2))}"
+
+
+def margin_words(result: Estimate) -> str:
+    """For a layout that fits, but not surely: 298 MB to spare, which is within the estimate’s error of 10%"""
+    return f"{_spare_words(result)}, which is within {_error_words(result)}"
+
+
+def memory_words(result: Estimate) -> str:
+    """The verdict on memory, its margin and how sure it is, in whole sentences."""
+    sure = f"That margin is {'larger than' if result.fits_is_sure else 'within'} {_error_words(result)}"
+    if not result.has_range:
+        sure = "That holds only if the model was read rightly"
+    advice = "" if result.fits_is_sure else ", so try a few steps first"
+    return (
+        f"It {fit_words(result)}: tensors take {size(result.peak_memory_bytes)} a chip, and can use "
+        f"{size(result.memory_limit_bytes)} of its {size(result.job.hardware.HBM)}. {sure}{advice}."
+    )
+
+
+def step_range_words(result: Estimate) -> str:
+    low, high = result.step_time_range_s
+    return f"likely to take {seconds(low)} to {seconds(high)}"
+
+
+def outcome_words(result: Estimate) -> str:
+    """A phrase with none of a user's text."""
+    return (
+        f"{seconds(result.step_time_s)} a step, {percent(result.mfu)} MFU, and "
+        f"{size(result.peak_memory_bytes)} a chip, which {fit_words(result)}"
+    ) + (f"; the run costs {cost}" if (cost := cost_words(result)) else "")
+
+
+def batch_words(job: Job) -> str:
+    return f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
+
+
+def job_words(job: Job) -> str:
+    adapters = f" with {job.finetune.title}" if job.finetune else ""
+    return f"{job.model.name}{adapters} on {job.chips:,} × {job.hardware.name}, {batch_words(job)}"
+
+
+def whole_layout_words(layout: Layout) -> str:
+    """Megatron-LM: TP 8 × DP 16; ZeRO-1, microbatch 1, no recompute"""
+    return f"{framework_words(layout)}: {mesh_words(layout)}; {setting_words(layout)}"
+
+
+def taking_words(result: Estimate) -> str:
+    """takes 162 days and costs 7.96M at 2 a chip-hour"""
+    cost = cost_words(result)
+    return f"takes {days_words(result.days or 0)}{cost and f' and costs {cost}'}"
+
+
+def run_words(result: Estimate) -> str:
+    """For an estimate whose job has a token budget."""
+    return f"Without interruptions, a run of {count(result.job.tokens or 0)} tokens {taking_words(result)}."
+
+
+def _rate_source(job: Job) -> str:
+    """Whose rate of failures it takes, as a phrase."""
+    if job.failures_per_chip_day:
+        return "the rate that the job states"
+    return (
+        "the rate of Google’s TPU v4 fleet"
+        if job.hardware.platform == "tpu"
+        else "the rate of Meta’s Llama 3 run"
+    )
+
+
+def goodput_words(result: Estimate) -> str:
+    """What failures and checkpoints take, in whole sentences."""
+    good = result.goodput
+    said = f"At {_rate_source(result.job)}, the job fails every {seconds(good.failure_interval_s)}."
+    if good.share < 0.01:
+        return f"{said} With {seconds(good.restart_s)} to restart, it would make almost no progress."
+    said += (
+        f" With {seconds(good.checkpoint_s)} to checkpoint and {seconds(good.restart_s)} to restart, "
+        f"it is best to checkpoint every {seconds(good.checkpoint_interval_s)}, "
+        f"and {percent(good.share)} of the time is then spent training."
+    )
+    cost = "" if good.cost is None else f" and costs {count(good.cost)}"
+    return said if good.days is None else f"{said} So the run takes {days_words(good.days)}{cost}."
