@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from shardwise.estimator.workload import Workload
 from shardwise.job.job import Job
 from shardwise.job.measurements import Measured
+from shardwise.job.sentence import JobKey, Sentence, value_words
 from shardwise.notation import percent, seconds, size
-from shardwise.parallel.layout import KEYS, Layout, plain_choices, spelt
+from shardwise.parallel.layout import KEYS, Layout, plain_choices
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import headroom
 from shardwise.planner.review.flags import edit
@@ -34,8 +35,14 @@ class Change(NamedTuple):
     add: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        lines = {"remove": list(self.remove), "add": list(self.add)}
-        return {**self._asdict(), **lines, "keys": plain_choices(self.keys), "plan": self.plan.to_dict()}
+        return {
+            "sentence": str(self.sentence),
+            "plan": self.plan.to_dict(),
+            "keys": plain_choices(self.keys),
+            "gain": self.gain,
+            "remove": list(self.remove),
+            "add": list(self.add),
+        }
 
 
 def overflows(result: Estimate, measured: Measured) -> bool:
@@ -51,12 +58,12 @@ def _free_share(result: Estimate, measured: Measured, margin: Headroom) -> Headr
     return lambda layout: 1 - min(most, usable * (1 - margin(layout)))
 
 
-def _value_words(key: str, value: object) -> str:
+def _setting_words(key: str, value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if key in ("recompute_layers", "offload_layers", "stage_layers") and not value:
         return "even" if key == "stage_layers" else "all"
-    return spelt(value)
+    return value_words(key, value)
 
 
 def _applies(key: str, layout: Layout) -> bool:
@@ -73,8 +80,8 @@ def _keys_words(before: Estimate, after: Estimate, keys: dict[str, Any]) -> str:
     for key, value in keys.items():
         if _applies(key, after.layout):
             was = getattr(before.layout if key in KEYS else before.job, key)
-            past = f" from {_value_words(key, was)}" if _applies(key, before.layout) else ""
-            phrases.append(f"{key}{past} to {_value_words(key, value)}")
+            past = Sentence(" from ", _setting_words(key, was)) if _applies(key, before.layout) else ""
+            phrases.append(Sentence(JobKey(key), past, " to ", _setting_words(key, value)))
     return listed(phrases)
 
 
@@ -86,12 +93,13 @@ def _change(job: Job, before: Estimate, layout: Layout) -> Change:
     more = after.peak_memory_bytes - before.peak_memory_bytes
     time = f"{percent(round(abs(gain), 3))} {'less' if gain >= 0 else 'more'}"
     memory = f"{size(abs(more))} {'more' if more > 0 else 'less'}" if abs(more) > 5e7 else "as before"
-    sentence = (
-        f"Change {_keys_words(before, after, keys)}. A step then takes {seconds(after.step_time_s)} "
-        f"({time}), and tensors take {size(after.peak_memory_bytes)} a chip ({memory})."
+    sentence = Sentence(
+        "" if after.leaves_headroom else "No layout is sure to fit, and this is the roomiest. ",
+        "Change ",
+        _keys_words(before, after, keys),
+        f". A step then takes {seconds(after.step_time_s)} ({time}), ",
+        f"and tensors take {size(after.peak_memory_bytes)} a chip ({memory}).",
     )
-    if not after.leaves_headroom:
-        sentence = f"No layout is sure to fit, and this is the roomiest. {sentence}"
     lines = edit(replace(before.job, layout=job.layout), before.layout, layout, job)
     return Change(sentence, after, keys, gain, *lines)
 
