@@ -4,6 +4,7 @@ from functools import partial
 
 from shardwise.estimator.workload import Workload
 from shardwise.planner.defaults import complete_layout
+from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.review.changes import Change
 from shardwise.planner.review.moves import switched_keys
