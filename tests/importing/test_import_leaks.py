@@ -119,5 +119,12 @@ def test_a_review_a_link_and_an_export_show_no_secret(tmp_path, capsys):
     assert not leaks(f"{capsys.readouterr()} {shown} {page.link} {exports}")
 
 
+def test_a_pattern_of_layers_that_makes_no_model_is_not_quoted():
+    settings = "model_name: default\ndecoder_block: glm5\nbase_emb_dim: 1024\nuse_indexer: true\n"
+    result = imported(f"{settings}use_index_share: true\nindex_share_pattern: {SECRET}\n")
+    assert any("attention_pattern" in note for note in result.notes)
+    assert "canary" not in json.dumps(result.to_dict()).lower()
+
+
 def test_the_search_for_the_secret_can_find_it():
     assert leaks(library_says(run_files.JOB.replace("h100", SECRET)))

@@ -1,6 +1,7 @@
 """The architecture of a decoder Transformer. Field names are the keys of a job's `model` shape."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.parts import (
@@ -14,10 +15,29 @@ from shardwise.catalog.parts import (
 )
 from shardwise.catalog.source import Source
 
+
+class MixerKind(NamedTuple):
+    title: str
+    key: str = ""  # the field of `Model` that a shape with such layers must give
+
+
 # The letters of `Model.attention_pattern`.
 ORDINARY, LINEAR, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED = "A", "L", "I", "R", "C", "H"
 MAMBA, PARALLEL, GATED_LINEAR, CONVOLUTION = "M", "P", "G", "V"
 ABSENT, FEED_FORWARD = "N", "F"  # `Model.mlp_pattern` has these two, and either pattern may have the first
+MIXER_KINDS = {
+    ORDINARY: MixerKind("full"),
+    LINEAR: MixerKind("linear", "linear"),
+    INDEXED: MixerKind("sparse", "sparse"),
+    REUSED: MixerKind("sparse", "sparse"),
+    COMPRESSED: MixerKind("compressed and sparse", "sparse"),
+    HEAVILY_COMPRESSED: MixerKind("heavily compressed"),
+    MAMBA: MixerKind("Mamba", "mamba"),
+    PARALLEL: MixerKind("attention beside Mamba", "mamba"),
+    GATED_LINEAR: MixerKind("gated linear", "gated_linear"),
+    CONVOLUTION: MixerKind("a short convolution", "short_conv"),
+    ABSENT: MixerKind("none"),
+}
 SOFTMAX = (ORDINARY, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED, PARALLEL)
 ROTATED = "R"  # `Model.rope_pattern` has this and ABSENT
 # The fields that change what a model computes, but neither its size nor its cost.
@@ -115,6 +135,16 @@ class Model:
     @property
     def is_moe(self) -> bool:
         return self.experts > 0
+
+    @property
+    def routed_width(self) -> int:
+        """The width of a token on its way to an expert."""
+        return self.expert_latent or self.hidden
+
+    @property
+    def shared_width(self) -> int:
+        """The width of all of a layer's shared experts together."""
+        return self.shared_experts * (self.shared_ffn or self.expert_ffn)
 
 
 def settled(model: Model) -> Model:

@@ -3,26 +3,12 @@
 from shardwise.catalog import hyperparameters
 from shardwise.catalog import model as letters
 from shardwise.catalog.layers import attention_kinds, has_mlp
-from shardwise.catalog.model import Model
+from shardwise.catalog.model import MIXER_KINDS, Model
 from shardwise.errors import InputError, WrongValueError, quoted
 
 MAX_LAYERS = 4096
-# The part that each letter of an attention pattern needs.
-_NEEDS = {
-    letters.ORDINARY: "",
-    letters.LINEAR: "linear",
-    letters.INDEXED: "sparse",
-    letters.REUSED: "sparse",
-    letters.COMPRESSED: "sparse",
-    letters.HEAVILY_COMPRESSED: "",
-    letters.MAMBA: "mamba",
-    letters.PARALLEL: "mamba",
-    letters.GATED_LINEAR: "gated_linear",
-    letters.CONVOLUTION: "short_conv",
-    letters.ABSENT: "",
-}
 _ALPHABETS = {
-    "attention_pattern": tuple(_NEEDS),
+    "attention_pattern": tuple(MIXER_KINDS),
     "mlp_pattern": (letters.FEED_FORWARD, letters.ABSENT),
     "rope_pattern": (letters.ROTATED, letters.ABSENT),
 }
@@ -61,8 +47,8 @@ def _check_patterns(model: Model) -> None:
                 f"model.{key} must be up to {MAX_LAYERS:,} of the letters {', '.join(alphabet)}",
                 quoted(pattern),
             )
-    needed = {_NEEDS[letter] for letter in model.attention_pattern}
-    for part in filter(None, dict.fromkeys(_NEEDS.values())):
+    needed = {MIXER_KINDS[letter].key for letter in model.attention_pattern}
+    for part in filter(None, dict.fromkeys(kind.key for kind in MIXER_KINDS.values())):
         if part in needed and not getattr(model, part):
             raise InputError(f"model.attention_pattern has {part} layers, which need model.{part}")
         if getattr(model, part) and part not in needed:

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from shardwise.catalog.extras import UNEVEN_LAYERS
-from shardwise.catalog.huggingface.attention import attention_shape, sliding_marks
-from shardwise.catalog.huggingface.conventions import CONVENTIONS
-from shardwise.catalog.huggingface.experts import expert_shape, moe_marks
-from shardwise.catalog.huggingface.families import FAMILIES, UNKNOWN
-from shardwise.catalog.huggingface.family import NOTABLE, Family
 from shardwise.catalog.huggingface.guesses import guess_the_rest
-from shardwise.catalog.huggingface.hyperparameters import add_hyperparameters
+from shardwise.catalog.huggingface.hyperparameters.families import CONVENTIONS
+from shardwise.catalog.huggingface.hyperparameters.usual_keys import add_hyperparameters
 from shardwise.catalog.huggingface.keys import Keys
 from shardwise.catalog.huggingface.refusals import architecture_of, refuse_other_kinds
+from shardwise.catalog.huggingface.shape.attention import attention_shape, sliding_marks
+from shardwise.catalog.huggingface.shape.experts import expert_shape, moe_marks
+from shardwise.catalog.huggingface.shape.families import FAMILIES, UNKNOWN
+from shardwise.catalog.huggingface.shape.family import NOTABLE, Family
 from shardwise.catalog.huggingface.unread import unread_keys
 from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
@@ -90,8 +90,8 @@ def _shape(keys: Keys, family: Family) -> dict[str, Any]:
     for switch, traits in family.switches.items():
         if keys.flag(switch):
             shape |= traits
-    if family.quirk:
-        family.quirk(keys, shape)
+    if family.correction:
+        family.correction(keys, shape)
     return shape
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from shardwise.catalog.huggingface.family import Family
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.huggingface.shape.family import Family
 from shardwise.errors import InputError, quoted
 
 _ONLY = "only decoder-only Transformers can be estimated"

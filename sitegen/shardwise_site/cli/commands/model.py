@@ -18,18 +18,6 @@ from shardwise.catalog.parameters import active_params, embedding_params, furthe
 from shardwise.notation import count
 
 HELP = "Count the parameters of a preset or a Hugging Face config.json."
-_MIXERS = {
-    letters.LINEAR: "linear",
-    letters.GATED_LINEAR: "gated linear",
-    letters.INDEXED: "sparse",
-    letters.REUSED: "sparse",
-    letters.COMPRESSED: "compressed and sparse",
-    letters.HEAVILY_COMPRESSED: "heavily compressed",
-    letters.MAMBA: "Mamba",
-    letters.PARALLEL: "attention beside Mamba",
-    letters.CONVOLUTION: "a short convolution",
-    letters.ABSENT: "none",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +56,7 @@ def _heads(model: Model) -> str:
 
 def _mixer(layer: Layer) -> str:
     if layer.kind.attention != letters.ORDINARY:
-        return _MIXERS[layer.kind.attention]
+        return letters.MIXER_KINDS[layer.kind.attention].title
     shape = layer.attention
     return f"{'chunks' if shape.chunked else 'a window'} of {shape.window:,}" if shape.window else "full"
 

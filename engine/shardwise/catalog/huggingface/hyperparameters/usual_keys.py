@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from shardwise.catalog.extras import CLIPPED_QKV, OTHER_FUNCTION
-from shardwise.catalog.huggingface.conventions import Conventions
-from shardwise.catalog.huggingface.rope import Part, ropes
-from shardwise.catalog.huggingface.stated import Stated
+from shardwise.catalog.huggingface.hyperparameters.families import Conventions
+from shardwise.catalog.huggingface.hyperparameters.rope import Part, ropes
+from shardwise.catalog.huggingface.hyperparameters.stated import Stated
 from shardwise.catalog.hyperparameters import ACTIVATIONS, ROUTER_SCORES
 from shardwise.catalog.shape import model_from_shape
 from shardwise.errors import InputError

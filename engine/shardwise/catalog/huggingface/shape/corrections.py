@@ -1,5 +1,6 @@
 """What single families do their own way. Each function corrects a shape read from the usual keys."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from shardwise.catalog.blocks.extra_projection import mixing_width
@@ -7,41 +8,6 @@ from shardwise.catalog.huggingface.keys import Keys
 from shardwise.inputs.numbers import real_number
 
 Shape = dict[str, Any]
-
-
-def every_layer(keys: Keys, layer: int) -> bool:
-    return True
-
-
-def all_but_each_nth(keys: Keys, layer: int) -> bool:
-    """The period is a number, or letters for local and global layers."""
-    letters = keys.text("sliding_window_pattern")
-    if letters.isalpha():
-        return letters[layer % len(letters)] == "l"
-    return (layer + 1) % keys.size("sliding_window_pattern", 1) != 0
-
-
-def as_stated(keys: Keys, layer: int) -> bool:
-    return all_but_each_nth(keys, layer) if keys.states("sliding_window_pattern") else True
-
-
-def late_layers(keys: Keys, layer: int) -> bool:
-    return layer >= keys.count("max_window_layers")
-
-
-def early_even_layers(keys: Keys, layer: int) -> bool:
-    return layer % 2 == 0 and layer < keys.count("max_window_layers")
-
-
-def rotary_layers(keys: Keys, layer: int) -> bool:
-    marks = keys.find("no_rope_layers")[1]
-    if isinstance(marks, list) and layer < len(marks):
-        return marks[layer] not in (0, "0")
-    return (layer + 1) % keys.size("no_rope_layer_interval", 4) != 0
-
-
-def layers_without_rotary(keys: Keys, layer: int) -> bool:
-    return not rotary_layers(keys, layer)
 
 
 def gpt2(keys: Keys, shape: Shape) -> None:
@@ -106,11 +72,6 @@ def granite_hybrid(keys: Keys, shape: Shape) -> None:
         shape["ffn"] = keys.size("shared_intermediate_size")
 
 
-def ernie(keys: Keys) -> dict[str, Any]:
-    """PaddlePaddle's configs count some empty layers at the end, which balance its pipeline."""
-    return {"num_hidden_layers": keys.layers() - keys.count("remove_tail_layer")}
-
-
 def deepseek_v4(keys: Keys, shape: Shape) -> None:
     streams = keys.size("hc_mult")
     shape.update(residual_streams=streams, extra_width=mixing_width(streams))
@@ -150,3 +111,87 @@ def chatglm(keys: Keys, shape: Shape) -> None:
         shape["kv_heads"] = keys.size("multi_query_group_num")
     shape["gated"] = not keys.states("inner_hidden_size")  # only the first generation has this key
     unchecked(keys, shape)
+
+
+def ling_delta_rule(keys: Keys, shape: Shape) -> None:
+    if "linear" in shape:
+        shape["linear"] |= {"decay_rank": 0, "gate_rank": 0, "channel_decay": True}
+
+
+def _gemma4_full_layers(keys: Keys, shape: Shape) -> dict[str, Any]:
+    """Their heads' width and their KV heads, which a newer config repeats for each layer."""
+    listed = keys.find("per_layer_config")[1]
+    if not isinstance(listed, Mapping):
+        kv_heads = keys.count("num_global_key_value_heads") if shape["keys_are_values"] else 0
+        return {"head_dim": keys.size("global_head_dim", 512), "kv_heads": kv_heads or shape["kv_heads"]}
+    first = next((entry for entry in listed.values() if isinstance(entry, Mapping)), {})
+    if any(entry != first for entry in listed.values()) or set(first) - {"head_dim", "num_key_value_heads"}:
+        keys.not_understood.append("per_layer_config")
+    own = Keys(first, {})
+    return {
+        "head_dim": own.size("head_dim", shape["head_dim"]),
+        "kv_heads": own.size("num_key_value_heads", shape["kv_heads"]),
+    }
+
+
+def gemma4(keys: Keys, shape: Shape) -> None:
+    shape["keys_are_values"] = keys.flag("attention_k_eq_v")
+    shape |= {"sliding_head_dim": shape["head_dim"], "sliding_kv_heads": shape["kv_heads"]}
+    shape |= _gemma4_full_layers(keys, shape)
+    shape["shared_kv_layers"] = keys.count("num_kv_shared_layers")
+    if keys.flag("use_double_wide_mlp"):
+        shape["shared_kv_ffn"] = 2 * shape["ffn"]
+    has_tables = "unified" not in keys.text("model_type")
+    vocab = keys.count("vocab_size_per_layer_input", 262144)
+    if width := keys.count("hidden_size_per_layer_input", 256 * has_tables):
+        shape["layer_embedding"] = {"width": width, "vocab": vocab}
+    if shape.get("experts"):
+        # Three more norms, and the router's scales of its input and of each expert.
+        shape.update(layer_norms=8, router_bias=True)
+
+
+def mimo(keys: Keys, shape: Shape) -> None:
+    shape["value_dim"] = keys.size("v_head_dim")
+    shape["sliding_kv_heads"] = keys.size("swa_num_key_value_heads", 2 * shape["kv_heads"])
+    shape["sliding_sinks"] = keys.flag("add_swa_attention_sink_bias", True)
+    shape["attention_sinks"] = keys.flag("add_full_attention_sink_bias")
+    for key, usual, name in (
+        ("sliding_heads", "heads", "num_attention_heads"),
+        ("sliding_head_dim", "head_dim", "head_dim"),
+    ):
+        if (size := keys.size(f"swa_{name}", shape[usual])) != shape[usual]:
+            shape[key] = size
+    if keys.size("swa_v_head_dim", shape["value_dim"]) != shape["value_dim"]:
+        keys.not_understood.append("swa_v_head_dim")
+
+
+def longcat(keys: Keys, shape: Shape) -> None:
+    if (experts := shape.get("experts")) and (idle := keys.count("zero_expert_num")):
+        shape.update(zero_experts=idle, top_k=max(1, round(shape["top_k"] * experts / (experts + idle))))
+    if ratio := keys.count("ngram_vocab_size_ratio"):
+        shape["ngram_rows"] = ratio * shape["vocab"]
+        unchecked(keys, shape)
+
+
+def ouro(keys: Keys, shape: Shape) -> None:
+    shape["loops"] = keys.size("total_ut_steps", 4)
+    unchecked(keys, shape)
+
+
+def step(keys: Keys, shape: Shape) -> None:
+    other = keys.count("attention_other_setting.num_attention_heads")
+    shape["sliding_heads"] = keys.count("num_sliding_attention_heads", other)
+
+
+def laguna(keys: Keys, shape: Shape) -> None:
+    layers = shape["layers"]
+    types = keys.per_layer("layer_types", layers) or [""] * layers
+    listed = keys.per_layer("num_attention_heads_per_layer", layers) or ()
+    for key, slides in (("heads", False), ("sliding_heads", True)):
+        sizes = {size for kind, size in zip(types, listed, strict=False) if ("sliding" in kind) == slides}
+        if len(sizes) > 1:
+            keys.not_understood.append("num_attention_heads_per_layer")
+        elif sizes:
+            shape[key] = sizes.pop()
+    if "element" in keys.text("gating"):
+        shape.update(head_gate=False, attention_gate=True)

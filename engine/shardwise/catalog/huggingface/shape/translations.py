@@ -1,12 +1,12 @@
-"""Which layers of a hybrid have which mixer. Each function puts a family's own keys as the usual ones."""
+"""Each function puts a family's own keys as the usual ones. Most say which layers have which mixer."""
 
 from typing import Any
 
-from shardwise.catalog.huggingface.attention import LIGHTNING, NO_MIXER, WITH_MAMBA
-from shardwise.catalog.huggingface.experts import NO_MLP
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.huggingface.shape.attention import LIGHTNING, NO_MIXER, WITH_MAMBA
+from shardwise.catalog.huggingface.shape.experts import NO_MLP
 from shardwise.errors import InputError, quoted
-from shardwise.inputs.numbers import real_number
+from shardwise.inputs.numbers import real_number, whole_number
 
 Usual = dict[str, Any]
 
@@ -116,3 +116,45 @@ def ling_delta_rule(keys: Keys) -> Usual:
         "linear_num_heads": keys.size("num_attention_heads"),
         "linear_head_dim": keys.count("linear_head_dim") or keys.size("head_dim"),
     }
+
+
+def ernie(keys: Keys) -> Usual:
+    """PaddlePaddle's configs count some empty layers at the end, which balance its pipeline."""
+    return {"num_hidden_layers": keys.layers() - keys.count("remove_tail_layer")}
+
+
+def gemma4_layers(keys: Keys) -> Usual:
+    """The last layer never slides. The dense MLP beside the experts is a shared expert in all but name."""
+    layers = keys.layers()
+    implied = ["sliding_attention" if (i + 1) % 6 else "full_attention" for i in range(layers)]
+    usual = {"layer_types": [*(keys.per_layer("layer_types", layers) or implied)[:-1], "full_attention"]}
+    if not keys.flag("enable_moe_block"):
+        return usual | {"num_experts": 0}
+    width = keys.count("expert_intermediate_size") or keys.size("moe_intermediate_size")
+    return usual | {
+        "moe_intermediate_size": width,
+        "shared_intermediate_size": keys.size("intermediate_size"),
+    }
+
+
+def mimo_layers(keys: Keys) -> Usual:
+    layers = keys.layers()
+    marks = keys.per_layer("hybrid_layer_pattern", layers) or [str(i and (i + 1) % 6) for i in range(layers)]
+    implied = ["full_attention" if mark == "0" else "sliding_attention" for mark in marks]
+    return {"layer_types": keys.per_layer("layer_types", layers) or implied}
+
+
+def longcat_layers(keys: Keys) -> Usual:
+    """Each of its layers is two of ours. The MLP beside the experts is a shared expert in all but name."""
+    pairs = min(keys.count("num_layers") or keys.layers(), keys.layers())
+    return {
+        "num_hidden_layers": 2 * pairs,
+        "mlp_layer_types": ["sparse", "dense"] * pairs,
+        "shared_intermediate_size": keys.size("intermediate_size"),
+    }
+
+
+def step_layers(keys: Keys) -> Usual:
+    name, listed = keys.find("moe_layers_enum")
+    entries = listed.split(",") if isinstance(listed, str) else listed
+    return {"moe_layers": [whole_number(i, name) for i in entries]} if isinstance(entries, list) else {}

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 
 from shardwise.catalog import extras
-from shardwise.catalog.huggingface import quirks
+from shardwise.catalog.huggingface.hyperparameters.rope import Part, rope_of, rope_table
+from shardwise.catalog.huggingface.hyperparameters.stated import Stated
 from shardwise.catalog.huggingface.keys import Keys
-from shardwise.catalog.huggingface.rope import Part, rope_of, rope_table
-from shardwise.catalog.huggingface.stated import Stated
+from shardwise.catalog.huggingface.shape import sliding
 from shardwise.catalog.layers import layer_stack, shortest_period
 from shardwise.catalog.model import ABSENT, HYPERPARAMETERS, ROTATED
 from shardwise.catalog.shape import model_from_shape
 
-Habit = Callable[[Stated, Part], None]
+Correction = Callable[[Stated, Part], None]
 
 
 def _unrotated(shape: Part, embedding: str = "none") -> None:
@@ -25,15 +25,15 @@ def _rotating(shape: Part, marks: list[bool]) -> None:
         _unrotated(shape)
 
 
-def when(extra: str, *names: str) -> Habit:
+def when(extra: str, *names: str) -> Correction:
     """The model has this extra if any of these keys is true, or holds a number that is not zero."""
 
-    def habit(stated: Stated, shape: Part) -> None:
+    def correct(stated: Stated, shape: Part) -> None:
         values = [stated.find(name)[1] for name in names]
         if any(any(value) if isinstance(value, list) else value for value in values):
             shape["extras"].append(extra)
 
-    return habit
+    return correct
 
 
 def multiplied(stated: Stated, shape: Part) -> None:
@@ -50,7 +50,7 @@ def _listed(value: object) -> list[object]:
 
 
 def listed_rotation(stated: Stated, shape: Part) -> None:
-    _rotating(shape, [quirks.rotary_layers(stated.keys, i) for i in range(shape["layers"])])
+    _rotating(shape, [sliding.rotary_layers(stated.keys, i) for i in range(shape["layers"])])
 
 
 def sliding_rotation(stated: Stated, shape: Part) -> None:

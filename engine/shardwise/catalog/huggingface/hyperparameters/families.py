@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shardwise.catalog import extras
-from shardwise.catalog.huggingface import habits
-from shardwise.catalog.huggingface.habits import Habit, when
-from shardwise.catalog.huggingface.rope import Part
-from shardwise.catalog.huggingface.stated import Stated
+from shardwise.catalog.huggingface.hyperparameters import corrections
+from shardwise.catalog.huggingface.hyperparameters.corrections import Correction, when
+from shardwise.catalog.huggingface.hyperparameters.rope import Part
+from shardwise.catalog.huggingface.hyperparameters.stated import Stated
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Conventions:
     fixed: dict[str, Part] = field(default_factory=dict)  # for a part of the shape, keys that its code fixes
     position_embedding: str = ""  # where it is not rotary
     extras: tuple[str, ...] = ()
-    habits: tuple[Habit, ...] = ()
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def has_usual_rope(self) -> bool:
@@ -35,8 +35,8 @@ class Conventions:
     def having(self, *words: str) -> "Conventions":
         return replace(self, extras=self.extras + words)
 
-    def but(self, *more: Habit) -> "Conventions":
-        return replace(self, habits=self.habits + more)
+    def but(self, *more: Correction) -> "Conventions":
+        return replace(self, corrections=self.corrections + more)
 
     def routed(self, normalized: bool | None = None, **defaults: Any) -> "Conventions":
         """By softmax, with the balancing loss of transformers. Without a default, it always normalizes."""
@@ -60,8 +60,8 @@ class Conventions:
         if shape.get("sliding_rope"):
             shape["sliding_rope"] |= self.fixed.get("rope", {})
         shape["extras"] += self.extras
-        for habit in self.habits:
-            habit(stated, shape)
+        for correct in self.corrections:
+            correct(stated, shape)
 
 
 def _rotary(eps: float, base: float = 1e4, function: str = "silu", **defaults: Any) -> Conventions:
@@ -91,23 +91,23 @@ _PAIRED, _CENTERED, _AFTER = {"interleaved": True}, {"zero_centered": True}, {"a
 _OAI = {"kind": "swiglu_oai"}
 _TEMPERED = {"mscale": 1, "mscale_all_dim": 1, "llama_4_scaling_beta": 0.1}
 _QWEN3_5 = _rotary(1e-6, partial_rotary_factor=0.25).fixing(norm=_CENTERED)
-_GEMMA = _rotary(1e-6, function="gelu_pytorch_tanh").but(habits.scaled_embedding)
+_GEMMA = _rotary(1e-6, function="gelu_pytorch_tanh").but(corrections.scaled_embedding)
 _GEMMA2 = (Conventions({"rms_norm_eps": 1e-6, "rope_theta": 1e4, "hidden_activation": "gelu_pytorch_tanh"})
-    .reading(final_logit_softcapping=None).but(habits.scaled_embedding))
+    .reading(final_logit_softcapping=None).but(corrections.scaled_embedding))
 _GEMMA4 = (_GEMMA2.fixing(scales={"attention": 1}).having(extras.VALUE_NORM).reading(partial_rotary_factor=1,
     rope_parameters=_by_layer(1e6, 1e4, rope_type="proportional", partial_rotary_factor=0.25)))
-_PHI3 = _rotary(1e-5, partial_rotary_factor=1).but(habits.phi3)
+_PHI3 = _rotary(1e-5, partial_rotary_factor=1).but(corrections.phi3)
 _DEEPSEEK_V3 = _rotary(1e-6, rope_interleave=True).biased(2.5, (8, 4))
 _GLM = _rotary(1.5625e-7, partial_rotary_factor=0.5).fixing(rope=_PAIRED)
 _GLM_MOE = _rotary(1e-5, partial_rotary_factor=0.5).biased(1, (1, 1))
-_MINIMAX = _rotary(1e-5, 1e6, rotary_dim=0).routed().but(habits.multiplied)
+_MINIMAX = _rotary(1e-5, 1e6, rotary_dim=0).routed().but(corrections.multiplied)
 _MINIMAX_M3 = (_rotary(1e-6, 5e6, "swigluoai", partial_rotary_factor=1, rotary_dim=64, swiglu_limit=7)
     .biased(2).fixing(norm=_CENTERED, activation=_OAI))
 _GPT2 = (_layer_normed("gelu_new", "learned", scale_attn_weights=True, scale_attn_by_inverse_layer_idx=False)
-    .but(habits.gpt2, when(extras.MULTIPLIERS, "scale_attn_by_inverse_layer_idx")))
+    .but(corrections.gpt2, when(extras.MULTIPLIERS, "scale_attn_by_inverse_layer_idx")))
 _GPTJ = _layer_normed("gelu_new", rotary_dim=64).fixing(rope=_PAIRED).having(extras.PARALLEL_BLOCKS)
 _FALCON = (_layer_normed("gelu", alibi=False, parallel_attn=True)
-    .but(habits.falcon, when(extras.PARALLEL_BLOCKS, "parallel_attn")))
+    .but(corrections.falcon, when(extras.PARALLEL_BLOCKS, "parallel_attn")))
 _IF_PARALLEL = when(extras.PARALLEL_BLOCKS, "use_parallel_residual")
 _GRANITE = _rotary(
     1e-6, embedding_multiplier=1, residual_multiplier=1, attention_multiplier=1, logits_scaling=1)
@@ -123,7 +123,7 @@ CONVENTIONS: dict[str, Conventions] = {
     "mllama": _rotary(1e-5, 5e5).having(extras.CROSS_ATTENTION),
     "llama4": _rotary(1e-5, 5e5, use_qk_norm=True, attn_temperature_tuning=True).routed()
         .fixing(rope=_PAIRED, router={"score": "sigmoid", "normalized": False})
-        .having(extras.INPUT_WEIGHTED_EXPERTS).but(habits.listed_rotation)
+        .having(extras.INPUT_WEIGHTED_EXPERTS).but(corrections.listed_rotation)
         .but(when(extras.QK_L2_NORM, "use_qk_norm"))
         .but(when(extras.QUERY_TEMPERATURE, "attn_temperature_tuning")),
     "ministral3": _rotary(1e-5, 1e6, rope_parameters=_yarn(16, 16384, rope_theta=1e6, **_TEMPERED)),
@@ -137,7 +137,7 @@ CONVENTIONS: dict[str, Conventions] = {
     "qwen3_next": _QWEN3_5.routed(normalized=True),
     "qwen3_5": _QWEN3_5,
     "qwen3_5_moe": _QWEN3_5.routed(),
-    "gemma": _GEMMA.fixing(norm=_CENTERED).but(habits.gemma),
+    "gemma": _GEMMA.fixing(norm=_CENTERED).but(corrections.gemma),
     "gemma2": _GEMMA2.fixing(norm=_CENTERED)
         .reading(query_pre_attn_scalar=256, final_logit_softcapping=30, attn_logit_softcapping=50),
     "gemma3": _GEMMA2.fixing(norm=_CENTERED).reading(query_pre_attn_scalar=256)
@@ -150,8 +150,9 @@ CONVENTIONS: dict[str, Conventions] = {
         .reading(routed_scaling_factor=1, n_group=1, topk_group=1, norm_topk_prob=False).fixing(rope=_PAIRED),
     **dict.fromkeys(("deepseek_v3", "deepseek_v32", "kimi_k2"), _DEEPSEEK_V3),
     "deepseek_v4": _rotary(1e-6, compress_rope_theta=1.6e5, partial_rotary_factor=0.125, swiglu_limit=10)
-        .biased(1.5).reading(scoring_func="sqrtsoftplus").but(habits.deepseek_v4),
-    "kimi_linear": _without_rope("none", rms_norm_eps=1e-5).biased(2.446, (1, 1)).but(habits.kimi_linear),
+        .biased(1.5).reading(scoring_func="sqrtsoftplus").but(corrections.deepseek_v4),
+    "kimi_linear": _without_rope("none", rms_norm_eps=1e-5).biased(2.446, (1, 1))
+        .but(corrections.kimi_linear),
     **dict.fromkeys(("glm", "glm4"), _GLM),
     "glm4v": _rotary(1e-5, partial_rotary_factor=1).fixing(rope=_PAIRED),
     **dict.fromkeys(("glm4_moe", "glm4v_moe"), _GLM_MOE),
@@ -163,18 +164,18 @@ CONVENTIONS: dict[str, Conventions] = {
     **dict.fromkeys(("minimax", "minimax_text_01", "minimax_m1"), _MINIMAX),
     "minimax_m2": _rotary(1e-6, 5e6, partial_rotary_factor=1, rotary_dim=0).biased(),
     **dict.fromkeys(("minimax_m3", "minimax_m3_vl"), _MINIMAX_M3),
-    "inkling": _without_rope("relative", rms_norm_eps=1e-6).biased(8).but(habits.inkling)
+    "inkling": _without_rope("relative", rms_norm_eps=1e-6).biased(8).but(corrections.inkling)
         .having(extras.SHORT_CONVOLUTIONS, extras.SHARED_IN_ROUTER, extras.MULTIPLIERS),
     "gpt2": _GPT2,
     "gpt_bigcode": _GPT2,
     "gpt_neo": _layer_normed("gelu_new", "learned").fixing(scales={"attention": 1}),
     "gpt_neox": _layer_normed("gelu", rotary_pct=0.25, use_parallel_residual=True).but(_IF_PARALLEL),
     **dict.fromkeys(("gptj", "codegen"), _GPTJ),
-    "opt": _layer_normed("relu", "learned", do_layer_norm_before=True).but(habits.opt),
+    "opt": _layer_normed("relu", "learned", do_layer_norm_before=True).but(corrections.opt),
     "bloom": _layer_normed("gelu_new", "alibi", apply_residual_connection_post_layernorm=False)
         .but(when(extras.NORMED_RESIDUAL, "apply_residual_connection_post_layernorm")),
     **dict.fromkeys(("falcon", "refinedweb", "refinedwebmodel"), _FALCON),
-    "mpt": _layer_normed("gelu", norm_type="").but(habits.mpt).reading(**{
+    "mpt": _layer_normed("gelu", norm_type="").but(corrections.mpt).reading(**{
         "attn_config.alibi": True, "attn_config.rope": False, "attn_config.clip_qkv": 0,
         "attn_config.softmax_scale": 0}),
     "dbrx": _layer_normed("silu", clip_qkv=0, router_aux_loss_coef=0),
@@ -183,31 +184,31 @@ CONVENTIONS: dict[str, Conventions] = {
     "olmo3": _rotary(1e-5, 5e5, rope_local_base_freq=5e5).fixing(norm=_AFTER),
     "olmoe": _rotary(1e-5, clip_qkv=0).routed(normalized=False, router_aux_loss_coef=0.01),
     "flex_olmo": _rotary(1e-6, 5e5).routed(normalized=False, router_aux_loss_coef=0.01).fixing(norm=_AFTER),
-    "olmo_hybrid": _rotary(1e-6).fixing(norm=_AFTER).but(habits.olmo_hybrid),
+    "olmo_hybrid": _rotary(1e-6).fixing(norm=_AFTER).but(corrections.olmo_hybrid),
     "granite": _GRANITE,
     **dict.fromkeys(("granitemoe", "granitemoeshared"), _GRANITE.routed()),
-    "granitemoehybrid": _GRANITE.routed(position_embedding_type="").but(habits.granite_hybrid),
+    "granitemoehybrid": _GRANITE.routed(position_embedding_type="").but(corrections.granite_hybrid),
     "cohere": _COHERE.reading(rope_theta=5e5),
-    "cohere2": _COHERE.but(habits.sliding_rotation),
+    "cohere2": _COHERE.but(corrections.sliding_rotation),
     "starcoder2": _layer_normed("gelu_pytorch_tanh"),
     "stablelm": _layer_normed("silu", partial_rotary_factor=0.25, use_parallel_residual=False)
         .but(_IF_PARALLEL),
-    "smollm3": _rotary(1e-6, 2e6).but(habits.listed_rotation),
+    "smollm3": _rotary(1e-6, 2e6).but(corrections.listed_rotation),
     "nemotron": _layer_normed("relu2", partial_rotary_factor=0.5).fixing(norm=_CENTERED),
     "arcee": _rotary(1e-5, function="relu2"),
     **dict.fromkeys(("apertus", "apertus1p5"), _APERTUS),
-    "exaone4": _rotary(1e-5).fixing(norm=_AFTER).but(habits.exaone),
-    "exaone_moe": _rotary(1e-5).biased(2.5, (1, 1)).but(habits.exaone),
+    "exaone4": _rotary(1e-5).fixing(norm=_AFTER).but(corrections.exaone),
+    "exaone_moe": _rotary(1e-5).biased(2.5, (1, 1)).but(corrections.exaone),
     "ernie4_5": _rotary(1e-5, 5e5).fixing(rope=_PAIRED),
     "ernie4_5_moe": _rotary(1e-5, 5e5, moe_use_aux_free=True).routed().fixing(rope=_PAIRED),
-    **dict.fromkeys(("hunyuan_v1_dense", "hunyuan_v1_moe"), _rotary(1e-5).but(habits.hunyuan)),
+    **dict.fromkeys(("hunyuan_v1_dense", "hunyuan_v1_moe"), _rotary(1e-5).but(corrections.hunyuan)),
     "internlm3": _rotary(1e-5),
     "bitnet": _rotary(1e-5, 5e5, "relu2").having(extras.INNER_NORMS),
-    "minicpm3": _rotary(1e-5, scale_emb=12, scale_depth=1.4, dim_model_base=256).but(habits.minicpm3),
+    "minicpm3": _rotary(1e-5, scale_emb=12, scale_depth=1.4, dim_model_base=256).but(corrections.minicpm3),
     "nemotron_h": Conventions({"layer_norm_epsilon": 1e-5, "mlp_hidden_act": "relu2"}, {}, "none")
         .biased(1, (1, 1)),
     "bamba": _rotary(1e-5).fixing(rope={"share": 0.5}),
-    "falcon_h1": _rotary(1e-5, embedding_multiplier=1, lm_head_multiplier=1).but(habits.multiplied),
+    "falcon_h1": _rotary(1e-5, embedding_multiplier=1, lm_head_multiplier=1).but(corrections.multiplied),
     "jamba": _without_rope("none", rms_norm_eps=1e-6).routed().fixing(router={"normalized": False}),
     "lfm2": _LFM2,
     "lfm2_moe": _LFM2.reading(scoring_func="sigmoid", use_expert_bias=True, routed_scaling_factor=1)
@@ -216,15 +217,16 @@ CONVENTIONS: dict[str, Conventions] = {
         .biased(2.5, (8, 4)).fixing(rope=_PAIRED)
         .but(when(extras.LAYER_LIMITS, "expert_swiglu_limit_list", "share_expert_swiglu_limit_list")),
     "mimo_v2_flash": _rotary(1e-5, 5e6, swa_rope_theta=1e4, partial_rotary_factor=0.334)
-        .reading(attention_value_scale=0.707).biased(1, (1, 1)).but(habits.mimo),
+        .reading(attention_value_scale=0.707).biased(1, (1, 1)).but(corrections.mimo),
     **dict.fromkeys(("longcat_flash", "longcat_flash_ngram"), _LONGCAT),
     "step3p5": Conventions({"rms_norm_eps": 1e-5, "swiglu_limits": 0, "swiglu_limits_shared": 0})
         .biased(1).fixing(norm=_CENTERED, activation={"kind": "silu"})
-        .but(habits.step, when(extras.LAYER_LIMITS, "swiglu_limits", "swiglu_limits_shared")),
+        .but(corrections.step, when(extras.LAYER_LIMITS, "swiglu_limits", "swiglu_limits_shared")),
     "laguna": _rotary(1e-6, partial_rotary_factor=1, moe_router_logit_softcapping=0).biased(1)
         .reading(rope_parameters=_by_layer(5e5, 1e4, partial_rotary_factor=0.5))
         .but(when(extras.CAPPED_ROUTER, "moe_router_logit_softcapping")),
-    "afmoe": _rotary(1e-5, mup_enabled=False).biased(1).but(habits.scaled_embedding, habits.sliding_rotation),
+    "afmoe": _rotary(1e-5, mup_enabled=False).biased(1)
+        .but(corrections.scaled_embedding, corrections.sliding_rotation),
     "hy_v3": _rotary(1e-5, 11158840).biased(2.826),
     "minicpm5_moe": _rotary(1e-6, 5e6).biased(3.66, (1, 1)),
     "jais2": _layer_normed("relu2"),

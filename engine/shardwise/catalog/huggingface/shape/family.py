@@ -1,12 +1,12 @@
-"""How a family of models is described: its defaults, its fixed traits and its own ways."""
+"""How a family of models is described: its defaults, its fixed traits and its exceptions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shardwise.catalog.huggingface import quirks
-from shardwise.catalog.huggingface.attention import SlidingRule
 from shardwise.catalog.huggingface.keys import Keys
+from shardwise.catalog.huggingface.shape.attention import SlidingRule
+from shardwise.catalog.huggingface.shape.corrections import Shape
 
 _SIZES = (
     "num_hidden_layers",
@@ -21,6 +21,8 @@ _SIZES = (
 NOTABLE = (*_SIZES, "num_experts", "num_experts_per_tok", "moe_intermediate_size")
 # Gives the usual keys that a family's own keys stand for.
 Translation = Callable[[Keys], dict[str, Any]]
+# Changes a shape that was read from the usual keys.
+Correction = Callable[[Keys, Shape], None]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Family:
     traits: dict[str, Any]  # shape keys that hold for the whole family
     switches: dict[str, dict[str, Any]]  # a config's flag, and the shape keys that it turns on
     sliding: SlidingRule | None = None
-    quirk: Callable[[Keys, quirks.Shape], None] | None = None
+    correction: Correction | None = None
     translation: Translation | None = None
     is_hybrid: bool = False  # it may have recurrent or convolutional layers
 
@@ -53,8 +55,8 @@ class Family:
     def slides(self, rule: SlidingRule, **defaults: Any) -> "Family":
         return replace(self.sized(**defaults), sliding=rule)
 
-    def but(self, quirk: Callable[[Keys, quirks.Shape], None]) -> "Family":
-        return replace(self, quirk=quirk)
+    def but(self, correction: Correction) -> "Family":
+        return replace(self, correction=correction)
 
     def translated(self, translation: Translation) -> "Family":
         return replace(self, translation=translation)

@@ -5,7 +5,7 @@ from math import log
 from typing import Any
 
 from shardwise.catalog.extras import OTHER_SCALING, QUERY_TEMPERATURE
-from shardwise.catalog.huggingface.stated import Stated
+from shardwise.catalog.huggingface.hyperparameters.stated import Stated
 from shardwise.catalog.hyperparameters import ROPE_SCALINGS
 
 Part = dict[str, Any]
