@@ -7,7 +7,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from reading.random_scripts import scripts_of
+from inputs.random_scripts import scripts_of
 
 from shardwise.inputs.settings import UNKNOWN
 from shardwise.inputs.shell.script import read_script
