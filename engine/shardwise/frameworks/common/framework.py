@@ -62,7 +62,6 @@ class Export(NamedTuple):
     # Paragraphs of lines, with the comments on how to launch. They follow the heading that all formats share.
     # For a dictated layout of a model that it cannot build, it leaves the model out and writes the rest.
     write: Callable[[Job, Layout], list[list[str]]]
-    noun: str = "settings"  # what a menu calls the file, after the framework's title
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,7 +1,7 @@
 """What a script starts, found by following it as Bash would. Nothing is run.
 
 Each value is the one that Bash gives when the script gets no arguments and no variables, or else is unknown.
-tests/reading/test_against_bash.py holds it to that. Arithmetic on unknown text is taken not to fail, though
+tests/inputs/test_against_bash.py holds it to that. Arithmetic on unknown text is taken not to fail, though
 Bash would drop the rest of the command if it did.
 """
 
