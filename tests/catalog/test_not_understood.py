@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from planner.page_states import Visit, words
+from planner_page.page_states import Visit, words
 
 from shardwise import estimate
 from shardwise.catalog.load import load_model

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from importing.run_files import MEGATRON_LOG, RECIPE, SCRIPT, imported
-from planner.page_states import Visit, words
+from planner_page.page_states import Visit, words
 
 import shardwise
 from shardwise import InputError

@@ -7,7 +7,7 @@ import re
 import pytest
 from importing import run_files
 from importing.run_files import imported
-from planner.page_states import Visit, words
+from planner_page.page_states import Visit, words
 
 import shardwise
 from shardwise import InputError

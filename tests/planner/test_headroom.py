@@ -5,8 +5,8 @@ import random
 
 import pytest
 from planner.brute_force import fitting_layouts, random_job
-from planner.page_states import SMALL, Visit
 from planner.sample_jobs import TINY, job
+from planner_page.page_states import SMALL, Visit
 from sweeps import sampled
 
 from shardwise import InputError, compare, estimate, export, plan, review

@@ -11,7 +11,7 @@ from shardwise.planner_page.question import checks, question_of
 from shardwise.planner_page.variables import JOB_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES
 
 if TYPE_CHECKING:
-    from shardwise.planner_page.importing import Importing
+    from shardwise.planner_page.dropped_files.importing import Importing
     from shardwise.planner_page.session import Planning
 
 _CHOICES = (*PIN_VARIABLES.values(), "pins", "pick")
@@ -52,7 +52,7 @@ class PlannerSession(Session):
             self._planning = self._planning or Planning(state, showing_defaults=request["fresh"])
             return self._planning.advance(state)
         if request["op"] == "import":
-            from shardwise.planner_page.importing import Importing
+            from shardwise.planner_page.dropped_files.importing import Importing
 
             self._importing = self._importing or Importing()
             return self._importing.handle(request, state)

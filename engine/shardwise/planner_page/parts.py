@@ -6,9 +6,9 @@ from typing import NamedTuple
 from shardwise.job.job import Job
 from shardwise.planner.search.plan import Plan, advised
 from shardwise.planner.steps import Steps
-from shardwise.planner_page import budget, checking, evidence, verdict
 from shardwise.planner_page.calibration import what_moved
-from shardwise.planner_page.exporting import exported
+from shardwise.planner_page.panels import detail, review, verdict, whole_run
+from shardwise.planner_page.panels.export import exported
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, once, plan_of, your_plan
 from shardwise.reports.render.tags import Html, joined, tag
@@ -23,7 +23,7 @@ def _job(question: Question) -> Steps[Html]:
 
 def _answer(question: Question) -> Steps[Html]:
     if question.seen is not None:
-        return (yield from checking.answer(question))
+        return (yield from review.answer(question))
     return verdict.answer((yield from plan_of(question.job)), question.budget)
 
 
@@ -44,17 +44,17 @@ def _layouts(question: Question) -> Steps[Html]:
 
 
 def _detail(question: Question) -> Steps[Html]:
-    if question.pick == "yours" and (yield from checking.is_unexplained(question)):
+    if question.pick == "yours" and (yield from review.is_unexplained(question)):
         return _UNEXPLAINED
-    return evidence.detail((yield from chosen(question)))
+    return detail.detail((yield from chosen(question)))
 
 
 def _comparison(question: Question) -> Steps[Html]:
-    if (yield from checking.is_unexplained(question)):
+    if (yield from review.is_unexplained(question)):
         return _UNEXPLAINED
     yours = yield from your_plan(question)
     best = (yield from plan_of(question.unpinned)).best if yours else None
-    return evidence.comparison(yours, best, question)
+    return detail.comparison(yours, best, question)
 
 
 class Part(NamedTuple):
@@ -70,7 +70,7 @@ PARTS = {
     "job": Part(("job", "batch_tokens"), _job, "Searching layouts"),
     "answer": Part(("job", "budget", "run", "seen"), _answer, "Searching layouts"),
     "calibration": Part(("job", "run", "seen"), what_moved, "Calibrating"),
-    "review": Part(("run", "seen"), checking.review, "Reviewing the run"),
+    "review": Part(("run", "seen"), review.review, "Reviewing the run"),
     "layouts": Part(_PICKED, _layouts, "Searching layouts"),
     "detail": Part((*_PICKED, "seen"), _detail, "Drawing the layout"),
     "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
@@ -78,7 +78,9 @@ PARTS = {
         ("unpinned", "yours", "pick", "run", "seen"), _comparison, "Searching with your choices"
     ),
     "advice": Part(("job", "batch_tokens", "seen"), _advice, "Looking for what would help"),
-    "hardware": Part((*_WHOLE_RUN, "offers", "offers_meet_deadline"), budget.hardware, "Comparing the chips"),
-    "deadline": Part(_WHOLE_RUN, budget.deadline, "Finding chips for the deadline"),
-    "scaling": Part(_WHOLE_RUN, budget.scaling, "Trying other numbers of chips"),
+    "hardware": Part(
+        (*_WHOLE_RUN, "offers", "offers_meet_deadline"), whole_run.hardware, "Comparing the chips"
+    ),
+    "deadline": Part(_WHOLE_RUN, whole_run.deadline, "Finding chips for the deadline"),
+    "scaling": Part(_WHOLE_RUN, whole_run.scaling, "Trying other numbers of chips"),
 }

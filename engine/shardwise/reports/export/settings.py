@@ -33,8 +33,8 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
     return found
 
 
-def _unsaid(job: Job, settings: str) -> list[str]:
-    """The readers are loaded only once something is exported."""
+def _import_comment(job: Job, settings: str) -> list[str]:
+    """What the settings cannot say. The readers are loaded only once something is exported."""
     from shardwise.planner.importing import import_files
     from shardwise.planner.importing.heading import unsaid_comment
 
@@ -65,5 +65,7 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
     ):
         heading += comment(f"So they have {', '.join(shown)}.")
     paragraphs = framework.export.write(job, layout)
-    unsaid = _unsaid(job, file_of(*paragraphs)) if any(one.framework == key for one in readers()) else []
-    return file_of(heading + unsaid, *paragraphs)
+    for_import = (
+        _import_comment(job, file_of(*paragraphs)) if any(one.framework == key for one in readers()) else []
+    )
+    return file_of(heading + for_import, *paragraphs)

@@ -75,7 +75,9 @@ def run(args: argparse.Namespace) -> None:
     scope = scope_for(entries)
     model = model_named(str(scope.states[MAIN]["model"]))
     if not args.json:
-        print(f"Warning: {doubt(model)}\n\n" * bool(model.not_understood) + _table(scope))
+        if model.not_understood:
+            print(f"Warning: {doubt(model)}\n")
+        print(_table(scope))
         return
     unread = {"not_understood": list(model.not_understood)} if model.not_understood else {}
     print(json.dumps({**unread, **quantities_of(scope)}, indent=2))

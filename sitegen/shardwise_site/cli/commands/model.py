@@ -123,7 +123,7 @@ def _rows(model: Model) -> list[tuple[str, str]]:
         rows.append(("Shared KV", f"in the last {_layers(model.shared_kv_layers)}"))
     if ssm := model.mamba:
         sizes = f"{ssm.heads:,} heads, {ssm.head_dim:,} wide, with a state of {ssm.state:,}"
-        rows.append(("Mamba", f"{sizes}, in {ssm.groups:,} group{'s' * (ssm.groups > 1)}"))
+        rows.append(("Mamba", f"{sizes}, in {ssm.groups:,} {'group' if ssm.groups == 1 else 'groups'}"))
     gating = "gated" if model.gated else "not gated"
     widths = [layer.operators["mlp_act"].width for layer in stack if "mlp_act" in layer.operators]
     if widths:

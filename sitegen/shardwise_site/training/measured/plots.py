@@ -9,7 +9,7 @@ from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis, Scale, round_values
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import number
-from shardwise_site.training.measured.report import AccuracyReport, Comparison, Row
+from shardwise_site.training.measured.report import AccuracyReport, MeasuredAndEstimated, Row
 from shardwise_site.training.measured.wording import TIME, Quantity, headline, setting, signed
 
 BAND = 0.25
@@ -41,7 +41,7 @@ def _reading(at: Point, row: Row, quantity: Quantity, measured: float, predicted
     return CrosshairStop(*at, f"{headline(row)}: {setting(row)}", (row.run.source.label, *shown))
 
 
-def _axis(title: str, quantity: Quantity, runs: Sequence[tuple[Row, Comparison]]) -> Axis:
+def _axis(title: str, quantity: Quantity, runs: Sequence[tuple[Row, MeasuredAndEstimated]]) -> Axis:
     values = [value for _, found in runs for value in (found.measured, found.estimated)]
     if quantity is TIME:
         low, high = min(values) / 1.4, max(values) * 1.4
@@ -91,7 +91,7 @@ def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity)
 
 def by_source(canvas: Canvas, report: AccuracyReport) -> Drawn:
     """A row for each source: its runs' errors in step time, when the fit has seen none of them."""
-    grouped: dict[str, list[tuple[Row, Comparison]]] = {}
+    grouped: dict[str, list[tuple[Row, MeasuredAndEstimated]]] = {}
     for row, found in sorted(TIME.shown(report), key=lambda run: run[1].error):
         grouped.setdefault(row.run.source.label, []).append((row, found))
     means = {one.source.label: one.time.mean for one in report.sources if one.time}

@@ -21,7 +21,7 @@ TARGETS = {"by_source": 0.13, "by_row": 0.10, "moe.by_row": 0.15}
 _TIMES = ("by_source", "by_row", "fitted", "baseline")
 
 
-class Comparison(NamedTuple):
+class MeasuredAndEstimated(NamedTuple):
     """One quantity of one run, in seconds or bytes."""
 
     measured: float
@@ -38,19 +38,19 @@ class Row:
     run: Run
     said: Estimated
 
-    def time_by(self, scheme: str) -> Comparison | None:
+    def time_by(self, scheme: str) -> MeasuredAndEstimated | None:
         measured = self.run.step_time_s
-        return Comparison(measured, getattr(self.said, f"{scheme}_s")) if measured else None
+        return MeasuredAndEstimated(measured, getattr(self.said, f"{scheme}_s")) if measured else None
 
     @property
-    def time(self) -> Comparison | None:
+    def time(self) -> MeasuredAndEstimated | None:
         """With its source left out of the fit."""
         return self.time_by("by_source")
 
     @property
-    def memory(self) -> Comparison | None:
+    def memory(self) -> MeasuredAndEstimated | None:
         measured, estimated = self.run.memory_bytes, self.said.memory_bytes
-        return Comparison(measured, estimated) if measured and estimated else None
+        return MeasuredAndEstimated(measured, estimated) if measured and estimated else None
 
     @property
     def is_moe(self) -> bool:
@@ -89,7 +89,7 @@ class AccuracyReport:
     slowdown: float  # of the picks
 
 
-def errors_of(rows: Sequence[Row], compare: Callable[[Row], Comparison | None]) -> Errors:
+def errors_of(rows: Sequence[Row], compare: Callable[[Row], MeasuredAndEstimated | None]) -> Errors:
     found = [(row.run, comparison.error) for row in rows if (comparison := compare(row))]
     return summarize([error for _, error in found], source_weights([run for run, _ in found]))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shardwise.notation import seconds, size
-from shardwise_site.training.measured.report import AccuracyReport, Comparison, Row
+from shardwise_site.training.measured.report import AccuracyReport, MeasuredAndEstimated, Row
 from shardwise_site.training.measured.validation import Coverage
 
 _AXES = ("tp", "cp", "pp", "dp", "ep")
@@ -25,11 +25,11 @@ class Quantity(NamedTuple):
     show: Callable[[float], str]
     most_shown: int  # of one source
 
-    def of(self, rows: Iterable[Row]) -> list[tuple[Row, Comparison]]:
+    def of(self, rows: Iterable[Row]) -> list[tuple[Row, MeasuredAndEstimated]]:
         """The runs that measured it."""
         return [(row, found) for row in rows if (found := getattr(row, self.key))]
 
-    def shown(self, report: AccuracyReport) -> list[tuple[Row, Comparison]]:
+    def shown(self, report: AccuracyReport) -> list[tuple[Row, MeasuredAndEstimated]]:
         """An even spread of each source's runs, so that the page stays light."""
         spreads = (self.of(one.rows) for one in report.sources)
         return [
@@ -38,7 +38,7 @@ class Quantity(NamedTuple):
             for index in range(min(len(runs), self.most_shown))
         ]
 
-    def worst(self, report: AccuracyReport, how_many: int) -> list[tuple[Row, Comparison]]:
+    def worst(self, report: AccuracyReport, how_many: int) -> list[tuple[Row, MeasuredAndEstimated]]:
         """The largest errors, with no more than one from a source."""
         spreads = filter(None, (self.of(one.rows) for one in report.sources))
         misses = [max(runs, key=lambda run: abs(run[1].error)) for runs in spreads]

@@ -5,9 +5,9 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.plan import ranked_for_export
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import framework_words, mesh_words, slower_words
+from shardwise.planner_page.panels.verdict import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, for_deadline, once, plan_of
-from shardwise.planner_page.verdict import offer
 from shardwise.reports.export import FORMATS, export
 from shardwise.reports.render.tags import Html, joined, tag
 from shardwise.reports.wording import run_words

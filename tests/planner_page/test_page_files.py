@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from planner.page_states import Visit, words
+from planner_page.page_states import Visit, words
 
 import shardwise
 
-HERE = Path(__file__).parent
-SCRIPT = "run.sh", (HERE / "mixtral_run.sh").read_text(encoding="utf-8")
+TESTS = Path(__file__).parents[1]
+SCRIPT = "run.sh", (TESTS / "planner" / "mixtral_run.sh").read_text(encoding="utf-8")
 ANSWERS = {"hardware": "h100", "chips": "32", "model.vocab": "32000"}
 NODE = {
     "model": "llama-3-8b",
@@ -171,7 +171,7 @@ def test_what_the_page_cannot_hold_is_named():
 
 
 def test_a_released_copy_of_the_page_takes_a_script_whole():
-    (copy,) = (HERE.parent / "released" / "samples" / "planner-copy").glob("*planner*.md")
+    (copy,) = (TESTS / "released" / "samples" / "planner-copy").glob("*planner*.md")
     page = Visit(yaml.safe_load(copy.read_text(encoding="utf-8").split("---")[1]))
     page.drop(SCRIPT)
     assert "no place for" not in words(page.answer(ANSWERS))

@@ -14,9 +14,9 @@ from shardwise.planner.steps import Steps
 from shardwise.planner.wording import chips_words, days_words
 from shardwise.planner_page.figures.scaling import Deadline, draw_scaling, fall_behind
 from shardwise.planner_page.markup import figure
+from shardwise.planner_page.panels.verdict import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import for_deadline, once, plan_of
-from shardwise.planner_page.verdict import offer
 from shardwise.reports.comparison import offers_compared
 from shardwise.reports.render.html import render
 from shardwise.reports.render.tags import Html, joined, tag

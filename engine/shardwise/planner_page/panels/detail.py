@@ -22,10 +22,10 @@ from shardwise.planner.wording import (
 from shardwise.planner_page.figures.peak_memory import draw_memory
 from shardwise.planner_page.figures.step_time import TIME_PARTS, draw_time
 from shardwise.planner_page.markup import button, figure
+from shardwise.planner_page.panels.verdict import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import Chosen
 from shardwise.planner_page.variables import PIN_VARIABLES
-from shardwise.planner_page.verdict import offer
 from shardwise.reports.document import Paragraph, Warnings
 from shardwise.reports.estimate import bottleneck, layout_sentence
 from shardwise.reports.render.html import render

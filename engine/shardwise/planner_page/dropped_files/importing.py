@@ -15,11 +15,11 @@ from shardwise.job.measurements import read_measured
 from shardwise.planner.importing import Imported, import_files
 from shardwise.planner.importing.files import CONFIG, JOB
 from shardwise.planner.wording import listed
-from shardwise.planner_page import import_report
 from shardwise.planner_page.calibration import calibration_setting, own_entry, with_entries
+from shardwise.planner_page.dropped_files.form import files_read, form, model_read
+from shardwise.planner_page.dropped_files.uploads import unpacked
 from shardwise.planner_page.job_settings import job_settings, lost_keys, measured_settings, page_values
 from shardwise.planner_page.question import calibration_of, question_of
-from shardwise.planner_page.uploads import unpacked
 from shardwise.planner_page.variables import JOB_VARIABLES
 from shardwise.reports.render.tags import Html, tag
 
@@ -94,7 +94,7 @@ def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict
         held = calibration_of(state["calibration"]) if after["hardware"] == state["hardware"] else ()
         settings["calibration"] = calibration_setting(with_entries(held, added))
         state.with_all(settings.items())
-    return _reply(import_report.report(imported, remarks), settings)
+    return _reply(files_read(imported, remarks), settings)
 
 
 class Importing:
@@ -140,8 +140,8 @@ class Importing:
             asked = [key for key in typed if key != "ignore" and key not in reading.imported.choices]
             if not asked:
                 raise
-            asking = import_report.form(asked, typed, _sentence(error))
-            return _reply(import_report.report(reading.imported, [], asking))
+            asking = form(asked, typed, _sentence(error))
+            return _reply(files_read(reading.imported, [], asking))
         dismissed = {"ignore": ",".join(imported.job.get("ignore", ()))}
         self._last = Reading(reading.files, imported, reading.answers | answers | dismissed)
         return reply
@@ -158,13 +158,13 @@ def _to_ask(imported: Imported) -> list[str]:
 
 def _outcome(imported: Imported, state: State) -> dict[str, Any]:
     if imported.not_understood:
-        return _reply(import_report.report(imported, []))
+        return _reply(files_read(imported, []))
     held, missing = page_values(state), _to_ask(imported)
     if _kinds(imported) == {CONFIG} and "model" in imported.job:
         model = load_model(imported.job["model"])
         settings = {"model": model_setting(model)}
         state.with_all(settings.items())
-        return _reply(import_report.model_report(model), settings)
+        return _reply(model_read(model), settings)
     if imported.measured.keys() == {"nccl"} and imported.job.keys() <= {"hardware"}:
         if chip := imported.job.get("hardware", held.get("hardware")):
             return _applied(imported, {} if chip == state["hardware"] else {"hardware": chip}, state)
@@ -177,4 +177,4 @@ def _outcome(imported: Imported, state: State) -> dict[str, Any]:
         return _applied(replace(imported, measured=measured, sources=sources, notes=[]), {}, state)
     elif not missing:
         return _applied(imported, _whole_job(imported), state)
-    return _reply(import_report.report(imported, [], import_report.form(missing, held)))
+    return _reply(files_read(imported, [], form(missing, held)))

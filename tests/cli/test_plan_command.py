@@ -9,7 +9,7 @@ import pytest
 from shardwise import estimate
 from shardwise_site.cli import main
 
-CONFIG = Path(__file__).with_name("dense_32b.json")
+CONFIG = Path(__file__).parents[1] / "planner" / "dense_32b.json"
 SMALL = "--model llama-3-8b --hardware h100 --chips 16 --seq-len 4k --global-batch 64"
 
 

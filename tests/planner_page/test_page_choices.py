@@ -5,8 +5,8 @@ import re
 import tomllib
 
 import pytest
-from planner.page_states import SMALL, Visit, words
 from planner.sample_jobs import TINY
+from planner_page.page_states import SMALL, Visit, words
 
 import shardwise
 from shardwise.planner_page.figures.scaling import fall_behind

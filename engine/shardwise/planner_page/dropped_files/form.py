@@ -98,13 +98,13 @@ def _menus(imported: Imported) -> Iterator[Html]:
         )
 
 
-def model_report(model: Model) -> Html:
+def model_read(model: Model) -> Html:
     active = f", {count(active_params(model))} of them active" if model.is_moe else ""
     read = f"Read {model.name}: {count(total_params(model))} parameters{active}, in {model.layers:,} layers."
     return joined(*(tag("p", line) for line in (doubt(model), read) if line))
 
 
-def report(imported: Imported, remarks: list[str], asking: Html | None = None) -> Html:
+def files_read(imported: Imported, remarks: list[str], asking: Html | None = None) -> Html:
     """`remarks` say what the page did with the files."""
     files = listed([f"{name} ({kind})" for name, kind in imported.files])
     dismissed = imported.job.get("ignore")

@@ -10,7 +10,7 @@ from shardwise.explorable.declaration import scope_of
 from shardwise.explorable.scope import MAIN
 from shardwise.planner.steps import finish
 from shardwise.planner_page.controls import PlannerSession
-from shardwise.planner_page.importing import Importing
+from shardwise.planner_page.dropped_files.importing import Importing
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.session import render
 from shardwise.planner_page.subject import PLANNING

@@ -7,8 +7,8 @@ from itertools import count
 from xml.etree import ElementTree
 
 import pytest
-from planner.page_states import DEFAULTS, SMALL, state
 from planner.sample_jobs import TINY
+from planner_page.page_states import DEFAULTS, SMALL, state
 
 from shardwise.planner.search.plan import TOP
 from shardwise.planner_page.parts import PARTS
