@@ -64,6 +64,7 @@ class Space:
         for rule in framework.rules:
             due = [level for level, keys in LEVELS.items() if rule.keys.intersection(keys) - known]
             self._rules[due[-1] if due else "meshes"].append(rule)
+        self._limits: dict[Layout, Capacity] = {}
         self._schedules: dict[tuple[int, bool], list[Choice]] = {}
 
     def leaving(self, free: Headroom) -> "Space":
@@ -72,7 +73,10 @@ class Space:
 
     def limit(self, layout: Layout) -> Capacity:
         """What this layout may take. Whatever follows from a partly chosen one may take no more."""
-        return self.capacity.less(self._free(layout))
+        limit = self._limits.get(layout)
+        if limit is None:
+            limit = self._limits[layout] = self.capacity.less(self._free(layout))
+        return limit
 
     def allows(self, level: str, layout: Layout) -> bool:
         for rule in self._rules[level]:

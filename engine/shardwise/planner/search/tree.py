@@ -9,12 +9,18 @@ from operator import itemgetter, mul
 from typing import NamedTuple
 
 from shardwise.estimator.shards import TensorSplit
-from shardwise.estimator.time.layer_time import LayerTime, head_cost, layer_times, microbatch_of
+from shardwise.estimator.time.layer_time import (
+    LayerTime,
+    expert_exchanges,
+    head_cost,
+    layer_times,
+    microbatch_of,
+)
 from shardwise.estimator.time.step_time import handover_s, step_time
 from shardwise.estimator.time.weight_traffic import WeightTraffic, weight_traffic
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
-from shardwise.planner.search.lower_bounds.experts import ExpertOptions
+from shardwise.planner.search.lower_bounds.experts import ExpertOptions, LeastRouting
 from shardwise.planner.search.lower_bounds.memory import ActivationBudget, MemoryBounds
 from shardwise.planner.search.lower_bounds.microbatch import MicrobatchBounds
 from shardwise.planner.search.lower_bounds.ranks import LeastStage, least_stages
@@ -29,12 +35,14 @@ from shardwise.planner.search.lower_bounds.step import (
 )
 from shardwise.planner.search.space import LEVELS, Choice, Space
 
+Grow = Callable[[], Iterator["Branch"]]
+
 
 class Branch(NamedTuple):
     bound_s: float  # on the step time of all that follows from it
-    layout: Layout
+    layout: Layout  # all that follows uses its techniques, and so may be known to add nothing to the list
     # Makes one more choice and gives what follows. None for a whole layout that fits, with its own time.
-    grow: "Callable[[], Iterator[Branch]] | None"
+    grow: Grow | None
 
 
 class Tree:
@@ -63,14 +71,20 @@ class Tree:
     def _computing_s(self, times: Sequence[LayerTime]) -> float:
         return sum([count * time.cost.compute for count, time in zip(self._counts, times, strict=True)])
 
-    def _bounds_before_experts(self, layout: Layout) -> MicrobatchBounds:
-        """The experts are spread to the utmost, where their kernels are quickest, and cost no traffic."""
+    def _bounds_before_experts(self, layout: Layout, routing: LeastRouting) -> MicrobatchBounds:
+        """The experts are spread to the utmost, where their kernels are quickest, but with this routing."""
         work, job = self.work, self._job
         mesh = layout._replace(ep=1, expert_tp=1, dispatcher="alltoall", expert_overlap=False)
         spread = max(1, job.model.experts * max(layout.tp, layout.expert_tp))
         batch = microbatch_of(work, mesh, self._memory.layers(mesh))
-        batch = batch._replace(split=TensorSplit(layout.tp, layout.sequence_parallel, spread, 1))
-        times, head = layer_times(work, batch), head_cost(work, batch)
+        split = TensorSplit(layout.tp, layout.sequence_parallel, spread, 1)
+        batch = batch._replace(split=split, imbalance=routing.imbalance)
+        times, head = list(layer_times(work, batch)), head_cost(work, batch)
+        exchange_s = routing.exchange_s * batch.tokens
+        for kind, layer in enumerate(job.layer_kinds):
+            if layer.kind.moe:
+                cost = times[kind].cost._replace(ep=expert_exchanges(job.training_pass) * exchange_s)
+                times[kind] = times[kind]._replace(cost=cost, expert_exchange_s=exchange_s)
         return MicrobatchBounds(
             recomputation=self._recompute_options,
             mesh=mesh,
@@ -81,7 +95,7 @@ class Tree:
             quickest=batch,
             head_s=sum(head),
             computing_s=self._computing_s(times) + head.compute,
-            times=[time._replace(cost=time.cost._replace(ep=0.0), expert_exchange_s=0.0) for time in times],
+            times=times,
         )
 
     def meshes(self) -> Iterator[Branch]:
@@ -92,50 +106,72 @@ class Tree:
             yield Branch(tokens * stage_s, mesh, partial(self._mesh, mesh))
 
     def _mesh(self, mesh: Layout) -> Iterator[Branch]:
-        """No microbatch is quicker for each token than the whole batch would be."""
+        """Most meshes lose even with free routing, which spares finding where their experts fit."""
         if mesh.pp not in self._ranks:
             self._ranks[mesh.pp] = least_stages(self.space, mesh)
-        if self._ranks[mesh.pp]:
-            whole = self._bounds_before_experts(mesh._replace(microbatch=self._job.global_batch))
-            yield from self._larger(self.space.branches("microbatches", mesh), whole)
+        if self._ranks[mesh.pp] and (smallest := next(self.space.branches("microbatches", mesh), None)):
+            whole = self._whole_batch(mesh, LeastRouting())
+            yield from self._from_microbatch(smallest, whole, partial(self._routing, mesh, whole))
 
-    def _larger(self, layouts: Iterator[Layout], whole: MicrobatchBounds) -> Iterator[Branch]:
-        """One branch for the next microbatch and all larger ones, which keep and idle no less."""
-        if (layout := next(layouts, None)) and (least_time := self._without_states(layout, whole)):
+    def _routing(self, mesh: Layout, whole: MicrobatchBounds) -> Iterator[Branch]:
+        if self._memory.fitting_expert_degrees(mesh):
+            routing = self._expert_options.least_routing(mesh)
+            if routing != LeastRouting():
+                whole = self._whole_batch(mesh, routing)
+            yield from self._larger(self.space.branches("microbatches", mesh), whole, routing)
+
+    def _whole_batch(self, mesh: Layout, routing: LeastRouting) -> MicrobatchBounds:
+        """No microbatch is quicker for each token than the whole batch would be."""
+        return self._bounds_before_experts(mesh._replace(microbatch=self._job.global_batch), routing)
+
+    def _from_microbatch(self, layout: Layout, whole: MicrobatchBounds, grow: Grow) -> Iterator[Branch]:
+        """One branch for this microbatch and all larger ones, which keep and idle no less."""
+        if time := self._without_states(layout, whole):
             share = layout.microbatch / self._job.global_batch
-            least_time = MicrobatchTime(*[share * seconds for seconds in least_time])
-            bound_s = step_bound_s(self.work, layout, least_time, self._bubbles.or_fewer_microbatches(layout))
-            yield Branch(bound_s, layout, partial(self._microbatch, layout, layouts, whole))
+            time = MicrobatchTime(*[share * seconds for seconds in time])
+            yield Branch(
+                step_bound_s(self.work, layout, time, self._bubbles.or_fewer_microbatches(layout)),
+                layout,
+                grow,
+            )
+
+    def _larger(
+        self, layouts: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
+    ) -> Iterator[Branch]:
+        if layout := next(layouts, None):
+            grow = partial(self._microbatch, layout, layouts, whole, routing)
+            yield from self._from_microbatch(layout._replace(ep=routing.ep), whole, grow)
 
     def _microbatch(
-        self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds
+        self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
     ) -> Iterator[Branch]:
-        if not self._memory.fitting_expert_degrees(layout):
-            return
-        bounds, bubble = self._bounds_before_experts(layout), self._bubbles.of(layout)
-        if bubble < inf and (least_time := self._without_states(layout, bounds)):
-            bound_s = step_bound_s(self.work, layout, least_time, bubble)
-            yield Branch(bound_s, layout, partial(self._experts, layout, bounds, least_time))
-        yield from self._larger(larger, whole)
+        bounds, bubble = self._bounds_before_experts(layout, routing), self._bubbles.of(layout)
+        if bubble < inf and (time := self._without_states(layout, bounds)):
+            bound_s = step_bound_s(self.work, layout, time, bubble)
+            yield Branch(
+                bound_s, layout._replace(ep=routing.ep), partial(self._experts, layout, bounds, time)
+            )
+        yield from self._larger(larger, whole, routing)
 
-    def _experts(
-        self, layout: Layout, bounds: MicrobatchBounds, least_time: MicrobatchTime
-    ) -> Iterator[Branch]:
+    def _experts(self, layout: Layout, bounds: MicrobatchBounds, time: MicrobatchTime) -> Iterator[Branch]:
         if not self._job.model.is_moe:
             for dense in self.space.branches("experts", layout):
                 yield from self._sharding(dense, bounds)
             return
         bubble = self._bubbles.of(layout)
         even_s = self._computing_s(bounds.times)
-        plain_s = sum(map(mul, self._counts, [sum(time.cost) for time in bounds.times])) + bounds.head_s
+        plain_s = sum(map(mul, self._counts, [sum(layer.cost) for layer in bounds.times])) + bounds.head_s
+        least_traffic_s = sum(map(mul, self._counts, [layer.cost.ep for layer in bounds.times]))
         for traffic_s, computing_s, choices in self._expert_options.listed(layout, bounds.quickest):
             # A busier chip may hide an offload that the bound has already paid for, so the two do not add up.
             waiting_s = computing_s - even_s
-            all_s = max(least_time.all_s, plain_s + waiting_s) + traffic_s
-            slowest_s = max(least_time.slowest_s, all_s / layout.pp)
-            slower = MicrobatchTime(slowest_s, all_s, least_time.computing_s + waiting_s)
+            all_s = max(time.all_s, plain_s + waiting_s) + traffic_s - least_traffic_s
+            slowest_s = max(time.slowest_s, all_s / layout.pp)
+            slower = MicrobatchTime(slowest_s, all_s, time.computing_s + waiting_s)
             bound_s = step_bound_s(self.work, layout, slower, bubble)
-            yield Branch(bound_s, layout, partial(self._dispatch, layout, choices, bounds))
+            yield Branch(
+                bound_s, layout._replace(**choices[0]), partial(self._dispatch, layout, choices, bounds)
+            )
 
     def _dispatch(
         self, parent: Layout, choices: Sequence[Choice], bounds: MicrobatchBounds
@@ -145,8 +181,8 @@ class Tree:
             times = layer_times(self.work, batch)
             computing_s = bounds.computing_s + self._computing_s(times) - self._computing_s(bounds.times)
             bounds = replace(bounds, times=times, computing_s=computing_s)
-            if least_time := self._without_states(layout, bounds):
-                bound_s = step_bound_s(self.work, layout, least_time, self._bubbles.of(layout))
+            if time := self._without_states(layout, bounds):
+                bound_s = step_bound_s(self.work, layout, time, self._bubbles.of(layout))
                 yield Branch(bound_s, layout, partial(self._sharding, layout, bounds))
 
     def _sharding(self, parent: Layout, bounds: MicrobatchBounds) -> Iterator[Branch]:
@@ -160,14 +196,12 @@ class Tree:
         if choice := next(choices, None):
             free_bytes = self._memory.free_bytes(parent, choice["replicas"], bounds.ranks)
             options = self._before_schedules.allowed(parent, bounds.options(parent.offload))
-            if free_bytes and (
-                least_time := bounds.on_ranks(options, free_bytes, self._in_flight(parent, bounds))
-            ):
-                bound_s = step_bound_s(self.work, parent, least_time, self._bubbles.of(parent))
+            if free_bytes and (time := bounds.on_ranks(options, free_bytes, self._in_flight(parent, bounds))):
+                bound_s = step_bound_s(self.work, parent, time, self._bubbles.of(parent))
                 yield Branch(
                     bound_s,
                     parent,
-                    partial(self._replicas, parent, choice, choices, bounds, least_time, free_bytes),
+                    partial(self._replicas, parent, choice, choices, bounds, time, free_bytes),
                 )
 
     def _replicas(
@@ -176,23 +210,23 @@ class Tree:
         choice: Choice,
         others: Iterator[Choice],
         bounds: MicrobatchBounds,
-        least_time: MicrobatchTime,
+        time: MicrobatchTime,
         free_bytes: list[float],
     ) -> Iterator[Branch]:
         if layout := self.space.take("replicas", parent, choice):
             weights = weight_traffic(self.work, layout, self._framework.transfers(self._job, layout))
             # The more chunks there are, the more traffic hides.
             chunked = layout._replace(virtual_stages=self._job.model.layers + 3) if layout.pp > 1 else layout
-            bound_s = step_bound_s(self.work, chunked, least_time, self._bubbles.of(layout), weights)
+            bound_s = step_bound_s(self.work, chunked, time, self._bubbles.of(layout), weights)
             yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, free_bytes, weights))
         yield from self._more_replicas(parent, others, bounds)
 
     def _pipelined_s(
-        self, layout: Layout, least_time: MicrobatchTime, bubble: float, weights: WeightTraffic
+        self, layout: Layout, time: MicrobatchTime, bubble: float, weights: WeightTraffic
     ) -> float:
         hops_s = handover_s(self.work, layout, self._memory.layers(layout), inf)
         return (
-            step_bound_s(self.work, layout, least_time, bubble, weights)
+            step_bound_s(self.work, layout, time, bubble, weights)
             + (self._job.microbatches(layout) + bubble) * hops_s
         )
 
@@ -208,11 +242,11 @@ class Tree:
                 layout, held = parent._replace(schedule=name, virtual_stages=chunks), SCHEDULES[name].held
                 in_flight = [bounds.quickest.tokens * held(pipeline, one.rank) for one in bounds.ranks]
                 allowed = self._before_splits.allowed(layout, options)
-                if least_time := bounds.on_ranks(allowed, free_bytes, in_flight):
+                if time := bounds.on_ranks(allowed, free_bytes, in_flight):
                     grow = partial(
                         self._recomputation, layout, list(splits), bounds, allowed, bubble, weights
                     )
-                    yield Branch(self._pipelined_s(layout, least_time, bubble, weights), layout, grow)
+                    yield Branch(self._pipelined_s(layout, time, bubble, weights), layout, grow)
 
     def _recomputation(
         self,
@@ -226,8 +260,8 @@ class Tree:
         for layout in filter(None, (self.space.take("schedules", parent, split) for split in splits)):
             budgets = self._memory.activation_budgets(layout)
             for option in options:
-                if least_time := bounds.on_stages(option, budgets, layout.virtual_stages):
-                    bound_s = self._pipelined_s(layout, least_time, bubble, weights)
+                if time := bounds.on_stages(option, budgets, layout.virtual_stages):
+                    bound_s = self._pipelined_s(layout, time, bubble, weights)
                     yield Branch(bound_s, layout, partial(self._losses, layout, option.choice, budgets))
 
     def _losses(

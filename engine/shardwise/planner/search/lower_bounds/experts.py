@@ -1,6 +1,7 @@
 """The ways to spread a layout's experts, each with a lower bound on what it adds to a microbatch."""
 
 from itertools import groupby
+from math import inf
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from shardwise.estimator.time.layer_time import (
     expert_exchange_s,
     expert_exchanges,
     exposed_exchange_s,
+    microbatch_of,
     pass_layer_times,
 )
 from shardwise.parallel.layout import Layout
@@ -27,10 +29,19 @@ class ExpertOption(NamedTuple):
     choices: list[Choice]
 
 
+class LeastRouting(NamedTuple):
+    """What routing costs on a mesh at the least, however its experts are spread and its batch is cut."""
+
+    ep: int = 1
+    imbalance: float = 1.0
+    exchange_s: float = 0.0  # for each token of a microbatch, with all hidden that can be
+
+
 class ExpertOptions:
     def __init__(self, space: Space, memory: MemoryBounds) -> None:
         self._space, self._work, self._memory = space, space.work, memory
         self._options: dict[tuple[object, ...], ExpertOption] = {}
+        self._routing: dict[tuple[object, ...], LeastRouting] = {}
         self._groups: dict[tuple[int, int], list[list[Choice]]] = {}
 
     def _option(self, layout: Layout, alike: list[Choice], quickest: Microbatch) -> ExpertOption:
@@ -54,19 +65,40 @@ class ExpertOptions:
                     traffic_s += count * expert_exchanges(one) * each_s
         return ExpertOption(traffic_s, computing_s, [choice for _, choice in timed])
 
-    def listed(self, layout: Layout, quickest: Microbatch) -> list[ExpertOption]:
-        """Those that leave room for the states. Pipelines of several depths share them."""
-        ranks, found = (layout.tp, layout.dense_shards), []
+    def _fitting(self, layout: Layout) -> list[list[Choice]]:
+        """The choices that leave room for the states, in groups that differ only in the dispatcher."""
+        ranks, degrees = (layout.tp, layout.dense_shards), self._memory.fitting_expert_degrees(layout)
         if ranks not in self._groups:
             self._groups[ranks] = [
                 list(alike) for _, alike in groupby(self._space.experts(layout), _ALL_BUT_THE_DISPATCHER)
             ]
-        fitting = self._memory.fitting_expert_degrees(layout)
-        for alike in self._groups[ranks]:
-            if (alike[0]["ep"], alike[0]["expert_tp"]) not in fitting:
-                continue
+        return [alike for alike in self._groups[ranks] if (alike[0]["ep"], alike[0]["expert_tp"]) in degrees]
+
+    def listed(self, layout: Layout, quickest: Microbatch) -> list[ExpertOption]:
+        """Pipelines of several depths share them."""
+        found = []
+        for alike in self._fitting(layout):
             key = layout.tp, layout.cp, layout.microbatch, _ALL_BUT_THE_DISPATCHER(alike[0])
             if key not in self._options:
                 self._options[key] = self._option(layout, alike, quickest)
             found.append(self._options[key])
         return found
+
+    def _routing_with(self, mesh: Layout, choice: Choice) -> LeastRouting:
+        """No microbatch is quicker for each token than the whole batch would be."""
+        key = mesh.tp, mesh.cp, *choice.values()
+        if key not in self._routing:
+            work, training = self._work, self._work.job.training_pass
+            layout = mesh._replace(microbatch=work.job.global_batch, **choice)
+            batch = microbatch_of(work, layout, self._memory.layers(layout))
+            whole_s = expert_exchange_s(work, training, batch)
+            exposed_s = exposed_exchange_s(work, training, whole_s, inf, batch.how.ep_overlap)
+            self._routing[key] = LeastRouting(layout.ep, batch.imbalance, exposed_s / batch.tokens)
+        return self._routing[key]
+
+    def least_routing(self, mesh: Layout) -> LeastRouting:
+        if not self._work.model.is_moe:
+            return LeastRouting()
+        each = [self._routing_with(mesh, choice) for alike in self._fitting(mesh) for choice in alike]
+        degrees, imbalances, exchanges_s = zip(*each, strict=True)
+        return LeastRouting(min(degrees), min(imbalances), min(exchanges_s))

@@ -39,7 +39,7 @@ class MicrobatchBounds:
     layer_counts: Sequence[int]
     longest: int  # some stage holds so many layers
     even_chunks: bool  # a stage's chunks differ by one layer at the most
-    quickest: Microbatch  # with the experts spread to the utmost, and routing even
+    quickest: Microbatch  # with the experts spread to the utmost, and routing at its most even
     head_s: float
     computing_s: float  # in the whole model, without traffic
     times: Sequence[LayerTime]  # of each kind, with no recomputation

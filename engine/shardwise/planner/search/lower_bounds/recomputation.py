@@ -76,7 +76,7 @@ class RecomputeOptions:
     ) -> list[float]:
         """Each kind's seconds, from its `times` with no recomputation and the repeats' in `quickest`."""
         work, checkpoints = self._work, kept.checkpoints
-        key = quickest.split.tp, quickest.cp, quickest.tokens, checkpoints
+        key = quickest.split.tp, quickest.cp, quickest.tokens, quickest.imbalance, checkpoints
         if key not in self._costs:
             again = [repeats(work, quickest, kind, one) for kind, one in enumerate(checkpoints)]
             self._costs[key] = list(zip(layer_costs(work, quickest, checkpoints), again, strict=True))
