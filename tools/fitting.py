@@ -53,7 +53,7 @@ def constants_at(deviations: Array) -> Constants:
 
 
 def sample(runs: Sequence[Run]) -> list[Run]:
-    """Of each source's timed runs, those of the first release and an even spread of the others."""
+    """Of each source's timed runs, those that have a name and an even spread of the others."""
     timed = [run for run in runs if run.step_time_s]
     counts, seen, chosen = Counter(run.source for run in timed), Counter[object](), []
     for run in timed:

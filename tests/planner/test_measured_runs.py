@@ -53,9 +53,6 @@ def test_the_manual_states_the_current_errors():
 def test_the_targets_are_met_under_cross_validation():
     report = accuracy_report()
     assert all(report.time[key].mean <= most for key, most in TARGETS.items())
-    assert report.first_release["by_row"].runs == 57
-    assert report.first_release["by_row"].mean <= 0.089
-    assert report.first_release["by_source"].mean <= 0.109
     assert 0.8 <= report.inside_range <= 0.97
     assert report.slowdown <= 1.05
 

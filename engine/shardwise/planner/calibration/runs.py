@@ -16,22 +16,22 @@ from shardwise.planner.calibration.least_squares import fit
 from shardwise.planner.steps import Steps
 
 
-class Term(NamedTuple):
+class CorrectionPrior(NamedTuple):
     words: str
     spread: float  # how far clusters differ in it, as a logarithm. These are judgements
     in_slowness: int  # 1 if it grows when a whole cluster is slower, -1 if it shrinks, and else 0
 
 
 TIME_TERMS = {
-    "kernel_rate": Term("the rate of matmuls and attention", 0.05, -1),
-    "attention_rate": Term("the rate of attention alone", 0.12, 0),
-    "memory_traffic": Term("the memory traffic of norms, gates and the like", 0.15, 1),
-    "launch_time": Term("the host’s time to launch a kernel", 0.2, 1),
-    "step_overhead": Term("the fixed overhead of a step", 0.4, 1),
-    "fast_link": Term("the rate of the fast link", 0.2, -1),
-    "scale_out": Term("the rate of the scale-out network", 0.4, -1),
-    "latency": Term("the latency of collectives", 0.25, 1),
-    "overlap": Term("the share of traffic that compute hides", 0.15, 0),
+    "kernel_rate": CorrectionPrior("the rate of matmuls and attention", 0.05, -1),
+    "attention_rate": CorrectionPrior("the rate of attention alone", 0.12, 0),
+    "memory_traffic": CorrectionPrior("the memory traffic of norms, gates and the like", 0.15, 1),
+    "launch_time": CorrectionPrior("the host’s time to launch a kernel", 0.2, 1),
+    "step_overhead": CorrectionPrior("the fixed overhead of a step", 0.4, 1),
+    "fast_link": CorrectionPrior("the rate of the fast link", 0.2, -1),
+    "scale_out": CorrectionPrior("the rate of the scale-out network", 0.4, -1),
+    "latency": CorrectionPrior("the latency of collectives", 0.25, 1),
+    "overlap": CorrectionPrior("the share of traffic that compute hides", 0.15, 0),
 }
 _SLOWNESS_SPREAD = 0.1  # of all those terms together
 _TESTED_SPREAD = 0.1  # of a link's rate in a run, once nccl-tests has measured it

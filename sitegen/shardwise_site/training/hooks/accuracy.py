@@ -39,9 +39,9 @@ def _plot(title: str, draw: Callable[[Canvas], Drawn], caption: Markup) -> Marku
     return _part("plot", caption, title=title, drawings=drawings, band=plots.BAND)
 
 
-def _against_measured(quantity: wording.Quantity, caption: Markup) -> Markup:
-    draw = partial(plots.against_measured, report=accuracy_report(), quantity=quantity)
-    return _plot(f"{quantity.title}, predicted against measured", draw, caption)
+def _against_measured(metric: wording.Metric, caption: Markup) -> Markup:
+    draw = partial(plots.against_measured, report=accuracy_report(), metric=metric)
+    return _plot(f"{metric.title}, predicted against measured", draw, caption)
 
 
 def _by_source(caption: Markup) -> Markup:
@@ -65,8 +65,8 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
     ),
     "conformance": lambda caption: _part("conformance", caption, rows=conformance_rows()),
     "constants": lambda caption: _part("constants", caption, rows=constant_rows()),
-    "time-runs": partial(_part, "runs", quantity=wording.TIME),
-    "memory-runs": partial(_part, "runs", quantity=wording.MEMORY),
+    "time-runs": partial(_part, "runs", metric=wording.TIME),
+    "memory-runs": partial(_part, "runs", metric=wording.MEMORY),
     "sources": lambda caption: _part("sources", caption, kernels=curve_table()["credits"]),
 }
 

@@ -10,7 +10,7 @@ from shardwise.explorable.drawing.scales import Axis, Scale, round_values
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import number
 from shardwise_site.training.measured.report import AccuracyReport, MeasuredAndEstimated, Row
-from shardwise_site.training.measured.wording import TIME, Quantity, headline, setting, signed
+from shardwise_site.training.measured.wording import TIME, Metric, headline, setting, signed
 
 BAND = 0.25
 _SERIES = [(name, "") for name in ("Source", "Measured", "Predicted", "Error")]
@@ -36,24 +36,24 @@ def _key(canvas: Canvas, y: float) -> None:
         canvas.text(x + 9, y, name, "small muted")
 
 
-def _reading(at: Point, row: Row, quantity: Quantity, measured: float, predicted: float) -> CrosshairStop:
-    shown = (quantity.show(measured), quantity.show(predicted), signed(predicted / measured - 1))
+def _reading(at: Point, row: Row, metric: Metric, measured: float, predicted: float) -> CrosshairStop:
+    shown = (metric.show(measured), metric.show(predicted), signed(predicted / measured - 1))
     return CrosshairStop(*at, f"{headline(row)}: {setting(row)}", (row.run.source.label, *shown))
 
 
-def _axis(title: str, quantity: Quantity, runs: Sequence[tuple[Row, MeasuredAndEstimated]]) -> Axis:
+def _axis(title: str, metric: Metric, runs: Sequence[tuple[Row, MeasuredAndEstimated]]) -> Axis:
     values = [value for _, found in runs for value in (found.measured, found.estimated)]
-    if quantity is TIME:
+    if metric is TIME:
         low, high = min(values) / 1.4, max(values) * 1.4
         return Axis(f"{title} step time, s", low, high, number, 10, round_values(low, high, ("1", "3")))
     return Axis(f"{title} peak memory, GB", 0, 1.1 * max(values), lambda value: number(value / 1e9))
 
 
-def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity) -> Drawn:
+def against_measured(canvas: Canvas, report: AccuracyReport, metric: Metric) -> Drawn:
     """A step time is as predicted with its source left out of the fit."""
-    runs = sorted(quantity.shown(report), key=lambda run: run[1].measured)
-    across, down = _axis("Measured", quantity, runs), _axis("Predicted", quantity, runs)
-    chart = Chart(canvas, across, down, 280 if canvas.narrow else 420 if quantity is TIME else 340)
+    runs = sorted(metric.shown(report), key=lambda run: run[1].measured)
+    across, down = _axis("Measured", metric, runs), _axis("Predicted", metric, runs)
+    chart = Chart(canvas, across, down, 280 if canvas.narrow else 420 if metric is TIME else 340)
     low, high = across.low, across.high
     band = [(low, low), (low / (1 - BAND), low), (high, high * (1 - BAND)), (high, high)]
     band += [(high / (1 + BAND), high), (low, low * (1 + BAND))]
@@ -65,7 +65,7 @@ def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity)
     for row, found in runs:
         places[row.key] = at = chart.pin(found.measured, found.estimated, 6)
         _mark(canvas, at, row.is_moe, run=row.key)
-        readings.append(_reading(at, row, quantity, found.measured, found.estimated))
+        readings.append(_reading(at, row, metric, found.measured, found.estimated))
     box = chart.box
     for text, spot in (
         ("predicted too high", (box.left + 8, box.top + 4, 1, 1)),
@@ -85,7 +85,7 @@ def against_measured(canvas: Canvas, report: AccuracyReport, quantity: Quantity)
     inside = sum(abs(found.error) <= BAND for _, found in runs)
     return Drawn(
         chart.bottom,
-        f"{quantity.title}, predicted against measured: {inside} of {len(runs)} runs are within {BAND:.0%}.",
+        f"{metric.title}, predicted against measured: {inside} of {len(runs)} runs are within {BAND:.0%}.",
     )
 
 

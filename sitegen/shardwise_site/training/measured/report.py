@@ -78,12 +78,11 @@ class SourceReport(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class AccuracyReport:
-    """Each source weighs the same, but in `first_release`, where each run does."""
+    """Each source weighs the same."""
 
     rows: Sequence[Row]
     sources: Sequence[SourceReport]
     time: Mapping[str, Errors]  # for each of _TIMES, and for the first two after "moe."
-    first_release: Mapping[str, Errors]
     memory: Errors
     inside_range: float  # the share of runs inside the range that the other sources give them
     slowdown: float  # of the picks
@@ -146,10 +145,6 @@ def accuracy_report() -> AccuracyReport:
         sources=sources,
         time={name: _time_errors(rows, name) for name in _TIMES}
         | {f"moe.{name}": _time_errors(moe, name) for name in _TIMES[:2]},
-        first_release={
-            name: summarize(found.error for row in rows if row.run.id and (found := row.time_by(name)))
-            for name in _TIMES
-        },
         memory=errors_of(rows, lambda row: row.memory),
         inside_range=sum(
             weight

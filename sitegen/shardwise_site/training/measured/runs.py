@@ -39,7 +39,7 @@ class Run:
     source: Source
     spec: Mapping[str, Any]  # the job, as a job file has it
     credit: Mapping[str, str]  # repository, path, commit and licence, or paper
-    id: str | None = None  # only the reference set, which is the first release's runs, has one
+    id: str | None = None  # a name for a well-known run, which the fit always takes
     line: int | None = None  # in the credited file
     sweep: int | None = None  # a source's runs of one number share a model, a cluster and a batch
     step_time_s: float | None = None

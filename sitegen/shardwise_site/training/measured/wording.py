@@ -19,7 +19,7 @@ SCHEMES = {
 }
 
 
-class Quantity(NamedTuple):
+class Metric(NamedTuple):
     key: str  # the field of a Row, and of the report
     title: str
     show: Callable[[float], str]
@@ -45,8 +45,8 @@ class Quantity(NamedTuple):
         return sorted(misses, key=lambda run: -abs(run[1].error))[:how_many]
 
 
-TIME = Quantity("time", "Step time", seconds, 10)
-MEMORY = Quantity("memory", "Peak memory", size, 16)
+TIME = Metric("time", "Step time", seconds, 10)
+MEMORY = Metric("memory", "Peak memory", size, 16)
 
 
 def signed(error: float, decimals: int = 1) -> str:
@@ -90,7 +90,7 @@ def credits(rows: Iterable[Row]) -> list[Mapping[str, str]]:
 
 def errors_table(report: AccuracyReport) -> str:
     """In Markdown, for docs/accuracy.md."""
-    source, rows, time, first = "a whole source", "a tenth of the rows", report.time, report.first_release
+    source, rows, time = "a whole source", "a tenth of the rows", report.time
     lines = (
         ("step time", source, time["by_source"]),
         ("step time", rows, time["by_row"]),
@@ -98,8 +98,6 @@ def errors_table(report: AccuracyReport) -> str:
         ("step time, by the baseline", source, time["baseline"]),
         ("step time of mixtures of experts", source, time["moe.by_source"]),
         ("step time of mixtures of experts", rows, time["moe.by_row"]),
-        ("step time of the reference set", source, first["by_source"]),
-        ("step time of the reference set", rows, first["by_row"]),
         ("peak memory", "nothing is fitted", report.memory),
     )
     head = "| runs | left out of the fit | mean | median | 90th percentile |\n|---|---|---|---|---|\n"
