@@ -43,10 +43,8 @@ def batch_note(batch_tokens: float, sequences: int, seq_len: int) -> str | None:
     """Says what became of the batch, unless it is as asked."""
     if sequences * seq_len == batch_tokens:
         return None
-    return (
-        f"A batch of {count(batch_tokens)} tokens is taken as {sequences:,} whole "
-        f"sequence{'s' * (sequences > 1)}, or {count(sequences * seq_len)} tokens."
-    )
+    whole = "1 whole sequence" if sequences == 1 else f"{sequences:,} whole sequences"
+    return f"A batch of {count(batch_tokens)} tokens is taken as {whole}, or {count(sequences * seq_len)} tokens."
 
 
 def sequences_note(sequences: int, seq_len: int, chips: int) -> str | None:

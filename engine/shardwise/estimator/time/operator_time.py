@@ -77,7 +77,8 @@ def matmul_time(
     backward_s = 2 * each_s + idle_s * (outputs + rows) + byte_s * moved
     # A cast reads 2 bytes, and writes one for each of the two matmuls that take the tensor.
     cast_s = streaming_s(work, 4 * casts)
-    return OperatorTime(forward_s + cast_s * into, backward_s + cast_s * out, 1 + _CAST_KERNELS * bool(casts))
+    launches = 1 + _CAST_KERNELS if casts else 1
+    return OperatorTime(forward_s + cast_s * into, backward_s + cast_s * out, launches)
 
 
 def frozen_matmul_time(

@@ -4,8 +4,8 @@ import random
 from itertools import accumulate
 
 import pytest
-from planner.brute_force import fitting_layouts, random_finetuning_job, random_job
 from planner.sample_jobs import job
+from planner.search.brute_force import fitting_layouts, random_finetuning_job, random_job
 from sweeps import sampled
 
 from shardwise import estimate, plan

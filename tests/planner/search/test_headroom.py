@@ -4,8 +4,8 @@ import json
 import random
 
 import pytest
-from planner.brute_force import fitting_layouts, random_job
 from planner.sample_jobs import TINY, job
+from planner.search.brute_force import fitting_layouts, random_job
 from planner_page.page_states import SMALL, Visit
 from sweeps import sampled
 
