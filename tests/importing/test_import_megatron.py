@@ -82,7 +82,8 @@ def test_a_pipeline_that_megatron_refuses_is_refused():
 
 
 def test_every_argument_is_read_harmless_or_bearing():
-    readers = "".join(path.read_text("utf-8") for path in Path(megatron.__file__).parent.glob("read/*.py"))
+    folder = Path(megatron.__file__).parent
+    readers = "".join(path.read_text("utf-8") for path in (folder / "settings.py", *folder.glob("read/*.py")))
     named = set(re.findall(r"\w+", readers))
     names = {flag[2:].replace("-", "_"): takes_value for flag, takes_value in RECORD["takes_value"].items()}
     assert [name for name in names if name not in named and not is_harmless(name)] == []

@@ -8,6 +8,7 @@ from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks.megatron import features, flex
 from shardwise.frameworks.megatron.model import hybrid
 from shardwise.frameworks.megatron.recipes import recipe_of, stores_fp8
+from shardwise.frameworks.megatron.settings import FSDP, JOB, LAYOUT, flags
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
@@ -15,29 +16,22 @@ _CP_EXCHANGES = {RING: "p2p", ALL_TO_ALL: "a2a", ALL_GATHER: "allgather"}
 
 
 def _degrees(job: Job, layout: Layout) -> Iterator[str]:
-    yield f"--tensor-model-parallel-size {layout.tp}"
-    yield f"--pipeline-model-parallel-size {layout.pp}"
-    yield f"--context-parallel-size {layout.cp}"
+    yield from flags(LAYOUT, layout, "tp", "pp", "cp")
     if layout.cp > 1:
         yield f"--cp-comm-type {_CP_EXCHANGES[features.cp_exchange(job, layout)]}"
-    if layout.tp > 1 and layout.sequence_parallel:
-        yield "--sequence-parallel"
-    yield f"--seq-length {job.seq_len}"
-    yield f"--micro-batch-size {layout.microbatch}"
-    yield f"--global-batch-size {job.global_batch}"
+    if layout.tp > 1:
+        yield from flags(LAYOUT, layout, "sequence_parallel")
+    yield from flags(JOB, job, "seq_len")
+    yield from flags(LAYOUT, layout, "microbatch")
+    yield from flags(JOB, job, "global_batch")
 
 
 def _experts(job: Job, layout: Layout) -> Iterator[str]:
     if not job.model.is_moe:
         return
-    yield f"--expert-model-parallel-size {layout.ep}"
-    # Left out, this would follow the tensor-parallel size.
-    yield f"--expert-tensor-parallel-size {layout.expert_tp}"
+    yield from flags(LAYOUT, layout, "ep", "expert_tp", "dispatcher")
     if layout.dispatcher == "deepep":
-        yield "--moe-token-dispatcher-type flex"
         yield f"--moe-flex-dispatcher-backend {flex.backend(job)}"
-    else:
-        yield "--moe-token-dispatcher-type alltoall"
     yield from ("--moe-grouped-gemm", "--moe-permute-fusion", "--moe-router-dtype fp32")
 
 
@@ -66,11 +60,10 @@ def _sharding(job: Job, layout: Layout) -> Iterator[str]:
     if layout.zero:
         yield "--use-distributed-optimizer"
         if layout.replicas > 1:
-            yield f"--num-distributed-optimizer-instances {layout.replicas}"
+            yield from flags(LAYOUT, layout, "replicas")
     if features.uses_fsdp(layout):
         yield "--use-megatron-fsdp"
-        strategy = "optim_grads_params" if layout.zero == 3 else "optim_grads"
-        yield f"--data-parallel-sharding-strategy {strategy}"
+        yield from flags(FSDP, layout)
         yield f"--megatron-fsdp-main-grads-dtype {layout.grad_dtype}"
         yield f"--megatron-fsdp-grad-comm-dtype {layout.grad_dtype}"
         yield "--ckpt-format fsdp_dtensor"
@@ -107,7 +100,7 @@ def _activations(job: Job, layout: Layout) -> Iterator[str]:
         yield "--fine-grained-activation-offloading"
         yield f"--offload-modules {' '.join(features.offloaded_modules(layout))}"
     elif features.offloads_layers(job, layout):
-        yield f"--cpu-offloading-num-layers {layout.offload_layers}"
+        yield from flags(LAYOUT, layout, "offload_layers")
 
 
 def _arithmetic(job: Job, layout: Layout) -> Iterator[str]:
@@ -130,15 +123,14 @@ def _arithmetic(job: Job, layout: Layout) -> Iterator[str]:
 
 def _overlap(job: Job, layout: Layout) -> Iterator[str]:
     if layout.overlap:
-        yield "--overlap-grad-reduce"
+        yield from flags(LAYOUT, layout, "overlap")
         if features.overlaps_param_gather(job, layout):
             yield "--overlap-param-gather"
     elif layout.virtual_stages > 1 and layout.pp > 2:  # two interleaved stages cannot do without
         yield "--no-overlap-p2p-communication"
     if features.uses_userbuffers(job, layout):
         yield "--tp-comm-overlap"
-    if layout.expert_overlap:
-        yield "--overlap-moe-expert-parallel-comm"
+    yield from flags(LAYOUT, layout, "expert_overlap")
     if layout.cuda_graphs:
         yield from ("--cuda-graph-impl transformer_engine", "--te-rng-tracker")
         yield f"--cuda-graph-modules {' '.join(features.graphed_modules(job, layout))}"

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import ABSENT, COMPRESSED, HEAVILY_COMPRESSED, MAMBA, ORDINARY
+from shardwise.frameworks.megatron.settings import MAMBA_MIXER, flags
 from shardwise.job.job import Job
 
 _MIXERS = {MAMBA: "M", ORDINARY: "*", ABSENT: ""}
@@ -62,8 +63,5 @@ def pattern_flag(job: Job, chunks: Sequence[int]) -> str:
 
 def model_flags(job: Job) -> Iterator[str]:
     yield pattern_flag(job, [job.model.layers])
-    if ssm := job.model.mamba:
-        yield f"--mamba-num-heads {ssm.heads}"
-        yield f"--mamba-head-dim {ssm.head_dim}"
-        yield f"--mamba-state-dim {ssm.state}"
-        yield f"--mamba-num-groups {ssm.groups}"
+    if job.model.mamba:
+        yield from flags(MAMBA_MIXER, job.model.mamba)

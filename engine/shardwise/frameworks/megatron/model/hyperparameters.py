@@ -7,12 +7,22 @@ from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS, QUERY_TEMPERATURE
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.usual import EXPERT_BIAS_RATE
+from shardwise.frameworks.megatron.settings import (
+    ACTIVATION,
+    COMPRESSED_ROPE,
+    LATENT_YARN,
+    LINEAR_SCALING,
+    LLAMA3_SCALING,
+    NORM,
+    ROPE,
+    ROUTER,
+    SITU,
+    YARN,
+    YARN_RAMP,
+    flags,
+)
 
 LLAMA3_LENGTH = 8192  # RotaryEmbedding._apply_scaling fixes it, and the two frequency factors
-
-
-def _number(value: float) -> str:
-    return repr(value).removesuffix(".0")
 
 
 def _is_latent(model: Model) -> bool:
@@ -114,23 +124,20 @@ def missing(model: Model, seq_len: int, is_hybrid: bool) -> Iterator[tuple[str, 
             yield "extras", f"flag for {extra}"
 
 
-def _yarn(rope: Rope) -> Iterator[str]:
-    yield f"--rotary-scaling-factor {_number(rope.factor)}"
-    yield from (f"--mscale {_number(rope.mscale)}", f"--mscale-all-dim {_number(rope.mscale_all_dim)}")
-
-
 def _latent_rope(model: Model, rope: Rope, seq_len: int) -> Iterator[str]:
     yield "--position-embedding-type rope"
-    yield f"--rotary-base {_number((model.sliding_rope or rope).base)}"
+    yield from flags(ROPE, model.sliding_rope or rope, "base")
     if model.low_rank:
-        yield f"--csa-compress-rotary-base {_number(rope.base)}"
+        yield from flags(COMPRESSED_ROPE, rope)
     # Only YaRN has a fused kernel here, and with a factor of 1 it is plain RoPE.
     yield "--rope-type yarn"
     if _scaling(rope, seq_len):
-        yield from (*_yarn(rope), f"--original-max-position-embeddings {rope.original_length}")
+        yield from flags(LATENT_YARN, rope)
     else:
         # Its table is first made at this length, which 2 × cp must divide.
-        yield from ("--rotary-scaling-factor 1", f"--original-max-position-embeddings {seq_len}")
+        yield from flags(
+            LATENT_YARN, replace(rope, factor=1, original_length=seq_len), "factor", "original_length"
+        )
     if model.mla and model.sparse:
         yield "--no-rope-fusion"
 
@@ -138,19 +145,15 @@ def _latent_rope(model: Model, rope: Rope, seq_len: int) -> Iterator[str]:
 def _rope(rope: Rope, seq_len: int, is_hybrid: bool) -> Iterator[str]:
     scaling = _scaling(rope, seq_len)
     yield f"--position-embedding-type {'yarn' if scaling == 'yarn' else 'rope'}"
-    yield f"--rotary-base {_number(rope.base)}"
-    if rope.share < 1:
-        yield f"--rotary-percent {_number(rope.share)}"
-    if rope.interleaved and not is_hybrid:  # HybridModel does not hand it to its table
-        yield "--rotary-interleaved"
+    yield from flags(ROPE, rope, "base", "share")
+    if not is_hybrid:  # HybridModel does not hand it to its table
+        yield from flags(ROPE, rope, "interleaved")
     if scaling == "linear":
-        yield f"--rotary-seq-len-interpolation-factor {_number(rope.factor)}"
+        yield from flags(LINEAR_SCALING, rope)
     elif scaling == "llama3":
-        yield from ("--use-rope-scaling", f"--rope-scaling-factor {_number(rope.factor)}")
+        yield from ("--use-rope-scaling", *flags(LLAMA3_SCALING, rope))
     elif scaling == "yarn":
-        yield from (*_yarn(rope), f"--yarn-original-max-position-embeddings {rope.original_length}")
-        yield f"--yarn-beta-fast {_number(rope.beta_fast)}"
-        yield f"--yarn-beta-slow {_number(rope.beta_slow)}"
+        yield from (*flags(YARN, rope), *flags(YARN_RAMP, rope))
         if not rope.truncate:
             yield "--no-yarn-correction-range-round-to-int"
 
@@ -167,9 +170,7 @@ def position_flags(model: Model, seq_len: int, is_hybrid: bool) -> Iterator[str]
 
 def norm_flags(norm: Norm) -> Iterator[str]:
     yield f"--normalization {'LayerNorm' if norm.kind == 'layer' else 'RMSNorm'}"
-    yield f"--norm-epsilon {_number(norm.eps)}"
-    if norm.zero_centered:
-        yield "--apply-layernorm-1p"
+    yield from flags(NORM, norm)
 
 
 def is_unfused(model: Model) -> bool:
@@ -183,7 +184,7 @@ def is_unfused(model: Model) -> bool:
 
 def activation_flags(model: Model, is_hybrid: bool) -> Iterator[str]:
     assert model.activation
-    kind, limit = model.activation.kind, model.activation.limit
+    kind = model.activation.kind
     if kind in ("silu", "situ"):
         yield "--swiglu"
     elif kind in ("swiglu_oai", "quick_gelu"):
@@ -196,29 +197,21 @@ def activation_flags(model: Model, is_hybrid: bool) -> Iterator[str]:
         yield "--no-bias-gelu-fusion"
     if kind == "swiglu_oai":
         yield "--glu-linear-offset 1"
-    if kind == "situ":
-        yield f"--activation-func-tanh-clamp-scale {_number(limit)}"
-        if model.activation.linear_limit:
-            yield f"--activation-func-tanh-clamp-scale-linear {_number(model.activation.linear_limit)}"
-    elif limit:
-        yield f"--activation-func-clamp-value {_number(limit)}"
+    yield from flags(SITU if kind == "situ" else ACTIVATION, model.activation)
 
 
 def router_flags(router: Router) -> Iterator[str]:
-    yield f"--moe-router-score-function {router.score}"
+    yield from flags(ROUTER, router, "score")
     if router.score == "softmax" and not router.normalized:
         yield "--moe-router-pre-softmax"
-    if router.scale != 1:
-        yield f"--moe-router-topk-scaling-factor {_number(router.scale)}"
+    yield from flags(ROUTER, router, "scale")
     if router.top_groups < router.groups:
-        yield f"--moe-router-num-groups {router.groups}"
-        yield f"--moe-router-group-topk {router.top_groups}"
-    if router.hash_layers:
-        yield f"--moe-num-hash-layers {router.hash_layers}"
+        yield from flags(ROUTER, router, "groups", "top_groups")
+    yield from flags(ROUTER, router, "hash_layers", "expert_bias")
     if router.expert_bias:
-        yield from ("--moe-router-enable-expert-bias", f"--moe-router-bias-update-rate {EXPERT_BIAS_RATE}")
+        yield f"--moe-router-bias-update-rate {EXPERT_BIAS_RATE}"
     if router.aux_loss:
         yield f"--moe-router-load-balancing-type {'seq_aux_loss' if router.sequence_aux_loss else 'aux_loss'}"
-        yield f"--moe-aux-loss-coeff {_number(router.aux_loss)}"
+        yield f"--moe-aux-loss-coeff {str(router.aux_loss).removesuffix('.0')}"
     else:
         yield "--moe-router-load-balancing-type none"

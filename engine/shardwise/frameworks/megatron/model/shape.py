@@ -11,6 +11,14 @@ from shardwise.catalog.model import HYPERPARAMETERS, LINEAR, ORDINARY, Model
 from shardwise.catalog.usual import assumed, completed
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.model import hybrid, hyperparameters, sparse
+from shardwise.frameworks.megatron.settings import (
+    DROPOUT,
+    JOB,
+    LATENT_ATTENTION,
+    LINEAR_ATTENTION,
+    MODEL,
+    flags,
+)
 from shardwise.job.job import Job
 
 # The fields of a Model that are written below, or refused by name. Any other must be at its default.
@@ -112,58 +120,42 @@ def _pattern(marks: Iterable[bool]) -> str:
 
 def _attention(job: Job, model: Model) -> Iterator[str]:
     kinds = [layer.kind for layer in job.layers]
-    yield f"--num-attention-heads {model.heads}"
+    yield from flags(MODEL, model, "heads")
     if model.low_rank:
         yield from sparse.dsv4_flags(model)
-        yield from (f"--kv-channels {model.head_dim}", "--qk-layernorm")
+        yield from (*flags(MODEL, model, "head_dim"), "--qk-layernorm")
         return
-    if mla := model.mla:
-        yield "--multi-latent-attention"
-        if mla.q_lora_rank:
-            yield f"--q-lora-rank {mla.q_lora_rank}"
-        yield f"--kv-lora-rank {mla.kv_lora_rank}"
-        yield f"--qk-head-dim {mla.qk_nope_head_dim}"
-        yield f"--qk-pos-emb-head-dim {mla.qk_rope_head_dim}"
-        yield f"--v-head-dim {mla.v_head_dim}"
+    if model.mla:
+        yield from ("--multi-latent-attention", *flags(LATENT_ATTENTION, model.mla))
     elif model.kv_heads < model.heads:
         yield from ("--group-query-attention", f"--num-query-groups {model.kv_heads}")
-    yield f"--kv-channels {model.head_dim}"
+    yield from flags(MODEL, model, "head_dim")
     if model.qk_norm or model.mla:
         yield "--qk-layernorm"
     if model.sparse:
         yield from sparse.dsa_flags(model)
-    if model.attention_gate:
-        yield "--attention-output-gate"
+    yield from flags(MODEL, model, "attention_gate")
     if model.attention_sinks:
         yield "--softmax-type learnable"
     if any(kind.sliding for kind in kinds) and not model.chunked:
         # The window counts the tokens to the left and to the right, and not the token itself.
         yield f"--window-size {model.sliding_window - 1},0"
         yield f"--window-attn-skip-freq {_pattern(kind.sliding for kind in kinds)}"
-    if (linear := model.linear) and has_linear_attention(job):
+    if has_linear_attention(job):
         yield "--experimental-attention-variant gdn"
         yield f"--linear-attention-freq {_pattern(kind.attention == LINEAR for kind in kinds)}"
-        yield f"--linear-num-key-heads {linear.key_heads}"
-        yield f"--linear-num-value-heads {linear.value_heads}"
-        yield f"--linear-key-head-dim {linear.key_dim}"
-        yield f"--linear-value-head-dim {linear.value_dim}"
-        yield f"--linear-conv-kernel-dim {linear.conv_kernel}"
+        yield from flags(LINEAR_ATTENTION, model.linear)
 
 
 def _experts(job: Job, model: Model) -> Iterator[str]:
     assert model.router
-    yield f"--num-experts {model.experts}"
-    yield f"--moe-router-topk {model.top_k}"
-    yield f"--moe-ffn-hidden-size {model.expert_ffn}"
+    yield from flags(MODEL, model, "experts", "top_k", "expert_ffn")
     if model.dense_layers and not hybrid.is_hybrid(job):
         yield f"--moe-layer-freq {_pattern(layer.kind.moe for layer in job.layers)}"
-    if model.expert_latent:
-        yield f"--moe-latent-size {model.expert_latent}"
+    yield from flags(MODEL, model, "expert_latent")
     if model.shared_experts:
-        width = model.shared_experts * (model.shared_ffn or model.expert_ffn)
-        yield f"--moe-shared-expert-intermediate-size {width}"
-        if model.shared_gate:
-            yield "--moe-shared-expert-gate"
+        yield f"--moe-shared-expert-intermediate-size {model.shared_width}"
+        yield from flags(MODEL, model, "shared_gate")
     yield from hyperparameters.router_flags(model.router)
     if INPUT_WEIGHTED_EXPERTS in model.extras:
         yield "--moe-apply-probs-on-input"
@@ -175,17 +167,15 @@ def _experts(job: Job, model: Model) -> Iterator[str]:
 def model_flags(job: Job) -> Iterator[str]:
     model, is_hybrid = completed(job.model), hybrid.is_hybrid(job)
     assert model.norm
-    yield from hybrid.model_flags(job) if is_hybrid else [f"--num-layers {model.layers}"]
-    if job.mtp_layers:
-        yield f"--mtp-num-layers {job.mtp_layers}"
-    yield f"--hidden-size {model.hidden}"
-    yield f"--ffn-hidden-size {model.ffn}"
+    yield from hybrid.model_flags(job) if is_hybrid else flags(MODEL, model, "layers")
+    yield from flags(JOB, job, "mtp_layers")
+    yield from flags(MODEL, model, "hidden", "ffn")
     yield from _attention(job, model)
     if model.is_moe:
         yield from _experts(job, model)
     if model.residual_streams > 1:
         yield from ("--enable-mhc-connections", "--use-fused-mhc")
-        yield f"--mhc-num-residual-streams {model.residual_streams}"
+        yield from flags(MODEL, model, "residual_streams")
     yield from hyperparameters.activation_flags(model, is_hybrid)
     yield from hyperparameters.norm_flags(model.norm)
     if not model.mlp_bias:
@@ -195,11 +185,5 @@ def model_flags(job: Job) -> Iterator[str]:
     yield from hyperparameters.position_flags(model, job.seq_len, is_hybrid)
     if model.rope_pattern:
         yield f"--no-rope-freq {_pattern(not rotates for rotates in rotated_layers(model))}"
-    yield f"--vocab-size {model.vocab}"
-    if not model.tied_embeddings:
-        yield "--untie-embeddings-and-output-weights"
-    # Both are 0.1 unless they are stated.
-    yield from (
-        f"--attention-dropout {job.attention_dropout:.15g}",
-        f"--hidden-dropout {job.hidden_dropout:.15g}",
-    )
+    yield from flags(MODEL, model, "vocab", "tied_embeddings")
+    yield from flags(DROPOUT, job)

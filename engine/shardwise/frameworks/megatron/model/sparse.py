@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shardwise.catalog.blocks.compressor import POOLED
 from shardwise.catalog.layers import attention_kinds
 from shardwise.catalog.model import INDEXED, ORDINARY, REUSED, Model
+from shardwise.frameworks.megatron.settings import LOW_RANK_ATTENTION, SPARSE_ATTENTION, V4_MODEL, flags
 
 DSA, DSV4 = "dsa", "dsv4_hybrid"
 # Without a loss of its own the indexer is frozen, as it was drawn. No config states the coefficient.
@@ -49,10 +50,8 @@ def missing(model: Model) -> Iterator[str]:
 def _indexer(model: Model) -> Iterator[str]:
     # The other backends lack V4's attention, or hold a score for every pair of tokens.
     yield "--dsa-kernel-backend cudnn"
-    if sparse := model.sparse:
-        yield f"--dsa-indexer-n-heads {sparse.index_heads}"
-        yield f"--dsa-indexer-head-dim {sparse.index_head_dim}"
-        yield f"--dsa-indexer-topk {sparse.selected}"
+    if model.sparse:
+        yield from flags(SPARSE_ATTENTION, model.sparse, "index_heads", "index_head_dim", "selected")
         yield from (f"--dsa-indexer-loss-coeff {INDEXER_LOSS}", "--dsa-indexer-use-sparse-loss")
 
 
@@ -68,10 +67,9 @@ def dsv4_flags(model: Model) -> Iterator[str]:
     """`model` has its rotary settings, which say how much of a head they turn."""
     assert model.low_rank and model.rope
     yield from ("--multi-latent-attention", f"--experimental-attention-variant {DSV4}")
-    yield f"--q-lora-rank {model.low_rank.q_rank}"
-    yield f"--v-head-dim {model.head_dim}"
+    yield from flags(LOW_RANK_ATTENTION, model.low_rank, "q_rank")
+    yield from flags(V4_MODEL, model, "head_dim")
     yield f"--qk-pos-emb-head-dim {int(model.rope.share * model.head_dim)}"
-    yield f"--output-projection-groups {model.low_rank.out_groups}"
-    yield f"--output-projection-lora-rank {model.low_rank.out_rank}"
-    yield f"--csa-window-size {model.sliding_window}"
+    yield from flags(LOW_RANK_ATTENTION, model.low_rank, "out_groups", "out_rank")
+    yield from flags(V4_MODEL, model, "sliding_window")
     yield from _indexer(model)

@@ -1,12 +1,13 @@
 """A HybridModel, from its pattern of blocks: M for Mamba, *, C, H and W for attention, - and E for MLPs."""
 
 import re
-from collections.abc import Callable
-from typing import Any
 
 from shardwise.catalog.model import ABSENT, FEED_FORWARD, MAMBA, ORDINARY
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.megatron.model.hybrid import V4_MIXERS
+from shardwise.frameworks.megatron.settings import (
+    MAMBA_MIXER,
+)
 from shardwise.inputs.settings import Settings
 
 PATTERNS = ("hybrid_layer_pattern", "hybrid_override_pattern")
@@ -26,7 +27,7 @@ def hybrid_chunks(settings: Settings) -> list[list[str]]:
     return [re.findall(".." if in_pairs else ".", chunk) for chunk in pattern.split("|")]
 
 
-def hybrid_readers(found: Findings) -> dict[str, Callable[[], Any]]:
+def hybrid_readers(found: Findings) -> Readers:
     settings = found.settings
 
     def layers() -> list[str]:
@@ -42,13 +43,10 @@ def hybrid_readers(found: Findings) -> dict[str, Callable[[], Any]]:
     def mamba() -> dict[str, int] | None:
         if "M" not in "".join(layers()):
             return None
-        head_dim = settings.count("mamba_head_dim", default=64)
-        return {
-            "heads": settings.count("mamba_num_heads", default=2 * found.need("model.hidden") // head_dim),
-            "head_dim": head_dim,
-            "state": settings.count("mamba_state_dim", default=128),
-            "groups": settings.count("mamba_num_groups", default=8),
-        }
+        sizes = MAMBA_MIXER.read(settings, "head_dim")
+        usual_heads = 2 * found.need("model.hidden") // sizes["head_dim"]
+        sizes["heads"] = settings.count(MAMBA_MIXER["heads"].name, default=usual_heads)
+        return sizes | MAMBA_MIXER.read(settings, "state", "groups")
 
     return {
         "layers": lambda: len(layers()),

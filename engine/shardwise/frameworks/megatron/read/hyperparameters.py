@@ -1,14 +1,28 @@
 """A model's positions, norms, activation and router from Megatron-LM's settings, with their defaults."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
+from shardwise.frameworks.common.settings_table import SettingsTable
 from shardwise.frameworks.megatron.model.hyperparameters import LLAMA3_LENGTH
 from shardwise.frameworks.megatron.model.sparse import DSV4
+from shardwise.frameworks.megatron.settings import (
+    ACTIVATION,
+    COMPRESSED_ROPE,
+    LATENT_YARN,
+    LINEAR_SCALING,
+    LLAMA3_SCALING,
+    NORM,
+    ROPE,
+    ROUTER,
+    SITU,
+    V4_MODEL,
+    YARN,
+    YARN_RAMP,
+)
 from shardwise.inputs.settings import Settings, as_number
 
 Part = dict[str, Any]
@@ -17,7 +31,6 @@ _POSITIONS = {
     **dict.fromkeys(("rope", "rotary", "yarn", "mrope"), "rope"),
     **{word: word for word in ("none", "alibi", "relative")},
 }
-_SCORES = {word: word for word in ("softmax", "sigmoid", "sqrtsoftplus")}
 # Settings that state none of a part's flags, as a benchmark's often do, leave that part unknown.
 _STATED_BY = {
     "rope": r"rotary_(base|percent|interleaved|scaling|seq_len)|rope_scaling|^yarn_",
@@ -47,43 +60,31 @@ def position_embedding(settings: Settings) -> str:
     return "rope" if kind == "none" and settings.switch("multi_latent_attention") else kind
 
 
-def _yarn(settings: Settings, length: str) -> Part:
-    factor = settings.number("rotary_scaling_factor", default=1)
-    if factor == 1:
-        return {}
-    return {
-        "scaling": "yarn",
-        "factor": factor,
-        "original_length": settings.count(length, default=4096),
-        "mscale": settings.number("mscale", default=1),
-        "mscale_all_dim": settings.number("mscale_all_dim", default=0),
-    }
+def _yarn(settings: Settings, table: SettingsTable) -> Part:
+    return {} if table["factor"].read(settings) == 1 else {"scaling": "yarn", **table.read(settings)}
 
 
 def _scaling(settings: Settings) -> Part:
     if settings.word("position_embedding_type") == "yarn":
         rounds = not settings.switch("no_yarn_correction_range_round_to_int")
-        return _yarn(settings, "yarn_original_max_position_embeddings") | {
-            "beta_fast": settings.number("yarn_beta_fast", default=32),
-            "beta_slow": settings.number("yarn_beta_slow", default=1),
+        return _yarn(settings, YARN) | {
+            **YARN_RAMP.read(settings),
             "truncate": settings.switch("yarn_correction_range_round_to_int", default=rounds),
         }
     if settings.switch("use_rope_scaling"):
-        factor = settings.number("rope_scaling_factor", default=8)
-        return {"scaling": "llama3", "factor": factor, "original_length": LLAMA3_LENGTH}
-    factor = settings.number("rotary_seq_len_interpolation_factor", default=1)
-    return {"scaling": "linear", "factor": factor} if factor != 1 else {}
+        return {"scaling": "llama3", **LLAMA3_SCALING.read(settings), "original_length": LLAMA3_LENGTH}
+    linear = LINEAR_SCALING.read(settings)
+    return {"scaling": "linear", **linear} if linear["factor"] != 1 else {}
 
 
 def _unscaled(settings: Settings) -> Part:
-    rope = {"base": settings.number("rotary_base", default=10_000)}
+    rope = ROPE.read(settings, "base")
     if is_v4(settings):
-        share = settings.count("qk_pos_emb_head_dim", default=64) / settings.count("v_head_dim", default=128)
+        share = settings.count("qk_pos_emb_head_dim", default=64) / V4_MODEL["head_dim"].read(settings)
         return rope | {"share": share, "interleaved": True}
     if settings.switch("multi_latent_attention"):
         return rope | {"interleaved": True}
-    share = settings.number("rotary_percent", default=1)
-    return rope | {"share": share, "interleaved": settings.switch("rotary_interleaved")}
+    return ROPE.read(settings)
 
 
 def _rope(settings: Settings) -> Part | None:
@@ -93,26 +94,21 @@ def _rope(settings: Settings) -> Part | None:
     if not settings.switch("multi_latent_attention"):
         return rope | _scaling(settings)
     if is_v4(settings):
-        rope["base"] = settings.number("csa_compress_rotary_base", default=40_000)
+        rope |= COMPRESSED_ROPE.read(settings)
     if is_v4(settings) or settings.word("rope_type", default="yarn") == "yarn":
-        rope |= _yarn(settings, "original_max_position_embeddings")
+        rope |= _yarn(settings, LATENT_YARN)
     return rope
 
 
 def _norm(settings: Settings) -> Part:
-    return {
-        "eps": settings.number("norm_epsilon", "layernorm_epsilon", default=1e-5),
-        "kind": "rms" if "rms" in settings.word("normalization") else "layer",
-        "zero_centered": settings.switch("apply_layernorm_1p", "layernorm_zero_centered_gamma"),
-    }
+    return NORM.read(settings) | {"kind": "rms" if "rms" in settings.word("normalization") else "layer"}
 
 
 def _activation(settings: Settings, has_experts: bool) -> Part | None:
-    limit = settings.number("activation_func_clamp_value", default=0)
+    limit = ACTIVATION["limit"].read(settings)
     if settings.switch("swiglu"):
-        if cap := settings.number("activation_func_tanh_clamp_scale", default=0):
-            linear = settings.number("activation_func_tanh_clamp_scale_linear", default=0)
-            return {"kind": "situ", "limit": cap, "linear_limit": linear}
+        if SITU["limit"].read(settings):
+            return {"kind": "situ", **SITU.read(settings)}
         return {"kind": "silu", "limit": limit}
     if settings.switch("quick_geglu"):
         has_offset = settings.number("glu_linear_offset", default=0) == 1
@@ -137,27 +133,22 @@ def _balancing(settings: Settings) -> Part:
 
 def _router(found: Findings) -> Part:
     settings = found.settings
-    score = settings.choice(_SCORES, "moe_router_score_function", default="softmax")
-    is_early = settings.switch("moe_router_pre_softmax") and score == "softmax"
-    router = {
-        "score": score,
-        "normalized": not is_early and found.need("model.top_k") > 1,
-        "scale": settings.number("moe_router_topk_scaling_factor", default=1) or 1,
-        "expert_bias": settings.switch("moe_router_enable_expert_bias"),
-        "hash_layers": settings.count("moe_num_hash_layers", default=0, least=0),
-    }
-    groups = settings.count("moe_router_num_groups", default=0, least=0)
-    if 0 < (top_groups := settings.count("moe_router_group_topk", default=0, least=0)) < groups:
-        router |= {"groups": groups, "top_groups": top_groups}
+    router = ROUTER.read(settings, "score")
+    is_early = settings.switch("moe_router_pre_softmax") and router["score"] == "softmax"
+    router["normalized"] = not is_early and found.need("model.top_k") > 1
+    router |= ROUTER.read(settings)
+    router["scale"] = router["scale"] or 1
+    if not 0 < router["top_groups"] < router["groups"]:
+        del router["groups"], router["top_groups"]
     return router | _balancing(settings)
 
 
-def hyperparameter_readers(found: Findings, has_experts: bool) -> dict[str, Callable[[], Any]]:
+def hyperparameter_readers(found: Findings, has_experts: bool) -> Readers:
     """No estimate needs these. So one that the files do not tell is left unknown, and is not asked for."""
     settings = found.settings
     if not settings.whole:
         return {}
-    readers: dict[str, Callable[[], Any]] = {
+    readers: Readers = {
         "position_embedding": lambda: position_embedding(settings),
         "rope": lambda: _rope(settings),
         "sliding_rope": lambda: _unscaled(settings) if is_v4(settings) and found.need("model.rope") else None,

@@ -1,11 +1,9 @@
-"""A job from Megatron-LM's settings, old spellings included. It is the reverse of flags.py."""
+"""A job from Megatron-LM's settings, old spellings included."""
 
-from collections.abc import Callable
 from functools import partial
 from math import lcm
-from typing import Any
 
-from shardwise.frameworks.common.read.findings import ANSWER, Findings
+from shardwise.frameworks.common.read.findings import ANSWER, Findings, Readers
 from shardwise.frameworks.common.read.launcher import CHIPS
 from shardwise.frameworks.megatron.read.files import PIECE, is_listed
 from shardwise.frameworks.megatron.read.hybrid import PATTERNS
@@ -13,12 +11,14 @@ from shardwise.frameworks.megatron.read.model import has_experts, read_model
 from shardwise.frameworks.megatron.read.pipeline import refuse_unequal_stages, stage_layers, virtual_stages
 from shardwise.frameworks.megatron.read.switches import read_switches
 from shardwise.frameworks.megatron.read.unmapped import report_leftovers
+from shardwise.frameworks.megatron.settings import (
+    FSDP,
+    JOB,
+    LAYOUT,
+)
 from shardwise.inputs.settings import Settings, UnknownError
 from shardwise.job.job import MOMENT_TYPES
 
-Readers = dict[str, Callable[[], Any]]
-
-_STRATEGIES = {"no_shard": 0, "optim": 1, "optim_grads": 2, "optim_grads_params": 3}
 _NARROW_OPTIMIZERS = {"bf16": "adamw-bf16", "fp8": "adamw-8bit"}
 _TORCH_TYPES = {
     "torch.float32": "fp32",
@@ -55,9 +55,7 @@ def _chips(found: Findings) -> int:
 def _zero(settings: Settings) -> int:
     distributed = settings.switch("use_distributed_optimizer")
     if settings.switch("use_megatron_fsdp", "use_custom_fsdp"):
-        return int(
-            settings.choice(_STRATEGIES, "data_parallel_sharding_strategy", default="optim_grads_params")
-        )
+        return int(FSDP["zero"].read(settings))
     if settings.switch("use_torch_fsdp2"):
         keeps_weights = settings.switch("torch_fsdp2_no_reshard_after_forward")
         return 3 if settings.switch("torch_fsdp2_reshard_after_forward", default=not keeps_weights) else 2
@@ -110,12 +108,16 @@ def _flash_attention(settings: Settings) -> bool:
 
 
 def _offload(settings: Settings) -> list[str]:
-    layers = settings.count("cpu_offloading_num_layers", default=0, least=0)
+    layers = LAYOUT["offload_layers"].read(settings)
     activations = settings.switch("fine_grained_activation_offloading") or layers > 0
     optimizer = settings.switch("optimizer_cpu_offload", "cpu_optimizer")
     if optimizer and settings.number("optimizer_offload_fraction", default=1) < 1:
         raise UnknownError("It offloads a part of the optimizer, and Shardwise prices all of it or none.")
-    return ["activations"] * activations + ["optimizer"] * optimizer
+    return [
+        what
+        for what, is_offloaded in (("activations", activations), ("optimizer", optimizer))
+        if is_offloaded
+    ]
 
 
 def _optimizer(settings: Settings) -> str | None:
@@ -147,7 +149,7 @@ def _routing_imbalance(found: Findings) -> float | None:
 
 def _prediction_layers(settings: Settings) -> int:
     """In a hybrid's pattern each follows a slash, and that count wins."""
-    stated = settings.count("mtp_num_layers", default=0, least=0)
+    stated: int = JOB["mtp_layers"].read(settings)
     return settings.word(*PATTERNS).count("/") or stated
 
 
@@ -158,31 +160,15 @@ def _uses_graphs(settings: Settings) -> bool:
 
 def _degrees(found: Findings) -> Readers:
     settings = found.settings
-    readers: Readers = {
-        "layout.tp": lambda: settings.count("tensor_model_parallel_size", "model_parallel_size", default=1),
-        "layout.pp": lambda: settings.count("pipeline_model_parallel_size", "pipe_parallel_size", default=1),
-        "layout.cp": lambda: settings.count("context_parallel_size", "ds_sequence_parallel_size", default=1),
-        "layout.ep": lambda: settings.count(
-            "expert_model_parallel_size", "moe_expert_parallel_size", default=1
-        ),
-    }
+    readers = LAYOUT.readers(settings, "tp", "pp", "cp", "ep", prefix="layout.")
     if not has_experts(settings) and found.maybe(readers["layout.ep"]) == 1:
         settings.get("expert_tensor_parallel_size", "moe_token_dispatcher_type")
         return readers
-    dispatchers = {
-        "flex": "deepep",
-        "alltoall": "alltoall",
-        "alltoall_seq": "alltoall",
-        "allgather": "alltoall",
-    }
     return readers | {
         "layout.expert_tp": lambda: settings.count(
-            "expert_tensor_parallel_size", default=found.values.get("layout.tp")
+            LAYOUT["expert_tp"].name, default=found.values.get("layout.tp")
         ),
-        "layout.dispatcher": lambda: settings.choice(
-            dispatchers, "moe_token_dispatcher_type", default="alltoall"
-        ),
-        "layout.expert_overlap": lambda: settings.switch("overlap_moe_expert_parallel_comm"),
+        **LAYOUT.readers(settings, "dispatcher", "expert_overlap", prefix="layout."),
         "routing_imbalance": lambda: _routing_imbalance(found),
     }
 
@@ -191,8 +177,8 @@ def _batch(found: Findings) -> Readers:
     settings = found.settings
 
     def global_batch() -> int:
-        if settings.get("global_batch_size") or not settings.whole:
-            return settings.count("global_batch_size")
+        if settings.get(JOB["global_batch"].name) or not settings.whole:
+            return int(JOB["global_batch"].read(settings))
         return int(found.need("layout.microbatch") * found.need("layout.dp"))
 
     def sequences() -> int:
@@ -202,8 +188,8 @@ def _batch(found: Findings) -> Readers:
     return {
         "chips": lambda: _chips(found),
         "layout.dp": found.data_parallel,
-        "seq_len": lambda: settings.count("seq_length", "encoder_seq_length"),
-        "layout.microbatch": lambda: settings.count("micro_batch_size", "batch_size"),
+        **JOB.readers(settings, "seq_len"),
+        **LAYOUT.readers(settings, "microbatch", prefix="layout."),
         "global_batch": global_batch,
         "tokens": lambda: found.maybe(lambda: found.budget(sequences())),
     }
@@ -230,27 +216,23 @@ def _execution(found: Findings) -> Readers:
         "layout.stage_layers": lambda: stage_layers(found),
         "layout.zero": lambda: _zero(settings),
         "layout.replicas": lambda: (
-            None
-            if settings.switch("deepspeed")
-            else settings.count("num_distributed_optimizer_instances", default=1)
+            None if settings.switch("deepspeed") else LAYOUT["replicas"].read(settings)
         ),
         "layout.sequence_parallel": lambda: (
-            settings.switch("sequence_parallel") or found.need("layout.tp") == 1
+            LAYOUT["sequence_parallel"].read(settings) or found.need("layout.tp") == 1
         ),
         "layout.recompute": lambda: _recompute(settings),
         "layout.recompute_modules": modules,
         "layout.recompute_layers": layers,
         "layout.offload": lambda: _offload(settings),
-        "layout.offload_layers": lambda: (
-            settings.count("cpu_offloading_num_layers", default=0, least=0) or None
-        ),
+        **LAYOUT.readers(settings, "offload_layers", prefix="layout."),
         "layout.precision": lambda: _precision(settings),
         "layout.block_scaling": lambda: (
             (settings.word("fp8_recipe") in ("mxfp8", "blockwise") and _precision(settings) == "fp8") or None
         ),
         "layout.grad_dtype": lambda: _grad_dtype(settings),
         "layout.flash_attention": lambda: _flash_attention(settings),
-        "layout.overlap": lambda: settings.switch("overlap_grad_reduce"),
+        **LAYOUT.readers(settings, "overlap", prefix="layout."),
         "layout.cuda_graphs": lambda: _uses_graphs(settings) or None,
         "optimizer": lambda: _optimizer(settings),
         **{name: partial(_moment_type, found, name) for name in _MOMENT_FLAGS},
@@ -270,8 +252,7 @@ def read(found: Findings) -> None:
                 found.ask(key)
     if settings.get(PIECE) and not settings.table.keys() & {"micro_batch_size", "batch_size"}:
         settings.whole = False
-    for key, reader in (_degrees(found) | _batch(found) | _execution(found)).items():
-        found.derive(key, reader)
+    found.derive_all(_degrees(found) | _batch(found) | _execution(found))
     read_switches(found)
     found.maybe(lambda: refuse_unequal_stages(found))
     report_leftovers(found)

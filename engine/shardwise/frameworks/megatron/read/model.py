@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from shardwise.catalog.blocks.compressor import POOLED
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.layers import shortest_period
 from shardwise.catalog.model import ABSENT, COMPRESSED, LINEAR, ORDINARY, ROTATED
 from shardwise.catalog.shape_checks import MAX_LAYERS
-from shardwise.frameworks.common.read.findings import Findings
+from shardwise.frameworks.common.read.findings import Findings, Readers
 from shardwise.frameworks.megatron.model.sparse import DSA, DSV4, index_pattern
 from shardwise.frameworks.megatron.read.hybrid import hybrid_readers, is_hybrid
 from shardwise.frameworks.megatron.read.hyperparameters import (
@@ -18,27 +17,16 @@ from shardwise.frameworks.megatron.read.hyperparameters import (
     is_v4,
     position_embedding,
 )
+from shardwise.frameworks.megatron.settings import (
+    LATENT_ATTENTION,
+    LINEAR_ATTENTION,
+    LOW_RANK_ATTENTION,
+    MODEL,
+    SPARSE_ATTENTION,
+    V4_MODEL,
+)
 from shardwise.inputs.python import list_expression
 from shardwise.inputs.settings import Settings, UnknownError, as_number
-
-_LATENT = {
-    "q_lora_rank": ("q_lora_rank", 0),
-    "kv_lora_rank": ("kv_lora_rank", 32),
-    "qk_nope_head_dim": ("qk_head_dim", 128),
-    "qk_rope_head_dim": ("qk_pos_emb_head_dim", 64),
-    "v_head_dim": ("v_head_dim", 128),
-}
-_LINEAR = {
-    "key_heads": ("linear_num_key_heads", 16),
-    "value_heads": ("linear_num_value_heads", 32),
-    "key_dim": ("linear_key_head_dim", 128),
-    "value_dim": ("linear_value_head_dim", 128),
-    "conv_kernel": ("linear_conv_kernel_dim", 4),
-}
-
-
-def _sizes(settings: Settings, names: dict[str, tuple[str, int]]) -> dict[str, int]:
-    return {key: settings.count(name, default=default, least=0) for key, (name, default) in names.items()}
 
 
 def _marks(found: Findings, name: str, marked: Callable[[int, int], bool]) -> list[bool]:
@@ -60,8 +48,8 @@ def _all_but_each_last(layer: int, period: int) -> bool:
 
 def _ffn(found: Findings) -> int:
     settings = found.settings
-    if settings.get("ffn_hidden_size"):
-        return settings.count("ffn_hidden_size")
+    if settings.get(MODEL["ffn"].name):
+        return int(MODEL["ffn"].read(settings))
     wide = 4 * int(found.need("model.hidden"))
     return int(wide * 2 / 3 / 64) * 64 if settings.switch("swiglu") else wide
 
@@ -95,11 +83,10 @@ def _indexer(found: Findings) -> dict[str, int]:
     is_sparse = settings.switch("dsa_indexer_use_sparse_loss")
     if settings.number("dsa_indexer_loss_coeff", default=0) and not is_sparse:
         found.not_understood("dsa_indexer_loss_coeff")
-    names = {"selected": "topk", "index_heads": "n_heads", "index_head_dim": "head_dim"}
-    return {key: settings.count(f"dsa_indexer_{name}") for key, name in names.items()}
+    return SPARSE_ATTENTION.read(settings)
 
 
-def _dsa(found: Findings) -> dict[str, Callable[[], Any]]:
+def _dsa(found: Findings) -> Readers:
     settings = found.settings
     return {
         "sparse": lambda: _indexer(found),
@@ -111,7 +98,7 @@ def _dsa(found: Findings) -> dict[str, Callable[[], Any]]:
     }
 
 
-def _dsv4(found: Findings) -> dict[str, Callable[[], Any]]:
+def _dsv4(found: Findings) -> Readers:
     settings = found.settings
     letters = {"0": ORDINARY} | {str(ratio): letter for letter, ratio in POOLED.items()}
 
@@ -126,19 +113,15 @@ def _dsv4(found: Findings) -> dict[str, Callable[[], Any]]:
 
     def head_dim() -> int:
         settings.get("kv_channels")  # its heads are as wide as its values, whatever this says
-        return settings.count("v_head_dim", default=128)
+        return int(V4_MODEL["head_dim"].read(settings))
 
     return {
         "kv_heads": lambda: 1,
         "head_dim": head_dim,
         "mla": lambda: None,
-        "low_rank": lambda: {
-            "q_rank": settings.count("q_lora_rank"),
-            "out_rank": settings.count("output_projection_lora_rank", default=1024),
-            "out_groups": settings.count("output_projection_groups", default=8),
-        },
+        "low_rank": lambda: LOW_RANK_ATTENTION.read(settings),
         "attention_sinks": lambda: True,
-        "sliding_window": lambda: settings.count("csa_window_size", default=128),
+        **V4_MODEL.readers(settings, "sliding_window"),
         "attention_pattern": pattern,
         "sparse": lambda: _indexer(found) if COMPRESSED in found.need("model.attention_pattern") else None,
     }
@@ -146,11 +129,11 @@ def _dsv4(found: Findings) -> dict[str, Callable[[], Any]]:
 
 def _streams(settings: Settings) -> int:
     settings.get("use_fused_mhc")
-    streams = settings.count("mhc_num_residual_streams", default=4)
+    streams: int = MODEL["residual_streams"].read(settings)
     return streams if settings.switch("enable_mhc_connections") else 1
 
 
-def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
+def _attention(found: Findings) -> Readers:
     settings = found.settings
     is_latent = partial(settings.switch, "multi_latent_attention")
 
@@ -174,41 +157,41 @@ def _attention(found: Findings) -> dict[str, Callable[[], Any]]:
 
     return {
         "kv_heads": kv_heads,
-        "head_dim": lambda: settings.count("kv_channels", default=0, least=0) or None,
-        "mla": lambda: _sizes(settings, _LATENT) if is_latent() else None,
+        **MODEL.readers(settings, "head_dim"),
+        "mla": lambda: LATENT_ATTENTION.read(settings) if is_latent() else None,
         "qk_norm": lambda: "head" if settings.switch("qk_layernorm") and not is_latent() else None,
-        "attention_gate": lambda: settings.switch("attention_output_gate") or None,
+        **MODEL.readers(settings, "attention_gate"),
         "attention_sinks": lambda: settings.word("softmax_type") == "learnable" or None,
         "sliding_window": window,
         "sliding_layers": lambda: (
             window() and sum(_marks(found, "window_attn_skip_freq", _all_but_each_last))
         ),
-        "linear": lambda: _sizes(settings, _LINEAR) if is_linear() else None,
+        "linear": lambda: LINEAR_ATTENTION.read(settings) if is_linear() else None,
         "attention_pattern": lambda: pattern() if is_linear() else None,
     }
 
 
-def _experts(found: Findings) -> dict[str, Callable[[], Any]]:
+def _experts(found: Findings) -> Readers:
     settings = found.settings
     marks = partial(_marks, found, "moe_layer_freq", lambda layer, period: layer % period == 0)
 
     def shared() -> tuple[int, int]:
         """How many, and how wide if they are not like the routed ones."""
         width = settings.count("moe_shared_expert_intermediate_size", default=0, least=0)
-        count, spare = divmod(width, found.need("model.expert_ffn")) if width else (0, 0)
-        return (1, width) if spare else (count, 0)
+        count, remainder = divmod(width, found.need("model.expert_ffn")) if width else (0, 0)
+        return (1, width) if remainder else (count, 0)
 
     return {
-        "top_k": lambda: settings.count("moe_router_topk", "topk", default=2),
-        "expert_ffn": lambda: settings.count("moe_ffn_hidden_size", default=found.values.get("model.ffn")),
+        **MODEL.readers(settings, "top_k"),
+        "expert_ffn": lambda: settings.count(MODEL["expert_ffn"].name, default=found.values.get("model.ffn")),
         "dense_layers": lambda: marks().count(False) or None if "moe_layer_freq" in settings.table else None,
         "interleaved": lambda: (
             marks() != sorted(marks()) or None if "moe_layer_freq" in settings.table else None
         ),
-        "expert_latent": lambda: settings.count("moe_latent_size", default=0, least=0) or None,
+        **MODEL.readers(settings, "expert_latent"),
         "shared_experts": lambda: shared()[0] or None,
         "shared_ffn": lambda: shared()[1] or None,
-        "shared_gate": lambda: settings.switch("moe_shared_expert_gate") or None,
+        **MODEL.readers(settings, "shared_gate"),
     }
 
 
@@ -221,14 +204,11 @@ def read_model(found: Findings) -> None:
     settings = found.settings
     if not settings.get("num_layers", "encoder_num_layers", "hidden_size"):
         return
-    readers: dict[str, Callable[[], Any]] = {
-        "layers": lambda: settings.count("num_layers", "encoder_num_layers"),
-        "hidden": lambda: settings.count("hidden_size"),
-        "heads": lambda: settings.count("num_attention_heads"),
+    readers: Readers = {
+        **MODEL.readers(settings, "layers", "hidden", "heads"),
         "gated": lambda: settings.switch("swiglu") or settings.switch("quick_geglu", "glu_activation"),
         "ffn": lambda: _ffn(found),
-        "vocab": lambda: settings.count("vocab_size", "padded_vocab_size", "pad_vocab_size_to"),
-        "tied_embeddings": lambda: not settings.switch("untie_embeddings_and_output_weights"),
+        **MODEL.readers(settings, "vocab", "tied_embeddings"),
         "norm_bias": lambda: "rms" not in settings.word("normalization") or None,
         "qkv_bias": lambda: settings.switch("add_qkv_bias") or has_biases(settings) or None,
         "out_bias": lambda: has_biases(settings) or None,
@@ -241,12 +221,11 @@ def read_model(found: Findings) -> None:
     if variant_readers := {DSA: _dsa, DSV4: _dsv4}.get(found.maybe(lambda: _variant(settings))):
         readers |= variant_readers(found)
     if has_experts(settings):
-        readers |= {"experts": lambda: settings.count("num_experts"), **_experts(found)}
+        readers |= MODEL.readers(settings, "experts") | _experts(found)
     if is_hybrid(settings):
         settings.get("csa_compress_ratios")  # they can only repeat the pattern
         readers |= hybrid_readers(found)
     readers |= hyperparameter_readers(found, has_experts(settings))
     readers["rope_pattern"] = lambda: found.maybe(lambda: _rope_pattern(found))
-    for key, read in readers.items():
-        found.derive(f"model.{key}", read)
+    found.derive_all(readers, prefix="model.")
     settings.get("num_experts")

@@ -6,8 +6,7 @@ from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.megatron.features import MXFP8_TILE, USERBUFFER_GROUPS
 from shardwise.frameworks.megatron.read.hybrid import is_hybrid
-
-_USUAL_DROPOUT = 0.1
+from shardwise.frameworks.megatron.settings import DROPOUT
 
 
 def _loss_fusion(found: Findings) -> str | None:
@@ -18,8 +17,8 @@ def _loss_fusion(found: Findings) -> str | None:
     return "native" if is_native and found.values.get("layout.precision") != "fp16" else None
 
 
-def _dropout(found: Findings, name: str) -> float | None:
-    return found.settings.number(name, default=_USUAL_DROPOUT) or None
+def _dropout(found: Findings, key: str) -> float | None:
+    return DROPOUT[key].read(found.settings) or None
 
 
 def _could_overlap_tp(found: Findings) -> bool:
@@ -75,5 +74,5 @@ def read_switches(found: Findings) -> None:
     }
     for key, read in readers.items():
         found.derive(key, partial(read, found))
-    for key in ("attention_dropout", "hidden_dropout"):
+    for key in DROPOUT:
         found.derive(key, partial(_dropout, found, key))

@@ -5,7 +5,7 @@ from functools import partial
 
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.megatron.features import offloaded_modules
-from shardwise.frameworks.megatron.read import arguments as read_arguments
+from shardwise.frameworks.megatron.read import arguments
 from shardwise.frameworks.megatron.read.arguments import Assumed
 from shardwise.frameworks.megatron.read.files import is_listed
 from shardwise.frameworks.megatron.read.harmless import is_harmless, is_switch
@@ -14,22 +14,22 @@ from shardwise.frameworks.megatron.read.model import has_experts
 from shardwise.inputs.settings import MORE_ARGUMENTS, UNKNOWN, Setting, is_among, is_on
 from shardwise.parallel.layout import Layout
 
-_CONDITIONAL = (read_arguments.WITH_EXPERTS, read_arguments.WHEN_QUANTIZED, read_arguments.WITH_FSDP)
+_CONDITIONAL = (arguments.WITH_EXPERTS, arguments.WHEN_QUANTIZED, arguments.WITH_FSDP)
 
 
 def _assumed(found: Findings) -> Assumed:
     """The bearing arguments that this run gives an effect to."""
     settings, values = found.settings, found.values
-    assumed = read_arguments.BEARING | {
-        name: (values.get(key, 1),) for name, key in read_arguments.WEIGHT_SHARDS.items()
+    assumed = arguments.BEARING | {
+        name: (values.get(key, 1),) for name, key in arguments.WEIGHT_SHARDS.items()
     }
     if has_experts(settings):
-        assumed |= read_arguments.WITH_EXPERTS
+        assumed |= arguments.WITH_EXPERTS
     if values.get("layout.precision") in ("fp8", "fp4"):
-        assumed |= read_arguments.WHEN_QUANTIZED
+        assumed |= arguments.WHEN_QUANTIZED
     if found.maybe(lambda: settings.switch("use_megatron_fsdp", "use_custom_fsdp")):
         dense = found.maybe(lambda: settings.word("data_parallel_sharding_strategy")) or "optim_grads_params"
-        assumed |= read_arguments.WITH_FSDP
+        assumed |= arguments.WITH_FSDP
         if has_experts(settings):
             assumed["expert_data_parallel_sharding_strategy"] = (dense,)
     if not is_hybrid(settings):
@@ -49,7 +49,7 @@ def _is_in_doubt(name: str, setting: Setting, assumed: Assumed) -> bool:
         return False
     if not setting.logged:
         return True
-    return bool(read_arguments.SUSPECT.search(name)) and is_on(setting.value) and setting.value != "full"
+    return bool(arguments.SUSPECT.search(name)) and is_on(setting.value) and setting.value != "full"
 
 
 def _unread(found: Findings) -> Iterator[str]:
