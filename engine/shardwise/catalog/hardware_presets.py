@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.source import Source
+from shardwise.catalog.source import Citation
 from shardwise.errors import unknown_preset
 
 # The names are here so that a menu needs no file.
@@ -57,7 +57,7 @@ def _read(key: str, *, as_in_book: bool) -> Hardware:
     fields |= {figure: entry["value"] for figure, entry in figures.items()}
     fields["slices"] = tuple(fields.get("slices", ()))
     sources = {
-        figure: Source(entry["source"], entry.get("estimate", False)) for figure, entry in figures.items()
+        figure: Citation(entry["source"], entry.get("estimate", False)) for figure, entry in figures.items()
     }
     return Hardware(name=name, sources=sources, **fields)
 

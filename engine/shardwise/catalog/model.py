@@ -13,7 +13,7 @@ from shardwise.catalog.parts import (
     Mamba,
     SparseAttention,
 )
-from shardwise.catalog.source import Source
+from shardwise.catalog.source import Citation
 
 
 class MixerKind(NamedTuple):
@@ -126,7 +126,7 @@ class Model:
     router: Router | None = None
     extras: tuple[str, ...] = ()  # what else it computes that no key describes, and so no export writes
 
-    source: Source | None = field(default=None, compare=False, repr=False)
+    source: Citation | None = field(default=None, compare=False, repr=False)
     published_params: float | None = field(default=None, compare=False, repr=False)
     warnings: tuple[str, ...] = field(default=(), compare=False, repr=False)
     # Keys of its config that may shape the model, and were not read.

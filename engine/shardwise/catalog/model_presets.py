@@ -8,14 +8,14 @@ from shardwise.catalog.approximations import approximations
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.parts import LatentAttention, LinearAttention, LowRankAttention, SparseAttention
-from shardwise.catalog.source import Source
+from shardwise.catalog.source import Citation
 from shardwise.errors import unknown_preset
 
-_YANG = Source("The model's config.json and checkpoint, as compiled by Edward Z. Yang (August 2026)")
+_YANG = Citation("The model's config.json and checkpoint, as compiled by Edward Z. Yang (August 2026)")
 
 
-def _config_of(repository: str) -> Source:
-    return Source(f"The config.json of {repository}")
+def _config_of(repository: str) -> Citation:
+    return Citation(f"The config.json of {repository}")
 
 
 _DEEPSEEK_MLA = LatentAttention(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Source:
+class Citation:
     """A citation. `estimate` marks a figure that nobody measured or published for this very part."""
 
     text: str

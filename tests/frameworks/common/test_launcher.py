@@ -3,7 +3,7 @@
 import pytest
 
 from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE, launch_of
-from shardwise.frameworks.common.read.run_file import document_of
+from shardwise.frameworks.common.read.run_file import run_file_of
 
 PROGRAM = "train.py --layers 2 --hidden 64 --batch 8 --length 128"
 FOUR_NODES = "#!/bin/bash\n#SBATCH --nodes=4\n#SBATCH --gres=gpu:h100:8\n"
@@ -12,7 +12,7 @@ FOUR_NODES = "#!/bin/bash\n#SBATCH --nodes=4\n#SBATCH --gres=gpu:h100:8\n"
 def launch(script, **others):
     text = script.replace("PROGRAM", PROGRAM)
     files = {f"{name}.sh": one.replace("PROGRAM", PROGRAM) for name, one in others.items()}
-    return {name: one.value for name, one in launch_of(document_of("run.sh", text, files)).items()}
+    return {name: one.value for name, one in launch_of(run_file_of("run.sh", text, files)).items()}
 
 
 @pytest.mark.parametrize(

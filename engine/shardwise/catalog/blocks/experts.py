@@ -61,7 +61,7 @@ def experts(model: Model, kind: LayerKind) -> Iterator[Operator]:
     if latent:
         yield matmul("latent_up", "combine", latent, hidden, TOKENS, "moe")
     if model.shared_experts:
-        ffn = model.shared_experts * (model.shared_ffn or model.expert_ffn)
+        ffn = model.shared_width
         yield from mlp(model, "shared", FEED_FORWARD_INPUT, hidden, ffn, "moe", "shared_experts")
         if model.shared_gate:
             yield matmul("shared_gate", FEED_FORWARD_INPUT, hidden, 1, TOKENS, "moe", "shared_experts")

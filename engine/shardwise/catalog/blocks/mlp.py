@@ -18,10 +18,9 @@ def mlp(model: Model, name: str, source: str, width: int, ffn: int, *modules: st
     """NAME_up, which holds the gate too, NAME_act and NAME_down: from `width` to `ffn` and back."""
     up, act, down = f"{name}_up", f"{name}_act", f"{name}_down"
     routed = name == "expert"
+    up_modules = (*modules, up) if routed else modules
     return [
-        matmul(
-            up, source, width, (1 + model.gated) * ffn, COLUMNS, *modules, *[up] * routed, bias=model.mlp_bias
-        ),
+        matmul(up, source, width, (1 + model.gated) * ffn, COLUMNS, *up_modules, bias=model.mlp_bias),
         elementwise(act, (up,), ffn, COLUMNS, *modules, "moe_act" if routed else "mlp_act"),
         matmul(down, act, ffn, width, ROWS, *modules, bias=model.mlp_bias),
     ]

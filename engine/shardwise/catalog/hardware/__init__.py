@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from shardwise.catalog.source import Source
+from shardwise.catalog.source import Citation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Hardware:
     eta_C: float
     eta_ici: float
     eta_dcn: float
-    sources: Mapping[str, Source] = field(default_factory=dict, compare=False, repr=False)
+    sources: Mapping[str, Citation] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def is_torus(self) -> bool:

@@ -11,9 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from shardwise.inputs.settings import Settings
 
-# How PyTorch and JAX both name our number formats.
-DTYPES = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
-
 
 class MappedSetting(NamedTuple):
     name: str

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-Settings = dict[str, Any]
+Config = dict[str, Any]
 
 # A model's file is the same model's if it agrees on those of these that it sets.
 _SIZES = (
@@ -21,14 +21,14 @@ def _loaded(name: str) -> dict[str, Any]:
     return loaded
 
 
-def model_files() -> dict[str, Settings]:
+def model_files() -> dict[str, Config]:
     """By `model_name`."""
     return _loaded("models.json")
 
 
-def weighty_defaults() -> Settings:
+def weighty_defaults() -> Config:
     """Every key that can change a step's memory or time, with its default."""
-    defaults: Settings = _loaded("configs.json")["weighty"]
+    defaults: Config = _loaded("configs.json")["weighty"]
     return defaults
 
 
@@ -45,7 +45,7 @@ def compiles_for(topology: str) -> bool:
     return topology in _loaded("configs.json")["topologies"]
 
 
-def name_of(settings: Settings, blocks: tuple[str, ...]) -> str | None:
+def name_of(settings: Config, blocks: tuple[str, ...]) -> str | None:
     """The shortest `model_name` of a model with these sizes, and one of these decoder blocks."""
     same = (
         name
@@ -58,7 +58,7 @@ def name_of(settings: Settings, blocks: tuple[str, ...]) -> str | None:
     return min(same, key=len, default=None)
 
 
-def contested(settings: Settings) -> Settings:
+def contested(settings: Config) -> Config:
     """The settings that the file of their `model_name` would change, since it is merged over an export."""
     file = model_files().get(settings.get("model_name", ""), {})
     return {key: value for key, value in settings.items() if file.get(key, value) != value}

@@ -1,7 +1,7 @@
 """MaxText's settings that each hold one of our keys, with the defaults of its configs/base.yml."""
 
+from shardwise.frameworks.common.number_formats import DTYPES
 from shardwise.frameworks.common.settings_table import (
-    DTYPES,
     MappedSetting,
     SettingsTable,
     choice,

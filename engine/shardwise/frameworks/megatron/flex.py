@@ -1,14 +1,14 @@
 """The flex dispatcher, which a layout calls `deepep`, and what its two libraries refuse."""
 
+from shardwise.frameworks.common.deep_ep import MOST_CHOICES, WARP_WIDTH
 from shardwise.frameworks.megatron import features, placement
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 _GROUPS = (2, 4, 8, 16, 32, 64, 128)
-# DeepEP's kernels give a thread to each of a token's experts, of a rank's, and of a node's.
-_MOST_CHOSEN, _MOST_ON_A_RANK, _MOST_ON_A_NODE = 32, 128, 256
+# DeepEP's kernels give a thread to each of a rank's experts, and of a node's.
+_MOST_ON_A_RANK, _MOST_ON_A_NODE = 128, 256
 _INT4 = 8  # 16-bit values that a thread copies at once
-_WARP = 32 * _INT4  # across nodes, a token is summed by whole warps
 _WIDEST = 7168  # assumed: a token must fit in shared memory, and no published run has a wider one
 _HYBRIDEP_CHUNK = 64  # tokens; HYBRIDEP_TOKEN_ALIGNMENT, in moe/fused_a2a.py
 
@@ -29,17 +29,18 @@ def ranks_in_a_rack(job: Job, layout: Layout) -> int:
 def _deepep_refusal(job: Job, layout: Layout) -> str | None:
     """The dispatcher counts an expert once for each of its tensor-parallel parts."""
     model, ranks = job.model, layout.ep * layout.expert_tp
-    width, held = model.expert_latent or model.hidden, model.experts // layout.ep
+    width, held = model.routed_width, model.experts // layout.ep
     across = ranks > placement.NODE
     if not placement.on_nvlink(job, min(ranks, placement.NODE)):
         return "Its flex dispatcher needs NVLink within a group, or within each eight GPUs of a larger one."
-    if width % (multiple := _WARP if across else _INT4):
+    # Across nodes, a token is summed by whole warps.
+    if width % (multiple := WARP_WIDTH if across else _INT4):
         where = "across nodes " if across else ""
         return f"Its DeepEP {where}needs tokens whose width is a multiple of {multiple}, not {width:,}."
     if width > _WIDEST:
         return f"Its DeepEP is planned only for tokens up to {_WIDEST:,} wide."
-    if model.top_k * layout.expert_tp > _MOST_CHOSEN:
-        return f"Its DeepEP needs top_k × `expert_tp` to be at most {_MOST_CHOSEN}."
+    if model.top_k * layout.expert_tp > MOST_CHOICES:
+        return f"Its DeepEP needs top_k × `expert_tp` to be at most {MOST_CHOICES}."
     if held > (most := _MOST_ON_A_NODE // placement.NODE if across else _MOST_ON_A_RANK):
         return f"Its DeepEP takes at most {most} experts on each GPU of such a group."
     return None

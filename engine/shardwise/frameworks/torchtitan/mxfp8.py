@@ -4,14 +4,7 @@ import json
 
 from shardwise.catalog.model import Model
 from shardwise.frameworks.common.framework import Objection, rule
-from shardwise.frameworks.torchtitan.model.families import (
-    DEEPSEEK_V4,
-    KIMI_K3,
-    QWEN35,
-    family,
-    mlp_widths,
-    routed_width,
-)
+from shardwise.frameworks.torchtitan.model.families import DEEPSEEK_V4, KIMI_K3, QWEN35, family, mlp_widths
 from shardwise.frameworks.torchtitan.releases import has_mxfp8, is_older
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
@@ -64,7 +57,7 @@ def whole_blocks(job: Job, layout: Layout) -> Objection | None:
     if any(side % _BLOCK for side in _matrix_sides(model, layout.tp)):
         reason = f"Its MXFP8 needs each chip's part of a matrix to be whole blocks of {_BLOCK}."
         return Objection(reason, _IN_BF16)
-    if model.is_moe and (routed_width(model) % EXPERT_TILE or model.expert_ffn % EXPERT_TILE):
+    if model.is_moe and (model.routed_width % EXPERT_TILE or model.expert_ffn % EXPERT_TILE):
         return Objection(
             f"Its MXFP8 needs both widths of an expert to be multiples of {EXPERT_TILE}.", _IN_BF16
         )

@@ -1,13 +1,7 @@
 """torchtitan's settings that each hold one of our keys, with the defaults of torchtitan/config/."""
 
-from shardwise.frameworks.common.settings_table import (
-    DTYPES,
-    SettingsTable,
-    choice,
-    count,
-    negated_switch,
-    switch,
-)
+from shardwise.frameworks.common.number_formats import DTYPES
+from shardwise.frameworks.common.settings_table import SettingsTable, choice, count, negated_switch, switch
 
 
 def mesh_names(name: str) -> tuple[str, ...]:

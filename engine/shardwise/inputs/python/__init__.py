@@ -4,7 +4,7 @@ import ast
 import warnings
 from typing import Any
 
-from shardwise.inputs.python.scope import Scope
+from shardwise.inputs.python.scope import Namespace
 from shardwise.inputs.python.statements import Walk
 from shardwise.inputs.python.values import Call, calls_in, copied, finished
 
@@ -24,7 +24,7 @@ class Module:
     """Raises `RecursionError` for a file that takes too long to follow."""
 
     def __init__(self, tree: ast.Module) -> None:
-        self._walk, self._scope = Walk(), Scope({"__name__": "recipes"})
+        self._walk, self._scope = Walk(), Namespace({"__name__": "recipes"})
         self._walk.block(tree.body, self._scope)
         self.names = {name: finished(value) for name, value in self._scope.names.items()}
         self.lines = self._scope.lines

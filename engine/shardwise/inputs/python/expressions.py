@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from shardwise.inputs.python.scope import Scope
+from shardwise.inputs.python.scope import Namespace
 from shardwise.inputs.python.values import (
     LONGEST,
     UNSEEN,
@@ -43,7 +43,7 @@ class Expressions(ABC):
     def called(self, function: ast.FunctionDef, arguments: list[Any], keywords: dict[str, Any]) -> Any: ...
 
     @abstractmethod
-    def assign(self, target: ast.expr, value: Any, scope: Scope) -> None: ...
+    def assign(self, target: ast.expr, value: Any, scope: Namespace) -> None: ...
 
     def spend(self, steps: int) -> None:
         self._steps += steps
@@ -57,7 +57,7 @@ class Expressions(ABC):
         yield
         self.is_certain = was_certain
 
-    def holds(self, test: ast.expr, scope: Scope) -> bool | None:
+    def holds(self, test: ast.expr, scope: Namespace) -> bool | None:
         outcome = truth(self.value(test, scope))
         return outcome if self.is_certain else None
 
@@ -78,7 +78,7 @@ class Expressions(ABC):
         else:
             self.set_field(owner, UNKNOWN, parts_of(source), line)
 
-    def owner(self, node: ast.expr, scope: Scope) -> Any:
+    def owner(self, node: ast.expr, scope: Namespace) -> Any:
         """`config.training.steps = 1` implies a `training`, though the call named none."""
         if not isinstance(node, ast.Attribute):
             return self.value(node, scope)
@@ -87,14 +87,14 @@ class Expressions(ABC):
         held = [call.fields.setdefault(node.attr, Call("", node.lineno)) for call in calls]
         return held[0] if isinstance(outer, Call) else Unknown(held)
 
-    def value(self, node: ast.expr | None, scope: Scope) -> Any:
+    def value(self, node: ast.expr | None, scope: Namespace) -> Any:
         self.spend(1)
         self._depth += 1
         value = self._value(node, scope) if node else None
         self._depth -= 1
         return seen(value)
 
-    def _items(self, nodes: list[ast.expr], scope: Scope) -> list[Any]:
+    def _items(self, nodes: list[ast.expr], scope: Namespace) -> list[Any]:
         items: list[Any] = []
         is_counted = True
         for node in nodes:
@@ -108,7 +108,7 @@ class Expressions(ABC):
             lose(items)
         return items
 
-    def _value(self, node: ast.expr, scope: Scope) -> Any:
+    def _value(self, node: ast.expr, scope: Namespace) -> Any:
         match node:
             case ast.Constant(value=value):
                 return UNKNOWN if isinstance(value, int) and abs(value) > 1e18 else value
@@ -155,11 +155,11 @@ class Expressions(ABC):
         parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
         return self._any_of(parts, scope)
 
-    def _any_of(self, nodes: list[ast.expr], scope: Scope) -> Unknown:
+    def _any_of(self, nodes: list[ast.expr], scope: Namespace) -> Unknown:
         with self.perhaps():
             return Unknown([self.value(node, scope) for node in nodes])
 
-    def _first_deciding(self, nodes: list[ast.expr], deciding: bool, scope: Scope) -> Any:
+    def _first_deciding(self, nodes: list[ast.expr], deciding: bool, scope: Namespace) -> Any:
         for at, node in enumerate(nodes[:-1]):
             value = self.value(node, scope)
             if not self.is_certain or truth(value) is None:
@@ -168,8 +168,8 @@ class Expressions(ABC):
                 return value
         return self.value(nodes[-1], scope)
 
-    def _comprehension(self, item: ast.expr, over: ast.comprehension, scope: Scope) -> list[Any]:
-        source, made, inner = self.value(over.iter, scope), [], Scope(outer=scope)
+    def _comprehension(self, item: ast.expr, over: ast.comprehension, scope: Namespace) -> list[Any]:
+        source, made, inner = self.value(over.iter, scope), [], Namespace(outer=scope)
         is_counted = isinstance(source, list)
         for one in list(source) if is_counted else [parts_of(source)]:
             self.assign(over.target, one, inner)
@@ -182,7 +182,9 @@ class Expressions(ABC):
             lose(made)
         return made
 
-    def _dict(self, made: Call, entries: list[tuple[ast.expr | str | None, ast.expr]], scope: Scope) -> Call:
+    def _dict(
+        self, made: Call, entries: list[tuple[ast.expr | str | None, ast.expr]], scope: Namespace
+    ) -> Call:
         """Of a dictionary or of a call's keywords. An entry without a key is spread."""
         for key, node in entries:
             name, value = (
@@ -198,7 +200,7 @@ class Expressions(ABC):
             self.is_certain = was_certain
         return made
 
-    def call(self, node: ast.Call, scope: Scope, is_statement: bool = False) -> Any:
+    def call(self, node: ast.Call, scope: Namespace, is_statement: bool = False) -> Any:
         names: list[str] = []
         callee = node.func
         while isinstance(callee, ast.Attribute):

@@ -7,17 +7,17 @@ from shardwise.inputs.settings import UNKNOWN
 
 
 @dataclass(eq=False)
-class Scope:
+class Namespace:
     names: dict[str, Any] = field(default_factory=dict)
-    outer: "Scope | None" = None
+    outer: "Namespace | None" = None
     lines: dict[str, int] = field(default_factory=dict)  # where each name was last assigned
-    homes: dict[str, "Scope"] = field(default_factory=dict)  # of the names that are global or nonlocal
+    homes: dict[str, "Namespace"] = field(default_factory=dict)  # of the names that are global or nonlocal
 
     @property
-    def module(self) -> "Scope":
+    def module(self) -> "Namespace":
         return self.outer.module if self.outer else self
 
-    def holder(self, name: str) -> "Scope":
+    def holder(self, name: str) -> "Namespace":
         if name in self.homes:
             return self.homes[name]
         return self if name in self.names or not self.outer else self.outer.holder(name)

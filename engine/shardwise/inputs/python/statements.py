@@ -5,7 +5,7 @@ import copy
 from typing import Any, NamedTuple
 
 from shardwise.inputs.python.expressions import Expressions
-from shardwise.inputs.python.scope import Scope
+from shardwise.inputs.python.scope import Namespace
 from shardwise.inputs.python.values import (
     UNSEEN,
     Call,
@@ -23,7 +23,7 @@ RETURN, BREAK, CONTINUE = "return", "break", "continue"
 
 
 class _Closure(NamedTuple):
-    scope: Scope
+    scope: Namespace
     defaults: dict[str, Any]
 
 
@@ -42,7 +42,7 @@ class Walk(Expressions):
         super().__init__()
         self._closures: dict[ast.FunctionDef, _Closure] = {}
 
-    def _define(self, statement: ast.FunctionDef, scope: Scope) -> None:
+    def _define(self, statement: ast.FunctionDef, scope: Namespace) -> None:
         given = statement.args
         names = [argument.arg for argument in (*given.posonlyargs, *given.args)]
         defaults = [
@@ -69,12 +69,12 @@ class Walk(Expressions):
         if given.kwarg:
             others = {name: value for name, value in keywords.items() if name not in named}
             values[given.kwarg.arg] = Call("dict", function.lineno, fields=others)
-        exits = self.block(function.body, Scope(values, closure.scope))
+        exits = self.block(function.body, Namespace(values, closure.scope))
         if all(one.is_certain for one in exits):
             return exits[0].value if exits else None
         return Unknown(one.value for one in exits)
 
-    def block(self, statements: list[ast.stmt], scope: Scope) -> list[_Exit]:
+    def block(self, statements: list[ast.stmt], scope: Namespace) -> list[_Exit]:
         """The ways in which it may be left early. After one that is in doubt, so is all that follows."""
         exits: list[_Exit] = []
         for statement in statements:
@@ -85,11 +85,11 @@ class Walk(Expressions):
                 break
         return exits
 
-    def _any_blocks(self, blocks: list[list[ast.stmt]], scope: Scope) -> list[_Exit]:
+    def _any_blocks(self, blocks: list[list[ast.stmt]], scope: Namespace) -> list[_Exit]:
         with self.perhaps():
             return [one for body in blocks for one in self.block(body, scope)]
 
-    def _statement(self, statement: ast.stmt, scope: Scope) -> list[_Exit]:
+    def _statement(self, statement: ast.stmt, scope: Namespace) -> list[_Exit]:
         match statement:
             case ast.Return(value=value):
                 return [_Exit(RETURN, self.is_certain, self.value(value, scope))]
@@ -123,7 +123,7 @@ class Walk(Expressions):
         self._simple(statement, scope)
         return []
 
-    def _simple(self, statement: ast.stmt, scope: Scope) -> None:
+    def _simple(self, statement: ast.stmt, scope: Namespace) -> None:
         match statement:
             case ast.FunctionDef():
                 self._define(statement, scope)
@@ -154,7 +154,7 @@ class Walk(Expressions):
             case ast.Expr(value=value):
                 self.value(value, scope)
 
-    def _augment(self, target: ast.expr, sign: ast.operator, node: ast.expr, scope: Scope) -> None:
+    def _augment(self, target: ast.expr, sign: ast.operator, node: ast.expr, scope: Namespace) -> None:
         """A list or a dictionary changes in place."""
         held, operand = self.value(target, scope), self.value(node, scope)
         changed = applied(sign, held, operand)
@@ -168,7 +168,7 @@ class Walk(Expressions):
         is_in_place = type(held) is list or (isinstance(held, Call) and isinstance(sign, ast.BitOr))
         self.assign(target, held if is_in_place else changed, scope)
 
-    def _loop(self, loop: ast.For | ast.While, scope: Scope) -> list[_Exit]:
+    def _loop(self, loop: ast.For | ast.While, scope: Namespace) -> list[_Exit]:
         source = self.value(loop.iter if isinstance(loop, ast.For) else loop.test, scope)
         is_counted = isinstance(loop, ast.For) and isinstance(source, list) and self.is_certain
         # A second turn in doubt finds the objects that the first has bound to names.
@@ -185,16 +185,16 @@ class Walk(Expressions):
         with self.perhaps(bool(exits) or not is_counted):
             return [one for one in exits if one.kind == RETURN] + self.block(loop.orelse, scope)
 
-    def _forget(self, name: str, scope: Scope) -> None:
+    def _forget(self, name: str, scope: Namespace) -> None:
         if name in scope.holder(name).names and name != "__name__":
             self._bind(name, UNKNOWN + name, 0, scope)
 
-    def _bind(self, name: str, value: Any, line: int, scope: Scope) -> None:
+    def _bind(self, name: str, value: Any, line: int, scope: Namespace) -> None:
         home = scope.homes.get(name, scope)
         home.names[name] = value if self.is_certain else Unknown([home.names.get(name), value])
         home.lines[name] = line or home.lines.get(name, 1)
 
-    def assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
+    def assign(self, target: ast.expr, value: Any, scope: Namespace) -> None:
         match target:
             case ast.Name(id=name):
                 self._bind(name, value, target.lineno, scope)

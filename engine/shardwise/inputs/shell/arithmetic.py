@@ -72,7 +72,7 @@ def _literal(token: str) -> int:
 Tree = tuple[Any, ...]
 
 
-class _Parser:
+class _ArithmeticParser:
     """Raises `ValueError` or `IndexError` for what is no expression."""
 
     def __init__(self, text: str) -> None:
@@ -139,7 +139,7 @@ class _Evaluation:
         if self._depth > _MOST_NESTED:
             raise ValueError
         self._depth += 1
-        value = self._value(_Parser(expression).whole())
+        value = self._value(_ArithmeticParser(expression).whole())
         self._depth -= 1
         return value
 

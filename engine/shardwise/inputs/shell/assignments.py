@@ -9,7 +9,7 @@ from shardwise.inputs.shell.expansion import Expander
 from shardwise.inputs.shell.parameters import NAME
 from shardwise.inputs.shell.shell import Shell
 from shardwise.inputs.shell.tokens import Token
-from shardwise.inputs.shell.variables import ARGUMENTS, MAYBE_LOCAL, Variable
+from shardwise.inputs.shell.variables import ARGUMENTS, MAYBE_LOCAL, ShellVariable
 from shardwise.inputs.shell.words import MANY, UNSET, bare, known
 
 DECLARATIONS = ("export", "declare", "local", "readonly", "typeset")
@@ -45,8 +45,8 @@ def expanded_assignment(token: Token, items: list[Token] | None, expander: Expan
     return target._replace(entries=entries)
 
 
-def _array(one: Assignment, entries: list[tuple[str | None, str]], expander: Expander) -> Variable:
-    held = expander.shell.state.get(one.name) or Variable()
+def _array(one: Assignment, entries: list[tuple[str | None, str]], expander: Expander) -> ShellVariable:
+    held = expander.shell.state.get(one.name) or ShellVariable()
     keys = None if held.keys is None else held.keys if one.adds else ()
     array = held._replace(items=held.elements if one.adds else (), keys=keys, is_array=True)
     is_indexed = [index is not None for index, _ in entries]
@@ -68,31 +68,34 @@ def make(one: Assignment, expander: Expander) -> bool | None:
     if one.text is None:
         return True
     key = 0 if one.subscript is None else expander.key(one.name, one.subscript)
-    if one.subscript is not None and (held := shell.state.get(one.name) or Variable()).is_readonly is False:
+    if (
+        one.subscript is not None
+        and (held := shell.state.get(one.name) or ShellVariable()).is_readonly is False
+    ):
         shell.state.put(one.name, held._replace(items=held.elements, is_array=True))
     return shell.assign(one.name, one.text, key, adds=one.adds)
 
 
 def _make_local(name: str, shell: Shell, frame: int) -> None:
     state = shell.state
-    held = state.get(name) or Variable()
+    held = state.get(name) or ShellVariable()
     if held.is_readonly or state.frames[frame].get(name, MAYBE_LOCAL) is not MAYBE_LOCAL:
         return
     # It keeps its value if it may be local already, or if it was given in front of the call.
     may_keep = any(name in one for one in state.frames[frame:]) or (
         held.is_exported and name in state.variables
     )
-    fresh = Variable(is_exported=held.is_exported, is_readonly=held.is_readonly)
+    fresh = ShellVariable(is_exported=held.is_exported, is_readonly=held.is_readonly)
     is_known = held.is_readonly is False and not (may_keep and any(name in one for one in state.frames))
     state.hide(name, frame)
     state.put(name, fresh if is_known else fresh.unknown())
 
 
-def _with_kind(held: Variable, on: str, off: str) -> Variable:
+def _with_kind(held: ShellVariable, on: str, off: str) -> ShellVariable:
     """The attributes that bear on how a value is taken."""
     if "A" in on and held.keys is None:
         held = (
-            Variable((), (), True, *held[3:])
+            ShellVariable((), (), True, *held[3:])
             if not held.items
             else held._replace(keys=(), is_array=True).unknown()
         )
@@ -119,7 +122,7 @@ def _declare_one(builtin: str, one: Assignment, on: str, off: str, expander: Exp
             saved[one.name] = MAYBE_LOCAL  # Exporting a prefix of a call makes it last.
     is_valued = one.text is not None or one.entries is not None
     # Exporting a name says nothing of a value that the caller may have given it.
-    held = state.get(one.name) or Variable(() if is_valued or set(on) & set("aA") else (UNSET,))
+    held = state.get(one.name) or ShellVariable(() if is_valued or set(on) & set("aA") else (UNSET,))
     state.put(one.name, held if held.is_readonly else _with_kind(held, on, off))
     if not make(one, expander):
         shell.may_fail()
@@ -154,7 +157,7 @@ def declare(builtin: str, arguments: Sequence[Assignment | str], expander: Expan
             shell.state.after_unseen_code()
     names = [one.name for one in arguments if isinstance(one, Assignment)]
     may_have_failed = len(names) + len(options) < len(arguments) or any(
-        (shell.state.get(name) or Variable()).is_readonly is not False for name in names
+        (shell.state.get(name) or ShellVariable()).is_readonly is not False for name in names
     )
     return None if may_have_failed else True
 
@@ -182,5 +185,5 @@ def unset(words: list[str], shell: Shell) -> bool | None:
                 for at in hiders:
                     state.frames[at][name] = MAYBE_LOCAL
             exported = None if hiders and held and held.is_exported is not False else False
-            state.put(name, Variable(is_exported=exported) if is_own or not hiders else MAYBE_LOCAL)
+            state.put(name, ShellVariable(is_exported=exported) if is_own or not hiders else MAYBE_LOCAL)
     return None

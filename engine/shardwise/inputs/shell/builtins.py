@@ -10,7 +10,7 @@ from shardwise.inputs.shell.expansion import unescaped
 from shardwise.inputs.shell.fields import EXPANDED, Piece, fields_of
 from shardwise.inputs.shell.parameters import NAME
 from shardwise.inputs.shell.shell import Shell
-from shardwise.inputs.shell.variables import ARGUMENTS, BLANKS, Variable
+from shardwise.inputs.shell.variables import ARGUMENTS, BLANKS, ShellVariable
 from shardwise.inputs.shell.words import CALLERS, MANY, bare, known
 
 # Each takes the words after its name and its standard input, and gives whether it succeeds.
@@ -42,7 +42,7 @@ def _set_named(word: str, text: str, shell: Shell) -> None:
 
 
 def _set_array(name: str, items: list[str], shell: Shell) -> None:
-    held = shell.state.get(name) or Variable()
+    held = shell.state.get(name) or ShellVariable()
     array = held._replace(items=tuple(items), is_array=True)
     shell.store(name, array if held.keys is None and held.is_integer is False else array.unknown())
 
@@ -110,7 +110,7 @@ def _mapfile(words: list[str], _input: str, shell: Shell) -> None:
 
 
 def _getopts(words: list[str], _input: str, shell: Shell) -> bool | None:
-    has_options = len(words) > 2 or bool((shell.state.get(ARGUMENTS) or Variable()).items)
+    has_options = len(words) > 2 or bool((shell.state.get(ARGUMENTS) or ShellVariable()).items)
     for name in [*words[1:2], "OPTARG"]:
         _set_named(name, UNKNOWN, shell)
     return None if has_options else False
@@ -122,7 +122,7 @@ def _let(words: list[str], _input: str, shell: Shell) -> bool | None:
 
 
 def _shift(words: list[str], _input: str, shell: Shell) -> bool | None:
-    held = shell.state.get(ARGUMENTS) or Variable()
+    held = shell.state.get(ARGUMENTS) or ShellVariable()
     text = bare("".join(words)) or "1"
     count = int(text) if re.fullmatch("[0-9]{1,6}", text) else None
     if held.items == (CALLERS,):
@@ -145,7 +145,7 @@ def _set(words: list[str], _input: str, shell: Shell) -> bool:
         state.is_lost |= named in _CHANGES_THE_RULES or "k" in option
     if rest:
         given = rest[1:] if bare(rest[0]) in ("--", "-") else rest
-        state.put(ARGUMENTS, Variable(tuple(given), is_array=True))
+        state.put(ARGUMENTS, ShellVariable(tuple(given), is_array=True))
     return True
 
 

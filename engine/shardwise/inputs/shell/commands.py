@@ -20,7 +20,7 @@ from shardwise.inputs.shell.launches import (
 )
 from shardwise.inputs.shell.shell import BREAK, CONTINUE, EXIT, RETURN, Shell
 from shardwise.inputs.shell.syntax import Simple
-from shardwise.inputs.shell.variables import ARGUMENTS, BLANKS, Definition, State, Variable
+from shardwise.inputs.shell.variables import ARGUMENTS, BLANKS, Definition, ShellState, ShellVariable
 from shardwise.inputs.shell.words import MANY, UNSET, Word, as_code, bare, doubtful, known
 from shardwise.inputs.slurm import directives, options_in, scheduler_variables
 
@@ -35,13 +35,13 @@ _TOOLCHAIN = re.compile(
 
 class Launch(NamedTuple):
     words: list[Word]
-    environment: dict[str, Variable]
+    environment: dict[str, ShellVariable]
     started_by: tuple[list[Word], ...]  # the commands that handed it on, from the outermost
 
 
-def fresh_state(variables: Mapping[str, Variable], arguments: list[str]) -> State:
-    own = {"IFS": Variable((BLANKS,)), ARGUMENTS: Variable(tuple(arguments), is_array=True)}
-    return State(variables={**variables, **own})
+def fresh_state(variables: Mapping[str, ShellVariable], arguments: list[str]) -> ShellState:
+    own = {"IFS": ShellVariable((BLANKS,)), ARGUMENTS: ShellVariable(tuple(arguments), is_array=True)}
+    return ShellState(variables={**variables, **own})
 
 
 class Commands:
@@ -110,7 +110,7 @@ class Commands:
 
     def _for_this_command(self, one: Assignment) -> None:
         state = self.shell.state
-        held = state.get(one.name) or Variable()
+        held = state.get(one.name) or ShellVariable()
         if held.is_readonly is not False:
             self.shell.may_fail()
         if not held.is_readonly:
@@ -121,7 +121,7 @@ class Commands:
             )
             text = ((held.item() or "") if one.adds else "") + (one.text or "") if is_plain else UNKNOWN
             self.shell.state.hide(one.name)
-            self.shell.state.put(one.name, Variable((text,), is_exported=True))
+            self.shell.state.put(one.name, ShellVariable((text,), is_exported=True))
 
     def _declare(self, builtin: str, command: Simple, start: int) -> bool | None:
         """All of its words are expanded before any is assigned."""
@@ -182,7 +182,7 @@ class Commands:
             shell.offset, shell.function_frame = function.offset, len(shell.state.frames) - 1
             flow.loops, self._can_return = 0, True
             shell.state.hide(ARGUMENTS)
-            shell.state.put(ARGUMENTS, Variable(tuple(arguments), is_array=True))
+            shell.state.put(ARGUMENTS, ShellVariable(tuple(arguments), is_array=True))
             flow.run([function.body])
             shell.join(*shell.landing(since, RETURN))
         shell.offset, shell.function_frame, flow.loops, self._can_return = outer
@@ -257,7 +257,7 @@ class Commands:
             since = len(shell.jumps)
             if arguments:
                 shell.state.hide(ARGUMENTS)
-                shell.state.put(ARGUMENTS, Variable(tuple(arguments), is_array=True))
+                shell.state.put(ARGUMENTS, ShellVariable(tuple(arguments), is_array=True))
             self.follow_file(name, self._files[name])
             shell.join(*shell.landing(since, RETURN))
         self._can_return = could_return
@@ -280,7 +280,7 @@ class Commands:
             self._in_another_shell(script, launch)
         shell.print(UNKNOWN)
 
-    def _scheduled(self, file: str, text: str, launch: Launch) -> dict[str, Variable]:
+    def _scheduled(self, file: str, text: str, launch: Launch) -> dict[str, ShellVariable]:
         """The variables that Slurm gives a script that this command hands on."""
         is_slurm = any(program_name(word.text) in ("sbatch", "srun") for word in launch.words)
         asked = directives(file, text)
@@ -294,7 +294,9 @@ class Commands:
             if "GPUS" in name and preset[name] == UNKNOWN and name in launch.environment
         ]
         return {
-            name: Variable((value,), is_exported=True) for name, value in preset.items() if name not in kept
+            name: ShellVariable((value,), is_exported=True)
+            for name, value in preset.items()
+            if name not in kept
         }
 
     def _in_another_shell(self, script: Handed, launch: Launch) -> None:

@@ -12,7 +12,7 @@ from shardwise.inputs.shell.expansion import Expander
 from shardwise.inputs.shell.patterns import matches
 from shardwise.inputs.shell.shell import BREAK, CONTINUE, ERROR, Shell
 from shardwise.inputs.shell.syntax import Node, parse
-from shardwise.inputs.shell.variables import ARGUMENTS, Definition, State, Variable, merged
+from shardwise.inputs.shell.variables import ARGUMENTS, Definition, ShellState, ShellVariable, merged
 from shardwise.inputs.shell.words import CALLERS, MANY
 
 _STEP_WORK = 40
@@ -35,7 +35,7 @@ def _written(nodes: Sequence[Node]) -> str:
                 parts.append(_written([first, *(one for _, one in rest)]))
             case syntax.Not(command=command):
                 parts.append(_written([command]))
-            case syntax.Group(body=body):
+            case syntax.CommandGroup(body=body):
                 parts.append(_written(body))
     return " ".join(parts)
 
@@ -72,7 +72,7 @@ class Flow:
         return self.shell.state.status
 
     @contextmanager
-    def subshell(self, inner: State | None = None) -> Iterator[None]:
+    def subshell(self, inner: ShellState | None = None) -> Iterator[None]:
         """Nothing that happens in it outlasts it, except what it prints."""
         shell = self.shell
         outer, since, loops = shell.state, len(shell.jumps), self.loops
@@ -80,7 +80,7 @@ class Flow:
         shell.state.output = ""
         yield
         ends = [shell.state, *(jump.state for jump in shell.jumps[since:])]
-        printed = merged([State(output=end.output, is_live=end.is_live) for end in ends]).output
+        printed = merged([ShellState(output=end.output, is_live=end.is_live) for end in ends]).output
         shell.state, shell.jumps[since:], self.loops = outer, [], loops
         shell.print(printed)
 
@@ -131,15 +131,15 @@ class Flow:
             case syntax.Function(name=name, body=body):
                 shell.state.functions[name] = (Definition(body, shell.offset),)
                 return True
-            case syntax.Group(body=body, is_subshell=False, redirections=redirections):
+            case syntax.CommandGroup(body=body, is_subshell=False, redirections=redirections):
                 if redirections.document:
                     self.expander.document(redirections.document)  # It may run commands.
                 with self.diverted() if redirections.diverts_output else nullcontext():
                     return self.run(body)
-            case syntax.Group(body=body):
+            case syntax.CommandGroup(body=body):
                 with self.subshell():
                     self.run(body)
-            case syntax.Pipeline(stages=stages):
+            case syntax.PipedCommands(stages=stages):
                 for stage in stages[:-1]:
                     with self.diverted(), self.subshell():
                         self.run([stage])
@@ -163,7 +163,7 @@ class Flow:
         shell, empty = self.shell, re.search(r"-z \W{1,3}([A-Za-z_]\w*)", _written(test))
         if not empty or shell.state.get(empty[1]) or not re.search(rf"\b{empty[1]}=", _written(body)):
             return self.run(test)
-        shell.state.put(empty[1], Variable())
+        shell.state.put(empty[1], ShellVariable())
         return self.run(test)
 
     def _if(self, arms: Sequence[tuple[list[Node], list[Node]]]) -> None:
@@ -197,8 +197,8 @@ class Flow:
 
     def _case(self, case: syntax.Case) -> None:
         shell, text = self.shell, self.expander.text(case.word)
-        ends: list[State] = []
-        falling: list[State] = []  # those that enter the next arm untested
+        ends: list[ShellState] = []
+        falling: list[ShellState] = []  # those that enter the next arm untested
         for patterns, body, ending in case.arms:
             is_tested = shell.state.is_live
             outcome = is_tested and any_of(matches(text, self.expander.pattern(one)) for one in patterns)
@@ -239,7 +239,7 @@ class Flow:
         if held and held.items == (CALLERS,) and reads_arguments:
             with self.shell.frame():
                 self.shell.state.hide(ARGUMENTS)
-                self.shell.state.put(ARGUMENTS, Variable(is_array=True))
+                self.shell.state.put(ARGUMENTS, ShellVariable(is_array=True))
                 self._repeat(partial(self.run, loop.test), loop.body, loop.step)
         else:
             self._repeat(partial(self.run, loop.test), loop.body, loop.step)
@@ -252,7 +252,7 @@ class Flow:
         is_counted: bool = False,
     ) -> None:
         """Turn by turn while each is certain. From then on, until a further turn could change nothing."""
-        shell, since, ends = self.shell, len(self.shell.jumps), list[State]()
+        shell, since, ends = self.shell, len(self.shell.jumps), list[ShellState]()
         self.loops += 1
         turns, unsure_turns, unsettled = 0, 0, set[str]()
         while shell.state.is_live:
@@ -281,7 +281,7 @@ class Flow:
         shell.join(*ends)
 
 
-def _settle(before: State, after: State, unsettled: set[str], is_overdue: bool) -> bool:
+def _settle(before: ShellState, after: ShellState, unsettled: set[str], is_overdue: bool) -> bool:
     """Whether a turn has changed nothing. What keeps changing becomes unknown, so that this comes about."""
     changed = {
         name

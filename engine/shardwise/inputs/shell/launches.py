@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from shardwise.inputs.settings import UNKNOWN
-from shardwise.inputs.shell.variables import Variable
+from shardwise.inputs.shell.variables import ShellVariable
 from shardwise.inputs.shell.words import MANY, UNSET, bare, doubtful, known
 
 SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
@@ -47,14 +47,14 @@ def handed_scripts(words: list[str], files: Container[str]) -> tuple[list[str], 
     return own, scripts
 
 
-def environment(words: list[str], variables: Mapping[str, Variable]) -> dict[str, Variable]:
+def environment(words: list[str], variables: Mapping[str, ShellVariable]) -> dict[str, ShellVariable]:
     """The variables of a shell that this command starts."""
     names = set(map(program_name, words))
     is_kept = names.isdisjoint(_ELSEWHERE) and not any(
         re.match("--export(?!=ALL)", bare(one)) for one in words
     )
     passed = {
-        name: Variable(
+        name: ShellVariable(
             held.items if is_kept and held.is_exported and not held.is_array else (UNKNOWN,), is_exported=True
         )
         for name, held in variables.items()
@@ -64,10 +64,10 @@ def environment(words: list[str], variables: Mapping[str, Variable]) -> dict[str
         # As with `env NAME=1`, `docker run -e NAME=1` and `srun --export=ALL,NAME=1`.
         if re.match(r"[A-Z_][A-Z0-9_]*=", bare(word)):
             name, _, value = word.partition("=")
-            passed[bare(name)] = Variable((value.replace(MANY, UNKNOWN),), is_exported=True)
+            passed[bare(name)] = ShellVariable((value.replace(MANY, UNKNOWN),), is_exported=True)
         else:
             for name in re.findall(r"[=,]([A-Z_][A-Z0-9_]*)=", bare(word)):
-                passed[name] = Variable((UNKNOWN,), is_exported=True)
+                passed[name] = ShellVariable((UNKNOWN,), is_exported=True)
     return passed
 
 

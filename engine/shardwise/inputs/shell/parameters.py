@@ -7,7 +7,7 @@ from shardwise.inputs.settings import UNKNOWN
 from shardwise.inputs.shell.fields import BOUNDARY, EXPANDED, LITERAL, QUOTED, Piece, unquoted_places
 from shardwise.inputs.shell.patterns import replaced, trimmed
 from shardwise.inputs.shell.tokens import Token, end_of
-from shardwise.inputs.shell.variables import ARGUMENTS, Variable
+from shardwise.inputs.shell.variables import ARGUMENTS, ShellVariable
 from shardwise.inputs.shell.words import CALLERS, MANY, UNSET, doubtful, either, known
 
 if TYPE_CHECKING:
@@ -35,10 +35,10 @@ class Parameter:
     def _value(self, name: str, index: str | None) -> _Value:
         state = self._shell.state
         if name in ("@", "*"):
-            given = (state.get(ARGUMENTS) or Variable()).items
+            given = (state.get(ARGUMENTS) or ShellVariable()).items
             return _Value(() if given == (CALLERS,) else given, name)
         if name == "#":
-            count = (state.get(ARGUMENTS) or Variable()).length
+            count = (state.get(ARGUMENTS) or ShellVariable()).length
             return _Value((UNKNOWN if count is None else str(count),))
         if name == "?":
             return _Value(("0" if state.status else UNKNOWN,))
@@ -140,7 +140,9 @@ class Parameter:
 
     def _counted(self, name: str, value: _Value) -> str:
         if value.joins:
-            count = (self._shell.state.get(ARGUMENTS if name in "@*" else name) or Variable((UNSET,))).length
+            count = (
+                self._shell.state.get(ARGUMENTS if name in "@*" else name) or ShellVariable((UNSET,))
+            ).length
             return UNKNOWN if count is None else str(count)
         text = known("".join(value.items))
         return UNKNOWN if text is None or not text.isascii() else str(len(text))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shardwise.errors import InputError, quoted
 from shardwise.inputs.shell.commands import Commands, fresh_state
-from shardwise.inputs.shell.variables import ARGUMENTS, State, Variable, merged
+from shardwise.inputs.shell.variables import ARGUMENTS, ShellState, ShellVariable, merged
 from shardwise.inputs.shell.words import CALLERS, MANY, Word, settled
 
 
@@ -29,7 +29,7 @@ def _has_launched(walk: Commands) -> bool:
     return any(re.search(r"(?:\.py|\.sh| -m \S+|torchrun) .*(?:--|=)", text[:2000]) for text in texts)
 
 
-def _walked(file: str, text: str, others: Mapping[str, str], start: State) -> Commands:
+def _walked(file: str, text: str, others: Mapping[str, str], start: ShellState) -> Commands:
     walk = Commands(others)
     walk.shell.state = start
     walk.follow_file(file, text)
@@ -51,7 +51,7 @@ def _variables(walk: Commands) -> dict[str, list[Word]]:
     for launches in (longest, runs_script):
         for name in {name: None for launch in launches for name in launch.environment}:
             given = [{name: one.environment[name]} for one in launches if name in one.environment]
-            held |= merged([State(variables=one) for one in given]).variables
+            held |= merged([ShellState(variables=one) for one in given]).variables
     return {
         name: [walk.shell.lines.word(word, 1) for word in settled(" ".join(variable.items)).split()]
         for name, variable in held.items()
@@ -61,7 +61,7 @@ def _variables(walk: Commands) -> dict[str, list[Word]]:
 
 def read_script(file: str, text: str, others: Mapping[str, str], preset: Mapping[str, str]) -> Script:
     """`others` are the files that it may source or run, by name. `preset` is what the scheduler would set."""
-    given = {name: Variable((value,), is_exported=True) for name, value in preset.items()}
+    given = {name: ShellVariable((value,), is_exported=True) for name, value in preset.items()}
     try:
         walk = _walked(file, text, others, fresh_state(given, [CALLERS]))
         if not _has_launched(walk) and "$" in text:

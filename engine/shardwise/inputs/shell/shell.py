@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shardwise.inputs.settings import UNKNOWN
 from shardwise.inputs.shell.arithmetic import calculate
 from shardwise.inputs.shell.tokens import Token
-from shardwise.inputs.shell.variables import BLANKS, State, Variable, merged
+from shardwise.inputs.shell.variables import BLANKS, ShellState, ShellVariable, merged
 from shardwise.inputs.shell.words import UNSET, Lines, known
 
 BREAK, CONTINUE, RETURN, EXIT, ERROR = "break", "continue", "return", "exit", "error"
@@ -16,13 +16,13 @@ _MOST_WORK = 6_000_000
 
 class Jump(NamedTuple):
     kind: str
-    state: State
+    state: ShellState
     loop: int  # the depth of the loop that it leaves or continues
 
 
 class Shell:
     def __init__(self) -> None:
-        self.state, self.lines = State(), Lines()
+        self.state, self.lines = ShellState(), Lines()
         self.jumps: list[Jump] = []  # those that have not landed yet
         self.offset: int | None = 0  # of the lines of the file that is followed; None in text parsed again
         self.function_frame: int | None = None
@@ -37,11 +37,11 @@ class Shell:
     def line_of(self, token: Token) -> int:
         return 0 if self.offset is None else self.offset + token.line
 
-    def saved(self) -> State:
+    def saved(self) -> ShellState:
         self.spend(10 + len(self.state.variables))
         return self.state.copy()
 
-    def join(self, *others: State) -> None:
+    def join(self, *others: ShellState) -> None:
         self.spend(sum(len(variable.items) for state in others for variable in state.variables.values()))
         self.state = merged([self.state, *others])
 
@@ -75,7 +75,7 @@ class Shell:
         self.jumps.append(Jump(ERROR, self.saved(), 0))
         self.jumps[-1].state.status = False
 
-    def landing(self, since: int, kind: str, loop: int = 0) -> list[State]:
+    def landing(self, since: int, kind: str, loop: int = 0) -> list[ShellState]:
         """Takes the jumps of this kind that were made after the first `since`."""
         made, self.jumps[since:] = self.jumps[since:], []
         self.jumps += [jump for jump in made if (jump.kind, jump.loop) != (kind, loop)]
@@ -96,7 +96,7 @@ class Shell:
     @property
     def separators(self) -> str | None:
         """IFS, or None if it is not known."""
-        text = (self.state.get("IFS") or Variable()).item()
+        text = (self.state.get("IFS") or ShellVariable()).item()
         return BLANKS if text is None else known(text)
 
     def print(self, text: str) -> None:
@@ -105,7 +105,7 @@ class Shell:
             (self.state.output + text) if len(self.state.output) < _MOST_WORK // 50 else UNKNOWN
         )
 
-    def store(self, name: str, variable: Variable) -> bool | None:
+    def store(self, name: str, variable: ShellVariable) -> bool | None:
         """Whether it could. A variable that is read-only keeps its value."""
         if variable.is_readonly is not False:
             if variable.is_readonly is None:
@@ -117,7 +117,7 @@ class Shell:
         return True
 
     def assign(self, name: str, text: str, key: int | str | None = 0, *, adds: bool = False) -> bool | None:
-        held = self.state.get(name) or Variable()
+        held = self.state.get(name) or ShellVariable()
         before = (held.item(key) or "") if adds else ""
         if held.is_integer:
             text = self.calculated(f"({before or 0})+({text or 0})")

@@ -29,7 +29,7 @@ class Arithmetic(NamedTuple):
     expression: Token
 
 
-class Pipeline(NamedTuple):
+class PipedCommands(NamedTuple):
     stages: list["Node"]
 
 
@@ -68,16 +68,29 @@ class Function(NamedTuple):
     body: "Node"
 
 
-class Group(NamedTuple):
+class CommandGroup(NamedTuple):
     body: list["Node"]
     is_subshell: bool = False
     redirections: Redirections = Redirections()
 
 
-Node = Simple | Condition | Arithmetic | Pipeline | Not | Chain | If | Case | For | While | Function | Group
+Node = (
+    Simple
+    | Condition
+    | Arithmetic
+    | PipedCommands
+    | Not
+    | Chain
+    | If
+    | Case
+    | For
+    | While
+    | Function
+    | CommandGroup
+)
 
 
-class _Parser:
+class _ScriptParser:
     def __init__(self, text: str) -> None:
         self._tokens, self._at = tokens_of(text), 0
 
@@ -119,7 +132,7 @@ class _Parser:
         while self._more() and self._peek() not in ends:
             if self._tokens[self._at].is_word or self._peek() == "(" or _REDIRECTION.match(self._peek()):
                 node = self._chain()
-                nodes.append(Group([node], is_subshell=True) if self._accept("&") else node)
+                nodes.append(CommandGroup([node], is_subshell=True) if self._accept("&") else node)
             else:
                 self._take()
         return nodes
@@ -144,7 +157,7 @@ class _Parser:
         while self._accept("|", "|&"):
             self._skip_lines()
             stages.append(self._command())
-        return Pipeline(stages) if len(stages) > 1 else stages[0]
+        return PipedCommands(stages) if len(stages) > 1 else stages[0]
 
     def _command(self) -> Node:
         compound = self._compound()
@@ -153,7 +166,7 @@ class _Parser:
         redirections = Redirections()
         while self._is_at_redirection():
             redirections = self._redirected(redirections)
-        return Group([compound], redirections=redirections) if any(redirections) else compound
+        return CommandGroup([compound], redirections=redirections) if any(redirections) else compound
 
     def _compound(self) -> Node | None:
         word = self._peek()
@@ -165,9 +178,9 @@ class _Parser:
             return self._for(is_chosen=word == "select")
         if self._accept("while", "until"):
             test = self._closed("do")
-            return While([Not(Group(test))] if word == "until" else test, self._closed("done"), [])
+            return While([Not(CommandGroup(test))] if word == "until" else test, self._closed("done"), [])
         if self._accept("{", "("):
-            return Group(self._closed("}" if word == "{" else ")"), is_subshell=word == "(")
+            return CommandGroup(self._closed("}" if word == "{" else ")"), is_subshell=word == "(")
         if self._accept("[["):
             return Condition([token for token in self._until("]]") if token.text != "\n"])
         if word.startswith("(("):
@@ -209,7 +222,7 @@ class _Parser:
         if head.text.startswith("(("):
             parts = [*head.text[2:-2].split(";"), "", ""][:3]
             start, test, step = (Arithmetic(Token(part.strip() or "1", head.line)) for part in parts)
-            return Group([start, While([test], self._loop_body(), [step])])
+            return CommandGroup([start, While([test], self._loop_body(), [step])])
         self._skip_lines()
         items = self._until(";", "\n") if self._accept("in") else [Token('"$@"', head.line)]
         # What a user picks from the menu of `select` is as unknown as a command's output.
@@ -242,4 +255,4 @@ class _Parser:
 
 def parse(text: str) -> list[list[Node]]:
     """The commands of each line."""
-    return _Parser(text).lines()
+    return _ScriptParser(text).lines()

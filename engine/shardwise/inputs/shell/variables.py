@@ -18,7 +18,7 @@ _ITS_OWN = re.compile(
 )
 
 
-class Variable(NamedTuple):
+class ShellVariable(NamedTuple):
     """An attribute is None where only some branches gave it."""
 
     items: tuple[str, ...] = ()  # none if it is unset
@@ -53,7 +53,7 @@ class Variable(NamedTuple):
             return UNSET if at >= 0 and set(self.items[first_doubt:]) == {CALLERS} else UNKNOWN
         return self.items[at] if -len(self.items) <= at < len(self.items) else None
 
-    def with_item(self, key: int | str | None, text: str) -> "Variable":
+    def with_item(self, key: int | str | None, text: str) -> "ShellVariable":
         if self.keys is not None:
             if key is None or UNKNOWN in self.keys:
                 return self.unknown()
@@ -66,17 +66,17 @@ class Variable(NamedTuple):
         at = key % self.length if key < 0 else key
         return self._replace(items=(*self.items[:at], text, *self.items[at + 1 :]), is_array=True)
 
-    def unknown(self) -> "Variable":
+    def unknown(self) -> "ShellVariable":
         keys = None if self.keys is None else (UNKNOWN,)
         return self._replace(items=(MANY if self.is_array else UNKNOWN,), keys=keys)
 
-    def is_like(self, other: "Variable") -> bool:
+    def is_like(self, other: "ShellVariable") -> bool:
         return self[1:] == other[1:] and list(map(bare, self.items)) == list(map(bare, other.items))
 
 
 # What a function must put back, where only some branches made the variable local.
-MAYBE_LOCAL = Variable((MANY,), is_array=True, is_exported=None)
-Frame = dict[str, Variable | None]
+MAYBE_LOCAL = ShellVariable((MANY,), is_array=True, is_exported=None)
+Frame = dict[str, ShellVariable | None]
 
 
 class Definition(NamedTuple):
@@ -85,8 +85,8 @@ class Definition(NamedTuple):
 
 
 @dataclass
-class State:
-    variables: dict[str, Variable] = field(default_factory=dict)
+class ShellState:
+    variables: dict[str, ShellVariable] = field(default_factory=dict)
     frames: list[Frame] = field(default_factory=list)  # for each call, the variables that its locals hide
     functions: dict[str, tuple[Definition | None, ...]] = field(default_factory=dict)  # each that it may be
     status: bool | None = True  # whether the last command succeeded
@@ -96,18 +96,18 @@ class State:
     has_unseen_code: bool = False  # which may have set any variable
     is_lost: bool = False  # the script has changed the shell's own rules, so no variable is known
 
-    def copy(self) -> "State":
+    def copy(self) -> "ShellState":
         frames = [dict(frame) for frame in self.frames]
         return replace(self, variables=dict(self.variables), frames=frames, functions=dict(self.functions))
 
-    def get(self, name: str) -> Variable | None:
+    def get(self, name: str) -> ShellVariable | None:
         """None for one that only the script's caller can have set."""
         if self.is_lost or _ITS_OWN.fullmatch(name):
-            return Variable((MANY,), is_array=True)
-        unseen = Variable((UNKNOWN,), is_exported=None) if self.has_unseen_code else None
+            return ShellVariable((MANY,), is_array=True)
+        unseen = ShellVariable((UNKNOWN,), is_exported=None) if self.has_unseen_code else None
         return self.variables.get(name, unseen)
 
-    def put(self, name: str, variable: Variable) -> None:
+    def put(self, name: str, variable: ShellVariable) -> None:
         is_long = sum(map(len, variable.items)) + len(variable.items) > LONGEST
         self.variables[name] = variable.unknown() if is_long else variable
 
@@ -132,12 +132,12 @@ def _agreed(values: Sequence[bool | None]) -> bool | None:
     return values[0] if len(set(values)) == 1 else None
 
 
-def _either_variable(held: Sequence[Variable | None]) -> Variable:
-    arms = [one or Variable() for one in held]
+def _either_variable(held: Sequence[ShellVariable | None]) -> ShellVariable:
+    arms = [one or ShellVariable() for one in held]
     first = arms[0]
     if None not in held and all(first.is_like(one) for one in arms):
         return first
-    merged = Variable(
+    merged = ShellVariable(
         is_array=any(one.is_array for one in arms),
         is_exported=_agreed([one.is_exported for one in arms]),
         is_readonly=_agreed([one.is_readonly for one in arms]),
@@ -163,13 +163,13 @@ def _either_frame(frames: Sequence[Frame]) -> Frame:
     return merged
 
 
-def merged(states: Sequence[State]) -> State:
+def merged(states: Sequence[ShellState]) -> ShellState:
     """A branch that has left the script leaves nothing behind."""
     live = [state for state in states if state.is_live]
     if len(live) < 2:
         return (live or states)[0]
     outputs = [state.output for state in live]
-    result = State(
+    result = ShellState(
         frames=[_either_frame(frames) for frames in zip(*(state.frames for state in live), strict=True)],
         status=_agreed([state.status for state in live]),
         output=outputs[0] if len(set(map(bare, outputs))) == 1 else either(outputs),

@@ -12,7 +12,7 @@ from shardwise.inputs.settings import Source, name_only
 from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, load_job
 from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
-from shardwise.planner.importing.files import File, recognise
+from shardwise.planner.importing.files import RecognisedFile, recognise
 from shardwise.planner.importing.gather import gather
 from shardwise.planner.importing.heading import refined
 
@@ -35,7 +35,7 @@ class Imported:
     notes: list[str]
     sources: dict[str, Source]
     files: list[tuple[str, str]]  # each one's name and kind
-    _read: list[File] = field(repr=False, compare=False)
+    _read: list[RecognisedFile] = field(repr=False, compare=False)
     _answers: Mapping[str, Any] = field(repr=False, compare=False)
 
     def filled(self, answers: Mapping[str, Any]) -> "Imported":
@@ -101,7 +101,7 @@ def _without_even_split(job: dict[str, Any]) -> dict[str, Any]:
     return job | {"layout": {key: value for key, value in job["layout"].items() if key != "stage_layers"}}
 
 
-def _measured(found: Findings, files: list[File]) -> dict[str, Any]:
+def _measured(found: Findings, files: list[RecognisedFile]) -> dict[str, Any]:
     measured = {
         key.partition(".")[2]: found.values[key] for key in (STEP_TIME, PEAK_MEMORY) if key in found.values
     }
@@ -109,15 +109,15 @@ def _measured(found: Findings, files: list[File]) -> dict[str, Any]:
         assert failed.failure
         said = {"out_of_memory": True, **failed.failure.sizes}
         measured |= said
-        found.sources |= {f"measured.{key}": failed.document.source(failed.failure.position) for key in said}
+        found.sources |= {f"measured.{key}": failed.run_file.source(failed.failure.position) for key in said}
     for at, (rate, source) in enumerate(entry for file in files for entry in file.nccl):
         measured.setdefault("nccl", []).append(rate)
         found.sources[f"measured.nccl.{at}"] = source
     return measured
 
 
-def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
-    found, unsaid = gather(files, answers)
+def _imported(files: list[RecognisedFile], answers: Mapping[str, Any]) -> Imported:
+    found, commented = gather(files, answers)
     job, missing = _job(found), _missing(found)
     if not any(key in REQUIRED_KEYS or key.startswith("model.") for key in missing):
         try:
@@ -127,9 +127,9 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
             if answers.keys() - {"ignore"} or not any(file.has_trainer for file in files):
                 raise
             found.notes.append(f"This is not yet a job: {error}.")
-        if unsaid and "framework" in job and "layout" in job:
-            job, taken = refined(job, {key: value for key, (value, _) in unsaid.items()})
-            found.sources |= {key: unsaid[key][1] for key in taken}
+        if commented and "framework" in job and "layout" in job:
+            job, taken = refined(job, {key: value for key, (value, _) in commented.items()})
+            found.sources |= {key: commented[key][1] for key in taken}
     if STEP_TIME in found.unknown:
         found.notes.append(
             "The log gives a rate, which becomes a step time once the batch and the chips are known."
@@ -151,7 +151,7 @@ def _imported(files: list[File], answers: Mapping[str, Any]) -> Imported:
             key: one._replace(text=one.text or key.rpartition("measured.")[2])
             for key, one in found.sources.items()
         },
-        files=[(file.document.name, file.kind or "unknown") for file in files],
+        files=[(file.run_file.name, file.kind or "unknown") for file in files],
         _read=files,
         _answers=answers,
     )

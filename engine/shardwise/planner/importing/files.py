@@ -11,7 +11,7 @@ from shardwise.frameworks.common.read.evidence import BY_HAND
 from shardwise.frameworks.common.read.launcher import HARDWARE, launch_of
 from shardwise.frameworks.common.read.out_of_memory import Failure, out_of_memory, ran_out_elsewhere
 from shardwise.frameworks.common.read.reader import Reader
-from shardwise.frameworks.common.read.run_file import MAX_SCRIPT, SCRIPT, Document, document_of, text_of
+from shardwise.frameworks.common.read.run_file import MAX_SCRIPT, SCRIPT, RunFile, run_file_of, text_of
 from shardwise.inputs.settings import Source, Table, shown
 from shardwise.inputs.shell.script import Script
 from shardwise.job.job import JOB_KEYS
@@ -31,8 +31,8 @@ _OF_A_RUN = re.compile("model_parallel_size|zero_optimization|micro_batch_size")
 
 
 @dataclass
-class File:
-    document: Document
+class RecognisedFile:
+    run_file: RunFile
     kind: str = ""
     settings: dict[Reader, Table] = field(default_factory=dict)  # for each reader that claims it
     launch: Table = field(default_factory=dict)
@@ -59,96 +59,97 @@ def _known_kinds() -> str:
     )
 
 
-def _claims(document: Document, candidates: Iterable[Reader]) -> dict[Reader, Table]:
-    return {reader: table for reader in candidates if (table := reader.settings_in(document))}
+def _claims(run_file: RunFile, candidates: Iterable[Reader]) -> dict[Reader, Table]:
+    return {reader: table for reader in candidates if (table := reader.settings_in(run_file))}
 
 
-def _trainer_file(document: Document) -> File:
+def _trainer_file(run_file: RunFile) -> RecognisedFile:
     """A log of one framework may echo a stray word of another's, so the one with most to say wins."""
-    claims = _claims(document, (reader for reader in readers() if not reader.library))
+    claims = _claims(run_file, (reader for reader in readers() if not reader.library))
     if not claims:
-        return File(document)
+        return RecognisedFile(run_file)
     reader = max(claims, key=lambda reader: len(claims[reader]))
-    form = "settings" if document.table else "recipe" if document.module else document.form
-    return File(document, f"{reader.title} {form}", {reader: claims[reader]})
+    form = "settings" if run_file.table else "recipe" if run_file.module else run_file.form
+    return RecognisedFile(run_file, f"{reader.title} {form}", {reader: claims[reader]})
 
 
-def _recognised(document: Document) -> File:
-    content = document.content
+def _recognised(run_file: RunFile) -> RecognisedFile:
+    content = run_file.content
     if any(key in content for key in _SAVED_MODEL_KEYS):
-        return File(document, CONFIG)
-    refuse_other_software(document)
+        return RecognisedFile(run_file, CONFIG)
+    refuse_other_software(run_file)
     if any(key in content for key in _MODEL_KEYS) and not any(map(_OF_A_RUN.search, content)):
-        return File(document, CONFIG)
-    if document.is_log and is_of_other_software(document):
+        return RecognisedFile(run_file, CONFIG)
+    if run_file.is_log and is_of_other_software(run_file):
         # The command that it echoes would be read with defaults that are not its own.
-        document.script = Script([], {}, [], {})
-    file = _trainer_file(document)
+        run_file.script = Script([], {}, [], {})
+    file = _trainer_file(run_file)
     if not file.kind and sum(key in content for key in JOB_KEYS) > len(content) / 2:
-        return File(document, JOB)
-    file.program = None if file.kind or document.is_log else program_settings(document)
-    file.settings |= _claims(document, (reader for reader in readers() if reader.library))
-    file.launch = launch_of(document)
-    file.nccl = list(nccl_rates(document))
+        return RecognisedFile(run_file, JOB)
+    file.program = None if file.kind or run_file.is_log else program_settings(run_file)
+    file.settings |= _claims(run_file, (reader for reader in readers() if reader.library))
+    file.launch = launch_of(run_file)
+    file.nccl = list(nccl_rates(run_file))
     if file.nccl and not file.has_trainer:
         # The test's ranks need not be the job's.
         file.launch = {name: one for name, one in file.launch.items() if name == HARDWARE}
     for rate, _ in file.nccl if HARDWARE in file.launch else ():
         rate["hardware"] = file.launch[HARDWARE].value
-    file.failure = out_of_memory(document.text) if document.is_log else None
-    is_elsewhere = document.is_log and not file.failure and ran_out_elsewhere(document.text)
+    file.failure = out_of_memory(run_file.text) if run_file.is_log else None
+    is_elsewhere = run_file.is_log and not file.failure and ran_out_elsewhere(run_file.text)
     if is_elsewhere:
-        document.notes.append(
+        run_file.notes.append(
             "It ran out of the host’s memory or a kernel’s, not of the chip’s. Shardwise cannot explain that."
         )
     others = {
         "nccl-tests output": file.nccl,
         **{f"{reader.title} settings": table for reader, table in file.settings.items()},
         "log of a run that ran out of memory": file.failure or is_elsewhere,
-        "launch script": (file.launch or file.program) and document.form == SCRIPT,
+        "launch script": (file.launch or file.program) and run_file.form == SCRIPT,
     }
     file.kind = file.kind or next(filter(others.get, others), "")
     return file
 
 
-def _without_earlier_failures(files: list[File]) -> list[File]:
+def _without_earlier_failures(files: list[RecognisedFile]) -> list[RecognisedFile]:
     """A log that fails is of an earlier run than one given after it, unless it holds the failure alone."""
-    logs = [file for file in files if file.document.is_log and file.has_trainer]
+    logs = [file for file in files if file.run_file.is_log and file.has_trainer]
     earlier = [file for file in logs[:-1] if file.failure and not logs[-1].failure]
     for file in earlier:
-        file.document.notes.append("Its run failed and a later log was given, so it was passed over.")
-    return [File(file.document, file.kind) if file in earlier else file for file in files]
+        file.run_file.notes.append("Its run failed and a later log was given, so it was passed over.")
+    return [RecognisedFile(file.run_file, file.kind) if file in earlier else file for file in files]
 
 
 def _base_name(name: str) -> str:
     return re.split(r"[/\\]", name)[-1]
 
 
-def _is_part(document: Document, documents: list[Document]) -> bool:
+def _is_part(run_file: RunFile, run_files: list[RunFile]) -> bool:
     """Whether another script sources or runs it, and it does not in turn lead back to that script."""
     return any(
-        _base_name(document.name) in other.script.sourced
-        and _base_name(other.name) not in document.script.sourced
-        for other in documents
+        _base_name(run_file.name) in other.script.sourced
+        and _base_name(other.name) not in run_file.script.sourced
+        for other in run_files
     )
 
 
-def recognise(given: Iterable[tuple[str, bytes]]) -> list[File]:
+def recognise(given: Iterable[tuple[str, bytes]]) -> list[RecognisedFile]:
     """Raises `InputError` if none is of a known kind."""
     listed = [(shown(name, 200), data) for name, data in given]
     if not 0 < len(listed) <= _MOST_FILES:
         raise InputError(f"import takes from 1 to {_MOST_FILES} files, not {len(listed)}")
     texts = [(name, text_of(name, data)) for name, data in listed]
     short = {_base_name(name): text for name, text in texts if len(text) <= MAX_SCRIPT}
-    documents = [document_of(name, text, short) for name, text in texts]
+    run_files = [run_file_of(name, text, short) for name, text in texts]
     files = [
-        File(one, "part of a script") if _is_part(one, documents) else _recognised(one) for one in documents
+        RecognisedFile(one, "part of a script") if _is_part(one, run_files) else _recognised(one)
+        for one in run_files
     ]
     # The Trainer's traceback may report a failure, but a library's config beside it is the Trainer's.
     if not any(file.has_trainer for file in files):
         for file in files:
-            if not file.kind or (file.document.is_log and any(other.has_library for other in files)):
-                refuse_trainer_output(file.document)
+            if not file.kind or (file.run_file.is_log and any(other.has_library for other in files)):
+                refuse_trainer_output(file.run_file)
     if not any(file.kind for file in files):
-        raise InputError(f"{quoted(files[0].document.name, 80)} is not {_known_kinds()}. {BY_HAND}")
+        raise InputError(f"{quoted(files[0].run_file.name, 80)} is not {_known_kinds()}. {BY_HAND}")
     return _without_earlier_failures(files)

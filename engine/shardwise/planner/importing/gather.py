@@ -27,8 +27,8 @@ from shardwise.inputs.settings import (
 from shardwise.job.job import JOB_KEYS, MEGATRON_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
-from shardwise.planner.importing.files import CONFIG, JOB, File
-from shardwise.planner.importing.heading import unsaid_in
+from shardwise.planner.importing.files import CONFIG, JOB, RecognisedFile
+from shardwise.planner.importing.heading import comment_entries
 from shardwise.planner.importing.model import model_in, settle_model
 from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 
@@ -56,14 +56,14 @@ def _answer(found: Findings, key: str, value: Any) -> None:
     found.put(key, figure or checked(key, value), ANSWER)
 
 
-def _job_file(found: Findings, file: File) -> Described | None:
-    document = file.document
-    given = job_keys(document.content)
+def _job_file(found: Findings, file: RecognisedFile) -> Described | None:
+    run_file = file.run_file
+    given = job_keys(run_file.content)
     stated = {f"layout.{key}": value for key, value in read_choices(given.pop("layout", {})).items()} | given
 
     def source(key: str) -> Source:
-        places = (one.source for name, one in document.table.items() if f"{name}.".startswith(f"{key}."))
-        return next(places, document.line(1))
+        places = (one.source for name, one in run_file.table.items() if f"{name}.".startswith(f"{key}."))
+        return next(places, run_file.line(1))
 
     for key, value in stated.items():
         if key == "not_understood":
@@ -72,12 +72,12 @@ def _job_file(found: Findings, file: File) -> Described | None:
             found.dismissed += setting_names(value, key)
         elif key != "model":
             found.put(key.replace("layout.framework", "framework"), checked(key, value), source(key))
-    model = model_in(given["model"], str(PurePath(document.name).parent)) if "model" in given else None
+    model = model_in(given["model"], str(PurePath(run_file.name).parent)) if "model" in given else None
     return (model, source("model")) if model else None
 
 
 def _merged(
-    found: Findings, files: list[File], tables: Iterable[Table], *, of_library: bool = False
+    found: Findings, files: list[RecognisedFile], tables: Iterable[Table], *, of_library: bool = False
 ) -> Settings:
     """A command overrides a file of settings, and a log says what really ran.
 
@@ -85,14 +85,14 @@ def _merged(
     """
     ranked = sorted(
         zip(files, tables, strict=True),
-        key=lambda pair: (pair[0].document.is_log, not pair[0].document.table),
+        key=lambda pair: (pair[0].run_file.is_log, not pair[0].run_file.table),
     )
     merged: Table = {}
     written: Table = {}
     for file, table in ranked:
         for name, setting in table.items():
             held = merged.get(name)
-            if held and is_unknown(setting.value) and (file.document.is_log or of_library):
+            if held and is_unknown(setting.value) and (file.run_file.is_log or of_library):
                 continue
             numbers = {
                 as_number(one.value) for one in (held, setting) if one and not isinstance(one.value, bool)
@@ -151,7 +151,7 @@ def _read_nested(found: Findings, claims: list[tuple[Reader, Settings]]) -> None
     reader.library.after(found)
 
 
-def _read_launch(found: Findings, files: list[File], launch: Table) -> None:
+def _read_launch(found: Findings, files: list[RecognisedFile], launch: Table) -> None:
     """Where no reader claims a file, only the launcher tells anything."""
     found.turn_to(Settings(launch, whole=False), "")
     found.derive("chips", lambda: found.settings.count(CHIPS))
@@ -165,7 +165,7 @@ def _ask_layout(found: Findings) -> None:
         found.ask(f"layout.{key}")
 
 
-def _read_settings(found: Findings, files: list[File], commented: Table) -> None:
+def _read_settings(found: Findings, files: list[RecognisedFile], commented: Table) -> None:
     claimants = list(dict.fromkeys(reader for file in files for reader in file.settings))
     trainers = [reader.title for reader in claimants if not reader.library]
     if len(trainers) > 1:
@@ -184,21 +184,23 @@ def _read_settings(found: Findings, files: list[File], commented: Table) -> None
     else:
         _read_launch(found, files, launch)
     for file in files:
-        found.ignored += doubtful(file.program or {}) if file.kind else doubtful_keys(file.document)
+        found.ignored += doubtful(file.program or {}) if file.kind else doubtful_keys(file.run_file)
 
 
-def _remarks(files: list[File]) -> list[str]:
+def _remarks(files: list[RecognisedFile]) -> list[str]:
     remarks = []
     for file in files:
-        document = file.document
-        absent = [name for name, given in document.script.sourced.items() if not given and name != "activate"]
-        notes = [*document.notes, *(["It sources a file that was not given."] if absent else [])]
+        run_file = file.run_file
+        absent = [name for name, given in run_file.script.sourced.items() if not given and name != "activate"]
+        notes = [*run_file.notes, *(["It sources a file that was not given."] if absent else [])]
         notes += [] if file.kind else ["It is of no kind that Shardwise reads, and was passed over."]
-        remarks += [f"{document.name}: {note}" for note in notes]
+        remarks += [f"{run_file.name}: {note}" for note in notes]
     return remarks
 
 
-def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dict[str, tuple[Any, Source]]]:
+def gather(
+    files: list[RecognisedFile], answers: Mapping[str, Any]
+) -> tuple[Findings, dict[str, tuple[Any, Source]]]:
     """The findings, with the model settled, and the entries of an export's comment that may refine them."""
     found = Findings()
     for key, value in answers.items():
@@ -209,17 +211,19 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
     chosen = [(load_model(answers["model"]), ANSWER)] if "model" in answers else []
     chosen += filter(None, [_job_file(found, file) for file in files if file.kind == JOB])
     configs = [
-        (load_model(one.document.content), one.document.line(1)) for one in files if one.kind == CONFIG
+        (load_model(one.run_file.content), one.run_file.line(1)) for one in files if one.kind == CONFIG
     ]
-    unsaid = {key: (value, source) for file in files for key, value, source in unsaid_in(file.document)}
-    if "model" in unsaid and not configs:
-        configs.append((load_model(unsaid["model"][0]), unsaid["model"][1]))
+    commented = {
+        key: (value, source) for file in files for key, value, source in comment_entries(file.run_file)
+    }
+    if "model" in commented and not configs:
+        configs.append((load_model(commented["model"][0]), commented["model"][1]))
     found.outline = next((shape_of(model) for model, _ in chosen + configs), {})
-    if "hardware" in unsaid:
-        found.put("hardware", *unsaid["hardware"])
-    chips = {CHIPS: Setting(*unsaid["chips"], "chips", logged=True)} if "chips" in unsaid else {}
+    if "hardware" in commented:
+        found.put("hardware", *commented["hardware"])
+    chips = {CHIPS: Setting(*commented["chips"], "chips", logged=True)} if "chips" in commented else {}
     _read_settings(found, files, chips)
-    for key, (value, source) in unsaid.items():
+    for key, (value, source) in commented.items():
         if key == "ignore":
             found.dismissed += setting_names(value, key)
         elif key in JOB_KEYS and key not in _NEVER_COMMENTED and key not in found.values:
@@ -228,7 +232,7 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
     found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
     found.values |= {"model": model} if model else {}
     found.notes += _remarks(files)
-    if "model" in unsaid:  # such an export leaves the model's settings to a variable of the user's
+    if "model" in commented:  # such an export leaves the model's settings to a variable of the user's
         found.ignored = [name for name in found.ignored if name != MORE_ARGUMENTS]
     if MORE_ARGUMENTS in found.ignored:
         found.notes.append(
@@ -237,6 +241,6 @@ def gather(files: list[File], answers: Mapping[str, Any]) -> tuple[Findings, dic
         )
     return found, {
         key: entry
-        for key, entry in unsaid.items()
+        for key, entry in commented.items()
         if ("." in key or key in MEGATRON_KEYS) and key not in answers and not chosen
     }

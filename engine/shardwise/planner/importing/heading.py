@@ -13,7 +13,7 @@ from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
 from shardwise.estimator.validity import problem
 from shardwise.frameworks import framework_named
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Source
 from shardwise.job.job import MEGATRON_KEYS, Job, load_job
 from shardwise.parallel.layout import Layout, plain_choices
@@ -22,7 +22,7 @@ _TITLE = "# For shardwise import, what these settings cannot say:"
 _TITLE_LINE = re.compile(rf"^[ \t]*{_TITLE}[ \t]*\n", re.MULTILINE)
 _ENTRY = re.compile(r"[ \t]*# {3}([a-z_.0-9]+) = (.+)\n")
 # The settings give these, and so a comment never does.
-_ALWAYS_SAID = ("model", "layout", "framework", "seq_len", "global_batch")
+_ALWAYS_IN_SETTINGS = ("model", "layout", "framework", "seq_len", "global_batch")
 
 
 def _shape(model: Model) -> dict[str, Any]:
@@ -44,35 +44,35 @@ def _harmless(value: object) -> str:
     return re.sub(r'"(?:[^"\\]|\\.)*"', escaped, json.dumps(value))
 
 
-def unsaid_comment(job: Job, read_back: dict[str, Any]) -> list[str]:
+def import_comment(job: Job, read_back: dict[str, Any]) -> list[str]:
     """`read_back` is the job as its settings alone give it."""
     written = job.to_dict()
-    unsaid = {
+    commented = {
         key: value
         for key, value in written.items()
-        if key not in _ALWAYS_SAID and read_back.get(key) != value
+        if key not in _ALWAYS_IN_SETTINGS and read_back.get(key) != value
     }
-    unsaid = {"hardware": written["hardware"]} | unsaid
+    commented = {"hardware": written["hardware"]} | commented
     try:
         said = _shape(load_model(read_back.get("model")))
-        unsaid |= {
+        commented |= {
             f"model.{key}": value for key, value in _shape(job.model).items() if said.get(key) != value
         }
     except InputError:
-        unsaid["model"] = written["model"]
+        commented["model"] = written["model"]
     layout = plain_choices(Layout()._asdict()) | read_back.get("layout", {}) | {"dp": job.layout["dp"]}
-    unsaid |= {f"layout.{key}": value for key, value in written["layout"].items() if layout[key] != value}
-    return ["#", _TITLE, *(f"#   {key} = {_harmless(value)}" for key, value in unsaid.items())]
+    commented |= {f"layout.{key}": value for key, value in written["layout"].items() if layout[key] != value}
+    return ["#", _TITLE, *(f"#   {key} = {_harmless(value)}" for key, value in commented.items())]
 
 
-def unsaid_in(document: Document) -> Iterator[tuple[str, Any, Source]]:
-    title = _TITLE_LINE.search(document.text, 0, 100_000)
+def comment_entries(file: RunFile) -> Iterator[tuple[str, Any, Source]]:
+    title = _TITLE_LINE.search(file.text, 0, 100_000)
     at = title.end() if title else 0
-    while title and (entry := _ENTRY.match(document.text, at)):
+    while title and (entry := _ENTRY.match(file.text, at)):
         try:
-            yield entry[1], json.loads(entry[2]), document.source(at)
+            yield entry[1], json.loads(entry[2]), file.source(at)
         except (ValueError, RecursionError):
-            document.notes.append(f"The comment on line {document.source(at).line} could not be read.")
+            file.notes.append(f"The comment on line {file.source(at).line} could not be read.")
         at = entry.end()
 
 
@@ -89,14 +89,16 @@ def _settings(spec: dict[str, Any]) -> list[str] | None:
     return [line for lines in paragraphs for line in lines if not line.lstrip().startswith("#")]
 
 
-def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def refined(job: dict[str, Any], commented: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """With the comment's keys that would leave its settings as they are, and those keys.
 
     So a flag that was edited wins over a comment that no longer goes with it.
     """
     said = _settings(job)
     taken: list[str] = []
-    shape = {key.removeprefix("model."): value for key, value in unsaid.items() if key.startswith("model.")}
+    shape = {
+        key.removeprefix("model."): value for key, value in commented.items() if key.startswith("model.")
+    }
     if said and shape:
         whole = _shape(load_model(job["model"])) | shape
         if _settings(job | {"model": whole}) == said:
@@ -106,12 +108,12 @@ def refined(job: dict[str, Any], unsaid: dict[str, Any]) -> tuple[dict[str, Any]
                 model = replace(model, name=f"{model.name}, changed")
             job = job | {"model": load_job(job | {"model": model}).to_dict()["model"]}
     choices = {
-        key.removeprefix("layout."): value for key, value in unsaid.items() if key.startswith("layout.")
+        key.removeprefix("layout."): value for key, value in commented.items() if key.startswith("layout.")
     }
     for some in (choices, *({key: value} for key, value in choices.items())) if said and choices else ():
         if _settings(changed := job | {"layout": job["layout"] | some}) == said:
             job, taken = changed, [*taken, *(f"layout.{key}" for key in some)]
     for key in MEGATRON_KEYS if said else ():
-        if key in unsaid and _settings(changed := job | {key: unsaid[key]}) == said:
+        if key in commented and _settings(changed := job | {key: commented[key]}) == said:
             job, taken = changed, [*taken, key]
     return job, taken

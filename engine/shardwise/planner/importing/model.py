@@ -23,7 +23,7 @@ def _essence(model: Model) -> Model:
         name="",
         ffn=model.ffn if model.dense_layers or not model.is_moe else 0,
         shared_experts=0,
-        shared_ffn=model.shared_experts * (model.shared_ffn or model.expert_ffn),
+        shared_ffn=model.shared_width,
         attention_pattern=attention_kinds(model),
         router_bias=False,
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Source, as_number
 
 _COLLECTIVES = "all_reduce|all_gather|reduce_scatter|alltoall|sendrecv|broadcast|reduce|scatter|gather"
@@ -19,9 +19,7 @@ _PREAMBLE = 400_000
 _MOST_TABLES = 100
 
 
-def _collective(
-    document: Document, before: str, operation: str | None, ratio: float, ranks: int
-) -> str | None:
+def _collective(file: RunFile, before: str, operation: str | None, ratio: float, ranks: int) -> str | None:
     """Where nothing names it, the ratio of its two bandwidths often does (nccl-tests' PERFORMANCE.md)."""
     if named := _NAMED.findall(before):
         return str(named[-1]).lower()
@@ -29,7 +27,7 @@ def _collective(
         return "all_reduce"
     if operation not in (None, "none") and ratio < 0.999:
         return "all_reduce" if ranks == 2 else "reduce_scatter"
-    squeezed = re.sub("[_-]", "", document.name.lower())
+    squeezed = re.sub("[_-]", "", file.name.lower())
     return next((name for name in _COLLECTIVES.split("|") if name.replace("_", "") in squeezed), None)
 
 
@@ -41,10 +39,10 @@ def _ranks(collective: str | None, algorithm: float, bus: float) -> int:
     return fitting[0] if len(fitting) == 1 else 0
 
 
-def nccl_rates(document: Document) -> Iterator[tuple[dict[str, Any], Source]]:
+def nccl_rates(file: RunFile) -> Iterator[tuple[dict[str, Any], Source]]:
     """For each table, the out-of-place bus bandwidth of its largest message."""
-    text = document.text
-    heads = [found.end() for found in document.printed(r"algbw +busbw[^\n]{0,200}")][: _MOST_TABLES + 1]
+    text = file.text
+    heads = [found.end() for found in file.printed(r"algbw +busbw[^\n]{0,200}")][: _MOST_TABLES + 1]
     read_to = 0
     for start, end in zip(heads[:_MOST_TABLES], [*heads[1:], len(text)], strict=False):
         rows = [row for row in _ROW.finditer(text, start, min(end, start + _PREAMBLE)) if as_number(row[4])]
@@ -55,7 +53,7 @@ def nccl_rates(document: Document) -> Iterator[tuple[dict[str, Any], Source]]:
         hosts = dict(_RANK.findall(before))
         ratio = float(row[5]) / float(row[4])
         chips = max((int(rank[:9]) + 1 for rank in hosts), default=0)
-        collective = _collective(document, before, row[2], ratio, chips)
+        collective = _collective(file, before, row[2], ratio, chips)
         rate = {
             "collective": collective,
             "chips": chips or _ranks(collective, float(row[4]), float(row[5])),
@@ -63,4 +61,4 @@ def nccl_rates(document: Document) -> Iterator[tuple[dict[str, Any], Source]]:
             "message_bytes": int(row[1]),
             "bus_bytes_per_s": round(float(row[5]) * 1e9),
         }
-        yield {key: value for key, value in rate.items() if value}, document.source(row.start())
+        yield {key: value for key, value in rate.items() if value}, file.source(row.start())

@@ -4,7 +4,7 @@ import re
 
 from shardwise.frameworks.common.read.evidence import training_commands
 from shardwise.frameworks.common.read.launch_command import after_program
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.flags import flags_of, pairs_of
 from shardwise.inputs.settings import Settings, Table
 
@@ -18,9 +18,9 @@ _BEARING = re.compile(
 )
 
 
-def program_settings(document: Document) -> Table | None:
+def program_settings(file: RunFile) -> Table | None:
     """What a script gives to the Python programs that it starts. It is None if it starts none."""
-    given = [own for words in training_commands(document) if (own := after_program(words)) != words]
+    given = [own for words in training_commands(file) if (own := after_program(words)) != words]
     return (
         {name: one for own in given for name, one in (pairs_of(own) | flags_of(own)).items()}
         if given
@@ -31,11 +31,13 @@ def program_settings(document: Document) -> Table | None:
 def doubtful(settings: Table) -> list[str]:
     return [
         setting.spelt
-        for name, setting in Settings(settings).left_over().items()
+        for name, setting in Settings(settings).unread_settings().items()
         if _BEARING.search(name) or not re.search(_HARMLESS, name)
     ]
 
 
-def doubtful_keys(document: Document) -> list[str]:
+def doubtful_keys(file: RunFile) -> list[str]:
     """A file of no known kind may be a tokenizer's, so only keys that plainly bear on the step count."""
-    return [one.spelt for name, one in Settings(document.table).left_over().items() if _BEARING.search(name)]
+    return [
+        one.spelt for name, one in Settings(file.table).unread_settings().items() if _BEARING.search(name)
+    ]

@@ -36,9 +36,9 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
 def _import_comment(job: Job, settings: str) -> list[str]:
     """What the settings cannot say. The readers are loaded only once something is exported."""
     from shardwise.planner.importing import import_files
-    from shardwise.planner.importing.heading import unsaid_comment
+    from shardwise.planner.importing.heading import import_comment
 
-    return unsaid_comment(job, import_files([("", settings.encode())]).filled({"hardware": job.hardware}).job)
+    return import_comment(job, import_files([("", settings.encode())]).filled({"hardware": job.hardware}).job)
 
 
 def write(key: str, estimates: Sequence[Estimate]) -> str:

@@ -143,7 +143,7 @@ def gemma4(keys: Keys, shape: Shape) -> None:
         shape["shared_kv_ffn"] = 2 * shape["ffn"]
     has_tables = "unified" not in keys.text("model_type")
     vocab = keys.count("vocab_size_per_layer_input", 262144)
-    if width := keys.count("hidden_size_per_layer_input", 256 * has_tables):
+    if width := keys.count("hidden_size_per_layer_input", 256 if has_tables else 0):
         shape["layer_embedding"] = {"width": width, "vocab": vocab}
     if shape.get("experts"):
         # Three more norms, and the router's scales of its input and of each expert.

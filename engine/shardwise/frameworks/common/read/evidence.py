@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shardwise.errors import InputError, quoted
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.shell.words import Word
 
 # A script may prepare its data or its checkpoint with other software than it trains with.
@@ -30,16 +30,16 @@ def programs_of(words: list[Word]) -> Iterator[str]:
             yield f"{text.rpartition('/')[2]} {after}"
 
 
-def training_commands(document: Document) -> list[list[Word]]:
+def training_commands(file: RunFile) -> list[list[Word]]:
     """Those that may start the training."""
-    return [words for words in document.script.commands if not any(map(_TOOL.search, programs_of(words)))]
+    return [words for words in file.script.commands if not any(map(_TOOL.search, programs_of(words)))]
 
 
-def launches(document: Document, pattern: str) -> bool:
+def launches(file: RunFile, pattern: str) -> bool:
     """Whether it starts a program in whose path or module the pattern is found."""
-    return any(re.search(pattern, one) for words in document.script.commands for one in programs_of(words))
+    return any(re.search(pattern, one) for words in file.script.commands for one in programs_of(words))
 
 
-def refusal(document: Document, what: str, way_on: str) -> InputError:
+def refusal(file: RunFile, what: str, way_on: str) -> InputError:
     """`what` completes “The file is …”, and `way_on` is a sentence. Neither holds any of the file's text."""
-    return InputError(f"{quoted(document.name, 80)} is {what}. {way_on}")
+    return InputError(f"{quoted(file.name, 80)} is {what}. {way_on}")

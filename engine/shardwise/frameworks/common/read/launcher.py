@@ -9,7 +9,7 @@ from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.frameworks.common.read.evidence import training_commands
 from shardwise.frameworks.common.read.launch_command import after_program
 from shardwise.frameworks.common.read.ranks import Ranks
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.flags import flags_of, pairs_of
 from shardwise.inputs.settings import UNKNOWN, Setting, Settings, Table, UnknownError
 from shardwise.inputs.slurm import directives
@@ -59,20 +59,20 @@ def _slice_chips(name: str) -> int | None:
     return prod(sides) // (2 if len(sides) == 1 and found[1] in _COUNTS_CORES else 1)
 
 
-def _asked(document: Document) -> Table:
+def _asked(file: RunFile) -> Table:
     """The #SBATCH lines of the file, and of a script that it submits."""
-    scripts = [] if document.is_log else [(document.name, document.text), *document.script.batch_scripts]
+    scripts = [] if file.is_log else [(file.name, file.text), *file.script.batch_scripts]
     return {name: one for script in scripts for name, one in directives(*script).items()}
 
 
-def _launches(document: Document) -> list[Ranks]:
+def _launches(file: RunFile) -> list[Ranks]:
     """One for each command that may start the training. A far shorter one prepares for it."""
-    script, asked = document.script, _asked(document)
+    script, asked = file.script, _asked(file)
     if not any(script.commands):  # a piece of a script, which sets variables and starts nothing
         return [
             Ranks([[word for words in script.variables.values() for word in words]], asked, script.variables)
         ]
-    training = {id(words) for words in training_commands(document)}
+    training = {id(words) for words in training_commands(file)}
     chains = [
         [*outer, words]
         for outer, words in zip(script.started_by, script.commands, strict=True)
@@ -97,35 +97,35 @@ def _chips(targets: Settings, launches: list[Ranks]) -> Setting | None:
     return Setting(chips, consulted[0].source, consulted[0].spelt, logged=True) if chips else None
 
 
-def _targets(document: Document) -> Table:
+def _targets(file: RunFile) -> Table:
     """The TPU slices that xpk, gcloud or MaxText's compiler is given. Commands that disagree give none."""
     table: Table = {}
-    commands = document.script.commands
-    for words in commands if any(commands) else document.script.variables.values():
+    commands = file.script.commands
+    for words in commands if any(commands) else file.script.variables.values():
         for name, one in (flags_of(words) | pairs_of(words)).items():
             if name in (*_TARGETS, *_SLICES):
                 is_agreed = table.get(name, one).value == one.value
                 table[name] = one if is_agreed else one._replace(value=UNKNOWN)
-    return {name: one for name, one in document.table.items() if name.startswith("compile_topology")} | table
+    return {name: one for name, one in file.table.items() if name.startswith("compile_topology")} | table
 
 
-def _named_chips(document: Document, table: Table) -> Iterator[Setting]:
-    for found in re.compile(_DEVICE).finditer(document.text, 0, _HEAD * document.is_log):
+def _named_chips(file: RunFile, table: Table) -> Iterator[Setting]:
+    for found in re.compile(_DEVICE).finditer(file.text, 0, _HEAD if file.is_log else 0):
         if key := chip_named(found[1]):
-            yield document.logged(HARDWARE, key, found.start())
+            yield file.logged(HARDWARE, key, found.start())
     for name in (*_TARGETS, "gres", "constraint", "partition"):
         if name in table and (key := chip_named(str(table[name].value))):
             yield table[name]._replace(value=key, is_flag=False, logged=True)
 
 
-def launch_of(document: Document) -> Table:
+def launch_of(file: RunFile) -> Table:
     """Under the names `CHIPS`, `SLICES` and `HARDWARE`."""
-    targets, launches, launch = Settings(_targets(document)), _launches(document), {}
+    targets, launches, launch = Settings(_targets(file)), _launches(file), {}
     with suppress(UnknownError):
         if chips := _chips(targets, launches):
             launch[CHIPS] = chips
     if slices := targets.get(*_SLICES):
         launch[SLICES] = slices._replace(logged=True)
-    if hardware := next(_named_chips(document, launches[-1].slurm | targets.table), None):
+    if hardware := next(_named_chips(file, launches[-1].slurm | targets.table), None):
         launch[HARDWARE] = hardware
     return launch

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Table, as_number
 
 STEP_TIME, PEAK_MEMORY = "measured.step_time_s", "measured.peak_memory_bytes"
@@ -31,7 +31,7 @@ def distinct_steps(steps: list[Step]) -> list[Step]:
     return list(run.values())
 
 
-def steady(log: Document, run: list[Step]) -> Step | None:
+def steady(log: RunFile, run: list[Step]) -> Step | None:
     """The median of the later half, which leaves out the warm-up, and the odd step with a checkpoint."""
     later = [step for step in run[len(run) // 2 :] if step.number > 1]
     if run and not later:
@@ -41,7 +41,7 @@ def steady(log: Document, run: list[Step]) -> Step | None:
     return sorted(later, key=lambda step: step.figure)[(len(later) - 1) // 2] if later else None
 
 
-def printed_settings(log: Document, matches: Iterable[tuple[str, str, int]]) -> Table:
+def printed_settings(log: RunFile, matches: Iterable[tuple[str, str, int]]) -> Table:
     """From each setting's name, value and position. A later run's settings win."""
     latest = {name: (position, value.strip()) for name, value, position in matches}
     stated = sorted((*found, name) for name, found in latest.items() if found[1] != "None")

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from shardwise.frameworks.common.read.findings import Findings
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Table
 
 
-class Library(NamedTuple):
+class LibraryReading(NamedTuple):
     """How software that a training program runs under is read, when that program's settings are given too.
 
     The first value that a key gets stands, so what is read `before` wins over the program's settings.
@@ -25,6 +25,6 @@ class Reader(NamedTuple):
 
     title: str
     framework: str  # the one that prices such a run
-    settings_in: Callable[[Document], Table]  # empty for a file that is not for this software
+    settings_in: Callable[[RunFile], Table]  # empty for a file that is not for this software
     read: Callable[[Findings], None]  # the job, from the settings of all the files
-    library: Library | None = None  # None for a training program, of which a run has only one
+    library: LibraryReading | None = None  # None for a training program, of which a run has only one

@@ -33,7 +33,7 @@ _MOST_LAUNCHES = 20
 
 
 @dataclass
-class Document:
+class RunFile:
     name: str
     text: str
     form: str
@@ -99,7 +99,7 @@ def _launches(text: str) -> str:
     return _only(text, sorted(spans.values()))
 
 
-def _as_data(name: str, text: str) -> Document | None:
+def _as_data(name: str, text: str) -> RunFile | None:
     is_json = re.match(r'\s*(?://.*\s*|/\*.*\s*)?\{\s*["}/]', text) is not None
     suffix = ".json" if is_json else ".toml"  # the parser goes by a name's end
     try:
@@ -107,17 +107,17 @@ def _as_data(name: str, text: str) -> Document | None:
     except InputError:
         # YAML may be written with braces too, as GPT-NeoX's is.
         if name.lower().endswith((".yml", ".yaml")) and re.match(r"(?:\s|#.*+)*+\{", text):
-            return Document(name, text, YAML, yaml_table(name, text))
+            return RunFile(name, text, YAML, yaml_table(name, text))
         if not _LOG_MARKS.search(text) and (is_json or re.search(r"(?m)^\[[a-z_.]+\] *\n\w+ = ", text)):
             raise
         return None
     is_shell = not is_json and not re.search(r"(?m)^[ \t]*(?:\[|[a-z_.]+ *=)", text)
     if is_shell or text.startswith("#!"):
         return None
-    return Document(name, text, DATA, parsed_table(name, text, content), content)
+    return RunFile(name, text, DATA, parsed_table(name, text, content), content)
 
 
-def _as_python(name: str, text: str) -> Document | None:
+def _as_python(name: str, text: str) -> RunFile | None:
     tree = tree_of(dedent(text)) if re.search(r"(?m)^ *(?:def |import |from )|\w\(\s*\w+=", text) else None
     is_python = re.search(r"(?m)^def \w+\(", text) and "<<" not in text and not _has_log_lines(text)
     if is_python and not tree:
@@ -125,7 +125,7 @@ def _as_python(name: str, text: str) -> Document | None:
     if not tree or not any(isinstance(node, ast.Call) for node in ast.walk(tree)):
         return None
     try:
-        return Document(name, text, PYTHON, module=Module(tree))
+        return RunFile(name, text, PYTHON, module=Module(tree))
     except RecursionError:
         raise InputError(f"{quoted(name, 80)} is too long or too deeply nested to follow as Python") from None
 
@@ -143,7 +143,7 @@ def _yaml_commands(text: str) -> str:
     return re.sub(r"(?<=[^\\\n])\n(?=[ \t]*\S)", " \\\\\n", lines) if is_folded else lines or _launches(text)
 
 
-def document_of(name: str, text: str, others: Mapping[str, str]) -> Document:
+def run_file_of(name: str, text: str, others: Mapping[str, str]) -> RunFile:
     """`others` are the texts of the files that came with it, which a script may source."""
     is_short = len(text) <= MAX_SCRIPT
     blocks = [match.span(1) for match in _FENCED.finditer(text)] if is_short else []
@@ -152,9 +152,9 @@ def document_of(name: str, text: str, others: Mapping[str, str]) -> Document:
         return parsed
     is_log = not is_short or (not text.startswith("#!") and _has_log_lines(text))
     if not is_log and looks_like_yaml(code):
-        document = Document(name, text, YAML, yaml_table(name, code))
-        document.script = read_script(name, _yaml_commands(code), {}, {})
-        return document
+        file = RunFile(name, text, YAML, yaml_table(name, code))
+        file.script = read_script(name, _yaml_commands(code), {}, {})
+        return file
     notes: list[str] = []
     if is_log:
         text, notes = last_run_text(text)
@@ -162,4 +162,4 @@ def document_of(name: str, text: str, others: Mapping[str, str]) -> Document:
     # A prompt that was pasted with the command.
     code = re.sub(r"(?m)^[ \t]*(?:\$|\++) (?=\S)", "", code)
     script = read_script(name, code, others, scheduler_variables(directives(name, code)))
-    return Document(name, text, LOG if is_log else SCRIPT, script=script, notes=notes)
+    return RunFile(name, text, LOG if is_log else SCRIPT, script=script, notes=notes)

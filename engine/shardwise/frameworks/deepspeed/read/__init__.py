@@ -1,6 +1,6 @@
 """A job, read from a DeepSpeed config. The keys are those of DeepSpeed 0.20, and of earlier releases."""
 
-from shardwise.frameworks.common.read.reader import Library, Reader
+from shardwise.frameworks.common.read.reader import LibraryReading, Reader
 from shardwise.frameworks.deepspeed.read import files, job
 from shardwise.parallel.layout import GENERIC
 
@@ -9,5 +9,7 @@ READER = Reader(
     GENERIC,
     files.settings_in,
     job.read,
-    Library(job.read_sharding, job.read_rest, switch_setting="deepspeed", config_setting="deepspeed_config"),
+    LibraryReading(
+        job.read_sharding, job.read_rest, switch_setting="deepspeed", config_setting="deepspeed_config"
+    ),
 )

@@ -3,7 +3,7 @@
 import re
 
 from shardwise.errors import InputError
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.documents import parse_document
 from shardwise.inputs.settings import (
     UNKNOWN,
@@ -17,18 +17,18 @@ _OWN = re.compile(
 )
 
 
-def _tables(document: Document) -> list[Table]:
-    tables = [document.table] if document.content else []
-    for text, source in document.script.documents:
+def _tables(file: RunFile) -> list[Table]:
+    tables = [file.table] if file.content else []
+    for text, source in file.script.documents:
         try:
             known = text.replace(f": {UNKNOWN}", f': "{UNKNOWN}"')
-            tables.append(parsed_table(document.name, known, parse_document(known, ""), source.line or 1))
+            tables.append(parsed_table(file.name, known, parse_document(known, ""), source.line or 1))
         except InputError:
             continue
     return tables
 
 
-def settings_in(document: Document) -> Table:
+def settings_in(file: RunFile) -> Table:
     """What it leaves at "auto" is the Trainer's to fill in, and so unknown."""
-    table = next((one for one in _tables(document) if any(map(_OWN.fullmatch, one))), {})
+    table = next((one for one in _tables(file) if any(map(_OWN.fullmatch, one))), {})
     return {name: one._replace(value=UNKNOWN) if one.value == "auto" else one for name, one in table.items()}

@@ -70,5 +70,5 @@ def report_unmapped(found: Findings, *, is_mixed_precision: bool) -> None:
     if found.values.get("layout.tp") == 1:
         settings.get("activation_checkpointing.partition_activations")
     found.ignored += [
-        one.spelt for name, one in settings.left_over().items() if _is_in_doubt(name, one, settings)
+        one.spelt for name, one in settings.unread_settings().items() if _is_in_doubt(name, one, settings)
     ]

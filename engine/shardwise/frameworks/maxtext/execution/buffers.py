@@ -10,17 +10,10 @@ from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, REUSED, Model
 from shardwise.estimator.execution import BACKWARD, BYTES, LOSS, MATRICES, UPDATE, Allocation, Shards
 from shardwise.estimator.shards import output_share, tensor_split
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.maxtext.batch import loss_tokens, vocab_tiles
 from shardwise.frameworks.maxtext.devices import devices_per_chip, on_devices
-from shardwise.frameworks.maxtext.execution.remat import (
-    BF16,
-    FP32,
-    LANES,
-    layers,
-    padded,
-    policy_of,
-    receive_factor,
-)
+from shardwise.frameworks.maxtext.execution.remat import LANES, layers, padded, policy_of, receive_factor
 from shardwise.frameworks.maxtext.execution.weights import weight_bytes
 from shardwise.frameworks.maxtext.mesh import weight_shards
 from shardwise.frameworks.maxtext.model.decoders import KIMI_CYCLE

@@ -9,11 +9,11 @@ from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.estimator.execution import ALL_GATHER, RING, Checkpoint, LayerExecution
 from shardwise.estimator.shards import TensorSplit, output_share
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.maxtext.model.shape import decoder_of, scanned_together
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
-BF16, FP32 = 2, 4
 LANES = 128  # a TPU pads the last axis of an array to a multiple of this
 
 # What offloading sends to the host, by MaxText's names and by ours. Asked to offload a matmul's own output,
@@ -22,7 +22,7 @@ OFFLOADED_NAMES = ("decoder_layer_input", "query_proj", "key_proj", "value_proj"
 _OFFLOADED = (LAYER_INPUT, "q_proj", "kv_proj", "core_attn")
 
 
-class Policy(NamedTuple):
+class RematPolicy(NamedTuple):
     """Which groups of named tensors are kept, beside each layer's input."""
 
     latents: bool = False
@@ -42,10 +42,10 @@ def feed_forward_modules(model: Model) -> tuple[str, ...]:
     return ("mlp", "moe") if model.is_moe else ("mlp",)
 
 
-def policy_of(recompute: str, modules: tuple[str, ...]) -> Policy:
+def policy_of(recompute: str, modules: tuple[str, ...]) -> RematPolicy:
     if recompute != "selective":
-        return Policy()
-    return Policy(
+        return RematPolicy()
+    return RematPolicy(
         latents="qkv_proj" not in modules,
         qkv="qkv_proj" not in modules and "mla_up_proj" not in modules,
         context="core_attn" not in modules,
@@ -54,7 +54,7 @@ def policy_of(recompute: str, modules: tuple[str, ...]) -> Policy:
     )
 
 
-def kept_names(model: Model, policy: Policy) -> list[str]:
+def kept_names(model: Model, policy: RematPolicy) -> list[str]:
     """The keys of base.yml that `remat_policy: custom` is to keep."""
     names = ["decoder_layer_input"]
     if policy.latents and model.mla:
@@ -82,7 +82,7 @@ def receive_factor(model: Model, ep: int) -> float:
     return min(ep, model.experts / model.top_k) if model.is_moe else 1.0
 
 
-def _named(model: Model, block: str, layer: Layer, policy: Policy, tp: int, ep: int) -> dict[str, float]:
+def _named(model: Model, block: str, layer: Layer, policy: RematPolicy, tp: int, ep: int) -> dict[str, float]:
     """Bytes for each element of the operators' outputs that the policy keeps."""
     kept: dict[str, float] = {}
     shape = layer.attention
@@ -152,7 +152,7 @@ def _checkpoints(
     model: Model,
     kinds: tuple[Layer, ...],
     seq_len: int,
-    policy: Policy | None,
+    policy: RematPolicy | None,
     offloads: bool,
     flash: bool,
     tp: int,
@@ -168,7 +168,7 @@ def _checkpoints(
         again = _recomputed(layer, kept)
         # A custom policy keeps every layer's input by its name, and a full one only that of the scan's turn.
         # Gemma 2's two layers have one name between them.
-        is_custom = (policy != Policy() or offloads) and block != "gemma2"
+        is_custom = (policy != RematPolicy() or offloads) and block != "gemma2"
         together = 1 if is_custom else scanned_together(model, seq_len)
         kept[LAYER_INPUT] = BF16 * model.residual_streams / together
         on_host = {name: kept.pop(name) for name in _OFFLOADED if offloads and name in kept}

@@ -22,7 +22,7 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.frameworks.maxtext.execution.remat import BF16, FP32
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.maxtext.mesh import weight_shards
 from shardwise.frameworks.maxtext.model.hyperparameters import HYBRIDS
 from shardwise.frameworks.maxtext.model.shape import decoder_of

@@ -6,7 +6,7 @@ import shlex
 from shardwise.frameworks.common.text import comment
 from shardwise.frameworks.maxtext.batch import per_device_batch_size
 from shardwise.frameworks.maxtext.choices import GPU_MEMORY_SHARE
-from shardwise.frameworks.maxtext.configs import Settings, compiles_for, contested
+from shardwise.frameworks.maxtext.configs import Config, compiles_for, contested
 from shardwise.frameworks.maxtext.devices import devices_per_chip, on_devices
 from shardwise.frameworks.maxtext.export import settings
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
@@ -24,7 +24,7 @@ def _spelt(value: object) -> str:
     return text.replace("e", ".0e") if isinstance(value, float) and "." not in text else text
 
 
-def _lines(group: Settings) -> list[str]:
+def _lines(group: Config) -> list[str]:
     return [f"{key}: {_spelt(value)}" for key, value in group.items()]
 
 
@@ -82,7 +82,7 @@ def _notes(job: Job, layout: Layout, overrides: list[str]) -> list[str]:
     return comment(" ".join(notes))
 
 
-def _model_notes(job: Job, model: Settings) -> list[str]:
+def _model_notes(job: Job, model: Config) -> list[str]:
     if not model:
         return comment("Add your model's keys, or its model_name, to the command.")
     notes = [model_assumptions(job)]

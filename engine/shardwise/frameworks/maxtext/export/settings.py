@@ -12,7 +12,7 @@ from shardwise.frameworks.maxtext.batch import (
     splash_block,
     vocab_tiles,
 )
-from shardwise.frameworks.maxtext.configs import Settings
+from shardwise.frameworks.maxtext.configs import Config
 from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.execution.remat import (
     LANES,
@@ -31,7 +31,7 @@ _EXPERT_TILE = 1024  # base.yml's, along both of a matrix's axes
 _PACKED_DOCUMENTS = 32  # the most in one sequence; Transformer Engine needs a bound
 
 
-def trial_settings(job: Job) -> Settings:
+def trial_settings(job: Job) -> Config:
     """A short run that needs no data, bucket or cloud project."""
     return {
         "base_config": "base.yml",
@@ -44,7 +44,7 @@ def trial_settings(job: Job) -> Settings:
     }
 
 
-def mesh_settings(job: Job, layout: Layout) -> Settings:
+def mesh_settings(job: Job, layout: Layout) -> Config:
     devices = devices_per_chip(job.hardware) * slice_chips(job.hardware, job.chips)
     inside, across = split_axes(layout, devices)
     return {
@@ -57,7 +57,7 @@ def mesh_settings(job: Job, layout: Layout) -> Settings:
     }
 
 
-def batch_settings(job: Job, layout: Layout) -> Settings:
+def batch_settings(job: Job, layout: Layout) -> Config:
     return {
         **JOB.written(job, "seq_len"),
         "per_device_batch_size": per_device_batch_size(job, layout),
@@ -66,7 +66,7 @@ def batch_settings(job: Job, layout: Layout) -> Settings:
     }
 
 
-def pipeline_settings(job: Job, layout: Layout) -> Settings:
+def pipeline_settings(job: Job, layout: Layout) -> Config:
     if layout.pp == 1:
         return {}
     return {
@@ -76,9 +76,9 @@ def pipeline_settings(job: Job, layout: Layout) -> Settings:
     }
 
 
-def memory_settings(job: Job, layout: Layout) -> Settings:
+def memory_settings(job: Job, layout: Layout) -> Config:
     offloaded = OFFLOADED_NAMES if "activations" in layout.offload else ()
-    settings: Settings = {"scan_layers": True, "remat_policy": layout.recompute}
+    settings: Config = {"scan_layers": True, "remat_policy": layout.recompute}
     if layout.recompute == "selective" or offloaded:
         names = kept_names(job.model, policy_of(layout.recompute, layout.recompute_modules))
         settings["remat_policy"] = "custom"
@@ -86,7 +86,7 @@ def memory_settings(job: Job, layout: Layout) -> Settings:
     return settings | {"optimizer_memory_host_offload": "optimizer" in layout.offload}
 
 
-def _tpu_quantization(job: Job, layout: Layout) -> Settings:
+def _tpu_quantization(job: Job, layout: Layout) -> Config:
     """Qwix's int8 leaves routed experts in 16 bits, so those take AQT's."""
     recipe = "fp8_full" if job.hardware.eight_bit == "fp8" else "int8"
     if not job.model.is_moe:
@@ -100,8 +100,8 @@ def _tpu_quantization(job: Job, layout: Layout) -> Settings:
     return settings | {"quantization_local_shard_count": layout.dp} if recipe == "int8" else settings
 
 
-def number_settings(job: Job, layout: Layout) -> Settings:
-    settings: Settings = {
+def number_settings(job: Job, layout: Layout) -> Config:
+    settings: Config = {
         "opt_type": "muon" if job.optimizer == "muon" else "adamw",
         "dtype": "bfloat16",
         "weight_dtype": "bfloat16" if job.optimizer == "adamw-bf16" else "float32",
@@ -115,12 +115,12 @@ def number_settings(job: Job, layout: Layout) -> Settings:
     return settings | {"quantization": "te_nvfp4" if layout.precision == "fp4" else fp8}
 
 
-def _expert_tiles(job: Job, layout: Layout) -> Settings:
+def _expert_tiles(job: Job, layout: Layout) -> Config:
     """A quantized grouped matmul takes only whole tiles. Failing that, one tile spans the width."""
     model = job.model
-    settings: Settings = {}
+    settings: Config = {}
     for axis, width in (
-        ("embed", model.expert_latent or model.hidden),
+        ("embed", model.routed_width),
         ("mlp", model.expert_ffn // layout.tp),
     ):
         tile = next((size for size in range(_EXPERT_TILE, 0, -LANES) if width % size == 0), width)
@@ -130,9 +130,9 @@ def _expert_tiles(job: Job, layout: Layout) -> Settings:
     return settings
 
 
-def kernel_settings(job: Job, layout: Layout) -> Settings:
+def kernel_settings(job: Job, layout: Layout) -> Config:
     on_tpus = job.hardware.platform == "tpu"
-    settings: Settings = {"attention": "dot_product"}
+    settings: Config = {"attention": "dot_product"}
     if layout.flash_attention and on_tpus:
         settings["attention"] = "flash"
         if (block := splash_block(job.seq_len, layout.cp)) != SPLASH_BLOCKS[0]:

@@ -11,7 +11,7 @@ from shardwise.catalog.layers import attention_kinds
 from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, INDEXED, LINEAR, ORDINARY, REUSED, Model
 from shardwise.catalog.parts import SparseAttention
 from shardwise.catalog.usual import USUAL_AUX_LOSS
-from shardwise.frameworks.maxtext.configs import Settings
+from shardwise.frameworks.maxtext.configs import Config
 from shardwise.frameworks.maxtext.model.hyperparameters import LLAMA4_ROPE_PATTERN, SITU
 from shardwise.frameworks.maxtext.settings import (
     BASE_SIZES,
@@ -38,7 +38,7 @@ _GELU = Activation(kind="gelu_tanh")
 
 class Decoder(NamedTuple):
     block: str
-    settings: Settings  # beyond the shape that all blocks read
+    settings: Config  # beyond the shape that all blocks read
     features: tuple[str, ...]  # the optional fields of a Model that these settings express
     scanned_together: int = 1  # layers that one turn of the scan runs, under one checkpoint
     usual: Mapping[str, Any] = MappingProxyType({})  # its own hyperparameters, for a model that states none
@@ -77,7 +77,7 @@ def _mixtral(model: Model) -> Decoder | None:
 def _gemma2(model: Model) -> Decoder | None:
     if model.layer_norms != 4 or 2 * model.sliding_layers != model.layers:
         return None
-    settings: Settings = {
+    settings: Config = {
         "base_num_decoder_layers": model.layers // 2,  # its layer is a local and a global one
         **MODEL.written(model, "sliding_window"),
         "use_post_attn_norm": True,
@@ -93,7 +93,7 @@ def _gemma3(model: Model) -> Decoder | None:
         model.layers - model.layers // 6,
     ):
         return None
-    settings: Settings = {
+    settings: Config = {
         **MODEL.written(model, "sliding_window"),
         "use_post_attn_norm": True,
         "use_post_ffw_norm": True,
@@ -110,7 +110,7 @@ def _gemma3(model: Model) -> Decoder | None:
 def _gpt_oss(model: Model) -> Decoder | None:
     if not (model.is_moe and model.attention_sinks and 2 * model.sliding_layers == model.layers):
         return None
-    settings: Settings = {
+    settings: Config = {
         "inhomogeneous_layer_cycle_interval": 2,
         **MODEL.written(model, "sliding_window", "attention_sinks", "qkv_bias", "mlp_bias", "router_bias"),
     }
@@ -127,7 +127,7 @@ def _llama4(model: Model) -> Decoder | None:
         return None
     if model.dense_layers != model.interleaved * model.layers // 2:
         return None
-    settings: Settings = {
+    settings: Config = {
         "base_mlp_dim": model.ffn if model.interleaved else model.expert_ffn,
         "shared_experts": 1,
         "interleave_moe_layer_step": 1 + model.interleaved,
@@ -145,14 +145,14 @@ def _llama4(model: Model) -> Decoder | None:
     )
 
 
-def _indexer_sizes(sparse: SparseAttention) -> Settings:
+def _indexer_sizes(sparse: SparseAttention) -> Config:
     return {
         "use_indexer": True,
         **SPARSE_ATTENTION.written(sparse, "index_heads", "index_head_dim", "selected"),
     }
 
 
-def _indexer(model: Model) -> Settings | None:
+def _indexer(model: Model) -> Config | None:
     """DeepSeek's sparse attention, in every layer. In GLM-5 some layers reuse the last choice of tokens."""
     kinds = attention_kinds(model)
     if not model.sparse:
@@ -172,12 +172,10 @@ def _deepseek(model: Model) -> Decoder | None:
     mla, indexer = model.mla, _indexer(model)
     if not mla or indexer is None or not 0 < model.dense_layers < model.layers:
         return None
-    shared, remainder = divmod(
-        model.shared_experts * (model.shared_ffn or model.expert_ffn), model.expert_ffn
-    )
+    shared, remainder = divmod(model.shared_width, model.expert_ffn)
     if remainder or not shared:
         return None
-    settings: Settings = {
+    settings: Config = {
         **BASE_SIZES.written(model, "ffn"),
         **MODEL.written(model, "dense_layers"),
         "shared_experts": shared,
@@ -200,7 +198,7 @@ def _deepseek4(model: Model) -> Decoder | None:
         return None
     if set(kinds) - set(COMPRESS_RATIOS):
         return None
-    settings: Settings = {
+    settings: Config = {
         **MODEL.written(model, "shared_experts"),
         "attention_type": "compressed",
         **LOW_RANK_ATTENTION.written(low_rank),
@@ -241,11 +239,11 @@ def _kimi(model: Model) -> Decoder | None:
         or not kinds.startswith(cycles)
     ):
         return None
-    settings: Settings = {
+    settings: Config = {
         **BASE_SIZES.written(model, "ffn"),
         **MODEL.written(model, "dense_layers", "shared_experts"),
         "num_shared_experts": model.shared_experts,
-        "shared_intermediate_size": model.shared_experts * (model.shared_ffn or model.expert_ffn),
+        "shared_intermediate_size": model.shared_width,
         "moe_intermediate_size": model.expert_ffn,
         **MODEL.written(model, "expert_latent"),
         "moe_expert_input_dim": model.expert_latent,
@@ -290,7 +288,7 @@ def _qwen3_next(model: Model) -> Decoder | None:
         return None
     if not model.attention_gate or model.shared_experts != model.is_moe:
         return None
-    settings: Settings = {
+    settings: Config = {
         "inhomogeneous_layer_cycle_interval": cycle,
         **MODEL.written(model, "shared_experts"),
         **LINEAR_ATTENTION.written(linear),

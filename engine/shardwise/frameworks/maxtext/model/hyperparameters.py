@@ -7,7 +7,7 @@ from shardwise.catalog import extras
 from shardwise.catalog.hyperparameters import Activation, Rope, Router
 from shardwise.catalog.model import ABSENT, ROTATED, Model
 from shardwise.catalog.usual import EXPERT_BIAS_RATE
-from shardwise.frameworks.maxtext.configs import Settings
+from shardwise.frameworks.maxtext.configs import Config
 from shardwise.frameworks.maxtext.settings import ACTIVATION, NORM, ROPE, ROUTER, SCALES, YARN
 
 SITU = Activation(kind="situ", limit=4.0, linear_limit=25.0)  # layers/linears.py fixes both caps
@@ -30,11 +30,11 @@ def _require(holds: object, what: str) -> None:
         raise LacksError(what)
 
 
-def _yarn(model: Model, rope: Rope, seq_len: int) -> Settings:
+def _yarn(model: Model, rope: Rope, seq_len: int) -> Config:
     """It scales the rotated channels, or latent attention's scores, or neither."""
     scales_channels = (rope.mscale, rope.mscale_all_dim) == (1, 0)
     _require(scales_channels or rope.mscale == rope.mscale_all_dim, "YaRN's mscale")
-    settings: Settings = {
+    settings: Config = {
         "rope_type": "yarn",
         **YARN.written(rope, "factor", "original_length"),
         "max_position_embeddings": max(seq_len, round(rope.factor * rope.original_length)),
@@ -44,7 +44,7 @@ def _yarn(model: Model, rope: Rope, seq_len: int) -> Settings:
     return settings | {"mscale": rope.mscale_all_dim} if model.mla else settings
 
 
-def _scaling(model: Model, rope: Rope, seq_len: int) -> Settings:
+def _scaling(model: Model, rope: Rope, seq_len: int) -> Config:
     if rope.scaling == "yarn":
         return _yarn(model, rope, seq_len)
     if model.mla or model.low_rank:
@@ -62,7 +62,7 @@ def _scaling(model: Model, rope: Rope, seq_len: int) -> Settings:
     return {}
 
 
-def _positions(model: Model, block: str, seq_len: int) -> Settings:
+def _positions(model: Model, block: str, seq_len: int) -> Config:
     if block == "kimi_linear":
         _require(model.position_embedding == "none", "position embeddings")
         return {}
@@ -90,7 +90,7 @@ def _positions(model: Model, block: str, seq_len: int) -> Settings:
     return settings | ROPE.written(local, "base") | {"compressed_rope_max_timescale": round(rope.base)}
 
 
-def _activation(model: Model, activation: Activation, block: str) -> Settings:
+def _activation(model: Model, activation: Activation, block: str) -> Config:
     if block == "kimi_linear":
         _require(activation == SITU, "an activation other than Kimi K3's")
         return {"mlp_activations": ["situ_gate", "situ_linear"]}
@@ -104,7 +104,7 @@ def _activation(model: Model, activation: Activation, block: str) -> Settings:
     return {"mlp_activations": functions, **ACTIVATION.written(activation)}
 
 
-def _scales(model: Model, block: str) -> Settings:
+def _scales(model: Model, block: str) -> Config:
     """It folds Gemma's multipliers into the weights, and so has no setting for them."""
     scales, root = model.scales, sqrt(model.hidden)
     assert scales
@@ -119,11 +119,11 @@ def _scales(model: Model, block: str) -> Settings:
     can_cap_scores = block in ("llama2", "gemma2", "gemma3")
     _require(not scales.attention_cap or can_cap_scores, "a soft cap on attention's scores")
     _require(not scales.logit_cap or model.tied_embeddings, "a soft cap on untied logits")
-    settings: Settings = {"normalize_embedding_logits": is_scaled} if model.tied_embeddings else {}
+    settings: Config = {"normalize_embedding_logits": is_scaled} if model.tied_embeddings else {}
     return settings | SCALES.written(scales)
 
 
-def _deepseek_router(router: Router, block: str) -> Settings:
+def _deepseek_router(router: Router, block: str) -> Config:
     """`deepseek_scale_weights` in layers/moe.py normalizes every score but softmax's."""
     is_softmax = router.score == "softmax"
     _require(router.score in ("softmax", "sigmoid", "sqrtsoftplus"), f"a {router.score} router")
@@ -147,7 +147,7 @@ def _deepseek_router(router: Router, block: str) -> Settings:
     return settings
 
 
-def _router(router: Router, block: str) -> Settings:
+def _router(router: Router, block: str) -> Config:
     if block in BIAS_ROUTED:
         return _deepseek_router(router, block)
     score, normalized = ("sigmoid", False) if block == "llama4" else ("softmax", True)
@@ -159,7 +159,7 @@ def _router(router: Router, block: str) -> Settings:
     return settings | {"norm_topk_prob": True} if block.startswith("qwen3") else settings
 
 
-def _extras(model: Model, block: str) -> Settings:
+def _extras(model: Model, block: str) -> Config:
     built_in = (extras.INPUT_WEIGHTED_EXPERTS, *LLAMA4_SWITCHES.values()) if block == "llama4" else ()
     if lacking := [extra for extra in model.extras if extra not in built_in]:
         # A shape may give any words there, and a reason holds none of a user's.
@@ -167,7 +167,7 @@ def _extras(model: Model, block: str) -> Settings:
     return {key: extra in model.extras for key, extra in LLAMA4_SWITCHES.items()} if built_in else {}
 
 
-def hyperparameter_settings(model: Model, block: str, seq_len: int) -> Settings:
+def hyperparameter_settings(model: Model, block: str, seq_len: int) -> Config:
     """For a model that `usual.completed` gave. It raises `LacksError` where the block would be another."""
     assert model.norm and model.activation
     _require(model.norm.kind == "rms", "LayerNorm")

@@ -1,11 +1,12 @@
 """The decoder block that builds a model, if one does, and the model as MaxText's settings."""
 
-from dataclasses import MISSING, fields, replace
+from dataclasses import replace
 from functools import lru_cache
 
-from shardwise.catalog.model import HYPERPARAMETERS, Model
+from shardwise.catalog.model import Model
 from shardwise.catalog.usual import assumed, completed
-from shardwise.frameworks.maxtext.configs import Settings, model_files, name_of
+from shardwise.frameworks.common.model_keys import used_keys
+from shardwise.frameworks.maxtext.configs import Config, model_files, name_of
 from shardwise.frameworks.maxtext.model.decoders import DECODERS, EXPERTS, Decoder
 from shardwise.frameworks.maxtext.model.hyperparameters import LacksError, hyperparameter_settings
 from shardwise.frameworks.maxtext.settings import BASE_SIZES, JOB, MODEL
@@ -22,12 +23,8 @@ _BY_NAME = ("gemma3", "deepseek4", "kimi_linear")
 
 
 def _features(model: Model) -> set[str]:
-    """The optional fields that the model uses. Every block can tie its embeddings."""
-    optional = [field for field in fields(model) if field.compare and field.default is not MISSING]
-    used = {field.name for field in optional if getattr(model, field.name) != field.default}
-    if model.shared_ffn == model.expert_ffn:
-        used.discard("shared_ffn")
-    return used - {"tied_embeddings", *HYPERPARAMETERS}
+    """A shared expert as wide as the routed ones needs no setting."""
+    return set(used_keys(model, besides=("shared_ffn",) if model.shared_ffn == model.expert_ffn else ()))
 
 
 @lru_cache(maxsize=32)
@@ -48,8 +45,8 @@ def scanned_together(model: Model, seq_len: int) -> int:
     return decoder.scanned_together if decoder else 1
 
 
-def _shape(model: Model, decoder: Decoder) -> Settings:
-    shape: Settings = {
+def _shape(model: Model, decoder: Decoder) -> Config:
+    shape: Config = {
         "decoder_block": decoder.block,
         # Where every layer has experts, configs/types.py wants the two widths equal.
         **BASE_SIZES.written(replace(model, ffn=model.expert_ffn or model.ffn)),
@@ -61,7 +58,7 @@ def _shape(model: Model, decoder: Decoder) -> Settings:
     return shape | decoder.settings
 
 
-def _identity(model: Model, shape: Settings, optimizer: str) -> Settings:
+def _identity(model: Model, shape: Config, optimizer: str) -> Config:
     """Its own block for a model that it has a file for, and that file's name where its code asks for one."""
     block = shape["decoder_block"]
     if block in _TWINS and optimizer != "muon" and (twin := name_of(shape, _TWINS[block])):
@@ -77,7 +74,7 @@ def _identity(model: Model, shape: Settings, optimizer: str) -> Settings:
     raise LacksError("sizes that no model_name has")
 
 
-def _written(job: Job, decoder: Decoder) -> Settings:
+def _written(job: Job, decoder: Decoder) -> Config:
     model = completed(job.model, **decoder.usual)
     shape = _shape(model, decoder)
     settings = shape | hyperparameter_settings(model, decoder.block, job.seq_len)
@@ -102,7 +99,7 @@ def model_refusal(job: Job) -> str | None:
     return None
 
 
-def model_settings(job: Job) -> Settings:
+def model_settings(job: Job) -> Config:
     """Empty for a model that it cannot build."""
     decoder = decoder_of(job.model, job.seq_len)
     plain = replace(job, optimizer="adamw", mtp_layers=0)

@@ -4,7 +4,7 @@ import re
 
 from shardwise.frameworks.common.read.evidence import launches, refusal
 from shardwise.frameworks.common.read.launch_command import after_program, launch_settings
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.frameworks.maxtext.configs import is_key, model_files
 from shardwise.frameworks.maxtext.read.log import log_settings
 from shardwise.frameworks.maxtext.read.precedence import COMMAND, NEEDS_FILE, YML, layer
@@ -53,25 +53,25 @@ def _is_its(table: Table) -> bool:
     return telling and 2 * sum(map(is_key, names)) >= len(names)
 
 
-def _benchmark(document: Document) -> Table:
+def _benchmark(file: RunFile) -> Table:
     """Its benchmarks hold their settings in Python, and are often quoted without the rest of the file."""
-    tuning = _TUNING.search(document.text)
+    tuning = _TUNING.search(file.text)
     if not tuning:
         return {}
-    entries = re.compile(r"""["'](\w+)["']: *["']?([\w.-]+)""").finditer(document.text, *tuning.span(1))
+    entries = re.compile(r"""["'](\w+)["']: *["']?([\w.-]+)""").finditer(file.text, *tuning.span(1))
     found = [(entry[1], entry[2], entry.start()) for entry in entries][:200]
-    models = re.compile(r"""model_type *= *["']([\w.-]+)""").finditer(document.text, 0, tuning.start())
+    models = re.compile(r"""model_type *= *["']([\w.-]+)""").finditer(file.text, 0, tuning.start())
     found += [("model_name", model[1], model.start()) for model in models][-1:]
-    table = {name: Setting(value, document.source(at), name) for name, value, at in found}
+    table = {name: Setting(value, file.source(at), name) for name, value, at in found}
     if not _is_its(table):
         return {}
-    if _TUNING.search(document.text, tuning.end()):
-        document.notes.append("It holds several benchmarks, and the first was taken.")
+    if _TUNING.search(file.text, tuning.end()):
+        file.notes.append("It holds several benchmarks, and the first was taken.")
     return table
 
 
-def _variables(document: Document, prefix: str = "") -> Table:
-    variables = document.script.variables
+def _variables(file: RunFile, prefix: str = "") -> Table:
+    variables = file.script.variables
     return pairs_of(
         Word(f"{name.removeprefix(prefix).lower() if prefix else name}={word.text}", word.source)
         for name in variables
@@ -80,22 +80,22 @@ def _variables(document: Document, prefix: str = "") -> Table:
     )
 
 
-def _command(document: Document) -> Table:
-    stated = launch_settings(document.script, pairs_of, _is_its, document.notes, program=_TRAINER)
-    if stated or launches(document, _TRAINER):
+def _command(file: RunFile) -> Table:
+    stated = launch_settings(file.script, pairs_of, _is_its, file.notes, program=_TRAINER)
+    if stated or launches(file, _TRAINER):
         # A variable such as M_STEPS sets the key of that name.
-        return {name: one for name, one in _variables(document, "M_").items() if is_key(name)} | stated
+        return {name: one for name, one in _variables(file, "M_").items() if is_key(name)} | stated
     # Without the command before them, `key=value` words read as a shell's variables.
-    pasted = {} if any(document.script.commands) else _variables(document)
+    pasted = {} if any(file.script.commands) else _variables(file)
     return pasted if _is_its(pasted) else {}
 
 
-def _inherited(document: Document) -> list[str]:
+def _inherited(file: RunFile) -> list[str]:
     """The names of the files that its settings are laid over."""
-    if _is_its(table := document.table):
+    if _is_its(table := file.table):
         return [str(table["base_config"].value).rpartition("/")[2]] if "base_config" in table else []
     paths = []
-    for words in document.script.commands:
+    for words in file.script.commands:
         own = after_program(words)
         if len(own) < len(words) and _is_launch(words, own):
             paths += [word.text.strip("'\"") for word in own[:1] if "=" not in word.text]
@@ -107,46 +107,44 @@ def _is_launch(words: list[Word], own: list[Word]) -> bool:
     return bool(re.search(_TRAINER, program)) or _is_its(pairs_of(own))
 
 
-def _refuse_other_runs(document: Document, table: Table) -> None:
-    trains = launches(document, _TRAINER)
-    for what, (program, file, switch) in _OTHER_RUNS.items():
+def _refuse_other_runs(file: RunFile, table: Table) -> None:
+    trains = launches(file, _TRAINER)
+    for what, (program, parent, switch) in _OTHER_RUNS.items():
         # A script may train first, and then try the model out.
-        started = launches(document, rf"(?i)maxtext[\w./]*[./]({program})(\.py)?$")
+        started = launches(file, rf"(?i)maxtext[\w./]*[./]({program})(\.py)?$")
         if started and not (trains and "inference" in what):
-            raise refusal(document, what, _PRICED)
+            raise refusal(file, what, _PRICED)
         switched = any(re.fullmatch(switch, name) and is_on(one.value) for name, one in table.items())
-        if switched or (table and any(re.fullmatch(file, name) for name in _inherited(document))):
-            raise refusal(document, what, _PRICED)
+        if switched or (table and any(re.fullmatch(parent, name) for name in _inherited(file))):
+            raise refusal(file, what, _PRICED)
 
 
-def _yml(document: Document) -> Table:
-    table, marks = document.table, {}
-    if own := _OWN_COMMAND.search(document.text):
+def _yml(file: RunFile) -> Table:
+    table, marks = file.table, {}
+    if own := _OWN_COMMAND.search(file.text):
         # An export's command repeats the settings that the model's file would change, and adds axis rules.
-        source = document.source(own.start())
+        source = file.source(own.start())
         words = pairs_of(Word(word.strip("'"), source) for word in own[1].split())
-        table, marks = words | table, layer(COMMAND, document, words)
-    is_child = any(name not in _PLAIN_FILES for name in _inherited(document))
-    return table | marks | layer(YML, document, table if is_child else {})
+        table, marks = words | table, layer(COMMAND, file, words)
+    is_child = any(name not in _PLAIN_FILES for name in _inherited(file))
+    return table | marks | layer(YML, file, table if is_child else {})
 
 
-def _is_maxdiffusions(document: Document) -> bool:
-    borrows = "pretrained_model_name_or_path" in document.table and any(
-        map(_ONLY_ITS.fullmatch, document.table)
-    )
-    return borrows or launches(document, r"(?i)maxdiffusion")
+def _is_maxdiffusions(file: RunFile) -> bool:
+    borrows = "pretrained_model_name_or_path" in file.table and any(map(_ONLY_ITS.fullmatch, file.table))
+    return borrows or launches(file, r"(?i)maxdiffusion")
 
 
-def settings_in(document: Document) -> Table:
-    if _is_maxdiffusions(document):
-        raise refusal(document, "for MaxDiffusion, whose models Shardwise does not price", _PRICED)
-    if _is_its(document.table):
-        table = _yml(document)
+def settings_in(file: RunFile) -> Table:
+    if _is_maxdiffusions(file):
+        raise refusal(file, "for MaxDiffusion, whose models Shardwise does not price", _PRICED)
+    if _is_its(file.table):
+        table = _yml(file)
     else:
-        stated = _benchmark(document) | _command(document)
-        table = stated | layer(COMMAND, document, stated) if stated or launches(document, _TRAINER) else {}
-        table |= log_settings(document)
-    _refuse_other_runs(document, table)
-    if table and any(name not in _PLAIN_FILES for name in _inherited(document)):
-        table |= layer(NEEDS_FILE, document, {})
+        stated = _benchmark(file) | _command(file)
+        table = stated | layer(COMMAND, file, stated) if stated or launches(file, _TRAINER) else {}
+        table |= log_settings(file)
+    _refuse_other_runs(file, table)
+    if table and any(name not in _PLAIN_FILES for name in _inherited(file)):
+        table |= layer(NEEDS_FILE, file, {})
     return table

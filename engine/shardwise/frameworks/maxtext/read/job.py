@@ -9,7 +9,7 @@ from shardwise.frameworks.maxtext.read.mesh import devices_a_chip, mesh_readers,
 from shardwise.frameworks.maxtext.read.model import read_model
 from shardwise.frameworks.maxtext.read.precedence import settle_layers
 from shardwise.frameworks.maxtext.read.remat import remat_readers
-from shardwise.frameworks.maxtext.read.unmapped import doubt_leftovers
+from shardwise.frameworks.maxtext.read.unmapped import report_unmapped
 from shardwise.frameworks.maxtext.settings import JOB, LAYOUT
 from shardwise.inputs.settings import Settings
 
@@ -63,4 +63,4 @@ def read(found: Findings) -> None:
         found.put(PEAK_MEMORY, devices_a_chip(found) * peak.value, peak.source)
     if devices_a_chip(found) > 1:
         found.notes.append("JAX shows each of these chips as two devices. The job counts chips.")
-    doubt_leftovers(found)
+    report_unmapped(found)

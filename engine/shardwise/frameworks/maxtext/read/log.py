@@ -9,7 +9,7 @@ from shardwise.frameworks.common.read.logs import (
     steady,
     steps_of,
 )
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Table
 
 DEVICES, DEVICE_PEAK = "num_devices", "device_peak_bytes"
@@ -36,7 +36,7 @@ def _plain(value: str) -> str:
     return "" if member[0] in _EMPTY_MEMBERS else member[1].lower()
 
 
-def log_settings(log: Document) -> Table:
+def log_settings(log: RunFile) -> Table:
     printed = log.printed(r"Config param (\w{1,80}): ([^\n]{0,1000})")
     table = printed_settings(log, ((found[1], _plain(found[2]), found.start()) for found in printed))
     if "lora" in table and "'enable_lora': True" in table["lora"].value:

@@ -7,7 +7,7 @@ importer lays all files' settings into one table, so each file also leaves a mar
 import re
 
 from shardwise.frameworks.common.read.findings import Findings
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.frameworks.maxtext.configs import model_files
 from shardwise.inputs.settings import Setting, Settings, Table, is_among
 
@@ -15,8 +15,8 @@ COMMAND, YML, NEEDS_FILE = "command", "yml", "needs a file"
 _MARK = "maxtext layer: "
 
 
-def layer(kind: str, document: Document, table: Table) -> Table:
-    return {f"{_MARK}{kind}: {id(document)}": Setting(table, document.line(1), "")}
+def layer(kind: str, file: RunFile, table: Table) -> Table:
+    return {f"{_MARK}{kind}: {id(file)}": Setting(table, file.line(1), "")}
 
 
 def _taken(settings: Settings, kind: str) -> list[Table]:
@@ -54,8 +54,8 @@ def settle_layers(found: Findings) -> None:
         )
     for child in ymls:
         settings.table |= {name: one for name, one in child.items() if name not in final}
-    file = model_files().get(found.maybe(lambda: model_name(settings)), {})
-    for key, value in file.items():
+    of_model = model_files().get(found.maybe(lambda: model_name(settings)), {})
+    for key, value in of_model.items():
         if key in final:
             continue
         written = settings.written.pop(key, None)

@@ -55,11 +55,14 @@ def _recompute(settings: Settings) -> str:
 def _modules(found: Findings) -> list[str] | None:
     if _recompute(found.settings) != "selective":
         return None
-    kept, experts = _places(found.settings), found.has_experts()
-    modules = ["layernorm", *(["mlp_act", "moe_act"] if "mlp" in kept else ["mlp", "moe"])[: 1 + experts]]
+    kept = _places(found.settings)
+    dense, routed = ("mlp_act", "moe_act") if "mlp" in kept else ("mlp", "moe")
+    modules = ["layernorm", dense, routed] if found.has_experts() else ["layernorm", dense]
     if "qkv" not in kept:
         modules.append("mla_up_proj" if "latents" in kept else "qkv_proj")
-    return modules + ["core_attn"] * ("context" not in kept) + ["out_proj"] * ("out" not in kept)
+    return modules + [
+        module for group, module in (("context", "core_attn"), ("out", "out_proj")) if group not in kept
+    ]
 
 
 def _offload(settings: Settings) -> list[str]:

@@ -110,9 +110,9 @@ def _counts(found: Findings, name: str, setting: Setting) -> bool:
     return not found.maybe(lambda: _is_idle(found, name))
 
 
-def doubt_leftovers(found: Findings) -> None:
+def report_unmapped(found: Findings) -> None:
     settings = found.settings
-    doubts = [name for name, setting in settings.left_over().items() if _counts(found, name, setting)]
+    doubts = [name for name, setting in settings.unread_settings().items() if _counts(found, name, setting)]
     doubts += found.maybe(lambda: uneven_tensors(settings)) or ()
     doubts += filter(None, [found.maybe(lambda: unpaired_axis(found))])
     if found.values.get("model", {}).get("low_rank") and "logical_axis_rules" not in settings.written:

@@ -19,7 +19,7 @@ from shardwise.estimator.execution import (
 )
 from shardwise.estimator.memory.checkpointing import checkpoint
 from shardwise.frameworks.megatron import features, flex
-from shardwise.frameworks.megatron.execution.saved import Kernels, kernels_of, saved_by
+from shardwise.frameworks.megatron.execution.saved import LayerKernels, kernels_of, saved_by
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
@@ -53,7 +53,7 @@ def _selected(layer: Layer, modules: tuple[str, ...]) -> tuple[frozenset[str], f
 
 @lru_cache(maxsize=512)
 def _checkpoint(
-    layer: Layer, recompute: str, modules: tuple[str, ...], offloads: tuple[str, ...], kernels: Kernels
+    layer: Layer, recompute: str, modules: tuple[str, ...], offloads: tuple[str, ...], kernels: LayerKernels
 ) -> Checkpoint:
     saved = saved_by(layer, kernels)
     if recompute == "full":
@@ -72,7 +72,7 @@ def _checkpoints(
     recompute: str,
     modules: tuple[str, ...],
     offloads: tuple[str, ...],
-    kernels: Kernels,
+    kernels: LayerKernels,
 ) -> tuple[Checkpoint, ...]:
     return tuple(_checkpoint(layer, recompute, modules, offloads, kernels) for layer in kinds)
 

@@ -18,7 +18,7 @@ from shardwise.parallel.layout import Layout
 _ROUTING_BYTES = 4 * 4
 
 
-class Kernels(NamedTuple):
+class LayerKernels(NamedTuple):
     quantized: bool
     flash_attention: bool
     cp_all_to_all: bool
@@ -39,10 +39,10 @@ def _activation_temporaries(model: Model) -> int:
     return 2 * clamps + 2 * (model.gated and hyperparameters.is_unfused(model))
 
 
-def kernels_of(job: Job, layout: Layout) -> Kernels:
+def kernels_of(job: Job, layout: Layout) -> LayerKernels:
     model = job.model
     absorbed, heads = sparse.variant(model) == sparse.DSA, model.heads // layout.tp
-    return Kernels(
+    return LayerKernels(
         quantized=layout.is_quantized,
         flash_attention=layout.flash_attention,
         cp_all_to_all=features.cp_exchange(job, layout) == ALL_TO_ALL,
@@ -83,7 +83,7 @@ def _saved_by_linear_attention(layer: Layer) -> dict[str, float]:
     return {"conv": 2 * (conv + copies + chunk_inverse) / conv, "core_attn": 2 + 2}
 
 
-def saved_by(layer: Layer, kernels: Kernels) -> dict[str, float]:
+def saved_by(layer: Layer, kernels: LayerKernels) -> dict[str, float]:
     """Transformer Engine's matmuls save their inputs, the outputs of fused norms too, in their own format."""
     saved, operators = saved_tensors(layer, kernels.quantized, kernels.flash_attention), layer.operators
     copies = 2 if kernels.cuda_graphs else 1  # a graph has a buffer of its own for its input

@@ -1,14 +1,14 @@
 """The models that Megatron-LM can build, and the flags that describe one."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
 from itertools import groupby
 
 from shardwise.catalog.blocks.extra_projection import mixing_width
 from shardwise.catalog.extras import INPUT_WEIGHTED_EXPERTS
 from shardwise.catalog.layers import rotated_layers
-from shardwise.catalog.model import HYPERPARAMETERS, LINEAR, ORDINARY, Model
+from shardwise.catalog.model import LINEAR, ORDINARY, Model
 from shardwise.catalog.usual import assumed, completed
+from shardwise.frameworks.common.model_keys import used_keys
 from shardwise.frameworks.megatron import features
 from shardwise.frameworks.megatron.model import hybrid, hyperparameters, sparse
 from shardwise.frameworks.megatron.settings import (
@@ -21,17 +21,15 @@ from shardwise.frameworks.megatron.settings import (
 )
 from shardwise.job.job import Job
 
-# The fields of a Model that are written below, or refused by name. Any other must be at its default.
+# The optional fields that are written below, or refused by name. Any other must be at its default.
 _KNOWN = (
-    "name", "layers", "hidden", "ffn", "heads", "kv_heads", "head_dim", "vocab", "gated", "tied_embeddings",
-    "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
+    "gated", "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
     "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
     "attention_pattern", "mla", "linear", "attention_gate", "attention_sinks", "extra_width", "qk_norm",
     "layer_norms", "outer_norms", "norm_bias", "qkv_bias", "out_bias", "mlp_bias", "router_bias",
     "head_bias", "positions", "embedding_width", "mamba", "mlp_pattern", "sparse", "low_rank",
-    "chunked", "residual_streams", "attention_residuals", *HYPERPARAMETERS,
+    "chunked", "residual_streams", "attention_residuals",
 )  # fmt: skip
-_OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
 
 def _missing_attention(model: Model) -> Iterator[str]:
@@ -70,7 +68,7 @@ def _missing_structure(model: Model) -> Iterator[str]:
 
 def refusal(job: Job) -> str | None:
     model = job.model
-    if others := [field.name for field in _OTHER_FIELDS if getattr(model, field.name) != field.default]:
+    if others := used_keys(model, besides=_KNOWN):
         return f"Its export does not cover these keys of the model's shape: {', '.join(others)}."
     if hybrid.is_hybrid(job):
         if reason := hybrid.refusal(job):

@@ -13,7 +13,7 @@ from shardwise.frameworks.common.read.logs import (
     steady,
     steps_of,
 )
-from shardwise.frameworks.common.read.run_file import YAML, Document
+from shardwise.frameworks.common.read.run_file import YAML, RunFile
 from shardwise.inputs.flags import flags_of
 from shardwise.inputs.settings import Setting, Settings, Table, unseen_arguments
 
@@ -58,7 +58,7 @@ def is_listed(settings: Settings) -> bool:
     )
 
 
-def _measured(log: Document) -> Table:
+def _measured(log: RunFile) -> Table:
     """While the batch ramps up, only the steps at its last size count."""
     matches = list(log.printed(_STEP))
     table: Table = {}
@@ -74,7 +74,7 @@ def _measured(log: Document) -> Table:
     return table
 
 
-def _log(log: Document) -> Table:
+def _log(log: RunFile) -> Table:
     arguments = log.last("-- arguments --")
     start = arguments.start() if arguments else 0
     end = log.text.find("end of arguments", start)
@@ -95,17 +95,17 @@ def _log(log: Document) -> Table:
     return table | _measured(log)
 
 
-def _borrowed(document: Document) -> InputError:
+def _borrowed(file: RunFile) -> InputError:
     what = "a file of software that borrows Megatron-LM’s names, and may give them other defaults"
-    return refusal(document, what, BY_LOG)
+    return refusal(file, what, BY_LOG)
 
 
-def _yaml(document: Document) -> Table:
+def _yaml(file: RunFile) -> Table:
     """Flags, as in Megatron-LM's own tests, or their names at the top or under a key such as `MODEL_ARGS`."""
     flags: Table = {}
     names: Table = {}
     sections: Table = {}
-    for name, setting in document.table.items():
+    for name, setting in file.table.items():
         section, _, key = name.rpartition(".")
         if key.startswith("--"):
             if setting.value != "false":  # such a flag is not passed
@@ -118,26 +118,26 @@ def _yaml(document: Document) -> Table:
         return flags
     is_nested = any(_OWN.fullmatch(name.rpartition(".")[2].replace("-", "_")) for name in sections)
     if is_nested or (_is_launch(names) and names.keys() & {"model", "dataset"}):
-        raise _borrowed(document)
+        raise _borrowed(file)
     # Other sections may hold anything, so they are left for the user to dismiss.
     return names | sections if _is_launch(names) else {}
 
 
-def _flags(document: Document) -> Table:
-    if launches(document, _OTHER_MODELS) and not launches(document, _PROGRAM):
-        raise refusal(document, "a script for one of Megatron-LM’s models that are not decoders", BY_HAND)
-    flags = launch_settings(document.script, flags_of, _is_launch, document.notes, _PROGRAM)
+def _flags(file: RunFile) -> Table:
+    if launches(file, _OTHER_MODELS) and not launches(file, _PROGRAM):
+        raise refusal(file, "a script for one of Megatron-LM’s models that are not decoders", BY_HAND)
+    flags = launch_settings(file.script, flags_of, _is_launch, file.notes, _PROGRAM)
     # Its parser takes no underscores in a flag.
     if any(_OWN.fullmatch(name) and "_" in setting.name for name, setting in flags.items()):
-        raise _borrowed(document)
-    if flags and not launches(document, r"\.py$|^\w+(\.\w+)+(?<!\.sh)$"):
-        flags[PIECE] = Setting(True, document.line(1), PIECE, logged=True)
-        if launches(document, r"\.sh$"):  # a wrapper that was not given may add flags of its own
-            flags |= unseen_arguments(document.line(1))
+        raise _borrowed(file)
+    if flags and not launches(file, r"\.py$|^\w+(\.\w+)+(?<!\.sh)$"):
+        flags[PIECE] = Setting(True, file.line(1), PIECE, logged=True)
+        if launches(file, r"\.sh$"):  # a wrapper that was not given may add flags of its own
+            flags |= unseen_arguments(file.line(1))
     return flags
 
 
-def settings_in(document: Document) -> Table:
-    if document.form == YAML and (table := _yaml(document)):
+def settings_in(file: RunFile) -> Table:
+    if file.form == YAML and (table := _yaml(file)):
         return table
-    return _flags(document) | (_log(document) if document.is_log else {})
+    return _flags(file) | (_log(file) if file.is_log else {})

@@ -10,7 +10,7 @@ from shardwise.frameworks.megatron.read.hybrid import PATTERNS
 from shardwise.frameworks.megatron.read.model import has_experts, read_model
 from shardwise.frameworks.megatron.read.pipeline import refuse_unequal_stages, stage_layers, virtual_stages
 from shardwise.frameworks.megatron.read.switches import read_switches
-from shardwise.frameworks.megatron.read.unmapped import report_leftovers
+from shardwise.frameworks.megatron.read.unmapped import report_unmapped
 from shardwise.frameworks.megatron.settings import (
     FSDP,
     JOB,
@@ -255,4 +255,4 @@ def read(found: Findings) -> None:
     found.derive_all(_degrees(found) | _batch(found) | _execution(found))
     read_switches(found)
     found.maybe(lambda: refuse_unequal_stages(found))
-    report_leftovers(found)
+    report_unmapped(found)

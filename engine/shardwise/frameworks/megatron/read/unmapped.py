@@ -54,7 +54,7 @@ def _is_in_doubt(name: str, setting: Setting, assumed: Assumed) -> bool:
 
 def _unread(found: Findings) -> Iterator[str]:
     settings, assumed = found.settings, _assumed(found)
-    for name, setting in settings.left_over().items():
+    for name, setting in settings.unread_settings().items():
         if setting.is_flag and setting.value == UNKNOWN and is_switch(name):
             yield MORE_ARGUMENTS
         # Where a log lists the arguments, it also tells what a script left to its variables.
@@ -97,7 +97,7 @@ def _check_experts(found: Findings) -> None:
         found.expect("num_experts", 1)  # Megatron-DeepSpeed has its own defaults for where experts lie
 
 
-def report_leftovers(found: Findings) -> None:
+def report_unmapped(found: Findings) -> None:
     settings = found.settings
     for check in (_check_recomputation, _check_offloading, _check_experts):
         found.maybe(partial(check, found))

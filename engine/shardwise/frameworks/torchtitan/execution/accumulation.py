@@ -12,11 +12,11 @@ from shardwise.estimator.execution import (
     UPDATE,
     Allocation,
 )
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.torchtitan.execution import fsdp, pipeline
 from shardwise.frameworks.torchtitan.execution.activations import chunk_kept
 from shardwise.frameworks.torchtitan.execution.current_layer import Kinds, buffer, fullest
 from shardwise.frameworks.torchtitan.execution.loss import table_params
-from shardwise.frameworks.torchtitan.execution.tensors import BF16, FP32
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 

@@ -16,9 +16,10 @@ from shardwise.estimator.execution import (
     LayerExecution,
 )
 from shardwise.estimator.stages import chunk_layers
+from shardwise.frameworks.common.number_formats import BF16
 from shardwise.frameworks.torchtitan.execution.layer_tensors import gathered_inputs, layer_tensors
-from shardwise.frameworks.torchtitan.execution.tensors import BF16, Split
-from shardwise.frameworks.torchtitan.model.families import routed_width, uses_ulysses
+from shardwise.frameworks.torchtitan.execution.tensors import Split
+from shardwise.frameworks.torchtitan.model.families import uses_ulysses
 from shardwise.frameworks.torchtitan.releases import compiles, is_older
 from shardwise.frameworks.torchtitan.remat import default_modules, recomputed_operators
 from shardwise.job.job import Job
@@ -32,7 +33,7 @@ class Policy(NamedTuple):
     alternates: bool = False
 
 
-class Activations(NamedTuple):
+class LayerActivations(NamedTuple):
     """One layer's, in bytes for each token."""
 
     kept: float
@@ -87,7 +88,7 @@ def _checkpoint(model: Model, layer: Layer, split: Split, policy: Policy) -> tup
     # Many of these tensors are no operator's output, so their sums are given in widths of two that are.
     sizes = {LAYER_INPUT: unrouted / (model.hidden * split.residual)}
     if routed:
-        sizes["dispatch"] = routed * split.tp / (model.top_k * routed_width(model))
+        sizes["dispatch"] = routed * split.tp / (model.top_k * model.routed_width)
     again = recomputed_operators(layer, policy.recompute, policy.modules)
     if policy.alternates:
         again |= layer.operators.keys() & _ALTERNATE_MATMULS
@@ -95,7 +96,9 @@ def _checkpoint(model: Model, layer: Layer, split: Split, policy: Policy) -> tup
     return Checkpoint(sizes, {}, {}, again, regathers), unrouted, routed
 
 
-def _activations(model: Model, layer: Layer, split: Split, policy: Policy, lasting: float) -> Activations:
+def _activations(
+    model: Model, layer: Layer, split: Split, policy: Policy, lasting: float
+) -> LayerActivations:
     """The layer at work has the tokens of `split.imbalance`, and the others those of `lasting`."""
     tensors, width = layer_tensors(model, layer, split), model.hidden * split.residual
     stream = BF16 * width * model.residual_streams
@@ -110,7 +113,7 @@ def _activations(model: Model, layer: Layer, split: Split, policy: Policy, lasti
     even = split._replace(imbalance=1.0)
     _, unrouted, routed_kept = _checkpoint(model, layer, even, policy)
     _, _, routed_saved = _checkpoint(model, layer, even, Policy("none", ()))
-    return Activations(
+    return LayerActivations(
         unrouted + lasting * routed_kept,
         tuple(at_work),
         unfreed,
@@ -123,11 +126,11 @@ def _activations(model: Model, layer: Layer, split: Split, policy: Policy, lasti
 @lru_cache(maxsize=1024)
 def _kinds(
     kinds: tuple[Layer, ...], model: Model, split: Split, policy: Policy, lasting: float
-) -> tuple[Activations, ...]:
+) -> tuple[LayerActivations, ...]:
     return tuple(_activations(model, layer, split, policy, lasting) for layer in kinds)
 
 
-def _under(job: Job, layout: Layout, policy: Policy) -> tuple[Activations, ...]:
+def _under(job: Job, layout: Layout, policy: Policy) -> tuple[LayerActivations, ...]:
     split = split_of(layout)._replace(
         imbalance=routing.imbalance(job, layout.ep), compiled=compiles(job, "model")
     )
@@ -143,12 +146,12 @@ def _fullest_policy(job: Job, layout: Layout) -> Policy:
     return _uncovered_policy(job) if layout.recompute == "full" else policy_of(job, layout)
 
 
-def fullest_layers(job: Job, layout: Layout) -> tuple[Activations, ...]:
+def fullest_layers(job: Job, layout: Layout) -> tuple[LayerActivations, ...]:
     """Each kind of layer under the policy that keeps most, however many layers `recompute_layers` covers."""
     return _under(job, layout, _fullest_policy(job, layout))
 
 
-def last_layers(job: Job, layout: Layout) -> tuple[Activations, ...]:
+def last_layers(job: Job, layout: Layout) -> tuple[LayerActivations, ...]:
     """Each kind of layer as the last two of a chunk run it, where `recompute_layers` may not reach."""
     spared = 0 < layout.recompute_layers <= min(chunk_layers(job, layout)) - 2
     return _under(job, layout, _uncovered_policy(job) if spared else policy_of(job, layout))

@@ -4,9 +4,8 @@ from shardwise.catalog.blocks.compressor import POOLED
 from shardwise.catalog.blocks.linear_attention import CHUNK
 from shardwise.catalog.blocks.operator import LayerKind
 from shardwise.catalog.model import COMPRESSED, LINEAR, Model
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.torchtitan.execution.tensors import (
-    BF16,
-    FP32,
     NORM_SAVED,
     NORM_SCRATCH,
     Split,

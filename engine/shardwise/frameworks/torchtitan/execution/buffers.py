@@ -15,12 +15,13 @@ from shardwise.estimator.execution import (
     Allocation,
 )
 from shardwise.estimator.shards import tensor_split
+from shardwise.frameworks.common.number_formats import BF16
 from shardwise.frameworks.torchtitan.execution import deep_ep, fsdp, pipeline
 from shardwise.frameworks.torchtitan.execution.accumulation import accumulating_whole
 from shardwise.frameworks.torchtitan.execution.activations import fullest_layers, last_layers
 from shardwise.frameworks.torchtitan.execution.current_layer import Kinds, buffer, fullest, layer_weights
 from shardwise.frameworks.torchtitan.execution.loss import loss_buffers, table_params
-from shardwise.frameworks.torchtitan.execution.tensors import BF16, rope_bytes
+from shardwise.frameworks.torchtitan.execution.tensors import rope_bytes
 from shardwise.frameworks.torchtitan.mxfp8 import EXPERT_TILE
 from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.job.job import Job

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shardwise.catalog.layers import Layer
 from shardwise.estimator.execution import BYTES, MOMENTS, Allocation
 from shardwise.estimator.shards import TensorSplit, matrix_share
-from shardwise.frameworks.torchtitan.execution.activations import Activations
+from shardwise.frameworks.torchtitan.execution.activations import LayerActivations
 
 
 class LayerWeights(NamedTuple):
@@ -20,7 +20,7 @@ class LayerWeights(NamedTuple):
     so_far: tuple[float, ...]
 
 
-Kinds = list[tuple[LayerWeights, Activations]]  # one for each of the job's kinds of layer
+Kinds = list[tuple[LayerWeights, LayerActivations]]  # one for each of the job's kinds of layer
 
 
 @lru_cache(maxsize=1024)
@@ -31,7 +31,9 @@ def layer_weights(layer: Layer, split: TensorSplit) -> LayerWeights:
     return LayerWeights(sum(each) - sum(grouped), sum(grouped), each, grouped, tuple(accumulate(each)))
 
 
-def fullest(layer: Activations, tokens: float, gradient_bytes: float, weights: tuple[float, ...]) -> float:
+def fullest(
+    layer: LayerActivations, tokens: float, gradient_bytes: float, weights: tuple[float, ...]
+) -> float:
     """Each operator's backward pass finds the gradients of so many `weights` beside the activations."""
     moments = zip(layer.at_work, weights, strict=True)
     return max([tokens * live + gradient_bytes * params for live, params in moments])

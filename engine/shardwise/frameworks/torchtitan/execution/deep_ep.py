@@ -1,13 +1,12 @@
 """What DeepEP 2 asserts as it compiles its kernels, and the buffer that it sets aside."""
 
+from shardwise.frameworks.common.deep_ep import MOST_CHOICES, WARP_WIDTH
 from shardwise.frameworks.common.framework import Objection, rule
-from shardwise.frameworks.torchtitan.execution.tensors import BF16
-from shardwise.frameworks.torchtitan.model.families import routed_width
+from shardwise.frameworks.common.number_formats import BF16
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
-_WIDTH_MULTIPLE = 256
-_MOST_CHOICES = _MOST_DOMAINS = 32
+_MOST_DOMAINS = 32
 _MOST_EXPERTS, _MOST_EXPERTS_A_RANK = 2048, 512
 _COUNTERS = 128  # across domains, one thread counts the tokens of each peer and each local expert
 
@@ -23,10 +22,10 @@ def _obstacle(job: Job, layout: Layout) -> str | None:
         return "needs expert parallelism, and Hopper or Blackwell GPUs with NVLink"
     if layout.is_quantized:
         return "cannot pad the tokens for MXFP8"
-    if routed_width(model) % _WIDTH_MULTIPLE:
-        return f"needs tokens whose width is a multiple of {_WIDTH_MULTIPLE}"
+    if model.routed_width % WARP_WIDTH:
+        return f"needs tokens whose width is a multiple of {WARP_WIDTH}"
     local = model.experts // layout.ep
-    if model.top_k > _MOST_CHOICES or model.experts > _MOST_EXPERTS or local > _MOST_EXPERTS_A_RANK:
+    if model.top_k > MOST_CHOICES or model.experts > _MOST_EXPERTS or local > _MOST_EXPERTS_A_RANK:
         return "does not take so many experts"
     if domains > 1 and (layout.ep % hardware.domain or domains > _MOST_DOMAINS):
         return f"spans only whole NVLink domains, and at most {_MOST_DOMAINS}"
@@ -48,4 +47,4 @@ def buffer_bytes(job: Job, layout: Layout) -> float:
         return 0.0
     domains = _domains(job, layout)
     copies = layout.ep + (1 + domains if domains > 1 else 0)
-    return copies * job.microbatch_tokens(layout) / layout.tp * BF16 * routed_width(job.model)
+    return copies * job.microbatch_tokens(layout) / layout.tp * BF16 * job.model.routed_width

@@ -20,8 +20,8 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.frameworks.torchtitan.execution.tensors import BF16, FP32, MXFP8
-from shardwise.frameworks.torchtitan.model.families import routed_width
+from shardwise.frameworks.common.number_formats import BF16, FP32
+from shardwise.frameworks.torchtitan.execution.tensors import MXFP8
 from shardwise.frameworks.torchtitan.releases import has_mxfp8
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
@@ -44,7 +44,7 @@ def expert_padding(job: Job, layout: Layout) -> float:
         return 1.0
     if experts >= shards:
         return _padded(experts, shards)
-    return (2 * _padded(model.expert_ffn, shards) + _padded(routed_width(model), shards)) / 3
+    return (2 * _padded(model.expert_ffn, shards) + _padded(model.routed_width, shards)) / 3
 
 
 def padded_shards(job: Job, layout: Layout) -> Shards:

@@ -6,18 +6,11 @@ They follow torchtitan/models and PyTorch's derivatives, and each can be found i
 from shardwise.catalog.blocks.operator import ROWS, Operator
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import Model
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.torchtitan.execution.attention_tensors import attention_tensors
 from shardwise.frameworks.torchtitan.execution.residual_tensors import residual_tensors
-from shardwise.frameworks.torchtitan.execution.tensors import (
-    BF16,
-    FP32,
-    MXFP8,
-    NORM_SAVED,
-    Split,
-    Tensors,
-    matmul,
-)
-from shardwise.frameworks.torchtitan.model.families import as_built, routed_width
+from shardwise.frameworks.torchtitan.execution.tensors import MXFP8, NORM_SAVED, Split, Tensors, matmul
+from shardwise.frameworks.torchtitan.model.families import as_built
 
 
 def _activation(model: Model, split: Split, ffn: float) -> Tensors:
@@ -57,9 +50,9 @@ def _beside_the_experts(model: Model, split: Split) -> dict[str, Tensors]:
 
 def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict[str, Tensors]:
     """Each TP rank routes its part of the tokens."""
-    sent, biased = model.top_k * routed_width(model) / split.tp, model.mlp_bias
+    sent, biased = model.top_k * model.routed_width / split.tp, model.mlp_bias
     copies = split.imbalance * model.top_k / split.tp
-    routed = copies * routed_width(model)
+    routed = copies * model.routed_width
     tensors = _mlp(model, split, "expert", routed, copies * model.expert_ffn)
     if biased or not split.exchanges:  # then code outside the regions reads the experts' output
         down = tensors["expert_down"]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from shardwise.estimator.execution import BACKWARD, HEAD, LAST_BACKWARD, LOGITS, LOSS, Allocation
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.torchtitan.execution.activations import split_of
 from shardwise.frameworks.torchtitan.execution.fsdp import accumulates_whole, state_bytes
 from shardwise.frameworks.torchtitan.execution.pipeline import losses_held
 from shardwise.frameworks.torchtitan.execution.residual_tensors import leading_norm
-from shardwise.frameworks.torchtitan.execution.tensors import BF16, FP32
 from shardwise.frameworks.torchtitan.releases import compiles
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout

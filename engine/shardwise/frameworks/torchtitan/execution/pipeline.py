@@ -1,9 +1,9 @@
 """PyTorch's pipeline schedules by torchtitan's names, and what they hold beside the layers' activations."""
 
 from shardwise.estimator.stages import pipeline_of
+from shardwise.frameworks.common.number_formats import BF16
 from shardwise.frameworks.torchtitan.execution.activations import split_of
 from shardwise.frameworks.torchtitan.execution.residual_tensors import residual_blocks
-from shardwise.frameworks.torchtitan.execution.tensors import BF16
 from shardwise.frameworks.torchtitan.releases import is_older
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout

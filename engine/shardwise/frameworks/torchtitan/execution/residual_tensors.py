@@ -1,7 +1,8 @@
 """What joins a model's blocks, where that is more than a sum: hyper-connections and attention residuals."""
 
 from shardwise.catalog.model import Model
-from shardwise.frameworks.torchtitan.execution.tensors import BF16, FP32, NORM_SAVED, Split, Tensors, norm
+from shardwise.frameworks.common.number_formats import BF16, FP32
+from shardwise.frameworks.torchtitan.execution.tensors import NORM_SAVED, Split, Tensors, norm
 
 
 def residual_blocks(model: Model) -> int:

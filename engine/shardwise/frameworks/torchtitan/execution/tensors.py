@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from shardwise.catalog.model import Model
+from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.torchtitan.model.families import as_built, has_complex_rope, rope_width
 
-BF16, FP32 = 2, 4
 MXFP8 = 1 + 1 / 32  # with a scale for every 32 values
 NORM_SAVED = 2 * FP32  # an eager RMSNorm's input and its normalized copy
 NORM_SCRATCH = 4 * FP32

@@ -9,7 +9,6 @@ from shardwise.frameworks.torchtitan.model.families import (
     KIMI_K3,
     expert_layers,
     family,
-    shared_ffn,
 )
 from shardwise.frameworks.torchtitan.model.hyperparameters import SCORES, activation_config
 from shardwise.frameworks.torchtitan.python_text import among, arguments_of, call, keywords, suite
@@ -24,7 +23,7 @@ def _mlp(builder: str, hidden: int, ffn: int) -> str:
 
 
 def _shared(model: Model) -> str:
-    if not (width := shared_ffn(model)):
+    if not (width := model.shared_width):
         return ""
     if model.shared_gate:
         sizes = keywords(dim=model.hidden, hidden_dim=width, layer_id="layer")
@@ -68,7 +67,7 @@ def _deepseek_v4_experts(model: Model, router: Router) -> list[str]:
         dim=model.hidden,
         moe_inter_dim=model.expert_ffn,
         num_experts=model.experts,
-        num_shared_experts=shared_ffn(model) // model.expert_ffn,
+        num_shared_experts=model.shared_width // model.expert_ffn,
         top_k=model.top_k,
         vocab_size=model.vocab,
         n_hash_layers=router.hash_layers and model.dense_layers + router.hash_layers,
@@ -90,7 +89,7 @@ def _kimi_k3_experts(model: Model, router: Router) -> list[str]:
         expert_hidden_dim=model.expert_ffn,
         num_experts=model.experts,
         top_k=model.top_k,
-        num_shared_experts=shared_ffn(model) // model.expert_ffn,
+        num_shared_experts=model.shared_width // model.expert_ffn,
     )
     return [
         call("config = _latent_moe_config", *arguments, _SP, _EP),

@@ -65,18 +65,9 @@ def softmax_layers(model: Model) -> list[int]:
     return [index for index, letter in enumerate(attention_kinds(model)) if letter != LINEAR]
 
 
-def shared_ffn(model: Model) -> int:
-    return model.shared_experts * (model.shared_ffn or model.expert_ffn)
-
-
 def mlp_widths(model: Model) -> tuple[int, int]:
     """Of the dense layers' MLP and of the shared experts. Either is 0 in a model without it."""
-    return model.ffn if model.dense_layers or not model.is_moe else 0, shared_ffn(model)
-
-
-def routed_width(model: Model) -> int:
-    """Of a token on its way to an expert."""
-    return model.expert_latent or model.hidden
+    return model.ffn if model.dense_layers or not model.is_moe else 0, model.shared_width
 
 
 def rope_width(model: Model, rope: Rope | None) -> int:

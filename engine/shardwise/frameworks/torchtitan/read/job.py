@@ -12,7 +12,7 @@ from shardwise.frameworks.torchtitan.read.pipeline import pipeline_readers
 from shardwise.frameworks.torchtitan.read.recipes import MADE_BY, RECIPES, TRANSFORMS
 from shardwise.frameworks.torchtitan.read.release import compiled_parts, software_date
 from shardwise.frameworks.torchtitan.read.remat import remat_readers
-from shardwise.frameworks.torchtitan.read.unmapped import read_leftovers
+from shardwise.frameworks.torchtitan.read.unmapped import report_unmapped
 from shardwise.frameworks.torchtitan.settings import GRAPHS, JOB, LAYOUT, mesh_names
 from shardwise.inputs.python import Call, calls_in
 from shardwise.inputs.settings import Setting, Settings, UnknownError, name_only
@@ -186,4 +186,4 @@ def read(found: Findings) -> None:
             STEP_TIME,
             lambda: round(1 / settings.number(RATE) * prod(map(found.need, tokens)) / found.need("chips"), 6),
         )
-    read_leftovers(found)
+    report_unmapped(found)

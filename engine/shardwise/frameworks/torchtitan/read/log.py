@@ -3,7 +3,7 @@
 import re
 
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, distinct_steps, steady, steps_of
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Table
 
 RATE, MODEL_NAME, PARAMETERS, MODEL_ARGS = "tokens_per_chip_s", "model_name", "total_parameters", "model_args"
@@ -58,7 +58,7 @@ _AXES = {
 _GIB = 2**30
 
 
-def _mesh(log: Document) -> Table:
+def _mesh(log: RunFile) -> Table:
     """An axis that the mesh does not name has a degree of 1."""
     if found := log.last(r"device mesh with parallelism: ([^\n]{0,200})"):
         degrees = dict(re.findall(r"(\w+)=(\d+)", found[1]))
@@ -76,7 +76,7 @@ def _mesh(log: Document) -> Table:
     return {name: log.logged(name, degree, found.start()) for name, degree in names.items()}
 
 
-def _start_up(log: Document) -> Table:
+def _start_up(log: RunFile) -> Table:
     table = _mesh(log)
     for name, pattern in _FIGURES.items():
         if found := log.last(pattern):
@@ -92,7 +92,7 @@ def _start_up(log: Document) -> Table:
     return table
 
 
-def logged_settings(log: Document) -> Table:
+def logged_settings(log: RunFile) -> Table:
     matches = list(log.printed(_STEP))
     if not matches and not _MARKS.search(log.text):
         return {}

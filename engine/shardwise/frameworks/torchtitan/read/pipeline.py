@@ -62,9 +62,9 @@ def _virtual_stages(found: Findings) -> int:
 
 
 def _default_layers(layers: int, stages: int, first: int, last: int) -> list[int]:
-    """The earlier stages take the spare layers."""
-    each, spare = divmod(layers + first + last, stages)
-    counts = [each + (stage < spare) for stage in range(stages)]
+    """The earlier stages take the layers that are left over."""
+    each, remainder = divmod(layers + first + last, stages)
+    counts = [each + (stage < remainder) for stage in range(stages)]
     return [counts[0] - first, *counts[1:-1], counts[-1] - last]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from textwrap import dedent
 
 from shardwise.errors import InputError, quoted
-from shardwise.frameworks.common.read.run_file import Document
+from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.python import Call, Module, tree_of
 from shardwise.inputs.settings import Setting, Table
 
@@ -25,23 +25,23 @@ def apply_transforms(config, transforms=(), **_):
 """
 
 
-def _fields(document: Document, call: Call, path: str = "") -> Iterator[tuple[str, Setting]]:
+def _fields(file: RunFile, call: Call, path: str = "") -> Iterator[tuple[str, Setting]]:
     for key, value in call.fields.items():
-        yield path + key, Setting(value, document.line(call.lines.get(key, call.line)), path + key)
+        yield path + key, Setting(value, file.line(call.lines.get(key, call.line)), path + key)
         if isinstance(value, Call) and not path:
-            yield from _fields(document, value, f"{key}.")
+            yield from _fields(file, value, f"{key}.")
 
 
-def _table(document: Document, config: Call, packages: set[str]) -> Table:
+def _table(file: RunFile, config: Call, packages: set[str]) -> Table:
     facts = {MADE_BY: config.name} | ({PACKAGE: min(packages)} if len(packages) == 1 else {})
-    source = document.line(config.line)
+    source = file.line(config.line)
     noted = {name: Setting(value, source, name, logged=True) for name, value in facts.items()}
-    return dict(_fields(document, config)) | noted
+    return dict(_fields(file, config)) | noted
 
 
-def _recipes(document: Document, module: Module) -> dict[str, Table]:
+def _recipes(file: RunFile, module: Module) -> dict[str, Table]:
     """A recipe is a function that needs no arguments and returns a Trainer's config."""
-    if "apply_transforms" in document.text and (tree := tree_of(dedent(document.text) + _APPLY_TRANSFORMS)):
+    if "apply_transforms" in file.text and (tree := tree_of(dedent(file.text) + _APPLY_TRANSFORMS)):
         module = Module(tree)
     made = dict(module.names)
     for name, function in list(made.items())[-_MOST_RECIPES:]:
@@ -52,18 +52,18 @@ def _recipes(document: Document, module: Module) -> dict[str, Table]:
     }
     if not configs and (parts := {name: module.names[name] for name in _SECTIONS if name in module.names}):
         configs = {"": Call("Trainer.Config", 1, [], parts, module.lines)}
-    packages = set(_PACKAGES.findall(document.text))
-    return {name: _table(document, config, packages) for name, config in configs.items()}
+    packages = set(_PACKAGES.findall(file.text))
+    return {name: _table(file, config, packages) for name, config in configs.items()}
 
 
-def recipe_settings(document: Document, module: Module) -> Table:
-    if not re.search(r"\btorchtitan\b|\bParallelismConfig\(|\bTrainer\.Config\(", document.text):
+def recipe_settings(file: RunFile, module: Module) -> Table:
+    if not re.search(r"\btorchtitan\b|\bParallelismConfig\(|\bTrainer\.Config\(", file.text):
         return {}
     try:
-        recipes = _recipes(document, module)
+        recipes = _recipes(file, module)
     except RecursionError:
-        raise InputError(f"{quoted(document.name, 80)} is too long to follow as Python") from None
-    table = {RECIPES: Setting(recipes, document.line(1), RECIPES, logged=True)} if recipes else {}
+        raise InputError(f"{quoted(file.name, 80)} is too long to follow as Python") from None
+    table = {RECIPES: Setting(recipes, file.line(1), RECIPES, logged=True)} if recipes else {}
     if recipes and "CHIPS" in module.lines:
-        table["CHIPS"] = Setting(module.names.get("CHIPS"), document.line(module.lines["CHIPS"]), "CHIPS")
+        table["CHIPS"] = Setting(module.names.get("CHIPS"), file.line(module.lines["CHIPS"]), "CHIPS")
     return table

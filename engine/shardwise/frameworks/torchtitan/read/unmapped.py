@@ -134,10 +134,10 @@ def _unbounded_sends(found: Findings) -> None:
         found.not_understood(name)
 
 
-def read_leftovers(found: Findings) -> None:
+def report_unmapped(found: Findings) -> None:
     """It comes last, when every other reader has taken its settings."""
     _switched_on(found)
     _changes_to_the_model(found)
     _sections(found)
     _unbounded_sends(found)
-    found.ignored += found.settings.unread(_HARMLESS, ())
+    found.ignored += found.settings.unread_names(_HARMLESS, ())

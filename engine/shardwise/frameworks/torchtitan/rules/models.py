@@ -1,9 +1,9 @@
 """The models that torchtitan's parts cannot be put together into, and why."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 
-from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, HYPERPARAMETERS, LINEAR, ORDINARY, Model
+from shardwise.catalog.model import COMPRESSED, HEAVILY_COMPRESSED, LINEAR, ORDINARY, Model
+from shardwise.frameworks.common.model_keys import used_keys
 from shardwise.frameworks.torchtitan.model.families import (
     DEEPSEEK_V4,
     GPT_OSS,
@@ -11,8 +11,6 @@ from shardwise.frameworks.torchtitan.model.families import (
     QWEN35,
     as_built,
     family,
-    routed_width,
-    shared_ffn,
 )
 from shardwise.frameworks.torchtitan.model.hyperparameters import unwritable
 from shardwise.job.job import Job
@@ -27,16 +25,14 @@ _FROM_AMPERE = "an NVIDIA GPU from Ampere on", ("ampere", "ada", "hopper", "blac
 _FROM_HOPPER = "a Hopper or Blackwell GPU for data centres", ("hopper", "blackwell")
 _GPUS = {QWEN35: _FROM_AMPERE, KIMI_K3: _FROM_HOPPER, DEEPSEEK_V4: _FROM_HOPPER}
 
-# The fields that a config expresses or that a reason below covers. Any other must have its default.
+# The optional fields that a config expresses or that a reason below covers. Any other must have its default.
 _KNOWN = (
-    "name", "layers", "hidden", "ffn", "heads", "kv_heads", "head_dim", "vocab", "gated", "tied_embeddings",
-    "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
+    "gated", "experts", "top_k", "shared_experts", "expert_ffn", "shared_ffn", "shared_gate", "expert_latent",
     "dense_layers", "interleaved", "sliding_window", "sliding_layers", "sliding_kv_heads",
     "attention_pattern", "mla", "linear", "sparse", "low_rank", "attention_gate", "attention_sinks",
     "extra_width", "qk_norm", "qkv_bias", "out_bias", "mlp_bias", "router_bias", "residual_streams",
-    "attention_residuals", *HYPERPARAMETERS,
+    "attention_residuals",
 )  # fmt: skip
-_OTHER_FIELDS = [field for field in fields(Model) if field.compare and field.name not in _KNOWN]
 
 
 def _in_no_family(model: Model) -> Parts:
@@ -47,7 +43,7 @@ def _in_no_family(model: Model) -> Parts:
     yield model.positions, "learned positions"
     yield model.embedding_width or model.head_bias, "these further projections"
     yield model.sliding_kv_heads not in (0, model.kv_heads), "KV heads that differ between layers"
-    misaligned = routed_width(model) % _GROUPED_ALIGNMENT or model.expert_ffn % _GROUPED_ALIGNMENT
+    misaligned = model.routed_width % _GROUPED_ALIGNMENT or model.expert_ffn % _GROUPED_ALIGNMENT
     yield model.is_moe and misaligned, f"experts whose widths are not multiples of {_GROUPED_ALIGNMENT}"
 
 
@@ -67,7 +63,7 @@ def _in_another_family(model: Model) -> Parts:
     yield model.mla and unusual, "latent attention with biases, sinks or a window"
     yield model.linear and unusual, "linear attention beside biases, sinks or a window"
     yield model.low_rank and biased, "DeepSeek-V4's attention with biases"
-    uneven = model.is_moe and shared_ffn(model) % model.expert_ffn
+    uneven = model.is_moe and model.shared_width % model.expert_ffn
     yield uneven and kind in (KIMI_K3, DEEPSEEK_V4), "shared experts of another width in this layer"
     yield model.router_bias and kind in (KIMI_K3, DEEPSEEK_V4), "a bias in this router"
 
@@ -108,7 +104,7 @@ def shape_refusal(model: Model) -> str | None:
     for parts in (_in_no_family, _in_another_family, _unlike_its_family):
         if part := next((part for present, part in parts(model) if present), None):
             return f"It has no text model with {part}."
-    if others := [field.name for field in _OTHER_FIELDS if getattr(model, field.name) != field.default]:
+    if others := used_keys(model, besides=_KNOWN):
         return f"Its configs are not written for a model with {', '.join(others)}."
     if part := next((part for present, part in unwritable(as_built(model)) if present), None):
         return f"It has no setting for {part}."
