@@ -117,3 +117,22 @@ def test_adapters_add_no_tensor_parallel_collective():
 def test_a_zero_bubble_schedule_has_no_weight_gradients_to_put_off():
     plain, split = (run("lora", chips=4, pp=4, schedule=name) for name in ("1f1b", "zero-bubble"))
     assert split.time.bubble == pytest.approx(plain.time.bubble)
+
+
+def test_muon_orthogonalizes_only_the_adapters():
+    def muon_s(zero):
+        sizes = {"chips": 4, "seq_len": TOKENS, "global_batch": 4, "layout": {"zero": zero}}
+        job = {"model": LLAMA, "hardware": "a100", **sizes, "finetune": "lora", "optimizer": "muon"}
+        return estimate(job).time.optimizer
+
+    assert muon_s(3) == pytest.approx(muon_s(1))
+
+
+def test_a_looped_model_gathers_its_frozen_weights_in_every_loop():
+    def dp_s(loops):
+        sizes = {"chips": 4, "seq_len": TOKENS, "global_batch": 4, "layout": {"zero": 3, "overlap": False}}
+        return estimate(
+            {"model": LLAMA | {"loops": loops}, "hardware": "a100", **sizes, "finetune": "lora"}
+        ).time.dp
+
+    assert dp_s(3) / dp_s(1) == pytest.approx(3, rel=0.1)

@@ -113,15 +113,9 @@ def memory_problem(layout: Layout) -> str | None:
     return None
 
 
-def precision_problem(job: Job, precision: str) -> str | None:
-    hardware = job.hardware
-    lacks = {"fp8": hardware.C_fp8 is None, "fp4": hardware.C_fp4 is None}.get(precision)
-    return f"the {hardware.name} has no {precision}" if lacks else None
-
-
 def problem(job: Job, layout: Layout) -> str | None:
     """Why the layout cannot run, or None if it can. Whether it fits in memory is another question."""
-    if lacking := precision_problem(job, layout.precision):
+    if lacking := job.precision_problem(layout.precision):
         return lacking
     marked = (
         _mesh_problem(job, layout)
@@ -177,7 +171,7 @@ def nearest_layout(job: Job, wanted: Layout) -> Layout:
         expert_tp=_closest(near.expert_tp, divisors(gcd(ranks // ep, model.expert_ffn))),
         microbatch=_closest(near.microbatch, divisors(job.global_batch // near.dp)),
         virtual_stages=min(chunks, schedule.most_chunks or chunks, most_virtual_stages(model, near.pp)),
-        precision="bf16" if precision_problem(job, near.precision) else near.precision,
+        precision="bf16" if job.precision_problem(near.precision) else near.precision,
         stage_layers=near.stage_layers if sum(near.stage_layers) == model.layers else (),
     ).settled()
     if memory_problem(near):

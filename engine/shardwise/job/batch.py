@@ -44,7 +44,8 @@ def batch_note(batch_tokens: float, sequences: int, seq_len: int) -> str | None:
     if sequences * seq_len == batch_tokens:
         return None
     whole = "1 whole sequence" if sequences == 1 else f"{sequences:,} whole sequences"
-    return f"A batch of {count(batch_tokens)} tokens is taken as {whole}, or {count(sequences * seq_len)} tokens."
+    tokens = count(sequences * seq_len)
+    return f"A batch of {count(batch_tokens)} tokens is taken as {whole}, or {tokens} tokens."
 
 
 def sequences_note(sequences: int, seq_len: int, chips: int) -> str | None:

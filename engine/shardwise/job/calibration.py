@@ -1,6 +1,5 @@
 """The entries of a job's `calibration`: measured runs, and the rates that nccl-tests printed."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from shardwise.errors import InputError
 from shardwise.inputs.documents import described, plain_text
 from shardwise.inputs.keys import bounded, known_keys
 from shardwise.job.job import Job, job_keys, load_job
+from shardwise.job.keys import Folder
 from shardwise.job.measurements import Measured, positive, read_measured
 from shardwise.parallel.layout import MAX_CHIPS
 
@@ -59,7 +59,9 @@ def _link_test(table: object) -> LinkTest:
     )
 
 
-def _entry(table: object, base_dir: str | os.PathLike[str] | None) -> Entry:
+def _entry(table: object, folder: Folder) -> Entry:
+    if isinstance(table, MeasuredRun | LinkTest):
+        return table
     given = known_keys(table, "calibration", ("job", "measured", "nccl"))
     if given.keys() == {"nccl"}:
         return _link_test(given["nccl"])
@@ -69,10 +71,10 @@ def _entry(table: object, base_dir: str | os.PathLike[str] | None) -> Entry:
     if measured == Measured():
         raise InputError("measured needs step_time_s, peak_memory_bytes or out_of_memory")
     keys: Mapping[str, Any] = job_keys(given["job"])
-    return MeasuredRun(load_job({**keys, "calibration": None}, base_dir), measured)
+    return MeasuredRun(load_job({**keys, "calibration": None}, folder), measured)
 
 
-def read_calibration(entries: object, base_dir: str | os.PathLike[str] | None = None) -> tuple[Entry, ...]:
+def read_calibration(entries: object, folder: Folder = None) -> tuple[Entry, ...]:
     if not isinstance(entries, list | tuple):
         raise InputError(f"calibration must be a list, not {described(entries)}")
     if len(entries) > MAX_ENTRIES:
@@ -80,7 +82,7 @@ def read_calibration(entries: object, base_dir: str | os.PathLike[str] | None = 
     found = []
     for number, table in enumerate(entries, 1):
         try:
-            found.append(_entry(table, base_dir))
+            found.append(_entry(table, folder))
         except InputError as error:
             raise InputError(f"calibration entry {number}: {error}") from None
     return tuple(found)

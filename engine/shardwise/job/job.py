@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.hardware import Hardware
+from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.catalog.layers import Layer
 from shardwise.catalog.load import load_model
@@ -18,83 +19,171 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError
-from shardwise.inputs.documents import described, flag, read_document
+from shardwise.inputs.documents import described, read_document
 from shardwise.inputs.keys import bounded, known_keys, one_of
-from shardwise.inputs.numbers import real_number
 from shardwise.job.adapters import check_targets
 from shardwise.job.corrections import UNCORRECTED, Corrections
 from shardwise.job.finetune import Finetune, read_finetune
-from shardwise.job.not_understood import ignored_settings
+from shardwise.job.keys import Folder, GivenValue, JobKey, amount, switch, whole, word
+from shardwise.job.not_understood import check_understood, setting_names
 from shardwise.job.objectives import LM, OBJECTIVES
 from shardwise.job.passes import Pass
-from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choice, read_choices
+from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choices
 
 if TYPE_CHECKING:
     from shardwise.job.calibration import Entry
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
-MAX_IMBALANCE = 16
-MAX_MTP_LAYERS = 8
-MAX_HEADROOM = 0.9
-REQUIRED_KEYS = ("model", "hardware", "chips", "seq_len", "global_batch")
-_GOODPUT_KEYS = ("failures_per_chip_day", "checkpoint_s", "restart_s")
+OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
+COMPILED_PARTS = ("model", "loss", "async_tp")
+LOSS_FUSIONS = ("te", "native", "none")
+MOMENT_TYPES = ("fp32", "bf16", "fp16", "fp8")
 # Each stands for the flag of its name, and only Megatron-LM reads it.
 MEGATRON_KEYS = (
     "cross_entropy_fusion", "attention_dropout", "hidden_dropout", "tp_comm_overlap", "overlap_param_gather",
     "fp8_param_gather", "exp_avg_dtype", "exp_avg_sq_dtype",
 )  # fmt: skip
-ASSUMED_KEYS = (
-    "optimizer", "software_date", "torch_compile", "routing_imbalance", "mtp_layers", "headroom",
-    *MEGATRON_KEYS, *_GOODPUT_KEYS,
-)  # fmt: skip
-JOB_KEYS = (
-    *REQUIRED_KEYS, "framework", "finetune", *ASSUMED_KEYS,
-    "layout", "tokens", "price_per_chip_hour", "calibration", "not_understood", "ignore",
-)  # fmt: skip
-OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
-COMPILED_PARTS = ("model", "loss", "async_tp")
-LOSS_FUSIONS = ("te", "native", "none")
-MOMENT_TYPES = ("fp32", "bf16", "fp16", "fp8")
+
+
+def _month(given: GivenValue) -> str:
+    """A TOML file may hold a whole date, whose day is passed over."""
+    found = re.fullmatch(r"(20[0-9]{2}-(?:0[1-9]|1[0-2]))(?:-[0-3][0-9])?", str(given.value).strip())
+    if not found:
+        raise InputError(
+            f"{given.key} must be a year and a month, such as 2025-11, not {described(given.value)}"
+        )
+    return found[1]
+
+
+def _compiled_parts(given: GivenValue) -> str:
+    """With commas between them."""
+    value = given.value
+    words = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
+    parts = {one_of(part, given.key, (*COMPILED_PARTS, "none")) for part in words}
+    return ",".join(part for part in COMPILED_PARTS if part in parts) or "none"
+
+
+def _calibration(given: GivenValue) -> tuple["Entry", ...]:
+    # Its entries hold jobs, so that module imports this one.
+    from shardwise.job.calibration import read_calibration
+
+    return read_calibration(given.value, given.folder)
+
+
+_MODEL = JobKey(
+    lambda given: load_model(given.value, given.folder),
+    f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}",
+    "NAME|PATH",
+    write=lambda model: (
+        next((key for key, preset in MODELS.items() if preset == model), None) or shape_of(model)
+    ),
+)
+_HARDWARE = JobKey(
+    lambda given: load_hardware(given.value),
+    f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}",
+    "NAME",
+    write=hardware_spec,
+)
+_FINETUNE = JobKey(lambda given: read_finetune(given.value), write=Finetune.to_dict)
+_LAYOUT = JobKey(
+    lambda given: read_choices(given.value),
+    write=lambda layout: plain_choices({key: layout[key] for key in layout if key != "framework"}),
+)
+_CALIBRATION = JobKey(_calibration, write=lambda entries: [entry.to_dict() for entry in entries])
+_SETTING_NAMES = JobKey(lambda given: tuple(setting_names(given.value, given.key)), write=list)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    model: Model
-    hardware: Hardware
-    chips: int
-    seq_len: int
-    global_batch: int  # sequences
-    objective: str = LM
-    finetune: Finetune | None = None  # None where all the weights train
-    optimizer: str = OPTIMIZERS[0]
-    software_date: str | None = None  # YYYY-MM; None for the newest that was measured
-    # Those of COMPILED_PARTS that an older torchtitan compiles, with commas between them.
-    torch_compile: str = "none"
-    cross_entropy_fusion: str = LOSS_FUSIONS[0]
-    attention_dropout: float = 0.0
-    hidden_dropout: float = 0.0
-    tp_comm_overlap: bool | None = None  # None to follow the layout's `overlap`
-    overlap_param_gather: bool = True  # it also needs the layout's `overlap`
-    fp8_param_gather: bool | None = None  # None for only the layouts that need it
-    # The types of Adam's two moments. None for what `optimizer` gives.
-    exp_avg_dtype: str | None = None
-    exp_avg_sq_dtype: str | None = None
-    # The tokens that the busiest chip's experts get, over an even share. None for what real data gives.
-    routing_imbalance: float | None = None
-    mtp_layers: int = 0  # for multi-token prediction: each is like the last layer, and runs the head again
-    # The share of usable memory that a plan must leave free. None for the error of each layout's estimate.
-    headroom: float | None = None
+    """The one declaration of a job's keys. Where a field is None, its key's help says what holds."""
+
+    model: Annotated[Model, _MODEL]
+    hardware: Annotated[Hardware, _HARDWARE]
+    chips: Annotated[int, whole("how many chips", 1, MAX_CHIPS)]
+    seq_len: Annotated[int, whole("tokens in a sequence; 8k is 8,192", 1, MAX_SEQ_LEN, "length")]
+    global_batch: Annotated[int, whole("sequences in a step", 1, MAX_BATCH)]
+    objective: Annotated[str, word("what is trained for; lm is next-token prediction", OBJECTIVES)] = LM
+    finetune: Annotated[Finetune | None, _FINETUNE] = None  # None where all the weights train
+    optimizer: Annotated[str, word("how wide the weights and the optimizer's state are", OPTIMIZERS)] = (
+        "adamw"
+    )
+    software_date: Annotated[
+        str | None,
+        JobKey(_month, "how old the software is; by default, the newest that was measured", "YYYY-MM"),
+    ] = None
+    torch_compile: Annotated[
+        str,
+        JobKey(
+            _compiled_parts, "what an older torchtitan compiles: any of model, loss and async_tp", "PARTS"
+        ),
+    ] = "none"
+    routing_imbalance: Annotated[
+        float | None,
+        amount(
+            "the tokens that the busiest chip's experts get, over an even share; 1 for forced routing",
+            "FACTOR",
+            1,
+            16,
+        ),
+    ] = None
+    mtp_layers: Annotated[
+        int, whole("multi-token prediction layers that are trained with the model", 0, 8)
+    ] = 0
+    headroom: Annotated[
+        float | None,
+        amount(
+            "the memory that a plan must leave free, such as 0.05; by default, the estimate's error",
+            "SHARE",
+            0,
+            0.9,
+            "percent",
+        ),
+    ] = None
+    cross_entropy_fusion: Annotated[
+        str, word("Megatron-LM's kernel for the loss; te by default", LOSS_FUSIONS)
+    ] = "te"
+    attention_dropout: Annotated[
+        float, amount("Megatron-LM's dropout on attention's scores; 0 by default", "RATE", 0, 1)
+    ] = 0.0
+    hidden_dropout: Annotated[
+        float, amount("Megatron-LM's dropout on each block's output; 0 by default", "RATE", 0, 1)
+    ] = 0.0
+    tp_comm_overlap: Annotated[
+        bool | None, switch("Megatron-LM weaves TP traffic into its matmuls; by default, with --overlap")
+    ] = None
+    overlap_param_gather: Annotated[
+        bool, switch("Megatron-LM gathers weights beside compute; by default, with --overlap")
+    ] = True
+    fp8_param_gather: Annotated[
+        bool | None, switch("Megatron-LM keeps no bf16 copy of fp8 weights; by default, where needed")
+    ] = None
+    exp_avg_dtype: Annotated[
+        str | None, word("Adam's first moment in Megatron-LM, if not --optimizer's", MOMENT_TYPES)
+    ] = None
+    exp_avg_sq_dtype: Annotated[
+        str | None, word("Adam's second moment in Megatron-LM, if not --optimizer's", MOMENT_TYPES)
+    ] = None
+    failures_per_chip_day: Annotated[
+        float | None, amount("for goodput; by default, a published rate", "RATE", 1e-9, 1)
+    ] = None
+    checkpoint_s: Annotated[
+        float | None,
+        amount("for goodput: how long a checkpoint holds the training up", "SECONDS", 0.001, 1e6, "seconds"),
+    ] = None
+    restart_s: Annotated[
+        float | None,
+        amount("for goodput: the time from a failure to the next step", "SECONDS", 0, 1e6, "seconds"),
+    ] = None
     # The stated fields of a Layout. The job's `framework` is among them.
-    layout: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    tokens: float | None = None  # the whole run's budget
-    price_per_chip_hour: float | None = None
-    # For goodput. Each is a published figure where it is None.
-    failures_per_chip_day: float | None = None
-    checkpoint_s: float | None = None  # for which a checkpoint holds the training up
-    restart_s: float | None = None  # from a failure to the first step after it
-    ignore: tuple[str, ...] = ()  # settings of the real run that the user has agreed to leave out
-    calibration: tuple["Entry", ...] = field(default=(), hash=False)
+    layout: Annotated[Mapping[str, Any], _LAYOUT] = field(default_factory=dict, hash=False)
+    tokens: Annotated[float | None, amount("the run's token budget, such as 15T", "N", 1, 1e21, "tokens")] = (
+        None
+    )
+    price_per_chip_hour: Annotated[float | None, amount("in any currency", "PRICE", 0, 1e9)] = None
+    calibration: Annotated[tuple["Entry", ...], _CALIBRATION] = field(default=(), hash=False)
+    # Settings of the real run that the user has agreed to leave out.
+    ignore: Annotated[tuple[str, ...], _SETTING_NAMES] = ()
     # What follows from `calibration`, once `planner.calibration.calibrated` has filled it in.
     corrections: Corrections = field(default=UNCORRECTED, compare=False, repr=False)
 
@@ -151,126 +240,75 @@ class Job:
         """Those of the training pass on one chip, before sequence parallelism splits them."""
         return layout.microbatch * self.sample_tokens / layout.cp
 
+    def precision_problem(self, precision: str | None = None) -> str | None:
+        """Why its chips cannot run a number format, which is by default the one that it states."""
+        precision = precision or self.layout.get("precision", "bf16")
+        lacks = {"fp8": self.hardware.C_fp8 is None, "fp4": self.hardware.C_fp4 is None}.get(precision)
+        return f"the {self.hardware.name} has no {precision}" if lacks else None
+
     def to_dict(self) -> dict[str, Any]:
-        """A job file's content, which `load_job` turns back into this job."""
-        preset = next((key for key, model in MODELS.items() if model == self.model), None)
-        written = {
-            **{key: getattr(self, key, None) for key in JOB_KEYS},
-            "ignore": list(self.ignore) or None,
-            "model": preset or shape_of(self.model),
-            "hardware": hardware_spec(self.hardware),
-            "finetune": self.finetune and self.finetune.to_dict(),
-            **{key: None for key in ASSUMED_KEYS if getattr(self, key) == getattr(Job, key)},
-            "calibration": [entry.to_dict() for entry in self.calibration] or None,
-            "layout": plain_choices(
-                {key: value for key, value in self.layout.items() if key not in JOB_KEYS}
-            ),
+        """A job file's content, which `load_job` turns back into this job. Defaults are left out."""
+        values = {key: getattr(self, key, None) for key in JOB_KEYS}
+        return {
+            key: JOB_KEYS[key].write(value) for key, value in values.items() if value != _DEFAULTS.get(key)
         }
-        return {key: value for key, value in written.items() if value is not None}
 
 
 JobSpec = Job | Mapping[str, Any] | str | os.PathLike[str]
+
+_DEFAULTS = {one.name: one.default for one in fields(Job)}
+_FIELDS: dict[str, JobKey] = {
+    name: kind.__metadata__[0] for name, kind in Job.__annotations__.items() if name != "corrections"
+}
+REQUIRED_KEYS = {key: _FIELDS[key] for key in ("model", "hardware", "chips", "seq_len", "global_batch")}
+JOB_KEYS = {
+    **REQUIRED_KEYS,
+    "framework": word(KEYS["framework"].meaning, KEYS["framework"].words),
+    **_FIELDS,
+    "not_understood": _SETTING_NAMES,
+}
+# The optional keys with one plain value that say how the run goes. Each is also a variable of the page.
+ASSUMED_KEYS = tuple(
+    key
+    for key, declared in _FIELDS.items()
+    if declared.meaning and key not in (*REQUIRED_KEYS, "objective", "tokens", "price_per_chip_hour")
+)
 
 
 def job_keys(table: object, known: Collection[str] = JOB_KEYS) -> dict[str, Any]:
     """A job's top-level keys. A layout's key found among them is sent to its place."""
     for key in table if isinstance(table, Mapping) else ():
-        if (word := str(key).strip().lower()) in KEYS and word not in known:
+        if (name := str(key).strip().lower()) in KEYS and name not in known:
             raise InputError(f"the job key {described(key)} belongs inside “layout”")
     return known_keys(table, "job", known)
 
 
-def _amount(given: Mapping[str, Any], key: str, least: float, most: float, unit: str = "") -> float | None:
-    if key not in given:
-        return None
-    amount = real_number(given[key], key, unit)
-    if not least <= amount <= most:
-        raise InputError(f"{key} must be from {least:g} to {most:g}, not {described(given[key])}")
-    return amount
-
-
-def read_price(given: Mapping[str, Any]) -> float | None:
-    return _amount(given, "price_per_chip_hour", 0, 1e9)
-
-
-def _month(value: object) -> str:
-    """A TOML file may hold a whole date, whose day is passed over."""
-    found = re.fullmatch(r"(20[0-9]{2}-(?:0[1-9]|1[0-2]))(?:-[0-3][0-9])?", str(value).strip())
-    if not found:
-        raise InputError(f"software_date must be a year and a month, such as 2025-11, not {described(value)}")
-    return found[1]
-
-
-def _compiled_parts(value: object) -> str:
-    words = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
-    given = {one_of(word, "torch_compile", (*COMPILED_PARTS, "none")) for word in words}
-    return ",".join(part for part in COMPILED_PARTS if part in given) or "none"
-
-
-def read_assumptions(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `ASSUMED_KEYS` that are given, checked."""
-    readers: dict[str, Callable[[str], object]] = {
-        "optimizer": lambda key: one_of(given[key], key, OPTIMIZERS),
-        "software_date": lambda key: _month(given[key]),
-        "torch_compile": lambda key: _compiled_parts(given[key]),
-        "cross_entropy_fusion": lambda key: one_of(given[key], key, LOSS_FUSIONS),
-        **dict.fromkeys(("attention_dropout", "hidden_dropout"), lambda key: _amount(given, key, 0, 1)),
-        **dict.fromkeys(
-            ("tp_comm_overlap", "overlap_param_gather", "fp8_param_gather"), lambda key: flag(given[key], key)
-        ),
-        **dict.fromkeys(
-            ("exp_avg_dtype", "exp_avg_sq_dtype"), lambda key: one_of(given[key], key, MOMENT_TYPES)
-        ),
-        "routing_imbalance": lambda key: _amount(given, key, 1, MAX_IMBALANCE),
-        "mtp_layers": lambda key: bounded(given[key], key, 0, MAX_MTP_LAYERS),
-        "headroom": lambda key: _amount(given, key, 0, MAX_HEADROOM, "percent"),
-        "failures_per_chip_day": lambda key: _amount(given, key, 1e-9, 1),
-        "checkpoint_s": lambda key: _amount(given, key, 0.001, 1e6, "seconds"),
-        "restart_s": lambda key: _amount(given, key, 0, 1e6, "seconds"),
-    }
-    return {key: read(key) for key, read in readers.items() if key in given}
-
-
-def _stated_layout(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A plan's layout carries its framework, so that key may stand in either place."""
-    layout = read_choices(given.get("layout", {}))
-    if "framework" in given:
-        named = read_choice("framework", given["framework"], "framework")
-        if layout.setdefault("framework", named) != named:
-            raise InputError(f"framework is {named}, but layout.framework is {layout['framework']}")
-    return layout
-
-
-def load_job(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Job:
-    """A job from a mapping or from a JSON or TOML file. A model's path is relative to that file."""
-    # Its entries hold jobs, so that module imports this one.
-    from shardwise.job.calibration import read_calibration
-
-    if isinstance(spec, Job):
-        return spec
+def read_values(spec: object, keys: Mapping[str, JobKey], folder: Folder = None) -> dict[str, Any]:
+    """From a mapping, or from a JSON or TOML file. Each value is checked on its own."""
     if isinstance(spec, str | os.PathLike):
-        return load_job(read_document(spec), Path(spec).parent)
-    given = job_keys(spec)
-    ignore, layout = ignored_settings(given), _stated_layout(given)
-    if "chips" not in given and "dp" in layout:
-        given["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
-    if missing := [key for key in REQUIRED_KEYS if key not in given]:
+        return read_values(read_document(spec), keys, Path(spec).parent)
+    given = job_keys(spec, keys)
+    return {key: keys[key].read(GivenValue(given[key], key, folder)) for key in keys if key in given}
+
+
+def job_of(checked: Mapping[str, Any]) -> Job:
+    """From what `read_values` gives, once the values are checked against each other."""
+    values = dict(checked)
+    check_understood(values.pop("not_understood", ()), values.get("ignore", ()))
+    layout = values.setdefault("layout", {})
+    # A plan's layout carries its framework, so that key may stand in either place.
+    if (named := values.pop("framework", None)) and layout.setdefault("framework", named) != named:
+        raise InputError(f"framework is {named}, but layout.framework is {layout['framework']}")
+    if "chips" not in values and "dp" in layout:
+        values["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
+        bounded(values["chips"], "chips", 1, MAX_CHIPS)
+    if missing := [key for key in REQUIRED_KEYS if key not in values]:
         raise InputError(f"the job needs {', '.join(missing)}")
-    model = load_model(given["model"], base_dir)
-    finetune = read_finetune(given["finetune"]) if "finetune" in given else None
-    if finetune:
-        check_targets(model, finetune)
-    return Job(
-        model=model,
-        finetune=finetune,
-        hardware=load_hardware(given["hardware"]),
-        chips=bounded(given["chips"], "chips", 1, MAX_CHIPS),
-        seq_len=bounded(given["seq_len"], "seq_len", 1, MAX_SEQ_LEN, "length"),
-        global_batch=bounded(given["global_batch"], "global_batch", 1, MAX_BATCH),
-        **read_assumptions(given),
-        layout=layout,
-        ignore=ignore,
-        tokens=_amount(given, "tokens", 1, 1e21, "tokens"),
-        price_per_chip_hour=read_price(given),
-        calibration=read_calibration(given.get("calibration", ()), base_dir),
-    )
+    if "finetune" in values:
+        check_targets(values["model"], values["finetune"])
+    return Job(**values)
+
+
+def load_job(spec: JobSpec, folder: Folder = None) -> Job:
+    """A path among a file's values starts from that file's folder, and one in a mapping from `folder`."""
+    return spec if isinstance(spec, Job) else job_of(read_values(spec, JOB_KEYS, folder))

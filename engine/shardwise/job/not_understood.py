@@ -4,8 +4,7 @@ A job lists them under `not_understood`, and cannot be loaded until `ignore` nam
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from shardwise.errors import InputError
 
@@ -44,12 +43,9 @@ def no_verdict(names: list[str]) -> str:
     )
 
 
-def ignored_settings(job: Mapping[str, Any]) -> tuple[str, ...]:
-    """The names under a job's `ignore`. Raises `InputError` while `not_understood` holds any other."""
-    ignore = setting_names(job.get("ignore", ()), "ignore")
-    if names := still_open(setting_names(job.get("not_understood", ()), "not_understood"), ignore):
+def check_understood(not_understood: Iterable[str], ignore: Iterable[str]) -> None:
+    if names := still_open(not_understood, ignore):
         raise InputError(no_verdict(names))
-    return tuple(ignore)
 
 
 def ignored_warning(names: Iterable[str]) -> str:

@@ -1,21 +1,26 @@
-"""What a plan is asked for: a job whose batch may be in tokens and whose chips may follow from a deadline."""
+"""What a command or the page asks about: a job whose batch may be in tokens, and whose chips may be open."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.errors import InputError
-from shardwise.estimator.validity import precision_problem
-from shardwise.inputs.documents import read_document
-from shardwise.inputs.keys import bounded
 from shardwise.job.batch import batch_note, sequences_note, workable_batch
-from shardwise.job.job import JOB_KEYS, MAX_BATCH, MAX_SEQ_LEN, Job, JobSpec, job_keys, load_job
+from shardwise.job.job import JOB_KEYS, MAX_BATCH, REQUIRED_KEYS, Job, JobSpec, job_of, read_values
+from shardwise.job.keys import JobKey
 from shardwise.job.measurements import positive
-from shardwise.parallel.layout import MAX_CHIPS, read_choices
 
 MAX_PLAN_CHIPS = 2**21
-PLAN_KEYS = (*JOB_KEYS, "batch_tokens", "days")
+# Its limit depends on the sequence's length, so it is checked once the job is known.
+_BATCH_TOKENS = JobKey(
+    lambda given: given.value, "the batch in tokens, such as 4M, in place of --global-batch", "N"
+)
+_DAYS = JobKey(
+    lambda given: positive(given.value, given.key, "days", 1e6),
+    "a deadline for --tokens; without --chips, it decides them",
+    "N",
+)
+ONE_JOB_KEYS = {**REQUIRED_KEYS, "batch_tokens": _BATCH_TOKENS, **JOB_KEYS}
+PLAN_KEYS = {**ONE_JOB_KEYS, "days": _DAYS}
 
 
 class Request(NamedTuple):
@@ -26,48 +31,49 @@ class Request(NamedTuple):
     batch_tokens: float | None = None  # as it was asked for, if it was given in tokens
 
 
-def with_whole_batch(given: Mapping[str, Any]) -> tuple[dict[str, Any], float | None]:
-    """A job's keys with `batch_tokens` turned into `global_batch`, and the tokens that were asked for."""
-    keys = dict(given)
-    if "batch_tokens" not in keys:
-        return keys, None
-    if "global_batch" in keys:
+def _with_whole_batch(values: dict[str, Any]) -> Request:
+    if "batch_tokens" not in values:
+        return Request(job_of(values))
+    if "global_batch" in values:
         raise InputError("a job needs one of global_batch (in sequences) and batch_tokens, not both")
-    if "seq_len" not in keys:
-        raise InputError("the job needs seq_len")
-    seq_len = bounded(keys["seq_len"], "seq_len", 1, MAX_SEQ_LEN, "length")
-    tokens = positive(keys.pop("batch_tokens"), "batch_tokens", "tokens", MAX_BATCH * seq_len)
-    chips = bounded(keys.get("chips", 1), "chips", 1, MAX_CHIPS)
-    return keys | {"global_batch": min(MAX_BATCH, workable_batch(max(1, tokens), seq_len, chips))}, tokens
+    asked = values.pop("batch_tokens")
+    job = job_of(values | {"global_batch": 1})
+    tokens = positive(asked, "batch_tokens", "tokens", MAX_BATCH * job.sample_tokens)
+    samples = min(MAX_BATCH, workable_batch(max(1, tokens), job.sample_tokens, values.get("chips", 1)))
+    note = batch_note(tokens, samples, job.sample_tokens)
+    return Request(replace(job, global_batch=samples), notes=(note,) if note else (), batch_tokens=tokens)
 
 
-def _plannable(job: Job) -> Job:
-    if job.chips > MAX_PLAN_CHIPS:
-        raise InputError(f"a plan can have up to {MAX_PLAN_CHIPS:,} chips, not {job.chips:,}")
-    if lacking := precision_problem(job, job.layout.get("precision", "bf16")):
+def read_one_job(spec: JobSpec) -> Request:
+    """For an answer about one layout."""
+    return _with_whole_batch(read_values(spec, ONE_JOB_KEYS))
+
+
+def _plannable(request: Request) -> Request:
+    if request.job.chips > MAX_PLAN_CHIPS:
+        raise InputError(f"a plan can have up to {MAX_PLAN_CHIPS:,} chips, not {request.job.chips:,}")
+    if lacking := request.job.precision_problem():
         raise InputError(lacking)
-    return job
+    return request
 
 
-def read_request(spec: JobSpec, base_dir: str | os.PathLike[str] | None = None) -> Request:
+def read_request(spec: JobSpec) -> Request:
+    """For a plan. The command, the library and the page all come through here, and so refuse alike."""
     if isinstance(spec, Job):
-        return Request(_plannable(spec))
-    if isinstance(spec, str | os.PathLike):
-        return read_request(read_document(spec), Path(spec).parent)
-    given = job_keys(spec, PLAN_KEYS)
-    days = positive(given.pop("days"), "days", "days", 1e6) if "days" in given else None
-    if days is not None and "tokens" not in given:
+        return _plannable(Request(spec))
+    values = read_values(spec, PLAN_KEYS)
+    days = values.pop("days", None)
+    if days is not None and "tokens" not in values:
         raise InputError("days needs tokens, the budget to train on in that time")
-    finds_chips = days is not None and "chips" not in given
+    finds_chips = days is not None and "chips" not in values
     if finds_chips:
-        given["chips"] = 1
-    elif "chips" not in given and "dp" not in read_choices(given.get("layout", {})):
+        values["chips"] = 1
+    elif "chips" not in values and "dp" not in values.get("layout", {}):
         raise InputError("a plan needs chips, or tokens and days from which to find them")
-
-    if ("batch_tokens" in given) == ("global_batch" in given):
+    if ("batch_tokens" in values) == ("global_batch" in values):
         raise InputError("a plan needs one of global_batch (in sequences) and batch_tokens")
-    given, tokens = with_whole_batch(given)
-    job = _plannable(load_job(given, base_dir))
-    note = batch_note(tokens, job.global_batch, job.seq_len) if tokens else None
-    note = note or sequences_note(job.global_batch, job.seq_len, job.chips)
-    return Request(job, days, finds_chips, (note,) if note else (), tokens)
+    request = _plannable(_with_whole_batch(values))
+    job = request.job
+    if not request.notes and (note := sequences_note(job.global_batch, job.sample_tokens, job.chips)):
+        request = request._replace(notes=(note,))
+    return request._replace(days=days, finds_chips=finds_chips)

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.errors import InputError
-from shardwise.estimator.validity import precision_problem
 from shardwise.inputs.documents import described
 from shardwise.inputs.keys import bounded, known_keys
 from shardwise.job.calibration import MeasuredRun
-from shardwise.job.job import JobSpec, read_price
+from shardwise.job.job import JOB_KEYS, JobSpec, read_values
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import count, seconds
@@ -125,7 +123,7 @@ def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
             job, calibration=tuple(run for run in runs if same_chip(run.job.hardware, job.hardware))
         )
     job = yield from calibrating(job)
-    if lacking := precision_problem(job, job.layout.get("precision", "bf16")):
+    if lacking := job.precision_problem():
         return None, f"It does not run: {lacking}."
     if request.finds_chips and request.days and not offer.chips:
         found = yield from fewest_in_time(for_any_count(job), request.days)
@@ -173,7 +171,8 @@ def read_offer(spec: object) -> Offer:
     if "hardware" not in given:
         raise InputError("an offer needs hardware")
     chips = bounded(given["chips"], "chips", 1, MAX_PLAN_CHIPS) if "chips" in given else None
-    return Offer(load_hardware(given["hardware"]), read_price(given), chips)
+    values = read_values({key: given[key] for key in given if key != "chips"}, JOB_KEYS)
+    return Offer(values["hardware"], values.get("price_per_chip_hour"), chips)
 
 
 def read_comparison(job: JobSpec, offers: object) -> tuple[Request, list[Offer]]:

@@ -12,13 +12,11 @@ from shardwise.chapter.presets import Sizes, resized
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.explorable.state import State
 from shardwise.inputs.documents import parse_document
-from shardwise.job.adapters import check_targets
-from shardwise.job.batch import workable_batch
 from shardwise.job.calibration import Entry, read_calibration
-from shardwise.job.finetune import METHODS, Finetune, read_finetune
-from shardwise.job.job import ASSUMED_KEYS, MAX_BATCH, Job, read_assumptions
+from shardwise.job.finetune import METHODS
+from shardwise.job.job import ASSUMED_KEYS, Job
 from shardwise.job.measurements import Measured, with_sizes
-from shardwise.job.not_understood import setting_names
+from shardwise.job.request import read_request
 from shardwise.parallel.layout import Layout, read_choice
 from shardwise.planner.comparison import Offer
 from shardwise.planner.estimate import Estimate
@@ -87,10 +85,6 @@ def _assumptions(state: State) -> dict[str, Any]:
     return {k: value for k, value in values.items() if k == "framework" or value != Layout._field_defaults[k]}
 
 
-def _job_assumptions(state: State) -> dict[str, Any]:
-    return read_assumptions({key: value for key in ASSUMED_KEYS if (value := _given(state, key))})
-
-
 def checks(state: State) -> bool:
     return state["mode"] == "check"
 
@@ -104,14 +98,9 @@ def _measured(state: State) -> Measured:
     return with_sizes(measured, _given(state, "measured_failure"))
 
 
-def _ignored(state: State) -> tuple[str, ...]:
-    names = _given(state, "ignore")
-    return tuple(setting_names(names, "ignore")) if names else ()
-
-
-def _finetune(state: State) -> Finetune | None:
-    given = {key: value for key, name in FINETUNE_VARIABLES.items() if (value := _given(state, name))}
-    return read_finetune(given) if given.get("method") in METHODS else None
+def _finetune(state: State) -> dict[str, Any] | None:
+    given = {key: _given(state, name) or None for key, name in FINETUNE_VARIABLES.items()}
+    return given if given["method"] in METHODS else None
 
 
 @lru_cache(maxsize=4)
@@ -128,34 +117,34 @@ def _offers(state: State, own: Hardware) -> Iterator[Offer]:
             yield Offer(own if chip == "hardware" else load_hardware(key), _amount(state, price))
 
 
-def question_of(state: State) -> Question:
-    chips, seq_len, batch_tokens = int(state["chips"]), int(state["T"]), state.number("B")
-    seen = _measured(state) if checks(state) else None
+def _job_keys(state: State) -> dict[str, Any]:
+    """As a job file would hold them."""
     # A run that exists has the batch that it has, however badly it divides.
-    sequences, rest = divmod(int(batch_tokens), seq_len)
-    if rest or not checks(state):
-        sequences = workable_batch(batch_tokens, seq_len, chips)
-    unpinned = Job(
-        model=resized(str(state["model"]), Sizes(*(int(state[name]) for name in Sizes._fields))).model,
-        hardware=_hardware(state),
-        chips=chips,
-        seq_len=seq_len,
-        global_batch=min(MAX_BATCH, sequences),
-        layout=_assumptions(state),
-        finetune=_finetune(state),
-        calibration=calibration_of(_given(state, "calibration")),
-        ignore=_ignored(state),
-        **_job_assumptions(state),
-    )
-    if unpinned.finetune:
-        check_targets(unpinned.model, unpinned.finetune)
+    sequences, rest = divmod(int(state.number("B")), int(state["T"]))
+    batch = {"global_batch": sequences} if checks(state) and not rest else {"batch_tokens": state.number("B")}
+    return {
+        "model": resized(str(state["model"]), Sizes(*(int(state[name]) for name in Sizes._fields))).model,
+        "hardware": _hardware(state),
+        "chips": int(state["chips"]),
+        "seq_len": int(state["T"]),
+        **batch,
+        "layout": _assumptions(state),
+        "finetune": _finetune(state),
+        "calibration": calibration_of(_given(state, "calibration")),
+        **{key: _given(state, key) or None for key in (*ASSUMED_KEYS, "ignore")},
+    }
+
+
+def question_of(state: State) -> Question:
+    unpinned = read_request(_job_keys(state)).job
+    seen = _measured(state) if checks(state) else None
     pins = _choices(state, PIN_VARIABLES)
     yours = unpinned.pinned(**pins) if pins or any(seen or ()) else None
     return Question(
         job=yours if yours and state["pins"] == "hold" and seen is None else unpinned,
         yours=yours,
         unpinned=unpinned,
-        batch_tokens=batch_tokens,
+        batch_tokens=state.number("B"),
         budget=Budget(state.number("tokens"), _amount(state, "price_per_chip_hour")),
         days=state.number("days"),
         pick=str(state["pick"]),

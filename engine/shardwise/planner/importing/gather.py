@@ -34,7 +34,7 @@ from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 
 Described = tuple[Model, Source]
 # A comment gives these only where the settings agree.
-_NEVER_COMMENTED = ("model", "chips", "layout", "optimizer", "mtp_layers", *MEGATRON_KEYS)
+_NEVER_COMMENTED = ("model", "chips", "layout", "objective", "optimizer", "mtp_layers", *MEGATRON_KEYS)
 _FULL_LISTING = 40  # a log that prints more settings than this prints them all
 _DECISIVE = ("tp", "pp", "microbatch", "recompute", "zero")  # no estimate is worth having without these
 _MEASURED = (STEP_TIME, PEAK_MEMORY)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shardwise.estimator.validity import precision_problem, problem
+from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
@@ -74,8 +74,7 @@ def _pins_fault(job: Job) -> str | None:
 
 def why_none_runs(job: Job) -> str:
     """For a job on which no layout can run, whatever its memory."""
-    stated = Layout(**job.layout)
-    if lacking := precision_problem(job, stated.precision):
+    if lacking := job.precision_problem():
         return lacking
     if not _meshes(job, {}):
         others = (limit for limit in job.split_limits if limit.things not in ("attention heads", "KV heads"))

@@ -5,67 +5,18 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.catalog.load import load_model
-from shardwise.catalog.model_presets import MODELS
 from shardwise.errors import InputError, quoted
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.inputs.documents import read_document
 from shardwise.inputs.keys import known_keys
-from shardwise.job.batch import batch_note
 from shardwise.job.finetune import ALL_LINEAR, METHODS, finetune_keys
-from shardwise.job.job import JOB_KEYS, LOSS_FUSIONS, MOMENT_TYPES, OPTIMIZERS, Job, job_keys, load_job
+from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
-from shardwise.job.request import with_whole_batch
+from shardwise.job.request import ONE_JOB_KEYS, PLAN_KEYS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 from shardwise_site.cli.commands._calibration import calibration_entries
 
-ONE_JOB_KEYS = (*JOB_KEYS, "batch_tokens")
-MODEL_HELP = f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}"
-HARDWARE_HELP = f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}"
-_JOB_HELP = {
-    "model": ("NAME|PATH", MODEL_HELP),
-    "hardware": ("NAME", HARDWARE_HELP),
-    "chips": ("N", "how many chips"),
-    "seq_len": ("N", "tokens in a sequence; 8k is 8,192"),
-    "global_batch": ("N", "sequences in a step"),
-    "batch_tokens": ("N", "the batch in tokens, such as 4M, in place of --global-batch"),
-    "framework": ("|".join(KEYS["framework"].words), KEYS["framework"].meaning),
-    "optimizer": ("|".join(OPTIMIZERS), "how wide the weights and the optimizer's state are"),
-    "software_date": ("YYYY-MM", "how old the software is; by default, the newest that was measured"),
-    "torch_compile": ("PARTS", "what an older torchtitan compiles: any of model, loss and async_tp"),
-    "cross_entropy_fusion": ("|".join(LOSS_FUSIONS), "Megatron-LM's kernel for the loss; te by default"),
-    "attention_dropout": ("RATE", "Megatron-LM's dropout on attention's scores; 0 by default"),
-    "hidden_dropout": ("RATE", "Megatron-LM's dropout on each block's output; 0 by default"),
-    "tp_comm_overlap": (
-        "on|off",
-        "Megatron-LM weaves TP traffic into its matmuls; by default, with --overlap",
-    ),
-    "overlap_param_gather": (
-        "on|off",
-        "Megatron-LM gathers weights beside compute; by default, with --overlap",
-    ),
-    "fp8_param_gather": ("on|off", "Megatron-LM keeps no bf16 copy of fp8 weights; by default, where needed"),
-    "exp_avg_dtype": ("|".join(MOMENT_TYPES), "Adam's first moment in Megatron-LM, if not --optimizer's"),
-    "exp_avg_sq_dtype": ("|".join(MOMENT_TYPES), "Adam's second moment in Megatron-LM, if not --optimizer's"),
-    "routing_imbalance": (
-        "FACTOR",
-        "the tokens that the busiest chip's experts get, over an even share; 1 for forced routing",
-    ),
-    "mtp_layers": ("N", "multi-token prediction layers that are trained with the model"),
-    "headroom": (
-        "SHARE",
-        "the memory that a plan must leave free, such as 0.05; by default, the estimate's error",
-    ),
-    "tokens": ("N", "the run's token budget, such as 15T"),
-    "price_per_chip_hour": ("PRICE", "in any currency"),
-    "failures_per_chip_day": ("RATE", "for goodput; by default, a published rate"),
-    "checkpoint_s": ("SECONDS", "for goodput: how long a checkpoint holds the training up"),
-    "restart_s": ("SECONDS", "for goodput: the time from a failure to the next step"),
-}
-_PLAN_HELP = {
-    "days": ("N", "a deadline for --tokens; without --chips, it decides them"),
-}
 # Each flag's key inside `finetune` comes first.
 _FINETUNE_HELP = {
     "finetune": ("method", "|".join(METHODS), "freeze the weights, in 16 bits or in 4, and train adapters"),
@@ -90,8 +41,9 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, planning: bool = False
 
 def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) -> None:
     job = parser.add_argument_group("job")
-    for key, (metavar, meaning) in (_JOB_HELP | _PLAN_HELP if planning else _JOB_HELP).items():
-        job.add_argument(_flag(key), metavar=metavar, help=meaning)
+    for key, declared in (PLAN_KEYS if planning else ONE_JOB_KEYS).items():
+        if declared.meaning:
+            job.add_argument(_flag(key), metavar=declared.placeholder, help=declared.meaning)
     for key, (_, metavar, meaning) in _FINETUNE_HELP.items():
         job.add_argument(_flag(key), metavar=metavar, help=meaning)
     job.add_argument(
@@ -117,15 +69,15 @@ def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) ->
         help="a measured run's files, or nccl-tests' output, to correct the estimate; repeat it for each",
     )
     layout = parser.add_argument_group("layout (a choice that is given is pinned)" if planning else "layout")
-    for key, declared in KEYS.items():
-        meaning = declared.meaning.replace("·", "*")
+    for key, choice in KEYS.items():
+        meaning = choice.meaning.replace("·", "*")
         if key in SWITCHES:
             layout.add_argument(_flag(key), action=argparse.BooleanOptionalAction, help=meaning)
         elif isinstance(Layout._field_defaults[key], tuple):
-            among = f", among {', '.join(declared.words)}" if declared.words else ""
+            among = f", among {', '.join(choice.words)}" if choice.words else ""
             layout.add_argument(_flag(key), metavar="A,B|none", help=f"{meaning}{among}")
-        elif key not in _JOB_HELP:
-            layout.add_argument(_flag(key), metavar="|".join(declared.words or "N"), help=meaning)
+        elif key not in JOB_KEYS:
+            layout.add_argument(_flag(key), metavar="|".join(choice.words or "N"), help=meaning)
 
 
 def _with_figures(hardware: object, settings: list[str]) -> dict[str, Any]:
@@ -167,7 +119,7 @@ def with_flags(
         raise InputError("--global-batch is a whole number of sequences; for tokens, use --batch-tokens")
     if flags.keys() & _BATCH_KEYS:
         job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
-    job |= {key: flags[key] for key in _JOB_HELP | _PLAN_HELP if key in flags}
+    job |= {key: flags[key] for key, declared in PLAN_KEYS.items() if declared.meaning and key in flags}
     if finetune := {key: flags[flag] for flag, (key, _, _) in _FINETUNE_HELP.items() if flag in flags}:
         job["finetune"] = finetune_keys(job.get("finetune", {})) | finetune
     job["layout"] = known_keys(job.get("layout", {}), "layout", KEYS)
@@ -186,11 +138,3 @@ def with_flags(
         stated = job.get("calibration", [])
         job["calibration"] = [*stated, *entries] if isinstance(stated, list) else stated
     return job
-
-
-def one_job(keys: Mapping[str, Any]) -> tuple[Job, list[str]]:
-    """For a command that does not search, with a note if its batch was rounded."""
-    whole, tokens = with_whole_batch(keys)
-    job = load_job(whole)
-    note = batch_note(tokens, job.global_batch, job.seq_len) if tokens else None
-    return job, [note] if note else []

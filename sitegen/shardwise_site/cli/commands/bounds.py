@@ -12,7 +12,7 @@ from shardwise.errors import InputError, quoted
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.explorable.scope import MAIN, Scope
 from shardwise.explorable.units import show
-from shardwise_site.cli.commands._job_flags import HARDWARE_HELP, MODEL_HELP
+from shardwise.job.job import JOB_KEYS
 
 HELP = "Show which schemes are compute-bound, and their limits."
 
@@ -24,8 +24,8 @@ _LIMITS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help=f"{MODEL_HELP} (default: llama-3-70b)")
-    parser.add_argument("--hardware", help=f"{HARDWARE_HELP} (default: tpu-v5p)")
+    parser.add_argument("--model", help=f"{JOB_KEYS['model'].meaning} (default: llama-3-70b)")
+    parser.add_argument("--hardware", help=f"{JOB_KEYS['hardware'].meaning} (default: tpu-v5p)")
     parser.add_argument(
         "--set", action="extend", nargs="+", default=[], metavar="NAME=VALUE", help="a variable, as in B=4M"
     )

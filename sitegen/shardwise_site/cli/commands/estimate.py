@@ -2,10 +2,11 @@
 
 import argparse
 
+from shardwise.job.request import ONE_JOB_KEYS, read_one_job
 from shardwise.planner.estimate import estimate
 from shardwise.reports.estimate import estimate_report
 from shardwise.reports.export import FORMATS, export
-from shardwise_site.cli.commands._job_flags import ONE_JOB_KEYS, add_job_arguments, job_mapping, one_job
+from shardwise_site.cli.commands._job_flags import add_job_arguments, job_mapping
 from shardwise_site.cli.commands._text import print_file, print_json, print_remarks, print_report
 
 HELP = "Estimate the step time and memory of one job and layout."
@@ -19,13 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    job, notes = one_job(job_mapping(args, ONE_JOB_KEYS))
-    result = estimate(job)
+    request = read_one_job(job_mapping(args, ONE_JOB_KEYS))
+    result = estimate(request.job)
     if args.export is not None:
         print_file(export(args.export, [result]))
     elif args.json:
         print_json(result.to_dict())
     else:
-        print_report(estimate_report(result, notes))
+        print_report(estimate_report(result, request.notes))
         return
-    print_remarks(notes)
+    print_remarks(request.notes)

@@ -10,9 +10,10 @@ from shardwise.inputs.documents import read_document
 from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.measurements import Measured, read_measured
 from shardwise.job.not_understood import no_verdict
+from shardwise.job.request import ONE_JOB_KEYS, read_one_job
 from shardwise.planner.review import reviewed
 from shardwise.reports.review import review_report
-from shardwise_site.cli.commands._job_flags import ONE_JOB_KEYS, add_job_flags, one_job, with_flags
+from shardwise_site.cli.commands._job_flags import add_job_flags, with_flags
 from shardwise_site.cli.commands._run_files import read_run
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
 
@@ -77,9 +78,9 @@ def _asked(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], li
 
 def run(args: argparse.Namespace) -> None:
     keys, measured, remarks = _asked(args)
-    job, notes = one_job(keys)
-    notes += remarks
-    result = with_progress(reviewed(job, read_measured(measured | _measured_flags(args))))
+    request = read_one_job(keys)
+    notes = [*request.notes, *remarks]
+    result = with_progress(reviewed(request.job, read_measured(measured | _measured_flags(args))))
     if args.json:
         print_json(result.to_dict() | {"notes": [*notes, *result.notes]})
     else:
