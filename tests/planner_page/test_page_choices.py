@@ -10,6 +10,7 @@ from planner_page.page_states import SMALL, Visit, words
 
 import shardwise
 from shardwise.planner_page.figures.scaling import fall_behind
+from shardwise.planner_page.question import question_of
 
 NODE = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "T": 4096, "B": 131_072, "tokens": 1e10}
 MEGATRON = NODE | {"framework": "megatron"}
@@ -189,3 +190,9 @@ def test_a_typed_run_is_reviewed_and_its_changes_can_be_applied():
 def test_a_run_keeps_its_batch_however_badly_it_divides():
     assert Visit(**NODE | {"B": 31 * 4096}, mode="check").question.job.global_batch == 31
     assert Visit(**NODE | {"B": 31 * 4096}).question.job.global_batch == 32
+
+
+def test_the_page_refuses_what_the_command_refuses():
+    page = Visit(**NODE | {"hardware": "a100", "precision": "fp8"})
+    with pytest.raises(shardwise.InputError, match=r"^the A100 has no fp8$"):
+        question_of(page.state)
