@@ -196,15 +196,6 @@ class Settings:
             return UnknownError()
         return UnknownError(f"“{self.consulted[-1].spelt}” does not give {wanted}.")
 
-    def unread_names(self, harmless: str, weighty: Iterable[str]) -> list[str]:
-        """The names of those that may bear on time or memory. Of a log's, only `weighty` ones that are on."""
-        listed = set(weighty)
-        return [
-            setting.spelt
-            for name, setting in self.unread_settings().items()
-            if (name in listed and is_on(setting.value) if setting.logged else not re.search(harmless, name))
-        ]
-
     def unread_settings(self) -> Table:
         """Those that no reader has asked for, without accounts and the like."""
         return {

@@ -1,7 +1,8 @@
 """The textbook execution, for other software and for what-ifs. It runs every layout, and has no export."""
 
+from shardwise.frameworks.common import zero
 from shardwise.frameworks.common.framework import Framework
-from shardwise.frameworks.generic import activations, choices, weights
+from shardwise.frameworks.generic import activations, choices
 from shardwise.job.objectives import OBJECTIVES
 from shardwise.parallel.layout import GENERIC
 
@@ -18,8 +19,8 @@ FRAMEWORK = Framework(
     defaults=choices.defaults,
     export=None,
     layers=activations.layers,
-    states=weights.states,
-    buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),
-    transfers=weights.transfers,
+    states=zero.states,
+    buffers=lambda job, layout: (*activations.buffers(job, layout), *zero.buffers(job, layout)),
+    transfers=zero.transfers,
     reserve=choices.reserve,
 )

@@ -8,7 +8,7 @@ from shardwise.frameworks.maxtext.batch import per_device_batch_size
 from shardwise.frameworks.maxtext.choices import GPU_MEMORY_SHARE
 from shardwise.frameworks.maxtext.configs import Config, compiles_for, contested
 from shardwise.frameworks.maxtext.devices import devices_per_chip, on_devices
-from shardwise.frameworks.maxtext.export import settings
+from shardwise.frameworks.maxtext.export import parallelism
 from shardwise.frameworks.maxtext.mesh import slice_chips, topology
 from shardwise.frameworks.maxtext.model.decoders import V4_AXIS_RULES
 from shardwise.frameworks.maxtext.model.shape import model_assumptions, model_settings
@@ -101,11 +101,11 @@ def _model_notes(job: Job, model: Config) -> list[str]:
 def write(job: Job, layout: Layout) -> list[list[str]]:
     layout, model = on_devices(job, layout), model_settings(job)
     groups = (
-        settings.mesh_settings(job, layout),
-        settings.batch_settings(job, layout),
-        settings.pipeline_settings(job, layout),
-        settings.memory_settings(job, layout),
-        settings.number_settings(job, layout) | settings.kernel_settings(job, layout),
+        parallelism.mesh_settings(job, layout),
+        parallelism.batch_settings(job, layout),
+        parallelism.pipeline_settings(job, layout),
+        parallelism.memory_settings(job, layout),
+        parallelism.number_settings(job, layout) | parallelism.kernel_settings(job, layout),
     )
     whole = {key: value for group in (model, *groups) for key, value in group.items()}
     overrides = [_word(key, value) for key, value in contested(whole).items()]
@@ -118,7 +118,7 @@ def write(job: Job, layout: Layout) -> list[list[str]]:
     return [
         launch(job, overrides),
         _notes(job, layout, overrides),
-        _lines(settings.trial_settings(job)),
+        _lines(parallelism.trial_settings(job)),
         _model_notes(job, model) + _lines(model),
         *map(_lines, groups),
     ]

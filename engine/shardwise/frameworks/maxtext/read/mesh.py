@@ -1,4 +1,4 @@
-"""The chips and a layout's degrees, from MaxText's mesh of devices. It is the reverse of mesh.py."""
+"""The chips and a layout's degrees, from MaxText's mesh of devices."""
 
 from math import prod
 

@@ -12,7 +12,7 @@ from shardwise.frameworks.torchtitan.execution.pipeline import SPLIT_BACKWARD
 from shardwise.frameworks.torchtitan.export.imports import imports_for
 from shardwise.frameworks.torchtitan.export.mock_data import MOCK_DATA
 from shardwise.frameworks.torchtitan.export.model_config import model_config
-from shardwise.frameworks.torchtitan.export.settings import settings
+from shardwise.frameworks.torchtitan.export.parallelism import settings
 from shardwise.frameworks.torchtitan.model.families import (
     DEEPSEEK_V4,
     family,

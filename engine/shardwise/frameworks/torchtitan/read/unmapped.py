@@ -140,4 +140,6 @@ def report_unmapped(found: Findings) -> None:
     _changes_to_the_model(found)
     _sections(found)
     _unbounded_sends(found)
-    found.ignored += found.settings.unread_names(_HARMLESS, ())
+    # A log also prints the settings that nobody chose.
+    unread = found.settings.unread_settings().items()
+    found.ignored += [one.spelt for name, one in unread if not (one.logged or re.search(_HARMLESS, name))]
