@@ -59,7 +59,7 @@ def _chunk(config: Any, stage: int, turn: int | None) -> tuple[Any, ...]:
 
 
 def distinct_ranks(args: Any, run: Any) -> list[int]:
-    """A rank of the first stage, of the last, and of each that has a new kind of chunk or is the longest yet."""
+    """A rank of the first stage, of the last, and of each with a new kind of chunk or the most layers yet."""
     config, stages = run.model.transformer, args.pipeline_model_parallel_size
     turns = range(chunks) if (chunks := config.virtual_pipeline_model_parallel_size) else [None]
     letters = (args.hybrid_layer_pattern or "").split("|")
@@ -116,7 +116,7 @@ def train(args: Any, run: Any) -> Trained:
         UnfusedDotProductAttention.forward = _refuse_unfused
     if PROPERTIES.major == 12:
         # There flash-attn takes what it does on an A100, and cuDNN must be left to stand in for it.
-        attention_utils.get_device_compute_capability = lambda: (8, 0)
+        attention_utils.get_device_compute_capability = lambda *_: (8, 0)
     # These compile kernels or the data loader, or ask the driver about the machine.
     training.set_jit_fusion_options = training.warmup_training_kernels = nothing
     training.initialize_megatron = partial(training.initialize_megatron, skip_dependency_compilation=True)

@@ -63,7 +63,12 @@ def _checkpoint(
         return Checkpoint(kept={}, offloaded=saved, rebuilt={}, recomputed=frozenset())
     if offloads and layer.kind.moe:
         saved["dispatch"] = 2  # TEGroupedMLP has the matmul save its input as it came
-    return checkpoint(layer, saved, *_selected(layer, modules), offloads)
+    dropped, replayed = _selected(layer, modules)
+    if kernels.context_parallel and not kernels.absorbed:
+        # Transformer Engine saves its own copy of what it sent, so dropping the original frees nothing.
+        sent = dropped & ({"q_proj", "kv_proj"} if kernels.cp_all_to_all else {"kv_proj"})
+        dropped, replayed = dropped - sent, replayed | sent
+    return checkpoint(layer, saved, dropped, replayed, offloads)
 
 
 @lru_cache(maxsize=512)
@@ -151,6 +156,10 @@ def buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
         yield from _RING
     if not layout.flash_attention:
         yield from _SCORE_GRADIENTS
+    if layout.recompute == "full" and job.model.is_moe:
+        # Traces show a recomputed layer's input staying, with its gradient, after its backward pass.
+        recomputed = layout.recompute_layers * layout.virtual_stages or job.model.layers / layout.pp
+        yield from _during_backward(**{LAYER_INPUT: 2 * job.model.residual_streams * recomputed})
     if layout.expert_overlap:
         yield from _OVERLAPPED_LAYER
     if features.offloads_experts(job, layout):

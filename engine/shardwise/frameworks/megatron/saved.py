@@ -20,13 +20,13 @@ _ROUTING_BYTES = 4 * 4
 class Kernels(NamedTuple):
     quantized: bool
     flash_attention: bool
+    context_parallel: bool
     cp_all_to_all: bool
     cuda_graphs: bool
     expert_overlap: bool
     scales_expert_output: bool  # by the router's weights, which keeps that output
     absorbed: LatentAttention | None  # sparse attention works on the latents
     head_padding: float  # FlashMLA's heads over a rank's own
-    residual_streams: int
     activation_temporaries: int  # tensors of its output's width that the activation function also keeps
     attention_dropout: bool
     hidden_dropout: bool
@@ -44,13 +44,13 @@ def kernels_of(job: Job, layout: Layout) -> Kernels:
     return Kernels(
         quantized=layout.is_quantized,
         flash_attention=layout.flash_attention,
+        context_parallel=layout.cp > 1,
         cp_all_to_all=features.cp_exchange(job, layout) == ALL_TO_ALL,
         cuda_graphs=layout.cuda_graphs,
         expert_overlap=layout.expert_overlap,
         scales_expert_output=features.is_before_lean_kernels(job),
         absorbed=model.mla if absorbed else None,
         head_padding=max(1.0, features.FLASH_MLA_HEADS / heads) if absorbed else 1.0,
-        residual_streams=model.residual_streams,
         activation_temporaries=_activation_temporaries(model),
         attention_dropout=job.attention_dropout > 0,
         hidden_dropout=job.hidden_dropout > 0,
@@ -67,28 +67,22 @@ def _saved_by_absorbed_attention(mla: LatentAttention, head_padding: float) -> d
     }
 
 
-def _saved_by_hyper_connections(streams: int) -> float:
-    """Beyond a plain residual: the streams between the blocks, and for each block the streams in fp32, their
-    sum and its own output (hyper_connection.py).
-    """
-    return 2 * (streams - 1) + 2 * (4 * streams + 2 + 2)
-
-
-def _saved_by_linear_attention(layer: Layer) -> dict[str, float]:
+def _saved_by_linear_attention(layer: Layer, context_parallel: bool) -> dict[str, float]:
     """gated_delta_net/common.py copies the normed queries and keys for each value head."""
     shape, conv = layer.attention, layer.operators["conv"].width
     copies, chunk_inverse = 2 * shape.qk_width, CHUNK * shape.heads
-    # The output's norm saves its input, and the gate saves the norm's output.
-    return {"conv": 2 * (conv + copies + chunk_inverse) / conv, "core_attn": 2 + 2}
+    # The output's norm saves its input, and the gate saves the norm's output. Under CP the result comes back.
+    outputs = 3 if context_parallel else 2
+    return {"conv": 2 * (conv + copies + chunk_inverse) / conv, "core_attn": 2 * outputs}
 
 
 def saved_by(layer: Layer, kernels: Kernels) -> dict[str, float]:
     """Transformer Engine's matmuls save their inputs, the outputs of fused norms too, in their own format."""
     saved, operators = saved_tensors(layer, kernels.quantized, kernels.flash_attention), layer.operators
-    copies = 2 if kernels.cuda_graphs else 1  # a graph has a buffer of its own for its input
-    saved[LAYER_INPUT] = 2 * copies * kernels.residual_streams
-    if kernels.residual_streams > 1:
-        saved[MIXER_INPUT] += _saved_by_hyper_connections(kernels.residual_streams)
+    if kernels.cuda_graphs:
+        saved[LAYER_INPUT] = 2 + 2  # it is copied into the graph's own buffer
+    if layer.streams > 1:
+        saved[MIXER_INPUT] += 2 * 4 * layer.streams  # each block weighs the streams in fp32
     if kernels.hidden_dropout:  # a mask of one byte beside each residual sum
         saved |= {name: saved.get(name, 0) + 1 for name in operators if name.endswith("_residual")}
     if "out_down" in operators:
@@ -109,7 +103,7 @@ def saved_by(layer: Layer, kernels: Kernels) -> dict[str, float]:
         saved["attn_gate"] = 2
     if layer.kind.attention == LINEAR:
         saved.pop(SCORES, None)
-        return saved | _saved_by_linear_attention(layer)
+        return saved | _saved_by_linear_attention(layer, kernels.context_parallel)
     if "ssm_scan" in operators:
         saved["ssm_scan"] = 2 + 2  # the scan saves its output before the gate, and the norm after it
     if "core_attn" not in operators or "kv_proj" not in operators:
