@@ -5,6 +5,7 @@ import pytest
 from shardwise import estimate
 from shardwise.estimator.execution import AMONG_SHARDS
 from shardwise.frameworks.megatron import FRAMEWORK
+from shardwise_site.measured.records import records_of
 
 D, F, KV, V, LAYERS, TOKENS = 4096, 14336, 1024, 128256, 32, 8192  # LLaMA-3 8B
 MATRICES = LAYERS * (2 * D * D + 2 * D * KV + 3 * D * F)
@@ -253,6 +254,7 @@ def test_graphs_leave_the_room_of_the_routed_experts_to_the_update():
         ("llama-3-8b", {"software_date": "2025-11"}, True),
         (EXPERTS, {"layout": {"ep": 8}}, False),
         (EXPERTS, {"layout": {"ep": 8}, "routing_imbalance": None}, True),
+        (EXPERTS, {"layout": {"ep": 8, "recompute": "full"}}, True),
         ("glm-5.2", {}, True),
         ("deepseek-v4-pro", {}, True),
     ],
@@ -260,3 +262,21 @@ def test_graphs_leave_the_room_of_the_routed_experts_to_the_update():
 def test_memory_counts_as_checked_only_where_a_trace_shows_it(model, job, unchecked):
     result = run_of(model, **job)
     assert FRAMEWORK.memory_is_unchecked(result.job, result.layout) == unchecked
+
+
+@pytest.mark.parametrize(
+    "record", [one for one in records_of("megatron") if one.peak_memory_bytes], ids=lambda one: one.id
+)
+def test_a_traced_peak_is_under_the_top_of_the_stated_range(record):
+    assert record.memory_error >= -record.estimate.error.peak_memory
+
+
+def test_the_ring_keeps_the_keys_and_values_that_recomputation_drops():
+    model = {**EXPERTS, "mla": MLA}
+    kept, remade = (
+        run_of(model, layout={"cp": 2, "recompute_modules": ["moe_act", *more]})
+        for more in ([], ["mla_up_proj"])
+    )
+    queries = 8 * (128 + 64)
+    assert kept.memory.activations - remade.memory.activations >= 4 * TOKENS / 2 * 2 * queries
+    assert kept.memory.activations - remade.memory.activations < 4 * TOKENS / 2 * 2 * (queries + 8 * 128)

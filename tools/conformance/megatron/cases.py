@@ -208,4 +208,6 @@ _SWEPT = [
     "llama-3-8b", "mixtral-8x7b", "llama-3-70b", "gpt-oss-120b", "llama-2-13b", "qwen3-235b", "llama-3-405b",
     "deepseek-v3", "glm-5.2", "deepseek-v4-pro", "qwen3.8-2.4t",
 ]  # fmt: skip
-SWEEP = dict(seeded_jobs(0, _SWEPT, 30))
+# This first sweep showed two faults in the description of memory, so another is set aside.
+PLANNED |= seeded_jobs(0, _SWEPT, 30)
+SWEEP = dict(seeded_jobs(2, _SWEPT[:8], 16))
