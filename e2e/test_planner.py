@@ -85,7 +85,8 @@ def test_llama_3_70b_on_1024_h100(reader):
 
 
 def test_an_moe_on_nine_nodes_is_offered_eight_of_them(reader):
-    reader.visit("model=mixtral-8x7b&hardware=h100&chips=72&B=1048576&T=4096&framework=megatron&pin_tp=2")
+    job = "model=mixtral-8x7b&hardware=h100&chips=72&B=1048576&T=4096&framework=megatron"
+    reader.visit(f"{job}&routing_imbalance=1&pin_tp=2")
     offer = part(reader, "advice").get_by_role("button", name="Plan for 64 chips")
     offer.click()
     assert re.search(r"Use .*EP \d+", text(reader, "answer"))

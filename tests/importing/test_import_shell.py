@@ -107,7 +107,8 @@ def test_flags_that_a_comment_cuts_off_from_their_command_are_asked_for():
 
 def test_an_array_keeps_its_flags_beside_unknown_paths_patterns_and_doubtful_additions():
     script = (
-        "TP=2; CK=$1; A=(--save $CK --load $CK --data-path data/* --wandb-name='M*E' --use-distributed-optimizer)\n"
+        "TP=2; CK=$1; A=(--save $CK --load $CK --data-path data/* "
+        "--wandb-name='M*E' --use-distributed-optimizer)\n"
         'if [ -n "$KEY" ]; then A+=(--wandb-project x); fi; MORE=${A[@]}'
     )
     result = imported(script + LAUNCH.replace("$MORE", '$MORE "$@"'))

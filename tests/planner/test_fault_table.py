@@ -4,6 +4,7 @@ import pytest
 from planner.sample_jobs import LLAMA_2_7B, TINY, TINY_MOE, job, run
 from pytest import approx
 
+from shardwise import estimate
 from shardwise.errors import InputError
 from shardwise.estimator.flops import flops_per_token
 from shardwise.estimator.job import load_job
@@ -77,7 +78,8 @@ def test_experts_optimizer_state_is_divided_by_the_remaining_replicas():
 
 
 def test_ep_leaves_activations_as_they_are():
-    assert run(TINY_MOE, chips=16, ep=8).memory.activations == run(TINY_MOE, chips=16).memory.activations
+    even = estimate(job(TINY_MOE, chips=16, ep=8, microbatch=1) | {"routing_imbalance": 1})
+    assert even.memory.activations == run(TINY_MOE, chips=16).memory.activations
 
 
 def test_the_heaviest_stage_has_the_spare_layer():

@@ -179,7 +179,8 @@ def test_a_bad_new_key_names_its_cause(layout, cause):
 
 
 def test_memory_that_no_measured_peak_backs_gets_a_wider_range():
-    plain, sharded = (
-        estimate({**SMALL, "framework": "megatron", "layout": {"tp": 2, "zero": zero}}) for zero in (1, 3)
+    plain, offloaded = (
+        estimate({**SMALL, "framework": "megatron", "layout": {"tp": 2, "offload": parts}})
+        for parts in ([], ["optimizer"])
     )
-    assert plain.error.peak_memory < sharded.error.peak_memory == 0.1
+    assert plain.error.peak_memory < offloaded.error.peak_memory == 0.1

@@ -47,7 +47,9 @@ def test_llama_3_70b_on_1024_h100(capsys):
 
 def test_deepseek_v3_on_eight_gb200_racks(capsys):
     answer = planned(
-        capsys, "--model deepseek-v3 --hardware gb200 --chips 576 --seq-len 4k --global-batch 15360"
+        capsys,
+        "--model deepseek-v3 --hardware gb200 --chips 576 --seq-len 4k --global-batch 15360"
+        " --routing-imbalance 1",
     )
     best, (idle,) = answer["plans"][0], answer["advice"]
     assert 8 <= best["layout"]["ep"] <= 64

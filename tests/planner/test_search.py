@@ -47,7 +47,8 @@ def test_the_list_is_what_brute_force_gives(seed):
     fastest = min(result.plans, key=lambda one: one.step_time_s)
     allowance = 0 if fastest.error.like_measured_runs else added_time_error(work.job)
     assert best_s <= result.best.step_time_s <= 1.01 * (1 + allowance) * best_s
-    assert min(one.step_time_s for one in result.plans) == best_s
+    listed = {one.layout._replace(replicas=1) for one in result.plans}
+    assert found.layouts[0]._replace(replicas=1) in listed
 
 
 def leaves_under(branch, draw, floor_s, width):

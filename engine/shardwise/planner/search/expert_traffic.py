@@ -51,6 +51,9 @@ class ExpertTraffic:
             if layer.kind.moe
         )
         computing_s = sum(count * cost.compute for count, cost in zip(bounds.counts, costs, strict=True))
+        # A busier chip's longer matmuls hide more of the tensor-parallel traffic.
+        paired = zip(bounds.counts, bounds.costs, costs, strict=True)
+        traffic_s -= sum(count * (even.tp - busy.tp) for count, even, busy in paired)
         return Spread(traffic_s, computing_s, [choice for _, choice in timed])
 
     def options(self, layout: Layout, bounds: Bounds) -> list[Spread]:

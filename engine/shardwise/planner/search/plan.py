@@ -140,7 +140,8 @@ class Plan:
 def _listed(best: Layout, named: list[Layout | None], shortlist: Shortlist, top: int) -> list[Layout]:
     """The best first. Layouts that the answer names make room for themselves, and may add one row."""
     kept = dict.fromkeys([best, *filter(None, named)])
-    usual = [layout for layout in dict.fromkeys([best, *shortlist.layouts]) if layout != best][: top - 1]
+    # A layout that lost a tie only for its replicas would read as a copy of the best.
+    usual = [one for one in shortlist.layouts if one._replace(replicas=best.replicas) != best][: top - 1]
     return [*kept, *(layout for layout in usual if layout not in kept)][: max(len(kept), top + 1)]
 
 
