@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from reader import BROKEN, PHONE, START_MS
 
 from shardwise import estimate, plan
-from shardwise.planner.review.causes import SECTIONS
+from shardwise.planner.causes import SECTIONS
 
 CONFIG = Path(__file__).resolve().parents[1] / "tests" / "planner" / "dense_32b.json"
 SCRIPT = CONFIG.with_name("mixtral_run.sh")

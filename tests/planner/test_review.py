@@ -11,7 +11,7 @@ from pytest import approx
 from shardwise import InputError, estimate, export, review
 from shardwise.chapter.variables import VARIABLES
 from shardwise.notation import seconds
-from shardwise.planner.review.causes import SECTIONS
+from shardwise.planner.causes import SECTIONS
 from shardwise_site.cli import main
 from shardwise_site.paths import CHAPTER
 

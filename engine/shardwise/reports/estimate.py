@@ -8,8 +8,8 @@ from shardwise.job.not_understood import ignored_warning
 from shardwise.job.sentence import JobKey, Sentence, choice_words, separated
 from shardwise.notation import count, number, percent, seconds, size, with_prefix
 from shardwise.parallel.layout import Layout
+from shardwise.planner.causes import Cause, causes
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.wording import cost_words, framework_words, mesh_words, setting_words
 from shardwise.reports.document import (
     ChapterPointer,

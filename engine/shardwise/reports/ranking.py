@@ -1,16 +1,20 @@
 """Layouts side by side: a plan's ranking, and the table of the Markdown export."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from shardwise.job.sentence import JobKey
 from shardwise.notation import count, percent, seconds, size
 from shardwise.parallel.layout import Layout, spelt
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.plan import Plan
 from shardwise.planner.search.ranking.ties import TIE
 from shardwise.planner.wording import framework_words, mesh_words, setting_words, slower_words
 from shardwise.reports.document import Badge, Column, Inline, OnPage, Paragraph, Section, SmallPrint, Table
 from shardwise.reports.wording import fit_verdict, peak_words
+
+if TYPE_CHECKING:
+    # The Markdown export has these tables too, and an estimate should not wait for the search to load.
+    from shardwise.planner.search.plan import Plan
 
 MAIN_KEYS = ("framework", "tp", "pp", "dp", "zero", "microbatch", "recompute")
 _SAME_STEP = 0.9995  # closer steps print alike
@@ -37,7 +41,7 @@ def _figure_columns(results: Sequence[Estimate], best: Estimate | None) -> list[
     return columns
 
 
-def _marks(plan: Plan, result: Estimate) -> dict[str, str]:
+def _marks(plan: "Plan", result: Estimate) -> dict[str, str]:
     """Each mark's badge on the page, with its sign in text."""
     marks = {}
     if result is plan.simplest:
@@ -49,7 +53,7 @@ def _marks(plan: Plan, result: Estimate) -> dict[str, str]:
     return marks
 
 
-def _order_words(plan: Plan) -> str | None:
+def _order_words(plan: "Plan") -> str | None:
     """Why the first layout is not the fastest of the list, if it is not."""
     best, fastest_s = plan.best, min((result.step_time_s for result in plan.plans), default=0.0)
     if not best or fastest_s >= _SAME_STEP * best.step_time_s:
@@ -65,7 +69,7 @@ def _mesh_name(rank: int, result: Estimate) -> Inline:
     return mesh_words(result.layout)
 
 
-def ranking(plan: Plan, name: Callable[[int, Estimate], Inline] = _mesh_name) -> Section:
+def ranking(plan: "Plan", name: Callable[[int, Estimate], Inline] = _mesh_name) -> Section:
     """`name` gives what each layout is called, which on the page is a button that picks it."""
     results = [plan.closest] if plan.closest else plan.plans
     if not results:

@@ -10,8 +10,8 @@ from shardwise.job.measurements import Measured, read_measured
 from shardwise.notation import percent, seconds
 from shardwise.parallel.layout import GENERIC, KEYS
 from shardwise.planner.calibration import calibrating
+from shardwise.planner.causes import Cause, causes
 from shardwise.planner.estimate import Estimate, estimate
-from shardwise.planner.review.causes import Cause, causes
 from shardwise.planner.review.changes import Change, changes, overflows
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.advice import remedies
