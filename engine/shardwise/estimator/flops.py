@@ -46,7 +46,7 @@ def kind_flops(job: Job, kind: int) -> Flops:
 
 
 def outer_flops(job: Job, params: int) -> float:
-    """The same for a matrix outside the layers, which never has an adapter."""
+    """The FLOPs for one token of the batch in a matrix outside the layers, which never has an adapter."""
     return 2 * params * sum(job.token_share(one) * one.matmuls for one in job.passes)
 
 

@@ -11,7 +11,7 @@ LOSS_BALANCED_SPREAD, BIAS_BALANCED_SPREAD = 0.7, 0.37
 
 
 def _expected_maximum(draws: int) -> float:
-    """Of so many standard normal draws: Blom's quantile, with Tukey's approximation of the normal."""
+    """The mean of the largest of so many standard normal draws, by Blom's and Tukey's approximations."""
     share = (draws - 3 / 8) / (draws + 1 / 4)
     deviations: float = 4.91 * (share**0.14 - (1 - share) ** 0.14)
     return deviations

@@ -39,7 +39,7 @@ class Params(NamedTuple):
     expert: float = 0.0
 
     def sharded_bytes(self, bytes_each: float, shards: Shards) -> float:
-        """On one of the ranks that share them."""
+        """The bytes that each of the ranks which share them holds."""
         return bytes_each * (self.dense / shards.dense + self.expert / shards.expert)
 
 
@@ -95,7 +95,7 @@ def sublayer_widths(work: Workload, sublayer: Sublayer, split: TensorSplit) -> d
 
 @remembered
 def layer_widths(work: Workload, layer: Layer, split: TensorSplit, imbalance: float) -> dict[str, float]:
-    """On a chip whose experts get `imbalance` times an even share of the tokens."""
+    """Each tensor's elements for a token, on a chip whose experts get `imbalance` times an even share."""
     widths = {LAYER_INPUT: work.model.hidden * residual_share(split), SCORES: 0.0}
     for sublayer in layer.sublayers:
         widths |= sublayer_widths(work, sublayer, split if sublayer.has_experts else without_experts(split))

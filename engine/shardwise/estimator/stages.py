@@ -24,7 +24,7 @@ def pipeline_of(job: Job, layout: Layout) -> Pipeline:
 
 
 def _shares(total: int, parts: int) -> list[int]:
-    """As even as can be, with the larger ones last."""
+    """Splits a total as evenly as can be, with the larger parts last."""
     each, spare = divmod(total, parts)
     return [each] * (parts - spare) + [each + 1] * spare
 

@@ -131,7 +131,7 @@ def _closest(wanted: float, options: Iterable[int]) -> int:
 
 
 def _nearest_mesh(job: Job, wanted: Layout) -> Layout:
-    """On the job's chips if any mesh can use them all, else on a count that suits the batch."""
+    """It keeps the job's chips if any mesh can use them all, and else takes a count that suits the batch."""
     model = job.model
     tps = [tp for tp in divisors(model.heads) if splits_blocks(job, tp)]
     meshes = [

@@ -24,7 +24,7 @@ from shardwise.inputs.keys import bounded, known_keys, one_of
 from shardwise.job.adapters import check_targets
 from shardwise.job.corrections import UNCORRECTED, Corrections
 from shardwise.job.finetune import Finetune, read_finetune
-from shardwise.job.keys import Folder, GivenValue, JobKey, amount, switch, whole, word
+from shardwise.job.keys import Folder, GivenValue, KeySpec, amount, switch, whole, word
 from shardwise.job.not_understood import check_understood, setting_names
 from shardwise.job.objectives import LM, OBJECTIVES
 from shardwise.job.passes import Pass
@@ -57,7 +57,7 @@ def _month(given: GivenValue) -> str:
 
 
 def _compiled_parts(given: GivenValue) -> str:
-    """With commas between them."""
+    """A job keeps the parts as one string, with commas between them."""
     value = given.value
     words = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
     parts = {one_of(part, given.key, (*COMPILED_PARTS, "none")) for part in words}
@@ -71,7 +71,7 @@ def _calibration(given: GivenValue) -> tuple["Entry", ...]:
     return read_calibration(given.value, given.folder)
 
 
-_MODEL = JobKey(
+_MODEL = KeySpec(
     lambda given: load_model(given.value, given.folder),
     f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}",
     "NAME|PATH",
@@ -79,19 +79,19 @@ _MODEL = JobKey(
         next((key for key, preset in MODELS.items() if preset == model), None) or shape_of(model)
     ),
 )
-_HARDWARE = JobKey(
+_HARDWARE = KeySpec(
     lambda given: load_hardware(given.value),
     f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}",
     "NAME",
     write=hardware_spec,
 )
-_FINETUNE = JobKey(lambda given: read_finetune(given.value), write=Finetune.to_dict)
-_LAYOUT = JobKey(
+_FINETUNE = KeySpec(lambda given: read_finetune(given.value), write=Finetune.to_dict)
+_LAYOUT = KeySpec(
     lambda given: read_choices(given.value),
     write=lambda layout: plain_choices({key: layout[key] for key in layout if key != "framework"}),
 )
-_CALIBRATION = JobKey(_calibration, write=lambda entries: [entry.to_dict() for entry in entries])
-_SETTING_NAMES = JobKey(lambda given: tuple(setting_names(given.value, given.key)), write=list)
+_CALIBRATION = KeySpec(_calibration, write=lambda entries: [entry.to_dict() for entry in entries])
+_SETTING_NAMES = KeySpec(lambda given: tuple(setting_names(given.value, given.key)), write=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,11 +110,11 @@ class Job:
     )
     software_date: Annotated[
         str | None,
-        JobKey(_month, "how old the software is; by default, the newest that was measured", "YYYY-MM"),
+        KeySpec(_month, "how old the software is; by default, the newest that was measured", "YYYY-MM"),
     ] = None
     torch_compile: Annotated[
         str,
-        JobKey(
+        KeySpec(
             _compiled_parts, "what an older torchtitan compiles: any of model, loss and async_tp", "PARTS"
         ),
     ] = "none"
@@ -237,7 +237,7 @@ class Job:
         return self.global_batch // (layout.dp * layout.microbatch)
 
     def microbatch_tokens(self, layout: Layout) -> float:
-        """Those of the training pass on one chip, before sequence parallelism splits them."""
+        """The training pass's tokens on one chip, before sequence parallelism splits them."""
         return layout.microbatch * self.sample_tokens / layout.cp
 
     def precision_problem(self, precision: str | None = None) -> str | None:
@@ -257,7 +257,7 @@ class Job:
 JobSpec = Job | Mapping[str, Any] | str | os.PathLike[str]
 
 _DEFAULTS = {one.name: one.default for one in fields(Job)}
-_FIELDS: dict[str, JobKey] = {
+_FIELDS: dict[str, KeySpec] = {
     name: kind.__metadata__[0] for name, kind in Job.__annotations__.items() if name != "corrections"
 }
 REQUIRED_KEYS = {key: _FIELDS[key] for key in ("model", "hardware", "chips", "seq_len", "global_batch")}
@@ -283,7 +283,7 @@ def job_keys(table: object, known: Collection[str] = JOB_KEYS) -> dict[str, Any]
     return known_keys(table, "job", known)
 
 
-def read_values(spec: object, keys: Mapping[str, JobKey], folder: Folder = None) -> dict[str, Any]:
+def read_values(spec: object, keys: Mapping[str, KeySpec], folder: Folder = None) -> dict[str, Any]:
     """From a mapping, or from a JSON or TOML file. Each value is checked on its own."""
     if isinstance(spec, str | os.PathLike):
         return read_values(read_document(spec), keys, Path(spec).parent)

@@ -18,30 +18,30 @@ class GivenValue(NamedTuple):
     folder: Folder = None  # from which a path in the value starts
 
 
-class JobKey(NamedTuple):
+class KeySpec(NamedTuple):
     read: Callable[[GivenValue], Any]  # it raises `InputError` for a bad value
     meaning: str = ""  # the help of its flag; without one, it has no plain flag
     placeholder: str = ""  # for its value in that help
     write: Callable[[Any], Any] = lambda value: value  # as a job file holds it
 
 
-def whole(meaning: str, least: int, most: int, unit: str = "") -> JobKey:
-    return JobKey(lambda given: bounded(given.value, given.key, least, most, unit), meaning, "N")
+def whole(meaning: str, least: int, most: int, unit: str = "") -> KeySpec:
+    return KeySpec(lambda given: bounded(given.value, given.key, least, most, unit), meaning, "N")
 
 
-def amount(meaning: str, placeholder: str, least: float, most: float, unit: str = "") -> JobKey:
+def amount(meaning: str, placeholder: str, least: float, most: float, unit: str = "") -> KeySpec:
     def read(given: GivenValue) -> float:
         number = real_number(given.value, given.key, unit)
         if not least <= number <= most:
             raise InputError(f"{given.key} must be from {least:g} to {most:g}, not {described(given.value)}")
         return number
 
-    return JobKey(read, meaning, placeholder)
+    return KeySpec(read, meaning, placeholder)
 
 
-def word(meaning: str, words: Collection[str]) -> JobKey:
-    return JobKey(lambda given: one_of(given.value, given.key, words), meaning, "|".join(words))
+def word(meaning: str, words: Collection[str]) -> KeySpec:
+    return KeySpec(lambda given: one_of(given.value, given.key, words), meaning, "|".join(words))
 
 
-def switch(meaning: str) -> JobKey:
-    return JobKey(lambda given: flag(given.value, given.key), meaning, "on|off")
+def switch(meaning: str) -> KeySpec:
+    return KeySpec(lambda given: flag(given.value, given.key), meaning, "on|off")

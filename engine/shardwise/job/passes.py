@@ -44,12 +44,12 @@ class Pass:
 
     @cached_property
     def forward_multiples(self) -> int:
-        """Its attention, its loss and its kernel launches. Going backward takes twice the forward's."""
+        """Attention, the loss and kernel launches cost twice as much going backward as going forward."""
         return 3 if self.has_backward else 1
 
     @cached_property
     def matmuls(self) -> int:
-        """With each of the model's own matrices: for the output, the input's gradient and the matrix's."""
+        """The matmuls for each of the model's own matrices: one forward, and one for each gradient."""
         return 3 if self.trains == ALL_WEIGHTS else self.directions
 
     @property

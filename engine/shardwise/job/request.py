@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 from shardwise.errors import InputError
 from shardwise.job.batch import batch_note, sequences_note, workable_batch
 from shardwise.job.job import JOB_KEYS, MAX_BATCH, REQUIRED_KEYS, Job, JobSpec, job_of, read_values
-from shardwise.job.keys import JobKey
+from shardwise.job.keys import KeySpec
 from shardwise.job.measurements import positive
 
 MAX_PLAN_CHIPS = 2**21
 # Its limit depends on the sequence's length, so it is checked once the job is known.
-_BATCH_TOKENS = JobKey(
+_BATCH_TOKENS = KeySpec(
     lambda given: given.value, "the batch in tokens, such as 4M, in place of --global-batch", "N"
 )
-_DAYS = JobKey(
+_DAYS = KeySpec(
     lambda given: positive(given.value, given.key, "days", 1e6),
     "a deadline for --tokens; without --chips, it decides them",
     "N",

@@ -124,7 +124,7 @@ SWITCHES = tuple(name for name, default in Layout._field_defaults.items() if isi
 
 
 def plain_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON gives them back."""
+    """Tuples become lists, as JSON gives them back."""
     return {key: list(value) if isinstance(value, tuple) else value for key, value in choices.items()}
 
 

@@ -62,7 +62,7 @@ class Capacity(NamedTuple):
         return chip_bytes <= self.chip and host_bytes <= self.host
 
     def less(self, headroom: float) -> "Capacity":
-        """With this share of the chip left free."""
+        """The capacity that remains when this share of the chip is left free."""
         return Capacity((1 - headroom) * self.chip, self.host)
 
 
@@ -183,7 +183,7 @@ def stage_peaks(work: Workload, executor: Executor, layout: Layout, error: float
 
 
 def peak_memory(work: Workload, executor: Executor, layout: Layout, error: float = 0.0) -> Peak:
-    """That of the fullest chip, with the bytes of the fullest host."""
+    """The peak of the fullest chip, with the bytes of the fullest host."""
     peaks = stage_peaks(work, executor, layout, error)
     fullest = max(peaks, key=lambda peak: peak.memory.total)
     return fullest._replace(host_bytes=max(peak.host_bytes for peak in peaks))

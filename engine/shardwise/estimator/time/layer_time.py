@@ -213,7 +213,7 @@ def pass_layer_times(work: Workload, one: Pass, batch: Microbatch) -> tuple[Laye
 
 
 def layer_times(work: Workload, batch: Microbatch) -> tuple[LayerTime, ...]:
-    """Those of the training pass, which alone recomputes, with the other passes added to their costs."""
+    """Each kind's cost covers all passes. The rest is the training pass's, which alone recomputes."""
     training = work.job.training_pass
     times = pass_layer_times(work, training, batch)
     for one in work.job.passes:

@@ -101,7 +101,7 @@ def _heaviest(work: Workload, stages: tuple[Stage, ...], split: TensorSplit) -> 
 
 
 def weight_traffic(work: Workload, layout: Layout, transfers: tuple[Transfer, ...]) -> WeightTraffic:
-    """That of the stage with the most parameters in an even split, for which the others wait."""
+    """The traffic of the stage with the most parameters in an even split, for which the others wait."""
     holdings = _heaviest(work, work.even_stages(layout.pp), tensor_split(layout))
     return _weight_traffic(work, layout.pp, transfers, holdings)
 

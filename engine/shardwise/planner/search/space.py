@@ -106,7 +106,7 @@ class Space:
         return filter(None, (self.take(level, layout, choice) for choice in choices))
 
     def early_rules(self, level: str, unchosen: Collection[str]) -> list[Rule]:
-        """Those of a later level that can be tried ahead, since they read none of these keys."""
+        """A later level's rules that can be tried ahead, since they read none of these keys."""
         return [rule for rule in self._rules[level] if rule.keys.isdisjoint(unchosen)]
 
     def _matching(self, key: str, options: Iterable[Any]) -> list[Any]:

@@ -7,7 +7,7 @@ from itertools import combinations, groupby
 from statistics import fmean
 from typing import NamedTuple
 
-from shardwise_site.training.measured.runs import Run, Source
+from shardwise_site.training.measured.runs import Publication, Run
 from shardwise_site.training.measured.validation import (
     Errors,
     Estimated,
@@ -44,7 +44,7 @@ class Row:
 
     @property
     def time(self) -> MeasuredAndEstimated | None:
-        """With its source left out of the fit."""
+        """The step time as estimated with its source left out of the fit."""
         return self.time_by("by_source")
 
     @property
@@ -68,7 +68,7 @@ class Picks(NamedTuple):
 
 
 class SourceReport(NamedTuple):
-    source: Source
+    source: Publication
     rows: Sequence[Row]
     time: Errors | None
     memory: Errors | None
@@ -115,7 +115,7 @@ def picks_of(rows: Sequence[Row]) -> Picks | None:
     return Picks(len(slowdowns) + out_of_memory, fmean(slowdowns), out_of_memory, len(orders), sum(orders))
 
 
-def _source_report(source: Source, rows: Sequence[Row]) -> SourceReport:
+def _source_report(source: Publication, rows: Sequence[Row]) -> SourceReport:
     memories = [row.memory.error for row in rows if row.memory]
     return SourceReport(
         source,

@@ -27,7 +27,7 @@ ALLOCATED, RESERVED, WHOLE_DEVICE, FIRST_STAGE = "allocated", "reserved", "nvidi
 
 
 @dataclass(frozen=True)
-class Source:
+class Publication:
     key: str
     label: str
     title: str
@@ -36,7 +36,7 @@ class Source:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Run:
-    source: Source
+    source: Publication
     spec: Mapping[str, Any]  # the job, as a job file has it
     credit: Mapping[str, str]  # repository, path, commit and licence, or paper
     id: str | None = None  # a name for a well-known run, which the fit always takes
@@ -86,7 +86,7 @@ class Run:
 
 def _runs_in(path: Path) -> Iterator[Run]:
     table = json.loads(path.read_bytes())
-    source, lists = Source(path.stem, table["label"], table["title"], table["caveat"]), table["lists"]
+    source, lists = Publication(path.stem, table["label"], table["title"], table["caveat"]), table["lists"]
     for row in table["rows"]:
         cells = table["shared"] | {
             name: lists[name][cell] if name in lists else cell

@@ -31,7 +31,7 @@ class Estimated(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """Of |estimated / measured − 1|."""
+    """Statistics of |estimated / measured − 1|."""
 
     runs: int
     mean: float

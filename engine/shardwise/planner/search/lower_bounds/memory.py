@@ -49,7 +49,7 @@ class MemoryBounds:
         return self._layers[key]
 
     def state_bytes(self, layout: Layout, stage: Stage, moment: str = BACKWARD) -> tuple[float, float]:
-        """On the chip, and on the host."""
+        """The bytes of a stage's weights, gradients and optimizer state, on the chip and on the host."""
         sharding = _SHARDING(layout)
         if sharding not in self._allocations:
             self._allocations[sharding] = self._framework.states(self._job, layout)
@@ -66,7 +66,7 @@ class MemoryBounds:
         return max(chip) / layout.pp, max(host) / layout.pp
 
     def fullness(self, layout: Layout, chip_bytes: float, host_bytes: float) -> float:
-        """Over 1 if it does not fit."""
+        """The share of the chip or the host that is taken. It is over 1 if the layout does not fit."""
         limit = self._space.limit(layout)
         return max(chip_bytes / max(1.0, limit.chip), host_bytes / limit.host)
 

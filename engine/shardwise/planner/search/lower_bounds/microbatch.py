@@ -67,7 +67,7 @@ class MicrobatchBounds:
     def on_ranks(
         self, options: Iterable[RecomputeOption], free_bytes: Sequence[float], in_flight: Sequence[float]
     ) -> MicrobatchTime | None:
-        """With the cheapest option that fits the ranks' tokens in flight into their free bytes, if any."""
+        """The time under the cheapest option that fits each rank's tokens in flight into its free bytes."""
         pp, budgets, all_s, stage_s = self.mesh.pp, list(map(truediv, free_bytes, in_flight)), inf, inf
         for option in options:
             covered = layers_to_cover(option, budgets)

@@ -24,7 +24,7 @@ class LeastStage(NamedTuple):
         return total + self.unknown * min(each) if self.unknown else total
 
     def stages(self) -> list[Stage]:
-        """With the unknown layers all of one kind, for each kind."""
+        """One stage for each kind of layer, in which all the unknown layers are of that kind."""
         kinds = range(len(self.known)) if self.unknown else (0,)
         held = [tuple(n + self.unknown * (at == kind) for at, n in enumerate(self.known)) for kind in kinds]
         return [Stage((), layers, layers, self.has_embedding, self.has_head) for layers in held]
