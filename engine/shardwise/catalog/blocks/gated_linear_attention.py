@@ -24,7 +24,7 @@ def gated_linear_attention(model: Model, kind: LayerKind) -> Iterator[Operator]:
         return
     hidden, width = model.hidden, linear.heads * linear.head_dim
     projection = matmul("qkv_proj", MIXER_INPUT, hidden, 3 * width, COLUMNS, "qkv_proj")
-    yield projection._replace(vectors=2 * linear.head_dim * bool(model.qk_norm))
+    yield projection._replace(vectors=2 * linear.head_dim if model.qk_norm else 0)
     yield matmul("gate_proj", MIXER_INPUT, hidden, width, COLUMNS, "qkv_proj")
     # A token attends within its chunk. Reading and updating the state cost as much as `head_dim` more keys.
     window, reads = CHUNK + linear.head_dim, ("qkv_proj",)

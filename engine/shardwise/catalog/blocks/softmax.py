@@ -42,7 +42,7 @@ def softmax_core(
         saves=(*reads, "core_attn"),
         width=shape.v_width,
         modules=("core_attn",),
-        vectors=(model.attention_sinks or (model.sliding_sinks and kind.sliding)) * shape.heads,
+        vectors=shape.heads if model.attention_sinks or (model.sliding_sinks and kind.sliding) else 0,
         attention=_reach(model, kind, shape),
         limits=(Limit(shape.heads, "attention heads"), Limit(kv_heads, "KV heads", copied=True)),
     )

@@ -54,7 +54,7 @@ def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     twice = keeps_more(job) and layout.grad_bytes == 4 and not _shards_gradients(layout)
     return (
         *(state("weights", sized_by, width, layout.zero == 3) for sized_by, width in weights),
-        state("gradients", TRAINED, layout.grad_bytes + 2 * twice, _shards_gradients(layout)),
+        state("gradients", TRAINED, layout.grad_bytes + (2 if twice else 0), _shards_gradients(layout)),
         state("optimizer", TRAINED, _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
     )
 

@@ -52,7 +52,7 @@ def _descended(errors_at: Errors, unknowns: list[float]) -> Steps[tuple[float, l
     for done in range(_ROUNDS):
         slopes = []
         for index in range(len(unknowns)):
-            nudged = errors_at([one + _NUDGE * (i == index) for i, one in enumerate(unknowns)])
+            nudged = errors_at([one + _NUDGE if i == index else one for i, one in enumerate(unknowns)])
             slopes.append([(new - old) / _NUDGE for new, old in zip(nudged, errors, strict=True)])
             yield
         # At the start every measurement may be far off, and none is a stray for that.

@@ -82,7 +82,7 @@ def with_steps(start: Corrections, steps: Sequence[Seen], tested: Collection[str
 
     # Hidden traffic has no slope at the defaults, so the fit also starts from each link being slow.
     starts = [
-        [0.0, *(_SLOW_LINK * (name == link) for name in TIME_TERMS)]
+        [0.0, *(_SLOW_LINK if name == link else 0.0 for name in TIME_TERMS)]
         for link in (None, "scale_out", "fast_link")
     ]
     return corrected((yield from fit(errors, starts)))

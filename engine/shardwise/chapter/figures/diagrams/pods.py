@@ -34,7 +34,10 @@ def _clocks(s: Setup) -> list[_Clock]:
         _Clock("matmuls", pods.math_seconds(s), "solid compute"),
         _Clock(f"TP’s activations, on {tp_link}", mixed.tp_seconds(s), "tint outline network", sent["TP"]),
         _Clock(
-            f"FSDP’s shards, on {words.link(s)}", inside, "tint outline network", sent["DP"] * bool(inside)
+            f"FSDP’s shards, on {words.link(s)}",
+            inside,
+            "tint outline network",
+            sent["DP"] if inside else 0.0,
         ),
         _Clock(f"gradients, between {words.domains(s)}", between, "solid network", between * s.W_dcn),
     ]
@@ -107,7 +110,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         if length:
             canvas.rect(left + 0.5, y - 11.5, length, 14, clock.style, 2, seconds=f"{clock.seconds:.6g}")
         text = seconds(clock.seconds) if length else "nothing"
-        canvas.text(left + length + 6 * bool(length), y, text, "small" if length else "small muted")
+        canvas.text(left + length + 6 if length else left, y, text, "small" if length else "small muted")
     verdict = verdict_of(clocks[0].seconds, clocks[-1].seconds)
     outcome = "hide behind" if verdict.colour == "compute" else "outlast"
     said = f"Gradients between {words.domains(s)} {outcome} the matmuls."

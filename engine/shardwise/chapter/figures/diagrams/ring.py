@@ -46,7 +46,8 @@ def frames(collective: str) -> Iterator[Frame]:
     """Runs the ring. A finished shard counts as all four terms."""
     chips = range(_CHIPS)
     gathering = collective == "allgather"
-    terms = [[_CHIPS * (shard == chip) if gathering else 1 for shard in chips] for chip in chips]
+    own, others = (_CHIPS, 0) if gathering else (1, 1)
+    terms = [[own if shard == chip else others for shard in chips] for chip in chips]
     yield Frame(tuple(map(tuple, terms)))
     for phase in _PHASES[collective]:
         reducing = phase == "ReduceScatter"

@@ -125,7 +125,7 @@ def draw_groups(canvas: Canvas, mesh: Mesh, kinds: list[Grouping]) -> Drawn:
     box_px = (canvas.width + _GAP) / max(2, len(domains)) - _GAP
     if len(domains) == 1 and (canvas.narrow or drawn > 36):
         box_px = canvas.width
-    strip = _Strip(domains, drawn, box_px, (48 if canvas.narrow else 56) + 20 * (fabric.domain > 36))
+    strip = _Strip(domains, drawn, box_px, (48 if canvas.narrow else 56) + (20 if fabric.domain > 36 else 0))
     ranks = [one * per_domain + i for one in domains for i in range(drawn)]
     for i, one in enumerate(domains):
         name = f"{domain} {one + 1:,}"

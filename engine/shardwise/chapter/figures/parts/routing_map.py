@@ -141,7 +141,8 @@ def draw_torus(
         for y in [upper + row * down for row in range(rows)] if side > 1 else ():
             links += f"M{left:.1f} {y:.1f}h{w:.1f}"
             wraps += f"M{left:.1f} {y:.1f}h{-stub - 2:.1f}M{left + w:.1f} {y:.1f}h{stub + 2:.1f}"
-        links += "".join([f"M{left + i * across:.1f} {upper:.1f}v{h:.1f}" for i in range(side * (rows > 1))])
+        if rows > 1:
+            links += "".join([f"M{left + i * across:.1f} {upper:.1f}v{h:.1f}" for i in range(side)])
     if not links and side > 1:
         wide = planes * (side + 1) * across
         canvas.rect((canvas.width - wide) / 2, centre_y - h / 2 - 4, wide, h + 8, "panel")

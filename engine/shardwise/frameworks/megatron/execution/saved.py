@@ -35,8 +35,9 @@ class LayerKernels(NamedTuple):
 
 def _activation_temporaries(model: Model) -> int:
     """Quick GeGLU clamps both halves outside its kernel. An unfused gate keeps both its factors."""
-    clamps = bool(model.activation and model.activation.kind == "swiglu_oai")
-    return 2 * clamps + 2 * (model.gated and hyperparameters.is_unfused(model))
+    clamped = 2 if model.activation and model.activation.kind == "swiglu_oai" else 0
+    factors = 2 if model.gated and hyperparameters.is_unfused(model) else 0
+    return clamped + factors
 
 
 def kernels_of(job: Job, layout: Layout) -> LayerKernels:

@@ -150,7 +150,7 @@ def _update_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     if job.optimizer == "muon":
         _, part, whole = _matrix_sizes(job.layer_kinds, layout.tp, layout.expert_tp)
         # A rank owns whole matrices, so up to one more than its share. Newton-Schulz gathers each over TP.
-        yield Allocation("optimizer", BYTES, (4 + 4) * part * bool(layout.zero))
+        yield Allocation("optimizer", BYTES, (4 + 4) * part if layout.zero else 0)
         yield Allocation("buffers", BYTES, 3 * 4 * whole, during=during)
 
 

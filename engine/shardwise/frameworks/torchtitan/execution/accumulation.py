@@ -63,7 +63,7 @@ def _gradients(job: Job, layout: Layout, kept: float, working: float, apart: flo
 
 def accumulating_whole(job: Job, layout: Layout, kinds: Kinds) -> Iterator[Allocation]:
     """A linear layer's gradient is summed in place. Any other is made apart in bf16, and then widened."""
-    tokens, apart = job.microbatch_tokens(layout), BF16 + FP32 * (layout.grad_bytes == FP32)
+    tokens, apart = job.microbatch_tokens(layout), BF16 + (FP32 if layout.grad_bytes == FP32 else 0)
     kept = tokens * chunk_kept(job, layout, pipeline.longest_chunk(job, layout))
     if layout.schedule in pipeline.SPLIT_BACKWARD:
         working = [max(tokens * (layer.unfreed - layer.kept), apart * max(one.each)) for one, layer in kinds]

@@ -34,26 +34,27 @@ def _layers_at_work(job: Job, layout: Layout, kinds: Kinds) -> Iterator[Allocati
     """The backward passes of the last layer or the one before it, and of the first layer or the embedding."""
     tokens, table, reduced = job.microbatch_tokens(layout), table_params(job, layout), layout.grad_bytes
     shards, tied = fsdp.padded_shards(job, layout), job.model.tied_embeddings
-    gathers = BF16 * (layout.zero == 3)
+    gathers = BF16 if layout.zero == 3 else 0
     # Without accumulation, a gradient's shard does not exist until it is reduced.
-    unborn = fsdp.state_bytes(job) * (job.microbatches(layout) == 1 and not layout.offload)
-    unborn_table = unborn * table / shards.dense * (not tied)
-    head_buffer = reduced * table * (tied or not layout.chunked_loss)
-    table_buffer = gathers * table * (shards.dense > 1 and not tied)
-    first, last = 0.0, (BF16 + reduced * (1 + 1 / shards.dense)) * table - unborn_table
+    unreduced = fsdp.state_bytes(job) if job.microbatches(layout) == 1 and not layout.offload else 0
+    unreduced_table = 0 if tied else unreduced * table / shards.dense
+    head_buffer = reduced * table if tied or not layout.chunked_loss else 0
+    table_buffer = gathers * table if shards.dense > 1 and not tied else 0
+    first, last = 0.0, (BF16 + reduced * (1 + 1 / shards.dense)) * table - unreduced_table
     for weights, layer in kinds:
         expert = weights.expert * fsdp.expert_padding(job, layout)
         gathered = fsdp.gathered_bytes(job, layout) * weights.dense + BF16 * expert
         flat = reduced * (weights.dense + expert)
-        next_layer = gathers * (weights.dense * (shards.dense > 1) + expert * (layout.expert_shards > 1))
+        sharded_dense = weights.dense if shards.dense > 1 else 0
+        next_layer = gathers * (sharded_dense + (expert if layout.expert_shards > 1 else 0))
         working = fullest(layer, tokens, BF16, weights.so_far)
         # The layer before the last has the last one's flat gradients beside it, in place of all that it held.
         freed = tokens * layer.kept + (0 if gathers else gathered)
         beside = max(flat - freed, head_buffer) + next_layer + (gathered if gathers else 0)
         first = max(first, working - tokens * layer.kept + beside)
-        unborn_layer = unborn * (weights.dense / shards.dense + weights.expert / shards.expert)
-        first_layer = gathered + working + max(next_layer - unborn_layer, table_buffer) - unborn_layer
-        last = max(last, flat + max(first_layer, 2 * BF16 * table) - unborn_table)
+        unreduced_layer = unreduced * (weights.dense / shards.dense + weights.expert / shards.expert)
+        first_layer = gathered + working + max(next_layer - unreduced_layer, table_buffer) - unreduced_layer
+        last = max(last, flat + max(first_layer, 2 * BF16 * table) - unreduced_table)
     yield buffer(first, BACKWARD)
     yield buffer(last, LAST_BACKWARD)
 

@@ -60,7 +60,7 @@ def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict
     scores = FP32 * model.experts / split.tp
     shared = operators.get("shared_act")
     # Without sequence parallelism the router and the shared experts read one tensor.
-    router_input = BF16 * model.hidden * split.residual * (not shared or split.residual < 1)
+    router_input = BF16 * model.hidden * split.residual if not shared or split.residual < 1 else 0
     return {
         "router": Tensors(router_input + scores, scores, 0, scores),
         "dispatch": Tensors(0, BF16 * routed * split.exchanges, 2 * BF16 * routed),

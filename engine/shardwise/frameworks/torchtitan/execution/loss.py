@@ -29,7 +29,7 @@ def _moments(job: Job, layout: Layout) -> list[tuple[float, float]]:
         working = 2 * BF16
     if not layout.chunked_loss:
         # A pipeline keeps each microbatch's logits beside their log-probabilities.
-        kept = (layout.pp > 1) * ((BF16 + FP32) * losses_held(job, layout) - FP32)
+        kept = (BF16 + FP32) * losses_held(job, layout) - FP32 if layout.pp > 1 else 0
         return [(working + kept, 0), (kept, BF16 + reduced)]
     # The chunks' gradients are summed in a whole matrix, which is then copied into a flat buffer.
     if accumulates_whole(job, layout):
