@@ -10,6 +10,7 @@ import pytest
 from inputs.random_scripts import scripts_of
 
 from shardwise.inputs.settings import UNKNOWN
+from shardwise.inputs.shell.launches import LauncherNames
 from shardwise.inputs.shell.script import read_script
 
 BASH = shutil.which("bash")
@@ -63,7 +64,7 @@ def compared(folder, seed, with_doubts):
     script, part = scripts_of(seed, with_doubts=with_doubts)
     (folder / "run.sh").write_text(script)
     (folder / "part.sh").write_text(part)
-    commands = read_script("run.sh", script, {"part.sh": part}, {}).commands
+    commands = read_script("run.sh", script, {"part.sh": part}, {}, LauncherNames()).commands
     read = [apart(word.text for word in words[1:]) for words in commands if words]
     counts = Counter()
     for world in WORLDS if with_doubts else WORLDS[:1]:

@@ -13,6 +13,7 @@ from shardwise.inputs.shell.flow import Flow
 from shardwise.inputs.shell.launches import (
     SHELLS,
     Handed,
+    LauncherNames,
     environment,
     handed_scripts,
     program_name,
@@ -45,8 +46,9 @@ def fresh_state(variables: Mapping[str, ShellVariable], arguments: list[str]) ->
 
 
 class Commands:
-    def __init__(self, files: Mapping[str, str]) -> None:
+    def __init__(self, files: Mapping[str, str], launchers: LauncherNames) -> None:
         """`files` are those that the script may source or run, by name."""
+        self.launchers = launchers
         self.shell = Shell()
         self.flow = Flow(self.shell, self._simple)
         self.launches: list[Launch] = []
@@ -264,7 +266,7 @@ class Commands:
 
     def _launch(self, words: list[str], line: int, given: str) -> None:
         shell = self.shell
-        own, scripts = handed_scripts(words, self._files.keys() - self._open_files)
+        own, scripts = handed_scripts(words, self._files.keys() - self._open_files, self.launchers)
         names = set(map(program_name, own))
         is_written = self.flow.is_piped and names & {"cat", "tee"} and not given.lstrip().startswith("{")
         if given != UNKNOWN and (is_written or names & {*SHELLS, "sbatch", "ssh"}):

@@ -13,7 +13,21 @@ _RUNNERS = (*SHELLS, "sbatch", "srun", "mpirun", "mpiexec", "nohup")
 # These start a command without the caller's environment, or with some of it.
 _ELSEWHERE = ("ssh", "pdsh", "docker", "podman", "kubectl", "gcloud", "xpk", "xpk.py", "sudo", "su")
 _SCRIPT_FILE = re.compile(r"\.(?:sh|bash|slurm|sbatch|sub)$")
-_COMMAND_TEXT = re.compile(r"(?:python[\d.]*|torchrun|deepspeed|\.py|\.sh)\s[^=]*?(?:--|=)")
+
+
+class LauncherNames(NamedTuple):
+    """The programs besides Python and the shells that start a run, which only the caller knows."""
+
+    in_quotes: tuple[str, ...] = ()  # a quoted word that holds one, and then settings, is a command
+    alone: tuple[str, ...] = ()  # a command that gives one settings starts a run, though it names no file
+
+    def is_command(self, word: str) -> bool:
+        programs = "|".join([r"python[\d.]*|\.py|\.sh", *self.in_quotes])
+        return bool(re.search(rf"(?:{programs})\s[^=]*?(?:--|=)", word))
+
+    def starts_run(self, command: str) -> bool:
+        programs = "|".join([r"\.py|\.sh| -m \S+", *self.alone])
+        return bool(re.search(rf"(?:{programs}) .*(?:--|=)", command[:2000]))
 
 
 class Handed(NamedTuple):
@@ -26,7 +40,9 @@ def program_name(word: str) -> str:
     return bare(word).rpartition("/")[2]
 
 
-def handed_scripts(words: list[str], files: Container[str]) -> tuple[list[str], list[Handed]]:
+def handed_scripts(
+    words: list[str], files: Container[str], launchers: LauncherNames
+) -> tuple[list[str], list[Handed]]:
     """The command's own words, and what it gives another shell to run."""
     own: list[str] = []
     scripts, names = list[Handed](), set[str]()
@@ -39,7 +55,7 @@ def handed_scripts(words: list[str], files: Container[str]) -> tuple[list[str], 
         has_program = any(one.endswith(".py") and one != "xpk.py" for one in names)
         if re.match(r"--(?:command|wrap)=", bare(word)):
             scripts.append(Handed(word.partition("=")[2], []))
-        elif before in ("--command", "--wrap") or (not has_program and _COMMAND_TEXT.search(bare(word))):
+        elif before in ("--command", "--wrap") or (not has_program and launchers.is_command(bare(word))):
             scripts.append(Handed(word, []))
         else:
             own.append(word)

@@ -5,12 +5,12 @@ tests/inputs/test_against_bash.py holds it to that. Arithmetic on unknown text i
 Bash would drop the rest of the command if it did.
 """
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from shardwise.errors import InputError, quoted
 from shardwise.inputs.shell.commands import Commands, fresh_state
+from shardwise.inputs.shell.launches import LauncherNames
 from shardwise.inputs.shell.variables import ARGUMENTS, ShellState, ShellVariable, merged
 from shardwise.inputs.shell.words import CALLERS, MANY, Word, settled
 
@@ -26,11 +26,10 @@ class Script(NamedTuple):
 
 def _has_launched(walk: Commands) -> bool:
     texts = [" ".join(word.text for word in launch.words) for launch in walk.launches]
-    return any(re.search(r"(?:\.py|\.sh| -m \S+|torchrun) .*(?:--|=)", text[:2000]) for text in texts)
+    return any(map(walk.launchers.starts_run, texts))
 
 
-def _walked(file: str, text: str, others: Mapping[str, str], start: ShellState) -> Commands:
-    walk = Commands(others)
+def _walked(file: str, text: str, walk: Commands, start: ShellState) -> Commands:
     walk.shell.state = start
     walk.follow_file(file, text)
     # A file that is meant to be sourced leaves the call to its user.
@@ -59,16 +58,18 @@ def _variables(walk: Commands) -> dict[str, list[Word]]:
     }
 
 
-def read_script(file: str, text: str, others: Mapping[str, str], preset: Mapping[str, str]) -> Script:
+def read_script(
+    file: str, text: str, others: Mapping[str, str], preset: Mapping[str, str], launchers: LauncherNames
+) -> Script:
     """`others` are the files that it may source or run, by name. `preset` is what the scheduler would set."""
     given = {name: ShellVariable((value,), is_exported=True) for name, value in preset.items()}
     try:
-        walk = _walked(file, text, others, fresh_state(given, [CALLERS]))
+        walk = _walked(file, text, Commands(others, launchers), fresh_state(given, [CALLERS]))
         if not _has_launched(walk) and "$" in text:
             # It may start its run only when its caller gives it something.
             start = fresh_state(given, [MANY])
             start.has_unseen_code = True
-            called = _walked(file, text, others, start)
+            called = _walked(file, text, Commands(others, launchers), start)
             walk = called if _has_launched(called) else walk
     except RecursionError:
         raise InputError(

@@ -129,6 +129,6 @@ class Shell:
         self.spend(10 * len(expression))
         return calculate(expression, self)
 
-    def calculated(self, expression: str, line: int = 0) -> str:
+    def calculated(self, expression: str) -> str:
         value = self.number(expression)
-        return UNKNOWN if value is None else self.lines.marked(str(value), line)
+        return UNKNOWN if value is None else self.lines.marked(str(value), 0)

@@ -12,6 +12,7 @@ from shardwise.frameworks.common.read.last_run import last_run_text
 from shardwise.inputs.documents import decode_text, parse_document
 from shardwise.inputs.python import Module, tree_of
 from shardwise.inputs.settings import Setting, Source, Table
+from shardwise.inputs.shell.launches import LauncherNames
 from shardwise.inputs.shell.script import Script, read_script
 from shardwise.inputs.slurm import directives, scheduler_variables
 from shardwise.inputs.tables import looks_like_yaml, parsed_table, yaml_table
@@ -30,6 +31,7 @@ _LAUNCH = re.compile(r"(?:torchrun|python3?|deepspeed|xpk) (?:[^\n]{0,20000}\\\n
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
 _TEXT_BLOCK = re.compile(r"(?m)^( *+)(?:-|(?:- )?[\w.-]+:) ([|>])[-+]? *\n((?:\1 [^\n]*\n|\n)*+)")
 _MOST_LAUNCHES = 20
+_LAUNCHERS = LauncherNames(in_quotes=("torchrun", "deepspeed"), alone=("torchrun",))
 
 
 @dataclass
@@ -153,7 +155,7 @@ def run_file_of(name: str, text: str, others: Mapping[str, str]) -> RunFile:
     is_log = not is_short or (not text.startswith("#!") and _has_log_lines(text))
     if not is_log and looks_like_yaml(code):
         file = RunFile(name, text, YAML, yaml_table(name, code))
-        file.script = read_script(name, _yaml_commands(code), {}, {})
+        file.script = read_script(name, _yaml_commands(code), {}, {}, _LAUNCHERS)
         return file
     notes: list[str] = []
     if is_log:
@@ -161,5 +163,5 @@ def run_file_of(name: str, text: str, others: Mapping[str, str]) -> RunFile:
         code = _launches(_only(text, blocks) if blocks and not notes else text)
     # A prompt that was pasted with the command.
     code = re.sub(r"(?m)^[ \t]*(?:\$|\++) (?=\S)", "", code)
-    script = read_script(name, code, others, scheduler_variables(directives(name, code)))
+    script = read_script(name, code, others, scheduler_variables(directives(name, code)), _LAUNCHERS)
     return RunFile(name, text, LOG if is_log else SCRIPT, script=script, notes=notes)
