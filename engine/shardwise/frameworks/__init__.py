@@ -31,3 +31,8 @@ def readers() -> tuple["Reader", ...]:
     """A search needs none of them, so they are loaded on first use too."""
     packages = (f"shardwise.frameworks.{key}.read" for key in (*REAL_FRAMEWORKS, *_ONLY_READ))
     return tuple(import_module(package).READER for package in packages if find_spec(package))
+
+
+def own_keys() -> list[str]:
+    """The keys of a job that only one piece of software has settings for."""
+    return [key for reader in readers() for key in reader.own_keys]

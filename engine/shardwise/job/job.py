@@ -39,11 +39,6 @@ OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 COMPILED_PARTS = ("model", "loss", "async_tp")
 LOSS_FUSIONS = ("te", "native", "none")
 MOMENT_TYPES = ("fp32", "bf16", "fp16", "fp8")
-# Each stands for the flag of its name, and only Megatron-LM reads it.
-MEGATRON_KEYS = (
-    "cross_entropy_fusion", "attention_dropout", "hidden_dropout", "tp_comm_overlap", "overlap_param_gather",
-    "fp8_param_gather", "exp_avg_dtype", "exp_avg_sq_dtype",
-)  # fmt: skip
 
 
 def _month(given: GivenValue) -> str:

@@ -8,7 +8,7 @@ from jobs import DEEPSEEK_16B, MISTRAL_7B, QWEN3_30B, QWEN25_7B, job_of, seeded_
 from shardwise.catalog.model import settled
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
-from shardwise.job.job import MEGATRON_KEYS
+from shardwise.frameworks.megatron.settings import MEGATRON_KEYS
 
 QWEN3_NEXT = {
     "name": "Qwen3-Next-80B", "layers": 48, "hidden": 2048, "ffn": 5120, "heads": 16, "kv_heads": 2,

@@ -12,6 +12,12 @@ from shardwise.frameworks.common.settings_table import (
     switch,
 )
 
+# Each of these keys of a job stands for the flag of its name, and only Megatron-LM reads it.
+MEGATRON_KEYS = (
+    "cross_entropy_fusion", "attention_dropout", "hidden_dropout", "tp_comm_overlap", "overlap_param_gather",
+    "fp8_param_gather", "exp_avg_dtype", "exp_avg_sq_dtype",
+)  # fmt: skip
+
 _DISPATCHERS = {"flex": "deepep", **dict.fromkeys(("alltoall", "alltoall_seq", "allgather"), "alltoall")}
 _STRATEGIES = {"no_shard": 0, "optim": 1, "optim_grads": 2, "optim_grads_params": 3}
 _SCORES = {word: word for word in ("softmax", "sigmoid", "sqrtsoftplus")}

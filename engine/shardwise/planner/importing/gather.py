@@ -9,7 +9,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.model import Model
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError, quoted, unknown_name
-from shardwise.frameworks import readers
+from shardwise.frameworks import own_keys, readers
 from shardwise.frameworks.common.read.findings import ANSWER, Findings, checked
 from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
@@ -24,7 +24,7 @@ from shardwise.inputs.settings import (
     is_on,
     is_unknown,
 )
-from shardwise.job.job import JOB_KEYS, MEGATRON_KEYS, job_keys
+from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
 from shardwise.planner.importing.files import CONFIG, JOB, RecognisedFile
@@ -34,7 +34,7 @@ from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 
 Described = tuple[Model, Source]
 # A comment gives these only where the settings agree.
-_NEVER_COMMENTED = ("model", "chips", "layout", "objective", "optimizer", "mtp_layers", *MEGATRON_KEYS)
+_NEVER_COMMENTED = ("model", "chips", "layout", "objective", "optimizer", "mtp_layers")
 _FULL_LISTING = 40  # a log that prints more settings than this prints them all
 _DECISIVE = ("tp", "pp", "microbatch", "recompute", "zero")  # no estimate is worth having without these
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
@@ -226,7 +226,7 @@ def gather(
     for key, (value, source) in commented.items():
         if key == "ignore":
             found.dismissed += setting_names(value, key)
-        elif key in JOB_KEYS and key not in _NEVER_COMMENTED and key not in found.values:
+        elif key in JOB_KEYS and key not in (*_NEVER_COMMENTED, *own_keys(), *found.values):
             found.put(key, value, source)
     model = settle_model(found, next(iter(chosen), None), next(iter(configs), None))
     found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
@@ -242,5 +242,5 @@ def gather(
     return found, {
         key: entry
         for key, entry in commented.items()
-        if ("." in key or key in MEGATRON_KEYS) and key not in answers and not chosen
+        if ("." in key or key in own_keys()) and key not in answers and not chosen
     }

@@ -12,10 +12,10 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.usual import without_hyperparameters
 from shardwise.errors import InputError
 from shardwise.estimator.validity import problem
-from shardwise.frameworks import framework_named
+from shardwise.frameworks import framework_named, own_keys
 from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Source
-from shardwise.job.job import MEGATRON_KEYS, Job, load_job
+from shardwise.job.job import Job, load_job
 from shardwise.parallel.layout import Layout, plain_choices
 
 _TITLE = "# For shardwise import, what these settings cannot say:"
@@ -113,7 +113,7 @@ def refined(job: dict[str, Any], commented: dict[str, Any]) -> tuple[dict[str, A
     for some in (choices, *({key: value} for key, value in choices.items())) if said and choices else ():
         if _settings(changed := job | {"layout": job["layout"] | some}) == said:
             job, taken = changed, [*taken, *(f"layout.{key}" for key in some)]
-    for key in MEGATRON_KEYS if said else ():
+    for key in own_keys() if said else ():
         if key in commented and _settings(changed := job | {key: commented[key]}) == said:
             job, taken = changed, [*taken, key]
     return job, taken

@@ -28,3 +28,4 @@ class Reader(NamedTuple):
     settings_in: Callable[[RunFile], Table]  # empty for a file that is not for this software
     read: Callable[[Findings], None]  # the job, from the settings of all the files
     library: LibraryReading | None = None  # None for a training program, of which a run has only one
+    own_keys: tuple[str, ...] = ()  # the keys of a job that only this software has settings for
