@@ -209,5 +209,7 @@ _SWEPT = [
     "deepseek-v3", "glm-5.2", "deepseek-v4-pro", "qwen3.8-2.4t",
 ]  # fmt: skip
 # This first sweep showed two faults in the description of memory, so another is set aside.
-PLANNED |= seeded_jobs(0, _SWEPT, 30)
+# Its two jobs of DeepSeek-V4 have no plan, so a third stands in.
+PLANNED |= {name: one for name, one in seeded_jobs(0, _SWEPT, 30) if one["model"] != "deepseek-v4-pro"}
+PLANNED["plan-deepseek-v4-pro-gb300-512"] = job("deepseek-v4-pro", "gb300", 512, 4096, 4096)
 SWEEP = dict(seeded_jobs(2, _SWEPT[:8], 16))
