@@ -11,7 +11,7 @@ from shardwise.explorable.expression import Compiled
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.session import value_or_none
 from shardwise.explorable.units import exact
-from shardwise_site.hooks.claims.claim import Claim, Guard
+from shardwise_site.hooks.claims.condition import Claim, Guard
 from shardwise_site.markdown.content import PageSource
 from shardwise_site.subject import SiteSubject
 

@@ -9,7 +9,7 @@ import yaml
 
 from shardwise.catalog.count import count_model
 from shardwise.frameworks.maxtext.devices import devices_per_chip
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise_site.training.measured.records import records_of, settings_key
 
 FOLDER = Path(__file__).parents[2] / "tools/conformance/maxtext"

@@ -12,11 +12,11 @@ from shardwise import InputError
 from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.declaration import scope_of
-from shardwise.explorable.plots import bound as live_plot
+from shardwise.explorable.plots import binding as live_plot
 from shardwise.explorable.session import Session, value_or_none
 from shardwise.explorable.units import exact
+from shardwise_site.hooks.plots.defaults import plot_spec
 from shardwise_site.hooks.plots.options import read_options
-from shardwise_site.hooks.plots.settings import plot_spec
 from shardwise_site.markdown.content import PageSource
 from shardwise_site.output.builder import read_pages
 from shardwise_site.page import Page

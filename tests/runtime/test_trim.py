@@ -5,7 +5,7 @@ from shardwise_site.runtime import archive
 from shardwise_site.runtime.distribution import STDLIB, WASM, pyodide_files
 from shardwise_site.runtime.engine import engine_files, needs_of
 from shardwise_site.runtime.library_imports import imports_in
-from shardwise_site.runtime.stand_ins import with_stand_ins
+from shardwise_site.runtime.stub_modules import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
 

@@ -10,7 +10,7 @@ from pytest import approx
 from shardwise import estimate
 from shardwise.errors import InputError
 from shardwise.estimator import fitted
-from shardwise.planner.memory_error import ADAPTERS, OLD_SOFTWARE, UNCHECKED_MEMORY_ERROR
+from shardwise.planner.memory_uncertainty import ADAPTERS, OLD_SOFTWARE, UNCHECKED_MEMORY_ERROR
 from shardwise_site.training.measured.memory_ranges import coverage, errors_from, memory_errors, real_peaks
 from shardwise_site.training.measured.runs import measured_runs, transformers_runs
 from shardwise_site.training.measured.validation import recorded_coverage

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
+from shardwise.catalog.citation import Citation
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.source import Citation
 from shardwise.errors import unknown_preset
 
 # The names are here so that a menu needs no file.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from shardwise.catalog.citation import Citation
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.parts import (
     GatedLinearAttention,
@@ -13,7 +14,6 @@ from shardwise.catalog.parts import (
     Mamba,
     SparseAttention,
 )
-from shardwise.catalog.source import Citation
 
 
 class MixerKind(NamedTuple):

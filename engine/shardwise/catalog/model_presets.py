@@ -5,10 +5,10 @@ from typing import Any
 
 from shardwise.catalog import extras
 from shardwise.catalog.approximations import approximations
+from shardwise.catalog.citation import Citation
 from shardwise.catalog.hyperparameters import Activation, Norm, Rope, Router, Scales
 from shardwise.catalog.model import Model
 from shardwise.catalog.parts import LatentAttention, LinearAttention, LowRankAttention, SparseAttention
-from shardwise.catalog.source import Citation
 from shardwise.errors import unknown_preset
 
 _YANG = Citation("The model's config.json and checkpoint, as compiled by Edward Z. Yang (August 2026)")

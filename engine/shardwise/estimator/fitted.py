@@ -13,7 +13,7 @@ CONSTANTS = Constants(
 )
 # 90th percentiles of the error with a whole source left out, for each kind of job; see planner/trust.py.
 TIME_ERRORS: dict[str, float] = _FITTED["time_errors"]
-# How far real peaks lie above the estimate, for each kind of run; see planner/memory_error.py.
+# How far real peaks lie above the estimate, for each kind of run; see planner/memory_uncertainty.py.
 MEMORY_ERRORS: dict[str, float] = _FITTED["memory_errors"]
 MEASURED_FAMILIES = frozenset[str](_FITTED["measured_families"])
 MEASURED_TRAITS = frozenset[str](_FITTED["measured_traits"])

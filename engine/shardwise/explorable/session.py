@@ -10,7 +10,7 @@ from shardwise.explorable.explaining.tracing import Tracer
 from shardwise.explorable.explaining.typeset import FORMS, typesetter
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.late_code import Waiting
-from shardwise.explorable.plots.bound import Plot
+from shardwise.explorable.plots.binding import Plot
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.scope import Scope

@@ -5,7 +5,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 
 
 def headroom(job: Job, layout: Layout) -> float:

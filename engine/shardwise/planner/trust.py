@@ -12,7 +12,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, Layout
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 
 ZERO_BUBBLE = ("zero-bubble", "interleaved-zero-bubble", "zbv", "dualpipev")
 _SPEEDS = ("family", "C", "W_ici", "W_dcn", "W_hbm", "domain", "torus_axes")

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from shardwise_site.hooks.claims.claim import Trial, read_claim
+from shardwise_site.hooks.claims.condition import Trial, read_claim
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 

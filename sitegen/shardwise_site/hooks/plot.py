@@ -7,13 +7,13 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.figure import WIDTHS
-from shardwise.explorable.plots.bound import Plot, inputs_of
+from shardwise.explorable.plots.binding import Plot, inputs_of
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.scope import Scope
 from shardwise_site.hooks.figure import figure_footer
 from shardwise_site.hooks.hook import Hook, HookRule
+from shardwise_site.hooks.plots.defaults import plot_spec
 from shardwise_site.hooks.plots.options import Options, read_options
-from shardwise_site.hooks.plots.settings import plot_spec
 from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page, PlacedPlot

@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
-from shardwise_site.hooks.claims.claim import Guard
+from shardwise_site.hooks.claims.condition import Guard
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 

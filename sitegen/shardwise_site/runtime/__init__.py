@@ -19,7 +19,7 @@ from shardwise_site.runtime.distribution import (
     pyodide_files,
 )
 from shardwise_site.runtime.engine import Code, needs_of, without_signature_types
-from shardwise_site.runtime.stand_ins import with_stand_ins
+from shardwise_site.runtime.stub_modules import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
 __all__ = ["Runtime", "package_runtime"]

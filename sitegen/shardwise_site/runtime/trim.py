@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from shardwise.errors import InputError
 from shardwise_site.runtime.engine import Needs
 from shardwise_site.runtime.library_imports import imports_in
-from shardwise_site.runtime.stand_ins import EMPTIED
+from shardwise_site.runtime.stub_modules import EMPTIED
 
 # What Pyodide imports as it starts. The page uses no more of these, so their lazy imports stay out.
 _STARTUP = (

@@ -14,7 +14,7 @@ from shardwise.frameworks import framework_named
 from shardwise.job.job import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.space import SEARCHED, Space
 
 MODELS = (

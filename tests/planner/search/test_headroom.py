@@ -14,7 +14,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.job.job import load_job
 from shardwise.planner.estimate import estimate_layout
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.space import LEVELS
 from shardwise.reports.plan import tighter_words

@@ -1,6 +1,6 @@
 """Record what Megatron-LM's own parser makes of seeded sets of flags. Run it in Megatron-LM's Python.
 
-    python parse_flags.py ../../../tests/importing/megatron_parser.json
+    python parse_flags.py ../../../tests/planner/importing/megatron_parser.json
 
 The record holds every argument of the parser, what `validate_args` settles on for each set, or its
 refusal, and the list of arguments that the first set would print in its log.

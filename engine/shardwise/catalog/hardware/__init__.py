@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from shardwise.catalog.source import Citation
+from shardwise.catalog.citation import Citation
 
 
 @dataclass(frozen=True, kw_only=True)

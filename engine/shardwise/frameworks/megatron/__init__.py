@@ -5,9 +5,9 @@ from shardwise.frameworks.megatron import choices
 from shardwise.frameworks.megatron.execution import activations, traffic, weights
 from shardwise.frameworks.megatron.export import script
 from shardwise.frameworks.megatron.model import shape
-from shardwise.frameworks.megatron.rules.features import FEATURE_RULES
 from shardwise.frameworks.megatron.rules.shapes import SHAPE_RULES
 from shardwise.frameworks.megatron.rules.sparse import SPARSE_RULES
+from shardwise.frameworks.megatron.rules.unsupported import FEATURE_RULES
 
 FRAMEWORK = Framework(
     key="megatron",

@@ -17,7 +17,7 @@ from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration.links import doubt_of_test, link_corrections
 from shardwise.planner.calibration.runs import TIME_TERMS, Seen, covering, with_peaks, with_steps
 from shardwise.planner.defaults import complete_layout
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.steps import Steps, finish
 
 # Times the estimate. Beyond these, a wrong unit, batch or layout is likelier than an unusual cluster.

@@ -12,9 +12,9 @@ from shardwise.inputs.settings import Source, name_only
 from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, load_job
 from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
+from shardwise.planner.importing.export_comment import refined
 from shardwise.planner.importing.files import RecognisedFile, recognise
 from shardwise.planner.importing.gather import gather
-from shardwise.planner.importing.heading import refined
 
 __all__ = ["Imported", "Source", "import_files"]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from shardwise.errors import InputError, quoted
 from shardwise.frameworks import readers
+from shardwise.frameworks.common.read.cluster import HARDWARE, launch_of
 from shardwise.frameworks.common.read.evidence import BY_HAND
-from shardwise.frameworks.common.read.launcher import HARDWARE, launch_of
 from shardwise.frameworks.common.read.out_of_memory import Failure, out_of_memory, ran_out_elsewhere
 from shardwise.frameworks.common.read.reader import Reader
 from shardwise.frameworks.common.read.run_file import MAX_SCRIPT, SCRIPT, RunFile, run_file_of, text_of

@@ -10,8 +10,8 @@ from shardwise.catalog.model import Model
 from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.frameworks import own_keys, readers
+from shardwise.frameworks.common.read.cluster import CHIPS, HARDWARE
 from shardwise.frameworks.common.read.findings import ANSWER, Findings, checked
-from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
 from shardwise.frameworks.common.read.reader import Reader
 from shardwise.inputs.settings import (
@@ -27,8 +27,8 @@ from shardwise.inputs.settings import (
 from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
+from shardwise.planner.importing.export_comment import comment_entries
 from shardwise.planner.importing.files import CONFIG, JOB, RecognisedFile
-from shardwise.planner.importing.heading import comment_entries
 from shardwise.planner.importing.model import model_in, settle_model
 from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 

@@ -12,7 +12,7 @@ from shardwise.notation import percent, seconds, size
 from shardwise.parallel.layout import KEYS, Layout, plain_choices
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import headroom
-from shardwise.planner.review.flags import edit
+from shardwise.planner.review.edits import edit
 from shardwise.planner.review.moves import Neighbourhood, changed_keys, switched_keys, with_switches_on
 from shardwise.planner.search.chip_counts import whole_estimate
 from shardwise.planner.search.space import Headroom, no_headroom

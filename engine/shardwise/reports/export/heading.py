@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shardwise.frameworks.common.text import comment
+from shardwise.frameworks.common.comments import comment
 from shardwise.planner.estimate import Estimate
 from shardwise.reports.estimate import warnings
 from shardwise.reports.wording import memory_words, step_range_words

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shardwise.catalog.approximations import doubt
-from shardwise.frameworks.common.text import comment, file_of, one_line
+from shardwise.frameworks.common.comments import comment, file_of, one_line
 from shardwise.planner.estimate import Estimate
 from shardwise.reports.export.heading import caveats
 from shardwise.reports.wording import outcome_words

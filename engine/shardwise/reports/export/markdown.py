@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from shardwise.frameworks.common.text import job_title
+from shardwise.frameworks.common.comments import job_title
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.reports.document import Fact, Facts, InlineCode, Listing, Paragraph, Title

@@ -6,8 +6,8 @@ from dataclasses import replace
 from shardwise.catalog.approximations import doubt
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named, readers
+from shardwise.frameworks.common.comments import comment, file_of
 from shardwise.frameworks.common.framework import Framework
-from shardwise.frameworks.common.text import comment, file_of
 from shardwise.job.job import Job
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.defaults import layout_under
@@ -36,7 +36,7 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
 def _import_comment(job: Job, settings: str) -> list[str]:
     """What the settings cannot say. The readers are loaded only once something is exported."""
     from shardwise.planner.importing import import_files
-    from shardwise.planner.importing.heading import import_comment
+    from shardwise.planner.importing.export_comment import import_comment
 
     return import_comment(job, import_files([("", settings.encode())]).filled({"hardware": job.hardware}).job)
 

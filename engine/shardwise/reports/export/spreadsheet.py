@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from shardwise.catalog.approximations import doubt
-from shardwise.frameworks.common.text import one_line
+from shardwise.frameworks.common.comments import one_line
 from shardwise.parallel.layout import spelt
 from shardwise.planner.estimate import Estimate
 

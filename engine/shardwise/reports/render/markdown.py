@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 from typing import assert_never
 
-from shardwise.frameworks.common.text import one_line
+from shardwise.frameworks.common.comments import one_line
 from shardwise.job.sentence import JobKey, Sentence
 from shardwise.reports.document import (
     Badge,

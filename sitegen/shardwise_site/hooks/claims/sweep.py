@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from shardwise_site.hooks.claims.claim import Claim, Trial
+from shardwise_site.hooks.claims.condition import Claim, Trial
 from shardwise_site.hooks.settings import Settings
 from shardwise_site.page import Page
 

@@ -7,7 +7,7 @@ from functools import partial
 from shardwise.errors import InputError, look_up, quoted
 from shardwise.explorable.formula import Formula
 from shardwise.explorable.plots.axes import COUNT_UNITS
-from shardwise.explorable.plots.bound import inputs_of
+from shardwise.explorable.plots.binding import inputs_of
 from shardwise.explorable.plots.spec import Curve
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.units import checked_unit, show, with_unit

@@ -8,7 +8,7 @@ from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.estimate import estimate
-from shardwise.planner.memory_error import (
+from shardwise.planner.memory_uncertainty import (
     ADAPTERS,
     UNCHECKED_MEMORY_ERROR,
     is_unchecked,

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from shardwise.frameworks.common.read.cluster import CHIPS
 from shardwise.frameworks.common.read.findings import Findings, Readers
-from shardwise.frameworks.common.read.launcher import CHIPS
 from shardwise.frameworks.deepspeed.read.files import MICROBATCH, ZERO
 from shardwise.frameworks.deepspeed.read.unmapped import report_unmapped
 from shardwise.inputs.settings import (

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from shardwise.frameworks.common.text import comment
+from shardwise.frameworks.common.comments import comment
 from shardwise.frameworks.maxtext.batch import per_device_batch_size
 from shardwise.frameworks.maxtext.choices import GPU_MEMORY_SHARE
 from shardwise.frameworks.maxtext.configs import Config, compiles_for, contested

@@ -3,8 +3,8 @@
 from math import prod
 
 from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.frameworks.common.read.cluster import CHIPS, SLICES
 from shardwise.frameworks.common.read.findings import Findings, Readers
-from shardwise.frameworks.common.read.launcher import CHIPS, SLICES
 from shardwise.frameworks.maxtext.devices import devices_per_chip
 from shardwise.frameworks.maxtext.mesh import slice_chips
 from shardwise.frameworks.maxtext.read.log import DEVICES

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from shardwise.frameworks.common.text import comment, job_title
+from shardwise.frameworks.common.comments import comment, job_title
 from shardwise.frameworks.megatron import attention, features, flex, placement
 from shardwise.frameworks.megatron.export.flags import parallelism_flags
 from shardwise.frameworks.megatron.model import hybrid, sparse

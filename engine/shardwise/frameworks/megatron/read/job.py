@@ -3,8 +3,8 @@
 from functools import partial
 from math import lcm
 
+from shardwise.frameworks.common.read.cluster import CHIPS
 from shardwise.frameworks.common.read.findings import ANSWER, Findings, Readers
-from shardwise.frameworks.common.read.launcher import CHIPS
 from shardwise.frameworks.megatron.read.files import PIECE, is_listed
 from shardwise.frameworks.megatron.read.hybrid import PATTERNS
 from shardwise.frameworks.megatron.read.model import has_experts, read_model

@@ -2,7 +2,7 @@
 
 from shardwise.catalog.model import Model
 from shardwise.catalog.usual import assumed
-from shardwise.frameworks.common.text import comment
+from shardwise.frameworks.common.comments import comment
 from shardwise.frameworks.torchtitan.export.added_parts import classes_for
 from shardwise.frameworks.torchtitan.export.attention_config import attention, compress_ratios
 from shardwise.frameworks.torchtitan.export.feed_forward_config import feed_forward

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from textwrap import indent
 
-from shardwise.frameworks.common.text import comment, job_title
+from shardwise.frameworks.common.comments import comment, job_title
 from shardwise.frameworks.torchtitan.execution.activations import policy_of
 from shardwise.frameworks.torchtitan.execution.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.execution.pipeline import SPLIT_BACKWARD

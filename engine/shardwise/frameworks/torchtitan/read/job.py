@@ -2,8 +2,8 @@
 
 from math import prod
 
+from shardwise.frameworks.common.read.cluster import CHIPS
 from shardwise.frameworks.common.read.findings import Findings, Readers
-from shardwise.frameworks.common.read.launcher import CHIPS
 from shardwise.frameworks.common.read.logs import STEP_TIME
 from shardwise.frameworks.torchtitan.read.batch import global_batch, microbatch
 from shardwise.frameworks.torchtitan.read.log import QUANTIZED, RATE, SHARDING

@@ -8,7 +8,7 @@ from shardwise.frameworks.torchtitan.execution.pipeline import SCHEDULE_NAMES, S
 from shardwise.frameworks.torchtitan.model.families import mlp_widths, uses_ulysses
 from shardwise.frameworks.torchtitan.mxfp8 import even_shards, whole_blocks
 from shardwise.frameworks.torchtitan.releases import is_older
-from shardwise.frameworks.torchtitan.rules.features import FEATURE_RULES
+from shardwise.frameworks.torchtitan.rules.unsupported import FEATURE_RULES
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors

@@ -9,7 +9,7 @@ from shardwise.parallel.layout import Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import estimated_peak
-from shardwise.planner.memory_error import memory_error
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.ranking.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.space import Space

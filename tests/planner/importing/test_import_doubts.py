@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from importing.run_files import MEGATRON_LOG, RECIPE, SCRIPT, imported
+from planner.importing.run_files import MEGATRON_LOG, RECIPE, SCRIPT, imported
 from planner_page.page_states import Visit, words
 
 import shardwise

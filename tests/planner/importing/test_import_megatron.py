@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from importing.run_files import chosen, imported
+from planner.importing.run_files import chosen, imported
 
 from shardwise import InputError, import_files
 from shardwise.frameworks import megatron

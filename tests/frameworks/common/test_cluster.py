@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardwise.frameworks.common.read.launcher import CHIPS, HARDWARE, launch_of
+from shardwise.frameworks.common.read.cluster import CHIPS, HARDWARE, launch_of
 from shardwise.frameworks.common.read.run_file import run_file_of
 
 PROGRAM = "train.py --layers 2 --hidden 64 --batch 8 --length 128"

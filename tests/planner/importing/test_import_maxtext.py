@@ -1,7 +1,7 @@
 """MaxText's files, read in the order and with the defaults of its configs/pyconfig.py and base.yml."""
 
 import pytest
-from importing.run_files import chosen, imported
+from planner.importing.run_files import chosen, imported
 
 from shardwise.errors import InputError
 

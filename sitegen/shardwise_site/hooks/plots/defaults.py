@@ -6,7 +6,7 @@ from math import ceil, floor
 
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.drawing.scales import round_step, round_values
-from shardwise.explorable.plots.bound import Plot
+from shardwise.explorable.plots.binding import Plot
 from shardwise.explorable.plots.sampling import Sampler, suits_log
 from shardwise.explorable.plots.spec import PlotSpec, Span
 from shardwise.explorable.variable import Variable, even_stops

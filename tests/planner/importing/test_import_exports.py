@@ -1,7 +1,7 @@
 """Our own exports import back to the job that they came from."""
 
 import pytest
-from importing.run_files import chosen, imported
+from planner.importing.run_files import chosen, imported
 from sweeps import sampled
 
 from shardwise import estimate, export

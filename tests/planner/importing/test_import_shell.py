@@ -1,7 +1,7 @@
 """What a script's variables come to. None stands for a value that only running it would tell."""
 
 import pytest
-from importing.run_files import chosen, imported
+from planner.importing.run_files import chosen, imported
 
 from shardwise import InputError, import_files
 

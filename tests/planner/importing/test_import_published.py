@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from importing.run_files import chosen
+from planner.importing.run_files import chosen
 
 from shardwise import InputError, import_files
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "launch"
+FOLDER = Path(__file__).resolve().parents[4] / "shared" / "data" / "launch"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the published launch files are not here")
 
 

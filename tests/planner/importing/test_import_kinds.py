@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from importing.run_files import (
+from planner.importing.run_files import (
     CONFIG,
     DEEPSPEED,
     JOB,

@@ -1,7 +1,7 @@
 """The keys of a job that stand for Megatron-LM's flags: their price, their export and their import."""
 
 import pytest
-from importing.run_files import imported
+from planner.importing.run_files import imported
 from pytest import approx
 
 from shardwise import InputError, estimate, export, review

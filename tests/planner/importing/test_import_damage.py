@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from importing.run_files import MEGATRON_LOG, SAMPLES, imported
+from planner.importing.run_files import MEGATRON_LOG, SAMPLES, imported
 
 from shardwise import InputError, import_files
 from shardwise.frameworks.common.read.run_file import MAX_BYTES

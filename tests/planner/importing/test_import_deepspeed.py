@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from importing.run_files import chosen, imported
+from planner.importing.run_files import chosen, imported
 
 from shardwise import estimate
 

@@ -5,8 +5,8 @@ import random
 import re
 
 import pytest
-from importing import run_files
-from importing.run_files import imported
+from planner.importing import run_files
+from planner.importing.run_files import imported
 from planner_page.page_states import Visit, words
 
 import shardwise

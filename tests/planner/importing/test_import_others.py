@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from importing.run_files import CONFIG, DEEPSPEED, MEGATRON_LOG, SCRIPT, chosen, imported
+from planner.importing.run_files import CONFIG, DEEPSPEED, MEGATRON_LOG, SCRIPT, chosen, imported
 
 from shardwise import InputError, import_files
 from shardwise_site.cli import main

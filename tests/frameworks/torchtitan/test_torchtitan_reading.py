@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from importing.run_files import chosen, imported
+from planner.importing.run_files import chosen, imported
 
 from shardwise import InputError, estimate, export
 from shardwise.catalog.load import load_model
