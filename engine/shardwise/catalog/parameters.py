@@ -27,7 +27,8 @@ def head_params(model: Model) -> int:
 def _outside_layers(model: Model) -> int:
     head = 0 if model.tied_embeddings else head_params(model)
     projections = 2 * model.embedding_width * model.hidden
-    vectors = model.outer_norms * model.hidden * (1 + model.norm_bias) + model.head_bias * model.vocab
+    norms = model.outer_norms * model.hidden * (2 if model.norm_bias else 1)
+    vectors = norms + (model.vocab if model.head_bias else 0)
     projections += model.hidden**2 if model.ngram_rows else 0
     vectors += model.layer_embedding.width if model.layer_embedding else 0
     return embedding_params(model) + head + projections + vectors

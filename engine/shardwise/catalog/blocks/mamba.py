@@ -64,7 +64,7 @@ def _selective_scan(hidden: int, ssm: Mamba) -> Iterator[Operator]:
     yield matmul("ssm_proj", MIXER_INPUT, hidden, width, COLUMNS, "qkv_proj", bias=ssm.bias)
     yield _convolution(ssm, width)
     select = matmul("ssm_select", "ssm_conv", width, selectors, COLUMNS, "qkv_proj")
-    yield select._replace(vectors=ssm.norm * selectors)
+    yield select._replace(vectors=selectors if ssm.norm else 0)
     yield matmul("ssm_step", "ssm_select", ssm.step_rank, width, COLUMNS, "qkv_proj", bias=True)
     reads, limit = ("ssm_conv", "ssm_select", "ssm_step"), Limit(width, "Mamba channels", with_cp=True)
     yield _scan(ssm, reads, 3 * width * ssm.state, width * (ssm.state + 1), limit)

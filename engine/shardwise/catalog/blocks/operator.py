@@ -121,7 +121,7 @@ Block = Callable[[Model, LayerKind], Iterator[Operator]]
 def matmul(
     name: str, source: str, inputs: int, outputs: int, split: str, *modules: str, bias: bool = False
 ) -> Operator:
-    reads, matrices, vectors = (source,), inputs * outputs, bias * outputs
+    reads, matrices, vectors = (source,), inputs * outputs, outputs if bias else 0
     return Operator(name, MATMUL, split, reads, reads, outputs, modules, matrices, vectors, inputs=inputs)
 
 

@@ -49,7 +49,7 @@ def draw_waterfall(
     # On a phone, each bar goes under its name.
     left, right = (0, canvas.width - 1) if canvas.narrow else (_NAME_ROOM, canvas.width - _AMOUNT_ROOM)
     row_px, bar_top, bar_px = (31, 18, 9) if canvas.narrow else (23, 2, 16)
-    scale = Scale(Axis("", 0, max(*totals, limit * marks_limit)), left, right)
+    scale = Scale(Axis("", 0, max(*totals, limit if marks_limit else 0)), left, right)
     for row, (part, (before, after), amount) in enumerate(zip(parts, spans, amounts, strict=True)):
         y, is_total = row * row_px, row in (0, len(steps))
         style = "strong" if is_total else "" if before != after else "muted"

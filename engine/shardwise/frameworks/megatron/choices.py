@@ -71,7 +71,7 @@ def reserve(job: Job) -> Reserve:
     In SimuMax's runs PyTorch reserved a median of 5% more than its tensors took. Twice that is assumed
     for older releases.
     """
-    return Reserve(3e9 + 1e9 * job.model.is_moe, 0.1 if keeps_more(job) else 0.05)
+    return Reserve(4e9 if job.model.is_moe else 3e9, 0.1 if keeps_more(job) else 0.05)
 
 
 def memory_is_unchecked(job: Job, layout: Layout) -> bool:

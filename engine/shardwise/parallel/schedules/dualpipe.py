@@ -43,4 +43,5 @@ class DualPipe(Schedule):
         for action in DualPipeV().actions(half, pipeline.stages - 1 - rank if in_far_half else rank):
             # The V's second chunk becomes the microbatches that entered at the other end.
             in_reverse = bool(action.chunk) != in_far_half
-            yield action._replace(microbatch=action.microbatch + in_reverse * half.microbatches, chunk=0)
+            first = half.microbatches if in_reverse else 0
+            yield action._replace(microbatch=first + action.microbatch, chunk=0)

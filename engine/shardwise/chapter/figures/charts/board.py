@@ -74,7 +74,14 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         if ratio:
             length = half * min(1, abs(log10(ratio)) / _DECADES)
             hidden = verdict.colour == "compute"
-            canvas.rect(centre - length * hidden, y - 7, max(length, 1.5), 14, f"solid {verdict.colour}", 2)
+            canvas.rect(
+                centre - length if hidden else centre,
+                y - 7,
+                max(length, 1.5),
+                14,
+                f"solid {verdict.colour}",
+                2,
+            )
             label = "<0.001×" if ratio < 0.001 else f"{count(ratio)}×"
             canvas.text(
                 centre + (6 if hidden else -6), y + 4, label, "small halo" + ("" if hidden else " end")

@@ -125,7 +125,7 @@ def _llama4(model: Model) -> Decoder | None:
         return None
     if (model.top_k, model.shared_experts) != (1, 1) or 4 * model.sliding_layers != 3 * model.layers:
         return None
-    if model.dense_layers != model.interleaved * model.layers // 2:
+    if model.dense_layers != (model.layers // 2 if model.interleaved else 0):
         return None
     settings: Config = {
         "base_mlp_dim": model.ffn if model.interleaved else model.expert_ffn,

@@ -68,7 +68,8 @@ def _quantized_weights(job: Job, layout: Layout) -> Iterator[Allocation]:
 def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     shards, owners = zero_shards(layout), optimizer_shards(layout)
     on_host = "optimizer" in layout.offload
-    state = optimizer_bytes(job, layout) + 4 * on_host  # the host has an fp32 copy of the gradients too
+    # The host has an fp32 copy of the gradients too.
+    state = optimizer_bytes(job, layout) + (4 if on_host else 0)
     held = [
         Allocation("weights", PARAMETERS, 2, shards if layout.zero == 3 else WHOLE),
         Allocation("gradients", PARAMETERS, layout.grad_bytes, shards if layout.zero >= 2 else WHOLE),

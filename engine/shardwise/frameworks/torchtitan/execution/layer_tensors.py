@@ -63,11 +63,11 @@ def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict
     router_input = BF16 * model.hidden * split.residual if not shared or split.residual < 1 else 0
     return {
         "router": Tensors(router_input + scores, scores, 0, scores),
-        "dispatch": Tensors(0, BF16 * routed * split.exchanges, 2 * BF16 * routed),
+        "dispatch": Tensors(0, BF16 * routed if split.exchanges else 0, 2 * BF16 * routed),
         **tensors,
         **_beside_the_experts(model, split),
         # The scores multiply the experts' output in fp32 (token_dispatcher.py, _score_and_scatter_add).
-        "combine": Tensors(BF16 * sent, BF16 * sent * split.exchanges, (3 * FP32 + BF16) * sent),
+        "combine": Tensors(BF16 * sent, BF16 * sent if split.exchanges else 0, (3 * FP32 + BF16) * sent),
         **(_mlp(model, split, "shared", model.hidden, shared.width / split.tp) if shared else {}),
     }
 

@@ -46,4 +46,4 @@ def norm(width: float) -> Tensors:
 def matmul(inputs: float, outputs: float, *, saves: bool = True, keeps: float | None = None) -> Tensors:
     """It `saves` its input unless an earlier operator has saved that tensor."""
     kept = outputs if keeps is None else keeps
-    return Tensors(BF16 * inputs * saves, BF16 * kept, BF16 * (inputs + outputs), BF16 * outputs)
+    return Tensors(BF16 * inputs if saves else 0, BF16 * kept, BF16 * (inputs + outputs), BF16 * outputs)
