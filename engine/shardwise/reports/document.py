@@ -44,7 +44,7 @@ class OnPage(NamedTuple):
     elsewhere: "Inline" = None
 
 
-# A list is its items, one after another. A string may be a `Sentence` or a `Key`.
+# A list is its items, one after another. A string may be a `Sentence` or a `JobKey`.
 Inline: TypeAlias = (
     str
     | Strong

@@ -20,6 +20,7 @@ _WIDTHS = {
 _FIRST_WIDE = "\u2e80"  # Chinese, Japanese and Korean letters are square, as are emoji
 
 Point = tuple[float, float]
+_HATCH_GAP = 6
 
 
 def escape(text: str) -> str:
@@ -103,11 +104,11 @@ class Canvas:
     def polygon(self, points: Iterable[Point], style: str, **data: object) -> None:
         self.path("M" + "L".join([f"{x:.1f} {y:.1f}" for x, y in points]) + "Z", style, **data)
 
-    def hatch(self, x: float, y: float, w: float, h: float, style: str, gap: float = 6) -> None:
+    def hatch(self, x: float, y: float, w: float, h: float, style: str) -> None:
         """Diagonal strokes over a box. A pattern would need an id, and a page holds each figure twice."""
         strokes = []
-        for i in range(1, int((w + h) / gap) + 1):
-            reach = i * gap
+        for i in range(1, int((w + h) / _HATCH_GAP) + 1):
+            reach = i * _HATCH_GAP
             across, down = min(reach, w), min(reach, h)
             strokes.append(
                 f"M{x + across:.1f} {y + reach - across:.1f}L{x + reach - down:.1f} {y + down:.1f}"

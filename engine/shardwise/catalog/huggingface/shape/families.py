@@ -23,8 +23,8 @@ UNKNOWN = (
 # fmt: off
 _QWEN_WINDOW = {"use_sliding_window": False, "sliding_window": 4096, "max_window_layers": 28}
 _QWEN2 = PLAIN.having(**QKV).slides(sliding.late_layers, **_QWEN_WINDOW)
-_QWEN3 = BIASABLE.having(**HEAD_NORM)
-_QWEN_LINEAR = _QWEN3.having(attention_gate=True).sized(
+_NORMED = BIASABLE.having(**HEAD_NORM)
+_QWEN_LINEAR = _NORMED.having(attention_gate=True).sized(
     full_attention_interval=4, linear_num_key_heads=16, linear_num_value_heads=32, linear_key_head_dim=128,
     linear_value_head_dim=128)
 _QWEN_LINEAR_MOE = _QWEN_LINEAR.having(shared_gate=True).sized(shared_intermediate_size=512)
@@ -41,7 +41,6 @@ _GPT2 = _GPT.tied().sized(12, 768, 0, 12, 0, 0, 50257, max_position_embeddings=1
 _ERNIE = PLAIN.tied().switched(use_bias=QKVO | MLP).translated(translations.ernie)
 _HUNYUAN = BIASABLE.having(**HEAD_NORM).sized(32, 4096, 11008, 32, 0, 0, 290943)
 _MAMBA = LLAMA.sized(mamba_n_heads=128, mamba_d_state=256, mamba_chunk_size=256)
-_NORMED = BIASABLE.having(**HEAD_NORM)
 _LFM2 = PLAIN.having(**HEAD_NORM).tied().hybrid(translations.lfm2)
 _BAILING = (PLAIN.switched(use_qkv_bias=QKV, use_bias={"out_bias": True}, use_qk_norm=HEAD_NORM)
     .sized(num_experts=0).but(corrections.unchecked))
@@ -63,10 +62,10 @@ FAMILIES: dict[str, Family] = {
     "qwen2_moe": PLAIN.having(shared_gate=True).switched(qkv_bias=QKV)
         .sized(24, 2048, 5632, 16, 16, 0, 151936, qkv_bias=True)
         .moe(60, 4, 1408, shared_intermediate_size=5632).slides(sliding.early_even_layers, **_QWEN_WINDOW),
-    "qwen3": _QWEN3.sized(32, 4096, 22016, 32, 32, 128, 151936).slides(sliding.late_layers, **_QWEN_WINDOW),
-    "qwen3_moe": _QWEN3.sized(24, 2048, 6144, 32, 4, 0, 151936).moe(128, 8, 768)
+    "qwen3": _NORMED.sized(32, 4096, 22016, 32, 32, 128, 151936).slides(sliding.late_layers, **_QWEN_WINDOW),
+    "qwen3_moe": _NORMED.sized(24, 2048, 6144, 32, 4, 0, 151936).moe(128, 8, 768)
         .slides(sliding.every_layer, **_QWEN_WINDOW),
-    "qwen3_vl_moe": _QWEN3.tied().sized(24, 2048, 5632, 16, 16, 0, 151936).moe(60, 4, 1408),
+    "qwen3_vl_moe": _NORMED.tied().sized(24, 2048, 5632, 16, 16, 0, 151936).moe(60, 4, 1408),
     "qwen3_next": _QWEN_LINEAR_MOE.sized(48, 2048, 5632, 16, 2, 256, 151936).moe(512, 10, 512),
     "qwen3_5": _QWEN_LINEAR.sized(32, 4096, 12288, 16, 4, 256, 248320),
     "qwen3_5_moe": _QWEN_LINEAR_MOE.sized(40, 2048, 0, 16, 2, 256, 248320).moe(256, 8, 512),

@@ -9,7 +9,7 @@ from shardwise.frameworks.torchtitan.read.batch import global_batch, microbatch
 from shardwise.frameworks.torchtitan.read.log import QUANTIZED, RATE, SHARDING
 from shardwise.frameworks.torchtitan.read.model import read_model
 from shardwise.frameworks.torchtitan.read.pipeline import pipeline_readers
-from shardwise.frameworks.torchtitan.read.recipes import MADE_BY, RECIPES, TRANSFORMS
+from shardwise.frameworks.torchtitan.read.recipes import MADE_BY, RECIPES, TRANSFORMS, stated_calls
 from shardwise.frameworks.torchtitan.read.release import compiled_parts, software_date
 from shardwise.frameworks.torchtitan.read.remat import remat_readers
 from shardwise.frameworks.torchtitan.read.unmapped import report_unmapped
@@ -73,8 +73,7 @@ def _zero(found: Findings) -> int:
 
 def _model_calls(settings: Settings) -> list[Call]:
     """A recipe passes converters and dispatchers to its model's builder, or applies transforms."""
-    stated = (settings.get(name) for name in ("model_spec", "model", TRANSFORMS))
-    return list(calls_in([one.value for one in stated if one]))
+    return stated_calls(settings, "model_spec", "model", TRANSFORMS)
 
 
 def _converters(settings: Settings) -> str:

@@ -7,8 +7,8 @@ from textwrap import dedent
 
 from shardwise.errors import InputError, quoted
 from shardwise.frameworks.common.read.run_file import RunFile
-from shardwise.inputs.python import Call, Module, tree_of
-from shardwise.inputs.settings import Setting, Table
+from shardwise.inputs.python import Call, Module, calls_in, tree_of
+from shardwise.inputs.settings import Setting, Settings, Table
 
 # Beside a recipe's own fields: the call that made it, the transforms applied to it, and its model's package.
 RECIPES, MADE_BY, TRANSFORMS, PACKAGE = "recipes", "made_by", "transforms", "package"
@@ -23,6 +23,12 @@ def apply_transforms(config, transforms=(), **_):
     config.{TRANSFORMS} = [config.{TRANSFORMS}, transforms]
     return config
 """
+
+
+def stated_calls(settings: Settings, *names: str) -> list[Call]:
+    """The calls that a recipe makes in the values of these settings."""
+    stated = [settings.get(name) for name in names]
+    return list(calls_in([one.value for one in stated if one]))
 
 
 def _fields(file: RunFile, call: Call, path: str = "") -> Iterator[tuple[str, Setting]]:

@@ -8,7 +8,7 @@ import re
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.torchtitan.execution.loss import LOSS_CHUNKS
 from shardwise.frameworks.torchtitan.execution.pipeline import OUTSTANDING_SENDS
-from shardwise.frameworks.torchtitan.read.recipes import MADE_BY, TRANSFORMS
+from shardwise.frameworks.torchtitan.read.recipes import MADE_BY, TRANSFORMS, stated_calls
 from shardwise.inputs.python import Call, calls_in
 from shardwise.inputs.python.values import UNSEEN
 from shardwise.inputs.settings import as_number, is_on, is_unknown
@@ -69,13 +69,8 @@ def _switched_on(found: Findings) -> None:
     found.settings.get("parallelism.disable_loss_parallel", "training.disable_loss_parallel")
 
 
-def _calls(found: Findings, *names: str) -> list[Call]:
-    stated = [found.settings.get(name) for name in names]
-    return list(calls_in([one.value for one in stated if one]))
-
-
 def _changes_to_the_model(found: Findings) -> None:
-    for call in _calls(found, "model", "model_spec", TRANSFORMS):
+    for call in stated_calls(found.settings, "model", "model_spec", TRANSFORMS):
         name = call.name.removesuffix(".Config")
         if name.endswith(("Converter", "Transform")) and not _KNOWN_CHANGES.search(name):
             found.not_understood(name)
@@ -112,7 +107,7 @@ def _sections(found: Findings) -> None:
     chunks = settings.get("loss.num_chunks")
     if chunks and (as_number(chunks.value) or 0) < LOSS_CHUNKS:
         found.not_understood("loss.num_chunks")
-    for call in _calls(found, "optim", "optimizer"):
+    for call in stated_calls(found.settings, "optim", "optimizer"):
         if UNSEEN in call.fields:
             found.not_understood(f"optim.{UNSEEN}")
         if call.fields.get("moment_dtype", "parameter") != "parameter":
