@@ -66,7 +66,7 @@ def size(value: float) -> str:
 
 
 def seconds(value: float) -> str:
-    """From nanoseconds to days."""
+    """A time, in any unit from nanoseconds to days."""
     if abs(value) >= 2 * 86_400:
         return f"{count(value / 86_400)}\N{NO-BREAK SPACE}days"
     if abs(value) >= 7_200:

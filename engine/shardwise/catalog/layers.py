@@ -51,7 +51,7 @@ class Layer:
 
     @cached_property
     def operators(self) -> dict[str, Operator]:
-        """By name, in the order of the forward pass."""
+        """The operators by name, in the order of the forward pass."""
         return {operator.name: operator for half in self.sublayers for operator in half.operators}
 
     @cached_property
@@ -75,7 +75,7 @@ class Layer:
 
     @cached_property
     def multiply_adds(self) -> int:
-        """With its weights, for one token and one pass."""
+        """The multiply-adds of one token with the weights, in one pass."""
         return sum(operator.multiply_adds for operator in self.operators.values())
 
     def operators_of(self, modules: Collection[str]) -> frozenset[str]:

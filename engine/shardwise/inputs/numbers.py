@@ -122,7 +122,7 @@ def real_number(value: object, key: str, unit: str = "") -> float:
 
 
 def whole_number(value: object, key: str, unit: str = "") -> int:
-    """As `real_number`, for an integer of either sign."""
+    """Reads an integer of either sign, as `real_number` reads a number."""
     if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value.strip()):
         raise InputError(f"{key} is ambiguous: the point in {quoted(value)} may mark decimals or thousands")
     number = _finite(value, key, unit, "whole number")

@@ -44,7 +44,7 @@ class Setting(NamedTuple):
 
     @property
     def label(self) -> str:
-        """For a setting that is not known. If its name looks like a token, its line names it."""
+        """What to call a setting that is not known. If its name looks like a token, its line names it."""
         return self.spelt if _is_words(self.spelt) else f"setting-on-line-{self.source.line}"
 
     def cited(self, used: object = None) -> Source:

@@ -6,7 +6,7 @@ from math import isqrt
 
 @lru_cache(maxsize=256)
 def divisors(n: int) -> tuple[int, ...]:
-    """In rising order."""
+    """The divisors, in rising order."""
     low = [d for d in range(1, isqrt(n) + 1) if n % d == 0]
     return (*low, *(n // d for d in reversed(low) if d * d != n))
 

@@ -83,7 +83,7 @@ class Comparison:
 
     @property
     def cheapest(self) -> Estimate | None:
-        """Of those that have a price and are in time. One price alone says nothing of the others."""
+        """The cheapest of those with a price that are in time. One price alone says nothing of the others."""
         priced = [row for row in self._ranked if row.plan and row.plan.cost is not None]
         in_time = [row.plan for row in priced if row.plan and not row.late]
         return min(in_time, key=lambda plan: plan.cost or 0.0, default=None) if len(priced) > 1 else None

@@ -156,7 +156,7 @@ class Estimate:
 
 
 def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) -> Estimate:
-    """For a whole layout that its framework runs."""
+    """Estimates a whole layout that its framework runs."""
     job, framework = work.job, framework_named(layout.framework)
     room, unmeasured = capacity(job, framework), unmeasured_traits(work, layout)
     error = error_range(job, layout, like_measured_runs=not unmeasured)

@@ -31,7 +31,7 @@ def _on_platform(job: Job, framework: str) -> str:
 
 
 def uncertain_share(job: Job, layout: Layout) -> float:
-    """Of a full chip's memory. Frozen weights have a known size, so no error applies to them."""
+    """The share of a full chip's memory that the error applies to. Frozen weights have a known size."""
     if not job.finetune or "weights" in layout.offload:
         return 1.0
     # Under ZeRO-3 or EP, the weights are taken to be spread as thinly as they can be.
@@ -51,7 +51,7 @@ def is_unchecked(job: Job, layout: Layout) -> bool:
 
 
 def memory_error(job: Job, layout: Layout, errors: Mapping[str, float] = fitted.MEMORY_ERRORS) -> float:
-    """As a share of the real peak. A kind of run that has no evidence is no surer than unknown software."""
+    """It is a share of the real peak. A kind of run without evidence is no surer than unknown software."""
     unknown = errors.get(_on_platform(job, GENERIC)) or errors[f"{GENERIC} on cuda"]
     error = errors.get(memory_evidence(job, layout.framework), unknown)
     if job.finetune:

@@ -65,7 +65,7 @@ class Part(NamedTuple):
 
 _PICKED = ("job", "yours", "pick", "run")
 _WHOLE_RUN = ("job", "batch_tokens", "budget", "days")
-# In the order in which they are worked out.
+# They are worked out in this order.
 PARTS = {
     "job": Part(("job", "batch_tokens"), _job, "Searching layouts"),
     "answer": Part(("job", "budget", "run", "seen"), _answer, "Searching layouts"),

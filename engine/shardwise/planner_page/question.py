@@ -105,7 +105,7 @@ def _finetune(state: State) -> dict[str, Any] | None:
 
 @lru_cache(maxsize=4)
 def calibration_of(setting: object) -> tuple[Entry, ...]:
-    """From the value of the variable `calibration`."""
+    """Reads the value of the variable `calibration`."""
     if not isinstance(setting, str) or not setting.startswith("["):
         return ()
     return read_calibration(parse_document(f'{{"entries":{setting}}}', "calibration")["entries"])
@@ -118,7 +118,7 @@ def _offers(state: State, own: Hardware) -> Iterator[Offer]:
 
 
 def _job_keys(state: State) -> dict[str, Any]:
-    """As a job file would hold them."""
+    """The job's keys, as a job file would hold them."""
     # A run that exists has the batch that it has, however badly it divides.
     sequences, rest = divmod(int(state.number("B")), int(state["T"]))
     batch = {"global_batch": sequences} if checks(state) and not rest else {"batch_tokens": state.number("B")}

@@ -100,7 +100,7 @@ def ranking(plan: "Plan", name: Callable[[int, Estimate], Inline] = _mesh_name) 
 
 
 def layouts_by_key(results: Sequence[Estimate]) -> Table:
-    """For any estimates, best first. It has a column for each main key, and for each in which they differ."""
+    """Takes any estimates, best first. Each main key has a column, as has each in which they differ."""
     choices = {key: [spelt(getattr(result.layout, key)) for result in results] for key in Layout._fields}
     return Table(
         [

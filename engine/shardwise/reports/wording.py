@@ -89,7 +89,7 @@ def taking_words(result: Estimate) -> str:
 
 
 def run_words(result: Estimate) -> str:
-    """For an estimate whose job has a token budget."""
+    """The estimate's job must have a token budget."""
     return f"Without interruptions, a run of {count(result.job.tokens or 0)} tokens {taking_words(result)}."
 
 

@@ -73,7 +73,7 @@ class _Site:
 
     @cached_property
     def headings(self) -> dict[Path | str, dict[str, str]]:
-        """Of each file, and of each page."""
+        """The headings of each file, and of each page."""
         found: dict[Path | str, dict[str, str]] = {}
         for name, page in self.pages.items():
             found |= {file: _by_letters(anchors) for file, anchors in page.source.anchors.items()}

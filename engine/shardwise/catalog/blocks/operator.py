@@ -101,7 +101,7 @@ class Operator(NamedTuple):
 
     @property
     def multiply_adds(self) -> int:
-        """With its weights, for one token."""
+        """The multiply-adds of one token with this operator's weights."""
         return self.matrices * self.top_k // self.experts if self.experts else self.matrices
 
 

@@ -35,7 +35,7 @@ def count(*names: str, default: int | None = None, least: int = 1, optional: boo
 
 
 def optional_count(name: str) -> MappedSetting:
-    """Of something that most runs have none of."""
+    """A count of something that most runs have none of."""
     return count(name, default=0, least=0, optional=True)
 
 

@@ -26,7 +26,7 @@ def cluster_refusal(job: Job) -> str | None:
 
 
 def _policies(job: Job) -> tuple[tuple[str, ...], ...]:
-    """From most kept to least. Attention's output goes last, since it saves the most time for its bytes."""
+    """The policies keep less and less. Attention's output goes last, as it saves most time a byte."""
     model = job.model
     cheap, feed_forward = always_recomputed(model), feed_forward_modules(model)
     if model.low_rank or (model.mla and model.linear):

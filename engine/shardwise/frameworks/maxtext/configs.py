@@ -22,7 +22,7 @@ def _loaded(name: str) -> dict[str, Any]:
 
 
 def model_files() -> dict[str, Config]:
-    """By `model_name`."""
+    """The values in each model's file, by its `model_name`."""
     return _loaded("models.json")
 
 

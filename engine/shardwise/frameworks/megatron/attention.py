@@ -12,7 +12,7 @@ _AMPERE, _RTX_BLACKWELL = 8.0, 12.0
 
 
 def head_widths(job: Job) -> tuple[int, int]:
-    """Of a query or a key, and of a value."""
+    """The width of a query or a key, and that of a value."""
     if mla := job.model.mla:
         return mla.qk_nope_head_dim + mla.qk_rope_head_dim, mla.v_head_dim
     return job.model.head_dim, job.model.head_dim

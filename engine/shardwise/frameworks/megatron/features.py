@@ -46,7 +46,7 @@ def uses_fsdp(layout: Layout) -> bool:
 
 
 def moment_types(job: Job) -> tuple[str, str]:
-    """Of Adam's first and second moments. Muon's are never narrowed."""
+    """The formats of Adam's first and second moments. Muon's are never narrowed."""
     if job.optimizer == "muon":
         return FULL_MOMENTS
     usual = _NARROW_MOMENTS.get(job.optimizer, "fp32")

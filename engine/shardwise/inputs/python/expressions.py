@@ -71,7 +71,7 @@ class Expressions(ABC):
                 call.lines[key] = line
 
     def update(self, owner: Any, source: Any, line: int) -> None:
-        """As by `**source`."""
+        """Adds entries as `**source` does."""
         if isinstance(source, Call) and source.name == "dict" and UNSEEN not in source.fields:
             for name, value in list(source.fields.items()):
                 self.set_field(owner, name, value, source.lines.get(name, line))
@@ -185,7 +185,7 @@ class Expressions(ABC):
     def _dict(
         self, made: Call, entries: list[tuple[ast.expr | str | None, ast.expr]], scope: Namespace
     ) -> Call:
-        """Of a dictionary or of a call's keywords. An entry without a key is spread."""
+        """The entries of a dictionary or of a call's keywords. An entry without a key is spread."""
         for key, node in entries:
             name, value = (
                 self.value(key, scope) if isinstance(key, ast.expr) else key,

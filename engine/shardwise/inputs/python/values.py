@@ -98,7 +98,7 @@ def finished(value: Any) -> Any:
 
 
 def copied(value: Any, copies: dict[int, Any]) -> Any:
-    """As `copy.deepcopy` would. `copies` holds those made so far."""
+    """Copies as `copy.deepcopy` would. `copies` holds those made so far."""
     if id(value) in copies or not isinstance(value, Call | list | Unknown):
         return copies.get(id(value), value)
     if isinstance(value, Unknown):

@@ -18,7 +18,7 @@ _ENTRY = re.compile(r"\[(.+?)\]=", re.DOTALL)
 
 
 class Assignment(NamedTuple):
-    """With its value expanded, but not yet made."""
+    """Its value is expanded, but it is not yet made."""
 
     name: str
     subscript: str | None = None

@@ -27,7 +27,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 
 
 def unescaped(text: str) -> str:
-    """As in `$'...'` and a format of printf. Rarer escapes are unknown."""
+    """Reads the escapes of `$'...'` and a format of printf. Rarer escapes are unknown."""
     return re.sub(r"\\(.?)", lambda found: _ESCAPES.get(found[1], UNKNOWN), text, flags=re.DOTALL)
 
 
@@ -127,7 +127,7 @@ class Expander:
         return [Piece(marked(literal[0], line), QUOTED if quoted else LITERAL)], literal.end()
 
     def _substituted(self, text: str, line: int, quoted: bool) -> list[Piece]:
-        """From the bracket or quote after a dollar sign."""
+        """Expands from the bracket or quote after a dollar sign."""
         inner = text[1:-1]
         if text[0] == "{":
             return Parameter(self, line, quoted).expanded(inner)

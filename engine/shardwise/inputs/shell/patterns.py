@@ -26,7 +26,7 @@ def matches(word: str, pattern: str) -> bool | None:
 
 
 def trimmed(word: str, sign: str, pattern: str) -> str:
-    """For the signs #, ##, % and %%."""
+    """Applies one of the signs #, ##, % and %%."""
     text, wanted = known(word), _followed(pattern)
     if text is None or wanted is None or len(text) > 10 * _LONGEST_SEARCHED:
         return UNKNOWN
@@ -39,7 +39,7 @@ def trimmed(word: str, sign: str, pattern: str) -> str:
 
 
 def replaced(word: str, sign: str, pattern: str, new: str) -> str:
-    """For the signs /, //, /# and /%. Releases of Bash differ on what & means in the new text."""
+    """Applies /, //, /# and /%. Releases of Bash differ on what & means in the new text."""
     text, wanted = known(word), _followed(pattern)
     if text is None or wanted is None or "&" in new:
         return UNKNOWN

@@ -61,7 +61,7 @@ class Shell:
 
     @contextmanager
     def perhaps(self) -> Iterator[None]:
-        """For what may or may not be run."""
+        """Follows code that may or may not be run."""
         before = self.saved()
         yield
         self.join(before)

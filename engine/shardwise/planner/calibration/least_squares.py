@@ -18,7 +18,7 @@ Errors = Callable[[Sequence[float]], list[float]]
 
 
 def _solved(matrix: list[list[float]], right: list[float]) -> list[float]:
-    """By Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting."""
+    """Solves by Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting."""
     rows = [[*row, value] for row, value in zip(matrix, right, strict=True)]
     for index in range(len(rows)):
         pivot = [cell / rows[index][index] for cell in rows[index]]

@@ -93,7 +93,7 @@ def _factor(job: Job, tests: list[LinkTest], known: Corrections, term: str) -> S
 
 
 def link_corrections(job: Job, tests: list[LinkTest]) -> Steps[tuple[Corrections, set[str]]]:
-    """With the names of the tested terms. A test that leaves its domain bears on scale-out alone."""
+    """It also names the tested terms. A test that leaves its domain bears on scale-out alone."""
     found, tested = Corrections(), set()
     across = [test for test in tests if _placed(job, test, found).domains > 1]
     if inside := [test for test in tests if test not in across]:

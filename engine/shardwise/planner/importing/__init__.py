@@ -158,7 +158,7 @@ def _imported(files: list[RecognisedFile], answers: Mapping[str, Any]) -> Import
 
 
 def import_files(files: Iterable[tuple[str, bytes]], answers: Mapping[str, Any] | None = None) -> Imported:
-    """From each file's name and content. The kind is told from the content, and nothing is run.
+    """Takes each file's name and content. The kind is told from the content, and nothing is run.
 
     `answers` are as for `Imported.filled`.
     """

@@ -116,7 +116,7 @@ class Neighbourhood:
         return min(filter(None, options), key=burden, default=None)
 
     def best_of_all(self, ceiling_s: float = inf) -> Steps[Found | None]:
-        """With every key let go that a plan would search."""
+        """Searches every key that a plan would search."""
         return (yield from self._best(self._switched_on(*_SWITCHES), SEARCHED, ceiling_s))
 
     def roomiest(self) -> Steps[Layout | None]:

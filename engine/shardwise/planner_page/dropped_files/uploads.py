@@ -12,7 +12,7 @@ from shardwise.notation import size
 READABLE = (
     "The page reads launch scripts, settings, logs, nccl-tests’ output, job files and a model’s config.json."
 )
-# By the bytes that each starts with.
+# Each kind is told by the bytes that it starts with.
 _UNREAD = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "an image",
     rb"%PDF-": "a PDF",

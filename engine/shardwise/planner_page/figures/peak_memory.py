@@ -7,7 +7,7 @@ from shardwise.notation import size
 from shardwise.planner.estimate import Estimate
 from shardwise.planner_page.figures.totals import Bar, draw_totals, with_measured
 
-# In the order of `Memory`.
+# They are in the order of `Memory`.
 MEMORY_PARTS = (
     Segment("weights", "residual"),
     Segment("gradients", "residual", "hatched"),

@@ -7,7 +7,7 @@ from shardwise.notation import seconds
 from shardwise.planner.estimate import Estimate
 from shardwise.planner_page.figures.totals import Bar, draw_totals, with_measured
 
-# In the order of `StepTime`. Traffic takes the colour of the degree that causes it.
+# They are in the order of `StepTime`. Traffic takes the colour of the degree that causes it.
 TIME_PARTS = (
     Segment("compute", "compute"),
     Segment("recompute", "compute", "hatched"),

@@ -56,7 +56,7 @@ def _imported_entries(names: list[str], job: Mapping[str, Any]) -> list[Any]:
 
 
 def calibration_entries(names: list[str], job: Mapping[str, Any]) -> list[Any]:
-    """For the files of one run. `job` supplies what they leave out."""
+    """The entries for the files of one run. `job` supplies what they leave out."""
     written = (
         _written_entries(names[0], setting_names(job.get("ignore", ()), "ignore"))
         if len(names) == 1

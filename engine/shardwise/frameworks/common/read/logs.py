@@ -42,7 +42,7 @@ def steady(log: RunFile, run: list[Step]) -> Step | None:
 
 
 def printed_settings(log: RunFile, matches: Iterable[tuple[str, str, int]]) -> Table:
-    """From each setting's name, value and position. A later run's settings win."""
+    """Each match is a setting's name, value and position. A later run's settings win."""
     latest = {name: (position, value.strip()) for name, value, position in matches}
     stated = sorted((*found, name) for name, found in latest.items() if found[1] != "None")
     table: Table = {}

@@ -19,7 +19,7 @@ _OTHER_PROGRAMS = re.compile(
     r"python[\d.]*|bash|sh|docker|singularity|apptainer|enroot|nsys|numactl|conda|uv|env"
 )
 _CHOOSES_HOSTS = re.compile(r"(?:--hostfile|--include|--exclude|-H|-i|-e)\b")
-# Of torchrun's options and the variables that stand in for them.
+# These variables stand in for torchrun's options.
 _TORCHRUN_VARIABLES = {"PET_NNODES": "nnodes", "PET_NPROC_PER_NODE": "nproc_per_node"}
 
 
@@ -81,7 +81,7 @@ class Ranks:
         return 1
 
     def _nodes(self, name: str) -> int:
-        """Of a launcher that is started on each node. torchrun takes a range for an elastic run."""
+        """The nodes of a launcher that is started on each. torchrun takes a range for an elastic run."""
         is_spread = "srun" in self._options
         if name in self.settings.table:
             least, _, most = self.settings.word(name).partition(":")

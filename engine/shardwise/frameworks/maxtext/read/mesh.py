@@ -87,7 +87,7 @@ def _paired_axis(found: Findings) -> str:
 
 
 def degree(found: Findings, group: str) -> int:
-    """In chips."""
+    """The degree counts chips, not devices."""
     devices, pair = _devices_along(found, group), devices_a_chip(found)
     if pair == 1 or group != _paired_axis(found):
         return devices

@@ -10,7 +10,7 @@ from shardwise.parallel.layout import KEYS, Layout
 
 @rule("cp", "flash_attention")
 def _attention(job: Job, layout: Layout) -> Objection | None:
-    """From layers/attention_op.py."""
+    """These checks follow layers/attention_op.py."""
     model, cp = job.model, layout.cp
     if layout.flash_attention and model.sparse and job.hardware.platform != "tpu":
         return Objection("Its sparse attention has no fused kernel on GPUs.", {"flash_attention": False})

@@ -142,7 +142,7 @@ def _update_buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     # A graph's activations are never given back, and in a dense model that is all of them.
     during = MOMENTS if layout.cuda_graphs and not job.model.is_moe else (UPDATE,)
     if layout.grad_bytes < 4 and not features.uses_fsdp(layout) and not _steps_on_model_weights(job, layout):
-        # _copy_model_grads_to_main_grads, in distrib_optimizer.py
+        # This is _copy_model_grads_to_main_grads, in distrib_optimizer.py.
         yield Allocation("buffers", PARAMETERS, 4, optimizer_shards(layout), during=during)
     narrow = [one for one in features.moment_types(job) if one != "fp32"]
     if narrow and narrow != ["bf16", "bf16"]:

@@ -138,7 +138,7 @@ def _under(job: Job, layout: Layout, policy: Policy) -> tuple[LayerActivations, 
 
 
 def _uncovered_policy(job: Job) -> Policy:
-    """Of the layers that `recompute_layers` does not reach. Older releases leave them alone."""
+    """The policy of the layers that `recompute_layers` does not reach. Older releases leave them alone."""
     return Policy("none", ()) if is_older(job) else Policy("selective", default_modules(job.model))
 
 

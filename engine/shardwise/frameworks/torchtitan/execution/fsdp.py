@@ -28,7 +28,7 @@ from shardwise.parallel.layout import Layout
 
 
 def state_bytes(job: Job) -> int:
-    """Of a shard's weight, its gradient and each of its moments. There is no 16-bit shard beside them."""
+    """The bytes of a shard's weight, its gradient and each moment. No 16-bit shard lies beside them."""
     return BF16 if job.optimizer == "adamw-bf16" else FP32
 
 
@@ -52,7 +52,7 @@ def padded_shards(job: Job, layout: Layout) -> Shards:
 
 
 def gathered_bytes(job: Job, layout: Layout) -> float:
-    """Of a weight in a layer's linear modules. MXFP8 drops the bf16 copy, and has two sets of scales."""
+    """The bytes of a linear module's weight. MXFP8 drops the bf16 copy, and has two sets of scales."""
     return 2 * MXFP8 - 1 if layout.is_quantized and has_mxfp8(job) else BF16
 
 

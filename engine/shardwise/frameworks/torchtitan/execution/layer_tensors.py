@@ -73,7 +73,7 @@ def _experts(model: Model, split: Split, operators: dict[str, Operator]) -> dict
 
 
 def layer_tensors(model: Model, layer: Layer, split: Split) -> dict[str, Tensors]:
-    """By operator, in the order of the forward pass."""
+    """Each operator's tensors, in the order of the forward pass."""
     found = attention_tensors(model, layer.kind, split) | residual_tensors(model, split)
     if layer.kind.moe:
         found |= _experts(model, split, layer.operators)

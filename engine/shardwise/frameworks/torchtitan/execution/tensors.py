@@ -35,7 +35,7 @@ class Tensors(NamedTuple):
 
 
 def rope_bytes(model: Model) -> int:
-    """Of one position in a layer's table."""
+    """The bytes of one position in a layer's table."""
     return rope_width(model, as_built(model).rope) * (FP32 if has_complex_rope(model) else 2 * FP32)
 
 

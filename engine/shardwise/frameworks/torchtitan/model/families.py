@@ -43,7 +43,7 @@ def family(model: Model) -> str:
 
 @lru_cache(maxsize=32)
 def as_built(model: Model) -> Model:
-    """With a value for every hyperparameter."""
+    """The model with a value for every hyperparameter."""
     return completed(model, **USUAL.get(family(model), {}))
 
 
