@@ -33,8 +33,8 @@ def with_entries(held: Sequence[Entry], added: Sequence[Entry]) -> list[Entry]:
 
 def _measured_run(question: Question) -> MeasuredRun | None:
     """For the run that is being checked, if anything was measured of it."""
-    run, seen = question.run, question.seen
-    return MeasuredRun(replace(run, calibration=()), seen) if run and seen and any(seen) else None
+    run, measured = question.run, question.measured
+    return MeasuredRun(replace(run, calibration=()), measured) if run and measured and any(measured) else None
 
 
 def own_entry(question: Question) -> MeasuredRun | None:
@@ -42,9 +42,9 @@ def own_entry(question: Question) -> MeasuredRun | None:
 
     A run that the estimate cannot explain may have a fault of its own, which says nothing of the cluster.
     """
-    if question.run and question.seen:
+    if question.run and question.measured:
         with suppress(LayoutError):
-            if finish(judged(question.run, question.seen)).unexplained:
+            if finish(judged(question.run, question.measured)).unexplained:
                 return None
     return _measured_run(question)
 

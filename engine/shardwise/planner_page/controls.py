@@ -7,7 +7,7 @@ from shardwise.errors import InputError
 from shardwise.explorable.scope import MAIN
 from shardwise.explorable.session import Session
 from shardwise.explorable.state import Remark, State
-from shardwise.planner_page.question import checks, question_of
+from shardwise.planner_page.question import checks_a_run, question_of
 from shardwise.planner_page.variables import JOB_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES
 
 if TYPE_CHECKING:
@@ -31,7 +31,9 @@ def _ended(named: set[str], before: State, after: State) -> set[str]:
     for chip, price in OFFER_VARIABLES:
         if before.given.get(chip) != after.given.get(chip) and before[chip] != "none":
             ended.add(price)
-    if checks(before) != checks(after) or ("pick" in after.given and not _same_job(before, after)):
+    if checks_a_run(before) != checks_a_run(after) or (
+        "pick" in after.given and not _same_job(before, after)
+    ):
         ended.add("pick")
     return ended - named
 
@@ -61,7 +63,7 @@ class PlannerSession(Session):
     def _is_reset(self, name: str) -> bool:
         key = self.scope.key_of(name)
         if key == "pick":
-            return not checks(self.scope.states[MAIN])
+            return not checks_a_run(self.scope.states[MAIN])
         return key in _CHOICES or super()._is_reset(name)
 
     def _apply(self, action: Mapping[str, Any]) -> list[Remark]:
@@ -75,6 +77,6 @@ class PlannerSession(Session):
         else:
             ended = _ended({scope.key_of(name) for name, _ in action["set"]}, before, after)
         scope.change((scope.name_of(key), "") for key in ended if key in after.given)
-        if "pick" in ended and checks(scope.states[MAIN]):
+        if "pick" in ended and checks_a_run(scope.states[MAIN]):
             scope.change([(scope.name_of("pick"), "yours")])
         return remarks

@@ -22,7 +22,7 @@ def _job(question: Question) -> Steps[Html]:
 
 
 def _answer(question: Question) -> Steps[Html]:
-    if question.seen is not None:
+    if question.measured is not None:
         return (yield from review.answer(question))
     return verdict.answer((yield from plan_of(question.job)), question.budget)
 
@@ -32,7 +32,7 @@ def _with_advice(job: Job) -> Steps[Plan]:
 
 
 def _advice(question: Question) -> Steps[Html]:
-    if question.seen is not None:
+    if question.measured is not None:
         return Html()
     plan = yield from once(_with_advice, question.job)
     return joined(*(verdict.offer(item, question) for item in plan.advice), verdict.tighter(plan))
@@ -68,16 +68,16 @@ _WHOLE_RUN = ("job", "batch_tokens", "budget", "days")
 # They are worked out in this order.
 PARTS = {
     "job": Part(("job", "batch_tokens"), _job, "Searching layouts"),
-    "answer": Part(("job", "budget", "run", "seen"), _answer, "Searching layouts"),
-    "calibration": Part(("job", "run", "seen"), what_moved, "Calibrating"),
-    "review": Part(("run", "seen"), review.review, "Reviewing the run"),
+    "answer": Part(("job", "budget", "run", "measured"), _answer, "Searching layouts"),
+    "calibration": Part(("job", "run", "measured"), what_moved, "Calibrating"),
+    "review": Part(("run", "measured"), review.review, "Reviewing the run"),
     "layouts": Part(_PICKED, _layouts, "Searching layouts"),
-    "detail": Part((*_PICKED, "seen"), _detail, "Drawing the layout"),
+    "detail": Part((*_PICKED, "measured"), _detail, "Drawing the layout"),
     "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
     "comparison": Part(
-        ("unpinned", "yours", "pick", "run", "seen"), _comparison, "Searching with your choices"
+        ("unpinned", "yours", "pick", "run", "measured"), _comparison, "Searching with your choices"
     ),
-    "advice": Part(("job", "batch_tokens", "seen"), _advice, "Looking for what would help"),
+    "advice": Part(("job", "batch_tokens", "measured"), _advice, "Looking for what would help"),
     "hardware": Part(
         (*_WHOLE_RUN, "offers", "offers_meet_deadline"), whole_run.hardware, "Comparing the chips"
     ),

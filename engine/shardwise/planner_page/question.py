@@ -48,14 +48,14 @@ class Question(NamedTuple):
     days: float
     pick: str
     export: str
-    seen: Measured | None  # when the reader checks a run: what was measured of it, which may be nothing
+    measured: Measured | None  # when the reader checks a run: what was measured of it, which may be nothing
     offers: tuple[Offer, ...]  # the job's own chip first
     offers_meet_deadline: bool
 
     @property
     def run(self) -> Job | None:
         """The run that is being checked, once the reader has said anything of it."""
-        return None if self.seen is None else self.yours
+        return None if self.measured is None else self.yours
 
 
 def _given(state: State, name: str) -> Any:
@@ -85,7 +85,7 @@ def _assumptions(state: State) -> dict[str, Any]:
     return {k: value for k, value in values.items() if k == "framework" or value != Layout._field_defaults[k]}
 
 
-def checks(state: State) -> bool:
+def checks_a_run(state: State) -> bool:
     return state["mode"] == "check"
 
 
@@ -121,7 +121,11 @@ def _job_keys(state: State) -> dict[str, Any]:
     """The job's keys, as a job file would hold them."""
     # A run that exists has the batch that it has, however badly it divides.
     sequences, rest = divmod(int(state.number("B")), int(state["T"]))
-    batch = {"global_batch": sequences} if checks(state) and not rest else {"batch_tokens": state.number("B")}
+    batch = (
+        {"global_batch": sequences}
+        if checks_a_run(state) and not rest
+        else {"batch_tokens": state.number("B")}
+    )
     return {
         "model": resized(str(state["model"]), Sizes(*(int(state[name]) for name in Sizes._fields))).model,
         "hardware": _hardware(state),
@@ -137,11 +141,11 @@ def _job_keys(state: State) -> dict[str, Any]:
 
 def question_of(state: State) -> Question:
     unpinned = read_request(_job_keys(state)).job
-    seen = _measured(state) if checks(state) else None
+    measured = _measured(state) if checks_a_run(state) else None
     pins = _choices(state, PIN_VARIABLES)
-    yours = unpinned.pinned(**pins) if pins or any(seen or ()) else None
+    yours = unpinned.pinned(**pins) if pins or any(measured or ()) else None
     return Question(
-        job=yours if yours and state["pins"] == "hold" and seen is None else unpinned,
+        job=yours if yours and state["pins"] == "hold" and measured is None else unpinned,
         yours=yours,
         unpinned=unpinned,
         batch_tokens=state.number("B"),
@@ -149,7 +153,7 @@ def question_of(state: State) -> Question:
         days=state.number("days"),
         pick=str(state["pick"]),
         export=str(state["export"]),
-        seen=seen,
+        measured=measured,
         offers=tuple(_offers(state, unpinned.hardware)),
         offers_meet_deadline=state["compare_on"] == "deadline",
     )

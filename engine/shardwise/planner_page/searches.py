@@ -55,7 +55,7 @@ def _as_stated(job: Job) -> Steps[Plan]:
 
 
 def your_plan(question: Question) -> Steps[Plan | None]:
-    search = _with_pins if question.seen is None else _as_stated
+    search = _with_pins if question.measured is None else _as_stated
     return (yield from once(search, question.yours)) if question.yours else None
 
 

@@ -12,10 +12,10 @@ from shardwise.inputs.shell.builtins import BUILTINS
 from shardwise.inputs.shell.flow import Flow
 from shardwise.inputs.shell.launches import (
     SHELLS,
-    Handed,
     LauncherNames,
+    NestedScript,
     environment,
-    handed_scripts,
+    nested_scripts,
     program_name,
     program_words,
 )
@@ -266,11 +266,11 @@ class Commands:
 
     def _launch(self, words: list[str], line: int, given: str) -> None:
         shell = self.shell
-        own, scripts = handed_scripts(words, self._files.keys() - self._open_files, self.launchers)
+        own, scripts = nested_scripts(words, self._files.keys() - self._open_files, self.launchers)
         names = set(map(program_name, own))
         is_written = self.flow.is_piped and names & {"cat", "tee"} and not given.lstrip().startswith("{")
         if given != UNKNOWN and (is_written or names & {*SHELLS, "sbatch", "ssh"}):
-            scripts.append(Handed(given, []))
+            scripts.append(NestedScript(given, []))
         passed = environment(own, shell.state.variables)
         if own and own[0].startswith("--") and self._has_continued_line:
             # A comment or a lost backslash has cut these off from their command, which never gets them.
@@ -301,7 +301,7 @@ class Commands:
             if name not in kept
         }
 
-    def _in_another_shell(self, script: Handed, launch: Launch) -> None:
+    def _in_another_shell(self, script: NestedScript, launch: Launch) -> None:
         shell, outer = self.shell, self.shell.state
         text = self._files[script.text] if script.is_file else as_code(script.text)
         name = script.text if script.is_file else "".join(word.source.file or "" for word in launch.words[:1])

@@ -30,7 +30,7 @@ class LauncherNames(NamedTuple):
         return bool(re.search(rf"(?:{programs}) .*(?:--|=)", command[:2000]))
 
 
-class Handed(NamedTuple):
+class NestedScript(NamedTuple):
     text: str  # the script, or its file's name
     arguments: list[str]
     is_file: bool = False
@@ -40,23 +40,23 @@ def program_name(word: str) -> str:
     return bare(word).rpartition("/")[2]
 
 
-def handed_scripts(
+def nested_scripts(
     words: list[str], files: Container[str], launchers: LauncherNames
-) -> tuple[list[str], list[Handed]]:
+) -> tuple[list[str], list[NestedScript]]:
     """The command's own words, and what it gives another shell to run."""
     own: list[str] = []
-    scripts, names = list[Handed](), set[str]()
+    scripts, names = list[NestedScript](), set[str]()
     for at, word in enumerate(words):
         before, name = bare(words[at - 1]) if at else "", program_name(word)
         if re.fullmatch(r"-[a-z]{0,4}c", before) and names.intersection((*SHELLS, "su")):
-            return own, [*scripts, Handed(word, words[at + 2 :])]
+            return own, [*scripts, NestedScript(word, words[at + 2 :])]
         if name in files and _SCRIPT_FILE.search(name) and (not at or names.intersection(_RUNNERS)):
-            return [*own, word], [*scripts, Handed(name, words[at + 1 :], is_file=True)]
+            return [*own, word], [*scripts, NestedScript(name, words[at + 1 :], is_file=True)]
         has_program = any(one.endswith(".py") and one != "xpk.py" for one in names)
         if re.match(r"--(?:command|wrap)=", bare(word)):
-            scripts.append(Handed(word.partition("=")[2], []))
+            scripts.append(NestedScript(word.partition("=")[2], []))
         elif before in ("--command", "--wrap") or (not has_program and launchers.is_command(bare(word))):
-            scripts.append(Handed(word, []))
+            scripts.append(NestedScript(word, []))
         else:
             own.append(word)
             names.add(name)

@@ -16,7 +16,7 @@ from shardwise.inputs.settings import Source
 _NEEDED = ("layers", "hidden", "ffn", "heads", "vocab")
 
 
-def _essence(model: Model) -> Model:
+def _comparable(model: Model) -> Model:
     """Without what settings spell in more than one way, or not at all."""
     return replace(
         without_hyperparameters(model),
@@ -40,10 +40,10 @@ def _computed(model: Model) -> Model:
     )
 
 
-def _recognized(model: Model) -> Any:
+def _preset_or_shape(model: Model) -> Any:
     """A preset's key, unless the settings state another size or another hyperparameter. Those stand."""
-    essence = _essence(model)
-    key = next((key for key, preset in MODELS.items() if _essence(preset) == essence), None)
+    comparable = _comparable(model)
+    key = next((key for key, preset in MODELS.items() if _comparable(preset) == comparable), None)
     if not key:
         return shape_of(model)
     ours, theirs = _computed(MODELS[key]), _computed(model)
@@ -59,7 +59,7 @@ def _fits(config: Model, shape: dict[str, Any]) -> bool:
     )
 
 
-def _likenesses(shape: dict[str, Any]) -> list[str]:
+def _vocabulary_hints(shape: dict[str, Any]) -> list[str]:
     """A tokenizer's file often holds the only size that is missing."""
     if "vocab" in shape or any(key not in shape for key in _NEEDED if key != "vocab"):
         return []
@@ -106,7 +106,7 @@ def settle_model(
         if key not in shape:
             found.ask(f"model.{key}")
     if any(key.startswith("model.") for key in found.unknown):
-        found.notes += _likenesses(shape)
+        found.notes += _vocabulary_hints(shape)
         return shape
     try:
         model = model_from_shape(shape)
@@ -118,7 +118,7 @@ def settle_model(
         found.notes.append(f"The settings make no model: {cause}.")
         return None
     found.sources.setdefault("model", found.sources.get("model.layers", ANSWER))
-    return _recognized(model)
+    return _preset_or_shape(model)
 
 
 def model_in(spec: object, folder: str) -> Model | None:

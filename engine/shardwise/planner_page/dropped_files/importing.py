@@ -80,8 +80,8 @@ def _whole_job(imported: Imported) -> dict[str, str]:
 
 def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict[str, Any]:
     """Adds the measurements."""
-    seen = read_measured(imported.measured)
-    settings = settings | (measured_settings(seen) if any(seen) else {})
+    measured = read_measured(imported.measured)
+    settings = settings | (measured_settings(measured) if any(measured) else {})
     settings = {name: text for name, text in settings.items() if name in state.variables}
     after = state.with_all(settings.items())
     question, remarks = question_of(after), []
@@ -89,7 +89,7 @@ def _applied(imported: Imported, settings: dict[str, str], state: State) -> dict
         remarks.append(f"The page has no place for its {listed(lost)}; the command line has.")
     tests = [{"nccl": {"hardware": after["hardware"], **rate}} for rate in imported.measured.get("nccl", ())]
     added = [*read_calibration([*imported.job.get("calibration", ()), *tests])]
-    added += filter(None, [own_entry(question) if any(seen) else None])
+    added += filter(None, [own_entry(question) if any(measured) else None])
     if added:
         held = calibration_of(state["calibration"]) if after["hardware"] == state["hardware"] else ()
         settings["calibration"] = calibration_setting(with_entries(held, added))

@@ -109,7 +109,8 @@ def comparison(yours: Plan | None, best: Estimate | None, question: Question) ->
     results = {label: result for label, result in (("Best", best), ("Yours", mine)) if result}
     labelled = {f"{label}:": result for label, result in results.items()}
     said = joined(
-        _judgement(yours, best, question.seen is None), *(offer(advice, question) for advice in yours.advice)
+        _judgement(yours, best, question.measured is None),
+        *(offer(advice, question) for advice in yours.advice),
     )
     pinned = (PIN_VARIABLES[key] for key in yours.job.layout if key in PIN_VARIABLES)
     cleared = dict.fromkeys([*pinned, "pins", "pick"], "")

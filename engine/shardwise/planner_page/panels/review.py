@@ -29,11 +29,11 @@ _PROMISE = "You will see where its time and memory go, and which settings to cha
 def _review(question: Question) -> Steps[Review | str]:
     """The review, or why there is none."""
     yours = yield from your_plan(question)
-    if yours is None or question.seen is None:
+    if yours is None or question.measured is None:
         return _INVITATION
     if not (yours.best or yours.closest):
         return yours.answer
-    return (yield from once(reviewed, yours.job, question.seen))
+    return (yield from once(reviewed, yours.job, question.measured))
 
 
 def is_unexplained(question: Question) -> Steps[bool]:
