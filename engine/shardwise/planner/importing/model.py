@@ -64,7 +64,8 @@ def _vocabulary_hints(shape: dict[str, Any]) -> list[str]:
     if "vocab" in shape or any(key not in shape for key in _NEEDED if key != "vocab"):
         return []
     sizes = [key for key in shape if key not in HYPERPARAMETERS]
-    alike = [one for one in MODELS.values() if all(getattr(one, key, None) == shape[key] for key in sizes)]
+    of_its_kind = [one for one in MODELS.values() if one.is_moe == (shape.get("experts", 0) > 1)]
+    alike = [one for one in of_its_kind if all(getattr(one, key, None) == shape[key] for key in sizes)]
     return [f"Its other sizes are those of {one.name}, whose vocabulary is {one.vocab:,}." for one in alike]
 
 

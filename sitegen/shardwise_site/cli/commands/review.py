@@ -61,7 +61,9 @@ def _imported(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any],
     if run.not_understood:
         raise InputError(no_verdict(run.not_understood))
     if missing := [key for key in run.missing if not (key == "global_batch" and in_tokens)]:
-        raise InputError(f"the files do not say {', '.join(missing)}; give each with --set KEY=VALUE")
+        which = "it" if len(missing) == 1 else "each"
+        asked = f"the files do not settle {', '.join(missing)}; give {which} with --set KEY=VALUE"
+        raise InputError("\n".join([asked, *run.notes]))
     keys = with_flags(run.job, argparse.Namespace(**figures_only))
     if tests := [{"nccl": test} for test in run.measured.get("nccl", ())]:
         keys["calibration"] = [*keys.get("calibration", ()), *tests]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from math import prod
 
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES
 from shardwise.frameworks.common.read.evidence import training_commands
 from shardwise.frameworks.common.read.launch_command import after_program
 from shardwise.frameworks.common.read.ranks import Ranks
-from shardwise.frameworks.common.read.run_file import RunFile
+from shardwise.frameworks.common.read.run_file import YAML, RunFile
 from shardwise.inputs.flags import flags_of, pairs_of
 from shardwise.inputs.settings import UNKNOWN, Setting, Settings, Table, UnknownError
 from shardwise.inputs.slurm import directives
@@ -67,11 +68,10 @@ def _asked(file: RunFile) -> Table:
 
 def _launches(file: RunFile) -> list[Ranks]:
     """One for each command that may start the training. A far shorter one prepares for it."""
-    script, asked = file.script, _asked(file)
+    script = file.script
+    ranks_of = partial(Ranks, asked=_asked(file), variables=script.variables, in_manifest=file.form == YAML)
     if not any(script.commands):  # a piece of a script, which sets variables and starts nothing
-        return [
-            Ranks([[word for words in script.variables.values() for word in words]], asked, script.variables)
-        ]
+        return [ranks_of([[word for words in script.variables.values() for word in words]])]
     training = {id(words) for words in training_commands(file)}
     chains = [
         [*outer, words]
@@ -81,7 +81,7 @@ def _launches(file: RunFile) -> list[Ranks]:
     ]
     own_words = [len(after_program(chain[-1])) for chain in chains]
     longest = [chain for chain, count in zip(chains, own_words, strict=True) if 2 * count >= max(own_words)]
-    launches = [Ranks(chain, asked, script.variables) for chain in longest or [[]]]
+    launches = [ranks_of(chain) for chain in longest or [[]]]
     return [launch for launch in launches if launch.has_launcher] or launches
 
 

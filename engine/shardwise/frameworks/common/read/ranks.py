@@ -41,8 +41,11 @@ def _options_by_launcher(commands: list[list[Word]]) -> dict[str, list[Word]]:
 class Ranks:
     """Each count raises `UnknownError` where the script leaves it to the cluster."""
 
-    def __init__(self, commands: list[list[Word]], asked: Table, variables: dict[str, list[Word]]) -> None:
-        """`asked` holds the #SBATCH lines."""
+    def __init__(
+        self, commands: list[list[Word]], asked: Table, variables: dict[str, list[Word]], *, in_manifest: bool
+    ) -> None:
+        """`asked` holds the #SBATCH lines. A manifest's platform may run its command on many nodes."""
+        self._in_manifest = in_manifest
         self._options = _options_by_launcher(commands)
         self.slurm = asked | options_in(self._options.get("sbatch", []))
         self._is_batch = bool(self.slurm)
@@ -91,6 +94,8 @@ class Ranks:
             if allotted not in (None, int(least)):
                 raise UnknownError
             return int(least)
+        if self._in_manifest and "standalone" not in self.settings.table:
+            raise UnknownError  # Kubeflow, for one, gives torchrun its nodes through the environment.
         nodes = self._slurm_nodes() if is_spread or self._is_batch else 1
         is_alone = not is_spread or "standalone" in self.settings.table
         if (nodes > 1 and is_alone) or "mpirun" in self._options:
