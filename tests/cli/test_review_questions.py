@@ -42,3 +42,11 @@ def test_a_question_comes_with_the_notes_that_help_to_answer_it(tmp_path, capsys
     assert "model.vocab; give it with --set" in said
     assert "those of LLaMA-3 8B, whose vocabulary is 128,256" in said
     assert "Mixtral" not in said
+
+
+@pytest.mark.parametrize(
+    ("rank", "said"), [("$RANK", "do not settle chips"), ("3", "do not settle chips"), ("0", "on 8 × H100")]
+)
+def test_one_node_of_several_is_not_taken_for_the_cluster(rank, said, tmp_path, capsys):
+    text = LAUNCH.format(nodes=f"--node_rank {rank}") + " --vocab-size 128256"
+    assert said in reviewed(tmp_path / "run.sh", text, capsys)

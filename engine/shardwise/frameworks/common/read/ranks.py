@@ -96,6 +96,9 @@ class Ranks:
             return int(least)
         if self._in_manifest and "standalone" not in self.settings.table:
             raise UnknownError  # Kubeflow, for one, gives torchrun its nodes through the environment.
+        is_ranked = "node_rank" in self.settings.table and not (is_spread or self._is_batch)
+        if is_ranked and self.settings.word("node_rank") != "0":
+            raise UnknownError  # It is one node of several, and the platform says how many.
         nodes = self._slurm_nodes() if is_spread or self._is_batch else 1
         is_alone = not is_spread or "standalone" in self.settings.table
         if (nodes > 1 and is_alone) or "mpirun" in self._options:
