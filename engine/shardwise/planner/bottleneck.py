@@ -32,8 +32,8 @@ def _out_of_memory(peak: Peak, room: Capacity) -> str:
         return f"It does not fit: it keeps {kept} a chip on the host, which can spare {spare}."
     part, most = max(peak.memory._asdict().items(), key=lambda item: item[1])
     return (
-        f"It does not fit: the heaviest chip is {size(peak.memory.total - room.chip)} over the "
-        f"{size(room.chip)} that tensors can use, with {size(most)} for {_MEMORY_NAMES.get(part, part)}."
+        f"By the estimate it does not fit: the heaviest chip is {size(peak.memory.total - room.chip)} over "
+        f"the {size(room.chip)} that tensors can use, with {size(most)} for {_MEMORY_NAMES.get(part, part)}."
     )
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MAIN_KEYS = ("framework", "tp", "pp", "dp", "zero", "microbatch", "recompute")
 _SAME_STEP = 0.9995  # closer steps print alike
-_FITS = {"fits": "yes", "may fit": "maybe", "does not fit": "no"}
+_FITS = {"fits": "yes", "may fit": "maybe", "probably does not fit": "unlikely", "does not fit": "no"}
 
 
 def _step_cell(result: Estimate, best: Estimate | None) -> Inline:

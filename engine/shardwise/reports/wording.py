@@ -22,7 +22,7 @@ def _spare_words(result: Estimate) -> str:
 
 def fit_verdict(result: Estimate) -> str:
     if not result.fits:
-        return "does not fit"
+        return "does not fit" if result.fits_is_sure else "probably does not fit"
     return "fits" if result.fits_is_sure else "may fit"
 
 
@@ -31,7 +31,7 @@ def fit_words(result: Estimate) -> str:
     if result.fits:
         return f"{fit_verdict(result)} with {_spare_words(result)}"
     over = -result.memory_margin_bytes
-    return f"does not fit, by {size(over)}" if over > 0 else "does not fit the host"
+    return f"{fit_verdict(result)}, by {size(over)}" if over > 0 else "does not fit the host"
 
 
 def _error_words(result: Estimate) -> str:
