@@ -44,7 +44,7 @@ BAMBA = {
 }  # fmt: skip
 
 GLM, V4 = (
-    shape_of(settled(replace(MODELS[key], layers=layers)))
+    shape_of(settled(replace(MODELS[key], name=f"{MODELS[key].name} in {layers} layers", layers=layers)))
     for key, layers in (("glm-5.2", 10), ("deepseek-v4-pro", 6))
 )
 SHALLOW = shape_of(settled(replace(MODELS["llama-3-8b"], name="A quarter of LLaMA-3 8B", layers=8)))

@@ -84,8 +84,12 @@ def memory_is_unchecked(job: Job, layout: Layout) -> bool:
     # With dropout, Transformer Engine may find another kernel for these, or none.
     other_backend = job.attention_dropout and (model.mla or features.ring_refused(job))
     unfused = hyperparameters.is_unfused(model)
-    # With these, the traces of mixtures of experts lie too far from the estimate.
-    scattered = model.is_moe and (layout.zero >= 2 or layout.recompute != "none" or layout.precision == "fp4")
+    # With these, the traces lie too far from the estimate.
+    scattered = (
+        layout.precision == "fp4"
+        or (layout.zero >= 2 and (model.is_moe or layout.is_quantized))
+        or (model.is_moe and layout.recompute != "none")
+    )
     return bool(
         beyond_a_trace
         or scattered
