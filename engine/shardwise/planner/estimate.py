@@ -6,6 +6,7 @@ from typing import Any
 from shardwise.catalog.approximations import doubt
 from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.memory.peak import Capacity, Memory, capacity, peak_memory
+from shardwise.estimator.routing import imbalance
 from shardwise.estimator.time.step_time import StepTime, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
@@ -139,6 +140,7 @@ class Estimate:
         return {
             "not_understood": list(self.job.model.not_understood),
             **{name: getattr(self, name) for name in figures},
+            "routing_imbalance": imbalance(self.job, self.layout.ep),
             "goodput": self.goodput._asdict(),
             "time_s": self.time._asdict(),
             "memory_bytes": self.memory._asdict(),

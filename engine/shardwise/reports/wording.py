@@ -6,7 +6,7 @@ from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.wording import cost_words, days_words, framework_words, mesh_words, setting_words
 
-_LEAST_MARGIN = 1e7  # bytes; no estimate can tell less than this from none
+_LEAST_MARGIN = 0.005  # of the usable memory; no estimate can tell less than this from none
 
 
 def peak_words(result: Estimate) -> str:
@@ -17,7 +17,8 @@ def peak_words(result: Estimate) -> str:
 
 def _spare_words(result: Estimate) -> str:
     margin = result.memory_margin_bytes
-    return f"{size(margin) if margin >= _LEAST_MARGIN else 'nothing'} to spare"
+    is_slight = margin < _LEAST_MARGIN * result.memory_limit_bytes
+    return f"{'next to nothing' if is_slight else size(margin)} to spare"
 
 
 def fit_verdict(result: Estimate) -> str:

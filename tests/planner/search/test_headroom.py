@@ -231,3 +231,15 @@ def test_only_the_pins_that_leave_no_layout_are_named():
 def test_a_pipeline_that_the_batch_forces_is_explained():
     (note,) = plan(job("llama-3-8b", "tpu-v5e", 48, 2048, 32)).notes
     assert "batch of 32 sequences" in note and "need a pipeline" in note
+
+
+def test_a_margin_far_inside_the_error_is_not_given_as_a_figure():
+    assert fit_words(plan(squeezed(0.999)).best) == "may fit with next to nothing to spare"
+
+
+def test_an_answer_states_the_routing_that_it_assumes():
+    spec = job("qwen3-235b", "gb200", 64, 4096, 64, ep=8, pp=8)
+    # The largest of 8 normal draws is 1.43 deviations, and a chip's 16 experts have a deviation of 0.7 / 4.
+    assert "1.25 times an even share" in " ".join(estimate(spec).warnings)
+    assert estimate(spec).to_dict()["routing_imbalance"] == pytest.approx(1.25, abs=0.005)
+    assert "even share" not in " ".join(estimate({**spec, "routing_imbalance": 1}).warnings)
