@@ -42,8 +42,8 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
         yield from _on_adapters(job, job.finetune)
     if layout.ep > 1 and not job.routing_imbalance:
         yield with_keys(
-            f"As with real data, a layer’s busiest chip is taken to get {imbalance(job, layout.ep):.2f} times "
-            "an even share of the tokens. Set `routing_imbalance` if you have measured your router."
+            f"As with real data, a layer’s busiest chip is taken to get {imbalance(job, layout.ep):.2f} "
+            "times an even share of the tokens. Set `routing_imbalance` if you have measured your router."
         )
     if layout.precision == "fp8" and hardware.eight_bit == "int8":
         yield f"The {hardware.name} gains nothing from fp8, so this answers for int8 matmuls."
