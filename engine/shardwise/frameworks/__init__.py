@@ -20,6 +20,7 @@ REAL_FRAMEWORKS = tuple(key for key in KEYS["framework"].words if key != GENERIC
 _ONLY_READ = ("deepspeed",)
 
 
+@cache
 def framework_named(key: str) -> Framework:
     """Each is loaded on first use."""
     framework: Framework = import_module(f"shardwise.frameworks.{key}").FRAMEWORK

@@ -161,13 +161,19 @@ def _within(sized: list[tuple[Allocation, float]], limit: float) -> list[tuple[A
     return held
 
 
+def stage_bytes(
+    work: Workload, executor: Executor, layout: Layout, error: float = 0.0
+) -> Iterator[tuple[float, float]]:
+    """Each stage's peak on the chip and on the host, so that a search can stop at one that does not fit."""
+    for _, sized in _stage_allocations(work, executor, layout, error):
+        moments, host = _totals(sized)
+        yield max(moments.values()), host
+
+
 def peak_bytes(work: Workload, executor: Executor, layout: Layout, error: float = 0.0) -> tuple[float, float]:
     """The most on any chip, and on any host. It is `peak_memory` without the parts, for the search."""
-    chip = host = 0.0
-    for _, sized in _stage_allocations(work, executor, layout, error):
-        moments, on_host = _totals(sized)
-        chip, host = max(chip, *moments.values()), max(host, on_host)
-    return chip, host
+    chip, host = zip(*stage_bytes(work, executor, layout, error), strict=True)
+    return max(chip), max(host)
 
 
 def stage_peaks(work: Workload, executor: Executor, layout: Layout, error: float = 0.0) -> list[Peak]:

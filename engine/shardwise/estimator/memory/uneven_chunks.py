@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from shardwise.estimator.execution import LayerExecution
 from shardwise.estimator.memory.activations import stage_activations
-from shardwise.estimator.shards import tensor_split
+from shardwise.estimator.shards import TensorSplit, tensor_split
 from shardwise.estimator.stages import Stage, pipeline_of
-from shardwise.estimator.workload import Workload
+from shardwise.estimator.workload import Workload, remembered
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
 from shardwise.parallel.schedules.schedule import FORWARD, INPUT_GRADIENT
@@ -31,6 +31,7 @@ def _changes(pipeline: Pipeline, rank: int) -> list[int]:
     return [one.chunk if one.kind == FORWARD else ~one.chunk for one in actions if one.kind != INPUT_GRADIENT]
 
 
+@lru_cache(maxsize=4096)
 def _rank_surplus(pipeline: Pipeline, rank: int, kept: tuple[float, ...], held: float, head: bool) -> Surplus:
     changes, signed = _changes(pipeline, rank), [*kept, *[-each for each in reversed(kept)]]
     levels = list(accumulate(map(signed.__getitem__, changes)))
@@ -40,6 +41,18 @@ def _rank_surplus(pipeline: Pipeline, rank: int, kept: tuple[float, ...], held: 
     return Surplus(max(0.0, at_loss - held * sum(kept)), max(0.0, most - held * sum(kept)))
 
 
+@remembered
+def _kept_by_place(
+    work: Workload, chunks: tuple[Stage, ...], how: LayerExecution, split: TensorSplit
+) -> dict[int, float]:
+    """What each chunk keeps for a token, by its place in the model."""
+    kept: dict[int, float] = {}
+    for chunk in chunks:
+        each = stage_activations(work, chunk, how, split)
+        kept |= dict.fromkeys(chunk.ranks, each.kept - each.excess)
+    return kept
+
+
 def surplus(work: Workload, layout: Layout, how: LayerExecution, stage: Stage, held: float) -> Surplus:
     """Over `held` microbatches of the stage's layers. It is never negative, so bounds may leave it out."""
     if layout.virtual_stages == 1 or layout.pp == 1:
@@ -47,11 +60,7 @@ def surplus(work: Workload, layout: Layout, how: LayerExecution, stage: Stage, h
     pipeline, split = pipeline_of(work.job, layout), tensor_split(layout)
     spare_rounds = max(0, pipeline.microbatches // layout.pp - _FULL_ROUNDS)
     pipeline = pipeline._replace(microbatches=pipeline.microbatches - spare_rounds * layout.pp)
-    by_place: dict[int, float] = {}
-    for chunk in work.chunks(layout):
-        each = stage_activations(work, chunk, how, split)
-        by_place |= dict.fromkeys(chunk.ranks, each.kept - each.excess)
-    places = chunks_by_rank(pipeline)
+    by_place, places = _kept_by_place(work, work.chunks(layout), how, split), chunks_by_rank(pipeline)
     # Of the ranks that hold the same chunks, the first keeps most.
     ranks = {tuple([by_place[place] for place in places[rank]]): rank for rank in reversed(stage.ranks)}
     found = [

@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any
 
+from shardwise.parallel.layout import Layout
 from shardwise.planner.search.lower_bounds.step import any_layout_s
 from shardwise.planner.search.ranking.shortlist import Shortlist, plainness, techniques
 from shardwise.planner.search.ranking.ties import Ties
@@ -28,6 +29,9 @@ def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
         else:
             heappush(heap, (branch.bound_s * _ROUNDING, (), next(arrivals), branch))
 
+    def is_wanted(layout: Layout) -> bool:
+        return not shortlist.layouts or shortlist.wants(layout.tp, techniques(mesh, layout))
+
     for space in spaces:
         mesh = space.work.mesh
         if any_layout_s(space.work) * _ROUNDING <= shortlist.ceiling_s:
@@ -42,12 +46,12 @@ def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
         if not heap or heap[0][0] > end_s:
             break
         bound_s, _, _, (_, layout, grow) = heappop(heap)
-        used, listable = techniques(mesh, layout), bound_s <= shortlist.ceiling_s
+        listable = bound_s <= shortlist.ceiling_s
         if grow is None:
             ties.add(layout, bound_s)
             if listable:
-                shortlist.add(layout, used, bound_s)
-        elif (listable and shortlist.wants(layout.tp, used)) or ties.wants(layout, bound_s):
+                shortlist.add(layout, techniques(mesh, layout), bound_s)
+        elif (listable and is_wanted(layout)) or ties.wants(layout, bound_s):
             for child in grow():
                 push(child)
             if popped % _BRANCHES_A_PAUSE == 0:

@@ -276,7 +276,7 @@ class Tree:
             )
             layouts = list(filter(None, fitted))
             for layout in layouts:
-                step_s = step_time(self.work, self._framework, layout, replays=False).total
+                step_s = step_time(self.work, self._memory.executor, layout, replays=False).total
                 yield Branch(
                     step_s, layout, partial(self._replay, layout) if layout.virtual_stages > 1 else None
                 )

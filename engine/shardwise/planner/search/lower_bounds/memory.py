@@ -4,17 +4,18 @@ A bound counts only the states and the kept activations, since buffers may rise 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from operator import attrgetter, mul
 from typing import NamedTuple
 
 from shardwise.estimator.execution import BACKWARD, UPDATE, Allocation, LayerExecution
 from shardwise.estimator.memory.activations import layer_activations, stage_activations
-from shardwise.estimator.memory.peak import microbatches_held
+from shardwise.estimator.memory.peak import microbatches_held, stage_bytes
 from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.parallel.layout import Layout
-from shardwise.planner.headroom import estimated_peak
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.space import Space
 
@@ -41,6 +42,8 @@ class MemoryBounds:
         self._expert_degrees: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
         self._states: dict[tuple[object, ...], tuple[tuple[float, float], list[float]]] = {}
         self._allocations: dict[tuple[object, ...], tuple[Allocation, ...]] = {}
+        # The framework, which now describes each way of running the layers only once.
+        self.executor = replace(space.framework, layers=lambda job, layout: self.layers(layout))
 
     def layers(self, layout: Layout) -> LayerExecution:
         key = _LAYER_KEYS(layout)
@@ -147,9 +150,17 @@ class MemoryBounds:
         )
         return max(1, ceil(excess / self._most_saved(layout) - 1e-9))
 
+    def _overflow(self, layout: Layout) -> float | None:
+        """The bytes too many on the chip of the first stage that does not fit. It is None if they all fit."""
+        limit, error = self._space.limit(layout), memory_error(self._job, layout)
+        for chip, host in stage_bytes(self._work, self.executor, layout, error):
+            if not limit.holds(chip, host):
+                return chip - limit.chip
+        return None
+
     def fitted(self, layout: Layout, budgets: list[ActivationBudget]) -> Layout | None:
         """The layout if it fits, covering as few layers as will do where the search may count them."""
-        space, key, limit = self._space, self._space.counted_key(layout), self._space.limit(layout)
+        space, key = self._space, self._space.counted_key(layout)
         if key:
             longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, budgets)
             saved = self._most_saved(layout) * max(one.tokens for one in budgets)
@@ -157,11 +168,7 @@ class MemoryBounds:
                 counted = space.covering(layout, key, layers)
                 if not space.allows("losses", counted):
                     break
-                chip, host = estimated_peak(self._work, self._framework, counted)
-                if limit.holds(chip, host):
+                if (overflow := self._overflow(counted)) is None:
                     return counted
-                layers += max(1, ceil((chip - limit.chip) / saved - 1e-9))
-        fits = space.allows("losses", layout) and limit.holds(
-            *estimated_peak(self._work, self._framework, layout)
-        )
-        return layout if fits else None
+                layers += max(1, ceil(overflow / saved - 1e-9))
+        return layout if space.allows("losses", layout) and self._overflow(layout) is None else None

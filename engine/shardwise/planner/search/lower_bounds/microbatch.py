@@ -25,7 +25,8 @@ class OptionTime(NamedTuple):
     layers_s: list[float]  # in each kind
     all_s: float
     longest_s: float  # on the stage with the most layers
-    ranks_s: float  # on the slowest `LeastStage`
+    slowest_rank_s: float  # among the `LeastStage`s
+    quickest_rank_s: float
     covering_s: float  # the least that covering one layer adds
 
 
@@ -54,9 +55,11 @@ class MicrobatchBounds:
         if option.uncovered:
             covered_s, layers_s = layers_s, each(option.uncovered)
             covering_s = max(0.0, min(map(sub, covered_s, layers_s)))
-        ranks_s = max([one.total(layers_s) + one.has_head * self.head_s for one in self.ranks])
+        ranks_s = [one.total(layers_s) + one.has_head * self.head_s for one in self.ranks]
         all_s = sum(map(mul, self.layer_counts, layers_s))
-        return OptionTime(layers_s, all_s, self.longest * min(layers_s), ranks_s, covering_s)
+        return OptionTime(
+            layers_s, all_s, self.longest * min(layers_s), max(ranks_s), min(ranks_s), covering_s
+        )
 
     def _price(self, option: RecomputeOption) -> OptionTime:
         priced = self._priced.get(id(option))
@@ -73,12 +76,14 @@ class MicrobatchBounds:
             covered = layers_to_cover(option, budgets)
             if covered < inf:
                 priced = self._price(option)
+                own_s = covered * priced.covering_s
                 # Another stage may cover one layer fewer than this one does, and the head's stage none.
-                added_s = (
-                    (covered - 1 if pp > 1 and covered else covered) * priced.covering_s * self.even_chunks
+                added_s = own_s - priced.covering_s if covered and self.even_chunks else 0.0
+                all_s = min(all_s, priced.all_s + max(own_s, (pp - 1) * added_s))
+                slowest_s = max(
+                    priced.longest_s + added_s, priced.slowest_rank_s, priced.quickest_rank_s + own_s
                 )
-                all_s = min(all_s, priced.all_s + (pp - 1 or 1) * added_s)
-                stage_s = min(stage_s, max(priced.longest_s + added_s, priced.ranks_s))
+                stage_s = min(stage_s, slowest_s)
                 if not option.costs_time:
                     break  # nothing is cheaper than recomputing nothing
         if all_s == inf:
@@ -90,7 +95,7 @@ class MicrobatchBounds:
         self, option: RecomputeOption, budgets: Sequence[ActivationBudget], chunks: int
     ) -> MicrobatchTime | None:
         """For the real stages of a pipeline with so many chunks on each, if the option may fit them."""
-        covered, uncovered, each_chunk = option.covered, option.uncovered, 0
+        covered, uncovered, needed = option.covered, option.uncovered, []
         for one in budgets:
             stage, chip = one.stage, one.chip
             rebuilt = 0.0 if uncovered else max(map(mul, map(bool, stage.layers), covered.rebuilt))
@@ -100,15 +105,16 @@ class MicrobatchBounds:
                 > chip
             ):
                 return None
-            if uncovered:
-                over = sum(map(mul, stage.layers, uncovered.layers)) - chip
-                each_chunk = max(each_chunk, ceil(over / (option.saved * chunks) - 1e-9))
-        each_chunk *= self.even_chunks
+            over = sum(map(mul, stage.layers, uncovered.layers)) - chip if uncovered else 0.0
+            needed.append(ceil(over / option.saved - 1e-9) if over > 0 else 0)
+        if self.even_chunks:
+            # Every chunk covers as many layers as those of the fullest stage must.
+            needed = [ceil(max(needed) / chunks) * chunks] * len(budgets)
         priced, slowest_s, all_s = self._price(option), 0.0, 0.0
-        for one in budgets:
+        for one, layers in zip(budgets, needed, strict=True):
             stage = one.stage
             stage_s = sum(map(mul, stage.layers, priced.layers_s)) + stage.has_head * self.head_s
-            if each_chunk:
-                stage_s += min(each_chunk * chunks, sum(stage.layers)) * priced.covering_s
+            if layers:
+                stage_s += min(layers, sum(stage.layers)) * priced.covering_s
             slowest_s, all_s = max(slowest_s, stage_s), all_s + len(stage.ranks) * stage_s
         return MicrobatchTime(slowest_s, all_s, self.computing_s)
