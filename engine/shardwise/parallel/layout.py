@@ -103,6 +103,13 @@ class Layout(NamedTuple):
         """Whether the layers' matmuls take operands of 8 bits or fewer."""
         return self.precision in ("fp8", "fp4")
 
+    def choosing(self, choice: Mapping[str, Any]) -> "Layout":
+        """As `_replace`, but in a third of the time, since it visits only the keys that change."""
+        values = list(self)
+        for key, value in choice.items():
+            values[_PLACES[key]] = value
+        return tuple.__new__(Layout, values)
+
     def settled(self) -> "Layout":
         """Without the keys that only refine a choice which it does not make."""
         offloads = "activations" in self.offload
@@ -118,6 +125,7 @@ class Layout(NamedTuple):
 
 
 KEYS: dict[str, Key] = {name: kind.__metadata__[0] for name, kind in Layout.__annotations__.items()}
+_PLACES = {key: place for place, key in enumerate(Layout._fields)}
 # They say how tokens travel to experts, and so mean nothing to a dense model.
 DISPATCH_KEYS = ("dispatcher", "expert_overlap", "fp8_dispatch")
 SWITCHES = tuple(name for name, default in Layout._field_defaults.items() if isinstance(default, bool))

@@ -66,6 +66,7 @@ class Space:
             self._rules[due[-1] if due else "meshes"].append(rule)
         self._limits: dict[Layout, Capacity] = {}
         self._schedules: dict[tuple[int, bool], list[Choice]] = {}
+        self._possible: dict[tuple[str, int, bool], list[Choice]] = {}
 
     def leaving(self, free: Headroom) -> "Space":
         """The same layouts, with another headroom than the job's."""
@@ -92,7 +93,7 @@ class Space:
 
     def take(self, level: str, layout: Layout, choice: Choice) -> Layout | None:
         """The layout with one more level chosen, unless it cannot run."""
-        layout = layout._replace(**choice)
+        layout = layout.choosing(choice)
         if level == "schedules" and schedule_problem(self.job, layout):
             return None
         if level == "recomputation" and (layout.recompute_layers or layout.offload_layers):
@@ -108,6 +109,30 @@ class Space:
     def early_rules(self, level: str, unchosen: Collection[str]) -> list[Rule]:
         """A later level's rules that can be tried ahead, since they read none of these keys."""
         return [rule for rule in self._rules[level] if rule.keys.isdisjoint(unchosen)]
+
+    def _possible_on(self, pp: int, level: str, choices: Iterable[Choice]) -> Iterator[Choice]:
+        """Leaves out the choices that the rules refuse on every pipeline of this depth."""
+        rules = self.early_rules(level, unchosen=set(SEARCHED) - {"pp", *LEVELS[level]})
+        for choice in choices:
+            layout = self._start.choosing({"pp": pp, **choice})
+            # Rules take the schedule to be valid, and whether it is may depend on the microbatches.
+            undecided = level == "schedules" and schedule_problem(self.job, layout)
+            if undecided or not any(rule.check(self.job, layout) for rule in rules):
+                yield choice
+
+    def possible_sharding(self, layout: Layout) -> list[Choice]:
+        """Those of `sharding` that some layout with so many stages may take."""
+        key = "sharding", layout.pp, False
+        if key not in self._possible:
+            self._possible[key] = list(self._possible_on(layout.pp, "sharding", self.sharding(layout)))
+        return self._possible[key]
+
+    def possible_schedules(self, pp: int, whole_rounds: bool) -> list[Choice]:
+        """The same for `pipelines`."""
+        key = "schedules", pp, whole_rounds
+        if key not in self._possible:
+            self._possible[key] = list(self._possible_on(pp, "schedules", self.pipelines(pp, whole_rounds)))
+        return self._possible[key]
 
     def _matching(self, key: str, options: Iterable[Any]) -> list[Any]:
         return [option for option in options if self.pins.get(key, option) == option]
@@ -219,9 +244,12 @@ class Space:
                     fitting = split if len(split) == pp * chunks else ()
                     yield {"schedule": name, "virtual_stages": chunks, "stage_layers": fitting}
 
-    def schedules(self, layout: Layout) -> list[Choice]:
+    def whole_rounds(self, layout: Layout) -> bool:
         """A looped schedule has several chunks only for whole rounds of microbatches, or if pinned."""
-        key = layout.pp, self.job.microbatches(layout) % layout.pp == 0 or "virtual_stages" in self.pins
+        return self.job.microbatches(layout) % layout.pp == 0 or "virtual_stages" in self.pins
+
+    def schedules(self, layout: Layout) -> list[Choice]:
+        key = layout.pp, self.whole_rounds(layout)
         if key not in self._schedules:
             self._schedules[key] = list(self.pipelines(*key))
         return self._schedules[key]
@@ -245,11 +273,6 @@ class Space:
         if offloads and not full and self.menu.offload_layers:
             return None if self.pins.keys() & {"offload", "offload_layers"} else "offload_layers"
         return None
-
-    @staticmethod
-    def covering(layout: Layout, key: str, layers: int) -> Layout:
-        choice: Choice = {key: layers}
-        return layout._replace(**choice)
 
     def losses(self, layout: Layout) -> list[Choice]:
         return [{"chunked_loss": one} for one in self._pinned_or("chunked_loss", self.menu.chunked_loss)]

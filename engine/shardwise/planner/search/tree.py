@@ -106,12 +106,18 @@ class Tree:
             yield Branch(tokens * stage_s, mesh, partial(self._mesh, mesh))
 
     def _mesh(self, mesh: Layout) -> Iterator[Branch]:
-        """Most meshes lose even with free routing, which spares finding where their experts fit."""
+        """Many meshes lose even with unlimited memory, which spares finding what their layers keep."""
         if mesh.pp not in self._ranks:
             self._ranks[mesh.pp] = least_stages(self.space, mesh)
         if self._ranks[mesh.pp] and (smallest := next(self.space.branches("microbatches", mesh), None)):
             whole = self._whole_batch(mesh, LeastRouting())
-            yield from self._from_microbatch(smallest, whole, partial(self._routing, mesh, whole))
+            grow = partial(self._memory_needed, mesh, smallest, whole)
+            yield self._from_microbatch(smallest, whole.without_recomputation(), grow)
+
+    def _memory_needed(self, mesh: Layout, smallest: Layout, whole: MicrobatchBounds) -> Iterator[Branch]:
+        """Most meshes lose even with free routing, which spares finding where their experts fit."""
+        if time := self._without_states(smallest, whole):
+            yield self._from_microbatch(smallest, time, partial(self._routing, mesh, whole))
 
     def _routing(self, mesh: Layout, whole: MicrobatchBounds) -> Iterator[Branch]:
         if self._memory.fitting_expert_degrees(mesh):
@@ -124,23 +130,23 @@ class Tree:
         """No microbatch is quicker for each token than the whole batch would be."""
         return self._bounds_before_experts(mesh._replace(microbatch=self._job.global_batch), routing)
 
-    def _from_microbatch(self, layout: Layout, whole: MicrobatchBounds, grow: Grow) -> Iterator[Branch]:
+    def _from_microbatch(self, layout: Layout, whole_batch: MicrobatchTime, grow: Grow) -> Branch:
         """One branch for this microbatch and all larger ones, which keep and idle no less."""
-        if time := self._without_states(layout, whole):
-            share = layout.microbatch / self._job.global_batch
-            time = MicrobatchTime(*[share * seconds for seconds in time])
-            yield Branch(
-                step_bound_s(self.work, layout, time, self._bubbles.or_fewer_microbatches(layout)),
-                layout,
-                grow,
-            )
+        share, bubble = (
+            layout.microbatch / self._job.global_batch,
+            self._bubbles.or_fewer_microbatches(layout),
+        )
+        time = MicrobatchTime(*[share * seconds for seconds in whole_batch])
+        return Branch(step_bound_s(self.work, layout, time, bubble), layout, grow)
 
     def _larger(
         self, layouts: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
     ) -> Iterator[Branch]:
         if layout := next(layouts, None):
             grow = partial(self._microbatch, layout, layouts, whole, routing)
-            yield from self._from_microbatch(layout._replace(ep=routing.ep), whole, grow)
+            routed = layout._replace(ep=routing.ep)
+            if time := self._without_states(routed, whole):
+                yield self._from_microbatch(routed, time, grow)
 
     def _microbatch(
         self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
@@ -160,7 +166,7 @@ class Tree:
             return
         bubble = self._bubbles.of(layout)
         even_s = self._computing_s(bounds.times)
-        plain_s = sum(map(mul, self._counts, [sum(layer.cost) for layer in bounds.times])) + bounds.head_s
+        plain_s = bounds.without_recomputation().all_s
         least_traffic_s = sum(map(mul, self._counts, [layer.cost.ep for layer in bounds.times]))
         for traffic_s, computing_s, choices in self._expert_options.listed(layout, bounds.quickest):
             # A busier chip may hide an offload that the bound has already paid for, so the two do not add up.
@@ -170,7 +176,7 @@ class Tree:
             slower = MicrobatchTime(slowest_s, all_s, time.computing_s + waiting_s)
             bound_s = step_bound_s(self.work, layout, slower, bubble)
             yield Branch(
-                bound_s, layout._replace(**choices[0]), partial(self._dispatch, layout, choices, bounds)
+                bound_s, layout.choosing(choices[0]), partial(self._dispatch, layout, choices, bounds)
             )
 
     def _dispatch(
@@ -186,18 +192,19 @@ class Tree:
                 yield Branch(bound_s, layout, partial(self._sharding, layout, bounds))
 
     def _sharding(self, parent: Layout, bounds: MicrobatchBounds) -> Iterator[Branch]:
-        for layout in self.space.branches("sharding", parent):
-            yield from self._more_replicas(layout, iter(self.space.replicas(layout)), bounds)
+        for choice in self.space.possible_sharding(parent):
+            if layout := self.space.take("sharding", parent, choice):
+                yield from self._more_replicas(layout, iter(self.space.replicas(layout)), bounds)
 
     def _more_replicas(
-        self, parent: Layout, choices: Iterator[Choice], bounds: MicrobatchBounds
+        self, parent: Layout, choices: Iterator[Choice], bounds: MicrobatchBounds, optimizer_s: float = 0.0
     ) -> Iterator[Branch]:
-        """One branch for the next choice and all after it, which leave less room."""
+        """One branch for the next choice and all after it, which leave less room and update no faster."""
         if choice := next(choices, None):
             free_bytes = self._memory.free_bytes(parent, choice["replicas"], bounds.ranks)
             options = self._before_schedules.allowed(parent, bounds.options(parent.offload))
             if free_bytes and (time := bounds.on_ranks(options, free_bytes, self._in_flight(parent, bounds))):
-                bound_s = step_bound_s(self.work, parent, time, self._bubbles.of(parent))
+                bound_s = step_bound_s(self.work, parent, time, self._bubbles.of(parent)) + optimizer_s
                 yield Branch(
                     bound_s,
                     parent,
@@ -213,40 +220,43 @@ class Tree:
         time: MicrobatchTime,
         free_bytes: list[float],
     ) -> Iterator[Branch]:
+        optimizer_s = 0.0
         if layout := self.space.take("replicas", parent, choice):
             weights = weight_traffic(self.work, layout, self._framework.transfers(self._job, layout))
+            optimizer_s = weights.optimizer_s
             # The more chunks there are, the more traffic hides.
-            chunked = layout._replace(virtual_stages=self._job.model.layers + 3) if layout.pp > 1 else layout
+            chunked = (
+                layout.choosing({"virtual_stages": self._job.model.layers + 3}) if layout.pp > 1 else layout
+            )
             bound_s = step_bound_s(self.work, chunked, time, self._bubbles.of(layout), weights)
             yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, free_bytes, weights))
-        yield from self._more_replicas(parent, others, bounds)
+        yield from self._more_replicas(parent, others, bounds, optimizer_s)
 
-    def _pipelined_s(
-        self, layout: Layout, time: MicrobatchTime, bubble: float, weights: WeightTraffic
-    ) -> float:
-        hops_s = handover_s(self.work, layout, self._memory.layers(layout), inf)
-        return (
-            step_bound_s(self.work, layout, time, bubble, weights)
-            + (self._job.microbatches(layout) + bubble) * hops_s
-        )
+    def _hops_s(self, layout: Layout, bubble: float) -> float:
+        """The least that the sends between stages add to a step."""
+        each_s = handover_s(self.work, layout, self._memory.layers(layout), inf)
+        return (self._job.microbatches(layout) + bubble) * each_s
 
     def _schedules(
         self, parent: Layout, bounds: MicrobatchBounds, free_bytes: list[float], weights: WeightTraffic
     ) -> Iterator[Branch]:
         options, microbatches = bounds.options(parent.offload), self._job.microbatches(parent)
-        for (name, chunks), splits in groupby(
-            self.space.schedules(parent), itemgetter("schedule", "virtual_stages")
-        ):
+        choices = self.space.possible_schedules(parent.pp, self.space.whole_rounds(parent))
+        for (name, chunks), splits in groupby(choices, itemgetter("schedule", "virtual_stages")):
             pipeline = Pipeline(name, parent.pp, microbatches, chunks)
             if (bubble := least_bubble(pipeline)) < inf:
-                layout, held = parent._replace(schedule=name, virtual_stages=chunks), SCHEDULES[name].held
+                layout, held = (
+                    parent.choosing({"schedule": name, "virtual_stages": chunks}),
+                    SCHEDULES[name].held,
+                )
                 in_flight = [bounds.quickest.tokens * held(pipeline, one.rank) for one in bounds.ranks]
                 allowed = self._before_splits.allowed(layout, options)
                 if time := bounds.on_ranks(allowed, free_bytes, in_flight):
                     grow = partial(
                         self._recomputation, layout, list(splits), bounds, allowed, bubble, weights
                     )
-                    yield Branch(self._pipelined_s(layout, time, bubble, weights), layout, grow)
+                    bound_s = step_bound_s(self.work, layout, time, bubble, weights)
+                    yield Branch(bound_s + self._hops_s(layout, bubble), layout, grow)
 
     def _recomputation(
         self,
@@ -257,11 +267,12 @@ class Tree:
         bubble: float,
         weights: WeightTraffic,
     ) -> Iterator[Branch]:
+        hops_s = self._hops_s(parent, bubble)
         for layout in filter(None, (self.space.take("schedules", parent, split) for split in splits)):
             budgets = self._memory.activation_budgets(layout)
             for option in options:
                 if time := bounds.on_stages(option, budgets, layout.virtual_stages):
-                    bound_s = self._pipelined_s(layout, time, bubble, weights)
+                    bound_s = step_bound_s(self.work, layout, time, bubble, weights) + hops_s
                     yield Branch(bound_s, layout, partial(self._losses, layout, option.choice, budgets))
 
     def _losses(
@@ -271,7 +282,7 @@ class Tree:
             return
         for dispatched in self.space.with_each_dispatcher(quickest):
             fitted = (
-                self._memory.fitted(dispatched._replace(**one), budgets)
+                self._memory.fitted(dispatched.choosing(one), budgets)
                 for one in self.space.losses(dispatched)
             )
             layouts = list(filter(None, fitted))

@@ -54,7 +54,7 @@ class ExpertOptions:
             timed.append(([expert_exchange_s(work, one, batch) for one in passes], choice))
         timed.sort(key=itemgetter(0))
         exchanges_s, first = timed[0]
-        overlap = self._memory.layers(layout._replace(**first)).ep_overlap
+        overlap = self._memory.layers(layout.choosing(first)).ep_overlap
         traffic_s = computing_s = 0.0
         for one, exchange_s in zip(passes, exchanges_s, strict=True):
             times = pass_layer_times(work, one, busiest)

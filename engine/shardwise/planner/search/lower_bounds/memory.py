@@ -82,10 +82,10 @@ class MemoryBounds:
         key, space = (mesh.tp, mesh.cp, mesh.pp), self._space
         if key not in self._expert_degrees:
             rules = space.early_rules("sharding", unchosen=("microbatch", "dispatcher", "expert_overlap"))
-            shardings, self._expert_degrees[key] = space.sharding(mesh), set()
+            shardings, self._expert_degrees[key] = space.possible_sharding(mesh), set()
             for ep, expert_tp in {(one.get("ep", 1), one.get("expert_tp", 1)) for one in space.experts(mesh)}:
                 for sharding in shardings:
-                    layout = mesh._replace(ep=ep, expert_tp=expert_tp, **sharding)
+                    layout = mesh.choosing({"ep": ep, "expert_tp": expert_tp, **sharding})
                     if (
                         not any(rule.check(self._job, layout) for rule in rules)
                         and self.mean_fullness(layout) <= 1
@@ -101,12 +101,12 @@ class MemoryBounds:
         key = _SHARDING(layout), replicas
         limit = self._space.limit(layout)
         if key not in self._states:
-            self._states[key] = self._mean_states(layout._replace(replicas=replicas)), []
+            self._states[key] = self._mean_states(layout.choosing({"replicas": replicas})), []
         mean, held = self._states[key]
         if not limit.holds(*mean):
             return []
         if not held:
-            layout = layout._replace(replicas=replicas)
+            layout = layout.choosing({"replicas": replicas})
             held += [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in ranks]
         return [limit.chip - taken for taken in held]
 
@@ -165,7 +165,7 @@ class MemoryBounds:
             longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, budgets)
             saved = self._most_saved(layout) * max(one.tokens for one in budgets)
             while layers < longest:
-                counted = space.covering(layout, key, layers)
+                counted = layout.choosing({key: layers})
                 if not space.allows("losses", counted):
                     break
                 if (overflow := self._overflow(counted)) is None:

@@ -67,6 +67,14 @@ class MicrobatchBounds:
             priced = self._priced[id(option)] = self._priced_afresh(option)
         return priced
 
+    def without_recomputation(self) -> MicrobatchTime:
+        """The time with no regard to memory, which is much quicker to work out."""
+        layers_s = [sum(time.cost) for time in self.times]
+        all_s = sum(map(mul, self.layer_counts, layers_s)) + self.head_s
+        return MicrobatchTime(
+            max(all_s / self.mesh.pp, self.longest * min(layers_s)), all_s, self.computing_s
+        )
+
     def on_ranks(
         self, options: Iterable[RecomputeOption], free_bytes: Sequence[float], in_flight: Sequence[float]
     ) -> MicrobatchTime | None:

@@ -36,7 +36,7 @@ class LeastStage(NamedTuple):
 
 def least_stages(space: Space, mesh: Layout) -> list[LeastStage]:
     """The first rank, and each later one that holds more than all before it."""
-    layouts = (mesh._replace(**choice) for choice in space.pipelines(mesh.pp, whole_rounds=True))
+    layouts = (mesh.choosing(choice) for choice in space.possible_schedules(mesh.pp, whole_rounds=True))
     pipelines = {space.work.stages(layout, by_layers=False) for layout in layouts}
     by_rank = [{rank: stage for stage in stages for rank in stage.ranks} for stages in pipelines]
     found: list[LeastStage] = []

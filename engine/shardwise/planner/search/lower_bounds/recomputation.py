@@ -43,7 +43,7 @@ class RecomputeOptions:
         self._costs: dict[tuple[object, ...], list[tuple[Cost, Repeats]]] = {}
 
     def _option(self, mesh: Layout, choice: Choice, ranks: Sequence[LeastStage]) -> RecomputeOption:
-        layout = mesh._replace(**choice)
+        layout = mesh.choosing(choice)
         how, split = self._memory.layers(layout), TensorSplit(mesh.tp, mesh.sequence_parallel, 1, 1)
 
         def kept_under(checkpoints: tuple[Checkpoint, ...]) -> KeptActivations:
@@ -108,7 +108,7 @@ class EarlyRules:
     def allowed(self, layout: Layout, options: list[RecomputeOption]) -> list[RecomputeOption]:
         key = self._read(layout)
         if key not in self._allowed:
-            layouts = [layout._replace(**option.choice).settled() for option in options]
+            layouts = [layout.choosing(option.choice).settled() for option in options]
             self._allowed[key] = [
                 not any(rule.check(self._job, one) for rule in self._rules) for one in layouts
             ]

@@ -65,8 +65,8 @@ class BubbleBounds:
     def _least(self, layout: Layout, every_option: bool) -> float:
         key = pp, microbatches, _ = layout.pp, self._space.job.microbatches(layout), every_option
         if key not in self._known:
-            offered = [(one["schedule"], one["virtual_stages"]) for one in self._space.schedules(layout)]
-            options = self._space.schedule_options(pp) if every_option else offered
+            offered = self._space.possible_schedules(pp, every_option or self._space.whole_rounds(layout))
+            options = {(one["schedule"], one["virtual_stages"]) for one in offered}
             pipelines = (Pipeline(name, pp, microbatches, chunks) for name, chunks in options)
             self._known[key] = min(map(least_bubble, pipelines), default=inf)
         return self._known[key]
