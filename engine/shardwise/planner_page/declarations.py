@@ -39,7 +39,7 @@ def _pinned_choice(label: str, choices: Mapping[str, str], is_open: bool = False
 
 
 _DROPOUT: Spec = {"default": 0, "min": 0, "max": 1, "step": 0.05}
-_MOMENT_TYPES = {"any": "the optimizer’s", **_as_written("fp32", "bf16", "fp16", "fp8")}
+_MOMENT_TYPES = {"any": "usual", **_as_written("fp32", "bf16", "fp16", "fp8")}
 # It has no control, and a dropped file sets it.
 _FREE_TEXT: Spec = {"default": "none", "open": True, "choices": {"none": "none"}}
 
@@ -58,7 +58,7 @@ _LORA_TARGETS = {
     "q_proj,v_proj": "q and v",
     "q_proj,k_proj,v_proj,o_proj": "attention",
 }
-_HEADROOMS = {"error": "the estimate’s error", "0": "none", "0.05": "5%", "0.1": "10%", "0.2": "20%"}
+_HEADROOMS = {"error": "usual", "0": "none", "0.05": "5%", "0.1": "10%", "0.2": "20%"}
 _DATES = {"newest": "today", **{f"{year}-01": f"early {year}" for year in (2026, 2025, 2024, 2023)}}
 _COMPILED = {"none": "nothing", "loss": "the loss", "model,loss": "the layers and the loss"}
 _SCHEDULES = {
@@ -117,18 +117,16 @@ _SPECS: dict[str, Spec] = {
     "fp8_dispatch": _switch("fp8 dispatch", "off"),
     "cuda_graphs": _switch("CUDA graphs", "off"),
     "routing_imbalance": _optional("routing imbalance", "usual", 16, step=0.05),
-    "headroom": _menu("memory kept free", _HEADROOMS, is_open=True),
+    "headroom": _menu("headroom", _HEADROOMS, is_open=True),
     "mtp_layers": {"label": "prediction layers", "default": 0, "min": 0, "max": 8, "step": 1},
     "software_date": _menu("software of", _DATES, is_open=True),
     "torch_compile": _menu("an older torchtitan compiles", _COMPILED, is_open=True),
-    "cross_entropy_fusion": _menu(
-        "fused loss", {"te": "Transformer Engine’s", **_as_written("native", "none")}
-    ),
+    "cross_entropy_fusion": _menu("fused loss", {"te": "TE’s", **_as_written("native", "none")}),
     "attention_dropout": {"label": "attention dropout", **_DROPOUT},
     "hidden_dropout": {"label": "hidden dropout", **_DROPOUT},
-    "tp_comm_overlap": _menu("TP overlap", {"any": "with overlap", **_as_written("on", "off")}),
-    "overlap_param_gather": _menu("overlap of the weights’ gather", {"on": "with overlap", "off": "off"}),
-    "fp8_param_gather": _menu("weights only in fp8", {"any": "where needed", **_as_written("on", "off")}),
+    "tp_comm_overlap": _menu("TP overlap", {"any": "usual", **_as_written("on", "off")}),
+    "overlap_param_gather": _menu("overlap of the weights’ gather", {"on": "usual", "off": "off"}),
+    "fp8_param_gather": _menu("weights only in fp8", {"any": "usual", **_as_written("on", "off")}),
     "exp_avg_dtype": _menu("first moment", _MOMENT_TYPES),
     "exp_avg_sq_dtype": _menu("second moment", _MOMENT_TYPES),
     "grad_dtype": _menu("gradients", _as_written("fp32", "bf16", "fp16")),
