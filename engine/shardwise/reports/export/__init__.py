@@ -1,11 +1,11 @@
 """A plan to take away: a job file, a document, a table, or a framework's settings. See docs/exports.md."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from shardwise.errors import InputError, look_up
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.frameworks.common.framework import Export
 from shardwise.planner.estimate import Estimate
 from shardwise.reports.export import job_file, markdown, settings, spreadsheet
 
@@ -19,19 +19,37 @@ class Format(NamedTuple):
     write: Callable[[Sequence[Estimate]], str]
 
 
-def _settings_format(key: str) -> Format:
-    framework = framework_named(key)
-    assert framework.export
-    return Format(
-        framework.title, framework.export.file_name, framework.export.media_type, partial(settings.write, key)
-    )
+class SettingsFormat(NamedTuple):
+    """A framework's own settings. It reads as a `Format`, and loads the framework only once it is used."""
+
+    framework: str
+
+    @property
+    def title(self) -> str:
+        return framework_named(self.framework).title
+
+    @property
+    def file_name(self) -> str:
+        return self._export().file_name
+
+    @property
+    def media_type(self) -> str:
+        return self._export().media_type
+
+    def write(self, estimates: Sequence[Estimate]) -> str:
+        return settings.write(self.framework, estimates)
+
+    def _export(self) -> Export:
+        found = framework_named(self.framework).export
+        assert found
+        return found
 
 
-FORMATS = {
+FORMATS: dict[str, Format | SettingsFormat] = {
     "job": Format("Job file", "job.toml", "application/toml", job_file.write),
     "markdown": Format("Markdown", "plan.md", "text/markdown", markdown.write),
     "csv": Format("CSV", "plans.csv", "text/csv", spreadsheet.write),
-    **{key: _settings_format(key) for key in REAL_FRAMEWORKS},
+    **{key: SettingsFormat(key) for key in REAL_FRAMEWORKS},
 }
 
 

@@ -15,7 +15,6 @@ from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.job.request import ONE_JOB_KEYS, PLAN_KEYS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
-from shardwise_site.cli.commands._calibration import calibration_entries
 
 # Each flag's key inside `finetune` comes first.
 _FINETUNE_HELP = {
@@ -134,7 +133,11 @@ def with_flags(
         job["hardware"] = _with_figures(job["hardware"], args.set)
     if "model" in job:
         job["model"] = load_model(job["model"], None if "model" in flags else folder)
-    if entries := [entry for names in args.calibration for entry in calibration_entries(names, job)]:
+    if args.calibration:
+        # The readers of a run's files would add a quarter to every command's start.
+        from shardwise_site.cli.commands._calibration import calibration_entries
+
+        entries = [entry for names in args.calibration for entry in calibration_entries(names, job)]
         stated = job.get("calibration", [])
         job["calibration"] = [*stated, *entries] if isinstance(stated, list) else stated
     return job

@@ -78,10 +78,11 @@ class MemoryBounds:
         return self.fullness(layout, *self._mean_states(layout))
 
     def fitting_expert_degrees(self, mesh: Layout) -> set[tuple[int, int]]:
-        """The pairs of ep and expert_tp with which the states alone fit a mesh, under some sharding."""
+        """The pairs of ep and expert_tp that may run on a mesh, with a sharding whose states fit."""
         key, space = (mesh.tp, mesh.cp, mesh.pp), self._space
         if key not in self._expert_degrees:
-            rules = space.early_rules("sharding", unchosen=("microbatch", "dispatcher", "expert_overlap"))
+            unchosen = "microbatch", "dispatcher", "expert_overlap"
+            rules = [*space.early_rules("experts", unchosen), *space.early_rules("sharding", unchosen)]
             shardings, self._expert_degrees[key] = space.possible_sharding(mesh), set()
             for ep, expert_tp in {(one.get("ep", 1), one.get("expert_tp", 1)) for one in space.experts(mesh)}:
                 for sharding in shardings:
