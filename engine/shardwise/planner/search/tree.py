@@ -168,10 +168,12 @@ class Tree:
         even_s = self._computing_s(bounds.times)
         plain_s = bounds.without_recomputation().all_s
         least_traffic_s = sum(map(mul, self._counts, [layer.cost.ep for layer in bounds.times]))
-        for traffic_s, computing_s, choices in self._expert_options.listed(layout, bounds.quickest):
-            # A busier chip may hide an offload that the bound has already paid for, so the two do not add up.
+        even_tp_s = sum(map(mul, self._counts, [layer.cost.tp for layer in bounds.times]))
+        for traffic_s, computing_s, tp_s, choices in self._expert_options.listed(layout, bounds.quickest):
+            # A busier chip's longer matmuls hide more TP traffic. They may also hide an offload that the
+            # bound has already paid for, so those two do not add up.
             waiting_s = computing_s - even_s
-            all_s = max(time.all_s, plain_s + waiting_s) + traffic_s - least_traffic_s
+            all_s = max(time.all_s, plain_s + waiting_s + tp_s - even_tp_s) + traffic_s - least_traffic_s
             slowest_s = max(time.slowest_s, all_s / layout.pp)
             slower = MicrobatchTime(slowest_s, all_s, time.computing_s + waiting_s)
             bound_s = step_bound_s(self.work, layout, slower, bubble)

@@ -25,6 +25,7 @@ _ALL_BUT_THE_DISPATCHER = itemgetter("ep", "expert_tp", "expert_overlap")
 class ExpertOption(NamedTuple):
     traffic_s: float  # in the whole model
     computing_s: float  # the same for its layers, where the busiest chip sets the pace
+    tp_s: float  # the same for the tensor-parallel traffic that their matmuls do not hide
     # The quickest dispatcher first. It stands for them all, until its buffers are found to be in the way.
     choices: list[Choice]
 
@@ -55,15 +56,16 @@ class ExpertOptions:
         timed.sort(key=itemgetter(0))
         exchanges_s, first = timed[0]
         overlap = self._memory.layers(layout.choosing(first)).ep_overlap
-        traffic_s = computing_s = 0.0
+        traffic_s = computing_s = tp_s = 0.0
         for one, exchange_s in zip(passes, exchanges_s, strict=True):
             times = pass_layer_times(work, one, busiest)
             for count, layer, time in zip(work.layer_counts, one.layer_kinds, times, strict=True):
                 computing_s += count * time.cost.compute
+                tp_s += count * time.cost.tp
                 if layer.kind.moe:
                     each_s = exposed_exchange_s(work, one, exchange_s, time.cost.compute, overlap)
                     traffic_s += count * expert_exchanges(one) * each_s
-        return ExpertOption(traffic_s, computing_s, [choice for _, choice in timed])
+        return ExpertOption(traffic_s, computing_s, tp_s, [choice for _, choice in timed])
 
     def _fitting(self, layout: Layout) -> list[list[Choice]]:
         """The choices that leave room for the states, in groups that differ only in the dispatcher."""
