@@ -27,19 +27,15 @@ def _tasks(pipeline: Pipeline) -> list[_Task]:
     schedule, places = SCHEDULES[pipeline.schedule], chunks_by_rank(pipeline)
     orders = [list(schedule.actions(pipeline, rank)) for rank in range(pipeline.stages)]
     tasks: list[_Task] = []
+    stages, kinds = pipeline.stages, len(_KINDS)
     for rank, together in in_order(pipeline, orders):
-        own = [
-            (
-                rank,
-                rank if kind == WEIGHT_GRADIENT else pipeline.stages + microbatch,
-                len(_KINDS) * places[rank][chunk] + _KINDS[kind],
-            )
-            for kind, microbatch, chunk, _ in together
-        ]
-        if len(own) > 1:
+        for kind, microbatch, chunk, _ in together:
+            clock = rank if kind == WEIGHT_GRADIENT else stages + microbatch
+            tasks.append((rank, clock, kinds * places[rank][chunk] + _KINDS[kind]))
+        if len(together) > 1:
             # A pair waits for both its inputs, and holds back the first result until the second is done.
-            own = [(rank, own[1][1], _NO_TIME), *own, (rank, own[0][1], _NO_TIME)]
-        tasks += own
+            first, second = tasks[-2:]
+            tasks[-2:] = (rank, second[1], _NO_TIME), first, second, (rank, first[1], _NO_TIME)
     return tasks
 
 

@@ -1,7 +1,7 @@
 """The layouts that the search considers for a job under one framework, a few keys at a time."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from math import ceil, gcd
 from typing import Any
@@ -141,6 +141,10 @@ class Space:
         return (self.pins[key],) if key in self.pins else usual
 
     def meshes(self) -> list[Layout]:
+        return self._meshes
+
+    @cached_property
+    def _meshes(self) -> list[Layout]:
         job, start, model, found = self.job, self._start, self.job.model, []
         depths = self._matching("pp", (pp for pp in divisors(job.chips) if pp <= most_stages(model)))
         for tp in self._matching("tp", divisors(gcd(job.chips, model.heads))):
@@ -150,7 +154,7 @@ class Space:
                     dp = rest // cp
                     divides = job.global_batch % (dp * start.microbatch) == dp % start.replicas == 0
                     if divides and self.pins.get("dp", dp) == dp and splits_blocks(job, tp, cp):
-                        found.append(start._replace(tp=tp, pp=pp, dp=dp, cp=cp))
+                        found.append(start.choosing({"tp": tp, "pp": pp, "dp": dp, "cp": cp}))
             if len(found) > MAX_MESHES:
                 raise InputError(
                     f"{job.chips:,} chips divide in over {MAX_MESHES:,} ways for this job; pin tp, pp or cp"

@@ -14,6 +14,8 @@ from shardwise.estimator.memory.activations import layer_activations, stage_acti
 from shardwise.estimator.memory.peak import microbatches_held, stage_bytes
 from shardwise.estimator.shards import stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
+from shardwise.frameworks.common.framework import Framework
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
@@ -35,21 +37,30 @@ class ActivationBudget(NamedTuple):
     host: float
 
 
+def _remembering_layers(framework: Framework) -> Framework:
+    """For one search, in which it describes each way of running the layers only once."""
+    known: dict[tuple[object, ...], LayerExecution] = {}
+
+    def layers(job: Job, layout: Layout) -> LayerExecution:
+        key = _LAYER_KEYS(layout)
+        how = known.get(key)
+        if how is None:
+            how = known[key] = framework.layers(job, layout)
+        return how
+
+    return replace(framework, layers=layers)
+
+
 class MemoryBounds:
     def __init__(self, space: Space) -> None:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
-        self._layers: dict[tuple[object, ...], LayerExecution] = {}
         self._expert_degrees: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
         self._states: dict[tuple[object, ...], tuple[tuple[float, float], list[float]]] = {}
         self._allocations: dict[tuple[object, ...], tuple[Allocation, ...]] = {}
-        # The framework, which now describes each way of running the layers only once.
-        self.executor = replace(space.framework, layers=lambda job, layout: self.layers(layout))
+        self.executor = _remembering_layers(space.framework)
 
     def layers(self, layout: Layout) -> LayerExecution:
-        key = _LAYER_KEYS(layout)
-        if key not in self._layers:
-            self._layers[key] = self._framework.layers(self._job, layout)
-        return self._layers[key]
+        return self.executor.layers(self._job, layout)
 
     def state_bytes(self, layout: Layout, stage: Stage, moment: str = BACKWARD) -> tuple[float, float]:
         """The bytes of a stage's weights, gradients and optimizer state, on the chip and on the host."""
