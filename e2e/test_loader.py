@@ -12,7 +12,7 @@ from reader import serving
 
 from shardwise.errors import InputError
 from shardwise_site.runtime.compilers import compilers_to_try
-from shardwise_site.runtime.engine import ENGINE
+from shardwise_site.runtime.engine import ENGINE, yaml_files
 
 START = """async () => {
   self.progress = [];
@@ -216,7 +216,7 @@ def test_every_module_of_the_real_engine_imports_on_the_trimmed_library(tab, tmp
     modules = sorted(".".join(path.parts).removesuffix(".__init__") for path in paths)
     with (engine / "explorable" / "worker.py").open("a", encoding="utf-8") as worker:
         worker.write(f"\nhandle = lambda _: str(len([__import__(name) for name in {modules}]))\n")
-    tab.goto((write_site(tmp_path / "site", engine) / "index.html").as_uri())
+    tab.goto((write_site(tmp_path / "site", engine, packages=yaml_files()) / "index.html").as_uri())
     tab.evaluate(START)
     assert tab.evaluate("engine.call({})") == len(modules)
 

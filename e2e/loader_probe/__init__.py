@@ -21,9 +21,9 @@ def write_engine(folder):
     return folder
 
 
-def write_site(folder, engine, then=""):
+def write_site(folder, engine, then="", packages=None):
     """index.html downloads the runtime, and single.html holds it. Both run the script `then`."""
-    scripts = package_runtime(Code(engine_files(engine))).scripts
+    scripts = package_runtime(Code(engine_files(engine) | (packages or {}))).scripts
     (folder / "assets").mkdir(parents=True)
     for name, content in scripts.items():
         (folder / "assets" / name).write_bytes(content)
