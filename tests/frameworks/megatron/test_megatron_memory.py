@@ -248,7 +248,9 @@ def test_graphs_leave_the_room_of_the_routed_experts_to_the_update():
     ("model", "job", "unchecked"),
     [
         ("llama-3-8b", {"layout": {"pp": 2, "virtual_stages": 2, "recompute": "full"}}, False),
-        ("llama-3-8b", {"layout": {"zero": 3, "precision": "fp8"}}, False),
+        ("llama-3-8b", {"layout": {"zero": 3}}, False),
+        ("llama-3-8b", {"layout": {"precision": "fp8"}}, False),
+        ("llama-3-8b", {"layout": {"zero": 3, "precision": "fp8"}}, True),
         ("llama-3-8b", {"layout": {"offload": ["optimizer"]}}, True),
         ("llama-3-8b", {"layout": {"cuda_graphs": True}}, True),
         ("llama-3-8b", {"software_date": "2025-11"}, True),

@@ -43,10 +43,16 @@ BAMBA = {
     "mamba": {"heads": 128, "head_dim": 64, "state": 128},
 }  # fmt: skip
 
-GLM, V4 = (
-    shape_of(settled(replace(MODELS[key], name=f"{MODELS[key].name} in {layers} layers", layers=layers)))
-    for key, layers in (("glm-5.2", 10), ("deepseek-v4-pro", 6))
-)
+
+def _first_layers(key: str, layers: int) -> dict[str, Any]:
+    """The preset's notes are about the whole model, so they are left behind."""
+    model = MODELS[key]
+    return shape_of(
+        settled(replace(model, name=f"{model.name} in {layers} layers", layers=layers, warnings=()))
+    )
+
+
+GLM, V4 = _first_layers("glm-5.2", 10), _first_layers("deepseek-v4-pro", 6)
 SHALLOW = shape_of(settled(replace(MODELS["llama-3-8b"], name="A quarter of LLaMA-3 8B", layers=8)))
 
 
