@@ -47,8 +47,9 @@ def test_the_list_is_what_brute_force_gives(seed):
     fastest = min(result.plans, key=lambda one: one.step_time_s)
     allowance = 0 if fastest.error.like_measured_runs else added_time_error(work.job)
     assert best_s <= result.best.step_time_s <= 1.01 * (1 + allowance) * best_s
-    listed = {one.layout._replace(replicas=1) for one in result.plans}
-    assert found.layouts[0]._replace(replicas=1) in listed
+    # The fastest is left out only where the first differs from it in nothing but its replicas.
+    twin = found.layouts[0]._replace(replicas=result.best.layout.replicas)
+    assert fastest.step_time_s == best_s or twin == result.best.layout != found.layouts[0]
 
 
 def leaves_under(branch, draw, bound_s, width):
