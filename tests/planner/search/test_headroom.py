@@ -243,3 +243,10 @@ def test_an_answer_states_the_routing_that_it_assumes():
     assert "1.25 times an even share" in " ".join(estimate(spec).warnings)
     assert estimate(spec).to_dict()["routing_imbalance"] == pytest.approx(1.25, abs=0.005)
     assert "even share" not in " ".join(estimate({**spec, "routing_imbalance": 1}).warnings)
+
+
+@pytest.mark.parametrize(("share", "free"), [(0.8, "20%"), (0.99999, "0%")])
+def test_a_headroom_that_is_missed_is_set_beside_the_share_that_is_free(share, free):
+    answer = plan({**squeezed(share), "headroom": 0.3}).answer
+    said = float(answer.rpartition("with ")[2].removesuffix("% free."))
+    assert 0.95 * float(free[:-1]) <= said <= float(free[:-1])

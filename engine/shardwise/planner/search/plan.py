@@ -10,7 +10,7 @@ from shardwise.inputs.keys import bounded
 from shardwise.job.job import Job, JobSpec
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.job.sentence import Sentence, separated
-from shardwise.notation import percent, size
+from shardwise.notation import percent
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate
@@ -113,11 +113,8 @@ def _tight_plan(job: Job, spaces: list[Space], fitting: Shortlist, top: int) -> 
     given = f"The roomiest is {layout_words(first.layout)}: about {speed_words(first)}"
     if job.headroom is not None:
         lacking = f"No layout leaves a headroom of {percent(job.headroom)}."
-        return Plan(
-            job=job,
-            answer=f"{lacking} {given}, with {size(first.memory_margin_bytes)} to spare.",
-            closest=first,
-        )
+        free = percent(round(first.memory_margin_bytes / first.memory_limit_bytes, 3))
+        return Plan(job=job, answer=f"{lacking} {given}, with {free} free.", closest=first)
     others = (whole_estimate(work, layout) for layout in fitting.layouts[: top - 1])
     faster = (other for other in others if other.step_time_s < first.step_time_s)
     return Plan(job=job, answer=f"No layout is sure to fit. {given}.", plans=(first, *faster))
