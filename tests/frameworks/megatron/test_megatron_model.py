@@ -134,3 +134,12 @@ def test_layouts_of_sparse_attention(model, choices, words):
     layout = Layout(framework="megatron", dp=64 // ranks, **choices).settled()
     found = FRAMEWORK.objection(job_of(model), layout)
     assert words in found.reason if words else found is None
+
+
+@pytest.mark.parametrize(
+    ("score", "top_k", "differs"), [("softmax", 6, True), ("softmax", 3, False), ("sigmoid", 6, False)]
+)
+def test_the_export_says_where_it_ranks_groups_of_experts_unlike_deepseek_v2(score, top_k, differs):
+    router = {"score": score, "groups": 8, "top_groups": 3}
+    job = job_of(DENSE | {"experts": 160, "top_k": top_k, "router": router})
+    assert ("ranks a group of experts by its best 2" in megatron.note(job)) == differs

@@ -99,6 +99,15 @@ def note(job: Job) -> str:
         sentences.append(f"No model states its indexer's loss, so a usual {sparse.INDEXER_LOSS} is written.")
     if job.mtp_layers and hybrid.is_hybrid(job):
         sentences.append("Its prediction layers are not known, so each is written like its last layer.")
+    router = job.model.router
+    if router and router.score == "softmax" and router.top_groups < router.groups:
+        # group_limited_topk in moe_utils.py has no setting for this.
+        summed = job.model.top_k // router.top_groups
+        if summed > 1:
+            sentences.append(
+                f"Megatron-LM ranks a group of experts by its best {summed}, where DeepSeek-V2 takes the "
+                "best alone, so a token may reach other experts."
+            )
     return " ".join(filter(None, sentences))
 
 
