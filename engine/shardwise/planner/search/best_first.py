@@ -1,6 +1,6 @@
 """Branch and bound: layouts leave a heap in the order of their step time, and most are never built."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any
@@ -17,8 +17,13 @@ _ROUNDING = 1 - 1e-9  # keeps a bound under a step time that it equals but for t
 _BRANCHES_A_PAUSE = 8
 
 
-def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
-    """Offer the shortlist every layout that fits and that it wants, from the fastest down."""
+def fill(
+    spaces: Sequence[Space], shortlist: Shortlist, on_ties: Callable[[list[Layout]], None] | None = None
+) -> Steps[Shortlist]:
+    """Offer the shortlist every layout that fits and that it wants, from the fastest down.
+
+    `on_ties` gets the ties for first place as soon as they are settled, if the search goes on after that.
+    """
     # Whole layouts of equal time come out plainest first, after any branch that might still match them.
     heap: list[tuple[float, tuple[Any, ...], int, Branch]] = []
     arrivals = count()
@@ -45,6 +50,10 @@ def fill(spaces: Sequence[Space], shortlist: Shortlist) -> Steps[Shortlist]:
         end_s = max(shortlist.ceiling_s, ties.tried_s) if shortlist.layouts else shortlist.ceiling_s
         if not heap or heap[0][0] > end_s:
             break
+        if on_ties and heap[0][0] > ties.tried_s:
+            on_ties(ties.layouts)
+            on_ties = None
+            yield
         bound_s, _, _, (_, layout, grow) = heappop(heap)
         listable = bound_s <= shortlist.ceiling_s
         if grow is None:

@@ -1,5 +1,6 @@
 """The plan for a job: its best layouts, and advice where another job would do better."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
@@ -120,8 +121,20 @@ def _tight_plan(job: Job, spaces: list[Space], fitting: Shortlist, top: int) -> 
     return Plan(job=job, answer=f"No layout is sure to fit. {given}.", plans=(first, *faster))
 
 
-def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> Steps[Plan]:
-    shortlist = yield from fill(spaces, Shortlist(top, with_simplest))
+def _searched(
+    job: Job,
+    spaces: list[Space],
+    top: int,
+    with_simplest: bool,
+    on_best: Callable[[Plan], None] | None = None,
+) -> Steps[Plan]:
+    def hand_over(ties: list[Layout]) -> None:
+        if on_best:
+            alone = Shortlist(1, with_simplest=False)
+            alone.ties = ties
+            on_best(finish(_sure_plan(job, spaces, alone, 1, with_simplest=False)))
+
+    shortlist = yield from fill(spaces, Shortlist(top, with_simplest), hand_over)
     if shortlist.layouts:
         return (yield from _sure_plan(job, spaces, shortlist, top, with_simplest))
     full = [space.leaving(no_headroom) for space in spaces]
@@ -136,13 +149,18 @@ def _searched(job: Job, spaces: list[Space], top: int, with_simplest: bool) -> S
     return Plan(job=job, answer=f"It does not fit: {why_none_fits(job, closest)}.", closest=closest)
 
 
-def ranked(job: Job, top: int = TOP, with_simplest: bool = True) -> Steps[Plan]:
-    """The layouts on the job's own chips, without advice."""
+def ranked(
+    job: Job, top: int = TOP, with_simplest: bool = True, on_best: Callable[[Plan], None] | None = None
+) -> Steps[Plan]:
+    """The layouts on the job's own chips, without advice.
+
+    `on_best` may get a plan of the best layout alone, while the search goes on for the others.
+    """
     job = yield from calibrating(job)
     spaces, refusals = candidates(Workload(job))
     yield
     if spaces or not refusals:
-        return (yield from _searched(job, spaces, top, with_simplest))
+        return (yield from _searched(job, spaces, top, with_simplest, on_best))
     textbook = candidates(Workload(job.pinned(framework=GENERIC))).spaces
     if not textbook:
         return (yield from _searched(job, [], top, with_simplest))
