@@ -11,7 +11,7 @@ from shardwise.catalog.layers import attention_kinds, layer_stack
 from shardwise.catalog.load import load_model
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.estimator.flops import flops_per_token, layer_flops
-from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
 from shardwise.job.job import load_job
 from shardwise.reports.export import export
 from shardwise_site.cli import main
@@ -113,7 +113,9 @@ def test_chunked_attention_sees_only_its_own_chunk(length):
 
 def test_only_maxtext_builds_llama_4s_chunks():
     maverick = load_job(job(CONFIGS["Llama 4 Maverick"]) | {"hardware": "tpu-v5p"})
-    assert [key for key in REAL_FRAMEWORKS if not framework_named(key).model_refusal(maverick)] == ["maxtext"]
+    assert [key for key in PRETRAINING_FRAMEWORKS if not framework_named(key).model_refusal(maverick)] == [
+        "maxtext"
+    ]
 
 
 def test_the_indexer_scans_the_whole_context():
@@ -184,7 +186,7 @@ def test_the_search_keeps_to_those_limits():
 @pytest.mark.parametrize("name", RECENT)
 def test_no_framework_exports_another_model_in_its_place(name, tmp_path, capsys):
     result = estimate(job(CONFIGS[name], 8))
-    for framework in REAL_FRAMEWORKS:
+    for framework in PRETRAINING_FRAMEWORKS:
         if framework == "megatron" and name in ("Nemotron 3 Nano", "Bamba 9B"):
             assert "--mamba-state-dim" in export(framework, [result])
             continue

@@ -13,7 +13,7 @@ from shardwise import estimate, plan
 from shardwise.catalog.model_presets import MODELS
 from shardwise.errors import InputError
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.frameworks import PRETRAINING_FRAMEWORKS
 from shardwise.planner import trust
 from shardwise.reports.export import export
 from shardwise_site.cli import main
@@ -80,7 +80,7 @@ def test_70b_in_4_bits_is_told_its_own_size_and_that_two_cards_will_do():
     assert min(item.plan.job.chips for item in result.advice) == 2
 
 
-@pytest.mark.parametrize("key", REAL_FRAMEWORKS)
+@pytest.mark.parametrize("key", PRETRAINING_FRAMEWORKS)
 def test_no_real_framework_is_given_settings_that_would_train_every_weight(key):
     result = estimate({**job("llama-3-8b", "h100", 8, 2048, 8), "finetune": LORA, "framework": key})
     assert result.framework == "generic" and "LoRA" in result.warnings[0]

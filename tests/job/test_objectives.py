@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 from estimator.round_chip import HOW, MODEL, MOE, workload
-from job import preference_objective
 from planner.sample_jobs import job
 from planner.search.brute_force import fitting_layouts, random_finetuning_job, random_job
 from pytest import approx
@@ -17,22 +16,16 @@ from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import load_job
-from shardwise.job.objectives import OBJECTIVES
 from shardwise.job.request import read_request
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.tree import Tree
 
-PAIRS = {"objective": "preference"}
+PAIRS = {"objective": "dpo"}
 # For one sequence's forward pass on the round chip: 12e6 weights and 500 keys a layer, and a head of 2e6.
 LAYER_S, HEAD_S = (24e9 + 2e9) / 1e14, 4e9 / 1e14
 MATRICES, HEAD, PARAMS = 4 * 12e6, 2e6, 4 * (12e6 + 2000) + 2 * 2e6 + 1000
 KEEPS_ALL = Checkpoint({}, {}, {}, frozenset())
-
-
-@pytest.fixture(autouse=True)
-def listed(monkeypatch):
-    monkeypatch.setitem(OBJECTIVES, "preference", preference_objective.passes)
 
 
 def step(keys, checkpoint=KEEPS_ALL, **layout):
@@ -101,7 +94,7 @@ def test_a_batch_in_tokens_counts_both_sequences_and_the_job_file_keeps_the_obje
 def test_a_framework_that_does_not_describe_the_objective_refuses_it():
     result = plan(job("llama-3-8b", "h100", 8, 2048, 8) | PAIRS)
     assert result.best.framework == "generic"
-    assert "objective preference" in result.notes[0]
+    assert "objective dpo" in result.notes[0]
     assert "CANNOT EXPRESS" in export("megatron", [result.best])
 
 

@@ -8,7 +8,7 @@ import pytest
 from planner.sample_jobs import TINY, job
 
 from shardwise import InputError, estimate, export, plan
-from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.frameworks import PRETRAINING_FRAMEWORKS
 from shardwise_site.cli import main
 
 SMALL = job("llama-3-8b", "h100", 16, 4096, 64)
@@ -25,7 +25,7 @@ def step_in(exported):
     return re.search(r"settings: (\S+) s a step", exported)[1]
 
 
-@pytest.mark.parametrize("framework", REAL_FRAMEWORKS)
+@pytest.mark.parametrize("framework", PRETRAINING_FRAMEWORKS)
 def test_an_export_implies_its_framework_and_picks_from_its_list(framework, capsys):
     plans = plan({**SMALL, "framework": framework}).plans
     assert {one.framework for one in plans} == {framework}

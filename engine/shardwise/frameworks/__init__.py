@@ -9,13 +9,15 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from shardwise.frameworks.common.framework import Framework
-from shardwise.parallel.layout import GENERIC, KEYS
+from shardwise.parallel.layout import GENERIC, KEYS, TRANSFORMERS
 
 if TYPE_CHECKING:
     from shardwise.frameworks.common.read.reader import Reader
 
 # Where plans tie, the earlier one wins.
 REAL_FRAMEWORKS = tuple(key for key in KEYS["framework"].words if key != GENERIC)
+# Those among which a plan for pre-training chooses.
+PRETRAINING_FRAMEWORKS = tuple(key for key in REAL_FRAMEWORKS if key != TRANSFORMERS)
 # These folders have a reader, and no framework to plan for.
 _ONLY_READ = ("deepspeed",)
 

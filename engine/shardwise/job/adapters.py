@@ -77,7 +77,8 @@ def _adapter(base: Operator, name: str, outputs: int, rank: int) -> tuple[Operat
 def _adapted(model: Model, operator: Operator, finetune: Finetune) -> Iterator[Operator]:
     """The sum takes the operator's name, so that all that read its output still do."""
     fused, frozen = _matrices(model, operator), _frozen(operator, finetune)
-    chosen = [i for i, name in enumerate(fused) if name in finetune.targets or ALL_LINEAR in finetune.targets]
+    every = ALL_LINEAR in finetune.targets or (operator.experts and "experts" in finetune.targets)
+    chosen = [index for index, name in enumerate(fused) if every or name in finetune.targets]
     if not chosen:
         yield frozen
         return
@@ -102,7 +103,7 @@ def targets_in(model: Model) -> list[str]:
     """Those of `TARGETS` that the model has."""
     operators = (one for layer in set(layer_stack(model)) for one in layer.operators.values())
     found = {name for operator in operators for name in _matrices(model, operator)}
-    return [name for name in TARGETS if name in found]
+    return [name for name in TARGETS if name in found or (name == "experts" and model.is_moe)]
 
 
 def check_targets(model: Model, finetune: Finetune) -> None:

@@ -27,15 +27,29 @@ from shardwise.job.finetune import Finetune, read_finetune
 from shardwise.job.keys import Folder, GivenValue, KeySpec, amount, switch, whole, word
 from shardwise.job.not_understood import check_understood, setting_names
 from shardwise.job.objectives import LM, OBJECTIVES
+from shardwise.job.objectives.dpo import BASE, REFERENCES
 from shardwise.job.passes import Pass
-from shardwise.parallel.layout import KEYS, MAX_CHIPS, Layout, plain_choices, read_choices
+from shardwise.parallel.layout import (
+    KEYS,
+    MAX_CHIPS,
+    TRANSFORMERS,
+    TRANSFORMERS_KEYS,
+    Layout,
+    plain_choices,
+    read_choices,
+)
 
 if TYPE_CHECKING:
     from shardwise.job.calibration import Entry
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
-OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
+COMMON_OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
+# The others are Trainer's. There "adamw" is whichever of the first two was its default at the job's date.
+OPTIMIZERS = (
+    *COMMON_OPTIMIZERS,
+    *("adamw-fused", "adamw-foreach", "adamw-4bit", "paged-adamw", "paged-adamw-8bit", "adafactor"),
+)
 COMPILED_PARTS = ("model", "loss", "async_tp")
 LOSS_FUSIONS = ("te", "native", "none")
 MOMENT_TYPES = ("fp32", "bf16", "fp16", "fp8")
@@ -66,6 +80,18 @@ def _calibration(given: GivenValue) -> tuple["Entry", ...]:
     return read_calibration(given.value, given.folder)
 
 
+def _objective(given: GivenValue) -> str:
+    if str(given.value).strip().lower() == "grpo":
+        raise InputError(
+            "GRPO is not planned yet, since Shardwise does not price the generation of its samples; "
+            f"objective may be {' or '.join(OBJECTIVES)}"
+        )
+    return one_of(given.value, given.key, OBJECTIVES)
+
+
+_OBJECTIVE = KeySpec(
+    _objective, "lm for pre-training and SFT, or dpo, whose batch counts pairs", "|".join(OBJECTIVES)
+)
 _MODEL = KeySpec(
     lambda given: load_model(given.value, given.folder),
     f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}",
@@ -98,7 +124,10 @@ class Job:
     chips: Annotated[int, whole("how many chips", 1, MAX_CHIPS)]
     seq_len: Annotated[int, whole("tokens in a sequence; 8k is 8,192", 1, MAX_SEQ_LEN, "length")]
     global_batch: Annotated[int, whole("sequences in a step", 1, MAX_BATCH)]
-    objective: Annotated[str, word("what is trained for; lm is next-token prediction", OBJECTIVES)] = LM
+    objective: Annotated[str, _OBJECTIVE] = LM
+    reference: Annotated[
+        str | None, word("DPO's reference model; by default, the base under LoRA, else resident", REFERENCES)
+    ] = None
     finetune: Annotated[Finetune | None, _FINETUNE] = None  # None where all the weights train
     optimizer: Annotated[str, word("how wide the weights and the optimizer's state are", OPTIMIZERS)] = (
         "adamw"
@@ -185,7 +214,7 @@ class Job:
     @cached_property
     def passes(self) -> tuple[Pass, ...]:
         """What a step does with each microbatch."""
-        return OBJECTIVES[self.objective](self.model, self.finetune)
+        return OBJECTIVES[self.objective](self.model, self.finetune, self.reference)
 
     @cached_property
     def training_pass(self) -> Pass:
@@ -294,6 +323,10 @@ def job_of(checked: Mapping[str, Any]) -> Job:
     # A plan's layout carries its framework, so that key may stand in either place.
     if (named := values.pop("framework", None)) and layout.setdefault("framework", named) != named:
         raise InputError(f"framework is {named}, but layout.framework is {layout['framework']}")
+    if layout.keys() & TRANSFORMERS_KEYS:
+        layout.setdefault("framework", TRANSFORMERS)
+    if values.get("reference") == BASE and "finetune" not in values:
+        raise InputError(f"reference = {BASE} is the base under its adapters, so it needs finetune")
     if "chips" not in values and "dp" in layout:
         values["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
         bounded(values["chips"], "chips", 1, MAX_CHIPS)

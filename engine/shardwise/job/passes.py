@@ -11,11 +11,12 @@ from shardwise.job.finetune import QLORA, Finetune
 
 # What a pass trains.
 ALL_WEIGHTS, ADAPTERS, NOTHING = "all weights", "adapters", "nothing"
-# The model's weights that a pass reads and does not train: those stored in 16 bits, and those in 4.
+# The model's weights that a pass reads and does not train: those stored in 16 bits, and in fewer.
 FROZEN, PACKED = "frozen", "packed"
 WEIGHT_BYTES = 2
 # NF4, with an 8-bit scale for each 64 weights and an fp32 one for each 256 of those (Dettmers et al., 2023).
 PACKED_BYTES = (4 + 8 / 64 + 32 / (64 * 256)) / 8
+_PLAIN_NF4_BYTES = (4 + 32 / 64) / 8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,9 +59,15 @@ class Pass:
         return min(self.frozen_bytes.values(), default=WEIGHT_BYTES)
 
 
+def _packed_bytes(finetune: Finetune) -> float:
+    if finetune.bits == 8:
+        return 1.0
+    return PACKED_BYTES if finetune.double_quant else _PLAIN_NF4_BYTES
+
+
 def _frozen_bytes(finetune: Finetune | None) -> dict[str, float]:
     if finetune and finetune.method == QLORA:
-        return {FROZEN: WEIGHT_BYTES, PACKED: PACKED_BYTES}
+        return {FROZEN: WEIGHT_BYTES, PACKED: _packed_bytes(finetune)}
     return {FROZEN: WEIGHT_BYTES}
 
 

@@ -9,8 +9,9 @@ from shardwise.inputs.documents import described, flag
 from shardwise.inputs.keys import bounded, known_keys, one_of
 
 MAX_CHIPS = 2**24
-GENERIC = "generic"
-_FRAMEWORKS = ("megatron", "torchtitan", "maxtext", GENERIC)
+GENERIC, TRANSFORMERS = "generic", "transformers"
+_FRAMEWORKS = ("megatron", "torchtitan", "maxtext", TRANSFORMERS, GENERIC)
+FSDP2, FSDP1, DEEPSPEED = _SHARDINGS = ("fsdp2", "fsdp1", "deepspeed")
 _SCHEDULES = ("1f1b", "interleaved", "zero-bubble", "gpipe", "interleaved-zero-bubble", "zbv", "dualpipev")
 _MODULES = (
     "layernorm", "qkv_proj", "mla_up_proj", "core_attn", "out_proj", "mlp_act", "mlp", "moe_act",
@@ -78,6 +79,24 @@ class Layout(NamedTuple):
     block_scaling: Annotated[bool, Key("fp8 has a scale for each block of values, not each tensor")] = False
     fp8_dispatch: Annotated[bool, Key("tokens go to their experts in fp8, and come back in 16 bits")] = False
     cuda_graphs: Annotated[bool, Key("a layer's kernels are launched as one recorded graph")] = False
+    sharding: Annotated[
+        str, Key("under transformers: what shards; with ZeRO 0, either FSDP means plain DDP", _SHARDINGS)
+    ] = FSDP2
+    weight_dtype: Annotated[
+        str, Key("under transformers: the format in which weights are loaded", ("bf16", "fp16", "fp32"))
+    ] = "bf16"
+    autocast: Annotated[bool, Key("under transformers: mixed precision, as Trainer's bf16 or fp16")] = True
+    attention_kernel: Annotated[
+        str, Key("under transformers: whose fused attention, PyTorch's or flash-attn's", ("sdpa", "flash"))
+    ] = "sdpa"
+    loss_kernel: Annotated[
+        str, Key("under transformers: whose chunked loss; cce is cut cross-entropy", ("trl", "liger", "cce"))
+    ] = "trl"
+    liger_kernels: Annotated[bool, Key("under transformers: Liger's norms, rotations and gates")] = False
+    lora_kernels: Annotated[bool, Key("under transformers: Axolotl's fused LoRA kernels")] = False
+    bucket_size: Annotated[
+        int, Key("under transformers: DeepSpeed's reduce_bucket_size; 0 for auto", least=0, most=10**11)
+    ] = 0
     framework: Annotated[str, Key("the software that runs it", _FRAMEWORKS)] = GENERIC
 
     @property
@@ -121,13 +140,20 @@ class Layout(NamedTuple):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return plain_choices(self._asdict())
+        """Without the keys that mean nothing to its framework."""
+        foreign = () if self.framework == TRANSFORMERS else TRANSFORMERS_KEYS
+        return plain_choices({key: value for key, value in self._asdict().items() if key not in foreign})
 
 
 KEYS: dict[str, Key] = {name: kind.__metadata__[0] for name, kind in Layout.__annotations__.items()}
 _PLACES = {key: place for place, key in enumerate(Layout._fields)}
 # They say how tokens travel to experts, and so mean nothing to a dense model.
 DISPATCH_KEYS = ("dispatcher", "expert_overlap", "fp8_dispatch")
+# Only Transformers has these, so a job that states one and names no framework means that one.
+TRANSFORMERS_KEYS = (
+    "sharding", "weight_dtype", "autocast", "attention_kernel", "loss_kernel", "liger_kernels",
+    "lora_kernels", "bucket_size",
+)  # fmt: skip
 SWITCHES = tuple(name for name, default in Layout._field_defaults.items() if isinstance(default, bool))
 
 

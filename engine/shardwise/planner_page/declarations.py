@@ -7,7 +7,7 @@ from typing import Any
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.declaration import declared_variable
 from shardwise.frameworks import REAL_FRAMEWORKS
-from shardwise.parallel.layout import GENERIC
+from shardwise.parallel.layout import GENERIC, KEYS
 
 Spec = dict[str, Any]
 
@@ -15,6 +15,10 @@ Spec = dict[str, Any]
 def _menu(label: str, choices: Mapping[str, str], default: str = "", is_open: bool = False) -> Spec:
     """The default is the first choice, unless another is given."""
     return {"label": label, "choices": choices, "default": default or next(iter(choices)), "open": is_open}
+
+
+def _usual_or(*words: str) -> dict[str, str]:
+    return {"any": "usual", **_as_written(*words)}
 
 
 def _as_written(*keys: str) -> dict[str, str]:
@@ -44,7 +48,7 @@ _MOMENT_TYPES = {"any": "usual", **_as_written("fp32", "bf16", "fp16", "fp8")}
 _FREE_TEXT: Spec = {"default": "none", "open": True, "choices": {"none": "none"}}
 
 # A framework's own title would load its folder. One that is not listed here is shown by its key.
-_TITLES = {"megatron": "Megatron-LM", "maxtext": "MaxText"}
+_TITLES = {"megatron": "Megatron-LM", "maxtext": "MaxText", "transformers": "Transformers"}
 _FRAMEWORKS = {**{key: _TITLES.get(key, key) for key in REAL_FRAMEWORKS}, GENERIC: "a generic framework"}
 _EXPORTS = {
     "job": "a job file",
@@ -52,7 +56,18 @@ _EXPORTS = {
     "csv": "CSV",
     **{key: f"{_FRAMEWORKS[key]} {'flags' if key == 'megatron' else 'settings'}" for key in REAL_FRAMEWORKS},
 }
-_OPTIMIZERS = {"adamw": "AdamW", "adamw-bf16": "AdamW in bf16", "adamw-8bit": "8-bit AdamW", "muon": "Muon"}
+_OPTIMIZERS = {
+    "adamw": "AdamW",
+    "adamw-bf16": "AdamW in bf16",
+    "adamw-8bit": "8-bit AdamW",
+    "muon": "Muon",
+    "adamw-fused": "fused AdamW",
+    "adamw-foreach": "unfused AdamW",
+    "adamw-4bit": "4-bit AdamW",
+    "paged-adamw": "paged AdamW",
+    "paged-adamw-8bit": "paged 8-bit AdamW",
+    "adafactor": "Adafactor",
+}
 _LORA_TARGETS = {
     "all-linear": "all linear",
     "q_proj,v_proj": "q and v",
@@ -155,6 +170,15 @@ _SPECS: dict[str, Spec] = {
     "pin_expert_overlap": _pinned_choice("EP overlap", _as_written("on", "off")),
     "pin_stage_layers": _pinned_choice("stages", {"none": "even"}, is_open=True),
     "pins": _menu("what your choices do", {"compare": "Compare only", "hold": "Hold for the whole plan"}),
+    "reference": _menu("DPO’s reference", _usual_or("resident", "precomputed", "adapters")),
+    "sharding": _menu("sharding", _usual_or(*KEYS["sharding"].words)),
+    "weight_dtype": _menu("weights loaded in", _usual_or(*KEYS["weight_dtype"].words)),
+    "autocast": _menu("autocast", _usual_or("on", "off")),
+    "attention_kernel": _menu("attention kernel", _usual_or(*KEYS["attention_kernel"].words)),
+    "loss_kernel": _menu("loss kernel", _usual_or(*KEYS["loss_kernel"].words)),
+    "liger_kernels": _menu("Liger’s kernels", _usual_or("on", "off")),
+    "lora_kernels": _menu("Axolotl’s LoRA kernels", _usual_or("on", "off")),
+    "bucket_size": _menu("DeepSpeed’s bucket", {"any": "usual"}, is_open=True),
     "export": _menu("export format", _EXPORTS),
 }
 

@@ -17,7 +17,7 @@ from shardwise.job.finetune import METHODS
 from shardwise.job.job import ASSUMED_KEYS, Job
 from shardwise.job.measurements import Measured, with_sizes
 from shardwise.job.request import read_request
-from shardwise.parallel.layout import Layout, read_choice
+from shardwise.parallel.layout import TRANSFORMERS_KEYS, Layout, read_choice
 from shardwise.planner.comparison import Offer
 from shardwise.planner.estimate import Estimate
 from shardwise.planner_page.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
@@ -82,7 +82,8 @@ def _choices(state: State, variables: Mapping[str, str]) -> dict[str, Any]:
 
 def _assumptions(state: State) -> dict[str, Any]:
     values = _choices(state, {key: key for key in STATED_KEYS})
-    return {k: value for k, value in values.items() if k == "framework" or value != Layout._field_defaults[k]}
+    always = ("framework", *TRANSFORMERS_KEYS)
+    return {k: value for k, value in values.items() if k in always or value != Layout._field_defaults[k]}
 
 
 def checks_a_run(state: State) -> bool:

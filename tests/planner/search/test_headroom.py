@@ -11,7 +11,7 @@ from sweeps import sampled
 
 from shardwise import InputError, compare, estimate, export, plan, review
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.frameworks import PRETRAINING_FRAMEWORKS
 from shardwise.job.job import load_job
 from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.memory_uncertainty import memory_error
@@ -78,7 +78,7 @@ def test_choosing_more_of_a_layout_never_lowers_its_error(seed):
     spec = job(draw.choice(models), draw.choice(["h100", "gb200", "tpu-v5p", "tpu-v7"]), 256, 4096, 512)
     spaces = [
         space
-        for key in (*REAL_FRAMEWORKS, "generic")
+        for key in (*PRETRAINING_FRAMEWORKS, "generic")
         for space in candidates(Workload(load_job({**spec, "framework": key}))).spaces
     ]
     assert spaces
@@ -156,9 +156,9 @@ def test_memory_that_a_compiler_would_give_up_is_no_tight_margin():
     assert margins == sorted(margins) and margins[1] > 1e8
 
 
-@pytest.mark.parametrize("format_key", [*REAL_FRAMEWORKS, "job", "markdown"])
+@pytest.mark.parametrize("format_key", [*PRETRAINING_FRAMEWORKS, "job", "markdown"])
 def test_an_export_says_when_its_layout_is_not_sure_to_fit(format_key):
-    framework = format_key if format_key in REAL_FRAMEWORKS else "megatron"
+    framework = format_key if format_key in PRETRAINING_FRAMEWORKS else "megatron"
     spec = job("llama-3-8b", "h200", 8, 2048, 8, framework=framework, zero=3, microbatch=1)
     roomy = estimate(spec)
     hbm = roomy.job.hardware.HBM - roomy.memory_margin_bytes

@@ -11,7 +11,7 @@ from sweeps import sampled
 from shardwise import estimate, plan
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
 from shardwise.job.job import load_job
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates
@@ -79,7 +79,7 @@ REAL_JOBS = [
 @pytest.mark.parametrize("spec", REAL_JOBS, ids=lambda spec: f"{spec['model']}-{spec['hardware']}")
 def test_no_bound_is_above_the_time_of_a_layout_under_it(spec):
     draw, checked = random.Random(0), 0
-    for framework in (*REAL_FRAMEWORKS, "generic"):
+    for framework in (*PRETRAINING_FRAMEWORKS, "generic"):
         for space in candidates(Workload(load_job({**spec, "framework": framework}))).spaces:
             meshes = list(Tree(space).meshes())
             for mesh in draw.sample(meshes, min(6, len(meshes))):
@@ -97,10 +97,12 @@ def test_without_a_framework_the_answer_is_the_best_of_the_real_ones(spec):
         return min(one.step_time_s for one in result.plans)
 
     result = plan(spec)
-    assert fastest_s(result) == min(fastest_s(plan({**spec, "framework": key})) for key in REAL_FRAMEWORKS)
+    assert fastest_s(result) == min(
+        fastest_s(plan({**spec, "framework": key})) for key in PRETRAINING_FRAMEWORKS
+    )
     for one in result.plans:
         again = estimate({**spec, "layout": one.to_dict()["layout"]})
-        assert again.framework == one.framework in REAL_FRAMEWORKS
+        assert again.framework == one.framework in PRETRAINING_FRAMEWORKS
         assert (again.step_time_s, again.memory, again.fits) == (one.step_time_s, one.memory, True)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from shardwise.estimator.execution import Allocation, LayerExecution, Reserve, Transfer
-from shardwise.job.job import Job
+from shardwise.job.job import COMMON_OPTIMIZERS, Job
 from shardwise.job.objectives import LM
 from shardwise.job.sentence import Sentence, with_keys
 from shardwise.parallel.layout import Layout
@@ -76,6 +76,7 @@ class Framework:
     model_refusal: Callable[[Job], str | None]
     finetune_refusal: str | None  # why it is not planned for LoRA or QLoRA
     objectives: Collection[str] = (LM,)  # those whose passes its functions describe
+    optimizers: Collection[str] = COMMON_OPTIMIZERS
     rules: tuple[Rule, ...]  # beyond those of `estimator.validity`, which every layout has met
     menu: Callable[[Job], Menu]
     # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
@@ -94,6 +95,8 @@ class Framework:
         """Why it is not planned for the job's passes, whatever the model."""
         if job.objective not in self.objectives:
             return f"Shardwise does not describe how it trains for the objective {job.objective}."
+        if job.optimizer not in self.optimizers:
+            return f"Shardwise does not describe how it runs the optimizer {job.optimizer}."
         return self.finetune_refusal if job.finetune else None
 
     def refusal(self, job: Job) -> str | None:

@@ -23,7 +23,15 @@ from shardwise.job.passes import ALL_WEIGHTS, PACKED, WEIGHT_BYTES, Pass
 from shardwise.parallel.layout import Layout
 
 # Master weights and moments. Muon has one moment, and 8-bit Adam keeps no master weights.
-_OPTIMIZER_BYTES = {"adamw": 4 + 4 + 4, "adamw-bf16": 2 + 2, "adamw-8bit": 1 + 1, "muon": 4 + 4}
+_OPTIMIZER_BYTES = {
+    **dict.fromkeys(("adamw", "adamw-fused", "adamw-foreach"), 4 + 4 + 4),
+    **dict.fromkeys(("adamw-8bit", "paged-adamw-8bit"), 1 + 1),
+    "adamw-bf16": 2 + 2,
+    "adamw-4bit": 1,
+    "paged-adamw": 4 + 4,
+    "adafactor": 0,
+    "muon": 4 + 4,
+}
 _LAYERS_HELD = 2  # the one at work, and the next
 
 

@@ -3,6 +3,7 @@
 from shardwise.frameworks.common import zero
 from shardwise.frameworks.common.framework import Framework
 from shardwise.frameworks.generic import activations, choices
+from shardwise.job.job import OPTIMIZERS
 from shardwise.job.objectives import OBJECTIVES
 from shardwise.parallel.layout import GENERIC
 
@@ -14,6 +15,7 @@ FRAMEWORK = Framework(
     model_refusal=lambda job: None,
     finetune_refusal=None,
     objectives=OBJECTIVES,
+    optimizers=OPTIMIZERS,
     rules=(),
     menu=choices.menu,
     defaults=choices.defaults,

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from shardwise.catalog.model import Model
 from shardwise.job.finetune import Finetune
-from shardwise.job.objectives import lm
+from shardwise.job.objectives import dpo, lm
 from shardwise.job.passes import Pass
 
-LM = "lm"
-OBJECTIVES: dict[str, Callable[[Model, Finetune | None], tuple[Pass, ...]]] = {
+LM, DPO = "lm", "dpo"
+OBJECTIVES: dict[str, Callable[[Model, Finetune | None, str | None], tuple[Pass, ...]]] = {
     LM: lm.passes,
+    DPO: dpo.passes,
 }

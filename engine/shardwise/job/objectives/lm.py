@@ -5,5 +5,5 @@ from shardwise.job.finetune import Finetune
 from shardwise.job.passes import Pass, training_pass
 
 
-def passes(model: Model, finetune: Finetune | None) -> tuple[Pass, ...]:
+def passes(model: Model, finetune: Finetune | None, reference: str | None) -> tuple[Pass, ...]:
     return (training_pass(model, finetune),)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shardwise.estimator.workload import Workload
-from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
+from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
 from shardwise.job.job import Job
 from shardwise.job.sentence import Sentence
 from shardwise.parallel.layout import GENERIC
@@ -32,7 +32,7 @@ def _forced_pipeline(work: Workload) -> str:
 def candidates(work: Workload) -> Candidates:
     """The framework that the job names, or else the real ones."""
     found, named = Candidates([], []), work.job.framework
-    for framework in map(framework_named, [named] if named else REAL_FRAMEWORKS):
+    for framework in map(framework_named, [named] if named else PRETRAINING_FRAMEWORKS):
         refusal = framework.refusal(work.job)
         if refusal is None:
             space = Space(work, framework)

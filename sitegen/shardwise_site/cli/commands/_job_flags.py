@@ -10,22 +10,12 @@ from shardwise.errors import InputError, quoted
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.inputs.documents import read_document
 from shardwise.inputs.keys import known_keys
-from shardwise.job.finetune import ALL_LINEAR, METHODS, finetune_keys
+from shardwise.job.finetune import FINETUNE_KEYS, finetune_keys
 from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.job.request import ONE_JOB_KEYS, PLAN_KEYS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 
-# Each flag's key inside `finetune` comes first.
-_FINETUNE_HELP = {
-    "finetune": ("method", "|".join(METHODS), "freeze the weights, in 16 bits or in 4, and train adapters"),
-    "lora_rank": ("rank", "N", "the adapters' rank; 16 by default"),
-    "lora_targets": (
-        "targets",
-        "A,B",
-        f"what is adapted, such as q_proj,v_proj; {ALL_LINEAR} by default",
-    ),
-}
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
 
 
@@ -43,8 +33,8 @@ def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) ->
     for key, declared in (PLAN_KEYS if planning else ONE_JOB_KEYS).items():
         if declared.meaning:
             job.add_argument(_flag(key), metavar=declared.placeholder, help=declared.meaning)
-    for key, (_, metavar, meaning) in _FINETUNE_HELP.items():
-        job.add_argument(_flag(key), metavar=metavar, help=meaning)
+    for key, (_, declared) in FINETUNE_KEYS.items():
+        job.add_argument(_flag(key), metavar=declared.placeholder, help=declared.meaning)
     job.add_argument(
         "--set",
         action="append",
@@ -119,7 +109,7 @@ def with_flags(
     if flags.keys() & _BATCH_KEYS:
         job = {key: value for key, value in job.items() if key not in _BATCH_KEYS}
     job |= {key: flags[key] for key, declared in PLAN_KEYS.items() if declared.meaning and key in flags}
-    if finetune := {key: flags[flag] for flag, (key, _, _) in _FINETUNE_HELP.items() if flag in flags}:
+    if finetune := {key: flags[flag] for flag, (key, _) in FINETUNE_KEYS.items() if flag in flags}:
         job["finetune"] = finetune_keys(job.get("finetune", {})) | finetune
     job["layout"] = known_keys(job.get("layout", {}), "layout", KEYS)
     job["layout"] |= {key: flags[key] for key in KEYS if key in flags}
