@@ -14,14 +14,15 @@ import os
 import re
 import subprocess
 import sys
-import traceback
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+sys.path.append(str(Path(__file__).parents[1] / "simulated"))
+
 import gpu
 import stand_ins
+from forks import in_a_fork
 
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
@@ -58,26 +59,6 @@ def read_launch(path: str, node: int) -> Launch:
     )
 
 
-def _in_a_fork(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Megatron-LM keeps its settings in globals and takes long to import, so each rank gets a fork."""
-    reading, writing = os.pipe()
-    if child := os.fork():
-        os.close(writing)
-        with os.fdopen(reading) as pipe:
-            answer = pipe.read()
-        status = os.waitpid(child, 0)[1]
-        return json.loads(answer) if answer else {"message": f"The process died with status {status}."}
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    try:
-        found = work()
-    except (Exception, SystemExit) as refusal:
-        traceback.print_exc()
-        where = traceback.extract_tb(refusal.__traceback__)[-1]
-        found = {"message": f"{where.name}: {str(refusal) or where.line}"}
-    os.write(writing, json.dumps(found).encode())
-    os._exit(0)
-
-
 def _configured(path: str, rank: int) -> tuple[Any, Any]:
     launch, text = read_launch(path, 0), Path(path).read_text("utf-8")
     world_size = (launch.nodes - 1) * launch.processes + read_launch(path, launch.nodes - 1).processes
@@ -97,13 +78,13 @@ def _survey(path: str) -> dict[str, Any]:
 
 
 def judge(path: str) -> dict[str, Any]:
-    survey, trained = _in_a_fork(lambda: _survey(path)), []
+    survey, trained = in_a_fork(lambda: _survey(path)), []
     verdict = {"outcome": "refused", "peak_memory_bytes": None, "stubbed": survey.get("stubbed", [])}
     if "message" in survey:
         return verdict | {"message": survey["message"]}
     for rank in survey["ranks"]:
         trained.append(
-            _in_a_fork(lambda rank=rank: training_script.train(*_configured(path, rank))._asdict())
+            in_a_fork(lambda rank=rank: training_script.train(*_configured(path, rank))._asdict())
         )
         if "message" in trained[-1]:
             return verdict | {"message": f"Rank {rank}, in {trained[-1]['message']}"}

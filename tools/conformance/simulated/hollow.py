@@ -8,7 +8,7 @@ tensors would not do: they have no values, and autograd does not run them on a G
 import ctypes
 import mmap
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -21,8 +21,7 @@ aten = torch.ops.aten
 CPU, META = torch.device("cpu"), torch.device("meta")
 _ABOUT_STORAGE = (aten.set_, aten._unsafe_view, aten.is_set_to)
 _OPAQUE = (torch.Generator, torch.ScriptObject)
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
-_MOST_REAL, _MOST_REAL_COUNTS = 2**16, 2**21  # bytes
+MOST_REAL = {"bytes": 2**16, "of counts": 2**21, "of masks": 2**16}
 _ADDRESSES = 2**45
 _NO_RESERVE = 0x4000  # MAP_NORESERVE
 real_device = torch._C.TensorBase.device.__get__
@@ -36,7 +35,9 @@ class Shape(NamedTuple):
 
     @property
     def is_large(self) -> bool:
-        return self.nbytes > (_MOST_REAL_COUNTS if self.dtype in (torch.int32, torch.int64) else _MOST_REAL)
+        if self.dtype == torch.bool:
+            return self.nbytes > MOST_REAL["of masks"]
+        return self.nbytes > MOST_REAL["of counts" if self.dtype in (torch.int32, torch.int64) else "bytes"]
 
 
 class Block:
@@ -84,12 +85,18 @@ class Ledger:
 LEDGER = Ledger()
 
 
+def _is_plain(kind: Any) -> bool:
+    """Unlike a wrapper, such as DTensor, it has a storage of its own."""
+    return kind.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+
+
 def block_of(tensor: torch.Tensor) -> Block | None:
     return getattr(tensor.untyped_storage(), "block", None)
 
 
 def is_on_host(tensor: torch.Tensor) -> bool:
-    return type(tensor) in _PLAIN and getattr(tensor.untyped_storage(), "on_host", False)
+    tensor = getattr(tensor, "_local_tensor", tensor)
+    return _is_plain(type(tensor)) and getattr(tensor.untyped_storage(), "on_host", False)
 
 
 def _on_meta(tensor: torch.Tensor) -> torch.Tensor:
@@ -144,6 +151,8 @@ class Hollow(TorchDispatchMode):
         super().__init__()
         self.top_k = 0
         self.for_host: bool | None = None  # where a tensor is asked for; None leaves it beside its inputs
+        # Stand-ins, by operator. One that returns NotImplemented leaves the operator as it is.
+        self.kernels: dict[Any, Callable[..., Any]] = {}
         self._known: dict[Any, tuple[Any, bool]] = {}
 
     @classmethod
@@ -168,16 +177,23 @@ class Hollow(TorchDispatchMode):
             return [self._made(one, given) for one in shapes]
         return shapes
 
+    def made_like(self, beside: torch.Tensor, size: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        """For a stand-in, inside which no operator is intercepted."""
+        meta = aten.empty.memory_format(size, dtype=dtype, device=META)
+        return self._made(Shape(size, meta.stride(), dtype, meta.nbytes), [beside])
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE):  # DTensor is trying a shape out.
             return func(*args, **kwargs)
-        if any(kind not in _PLAIN for kind in types):
+        if not all(map(_is_plain, types)):
             return NotImplemented
         if func.is_view or torch.Tag.inplace_view in func.tags or func.overloadpacket in _ABOUT_STORAGE:
             return func(*args, **kwargs)
         if func is aten.record_stream.default:
             return None
+        if func in self.kernels and (result := self.kernels[func](*args, **kwargs)) is not NotImplemented:
+            return result
         given: list[torch.Tensor] = []
         key = func, _signature(args, given), tuple(kwargs), _signature(list(kwargs.values()), given)
         if kwargs.get("device") == META or (

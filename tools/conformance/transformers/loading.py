@@ -1,0 +1,45 @@
+"""Builds a model of its full size where `from_pretrained` would read one, and quantizes it as that does."""
+
+from typing import Any
+
+import bitsandbytes as bnb
+import torch
+from transformers import AutoConfig, PreTrainedModel
+from transformers.modeling_utils import set_quantized_state
+from transformers.quantizers.auto import AutoHfQuantizer
+
+
+def _quantized(model: PreTrainedModel, settings: Any) -> PreTrainedModel:
+    weights = dict(model.cuda().named_parameters())
+    quantizer = AutoHfQuantizer.from_config(settings, pre_quantized=False)
+    quantizer.preprocess_model(model=model, dtype=model.dtype, device_map={"": 0})
+    for name, module in model.named_modules():
+        if isinstance(module, bnb.nn.Linear4bit | bnb.nn.Linear8bitLt):
+            weight, empty = weights.pop(f"{name}.weight").data, module.weight
+            options = {key: value for key, value in vars(empty).items() if key not in ("CB", "SCB")}
+            module.weight = type(empty)(weight, requires_grad=False, **options).to(weight.device)
+            module.bias = weights.get(f"{name}.bias")
+    model.hf_quantizer = quantizer
+    quantizer.postprocess_model(model)
+    return model
+
+
+def _from_pretrained(kind: type[PreTrainedModel], path: str, **options: Any) -> PreTrainedModel:
+    config, quantization = AutoConfig.from_pretrained(path), options.get("quantization_config")
+    passed = {key: options[key] for key in ("dtype", "attn_implementation") if options.get(key)}
+    split, _, meshes = kind.prepare_distribute_model(options.get("distributed_config"), options["device_map"])
+    if quantization is None:
+        model = kind._from_config(config, **passed)
+    else:
+        with set_quantized_state():
+            model = _quantized(kind._from_config(config, **passed), quantization)
+    if meshes:
+        model = kind.maybe_distribute_model(model.cuda(), split, meshes)
+        model.tie_weights()
+    return model.eval()
+
+
+def install() -> None:
+    PreTrainedModel.from_pretrained = classmethod(_from_pretrained)
+    PreTrainedModel.initialize_weights = lambda _: None
+    torch.nn.Linear.reset_parameters = lambda _: None
