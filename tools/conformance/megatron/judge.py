@@ -83,9 +83,7 @@ def judge(path: str) -> dict[str, Any]:
     if "message" in survey:
         return verdict | {"message": survey["message"]}
     for rank in survey["ranks"]:
-        trained.append(
-            in_a_fork(lambda rank=rank: training_script.train(*_configured(path, rank))._asdict())
-        )
+        trained.append(in_a_fork(lambda rank=rank: training_script.train(*_configured(path, rank))._asdict()))
         if "message" in trained[-1]:
             return verdict | {"message": f"Rank {rank}, in {trained[-1]['message']}"}
     return verdict | {

@@ -42,8 +42,11 @@ def _autocast() -> None:
     """The tensors are really the CPU's, so its autocast stands in, with a GPU's list of operators."""
     start = torch.autocast.__init__
     torch.autocast.__init__ = lambda self, device_type, *args, **kwargs: start(self, "cpu", *args, **kwargs)
-    for name in ("is_autocast_enabled", "get_autocast_dtype"):
-        setattr(torch, name, lambda *_, real=getattr(torch, name): real("cpu"))
+    is_enabled, dtype = torch.is_autocast_enabled, torch.get_autocast_dtype
+    torch.is_autocast_enabled, torch.get_autocast_dtype = (
+        lambda *_: is_enabled("cpu"),
+        lambda *_: dtype("cpu"),
+    )
     for names, cast in ((_FP32_ON_A_GPU, _in_fp32), (_SUMMED_IN_FP32, _into_fp32)):
         for name in names:
             _library.impl(name, functools.partial(cast, _operator(name)), "AutocastCPU")
@@ -113,5 +116,6 @@ def pretend() -> None:
     vars(gpu.PROPERTIES).update(memory_clock_rate=1593000, memory_bus_width=5120, clock_rate=1410000)
     torch.version.cuda = "13.0"
     torch.accelerator.current_accelerator = lambda *_, **__: torch.device("cuda")
+    torch.accelerator.set_device_index = gpu.nothing
     torch._C._get_accelerator = lambda *_, **__: torch.device("cuda")
     torch.cuda.max_memory_allocated = lambda *_: LEDGER.peak

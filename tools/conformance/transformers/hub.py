@@ -6,7 +6,12 @@ from typing import Any
 def _config(family: str, layers: int, hidden: int, ffn: int, heads: str, vocab: int, **more: Any) -> Any:
     """`heads` has the query heads, the KV heads and their width."""
     queries, keys, width = map(int, heads.split("/"))
-    sizes = {"num_hidden_layers": layers, "hidden_size": hidden, "intermediate_size": ffn, "vocab_size": vocab}
+    sizes = {
+        "num_hidden_layers": layers,
+        "hidden_size": hidden,
+        "intermediate_size": ffn,
+        "vocab_size": vocab,
+    }
     attention = {"num_attention_heads": queries, "num_key_value_heads": keys, "head_dim": width}
     usual = {"tie_word_embeddings": False, "max_position_embeddings": 2**17, "pad_token_id": 0}
     return {"model_type": family} | sizes | attention | usual | more

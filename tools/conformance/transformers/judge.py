@@ -6,6 +6,7 @@ Each file gets one line of JSON, in order. TRL's own parser reads it, and TRL's 
 steps as the first rank of a fake world, at the model's full size, on tensors that hold nothing.
 """
 
+# ruff: noqa: E402  (The GPU must be pretended before the stack is imported.)
 import argparse
 import gc
 import importlib
@@ -34,8 +35,8 @@ importlib.import_module("bitsandbytes")
 cuda.pretend()
 
 import gpu
-import stand_ins
 import loading
+import stand_ins
 import training
 from hub import CONFIGS
 

@@ -76,7 +76,7 @@ def _attention_choice() -> None:
 def _host_adam() -> None:
     """DeepSpeed would compile it on first use. It works on the host's memory alone."""
     kernels = types.SimpleNamespace(create_adam=nothing, destroy_adam=nothing, adam_update=nothing)
-    kernels.adam_grad_scale_supported = lambda: True
+    kernels.adam_update_scaled, kernels.adam_grad_scale_supported = nothing, lambda: True
     importlib.import_module("deepspeed.ops.op_builder").CPUAdamBuilder.load = lambda *_, **__: kernels
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import datasets
 import samples
 import torch
-import torch.testing._internal.distributed.fake_pg  # noqa: F401  (registers the backend)
+import torch.testing._internal.distributed.fake_pg
 import yaml
 from hollow import HOLLOW, LEDGER
 from torch.distributed.run import get_args_parser
