@@ -86,6 +86,8 @@ class LayerExecution(NamedTuple):
     sends_need_chunks: bool = False  # `pp_overlap` holds only with more than one virtual stage
     masks_unselected: bool = False  # sparse attention computes every causal score, and masks the unselected
     one_hot_embedding: bool = False  # the embedding is a matmul of the output head's size
+    # A microbatch is as long as its longest sample, and a packed sample attends only to itself.
+    variable_lengths: bool = False
     attention_dropout: bool = False
     hidden_dropout: bool = False  # on each block's output, before the residual sum
     extra_loss_bytes: float = 0.0  # read and written for each logit, beyond what the usual loss moves

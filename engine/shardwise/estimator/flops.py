@@ -22,7 +22,7 @@ def peak_flops_per_s(hardware: Hardware, precision: str) -> float:
     return {"fp8": hardware.C_fp8, "fp4": hardware.C_fp4}.get(precision) or hardware.C
 
 
-def layer_flops(layer: Layer, seq_len: int, backward: bool = True) -> Flops:
+def layer_flops(layer: Layer, seq_len: float, backward: bool = True) -> Flops:
     """For one token. A multiply-add is two FLOPs forward, and two for each gradient that it needs."""
     shapes = [operator.attention for operator in layer.operators.values() if operator.attention]
     scores = layer.loops * sum(
@@ -39,7 +39,7 @@ def kind_flops(job: Job, kind: int) -> Flops:
     """For one token of the batch, in one layer of a kind, over all passes."""
     weights = attention = 0.0
     for one in job.passes:
-        flops = layer_flops(one.layer_kinds[kind], job.seq_len, one.has_backward)
+        flops = layer_flops(one.layer_kinds[kind], job.lengths.around_a_token, one.has_backward)
         weights += job.token_share(one) * flops.weights
         attention += job.token_share(one) * flops.attention
     return Flops(weights, attention)

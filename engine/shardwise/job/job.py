@@ -25,6 +25,7 @@ from shardwise.job.adapters import check_targets
 from shardwise.job.corrections import UNCORRECTED, Corrections
 from shardwise.job.finetune import Finetune, read_finetune
 from shardwise.job.keys import Folder, GivenValue, KeySpec, amount, switch, whole, word
+from shardwise.job.lengths import Lengths
 from shardwise.job.not_understood import check_understood, setting_names
 from shardwise.job.objectives import LM, OBJECTIVES
 from shardwise.job.objectives.dpo import BASE, REFERENCES
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 
 MAX_SEQ_LEN = 2**27
 MAX_BATCH = 2**27
+MAX_SAMPLES = 10**13
 COMMON_OPTIMIZERS = ("adamw", "adamw-bf16", "adamw-8bit", "muon")
 # The others are Trainer's. There "adamw" is whichever of the first two was its default at the job's date.
 OPTIMIZERS = (
@@ -204,6 +206,14 @@ class Job:
     tokens: Annotated[float | None, amount("the run's token budget, such as 15T", "N", 1, 1e21, "tokens")] = (
         None
     )
+    samples: Annotated[
+        int | None, whole("the data set's size, in place of --tokens", 1, MAX_SAMPLES, "count")
+    ] = None
+    epochs: Annotated[float, amount("passes over the samples; 1 by default", "N", 1e-6, 1e6)] = 1.0
+    mean_seq_len: Annotated[
+        int | None, whole("a sample's mean length, where --seq-len is the longest", 1, MAX_SEQ_LEN, "length")
+    ] = None
+    packing: Annotated[bool, switch("samples are packed into full sequences, and not padded")] = False
     price_per_chip_hour: Annotated[float | None, amount("in any currency", "PRICE", 0, 1e9)] = None
     calibration: Annotated[tuple["Entry", ...], _CALIBRATION] = field(default=(), hash=False)
     # Settings of the real run that the user has agreed to leave out.
@@ -234,6 +244,24 @@ class Job:
     @property
     def batch_tokens(self) -> int:
         return self.global_batch * self.sample_tokens
+
+    @cached_property
+    def lengths(self) -> Lengths:
+        return Lengths(min(self.mean_seq_len or self.seq_len, self.seq_len), self.seq_len)
+
+    @cached_property
+    def trained_tokens(self) -> int:
+        """The tokens of a step that are not padding."""
+        if self.packing:
+            return self.batch_tokens
+        return self.global_batch * self.training_pass.sequences * self.lengths.mean
+
+    @property
+    def run_tokens(self) -> float | None:
+        """The whole run's budget, however it was given."""
+        if self.samples is None:
+            return self.tokens
+        return self.epochs * self.samples * self.training_pass.sequences * self.lengths.mean
 
     @property
     def framework(self) -> str | None:
@@ -291,11 +319,13 @@ JOB_KEYS = {
     **_FIELDS,
     "not_understood": _SETTING_NAMES,
 }
+DATA_KEYS = ("samples", "epochs", "mean_seq_len", "packing")
 # The optional keys with one plain value that say how the run goes. Each is also a variable of the page.
 ASSUMED_KEYS = tuple(
     key
     for key, declared in _FIELDS.items()
-    if declared.meaning and key not in (*REQUIRED_KEYS, "objective", "tokens", "price_per_chip_hour")
+    if declared.meaning
+    and key not in (*REQUIRED_KEYS, *DATA_KEYS, "objective", "tokens", "price_per_chip_hour")
 )
 
 
@@ -315,6 +345,13 @@ def read_values(spec: object, keys: Mapping[str, KeySpec], folder: Folder = None
     return {key: keys[key].read(GivenValue(given[key], key, folder)) for key in keys if key in given}
 
 
+def _check_data(values: Mapping[str, Any]) -> None:
+    if "samples" in values and "tokens" in values:
+        raise InputError("a run is given by tokens, or by samples and epochs, but not by both")
+    if (mean := values.get("mean_seq_len", 0)) > values["seq_len"]:
+        raise InputError(f"mean_seq_len is {mean:,}, but seq_len cuts samples off at {values['seq_len']:,}")
+
+
 def job_of(checked: Mapping[str, Any]) -> Job:
     """From what `read_values` gives, once the values are checked against each other."""
     values = dict(checked)
@@ -332,6 +369,7 @@ def job_of(checked: Mapping[str, Any]) -> Job:
         bounded(values["chips"], "chips", 1, MAX_CHIPS)
     if missing := [key for key in REQUIRED_KEYS if key not in values]:
         raise InputError(f"the job needs {', '.join(missing)}")
+    _check_data(values)
     if "finetune" in values:
         check_targets(values["model"], values["finetune"])
     return Job(**values)

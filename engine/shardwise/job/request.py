@@ -25,7 +25,7 @@ PLAN_KEYS = {**ONE_JOB_KEYS, "days": _DAYS}
 
 class Request(NamedTuple):
     job: Job
-    days: float | None = None  # in which to train on `job.tokens`
+    days: float | None = None  # in which to end the run
     finds_chips: bool = False  # the deadline decides the chips, and `job.chips` means nothing
     notes: tuple[str, ...] = ()
     batch_tokens: float | None = None  # as it was asked for, if it was given in tokens
@@ -63,8 +63,8 @@ def read_request(spec: JobSpec) -> Request:
         return _plannable(Request(spec))
     values = read_values(spec, PLAN_KEYS)
     days = values.pop("days", None)
-    if days is not None and "tokens" not in values:
-        raise InputError("days needs tokens, the budget to train on in that time")
+    if days is not None and not values.keys() & {"tokens", "samples"}:
+        raise InputError("days needs tokens or samples, the budget to train on in that time")
     finds_chips = days is not None and "chips" not in values
     if finds_chips:
         values["chips"] = 1

@@ -10,7 +10,7 @@ from shardwise.job.sentence import JobKey, Sentence, with_keys
 from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 
-COST_NEEDS_BUDGET = "A cost needs a token budget (tokens) as well as a price."
+COST_NEEDS_BUDGET = "A cost needs the run’s length (tokens, or samples) as well as a price."
 _APPLIES_TO = {
     "recompute_modules": "selective recomputation",
     "recompute_layers": "full recomputation",
@@ -52,5 +52,5 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
             yield with_keys("Most frameworks interleave only when the microbatches are a multiple of `pp`.")
         if layout.zero >= 2 and layout.pp > 1:
             yield "A pipeline accumulates whole gradients, so ZeRO does not shard them here."
-    if job.price_per_chip_hour is not None and job.tokens is None:
+    if job.price_per_chip_hour is not None and job.run_tokens is None:
         yield COST_NEEDS_BUDGET

@@ -161,7 +161,7 @@ def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:
     for offer in offers:
         rows.append((yield from _row(request, offer)))
     priced = any(row.offer.price_per_chip_hour is not None for row in rows)
-    unbudgeted = [COST_NEEDS_BUDGET] if priced and not request.job.tokens else []
+    unbudgeted = [COST_NEEDS_BUDGET] if priced and not request.job.run_tokens else []
     return Comparison(rows=tuple(rows), notes=(*request.notes, *unbudgeted))
 
 

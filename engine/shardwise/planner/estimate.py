@@ -56,7 +56,7 @@ class Estimate:
 
     @property
     def tokens_per_s(self) -> float:
-        return self.job.batch_tokens / self.step_time_s
+        return self.job.trained_tokens / self.step_time_s
 
     @property
     def tokens_per_s_per_chip(self) -> float:
@@ -100,7 +100,8 @@ class Estimate:
 
     @property
     def days(self) -> float | None:
-        return None if self.job.tokens is None else self.job.tokens / self.tokens_per_s / 86_400
+        tokens = self.job.run_tokens
+        return None if tokens is None else tokens / self.tokens_per_s / 86_400
 
     @property
     def cost(self) -> float | None:
@@ -177,7 +178,7 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
         job=job,
         layout=layout,
         microbatches=job.microbatches(layout),
-        flops_per_step=work.flops_per_token.total * job.batch_tokens,
+        flops_per_step=work.flops_per_token.total * job.trained_tokens,
         time=time,
         memory=peak.memory,
         host_memory_bytes=peak.host_bytes,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shardwise.frameworks import framework_named
+from shardwise.job.job import Job
 from shardwise.job.sentence import separated
 from shardwise.notation import count, number, percent, seconds
 from shardwise.parallel.layout import Layout
@@ -92,13 +93,22 @@ def days_words(days: float) -> str:
     return f"{number(days)}{_NBSP}{'day' if number(days) == '1' else 'days'}"
 
 
+def budget_words(job: Job) -> str:
+    """15T tokens, or 3 epochs of 52,000 samples"""
+    if job.samples is None:
+        return f"{count(job.tokens or 0)} tokens"
+    samples = f"{count(job.samples)} {'sample' if job.training_pass.sequences == 1 else 'pair'}"
+    samples += "" if job.samples == 1 else "s"
+    return samples if job.epochs == 1 else f"{number(job.epochs)} epochs of {samples}"
+
+
 def speed_words(result: Estimate) -> str:
     """3.91 s a step at 47.5% MFU, or 162 days for 15T tokens"""
     speed = f"{seconds(result.step_time_s)} a step at {percent(result.mfu)}{_NBSP}MFU"
-    if result.days is None or result.job.tokens is None:
+    if result.days is None:
         return speed
     costing = f", which costs {cost}" if (cost := cost_words(result)) else ""
-    return f"{speed}, or {days_words(result.days)} for {count(result.job.tokens)} tokens{costing}"
+    return f"{speed}, or {days_words(result.days)} for {budget_words(result.job)}{costing}"
 
 
 def cost_words(result: Estimate) -> str:

@@ -6,7 +6,7 @@ from shardwise.job.job import Job
 from shardwise.notation import MISSING, count, number, percent, seconds
 from shardwise.planner.comparison import Comparison, OfferRow
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.wording import days_words, framework_words, mesh_words
+from shardwise.planner.wording import budget_words, days_words, framework_words, mesh_words
 from shardwise.reports.document import (
     Badge,
     Column,
@@ -71,7 +71,7 @@ def offers_table(comparison: Comparison) -> Table:
 
 def offers_compared(comparison: Comparison, job: Job) -> Report:
     """The answer, its table, and how to read that."""
-    budget = job.tokens and f"For {count(job.tokens)} tokens, without interruptions."
+    budget = job.run_tokens and f"For {budget_words(job)}, without interruptions."
     remarks: Section = [Paragraph(OnPage(budget or None, _UNINTERRUPTED), "caption")]
     for row in comparison.rows:
         if row.note:

@@ -10,7 +10,7 @@ from shardwise.notation import count, number, percent, seconds, size, with_prefi
 from shardwise.parallel.layout import Layout
 from shardwise.planner.causes import Cause, causes
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.wording import cost_words, framework_words, mesh_words, setting_words
+from shardwise.planner.wording import budget_words, cost_words, framework_words, mesh_words, setting_words
 from shardwise.reports.document import (
     ChapterPointer,
     Fact,
@@ -86,8 +86,8 @@ def _figures(result: Estimate) -> Iterator[Fact]:
     rate = with_prefix(result.flops_per_s_per_chip, "FLOP/s")
     yield Fact("MFU", f"{percent(result.mfu)} of the {peak_words(result)} ({rate} a chip)")
     yield Fact("Tokens/s", f"{count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)")
-    if job.tokens is not None and result.days is not None:
-        yield Fact("Days", f"{number(result.days)} for {count(job.tokens)} tokens")
+    if result.days is not None:
+        yield Fact("Days", f"{number(result.days)} for {budget_words(job)}")
         if cost := cost_words(result):
             yield Fact("Cost", cost)
         yield Fact("Goodput", goodput_words(result))

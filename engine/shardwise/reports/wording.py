@@ -4,7 +4,14 @@ from shardwise.job.job import Job
 from shardwise.notation import count, percent, seconds, size
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.wording import cost_words, days_words, framework_words, mesh_words, setting_words
+from shardwise.planner.wording import (
+    budget_words,
+    cost_words,
+    days_words,
+    framework_words,
+    mesh_words,
+    setting_words,
+)
 
 _LEAST_MARGIN = 0.005  # of the usable memory; no estimate can tell less than this from none
 
@@ -70,7 +77,14 @@ def outcome_words(result: Estimate) -> str:
 
 
 def batch_words(job: Job) -> str:
-    return f"{job.global_batch:,} × {job.seq_len:,} tokens a step"
+    pairs = "" if job.training_pass.sequences == 1 else " pairs"
+    if job.mean_seq_len is None:
+        return f"{job.global_batch:,}{pairs} × {job.seq_len:,} tokens a step"
+    if job.packing:
+        samples = f"packed from samples of {job.mean_seq_len:,} on average"
+        return f"{job.global_batch:,}{pairs} × {job.seq_len:,} tokens a step, {samples}"
+    lengths = f"{job.mean_seq_len:,} tokens on average and {job.seq_len:,} at most"
+    return f"{job.global_batch:,}{pairs or ' samples'} a step, of {lengths}"
 
 
 def job_words(job: Job) -> str:
@@ -91,7 +105,7 @@ def taking_words(result: Estimate) -> str:
 
 def run_words(result: Estimate) -> str:
     """The estimate's job must have a token budget."""
-    return f"Without interruptions, a run of {count(result.job.tokens or 0)} tokens {taking_words(result)}."
+    return f"Without interruptions, a run of {budget_words(result.job)} {taking_words(result)}."
 
 
 def _rate_source(job: Job) -> str:

@@ -23,9 +23,11 @@ from shardwise.planner.trust import added_time_error
 ROUNDING = 1 + 1e-9
 
 
-@pytest.mark.parametrize("seed", sampled(range(72), every=5))
+@pytest.mark.parametrize("seed", sampled(range(84), every=5))
 def test_the_list_is_what_brute_force_gives(seed):
-    spec = random_job(seed) if seed < 64 else random_finetuning_job(seed)
+    spec = random_job(seed) if seed < 64 or seed >= 78 else random_finetuning_job(seed)
+    if seed >= 72:
+        spec |= {"mean_seq_len": spec["seq_len"] // (2 + seed % 5), "packing": seed % 3 == 0}
     work = Workload(load_job(spec))
     framework, fitting = framework_named(work.job.framework), set(fitting_layouts(work))
     found, result = finish(fill(candidates(work).spaces, Shortlist(4))), plan(spec, top=4)
@@ -73,6 +75,7 @@ REAL_JOBS = [
     job("llama-3-8b", "a100", 16, 2048, 32, pp=4, stage_layers=[4, 12, 13, 3], flash_attention=False),
     {**job("llama-3-70b", "rtx-4090", 8, 2048, 16), "finetune": "qlora"},
     {**job("qwen3-235b", "b200", 16, 4096, 32, schedule="zero-bubble"), "finetune": "lora"},
+    {**job("mixtral-8x7b", "h100", 32, 8192, 256), "mean_seq_len": 600},
 ]
 
 

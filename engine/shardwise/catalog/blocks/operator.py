@@ -44,7 +44,7 @@ class Attention(NamedTuple):
     # It carries a state along the sequence, and has no scores. Context parallelism trades its heads.
     recurrent: bool = False
 
-    def keys_seen(self, seq_len: int) -> float:
+    def keys_seen(self, seq_len: float) -> float:
         """How many keys the average token attends to, under the causal mask."""
         if self.recurrent:
             return self.window

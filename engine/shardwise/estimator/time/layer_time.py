@@ -29,6 +29,7 @@ from shardwise.estimator.time.operator_time import (
     streaming_s,
 )
 from shardwise.estimator.workload import Workload, remembered
+from shardwise.job.job import Job
 from shardwise.job.passes import ALL_WEIGHTS, Pass
 from shardwise.parallel.layout import Layout
 
@@ -54,7 +55,8 @@ class Microbatch(NamedTuple):
     """The choices that shape a microbatch's work. Many layouts share them, and so share its cost."""
 
     split: TensorSplit
-    tokens: float  # in the training pass
+    tokens: float  # in the training pass, with the padding of a mean microbatch
+    seq_len: float  # over which a token attends
     cp: int
     casts: float  # as in `Kernels`
     imbalance: float  # the same
@@ -99,10 +101,26 @@ def _casts(work: Workload, layout: Layout) -> float:
     )
 
 
-def microbatch_of(work: Workload, layout: Layout, how: LayerExecution) -> Microbatch:
+def padded_tokens(job: Job, layout: Layout, how: LayerExecution, ranks: int = 1) -> float:
+    """Those of a mean microbatch, or of the longest among so many ranks. Memory takes the longest of all."""
+    tokens = job.microbatch_tokens(layout)
+    if job.mean_seq_len is None or job.packing or not how.variable_lengths:
+        return tokens
+    sequences = ranks * layout.microbatch * job.training_pass.sequences
+    return tokens * job.lengths.longest_of(sequences) / job.seq_len
+
+
+def _attended_length(job: Job, layout: Layout, how: LayerExecution) -> float:
+    # Without a fused kernel, the scores between packed samples are computed and then masked.
+    skips = how.variable_lengths and (layout.flash_attention or not job.packing)
+    return job.lengths.around_a_token if skips else job.seq_len
+
+
+def microbatch_of(work: Workload, layout: Layout, how: LayerExecution, ranks: int = 1) -> Microbatch:
     return Microbatch(
         tensor_split(layout),
-        work.job.microbatch_tokens(layout),
+        padded_tokens(work.job, layout, how, ranks),
+        _attended_length(work.job, layout, how),
         layout.cp,
         _casts(work, layout),
         imbalance(work.job, layout.ep),
@@ -166,7 +184,8 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
     split, how, tokens = batch.split, batch.how, work.job.token_share(one) * batch.tokens
     sublayers, tp_collectives, trips = [], 0, _memory_trips(work, how)
     busy = matmuls = attention = launches = cp_traffic = 0.0
-    attending = batch.flash_attention, batch.cp, how.cp_exchange, how.masks_unselected, how.attention_dropout
+    masking = how.masks_unselected, how.attention_dropout
+    attending = batch.flash_attention, batch.cp, how.cp_exchange, *masking, batch.seq_len
     for sublayer in layer.sublayers:
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = attending if sublayer.has_attention else ()

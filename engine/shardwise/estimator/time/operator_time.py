@@ -42,6 +42,7 @@ class Kernels(NamedTuple):
     cp_exchange: str = RING
     masks_unselected: bool = False
     attention_dropout: bool = False
+    seq_len: float | None = None  # over which a token attends, where that is less than the job's
 
 
 class OperatorTime(NamedTuple):
@@ -109,7 +110,7 @@ def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
 
 def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels) -> OperatorTime:
     """Scores, softmax and weighted values."""
-    seq_len, rates, curve = work.job.seq_len, work.rates, work.curves.attention
+    seq_len, rates, curve = kernels.seq_len or work.job.seq_len, work.rates, work.curves.attention
     queries, flops = kernels.tokens * shape.heads / tp, 2 * (shape.qk_width + shape.v_width) / shape.heads
     if shape.recurrent:
         scan_s = queries * shape.keys_seen(seq_len) * flops / (_SCAN_RATE * rates.matmul)

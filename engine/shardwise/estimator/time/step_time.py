@@ -1,13 +1,14 @@
 """The time of a training step, as the slowest pipeline stage spends it."""
 
+from math import sqrt
 from operator import mul
 from typing import NamedTuple
 
-from shardwise.estimator.execution import Executor, LayerExecution
+from shardwise.estimator.execution import AMONG_SHARDS, Executor, LayerExecution, Transfer
 from shardwise.estimator.stages import Stage, pipeline_of
 from shardwise.estimator.time.checkpoint_time import layer_costs
 from shardwise.estimator.time.host import launching_s
-from shardwise.estimator.time.layer_time import Cost, head_cost, microbatch_of
+from shardwise.estimator.time.layer_time import Cost, head_cost, microbatch_of, padded_tokens
 from shardwise.estimator.time.layer_traffic import exposed_s
 from shardwise.estimator.time.weight_traffic import exposed_traffic_s, weight_traffic
 from shardwise.estimator.workload import Workload
@@ -49,11 +50,11 @@ class StageTimes(NamedTuple):
     computing_s: float  # the mean over all stages, without traffic
 
 
-def _contents(
-    work: Workload, layout: Layout, how: LayerExecution, stages: tuple[Stage, ...]
+def stage_contents(
+    work: Workload, layout: Layout, how: LayerExecution, stages: tuple[Stage, ...], ranks: int = 1
 ) -> tuple[list[Cost], list[list[int]]]:
     """The cost of the head and of each kind of layer, and how many of those each stage holds."""
-    batch = microbatch_of(work, layout, how)
+    batch = microbatch_of(work, layout, how, ranks)
     costs = [head_cost(work, batch), *layer_costs(work, batch, how.checkpoints)]
     counts = [[stage.has_head, *stage.leading] for stage in stages]
     if layout.recompute_layers or layout.offload_layers:
@@ -63,9 +64,10 @@ def _contents(
     return costs, counts
 
 
-def stage_times(work: Workload, layout: Layout, how: LayerExecution) -> StageTimes:
+def stage_times(work: Workload, layout: Layout, how: LayerExecution, ranks: int = 1) -> StageTimes:
+    """For a mean microbatch, or for the longest among so many ranks."""
     stages = work.stages(layout)
-    costs, counts = _contents(work, layout, how, stages)
+    costs, counts = stage_contents(work, layout, how, stages, ranks)
     totals = list(map(sum, costs))
     times = [sum(map(mul, row, totals)) for row in counts]
     slowest_s = max(times)
@@ -87,7 +89,7 @@ def handover_s(work: Workload, layout: Layout, how: LayerExecution, compute_s: f
     # Where layers attend over earlier blocks' outputs, the mean hop carries half of those too.
     blocks = model.layers / model.attention_residuals / 2 if model.attention_residuals else 0.0
     width = (model.residual_streams + blocks) * model.hidden
-    message = 2 * job.microbatch_tokens(layout) * width / layout.tp
+    message = 2 * padded_tokens(job, layout, how) * width / layout.tp
     group = work.mesh.group(layout.pp, job.chips // layout.pp)
     posting_s = launching_s(work, _SEND_KERNELS, how.compiled, False)
     each_chunk_s = sum(
@@ -97,7 +99,7 @@ def handover_s(work: Workload, layout: Layout, how: LayerExecution, compute_s: f
     return exposed_s(layout.virtual_stages * each_chunk_s, compute_s, overlap)
 
 
-def _pass_times(work: Workload, whole_s: float, compute_s: float) -> PassTimes:
+def pass_times(work: Workload, whole_s: float, compute_s: float) -> PassTimes:
     """The compute is shared out as the matmuls are. All else counts toward the input's gradient."""
     passes = work.job.passes
     matmul_s = compute_s / sum([one.sequences * one.matmuls for one in passes])
@@ -109,15 +111,28 @@ def _pass_times(work: Workload, whole_s: float, compute_s: float) -> PassTimes:
 def _replayed_s(work: Workload, layout: Layout, how: LayerExecution, handover: float) -> float:
     """All the microbatches' passage through the pipeline, with each chunk at its own pace."""
     chunks = work.chunks(layout)
-    costs, counts = _contents(work, layout, how, chunks)
+    costs, counts = stage_contents(work, layout, how, chunks)
     totals, computes = list(map(sum, costs)), [cost.compute for cost in costs]
     by_place: dict[int, PassTimes] = {}
     for chunk, row in zip(chunks, counts, strict=True):
         whole_s = sum(map(mul, row, totals)) + handover / layout.virtual_stages
-        by_place |= dict.fromkeys(chunk.ranks, _pass_times(work, whole_s, sum(map(mul, row, computes))))
+        by_place |= dict.fromkeys(chunk.ranks, pass_times(work, whole_s, sum(map(mul, row, computes))))
     paired = layout.expert_overlap and layout.schedule == "interleaved"
     pipeline = pipeline_of(work.job, layout)._replace(paired=paired)
     return duration(pipeline, tuple([by_place[place] for place in range(len(by_place))]))
+
+
+def _uneven_lengths_s(
+    work: Workload, layout: Layout, how: LayerExecution, transfers: tuple[Transfer, ...], mean_s: float
+) -> float:
+    """Ranks wait for the one whose samples are longest, each time that they exchange something."""
+    job = work.job
+    if job.mean_seq_len is None or layout.dp == 1:
+        return 0.0
+    waiting_s = max(0.0, stage_times(work, layout, how, layout.dp).slowest_s - mean_s)
+    in_step = layout.ep > 1 or any(one.each_microbatch and one.route == AMONG_SHARDS for one in transfers)
+    # Ranks that meet only once a step even out their long and short microbatches in part.
+    return waiting_s * (job.microbatches(layout) if in_step else sqrt(job.microbatches(layout)))
 
 
 def step_time(work: Workload, executor: Executor, layout: Layout, replays: bool = True) -> StepTime:
@@ -132,12 +147,14 @@ def step_time(work: Workload, executor: Executor, layout: Layout, replays: bool 
     if layout.pp > 1:
         # The pipeline fills and drains at the other stages' pace. Traffic cannot be put off as a matmul can.
         slowest_s, others_s = times.slowest_s + handover, times.others_s + handover
-        passes = _pass_times(work, others_s, cost.compute * others_s / slowest_s)
+        passes = pass_times(work, others_s, cost.compute * others_s / slowest_s)
         bubble = SCHEDULES[layout.schedule].idle(pipeline_of(job, layout), passes)
         if replays and layout.virtual_stages > 1:
             # A long chunk holds up its neighbours, even where their stages' totals are the same.
             bubble = max(bubble, _replayed_s(work, layout, how, handover) - microbatches * slowest_s)
-    weights = weight_traffic(work, layout, executor.transfers(job, layout))
+    transfers = executor.transfers(job, layout)
+    weights = weight_traffic(work, layout, transfers)
+    uneven_s = _uneven_lengths_s(work, layout, how, transfers, times.slowest_s)
     return StepTime(
         compute=microbatches * cost.compute,
         recompute=microbatches * cost.recompute,
@@ -148,6 +165,6 @@ def step_time(work: Workload, executor: Executor, layout: Layout, replays: bool 
         dp=exposed_traffic_s(work, layout, weights.network, times.slowest_s),
         bubble=bubble,
         optimizer=weights.optimizer_s,
-        stragglers=work.straggling * microbatches * times.computing_s,
+        stragglers=work.straggling * microbatches * times.computing_s + uneven_s,
         offload=microbatches * cost.offload + exposed_traffic_s(work, layout, weights.host, cost.compute),
     )

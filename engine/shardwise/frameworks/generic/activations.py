@@ -77,6 +77,7 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
         cp_overlap=overlap,
         ep_overlap=overlap if layout.expert_overlap else overlap / 2,
         pp_overlap=overlap,
+        variable_lengths=not compiled,
     )
 
 

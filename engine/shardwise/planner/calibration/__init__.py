@@ -81,7 +81,7 @@ class _Evidence:
 
 def _doubt_of_step(step: Seen, links: Corrections) -> str | None:
     job, estimated = step.job, step.estimated_s(links)
-    flops = Workload(job).flops_per_token.total * job.batch_tokens
+    flops = Workload(job).flops_per_token.total * job.trained_tokens
     check = "Check its unit, the batch and the chips"
     if flops / step.value > job.chips * peak_flops_per_s(job.hardware, step.layout.precision):
         return f"a step of {seconds(step.value)} would be faster than the chips’ peak rate. {check}"

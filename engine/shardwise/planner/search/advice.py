@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from shardwise.job.batch import workable_batch
 from shardwise.job.job import Job
 from shardwise.job.sentence import Sentence, choice_words, value_words, with_keys
-from shardwise.notation import count, percent
+from shardwise.notation import percent
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import (
@@ -20,6 +20,7 @@ from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.space import LEVELS, SEARCHED
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import (
+    budget_words,
     chips_words,
     cost_words,
     days_words,
@@ -104,9 +105,9 @@ def with_room_to_grow(job: Job) -> Job:
 
 def deadline(job: Job, days: float) -> Steps[list[Advice]]:
     result = yield from fewest_in_time(for_any_count(with_room_to_grow(job)), days)
-    if result is None or result.days is None or job.tokens is None:
+    if result is None or result.days is None or job.run_tokens is None:
         return []
-    goal, chips = f"{count(job.tokens)} tokens in {days_words(days)}", chips_words(result.job.chips)
+    goal, chips = f"{budget_words(job)} in {days_words(days)}", chips_words(result.job.chips)
     finish = f"{days_words(result.days)} in {framework_words(result.layout)} at {percent(result.mfu)} MFU"
     finish += f" and costs {cost}" if (cost := cost_words(result)) else ""
     if result.days <= days:

@@ -128,8 +128,8 @@ def _doubled_until(job: Job, step_s: float, least: float) -> Steps[Estimate | No
 
 
 def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
-    """The best plan on the smallest round count that trains on `job.tokens` in time, or else the fastest."""
-    step_s = days * 86_400 * job.batch_tokens / (job.tokens or job.batch_tokens)
+    """The best plan on the smallest round count that ends the run in time, or else the fastest."""
+    step_s = days * 86_400 * job.trained_tokens / (job.run_tokens or job.trained_tokens)
     least = max(_fewest_for_weights(job), any_layout_s(Workload(replace(job, chips=1))) / max(step_s, 1e-30))
     # An impossible deadline starts where the batch still gives each chip work, to find how near one can get.
     start = max(_fewest_for_weights(job), min(least, job.global_batch, MAX_PLAN_CHIPS / 2))

@@ -15,6 +15,7 @@ from shardwise.estimator.time.layer_time import (
     head_cost,
     layer_times,
     microbatch_of,
+    padded_tokens,
 )
 from shardwise.estimator.time.step_time import handover_s, step_time
 from shardwise.estimator.time.weight_traffic import WeightTraffic, weight_traffic
@@ -101,7 +102,7 @@ class Tree:
     def meshes(self) -> Iterator[Branch]:
         all_s, layer_s = arithmetic_s(self.work)
         for mesh in self.space.meshes():
-            tokens = self._job.batch_tokens / (mesh.dp * mesh.cp * mesh.tp)
+            tokens = self._job.trained_tokens / (mesh.dp * mesh.cp * mesh.tp)
             stage_s = max(all_s / mesh.pp, longest_stage(self.work, mesh.pp) * layer_s)
             yield Branch(tokens * stage_s, mesh, partial(self._mesh, mesh))
 
@@ -132,10 +133,12 @@ class Tree:
 
     def _from_microbatch(self, layout: Layout, whole_batch: MicrobatchTime, grow: Grow) -> Branch:
         """One branch for this microbatch and all larger ones, which keep and idle no less."""
-        share, bubble = (
-            layout.microbatch / self._job.global_batch,
-            self._bubbles.or_fewer_microbatches(layout),
-        )
+        job, bubble = self._job, self._bubbles.or_fewer_microbatches(layout)
+        share = layout.microbatch / job.global_batch
+        if job.mean_seq_len:
+            # Fewer samples are padded less.
+            how, whole = self._memory.layers(layout), layout._replace(microbatch=job.global_batch)
+            share = padded_tokens(job, layout, how) / padded_tokens(job, whole, how)
         time = MicrobatchTime(*[share * seconds for seconds in whole_batch])
         return Branch(step_bound_s(self.work, layout, time, bubble), layout, grow)
 
@@ -243,6 +246,7 @@ class Tree:
         self, parent: Layout, bounds: MicrobatchBounds, free_bytes: list[float], weights: WeightTraffic
     ) -> Iterator[Branch]:
         options, microbatches = bounds.options(parent.offload), self._job.microbatches(parent)
+        tokens = self._job.microbatch_tokens(parent)
         choices = self.space.possible_schedules(parent.pp, self.space.whole_rounds(parent))
         for (name, chunks), splits in groupby(choices, itemgetter("schedule", "virtual_stages")):
             pipeline = Pipeline(name, parent.pp, microbatches, chunks)
@@ -251,7 +255,7 @@ class Tree:
                     parent.choosing({"schedule": name, "virtual_stages": chunks}),
                     SCHEDULES[name].held,
                 )
-                in_flight = [bounds.quickest.tokens * held(pipeline, one.rank) for one in bounds.ranks]
+                in_flight = [tokens * held(pipeline, one.rank) for one in bounds.ranks]
                 allowed = self._before_splits.allowed(layout, options)
                 if time := bounds.on_ranks(allowed, free_bytes, in_flight):
                     grow = partial(

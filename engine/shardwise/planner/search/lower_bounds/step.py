@@ -41,7 +41,7 @@ def arithmetic_s(work: Workload) -> tuple[float, float]:
 
 def any_layout_s(work: Workload) -> float:
     """The arithmetic alone, spread evenly over the chips."""
-    return arithmetic_s(work)[0] * work.job.batch_tokens / work.job.chips
+    return arithmetic_s(work)[0] * work.job.trained_tokens / work.job.chips
 
 
 def longest_stage(work: Workload, pp: int) -> int:
