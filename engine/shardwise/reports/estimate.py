@@ -27,7 +27,7 @@ from shardwise.reports.document import (
 )
 from shardwise.reports.wording import fit_verdict, goodput_words, job_words, memory_words, peak_words
 
-_TIME_NAMES = {axis: Sentence(JobKey(axis), " traffic, exposed") for axis in ("tp", "cp", "ep", "pp", "dp")}
+TIME_NAMES = {axis: Sentence(JobKey(axis), " traffic, exposed") for axis in ("tp", "cp", "ep", "pp", "dp")}
 
 
 def doubts(job: Job) -> Section:
@@ -75,7 +75,7 @@ def _shares(
 def _figures(result: Estimate) -> Iterator[Fact]:
     job = result.job
     step = seconds(result.step_time_s) + _likely(result, result.step_time_range_s, seconds)
-    yield Fact("Step time", step, _shares(result.time._asdict(), _TIME_NAMES, seconds))
+    yield Fact("Step time", step, _shares(result.time._asdict(), TIME_NAMES, seconds))
     peak = f"{size(result.peak_memory_bytes)} of {size(job.hardware.HBM)}"
     peak += f"{_likely(result, result.peak_memory_range_bytes, size)}: {fit_verdict(result)}"
     yield Fact("Memory", peak, _shares(result.memory._asdict(), {}, size), memory_words(result))

@@ -1,6 +1,6 @@
 """A schedule run against a clock: each rank takes its actions in order, each as soon as its input exists."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -85,16 +85,17 @@ def in_order(pipeline: Pipeline, orders: list[list[Action]]) -> Iterator[tuple[i
         raise RuntimeError(f"the stages of {pipeline} wait for each other")
 
 
-def _run(
-    pipeline: Pipeline, orders: list[list[Action]], lengths: dict[str, float]
+def timed_actions(
+    pipeline: Pipeline, orders: list[list[Action]], length: Callable[[int, Action], float]
 ) -> list[list[TimedAction]]:
+    """Each rank's actions, given how long a rank takes for one."""
     done: list[list[TimedAction]] = [[] for _ in orders]
     ready_at = [0.0] * pipeline.microbatches
     for rank, together in in_order(pipeline, orders):
         timed, links = done[rank], [one.microbatch for one in together if one.kind != WEIGHT_GRADIENT]
         now = max([timed[-1].end if timed else 0.0, *(ready_at[microbatch] for microbatch in links)])
         for action in together:
-            start, now = now, now + lengths[action.kind]
+            start, now = now, now + length(rank, action)
             timed.append(TimedAction(action.kind, action.microbatch, action.chunk, start, now))
         for microbatch in links:
             ready_at[microbatch] = now
@@ -117,7 +118,7 @@ def simulate(pipeline: Pipeline, passes: PassTimes | None = None) -> Timeline:
         WEIGHT_GRADIENT: passes.weight_gradient / chunks,
     }
     orders = [list(schedule.actions(pipeline, rank)) for rank in range(pipeline.stages)]
-    done = _run(pipeline, orders, lengths)
+    done = timed_actions(pipeline, orders, lambda _, action: lengths[action.kind])
     duration = max(timed[-1].end for timed in done)
     bubble = 1 - pipeline.microbatches * sum(passes) / duration
     held = tuple(_most_chunks_held(order) / chunks for order in orders)

@@ -7,7 +7,7 @@ from shardwise.errors import InputError, look_up
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
 from shardwise.frameworks.common.framework import Export
 from shardwise.planner.estimate import Estimate
-from shardwise.reports.export import job_file, markdown, settings, spreadsheet
+from shardwise.reports.export import job_file, markdown, settings, spreadsheet, trace
 
 __all__ = ["FORMATS", "Format", "export"]
 
@@ -49,6 +49,7 @@ FORMATS: dict[str, Format | SettingsFormat] = {
     "job": Format("Job file", "job.toml", "application/toml", job_file.write),
     "markdown": Format("Markdown", "plan.md", "text/markdown", markdown.write),
     "csv": Format("CSV", "plans.csv", "text/csv", spreadsheet.write),
+    "trace": Format("Trace for Perfetto", "step.trace.json", "application/json", trace.write),
     **{key: SettingsFormat(key) for key in REAL_FRAMEWORKS},
 }
 
