@@ -21,7 +21,7 @@ from shardwise.job.finetune import ALL_LINEAR, QLORA, TARGETS, Finetune
 _MLPS = ("mlp", "expert", "shared")
 
 
-def _is_linear(operator: Operator) -> bool:
+def is_linear(operator: Operator) -> bool:
     """A router gets no adapter, and stays in 16 bits."""
     return operator.kind in (MATMUL, GROUPED_MATMUL) and operator.matrices > 0 and operator.name != "router"
 
@@ -38,7 +38,14 @@ def _matrices(model: Model, operator: Operator) -> tuple[str | None, ...]:
         **{f"{mlp}_up": up for mlp in _MLPS},
         **{f"{mlp}_down": ("down_proj",) for mlp in _MLPS},
     }
-    return names.get(operator.name, (None,)) if _is_linear(operator) else ()
+    return names.get(operator.name, (None,)) if is_linear(operator) else ()
+
+
+def adapted_matrices(model: Model, operator: Operator, finetune: Finetune | None) -> tuple[bool, ...]:
+    """Whether each matrix that is fused in the operator gets an adapter."""
+    targets = finetune.targets if finetune else ()
+    every = ALL_LINEAR in targets or (operator.experts > 0 and "experts" in targets)
+    return tuple(every or name in targets for name in _matrices(model, operator))
 
 
 def _frozen(operator: Operator, finetune: Finetune) -> Operator:
@@ -47,7 +54,7 @@ def _frozen(operator: Operator, finetune: Finetune) -> Operator:
         return operator._replace(frozen=True)
     saves = tuple(tensor for tensor in operator.saves if tensor not in operator.reads)
     return operator._replace(
-        frozen=True, saves=saves, packed=finetune.method == QLORA and _is_linear(operator)
+        frozen=True, saves=saves, packed=finetune.method == QLORA and is_linear(operator)
     )
 
 
@@ -76,9 +83,8 @@ def _adapter(base: Operator, name: str, outputs: int, rank: int) -> tuple[Operat
 
 def _adapted(model: Model, operator: Operator, finetune: Finetune) -> Iterator[Operator]:
     """The sum takes the operator's name, so that all that read its output still do."""
-    fused, frozen = _matrices(model, operator), _frozen(operator, finetune)
-    every = ALL_LINEAR in finetune.targets or (operator.experts and "experts" in finetune.targets)
-    chosen = [index for index, name in enumerate(fused) if every or name in finetune.targets]
+    fused, frozen = adapted_matrices(model, operator, finetune), _frozen(operator, finetune)
+    chosen = [index for index, is_adapted in enumerate(fused) if is_adapted]
     if not chosen:
         yield frozen
         return

@@ -33,6 +33,7 @@ class Finetune(NamedTuple):
     # Under Transformers. None stands for what the stack does by itself.
     adapter_dtype: str | None = None
     upcast: bool | None = None  # what QLoRA does not quantize is made fp32
+    quantize_experts: bool | None = None  # Transformers 5 leaves routed experts unquantized
 
     @property
     def title(self) -> str:
@@ -109,6 +110,10 @@ FINETUNE_KEYS = {
     "qlora_upcast": (
         "upcast",
         switch("under transformers: what QLoRA leaves unquantized becomes fp32; by default, as in TRL"),
+    ),
+    "quantize_experts": (
+        "quantize_experts",
+        switch("under transformers: QLoRA quantizes routed experts, as Axolotl can and TRL cannot"),
     ),
 }
 

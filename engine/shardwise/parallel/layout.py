@@ -97,6 +97,9 @@ class Layout(NamedTuple):
     bucket_size: Annotated[
         int, Key("under transformers: DeepSpeed's reduce_bucket_size; 0 for auto", least=0, most=10**11)
     ] = 0
+    sync_each_batch: Annotated[
+        bool, Key("under transformers: FSDP reduces gradients after each microbatch, so they stay sharded")
+    ] = True
     framework: Annotated[str, Key("the software that runs it", _FRAMEWORKS)] = GENERIC
 
     @property
@@ -152,7 +155,7 @@ DISPATCH_KEYS = ("dispatcher", "expert_overlap", "fp8_dispatch")
 # Only Transformers has these, so a job that states one and names no framework means that one.
 TRANSFORMERS_KEYS = (
     "sharding", "weight_dtype", "autocast", "attention_kernel", "loss_kernel", "liger_kernels",
-    "lora_kernels", "bucket_size",
+    "lora_kernels", "bucket_size", "sync_each_batch",
 )  # fmt: skip
 SWITCHES = tuple(name for name, default in Layout._field_defaults.items() if isinstance(default, bool))
 

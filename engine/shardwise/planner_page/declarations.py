@@ -178,6 +178,7 @@ _SPECS: dict[str, Spec] = {
     "loss_kernel": _menu("loss kernel", _usual_or(*KEYS["loss_kernel"].words)),
     "liger_kernels": _menu("Liger’s kernels", _usual_or("on", "off")),
     "lora_kernels": _menu("Axolotl’s LoRA kernels", _usual_or("on", "off")),
+    "sync_each_batch": _menu("reduce each microbatch", _usual_or("on", "off")),
     "bucket_size": _menu("DeepSpeed’s bucket", {"any": "usual"}, is_open=True),
     "export": _menu("export format", _EXPORTS),
 }
