@@ -64,12 +64,20 @@ def _is_typo(typed: str, preset: str) -> bool:
     if re.sub(r"(.)\1\1+", r"\1\1", typed) == preset:
         return True
     same_digits = re.sub(r"\D", "", typed) == re.sub(r"\D", "", preset)
-    return same_digits and (preset.endswith(typed) or bool(get_close_matches(typed, [preset], cutoff=0.82)))
+    is_its_end = bool(typed) and preset.endswith(typed)
+    return same_digits and (is_its_end or bool(get_close_matches(typed, [preset], cutoff=0.82)))
+
+
+def likely_typos(name: str, presets: Iterable[str]) -> list[str]:
+    """The presets for which `name` is probably a slip, the nearest first."""
+    typed = name[:80].lower()
+    likely = {preset.lower(): preset for preset in presets if _is_typo(typed, preset.lower())}
+    return [likely[near] for near in get_close_matches(typed, likely, cutoff=0)]
 
 
 def unknown_preset(kind: str, name: str, presets: Collection[str], way_on: str) -> InputError:
     """Suggests a preset only for a likely typo. Otherwise it lists them all, and says what else to do."""
-    if likely := [preset for preset in presets if _is_typo(name[:80].lower(), preset)]:
+    if likely := likely_typos(name, presets):
         return unknown_name(kind, name, likely)
     return InputError(f"unknown {kind} {quoted(name)}; the presets are {', '.join(presets)}. {way_on}")
 

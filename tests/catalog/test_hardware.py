@@ -22,7 +22,7 @@ GiB = 2**30
 
 
 def test_each_file_is_listed():
-    assert {path.stem for path in Path(package.__file__).parent.glob("*.json")} == set(HARDWARE)
+    assert {path.stem for path in Path(package.__file__).parent.rglob("*.json")} == set(HARDWARE)
 
 
 @pytest.mark.parametrize("key", HARDWARE)
@@ -114,7 +114,7 @@ def test_a_typo_gets_a_suggestion(load, typed, meant):
     ("load", "typed", "listed"),
     [
         *((load_hardware, typed, "mi300x.*--set") for typed in ("zzzzzz", "v100", "mi350x", "b100", "")),
-        *((load_model, typed, "gemma-7b.*config.json") for typed in ("llama-2-7b", "qwen3-8b")),
+        *((load_model, typed, "gemma-7b.*config.json") for typed in ("llama-2-7b", "qwen3-9b")),
     ],
 )
 def test_another_chip_or_model_gets_the_list_and_a_way_on(load, typed, listed):

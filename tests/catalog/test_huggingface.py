@@ -76,8 +76,8 @@ def test_a_nested_config_takes_defaults_and_says_so():
     }
     model = model_from_config({"model_type": "gemma3", "text_config": text, "vision_config": {}})
     assert (model.heads, model.kv_heads, model.head_dim, model.vocab) == (8, 4, 256, 262208)
-    assert "vision" in model.warnings[0]
-    assert "vocab_size 262,208" in model.warnings[1]
+    assert "vision" in model.warnings[1]
+    assert "vocab_size 262,208" in model.warnings[0]
 
 
 def test_a_nested_config_inherits_tying():

@@ -111,7 +111,7 @@ def test_every_way_to_name_a_model(tmp_path):
         ("x" * 5000, "unknown model"),
         ("missing.json", "does not exist"),
         (".", "config.json” does not exist"),
-        ("meta-llama/Llama-3.1-8B", "download its config.json"),
+        ("someone/their-model", "Download .*config.json"),
         (70, "a preset, a path or a shape"),
     ],
     ids=lambda value: str(value)[:20],

@@ -1,6 +1,7 @@
 """What an estimate leaves out or stands in for, given a model's kinds of layer."""
 
 from shardwise.catalog.model import Model
+from shardwise.notation import count
 
 
 def doubt(model: Model) -> str:
@@ -26,6 +27,12 @@ def approximations(model: Model) -> tuple[str, ...]:
         notes.append(
             "The indexer of its sparse attention is priced as scanning the whole context, forward and "
             "backward; a run that freezes the indexer spends a third of that."
+        )
+    if model.tower_params:
+        notes.append(
+            f"Its vision or audio towers have {count(model.tower_params)} parameters. Their weights are "
+            "counted under Transformers, which loads them. Their activations are not, so the estimate is for "
+            "text alone."
         )
     if model.loops > 1:
         notes.append(

@@ -8,7 +8,7 @@ from shardwise.catalog.shape import explicit_shape_of
 
 
 def count_model(model: object) -> dict[str, Any]:
-    """Counts a preset, a config.json's path, or a config or shape as a mapping. A job accepts `shape`."""
+    """Counts a preset, a Hub id, a config.json's path, or a mapping. A job accepts `shape`."""
     loaded = load_model(model)
     return {
         "not_understood": list(loaded.not_understood),

@@ -44,12 +44,23 @@ HARDWARE_GROUPS = {
     "AWS": {"trainium2": "Trainium2"},
 }
 HARDWARE_NAMES = {key: name for group in HARDWARE_GROUPS.values() for key, name in group.items()}
+# The planner also has these, whose files are in hardware/cards/. The chapter neither lists nor loads them.
+_CARDS = {
+    "NVIDIA with NVLink": {"a800": "A800", "v100-32gb": "V100 32GB"},
+    "NVIDIA with PCIe": {
+        "rtx-6000-ada": "RTX 6000 Ada", "rtx-a6000": "RTX A6000", "a40": "A40", "a10g": "A10G", "a10": "A10",
+        "l4": "L4", "t4": "T4", "rtx-5090": "RTX 5090", "rtx-5080": "RTX 5080", "rtx-4080": "RTX 4080",
+        "rtx-3090": "RTX 3090", "dgx-spark": "DGX Spark",
+    },
+}  # fmt: skip
+PLANNER_GROUPS = {heading: group | _CARDS.get(heading, {}) for heading, group in HARDWARE_GROUPS.items()}
+PLANNER_NAMES = {key: name for group in PLANNER_GROUPS.values() for key, name in group.items()}
 
 
 @cache
 def _read(key: str, *, as_in_book: bool) -> Hardware:
-    name = HARDWARE_NAMES[key]
-    fields = json.loads((Path(__file__).parent / "hardware" / f"{key}.json").read_bytes())
+    name, folder = PLANNER_NAMES[key], "hardware" if key in HARDWARE_NAMES else "hardware/cards"
+    fields = json.loads((Path(__file__).parent / folder / f"{key}.json").read_bytes())
     figures, book = fields.pop("figures"), fields.pop("book", {})
     if as_in_book:
         figures |= book
@@ -67,10 +78,10 @@ class _Presets(Mapping[str, Hardware]):
         return _read(key, as_in_book=False)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(HARDWARE_NAMES)
+        return iter(PLANNER_NAMES)
 
     def __len__(self) -> int:
-        return len(HARDWARE_NAMES)
+        return len(PLANNER_NAMES)
 
 
 HARDWARE: Mapping[str, Hardware] = _Presets()
@@ -78,9 +89,9 @@ HARDWARE: Mapping[str, Hardware] = _Presets()
 
 def hardware_preset(name: str) -> Hardware:
     key = name.strip().lower()
-    if key not in HARDWARE_NAMES:
+    if key not in PLANNER_NAMES:
         way_on = "For another chip, take the nearest and change its figures, as in --set HBM=94GB"
-        raise unknown_preset("hardware", name, HARDWARE_NAMES, way_on)
+        raise unknown_preset("hardware", name, PLANNER_NAMES, way_on)
     return HARDWARE[key]
 
 

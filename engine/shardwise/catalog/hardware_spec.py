@@ -9,7 +9,7 @@ from typing import Any
 from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.hardware_presets import HARDWARE, hardware_preset
 from shardwise.errors import InputError, unknown_name
-from shardwise.inputs.documents import described, plain_text
+from shardwise.inputs.documents import described, flag, plain_text
 from shardwise.inputs.numbers import real_number, whole_number
 
 _MOST_CHIPS = 2**24
@@ -38,8 +38,9 @@ _WORDS = {
     "eight_bit": {"fp8": "fp8", "int8": "int8", "none": ""},
     "wiring": {word: word for word in ("switch", "mesh", "partial-mesh", "pcie", "torus")},
 }
+_FEATURES = ("bf16", "flash_attention", "peer_to_peer")
 # A figure comes after those from which `_implied` derives it.
-FIGURES = (*_RANGES, *_WORDS, "slices")
+FIGURES = (*_RANGES, *_WORDS, *_FEATURES, "slices")
 _KEYS = {key.lower(): key for key in ("base", "name", *FIGURES)}
 
 
@@ -73,6 +74,8 @@ def _slices(value: object) -> tuple[int, ...]:
 def _figure(key: str, value: object) -> object:
     if key == "slices":
         return _slices(value)
+    if key in _FEATURES:
+        return flag(value, f"hardware.{key}")
     return _word(key, value) if key in _WORDS else _number(key, value)
 
 

@@ -1,7 +1,6 @@
-"""A model from whatever names one: a preset, a file, a shape or a Hugging Face config."""
+"""A model from whatever names one: a preset, a Hub id, a file, a shape or a Hugging Face config."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 from shardwise.catalog.huggingface import model_from_config
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS, model_preset
-from shardwise.catalog.shape import model_from_shape
-from shardwise.errors import InputError, quoted
+from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.errors import InputError
 from shardwise.inputs.documents import described, read_document
 
 
@@ -20,8 +19,21 @@ def _from_mapping(mapping: Mapping[str, Any]) -> Model:
     return model_from_shape(mapping) if is_shape and not is_config else model_from_config(mapping)
 
 
+def _named(text: str, path: Path) -> Model:
+    """For a name that is no preset's, and under which no file exists."""
+    # The table of ids is late code in the browser, and a command that names a preset need not read it.
+    from shardwise.catalog.hub import hub_model, unknown_id
+
+    if model := hub_model(text):
+        return model
+    if error := unknown_id(text):
+        raise error
+    is_path = "/" in text or path.suffix in (".json", ".toml")
+    return _from_mapping(read_document(path)) if is_path else model_preset(text)
+
+
 def load_model(spec: object, base_dir: str | os.PathLike[str] | None = None) -> Model:
-    """A preset's name wins over a file of that name. Relative paths start from `base_dir`."""
+    """A preset's name wins over a file, and a file over a Hub id. Relative paths start from `base_dir`."""
     if isinstance(spec, Model):
         return spec
     if isinstance(spec, Mapping):
@@ -34,10 +46,15 @@ def load_model(spec: object, base_dir: str | os.PathLike[str] | None = None) -> 
     path = Path.home() / text[2:] if text.startswith("~/") else Path(base_dir or "", text)
     if text and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name too long)
         path /= "config.json"
-    elif not (text and os.path.lexists(path)) and "/" not in text and path.suffix not in (".json", ".toml"):
-        return model_preset(text)
-    elif not os.path.lexists(path) and re.fullmatch(r"[\w-][\w.-]*/[\w.-]+(?<!\.json)(?<!\.toml)", text):
-        raise InputError(
-            f"{quoted(text, 80)} does not exist; for a model on the Hub, download its config.json"
-        )
+    elif not (text and os.path.lexists(path)):
+        return _named(text, path)
     return _from_mapping(read_document(path))
+
+
+def model_spec(model: Model) -> str | dict[str, Any]:
+    """The shortest spec that `load_model` turns back into this model: a preset, a Hub id or a shape."""
+    if model.hub_id:
+        from shardwise.catalog.hub import hub_model
+
+        return model.hub_id if hub_model(model.hub_id) == model else shape_of(model)
+    return next((key for key, preset in MODELS.items() if preset == model), None) or shape_of(model)

@@ -40,6 +40,7 @@ MIXER_KINDS = {
 }
 SOFTMAX = (ORDINARY, INDEXED, REUSED, COMPRESSED, HEAVILY_COMPRESSED, PARALLEL)
 ROTATED = "R"  # `Model.rope_pattern` has this and ABSENT
+HUB_ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}/[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 # The fields that change what a model computes, but neither its size nor its cost.
 HYPERPARAMETERS = (
     "position_embedding", "rope", "sliding_rope", "rope_pattern", "norm", "activation", "scales", "router",
@@ -52,6 +53,7 @@ class Model:
     """A language model's shape. `experts` and `top_k` count routed experts only; a dense model has none."""
 
     name: str
+    hub_id: str = ""  # the repository on the Hugging Face Hub from which it is loaded
     layers: int
     hidden: int
     ffn: int  # the width of a dense layer's MLP
@@ -114,6 +116,7 @@ class Model:
     ngram_rows: int = 0  # of hashed tables of runs of tokens, which together are `hidden` wide
     residual_streams: int = 1  # that hyper-connections keep
     attention_residuals: int = 0  # the layers in a block, where a layer attends over earlier blocks' outputs
+    tower_params: int = 0  # of vision and audio towers, which only a framework that loads them holds
 
     # An empty `position_embedding`, `rope`, `norm`, `activation`, `scales` or `router` is not known.
     position_embedding: str = ""

@@ -126,7 +126,8 @@ _PRESETS = {
         vocab=163840, experts=896, top_k=16, shared_experts=2, expert_ffn=3072, expert_latent=3584,
         dense_layers=1, mla=_DEEPSEEK_MLA, attention_gate=True, attention_pattern="LLLA" * 23 + "A",
         linear=LinearAttention(key_heads=96, value_heads=96, key_dim=128, value_dim=128, decay_rank=128),
-        attention_residuals=12, published_params=2.78e12, source=_config_of("moonshotai/Kimi-K3"),
+        attention_residuals=12, tower_params=398_832_640, published_params=2.78e12,
+        source=_config_of("moonshotai/Kimi-K3"),
     ),
 }
 
@@ -196,5 +197,7 @@ MODELS: dict[str, Model] = {
 def model_preset(name: str) -> Model:
     key = name.strip().lower()
     if key not in MODELS:
-        raise unknown_preset("model", name, MODELS, "For another model, give its config.json or a shape")
+        raise unknown_preset(
+            "model", name, MODELS, "For another, give its Hub id, its config.json or a shape"
+        )
     return MODELS[key]

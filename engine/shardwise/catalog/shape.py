@@ -7,7 +7,7 @@ from typing import Any
 
 from shardwise.catalog import hyperparameters, parts
 from shardwise.catalog.approximations import approximations, doubt
-from shardwise.catalog.model import Model, settled
+from shardwise.catalog.model import HUB_ID, Model, settled
 from shardwise.catalog.shape_checks import MAX_LAYERS, check_shape
 from shardwise.errors import InputError, WrongValueError, unknown_name
 from shardwise.inputs.documents import described, flag, plain_text
@@ -52,6 +52,7 @@ _MOST = {
     "layers": MAX_LAYERS,
     "loops": 64,
     "ngram_rows": 2**32,
+    "tower_params": 2**40,
     "heads": 2**14,
     "kv_heads": 2**14,
     "head_dim": 2**16,
@@ -94,6 +95,10 @@ def _value(value: object, kind: object, name: str, key: str, least: int) -> obje
         text = value if isinstance(value, str) else described(value).strip("“”")
         if name == "name":
             return plain_text(text)
+        if name == "hub_id":
+            if text and not re.fullmatch(HUB_ID, text):
+                raise WrongValueError(f"{key} must be an id such as Qwen/Qwen3-8B", described(value))
+            return text
         return text.strip().upper() if name.endswith("_pattern") else text.strip().lower()
     most = _MOST.get(name, _MOST_OTHERWISE)
     if kind is float:

@@ -171,7 +171,7 @@ def nearest_layout(job: Job, wanted: Layout) -> Layout:
         expert_tp=_closest(near.expert_tp, divisors(gcd(ranks // ep, model.expert_ffn))),
         microbatch=_closest(near.microbatch, divisors(job.global_batch // near.dp)),
         virtual_stages=min(chunks, schedule.most_chunks or chunks, most_virtual_stages(model, near.pp)),
-        precision="bf16" if job.precision_problem(near.precision) else near.precision,
+        precision=job.hardware.half if job.precision_problem(near.precision) else near.precision,
         stage_layers=near.stage_layers if sum(near.stage_layers) == model.layers else (),
     ).settled()
     if memory_problem(near):

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.hardware_presets import HARDWARE_NAMES
+from shardwise.catalog.hardware_presets import PLANNER_NAMES
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.catalog.layers import Layer
-from shardwise.catalog.load import load_model
+from shardwise.catalog.load import load_model, model_spec
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
-from shardwise.catalog.shape import shape_of
 from shardwise.errors import InputError
 from shardwise.inputs.documents import described, read_document
 from shardwise.inputs.keys import bounded, known_keys, one_of
@@ -30,6 +29,7 @@ from shardwise.job.not_understood import check_understood, setting_names
 from shardwise.job.objectives import LM, OBJECTIVES
 from shardwise.job.objectives.dpo import BASE, REFERENCES
 from shardwise.job.passes import Pass
+from shardwise.job.quantized import finetune_on
 from shardwise.parallel.layout import (
     KEYS,
     MAX_CHIPS,
@@ -96,15 +96,13 @@ _OBJECTIVE = KeySpec(
 )
 _MODEL = KeySpec(
     lambda given: load_model(given.value, given.folder),
-    f"a config.json, its folder, a shape file, or a preset: {', '.join(MODELS)}",
+    f"a Hub id such as Qwen/Qwen3-8B, a config.json, its folder, a shape file, or: {', '.join(MODELS)}",
     "NAME|PATH",
-    write=lambda model: (
-        next((key for key, preset in MODELS.items() if preset == model), None) or shape_of(model)
-    ),
+    write=model_spec,
 )
 _HARDWARE = KeySpec(
     lambda given: load_hardware(given.value),
-    f"a preset, whose figures --set can change: {', '.join(HARDWARE_NAMES)}",
+    f"a preset, whose figures --set can change: {', '.join(PLANNER_NAMES)}",
     "NAME",
     write=hardware_spec,
 )
@@ -294,7 +292,9 @@ class Job:
 
     def precision_problem(self, precision: str | None = None) -> str | None:
         """Why its chips cannot run a number format, which is by default the one that it states."""
-        precision = precision or self.layout.get("precision", "bf16")
+        precision = precision or self.layout.get("precision", self.hardware.half)
+        if precision == "bf16" and not self.hardware.bf16:
+            return f"the {self.hardware.name} has no bf16, and trains in fp16"
         lacks = {"fp8": self.hardware.C_fp8 is None, "fp4": self.hardware.C_fp4 is None}.get(precision)
         return f"the {self.hardware.name} has no {precision}" if lacks else None
 
@@ -370,8 +370,9 @@ def job_of(checked: Mapping[str, Any]) -> Job:
     if missing := [key for key in REQUIRED_KEYS if key not in values]:
         raise InputError(f"the job needs {', '.join(missing)}")
     _check_data(values)
-    if "finetune" in values:
-        check_targets(values["model"], values["finetune"])
+    if finetune := finetune_on(values["model"], values.get("finetune")):
+        check_targets(values["model"], finetune)
+        values["finetune"] = finetune
     return Job(**values)
 
 

@@ -34,6 +34,7 @@ def implied_choices(job: Job) -> dict[str, Any]:
         "recompute": "selective"
         if stated.get("recompute_modules")
         else stated.get("recompute_layers") and "full",
+        "precision": not job.hardware.bf16 and "fp16",
         "offload": stated.get("offload_layers") and ("activations",),
         "virtual_stages": "pp" in stated and len(stated.get("stage_layers", ())) // stated["pp"],
     }

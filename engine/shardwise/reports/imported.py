@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.load import load_model
 from shardwise.inputs.documents import plain_text
 from shardwise.job.not_understood import no_verdict
 from shardwise.job.sentence import JobKey
@@ -40,8 +40,8 @@ def _dotted_keys(table: Mapping[str, Any], path: str = "") -> Iterator[str]:
 def _value_at(imported: Imported, key: str) -> Any:
     """A key inside a model that was recognised as a preset has the preset's value."""
     value: Any = imported.job | {"measured": imported.measured}
-    if key.startswith("model.") and value.get("model") in tuple(MODELS):
-        value["model"] = asdict(MODELS[value["model"]])
+    if key.startswith("model.") and isinstance(value.get("model"), str):
+        value["model"] = asdict(load_model(value["model"]))
     for step in key.split("."):
         if isinstance(value, list):
             value = value[int(step)]

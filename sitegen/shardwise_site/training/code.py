@@ -5,7 +5,17 @@ from pathlib import Path
 from shardwise_site.runtime.engine import CORE_PATHS, ENGINE, Code, engine_files, files_under, yaml_files
 
 _START_PATHS = (*CORE_PATHS, "inputs/keys.py", "catalog/", "parallel/", "chapter/")
-_LATE_PATHS = ("chapter/bridge/",)
+_LATE_PATHS = (
+    "catalog/hub/",
+    "catalog/hardware/cards/",
+    "catalog/chip_names.py",
+    "catalog/huggingface/",
+    "catalog/load.py",
+    "catalog/count.py",
+    "catalog/hardware_spec.py",
+    "chapter/bounds.py",
+    "chapter/bridge/",
+)
 
 
 def training_code(engine: Path = ENGINE) -> Code:

@@ -30,11 +30,19 @@ class Hardware:
     link: str  # the name of the fast link
     network: str  # the name of the scale-out network
     slices: tuple[int, ...] = ()  # the chip counts of the TPU slices that exist, in rising order
+    bf16: bool = True  # without it, C is the rate of fp16
+    flash_attention: bool = True  # FlashAttention 2, and the same kernel inside PyTorch's SDPA
+    peer_to_peer: bool = True  # without it, all traffic between GPUs passes through the host's memory
     # The shares of C, W_ici and W_dcn that real programs reach.
     eta_C: float
     eta_ici: float
     eta_dcn: float
     sources: Mapping[str, Citation] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def half(self) -> str:
+        """The 16-bit format in which it trains."""
+        return "bf16" if self.bf16 else "fp16"
 
     @property
     def is_torus(self) -> bool:

@@ -15,6 +15,7 @@ from shardwise.catalog.huggingface.shape.attention import attention_shape, slidi
 from shardwise.catalog.huggingface.shape.experts import expert_shape, moe_marks
 from shardwise.catalog.huggingface.shape.families import FAMILIES, UNKNOWN
 from shardwise.catalog.huggingface.shape.family import NOTABLE, Family
+from shardwise.catalog.huggingface.towers import Towers, towers_of
 from shardwise.catalog.huggingface.unread import unread_keys
 from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
@@ -106,10 +107,16 @@ def _is_uneven(keys: Keys, family: Family, model: Model) -> bool:
     return any(marks) and marks != [kind.sliding for kind in kinds]
 
 
-def _left_out(outer: Mapping[str, Any], keys: Keys) -> list[str]:
+def _left_out(outer: Mapping[str, Any], keys: Keys, towers: Towers) -> list[str]:
     notes = []
-    if keys.config is not outer or "vision_config" in outer or "audio_processor" in outer:
-        notes.append("Only the language model is counted, without any vision or audio tower.")
+    is_multimodal = keys.config is not outer or "vision_config" in outer or "audio_processor" in outer
+    if towers.params and not towers.is_exact:
+        notes.append("Its towers are of a kind that is not known, and are counted as ordinary encoders.")
+    elif is_multimodal and not towers.is_exact:
+        notes.append(
+            "Only the language model is counted, since the config gives no sizes of a vision or audio tower. "
+            "A shape can state them as tower_params."
+        )
     if keys.count("num_nextn_predict_layers"):
         notes.append("Multi-token prediction layers are not counted, although a checkpoint may hold them.")
     if re.search(r"For\w*(Classification|QuestionAnswering|Reward)", architecture_of(outer)):
@@ -147,7 +154,9 @@ def model_from_config(config: Mapping[str, Any]) -> Model:
     if family:
         _ignore_foreign_keys(keys)
     shape = _shape(keys, family or UNKNOWN)
-    left_out = _left_out(config, keys)
+    towers = towers_of(config, shape["hidden"])
+    shape["tower_params"] = towers.params
+    left_out = _left_out(config, keys, towers)
     if not family:
         guess_the_rest(keys, shape, model_type)
     unread = unread_keys(keys, shape, known=family is not None and not doubts)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.hardware_presets import HARDWARE, HARDWARE_NAMES
+from shardwise.catalog.hardware_presets import HARDWARE, PLANNER_NAMES
 
 CURVES_FILE = Path(__file__).with_name("curves.json")
 _USUAL_CHIP = "h100"  # lends its curves to the families that have none
@@ -70,7 +70,7 @@ def _curve(kind: type[Curve], entry: dict[str, float]) -> Curve:
 
 def nearest_preset(hardware: Hardware) -> str:
     """The preset of its name, or else the one of its family with which it shares the most figures."""
-    for key, name in HARDWARE_NAMES.items():
+    for key, name in PLANNER_NAMES.items():
         if name == hardware.name and HARDWARE[key].family == hardware.family:
             return key
     return max(
@@ -83,7 +83,7 @@ def nearest_preset(hardware: Hardware) -> str:
 
 def _lender(key: str) -> str:
     """The chip whose tables stand for this one's."""
-    measured = [chip for chip in curve_table() if chip in HARDWARE_NAMES]
+    measured = [chip for chip in curve_table() if chip in PLANNER_NAMES]
     if key in measured:
         return key
     if HARDWARE[key].platform == "tpu":

@@ -5,13 +5,14 @@ from dataclasses import MISSING, fields
 
 from shardwise.catalog.model import HYPERPARAMETERS, Model
 
-# Every framework can tie the embeddings, and each checks the hyperparameters apart.
+# Every framework can tie the embeddings, and each checks the hyperparameters apart. An export of a
+# multimodal model builds its language model.
 _OPTIONAL = [
     field
     for field in fields(Model)
     if field.compare
     and field.default is not MISSING
-    and field.name not in ("tied_embeddings", *HYPERPARAMETERS)
+    and field.name not in ("tied_embeddings", "hub_id", "tower_params", *HYPERPARAMETERS)
 ]
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from shardwise.catalog.layers import attention_kinds
-from shardwise.catalog.load import load_model
+from shardwise.catalog.load import load_model, model_spec
 from shardwise.catalog.model import HYPERPARAMETERS, Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import model_from_shape, shape_of
@@ -21,6 +21,8 @@ def _comparable(model: Model) -> Model:
     return replace(
         without_hyperparameters(model),
         name="",
+        hub_id="",
+        tower_params=0,
         ffn=model.ffn if model.dense_layers or not model.is_moe else 0,
         shared_experts=0,
         shared_ffn=model.shared_width,
@@ -81,8 +83,7 @@ def _take_whole(found: Findings, model: Model, source: Source) -> None:
     found.unknown = [key for key in found.unknown if not key.startswith("model")]
     for key in _stated(found, answered=False):
         del found.values[f"model.{key}"], found.sources[f"model.{key}"]
-    preset = next((key for key in MODELS if MODELS[key] == model), None)
-    found.values["model"], found.sources["model"] = preset or shape_of(model), source
+    found.values["model"], found.sources["model"] = model_spec(model), source
 
 
 def settle_model(

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from shardwise.catalog import model as letters
 from shardwise.catalog.approximations import doubt
 from shardwise.catalog.count import count_model
+from shardwise.catalog.hub import HUB_IDS, hub_id_of
 from shardwise.catalog.hyperparameters import Rope, Router, Scales
 from shardwise.catalog.layers import Layer, layer_stack
 from shardwise.catalog.load import load_model
@@ -17,14 +18,19 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, embedding_params, further_table_params, total_params
 from shardwise.notation import count
 
-HELP = "Count the parameters of a preset or a Hugging Face config.json."
+HELP = "Count the parameters of a preset, a Hub id or a Hugging Face config.json."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     presets = ", ".join(MODELS)
-    parser.add_argument(
-        "model", metavar="MODEL", help=f"a config.json, its folder, a shape file or: {presets}"
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument(
+        "model",
+        metavar="MODEL",
+        nargs="?",
+        help=f"a Hub id, a config.json, its folder, a shape file or: {presets}",
     )
+    which.add_argument("--list", action="store_true", help="print the Hub ids whose shapes are known")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
@@ -112,6 +118,9 @@ def _rows(model: Model) -> list[tuple[str, str]]:
     total, active, stack = total_params(model), active_params(model), layer_stack(model)
     published = f"; published: {count(model.published_params)}" if model.published_params else ""
     rows = [("Parameters", f"{count(total)} ({total:,}){published}")]
+    if model.tower_params:
+        whole = count(total + model.tower_params)
+        rows.append(("Towers", f"{count(model.tower_params)} more ({model.tower_params:,}), making {whole}"))
     if active != total or model.is_moe:
         table = embedding_params(model) - further_table_params(model)
         untied = f"; {count(active - table)} without the input table"
@@ -137,12 +146,17 @@ def _rows(model: Model) -> list[tuple[str, str]]:
     if tables := further_table_params(model):
         rows.append(("Tables", f"{count(tables)} in further token tables, which are only looked up"))
     rows += _hyperparameters(model)
+    if hub_id := hub_id_of(model):
+        rows.append(("Hub id", hub_id))
     if model.source:
         rows.append(("Source", model.source.text))
     return rows + [("Warning", warning) for warning in model.warnings if warning != doubt(model)]
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.list:
+        print(json.dumps(HUB_IDS, indent=2) if args.json else "\n".join(HUB_IDS))
+        return
     model = load_model(args.model)
     if args.json:
         print(json.dumps(count_model(model), indent=2))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from math import prod
 
-from shardwise.catalog.hardware_presets import HARDWARE_NAMES
+from shardwise.catalog.chip_names import chip_named
 from shardwise.frameworks.common.read.evidence import training_commands
 from shardwise.frameworks.common.read.launch_command import after_program
 from shardwise.frameworks.common.read.ranks import Ranks
@@ -17,39 +17,16 @@ from shardwise.inputs.slurm import directives
 
 CHIPS, SLICES, HARDWARE = "launch.chips", "launch.slices", "launch.hardware"
 
-# Names that are not just a preset's own, narrowest first. The p4 to p6 are AWS's instances.
-_OTHER_NAMES = {
-    "a100-40gb": r"a100[\w -]{0,12}40 ?g|p4d\.",
-    "h100-pcie": r"h100[ _-]pcie",
-    "rtx-pro-6000": r"rtx[ _-]?pro[ _-]?6000",
-    "rtx-4090": r"rtx[ _-]?4090",
-    "a100": r"p4de\.|a800",
-    "h100": r"p5\.",
-    "h200": r"p5en?\.",
-    "tpu-v5e": r"v5e|v5 ?lite",
-    "tpu-v5p": r"v5p",
-    "tpu-v6e": r"v6e|v6 ?lite",
-    "tpu-v7": r"tpu7x",
-    "tpu-v4": r"v4-\d|tpu v4",
-}
 _SLICE = re.compile(r"(v4|v5p|v5e|v5litepod|v6e|tpu7x)-(\d{1,6}(?:x\d{1,3}){0,2})")
 _COUNTS_CORES = ("v4", "v5p", "tpu7x")
 _DEVICE = (
     r"(?:CUDA capacity: |GPU capacity: |device +\d+ \[[\w:.]{1,16}\] |device_kind[:=] ?"
-    r"|NVIDIA (?=[AHBGLR]\w{1,6}\b))([^\n]{1,50})"
+    r"|NVIDIA (?=[AHBGLR]\w{1,6}\b)|Tesla (?=[TV]\d))([^\n]{1,50})"
 )
 _TARGETS = ("device_type", "tpu_type", "accelerator_type", "compile_topology")
 _SLICES = ("num_slices", "compile_topology_num_slices")
 _STARTS_A_PROGRAM = r"\.(?:py|sh)$|^-m$|^--nproc[-_]per[-_]node"
 _HEAD = 2_000_000  # a log names its devices as it starts
-
-
-def chip_named(text: str) -> str | None:
-    lower = text.lower()
-    for key, pattern in (*_OTHER_NAMES.items(), *((key, rf"{key}(?![0-9])") for key in HARDWARE_NAMES)):
-        if re.search(rf"(?<![a-z0-9])(?:{pattern})", lower):
-            return key
-    return None
 
 
 def _slice_chips(name: str) -> int | None:
