@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import parse_qsl
 from xml.etree import ElementTree
 
 import pytest
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from reader import START_MS, serving
 
 from shardwise.chapter.figures.registry import FIGURES
+from shardwise.chapter.variables import VARIABLES
 
 FRONT_MATTER = """---
 defaults: {F: 16384, DP: 256}
@@ -61,21 +63,26 @@ def open_dialog(reader, figure):
 
 
 @pytest.mark.parametrize(
-    ("case", "link", "fragment"),
+    ("case", "link", "stated"),
     [
-        ("", "price=3", ""),
-        ("", "model=mixtral-8x7b&EP=4&moe.EP=16", "model=mixtral-8x7b&EP=4"),
+        ("", "price=3", "model=llama-3-70b&F=16384&DP=256&B=2000000"),
+        ("", "model=mixtral-8x7b&EP=4&moe.EP=16", "model=mixtral-8x7b&EP=4&DP=256"),
         ("moe", "B=5", "model=deepseek-v3&hardware=h100&k=5&DP=512&EP=64"),
         ("moe", "moe.EP=8&moe.F=4096", "model=deepseek-v3&hardware=h100&F=4096&k=5&DP=512&EP=8"),
         ("moe", "moe.model=qwen3-235b", "model=qwen3-235b&hardware=h100&DP=512&EP=64"),
     ],
 )
-def test_the_snippet_opens_the_drawing_that_the_page_shows(reader, embed, case, link, fragment):
+def test_the_snippet_opens_the_drawing_that_the_page_shows(reader, embed, case, link, stated):
     reader.visit(link)
     figure = reader.page.locator('figure[data-figure="meter-ep"]').nth(0 if case else 1)
     snippet = open_dialog(reader, figure).get_by_role("textbox").input_value()
     address = html.unescape(re.search(r'<iframe data-shardwise src="(.*?)"', snippet)[1])
-    assert address.partition("#")[::2] == (embed.page.url.partition("#")[0], fragment)
+    path, _, fragment = address.partition("#")
+    assert path == embed.page.url.partition("#")[0]
+    # A preset stands for all that it supplies.
+    free = {name for name, variable in VARIABLES.items() if variable.default is not None}
+    assert dict(parse_qsl(stated)).items() <= dict(parse_qsl(fragment)).items()
+    assert dict(parse_qsl(fragment)).keys() == free | dict(parse_qsl(stated)).keys()
     embed.visit(fragment, figures=True)
     assert embed.drawing("meter-ep").inner_html() == figure.locator(".drawing > svg").first.inner_html()
 
@@ -89,7 +96,7 @@ def test_the_dialog_copies_closes_and_passes_axe(reader):
     reader.page.keyboard.press("Enter")
     expect(dialog.get_by_role("button", name="Copied")).to_be_visible()
     copied = reader.page.evaluate("navigator.clipboard.readText()")
-    assert 'embed/board.html#B=1000000"' in copied and 'sandbox="allow-scripts"' in copied
+    assert re.search(r"embed/board.html#\S*;B=1000000&", copied) and 'sandbox="allow-scripts"' in copied
     dialog.get_by_role("button", name="Close").click()
     expect(figure.get_by_role("button", name="Embed")).to_be_focused()
 

@@ -32,7 +32,7 @@ export function openPage({ history = true } = {}) {
   showStatus(client);
   loadLateCodeWhenNear(client);
   followAddress(client, history, data.site);
-  offerEmbeds(client, data.embed);
+  offerEmbeds(client);
   keepOffline(client);
   document.documentElement.toggleAttribute("data-opened", true);
   return client;

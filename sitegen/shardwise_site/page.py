@@ -33,6 +33,7 @@ class PlacedPlot(NamedTuple):
     spec: PlotSpec
     title: str
     controls: list[str]
+    is_named: bool = True  # whether its embed's address outlives an edit
 
 
 def _index_in(items: list[Item], item: Item) -> int:

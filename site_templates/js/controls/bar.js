@@ -1,5 +1,5 @@
 import { copyFrom } from "../clipboard.js";
-import { addressOf, presentState } from "../state/address.js";
+import { lastingAddress } from "../state/lasting-link.js";
 import { finishTyping, untilAnswered } from "../state/pending.js";
 import { currentSection } from "../text/contents.js";
 import { setText } from "../text/values.js";
@@ -27,7 +27,7 @@ export function startBar(client) {
   copy.addEventListener("click", () => {
     // Only a running engine is worth waiting for: it writes each value exactly, and drops what it refuses.
     finishTyping();
-    const address = () => addressOf(presentState(), currentSection());
+    const address = () => lastingAddress(client.manifest, currentSection());
     copyFrom(copy, client.ready && client.pending.length ? untilAnswered(client).then(address) : address());
   });
 

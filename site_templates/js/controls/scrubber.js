@@ -55,6 +55,9 @@ export function startScrubbers(client, numbers) {
       event.preventDefault();
       endTyping(element, event.key === "Enter");
       selectAll(element);
+    } else if (event.key === " " && !isTyping(element)) {
+      // It would replace the number, which is selected, and a blank restores the default.
+      event.preventDefault();
     } else if (steps && !movesCaret && !event.altKey && !event.ctrlKey && !event.metaKey) {
       event.preventDefault();
       endTyping(element, false);

@@ -34,16 +34,18 @@ function settingsOf(figure) {
   ];
 }
 
-/**
- * @param {import("../engine/client.js").Client} client
- * @param {import("./snippet.js").Embedding | null} embedding
- */
-export function offerEmbeds(client, embedding) {
+/** @param {import("../engine/client.js").Client} client */
+export function offerEmbeds(client) {
   const dialog = document.getElementById("sw-embed");
   if (!dialog) return;
-  const [code, copy, save] = ["textarea", "[data-copy]", "a[download]"].map((part) =>
-    dialog.querySelector(part),
-  );
+  const [code, copy, save, suggestion] = [
+    "textarea",
+    "[data-copy]",
+    "a[download]",
+    ".embed-unnamed code",
+  ].map((part) => dialog.querySelector(part));
+  // Such a plot's address comes from its curves, so an edit of them would break the embed.
+  const isUnnamed = (figure) => client.manifest.embed.unnamed.includes(figure?.dataset.embed);
 
   function offerFigure(figure) {
     const [name, title] = [figure.dataset.embed ?? figure.dataset.figure, figure.getAttribute("aria-label")];
@@ -56,11 +58,8 @@ export function offerEmbeds(client, embedding) {
       height: figure.offsetHeight - caption + FRAME_EXTRA_PX,
       permissions: 'sandbox="allow-scripts"',
     };
-    // A plot has an embed of its own, which declares all that this page does.
-    const state = figure.dataset.embed
-      ? Object.entries(client.link)
-      : embedState(embedding, figure.dataset.case ?? "", client.link);
-    if (code) code.value = snippet(frame, state);
+    if (code) code.value = isUnnamed(figure) ? "" : snippet(frame, embedState(figure, client));
+    if (suggestion) suggestion.textContent = `:name: ${name.split("--").at(-1)}`;
     URL.revokeObjectURL(save.href);
     const picture = standaloneSvg(drawing, title, settingsOf(figure));
     save.href = URL.createObjectURL(new Blob([picture], { type: "image/svg+xml" }));
@@ -83,8 +82,9 @@ export function offerEmbeds(client, embedding) {
         Object.entries(client.link),
       );
     save.parentElement.hidden = !figure;
-    dialog.dataset.state = location.protocol === "file:" ? "local" : "ready";
-    (copy ?? save).focus();
+    const offered = location.protocol === "file:" ? "local" : "ready";
+    dialog.dataset.state = code && isUnnamed(figure) ? "unnamed" : offered;
+    (copy?.checkVisibility() ? copy : save).focus();
   }
 
   document.addEventListener("click", ({ target }) => {

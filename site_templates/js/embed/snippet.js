@@ -1,28 +1,29 @@
 /** The HTML that shows a figure, in its present state, in another document. */
 
 import { fragment } from "../state/address.js";
+import { applied, defaultsOf, qualified } from "../state/entries.js";
 
 /**
  * @typedef {object} Embedding
- * @property {Record<string, Record<string, string>>} openings takes an embed to the defaults of each case
- * @property {Record<string, string>} variables the ones that an embed knows, each with its name on this page
- * @property {Record<string, string[]>} suppliedBy the variables that each preset supplies
+ * @property {Record<string, string>} variables those of a subject's figure, each with its name on this page
+ * @property {Record<string, string[]>} inputs the variables that each of the author's figures reads
+ * @property {string[]} unnamed the plots that have no lasting address
  */
 
 /**
- * @param {Embedding} embedding
- * @param {string} scope the figure's case, if it has one
- * @param {Record<string, string>} link what the reader has changed on the page
- * @returns {import("../engine/client.js").Entries}
+ * Every input of a figure is stated, so that its embed outlives a change of the defaults.
+ * @param {HTMLElement} figure
+ * @param {import("../engine/client.js").Client} client
+ * @returns {import("../engine/client.js").Entries} by the names that its embed knows
  */
-export function embedState({ openings, variables, suppliedBy }, scope, link) {
-  const changed = (name) => link[scope ? `${scope}.${variables[name]}` : variables[name]];
-  // The page's own changes to a preset do not outlive the reader's choice of another.
-  const replaced = Object.keys(suppliedBy).flatMap((preset) => (changed(preset) ? suppliedBy[preset] : []));
-  const opening = (name) => (replaced.includes(name) ? undefined : openings[scope][name]);
-  return Object.keys(variables)
-    .map((name) => [name, changed(name) ?? opening(name)])
-    .filter(([, text]) => text !== undefined);
+export function embedState({ dataset }, { link, manifest: { embed, site } }) {
+  const defaults = Object.keys(site.declared).flatMap((scope) => defaultsOf(scope, site));
+  const state = new Map(applied(defaults, { set: Object.entries(link) }, site));
+  // An author's figure has an embed of its own, which declares all that this page does.
+  const names = dataset.embed
+    ? embed.inputs[dataset.embed].map((name) => [name, name])
+    : Object.entries(embed.variables).map(([key, name]) => [key, qualified(dataset.case, name)]);
+  return names.filter(([, name]) => state.has(name)).map(([there, name]) => [there, state.get(name)]);
 }
 
 /** @param {string} text */

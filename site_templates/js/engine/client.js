@@ -51,6 +51,11 @@ export class Client {
     return this.#engine !== null;
   }
 
+  /** Whether the engine runs and has caught up once, so that an answer is moments away. @returns {boolean} */
+  get live() {
+    return this.ready && this.#announced;
+  }
+
   /** Whether a drag or a key press is under way. @returns {boolean} */
   get gesturing() {
     return this.#gesturing;

@@ -4,7 +4,8 @@
  */
 
 import { markPlace } from "../text/anchoring.js";
-import { intendedState } from "./pending.js";
+import { applied, withoutDefaults } from "./entries.js";
+import { finishTyping, intendedState } from "./pending.js";
 
 /** @typedef {import("../engine/client.js").Client} Client */
 
@@ -14,13 +15,16 @@ const MOST_FRAMES = 20;
 
 /** The state of the other pages. @type {import("../engine/client.js").Entries} */
 let passing = [];
-/** The whole state, as another page takes it. @type {import("../engine/client.js").Entries} */
-let outgoing = [];
+/** The whole state, as the named page takes it. @type {(page: string) => import("../engine/client.js").Entries} */
+let outgoing = () => [];
 /** @type {() => import("../engine/client.js").Entries} */
 let intended = () => [];
 
 /** @returns {import("../engine/client.js").Entries} this page's state, with input that is not yet answered */
-export const presentState = () => intended();
+export function presentState() {
+  finishTyping();
+  return intended();
+}
 
 /** @param {string} name @returns {string} the page that the name bears, if any */
 const homeOf = (name) => name.slice(0, Math.max(0, name.lastIndexOf("-")));
@@ -66,17 +70,69 @@ export function addressOf(entries, section = "") {
   return location.href.split("#")[0] + fragment([...entries, ...passing], section);
 }
 
+/** @param {HTMLAnchorElement} link to a page of the site. Its `data-with` holds values of its own. */
+function pointAtState(link) {
+  const [address] = link.getAttribute("href").split("#");
+  const [, page] = /([a-z0-9-]*)(?:\.html)?$/.exec(address);
+  const entries = new Map([...atHome(outgoing(page), page), ...JSON.parse(link.dataset.with ?? "[]")]);
+  link.setAttribute("href", address + fragment([...entries], link.dataset.carry));
+}
+
 /**
- * Points links to the site's pages at the reader's state. A link's `data-with` holds values of its own.
+ * Points links to the site's pages at the reader's state.
  * @param {ParentNode} within
  */
 export function carryState(within) {
-  for (const link of within.querySelectorAll("a[data-carry]")) {
-    const [address] = link.getAttribute("href").split("#");
-    const [, page] = /([a-z0-9-]*)(?:\.html)?$/.exec(address);
-    const entries = new Map([...atHome(outgoing, page), ...JSON.parse(link.dataset.with ?? "[]")]);
-    link.setAttribute("href", address + fragment([...entries], link.dataset.carry));
-  }
+  within.querySelectorAll("a[data-carry]").forEach(pointAtState);
+}
+
+/**
+ * A link whose fragment the engine works out carries the reader's state until the engine has done so.
+ * @param {Client} client
+ * @returns {(isDefault: boolean) => void} brings those links up to date
+ */
+function standInForComputedLinks(client) {
+  const links = [...document.querySelectorAll("a[data-slot]")];
+  const built = new Map(links.map((link) => [link, link.getAttribute("href")]));
+  let unanswered = links;
+  client.on("reply", (reply) => {
+    unanswered = unanswered.filter((link) => !(link.dataset.slot in reply.values));
+  });
+  client.on("failed", () => {
+    unanswered = links;
+  });
+  return (isDefault) => {
+    for (const link of unanswered) {
+      if (isDefault) link.setAttribute("href", built.get(link));
+      else pointAtState(link);
+    }
+  };
+}
+
+/**
+ * The engine leaves out a value that is this page's default, but on another page it may be a change.
+ * @param {Client} client
+ * @param {string[]} differing the variables whose default is another on some page
+ * @returns {{state(entries: import("../engine/client.js").Entries): void,
+ *   addTo(entries: import("../engine/client.js").Entries): import("../engine/client.js").Entries}}
+ */
+function trackStated(client, differing) {
+  let stated = [];
+  client.on("action", (action) => {
+    stated = applied(stated, action, client.manifest.site);
+  });
+  client.on("reply", ({ remarks }) => {
+    stated = stated.filter(([name]) => !remarks.some((remark) => remark.name === name));
+  });
+  return {
+    state(entries) {
+      stated = entries;
+    },
+    addTo(entries) {
+      const given = new Map(entries);
+      return [...entries, ...stated.filter(([name]) => differing.includes(name) && !given.has(name))];
+    },
+  };
 }
 
 /**
@@ -102,12 +158,18 @@ export function scrollToSection(id, byReader = false) {
 /**
  * @param {Client} client
  * @param {boolean} keepsHistory whether each finished gesture gets an entry for the Back button
- * @param {{page: string, pages: string[], own: string[], aliases: Record<string, string>,
- *   suppliedBy: Record<string, string[]>}} site `own` has this page's variables and cases; `aliases` renames
- *   the built-ins whose names another page has taken
+ * @param {{page: string, pages: string[], own: string[], aliases: Record<string, string>, differing: string[],
+ *   unlike: string[]} & import("./entries.js").Names} site `own` has this page's variables and cases; `aliases`
+ *   renames the built-ins whose names another page has taken; `unlike` has the pages on other subjects
  */
-export function followAddress(client, keepsHistory, { page, pages, own, aliases, suppliedBy }) {
-  intended = () => intendedState(client, suppliedBy);
+export function followAddress(client, keepsHistory, site) {
+  const { page, pages, own, aliases, differing, unlike } = site;
+  const stated = trackStated(client, differing);
+  const standIn = standInForComputedLinks(client);
+  intended = () => {
+    const state = intendedState(client);
+    return stated.addTo(client.pending.length ? withoutDefaults(state, site) : state);
+  };
   /** Sets the other pages' entries aside, and returns the rest. */
   const receive = (given) => {
     const named = atHome(given, page);
@@ -115,7 +177,8 @@ export function followAddress(client, keepsHistory, { page, pages, own, aliases,
     return named.filter((entry) => !passing.includes(entry));
   };
   let { entries, section } = parse(location.hash);
-  let fromAddress = true;
+  // Whether the present entry of the history already stands for all the input, though not in the engine's words.
+  let hasEntry = true;
   entries = receive(entries);
 
   const write = (method) => {
@@ -127,31 +190,43 @@ export function followAddress(client, keepsHistory, { page, pages, own, aliases,
   };
   const carry = (state) => {
     const shared = (name) => (Object.hasOwn(aliases, name) ? aliases[name] : name);
-    const away = (name) => (own.includes(name.split(".")[0]) ? `${page}-${name}` : shared(name));
-    outgoing = [...state.map(([name, text]) => [away(name), text]), ...passing];
+    const away = (name, to) =>
+      own.includes(name.split(".")[0]) || unlike.includes(to) ? `${page}-${name}` : shared(name);
+    outgoing = (to) => [...state.map(([name, text]) => [away(name, to), text]), ...passing];
     carryState(document);
+    standIn(!withoutDefaults(state, site).length);
+  };
+  const record = () => {
+    const before = fragment(entries);
+    entries = intended();
+    carry(entries);
+    if (fragment(entries) !== before) write(keepsHistory && !hasEntry ? "pushState" : "replaceState");
+    hasEntry = true;
   };
 
-  if (entries.length) client.load(entries);
+  stated.state(entries);
+  if (withoutDefaults(entries, site).length) client.load(entries);
+  else document.documentElement.removeAttribute("data-stale");
   carry(entries);
   // After a reload the browser knows the reader's place better than the section does.
   if (entries.length || !history.state?.shardwise) scrollToSection(section);
   write("replaceState");
 
+  // A reader may leave before the engine has started, so until then the address cannot wait for its answer.
+  const recordAhead = () => !client.live && !client.gesturing && client.pending.length > 0 && record();
   client.on("action", (action) => {
-    if (!action.load) fromAddress = false;
+    hasEntry = Boolean(action.load);
+    recordAhead();
   });
-  client.on("settled", () => {
-    const moved = fragment(Object.entries(client.link)) !== fragment(entries);
-    entries = Object.entries(client.link);
-    carry(entries);
-    if (moved) write(keepsHistory && !fromAddress ? "pushState" : "replaceState");
-  });
+  client.on(["release", "failed"], recordAhead);
+  client.on("settled", record);
 
-  for (const type of ["click", "auxclick", "contextmenu"])
-    addEventListener(type, ({ target }) => target.closest?.("a[data-carry]") && carry(intended()), true);
+  for (const type of ["click", "auxclick", "contextmenu"]) {
+    const isCarrier = (target) => target.closest?.("a[data-carry], a[data-slot]");
+    addEventListener(type, ({ target }) => isCarrier(target) && carry(presentState()), true);
+  }
   addEventListener("shardwise:reloading", () => {
-    entries = intended();
+    entries = presentState();
     // Without a section, the browser puts the reader back where they were.
     section = "";
     write("replaceState");
@@ -164,7 +239,6 @@ export function followAddress(client, keepsHistory, { page, pages, own, aliases,
     // A link to a section makes a new entry that names no state, and the reader's state should survive it.
     if (!next.plain || event.state?.shardwise || !section) {
       entries = receive(next.entries);
-      fromAddress = true;
       client.load(entries);
       if (sectionChanged && !event.state?.shardwise) scrollToSection(section, document.hasFocus());
     } else {

@@ -23,13 +23,13 @@ _MOST_PLOTS = 100
 _MOST_CONTROLS = 6  # unless the author lists them
 
 
-def _inputs(scope: Scope, spec: PlotSpec) -> list[str]:
+def inputs_of_plot(scope: Scope, spec: PlotSpec) -> list[str]:
     return list(dict.fromkeys([spec.variable, *inputs_of(scope, [curve.source for curve in spec.curves])]))
 
 
 def cases_with_presets(scope: Scope, spec: PlotSpec) -> list[str]:
     """The cases whose presets the plot depends on."""
-    inputs = [scope.names[name] for name in _inputs(scope, spec)]
+    inputs = [scope.names[name] for name in inputs_of_plot(scope, spec)]
     tied = (case for case, key in inputs if key in scope.quantities or scope.subject.is_tied_to_preset(key))
     return list(dict.fromkeys(tied))
 
@@ -62,13 +62,13 @@ def _controls(scope: Scope, spec: PlotSpec, options: Options) -> list[str]:
             for name in names:
                 scope.variable(name)
             return list(dict.fromkeys(names))
-    inputs = [(name, *scope.names[name]) for name in _inputs(scope, spec)]
+    inputs = [(name, *scope.names[name]) for name in inputs_of_plot(scope, spec)]
     variables = [name for name, case, key in inputs if key in scope.states[case].variables]
     return [name for name in variables if scope.key_of(name) not in scope.subject.presets][:_MOST_CONTROLS]
 
 
 def _embed_name(page: Page, spec: PlotSpec, options: Options) -> str:
-    """It comes from what is plotted, so that an embed keeps its plot when others are added before it."""
+    """With no name given it comes from what is plotted, which is the address that earlier embeds have."""
     prefix = f"plot-{page.source.name}--"
     with options.reading("name") as given:
         if (given and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", given[:61])) or len(given) > 60:
@@ -102,7 +102,7 @@ def _plot(hook: Hook, page: Page) -> Markup:
     options = read_options(hook.source, hook.place)
     spec = plot_spec(page, hook.argument, options)
     title = options.texts.get("title") or _title(page.scope, spec)
-    plot = PlacedPlot(spec, title, _controls(page.scope, spec, options))
+    plot = PlacedPlot(spec, title, _controls(page.scope, spec, options), bool(options.texts.get("name")))
     return plot_html(page, _embed_name(page, spec, options), plot, lambda: hook.body(options.lines))
 
 

@@ -1,13 +1,10 @@
-"""How a figure's state on a page becomes the fragment of its embed, whose defaults may be different."""
+"""The state that an embed opens in, and the inputs that its snippet must state."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from shardwise.explorable.declaration import scope_of
-from shardwise.explorable.scope import MAIN
-from shardwise.explorable.state import State
-from shardwise.explorable.units import exact
-from shardwise_site.page import Page
+from shardwise_site.hooks.plot import inputs_of_plot
+from shardwise_site.page import Page, PlacedPlot
 from shardwise_site.subject import SiteSubject
 
 
@@ -22,24 +19,28 @@ def embed_declarations(first: Page) -> dict[str, dict[str, Any]]:
     return {"defaults": {key: text for key, text in by_key.items() if key in first.scope.subject.variables}}
 
 
-def _changes(start: State, goal: State) -> dict[str, str]:
-    subject = start.subject
-    presets = {name: exact(goal[name]) for name in subject.presets if goal[name] != start[name]}
-    with_presets = start.changed(presets.items())[0]
-    return {
-        name: exact(goal[name])
-        for name in subject.variables
-        if goal[name] != (with_presets if name in subject.preset_of else start)[name]
-    }
+def _inputs(page: Page, plot: PlacedPlot) -> list[str]:
+    """The variables that an author's figure may read, in the order of the page's links."""
+    scope, subject = page.scope, page.scope.subject
+    read = {scope.names[name] for name in (*inputs_of_plot(scope, plot.spec), *plot.controls)}
+    for case, key in list(read):
+        # What a quantity reads depends on the state, and a constraint may tie a variable to any other.
+        if key in subject.quantities or key in subject.constrained:
+            read |= {(case, other) for other in subject.variables}
+        elif menu := key if key in subject.presets else subject.preset_of.get(key):
+            read |= {(case, other) for other in (menu, *subject.supplied_by[menu])}
+    return [
+        scope.name_of(key, case)
+        for case, state in scope.states.items()
+        for key in state.variables
+        if (case, key) in read
+    ]
 
 
-def embed_manifest(page: Page, pages: Sequence[Page]) -> dict[str, Any]:
-    """`openings` takes an embed to the defaults of each case. The reader's changes go on top."""
-    subject = page.subject.engine
-    start = scope_of(subject, embed_declarations(first_page_on(page.subject, pages))).states[MAIN]
-    cases = dict.fromkeys(case for _, case in page.figures)
+def embed_manifest(page: Page) -> dict[str, Any]:
+    """js/embed/snippet.js describes each part."""
     return {
-        "openings": {case: _changes(start, page.scope.states[case]) for case in cases},
-        "variables": {key: page.scope.name_of(key) for key in subject.variables},
-        "suppliedBy": subject.supplied_by,
+        "variables": {key: page.scope.name_of(key) for key in page.subject.engine.variables},
+        "inputs": {name: _inputs(page, plot) for name, plot in page.plots.items()},
+        "unnamed": [name for name, plot in page.plots.items() if not plot.is_named],
     }

@@ -10,6 +10,7 @@ from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.assets import FOLDER, Assets
 from shardwise_site.output.embed_state import embed_manifest
 from shardwise_site.output.first_answers import first_answers
+from shardwise_site.output.link_names import link_names
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
 from shardwise_site.runtime import Runtime
@@ -38,23 +39,6 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
     return Markup(link.sub(lambda found: f'{found[0]} data-carry="{found[1] or ""}"', html))
 
 
-def _link_names(page: Page, pages: Sequence[Page]) -> dict[str, object]:
-    """What js/state/address.js needs to carry the state from this page to the others."""
-    name_of, subject = page.scope.name_of, page.scope.subject
-    return {
-        "page": page.source.name,
-        "pages": [other.source.name for other in pages],
-        "own": page.source.own_names,
-        "aliases": {
-            key: other.scope.name_of(key)
-            for other in pages
-            for key in subject.variables
-            if name_of(key) == key != other.scope.name_of(key)
-        },
-        "suppliedBy": {name_of(menu): list(map(name_of, keys)) for menu, keys in subject.supplied_by.items()},
-    }
-
-
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
     at_start = site.runtime.scripts if page.source.app else site.runtime.start_scripts
@@ -64,7 +48,7 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         if shell == "frame":
             script["sha256"] = carried_digest(data)
         scripts["scripts" if name in at_start else "lateScripts"].append(script)
-    embed = embed_manifest(page, site.pages) if shell != "frame" else None
+    embed = embed_manifest(page) if shell != "frame" else None
     bar: list[str] = []
 
     def bar_control(key: str) -> Markup:
@@ -79,7 +63,7 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
         return (
             page.manifest()
             | scripts
-            | {"embed": embed, "site": _link_names(page, site.pages), "firstAnswers": answers}
+            | {"embed": embed, "site": link_names(page, site.pages), "firstAnswers": answers}
         )
 
     html = render(
