@@ -2,6 +2,8 @@
 
 import errno
 import json
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -120,3 +122,15 @@ def test_a_warning_stops_only_a_strict_build(out, notes, runtime, capsys, monkey
     assert b'href="runs.csv"' in (out / "index.html").read_bytes()
     said = [line for line in capsys.readouterr().err.splitlines() if line.startswith("warning: ")]
     assert ["a.md:2: the link to “runs.csv”" in line for line in said] == [True, True]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_copy_of_the_projects_dist_folder_can_be_committed(tmp_path):
+    """A rule that ignores the built site must stand outside it, or it travels with the copy."""
+    dist = Path(__file__).parents[2] / "dist"
+    for hidden in dist.glob(".git*"):
+        shutil.copy(hidden, tmp_path)
+    publish({"index.html": b"page"}, tmp_path)
+    for command in (["init"], ["add", "-A"]):
+        subprocess.run(["git", *command], cwd=tmp_path, check=True, capture_output=True)
+    assert b"index.html" in subprocess.check_output(["git", "ls-files"], cwd=tmp_path).split()
