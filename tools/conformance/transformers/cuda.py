@@ -97,8 +97,10 @@ def _grouped_mm(tokens: torch.Tensor, weights: torch.Tensor, offs: torch.Tensor,
     return HOLLOW.made_like(tokens, (len(offs), tokens.shape[0], weights.shape[1]), tokens.dtype)
 
 
-def _all_reduce(tensors: list[torch.Tensor], *_: Any) -> tuple[Any, Any]:
+def _all_reduce(tensors: list[torch.Tensor], group: Any, *_: Any) -> tuple[Any, Any]:
     """DDP reads the result from the work's future, which the fake group leaves empty."""
+    if tensors[0].dim() == 0 and tensors[0].is_floating_point():  # DeepSpeed counts the ranks that agree.
+        tensors[0].mul_(torch.distributed.ProcessGroup.unbox(group).size())
     future: torch.futures.Future[Any] = torch.futures.Future()
     future.set_result(tensors)
     return tensors, torch._C._distributed_c10d._create_work_from_future(future).boxed()

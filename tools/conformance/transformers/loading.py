@@ -1,10 +1,12 @@
 """Builds a model of its full size where `from_pretrained` would read one, and quantizes it as that does."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import bitsandbytes as bnb
 import torch
 from transformers import AutoConfig, PreTrainedModel
+from transformers.initialization import no_tie_weights
 from transformers.modeling_utils import set_quantized_state
 from transformers.quantizers.auto import AutoHfQuantizer
 
@@ -28,14 +30,13 @@ def _from_pretrained(kind: type[PreTrainedModel], path: str, **options: Any) -> 
     config, quantization = AutoConfig.from_pretrained(path), options.get("quantization_config")
     passed = {key: options[key] for key in ("dtype", "attn_implementation") if options.get(key)}
     split, _, meshes = kind.prepare_distribute_model(options.get("distributed_config"), options["device_map"])
-    if quantization is None:
+    with no_tie_weights(), set_quantized_state() if quantization else nullcontext():
         model = kind._from_config(config, **passed)
-    else:
-        with set_quantized_state():
-            model = _quantized(kind._from_config(config, **passed), quantization)
+    if quantization:
+        model = _quantized(model, quantization)
     if meshes:
         model = kind.maybe_distribute_model(model.cuda(), split, meshes)
-        model.tie_weights()
+    model.tie_weights()
     return model.eval()
 
 
