@@ -24,6 +24,7 @@ from shardwise.planner.defaults import complete_layout
 FOLDER = Path(__file__).with_name("published")
 # What a figure of memory counts: tensors, the allocator's pool too, the runtime too, or rank 0's tensors.
 ALLOCATED, RESERVED, WHOLE_DEVICE, FIRST_STAGE = "allocated", "reserved", "nvidia-smi", "first stage"
+UNSTATED = "unstated"  # It is compared with the whole device, which is what most users read.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Run:
     memory_bytes: float | None = None
     memory_kind: str | None = None
     out_of_memory: bool = False
+    length_is_a_cap: bool = False  # samples were shorter than `seq_len`, and the longest may have been too
+    chip_is_stated: bool = True  # or else the job's chip stands in, and the run says nothing on fitting
 
     @cached_property
     def job(self) -> Job:
@@ -69,9 +72,9 @@ class Run:
         tensors = max(peak.memory.total for peak in self._peaks)
         reserve = framework_named(self.layout.framework).reserve(self.job)
         pool = tensors * (1 + reserve.slack)
-        return {RESERVED: pool, WHOLE_DEVICE: pool + reserve.runtime_bytes}.get(
-            self.memory_kind or "", tensors
-        )
+        if self.memory_kind in (WHOLE_DEVICE, UNSTATED):
+            return pool + reserve.runtime_bytes
+        return pool if self.memory_kind == RESERVED else tensors
 
     @property
     def estimated_to_fit(self) -> bool:
@@ -110,7 +113,7 @@ def finetuning_runs() -> tuple[Run, ...]:
 
 @cache
 def transformers_runs() -> tuple[Run, ...]:
-    """Peaks of the Hugging Face stack, which a job describes only roughly. They set the ranges of memory."""
+    """Those of the Hugging Face stack. Only that stack's own constants are fitted to them."""
     return _runs_under(FOLDER / "transformers")
 
 

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from shardwise.estimator.constants import Constants
+from shardwise.estimator.fitted import CONSTANTS
 from shardwise_site.training.measured.runs import Run, measured_runs
 
 VALIDATION = Path(__file__).with_name("validation.json")  # written by tools/fit_constants.py
@@ -97,3 +98,9 @@ def fold_constants() -> dict[str, dict[str, Constants]]:
     """For each scheme, those of the fit without each of its folds."""
     record = json.loads(VALIDATION.read_bytes())["constants"]
     return {scheme: {fold: Constants(*row) for fold, row in record[scheme].items()} for scheme in SCHEMES}
+
+
+def stack_fold_constants() -> dict[str, Constants]:
+    """For each timed source of the Hugging Face stack, those of the fit without it."""
+    record = json.loads(VALIDATION.read_bytes())["stack"]
+    return {source: CONSTANTS._replace(**own) for source, own in record.items()}
