@@ -53,13 +53,27 @@ class Constants(NamedTuple):
     # What two kernels changed when they came.
     untuned_attention: float = 1.7
     fused_experts: float = 0.5
+    # The Hugging Face stack. The first three priors are counts of its kernels, and of what they move.
+    module_passes: float = 3.2
+    module_launches: float = 2.0
+    adapter_passes: float = 1.0
+    module_rate: float = 1.0
+    unpacking_passes: float = 1.5
+    untuned_attention_rate: float = 3.3e14
+    hook_s: float = 3e-4
 
+
+# These are fitted to that stack's runs alone, once the others are fixed.
+STACK_CONSTANTS = Constants._fields[Constants._fields.index("module_passes") :]
 
 # The constants that each correction multiplies. Those of the links and of memory apply where they are used.
 _SCALED = {
     "kernel_rate": ("ampere_rate", "hopper_rate", "blackwell_rate", "small_tpu_rate", "large_tpu_rate"),
     "attention_rate": ("attention_rate", "tpu_attention_rate"),
-    "memory_traffic": ("compiled_passes", "fused_passes", "mixed_passes", "eager_passes", "score_passes"),
+    "memory_traffic": (
+        *("compiled_passes", "fused_passes", "mixed_passes", "eager_passes"),
+        *("score_passes", "module_passes", "adapter_passes"),
+    ),
     "launch_time": ("launch_s",),
     "step_overhead": ("step_overhead_s",),
     "latency": ("rendezvous_s", "ring_hop_s"),

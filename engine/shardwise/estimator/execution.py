@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from shardwise.estimator.time.modules import Modules
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
@@ -88,6 +89,7 @@ class LayerExecution(NamedTuple):
     one_hot_embedding: bool = False  # the embedding is a matmul of the output head's size
     # A microbatch is as long as its longest sample, and a packed sample attends only to itself.
     variable_lengths: bool = False
+    modules: Modules | None = None  # it takes the place of `kernels`
     attention_dropout: bool = False
     hidden_dropout: bool = False  # on each block's output, before the residual sum
     extra_loss_bytes: float = 0.0  # read and written for each logit, beyond what the usual loss moves
@@ -114,6 +116,7 @@ class Transfer(NamedTuple):
     each_microbatch: bool = False  # or else once a step
     overlapped: bool = False
     sized_by: str = TRAINED  # or FROZEN, or PACKED
+    hooked_modules: float = 0.0  # in a layer; Python's hooks fetch the weights of each on its own
 
 
 class Reserve(NamedTuple):

@@ -57,7 +57,7 @@ def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: Repe
     for number, name in again.operators:
         forward_s, _, launched = time.sublayers[number].operators[name]
         chip_s, launches = chip_s + forward_s, launches + launched
-    return with_host_s(chip_s, launching_s(work, launches, batch.how.compiled, batch.cuda_graphs))
+    return with_host_s(chip_s, launching_s(work, launches, batch.how, batch.cuda_graphs))
 
 
 def _offload_s(work: Workload, sent_bytes: float, compute_s: float) -> float:

@@ -1,5 +1,6 @@
 """What a chip waits for its host to do: to launch kernels, and to hold what does not fit."""
 
+from shardwise.estimator.execution import LayerExecution
 from shardwise.estimator.workload import Workload
 from shardwise.job.job import Job
 
@@ -11,9 +12,11 @@ _FASTEST_PCIE = 1.3e11
 _PCIE_5, _SHARED_PCIE = 6e10, 0.5
 
 
-def launching_s(work: Workload, launches: float, compiled: bool, graphs: bool) -> float:
+def launching_s(work: Workload, launches: float, how: LayerExecution, graphs: bool) -> float:
     """A compiled step is launched once."""
-    return 0.0 if compiled else launches * work.software.launch_s * (_GRAPH_LAUNCHES if graphs else 1.0)
+    if how.modules:
+        return launches * work.constants.launch_s * work.constants.module_launches
+    return 0.0 if how.compiled else launches * work.software.launch_s * (_GRAPH_LAUNCHES if graphs else 1.0)
 
 
 def with_host_s(chip_s: float, host_s: float) -> float:

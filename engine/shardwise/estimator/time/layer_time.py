@@ -25,10 +25,12 @@ from shardwise.estimator.time.operator_time import (
     OperatorTime,
     frozen_matmul_time,
     matmul_time,
+    module_matmul_time,
     operator_time,
     streaming_s,
 )
 from shardwise.estimator.workload import Workload, remembered
+from shardwise.job.finetune import LM_HEAD
 from shardwise.job.job import Job
 from shardwise.job.passes import ALL_WEIGHTS, Pass
 from shardwise.parallel.layout import Layout
@@ -38,6 +40,7 @@ _LOSS_KERNELS = 24  # with those of the embedding, and of loading a microbatch
 _FP8_DISPATCH_BYTES = (1 + 4 / 128 + 2) / 2
 # The fused sum also writes a mask. The backward pass reads it and a gradient, and writes another.
 _DROPOUT_BYTES = 1 + (1 + 2 + 2)
+_FP32_STREAM = 1.5  # sums and casts move twice the bytes, while norms were in fp32 already
 
 
 class Cost(NamedTuple):
@@ -81,6 +84,9 @@ class SublayerTime(NamedTuple):
 def _memory_trips(work: Workload, how: LayerExecution) -> float:
     """Trips through memory of what a norm, a gate or a sum reads and writes."""
     constants = work.constants
+    if how.modules:
+        passes = constants.mixed_passes if how.modules.fused_kernels else constants.module_passes
+        return passes * (_FP32_STREAM if how.modules.fp32_stream else 1.0)
     if how.compiled:
         return constants.compiled_passes
     trips = {
@@ -190,7 +196,7 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = attending if sublayer.has_attention else ()
         cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
-        kernels = Kernels(tokens, batch.casts, trips, imbalance, *attends)
+        kernels = Kernels(tokens, batch.casts, trips, imbalance, *attends, modules=how.modules)
         time = _sublayer_time(work, sublayer, cut, kernels, one.has_backward)
         sublayers.append(time)
         busy += time.total
@@ -214,7 +220,7 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
     cp = cp_traffic and exposed_s(cp_traffic, attention / cp_exchanges, how.cp_overlap * work.hiding)
     # The host goes on launching while the chip waits for those two. Routing makes it stop for the counts.
     waiting = tp_collectives * tp + cp_exchanges * cp
-    host = launching_s(work, launches + tp_collectives, how.compiled, batch.cuda_graphs)
+    host = launching_s(work, launches + tp_collectives, how, batch.cuda_graphs)
     compute = with_host_s(busy + waiting, host) - waiting
     ep = 0.0
     if layer.kind.moe:
@@ -252,11 +258,17 @@ def _head_s(work: Workload, one: Pass, batch: Microbatch) -> tuple[float, float]
         work.model.vocab / tp,
         work.job.mtp_layers,
     )
-    priced = matmul_time if one.trains == ALL_WEIGHTS else frozen_matmul_time
-    matmul_s = priced(work, tokens, hidden, logits).seconds(one.has_backward)
+    saved = work.job.finetune.modules_to_save if work.job.finetune and one.has_backward else ()
+    priced = matmul_time if one.trains == ALL_WEIGHTS or LM_HEAD in saved else frozen_matmul_time
+    head = priced(work, tokens, hidden, logits)
     loss_bytes = 2 * _memory_trips(work, how) * work.constants.loss_passes + how.extra_loss_bytes
+    if how.modules:
+        head, loss_bytes = module_matmul_time(work, head, hidden * logits, how.modules), how.modules.loss_bytes
+        if how.modules.recomputes_head:
+            head = head._replace(backward_s=head.backward_s + head.forward_s)
+    matmul_s = head.seconds(one.has_backward)
     busy_s = matmul_s + streaming_s(work, loss_bytes * (one.forward_multiples / 3) * tokens * logits)
-    host_s = launching_s(work, one.forward_multiples * _LOSS_KERNELS, how.compiled, False)
+    host_s = launching_s(work, one.forward_multiples * _LOSS_KERNELS, how, False)
     compute_s = (1 + extra) * with_host_s(busy_s, host_s)
     if extra:
         compute_s += extra * priced(work, tokens, 2 * hidden, hidden / tp).seconds(one.has_backward)

@@ -14,6 +14,7 @@ from shardwise.catalog.blocks.operator import (
 )
 from shardwise.estimator.execution import RING
 from shardwise.estimator.shards import TensorSplit, matrix_share, work_share
+from shardwise.estimator.time.modules import Modules
 from shardwise.estimator.time.rates import MEMORY_RATE
 from shardwise.estimator.workload import Workload
 from shardwise.job.passes import PACKED_BYTES
@@ -24,9 +25,15 @@ _UNFUSED_ATTENTION_KERNELS = 8
 _RING_STEP_KERNELS = 3
 _CAST_KERNELS = 1
 _DEQUANTIZING_KERNELS = 2  # one for the scales, and one for the weights
+_SORTING_KERNELS = 4
 _SCAN_KERNELS = 12
 _SCAN_RATE = 0.15  # assumed, as a share of a matmul's: a scan works in chunks of 64, one after another
 _DROPOUT_SLOWDOWN = 1.15  # assumed: fused attention draws a random number for each score, in both passes
+# Assumed: a card for data centres has 16 times the FLOP/s in its tensor cores, and any other 4 times.
+_FP32_SLOWDOWN, _NVLINK = {True: 16, False: 4}, 1e11
+# LLM.int8 casts its input, looks for outliers and quantizes it, and then scales 32-bit sums and casts those.
+_INT8_INPUT_BYTES, _INT8_OUTPUT_BYTES, _INT8_KERNELS = 15, 14, 6
+_EXPERT_LOOP_KERNELS = 2  # for each expert, in each of its matmuls and in sorting its tokens
 _TILE_FLOPS = 2 * (128 + 128)  # for a score: kernels take a narrower head as if it were 128 wide
 
 
@@ -43,6 +50,7 @@ class Kernels(NamedTuple):
     masks_unselected: bool = False
     attention_dropout: bool = False
     seq_len: float | None = None  # over which a token attends, where that is less than the job's
+    modules: Modules | None = None
 
 
 class OperatorTime(NamedTuple):
@@ -99,6 +107,37 @@ def _dequantized(work: Workload, time: OperatorTime, params: float) -> OperatorT
     )
 
 
+def _fp32_slowdown(work: Workload) -> float:
+    return _FP32_SLOWDOWN[work.job.hardware.W_ici > _NVLINK]
+
+
+def module_matmul_time(work: Workload, time: OperatorTime, params: float, modules: Modules) -> OperatorTime:
+    slowdown = _fp32_slowdown(work) if modules.fp32_matmuls else max(1.0, 1 / work.constants.module_rate)
+    # The copy is made going forward, and its gradient is cast back.
+    cast_s = streaming_s(work, (4 + 2) * params) if modules.casts_weights else 0.0
+    forward_s, backward_s = slowdown * time.forward_s + cast_s, slowdown * time.backward_s + cast_s
+    return OperatorTime(forward_s, backward_s, time.launches)
+
+
+def _as_module(
+    work: Workload, operator: Operator, time: OperatorTime, shape: tuple[float, ...], modules: Modules
+) -> OperatorTime:
+    """`shape` has its weights on this chip, and the elements that go in and come out."""
+    (params, into, out), constants = shape, work.constants
+    forward_s, backward_s, launches = module_matmul_time(work, time, params * (not operator.packed), modules)
+    if operator.adapter:
+        # The first matrix of an adapter reads its input, and the second writes its output.
+        moved = into * modules.adapter_input_bytes if into > out else out * modules.adapter_output_bytes
+        each_s = streaming_s(work, constants.adapter_passes * moved)
+        return OperatorTime(forward_s + each_s, backward_s + each_s, launches)
+    if operator.packed and modules.int8:
+        # Going backward, the matrix is cast to 16 bits and then scaled.
+        forward_s += streaming_s(work, _INT8_INPUT_BYTES * into + _INT8_OUTPUT_BYTES * out)
+        return OperatorTime(forward_s, backward_s + streaming_s(work, 7 * params), launches + _INT8_KERNELS)
+    time = OperatorTime(forward_s, backward_s, launches)
+    return _dequantized(work, time, constants.unpacking_passes * params) if operator.packed else time
+
+
 def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
     """Blocks of keys that a chip needs from others. A window reaches back from each of its two chunks."""
     if shape.recurrent:
@@ -121,13 +160,19 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
         return OperatorTime(forward_s, 2 * forward_s, _UNFUSED_ATTENTION_KERNELS)
     if kernels.masks_unselected and shape.scattered:
         shape = shape._replace(selected=0) if shape.pooled else shape._replace(window=0)
-    keys = shape.keys_seen(seq_len)
+    keys, modules = shape.keys_seen(seq_len), kernels.modules
+    if modules and (modules.masks_documents or (modules.masks_windows and 0 < shape.window < seq_len)):
+        keys = work.job.seq_len if modules.masks_documents else seq_len
     # A window has masked blocks on both its edges.
     edges, padded = 2 if 0 < shape.window < seq_len else 1, max(flops, _TILE_FLOPS)
     lost = queries * (keys * curve.softmax_flops + edges * padded * curve.idle_keys)
     lost += keys * flops * curve.idle_queries
     needed = queries * keys * (padded if work.job.hardware.is_torus else flops)
     forward_s = curve.latency_s + max(needed / rates.matmul, (needed / curve.share + lost) / rates.attention)
+    if modules and modules.untuned_attention:
+        forward_s = max(forward_s, needed / work.constants.untuned_attention_rate)
+    if modules and modules.fp32_matmuls:
+        forward_s = max(forward_s, needed * _fp32_slowdown(work) / rates.matmul)
     if kernels.attention_dropout:
         forward_s *= _DROPOUT_SLOWDOWN
     # Each further step of a ring merges its fp32 output into the last.
@@ -155,7 +200,12 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
     casts = kernels.casts * work.software.experts if groups else kernels.casts
     priced = frozen_matmul_time if operator.frozen else matmul_time
     time = priced(work, rows, params / outputs, outputs, 0.0 if operator.adapter else casts, groups)
-    if operator.packed:
+    if modules := kernels.modules:
+        shape = tuple([(groups or 1) * one for one in (params, rows * params / outputs, rows * outputs)])
+        time = _as_module(work, operator, time, shape, modules)
+        if groups and modules.loops_over_experts:
+            time = time._replace(launches=groups * (time.launches + _EXPERT_LOOP_KERNELS))
+    elif operator.packed:
         time = _dequantized(work, time, params * (groups or 1))
     if not (groups and operator.vectors):
         return time
@@ -170,9 +220,14 @@ def operator_time(
     """`widths` holds the elements of each tensor on this chip, for each token."""
     if operator.kind in (MATMUL, GROUPED_MATMUL) and operator.matrices:
         return _weighted_time(work, operator, split, kernels)
+    if operator.adapter and kernels.modules:
+        return OperatorTime(0.0, 0.0, 1)  # Its sum is priced with each adapter's output.
     tokens = kernels.tokens * kernels.imbalance if operator.experts else kernels.tokens
     elements = tokens * (widths[operator.name] + sum([widths[name] for name in operator.reads]))
     if operator.kind == DISPATCH:
+        if kernels.modules:  # Indexing, weighting and summing are each a kernel.
+            sorting_s = streaming_s(work, 2 * elements * work.constants.module_passes)
+            return OperatorTime(sorting_s, sorting_s, _SORTING_KERNELS)
         sorting_s = _sorting_s(work, elements)
         return OperatorTime(sorting_s, sorting_s, work.software.routing_launches)
     trips = kernels.trips * work.software.experts if operator.experts else kernels.trips

@@ -91,7 +91,7 @@ def handover_s(work: Workload, layout: Layout, how: LayerExecution, compute_s: f
     width = (model.residual_streams + blocks) * model.hidden
     message = 2 * padded_tokens(job, layout, how) * width / layout.tp
     group = work.mesh.group(layout.pp, job.chips // layout.pp)
-    posting_s = launching_s(work, _SEND_KERNELS, how.compiled, False)
+    posting_s = launching_s(work, _SEND_KERNELS, how, False)
     each_chunk_s = sum(
         [one.directions * (send_s(group, job.token_share(one) * message) + posting_s) for one in job.passes]
     )

@@ -71,6 +71,7 @@ def _collectives_s(
     if transfer.route == AMONG_SHARDS:
         group, count = mesh.group(shards, stride), _collectives(work, transfer, held, shards)
         seconds = count * all_gather_s(group, moved / count)
+        seconds += held.layers * transfer.hooked_modules * work.constants.hook_s
         # An AllGather has no tree. Its pieces pass every rank in turn, which slows a long ring of small ones.
         if group.domains > 1 and not mesh.fabric.is_torus:
             seconds += count * (shards - 1) * work.constants.ring_hop_s
