@@ -263,7 +263,10 @@ def _head_s(work: Workload, one: Pass, batch: Microbatch) -> tuple[float, float]
     head = priced(work, tokens, hidden, logits)
     loss_bytes = 2 * _memory_trips(work, how) * work.constants.loss_passes + how.extra_loss_bytes
     if how.modules:
-        head, loss_bytes = module_matmul_time(work, head, hidden * logits, how.modules), how.modules.loss_bytes
+        head, loss_bytes = (
+            module_matmul_time(work, head, hidden * logits, how.modules),
+            how.modules.loss_bytes,
+        )
         if how.modules.recomputes_head:
             head = head._replace(backward_s=head.backward_s + head.forward_s)
     matmul_s = head.seconds(one.has_backward)

@@ -62,6 +62,8 @@ class Export(NamedTuple):
     # Paragraphs of lines, with the comments on how to launch. They follow the heading that all formats share.
     # For a dictated layout of a model that it cannot build, it leaves the model out and writes the rest.
     write: Callable[[Job, Layout], list[list[str]]]
+    # The nearest job and layout that its file can state, where the framework runs more, and why they differ.
+    nearest: Callable[[Job, Layout], tuple[Job, Layout, list[str]]] = lambda job, layout: (job, layout, [])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -18,70 +18,72 @@ from shardwise.estimator.execution import (
     Transfer,
     zero_shards,
 )
-from shardwise.estimator.software import NEWEST
 from shardwise.estimator.time.modules import Modules
 from shardwise.frameworks.common.number_formats import BF16, FP32
-from shardwise.frameworks.transformers import features
-from shardwise.job.finetune import QLORA
+from shardwise.frameworks.transformers import features, releases
+from shardwise.frameworks.transformers.features import Formats, uses_deepspeed, uses_fsdp
 from shardwise.job.job import Job
-from shardwise.job.objectives import DPO
 from shardwise.job.passes import PACKED, Pass
-from shardwise.parallel.layout import DEEPSPEED, Layout
+from shardwise.parallel.layout import Layout
 
-# It is approximate: TRL's benchmark of 2026-04 got FlashAttention 2's rate from SDPA, and TRL 1.21 expects cuDNN.
-_CUDNN_ATTENTION = "2026-06"
+# The dates are approximate. In TRL's benchmark of 2026-04, SDPA ran packed sequences at the rate of a causal
+# FlashAttention 2. TRL 1.21 gives it a mask of the documents, and expects cuDNN's kernel.
+_CUDNN_ATTENTION = _PACKED_MASKS = "2026-06"
 # Transformers' loss casts the logits to fp32, takes their log-softmax, and goes back through both. A chunked
 # one reads each tile, and overwrites it with its gradient. Cut cross-entropy's tiles stay on the chip.
 _PLAIN_LOSS_BYTES, _CHUNKED_LOSS_BYTES = 6 + 8 + 4 + 12 + 6, {"trl": 6, "liger": 6, "cce": 0}
 # How often an update reads or writes something as large as a weight. Without a fused kernel, each of Adam's
 # eight operations is a pass of its own.
-_UPDATE_TRIPS = {"adamw-foreach": 20, "adafactor": 24, "adamw-8bit": 5, "paged-adamw-8bit": 5, "adamw-4bit": 4}
+_UPDATE_TRIPS = {
+    "adamw-foreach": 20,
+    "adafactor": 24,
+    "adamw-8bit": 5,
+    "paged-adamw-8bit": 5,
+    "adamw-4bit": 4,
+}
 _FUSED_TRIPS, _CLIPPING_TRIPS = 7, 3
 _DEEPSPEED_COPY_BYTES = 2 * (BF16 + FP32)  # Gradients go to fp32, and the master weights come back.
 _HOST_SLOWDOWN = 2  # assumed: Adam on the host reaches half of its memory's bandwidth
 _MODULES, _EXPERT_MODULES, _ADAPTER_MODULES = 12, 4, 3  # in a layer, in an expert, and in an adapter
 
 
-def _compute_bytes(layout: Layout) -> int:
-    return FP32 if layout.weight_dtype == "fp32" and not layout.autocast else BF16
+def _gathered_bytes(job: Job, layout: Layout) -> int:
+    return features.wrapped_formats(job, layout).matrices
 
 
-def _holds_fp32(layout: Layout) -> bool:
-    """Whether the forward pass finds fp32 weights. FSDP and DeepSpeed hand it 16-bit copies."""
-    is_plain = layout.sharding != DEEPSPEED and layout.zero == 0
-    return layout.weight_dtype == "fp32" and (is_plain or not layout.autocast)
+def _loops_over_experts(job: Job) -> bool:
+    return job.model.is_moe and not features.fuses_experts(job)
 
 
-def _adapter_bytes(job: Job, layout: Layout) -> tuple[float, float]:
+def _adapter_bytes(job: Job, layout: Layout, formats: Formats) -> tuple[float, float]:
     """For each element of its input, and of its output, which is scaled and added to the frozen matrix's."""
-    if not job.finetune:
-        return 0, 0
     if layout.lora_kernels:
         return 0, 2 * BF16
-    is_fp32 = features.adapter_dtype(job, layout) == "fp32"
-    width, cast = (FP32, BF16 + FP32) if is_fp32 else (BF16, 0)
-    dropout = 2 * width + 1 if job.finetune.dropout and job.objective != DPO else 0
-    if layout.autocast:  # The input is cast to fp32 and back, and the output stays in 16 bits.
+    width = formats.adapters
+    cast = 0 if width == formats.matmuls else BF16 + FP32
+    dropout = 2 * width + 1 if features.dropout(job) else 0
+    if formats.autocast:  # The input is cast to fp32 and back, and the output stays in 16 bits.
         return 2 * cast + dropout, 5 * BF16
     return cast + dropout + width - BF16, 5 * width + cast - BF16
 
 
 def _modules(job: Job, layout: Layout) -> Modules:
-    is_sdpa, finetune = layout.attention_kernel == "sdpa", job.finetune
-    has_cudnn = is_sdpa and (job.software_date or NEWEST) >= _CUDNN_ATTENTION
-    into, out = _adapter_bytes(job, layout)
+    formats, is_sdpa = features.formats(job, layout), layout.attention_kernel == "sdpa"
+    has_cudnn = is_sdpa and releases.has(job, _CUDNN_ATTENTION)
+    has_masks = is_sdpa and layout.cp == 1
+    into, out = _adapter_bytes(job, layout, formats)
     return Modules(
         fused_kernels=layout.liger_kernels,
-        fp32_stream=_holds_fp32(layout) or features.upcasts(job, layout),
-        fp32_matmuls=_compute_bytes(layout) == FP32,
-        casts_weights=_holds_fp32(layout) and layout.autocast,
-        int8=bool(finetune and finetune.method == QLORA and finetune.bits == 8),
+        fp32_stream=formats.stream == FP32,
+        fp32_matmuls=formats.matmuls == FP32 and not features.is_quantized(job),
+        casts_weights=formats.matrices > formats.matmuls,
+        int8=bool(job.finetune and features.is_quantized(job) and job.finetune.bits == 8),
         adapter_input_bytes=into,
         adapter_output_bytes=out,
-        loops_over_experts=features.loops_over_experts(job),
+        loops_over_experts=_loops_over_experts(job),
         untuned_attention=not has_cudnn,
-        masks_windows=is_sdpa,
-        masks_documents=is_sdpa and job.packing and job.mean_seq_len is not None,
+        masks_windows=has_masks,
+        masks_documents=has_masks and job.packing and releases.has(job, _PACKED_MASKS),
         loss_bytes=_CHUNKED_LOSS_BYTES[layout.loss_kernel] if layout.chunked_loss else _PLAIN_LOSS_BYTES,
         recomputes_head=layout.chunked_loss and layout.loss_kernel != "liger",
     )
@@ -94,22 +96,25 @@ def timed(job: Job, layout: Layout, execution: LayerExecution) -> LayerExecution
         modules=_modules(job, layout),
         tp_overlap=0.0,
         cp_overlap=0.0,
-        cp_exchange=ALL_TO_ALL if layout.sharding == DEEPSPEED else ALL_GATHER,
+        cp_exchange=ALL_TO_ALL if uses_deepspeed(layout) else ALL_GATHER,
     )
 
 
 def _hooked_modules(job: Job, layout: Layout) -> float:
-    if layout.sharding != DEEPSPEED:
+    if not uses_deepspeed(layout):
         return 0.0
     adapters = sum(one.adapter and one.matrices > 0 for one in job.layers[-1].operators.values()) / 2
-    experts = job.model.experts if features.loops_over_experts(job) else 0
+    experts = job.model.experts if _loops_over_experts(job) else 0
     return _MODULES + _ADAPTER_MODULES * adapters + _EXPERT_MODULES * experts
 
 
 def _fetches(job: Job, layout: Layout, one: Pass) -> Iterator[Transfer]:
     """Under stage 2, FSDP keeps what it gathered until the backward pass."""
-    widths = {sort: width if sort == PACKED else _compute_bytes(layout) for sort, width in one.frozen_bytes.items()}
-    widths |= {TRAINED: _compute_bytes(layout)} if one.has_backward else {}
+    widths = {
+        sort: width if sort == PACKED else _gathered_bytes(job, layout)
+        for sort, width in one.frozen_bytes.items()
+    }
+    widths |= {TRAINED: _gathered_bytes(job, layout)} if one.has_backward else {}
     shards, hooks = zero_shards(layout), _hooked_modules(job, layout) / len(widths)
     for sized_by, width in widths.items():
         for _ in range(one.directions if layout.zero == 3 else 1):
@@ -120,19 +125,20 @@ def _fetches(job: Job, layout: Layout, one: Pass) -> Iterator[Transfer]:
 
 def _trained_bytes(job: Job, layout: Layout) -> int:
     """Of a weight that trains, where the optimizer holds it."""
-    if layout.sharding == DEEPSPEED or (layout.zero and layout.autocast):
+    if uses_deepspeed(layout) or (uses_fsdp(layout) and layout.autocast):
         return FP32
     dtype = features.adapter_dtype(job, layout) if job.finetune else layout.weight_dtype
     return FP32 if dtype == "fp32" else BF16
 
 
 def _reductions(job: Job, layout: Layout) -> Iterator[Transfer]:
-    shards, width, overlap = zero_shards(layout), _compute_bytes(layout), layout.overlap
-    if layout.sharding != DEEPSPEED and layout.zero == 0:
+    shards, width, overlap = zero_shards(layout), _gathered_bytes(job, layout), layout.overlap
+    if not (uses_deepspeed(layout) or uses_fsdp(layout)):
         yield from [Transfer(AMONG_SHARDS, _trained_bytes(job, layout), shards, False, True)] * 2
-    elif layout.sharding != DEEPSPEED or layout.zero == 3:
-        yield Transfer(AMONG_SHARDS, width, shards, True, overlap)
-        yield Transfer(AMONG_REPLICAS, width, shards, True, overlap)
+    elif uses_fsdp(layout) or layout.zero == 3:
+        each_microbatch = layout.sync_each_batch or uses_deepspeed(layout)
+        yield Transfer(AMONG_SHARDS, width, shards, each_microbatch, overlap)
+        yield Transfer(AMONG_REPLICAS, width, shards, each_microbatch, overlap)
     else:
         # Below stage 3, DeepSpeed's buckets go through an AllReduce, and the updated weights are gathered.
         yield from [Transfer(AMONG_SHARDS, width, shards, layout.zero == 2, overlap and layout.zero > 0)] * 2
@@ -141,21 +147,21 @@ def _reductions(job: Job, layout: Layout) -> Iterator[Transfer]:
 
 
 def _update(job: Job, layout: Layout, owned: Shards) -> Iterator[Transfer]:
-    width, copies = _trained_bytes(job, layout), _DEEPSPEED_COPY_BYTES if layout.sharding == DEEPSPEED else 0
+    width, copies = _trained_bytes(job, layout), _DEEPSPEED_COPY_BYTES if uses_deepspeed(layout) else 0
     if "optimizer" not in layout.offload:
         trips = _UPDATE_TRIPS.get(features.optimizer(job), _FUSED_TRIPS) + _CLIPPING_TRIPS
         yield Transfer(IN_HBM, trips * width + copies, owned)
         return
     yield Transfer(IN_HOST, _HOST_SLOWDOWN * (_FUSED_TRIPS * width + copies), owned)
     # Stage 3 sums the microbatches' gradients on the chip, and the others send each to the host.
-    each_microbatch = layout.zero > 1 and (layout.sharding != DEEPSPEED or layout.zero == 2)
+    each_microbatch = uses_fsdp(layout) or layout.zero == 2
     yield Transfer(TO_HOST, width, owned, each_microbatch)
     if "weights" not in layout.offload:
         yield Transfer(TO_HOST, BF16, owned)
 
 
 def transfers(job: Job, layout: Layout) -> tuple[Transfer, ...]:
-    gathers = layout.zero == 3 or (layout.zero == 2 and layout.sharding != DEEPSPEED)
+    gathers = layout.zero == 3 or uses_fsdp(layout)
     fetches = [transfer for one in job.passes for transfer in _fetches(job, layout, one)] if gathers else []
     owned = zero_shards(layout) if layout.zero else WHOLE
     return (*fetches, *_reductions(job, layout), *_update(job, layout, owned))

@@ -52,8 +52,10 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
     if obstacle:
         refused = f"{framework.title} CANNOT EXPRESS THIS PLAN, so no settings follow:"
         return file_of(heading + comment_list(refused, [obstacle]))
-    job = replace(asked.job, layout=layout._asdict())
-    result = asked if layout == asked.layout else estimate_layout(Workload(job), layout)
+    stated, layout, unstatable = framework.export.nearest(asked.job, layout)
+    job, differences = replace(stated, layout=layout._asdict()), (*differences, *unstatable)
+    is_as_asked = layout == asked.layout and not unstatable
+    result = asked if is_as_asked else estimate_layout(Workload(job), layout)
     heading += comment(f"The estimate of these settings: {outcome_words(result)}.")
     heading += caveats(result)
     heading += comment_list(f"{framework.title} expresses this plan ONLY NEARLY:", differences)
