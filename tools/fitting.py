@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from math import log
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwise.estimator.constants import Constants
+from shardwise.estimator.constants import STACK_CONSTANTS, Constants
 from shardwise_site.training.measured.runs import Run
 
 Array = NDArray[np.float64]
@@ -30,6 +31,7 @@ SPREAD = {
         1.08,
     ),
     **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.1),
+    "untuned_attention_rate": 1.1,
 }
 SHARES = {
     "fused_experts",
@@ -42,14 +44,18 @@ SHARES = {
 }
 
 
-def constants_at(deviations: Array) -> Constants:
-    """The constants that lie so many standard deviations from their priors."""
+PRIORS = Constants()
+COMMON_CONSTANTS = tuple(name for name in Constants._fields if name not in STACK_CONSTANTS)
+
+
+def constants_at(deviations: Array, names: Sequence[str], others: Constants) -> Constants:
+    """Those that are named lie so many standard deviations from their priors."""
     values = {}
-    for (name, prior), deviation in zip(Constants()._asdict().items(), deviations, strict=True):
-        factor = SPREAD[name] ** float(deviation)
+    for name, deviation in zip(names, deviations, strict=True):
+        prior, factor = getattr(PRIORS, name), SPREAD[name] ** float(deviation)
         value = prior * factor / (1 - prior + prior * factor) if name in SHARES else prior * factor
         values[name] = float(f"{value:.5g}")
-    return Constants(**values)
+    return others._replace(**values)
 
 
 def sample(runs: Sequence[Run]) -> list[Run]:
@@ -70,24 +76,31 @@ class Fit:
     The slopes are the costly part, so a fit that leaves some runs out uses those of the fit to them all.
     """
 
-    def __init__(self, runs: Sequence[Run], rounds: int = 4) -> None:
-        self.runs, self.point = runs, np.zeros(len(SPREAD))
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        names: Sequence[str] = COMMON_CONSTANTS,
+        others: Constants = PRIORS,
+        rounds: int = 4,
+    ) -> None:
+        self.runs, self.point = runs, np.zeros(len(names))
+        self._at = partial(constants_at, names=names, others=others)
         weights, nudge = self._weights(()), 0.05
         for _ in range(rounds):
             here = self._errors(self.point)
-            nudged = [self._errors(self.point + nudge * axis) for axis in np.eye(len(SPREAD))]
+            nudged = [self._errors(self.point + nudge * axis) for axis in np.eye(len(names))]
             self._slopes = (np.column_stack(nudged) - here[:, None]) / nudge
             self.point = self._improved(self.point, weights)
 
     @property
     def constants(self) -> Constants:
-        return constants_at(self.point)
+        return self._at(self.point)
 
     def without(self, left_out: Collection[Run]) -> Constants:
         point, weights = self.point, self._weights(left_out)
         for _ in range(2):
             point = self._improved(point, weights)
-        return constants_at(point)
+        return self._at(point)
 
     def _weights(self, left_out: Collection[Run]) -> Array:
         counts = Counter(run.source for run in self.runs if run not in left_out)
@@ -96,7 +109,7 @@ class Fit:
         )
 
     def _errors(self, point: Array) -> Array:
-        constants = constants_at(point)
+        constants = self._at(point)
         return (
             np.array([log(run.estimated_s(constants) / (run.step_time_s or 0)) for run in self.runs]) / NOISE
         )

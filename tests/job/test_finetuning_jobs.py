@@ -114,7 +114,7 @@ def adapted_runs():
 
 
 def test_every_run_is_credited():
-    assert (len(finetuning_runs()), len(adapted_runs())) == (42, 32)
+    assert (len(finetuning_runs()), len(adapted_runs())) == (20, 11)
     assert all(set(run.credit) == {"repository", "path", "commit", "licence"} for run in finetuning_runs())
 
 

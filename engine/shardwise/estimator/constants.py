@@ -53,11 +53,10 @@ class Constants(NamedTuple):
     # What two kernels changed when they came.
     untuned_attention: float = 1.7
     fused_experts: float = 0.5
-    # The Hugging Face stack. The first three priors are counts of its kernels, and of what they move.
+    # The Hugging Face stack. The priors of its trips through memory are counts of its kernels' bytes.
     module_passes: float = 3.2
-    module_launches: float = 2.0
+    module_launches: float = 1.2
     adapter_passes: float = 1.0
-    module_rate: float = 1.0
     unpacking_passes: float = 1.5
     untuned_attention_rate: float = 3.3e14
     hook_s: float = 3e-4

@@ -12,10 +12,14 @@ _FASTEST_PCIE = 1.3e11
 _PCIE_5, _SHARED_PCIE = 6e10, 0.5
 
 
+def module_launching_s(work: Workload, launches: float) -> float:
+    return launches * work.constants.launch_s * work.constants.module_launches
+
+
 def launching_s(work: Workload, launches: float, how: LayerExecution, graphs: bool) -> float:
     """A compiled step is launched once."""
     if how.modules:
-        return launches * work.constants.launch_s * work.constants.module_launches
+        return module_launching_s(work, launches)
     return 0.0 if how.compiled else launches * work.software.launch_s * (_GRAPH_LAUNCHES if graphs else 1.0)
 
 

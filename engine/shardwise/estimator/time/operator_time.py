@@ -14,6 +14,7 @@ from shardwise.catalog.blocks.operator import (
 )
 from shardwise.estimator.execution import RING
 from shardwise.estimator.shards import TensorSplit, matrix_share, work_share
+from shardwise.estimator.time.host import module_launching_s
 from shardwise.estimator.time.modules import Modules
 from shardwise.estimator.time.rates import MEMORY_RATE
 from shardwise.estimator.workload import Workload
@@ -112,7 +113,7 @@ def _fp32_slowdown(work: Workload) -> float:
 
 
 def module_matmul_time(work: Workload, time: OperatorTime, params: float, modules: Modules) -> OperatorTime:
-    slowdown = _fp32_slowdown(work) if modules.fp32_matmuls else max(1.0, 1 / work.constants.module_rate)
+    slowdown = _fp32_slowdown(work) if modules.fp32_matmuls else 1
     # The copy is made going forward, and its gradient is cast back.
     cast_s = streaming_s(work, (4 + 2) * params) if modules.casts_weights else 0.0
     forward_s, backward_s = slowdown * time.forward_s + cast_s, slowdown * time.backward_s + cast_s
@@ -204,7 +205,9 @@ def _weighted_time(work: Workload, operator: Operator, split: TensorSplit, kerne
         shape = tuple([(groups or 1) * one for one in (params, rows * params / outputs, rows * outputs)])
         time = _as_module(work, operator, time, shape, modules)
         if groups and modules.loops_over_experts:
-            time = time._replace(launches=groups * (time.launches + _EXPERT_LOOP_KERNELS))
+            # The host stops for each expert's count of tokens, so it never gets ahead of the chip.
+            stall_s = module_launching_s(work, groups * (time.launches + _EXPERT_LOOP_KERNELS))
+            time = OperatorTime(time.forward_s + stall_s, time.backward_s + 2 * stall_s, 0)
     elif operator.packed:
         time = _dequantized(work, time, params * (groups or 1))
     if not (groups and operator.vectors):

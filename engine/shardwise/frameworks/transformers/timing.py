@@ -137,6 +137,8 @@ def _reductions(job: Job, layout: Layout) -> Iterator[Transfer]:
         yield from [Transfer(AMONG_SHARDS, _trained_bytes(job, layout), shards, False, True)] * 2
     elif uses_fsdp(layout) or layout.zero == 3:
         each_microbatch = layout.sync_each_batch or uses_deepspeed(layout)
+        # ZeRO-3 has one bucket, which the backward pass must wait to fill again.
+        overlap = overlap and uses_fsdp(layout)
         yield Transfer(AMONG_SHARDS, width, shards, each_microbatch, overlap)
         yield Transfer(AMONG_REPLICAS, width, shards, each_microbatch, overlap)
     else:

@@ -134,9 +134,10 @@ def _run_line(place: int, row: Scored) -> str:
     time = "" if row.time is None else f" {run.step_time_s:.3g} s {row.time:+.0%}"
     memory = "" if row.memory is None else f" {(run.memory_bytes or 0) / 1e9:.1f} GB {row.memory:+.0%}"
     return (
-        f"{place} {run.source.key}: {job.model.name} {job.objective} {method}, {job.chips}×{job.hardware.name}, "
-        f"{layout.microbatch}×{job.seq_len}, {layout.framework} {layout.sharding} zero {layout.zero} "
-        f"cp {layout.cp}:{time}{memory}{'' if row.fits is None or row.verdict_is_right else ' WRONG VERDICT'}"
+        f"{place} {run.source.key}: {job.model.name} {job.objective} {method}, "
+        f"{job.chips}×{job.hardware.name}, {layout.microbatch}×{job.seq_len}, {layout.framework} "
+        f"{layout.sharding} zero {layout.zero} cp {layout.cp}:{time}{memory}"
+        f"{'' if row.fits is None or row.verdict_is_right else ' WRONG VERDICT'}"
     )
 
 

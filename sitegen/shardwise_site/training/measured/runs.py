@@ -49,6 +49,7 @@ class Run:
     memory_kind: str | None = None
     out_of_memory: bool = False
     length_is_a_cap: bool = False  # samples were shorter than `seq_len`, and the longest may have been too
+    is_bucketed: bool = False  # a batch's samples were alike in length, which a job cannot state
     chip_is_stated: bool = True  # or else the job's chip stands in, and the run says nothing on fitting
 
     @cached_property
@@ -82,9 +83,10 @@ class Run:
         return all(room.holds(peak.memory.total, peak.host_bytes) for peak in self._peaks)
 
     def estimated_s(self, constants: Constants) -> float:
-        return step_time(
-            Workload(self.job, constants), framework_named(self.layout.framework), self.layout
-        ).total
+        job = self.job
+        if self.is_bucketed:
+            job = replace(job, seq_len=job.lengths.mean, mean_seq_len=None)
+        return step_time(Workload(job, constants), framework_named(self.layout.framework), self.layout).total
 
 
 def _runs_in(path: Path) -> Iterator[Run]:

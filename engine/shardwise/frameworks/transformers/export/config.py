@@ -55,10 +55,11 @@ def _where(job: Job, layout: Layout) -> str:
 
 def _launch(job: Job, layout: Layout) -> list[str]:
     model = "" if hub_id_of(job.model) else " --model_name_or_path YOUR_MODEL"
+    command = "dpo" if job.objective == DPO else "sft"
     return [
         *comment(f"{job_title(job)}. To train:"),
         f"#   pip install {' '.join(_packages(job, layout))}",
-        f"#   trl {'dpo' if job.objective == DPO else 'sft'} --config {FILE_NAME}{model} --dataset_name YOUR_DATA",
+        f"#   trl {command} --config {FILE_NAME}{model} --dataset_name YOUR_DATA",
         *comment(f"The learning rate and all else are TRL's defaults. {_where(job, layout)}".strip()),
     ]
 
