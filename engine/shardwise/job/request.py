@@ -26,7 +26,7 @@ PLAN_KEYS = {**ONE_JOB_KEYS, "days": _DAYS}
 class Request(NamedTuple):
     job: Job
     days: float | None = None  # in which to end the run
-    finds_chips: bool = False  # the deadline decides the chips, and `job.chips` means nothing
+    finds_chips: bool = False  # the deadline or else memory decides them, and `job.chips` means nothing
     notes: tuple[str, ...] = ()
     batch_tokens: float | None = None  # as it was asked for, if it was given in tokens
 
@@ -65,11 +65,9 @@ def read_request(spec: JobSpec) -> Request:
     days = values.pop("days", None)
     if days is not None and not values.keys() & {"tokens", "samples"}:
         raise InputError("days needs tokens or samples, the budget to train on in that time")
-    finds_chips = days is not None and "chips" not in values
+    finds_chips = "chips" not in values and (days is not None or "dp" not in values.get("layout", {}))
     if finds_chips:
         values["chips"] = 1
-    elif "chips" not in values and "dp" not in values.get("layout", {}):
-        raise InputError("a plan needs chips, or tokens and days from which to find them")
     if ("batch_tokens" in values) == ("global_batch" in values):
         raise InputError("a plan needs one of global_batch (in sequences) and batch_tokens")
     request = _plannable(_with_whole_batch(values))

@@ -17,7 +17,7 @@ from shardwise.parallel.layout import GENERIC
 from shardwise.planner.calibration import calibrating, same_chip
 from shardwise.planner.cautions import COST_NEEDS_BUDGET
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.chip_counts import fewest_in_time, for_any_count
+from shardwise.planner.search.chip_counts import fewest_in_time, fewest_needed, for_any_count
 from shardwise.planner.search.plan import advised, ranked
 from shardwise.planner.steps import Steps, finish
 from shardwise.planner.wording import chips_words, days_words, listed
@@ -29,7 +29,7 @@ _PLACEHOLDER = "b200"  # a job that names no hardware is read with one that has 
 class Offer(NamedTuple):
     hardware: Hardware
     price_per_chip_hour: float | None = None
-    chips: int | None = None  # by default the job's, or as many as its deadline calls for
+    chips: int | None = None  # by default the job's, or as many as its deadline or its memory calls for
 
 
 class OfferRow(NamedTuple):
@@ -125,8 +125,9 @@ def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
     job = yield from calibrating(job)
     if lacking := job.precision_problem():
         return None, f"It does not run: {lacking}."
-    if request.finds_chips and request.days and not offer.chips:
-        found = yield from fewest_in_time(for_any_count(job), request.days)
+    if request.finds_chips and not offer.chips:
+        days = request.days
+        found = yield from fewest_in_time(for_any_count(job), days) if days else fewest_needed(job)
         return found, "" if found else "No number of these chips runs it."
     job = replace(job, chips=offer.chips or job.chips)
     result = yield from ranked(job, top=1, with_simplest=False)

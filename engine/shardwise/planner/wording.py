@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
 from shardwise.job.sentence import separated
-from shardwise.notation import count, number, percent, seconds
-from shardwise.parallel.layout import Layout
+from shardwise.notation import count, number, percent, seconds, size
+from shardwise.parallel.layout import TRANSFORMERS, Layout
 from shardwise.parallel.schedules import SCHEDULES
+from shardwise.planner import trainer_wording
 from shardwise.planner.estimate import Estimate
 
 _NBSP = "\N{NO-BREAK SPACE}"
+_LEAST_MARGIN = 0.005  # of the usable memory; no estimate can tell less than this from none
 
 
 def counted(amount: int, noun: str) -> str:
@@ -26,6 +28,10 @@ def degrees(layout: Layout) -> dict[str, int]:
 
 def mesh_words(layout: Layout) -> str:
     """TP 8 × DP 16 × PP 4, EP 32"""
+    if layout.framework == TRANSFORMERS:
+        return trainer_wording.mesh_words(layout)
+    if layout.chips == 1:
+        return f"1{_NBSP}chip"
     mesh = " × ".join(f"{axis}{_NBSP}{degree:,}" for axis, degree in degrees(layout).items())
     carved = {"EP": layout.ep, f"expert{_NBSP}TP": layout.expert_tp}
     return ", ".join([mesh, *(f"{axis}{_NBSP}{degree:,}" for axis, degree in carved.items() if degree > 1)])
@@ -70,8 +76,10 @@ def framework_words(layout: Layout) -> str:
 
 def setting_words(layout: Layout) -> str:
     """ZeRO-1, 1F1B, microbatch 1, no recompute"""
+    if layout.framework == TRANSFORMERS:
+        return ", ".join(trainer_wording.setting_phrases(layout))
     parts = (
-        sharding_words(layout),
+        sharding_words(layout) if layout.chips > 1 else "",
         schedule_words(layout),
         f"microbatch{_NBSP}{layout.microbatch:,}",
         recompute_words(layout),
@@ -139,11 +147,42 @@ def _in_a_sentence(title: str) -> str:
     return title.replace("Interleaved", "interleaved")
 
 
-def layout_words(layout: Layout) -> str:
-    """TP 8 × PP 4 with ZeRO-1 and the 1F1B schedule, in Megatron-LM"""
-    parts = [sharding_words(layout)]
+def _headline_phrases(layout: Layout, microbatches: int) -> list[str]:
+    if layout.framework == TRANSFORMERS:
+        return trainer_wording.setting_phrases(layout, microbatches)
+    phrases = [sharding_words(layout)]
+    if layout.chips == 1:
+        phrases = [f"a microbatch of {layout.microbatch:,}", recompute_words(layout)]
     if layout.pp > 1:
-        parts.append(f"the {_in_a_sentence(SCHEDULES[layout.schedule].title)} schedule")
+        phrases.append(f"the {_in_a_sentence(SCHEDULES[layout.schedule].title)} schedule")
     if layout.offload:
-        parts.append(f"offloaded {listed(layout.offload).replace('optimizer', 'optimizer state')}")
-    return f"{mesh_words(layout)} with {listed(parts)}, in {framework_words(layout)}"
+        phrases.append(f"offloaded {listed(layout.offload).replace('optimizer', 'optimizer state')}")
+    return phrases
+
+
+def layout_words(layout: Layout, microbatches: int = 1) -> str:
+    """TP 8 × PP 4 with ZeRO-1 and the 1F1B schedule, in Megatron-LM"""
+    phrases = listed(_headline_phrases(layout, microbatches))
+    return f"{mesh_words(layout)} with {phrases}, in {framework_words(layout)}"
+
+
+def launch_words(result: Estimate) -> str:
+    """Its layout, with the accumulation steps for users who set those themselves."""
+    return layout_words(result.layout, result.microbatches)
+
+
+def spare_words(result: Estimate) -> str:
+    margin = result.memory_margin_bytes
+    is_slight = margin < _LEAST_MARGIN * result.memory_limit_bytes
+    return f"{'next to nothing' if is_slight else size(margin)} to spare"
+
+
+def fit_sentence(result: Estimate) -> str:
+    """What every answer leads with."""
+    each = "" if result.job.chips == 1 else " on each chip"
+    if result.fits:
+        return f"It {'fits' if result.fits_is_sure else 'may fit'}, with {spare_words(result)}{each}."
+    verdict = "It does not fit" if result.fits_is_sure else "It probably does not fit"
+    if result.memory_margin_bytes >= 0:
+        return f"{verdict}: the host has too little memory for what is offloaded."
+    return f"{verdict}: it needs {size(-result.memory_margin_bytes)} more{each}."

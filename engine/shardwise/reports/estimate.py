@@ -10,7 +10,15 @@ from shardwise.notation import count, number, percent, seconds, size, with_prefi
 from shardwise.parallel.layout import Layout
 from shardwise.planner.causes import Cause, causes
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.wording import budget_words, cost_words, framework_words, mesh_words, setting_words
+from shardwise.planner.wording import (
+    budget_words,
+    cost_words,
+    fit_sentence,
+    framework_words,
+    mesh_words,
+    setting_words,
+    speed_words,
+)
 from shardwise.reports.document import (
     ChapterPointer,
     Fact,
@@ -110,9 +118,10 @@ def estimate_report(result: Estimate, notes: Sequence[str] = ()) -> Report:
         "Defaults": [key for key in Layout._fields if key in result.defaulted and getattr(layout, key)],
     }
     chosen = Facts([Fact(label, choices(layout, named)) for label, named in keys.items() if named])
+    speed = f"It {'takes' if result.fits else 'would take'} about {speed_words(result)}."
     return [
         doubts(job),
+        [Paragraph(fit_sentence(result), "headline"), Paragraph(speed), Paragraph(bottleneck(result))],
         [Paragraph(job_words(job)), *job_notes(job, notes), chosen],
-        [Paragraph(bottleneck(result), "headline")],
         [figures(result), warnings(result)],
     ]

@@ -1,9 +1,10 @@
 """The report of a plan: its verdict, the layouts that may be wiser, its advice and its ranking."""
 
 from shardwise.estimator.workload import Workload
-from shardwise.notation import percent
+from shardwise.job.sentence import Sentence, choice_words
+from shardwise.notation import percent, seconds
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.plan import Plan, answer_sentences
 from shardwise.planner.search.ranking.safety import crossing_words
 from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import framework_words, layout_words, mesh_words, setting_words, slower_words
@@ -21,6 +22,7 @@ from shardwise.reports.estimate import bottleneck, doubts, job_notes, warnings
 from shardwise.reports.ranking import ranking
 from shardwise.reports.wording import (
     fit_words,
+    format_words,
     goodput_words,
     job_words,
     margin_words,
@@ -74,6 +76,19 @@ def tighter_words(plan: Plan) -> str | None:
     )
 
 
+def precision_words(plan: Plan) -> str | None:
+    if not (plan.best and plan.faster_precision):
+        return None
+    faster = plan.faster_precision
+    name, gain = format_words(faster), slower_words(faster.step_time_s, plan.best.step_time_s)
+    return Sentence(
+        f"In {name}, a step would be {gain}, at {seconds(faster.step_time_s)}. That can change what the "
+        "model learns, so it is yours to choose: ",
+        choice_words("precision", faster.layout.precision),
+        ".",
+    )
+
+
 def _speed(best: Estimate, whole_run: Estimate | None) -> Inline:
     """What qualifies the answer's step time and MFU."""
     sentences: list[Inline] = [run_words(whole_run)] if whole_run else []
@@ -90,22 +105,33 @@ def _speed(best: Estimate, whole_run: Estimate | None) -> Inline:
     return in_turn(sentences, " ")
 
 
-def verdict(plan: Plan, whole_run: Estimate | None = None) -> Section:
+def reasons(plan: Plan, whole_run: Estimate | None = None) -> Section:
     """`whole_run` is the best layout with a token budget, where the plan's own job was kept without one."""
     best = plan.best
-    section: Section = [Paragraph(plan.answer, "headline", {"step_time": best and best.step_time_s})]
-    if best:
-        goodput = [] if best.days is None else [goodput_words(best)]
-        section += [Paragraph(_speed(best, whole_run)), Paragraph(bottleneck(best))]
-        section += paragraphs([memory_words(best), *goodput, *alternatives(plan)], "aside")
-    return section
+    if best is None:
+        return []
+    goodput = [] if best.days is None else [goodput_words(best)]
+    asides = paragraphs([memory_words(best), *goodput, *alternatives(plan)], "aside")
+    return [Paragraph(_speed(best, whole_run)), Paragraph(bottleneck(best)), *asides]
+
+
+def verdict(plan: Plan, whole_run: Estimate | None = None) -> Section:
+    headline = Paragraph(plan.answer, "headline", {"step_time": plan.best and plan.best.step_time_s})
+    return [headline, *reasons(plan, whole_run)]
+
+
+def answer_lines(plan: Plan) -> Section:
+    """The answer, with a line for each question."""
+    best = plan.best
+    first, *others = answer_sentences(best) if best and best.leaves_headroom else [plan.answer]
+    return [Paragraph(first, "headline"), *paragraphs(others)]
 
 
 def plan_report(plan: Plan) -> Report:
-    advice = paragraphs([item.sentence for item in plan.advice])
+    asides = [Paragraph(words, "aside") for words in (tighter_words(plan), precision_words(plan))]
     return [
         doubts(plan.job),
-        [Paragraph(job_words(plan.job)), *job_notes(plan.job, plan.notes)],
-        [*verdict(plan), Paragraph(tighter_words(plan), "aside"), *advice],
-        [*ranking(plan), warnings(plan.best)] if plan.best else ranking(plan),
+        [*answer_lines(plan), *paragraphs([item.sentence for item in plan.advice])],
+        [Paragraph(job_words(plan.job)), *job_notes(plan.job, plan.notes), *ranking(plan)],
+        [*reasons(plan), *asides, warnings(plan.best)] if plan.best else [],
     ]

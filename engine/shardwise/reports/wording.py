@@ -11,21 +11,19 @@ from shardwise.planner.wording import (
     framework_words,
     mesh_words,
     setting_words,
+    spare_words,
 )
 
-_LEAST_MARGIN = 0.005  # of the usable memory; no estimate can tell less than this from none
+
+def format_words(result: Estimate) -> str:
+    """The number format whose peak the chip offers for its matmuls."""
+    formats = {"fp8": result.job.hardware.eight_bit, "fp4": "fp4"}
+    return formats.get(result.layout.precision, "bf16")
 
 
 def peak_words(result: Estimate) -> str:
     """What the MFU is a share of."""
-    formats = {"fp8": result.job.hardware.eight_bit, "fp4": "fp4"}
-    return f"{formats.get(result.layout.precision, 'bf16')} peak"
-
-
-def _spare_words(result: Estimate) -> str:
-    margin = result.memory_margin_bytes
-    is_slight = margin < _LEAST_MARGIN * result.memory_limit_bytes
-    return f"{'next to nothing' if is_slight else size(margin)} to spare"
+    return f"{format_words(result)} peak"
 
 
 def fit_verdict(result: Estimate) -> str:
@@ -37,7 +35,7 @@ def fit_verdict(result: Estimate) -> str:
 def fit_words(result: Estimate) -> str:
     """fits with 8.4 GB to spare"""
     if result.fits:
-        return f"{fit_verdict(result)} with {_spare_words(result)}"
+        return f"{fit_verdict(result)} with {spare_words(result)}"
     over = -result.memory_margin_bytes
     return f"{fit_verdict(result)}, by {size(over)}" if over > 0 else "does not fit the host"
 
@@ -48,7 +46,7 @@ def _error_words(result: Estimate) -> str:
 
 def margin_words(result: Estimate) -> str:
     """For a layout that fits, but not surely: 298 MB to spare, which is within the estimate’s error of 10%"""
-    return f"{_spare_words(result)}, which is within {_error_words(result)}"
+    return f"{spare_words(result)}, which is within {_error_words(result)}"
 
 
 def memory_words(result: Estimate) -> str:

@@ -13,8 +13,8 @@ from shardwise.planner.search.chip_counts import (
     best_on,
     faster_on_fewer,
     fewest_in_time,
-    fewest_that_fit,
     for_any_count,
+    more_that_fit,
 )
 from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.space import LEVELS, SEARCHED
@@ -89,7 +89,7 @@ def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
             found.append(Advice("grad_dtype", f"With gradients in bf16, {_outcome(result)}.", result, narrow))
     if short_of_memory or not found:
         found += yield from idling(job, None)
-    if short_of_memory and (result := (yield from fewest_that_fit(job))):
+    if short_of_memory and (result := (yield from more_that_fit(job))):
         fits = "is sure to fit" if result.fits_is_sure else "fits"
         sentence = f"It {fits} on as few as {chips_words(result.job.chips)}, where {_outcome(result)}."
         found.append(Advice("more_chips", sentence, result, {"chips": result.job.chips}))

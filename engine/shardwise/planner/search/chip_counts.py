@@ -97,16 +97,38 @@ def for_any_count(job: Job) -> Job:
     return runs_anywhere(job, _doublings(job, 1, 1)[:_COUNTS_TRIED])
 
 
-def fewest_that_fit(job: Job) -> Steps[Estimate | None]:
-    """The best plan on the smallest round count above the job's on which anything leaves the headroom."""
-    least = max(job.chips + 1, _fewest_for_weights(job))
-    for enough in _doublings(job, 1, least):
-        if found := (yield from best_on(job, enough)):
-            for chips in _round_counts(job, max(least, enough / 2 + 1), enough - 1):
-                if fewer := (yield from best_on(job, chips)):
+def fewest_that_fit(
+    job: Job, least: float, most: float = inf, batch_per_chip: int | None = None
+) -> Steps[Estimate | None]:
+    """The best plan on the smallest round count within bounds on which anything leaves the headroom."""
+
+    def best(chips: int) -> Steps[Estimate | None]:
+        batch = job.global_batch if batch_per_chip is None else batch_per_chip * chips
+        return best_on(replace(job, global_batch=batch), chips)
+
+    if job.layout.get("offload") == ():
+        least = max(least, _fewest_for_weights(job))
+    for enough in _doublings(job, 1, least, 2 * most):
+        if found := (yield from best(enough)):
+            for chips in _round_counts(job, max(least, enough / 2 + 1), min(most, enough - 1)):
+                if fewer := (yield from best(chips)):
                     return fewer
-            return found
+            return found if enough <= most else None
     return None
+
+
+def more_that_fit(job: Job) -> Steps[Estimate | None]:
+    return fewest_that_fit(job, max(job.chips + 1, _fewest_for_weights(job)))
+
+
+def without_offloading(job: Job) -> Job:
+    """Unless the job asks for it. Nearly anything fits a card or two with it, and then crawls."""
+    return job if "offload" in job.layout else job.pinned(offload=())
+
+
+def fewest_needed(job: Job, most: float = inf, batch_per_chip: int | None = None) -> Steps[Estimate | None]:
+    """For a job that names neither its chips nor a deadline."""
+    return fewest_that_fit(without_offloading(for_any_count(job)), 1, most, batch_per_chip)
 
 
 def _first_counts(job: Job, least: float) -> list[int]:

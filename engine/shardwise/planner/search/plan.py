@@ -19,7 +19,7 @@ from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.candidates import candidates
-from shardwise.planner.search.chip_counts import best_on, for_any_count, whole_estimate
+from shardwise.planner.search.chip_counts import best_on, fewest_needed, for_any_count, whole_estimate
 from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
 from shardwise.planner.search.ranking.roomiest import roomiest
@@ -29,13 +29,16 @@ from shardwise.planner.search.space import LEVELS, Space, no_headroom
 from shardwise.planner.steps import Steps, finish
 from shardwise.planner.wording import (
     chips_words,
-    layout_words,
+    fit_sentence,
+    launch_words,
     speed_words,
 )
 
 TOP = 5
 MAX_TOP = 100
 _WORTH_THE_RISK = 0.97  # of the best step; a tighter layout that gains less is not named
+_WORTH_NARROWING = 0.85  # the same, for a narrower number format
+_NARROWER = {"bf16": "fp8", "fp16": "fp8", "fp8": "fp4"}
 _GENERIC_NOTE = (
     "No real framework runs this job, so the plan is for a generic one. That one is idealised, so its plan "
     "does not compare with a real framework’s, and has no settings to export."
@@ -49,11 +52,12 @@ def _entry(result: Estimate) -> dict[str, Any]:
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     job: Job
-    answer: str  # one sentence
+    answer: str  # whether it fits, then how fast it is and what it costs, and then the layout
     plans: tuple[Estimate, ...] = ()  # best first; each uses all the chips and fits
     simplest: Estimate | None = None  # of those within the estimate's error of the best
     safer: Estimate | None = None  # within that error, and much safer than the best
     tighter: Estimate | None = None  # much faster than the best, but without the default headroom
+    faster_precision: Estimate | None = None  # much faster than the best, in a narrower number format
     closest: Estimate | None = None  # if there is no plan, the layout that needs the least memory
     advice: tuple[Advice, ...] = ()
     notes: tuple[str, ...] = ()
@@ -61,6 +65,10 @@ class Plan:
     @property
     def best(self) -> Estimate | None:
         return self.plans[0] if self.plans else None
+
+    @property
+    def is_sure_to_fit(self) -> bool:
+        return bool(self.best and self.best.fits_is_sure)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""
@@ -73,6 +81,7 @@ class Plan:
                 for result in self.plans
             ],
             "tighter": self.tighter and _entry(self.tighter),
+            "faster_precision": self.faster_precision and _entry(self.faster_precision),
             "closest": self.closest and _entry(self.closest),
             "advice": [
                 {"kind": item.kind, "sentence": str(item.sentence), "plan": _entry(item.plan)}
@@ -80,6 +89,10 @@ class Plan:
             ],
             "notes": list(map(str, self.notes)),
         }
+
+
+def answer_sentences(best: Estimate) -> tuple[str, str, str]:
+    return fit_sentence(best), f"It takes about {speed_words(best)}.", f"Use {launch_words(best)}."
 
 
 def _listed(best: Layout, named: list[Layout | None], shortlist: Shortlist, top: int) -> list[Layout]:
@@ -100,7 +113,7 @@ def _sure_plan(
     first, *others = listed.values()
     return Plan(
         job=job,
-        answer=f"Use {layout_words(best)}: about {speed_words(first)}.",
+        answer=" ".join(answer_sentences(first)),
         plans=(first, *sorted(others, key=attrgetter("step_time_s"))),
         simplest=listed[simplest],
         safer=listed[safer] if safer else None,
@@ -111,7 +124,7 @@ def _tight_plan(job: Job, spaces: list[Space], fitting: Shortlist, top: int) -> 
     """Some layouts fit, but none leaves the headroom."""
     work = spaces[0].work
     first = whole_estimate(work, (yield from roomiest(spaces, fitting.layouts)))
-    given = f"The roomiest is {layout_words(first.layout)}: about {speed_words(first)}"
+    given = f"The roomiest is {launch_words(first)}: about {speed_words(first)}"
     if job.headroom is not None:
         lacking = f"No layout leaves a headroom of {percent(job.headroom)}."
         free = percent(round(first.memory_margin_bytes / first.memory_limit_bytes, 3))
@@ -170,16 +183,29 @@ def ranked(
     return replace(result, notes=(separated(" ", [_GENERIC_NOTE, *refusals]),))
 
 
+def _on_its_mesh(job: Job, best: Estimate) -> Job:
+    """Searching every mesh again for a side question would double the wait."""
+    return job.pinned(**{key: getattr(best.layout, key) for key in (*LEVELS["meshes"], "framework")})
+
+
 def _tighter(job: Job, best: Estimate) -> Steps[Estimate | None]:
-    """What the headroom costs on the best layout's own mesh. Searching every mesh would double the wait."""
-    mesh = {key: getattr(best.layout, key) for key in (*LEVELS["meshes"], "framework")}
-    full = replace(job.pinned(**mesh), headroom=0.0)
+    """What the headroom costs."""
+    full = replace(_on_its_mesh(job, best), headroom=0.0)
     found = yield from best_on(full, job.chips, _WORTH_THE_RISK * best.step_time_s)
     return found if found and not found.fits_is_sure else None
 
 
+def _faster_precision(job: Job, best: Estimate) -> Steps[Estimate | None]:
+    """The next narrower format. It changes what the model learns, so no plan takes it unasked."""
+    narrower = _NARROWER.get(best.layout.precision)
+    if narrower is None or job.precision_problem(narrower):
+        return None
+    narrowed = _on_its_mesh(job, best).pinned(precision=narrower)
+    return (yield from best_on(narrowed, job.chips, _WORTH_NARROWING * best.step_time_s))
+
+
 def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
-    job, best, tighter = for_any_count(result.job), result.best, None
+    job, best, tighter, narrower = for_any_count(result.job), result.best, None, None
     if not (best and best.leaves_headroom):
         found = yield from advice.remedies(job, short_of_memory=bool(best or result.closest))
     else:
@@ -187,9 +213,10 @@ def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
         found = yield from advice.idling(job, best if job.framework or best.framework != GENERIC else None)
         if job.headroom is None and best.has_range:
             tighter = yield from _tighter(result.job, best)
+        narrower = yield from _faster_precision(result.job, best)
     if days is not None:
         found += yield from advice.deadline(job, days)
-    return replace(result, advice=tuple(found), tighter=tighter)
+    return replace(result, advice=tuple(found), tighter=tighter, faster_precision=narrower)
 
 
 def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
@@ -207,23 +234,37 @@ def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
     return replace(dictated, plans=tuple(pinned.values()), simplest=named["simplest"], safer=named["safer"])
 
 
+def _no_count(job: Job) -> InputError:
+    refusals = candidates(Workload(job)).refusals if job.framework else []
+    none = f"no layout of this job runs and leaves the headroom on up to {MAX_PLAN_CHIPS:,} chips"
+    return InputError(". ".join([none, *refusals]))
+
+
+def _fewest_chips(job: Job) -> Steps[int]:
+    found = yield from fewest_needed(job)
+    if found is None:
+        raise _no_count(job)
+    return found.job.chips
+
+
 def planned(request: Request, top: int = TOP, export: str | None = None) -> Steps[Plan]:
     """`export` is the framework whose settings are wanted, if any are."""
     job, days = request.job.pinned(framework=export) if export else request.job, request.days
     job = yield from calibrating(job)
-    found = None
+    found, notes = None, request.notes
     if request.finds_chips and days is not None:
         found = yield from advice.deadline(job, days)
         if not found:
-            refusals = candidates(Workload(job)).refusals if job.framework else []
-            none = f"no layout of this job runs and leaves the headroom on up to {MAX_PLAN_CHIPS:,} chips"
-            raise InputError(". ".join([none, *refusals]))
+            raise _no_count(job)
         pins = dict(found[0].changes)
         job = replace(job, chips=pins.pop("chips")).pinned(**pins)
+    elif request.finds_chips:
+        job = replace(job, chips=(yield from _fewest_chips(job)))
+        notes += (f"No number of chips was given. It needs {chips_words(job.chips)}, or more to go faster.",)
     result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)
     result = replace(result, advice=tuple(found)) if found else (yield from advised(result, days))
     followable = tuple(advice.with_batch(item, request.batch_tokens) for item in result.advice)
-    return replace(result, advice=followable, notes=(*request.notes, *result.notes))
+    return replace(result, advice=followable, notes=(*notes, *result.notes))
 
 
 def plan(job: JobSpec, top: int = TOP) -> Plan:
