@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from shardwise.chapter.bounds import bounds
     from shardwise.planner.comparison import compare
     from shardwise.planner.estimate import estimate
+    from shardwise.planner.fit import fit
     from shardwise.planner.importing import import_files
     from shardwise.planner.review import review
     from shardwise.planner.search.plan import plan
@@ -22,6 +23,7 @@ __all__ = [
     "count_model",
     "estimate",
     "export",
+    "fit",
     "import_files",
     "plan",
     "review",
@@ -34,6 +36,7 @@ _HOMES = {
     "count_model": "catalog.count",
     "estimate": "planner.estimate",
     "export": "reports.export",
+    "fit": "planner.fit",
     "import_files": "planner.importing",
     "plan": "planner.search.plan",
     "review": "planner.review",

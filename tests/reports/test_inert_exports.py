@@ -92,7 +92,13 @@ def shell_structure(text):
     return ran.stdout
 
 
+def trace_structure(text):
+    trace = json.loads(text)
+    return list(trace["otherData"]), [(one["ph"], one.get("ts")) for one in trace["traceEvents"]]
+
+
 STRUCTURES = {
+    "trace": trace_structure,
     "job": toml_structure,
     "markdown": markdown_structure,
     "csv": csv_structure,

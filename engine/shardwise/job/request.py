@@ -31,7 +31,8 @@ class Request(NamedTuple):
     batch_tokens: float | None = None  # as it was asked for, if it was given in tokens
 
 
-def _with_whole_batch(values: dict[str, Any]) -> Request:
+def request_of(values: dict[str, Any]) -> Request:
+    """From what `read_values` gives. A batch in tokens becomes whole sequences."""
     if "batch_tokens" not in values:
         return Request(job_of(values))
     if "global_batch" in values:
@@ -46,7 +47,7 @@ def _with_whole_batch(values: dict[str, Any]) -> Request:
 
 def read_one_job(spec: JobSpec) -> Request:
     """For an answer about one layout."""
-    return _with_whole_batch(read_values(spec, ONE_JOB_KEYS))
+    return request_of(read_values(spec, ONE_JOB_KEYS))
 
 
 def _plannable(request: Request) -> Request:
@@ -70,7 +71,7 @@ def read_request(spec: JobSpec) -> Request:
         values["chips"] = 1
     if ("batch_tokens" in values) == ("global_batch" in values):
         raise InputError("a plan needs one of global_batch (in sequences) and batch_tokens")
-    request = _plannable(_with_whole_batch(values))
+    request = _plannable(request_of(values))
     job = request.job
     if not request.notes and (note := sequences_note(job.global_batch, job.sample_tokens, job.chips)):
         request = request._replace(notes=(note,))

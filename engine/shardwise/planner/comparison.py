@@ -9,13 +9,14 @@ from shardwise.errors import InputError
 from shardwise.inputs.documents import described
 from shardwise.inputs.keys import bounded, known_keys
 from shardwise.job.calibration import MeasuredRun
-from shardwise.job.job import JOB_KEYS, JobSpec, read_values
+from shardwise.job.job import JOB_KEYS, Job, JobSpec, read_values
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import count, seconds
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.calibration import calibrating, same_chip
 from shardwise.planner.cautions import COST_NEEDS_BUDGET
+from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_in_time, fewest_needed, for_any_count
 from shardwise.planner.search.plan import advised, ranked
@@ -64,8 +65,9 @@ def _outcome_words(result: Estimate) -> str:
     return time if result.cost is None else f"{time} and a cost of {count(result.cost)}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison(Displayed):
+    job: Job
     rows: tuple[OfferRow, ...]  # in the order of the offers
     notes: tuple[str, ...]
 
@@ -163,7 +165,7 @@ def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:
         rows.append((yield from _row(request, offer)))
     priced = any(row.offer.price_per_chip_hour is not None for row in rows)
     unbudgeted = [COST_NEEDS_BUDGET] if priced and not request.job.run_tokens else []
-    return Comparison(rows=tuple(rows), notes=(*request.notes, *unbudgeted))
+    return Comparison(job=request.job, rows=tuple(rows), notes=(*request.notes, *unbudgeted))
 
 
 def read_offer(spec: object) -> Offer:

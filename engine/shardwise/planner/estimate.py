@@ -17,6 +17,7 @@ from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.calibration import calibrated
 from shardwise.planner.cautions import cautions
 from shardwise.planner.defaults import complete_layout
+from shardwise.planner.display import Displayed
 from shardwise.planner.goodput import Goodput, goodput
 from shardwise.planner.headroom import headroom
 from shardwise.planner.trust import ErrorRange, error_range, unmeasured_traits
@@ -27,8 +28,8 @@ def _true_range(estimated: float, error: float) -> tuple[float, float]:
     return estimated / (1 + error), estimated / (1 - error)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Estimate:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Estimate(Displayed):
     job: Job
     layout: Layout
     microbatches: int
@@ -130,6 +131,12 @@ class Estimate:
     def defaulted(self) -> tuple[str, ...]:
         """The layout's keys that the job did not state."""
         return tuple(key for key in KEYS if key not in self.job.layout)
+
+    def summary(self) -> str:
+        # The wording is of estimates, so that module imports this one.
+        from shardwise.planner.wording import fit_sentence, layout_words, speed_words
+
+        return f"{layout_words(self.layout)}, at {speed_words(self)}. {fit_sentence(self)}"
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise estimate`; docs/jobs.md explains each key."""

@@ -21,7 +21,7 @@ from shardwise.reports.document import (
     paragraphs,
 )
 from shardwise.reports.estimate import doubts
-from shardwise.reports.wording import batch_words, whole_layout_words
+from shardwise.reports.wording import batch_words, training_words, whole_layout_words
 
 _UNINTERRUPTED = (
     "Days and cost are of an uninterrupted run. Divide them by the goodput to allow for failures."
@@ -80,5 +80,5 @@ def offers_compared(comparison: Comparison, job: Job) -> Report:
 
 
 def comparison_report(comparison: Comparison, job: Job) -> Report:
-    title = Paragraph(f"{job.model.name}, {batch_words(job)}")
+    title = Paragraph(f"{training_words(job)}, {batch_words(job)}")
     return [doubts(job), [title, *paragraphs(comparison.notes, "aside")], *offers_compared(comparison, job)]

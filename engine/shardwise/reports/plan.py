@@ -32,6 +32,7 @@ from shardwise.reports.wording import (
     step_range_words,
 )
 
+_LOSSLESS = 0.995  # a goodput above this is not worth a word
 _THEORY_ALONE = (
     "a zero-bubble schedule",
     "ZeRO-3 in a pipeline",
@@ -110,7 +111,8 @@ def reasons(plan: Plan, whole_run: Estimate | None = None) -> Section:
     best = plan.best
     if best is None:
         return []
-    goodput = [] if best.days is None else [goodput_words(best)]
+    loses_time = best.days is not None and best.goodput.share < _LOSSLESS
+    goodput = [goodput_words(best)] if loses_time else []
     asides = paragraphs([memory_words(best), *goodput, *alternatives(plan)], "aside")
     return [Paragraph(_speed(best, whole_run)), Paragraph(bottleneck(best)), *asides]
 

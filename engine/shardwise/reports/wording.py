@@ -1,6 +1,7 @@
 """The phrases and sentences on an estimate that several reports share."""
 
 from shardwise.job.job import Job
+from shardwise.job.objectives import LM
 from shardwise.notation import count, percent, seconds, size
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate
@@ -85,9 +86,16 @@ def batch_words(job: Job) -> str:
     return f"{job.global_batch:,}{pairs or ' samples'} a step, of {lengths}"
 
 
+def training_words(job: Job) -> str:
+    """Qwen3 8B with DPO and LoRA of rank 16"""
+    ways = [] if job.objective == LM else [job.objective.upper()]
+    if job.finetune:
+        ways.append(job.finetune.title)
+    return f"{job.model.name} with {' and '.join(ways)}" if ways else job.model.name
+
+
 def job_words(job: Job) -> str:
-    adapters = f" with {job.finetune.title}" if job.finetune else ""
-    return f"{job.model.name}{adapters} on {job.chips:,} × {job.hardware.name}, {batch_words(job)}"
+    return f"{training_words(job)} on {job.chips:,} × {job.hardware.name}, {batch_words(job)}"
 
 
 def whole_layout_words(layout: Layout) -> str:

@@ -1,4 +1,4 @@
-"""The `shardwise` command. It exits 0, or 2 with a one-line cause for bad input."""
+"""The `shardwise` command. Bad input makes it exit with 2, after a line that names the cause."""
 
 import argparse
 import os
@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         words = sys.argv[1:] if argv is None else argv
         args = _parser(words[0] if words else "").parse_args(words)
-        args.run(args)
+        status: int | None = args.run(args)
         sys.stdout.flush()
     except InputError as error:
         print(f"shardwise: {error}", file=sys.stderr)
@@ -68,4 +68,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not error.filename:
             _drop_output()
         return BAD_INPUT
-    return 0
+    return status or 0

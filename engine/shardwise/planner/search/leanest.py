@@ -56,3 +56,17 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
                     least, found = fullness, layout
         yield
     return found
+
+
+def any_that_fits(spaces: Sequence[Space]) -> Steps[Layout | None]:
+    """A lean layout that leaves the headroom, however slow. It is quicker to find than the best."""
+    for space in spaces:
+        memory = MemoryBounds(space)
+        for start in _lean_starts(space):
+            for layout in _finished(space, start) if memory.mean_fullness(start) <= 1 else ():
+                if memory.kept_fullness(layout) <= 1:
+                    peak = estimated_peak(space.work, space.framework, layout)
+                    if memory.fullness(layout, *peak) <= 1:
+                        return layout
+            yield
+    return None

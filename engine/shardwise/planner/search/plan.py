@@ -14,6 +14,7 @@ from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import percent
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.calibration import calibrating
+from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.advice import Advice
@@ -49,8 +50,8 @@ def _entry(result: Estimate) -> dict[str, Any]:
     return {"chips": result.job.chips, **result.to_dict()}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Plan(Displayed):
     job: Job
     answer: str  # whether it fits, then how fast it is and what it costs, and then the layout
     plans: tuple[Estimate, ...] = ()  # best first; each uses all the chips and fits
@@ -65,10 +66,6 @@ class Plan:
     @property
     def best(self) -> Estimate | None:
         return self.plans[0] if self.plans else None
-
-    @property
-    def is_sure_to_fit(self) -> bool:
-        return bool(self.best and self.best.fits_is_sure)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/planner.md explains each key."""

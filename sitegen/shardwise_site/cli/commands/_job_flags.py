@@ -15,6 +15,7 @@ from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.job.request import ONE_JOB_KEYS, PLAN_KEYS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
+from shardwise.planner.estimate import Estimate
 
 _BATCH_KEYS = {"global_batch", "batch_tokens"}
 
@@ -67,6 +68,17 @@ def add_job_flags(parser: argparse.ArgumentParser, *, planning: bool = False) ->
             layout.add_argument(_flag(key), metavar="A,B|none", help=f"{meaning}{among}")
         elif key not in JOB_KEYS:
             layout.add_argument(_flag(key), metavar="|".join(choice.words or "N"), help=meaning)
+
+
+def add_exit_code(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exit-code", action="store_true", help="exit with 0 if the job is sure to fit, and else with 1"
+    )
+
+
+def exit_code(args: argparse.Namespace, result: Estimate | None) -> int:
+    """`result` is None where there is no layout to judge."""
+    return int(args.exit_code and not (result and result.fits and result.fits_is_sure))
 
 
 def _with_figures(hardware: object, settings: list[str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from shardwise.job.request import ONE_JOB_KEYS, read_one_job
 from shardwise.planner.estimate import estimate
 from shardwise.reports.estimate import estimate_report
 from shardwise.reports.export import FORMATS, export
-from shardwise_site.cli.commands._job_flags import add_job_arguments, job_mapping
+from shardwise_site.cli.commands._job_flags import add_exit_code, add_job_arguments, exit_code, job_mapping
 from shardwise_site.cli.commands._text import print_file, print_json, print_remarks, print_report
 
 HELP = "Estimate the step time and memory of one job and layout."
@@ -17,9 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print JSON alone")
     output.add_argument("--export", metavar="FORMAT", help=f"print a file alone: {', '.join(FORMATS)}")
+    add_exit_code(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     request = read_one_job(job_mapping(args, ONE_JOB_KEYS))
     result = estimate(request.job)
     if args.export is not None:
@@ -28,5 +29,6 @@ def run(args: argparse.Namespace) -> None:
         print_json(result.to_dict())
     else:
         print_report(estimate_report(result, request.notes))
-        return
-    print_remarks(request.notes)
+    if args.export is not None or args.json:
+        print_remarks(request.notes)
+    return exit_code(args, result)

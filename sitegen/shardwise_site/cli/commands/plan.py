@@ -8,7 +8,13 @@ from shardwise.job.request import PLAN_KEYS, read_request
 from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
 from shardwise.reports.export import FORMATS, export
 from shardwise.reports.plan import plan_report
-from shardwise_site.cli.commands._job_flags import add_job_arguments, exported_framework, job_mapping
+from shardwise_site.cli.commands._job_flags import (
+    add_exit_code,
+    add_job_arguments,
+    exit_code,
+    exported_framework,
+    job_mapping,
+)
 from shardwise_site.cli.commands._text import (
     print_file,
     print_json,
@@ -29,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--export", choices=FORMATS, type=str.lower, help="print the plan in this format alone"
     )
     parser.add_argument("--pick", metavar="N|simplest|safer", help="the listed layout to export (default: 1)")
+    add_exit_code(parser)
 
 
 def _exported(result: Plan, format_key: str, pick: str | None) -> str:
@@ -47,7 +54,7 @@ def _exported(result: Plan, format_key: str, pick: str | None) -> str:
     return export(format_key, [result.plans[bounded(pick, "--pick", 1, len(result.plans)) - 1]])
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     if args.pick is not None and not args.export:
         raise InputError("--pick needs --export")
     request = read_request(job_mapping(args, PLAN_KEYS))
@@ -61,3 +68,4 @@ def run(args: argparse.Namespace) -> None:
         print_json(result.to_dict())
     else:
         print_report(plan_report(result))
+    return exit_code(args, result.best)

@@ -82,7 +82,7 @@ class MemoryBounds:
     def fullness(self, layout: Layout, chip_bytes: float, host_bytes: float) -> float:
         """The share of the chip or the host that is taken. It is over 1 if the layout does not fit."""
         limit = self._space.limit(layout)
-        return max(chip_bytes / max(1.0, limit.chip), host_bytes / limit.host)
+        return max(chip_bytes / max(1.0, limit.chip), host_bytes / max(1.0, limit.host))
 
     def mean_fullness(self, layout: Layout) -> float:
         """A lower bound on the fullness under any schedule."""
