@@ -93,8 +93,9 @@ def test_405b_on_one_node(capsys):
 
 def test_the_report_leads_with_the_answer_and_lists_every_plan(capsys):
     answer, lines = planned(capsys, SMALL, "--top", 3), printed(capsys, SMALL, "--top", 3).splitlines()
-    assert lines[0] == "LLaMA-3 8B on 16 × H100, 64 × 4,096 tokens a step"
-    assert lines[2] == answer["answer"].replace("\xa0", " ")
+    assert all(map(str.startswith, lines, ["It fits, with", "It takes about", "Use "]))
+    assert lines[4] == "LLaMA-3 8B on 16 × H100, 64 × 4,096 tokens a step"
+    assert " ".join(lines[:3]) == answer["answer"].replace("\xa0", " ")
     assert sum(line[:1].isdigit() for line in lines) == len(answer["plans"]) >= 3
 
 
@@ -151,3 +152,21 @@ def test_picking_a_safer_layout_that_does_not_exist_says_so(capsys):
     flags = "plan --model llama-3-8b --hardware h200 --chips 8 --seq-len 2k --global-batch 8 --tp 1 --top 1"
     assert main([*flags.split(), "--export", "job", "--pick", "safer"]) == 0
     assert "No layout is much safer than the first" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["plan", "estimate"])
+@pytest.mark.parametrize("output", [[], ["--json"]])
+def test_the_exit_code_says_whether_the_job_fits_only_when_asked(capsys, command, output):
+    small = [command, *SMALL.split(), "--framework", "megatron", "--tp", "4", *output]
+    large = [*small, "--model", "llama-3-405b"]
+    assert [main([*small, "--exit-code"]), main([*large, "--exit-code"]), main(large)] == [0, 1, 0]
+
+
+def test_a_much_faster_precision_is_named_and_not_chosen(capsys):
+    flags = "--model llama-3-70b --chips 64 --seq-len 4k --global-batch 256 --framework megatron --hardware"
+    answer = planned(capsys, flags, "h100")
+    best, faster = answer["plans"][0], answer["faster_precision"]
+    assert (best["layout"]["precision"], faster["layout"]["precision"]) == ("bf16", "fp8")
+    assert faster["step_time_s"] <= 0.85 * best["step_time_s"]
+    assert "In fp8, a step would be" in printed(capsys, flags, "h100")
+    assert planned(capsys, flags, "a100")["faster_precision"] is None

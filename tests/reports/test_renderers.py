@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -111,7 +112,7 @@ def test_the_library_s_sentences_are_strings_in_a_job_file_s_spelling():
 
 def test_a_plan_has_the_same_facts_in_each_renderer():
     result = shardwise.plan(SMALL)
-    facts = [result.answer, result.best.bottleneck.sentence]
+    facts = [*re.split(r"(?<=\.) (?=[A-Z])", result.answer), result.best.bottleneck.sentence]
     facts += [one for row in result.plans for one in (seconds(row.step_time_s), percent(row.mfu))]
     for shown in _as_read(*plan_report(result)):
         assert all(fact.replace("\xa0", " ") in shown for fact in facts)

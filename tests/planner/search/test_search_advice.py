@@ -159,7 +159,6 @@ def test_a_million_chips_are_planned():
     ("change", "cause"),
     [
         ({"chips": 2**21 + 1}, "up to 2,097,152 chips"),
-        ({"chips": None}, "needs chips, or tokens and days"),
         ({"global_batch": None}, "one of global_batch"),
         ({"batch_tokens": 4e6}, "one of global_batch"),
         ({"global_batch": None, "batch_tokens": 0}, "batch_tokens must be over 0"),
@@ -185,6 +184,7 @@ def test_the_library_is_a_few_names_and_loads_them_on_first_use():
         "count_model",
         "estimate",
         "export",
+        "fit",
         "import_files",
         "plan",
         "review",

@@ -11,13 +11,14 @@ from shardwise.errors import InputError
 from shardwise.inputs.documents import described
 from shardwise.job.job import Job, JobSpec, read_values
 from shardwise.job.request import ONE_JOB_KEYS, request_of
+from shardwise.notation import size
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit.cards import MOST_CARDS, CardsNeeded, cards_needed
 from shardwise.planner.fit.limits import NOTHING, Limit, largest_microbatch, longest_sequence, savings_of
 from shardwise.planner.search.chip_counts import best_on, for_any_count
 from shardwise.planner.steps import Steps, finish
-from shardwise.planner.wording import listed
+from shardwise.planner.wording import counted
 
 MOST_KINDS = 64
 _BATCH_PER_CHIP = 8  # where the job has no batch; it leaves the search a choice of microbatches
@@ -85,13 +86,11 @@ class Fit(Displayed):
         if not plans:
             return f"It is not sure to fit on up to {MOST_CARDS:,} cards of any of these kinds."
         fewest = min(plans, key=lambda plan: (plan.job.chips, plan.job.hardware.HBM)).job
-        alike = [
-            plan.job.hardware.name
-            for plan in plans
-            if (plan.job.chips, plan.job.hardware.HBM) == (fewest.chips, fewest.hardware.HBM)
-        ]
-        least = "The least that it needs is" if len(self.cards) > 1 else "It needs"
-        return f"{least} {fewest.chips:,} × {listed(alike).replace(' and ', ' or ')}."
+        if len(self.cards) == 1:
+            return f"It needs {fewest.chips:,} × {fewest.hardware.name}."
+        smallest = f"{fewest.hardware.name}, with {size(fewest.hardware.HBM)}"
+        cards = counted(fewest.chips, "card")
+        return f"It needs as few as {cards}. The smallest kind on which that is enough is the {smallest}."
 
     @property
     def sentences(self) -> list[str]:
@@ -150,7 +149,7 @@ def fitted(request: FitRequest) -> Steps[Fit]:
             longest = yield from longest_sequence(saved)
             largest = None
             if request.has_length:
-                largest = yield from largest_microbatch(saved, best and best.layout)
+                largest = yield from largest_microbatch(saved, best.layout if best else None)
             limits.append(Limits(saving, longest, largest))
     for hardware in request.kinds:
         cards.append((yield from cards_needed(job, hardware, request.batch_per_chip)))
