@@ -1,4 +1,4 @@
-"""The page before its engine: stored answers to a first change, and the hand-over."""
+"""The page before its engine: stored answers to the first changes, and the hand-over."""
 
 import base64
 import gzip
@@ -19,6 +19,8 @@ OPENING = "main > section:first-of-type"
 SHOWN = """() => document.documentElement.hasAttribute("data-stale") ? null : Object.fromEntries(
   [...document.querySelectorAll("[data-out]:not([data-stale], [data-stale] *)")]
     .map((value) => [value.dataset.slot, value.textContent]))"""
+UNGREYED = """() => [...document.querySelectorAll(".bar [data-var]:not([data-stale])")]
+  .map(({dataset}) => [dataset.var, dataset.value])"""
 
 
 @pytest.fixture
@@ -37,7 +39,7 @@ def is_current(locator, current=True):
     expect(locator).to_have_css("opacity", "1" if current else "0.4")
 
 
-def test_a_drag_is_answered_a_second_change_waits_and_the_engine_gets_both(open_early, site):
+def test_a_drag_is_answered_an_unlikely_pair_waits_and_the_engine_gets_both(open_early, site):
     reader = open_early(site)
     board = reader.page.locator(f"{OPENING} .drawing[data-layout=wide] svg").first
     later = reader.page.locator('main > section:not(:first-of-type) [data-out="dp.tokens"]').first
@@ -48,7 +50,7 @@ def test_a_drag_is_answered_a_second_change_waits_and_the_engine_gets_both(open_
     is_current(reader.out("dp.tokens"))
     is_current(later, False)
     assert board.text_content() != before
-    expect(reader.status).to_contain_text("one change at a time")
+    expect(reader.status).to_contain_text("only the opening")
 
     reader.page.click("#sw-reset")
     expect(reader.out("dp.tokens")).to_have_attribute("data-value", "3906.25")
@@ -68,6 +70,46 @@ def test_a_drag_is_answered_a_second_change_waits_and_the_engine_gets_both(open_
     expect(reader.page.locator("[data-stale]")).to_have_count(0)
 
 
+def test_a_model_or_a_chip_with_the_batch_both_together_and_reset_are_answered(open_early, site):
+    reader = open_early(site)
+    batch, rate = reader.control("B", ".bar"), reader.control("C", ".bar")
+
+    def answered(tokens, link):
+        expect(reader.out("dp.tokens")).to_have_attribute("data-value", tokens)
+        is_current(reader.out("dp.tokens"))
+        is_current(rate)
+        assert reader.fragment() == link
+
+    reader.control("model").select_option("deepseek-v3")
+    reader.drag(batch, 30)
+    answered("7812.5", "#model=deepseek-v3&B=4000000")
+    expect(reader.control("L", ".bar")).to_have_text("61")
+
+    # Three changes are not stored, so the old chip's rate must not pass for the new one's.
+    reader.control("hardware").select_option("h100")
+    is_current(reader.out("dp.tokens"), False)
+    is_current(rate, False)
+    is_current(batch)
+    reader.page.click("#sw-reset")
+    answered("3906.25", "#model=deepseek-v3&hardware=h100")
+    expect(rate).to_have_text("990 TFLOP/s")
+
+    reader.control("model").select_option("llama-3-70b")
+    reader.type("B", "3.3M", ".bar")
+    batch.press("End")
+    answered("1953125", "#hardware=h100&B=1000000000")
+    reader.page.go_back(wait_until="commit")
+    is_current(reader.out("dp.tokens"), False)
+    reader.page.go_back(wait_until="commit")
+    answered("3906.25", "#hardware=h100")
+
+
+def test_a_link_to_a_stored_state_is_answered(open_early, site):
+    reader = open_early(f"{site}#B=4e6&hardware=h100")
+    expect(reader.out("dp.tokens")).to_have_attribute("data-value", "7812.5")
+    is_current(reader.out("dp.tokens"))
+
+
 def test_a_drag_goes_on_through_the_hand_over(open_early, site):
     reader = open_early(site)
     box = reader.control("B", OPENING).bounding_box()
@@ -84,15 +126,14 @@ def test_a_drag_goes_on_through_the_hand_over(open_early, site):
     expect(reader.page).to_have_url(re.compile("#B=8000000$"))
 
 
-def test_a_typed_value_and_a_change_on_top_of_a_link_wait(open_early, site):
+def test_a_typed_value_and_an_unlikely_pair_with_a_link_wait(open_early, site):
     reader = open_early(site)
     reader.type("B", "3.3M", OPENING)
     expect(reader.status).to_contain_text("This change has to wait")
     is_current(reader.out("dp.tokens"), False)
 
     reader = open_early(f"{site}#DP=64")
-    with reader.page.expect_response(re.compile("answers")):
-        reader.control("B", OPENING).press("ArrowUp")
+    is_current(reader.out("dp.tokens"))
     reader.control("B", OPENING).press("ArrowUp")
     expect(reader.status).to_contain_text("This change has to wait")
     is_current(reader.out("dp.tokens"), False)
@@ -124,23 +165,34 @@ def test_whatever_is_shown_as_current_is_what_the_engine_gives(open_early, site)
       button.dataset.set = JSON.stringify([[name, text]]);
       button.click();
     }"""
-    go_back = 'dispatchEvent(new PopStateEvent("popstate", {state: {shardwise: true}}))'
+    go_back = """() => {
+      history.replaceState({shardwise: true}, "", "#");
+      dispatchEvent(new PopStateEvent("popstate", {state: history.state}));
+    }"""
     for name, texts in settings.items():
-        page.evaluate(act, [name, texts[0]])
-        page.wait_for_function(SHOWN)
-    session, values, draw, answered = Session(TRAINING, manifest["engine"]), {}, random.Random(1), 0
+        for text in texts:
+            page.evaluate(go_back)
+            page.evaluate(act, [name, text])
+            page.wait_for_function(SHOWN)
+    session, draw, answered = Session(TRAINING, manifest["engine"]), random.Random(1), 0
+    values, views = {}, {}
     for _ in range(40):
         page.evaluate(go_back)
-        actions = [{"load": []}]
-        for name in draw.choices([*draw.sample(list(settings), 2), ""], [4, 2, 1], k=3):
+        actions, entered = [{"load": []}], set()
+        for name in draw.choices([*draw.sample(list(settings), 3), ""], [3, 2, 1, 1], k=4):
             entry = [name, draw.choice(settings.get(name, [""]))]
             page.evaluate(act, entry)
             actions.append({"set": [entry]} if name else {"reset": True})
-            if shown := page.evaluate(SHOWN):
-                values |= session.update({"actions": actions, "values": list(map(int, shown))})["values"]
-                assert shown == {slot: values[int(slot)][0] for slot in shown}, actions
-                answered += 1
-    assert 60 < answered < 120
+            entered.add(name)
+            shown = page.evaluate(SHOWN) or {}
+            reply = session.update({"actions": actions, "values": list(map(int, shown))})
+            values, views = values | reply["values"], views | reply["controls"]
+            assert shown == {slot: values[int(slot)][0] for slot in shown}, actions
+            # A control that waits shows what was entered into it.
+            for control, value in page.evaluate(UNGREYED):
+                assert value == views[control]["value"] or (not shown and control in entered), actions
+            answered += bool(shown)
+    assert 80 < answered < 160
 
 
 def test_an_authors_page_is_answered_on_a_phone(open_early, site_from):
@@ -151,6 +203,15 @@ def test_an_authors_page_is_answered_on_a_phone(open_early, site_from):
     reader.shows("price * 7", "63")
     is_current(reader.out("price * 7"))
     expect(reader.control("price")).to_have_text("9")
+
+
+def test_two_of_an_authors_numbers_are_answered_together(open_early, site_from):
+    front = "---\nvariables:\n  w: {default: 2, min: 1, max: 12}\n  h: {default: 3, min: 1, max: 12}\n---\n"
+    reader = open_early(site_from(front + "{slider}`w` by {slider}`h` is {live}`w * h`."))
+    reader.drag(reader.control("h", "main"), 20)
+    reader.drag(reader.control("w", "main"), 50)
+    reader.shows("w * h", "35")
+    is_current(reader.out("w * h"))
 
 
 @pytest.mark.sweep

@@ -10,6 +10,7 @@ import { startPlayers } from "./figures/player.js";
 import { startFigures } from "./figures/redraw.js";
 import { keepOffline } from "./offline/keep.js";
 import { followAddress } from "./state/address.js";
+import { greyStaleControls } from "./state/stale-controls.js";
 import { startTips } from "./text/tips.js";
 import { patchValues } from "./text/values.js";
 
@@ -23,6 +24,7 @@ export function openPage({ history = true } = {}) {
   const client = new Client(data);
   patchValues(client);
   startControls(client, data.stops);
+  greyStaleControls(client);
   startFigures(client);
   startMarkers(client);
   startCrosshairs();

@@ -1,9 +1,11 @@
-"""The answers that the build stores for a reader's first change."""
+"""The answers that the build stores for a reader's first changes."""
 
 import base64
 import gzip
 import json
+import random
 import re
+from itertools import product
 
 import pytest
 
@@ -12,6 +14,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.chapter.subject import TRAINING
 from shardwise.chapter.variables import VARIABLES
 from shardwise.explorable.session import Session
+from shardwise.explorable.units import exact
 from shardwise_site.output.assets import Assets
 from shardwise_site.output.builder import read_pages
 from shardwise_site.output.shell import Site, page_html
@@ -39,11 +42,18 @@ def stored(page, runtime, pages=1, shell="hosted"):
         return json.loads(gzip.decompress(b"".join(pieces)))
 
     listed = manifest["firstAnswers"] or {"scripts": {}}
-    return manifest, {name: read(scripts) for name, scripts in listed["scripts"].items()}
+    files = {name: read(scripts) for name, scripts in listed["scripts"].items()}
+    for file in files.values():
+        file["pairs"] = [answer for some in file["further"].values() for answer in read(some)["answers"]]
+    return manifest, files
 
 
 def settings_in(file):
     return {answer["change"][0][1] for answer in file["answers"]}
+
+
+def stops_of(name):
+    return set(map(exact, VARIABLES[name].stops))
 
 
 @pytest.fixture(scope="module")
@@ -56,16 +66,21 @@ def test_every_answer_of_the_chapter_is_what_a_new_session_gives(chapter, runtim
     assert settings_in(files["model"]) == set(MODELS)
     assert settings_in(files["hardware"]) == set(HARDWARE_NAMES)
     assert settings_in(files["numbers"]) == {"spec", "measured"}
-    assert settings_in(files["B"]) == set(VARIABLES["B"].stops)
-    assert settings_in(files["DP"]) == set(VARIABLES["DP"].stops)
-    page = manifest["engine"]
+    assert settings_in(files["B"]) == stops_of("B")
+    assert settings_in(files["DP"]) == stops_of("DP")
+    models, chips = set(MODELS) - {"llama-3-70b"}, set(HARDWARE_NAMES) - {"tpu-v5p"}
+    batches = stops_of("B") - {"2000000"}
+    pairs = {
+        tuple(text for _, text in answer["change"]) for file in files.values() for answer in file["pairs"]
+    }
+    assert pairs >= {*product(models, chips), *product(models | chips, batches)}
+    page, draw = manifest["engine"], random.Random(1)
     for file in files.values():
         defaults = file["defaults"]
         assert defaults["values"] and defaults["wide"]
         opening = page | {"values": [page["values"][int(slot)] for slot in defaults["values"]]}
-        for answer in file["answers"]:
-            session = Session(TRAINING, opening)
-            entries = [[name, str(setting)] for name, setting in answer["change"]]
+        for answer in file["answers"] + draw.sample(file["pairs"], min(60, len(file["pairs"]))):
+            session, entries = Session(TRAINING, opening), answer["change"]
             asked = {"figures": [int(slot) for slot in defaults["wide"]]}
             reply = json.loads(json.dumps(session.update({"actions": [{"set": entries}], **asked})))
             narrow = session.update({**asked, "layout": "narrow"})["figures"]
@@ -89,16 +104,17 @@ def test_an_authors_variables_and_buttons_are_answered(notes, runtime):
     [slot] = files["price"]["defaults"]["values"]
     costs = {
         json.dumps(answer["change"]): answer["values"].get(slot, ["", "20"])[1]
-        for answer in files["price"]["answers"] + files["tier"]["answers"]
+        for answer in files["price"]["answers"] + files["tier"]["answers"] + files["tier"]["pairs"]
     }
-    assert costs['[["price", 4.0]]'] == "40"
+    assert costs['[["price", "4"]]'] == "40"
     assert costs['[["tier", "held"]]'] == "60"
     assert costs['[["price", "9"], ["tier", "held"]]'] == "270"
+    assert costs['[["tier", "held"], ["price", "3"]]'] == "90"
 
 
 def test_a_site_of_many_pages_keeps_the_stops_nearest_the_defaults(chapter, runtime):
-    _, files = stored(chapter, runtime, pages=40)
-    assert {1.5e6, 2e6, 2.5e6} < settings_in(files["B"]) < set(VARIABLES["B"].stops)
+    _, files = stored(chapter, runtime, pages=240)
+    assert {"1500000", "2000000", "2500000"} < settings_in(files["B"]) < stops_of("B")
 
 
 def test_a_page_with_nothing_live_and_the_offline_file_store_nothing(notes, chapter, runtime):

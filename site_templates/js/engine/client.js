@@ -83,7 +83,7 @@ export class Client {
 
   /**
    * Has the page show a stored answer to all that is pending. It all stays pending, for the engine.
-   * @param {import("../state/first-answers.js").Answer} answer
+   * @param {import("../state/stored-answers.js").Answer} answer
    * @param {boolean} partial whether part of the page is left out of date
    */
   showEarly(answer, partial) {

@@ -49,7 +49,7 @@ export function showStatus(client) {
   });
   client.on("early", (_answer, partial) => {
     root.removeAttribute("data-stale");
-    meanwhile = partial ? `Meanwhile the opening follows one change at a time. ${GREYED}` : "";
+    meanwhile = partial ? `Meanwhile only the opening is answered. ${GREYED}` : "";
     describe();
   });
   client.on("release", () => {

@@ -4,6 +4,7 @@
  * @typedef {import("../engine/client.js").Entries} Entries
  * @typedef {object} Names What the build says of a page's variables. A case's name is no part of theirs.
  * @property {string[]} menus
+ * @property {string[]} constrained the numbers that the engine may adjust, to keep the state possible
  * @property {Record<string, string[]>} suppliedBy the variables that each preset supplies
  * @property {Record<string, string>} defaults of those that no preset supplies
  * @property {Record<string, Record<string, string>>} declared what the page lays over those, in each case
@@ -19,10 +20,14 @@ export const localName = (name) => name.slice(name.lastIndexOf(".") + 1);
 export const qualified = (scope, name) => (scope ? `${scope}.${name}` : name);
 
 /** @param {string} name @param {Names} names @returns {string[]} what it supplies, if it is a preset */
-function suppliedWith(name, { suppliedBy }) {
+export function suppliedWith(name, { suppliedBy }) {
   const supplied = Object.hasOwn(suppliedBy, localName(name)) ? suppliedBy[localName(name)] : [];
   return supplied.map((local) => qualified(caseOf(name), local));
 }
+
+/** @param {string} name @param {Names} names @returns {boolean} whether setting it can change another */
+export const mayMoveOthers = (name, { menus, constrained }) =>
+  [...menus, ...constrained].includes(localName(name));
 
 /**
  * Python and JavaScript write the same number differently.

@@ -41,6 +41,7 @@ def link_names(page: Page, pages: Sequence[Page]) -> dict[str, Any]:
             if name not in page.source.own_names and any(there.get(name, text) != text for there in elsewhere)
         ],
         "menus": [name_of(key) for key, variable in variables.items() if variable.choices],
+        "constrained": sorted(map(name_of, subject.constrained)),
         "suppliedBy": {name_of(menu): list(map(name_of, keys)) for menu, keys in subject.supplied_by.items()},
         "defaults": _by_name(page, {key: variable.default for key, variable in variables.items()}),
         "declared": {case: _by_name(page, state.defaults) for case, state in page.scope.states.items()},

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from shardwise_site.output.assets import FOLDER, Assets, script_text
 from shardwise_site.output.embeds import embed_files
+from shardwise_site.output.first_answers import ANSWERS
 from shardwise_site.output.offline import offline_file
 from shardwise_site.output.shell import Site, page_html
 from shardwise_site.page import Page
@@ -84,7 +85,8 @@ def site_files(pages: Sequence[Page], runtime: Runtime) -> dict[str, bytes]:
     site = Site(pages, runtime, Assets())
     reading = reading_files(site)
     files = _of_one_deployment(reading | sharing_files(site))
-    kept = {name: files[name] for name in reading}
+    # A reader who has the copy has the engine too, and needs no first answers.
+    kept = {name: files[name] for name in reading if not name.startswith(ANSWERS)}
     # The service worker knows a page by this stamp, which survives a host that adds to the page.
     stamped = {name: _marked(data, "data-stamp", _hash(data)) for name, data in kept.items() if is_page(name)}
     return files | stamped | {SERVICE_WORKER_FILE: _service_worker(kept)}

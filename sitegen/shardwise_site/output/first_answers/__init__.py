@@ -1,27 +1,51 @@
-"""What the engine will answer to the reader's first change, worked out at build time.
+"""What the engine will answer to the reader's first changes, worked out at build time.
 
 site_templates/js/state/first-answers.js shows these until Python runs in the page.
 """
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from shardwise_site.output.assets import FOLDER, Assets
+from shardwise_site.output.first_answers.changes import Change, paired_changes, single_changes
 from shardwise_site.output.first_answers.opening import opening_of
-from shardwise_site.output.first_answers.record import Answer, Recorder, changes_to_try
+from shardwise_site.output.first_answers.record import Answer, Recorder
 from shardwise_site.page import Page
 from shardwise_site.runtime import payload
 
-__all__ = ["first_answers"]
+__all__ = ["ANSWERS", "first_answers"]
 
-# The engine does about four million of the recorder's units of work in a second.
-_WORK_FOR_A_SITE, _LEAST_WORK_FOR_A_PAGE, _MOST_WORK_FOR_A_PAGE = 20_000_000, 1_000_000, 6_000_000
+_STEM = "answers"
+ANSWERS = f"{FOLDER}/{_STEM}-"  # how the path of each file begins
+
+# The engine does five to ten million of the recorder's units of work in a second.
+_WORK_FOR_A_SITE, _LEAST_WORK_FOR_A_PAGE, _MOST_WORK_FOR_A_PAGE = 240_000_000, 1_000_000, 80_000_000
+_SHARE_FOR_UNLIKELY_PAIRS = 1 / 16
+
+
+def _publish(content: Mapping[str, object], assets: Assets) -> list[dict[str, object]]:
+    stored = json.dumps(content, separators=(",", ":")).encode()
+    scripts = payload.carrying(_STEM, {"answers.json": stored})
+    assets.files |= {f"{FOLDER}/{name}": data for name, data in scripts.items()}
+    return [{"url": f"{FOLDER}/{name}", "bytes": len(data)} for name, data in scripts.items()]
+
+
+def _answers(recorder: Recorder, changes: Iterable[Change], budget: float) -> list[Answer]:
+    """Stops when the recorder's whole work passes `budget`."""
+    answers = []
+    for change in changes:
+        if recorder.work > budget:
+            break
+        answers.append(recorder.answer(change))
+    return answers
 
 
 def first_answers(page: Page, bar: Sequence[str], assets: Assets, pages: int) -> dict[str, Any] | None:
-    """Adds a script for each control to `assets`, and returns the page's list of them.
+    """Adds a file for each control to `assets`, and returns the page's list of them.
 
+    A control's file names a further one for each of its settings, with the answers to a second change.
     `bar` names the controls that stand above the text. The site has this many `pages`, which share the work.
     """
     opening = opening_of(page)
@@ -29,15 +53,26 @@ def first_answers(page: Page, bar: Sequence[str], assets: Assets, pages: int) ->
         return None
     recorder = Recorder(page, opening)
     budget = min(max(_WORK_FOR_A_SITE // pages, _LEAST_WORK_FOR_A_PAGE), _MOST_WORK_FOR_A_PAGE)
-    by_control: dict[str, list[Answer]] = {}
-    for change in changes_to_try(page, opening, bar):
-        if recorder.work > budget:
-            break
-        by_control.setdefault(str(change[0][0]), []).append(recorder.answer(change))
-    scripts: dict[str, list[dict[str, object]]] = {}
-    for control, answers in by_control.items():
-        stored = json.dumps({"defaults": recorder.defaults, "answers": answers}, separators=(",", ":"))
-        for name, data in payload.carrying("answers", {"answers.json": stored.encode()}).items():
-            assets.files[f"{FOLDER}/{name}"] = data
-            scripts.setdefault(control, []).append({"url": f"{FOLDER}/{name}", "bytes": len(data)})
+    singles: dict[str, list[Answer]] = defaultdict(list)
+    for answer in _answers(recorder, single_changes(page, opening, bar), budget):
+        singles[answer["change"][0][0]].append(answer)
+
+    telling = [
+        name
+        for name in dict.fromkeys([*bar, *opening.controls])
+        if any(answer["values"] or answer["wide"] for answer in singles.get(name, ()))
+    ]
+    likely, unlikely = paired_changes(page, opening, telling)
+    pairs: dict[str, dict[str, list[Answer]]] = defaultdict(lambda: defaultdict(list))
+    for changes, share in ((likely, 1), (unlikely, _SHARE_FOR_UNLIKELY_PAIRS)):
+        for answer in _answers(recorder, changes, budget * share):
+            name, text = answer["change"][0]
+            pairs[name][text].append(answer)
+
+    scripts = {}
+    for name, answers in singles.items():
+        further = {text: _publish({"answers": some}, assets) for text, some in pairs[name].items()}
+        scripts[name] = _publish(
+            {"defaults": recorder.defaults, "answers": answers, "further": further}, assets
+        )
     return {"sections": opening.sections, "scripts": scripts}
