@@ -40,16 +40,15 @@ def test_the_page_is_whole_on_a_sample_of_the_presets(reader, model, hardware):
     assert [pair for pair in page["values"] if BROKEN.search(pair[1])] == []
     # A value is empty only where its author chose no words.
     assert [source for source, text in page["values"] if not text and "''" not in source] == []
-    # Only the summary table may show a scheme that does not apply.
-    missing = {source for source, text in page["values"] if text == "n/a"}
-    assert missing == (set() if MODELS[model].is_moe else {"ep.ratio"})
+    assert [source for source, text in page["values"] if text == "n/a"] == []
     assert not BROKEN.search(page["drawings"])
     assert not page["unnamed"]
 
 
-def test_the_chapter_shows_every_figure(reader):
+def test_the_chapter_shows_every_figure_but_the_repeated_meters_and_the_board(reader):
     shown = reader.page.locator("figure[data-figure]").evaluate_all("all => all.map(f => f.dataset.figure)")
-    assert set(shown) == {*FIGURES, "plot"}
+    meters = {f"meter-{scheme}" for scheme in ("dp", "tp", "mixed", "ep", "pipeline", "pods")}
+    assert set(shown) == {*FIGURES, "plot"} - meters - {"board"}
 
 
 def test_the_words_follow_the_hardware_and_the_model(reader):
@@ -65,15 +64,15 @@ def test_the_words_follow_the_hardware_and_the_model(reader):
 
 
 def test_a_value_opens_to_its_formula_and_a_pinned_one_follows_the_input(reader):
-    floor, tip = reader.out("fsdp.floor"), reader.page.locator("#sw-tip")
+    floor, tip = reader.out("mixed.fsdp_floor"), reader.page.locator("#sw-tip")
     reader.bring(floor)
     floor.hover()
-    expect(tip).to_contain_text("α = C / W = 459 TFLOP/s ÷ 180 GB/s = 2,550")
+    expect(tip).to_contain_text("α = C / W = 459 TFLOP/s ÷ 540 GB/s = 850")
     reader.page.mouse.move(5, 500)
     expect(tip).to_be_hidden()
     floor.click()
     reader.type("W_ici", "90 GB/s")
-    expect(tip).to_contain_text("= 5,100")
+    expect(tip).to_contain_text("= 1,700")
     reader.page.keyboard.press("Escape")
     expect(tip).to_be_hidden()
     reader.out("dp.tokens").focus()
@@ -131,7 +130,8 @@ def test_the_checklist_follows_the_state(reader, link, advice):
     assert advice.replace(" ", "") in text
 
 
-def test_the_table_of_models_sorts_and_loads_a_row(reader):
+def test_the_table_of_models_sorts_and_loads_a_row(open_reader, site):
+    reader = open_reader(f"{site}tables.html")
     table = reader.page.locator('table[data-loads="model"]')
     reader.bring(table)
     for _ in range(2):
@@ -142,10 +142,26 @@ def test_the_table_of_models_sorts_and_loads_a_row(reader):
     expect(table.locator("tr[aria-current] th")).to_contain_text("Mixtral")
 
 
-def test_the_measured_factors_can_be_adjusted(reader):
-    reader.visit("hardware=h100&numbers=measured")
+def test_a_link_to_a_table_follows_it_to_its_page_where_the_measured_factors_can_be_adjusted(
+    open_reader, site
+):
+    reader = open_reader(wait=False)
+    reader.page.goto(f"{site}#hardware=h100&numbers=measured&at=hardware", wait_until="commit")
+    reader.page.wait_for_url(f"{site}tables.html#hardware=h100&numbers=measured&at=hardware")
+    expect(reader.ready().page.get_by_role("heading", name="Hardware")).to_be_in_viewport()
     reader.type("eta_C", "85%")
     reader.shows("fsdp.floor", "2,475")
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_plain_link_to_the_credits_still_leads_there(open_reader, site, scripts):
+    page = open_reader(wait=False, java_script_enabled=scripts).page
+    page.goto(f"{site}#credits", wait_until="commit")
+    if not scripts:
+        link = page.locator("a:has(#credits)")
+        expect(link).to_be_in_viewport()
+        link.click()
+    page.wait_for_url(f"{site}tables.html#credits")
 
 
 def test_each_entry_of_the_contents_lands_on_its_heading(open_reader, site):
@@ -159,7 +175,7 @@ def test_each_entry_of_the_contents_lands_on_its_heading(open_reader, site):
 
 
 def test_the_contents_track_the_scroll(reader):
-    reader.bring(reader.page.locator('figure[data-figure="meter-cp"]'))
+    reader.bring(reader.page.locator('figure[data-figure="meter-cp"][data-case]'))
     expect(reader.page.locator(".contents [aria-current]")).to_have_text("Context parallelism")
 
 
@@ -202,4 +218,6 @@ def test_print_has_current_figures_open_answers_and_no_furniture(open_reader, si
     expect(reader.out("p3.run.days")).to_be_visible()
     expect(reader.page.locator(".contents")).to_be_hidden()
     expect(reader.page.locator("html")).to_have_css("background-color", "rgb(255, 255, 255)")
-    expect(reader.page.locator('[data-figure="pods"] [data-layout="wide"]')).to_contain_text("node")
+    expect(reader.page.locator('[data-figure="pods"]:not([data-case]) [data-layout="wide"]')).to_contain_text(
+        "node"
+    )

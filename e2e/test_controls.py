@@ -26,7 +26,8 @@ def test_dragging_the_batch_flips_the_verdict(reader):
     reader.drag(reader.control("B", "main"), -10)
     reader.shows(FSDP, "communication-bound")
     reader.shows("dp.tokens", "2,344")
-    expect(reader.drawing("board").locator('[data-scheme="fsdp"]')).to_contain_text("communication-bound")
+    # All 4,096 chips need 850 tokens each and get 293, so 97.73 days become 284.
+    expect(reader.drawing("stakes").locator('[data-scheme="fsdp"]')).to_contain_text("284")
 
 
 def test_what_is_on_the_screen_follows_while_the_key_is_still_down(reader):
@@ -36,8 +37,8 @@ def test_what_is_on_the_screen_follows_while_the_key_is_still_down(reader):
     reader.shows("dp.tokens", "4,883")
     reader.bring(reader.out("pipeline.hop_bytes"))
     reader.shows("pipeline.hop_bytes", "5.12 GB")  # 2 × 2.5M × 8,192 / 8
-    reader.figure("meter-pods")
-    expect(reader.control("B", '[data-figure="meter-pods"]')).to_have_text("2.5M")
+    reader.figure("batch-sweep")
+    expect(reader.control("B", '[data-figure="batch-sweep"]')).to_have_text("2.5M")
     reader.page.keyboard.up("ArrowUp")
     reader.shows("memory.checkpoints", "26.2 TB")
     assert set(reader.page.locator('[data-var="B"]').all_text_contents()) == {"2.5M"}
@@ -120,7 +121,7 @@ def test_more_chips_than_experts_is_explained(reader):
     reader.visit("model=mixtral-8x7b")
     reader.type("EP", "16")
     expect(reader.page.locator("#sw-message")).to_contain_text("only 8 routed experts")
-    reader.shows("ep.ratio", "n/a")
+    reader.shows("ep.comms_time", "n/a")
 
 
 def test_reset_restores_numbers_and_keeps_presets(reader):

@@ -155,7 +155,7 @@ def test_whatever_is_shown_as_current_is_what_the_engine_gives(open_early, site)
         "B": ["2000000", "4000000"],
         "k": ["1", "4"],
         "E": ["1", "8"],
-        "axes": ["1", "3"],
+        "TP": ["8", "2"],
         "hardware": ["tpu-v5p", "tpu-v5e", "h100"],
         "model": ["llama-3-70b", "deepseek-v3"],
     }

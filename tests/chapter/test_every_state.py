@@ -53,8 +53,7 @@ def missing(reading):
 def test_every_model_on_every_hardware(settings):
     reading, model = read_whole(settings), MODELS[dict(settings)["model"]]
     assert reading.text.startswith(f"Train {model.name} on 512 ")
-    # Only the summary table may show a scheme that does not apply.
-    assert missing(reading) == (set() if model.is_moe else {"ep.ratio"})
+    assert missing(reading) == set()
 
 
 @pytest.mark.parametrize("at", sampled(range(120), every=20))

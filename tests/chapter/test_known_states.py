@@ -11,10 +11,17 @@ KIMI = "model=kimi-k3&hardware=gb200"
 
 SAYS = [
     # One chip has no floor.
-    (
-        "DP=1&B=1000",
-        "on 1 TPU v5p chip with a batch of 1,000 tokens, and it gets all 1,000 of them. With more",
-    ),
+    ("DP=1&TP=1&B=1000", "A lone chip never does, so add some."),
+    # 6 × 70.55B × 15T FLOPs on 4,096 chips at 40% of 459 TFLOP/s, and then 850 / 488 times as long.
+    ("", "the run would take 97.7 days."),
+    ("", "so the run is communication-bound and takes 170 days."),
+    # The opening speaks of one cluster.
+    ("hardware=h100", "on 512 × 8 = 4,096 H100 chips"),
+    # 1,305,500 / 512 is 2,549.8.
+    ("B=1305500", "gives each chip 2,550, and data parallelism is communication-bound by a hair."),
+    # At measured rates a node's 8 × 50 GB/s keep 85%.
+    ("hardware=mi300x&numbers=measured", "that is Gη_dcnW_dcn = 340 GB/s"),
+    ("hardware=rtx-4090&DP=4&TP=1&numbers=measured", "the “fast” link is no faster than the network"),
     ("DP=1&B=1000", "With DP = 1, there is no floor"),
     # Kimi K3's routed experts are half as wide: 2 + 896/2 held, and 2 + 16/2 used.
     (KIMI, "E_eff=shared+E_rD_r/D = 450, k_eff=shared+k_rD_r/D = 10, α=C/W = 2,778"),
@@ -46,7 +53,7 @@ SAYS = [
     # 512 / 7 is 73.1, and the next divisor of 512 is 128.
     ("p6.DP=512&p6.T=131072&p6.B=1M", "7 whole sequences, so each must be shared by at least 74 GPUs"),
     ("p6.DP=512&p6.T=131072&p6.B=1M", "divides the cluster is CP = 128"),
-    ("hardware=h100", "Between nodes | BG/N≥"),
+    ("hardware=h100", "tokens a domain=((BG)/(N))≥"),
     # 1 + 8M/2M steps, and 1 + 2M/8M tokens. At 4M it is 3 times the fewest steps, where it was 5.
     ("", "takes 5× the fewest steps and 1.25× the fewest tokens. Doubling that batch would save 40% of"),
     # Eight-bit matmuls double α, and eight-bit copies leave three quarters of the bytes.

@@ -1,6 +1,7 @@
 """The names that users' links, pages and programs depend on. Run it to record them in names.json."""
 
 import json
+import re
 from pathlib import Path
 
 import shardwise
@@ -51,7 +52,9 @@ def public_names():
             *(f"{variable.name}={choice}" for variable in variables for choice in variable.choices),
         ]
         names[f"{source.name}.html cases"] = filter(None, states)
-        names[f"{source.name}.html sections"] = [heading.id for heading in render_page(source).headings]
+        page = render_page(source)
+        moved = re.findall(r'class="anchor" id="(.*?)"', "".join(page.sections))
+        names[f"{source.name}.html sections"] = [*(heading.id for heading in page.headings), *moved]
     return {kind: sorted(listed) for kind, listed in names.items()}
 
 

@@ -1,6 +1,6 @@
 """The hooks that every page has, by the name that Markdown uses. A subject adds its own."""
 
-from shardwise_site.hooks import boxes, claim, figure, live, plot, scenario, slider, when
+from shardwise_site.hooks import anchor, boxes, claim, figure, live, plot, scenario, slider, when
 from shardwise_site.hooks.hook import HookRule
 from shardwise_site.subject import SiteSubject
 
@@ -10,6 +10,7 @@ ROLES: dict[str, HookRule] = {
     "text": live.TEXT,
     "scenario": scenario.SCENARIO,
     "claim": claim.CLAIM,
+    "anchor": anchor.ANCHOR,
 }
 
 BLOCKS: dict[str, HookRule] = {

@@ -9,6 +9,7 @@ from shardwise.chapter.figures.charts.meter import METERS
 from shardwise.chapter.figures.charts.roofline import ROOFLINE
 from shardwise.chapter.figures.charts.scaling import SCALING
 from shardwise.chapter.figures.charts.split import SPLIT
+from shardwise.chapter.figures.charts.stakes import STAKES
 from shardwise.chapter.figures.charts.tp_limit import TP_LIMIT
 from shardwise.chapter.figures.charts.waterfalls import BRIDGE_MEMORY, BRIDGE_TIME
 from shardwise.chapter.figures.diagrams.explorer import EXPLORER
@@ -23,6 +24,7 @@ from shardwise.chapter.figures.diagrams.shards import SHARDS
 from shardwise.explorable.figure import Figure
 
 _ALL = (
+    STAKES,
     BOARD,
     *METERS,
     SCALING,

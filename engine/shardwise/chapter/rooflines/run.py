@@ -1,9 +1,9 @@
 """How long training takes at an assumed MFU. MFU is a share of the spec peak, so `measured` leaves these."""
 
-from shardwise.chapter.rooflines.parallelism import fsdp
+from shardwise.chapter.rooflines.parallelism import fsdp, mixed
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.explaining.term import named
+from shardwise.explorable.explaining.term import call, named
 
 _DAY_S = 86_400
 
@@ -35,3 +35,20 @@ def years_on_one_chip(s: Setup) -> float:
 @quantity("fsdp.days", "days", "The whole run on the most chips that FSDP keeps compute-bound.")
 def fsdp_days(s: Setup) -> float:
     return _days_on(s, named("N_max", fsdp.max_chips(s)))
+
+
+@quantity("alone.days", "days", "The whole run under FSDP alone on N chips, with its waits for the network.")
+def days_under_fsdp(s: Setup) -> float:
+    alone = fsdp.over_all_chips(s)
+    ratio = named("t_comms", fsdp.comms_seconds(alone)) / named("t_math", fsdp.math_seconds(alone))
+    return named("days", days(s)) * call(max, 1, ratio)
+
+
+@quantity("mixed.days", "days", "The whole run under FSDP and TP together, with its waits for the network.")
+def days_with_waiting(s: Setup) -> float:
+    """Where one of the two has a degree of 1, the other takes every axis of a torus."""
+    if s.TP == 1:
+        return days_under_fsdp(s)
+    times = mixed.layer_times(s.but(M_TP=s.torus_axes) if s.DP == 1 and s.is_torus else s)
+    layer = named("t_layer", times.both_passes(like=s.B))
+    return named("days", days(s)) * layer / (3 * named("t_math", times.math))

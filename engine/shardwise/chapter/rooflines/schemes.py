@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardwise.chapter.rooflines import batch, checklist, fp8, memory, run, whole_job, words
+from shardwise.chapter.rooflines import batch, checklist, fp8, memory, preset_figures, run, whole_job, words
 from shardwise.chapter.rooflines.parallelism import cp, dp, ep, fsdp, mixed, pipeline, pods, tp
 from shardwise.chapter.rooflines.quantities import DEFINED, quantity
 from shardwise.chapter.rooflines.setup import Setup
@@ -14,11 +14,13 @@ from shardwise.explorable.quantity import at_least
 __all__ = [
     "QUANTITIES",
     "SCHEMES",
+    "VERDICTS",
     "Scheme",
     "batch",
     "checklist",
     "fp8",
     "memory",
+    "preset_figures",
     "run",
     "whole_job",
     "words",
@@ -50,7 +52,14 @@ SCHEMES: dict[str, Scheme] = {
     "pods": Scheme("Scale-out", pods.math_seconds, pods.comms_seconds),
 }
 
-for _name, _scheme in SCHEMES.items():
+_ALONE = Scheme(
+    "FSDP alone on all N chips",
+    lambda s: fsdp.math_seconds(fsdp.over_all_chips(s)),
+    lambda s: fsdp.comms_seconds(fsdp.over_all_chips(s)),
+)
+VERDICTS = {**SCHEMES, "alone": _ALONE}
+
+for _name, _scheme in VERDICTS.items():
     quantity(f"{_name}.ratio", "times", "Communication time over compute time; up to 1 it hides.")(
         _scheme.ratio
     )

@@ -13,7 +13,7 @@ from shardwise.catalog.model import Model
 from shardwise.chapter.rooflines.parallelism import ep, mixed
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.explaining.term import call, looked_up, named
+from shardwise.explorable.explaining.term import looked_up
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.parallel.torus import divisors
 
@@ -41,14 +41,6 @@ class WholeJob(NamedTuple):
     def choices(self) -> dict[str, int | str]:
         """The job's degrees and settings, by the keys of a layout."""
         return {**self._asdict(), "pp": 1, "zero": 3, "recompute": "none"}
-
-
-class LayerTimes(NamedTuple):
-    """One layer's forward pass, in seconds."""
-
-    math: float
-    weights: float
-    tokens: float  # TP's traffic, or EP's
 
 
 @lru_cache(maxsize=8)
@@ -122,25 +114,21 @@ def context_degree(s: Setup) -> float:
     return whole_job(s).cp
 
 
-def layer_times(s: Setup) -> LayerTimes:
-    math = mixed.math_seconds(s)
+def layer_times(s: Setup) -> mixed.LayerTimes:
     if not has_ep(s):
-        return LayerTimes(math, max(mixed.fsdp_seconds(s), mixed.dcn_seconds(s)), mixed.tp_seconds(s))
+        return mixed.layer_times(s)
+    math = mixed.math_seconds(s)
     # On a torus, EP takes the axes that TP would have had.
     floor = ep.floor_tokens_per_chip(s.but(axes=s.M_DP))
-    return LayerTimes(math, math * floor * s.DP / s.B, ep.comms_seconds(s.but(axes=s.M_TP)) * s.EP / s.DP)
+    trip = ep.comms_seconds(s.but(axes=s.M_TP)) * s.EP / s.DP
+    return mixed.LayerTimes(math, math * floor * s.DP / s.B, trip)
 
 
 @quantity(
     "bridge.bound", "seconds", "A step of L two-matrix layers, in which each pass takes its slowest clock."
 )
 def bound_seconds(s: Setup) -> float:
-    """The backward pass doubles the matmuls and the weights' traffic, but not that of the tokens."""
-    times = layer_times(s)
-    math, weights = looked_up("t_math", times.math, like=s.B), looked_up("t_FSDP", times.weights, like=s.B)
-    tokens = looked_up("t_EP" if has_ep(s) else "t_TP", times.tokens, like=s.B)
-    forward = named("t_fwd", call(max, math, weights, tokens))
-    return s.L * (forward + named("t_bwd", call(max, 2 * math, 2 * weights, tokens)))
+    return s.L * layer_times(s).both_passes("t_EP" if has_ep(s) else "t_TP", like=s.B)
 
 
 @quantity("bridge.link", "text", "The part after # of the address that opens this job in the planner.")

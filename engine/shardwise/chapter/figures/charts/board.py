@@ -8,6 +8,7 @@ from shardwise.chapter.rooflines.parallelism import pods
 from shardwise.chapter.rooflines.schemes import SCHEMES
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import Canvas
+from shardwise.explorable.drawing.highlight import counted
 from shardwise.explorable.figure import Drawn, Figure
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.notation import count
@@ -27,7 +28,7 @@ def _degrees(s: Setup) -> dict[str, str]:
         "ep": f"{{EP}} {count(s.EP)}",
         "pipeline": f"{{PP}} {count(s.PP)}",
         "cp": f"{{CP}} {count(s.CP)}",
-        "pods": f"{count(domains)} {words.domain(s) if domains == 1 else words.domains(s)}",
+        "pods": f"{count(s.DP)} × {count(s.TP)} in {counted(domains, words.domain(s))}",
     }
 
 
@@ -39,7 +40,7 @@ def _why_not(key: str, s: Setup) -> str:
 
 def _draw(canvas: Canvas, s: Setup) -> Drawn:
     narrow = canvas.narrow
-    row_px, centre, half = (38, 246, 62) if narrow else (31, 362, 118)
+    row_px, centre, half = (53, 246, 62) if narrow else (31, 376, 118)
     bottom = _TOP + row_px * len(SCHEMES)
     canvas.text(centre - 7, 12, "← hidden" if narrow else "← traffic hidden", "small end compute")
     canvas.text(centre + 7, 12, "exposed →" if narrow else "traffic exposed →", "small network")
@@ -51,10 +52,12 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
     said = []
     for row, ((key, scheme), degree) in enumerate(zip(SCHEMES.items(), _degrees(s).values(), strict=True)):
         y = _TOP + row_px * (row + 0.5)
-        verdict_x, verdict_y = (0, y + 13) if narrow else (centre + half + 24, y + 4.5)
+        verdict_x, verdict_y = (0, y + 20) if narrow else (centre + half + 24, y + 4.5)
         canvas.line(0, y + row_px / 2, canvas.width, y + row_px / 2, "grid")
-        canvas.text(0, y - 3 if narrow else y + 4.5, scheme.title)
-        if not narrow:
+        canvas.text(0, y - 11 if narrow else y + 4.5, scheme.title)
+        if narrow:
+            canvas.formula(0, y + 4.5, degree, "small muted")
+        else:
             canvas.formula(centre - half - 12, y + 4.5, degree, "small muted end")
         try:
             math_seconds, comms_seconds = scheme.math_seconds(s), scheme.comms_seconds(s)

@@ -41,7 +41,9 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         "tokens a chip ({B} / {DP})", *powers_around(*_TOKENS_SHOWN, floor / 3, floor * 3, present), brief, 10
     )
     lowest = powers_around(share(x.low), 0.01)[0]
-    y = Axis("share of peak compute", lowest, lowest**-_HEADROOM, _share_tick, 10)
+    # At measured rates the roof is what matmuls really reach, which is well under the peak.
+    roof_name = "peak" if s.numbers == "spec" else "measured"
+    y = Axis(f"share of {roof_name} compute", lowest, lowest**-_HEADROOM, _share_tick, 10)
     chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
 
     ridge = floor if comms_seconds else x.low
@@ -63,13 +65,13 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
 
     loads = sweep.within(x, [*round_values(x.low, x.high, sweep.COARSE), present, ridge])
     series = [
-        Series("share of peak", "", [share(tokens) for tokens in loads], percent, chart.y),
+        Series(f"share of {roof_name}", "", [share(tokens) for tokens in loads], percent, chart.y),
         Series("compute", "compute", [tokens * seconds_per_token for tokens in loads], seconds),
         Series("traffic", "network", [comms_seconds] * len(loads), seconds),
         Series("batch", "batch", [tokens * s.DP for tokens in loads], count),
     ]
     chart.readout(loads, _heading, series, present)
-    result = f"{percent(share(present))} of peak at {sweep.tokens(present)} a chip"
+    result = f"{percent(share(present))} of {roof_name} at {sweep.tokens(present)} a chip"
     add_marker(canvas, *at, "Batch", f"{sweep.tokens(s.B)}: {result}", sweep.batch_track(chart.x, s.DP))
     reason = f"the floor is {count(floor)}" if comms_seconds else "one chip sends nothing"
     return Drawn(

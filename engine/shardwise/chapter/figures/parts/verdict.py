@@ -6,6 +6,8 @@ from shardwise import notation
 from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.quantity import at_least
 
+NARROW_MISS = 1.01  # under this ratio, the two clocks may round to the same three figures
+
 
 class Verdict(NamedTuple):
     sign: str
@@ -23,6 +25,8 @@ def verdict_of(math_seconds: float, comms_seconds: float) -> Verdict:
     detail = f"traffic takes {notation.times(ratio)} the compute" if ratio else "no traffic"
     if at_least(math_seconds, comms_seconds):
         return Verdict("✓", "compute-bound", "compute", detail)
+    if ratio < NARROW_MISS:
+        detail = "traffic takes a hair longer than the compute"
     return Verdict("✗", "communication-bound", "network", detail)
 
 

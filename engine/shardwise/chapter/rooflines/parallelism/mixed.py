@@ -1,5 +1,7 @@
 """FSDP and tensor parallelism together, on N = DP·TP chips, with TP packed innermost."""
 
+from typing import NamedTuple
+
 from shardwise.chapter.rooflines.layer import intensity, sparsity
 from shardwise.chapter.rooflines.links import unless_alone
 from shardwise.chapter.rooflines.parallelism import fsdp, tp
@@ -53,6 +55,26 @@ def comms_seconds(s: Setup) -> float:
     times = [named("t_FSDP", fsdp_seconds(s)), named("t_TP", tp_seconds(s))]
     between_pods = dcn_seconds(s)
     return call(max, *times, named("t_DCN", between_pods)) if between_pods else call(max, *times)
+
+
+class LayerTimes(NamedTuple):
+    """One layer's forward pass, in seconds."""
+
+    math: float
+    weights: float
+    tokens: float  # TP's traffic, or EP's
+
+    def both_passes(self, tokens_symbol: str = "t_TP", like: float = 0) -> float:
+        """Each takes its slowest clock. Backward doubles the matmuls and the weights' traffic alone."""
+        math, weights = looked_up("t_math", self.math, like), looked_up("t_FSDP", self.weights, like)
+        tokens = looked_up(tokens_symbol, self.tokens, like)
+        forward = named("t_fwd", call(max, math, weights, tokens))
+        return forward + named("t_bwd", call(max, 2 * math, 2 * weights, tokens))
+
+
+def layer_times(s: Setup) -> LayerTimes:
+    weights = max(fsdp_seconds(s), dcn_seconds(s)) if s.DP > 1 else 0.0
+    return LayerTimes(math_seconds(s), weights, tp_seconds(s))
 
 
 def splits(s: Setup) -> list[Setup]:
