@@ -56,6 +56,8 @@ class Page:
     plots: dict[str, PlacedPlot] = field(default_factory=dict)  # by the name that `figures` has for each
     offers_presets: bool = True  # in a frame, under the figure
     controls: list[str] = field(default_factory=list)
+    # The values that an address with none stands for, if a hook has the page open on other than its defaults.
+    opening: list[tuple[str, str]] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)  # of the passage that is being rendered
 

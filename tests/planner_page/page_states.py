@@ -30,7 +30,8 @@ def words(element):
 class Visit:
     """A reader on the page, who opened it with a link."""
 
-    def __init__(self, declared=None, **link):
+    def __init__(self, declared=None, opening=(), **link):
+        self.opening = list(opening)
         self.session = PlannerSession(
             PLANNING, {"declared": declared or {}, "values": [], "figures": [], "controls": []}
         )
@@ -46,9 +47,10 @@ class Visit:
         return question_of(self.state)
 
     def act(self, action):
-        self.reply = self.session.update({"actions": [action]})
+        self.reply = self.session.update({"actions": [action], "opening": self.opening})
         self.link = self.reply["link"]
-        assert self.reply["remarks"] == []
+        self.remarks = [remark["text"] for remark in self.reply["remarks"]]
+        assert not any(remark["refused"] for remark in self.reply["remarks"]), self.remarks
 
     def set(self, **values):
         self.act({"set": [(name, str(value)) for name, value in values.items()]})

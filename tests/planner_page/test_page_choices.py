@@ -9,8 +9,8 @@ from planner.sample_jobs import TINY
 from planner_page.page_states import SMALL, Visit, words
 
 import shardwise
-from shardwise.planner_page.figures.scaling import fall_behind
 from shardwise.planner_page.question import question_of
+from shardwise.reports.figures.scaling import fall_behind
 
 NODE = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "T": 4096, "B": 131_072, "tokens": 1e10}
 MEGATRON = NODE | {"framework": "megatron"}

@@ -1,7 +1,9 @@
 """The page and the command read a job by one way, so they refuse the same jobs for the same cause."""
 
+from xml.etree import ElementTree
+
 import pytest
-from planner_page.page_states import state
+from planner_page.page_states import state, words
 
 from shardwise.planner_page.session import Planning
 from shardwise_site.cli import main
@@ -19,11 +21,11 @@ def test_a_precision_that_the_chip_lacks_is_refused_by_both(hardware, precision,
     assert cause in capsys.readouterr().err
 
     asked = state(model="llama-3-8b", chips=8, hardware=hardware, precision=precision, mode=mode, pin_tp=2)
-    planning, parts = Planning(asked, showing_defaults=False), {}
+    planning, parts = Planning(None), {}
     while True:
         reply = planning.advance(asked)
         parts |= reply["parts"]
         if not reply["waiting"]:
             break
     for name in ("answer", "layouts", "export", "deadline"):
-        assert parts[name] == f'<p class="empty">There is no plan: {cause}.</p>'
+        assert words(ElementTree.fromstring(parts[name])) == f"There is no plan: {cause}."

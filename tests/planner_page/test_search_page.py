@@ -35,7 +35,7 @@ def completed(planning, now):
 
 
 def test_the_page_declares_what_the_engine_offers():
-    assert list(DEFAULTS.variables["export"].choices) == list(FORMATS)
+    assert list(DEFAULTS.variables["export"].choices) == ["settings", *FORMATS]
     assert list(DEFAULTS.variables["pick"].choices) == [*map(str, range(1, TOP + 2)), "yours"]
     # A link holds only what differs from the defaults, so the chapter's must be the planner's too.
     assert DEFAULTS.defaults == {}
@@ -59,7 +59,7 @@ def test_the_state_becomes_a_job():
 
 
 def test_only_the_parts_that_a_change_touches_are_worked_out():
-    planning = Planning(DEFAULTS, showing_defaults=True)
+    planning = Planning(DEFAULTS)
     assert completed(planning, DEFAULTS) == {}
     assert list(completed(planning, state(**SMALL))) == [name for name in PARTS if name != "review"]
     assert list(completed(planning, state(**SMALL, export="csv"))) == ["export"]
@@ -69,12 +69,12 @@ def test_only_the_parts_that_a_change_touches_are_worked_out():
 
 
 def test_a_search_is_dropped_when_the_input_changes():
-    planning = Planning(DEFAULTS, showing_defaults=True, clock=ticking())
+    planning = Planning(DEFAULTS, clock=ticking())
     slow = state(model="deepseek-v3", hardware="h800", chips=3072)
     for _ in range(3):
         assert "answer" in planning.advance(slow)["waiting"]
     parts = completed(planning, state(**SMALL))
-    assert parts | {"review": ""} == completed(Planning(DEFAULTS, showing_defaults=False), state(**SMALL))
+    assert parts | {"review": ""} == completed(Planning(None), state(**SMALL))
     assert "EP\xa0" not in parts["answer"]
 
 
@@ -96,8 +96,8 @@ def test_any_state_gives_well_formed_parts(seed):
         "tokens": [1, 1e9],
         "pick": ["1", "6", "yours"],
         "pins": ["compare", "hold"],
-        "export": list(FORMATS),
-        "mode": ["plan", "check"],
+        "export": ["settings", *FORMATS],
+        "mode": ["finetune", "plan", "check"],
         "outcome": ["runs", "oom"],
         "measured_step": [0, 1e-3, 1e4],
         "price_per_chip_hour": [0, 2],
@@ -110,7 +110,7 @@ def test_any_state_gives_well_formed_parts(seed):
     values = SMALL | {name: draw.choice(choices) for name, choices in options.items()}
     values["model"] = json.dumps({**TINY, "name": "<i>&\"'"})
     now, _ = DEFAULTS.changed((name, str(value)) for name, value in values.items())
-    for name, html in completed(Planning(DEFAULTS, showing_defaults=False), now).items():
+    for name, html in completed(Planning(None), now).items():
         root = ElementTree.fromstring(f"<div>{html}</div>")
         assert root.find(".//i") is None
         assert name == "export" or not re.search(r"\b(nan|inf|None)\b", html), (name, html)

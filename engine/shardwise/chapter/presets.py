@@ -45,6 +45,11 @@ def model_setting(model: Model) -> str:
 
 @lru_cache(maxsize=32)
 def model_named(setting: str) -> Model:
+    if "/" in setting and not setting.lstrip().startswith("{"):
+        # Only the planner's page takes a Hub id, and their table is late code.
+        from shardwise.catalog.load import load_model
+
+        return load_model(setting)
     return MODELS.get(setting) or model_from_shape(parse_document(setting, "model"))
 
 

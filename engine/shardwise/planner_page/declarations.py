@@ -1,13 +1,18 @@
 """The variables that `:::{planner}` declares for its page, in the terms of front matter."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from shardwise.chapter.subject import TRAINING
+from shardwise.errors import InputError
 from shardwise.explorable.declaration import declared_variable
+from shardwise.explorable.variable import Setting, Variable, binary_stops, decimal_stops, even_stops
 from shardwise.frameworks import REAL_FRAMEWORKS
+from shardwise.job.job import MAX_BATCH, MAX_SAMPLES, MAX_SEQ_LEN
 from shardwise.parallel.layout import GENERIC, KEYS
+from shardwise.planner_page.menus import WITH_LONGER_MENUS
+from shardwise.planner_page.variables import OFFER_VARIABLES, OWN_SETTINGS
 
 Spec = dict[str, Any]
 
@@ -51,6 +56,7 @@ _FREE_TEXT: Spec = {"default": "none", "open": True, "choices": {"none": "none"}
 _TITLES = {"megatron": "Megatron-LM", "maxtext": "MaxText", "transformers": "Transformers"}
 _FRAMEWORKS = {**{key: _TITLES.get(key, key) for key in REAL_FRAMEWORKS}, GENERIC: "a generic framework"}
 _EXPORTS = {
+    OWN_SETTINGS: "its framework’s settings",
     "job": "a job file",
     "markdown": "Markdown",
     "csv": "CSV",
@@ -72,6 +78,13 @@ _LORA_TARGETS = {
     "all-linear": "all linear",
     "q_proj,v_proj": "q and v",
     "q_proj,k_proj,v_proj,o_proj": "attention",
+    "experts": "routed experts",
+}
+_SAVED_MODULES = {
+    "none": "nothing",
+    "embed_tokens": "the embedding",
+    "lm_head": "the head",
+    "embed_tokens,lm_head": "both",
 }
 _HEADROOMS = {"error": "usual", "0": "none", "0.05": "5%", "0.1": "10%", "0.2": "20%"}
 _DATES = {"newest": "today", **{f"{year}-01": f"early {year}" for year in (2026, 2025, 2024, 2023)}}
@@ -100,16 +113,24 @@ _OFFLOADED = {
 
 # A link lists its values in this order.
 _SPECS: dict[str, Spec] = {
-    "mode": _menu("what to do", {"plan": "Plan a new run", "check": "Check my run"}),
+    "mode": _menu(
+        "what to do", {"finetune": "Fine-tune", "plan": "Pre-train", "check": "Check my run"}, "plan"
+    ),
     "chips": {"label": "chips", "default": 512, "min": 1, "max": 2**21, "step": "double", "unit": "chips"},
+    "global_batch": _optional("sequences in a batch", "?", MAX_BATCH, step="double"),
+    "samples": _optional("samples", "?", MAX_SAMPLES, step="double", unit="count"),
+    "epochs": {"label": "epochs", "default": 1, "min": 1e-6, "max": 1e6},
+    "mean_seq_len": _optional("mean length", "full", MAX_SEQ_LEN, step="double"),
+    "packing": _switch("packing", "off"),
+    "objective": _menu("objective", {"lm": "SFT", "dpo": "DPO"}),
     "days": {"label": "deadline", "default": 60, "min": 0.1, "max": 10_000, "unit": "days"},
-    "price_per_chip_hour": _optional("price of a chip-hour", "?", 10_000),
+    "price_per_chip_hour": _optional("hourly price", "?", 10_000),
     "hardware_2": {"label": "second chip", "default": "none", "choices": "hardware"},
     "hardware_3": {"label": "third chip", "default": "none", "choices": "hardware"},
     "hardware_4": {"label": "fourth chip", "default": "none", "choices": "hardware"},
-    "price_2": _optional("its price", "?", 10_000),
-    "price_3": _optional("its price", "?", 10_000),
-    "price_4": _optional("its price", "?", 10_000),
+    "price_2": _optional("second price", "?", 10_000),
+    "price_3": _optional("third price", "?", 10_000),
+    "price_4": _optional("fourth price", "?", 10_000),
     "compare_on": _menu(
         "how many of each chip", {"chips": "The same number", "deadline": "Enough for the deadline"}
     ),
@@ -120,11 +141,20 @@ _SPECS: dict[str, Spec] = {
     "measured_memory": _optional("measured peak", "?", 10e12, unit="bytes"),
     "outcome": _menu("the run", {"runs": "takes steps", "oom": "runs out of memory"}),
     "measured_failure": _FREE_TEXT,
+    "measured_for": _FREE_TEXT,
+    "price_for": _FREE_TEXT,
     "ignore": _FREE_TEXT,
     "calibration": _FREE_TEXT,
-    "finetune": _menu("fine-tuning", {"none": "all weights", "lora": "LoRA", "qlora": "QLoRA"}),
+    "finetune": _menu("fine-tuning", {"none": "all its weights", "lora": "LoRA", "qlora": "QLoRA"}),
     "lora_rank": {"label": "LoRA rank", "default": 16, "min": 1, "max": 4096, "step": "double"},
     "lora_targets": _menu("LoRA targets", _LORA_TARGETS, is_open=True),
+    "lora_dropout": {"label": "LoRA dropout", **_DROPOUT},
+    "modules_to_save": _menu("trained whole", _SAVED_MODULES, is_open=True),
+    "qlora_bits": _menu("QLoRA’s base", {"4": "4-bit", "8": "8-bit"}),
+    "double_quant": _switch("double quantization", "on"),
+    "quantize_experts": _menu("quantized experts", _usual_or("on", "off")),
+    "adapter_dtype": _menu("adapters in", _usual_or("fp32", "bf16")),
+    "qlora_upcast": _menu("the rest in fp32", _usual_or("on", "off")),
     "framework": _menu("framework", {"any": "any framework", **_FRAMEWORKS}),
     "optimizer": _menu("optimizer", _OPTIMIZERS),
     "precision": _menu("matmuls", _as_written("bf16", "fp16", "fp8", "fp4")),
@@ -148,7 +178,7 @@ _SPECS: dict[str, Spec] = {
     "flash_attention": _switch("flash attention", "on"),
     "sequence_parallel": _switch("sequence parallel", "on"),
     "overlap": _switch("overlap", "on"),
-    "pick": _menu("the layout in detail", _as_written("1", "2", "3", "4", "5", "6", "yours")),
+    "pick": _menu("the layout in detail", _as_written("1", "2", "3", "4", "5", "6", "yours"), is_open=True),
     "pin_tp": _pinned_number("TP", 4096),
     "pin_cp": _pinned_number("CP", 16_384),
     "pin_dp": _pinned_number("DP", 2**21),
@@ -180,13 +210,35 @@ _SPECS: dict[str, Spec] = {
     "lora_kernels": _menu("Axolotl’s LoRA kernels", _usual_or("on", "off")),
     "sync_each_batch": _menu("reduce each microbatch", _usual_or("on", "off")),
     "bucket_size": _menu("DeepSpeed’s bucket", {"any": "usual"}, is_open=True),
-    "export": _menu("export format", _EXPORTS),
+    "export": _menu("export format", _EXPORTS, "job"),
 }
 
-PLANNER_VARIABLES = {name: declared_variable(name, spec, TRAINING) for name, spec in _SPECS.items()}
+_PRICES = [price for _, price in OFFER_VARIABLES]
+_CURRENCY = re.compile(r"(?i)[$€£¥₹]|\b(?:usd|eur|gbp|cny|jpy|inr)\b|/ ?h(?:r|our)?\b")
+# Where a drag lands, if not at the round values that a range gives.
+_STOPS = {
+    "routing_imbalance": (0, *even_stops(1, 16, 0.05)),  # no routing is more even than 1
+    "samples": (0, *decimal_stops(100, 1e9)),
+    "epochs": (0.1, 0.25, 0.5, *even_stops(1, 20)),
+    "mean_seq_len": (0, *binary_stops(32, 2**20, 1.5)),
+}
 
-# No routing is more even than 1, so a drag goes from “usual” straight to that.
-_IMBALANCE = PLANNER_VARIABLES["routing_imbalance"]
-PLANNER_VARIABLES["routing_imbalance"] = replace(
-    _IMBALANCE, stops=tuple(stop for stop in _IMBALANCE.stops if not 0 < stop < 1)
-)
+
+class _Labelled(Variable):
+    """A refusal names the control as the page does. A price may have its currency's sign."""
+
+    def read(self, text: str) -> Setting:
+        plain = _CURRENCY.sub("", text) if self.name in _PRICES else text
+        try:
+            return super().read(plain)
+        except InputError as error:
+            raise InputError(re.sub(rf"^{self.name}\b", self.label, str(error))) from None
+
+
+def _declared(name: str, spec: Spec) -> Variable:
+    variable = declared_variable(name, spec, WITH_LONGER_MENUS)
+    stops = _STOPS.get(name, variable.stops)
+    return _Labelled(**vars(replace(variable, stops=stops, is_length=name == "mean_seq_len")))
+
+
+PLANNER_VARIABLES = {name: _declared(name, spec) for name, spec in _SPECS.items()}

@@ -5,17 +5,19 @@ from dataclasses import fields
 from math import prod
 
 from shardwise.catalog.hardware_spec import hardware_spec
-from shardwise.chapter.presets import model_setting
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.errors import InputError
 from shardwise.explorable.state import State
 from shardwise.explorable.units import exact
-from shardwise.job.job import ASSUMED_KEYS, Job
+from shardwise.job.job import ASSUMED_KEYS, DATA_KEYS, Job
 from shardwise.job.measurements import Measured, sizes_setting
 from shardwise.job.not_understood import plain_name
 from shardwise.parallel.layout import Layout, spelt
+from shardwise.planner_page.menus import model_setting
 from shardwise.planner_page.question import Question, question_of
 from shardwise.planner_page.variables import FINETUNE_VARIABLES, MEASURED_VARIABLES, settings_of
+
+_PLAIN_KEYS = (*ASSUMED_KEYS, *DATA_KEYS, "objective")
 
 
 def measured_settings(measured: Measured) -> dict[str, str]:
@@ -39,7 +41,8 @@ def job_settings(job: Job) -> dict[str, str]:
         "chips": job.chips,
         "T": job.seq_len,
         "B": job.batch_tokens,
-        **{key: getattr(job, key) for key in (*ASSUMED_KEYS, "tokens", "price_per_chip_hour")},
+        "global_batch": job.global_batch,
+        **{key: getattr(job, key) for key in (*_PLAIN_KEYS, "tokens", "price_per_chip_hour")},
         **{FINETUNE_VARIABLES[key]: value for key, value in tuning.items()},
         "ignore": ",".join(map(plain_name, job.ignore)) or None,
         **layout,
@@ -55,7 +58,7 @@ def lost_keys(job: Job, question: Question) -> list[str]:
     stated, held = Layout(**job.layout), Layout(**taken.layout)
     return [
         *(name for name in hardware if getattr(job.hardware, name) != getattr(taken.hardware, name)),
-        *(key for key in (*ASSUMED_KEYS, "finetune") if getattr(job, key) != getattr(taken, key)),
+        *(key for key in (*_PLAIN_KEYS, "finetune") if getattr(job, key) != getattr(taken, key)),
         *(key for key in job.layout if key != "dp" and getattr(stated, key) != getattr(held, key)),
     ]
 

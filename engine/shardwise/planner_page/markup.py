@@ -1,22 +1,23 @@
-"""The page's own elements: buttons that set variables, and figures."""
+"""The page's own elements: buttons that set variables, and what stays folded until it is asked for."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from shardwise.explorable.drawing.canvas import Canvas
-from shardwise.explorable.figure import WIDTHS, Drawn, to_svg
 from shardwise.reports.render.tags import Html, tag
+
+
+def entries(settings: Mapping[str, object]) -> str:
+    """Variables with their values, as the page's scripts take them."""
+    return json.dumps([[name, str(value)] for name, value in settings.items()])
 
 
 def button(
     label: str, settings: Mapping[str, object], key: str, style: str = "scenario", **more: object
 ) -> Html:
     """Sets variables. `key` finds the button again after its part is redrawn, so that it keeps the focus."""
-    entries = json.dumps([[name, str(value)] for name, value in settings.items()])
-    return tag(f"button.{style}", label, type="button", data_set=entries, data_key=key, **more)
+    return tag(f"button.{style}", label, type="button", data_set=entries(settings), data_key=key, **more)
 
 
-def figure(title: str, draw: Callable[[Canvas], Drawn], caption: str | None = None) -> Html:
-    drawings = (tag("div.drawing", Html(to_svg(draw, layout)), data_layout=layout) for layout in WIDTHS)
-    head = tag("div.figure-head", tag("span.figure-title", title))
-    return tag("figure", head, *drawings, caption and tag("figcaption", caption), aria_label=title)
+def folded(summary: str, *content: str | None) -> Html:
+    """It stays open when its part is redrawn."""
+    return tag("details", tag("summary", summary), *content, data_fold=summary)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
+from shardwise.catalog.hardware_presets import PLANNER_NAMES, book_hardware
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.chapter.presets import Sizes, resized
 from shardwise.chapter.variables import SUPPLIED_BY
@@ -14,10 +14,10 @@ from shardwise.explorable.state import State
 from shardwise.inputs.documents import parse_document
 from shardwise.job.calibration import Entry, read_calibration
 from shardwise.job.finetune import METHODS
-from shardwise.job.job import ASSUMED_KEYS, Job
+from shardwise.job.job import ASSUMED_KEYS, DATA_KEYS, Job
 from shardwise.job.measurements import Measured, with_sizes
 from shardwise.job.request import read_request
-from shardwise.parallel.layout import TRANSFORMERS_KEYS, Layout, read_choice
+from shardwise.parallel.layout import TRANSFORMERS, TRANSFORMERS_KEYS, Layout, read_choice
 from shardwise.planner.comparison import Offer
 from shardwise.planner.estimate import Estimate
 from shardwise.planner_page.variables import FINETUNE_VARIABLES, OFFER_VARIABLES, PIN_VARIABLES, STATED_KEYS
@@ -29,7 +29,7 @@ _UNSET_WORDS = {"software_date": "newest", "headroom": "error", "ignore": "none"
 class Budget(NamedTuple):
     """The whole run. It is kept out of the job, so that a new budget needs no new search."""
 
-    tokens: float
+    tokens: float | None  # None where the job counts samples, or the length of the run is not known
     price_per_chip_hour: float | None
 
     def of(self, job: Job) -> Job:
@@ -43,7 +43,8 @@ class Question(NamedTuple):
     job: Job  # what the list ranks
     yours: Job | None  # the job with the reader's pins, if there are any
     unpinned: Job
-    batch_tokens: float
+    fine_tunes: bool
+    batch_tokens: float | None  # as it was asked for, if it was given in tokens
     budget: Budget
     days: float
     pick: str
@@ -90,6 +91,17 @@ def checks_a_run(state: State) -> bool:
     return state["mode"] == "check"
 
 
+def fine_tunes(state: State) -> bool:
+    signs = state["finetune"] != "none", state["samples"], state["objective"] != "lm"
+    return state["mode"] == "finetune" or state["framework"] == TRANSFORMERS or any(signs)
+
+
+def has_run_length(state: State) -> bool:
+    """The default for `tokens` is that of pre-training, and means nothing to a fine-tuning job."""
+    is_stated = "tokens" in state.given or "tokens" in state.defaults
+    return bool(state["samples"]) or is_stated or not fine_tunes(state)
+
+
 def _measured(state: State) -> Measured:
     measured = Measured(
         step_time_s=_amount(state, "measured_step"),
@@ -114,29 +126,33 @@ def calibration_of(setting: object) -> tuple[Entry, ...]:
 
 def _offers(state: State, own: Hardware) -> Iterator[Offer]:
     for chip, price in OFFER_VARIABLES:
-        if (key := _given(state, chip)) in HARDWARE_NAMES:
+        if (key := _given(state, chip)) in PLANNER_NAMES:
             yield Offer(own if chip == "hardware" else load_hardware(key), _amount(state, price))
+
+
+def _batch(state: State) -> dict[str, float]:
+    if state["global_batch"]:
+        return {"global_batch": int(state["global_batch"])}
+    # A run that exists has the batch that it has, however badly it divides.
+    sample_tokens = int(state["T"]) * (2 if state["objective"] == "dpo" else 1)
+    samples, rest = divmod(int(state.number("B")), sample_tokens)
+    return (
+        {"global_batch": samples} if checks_a_run(state) and not rest else {"batch_tokens": state.number("B")}
+    )
 
 
 def _job_keys(state: State) -> dict[str, Any]:
     """The job's keys, as a job file would hold them."""
-    # A run that exists has the batch that it has, however badly it divides.
-    sequences, rest = divmod(int(state.number("B")), int(state["T"]))
-    batch = (
-        {"global_batch": sequences}
-        if checks_a_run(state) and not rest
-        else {"batch_tokens": state.number("B")}
-    )
     return {
         "model": resized(str(state["model"]), Sizes(*(int(state[name]) for name in Sizes._fields))).model,
         "hardware": _hardware(state),
         "chips": int(state["chips"]),
         "seq_len": int(state["T"]),
-        **batch,
+        **_batch(state),
         "layout": _assumptions(state),
         "finetune": _finetune(state),
         "calibration": calibration_of(_given(state, "calibration")),
-        **{key: _given(state, key) or None for key in (*ASSUMED_KEYS, "ignore")},
+        **{key: _given(state, key) or None for key in (*ASSUMED_KEYS, *DATA_KEYS, "objective", "ignore")},
     }
 
 
@@ -145,12 +161,16 @@ def question_of(state: State) -> Question:
     measured = _measured(state) if checks_a_run(state) else None
     pins = _choices(state, PIN_VARIABLES)
     yours = unpinned.pinned(**pins) if pins or any(measured or ()) else None
+    counts_tokens = has_run_length(state) and not state["samples"]
     return Question(
         job=yours if yours and state["pins"] == "hold" and measured is None else unpinned,
         yours=yours,
         unpinned=unpinned,
-        batch_tokens=state.number("B"),
-        budget=Budget(state.number("tokens"), _amount(state, "price_per_chip_hour")),
+        fine_tunes=fine_tunes(state),
+        batch_tokens=None if state["global_batch"] else state.number("B"),
+        budget=Budget(
+            state.number("tokens") if counts_tokens else None, _amount(state, "price_per_chip_hour")
+        ),
         days=state.number("days"),
         pick=str(state["pick"]),
         export=str(state["export"]),

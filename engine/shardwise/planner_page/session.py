@@ -1,7 +1,6 @@
 """Keeps the planner page's parts current, in slices so short that a control never waits long."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Collection
 from time import monotonic
 from typing import Any
 
@@ -9,11 +8,14 @@ from shardwise.errors import InputError
 from shardwise.explorable.state import State
 from shardwise.planner.steps import Steps, collector_paused
 from shardwise.planner_page.calibration import calibrated
+from shardwise.planner_page.panels.verdict import refusal
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import Question, question_of
 from shardwise.reports.render.tags import Html, tag
 
 SLICE_S = 0.012
+# The answer gives the cause of a refusal. Of the other parts, these would look broken if they were blank.
+_NEVER_BLANK = ("layouts", "export", "deadline")
 
 
 def _inputs(name: str, question: Question | str) -> object:
@@ -36,21 +38,21 @@ def render(name: str, question: Question | str) -> Steps[Html]:
             return (yield from PARTS[name].render((yield from calibrated(question))))
     except InputError as error:
         question = str(error)
-    return (
-        Html()
-        if name in ("job", "advice", "review", "calibration")
-        else tag("p.empty", f"There is no plan: {question}.")
-    )
+    if name == "answer":
+        return refusal(question)
+    return tag("p.empty", f"There is no plan: {question}.") if name in _NEVER_BLANK else Html()
 
 
 class Planning:
-    """`showing_defaults` is false for an engine that takes over from one that failed."""
+    """`shown` is the state that the page shows, if that is known. `names` are the parts that it has."""
 
-    def __init__(self, state: State, showing_defaults: bool, clock: Callable[[], float] = monotonic) -> None:
-        self._state, self._clock = replace(state, given={}), clock
-        self._question = _question_or_refusal(self._state)
-        self._shown = {name: showing_defaults and _inputs(name, self._question) for name in PARTS}
-        self._waiting = [] if showing_defaults else list(PARTS)
+    def __init__(
+        self, shown: State | None, names: Collection[str] = PARTS, clock: Callable[[], float] = monotonic
+    ) -> None:
+        self._state, self._clock = shown, clock
+        self._question = _question_or_refusal(shown) if shown else ""
+        self._shown = {name: shown and _inputs(name, self._question) for name in PARTS if name in names}
+        self._waiting: list[str] = []
         self._running: tuple[str, object, Steps[Html]] | None = None
 
     def _steps(self, name: str) -> Steps[Html]:
@@ -63,9 +65,11 @@ class Planning:
     def advance(self, state: State) -> dict[str, Any]:
         """Works for one slice. Gives the `parts` that were finished in it, and those still `waiting`."""
         until = self._clock() + SLICE_S
-        if state.given != self._state.given:
+        if self._state is None or state.given != self._state.given:
             self._state, self._question = state, _question_or_refusal(state)
-            self._waiting = [name for name in PARTS if self._shown[name] != _inputs(name, self._question)]
+            self._waiting = [
+                name for name, inputs in self._shown.items() if inputs != _inputs(name, self._question)
+            ]
         parts = {}
         while self._waiting and self._clock() < until:
             name = self._waiting[0]

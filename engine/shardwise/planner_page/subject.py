@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from shardwise.chapter.subject import TRAINING
 from shardwise.planner_page.controls import PlannerSession
 from shardwise.planner_page.declarations import PLANNER_VARIABLES
+from shardwise.planner_page.menus import WITH_LONGER_MENUS
 
 PLANNING = replace(
-    TRAINING, name=f"{__name__}:PLANNING", hook_variables=PLANNER_VARIABLES, session=PlannerSession
+    WITH_LONGER_MENUS, name=f"{__name__}:PLANNING", hook_variables=PLANNER_VARIABLES, session=PlannerSession
 )

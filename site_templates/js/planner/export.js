@@ -12,11 +12,17 @@ export function offerExport(client) {
   // Only the page knows its address, so the engine leaves a place for it.
   const writeAddress = () => {
     const place = part.querySelector("[data-address]");
-    if (place) place.textContent = addressOf(Object.entries(client.link));
+    const link = Object.entries(client.link);
+    if (place) place.textContent = addressOf(link.length ? link : client.manifest.site.opening);
   };
   new MutationObserver(writeAddress).observe(part, { childList: true });
   client.on("settled", writeAddress);
   writeAddress();
+
+  // Where the file opens over the page, it closes as a menu does.
+  const close = () => part.closest(".panel")?.querySelector("details[open]")?.removeAttribute("open");
+  document.addEventListener("pointerdown", ({ target }) => part.parentElement.contains(target) || close());
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && close());
 
   part.addEventListener("click", ({ target }) => {
     const button = target.closest("button:not([data-set])");

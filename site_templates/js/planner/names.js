@@ -15,6 +15,8 @@ export function renamed(client, entries) {
  * @param {HTMLElement} part as the engine drew it
  */
 export function renameButtons(client, part) {
-  for (const { dataset } of part.querySelectorAll("[data-set]"))
-    dataset.set = JSON.stringify(renamed(client, JSON.parse(dataset.set)));
+  for (const key of ["set", "picks"]) {
+    for (const { dataset } of part.querySelectorAll(`[data-${key}]`))
+      dataset[key] = JSON.stringify(renamed(client, JSON.parse(dataset[key])));
+  }
 }

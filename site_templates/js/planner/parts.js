@@ -17,11 +17,14 @@ function replaceContent(part, html) {
   for (const drawing of part.querySelectorAll(".drawing"))
     drawing.dispatchEvent(new Event("redrawn", { bubbles: true }));
   if (!focused) return;
-  const keyed = [...part.querySelectorAll("[data-key]")];
+  const keyed = [...part.querySelectorAll("[data-key]")].filter((one) => one.checkVisibility());
+  const crosshairs = [...part.querySelectorAll(".crosshair")].filter((one) => one.checkVisibility());
   // A button that took its own advice is gone, so the part stands in for it.
   part.tabIndex = -1;
-  const successor = keyed.find(({ dataset }) => dataset.key === focused.dataset.key) ?? part;
-  successor.focus({ preventScroll: true });
+  const successor = focused.matches(".crosshair")
+    ? crosshairs[0]
+    : keyed.find(({ dataset }) => dataset.key === focused.dataset.key);
+  (successor ?? part).focus({ preventScroll: true });
 }
 
 /**
@@ -30,6 +33,8 @@ function replaceContent(part, html) {
  */
 function holdingStill(change) {
   const anchor = document.querySelector(".scrub.dragging") ?? document.activeElement;
+  // The job stays in view beside the answer, or stands above it.
+  if (anchor.closest(".rail")) return change();
   const top = () => anchor.getBoundingClientRect().top;
   const before = top();
   change();
@@ -90,7 +95,7 @@ export function keepPartsCurrent(client, root) {
       while (owed && client.ready) {
         owed = false;
         // The worker answers in order, so input that comes meanwhile waits for one slice at most.
-        const reply = await client.call({ op: "plan", fresh });
+        const reply = await client.call({ op: "plan", fresh, parts: [...parts.keys()] });
         show(reply);
         const overtaken = owed || client.pending.length > 0;
         if (!overtaken) html.dataset.plan = reply.waiting.length ? "searching" : "done";

@@ -78,6 +78,14 @@ function pointAtState(link) {
   link.setAttribute("href", address + fragment([...entries], link.dataset.carry));
 }
 
+/** @param {HTMLAnchorElement} link whose own fragment gains the reader's values that `data-keeps` names */
+function addKept(link) {
+  const [, address, page, hash] = /^([^#]*?([a-z0-9-]*)(?:\.html)?)(#.*)?$/.exec(link.getAttribute("href"));
+  const isKept = ([name]) => link.dataset.keeps.split(" ").includes(name);
+  const computed = parse(hash ?? "").entries.filter((entry) => !isKept(entry));
+  link.setAttribute("href", address + fragment([...computed, ...atHome(outgoing(page), page).filter(isKept)]));
+}
+
 /**
  * Points links to the site's pages at the reader's state.
  * @param {ParentNode} within
@@ -159,16 +167,24 @@ export function scrollToSection(id, byReader = false) {
  * @param {Client} client
  * @param {boolean} keepsHistory whether each finished gesture gets an entry for the Back button
  * @param {{page: string, pages: string[], own: string[], aliases: Record<string, string>, differing: string[],
- *   unlike: string[]} & import("./entries.js").Names} site `own` has this page's variables and cases; `aliases`
- *   renames the built-ins whose names another page has taken; `unlike` has the pages on other subjects
+ *   unlike: string[], opening: string[][], ownChoices: string[]} & import("./entries.js").Names} site `own` has this page's variables and cases; `aliases`
+ *   renames the built-ins whose names another page has taken; `unlike` has the pages on other subjects;
+ *   `opening` is the state that an address with no values stands for; `ownChoices` are those that others lack
  */
 export function followAddress(client, keepsHistory, site) {
   const { page, pages, own, aliases, differing, unlike } = site;
   const stated = trackStated(client, differing);
   const standIn = standInForComputedLinks(client);
+  // On a page that has an opening, a value at its default still says something.
+  const changes = (state) => (site.opening.length ? state : withoutDefaults(state, site));
+  /** What the engine adds to the state, or puts in its place, for other pages. */
+  let abroad = [];
+  client.on("reply", (reply) => {
+    abroad = reply.abroad ?? [];
+  });
   intended = () => {
     const state = intendedState(client);
-    return stated.addTo(client.pending.length ? withoutDefaults(state, site) : state);
+    return stated.addTo(client.pending.length ? changes(state) : state);
   };
   /** Sets the other pages' entries aside, and returns the rest. */
   const receive = (given) => {
@@ -190,11 +206,15 @@ export function followAddress(client, keepsHistory, site) {
   };
   const carry = (state) => {
     const shared = (name) => (Object.hasOwn(aliases, name) ? aliases[name] : name);
-    const away = (name, to) =>
-      own.includes(name.split(".")[0]) || unlike.includes(to) ? `${page}-${name}` : shared(name);
-    outgoing = (to) => [...state.map(([name, text]) => [away(name, to), text]), ...passing];
+    const isOwn = (name, text) =>
+      own.includes(name.split(".")[0]) || site.ownChoices.includes(`${name}=${text}`);
+    const away = (name, text, to) =>
+      isOwn(name, text) || unlike.includes(to) ? `${page}-${name}` : shared(name);
+    const leaving = [...new Map([...state, ...(client.pending.length ? [] : abroad)])];
+    outgoing = (to) => [...leaving.map(([name, text]) => [away(name, text, to), text]), ...passing];
     carryState(document);
     standIn(!withoutDefaults(state, site).length);
+    document.querySelectorAll("a[data-keeps]").forEach(addKept);
   };
   const record = () => {
     const before = fragment(entries);
@@ -205,7 +225,7 @@ export function followAddress(client, keepsHistory, site) {
   };
 
   stated.state(entries);
-  if (withoutDefaults(entries, site).length) client.load(entries);
+  if (changes(entries).length) client.load(entries);
   else document.documentElement.removeAttribute("data-stale");
   carry(entries);
   // After a reload the browser knows the reader's place better than the section does.

@@ -28,5 +28,7 @@ export async function untilAnswered(client, isBehind = () => false) {
  */
 export function intendedState(client) {
   const { site } = client.manifest;
-  return client.pending.reduce((state, action) => applied(state, action, site), Object.entries(client.link));
+  // With no values, a page that has an opening shows that, and not its defaults.
+  const next = (state, action) => applied(action.set && !state.length ? site.opening : state, action, site);
+  return client.pending.reduce(next, Object.entries(client.link));
 }

@@ -1,6 +1,7 @@
 """What the page's scripts know of its variables, so that they can keep a state in links with no engine."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from shardwise.explorable.scope import MAIN
@@ -14,8 +15,19 @@ def _by_name(page: Page, settings: Mapping[str, Setting | None]) -> dict[str, st
 
 
 def _values(page: Page) -> dict[str, str]:
-    state = page.scope.states[MAIN]
+    state = replace(page.scope.states[MAIN], given={})
     return _by_name(page, {key: state[key] for key in state.variables})
+
+
+def _own_choices(page: Page) -> list[str]:
+    """An app may lengthen its subject's menus, and the subject's other pages would refuse those choices."""
+    variables = page.scope.states[MAIN].variables
+    return [
+        f"{page.scope.name_of(key)}={choice}"
+        for key, shared in page.subject.engine.variables.items()
+        for choice in variables[key].choices
+        if choice not in shared.choices
+    ]
 
 
 def link_names(page: Page, pages: Sequence[Page]) -> dict[str, Any]:
@@ -28,6 +40,8 @@ def link_names(page: Page, pages: Sequence[Page]) -> dict[str, Any]:
         "page": page.source.name,
         "pages": [other.source.name for other in pages],
         "unlike": [other.source.name for other in pages if other not in alike],
+        "opening": page.opening,
+        "ownChoices": _own_choices(page),
         "own": page.source.own_names,
         "aliases": {
             key: other.scope.name_of(key)

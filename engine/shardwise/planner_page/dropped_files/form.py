@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from shardwise.catalog.approximations import doubt
-from shardwise.catalog.hardware_presets import HARDWARE_GROUPS, HARDWARE_NAMES
 from shardwise.catalog.model import Model
-from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.notation import count
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 from shardwise.planner.importing import Imported
 from shardwise.planner.wording import counted, listed
+from shardwise.planner_page.menus import WITH_LONGER_MENUS
 from shardwise.reports.imported import origins
 from shardwise.reports.render.html import render
 from shardwise.reports.render.labels import label
@@ -41,13 +40,12 @@ def _options(choices: Mapping[str, str], held: str) -> Iterator[Html]:
 
 def _control(key: str, held: str) -> Html:
     choice = key.removeprefix("layout.")
-    if key == "hardware":
+    if key in ("hardware", "model"):
+        menu = WITH_LONGER_MENUS.variables[key]
         options = [
-            tag("optgroup", *_options({chip: HARDWARE_NAMES[chip] for chip in chips}, held), label=heading)
-            for heading, chips in HARDWARE_GROUPS.items()
+            tag("optgroup", *_options({one: menu.choices[one] for one in group}, held), label=heading)
+            for heading, group in menu.groups.items()
         ]
-    elif key == "model":
-        options = list(_options({name: model.name for name, model in MODELS.items()}, held))
     elif choice in SWITCHES:
         options = list(_options({"true": "on", "false": "off"}, held))
     elif isinstance(Layout._field_defaults.get(choice), str):

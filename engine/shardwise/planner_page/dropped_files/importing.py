@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.catalog.load import load_model
-from shardwise.chapter.presets import model_setting
 from shardwise.errors import InputError
 from shardwise.explorable.state import State
+from shardwise.inputs.documents import decode_text
 from shardwise.job.calibration import read_calibration
 from shardwise.job.job import load_job
 from shardwise.job.measurements import read_measured
@@ -17,10 +17,12 @@ from shardwise.planner.importing.files import CONFIG, JOB
 from shardwise.planner.wording import listed
 from shardwise.planner_page.calibration import calibration_setting, own_entry, with_entries
 from shardwise.planner_page.dropped_files.form import files_read, form, model_read
+from shardwise.planner_page.dropped_files.own_exports import is_as_exported, linked_settings
 from shardwise.planner_page.dropped_files.uploads import unpacked
 from shardwise.planner_page.job_settings import job_settings, lost_keys, measured_settings, page_values
+from shardwise.planner_page.menus import model_setting
 from shardwise.planner_page.question import calibration_of, question_of
-from shardwise.planner_page.variables import JOB_VARIABLES
+from shardwise.planner_page.variables import BUDGET_VARIABLES, JOB_VARIABLES
 from shardwise.reports.render.tags import Html, tag
 
 _DIVISIBLE_CHIPS = 3 * 2**12
@@ -103,25 +105,47 @@ class Importing:
     def __init__(self) -> None:
         self._last: Reading | None = None
         self._applied: list[tuple[str, str]] = []  # empty while the last files wait for answers
+        self._budget: dict[str, str] = {}  # from the link in an export
 
     def handle(self, request: Mapping[str, Any], state: State) -> dict[str, Any]:
         """For `files` or for `answers`: the `html` to show, and the variables to `set`."""
         try:
             if "files" in request:
-                self._last = self._with_files([unpacked(upload) for upload in request["files"]], state)
+                files = [unpacked(upload) for upload in request["files"]]
+                if reopened := self._reopened(files, state):
+                    return reopened
+                self._last = self._with_files(files, state)
             elif self._last is None:
                 raise InputError("the files are no longer at hand, so give them again")
             reply = self._answered(self._last, request.get("answers", {}), state)
         except InputError as error:
             return _reply(tag("p.refused", _sentence(error), " Nothing has changed."))
+        if reply["set"]:
+            reply["set"] = list((self._budget | dict(reply["set"])).items())
         self._applied = reply["set"]
         return reply
+
+    def _reopened(self, files: list[tuple[str, bytes]], state: State) -> dict[str, Any] | None:
+        """An export opens as it was. One that was edited is a run to check, which keeps its deadline."""
+        (name, data), *others = files
+        text = decode_text(data)
+        linked = linked_settings(text, state)
+        self._budget = {key: value for key, value in (linked or {}).items() if key in BUDGET_VARIABLES}
+        if linked is None or others or not is_as_exported(text, linked, state):
+            return None
+        self._last, self._applied = None, []
+        # With no values at all, the link would stand for the job that the page opens with.
+        settings = dict.fromkeys([*state.given, "mode"], "") | linked
+        return _reply(tag("p", f"Opened {name} as it was exported."), settings)
 
     def _takes_more(self, later: Imported, state: State) -> bool:
         """Whether the last files still wait for answers, or are still what the page shows."""
         if not self._applied:
             return True
-        return state.changed(self._applied)[0].given == state.given and _kinds(later) != {CONFIG}
+        with suppress(InputError):
+            left, shown = question_of(state.changed(self._applied)[0]), question_of(state)
+            return (left.unpinned, left.yours) == (shown.unpinned, shown.yours) and _kinds(later) != {CONFIG}
+        return False
 
     def _with_files(self, files: list[tuple[str, bytes]], state: State) -> Reading:
         last, imported = self._last, import_files(files)

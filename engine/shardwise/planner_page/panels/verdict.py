@@ -1,68 +1,69 @@
-"""The answer, and the list of layouts behind it."""
+"""The verdict: whether it fits, how fast it is and what it costs. Then the advice, and the reasons."""
 
-from typing import cast
+from collections.abc import Iterator
 
-from shardwise.chapter.rooflines import words
-from shardwise.chapter.rooflines.setup import Setup
-from shardwise.job.batch import batch_note, workable_batch
-from shardwise.job.job import ASSUMED_KEYS, Job
+from shardwise.estimator.workload import Workload
+from shardwise.job.job import Job
+from shardwise.notation import count, number, percent, seconds
+from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.advice import Advice
+from shardwise.planner.review import Review
 from shardwise.planner.search.obstacles import pins_words
-from shardwise.planner.search.plan import Plan
-from shardwise.planner.wording import (
-    chips_words,
-    counted,
-    listed,
-    mesh_words,
-)
-from shardwise.planner_page.markup import button
-from shardwise.planner_page.question import Budget, Question
-from shardwise.planner_page.variables import STATED_KEYS, settings_of
-from shardwise.reports.document import paragraphs
-from shardwise.reports.estimate import doubts
-from shardwise.reports.plan import tighter_words, verdict
-from shardwise.reports.ranking import ranking
-from shardwise.reports.render.html import render
-from shardwise.reports.render.labels import label
+from shardwise.planner.search.plan import Plan, advised
+from shardwise.planner.steps import Steps
+from shardwise.planner.wording import budget_words, days_words, layout_words
+from shardwise.planner_page.markup import button, folded
+from shardwise.planner_page.panels.offers import offer
+from shardwise.planner_page.question import Question
+from shardwise.planner_page.searches import first_of, once, plan_of, review_of
+from shardwise.reports.document import PageLink, Paragraph, paragraphs
+from shardwise.reports.estimate import doubts, warnings
+from shardwise.reports.plan import alternatives, tighter_words
+from shardwise.reports.render.html import inline, render
 from shardwise.reports.render.tags import Html, joined, tag
+from shardwise.reports.review import what_holds_it_back
+from shardwise.reports.wording import fit_verdict, fit_words, goodput_words, memory_words, peak_words
+
+_LONG_HEADLINE, _LONG_NOTE = 56, 160
+_INVITATION = "Drop your run’s files on this page, or type in its layout."
+_PROMISE = "You will see where its time and memory go, and which settings to change in your own framework."
 
 
-def offer(advice: Advice, question: Question) -> Html:
-    """The advice, with a button that takes it."""
-    settings = settings_of(advice.changes)
-    chips = advice.changes.get("chips")
-    job = advice.plan.job
-    if workable_batch(question.batch_tokens, job.seq_len, job.chips) != job.global_batch:
-        settings["B"] = str(job.batch_tokens)  # or other chips would round it another way
-    action = f"Plan for {chips_words(chips)}" if chips else "Make this change"
-    needless = advice.changes == {"chips": question.job.chips}
-    taken = None if needless else button(action, settings, " ".join([advice.kind, *settings]))
-    return tag("p", advice.sentence, " ", taken, data_advice=advice.kind)
+def _headline(sentence: str, fit: str | None, result: Estimate | None = None) -> Html:
+    style = "p.headline.long" if len(sentence) > _LONG_HEADLINE else "p.headline"
+    return tag(style, sentence, data_fit=fit, data_step_time=result and result.step_time_s)
 
 
-def tighter(plan: Plan) -> Html | None:
-    said = tighter_words(plan)
-    return tag("p.aside", said, " ", button("Fill the chips", {"headroom": "0"}, "tighter")) if said else None
+def refusal(cause: str) -> Html:
+    return _headline(f"There is no plan: {cause}.", "refused")
 
 
-def _assumed(job: Job) -> str:
-    """What the folded controls hold that is not usual, so that no plan rests on something out of sight."""
-    keys = {key: job.layout[key] for key in STATED_KEYS if key in job.layout and key != "framework"}
-    keys |= {key: getattr(job, key) for key in ASSUMED_KEYS if getattr(job, key) != getattr(Job, key)}
-    phrases = [f"{label(key)} {text}".replace("_", " ") for key, text in settings_of(keys).items()]
-    tuned = f" It fine-tunes with {job.finetune.title}." if job.finetune else ""
-    return tuned + (f" It assumes {listed(phrases)}." if phrases else "")
+def _figure(label: str, value: str, note: str | None) -> Html:
+    return tag("div", tag("dt", label), tag("dd", value, note and tag("small", note)))
 
 
-def job_note(question: Question) -> Html:
-    """How the reader's numbers were taken."""
-    job = question.job
-    batch = batch_note(question.batch_tokens, job.global_batch, job.seq_len)
-    whole = f"The batch is {counted(job.global_batch, 'sequence')}."
-    domain = words.domain(cast(Setup, job.hardware))  # the words read only what hardware has too
-    said = tag("p", batch or whole, f" A {domain} holds {chips_words(job.hardware.domain)}.", _assumed(job))
-    return joined(said, *(tag("p", warning, data_warning="") for warning in job.model.warnings))
+def _figures(result: Estimate) -> Iterator[Html]:
+    job, (low_s, high_s) = result.job, result.step_time_range_s
+    likely = inline(PageLink(f"likely {seconds(low_s)} to {seconds(high_s)}", "accuracy"))
+    yield _figure("A step", seconds(result.step_time_s), likely if result.has_range else None)
+    if result.days is not None:
+        yield _figure("The run", days_words(result.days), budget_words(job))
+        hours = count(24 * result.days * job.chips)
+        if result.cost is None or job.price_per_chip_hour is None:
+            yield _figure("Chip-hours", hours, "give a price for the cost")
+        else:
+            yield _figure(
+                "Cost", count(result.cost), f"{hours} chip-hours at {number(job.price_per_chip_hour)}"
+            )
+    share = f"{percent(result.mfu)} MFU" + (
+        f" of the {peak_words(result)}" if result.layout.is_quantized else ""
+    )
+    yield _figure("Tokens a second", count(result.tokens_per_s), share)
+
+
+def _fit_and_figures(result: Estimate, question: Question) -> Html:
+    headline = _headline(f"It {fit_words(result)}.", fit_verdict(result), result)
+    return joined(headline, tag("dl.figures", *_figures(question.budget.spent_on(result))))
 
 
 def _held(job: Job) -> Html | None:
@@ -71,15 +72,70 @@ def _held(job: Job) -> Html | None:
     return tag("p", "This plan is held to ", pins, ". ", button("Let go", {"pins": ""}, "let go"))
 
 
-def answer(plan: Plan, budget: Budget) -> Html:
-    whole_run = budget.spent_on(plan.best) if plan.best else None
-    said = render(doubts(plan.job), verdict(plan, whole_run), paragraphs(plan.notes, "aside"))
-    return joined(said, _held(plan.job))
+def _note(note: str) -> Html:
+    """A long one shows only its first sentence."""
+    return folded(note.partition(". ")[0], tag("p", note)) if len(note) > _LONG_NOTE else tag("p.aside", note)
 
 
-def layouts(plan: Plan, chosen: Estimate | None) -> Html:
-    def picker(rank: int, result: Estimate) -> Html:
-        pressed = str(result is chosen).lower()
-        return button(mesh_words(result.layout), {"pick": rank}, str(rank), "pick", aria_pressed=pressed)
+def _planned(plan: Plan, question: Question) -> Html:
+    best = plan.best
+    if best is None:
+        said = _headline(plan.answer, fit_verdict(plan.closest) if plan.closest else "refused")
+    else:
+        use = f"Use {layout_words(best.layout)}." if best.leaves_headroom else plan.answer
+        said = joined(_fit_and_figures(best, question), tag("p", use))
+    return joined(render(doubts(plan.job)), said, *map(_note, plan.notes), _held(plan.job))
 
-    return render(ranking(plan, picker))
+
+def _checked(found: Review, question: Question) -> Html:
+    result, measured = found.estimate, found.measured
+    if not found.explained:
+        said = _headline(found.answer, "may fit", result)
+    elif measured.out_of_memory or not result.fits:
+        said = _headline(found.answer, "does not fit", result)
+    else:
+        said = joined(_fit_and_figures(result, question), tag("p", tag("strong", found.answer)))
+    is_generic = result.job.framework not in (None, result.framework)
+    refused = complete_layout(Workload(result.job)).refusal if is_generic else None
+    beside = paragraphs(found.beside)
+    return joined(render(doubts(result.job)), said, render(beside, [Paragraph(refused, "aside")]))
+
+
+def answer(question: Question) -> Steps[Html]:
+    if question.measured is None:
+        return _planned((yield from first_of(question.job)), question)
+    found = yield from review_of(question)
+    if found is None:
+        return joined(_headline(_INVITATION, None), tag("p.invitation", _PROMISE))
+    return _checked(found, question) if isinstance(found, Review) else _headline(found, "refused")
+
+
+def _with_advice(job: Job) -> Steps[Plan]:
+    return (yield from advised((yield from plan_of(job))))
+
+
+def advice(question: Question) -> Steps[Html]:
+    if question.measured is not None:
+        return Html()
+    plan = yield from once(_with_advice, question.job)
+    offers = [offer(item, question) for item in plan.advice]
+    if tighter := tighter_words(plan):
+        fill = tag("p", tighter, " ", button("Fill the chips", {"headroom": "0"}, "tighter"))
+        offers.append(folded("A faster layout might just fit", fill))
+    return joined(*offers)
+
+
+def reasons(question: Question) -> Steps[Html]:
+    """They are the verdict's, whichever layout is chosen for the pictures."""
+    found = yield from review_of(question)
+    if isinstance(found, Review) and found.explained:
+        result, why = found.estimate, what_holds_it_back(found)
+    elif question.measured is None and (best := (plan := (yield from plan_of(question.job))).best):
+        result, why = best, paragraphs(alternatives(plan))
+    else:
+        return Html()
+    whole = question.budget.spent_on(result)
+    interrupted = (
+        None if whole.days is None else f"The figures are without interruptions. {goodput_words(whole)}"
+    )
+    return render([Paragraph(memory_words(result)), *why, Paragraph(interrupted), warnings(result)])

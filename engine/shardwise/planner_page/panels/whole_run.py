@@ -5,22 +5,20 @@ from functools import partial
 
 from shardwise.job.request import Request
 from shardwise.job.sentence import separated
-from shardwise.notation import count
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.comparison import Comparison, Offer, OfferRow, compared
 from shardwise.planner.search.advice import with_room_to_grow
 from shardwise.planner.search.chip_counts import best_on, counts_around, for_any_count
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import chips_words, days_words
-from shardwise.planner_page.figures.scaling import Deadline, draw_scaling, fall_behind
-from shardwise.planner_page.markup import figure
-from shardwise.planner_page.panels.verdict import offer
+from shardwise.planner.wording import days_words
+from shardwise.planner_page.panels.offers import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import for_deadline, once, plan_of
 from shardwise.reports.comparison import offers_compared
+from shardwise.reports.figures.frame import COLUMN, PHONE, THIRD, figure
+from shardwise.reports.figures.scaling import Deadline, draw_scaling, fall_behind
 from shardwise.reports.render.html import render
-from shardwise.reports.render.tags import Html, joined, tag
-from shardwise.reports.wording import goodput_words, taking_words
+from shardwise.reports.render.tags import Html, tag
 
 
 def scaling(question: Question) -> Steps[Html]:
@@ -32,35 +30,23 @@ def scaling(question: Question) -> Steps[Html]:
         # Keyed without the job's own chips, so that doubling them reuses most of the curve.
         points[chips] = yield from once(best_on, replace(searched, chips=1), chips)
     needed = yield from for_deadline(job, question)
-    rate = question.budget.tokens / (question.days * 86_400)
+    rate = (question.budget.of(job).run_tokens or 0) / (question.days * 86_400)
     answer = needed.plan if needed and needed.plan.tokens_per_s >= rate else None
     if answer:
         points = dict(sorted({**points, answer.job.chips: answer}.items()))
     deadline = Deadline(days_words(question.days), rate, answer.job.chips if answer else None)
-    caption = f"Each point is a search of its own, with the same batch of {job.global_batch:,} sequences."
+    caption = f"Each point is the best layout for the same batch of {job.global_batch:,} sequences."
     if fall_behind(points):
         caption += " A point below the curve is slower than fewer chips are, so leave some of them idle."
     draw = partial(draw_scaling, points=points, present=job.chips, deadline=deadline)
-    return figure("More chips, the same batch", draw, caption)
+    return figure("More chips, the same batch", draw, (PHONE, THIRD, COLUMN), caption)
 
 
 def deadline(question: Question) -> Steps[Html]:
+    if question.budget.of(question.job).run_tokens is None:
+        return tag("p.empty", "Give the number of samples to see how many chips that takes.")
     needed = yield from for_deadline(question.job, question)
-    said = offer(needed, question) if needed else tag("p", "No number of chips has a plan.")
-    best = (yield from plan_of(question.job)).best
-    if best is None:
-        return said
-    whole = question.budget.spent_on(best)
-    hours = count(24 * (whole.days or 0) * best.job.chips)
-    return joined(
-        said,
-        tag(
-            "p",
-            f"On your {chips_words(best.job.chips)}, the best layout {taking_words(whole)}. ",
-            f"That is {hours} chip-hours, without interruptions.",
-        ),
-        tag("p.aside", goodput_words(whole), data_goodput=""),
-    )
+    return offer(needed, question) if needed else tag("p", "No number of chips has a plan.")
 
 
 def _best_on_offer(request: Request, candidate: Offer) -> Steps[OfferRow]:
@@ -77,10 +63,10 @@ def _best_on_offer(request: Request, candidate: Offer) -> Steps[OfferRow]:
 
 def hardware(question: Question) -> Steps[Html]:
     if len(question.offers) < 2:
-        return tag("p.empty", "Choose a second chip to see the same run on both.")
+        return tag("p.empty", "Choose other chips, and give the price of an hour of each.")
     job = question.budget.of(question.job)
     request = Request(job)
-    if question.offers_meet_deadline:
+    if question.offers_meet_deadline and job.run_tokens:
         request = Request(with_room_to_grow(job), question.days, finds_chips=True)
     found = []
     for candidate in question.offers:

@@ -40,13 +40,9 @@ _PARAGRAPHS = {
 def _pointer(pointer: ChapterPointer) -> Html:
     """The link opens the chapter at this layout's degrees, as far as the chapter's ranges go.
 
-    The page's script adds the reader's state, which has the batch and the sequence length.
+    The page's script adds the reader's state, whose batch may be in sequences, which the chapter lacks.
     """
-    values = [
-        [name, str(value)]
-        for name, value in pointer.numbers.items()
-        if name not in ("B", "T") and value <= VARIABLES[name].high
-    ]
+    values = [[name, str(value)] for name, value in pointer.numbers.items() if value <= VARIABLES[name].high]
     address = f"index.html#{pointer.section}"
     link = tag("a", pointer.topic, href=address, data_carry=pointer.section, data_with=json.dumps(values))
     return tag("span.pointer", " The chapter explains ", link, ".")

@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from shardwise.errors import InputError
+from shardwise.planner_page.variables import OUTLASTING_A_JOB
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.page import Page
 
@@ -13,9 +14,9 @@ def _bridge(hook: Hook, page: Page) -> Markup:
     if not hook.argument:
         raise InputError("this link needs its words, as in {bridge}`Open this job in the planner`")
     shown = page.add_value(_FRAGMENT, page.scope.compile(_FRAGMENT)[0], "text")
-    # It carries nothing else of the reader's state, which might make the planner's job another one.
-    link = Markup('<a data-slot="{}" href="planner.html#{}">{}</a>')
-    return link.format(shown.slot, shown.value, hook.argument)
+    # It carries only so much of the reader's state, since the rest might make the planner's job another one.
+    link = Markup('<a data-slot="{}" data-keeps="{}" href="planner.html#{}">{}</a>')
+    return link.format(shown.slot, " ".join(OUTLASTING_A_JOB), shown.value, hook.argument)
 
 
 BRIDGE = HookRule(

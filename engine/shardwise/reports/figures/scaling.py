@@ -19,7 +19,7 @@ _MOST_STRETCH = 30  # of the axis, to show a deadline that no point meets
 
 class Deadline(NamedTuple):
     words: str
-    tokens_per_s: float  # the least that meets it
+    tokens_per_s: float  # the least that meets it, or 0 for a run whose length is not known
     chips: int | None  # the fewest that do, which are among the points
 
 
@@ -49,10 +49,10 @@ def draw_scaling(
     per_chip = max(result.tokens_per_s_per_chip for result in plans.values())
     x = Axis("chips", min(points) / _MARGIN, max(points) * _MARGIN, _tick, 2, list(points))
     top = max(_MARGIN * max(rates), 5 * min(rates), min(per_chip * max(points), 3 * max(rates)))
-    if deadline.tokens_per_s < _MOST_STRETCH * top:
+    if 0 < deadline.tokens_per_s < _MOST_STRETCH * top:
         top = max(top, 1.5 * deadline.tokens_per_s)
     y = Axis("tokens a second, with each point’s MFU", min(rates) / 2, top, brief, 10)
-    chart = Chart(canvas, x, y, 200 if canvas.narrow else 230)
+    chart = Chart(canvas, x, y, 170)
 
     if min(plans) > min(points):
         edge = (min(plans) * max(chips for chips in points if chips < min(plans))) ** 0.5

@@ -1,1 +1,0 @@
-"""The figures of estimates, which load with the planner."""

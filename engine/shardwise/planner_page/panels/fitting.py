@@ -1,0 +1,9 @@
+from shardwise.reports.render.tags import Html
+
+
+def grid(question):
+    yield
+    return Html()
+
+
+cards = grid

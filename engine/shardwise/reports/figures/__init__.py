@@ -1,0 +1,1 @@
+"""The pictures of an answer, for the planner page and for notebooks."""

@@ -1,0 +1,124 @@
+"""The map of the choices: layouts by their memory and their step time, against what a chip can hold."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from shardwise.explorable.drawing.canvas import Canvas
+from shardwise.explorable.drawing.chart import Chart
+from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
+from shardwise.explorable.drawing.scales import Axis
+from shardwise.explorable.figure import Drawn
+from shardwise.notation import seconds, size
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.wording import framework_words, mesh_words, setting_words
+from shardwise.reports.wording import fit_verdict
+
+_SLOWEST = 1.6  # times the first layout's step
+_FULLEST = 1.45  # times the limit
+_MARGIN = 0.07  # of an axis, at each end
+
+
+class Choice(NamedTuple):
+    result: Estimate
+    name: str = ""  # its rank, or what else it is known as
+    is_own: bool = False  # the user's
+    is_chosen: bool = False
+    data: Mapping[str, object] = {}  # for the page's scripts
+
+
+class Reading(NamedTuple):
+    """What was measured of the user's run, with the estimate in place of what was not."""
+
+    peak_memory_bytes: float
+    step_time_s: float
+
+
+def _in_view(choices: Sequence[Choice]) -> list[Choice]:
+    """Those that have a name, and the others that are not far slower or larger than all of those."""
+    named = [choice for choice in choices if choice.name]
+    first = named[0].result
+    slowest = max(_SLOWEST * first.step_time_s, *(one.result.step_time_s for one in named))
+    fullest = max(first.memory_limit_bytes, first.peak_memory_bytes) * _FULLEST
+    return [
+        choice
+        for choice in choices
+        if choice.name
+        or (choice.result.step_time_s <= slowest and choice.result.peak_memory_bytes <= fullest)
+    ]
+
+
+def _span(values: Sequence[float], least_share: float) -> tuple[float, float]:
+    low, high = min(values), max(values)
+    margin = _MARGIN * max(high - low, least_share * high)
+    return max(0.0, low - margin), max(high, low * (1 + least_share)) + margin
+
+
+def _draw_limits(chart: Chart, first: Estimate) -> None:
+    limit, canvas = first.memory_limit_bytes, chart.canvas
+    band = chart.shade("wash network", x=(limit * (1 - first.headroom), limit), mark="headroom")
+    chart.shade("wash muted", x=(limit, chart.x.axis.high))
+    chart.frame()
+    chart.vertical_rule(limit, "thick", mark="HBM")
+    top, words = chart.box.top - 4, f"limit {size(limit)}"
+    if band.right + 84 < canvas.width:
+        canvas.text(band.right + 1, top, words, "small")
+        if first.headroom and band.right > 125:
+            canvas.text(band.right - 5, top, "headroom", "small network end")
+    else:
+        canvas.text(canvas.width, top, words, "small end")
+        if first.headroom:
+            canvas.text(canvas.width - 90, top, "headroom", "small network end")
+
+
+def _style(choice: Choice) -> tuple[str, float]:
+    if choice.is_own:
+        return "solid ringed network", 6
+    if choice.name:
+        return f"{'solid ringed' if choice.result.fits else 'hollow'} compute", 5.5
+    return ("solid muted faint", 3) if choice.result.fits else ("hollow muted faint", 2.5)
+
+
+def _stop(choice: Choice, x: float, y: float) -> CrosshairStop:
+    result, layout = choice.result, choice.result.layout
+    heading = f"{mesh_words(layout)} in {framework_words(layout)}: {setting_words(layout)}"
+    memory = f"{size(result.peak_memory_bytes)}, {fit_verdict(result)}"
+    return CrosshairStop(x, y, heading, [seconds(result.step_time_s), memory])
+
+
+def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | None = None) -> Drawn:
+    """The first choice that has a name gives the limit and the headroom."""
+    shown = _in_view(choices)
+    first = next(choice.result for choice in shown if choice.name)
+    readings = [Reading(one.result.peak_memory_bytes, one.result.step_time_s) for one in shown]
+    extremes = [*readings, measured] if measured else readings
+    limit = first.memory_limit_bytes
+    across = [*(one.peak_memory_bytes for one in extremes), 0.7 * limit, 1.1 * limit]
+    x = Axis("memory on the fullest chip", *_span(across, 0.3), size)
+    y = Axis("step", *_span([one.step_time_s for one in extremes], 0.15), seconds)
+    chart = Chart(canvas, x, y, 196)
+    _draw_limits(chart, first)
+
+    # The arrow keys go from the fastest to the slowest, and the named points are painted last.
+    order = sorted(range(len(shown)), key=lambda at: readings[at].step_time_s)
+    pixels = [(chart.x(one.peak_memory_bytes), chart.y(one.step_time_s)) for one in readings]
+    for at in sorted(order, key=lambda at: (bool(shown[at].name), shown[at].is_chosen)):
+        choice, (style, radius) = shown[at], _style(shown[at])
+        if choice.name:
+            chart.pin(*readings[at], radius + 1)
+        if choice.is_chosen:
+            canvas.circle(*pixels[at], radius + 3.5, "line thick", mark="chosen")
+        canvas.circle(*pixels[at], radius, style, point=order.index(at), **choice.data)
+    if measured:
+        at_x, at_y = chart.pin(*measured, 7)
+        canvas.path(f"M{at_x:.1f} {at_y - 6:.1f}l6 6l-6 6l-6 -6Z", "hollow network", mark="measured")
+        chart.note((at_x, at_y), "measured", "network")
+    for choice, pixel in sorted(zip(shown, pixels, strict=True), key=lambda pair: not pair[0].is_own):
+        if choice.name:
+            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'}", 10)
+
+    stops = [_stop(shown[at], *pixels[at]) for at in order]
+    start = next((place for place, at in enumerate(order) if shown[at].is_chosen), 0)
+    add_readout(canvas, chart.box, [("step", ""), ("memory", "")], stops, "xy", start)
+    fitting = sum(choice.result.fits for choice in shown)
+    said = f"{len(shown)} layouts by memory and step time, of which {fitting} fit in {size(limit)}."
+    return Drawn(chart.bottom, said)

@@ -1,0 +1,34 @@
+"""A layout's peak memory as a stacked bar, against what a chip can hold."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from shardwise.explorable.drawing.bars import Segment
+from shardwise.notation import size
+from shardwise.planner.estimate import Estimate
+from shardwise.reports.figures.frame import HALF, PHONE, figure
+from shardwise.reports.figures.totals import Bar, Limit, draw_totals
+from shardwise.reports.render.tags import Html
+
+# They are in the order of `Memory`.
+MEMORY_PARTS = (
+    Segment("weights", "residual"),
+    Segment("gradients", "residual", "hatched"),
+    Segment("optimizer", "residual faint"),
+    Segment("activations", "batch"),
+    Segment("logits", "batch", "hatched"),
+    Segment("buffers", "muted", "tint"),
+)
+
+
+def memory_figure(
+    result: Estimate, others: Mapping[str, Estimate] | None = None, measured: float | None = None
+) -> Html:
+    """`others` are layouts to compare it with, by their labels."""
+    bars = [Bar("Memory at its peak", result.memory)]
+    if measured:
+        bars.append(Bar("Measured", [measured]))
+    bars += [Bar(label, other.memory) for label, other in (others or {}).items()]
+    limit = Limit(result.memory_limit_bytes, result.headroom)
+    draw = partial(draw_totals, bars=bars, parts=MEMORY_PARTS, show=size, limit=limit)
+    return figure("What the fullest chip holds", draw, (PHONE, HALF))
