@@ -1,9 +1,90 @@
-from shardwise.reports.render.tags import Html
+"""What those who fine-tune ask: how long and how many samples fit, and on which cards."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from math import lcm
+
+from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.job.job import Job
+from shardwise.notation import count
+from shardwise.parallel.layout import GENERIC
+from shardwise.planner.estimate import Estimate
+from shardwise.planner.fit import FitRequest, fitted
+from shardwise.planner.fit.cards import cards_needed
+from shardwise.planner.fit.limits import GRID_LENGTHS, grid
+from shardwise.planner.steps import Steps
+from shardwise.planner.wording import budget_words, counted, days_words, launch_words
+from shardwise.planner_page.markup import button, entries
+from shardwise.planner_page.panels.offers import to_a_plan
+from shardwise.planner_page.question import Question
+from shardwise.planner_page.searches import first_of, is_unexplained, once, your_plan
+from shardwise.reports.figures.frame import COLUMN, PHONE, figure
+from shardwise.reports.figures.what_fits import Cell, draw_what_fits
+from shardwise.reports.render.tags import Html, joined, tag
+
+# The grid varies these, whatever the job says of them.
+_VARIED = ("microbatch", "recompute", "recompute_layers", "recompute_modules", "offload", "offload_layers")
 
 
-def grid(question):
-    yield
-    return Html()
+def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> dict[str, object]:
+    """The batch grows if it must, so that each of the data-parallel ranks gets whole microbatches."""
+    job, (length, microbatch) = question.job, cell
+    settings = {"T": length, "global_batch": lcm(job.global_batch, ranks * microbatch), "pin_microbatch": microbatch}
+    if job.mean_seq_len:
+        settings["mean_seq_len"] = min(job.mean_seq_len, length)
+    return {"picks": entries(settings if question.run else settings | {"pins": "hold"})}
 
 
-cards = grid
+def what_fits(question: Question) -> Steps[Html]:
+    if not question.fine_tunes or (yield from is_unexplained(question)):
+        return Html()
+    plan = (yield from your_plan(question)) if question.run else (yield from first_of(question.job))
+    shown = plan and (plan.best or plan.closest)
+    if shown is None:
+        return Html()
+    stated = question.run or question.job
+    job = replace(stated, layout={key: value for key, value in stated.layout.items() if key not in _VARIED})
+    limits = yield from once(fitted, FitRequest(job, True, True, None, ()))
+    cells = yield from once(grid, job, shown.layout, tuple(sorted({*GRID_LENGTHS, job.seq_len})))
+    data = partial(_settings_of_cell, question, shown.layout.dp)
+    draw = partial(draw_what_fits, grid=cells, own=(job.seq_len, shown.layout.microbatch), data=data)
+    picture = figure("What fits, by length and batch per device", draw, (PHONE, COLUMN)) if cells.cells else None
+    return joined(tag("p", limits.answer), picture)
+
+
+def _card(key: str, plan: Estimate, question: Question) -> Html:
+    job, days = plan.job, question.budget.spent_on(plan).days
+    speed = f"{count(plan.tokens_per_s)}/s" if days is None else days_words(days)
+    label = joined(job.hardware.name, " ", tag("small", speed, ", offloading" if plan.layout.offload else None))
+    is_own = (job.hardware.name, job.chips) == (question.job.hardware.name, question.job.chips)
+    settings = to_a_plan(question) | {"hardware": key, "chips": job.chips, "pins": ""}
+    described = {"title": launch_words(plan), "aria_current": "true" if is_own else None}
+    return button(label, settings, f"{key} {job.chips}", "card", **described)
+
+
+def _on_any_cards(job: Job) -> Job:
+    """So that a change of the job's own cards needs no new searches."""
+    return replace(job, chips=1, hardware=HARDWARE["b200"], calibration=())
+
+
+def cards(question: Question) -> Steps[Html]:
+    if not question.fine_tunes:
+        return Html()
+    job, by_count = _on_any_cards(question.unpinned), defaultdict(list)
+    for key, hardware in HARDWARE.items():
+        if not hardware.is_torus:
+            needed = yield from once(cards_needed, job, hardware)
+            for plan in filter(None, (needed.plan, needed.offloaded)):
+                if plan.framework != GENERIC or job.framework:  # only like is set beside like
+                    by_count[plan.job.chips].append((key, plan))
+    if not by_count:
+        return Html()
+    rows = []
+    for chips, plans in sorted(by_count.items()):
+        slowest_first = sorted(plans, key=lambda entry: entry[1].tokens_per_s)
+        buttons = (_card(key, plan, question) for key, plan in slowest_first)
+        rows.append(joined(tag("dt", counted(chips, "card")), tag("dd", *buttons)))
+    whole = question.budget.of(job)
+    speed = "its tokens a second" if whole.run_tokens is None else f"its time for {budget_words(whole)}"
+    return joined(tag("dl.cards", *rows), tag("p.aside", f"Each is sure to fit, and shows {speed}."))
