@@ -3,10 +3,10 @@ import { beGuest } from "./embed/guest.js";
 import { openPage } from "./page.js";
 import { offerExport } from "./planner/export.js";
 import { acceptFiles } from "./planner/import.js";
-import { pickFromMap } from "./planner/map.js";
 import { searchMenus } from "./planner/menus.js";
 import { keepModels } from "./planner/models.js";
 import { keepPartsCurrent } from "./planner/parts.js";
+import { pickPoints } from "./planner/points.js";
 import { offerWays } from "./planner/ways.js";
 import { trackContents } from "./text/contents.js";
 
@@ -18,7 +18,7 @@ keepPartsCurrent(page, framed ? "../" : "");
 acceptFiles(page);
 keepModels(page);
 searchMenus();
-pickFromMap(page);
+pickPoints(page);
 offerExport(page);
 if (framed) {
   beGuest(page);

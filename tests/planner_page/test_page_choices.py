@@ -79,7 +79,7 @@ def test_dp_grows_to_meet_a_deadline_when_the_pins_fix_the_chips():
     assert "The pins fix the number of chips, so DP goes from 4 to" in page.text("deadline")
     page.press("deadline", "Plan for")
     assert int(page.link["chips"]) == 2 * int(page.link["pin_dp"]) > 8
-    assert page.text("answer").startswith("Use TP 2")
+    assert "Use TP 2" in page.text("answer")
 
     job = {"model": "llama-3-8b", "hardware": "h100", "seq_len": 4096, "global_batch": 32, "tokens": 1e10}
     mesh = {"tp": 2, "cp": 1, "dp": 4, "pp": 1}
@@ -131,8 +131,9 @@ def test_the_page_and_its_exports_give_one_verdict_on_memory():
 
 def test_an_mfu_says_which_peak_it_is_of():
     page = Visit(**MEGATRON, precision="fp8")
-    narrow, wide = map(float, re.findall(r"([\d.]+)% (?:MFU|of the bf16)", page.text("answer"))[:2])
-    assert "of the fp8 peak" in page.text("answer")
+    said = " ".join(page.part("answer").itertext()) + page.text("reasons")
+    narrow, wide = map(float, re.findall(r"([\d.]+)% (?:MFU|of the bf16)", said)[:2])
+    assert "MFU of the fp8 peak" in page.text("answer")
     assert "of fp8 peak" in page.text("layouts")
     assert wide == pytest.approx(2 * narrow, abs=0.2)  # an H100's fp8 rate is twice its bf16 rate
 
@@ -140,13 +141,13 @@ def test_an_mfu_says_which_peak_it_is_of():
 def test_assumptions_that_are_folded_away_are_named():
     assert "assumes" not in Visit().text("job")
     said = Visit(precision="fp8", overlap="off", optimizer="muon", finetune="lora", lora_rank=8).text("job")
-    assert "with LoRA of rank 8. It assumes precision fp8, overlap off and optimizer muon." in said
+    assert "LoRA of rank 8, on all-linear. It assumes precision fp8, overlap off and optimizer muon." in said
 
 
 def test_a_model_s_warnings_come_with_its_link_and_its_export():
     page = Visit(**SMALL | {"model": json.dumps(TINY | {"warnings": ["The vision tower is left out."]})})
     assert "The vision tower is left out." in page.text("job")
-    assert tomllib.loads(words(page.part("export").find("pre")))["model"]["warnings"]
+    assert tomllib.loads(words(page.part("export").find(".//pre")))["model"]["warnings"]
 
 
 def test_three_chips_are_priced_side_by_side():
@@ -166,8 +167,8 @@ def test_three_chips_are_priced_side_by_side():
 
 def test_goodput_stands_apart_and_takes_the_reader_s_figures():
     page = Visit(**MEGATRON, failures_per_chip_day=0.125, checkpoint_s=50)
-    assert "without interruptions" in page.text("deadline")
-    assert re.search(r"fails every (24 h|1 day)", words(page.part("deadline").find("p[@data-goodput]")))
+    assert "without interruptions" in page.text("reasons").lower()
+    assert re.search(r"fails every (24 h|1 day)", words(page.part("reasons").find("p[@data-goodput]")))
 
 
 def test_a_typed_run_is_reviewed_and_its_changes_can_be_applied():
@@ -179,10 +180,10 @@ def test_a_typed_run_is_reviewed_and_its_changes_can_be_applied():
     assert page.text("detail").startswith("Your layout is TP 8")
     review = page.part("review")
     assert any("--recompute-granularity full" in words(line) for line in review.iter("del"))
-    assert ["TP", "8"] in json.loads(review.find("ul/li//a").get("data-with"))
+    assert ["TP", "8"] in json.loads(page.part("reasons").find("ul/li//a").get("data-with"))
     promised = re.search(r"A step then takes ([\d.]+ m?s)", words(review))[1]
     page.press("review", "Apply it")
-    assert f"estimated at {promised}" in page.text("answer")
+    assert f"A step{promised}" in page.text("answer")
     page.set(mode="plan")
     assert page.text("detail").startswith("The best layout")
 

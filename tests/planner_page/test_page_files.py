@@ -149,7 +149,7 @@ def test_an_export_comes_back_as_the_same_run(export):
     framework = "megatron" if export == "job" else export
     first = Visit(**NODE | {"framework": framework}, export=export, price_per_chip_hour=2, HBM=90e9)
     second = Visit(pin_pp=4, precision="fp8")
-    report = second.drop(("saved", words(first.part("export").find("pre"))))
+    report = second.drop(("saved", words(first.part("export").find(".//pre"))))
     assert "no place" not in words(report)
     assert step_s(second) == step_s(first)
     assert second.question.budget == first.question.budget

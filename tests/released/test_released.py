@@ -1,6 +1,7 @@
 """What users wrote against a release must go on working. Add to these samples; never edit one."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from urllib.parse import parse_qsl
@@ -61,7 +62,7 @@ def test_a_copy_of_the_planner_page_keeps_all_eight_parts():
     html = "".join(render_page(source).sections)
     for part in ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "export"):
         assert f'data-part="{part}"' in html
-    assert "in MaxText: about" in html
+    assert re.search(r"It fits.*Use .*, in MaxText\.", html)
 
 
 def test_a_page_of_notes_opens_whole():

@@ -60,6 +60,7 @@ _EXPORTS = {
     "job": "a job file",
     "markdown": "Markdown",
     "csv": "CSV",
+    "trace": "a trace for Perfetto",
     **{key: f"{_FRAMEWORKS[key]} {'flags' if key == 'megatron' else 'settings'}" for key in REAL_FRAMEWORKS},
 }
 _OPTIMIZERS = {

@@ -37,16 +37,18 @@ PARTS = {
     "review": Part(("run", "measured"), review.review, "Reviewing the run"),
     "layouts": Part(_PICKED, choices.layouts, "Ranking the other layouts"),
     "export": Part((*_PICKED, *_WHOLE_RUN, "export"), exported, "Writing the export"),
-    "reasons": Part((*_PICKED, "budget"), verdict.reasons, "Giving the reasons"),
+    "reasons": Part(("job", "budget", "run", "measured"), verdict.why, "Giving the reasons"),
     "timeline": Part(_PICKED, detail.one_step, "Drawing a step"),
     "comparison": Part(("unpinned", *_PICKED), comparison.comparison, "Searching with your choices"),
     "map": Part(_PICKED, choices.map_of_choices, "Mapping the choices"),
     "advice": Part(("job", "batch_tokens", "measured"), verdict.advice, "Looking for what would help"),
-    "fits": Part(("job", "run", "fine_tunes"), fitting.grid, "Trying other lengths"),
-    "cards": Part(("job", "budget", "fine_tunes", "measured"), fitting.cards, "Trying other cards"),
+    "fits": Part(("job", "run", "measured", "fine_tunes"), fitting.what_fits, "Trying other lengths"),
     "hardware": Part(
         (*_WHOLE_RUN, "offers", "offers_meet_deadline"), whole_run.hardware, "Comparing the chips"
     ),
     "deadline": Part(_WHOLE_RUN, whole_run.deadline, "Finding chips for the deadline"),
     "scaling": Part(_WHOLE_RUN, whole_run.scaling, "Trying other numbers of chips"),
+    "cards": Part(
+        ("job", "unpinned", "budget", "fine_tunes", "measured"), fitting.cards, "Trying other cards"
+    ),
 }

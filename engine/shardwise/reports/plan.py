@@ -117,11 +117,6 @@ def reasons(plan: Plan, whole_run: Estimate | None = None) -> Section:
     return [Paragraph(_speed(best, whole_run)), Paragraph(bottleneck(best)), *asides]
 
 
-def verdict(plan: Plan, whole_run: Estimate | None = None) -> Section:
-    headline = Paragraph(plan.answer, "headline", {"step_time": plan.best and plan.best.step_time_s})
-    return [headline, *reasons(plan, whole_run)]
-
-
 def answer_lines(plan: Plan) -> Section:
     """The answer, with a line for each question."""
     best = plan.best

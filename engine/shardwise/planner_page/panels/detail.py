@@ -7,7 +7,7 @@ from shardwise.parallel.fabric import fabric_of
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import mesh_words
+from shardwise.planner.wording import fit_sentence, mesh_words
 from shardwise.planner_page.markup import folded
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, is_unexplained, review_of
@@ -19,7 +19,6 @@ from shardwise.reports.figures.peak_memory import memory_figure
 from shardwise.reports.figures.step_time import time_figure
 from shardwise.reports.render.html import render
 from shardwise.reports.render.tags import Html, joined, tag
-from shardwise.reports.wording import fit_words
 
 UNEXPLAINED = tag("p.empty", "The estimate does not explain your run, so its figures are not shown.")
 
@@ -37,7 +36,7 @@ def pictures(question: Question) -> Steps[Html]:
         others = {"After the changes": found.changes[-1].plan} if found.changes else {}
         measured_bytes, measured_s = found.measured.peak_memory_bytes, found.measured.step_time_s
     # The verdict has already said how the first layout runs, and that it fits.
-    said: Inline = [layout_sentence(label, result.layout), " ", Strong(f"It {fit_words(result)}.")]
+    said: Inline = [layout_sentence(label, result.layout), " ", Strong(fit_sentence(result))]
     if pick == "1" and result.fits and question.measured is None:
         said = [f"{label} is ", Strong(mesh_words(result.layout)), ". ", bottleneck(result)]
     return joined(

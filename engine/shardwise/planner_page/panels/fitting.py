@@ -30,7 +30,11 @@ _VARIED = ("microbatch", "recompute", "recompute_layers", "recompute_modules", "
 def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> dict[str, object]:
     """The batch grows if it must, so that each of the data-parallel ranks gets whole microbatches."""
     job, (length, microbatch) = question.job, cell
-    settings = {"T": length, "global_batch": lcm(job.global_batch, ranks * microbatch), "pin_microbatch": microbatch}
+    settings = {
+        "T": length,
+        "global_batch": lcm(job.global_batch, ranks * microbatch),
+        "pin_microbatch": microbatch,
+    }
     if job.mean_seq_len:
         settings["mean_seq_len"] = min(job.mean_seq_len, length)
     return {"picks": entries(settings if question.run else settings | {"pins": "hold"})}
@@ -49,14 +53,18 @@ def what_fits(question: Question) -> Steps[Html]:
     cells = yield from once(grid, job, shown.layout, tuple(sorted({*GRID_LENGTHS, job.seq_len})))
     data = partial(_settings_of_cell, question, shown.layout.dp)
     draw = partial(draw_what_fits, grid=cells, own=(job.seq_len, shown.layout.microbatch), data=data)
-    picture = figure("What fits, by length and batch per device", draw, (PHONE, COLUMN)) if cells.cells else None
+    picture = (
+        figure("What fits, by length and batch per device", draw, (PHONE, COLUMN)) if cells.cells else None
+    )
     return joined(tag("p", limits.answer), picture)
 
 
 def _card(key: str, plan: Estimate, question: Question) -> Html:
     job, days = plan.job, question.budget.spent_on(plan).days
     speed = f"{count(plan.tokens_per_s)}/s" if days is None else days_words(days)
-    label = joined(job.hardware.name, " ", tag("small", speed, ", offloading" if plan.layout.offload else None))
+    label = joined(
+        job.hardware.name, " ", tag("small", speed, ", offloading" if plan.layout.offload else None)
+    )
     is_own = (job.hardware.name, job.chips) == (question.job.hardware.name, question.job.chips)
     settings = to_a_plan(question) | {"hardware": key, "chips": job.chips, "pins": ""}
     described = {"title": launch_words(plan), "aria_current": "true" if is_own else None}

@@ -11,18 +11,18 @@ from shardwise.planner.review import Review
 from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.plan import Plan, advised
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import budget_words, days_words, layout_words
+from shardwise.planner.wording import budget_words, days_words, fit_sentence, launch_words
 from shardwise.planner_page.markup import button, folded
 from shardwise.planner_page.panels.offers import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import first_of, once, plan_of, review_of
 from shardwise.reports.document import PageLink, Paragraph, paragraphs
-from shardwise.reports.estimate import doubts, warnings
-from shardwise.reports.plan import alternatives, tighter_words
+from shardwise.reports.estimate import doubts, layout_sentence, warnings
+from shardwise.reports.plan import precision_words, reasons, tighter_words
 from shardwise.reports.render.html import inline, render
 from shardwise.reports.render.tags import Html, joined, tag
 from shardwise.reports.review import what_holds_it_back
-from shardwise.reports.wording import fit_verdict, fit_words, goodput_words, memory_words, peak_words
+from shardwise.reports.wording import fit_verdict, format_words, goodput_words, memory_words, peak_words
 
 _LONG_HEADLINE, _LONG_NOTE = 56, 160
 _INVITATION = "Drop your run’s files on this page, or type in its layout."
@@ -62,7 +62,7 @@ def _figures(result: Estimate) -> Iterator[Html]:
 
 
 def _fit_and_figures(result: Estimate, question: Question) -> Html:
-    headline = _headline(f"It {fit_words(result)}.", fit_verdict(result), result)
+    headline = _headline(fit_sentence(result), fit_verdict(result), result)
     return joined(headline, tag("dl.figures", *_figures(question.budget.spent_on(result))))
 
 
@@ -82,7 +82,7 @@ def _planned(plan: Plan, question: Question) -> Html:
     if best is None:
         said = _headline(plan.answer, fit_verdict(plan.closest) if plan.closest else "refused")
     else:
-        use = f"Use {layout_words(best.layout)}." if best.leaves_headroom else plan.answer
+        use = f"Use {launch_words(best)}." if best.leaves_headroom else plan.answer
         said = joined(_fit_and_figures(best, question), tag("p", use))
     return joined(render(doubts(plan.job)), said, *map(_note, plan.notes), _held(plan.job))
 
@@ -119,23 +119,27 @@ def advice(question: Question) -> Steps[Html]:
         return Html()
     plan = yield from once(_with_advice, question.job)
     offers = [offer(item, question) for item in plan.advice]
+    if faster := plan.faster_precision:
+        take = button(f"Use {format_words(faster)}", {"precision": faster.layout.precision}, "precision")
+        offers.append(tag("p", precision_words(plan), " ", take, data_advice="precision"))
     if tighter := tighter_words(plan):
         fill = tag("p", tighter, " ", button("Fill the chips", {"headroom": "0"}, "tighter"))
         offers.append(folded("A faster layout might just fit", fill))
     return joined(*offers)
 
 
-def reasons(question: Question) -> Steps[Html]:
+def why(question: Question) -> Steps[Html]:
     """They are the verdict's, whichever layout is chosen for the pictures."""
     found = yield from review_of(question)
     if isinstance(found, Review) and found.explained:
-        result, why = found.estimate, what_holds_it_back(found)
-    elif question.measured is None and (best := (plan := (yield from plan_of(question.job))).best):
-        result, why = best, paragraphs(alternatives(plan))
-    else:
+        run = layout_sentence("Your run", found.estimate.layout)
+        said = [Paragraph(run), Paragraph(memory_words(found.estimate))]
+        return render(said, what_holds_it_back(found), [warnings(found.estimate)])
+    plan = (yield from plan_of(question.job)) if question.measured is None else None
+    if plan is None or plan.best is None:
         return Html()
-    whole = question.budget.spent_on(result)
-    interrupted = (
-        None if whole.days is None else f"The figures are without interruptions. {goodput_words(whole)}"
-    )
-    return render([Paragraph(memory_words(result)), *why, Paragraph(interrupted), warnings(result)])
+    whole = question.budget.spent_on(plan.best)
+    # The search leaves the run's length and price out, and failures cost time only over a whole run.
+    is_long = whole.days is not None and plan.best.days is None and whole.days >= 1
+    failures = Paragraph(goodput_words(whole) if is_long else None, data={"goodput": ""})
+    return render(reasons(plan, None if whole.days is None else whole), [failures, warnings(plan.best)])
