@@ -56,7 +56,8 @@ export function offerWays(client) {
     const [from, to, job] = [tabs.dataset.value, event.target.value, orOpening(presentState())];
     const isTuning = job.some(([name]) => name === finetune || name === samples);
     // The reader's own job can be checked, and a run that was checked can be planned afresh.
-    const goesAlong = isOwn(job) && (to === "check" || (from === "check" && (to === "finetune" || !isTuning)));
+    const goesAlong =
+      isOwn(job) && (to === "check" || (from === "check" && (to === "finetune" || !isTuning)));
     left.set(from, job);
     if (goesAlong || !starts.has(to)) client.set([[mode, to]]);
     else become(left.get(to) ?? starts.get(to));

@@ -83,7 +83,10 @@ function addKept(link) {
   const [, address, page, hash] = /^([^#]*?([a-z0-9-]*)(?:\.html)?)(#.*)?$/.exec(link.getAttribute("href"));
   const isKept = ([name]) => link.dataset.keeps.split(" ").includes(name);
   const computed = parse(hash ?? "").entries.filter((entry) => !isKept(entry));
-  link.setAttribute("href", address + fragment([...computed, ...atHome(outgoing(page), page).filter(isKept)]));
+  link.setAttribute(
+    "href",
+    address + fragment([...computed, ...atHome(outgoing(page), page).filter(isKept)]),
+  );
 }
 
 /**

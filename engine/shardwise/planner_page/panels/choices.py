@@ -55,7 +55,7 @@ def map_of_choices(question: Question) -> Steps[Html]:
     others = (one for one in (yield from once(_surveyed, question.job)) if one.layout not in taken)
     points += [(result, "", pick_of(result.layout)) for result in others]
     choices = [
-        Choice(result, name, pick == "yours", pick == picked.pick, {"picks": entries({"pick": pick})})
+        Choice(result, name, pick == "yours", pick == picked.pick, entries({"pick": pick}))
         for result, name, pick in points
     ]
     seen, measured = question.measured, None

@@ -27,7 +27,7 @@ from shardwise.reports.render.tags import Html, joined, tag
 _VARIED = ("microbatch", "recompute", "recompute_layers", "recompute_modules", "offload", "offload_layers")
 
 
-def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> dict[str, object]:
+def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> str:
     """The batch grows if it must, so that each of the data-parallel ranks gets whole microbatches."""
     job, (length, microbatch) = question.job, cell
     settings = {
@@ -37,22 +37,22 @@ def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> dict[str, o
     }
     if job.mean_seq_len:
         settings["mean_seq_len"] = min(job.mean_seq_len, length)
-    return {"picks": entries(settings if question.run else settings | {"pins": "hold"})}
+    return entries(settings if question.run else settings | {"pins": "hold"})
 
 
 def what_fits(question: Question) -> Steps[Html]:
     if not question.fine_tunes or (yield from is_unexplained(question)):
         return Html()
     plan = (yield from your_plan(question)) if question.run else (yield from first_of(question.job))
-    shown = plan and (plan.best or plan.closest)
+    shown = (plan.best or plan.closest) if plan else None
     if shown is None:
         return Html()
     stated = question.run or question.job
     job = replace(stated, layout={key: value for key, value in stated.layout.items() if key not in _VARIED})
     limits = yield from once(fitted, FitRequest(job, True, True, None, ()))
     cells = yield from once(grid, job, shown.layout, tuple(sorted({*GRID_LENGTHS, job.seq_len})))
-    data = partial(_settings_of_cell, question, shown.layout.dp)
-    draw = partial(draw_what_fits, grid=cells, own=(job.seq_len, shown.layout.microbatch), data=data)
+    picks = partial(_settings_of_cell, question, shown.layout.dp)
+    draw = partial(draw_what_fits, grid=cells, own=(job.seq_len, shown.layout.microbatch), picks=picks)
     picture = (
         figure("What fits, by length and batch per device", draw, (PHONE, COLUMN)) if cells.cells else None
     )

@@ -16,7 +16,7 @@ from shardwise.planner_page.markup import button, folded
 from shardwise.planner_page.panels.offers import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import first_of, once, plan_of, review_of
-from shardwise.reports.document import PageLink, Paragraph, paragraphs
+from shardwise.reports.document import PageLink, Paragraph, Section, paragraphs
 from shardwise.reports.estimate import doubts, layout_sentence, warnings
 from shardwise.reports.plan import precision_words, reasons, tighter_words
 from shardwise.reports.render.html import inline, render
@@ -133,7 +133,7 @@ def why(question: Question) -> Steps[Html]:
     found = yield from review_of(question)
     if isinstance(found, Review) and found.explained:
         run = layout_sentence("Your run", found.estimate.layout)
-        said = [Paragraph(run), Paragraph(memory_words(found.estimate))]
+        said: Section = [Paragraph(run), Paragraph(memory_words(found.estimate))]
         return render(said, what_holds_it_back(found), [warnings(found.estimate)])
     plan = (yield from plan_of(question.job)) if question.measured is None else None
     if plan is None or plan.best is None:

@@ -1,6 +1,6 @@
 """The map of the choices: layouts by their memory and their step time, against what a chip can hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shardwise.explorable.drawing.canvas import Canvas
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
     name: str = ""  # its rank, or what else it is known as
     is_own: bool = False  # the user's
     is_chosen: bool = False
-    data: Mapping[str, object] = {}  # for the page's scripts
+    picks: str = ""  # what the page sets to select it
 
 
 class Reading(NamedTuple):
@@ -107,7 +107,7 @@ def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | 
             chart.pin(*readings[at], radius + 1)
         if choice.is_chosen:
             canvas.circle(*pixels[at], radius + 3.5, "line thick", mark="chosen")
-        canvas.circle(*pixels[at], radius, style, point=order.index(at), **choice.data)
+        canvas.circle(*pixels[at], radius, style, point=order.index(at), picks=choice.picks)
     if measured:
         at_x, at_y = chart.pin(*measured, 7)
         canvas.path(f"M{at_x:.1f} {at_y - 6:.1f}l6 6l-6 6l-6 -6Z", "hollow network", mark="measured")

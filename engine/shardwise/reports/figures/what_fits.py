@@ -1,6 +1,6 @@
 """What fits, by sequence length and microbatch, and which saving of memory each cell takes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from shardwise.explorable.drawing.bars import Segment, block, legend
 from shardwise.explorable.drawing.canvas import Canvas
@@ -23,23 +23,22 @@ def _length_words(length: int) -> str:
     return f"{length // 1024}k" if length % 1024 == 0 else f"{length:,}"
 
 
-def draw_what_fits(
-    canvas: Canvas, grid: Grid, own: Cell | None, data: Callable[[Cell], Mapping[str, object]]
-) -> Drawn:
-    """`own` is the job's cell. `data` gives what the page's scripts should know of a cell that fits."""
+def draw_what_fits(canvas: Canvas, grid: Grid, own: Cell | None, picks: Callable[[Cell], str]) -> Drawn:
+    """`own` is the job's cell. `picks` gives what the page sets to try a cell that fits."""
     pitch = (canvas.width - _LEFT) / len(grid.lengths)
     bottom = _TOP + _ROW * len(grid.microbatches)
     canvas.text(0, 11, "batch per device", "small muted")
     for row, microbatch in enumerate(grid.microbatches):
         canvas.text(_LEFT - 7, bottom - _ROW * row - 6, str(microbatch), "small muted end")
-    stops, start = [], 0
+    stops: list[CrosshairStop] = []
+    start = 0
     for column, length in enumerate(grid.lengths):
         x = _LEFT + column * pitch
         canvas.text(x + pitch / 2, bottom + 14, _length_words(length), "small muted middle")
         for row, microbatch in enumerate(grid.microbatches):
             y, saving = bottom - _ROW * (row + 1), grid.cells.get((length, microbatch))
             if saving:
-                with canvas.group(point=len(stops), **data((length, microbatch))):
+                with canvas.group(point=len(stops), picks=picks((length, microbatch))):
                     block(canvas, x + _GAP / 2, y, pitch - _GAP, _ROW - _GAP, _SAVINGS[saving])
             else:
                 canvas.rect(x + _GAP / 2, y, pitch - _GAP, _ROW - _GAP, "panel")
