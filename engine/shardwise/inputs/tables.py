@@ -30,24 +30,35 @@ def _yaml_settings(file: str, node: yaml.Node, prefix: str = "") -> Iterator[tup
         for key, (key_node, held) in entries_of(mapping).items():
             if is_mapping(held) or (isinstance(held, yaml.SequenceNode) and any(map(is_mapping, held.value))):
                 yield from _yaml_settings(file, held, f"{prefix}{key}.")
-            elif (value := value_of(held)) is not None:
-                yield prefix + key, Setting(value, Source(file, key_node.start_mark.line + 1), prefix + key)
+            else:
+                source = Source(file, key_node.start_mark.line + 1)
+                yield prefix + key, Setting(value_of(held), source, prefix + key)
+
+
+def yaml_tables(file: str, text: str) -> tuple[Table, Table]:
+    """The keys that have a value, and those that are null.
+
+    Where a file's documents, or the items of a list, disagree on a key, its value is unknown.
+    """
+    table: Table = {}
+    nulls: Table = {}
+    for root in yaml_documents(file, text):
+        for name, setting in _yaml_settings(file, root):
+            if setting.value is None:
+                nulls[name] = setting
+            elif table.setdefault(name, setting).value != setting.value:
+                table[name] = table[name]._replace(value=UNKNOWN)
+    return table, nulls
 
 
 def yaml_table(file: str, text: str) -> Table:
-    """Where a file's documents, or the items of a list, disagree on a key, its value is unknown."""
-    table: Table = {}
-    for root in yaml_documents(file, text):
-        for name, setting in _yaml_settings(file, root):
-            if table.setdefault(name, setting).value != setting.value:
-                table[name] = table[name]._replace(value=UNKNOWN)
-    return table
+    return yaml_tables(file, text)[0]
 
 
-def _leaves(content: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def leaves(content: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key, value in content.items():
         if isinstance(value, Mapping):
-            yield from _leaves(value, (*path, key))
+            yield from leaves(value, (*path, key))
         elif value is not None:
             yield (*path, key), value
 
@@ -60,7 +71,7 @@ def parsed_table(file: str, text: str, content: Mapping[str, Any], first_line: i
         for key in [] if line.lstrip().startswith("#") else _KEY.findall(line):
             places.setdefault(key, []).append(at)
     table = {}
-    for path, value in _leaves(content):
+    for path, value in leaves(content):
         at = 0
         for key in path:
             at = next((place for place in places.get(key, [])[:200] if place >= at), at)

@@ -30,6 +30,7 @@ from shardwise.job.objectives import LM, OBJECTIVES
 from shardwise.job.objectives.dpo import BASE, REFERENCES
 from shardwise.job.passes import Pass
 from shardwise.job.quantized import finetune_on
+from shardwise.job.tools import TOOL_TITLES, TRL
 from shardwise.parallel.layout import (
     KEYS,
     MAX_CHIPS,
@@ -188,6 +189,12 @@ class Job:
     exp_avg_sq_dtype: Annotated[
         str | None, word("Adam's second moment in Megatron-LM, if not --optimizer's", MOMENT_TYPES)
     ] = None
+    tool: Annotated[
+        str, word("under transformers: in whose keys a review gives changes; trl by default", TOOL_TITLES)
+    ] = TRL
+    accelerate_config: Annotated[
+        bool, switch("under transformers: Accelerate's config says how the run is sharded")
+    ] = False
     failures_per_chip_day: Annotated[
         float | None, amount("for goodput; by default, a published rate", "RATE", 1e-9, 1)
     ] = None

@@ -10,6 +10,7 @@ from shardwise.explorable.declaration import declared_variable
 from shardwise.explorable.variable import Setting, Variable, binary_stops, decimal_stops, even_stops
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.job.job import MAX_BATCH, MAX_SAMPLES, MAX_SEQ_LEN
+from shardwise.job.tools import TOOL_TITLES
 from shardwise.parallel.layout import GENERIC, KEYS
 from shardwise.planner_page.menus import WITH_LONGER_MENUS
 from shardwise.planner_page.variables import OFFER_VARIABLES, OWN_SETTINGS
@@ -175,6 +176,8 @@ _SPECS: dict[str, Spec] = {
     "fp8_param_gather": _menu("weights only in fp8", {"any": "usual", **_as_written("on", "off")}),
     "exp_avg_dtype": _menu("first moment", _MOMENT_TYPES),
     "exp_avg_sq_dtype": _menu("second moment", _MOMENT_TYPES),
+    "tool": _menu("changes in the keys of", TOOL_TITLES),
+    "accelerate_config": _switch("sharded by Accelerate’s config", "off"),
     "grad_dtype": _menu("gradients", _as_written("fp32", "bf16", "fp16")),
     "flash_attention": _switch("flash attention", "on"),
     "sequence_parallel": _switch("sequence parallel", "on"),

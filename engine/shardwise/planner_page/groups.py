@@ -38,7 +38,7 @@ GROUPS = Groups(
         ),
         "Only in Transformers": (
             *("sharding", "weight_dtype", "autocast", "attention_kernel", "loss_kernel", "liger_kernels"),
-            *("lora_kernels", "sync_each_batch", "bucket_size"),
+            *("lora_kernels", "sync_each_batch", "bucket_size", "tool", "accelerate_config"),
         ),
         "Only in Megatron-LM": (
             *("cross_entropy_fusion", "attention_dropout", "hidden_dropout", "tp_comm_overlap"),

@@ -18,8 +18,10 @@ FILES = [
     ("Megatron-Bridge", f"{NESTED}train:\n  train_iters: 10\n"),
     ("Megatron-Bridge", f"{NESTED}  _target_: megatron.bridge.models.GPTModelProvider\n"),
     ("Megatron-Bridge", "torchrun scripts/run_recipe.py --recipe x model.tensor_model_parallel_size=2"),
-    ("ms-swift", "NPROC_PER_NODE=8 \\\nmegatron sft --load m --tensor_model_parallel_size 2"),
-    ("ms-swift", "srun --nodes 2 bash -c 'swift sft --model m --max_length 2048'"),
+    ("ms-swift on Megatron", "NPROC_PER_NODE=8 \\\nmegatron sft --load m --tensor_model_parallel_size 2"),
+    ("ms-swift on Megatron", "model: m\ntuner_type: lora\nglobal_batch_size: 16\n"),
+    ("LLaMA-Factory on Megatron", "USE_MCA=1 llamafactory-cli train --model_name_or_path m"),
+    ("Python code on Hugging Face’s stack", "from trl import SFTTrainer\nSFTTrainer(model='m').train()\n"),
     ("verl", "torchrun -m verl.trainer.sft_trainer engine.tensor_model_parallel_size=2"),
     ("slime", f"python3 train_async.py --actor-num-nodes 1 {SIZES}"),
     ("Primus", "modules:\n  pre_trainer:\n    framework: megatron\n    overrides:\n      seq_length: 8\n"),
@@ -28,14 +30,6 @@ FILES = [
     ("nanotron", "parallelism:\n  dp: 2\n  tp_mode: REDUCE_SCATTER\ntokens:\n  micro_batch_size: 2\n"),
     ("LLM Foundry", "max_seq_len: 2048\nglobal_train_batch_size: 256\n"),
     ("torchtune", "model:\n  _component_: torchtune.models.llama3.llama3_8b\nbatch_size: 2\n"),
-    ("Axolotl", "base_model: a/b\nsequence_len: 2048\nmicro_batch_size: 1\n"),
-    ("LLaMA-Factory", "llamafactory-cli train run.yaml"),
-    ("TRL", "trl sft --config run.yaml"),
-    ("PEFT", '{"peft_type": "LORA", "r": 8}'),
-    ("Hugging Face’s Trainer", "deepspeed train.py --deepspeed ds.json --per_device_train_batch_size 1"),
-    ("Hugging Face’s Trainer", '{"global_step": 9, "train_batch_size": 4, "total_flos": 1e15}'),
-    ("Hugging Face’s Trainer", "{'loss': 1.2, 'learning_rate': 1e-05, 'epoch': 0.01}\n"),
-    ("Accelerate", "compute_environment: LOCAL_MACHINE\nnum_processes: 8\n"),
     ("software that borrows", NESTED),
     ("software that borrows", "python run.py --tensor_model_parallel_size 2 --micro_batch_size 1"),
     ("not decoders", f"torchrun pretrain_t5.py {SIZES}"),
@@ -102,11 +96,12 @@ def test_settings_of_no_known_kind_are_doubted_only_where_they_plainly_bear():
     assert imported(SCRIPT, '{"eos_token": "x", "padding_side": "left"}').not_understood[1:] == []
 
 
-def test_a_trainers_traceback_is_a_failure_but_not_beside_deepspeeds_config():
+def test_a_trainers_traceback_is_a_failure_and_shows_whose_deepspeeds_config_is():
     log = 'File "transformers/trainer.py"\nCUDA out of memory. Tried to allocate 2.00 GiB'
     assert imported(SCRIPT, log).measured["out_of_memory"]
-    with pytest.raises(InputError, match="Trainer"):
-        imported(DEEPSPEED, log)
+    beside = imported(DEEPSPEED, log)
+    assert chosen(beside, "framework", "zero", "global_batch") == ("transformers", 2, 512)
+    assert beside.measured["out_of_memory"] and "finetune" in beside.missing
 
 
 def test_a_dump_of_a_runs_arguments_is_no_config():

@@ -15,17 +15,7 @@ def read(path):
     return import_files([(path.name, path.read_bytes())])
 
 
-@pytest.mark.parametrize(
-    ("pattern", "said"),
-    [
-        ("accelerate/*", "Accelerate"),
-        ("axolotl/*", "Axolotl"),
-        ("llama-factory/*", "LLaMA-Factory"),
-        ("trl/*", "TRL|rollouts"),
-        ("logs/*", "Trainer"),
-        ("*/*Primus*", "Primus"),
-    ],
-)
+@pytest.mark.parametrize(("pattern", "said"), [("trl/*grpo*", "GRPO"), ("*/*Primus*", "Primus")])
 def test_other_software_is_named(pattern, said):
     paths = list(FOLDER.glob(pattern))
     assert paths

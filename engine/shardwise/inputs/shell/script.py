@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from shardwise.errors import InputError, quoted
-from shardwise.inputs.shell.commands import Commands, fresh_state
+from shardwise.inputs.shell.commands import Commands, Launch, fresh_state
 from shardwise.inputs.shell.launches import LauncherNames
 from shardwise.inputs.shell.variables import ARGUMENTS, ShellState, ShellVariable, merged
 from shardwise.inputs.shell.words import CALLERS, MANY, Word, settled
@@ -22,6 +22,7 @@ class Script(NamedTuple):
     sourced: dict[str, bool]  # the files that it reads in or runs, and whether each was given
     started_by: tuple[tuple[list[Word], ...], ...] = ()  # for each command, those that handed it on
     batch_scripts: tuple[tuple[str, str], ...] = ()  # the name and text of each that it gives to Slurm
+    environments: tuple[dict[str, Word], ...] = ()  # for each command, the variables that it gets
 
 
 def _has_launched(walk: Commands) -> bool:
@@ -58,6 +59,13 @@ def _variables(walk: Commands) -> dict[str, list[Word]]:
     }
 
 
+def _environment(walk: Commands, launch: Launch) -> dict[str, Word]:
+    return {
+        name: walk.shell.lines.word(settled(" ".join(variable.items)), 1)
+        for name, variable in launch.environment.items()
+    }
+
+
 def read_script(
     file: str, text: str, others: Mapping[str, str], preset: Mapping[str, str], launchers: LauncherNames
 ) -> Script:
@@ -86,4 +94,5 @@ def read_script(
         sourced=walk.sourced,
         started_by=tuple(launch.started_by for launch in launches),
         batch_scripts=tuple(dict.fromkeys(walk.batch_scripts)),
+        environments=tuple(_environment(walk, launch) for launch in launches),
     )

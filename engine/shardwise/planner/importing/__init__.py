@@ -9,6 +9,7 @@ from shardwise.estimator.stages import even_chunks
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
 from shardwise.inputs.settings import Source, name_only
+from shardwise.job.finetune import Finetune, read_finetune
 from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, load_job
 from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
@@ -18,7 +19,8 @@ from shardwise.planner.importing.gather import gather
 
 __all__ = ["Imported", "Source", "import_files"]
 
-_LISTED = ("not_understood", "job", "measured", "missing", "ignored", "choices", "notes")
+_LISTED = ("not_understood", "job", "measured", "missing", "needs", "ignored", "choices", "notes")
+_METHOD = "finetune.method"
 _FOLLOWS = ("layout.dp", STEP_TIME)  # from other keys, so it is never asked for
 
 
@@ -29,6 +31,7 @@ class Imported:
     job: dict[str, Any]  # a job file's content, without the `missing` keys
     measured: dict[str, Any]
     missing: list[str]
+    needs: list[str]  # the files that these name and that were not given, which would settle missing keys
     ignored: list[str]  # settings that may bear on time or memory, and were not understood
     not_understood: list[str]  # those of them that the user has not dismissed; they withhold any verdict
     choices: dict[str, list[str]]  # what else may be set, such as a file's recipes
@@ -69,6 +72,9 @@ class Imported:
 def _job(found: Findings) -> dict[str, Any]:
     layout = {key: found.values[f"layout.{key}"] for key in KEYS if f"layout.{key}" in found.values}
     values = found.values | ({"layout": plain_choices(layout)} if layout else {})
+    if found.values.get(_METHOD, "none") != "none":
+        names = [name for name in Finetune._fields if f"finetune.{name}" in found.values]
+        values["finetune"] = read_finetune({name: values[f"finetune.{name}"] for name in names}).to_dict()
     return {key: values[key] for key in JOB_KEYS if key in values}
 
 
@@ -81,6 +87,7 @@ def _missing(found: Findings) -> list[str]:
     if "layout.precision" not in found.values:
         waiting = (*waiting, "layout.grad_dtype")
     asked = [key for key in found.unknown if key not in found.values and key not in waiting]
+    asked = ["finetune" if key == _METHOD else key for key in asked]
     return list(dict.fromkeys(absent + sorted(asked, key=lambda key: not key.startswith("model."))))
 
 
@@ -143,6 +150,7 @@ def _imported(files: list[RecognisedFile], answers: Mapping[str, Any]) -> Import
         job=job | {key: list(dict.fromkeys(names)) for key, names in doubts.items() if names},
         measured=_measured(found, files),
         missing=missing,
+        needs=found.needs if missing else [],
         ignored=ignored,
         not_understood=open_names,
         choices=found.choices,

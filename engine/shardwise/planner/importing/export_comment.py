@@ -23,6 +23,8 @@ _TITLE_LINE = re.compile(rf"^[ \t]*{_TITLE}[ \t]*\n", re.MULTILINE)
 _ENTRY = re.compile(r"[ \t]*# {3}([a-z_.0-9]+) = (.+)\n")
 # The settings give these, and so a comment never does.
 _ALWAYS_IN_SETTINGS = ("model", "layout", "framework", "seq_len", "global_batch")
+# Several values of each of these give the same settings.
+ROUNDED_KEYS = ("finetune", "optimizer", "reference", "tokens", "epochs")
 
 
 def _shape(model: Model) -> dict[str, Any]:
@@ -113,7 +115,7 @@ def refined(job: dict[str, Any], commented: dict[str, Any]) -> tuple[dict[str, A
     for some in (choices, *({key: value} for key, value in choices.items())) if said and choices else ():
         if _settings(changed := job | {"layout": job["layout"] | some}) == said:
             job, taken = changed, [*taken, *(f"layout.{key}" for key in some)]
-    for key in own_keys() if said else ():
+    for key in (*own_keys(), *ROUNDED_KEYS) if said else ():
         if key in commented and _settings(changed := job | {key: commented[key]}) == said:
             job, taken = changed, [*taken, key]
     return job, taken

@@ -16,18 +16,14 @@ from shardwise.inputs.settings import Source, Table, shown
 from shardwise.inputs.shell.script import Script
 from shardwise.job.job import JOB_KEYS
 from shardwise.planner.importing.nccl import nccl_rates
-from shardwise.planner.importing.other_software import (
-    is_of_other_software,
-    refuse_other_software,
-    refuse_trainer_output,
-)
+from shardwise.planner.importing.other_software import is_of_other_software, refuse_other_software
 from shardwise.planner.importing.unknown_program import program_settings
 
 JOB, CONFIG = "job file", "model config"
 _MOST_FILES = 50
 _MODEL_KEYS = ("model_type", "hidden_size", "n_embd", "d_model", "hidden")
 _SAVED_MODEL_KEYS = ("architectures", "num_hidden_layers", "text_config")  # no trainer's settings have these
-_OF_A_RUN = re.compile("model_parallel_size|zero_optimization|micro_batch_size")
+_OF_A_RUN = re.compile("model_parallel_size|zero_optimization|micro_batch_size|per_device_train_batch_size")
 
 
 @dataclass
@@ -65,12 +61,36 @@ def _claims(run_file: RunFile, candidates: Iterable[Reader]) -> dict[Reader, Tab
 
 def _trainer_file(run_file: RunFile) -> RecognisedFile:
     """A log of one framework may echo a stray word of another's, so the one with most to say wins."""
-    claims = _claims(run_file, (reader for reader in readers() if not reader.library))
+    claims = _claims(run_file, (reader for reader in readers() if not reader.library and not reader.stack))
     if not claims:
         return RecognisedFile(run_file)
     reader = max(claims, key=lambda reader: len(claims[reader]))
+    return _claimed(run_file, reader, claims[reader])
+
+
+def _claimed(run_file: RunFile, reader: Reader, settings: Table) -> RecognisedFile:
+    title = reader.stack.title_of(settings) if reader.stack else reader.title
     form = "settings" if run_file.table else "recipe" if run_file.module else run_file.form
-    return RecognisedFile(run_file, f"{reader.title} {form}", {reader: claims[reader]})
+    is_output = run_file.table and any(setting.logged for setting in settings.values())
+    return RecognisedFile(
+        run_file, f"{title} {'results' if is_output and reader.stack else form}", {reader: settings}
+    )
+
+
+def _stack_file(run_file: RunFile) -> RecognisedFile | None:
+    """A stack's tools borrow words of models' configs and of Megatron-LM, so it is asked first."""
+    claims = _claims(run_file, (reader for reader in readers() if reader.stack))
+    return next((_claimed(run_file, reader, settings) for reader, settings in claims.items()), None)
+
+
+def _with_faint_claims(files: list[RecognisedFile]) -> None:
+    has_library = any(file.has_library for file in files)
+    for reader in readers():
+        for file in files if reader.stack else ():
+            assert reader.stack
+            if settings := reader.stack.faint_settings_in(file.run_file, has_library):
+                file.settings[reader] = settings
+                file.kind = file.kind or _claimed(file.run_file, reader, settings).kind
 
 
 def _recognised(run_file: RunFile) -> RecognisedFile:
@@ -83,7 +103,7 @@ def _recognised(run_file: RunFile) -> RecognisedFile:
     if run_file.is_log and is_of_other_software(run_file):
         # The command that it echoes would be read with defaults that are not its own.
         run_file.script = Script([], {}, [], {})
-    file = _trainer_file(run_file)
+    file = _stack_file(run_file) or _trainer_file(run_file)
     if not file.kind and sum(key in content for key in JOB_KEYS) > len(content) / 2:
         return RecognisedFile(run_file, JOB)
     file.program = None if file.kind or run_file.is_log else program_settings(run_file)
@@ -145,11 +165,8 @@ def recognise(given: Iterable[tuple[str, bytes]]) -> list[RecognisedFile]:
         RecognisedFile(one, "part of a script") if _is_part(one, run_files) else _recognised(one)
         for one in run_files
     ]
-    # The Trainer's traceback may report a failure, but a library's config beside it is the Trainer's.
     if not any(file.has_trainer for file in files):
-        for file in files:
-            if not file.kind or (file.run_file.is_log and any(other.has_library for other in files)):
-                refuse_trainer_output(file.run_file)
+        _with_faint_claims(files)
     if not any(file.kind for file in files):
         raise InputError(f"{quoted(files[0].run_file.name, 80)} is not {_known_kinds()}. {BY_HAND}")
     return _without_earlier_failures(files)

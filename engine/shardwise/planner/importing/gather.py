@@ -1,6 +1,6 @@
 """Reads the files in the order of trust: the user's answers, a job file, a log, a script, a settings file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -24,26 +24,36 @@ from shardwise.inputs.settings import (
     is_on,
     is_unknown,
 )
+from shardwise.job.finetune import finetune_keys
 from shardwise.job.job import JOB_KEYS, job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
-from shardwise.planner.importing.export_comment import comment_entries
+from shardwise.planner.importing.export_comment import ROUNDED_KEYS, comment_entries
 from shardwise.planner.importing.files import CONFIG, JOB, RecognisedFile
 from shardwise.planner.importing.model import model_in, settle_model
 from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 
 Described = tuple[Model, Source]
 # A comment gives these only where the settings agree.
-_NEVER_COMMENTED = ("model", "chips", "layout", "objective", "optimizer", "mtp_layers")
+_NEVER_COMMENTED = ("model", "chips", "layout", "finetune", "objective", "optimizer", "mtp_layers")
 _FULL_LISTING = 40  # a log that prints more settings than this prints them all
 _DECISIVE = ("tp", "pp", "microbatch", "recompute", "zero")  # no estimate is worth having without these
 _MEASURED = (STEP_TIME, PEAK_MEMORY)
+
+
+def _put_finetune(found: Findings, stated: object, source: Callable[[str], Source]) -> None:
+    """Key by key, so that the files may give the rest. The method `none` says that all the weights train."""
+    for name, value in finetune_keys(stated).items():
+        found.put(f"finetune.{name}", value, source(f"finetune.{name}"))
 
 
 def _answer(found: Findings, key: str, value: Any) -> None:
     section, _, name = key.partition(".")
     if section == "layout" and name not in KEYS:
         raise unknown_name("layout key", name, KEYS)
+    if section == "finetune":
+        _put_finetune(found, {name: value} if name else value, lambda _: ANSWER)
+        return
     if not (section in ("layout", "model") and name) and key not in (*JOB_KEYS, "recipe", *_MEASURED):
         raise unknown_name("job key", key, JOB_KEYS)
     if key == "hardware":
@@ -70,6 +80,8 @@ def _job_file(found: Findings, file: RecognisedFile) -> Described | None:
             found.ignored += setting_names(value, key)
         elif key == "ignore":
             found.dismissed += setting_names(value, key)
+        elif key == "finetune":
+            _put_finetune(found, value, source)
         elif key != "model":
             found.put(key.replace("layout.framework", "framework"), checked(key, value), source(key))
     model = model_in(given["model"], str(PurePath(run_file.name).parent)) if "model" in given else None
@@ -115,7 +127,8 @@ def _put_framework(found: Findings, reader: Reader, settings: Settings) -> None:
     switched_on = (
         one
         for one in readers()
-        if one.library and (switch := settings.table.get(one.library.switch_setting)) and is_on(switch.value)
+        if one.library and not reader.stack
+        if (switch := settings.table.get(one.library.switch_setting)) and is_on(switch.value)
     )
     if found.values.get("framework") != GENERIC:
         found.put(
@@ -174,9 +187,15 @@ def _read_settings(found: Findings, files: list[RecognisedFile], commented: Tabl
     if hardware := launch.get(HARDWARE):
         found.put("hardware", hardware.value, hardware.cited())
     claims = []
-    for reader in sorted(claimants, key=lambda reader: bool(reader.library)):
-        tables = (file.settings.get(reader, {}) for file in files)
-        settings = _merged(found, files, tables, of_library=bool(reader.library))
+    stacks = [reader for reader in claimants if reader.stack]
+    for reader in stacks or sorted(claimants, key=lambda reader: bool(reader.library)):
+        tables = [file.settings.get(reader, {}) for file in files]
+        if reader.stack:
+            settings = reader.stack.joined(
+                found, [(file.run_file, file.settings.get(reader, {})) for file in files]
+            )
+        else:
+            settings = _merged(found, files, tables, of_library=bool(reader.library))
         settings.table |= launch
         claims.append((reader, settings))
     if claims:
@@ -218,9 +237,11 @@ def gather(
     }
     if "model" in commented and not configs:
         configs.append((load_model(commented["model"][0]), commented["model"][1]))
-    found.outline = next((shape_of(model) for model, _ in chosen + configs), {})
-    if "hardware" in commented:
-        found.put("hardware", *commented["hardware"])
+    found.described_model = next((model for model, _ in chosen + configs), None)
+    found.outline = shape_of(found.described_model) if found.described_model else {}
+    for key in ("hardware", "mean_seq_len"):  # what some settings mean depends on these
+        if key in commented:
+            found.put(key, *commented[key])
     chips = {CHIPS: Setting(*commented["chips"], "chips", logged=True)} if "chips" in commented else {}
     _read_settings(found, files, chips)
     for key, (value, source) in commented.items():
@@ -228,7 +249,7 @@ def gather(
             found.dismissed += setting_names(value, key)
         elif key in JOB_KEYS and key not in (*_NEVER_COMMENTED, *own_keys(), *found.values):
             found.put(key, value, source)
-    model = settle_model(found, next(iter(chosen), None), next(iter(configs), None))
+    model = settle_model(found, next(iter(chosen), None), next(iter(configs), found.named_model))
     found.values = {key: value for key, value in found.values.items() if key.partition(".")[0] != "model"}
     found.values |= {"model": model} if model else {}
     found.notes += _remarks(files)
@@ -242,5 +263,5 @@ def gather(
     return found, {
         key: entry
         for key, entry in commented.items()
-        if ("." in key or key in own_keys()) and key not in answers and not chosen
+        if ("." in key or key in (*own_keys(), *ROUNDED_KEYS)) and key not in answers and not chosen
     }

@@ -7,15 +7,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shardwise.frameworks.common.read.evidence import BY_HAND, BY_LOG, programs_of, refusal, training_commands
+from shardwise.frameworks.common.read.evidence import (
+    BY_HAND,
+    BY_LOG,
+    ROLLOUTS,
+    programs_of,
+    refusal,
+    training_commands,
+)
 from shardwise.frameworks.common.read.run_file import PYTHON, RunFile
 from shardwise.inputs.flags import flags_of
 from shardwise.inputs.settings import is_on
-
-_NO_GENERATION = (
-    "Shardwise does not price generation, which often takes most of such a run. It can price the policy’s "
-    f"update alone. {BY_HAND}"
-)
 
 
 class OtherSoftware(NamedTuple):
@@ -28,14 +30,14 @@ class OtherSoftware(NamedTuple):
     way_on: str = BY_HAND
 
 
-_METHODS = "grpo|ppo|rloo|dapo|gspo|reinforce|online_dpo"
+_METHODS = "grpo|ppo|rloo|gdpo|xpo|nash_md|dapo|gspo|reinforce|online_dpo"
 _ROLLOUTS = OtherSoftware(
     "a run with rollouts",
     programs=rf"(.*[/. _-])?({_METHODS}|train_rl|rl_train)([._-][^/]*)?|(swift rollout|trl vllm-serve)",
     keys=r"(.*\.)?(actor_rollout_ref\..*|(num_)?rollouts?|rollout\..*|adv(antage)?_estimator|num_generations"
     r"|rollout_(batch_size|num_gpus\w*|function_path|max_\w+|temperature)"
     r"|n_samples_per_prompt|perform_rl_step|reward_funcs|use_vllm|vllm_num_engines|sglang_.*|ppo_.*)"
-    rf"|({_METHODS})[._].*|hybrid_engine\.enabled|(rlhf_type|rl|stage)=({_METHODS}|gkd)",
+    rf"|({_METHODS})[._].*|hybrid_engine\.enabled|(rlhf_type|rl|stage)=({_METHODS}|gkd|ebft)",
     packages=r"(nemo_rl|slime|trl\.\w*(GRPO|PPO|RLOO)\w*)(\..*)?",
 )
 # The first that matches names the file, so those that build on others come before them.
@@ -47,10 +49,9 @@ _OTHERS = (
     OtherSoftware("slime", r"(.*/)?slime/.*\.py", r"actor_num_(nodes|gpus_per_node)|hf_checkpoint"),
     OtherSoftware("OpenRLHF", r"openrlhf\..*", r"micro_train_batch_size"),
     OtherSoftware(
-        "ms-swift",
-        r"(swift|megatron) (sft|pt|rlhf)|(.*/)?swift[/.]cli[/.].*",
-        r"tuner_type|train_type|sft_type|rlhf_type|mcore_model|(load|save)_safetensors",
-        r"swift(\..*)?",
+        "ms-swift on Megatron",
+        r"megatron (sft|pt|rlhf)|(.*/)?swift[/.]cli[/.]_megatron[/.].*",
+        r"mcore_model|load_safetensors",
     ),
     OtherSoftware(
         "Megatron-Bridge",
@@ -90,32 +91,12 @@ _OTHERS = (
     OtherSoftware("torchtune", r"tune run", r"(.*\.)?_component_", r"torchtune(\..*)?"),
     OtherSoftware("LitGPT", r"litgpt .*", r"train\.(lr_warmup_steps|max_seq_length)", r"litgpt(\..*)?"),
     OtherSoftware("Colossal-AI", r"colossalai run", "", r"colossalai(\..*)?"),
+    # Shardwise reads the settings of this stack, but cannot follow a program that is built on it.
     OtherSoftware(
-        "Axolotl",
-        r"axolotl .*|axolotl\..*",
-        r"sequence_len|sample_packing|val_set_size|dataset_prepared_path",
-        r"axolotl(\..*)?",
-    ),
-    OtherSoftware(
-        "LLaMA-Factory",
-        r"(llamafactory-cli|lmf) .*|llamafactory\..*",
-        r"finetuning_type|cutoff_len|lora_target",
-        r"llamafactory(\..*)?",
-    ),
-    OtherSoftware("TRL", r"trl .*|(.*/)?trl[/.]scripts[/.].*", r"use_peft|dataset_num_proc", r"trl(\..*)?"),
-    OtherSoftware("PEFT", "", r"peft_type|base_model_name_or_path", r"peft(\..*)?"),
-    OtherSoftware(
-        "Hugging Face’s Trainer",
-        "",
-        r"(.*\.)?(per_device_train_batch_size|model_name_or_path|num_train_epochs)"
-        r"|log_history|total_flos|train_samples_per_second",
-        r"transformers\.(Seq2Seq)?(Trainer|TrainingArguments)",
-    ),
-    OtherSoftware(
-        "Accelerate",
-        r"accelerate launch|accelerate\.commands\..*",
-        r"compute_environment|distributed_type",
-        r"accelerate(\..*)?",
+        "Python code on Hugging Face’s stack",
+        packages=r"(trl|peft|accelerate|axolotl|llamafactory|swift)(\..*)?"
+        r"|transformers\.(Seq2Seq)?(Trainer|TrainingArguments)",
+        way_on=f"Give its launch script, its YAML or its log instead. Or d{BY_HAND[1:]}",
     ),
 )
 _OVERRIDE = re.compile(r"[+~]{0,2}([A-Za-z_][\w.]*)=(.*)")
@@ -126,13 +107,6 @@ _LOGGED_ROLLOUTS = (
     r"advantage_estimator \.+ (?!None)\w",
     r"actor_rollout_ref['\".]",
     rf"rlhf_type(?: \.+ |=')(?:{_METHODS})",
-)
-_TRAINER_OUTPUT = (
-    r"transformers/trainer\.py",
-    r"\* Running training \*",
-    "trainable params: ",
-    "'train_samples_per_second'",
-    r"'epoch': '?\d",
 )
 
 
@@ -178,18 +152,28 @@ def is_of_other_software(file: RunFile) -> bool:
     return any(map(_signs(file).of, _OTHERS))
 
 
+def _rollout_method(signs: _Signs) -> str:
+    """As its users write it, where a program or a setting names it."""
+    names = " ".join(sorted(signs.programs | signs.keys | signs.packages)).lower()
+    found = re.search(rf"(?<![a-z])({_METHODS}|gkd|ebft)(?![a-z])", names)
+    if not found and signs.keys & {"num_generations", "reward_funcs"}:
+        return "GRPO or RLOO"
+    return found[1].upper().replace("ONLINE_", "online ") if found else ""
+
+
 def refuse_other_software(file: RunFile) -> None:
     """A log is refused only for rollouts, since what it prints is so whatever the software's defaults."""
     signs = _signs(file)
     other = next(filter(signs.of, _OTHERS), None)
-    if signs.of(_ROLLOUTS) or any(map(file.last, _LOGGED_ROLLOUTS)):
-        raise refusal(file, f"of {_ROLLOUTS.title}{f', in {other.title}' if other else ''}", _NO_GENERATION)
+    # ms-swift saves the defaults of its rollouts with the arguments of every run on preferences.
+    is_offline = any(re.fullmatch("rlhf_type=(dpo|orpo|simpo|cpo|kto|rm)", key) for key in signs.keys)
+    if (signs.of(_ROLLOUTS) and not is_offline) or any(map(file.last, _LOGGED_ROLLOUTS)):
+        what, way_on = ROLLOUTS
+        method = _rollout_method(signs)
+        raise refusal(
+            file, f"{what}{method and f' ({method})'}{f', in {other.title}' if other else ''}", way_on
+        )
     if file.last("NeoXArgs"):
         raise refusal(file, "a log of GPT-NeoX, which Shardwise does not read", BY_HAND)
     if other and not file.is_log:
         raise refusal(file, f"a file of {other.title}, which Shardwise does not read", other.way_on)
-
-
-def refuse_trainer_output(file: RunFile) -> None:
-    if any(re.search(pattern, file.text) for pattern in _TRAINER_OUTPUT):
-        raise refusal(file, "a log of Hugging Face’s Trainer, which Shardwise does not read", BY_HAND)

@@ -15,6 +15,12 @@ BY_HAND = (
     "--model, --hardware, --chips, --seq-len, --global-batch, --tp, --zero, --finetune and so on"
 )
 BY_LOG = f"If its log lists all of Megatron’s arguments, give that alone. If not, d{BY_HAND[1:]}"
+# What such a file is, and why it is refused.
+ROLLOUTS = (
+    "of a run with rollouts",
+    "Shardwise does not price generation, which often takes most of such a run. It can price the policy’s "
+    f"update alone. {BY_HAND}",
+)
 
 
 def programs_of(words: list[Word]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from shardwise.catalog.model import Model
 from shardwise.errors import InputError
 from shardwise.inputs.keys import bounded
 from shardwise.inputs.settings import Setting, Settings, Source, UnknownError, is_among, name_only, shown
@@ -12,7 +13,7 @@ Readers = dict[str, Callable[[], Any]]  # for each key of a job, a function for 
 
 ANSWER = Source(None, None, "your answer")
 _COUNTS = {"chips": (MAX_CHIPS, ""), "seq_len": (2**27, "length"), "global_batch": (2**27, "")}
-_TRIAL_STEPS = 100
+TRIAL_STEPS = 100
 
 
 def checked(key: str, value: Any) -> Any:
@@ -34,6 +35,9 @@ class Findings:
         self.notes: list[str] = []
         self.choices: dict[str, list[str]] = {}  # what the user may pick for a key, such as a file's recipes
         self.outline: dict[str, Any] = {}  # the shape of a model that came apart from the settings
+        self.described_model: Model | None = None  # the same model
+        self.named_model: tuple[Model, Source] | None = None  # one that the settings give only by its name
+        self.needs: list[str] = []  # the files that the given ones name, and that were not given
         self.settings = Settings({})
         self._default = Source(None, None, "the default")
 
@@ -101,7 +105,7 @@ class Findings:
 
     def budget(self, sequences: int) -> int | None:
         """The tokens of a run of so many sequences. A run of a few steps is a trial, and has no budget."""
-        is_trial = sequences <= _TRIAL_STEPS * self.need("global_batch")
+        is_trial = sequences <= TRIAL_STEPS * self.need("global_batch")
         return None if is_trial else sequences * int(self.need("seq_len"))
 
     def _of_model(self, key: str) -> Any:

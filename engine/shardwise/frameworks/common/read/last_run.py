@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shardwise.frameworks.common.read.out_of_memory import failure_positions
+from shardwise.frameworks.common.read.progress_bar import training_progress
 
 STEP, FAILURE, START, RESUME, PEAK = "step", "failure", "start", "resume", "peak"
 # Each starts with plain text, which is far quicker to find in a long log.
@@ -12,7 +13,7 @@ _STEPS = (r"iteration +(\d{1,12})/ *\d+ *\|", r"step: *(\d{1,12})(?: +loss|, sec
 _MARKS = {
     START: (
         "using world size: ", "-- arguments --", "Starting job: ", "Config param ",
-        r"Building (?:\d-D )?device mesh",
+        r"Building (?:\d-D )?device mesh", r"\* Running training \*",
     ),
     RESUME: (
         r"loading (?:\w+ )?checkpoint from", "Loading the checkpoint", "restoring from this run's directory",
@@ -37,6 +38,7 @@ def _events(text: str) -> Iterator[_Event]:
             prefix = text[max(0, found.start() - _LONGEST_PREFIX) : found.start()].rpartition("\n")[2]
             rank = _RANK.match(prefix)
             yield _Event(found.start(), STEP, int(found[1]), rank[0] if rank else "")
+    yield from (_Event(bar.position, STEP, bar.step) for bar in training_progress(text))
     for kind, patterns in _MARKS.items():
         for pattern in patterns:
             yield from (_Event(found.start(), kind) for found in re.finditer(pattern, text))

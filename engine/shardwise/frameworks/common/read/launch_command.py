@@ -11,7 +11,7 @@ from shardwise.inputs.shell.words import Word
 _TAKES_PATHS = re.compile(r"data|path|blend")
 
 
-def _program_at(words: list[Word]) -> int:
+def program_at(words: list[Word]) -> int:
     """Where the training program stands, after `srun` or `torchrun`. It is -1 if no word names one."""
     for at, (before, word) in enumerate(pairwise(["", *(word.text for word in words)])):
         is_module = before == "-m" and not word.startswith("torch.")
@@ -22,10 +22,10 @@ def _program_at(words: list[Word]) -> int:
 
 def after_program(words: list[Word]) -> list[Word]:
     """The training program's own words."""
-    return words[_program_at(words) + 1 :]
+    return words[program_at(words) + 1 :]
 
 
-def _unseen(words: list[Word]) -> Table:
+def unseen_settings(words: list[Word]) -> Table:
     """A variable that is unknown, where it is neither a flag's value nor one of a list of paths."""
     flag, values = "", 1
     for word in words:
@@ -54,7 +54,7 @@ def launch_settings(
     named = [
         words[at + 1 :]
         for words in commands
-        if program and (at := _program_at(words)) >= 0 and re.search(program, words[at].text)
+        if program and (at := program_at(words)) >= 0 and re.search(program, words[at].text)
     ]
     launches = named or [words for words in map(after_program, commands) if is_launch(read(words))]
     if len(launches) <= 1 and loose:  # pasted flags, one on each line
@@ -62,7 +62,12 @@ def launch_settings(
     if not launches:  # a piece of a script, which sets variables and starts nothing
         words = [word for value in script.variables.values() for word in value]
         return read(words) if is_launch(read(words)) else {}
-    tables = [read(words) | _unseen(words) for words in launches if named or is_launch(read(words))]
+    tables = [read(words) | unseen_settings(words) for words in launches if named or is_launch(read(words))]
+    return common_settings(tables, notes)
+
+
+def common_settings(tables: list[Table], notes: list[str]) -> Table:
+    """Of several runs that one script starts. What they disagree on is unknown."""
     merged = {name: setting for table in tables for name, setting in table.items()}
     for name, setting in merged.items():
         if any(name not in table or table[name].value != setting.value for table in tables):

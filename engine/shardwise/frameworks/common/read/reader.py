@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.common.read.run_file import RunFile
-from shardwise.inputs.settings import Table
+from shardwise.inputs.settings import Settings, Table
 
 
 class LibraryReading(NamedTuple):
@@ -20,6 +20,16 @@ class LibraryReading(NamedTuple):
     config_setting: str  # and the one that names its file
 
 
+class StackReading(NamedTuple):
+    """How the files of several tools are read as one run, where some of them name others."""
+
+    title_of: Callable[[Table], str]  # the tool that a file's settings are for
+    # From every file, with what `settings_in` found in it. It takes a library's config as its own.
+    joined: Callable[[Findings, list[tuple[RunFile, Table]]], Settings]
+    # For a file that shows whose it is only where no other training program's file is given.
+    faint_settings_in: Callable[[RunFile, bool], Table]  # the flag is whether a library's config is given
+
+
 class Reader(NamedTuple):
     """It reads any settings that a user wrote for one piece of software."""
 
@@ -29,3 +39,4 @@ class Reader(NamedTuple):
     read: Callable[[Findings], None]  # the job, from the settings of all the files
     library: LibraryReading | None = None  # None for a training program, of which a run has only one
     own_keys: tuple[str, ...] = ()  # the keys of a job that only this software has settings for
+    stack: StackReading | None = None

@@ -15,7 +15,7 @@ from shardwise.inputs.settings import Setting, Source, Table
 from shardwise.inputs.shell.launches import LauncherNames
 from shardwise.inputs.shell.script import Script, read_script
 from shardwise.inputs.slurm import directives, scheduler_variables
-from shardwise.inputs.tables import looks_like_yaml, parsed_table, yaml_table
+from shardwise.inputs.tables import looks_like_yaml, parsed_table, yaml_table, yaml_tables
 
 MAX_BYTES = 64_000_000
 MAX_SCRIPT = 1_000_000  # anything longer is read as a log
@@ -26,12 +26,15 @@ _PRIVATE = re.compile("[\ue000\ue001\U000f0000-\U0010ffff]")
 _LOG_MARKS = re.compile(
     r"elapsed time per iteration|-- arguments --|completed step: *\d|Config param \w|step: +\d+ +loss"
     r"|busbw| - INFO - |Traceback \(most|[Oo]ut of memory[.:]|RESOURCE_EXHAUSTED|\.{8} \w"
+    r"|\* Running training \*|\{'(?:loss|train_runtime)': |\* train metrics \*|\{\"current_steps\": "
+    r"|\d(?:s/it|it/s)\]|TrainingArguments\(\n\w+="
 )
 _LAUNCH = re.compile(r"(?:torchrun|python3?|deepspeed|xpk) (?:[^\n]{0,20000}\\\n){0,500}[^\n]{0,20000}")
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
 _TEXT_BLOCK = re.compile(r"(?m)^( *+)(?:-|(?:- )?[\w.-]+:) ([|>])[-+]? *\n((?:\1 [^\n]*\n|\n)*+)")
 _MOST_LAUNCHES = 20
-_LAUNCHERS = LauncherNames(in_quotes=("torchrun", "deepspeed"), alone=("torchrun",))
+_COMMANDS = ("torchrun", "accelerate launch", "swift (?:sft|pt|rlhf)", "trl (?:sft|dpo)")
+_LAUNCHERS = LauncherNames(in_quotes=(*_COMMANDS, "deepspeed"), alone=_COMMANDS)
 
 
 @dataclass
@@ -41,6 +44,7 @@ class RunFile:
     form: str
     table: Table = field(default_factory=dict)  # of YAML, JSON or TOML
     content: dict[str, Any] = field(default_factory=dict)  # of JSON or TOML
+    nulls: Table = field(default_factory=dict)  # the keys of YAML that are stated with no value
     module: Module | None = None
     script: Script = field(default_factory=lambda: Script([], {}, [], {}))
     notes: list[str] = field(default_factory=list)
@@ -154,7 +158,8 @@ def run_file_of(name: str, text: str, others: Mapping[str, str]) -> RunFile:
         return parsed
     is_log = not is_short or (not text.startswith("#!") and _has_log_lines(text))
     if not is_log and looks_like_yaml(code):
-        file = RunFile(name, text, YAML, yaml_table(name, code))
+        table, nulls = yaml_tables(name, code)
+        file = RunFile(name, text, YAML, table, nulls=nulls)
         file.script = read_script(name, _yaml_commands(code), {}, {}, _LAUNCHERS)
         return file
     notes: list[str] = []

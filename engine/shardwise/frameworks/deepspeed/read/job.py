@@ -3,28 +3,30 @@
 from functools import partial
 
 from shardwise.frameworks.common.read.cluster import CHIPS
-from shardwise.frameworks.common.read.findings import Findings, Readers
-from shardwise.frameworks.deepspeed.read.files import MICROBATCH, ZERO
-from shardwise.frameworks.deepspeed.read.unmapped import report_unmapped
-from shardwise.inputs.settings import (
-    UnknownError,
+from shardwise.frameworks.common.read.deepspeed_config import (
+    MICROBATCH,
+    TP_SIZES,
+    ZERO,
+    deepspeed_config,
+    offloaded,
 )
+from shardwise.frameworks.common.read.deepspeed_keys import in_doubt
+from shardwise.frameworks.common.read.findings import Findings, Readers
+from shardwise.frameworks.common.read.run_file import RunFile
+from shardwise.inputs.settings import UNKNOWN, Table, UnknownError
 
 _OPTIMIZERS = dict.fromkeys(("adam", "adamw", "fusedadam", "muadam", "muadamw", "lamb")) | {"muon": "muon"}
 
 
+def settings_in(file: RunFile) -> Table:
+    """What it leaves at "auto" is another program's to fill in, and so unknown."""
+    config = deepspeed_config(file)
+    return {name: one._replace(value=UNKNOWN) if one.value == "auto" else one for name, one in config.items()}
+
+
 def _offload(found: Findings) -> list[str]:
-    settings, away = found.settings, []
-    for what, name, older in (
-        ("optimizer", "offload_optimizer", "cpu_offload"),
-        ("weights", "offload_param", "cpu_offload_param"),
-    ):
-        names = f"{ZERO}{name}.device", f"{ZERO}{older}", f"{ZERO}{older}s"
-        # Only the third stage offloads weights.
-        if settings.switch(*names) and (what == "optimizer" or found.need("layout.zero") == 3):
-            away.append(what)
-            found.expect(names[0], "cpu")
-    if settings.switch("activation_checkpointing.cpu_checkpointing"):
+    away = offloaded(found)
+    if found.settings.switch("activation_checkpointing.cpu_checkpointing"):
         away.append("activations")
     return away
 
@@ -105,9 +107,8 @@ def read_sharding(found: Findings) -> None:
 def _read_batch(found: Findings) -> None:
     """What the config decides only where no program's flags do."""
     settings = found.settings
-    degrees = ("tensor_parallel.autotp_size", "tensor_parallel.tp_size", "tensor_parallel.tp.tp_size")
     readers: Readers = {
-        "layout.tp": lambda: settings.count(*degrees, default=1, least=0) or 1,
+        "layout.tp": lambda: settings.count(*TP_SIZES, default=1, least=0) or 1,
         "layout.pp": lambda: 1,
         "layout.cp": lambda: settings.count("sequence_parallel_size", default=1),
         "chips": lambda: _chips(found),
@@ -124,7 +125,14 @@ def _read_batch(found: Findings) -> None:
 def read_rest(found: Findings) -> None:
     """What can be read only once the degrees are known."""
     found.derive("layout.replicas", lambda: _replicas(found))
-    report_unmapped(found, is_mixed_precision=bool(found.maybe(lambda: _precision(found))))
+    settings = found.settings
+    settings.get(MICROBATCH, "train_batch_size")
+    if found.maybe(lambda: _precision(found)):
+        settings.get("torch_autocast.enabled")  # without bf16 or fp16, it leaves the weights in fp32
+    settings.get("bf16.enabled", "bfloat16.enabled", "fp16.enabled")
+    if found.values.get("layout.tp") == 1:
+        settings.get("activation_checkpointing.partition_activations")
+    found.ignored += in_doubt(settings.unread_settings(), settings.table)
 
 
 def read(found: Findings) -> None:

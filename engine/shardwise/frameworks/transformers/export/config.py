@@ -109,8 +109,10 @@ def _batch(job: Job, layout: Layout) -> dict[str, Any]:
 
 
 def _step(job: Job, layout: Layout) -> dict[str, Any]:
-    table = {half: layout.autocast and layout.precision == half for half in ("bf16", "fp16")}
+    table: dict[str, Any] = {half: layout.autocast and layout.precision == half for half in ("bf16", "fp16")}
     table |= settings.JOB.written(replace(job, optimizer=features.optimizer(job)), "optimizer")
+    # Each is its command's default and is refused by the other, so the file says which it is for.
+    table["loss_type"] = ["sigmoid"] if job.objective == DPO else "nll"
     table["activation_checkpointing"] = layout.recompute != "none"
     extras: dict[str, Any] = {
         "activation_checkpointing_kwargs": layout.recompute == "selective" and {"selective": True},

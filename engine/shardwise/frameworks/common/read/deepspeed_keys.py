@@ -1,20 +1,14 @@
-"""The keys that no key of a job holds. Each is harmless, or else is not understood."""
+"""DeepSpeed's keys that no key of a job holds. Each is harmless, or else is not understood."""
 
 import re
 
-from shardwise.frameworks.common.read.findings import Findings
-from shardwise.frameworks.deepspeed.read.files import MICROBATCH, ZERO
-from shardwise.inputs.settings import (
-    Setting,
-    Settings,
-    as_number,
-    is_among,
-    is_on,
-)
+from shardwise.frameworks.common.read.deepspeed_config import ZERO
+from shardwise.inputs.settings import Setting, Table, as_number, is_among, is_on
 
 _HARMLESS = re.compile(
     r"(_.*|fp16\.(?!fp16_master).*|(optimizer\.params|scheduler|flops_profiler|comms_logger|csv_monitor|aio"
-    r"|checkpoint|nebula|datastates|timers)\..*|bf16\.(immediate_grad_update|check_\w*overflow|auto_cast"
+    r"|checkpoint|nebula|datastates|timers|comms_config|monitor_config)\..*|"
+    r"bf16\.(immediate_grad_update|check_\w*overflow|auto_cast"
     r"|loss_scale\w*|initial_scale_power|hysteresis|min_loss_scale)|optimizer\.legacy_fusion"
     r"|gradient_(clipping|predivide_factor|allreduce_op|accumulation_steps)|managed_gradient_accumulation"
     r"|steps_per_print|wall_clock_breakdown|memory_breakdown|prescale_gradients|dump_state|disable_python_gc"
@@ -51,9 +45,9 @@ _ASSUMED = {
 }
 
 
-def _is_in_doubt(name: str, setting: Setting, settings: Settings) -> bool:
+def _is_in_doubt(name: str, setting: Setting, config: Table) -> bool:
     head = name.partition(".")[0]
-    section = settings.table.get("compile.deepcompile" if head == "compile" else f"{head}.enabled")
+    section = config.get("compile.deepcompile" if head == "compile" else f"{head}.enabled")
     if _HARMLESS.fullmatch(name) or setting.logged or (section and not is_on(section.value)):
         return False
     if limit := _LIMITS.get(name.removeprefix(ZERO).removeprefix("stage3_")):
@@ -61,14 +55,5 @@ def _is_in_doubt(name: str, setting: Setting, settings: Settings) -> bool:
     return not is_among(setting.value, _ASSUMED[name]) if name in _ASSUMED else is_on(setting.value)
 
 
-def report_unmapped(found: Findings, *, is_mixed_precision: bool) -> None:
-    settings = found.settings
-    settings.get(MICROBATCH, "train_batch_size")
-    if is_mixed_precision:
-        settings.get("torch_autocast.enabled")  # without bf16 or fp16, it leaves the weights in fp32
-    settings.get("bf16.enabled", "bfloat16.enabled", "fp16.enabled")
-    if found.values.get("layout.tp") == 1:
-        settings.get("activation_checkpointing.partition_activations")
-    found.ignored += [
-        one.spelt for name, one in settings.unread_settings().items() if _is_in_doubt(name, one, settings)
-    ]
+def in_doubt(unread: Table, config: Table) -> list[str]:
+    return [one.spelt for name, one in unread.items() if _is_in_doubt(name, one, config)]
