@@ -78,7 +78,7 @@ def reference() -> str:
         "As a block, which ends with a line of `:::`:",
         _hooks(blocks_of(training_site())),
         f"The schemes are {_listed(SCHEMES)}.",
-        f"An expression can call {_listed(FUNCTIONS)}.",
+        f"An expression can call {_listed([*FUNCTIONS, 'plural', 'defined', 'why'])}.",
         "## Variables",
         "The names are the same in Markdown, links, embeds and `--set`.\n"
         "A page may [declare any of them](formulas.md#which-names-are-free) for a use of its own.",

@@ -2,20 +2,27 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from markupsafe import Markup
 
+from shardwise.errors import InputError
 from shardwise.explorable.declaration import scope_of
-from shardwise.explorable.expression import Compiled
+from shardwise.explorable.expression import Compiled, evaluate
+from shardwise.explorable.own.drawing import DrawingSpec
 from shardwise.explorable.plots.spec import PlotSpec
+from shardwise.explorable.quantity import CodeError, NotApplicable
 from shardwise.explorable.session import value_or_none
 from shardwise.explorable.units import exact
 from shardwise_site.hooks.claims.condition import Claim, Guard
 from shardwise_site.markdown.content import PageSource
-from shardwise_site.subject import SiteSubject
+from shardwise_site.math.meanings import authors_meanings
+from shardwise_site.reading import Reads, bar_of, reads_of
+from shardwise_site.subject import ControlBar, SiteSubject
 
 Item = TypeVar("Item")
+Spec = PlotSpec | DrawingSpec
 
 
 class Shown(NamedTuple):
@@ -30,7 +37,9 @@ class Heading(NamedTuple):
 
 
 class PlacedPlot(NamedTuple):
-    spec: PlotSpec
+    """A plot, or an author's SVG."""
+
+    spec: Spec
     title: str
     controls: list[str]
     is_named: bool = True  # whether its embed's address outlives an edit
@@ -67,6 +76,11 @@ class Page:
         self.styles = {*self.subject.styles}
         if self.source.app:
             self.styles.add(self.source.app.name)
+        self.own_meanings = authors_meanings(self)
+        # Of the symbols that its math marks.
+        self.meanings = {
+            name: text for name, text in {**self.subject.meanings, **self.own_meanings}.items() if text
+        }
         self._slots: dict[tuple[str, str], int] = {}
         self._repeats = Counter[str]()
 
@@ -78,7 +92,24 @@ class Page:
     def subject(self) -> SiteSubject:
         return self.source.subject
 
+    def check_code(self, compiled: Compiled) -> None:
+        """An error in the author's code stops the build, if a reader would meet it as the page opens."""
+        if not self.scope.subject.compile:
+            return
+        if self.subject.author:
+            self.subject.author.module.forgive()
+        if any(bool(value_or_none(self.scope, guard.condition)) == guard.negated for guard in self.guards):
+            return
+        try:
+            evaluate(compiled, self.scope.value)
+        except CodeError as error:
+            cause, file, line = error.args
+            raise InputError(f"{cause}, at {self.source.folder / file}:{line}" if file else cause) from None
+        except NotApplicable:
+            pass
+
     def add_value(self, source: str, compiled: Compiled, unit: str) -> Shown:
+        self.check_code(compiled)
         value = value_or_none(self.scope, compiled)
         if self._slots.setdefault((source, unit), len(self.values)) == len(self.values):
             self.values.append((source, unit))
@@ -98,11 +129,14 @@ class Page:
         self.ids.add(chosen)
         return chosen
 
-    def _meanings(self) -> dict[str, str]:
-        """Where the author has declared a name, its symbol is theirs too."""
-        declared, meanings = self.source.declared, dict(self.subject.meanings)
-        names = meanings.keys() & {*declared.get("variables", ()), *declared.get("formulas", ())}
-        return meanings | {name: self.scope.definition(name).meaning or name for name in sorted(names)}
+    @cached_property
+    def reads(self) -> Reads:
+        """For a page that is rendered."""
+        return reads_of(self)
+
+    @property
+    def bar(self) -> ControlBar:
+        return bar_of(self)
 
     def manifest(self) -> dict[str, Any]:
         """What the page's script needs. `engine` goes to the worker as it is."""
@@ -118,6 +152,7 @@ class Page:
                 "figures": self.figures,
                 "plots": {name: plot.spec.to_json() for name, plot in self.plots.items()},
                 "controls": self.controls,
+                **({"module": self.subject.author.path} if self.subject.author else {}),
             },
             "stops": {
                 name: [[float(exact(stop)), variable.show(stop)] for stop in variable.stops]
@@ -126,5 +161,5 @@ class Page:
             },
             # What a hook draws in the worker sets variables by their built-in names.
             "renamed": {key: name for key in built_in if (name := self.scope.name_of(key)) != key},
-            "symbols": self._meanings(),
+            "symbols": self.meanings,
         }

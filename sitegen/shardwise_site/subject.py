@@ -10,6 +10,7 @@ from shardwise_site.runtime.engine import Code, core_code
 
 if TYPE_CHECKING:
     from shardwise_site.hooks.hook import HookRule
+    from shardwise_site.own.module import AuthorsModule
 
 
 class ControlBar(NamedTuple):
@@ -46,6 +47,11 @@ class SiteSubject:
     figure_footer: Callable[[Scope, str], Sequence[str]] = lambda scope, case: ()
     styles: Sequence[str] = ()  # its folders of style sheets
     first_pages: Sequence[str] = ()  # these follow the index in the menu
+    author: "AuthorsModule | None" = None  # the module that an author gave as the subject
+
+    def is_spent(self) -> bool:
+        """Whether working out more states ahead of time would take too long."""
+        return self.author is not None and self.author.is_spent()
 
 
 # A subject may be slow to import, and a file that is past a limit should be refused before that.

@@ -97,7 +97,7 @@ def test_a_formula_is_worked_out_once_however_often_it_is_used():
         ({"a": {"value": "1", "unit": "dolars"}}, "a", "the nearest is “dollars”"),
         ({"a": {"value": "1", "lable": "x"}}, "a", "the nearest is “label”"),
         ({"a": {"value": "max(B", "1)": ""}}, "a", "needs quotes"),
-        ({"a": {"value": "1", "unit": "hours"}}, "a", "use one of number, count"),
+        ({"a": {"value": "1", "unit": "<b>"}}, "a", "is not a unit; write a word"),
         ({"a": {"value": "2 h", "unit": "seconds"}}, "a", "“h” is not a unit"),
         ({"a": "80 GB"}, "a", "needs its unit named"),
         ({"a": "TP in (2, 4)"}, "a", "write a == b or a == c"),

@@ -110,5 +110,7 @@ def test_taking_the_names_of_all_built_ins_changes_no_figure_table_or_control(bu
 
 def test_a_symbol_that_the_author_declares_has_the_authors_meaning(pages):
     matter = "formulas: {B_crit: {value: 3, label: our limit}}\nvariables: {N: {default: 1, min: 0, max: 2}}"
-    meanings = pages({"a.md": f"---\n{matter}\n---\n$B_{{crit}} N B$"})["index"].manifest()["symbols"]
+    meanings = pages({"a.md": f"---\n{matter}\n---\n$B_{{crit}} N B$ {{slider}}`B`"})["index"].manifest()[
+        "symbols"
+    ]
     assert [meanings[name] for name in ("B_crit", "N", "B")] == ["our limit", "N", VARIABLES["B"].meaning]

@@ -95,7 +95,13 @@ def test_every_answer_of_the_chapter_is_what_a_new_session_gives(chapter, runtim
 
 def test_an_authors_variables_and_buttons_are_answered(notes, runtime):
     [page] = read_pages(
-        notes({"a.md": "# Costs", "b.md": COSTS, "c.md": "Later {live}`price + 1` {slider}`T`"}),
+        notes(
+            {
+                "a.md": "---\nbar: none\n---\n# Costs",
+                "b.md": COSTS,
+                "c.md": "Later {live}`price + 1` {slider}`T`",
+            }
+        ),
         training_site,
     )
     manifest, files = stored(page, runtime)

@@ -1,5 +1,6 @@
 """`shardwise new`, and the pages of the manual that start from it."""
 
+import math
 import re
 import shlex
 import shutil
@@ -41,23 +42,30 @@ def test_the_guide_leads_from_nothing_to_two_pages_with_plots(tmp_path, monkeypa
     start = next(line for line in blocks("writing.md", "sh")[0].splitlines() if "shardwise new" in line)
     assert main(shlex.split(start)[1:]) == 0
     folder, index = Path("my-site"), Path("my-site/index.md")
-    example, plot, shared, budget = blocks("writing.md", "markdown")
+    (example, plot, clock), [module] = blocks("writing.md", "markdown"), blocks("writing.md", "python")
     assert index.read_text(encoding="utf-8") == example
-    # LLaMA-3 70B has 70.55B parameters, and an H100 does 990 TFLOP/s.
-    chip_days = 6 * 70.55e9 * 2e12 / (990e12 * 0.4) / 86_400
-    assert f"cross at {chip_days / 30:.0f}<" in pages_of(folder)["index"]
+    assert (folder / "model.py").read_text(encoding="utf-8") == module
+    assert (len(example.splitlines()) <= 25, len(module.splitlines()) <= 15) == (True, True)
+    # At 30° a swing takes 1.0174 times as long as a small one.
+    assert f">{2 * math.pi / math.sqrt(9.81) * 1.0174:.2f}\xa0s<" in pages_of(folder)["index"]
 
     index.write_text(example + plot, encoding="utf-8")
-    # Between nodes, FSDP needs 990 TFLOP/s over 400 GB/s tokens a chip.
-    crossing = f"cross at {4e6 / (990e12 / 400e9):,.0f}"
-    assert crossing in pages_of(folder)["index"]
+    crossing = f"cross at {9.81 / (math.pi * 1.0174) ** 2:.2f} metres"
+    assert crossing in pages_of(folder)["index"].replace("\xa0", " ")
     assert crossing in guide
 
-    index.write_text(shared + example.split("---\n", 2)[2] + plot, encoding="utf-8")
-    (folder / "budget.md").write_text(budget, encoding="utf-8")
-    share = f"{chip_days * 24 * 2.5 / 2e6:.1%}"
-    assert f">{share}<" in pages_of(folder)["budget"]
-    assert share in guide
+    (folder / "clock.md").write_text(clock, encoding="utf-8")
+    # A swing of θ is longer by θ² / 16.
+    lost = f"{86_400 * math.radians(5) ** 2 / 16:.1f} s"
+    assert f">{lost}<" in pages_of(folder)["clock"].replace("\xa0", " ")
+    assert lost in guide
+
+
+def test_the_example_on_training_plans_a_run(tmp_path):
+    assert main(["new", str(tmp_path), "--training"]) == 0
+    # LLaMA-3 70B has 70.55B parameters, and an H100 does 990 TFLOP/s.
+    chip_days = 6 * 70.55e9 * 2e12 / (990e12 * 0.4) / 86_400
+    assert f"cross at {chip_days / 30:.0f}<" in pages_of(tmp_path)["index"]
 
 
 def test_the_examples_of_formulas_and_plots_build(notes):
@@ -68,7 +76,7 @@ def test_the_examples_of_formulas_and_plots_build(notes):
     assert html.count('data-figure="plot"') == 2
 
 
-@pytest.mark.parametrize("name", ["index.md", "notes/mine.markdown", ".github"])
+@pytest.mark.parametrize("name", ["index.md", "model.py", "notes/mine.markdown", ".github"])
 def test_a_folder_with_something_in_the_way_is_left_as_it_was(notes, capsys, name):
     folder = notes({name: "mine"})
     assert main(["new", str(folder)]) == 2

@@ -15,7 +15,7 @@ from shardwise_site.training import training_site
 @pytest.fixture
 def preview(notes, runtime):
     folder = notes({"a.md": "First ![](p.png)", "p.png": b"one", "private.txt": "secret"})
-    made = Preview(folder, training_site, runtime, report=lambda _: None)
+    made = Preview(folder, training_site, lambda code: runtime, report=lambda _: None)
     made.refresh()
     return made
 

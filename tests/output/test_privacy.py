@@ -124,7 +124,9 @@ def test_a_page_that_becomes_a_draft_leaves_the_site(notes, runtime, tmp_path, m
 @pytest.mark.parametrize("with_drafts", [False, True])
 def test_the_preview_shows_drafts_only_when_asked(notes, runtime, with_drafts):
     said = []
-    preview = Preview(notes(with_draft("draft: true")), training_site, runtime, said.append, with_drafts)
+    preview = Preview(
+        notes(with_draft("draft: true")), training_site, lambda code: runtime, said.append, with_drafts
+    )
     preview.refresh()
     assert (preview.file(f"{SECRET}.html") is not None) == with_drafts
     assert any("b.md" in line for line in said) != with_drafts

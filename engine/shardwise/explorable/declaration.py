@@ -10,12 +10,12 @@ from typing import Any
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.explorable.expression import names_in
 from shardwise.explorable.formula import DeclarationError, Formula, declaring
+from shardwise.explorable.functions import CONSTANTS
 from shardwise.explorable.scope import MAIN, Scope, not_a_variable, own_key, visible_names
 from shardwise.explorable.state import State
 from shardwise.explorable.subject import Subject
-from shardwise.explorable.units import checked_unit, with_unit
+from shardwise.explorable.units import checked_unit, read_in_unit, with_unit
 from shardwise.explorable.variable import Variable, binary_stops, decimal_stops, even_stops
-from shardwise.inputs.numbers import read_number
 
 DECLARING_KEYS = ("variables", "formulas", "defaults", "cases")
 _YES = ("true", "yes", "on")  # YAML has several words for it
@@ -80,11 +80,11 @@ def declared_variable(name: str, spec: Mapping[str, Any], subject: Subject) -> V
             raise InputError("two of its choices differ only in letter case, which a menu's keys ignore")
         variable = replace(variable, choices=choices, is_open=str(spec.get("open")).lower() in _YES)
     else:
-        low, high = (read_number(str(spec[key]), unit) for key in ("min", "max"))
+        low, high = (read_in_unit(str(spec[key]), unit) for key in ("min", "max"))
         if not -1e30 < low < high < 1e30 or high - low < 1e-100:
             raise InputError("min must be below max, and both within ±1e30")
         doubles = spec.get("step") == "double"
-        step = read_number(str(spec["step"]), unit) if "step" in spec and not doubles else None
+        step = read_in_unit(str(spec["step"]), unit) if "step" in spec and not doubles else None
         whole = doubles or unit == "chips" or (step is not None and step.is_integer() and low.is_integer())
         ladder = sorted({low, *binary_stops(low, high)}) if doubles else _stops(low, high, step)
         if "unset" in spec and "step" not in spec and low == 0:
@@ -102,7 +102,7 @@ def _constant(text: str, unit: str) -> tuple[str, str]:
         return text, unit
     written_in = unit or ("percent" if text.endswith("%") else "dollars" if "$" in text else "")
     try:
-        return repr(read_number(text, written_in or "number")), written_in
+        return repr(read_in_unit(text, written_in or "number")), written_in
     except InputError:
         if unit and re.fullmatch(r"[\d.]+ ?[a-z]+", text):
             raise
@@ -165,7 +165,7 @@ def scope_of(subject: Subject, declared: Mapping[str, Any]) -> Scope:
     if len(tables["cases"]) > _MOST_CASES:
         raise DeclarationError(f"a page holds up to {_MOST_CASES} cases", ("cases",))
     variables, formulas = {**subject.variables, **subject.hook_variables}, {}
-    built_in = {*variables, *subject.quantities}
+    built_in = {*variables, *subject.quantities, *CONSTANTS}
     for name, spec in tables["variables"].items():
         with declaring("variables", name):
             _check_name(str(name), "variable")

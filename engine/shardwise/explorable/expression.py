@@ -4,13 +4,17 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
+from shardwise import notation
 from shardwise.errors import InputError, quoted, unknown_name
 from shardwise.explorable.explaining.term import call
-from shardwise.explorable.quantity import NotApplicable, Value, round_down, round_up
+from shardwise.explorable.functions import ARGUMENTS, FUNCTIONS
+from shardwise.explorable.plurals import plural_of
+from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.text import Text, equality
 
 Lookup = Callable[[str], Value]
@@ -19,15 +23,19 @@ Functions = Mapping[str, Callable[..., float]]
 
 _MAX_LENGTH = 500
 _COMMON_MISTAKES = (
+    (r"(?<![\w.])[\d.]+ ?[kKMGTP]i?B\b", "write a size in bytes, as 80e9, or name it under `formulas`"),
     (
         r"(?<![\w.])[\d.]+ ?[kKMBGT]\b|\$|\d%(?! ?[\w(])",
         "write numbers bare, as 4e6, 0.4 or 2.5, and products with *",
     ),
     (r"[×·÷−–≤≥≠]", "write the signs * / - <= >= !="),
     (r"[‘’“”]", "write text between straight quotes"),
+    (r"\d,\d{3}\b", "write a number without commas, as 1024"),
     (r"(?<![=!<>])=(?!=)", "write == to compare"),
     (r"&&|\|\||!(?!=)", "write and, or, not"),
+    (r"(?<![\w.])[\d.]++(?![eE][+-]?\d) ?(?!(if|else|and|or)\b)[^\W\d]", "write a product with *, as 2 * L"),
 )
+_PYTHONS_OWN = {"int": "floor, round or trunc", "float": "the number as it is", "ln": "log", "sum": "+"}
 
 
 def _power(base: float, exponent: float) -> Any:
@@ -50,19 +58,6 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-}
-FUNCTIONS: dict[str, Callable[..., float]] = {
-    "min": min,
-    "max": max,
-    "abs": abs,
-    "sqrt": math.sqrt,
-    "exp": math.exp,
-    "log": math.log,
-    "log2": math.log2,
-    "log10": math.log10,
-    "ceil": round_up,
-    "floor": round_down,
-    "round": round,
 }
 
 
@@ -96,7 +91,7 @@ def _chain(sides: list[Compiled], tests: list[Callable[[Any, Any], bool]], get: 
     return True
 
 
-class _Compiler:
+class Compiler:
     """`any` returns the closure and the text that it can give, if any, so that a mix-up fails the build."""
 
     def __init__(
@@ -121,18 +116,27 @@ class _Compiler:
             case ast.Name() | ast.Attribute():
                 name = self.dotted(node)
                 if name not in self.names:
+                    if name in self.functions or name in FUNCTIONS:
+                        raise self.refuse(node, f"is a function, so call it, as in {name}(…)")
                     raise unknown_name("name", name, self.names)
                 return (lambda get: get(name)), self.text_of(name)
             case ast.IfExp():
                 test, (yes, text) = self.number(node.test), self.any(node.body)
                 no, other_text = self.any(node.orelse)
-                if bool(text) != bool(other_text):
-                    raise self.refuse(node, "gives text in one case and a number in the other")
-                either = text.union(other_text) if text and other_text else None
-                return (lambda get: yes(get) if test(get) else no(get)), either
+                return (lambda get: yes(get) if test(get) else no(get)), self.either(node, text, other_text)
             case ast.Call(func=ast.Name(id=function), keywords=[]):
-                return self.call(node, function), Text(is_open=True) if function == "why" else None
+                gives_text = function in ("why", "plural") and function not in self.functions
+                return self.call(node, function), Text(is_open=True) if gives_text else None
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="math" | "np"), attr=function)):
+                raise self.refuse(node, f"names a module; write {function}(…) alone")
+            case ast.Call(func=ast.Constant() | ast.BinOp()):
+                raise self.refuse(node, "lacks a sign; write a product with *, as 2 * (a + b)")
         return self.operation(node), None
+
+    def either(self, node: ast.expr, text: Text | None, other: Text | None) -> Text | None:
+        if bool(text) != bool(other):
+            raise self.refuse(node, "gives text in one case and a number in the other")
+        return text.union(other) if text and other else None
 
     def dotted(self, node: ast.expr) -> str:
         if isinstance(node, ast.Attribute):
@@ -191,17 +195,38 @@ class _Compiler:
         if name in self.functions:
             function, operands = self.functions[name], [self.number(operand) for operand in node.args]
             return lambda get: call(function, *(operand(get) for operand in operands))
-        if name not in (*FUNCTIONS, "defined", "why"):
-            raise unknown_name("function", name, (*self.functions, *FUNCTIONS, "defined", "why"))
-        several = name in ("min", "max")
-        if not node.args or (len(node.args) > 1) != several:
-            raise self.refuse(node, f"needs {'two or more arguments' if several else 'one argument'}")
+        if name in _PYTHONS_OWN:
+            raise self.refuse(node, f"calls {name}, which expressions lack; write {_PYTHONS_OWN[name]}")
+        if name not in (known := (*self.functions, *FUNCTIONS, "defined", "why", "plural")):
+            if name in self.names:
+                raise self.refuse(node, f"calls {name}, which is a value; write a product with *")
+            raise unknown_name("function", name, known)
+        fewest, most = ARGUMENTS.get(name, (1, 1))
+        if not fewest <= len(node.args) <= most:
+            words = {1: "one", 2: "two", 3: "three", math.inf: "more"}
+            counts = " or ".join(dict.fromkeys((words[fewest], words[most])))
+            raise self.refuse(node, f"needs {counts} argument{'' if most == 1 else 's'}")
+        if name == "plural":
+            return self.plural(node)
+        if name in ("why", "defined"):
+            tried = self.any(node.args[0])[0]
+            return lambda get: _reason(tried, get) if name == "why" else not _reason(tried, get)
         arguments = [self.number(argument) for argument in node.args]
-        if name == "why":
-            return lambda get: _reason(arguments[0], get)
-        if name == "defined":
-            return lambda get: not _reason(arguments[0], get)
         return lambda get: call(FUNCTIONS[name], *(argument(get) for argument in arguments))
+
+    def plural(self, node: ast.Call) -> Compiled:
+        """The word agrees with the count as it is shown, so 1.001 takes the singular."""
+        count, typed = self.number(node.args[0]), [self.any(word) for word in node.args[1:]]
+        if not all(text for _, text in typed):
+            raise self.refuse(node, "needs its words in quotes, as in plural(n, 'foot', 'feet')")
+        one, *many = [word for word, _ in typed]
+
+        def agreeing(get: Lookup) -> Any:
+            if notation.count(abs(count(get))) == "1":
+                return one(get)
+            return many[0](get) if many else plural_of(str(one(get)))
+
+        return agreeing
 
 
 def _as_float(value: float) -> float:
@@ -209,7 +234,7 @@ def _as_float(value: float) -> float:
     return value if isinstance(value, float) else float(value)
 
 
-def _parse(source: str) -> ast.expr:
+def parse(source: str) -> ast.expr:
     if len(source) > _MAX_LENGTH:
         raise InputError(f"the expression {quoted(source)} is longer than {_MAX_LENGTH} characters")
     try:
@@ -219,25 +244,30 @@ def _parse(source: str) -> ast.expr:
         raise InputError(f"{quoted(source)} is not an expression{advice}") from None
 
 
+def _is_dotted(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and _is_dotted(node.value))
+
+
 def names_in(source: str) -> list[str]:
     """The names that an expression reads, from left to right."""
-    compiler, found = _Compiler(source, (), lambda _: None, {}), []
-    pending: list[ast.AST] = [_parse(source)]
+    compiler, found = Compiler(source, (), lambda _: None, {}), []
+    pending: list[ast.AST] = [parse(source)]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.Name | ast.Attribute):
+        if isinstance(node, ast.Name | ast.Attribute) and _is_dotted(node):
             found.append((node.col_offset, compiler.dotted(node)))
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            pending += [*node.args, *node.keywords]
         else:
-            pending += node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+            pending += ast.iter_child_nodes(node)
     return list(dict.fromkeys(name for _, name in sorted(found)))
 
 
-def compile_expression(
-    source: str, names: Collection[str], text_of: Callable[[str], Text | None], functions: Functions
-) -> tuple[Compiled, Text | None]:
-    """The closure, and the text that it can give, or None for a number. `functions` are the subject's."""
+@contextmanager
+def within_limits(source: str) -> Iterator[None]:
+    """For compiling the source."""
     try:
-        return _Compiler(source, names, text_of, functions).any(_parse(source))
+        yield
     except OverflowError:
         raise InputError(f"{quoted(source)} holds a number that is too large") from None
     except RecursionError:

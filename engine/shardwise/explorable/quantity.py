@@ -13,6 +13,14 @@ class NotApplicable(Exception):
     """The quantity has no meaning in this state. The message says why, as a sentence."""
 
 
+class CodeError(NotApplicable):
+    """An author's code failed. The arguments are the cause, the file if one is known, and the line."""
+
+    def __str__(self) -> str:
+        cause, file, line = self.args
+        return f"{cause} ({file}, line {line})." if file else f"{cause}."
+
+
 class Quantity(NamedTuple):
     name: str
     unit: str

@@ -13,13 +13,22 @@ from functools import partial
 from typing import Self
 
 from shardwise.errors import InputError, unknown_name
-from shardwise.explorable.expression import Compiled, Lookup, compile_expression, evaluate
+from shardwise.explorable.expression import (
+    Compiled,
+    Compiler,
+    Lookup,
+    evaluate,
+    names_in,
+    parse,
+    within_limits,
+)
 from shardwise.explorable.formula import Formula, declaring, in_order
+from shardwise.explorable.functions import CONSTANTS
 from shardwise.explorable.memo import Memo
 from shardwise.explorable.quantity import NotApplicable, Quantity, Value
 from shardwise.explorable.state import Remark, State
-from shardwise.explorable.text import Text
-from shardwise.explorable.units import UNITS, exact
+from shardwise.explorable.text import ANY_UNIT, ANYTHING, Text
+from shardwise.explorable.units import exact, is_unit
 from shardwise.explorable.variable import Variable
 
 MAIN = ""
@@ -36,7 +45,7 @@ def value_or_reason(compute: Callable[..., Value], *arguments: object) -> Value 
 
 def known(result: Value | NotApplicable) -> Value:
     if isinstance(result, NotApplicable):
-        raise NotApplicable(*result.args)
+        raise type(result)(*result.args)
     return result
 
 
@@ -64,7 +73,7 @@ class Scope:
     def __init__(self, states: Mapping[str, State], formulas: Mapping[str, Formula] | None = None) -> None:
         self.states = dict(states)
         self.subject = states[MAIN].subject
-        self.quantities = self.subject.quantities
+        self.quantities = {**CONSTANTS, **self.subject.quantities}
         self.memos = {case: Memo(state.givens()) for case, state in states.items()}
         self.formulas = dict(formulas or {})
         visible = visible_names(dict.fromkeys((*states[MAIN].variables, *self.quantities, *self.formulas)))
@@ -75,17 +84,19 @@ class Scope:
         self._compile_formulas()
 
     def _compile_formulas(self) -> None:
+        for key, formula in self.formulas.items():
+            self.formulas[key] = formula._replace(reads=tuple(self._known(formula.reads)))
+
         def needs(name: str) -> list[str]:
-            reads = self.formulas[self.names[name][1]].reads
-            keys = [self.names[read][1] for read in reads if read in self.names]
+            keys = [self.names[read][1] for read in self.formulas[self.names[name][1]].reads]
             return [self._name_of[key] for key in keys if key in self.formulas]
 
         for name in in_order([formula.name for formula in self.formulas.values()], needs):
             key = self.names[name][1]
             formula = self.formulas[key]
             with declaring("formulas", name):
-                _, text = self._compiled[key] = self.compile(formula.source)
-            unit = "text" if text else formula.unit or self.unit_of(formula.source)
+                _, text = self._compiled[key] = self.compile(formula.source, as_formula=True)
+            unit = "text" if text and not text.may_be_number else formula.unit or self.unit_of(formula.source)
             self.formulas[key] = formula._replace(unit=unit)
 
     def fork(self) -> Self:
@@ -125,18 +136,38 @@ class Scope:
     def unit_of(self, source: str) -> str:
         """A lone name brings its own unit."""
         unit = self.definition(source).unit if source in self.names else ""
-        return unit if unit in UNITS else "number"
+        return unit if is_unit(unit) else "number"
 
-    def compile(self, source: str) -> tuple[Compiled, Text | None]:
-        return compile_expression(source, self.names, self._text_of, self.subject.functions)
+    def compile(self, source: str, as_formula: bool = False) -> tuple[Compiled, Text | None]:
+        """The closure, and the text that it can give, or None for a number.
 
-    def _text_of(self, name: str) -> Text | None:
+        What an author's function gives counts as a number, unless it is compiled as a formula.
+        """
+        with within_limits(source):
+            if self.subject.compile:
+                return self.subject.compile(self, source, as_formula)
+            return Compiler(source, self.names, self.text_of, self.subject.functions).any(parse(source))
+
+    def names_read(self, source: str) -> list[str]:
+        """The page's names in an expression, from left to right."""
+        return self._known(names_in(source))
+
+    def _known(self, dotted_names: Iterable[str]) -> list[str]:
+        """`trip.cost` reads `trip`, where that holds one of an author's objects."""
+        found = []
+        for name in dotted_names:
+            while name and name not in self.names:
+                name = name.rpartition(".")[0]
+            found.append(name)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def text_of(self, name: str) -> Text | None:
         definition = self.definition(name)
         if isinstance(definition, Formula):
             return self._compiled[self.names[name][1]][1]
         if isinstance(definition, Variable) and definition.choices:
             return Text(name, frozenset(definition.choices), is_open=definition.is_open)
-        return Text(is_open=True) if definition.unit == "text" else None
+        return {"text": Text(is_open=True), ANY_UNIT: ANYTHING}.get(definition.unit)
 
     def reads(self, name: str) -> list[str]:
         """The full names that a formula reads. Other names read none."""

@@ -10,8 +10,7 @@ from shardwise.explorable.explaining.tracing import Tracer
 from shardwise.explorable.explaining.typeset import FORMS, typesetter
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.late_code import Waiting
-from shardwise.explorable.plots.binding import Plot
-from shardwise.explorable.plots.spec import PlotSpec
+from shardwise.explorable.plots.binding import own_figure
 from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.state import Remark
@@ -60,9 +59,7 @@ class Session:
             typesetter(self.scope, tracer, source, unit) if unit in FORMS else self.scope.compile(source)[0]
             for source, unit in page["values"]
         ]
-        self._plots = {
-            name: Plot(self.scope, PlotSpec.from_json(spec)) for name, spec in page.get("plots", {}).items()
-        }
+        self._plots = {name: own_figure(self.scope, spec) for name, spec in page.get("plots", {}).items()}
         self._forget_the_page()
 
     def is_for(self, page: Mapping[str, Any]) -> bool:

@@ -13,8 +13,11 @@ from shardwise.explorable.quantity import Quantity, Value
 from shardwise.explorable.variable import Variable
 
 if TYPE_CHECKING:
+    from shardwise.explorable.expression import Compiled
+    from shardwise.explorable.scope import Scope
     from shardwise.explorable.session import Session
     from shardwise.explorable.state import State
+    from shardwise.explorable.text import Text
 
 # It sees each number with its variable's name, which is how a formula is traced.
 Wrap = Callable[[str, float], float]
@@ -74,6 +77,10 @@ class Subject:
     presets: Mapping[str, Preset] = field(default_factory=dict)
     wordings: Mapping[str, Wording] = field(default_factory=dict)
     notation: Notation = field(default_factory=Notation)
+
+    # For an author's module. The first takes the place of `Scope.compile`, and the second gives a tooltip.
+    compile: "Callable[[Scope, str, bool], tuple[Compiled, Text | None]] | None" = None
+    meaning_of: Callable[["Scope", str], str] = lambda scope, source: ""
 
     # Makes what the quantities and the figures read.
     givens_of: Callable[["State", Wrap], Givens] = _each_variable

@@ -14,12 +14,17 @@ class Text(NamedTuple):
     keys: frozenset[str] = frozenset()  # that menu's, in lower case
     written: frozenset[str] = frozenset()  # what it may be of the text between quotes
     is_open: bool = False  # it may be anything else too
+    may_be_number: bool = False
 
     def union(self, other: "Text") -> "Text":
         menu, keys, written = self.menu or other.menu, self.keys | other.keys, self.written | other.written
         if len(written) > _MOST_WRITTEN:
             return Text(menu, keys, is_open=True)
         return Text(menu, keys, written, self.is_open or other.is_open)
+
+
+# What an author's module gives, and the unit of a name that holds it.
+ANYTHING, ANY_UNIT = Text(is_open=True, may_be_number=True), "anything"
 
 
 def _check(menu: Text, other: Text) -> None:

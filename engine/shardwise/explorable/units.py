@@ -6,6 +6,9 @@ from difflib import get_close_matches
 
 from shardwise import notation
 from shardwise.errors import InputError, quoted, unknown_name
+from shardwise.explorable.plurals import singular_of
+from shardwise.explorable.text import ANY_UNIT
+from shardwise.inputs.numbers import read_number
 
 UNITS: dict[str, Callable[[float], str]] = {
     "number": notation.number,
@@ -22,14 +25,61 @@ UNITS: dict[str, Callable[[float], str]] = {
     "times": notation.times,
     "dollars": notation.dollars,
 }
+_WORD = re.compile(r"(?![\d\s|.+*-])[^\x00-\x1f<>&\"'`{}\\:,;=]{1,40}(?<![\s|])")
+_ARITHMETIC = re.compile(r"\s*+[\d.]++[kKMBG]?\s*+(\*(?!\s*10[\^⁻⁰¹²³⁴-⁹])|[/+^])[*\s]*+[\d(]")
+_MEANT = {"%": "percent", "$": "dollars"}
+
+
+class _Units(dict[str, Callable[[float], str]]):
+    """Any other word is a unit too, and is written after the number."""
+
+    def __missing__(self, unit: str) -> Callable[[float], str]:
+        one, many = _words(unit)
+        gap = "" if unit in ("°", "′", "″") else "\xa0"
+        return lambda value: (
+            f"{notation.count(value)}{gap}{one if notation.count(abs(value)) == '1' else many}"
+        )
+
+
+SHOWN_IN = _Units(UNITS)
+
+
+def _words(unit: str) -> tuple[str, str]:
+    """The singular and the plural: “metres”, or “foot|feet”."""
+    one, bar, many = unit.partition("|")
+    return (one.strip(), many.strip()) if bar else (singular_of(unit), unit)
+
+
+def is_unit(unit: str) -> bool:
+    return bool(_WORD.fullmatch(unit)) and unit not in ("text", ANY_UNIT)
 
 
 def checked_unit(unit: str) -> str:
     if unit in UNITS:
         return unit
-    if get_close_matches(unit[:80].lower(), UNITS):
+    # A word only labels a number, so a slip for a unit that also scales it must not pass for one.
+    longer = [known for known in UNITS if len(known) >= len(unit)]
+    if get_close_matches(unit[:80].lower(), longer, cutoff=0.85):
         raise unknown_name("unit", unit, UNITS)
-    raise InputError(f"unknown unit {quoted(unit)}; write it in the text, or use one of {', '.join(UNITS)}")
+    if unit in _MEANT:
+        raise InputError(f"for {quoted(unit)}, write the unit {_MEANT[unit]}")
+    if not is_unit(unit):
+        raise InputError(f"{quoted(unit)} is not a unit; write a word such as metres, m/s or foot|feet")
+    return unit
+
+
+def read_in_unit(text: str, unit: str) -> float:
+    """With an author's unit, “2 m” is not two million, and “2 km” is not guessed at."""
+    if _ARITHMETIC.match(text):
+        raise InputError(f"{quoted(text)} is arithmetic, where a single number is needed")
+    if unit in UNITS or unit == "length":
+        return read_number(text, unit)
+    words = "|".join(map(re.escape, sorted(_words(unit), key=len, reverse=True)))
+    # Straight before the word, a letter such as k would make it another unit.
+    bare = re.sub(rf"(?<=[\d\s.])(?:{words})$", "", text.strip()).strip()
+    if re.search(r"[^\W\d]$", bare) and not re.search(r"\d(?:k|M|B|T| (?:thousand|[a-z]+illion))$", bare):
+        raise InputError(f"{quoted(text)} is not a number of {_words(unit)[1]}")
+    return read_number(bare, "number")
 
 
 def with_unit(text: str) -> tuple[str, str]:
@@ -45,7 +95,7 @@ def show(value: float | bool | str | None, unit: str) -> str:
         return notation.MISSING
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return value if isinstance(value, str) else UNITS[unit](value)
+    return value if isinstance(value, str) else SHOWN_IN[unit](value)
 
 
 def exact(value: float | bool | str | None) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import floor, log10
 
 from shardwise.errors import InputError, look_up, quoted
-from shardwise.explorable.units import show
+from shardwise.explorable.units import read_in_unit, show
 from shardwise.inputs.numbers import read_number
 
 Setting = float | str
@@ -40,7 +40,7 @@ class Variable:
         if self.unset and text.strip().lower() == self.unset.lower():
             return 0.0
         try:
-            value = read_number(text, "length" if self.is_length else self.unit)
+            value = read_in_unit(text, "length" if self.is_length else self.unit)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
         # A link or a drag gives 250% as 2.5, which would be read as 2.5%.

@@ -18,7 +18,7 @@ const INHERITED = [
 function colourReader() {
   const pixel = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   return (colour) => {
-    if (colour === "none" || colour.startsWith("rgb(")) return colour;
+    if (/^(none$|rgb\(|url\()/.test(colour)) return colour;
     pixel.clearRect(0, 0, 1, 1);
     pixel.fillStyle = colour;
     pixel.fillRect(0, 0, 1, 1);
@@ -42,6 +42,10 @@ function mark(tag, attributes, ...children) {
   return made;
 }
 
+/** @param {Element} node @returns {string} what its `style` says, without the page's variables */
+const ownStyle = (node) =>
+  [...node.style].map((name) => `${name}:${getComputedStyle(node).getPropertyValue(name)}`).join(";");
+
 /**
  * A copy of a node, with what the style sheet gave it written out as attributes.
  * @param {Node} node
@@ -53,7 +57,7 @@ function styledCopy(node, inherited, plain) {
   if (!(node instanceof Element)) return [node.textContent];
   const style = getComputedStyle(node);
   if (style.display === "none") return [];
-  const isRoot = node instanceof SVGSVGElement;
+  const isRoot = node.parentElement.matches(".picture-stage");
   const geometry = [...node.attributes].filter(({ name }) => !isRoot && !/^(class$|style$|data-)/.test(name));
   const attributes = Object.fromEntries(geometry.map(({ name, value }) => [name, value]));
   const own = {};
@@ -62,6 +66,8 @@ function styledCopy(node, inherited, plain) {
     own[name] = name === "fill" || name === "stroke" ? plain(value) : value.replaceAll("px", "");
     if (own[name] !== inherited[name]) attributes[name] = own[name];
   }
+  // An author's drawing may use any property, and currentColor in any of them.
+  if (node.closest(".own")) attributes.style = `color:${plain(style.color)};${ownStyle(node)}`;
   if (style.opacity !== "1") attributes.opacity = style.opacity;
   const children = [...node.childNodes].flatMap((child) => styledCopy(child, own, plain));
   return [mark(isRoot ? "g" : node.localName, attributes, ...children)];

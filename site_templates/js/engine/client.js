@@ -242,6 +242,8 @@ export class Client {
     this.#engine = null;
     this.#starting = null;
     this.hasLateCode = false;
-    this.#emit("failed", error);
+    if (!error.stuckIn) return this.#emit("failed", error);
+    this.#data.engine.stuck = [...(this.#data.engine.stuck ?? []), error.stuckIn];
+    this.start();
   }
 }

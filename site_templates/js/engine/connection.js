@@ -5,6 +5,8 @@ import { watchdog } from "./watchdog.js";
 
 // A worker that the browser kills says nothing, so silence is the only sign.
 const SILENT_SECONDS = 90;
+// The worker stops an author's function after 5 seconds, unless it is in a loop in C.
+const STUCK_SECONDS = 8;
 // Every browser on WebKit gives this name, as the HTML standard requires.
 export const IS_WEBKIT = navigator.vendor === "Apple Computer, Inc.";
 
@@ -19,19 +21,21 @@ function connect(source, onProgress) {
   const pending = new Map();
   let lastId = 0;
   let silence = null;
+  let stuck = null;
   let closedBy = null;
 
   /** @param {Error} reason */
   function close(reason) {
     closedBy ??= reason;
     silence?.cancel();
+    stuck?.cancel();
     worker.terminate();
     for (const { reject } of pending.values()) reject(closedBy);
     pending.clear();
   }
 
-  /** @param {string} message */
-  const die = (message) => close(Object.assign(new Error(message), { fatal: true }));
+  /** @param {string} message @param {string} [stuckIn] the author's function that did not return */
+  const die = (message, stuckIn) => close(Object.assign(new Error(message), { fatal: true, stuckIn }));
 
   worker.onerror = (event) => {
     event.preventDefault();
@@ -42,8 +46,13 @@ function connect(source, onProgress) {
     );
   };
   worker.onmessageerror = () => die("The engine sent an answer that could not be read.");
-  worker.onmessage = ({ data: { id, progress, result, failure } }) => {
+  worker.onmessage = ({ data: { id, progress, running, result, failure } }) => {
     silence?.reset();
+    stuck?.cancel();
+    if (running) {
+      stuck = watchdog(STUCK_SECONDS, () => die(running, running));
+      return;
+    }
     if (progress !== undefined) return onProgress(progress);
     const error = failure && Object.assign(new Error(failure.message), failure);
     if (error?.fatal) return close(error);

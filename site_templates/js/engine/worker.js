@@ -1,5 +1,6 @@
 // Runs in the worker: starts Pyodide from bytes in memory, then passes each request to the engine.
 import { inflate } from "./inflate.js";
+import { watchOwnCode } from "./own-code.js";
 import { seal, unseal } from "./seal.js";
 import { memoryFrom, pagesOf } from "./sparse.js";
 
@@ -62,16 +63,19 @@ function unpackEngine(FS, zip) {
  * @param {boolean} forSnapshot whether one will be asked for
  */
 async function start(read, forSnapshot) {
-  const [module, stdlib, engine, late, lock, { loadPyodide }, glue, memory] = await Promise.all([
-    read("pyodide.asm.wasm").then(WebAssembly.compile),
-    read("python_stdlib.zip"),
-    read("engine.zip"),
-    read("late.zip"),
-    read("pyodide-lock.json"),
-    importModule(read, "pyodide.mjs"),
-    importModule(read, "pyodide.asm.mjs"),
-    read("memory"),
-  ]);
+  const [module, stdlib, engine, late, own, packages, lock, { loadPyodide }, glue, memory] =
+    await Promise.all([
+      read("pyodide.asm.wasm").then(WebAssembly.compile),
+      read("python_stdlib.zip"),
+      read("engine.zip"),
+      read("late.zip"),
+      read("own.zip"),
+      read("packages.zip"),
+      read("pyodide-lock.json"),
+      importModule(read, "pyodide.mjs"),
+      importModule(read, "pyodide.asm.mjs"),
+      read("memory"),
+    ]);
   self.postMessage({ progress: 0.25 });
 
   self.fetch = async (url) => new Response(String(url).endsWith(".zip") ? stdlib : null);
@@ -91,8 +95,9 @@ async function start(read, forSnapshot) {
   self.postMessage({ progress: 0.75 });
 
   // A snapshot holds no files.
-  for (const zip of [engine, late]) if (zip) unpackEngine(pyodide.FS, zip);
+  for (const zip of [engine, late, own, packages]) if (zip) unpackEngine(pyodide.FS, zip);
   handle = pyodide.runPython(LOAD_ENGINE);
+  if (own) watchOwnCode(pyodide, ENGINE_FOLDER);
 }
 
 /**
@@ -106,7 +111,8 @@ async function startPlainly(files, forSnapshot) {
     return inflated[name];
   };
   await start(read, forSnapshot);
-  if (forSnapshot) startedFrom = inflated;
+  // A snapshot would lose what an author's module holds outside Python: its folder, files and libraries.
+  if (forSnapshot && !inflated["own.zip"]) startedFrom = inflated;
 }
 
 /** @param {Blob | ArrayBuffer} sealed */

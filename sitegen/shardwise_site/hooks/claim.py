@@ -10,6 +10,8 @@ from shardwise_site.page import Page
 def _claim(hook: Hook, page: Page) -> Markup:
     claim = read_claim(page.scope, hook.argument, hook.place, tuple(page.guards))
     if claim.verdict(Trial(page.scope)) is False:
+        for value in claim.values:
+            page.check_code(value)
         hook.place.warn(f"this claim is false as the page opens: {claim.source}")
     page.claims.append(claim)
     return Markup()

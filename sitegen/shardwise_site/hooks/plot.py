@@ -7,30 +7,29 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
 from shardwise.explorable.figure import WIDTHS
-from shardwise.explorable.plots.binding import Plot, inputs_of
+from shardwise.explorable.plots.binding import inputs_of, own_figure
 from shardwise.explorable.plots.spec import PlotSpec
 from shardwise.explorable.scope import Scope
+from shardwise.explorable.session import value_or_none
 from shardwise_site.hooks.figure import figure_footer
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.plots.defaults import plot_spec
 from shardwise_site.hooks.plots.options import Options, read_options
 from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.templates import render
-from shardwise_site.page import Page, PlacedPlot
+from shardwise_site.page import Page, PlacedPlot, Spec
+from shardwise_site.place import Place
 
 _OPENING = re.compile(r"(?i):::\s*\{\s*plot\s*\}")
 _MOST_PLOTS = 100
 _MOST_CONTROLS = 6  # unless the author lists them
 
 
-def inputs_of_plot(scope: Scope, spec: PlotSpec) -> list[str]:
-    return list(dict.fromkeys([spec.variable, *inputs_of(scope, [curve.source for curve in spec.curves])]))
-
-
-def cases_with_presets(scope: Scope, spec: PlotSpec) -> list[str]:
+def cases_with_presets(scope: Scope, spec: Spec) -> list[str]:
     """The cases whose presets the plot depends on."""
-    inputs = [scope.names[name] for name in inputs_of_plot(scope, spec)]
-    tied = (case for case, key in inputs if key in scope.quantities or scope.subject.is_tied_to_preset(key))
+    inputs = [scope.names[name] for name in inputs_of(scope, spec.sources)]
+    subject = scope.subject
+    tied = (case for case, key in inputs if key in subject.quantities or subject.is_tied_to_preset(key))
     return list(dict.fromkeys(tied))
 
 
@@ -39,10 +38,10 @@ def plot_html(
 ) -> Markup:
     """`name` is that of its embed. A `framed` plot is the embed."""
     page.plots[name] = plot
-    drawn, cases = Plot(page.scope, plot.spec), cases_with_presets(page.scope, plot.spec)
+    drawn, cases = own_figure(page.scope, plot.spec.to_json()), cases_with_presets(page.scope, plot.spec)
     return render(
         "parts/figure.html",
-        figure={"name": "plot", "title": plot.title},
+        figure={"name": "plot" if isinstance(plot.spec, PlotSpec) else "drawing", "title": plot.title},
         embed=name,
         case="",
         slot=page.add_figure(name, ""),
@@ -55,24 +54,48 @@ def plot_html(
     )
 
 
-def _controls(scope: Scope, spec: PlotSpec, options: Options) -> list[str]:
+def controls_of(scope: Scope, spec: Spec, options: Options) -> list[str]:
     with options.reading("controls") as text:
         if "controls" in options.texts:
             names = [] if text == "none" and text not in scope.names else re.findall(r"[^\s,;]+", text)
             for name in names:
                 scope.variable(name)
             return list(dict.fromkeys(names))
-    inputs = [(name, *scope.names[name]) for name in inputs_of_plot(scope, spec)]
+    inputs = [(name, *scope.names[name]) for name in inputs_of(scope, spec.sources)]
     variables = [name for name, case, key in inputs if key in scope.states[case].variables]
     return [name for name in variables if scope.key_of(name) not in scope.subject.presets][:_MOST_CONTROLS]
+
+
+def given_name(options: Options) -> str:
+    with options.reading("name") as given:
+        if (given and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", given[:61])) or len(given) > 60:
+            raise InputError(f"the name {quoted(given)} needs up to 60 small letters, digits and hyphens")
+    return given
+
+
+def _check_curves(page: Page, spec: PlotSpec, place: Place) -> None:
+    scope, sources = page.scope, [curve.source for curve in spec.curves]
+    for source in sources:
+        compiled = scope.compile(source)[0]
+        page.check_code(compiled)
+        if scope.subject.compile and isinstance(value_or_none(scope, compiled), str):
+            raise InputError(f"{quoted(source)} is text, and a plot needs numbers")
+    inputs = inputs_of(scope, sources)
+    case, key = scope.names[spec.variable]
+    # A quantity may rest on any of its subject's variables.
+    quantities = [name for name in inputs if scope.names[name][1] in scope.subject.quantities]
+    may_move_one = key in scope.subject.variables and any(scope.names[name][0] == case for name in quantities)
+    if spec.variable not in inputs and not may_move_one:
+        place.warn(
+            f"no curve reads {spec.variable}, so each is a level line; plot over a variable that one reads"
+        )
 
 
 def _embed_name(page: Page, spec: PlotSpec, options: Options) -> str:
     """With no name given it comes from what is plotted, which is the address that earlier embeds have."""
     prefix = f"plot-{page.source.name}--"
-    with options.reading("name") as given:
-        if (given and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", given[:61])) or len(given) > 60:
-            raise InputError(f"the name {quoted(given)} needs up to 60 small letters, digits and hyphens")
+    given = given_name(options)
+    with options.reading("name"):
         if given and prefix + given in page.plots:
             raise InputError(f"another plot on this page is named {quoted(given)}")
     plotted = " ".join(curve.source for curve in spec.curves)[:48]
@@ -101,8 +124,9 @@ def _plot(hook: Hook, page: Page) -> Markup:
         raise InputError(f"a page holds up to {_MOST_PLOTS} plots")
     options = read_options(hook.source, hook.place)
     spec = plot_spec(page, hook.argument, options)
+    _check_curves(page, spec, hook.place)
     title = options.texts.get("title") or _title(page.scope, spec)
-    plot = PlacedPlot(spec, title, _controls(page.scope, spec, options), bool(options.texts.get("name")))
+    plot = PlacedPlot(spec, title, controls_of(page.scope, spec, options), bool(options.texts.get("name")))
     return plot_html(page, _embed_name(page, spec, options), plot, lambda: hook.body(options.lines))
 
 

@@ -30,7 +30,7 @@ def control(page: Page, name: str, tabs: bool = False) -> Markup:
         name=name,
         variable=variable,
         view=control_view(page.scope, name),
-        symbol=symbol if symbol in page.subject.meanings else "",
+        symbol=symbol if symbol in page.meanings else "",
         decimal=_decimal,
         takes_others=key in page.scope.subject.presets or variable.is_open,
         group=page.unique_id("choice") if tabs and 0 < len(variable.choices) <= _MOST_TABS else "",
@@ -47,7 +47,7 @@ def labelled_control(page: Page, name: str, in_words: bool = False) -> Markup:
         return control(page, name, tabs=True)
     case, key = page.scope.names[name]
     symbol = page.scope.subject.notation.symbol(key)
-    meanings, condition = page.subject.meanings, page.subject.shown_when.get(key)
+    meanings, condition = page.meanings, page.subject.shown_when.get(key)
     is_symbol = key in page.scope.subject.variables and (
         symbol in meanings or (symbol.isalpha() and not in_words)
     )

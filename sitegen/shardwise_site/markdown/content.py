@@ -9,14 +9,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shardwise.errors import InputError, quoted, unknown_variable_behind
+from shardwise.explorable.scope import Scope
 from shardwise.explorable.subject import Subject
 from shardwise_site.markdown.apps import app_in
 from shardwise_site.markdown.declarations import Declarations
 from shardwise_site.markdown.front_matter import TEXT_KEYS, FrontMatter, check_keys
+from shardwise_site.markdown.front_matter.keys import check_text_keys, listed
 from shardwise_site.markdown.sources import read_sources
+from shardwise_site.own.choice import page_choice, site_choice
+from shardwise_site.own.subjects import Subjects
 from shardwise_site.paths import OFFLINE_FILE
 from shardwise_site.place import Place, PlacedError
 from shardwise_site.subject import App, SiteSubject, SubjectLoader
+
+_SYMBOL = re.compile(r"\$?\\?[^\W\d_]{1,30}(_\{?[^\W_]{1,30}\}?)?\$?")
 
 
 class Section(NamedTuple):
@@ -53,6 +59,9 @@ class PageSource:
     left_out: dict[Path, str] = field(default_factory=dict)  # the site's unpublished files, and why
     unpublished_names: dict[str, Path] = field(default_factory=dict)  # what only those files declare
     app: App | None = None  # what one of its hooks makes of it
+    names_subject: bool = False  # whether its front matter does, or the subject is only the default
+    bar: list[str] | None = None  # the variables that its author lists for the bar
+    symbols: dict[str, str] = field(default_factory=dict)  # the meanings that its author gives them
 
     @property
     def engine(self) -> Subject:
@@ -99,6 +108,28 @@ def _names(matter: object) -> Iterator[str]:
                 yield from matter[key]
 
 
+def _bar(matters: Sequence[FrontMatter], scope: Scope) -> list[str] | None:
+    for matter in matters:
+        names = listed(matter, "bar")
+        if names == ["none"] or matter.values.get("bar") == []:
+            return []
+        # Another tool's key of this name holds none of the page's names.
+        if isinstance(matter.values.get("bar"), list) or any(name in scope.names for name in names):
+            try:
+                return [name for name in dict.fromkeys(names) if scope.variable(name)]
+            except InputError as error:
+                if any(name in scope.names for name in names):
+                    raise matter.place("bar").error(error) from None
+                matter.place("bar").warn(f"this list is passed over: {error}")
+    return None
+
+
+def _symbols(matter: FrontMatter) -> dict[str, str]:
+    table = matter.values.get("symbols")
+    entries = table.items() if isinstance(table, dict) else ()
+    return {name: text for name, text in entries if isinstance(text, str) and _SYMBOL.fullmatch(name)}
+
+
 def read_page_sources(
     folder: Path, load_subject: SubjectLoader, with_drafts: bool = False
 ) -> list[PageSource]:
@@ -106,11 +137,20 @@ def read_page_sources(
     sources: dict[str, PageSource] = {}
     site, own = Declarations(), defaultdict[str, Declarations](Declarations)
     files = read_sources(folder, with_drafts)
-    subject = load_subject()
+    matters = defaultdict[str, list[FrontMatter]](list)
     for file in files.shown:
-        check_keys(file.matter, subject.engine.variables)
+        check_text_keys(file.matter)
+        matters[_page_name(file.matter)].append(file.matter)
+    subjects = Subjects(folder, load_subject)
+    shared_choice = site_choice([file.matter for file in files.shown], folder)
+    for name in matters:
+        choice = page_choice(matters[name], folder, shared_choice)
+        sources[name] = PageSource(name, subjects.chosen_by(choice), folder, names_subject=bool(choice.place))
+    for file in files.shown:
         name, values = _page_name(file.matter), file.matter.values
-        source = sources.setdefault(name, PageSource(name, subject, folder))
+        source = sources[name]
+        check_keys(file.matter, source.subject.engine.variables)
+        source.symbols |= _symbols(file.matter)
         if values.get("title") and source.about.get("title", values["title"]) != values["title"]:
             file.matter.place("title").warn(
                 f"this title is not shown, as the file joins the page {quoted(source.about['title'])}; "
@@ -120,16 +160,18 @@ def read_page_sources(
         source.sections.append(Section(file.body, file.body_start))
         site.add_site(file.matter)
         own[name].add(file.matter)
-    site.check(subject.engine)
+    shared = site.by_subject([*dict.fromkeys(source.subject.engine for source in sources.values())])
     unpublished = {name: one.body_start.file for one in files.drafts for name in _names(one.matter.values)}
     for name, source in sources.items():
-        source.app = app_in([section.text for section in source.sections], subject)
-        declarations = site.with_page(own[name], source.engine)
+        source.app = app_in([section.text for section in source.sections], source.subject)
+        declarations = shared[source.subject.engine].with_page(own[name], source.engine)
         scope = declarations.check(source.engine, name)
         source.declared = declarations.tables
         source.left_out, source.unpublished_names = files.left_out, unpublished
         source.own_names = own[name].names_in_links(scope, site)
+        source.bar = _bar(matters[name], scope)
+    first_pages = [name for source in sources.values() for name in source.subject.first_pages]
     return [
-        *(sources.pop(name) for name in ("index", *subject.first_pages) if name in sources),
+        *(sources.pop(name) for name in ("index", *first_pages) if name in sources),
         *sources.values(),
     ]

@@ -1,5 +1,6 @@
 """Gathers what front matter declares for one page or for the whole site, and blames an error on its line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from shardwise.explorable.formula import DeclarationError
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.subject import Subject
 from shardwise_site.markdown.front_matter import FrontMatter
+from shardwise_site.markdown.front_matter.keys import SUBJECT_KEYS
 from shardwise_site.place import Place
 
 SITE_KEY = "site"
@@ -55,7 +57,7 @@ class Declarations:
                 matter.place(SITE_KEY).warn("nothing is under site; indent what the site's pages share")
             return
         is_ours = bool(values.keys() & {*DECLARING_KEYS})
-        for key in (key for key in values if key not in DECLARING_KEYS):
+        for key in (key for key in values if key not in (*DECLARING_KEYS, *SUBJECT_KEYS)):
             place, cause = matter.place(SITE_KEY, key), unknown_name("key under site", key, DECLARING_KEYS)
             if is_ours:
                 raise place.error(cause)
@@ -86,6 +88,26 @@ class Declarations:
         shared = self.tables | {"defaults": defaults}
         tables = {key: shared.get(key, {}) | page.tables.get(key, {}) for key in DECLARING_KEYS}
         return type(self)({key: table for key, table in tables.items() if table}, self.origins | page.origins)
+
+    def by_subject(self, subjects: Sequence[Subject]) -> dict[Subject, Self]:
+        """Each subject takes those of the site's entries that make sense on it. Each must on some subject."""
+        usable = {subject: self._usable_on(subject) if subjects[1:] else self for subject in subjects}
+        for key, table in self.tables.items():
+            if any(all(name not in one.tables[key] for one in usable.values()) for name in table):
+                self.check(subjects[0])
+        for subject, declarations in usable.items():
+            declarations.check(subject)
+        return usable
+
+    def _usable_on(self, subject: Subject) -> Self:
+        tables = {key: dict(table) for key, table in self.tables.items()}
+        while True:
+            try:
+                scope_of(subject, tables)
+                return type(self)(tables, self.origins)
+            except DeclarationError as error:
+                if len(error.keys) < 2 or tables[error.keys[0]].pop(error.keys[1], None) is None:
+                    return self
 
     def names_in_links(self, scope: Scope, site: Self) -> list[str]:
         """The variables and cases that this page alone has, be they its author's or a hook's."""

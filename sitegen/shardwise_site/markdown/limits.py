@@ -49,6 +49,11 @@ EQUATION_NESTING = SizeLimit(50, "levels of groups in the equation", _UNNEST)
 ATTACHMENT = SizeLimit(
     250_000_000, "bytes in the linked file", "publish it elsewhere, and give its web address"
 )
+MODULE_BYTES = SizeLimit(
+    50_000_000,
+    "bytes in the module and its files",
+    "every reader downloads them, so keep only what the page needs",
+)
 
 _EMBEDDED_IMAGE = re.compile(r";base64,[A-Za-z0-9+/=]++")
 _HOOK = re.compile(r"\{[\w-]++\}`|:::[ \t]*+\{")

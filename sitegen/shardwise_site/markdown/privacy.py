@@ -36,3 +36,9 @@ def privacy_of(file: Path, folder: Path, *, is_picture: bool = False) -> str | N
         if any(name.startswith(".") for name in (names[-1:] if is_picture else names)):
             return HIDDEN
     return None
+
+
+def privacy_of_data(file: Path, folder: Path) -> str | None:
+    """Why an author's module may not read the file. Markdown may be a draft, or hold private comments."""
+    is_markdown = any(path.suffix.lower() in (".md", ".markdown") for path in (file, real_path(file)))
+    return privacy_of(file, folder) or ("is Markdown" if is_markdown else None)

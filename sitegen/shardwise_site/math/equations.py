@@ -27,13 +27,13 @@ def equation(page: Page, latex: str, displayed: bool) -> Markup:
 
     def mark(formula: re.Match[str]) -> str:
         sources.append(formula[1].strip())
-        if page.scope.compile(sources[-1])[1]:
+        compiled, is_text = page.scope.compile(sources[-1])
+        page.check_code(compiled)
+        if is_text:
             raise InputError(f"{quoted(sources[-1])} is text, so it has no formula")
         return f"\\text{{¤{len(sources) - 1}}}"
 
-    math = (display_math if displayed else inline_math)(
-        _FORMULA.sub(mark, latex), tuple(page.subject.meanings)
-    )
+    math = (display_math if displayed else inline_math)(_FORMULA.sub(mark, latex), tuple(page.meanings))
     if not sources:
         return math
     form = DISPLAYED if displayed else INLINE

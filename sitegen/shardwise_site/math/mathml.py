@@ -13,6 +13,7 @@ from latex2mathml.symbols_parser import convert_symbol
 from markupsafe import Markup
 
 from shardwise.errors import InputError, quoted
+from shardwise.explorable.own.greek import LETTERS
 from shardwise_site.markdown import limits
 from shardwise_site.math.latex import plain, split_at
 
@@ -48,6 +49,11 @@ def _with_placeholders(latex: str, symbols: tuple[str, ...]) -> str:
     def placeholder(match: re.Match[str]) -> str:
         return match[1] or "{\\text{" + _MARK + str(symbols.index(re.sub("[{}]", "", match[2]))) + "}}"
 
+    def as_letter(command: re.Match[str]) -> str:
+        letter = LETTERS.get(command[1], "")
+        return letter if letter and any(name.startswith(f"{letter}_") for name in symbols) else command[0]
+
+    latex = re.sub(r"\\([A-Za-z]+)(?=_)", as_letter, latex)
     return _long_symbols(symbols).sub(placeholder, latex)
 
 

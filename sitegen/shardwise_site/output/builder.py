@@ -9,7 +9,7 @@ from shardwise_site.markdown.content import pointing_to_site, read_page_sources
 from shardwise_site.markdown.privacy import DRAFT
 from shardwise_site.output.publish import check_folder, publish
 from shardwise_site.place import collected_warnings, first_lines
-from shardwise_site.subject import SubjectLoader
+from shardwise_site.subject import SiteSubject, SubjectLoader
 
 if TYPE_CHECKING:
     from shardwise_site.page import Page
@@ -20,11 +20,31 @@ def read_pages(content: Path, load_subject: SubjectLoader, with_drafts: bool = F
     # Imported late, here and below, so that input past a limit is refused at once.
     from shardwise_site.markdown.destinations import resolve_links
     from shardwise_site.markdown.render import render_page
+    from shardwise_site.math.meanings import drop_unmeant_symbols
 
     with pointing_to_site(sources):
         pages = [render_page(source) for source in sources]
     resolve_links(pages)
+    for page in pages:
+        drop_unmeant_symbols(page)
+    for subject in subjects_of(pages):
+        if subject.author:
+            subject.author.settle([page for page in pages if page.subject is subject])
     return pages
+
+
+def subjects_of(pages: Sequence["Page"]) -> list[SiteSubject]:
+    return list(dict.fromkeys(page.subject for page in pages))
+
+
+def notes_on_modules(pages: Sequence["Page"]) -> list[str]:
+    return [note for subject in subjects_of(pages) if subject.author for note in subject.author.notes]
+
+
+def close_modules(pages: Sequence["Page"]) -> None:
+    for subject in subjects_of(pages):
+        if subject.author:
+            subject.author.close()
 
 
 def notes_on_drafts(pages: Sequence["Page"]) -> list[str]:
@@ -52,10 +72,11 @@ def build(
     if strict and warnings:
         raise InputError("--strict stops the build at any warning, so nothing was written")
     from shardwise_site.output.site import site_files
-    from shardwise_site.runtime import package_runtime
+    from shardwise_site.runtime import joined, package_runtime
 
     # Before the runtime, whose first build takes a while.
     check_folder(out)
-    runtime = package_runtime(load_subject().code())
+    runtime = joined({subject: package_runtime(subject.code()) for subject in subjects_of(pages)})
     publish(site_files(pages, runtime), out)
-    return [*notes_on_drafts(pages), *runtime.notes]
+    close_modules(pages)
+    return [*notes_on_drafts(pages), *notes_on_modules(pages), *runtime.notes]

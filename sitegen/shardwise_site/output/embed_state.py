@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from shardwise_site.hooks.plot import inputs_of_plot
+from shardwise.explorable.plots.binding import inputs_of
 from shardwise_site.page import Page, PlacedPlot
 from shardwise_site.subject import SiteSubject
 
@@ -22,7 +22,7 @@ def embed_declarations(first: Page) -> dict[str, dict[str, Any]]:
 def _inputs(page: Page, plot: PlacedPlot) -> list[str]:
     """The variables that an author's figure may read, in the order of the page's links."""
     scope, subject = page.scope, page.scope.subject
-    read = {scope.names[name] for name in (*inputs_of_plot(scope, plot.spec), *plot.controls)}
+    read = {scope.names[name] for name in (*inputs_of(scope, plot.spec.sources), *plot.controls)}
     for case, key in list(read):
         # What a quantity reads depends on the state, and a constraint may tie a variable to any other.
         if key in subject.quantities or key in subject.constrained:

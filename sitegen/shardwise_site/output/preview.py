@@ -5,7 +5,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,12 +16,20 @@ from urllib.parse import unquote
 from shardwise.errors import InputError
 from shardwise_site.markdown.sources import content_files
 from shardwise_site.output.assets import Assets, script_text
-from shardwise_site.output.builder import notes_on_drafts, read_pages
+from shardwise_site.output.builder import (
+    close_modules,
+    notes_on_drafts,
+    notes_on_modules,
+    read_pages,
+    subjects_of,
+)
 from shardwise_site.output.media import media_type
 from shardwise_site.output.shell import Site
 from shardwise_site.output.site import is_page, reading_files, sharing_files
+from shardwise_site.page import Page
 from shardwise_site.place import collected_warnings, first_lines
-from shardwise_site.runtime import Runtime
+from shardwise_site.runtime import Runtime, joined
+from shardwise_site.runtime.engine import Code
 from shardwise_site.subject import SubjectLoader
 
 LOOPBACK = "127.0.0.1"
@@ -41,9 +49,9 @@ class Build(NamedTuple):
     error: str = ""
 
 
-def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
+def _stamps(folder: Path, more: Iterable[Path]) -> dict[Path, tuple[int, int]]:
     stamps = {}
-    for path in content_files(folder):
+    for path in (*content_files(folder), *more):
         # An editor may be in the middle of replacing it.
         with contextlib.suppress(OSError):
             status = path.stat()
@@ -56,20 +64,22 @@ class Preview:
         self,
         content: Path,
         load_subject: SubjectLoader,
-        runtime: Runtime,
+        package: Callable[[Code], Runtime],
         report: Callable[[str], None],
         with_drafts: bool = False,
     ) -> None:
-        self._content, self._runtime, self._report = content, runtime, report
+        self._content, self._package, self._report = content, package, report
         self._load_subject, self._with_drafts = load_subject, with_drafts
         self._seen: dict[Path, tuple[int, int]] | None = None
+        self._pages: Sequence[Page] = ()
+        self._runtimes: dict[Hashable, Runtime] = {}
         self._building = threading.Lock()
         self.build = Build({"index.html": _EMPTY_PAGE}, "")
         self.warnings: list[str] = []  # of the last attempt
 
     def refresh(self) -> None:
         """Builds, if a file has changed since the last attempt."""
-        stamps = _stamps(self._content)
+        stamps = _stamps(self._content, self._modules_files())
         if stamps == self._seen:
             return
         self._seen = stamps
@@ -79,14 +89,31 @@ class Preview:
         for warning in self.warnings:
             self._report(f"warning: {warning}")
 
+    def _modules_files(self) -> list[Path]:
+        """A module may read from a folder that is not content, such as _data."""
+        authors = [subject.author for subject in subjects_of(self._pages) if subject.author]
+        return [self._content / path for author in authors for path in author.published]
+
+    def _runtime(self) -> Runtime:
+        """The built-in subject is the same at each build, and so is packaged once."""
+        before, self._runtimes = self._runtimes, {}
+        for subject in subjects_of(self._pages):
+            self._runtimes[subject] = before.get(subject) or self._package(subject.code())
+        runtime = joined(self._runtimes)
+        for note in runtime.notes if not before else ():
+            self._report(f"note: {note}")
+        return runtime
+
     def _rebuild(self) -> None:
         began = time.perf_counter()
         try:
             with self._building:
+                close_modules(self._pages)
+                self._pages = read_pages(self._content, self._load_subject, self._with_drafts)
                 # A service worker would outlive the preview, on an address that other programs use too.
                 site = Site(
-                    read_pages(self._content, self._load_subject, self._with_drafts),
-                    self._runtime,
+                    self._pages,
+                    self._runtime(),
                     Assets(),
                     service_worker=False,
                     first_answers=False,
@@ -98,7 +125,7 @@ class Preview:
             return
         version = self.build.version if files == self.build.files else secrets.token_hex(8)
         self.build = Build(files, version, cache(partial(sharing_files, site)))
-        for note in notes_on_drafts(site.pages):
+        for note in (*notes_on_drafts(site.pages), *notes_on_modules(site.pages)):
             self._report(f"note: {note}")
         self._report(f"Built in {time.perf_counter() - began:.1f} s")
 

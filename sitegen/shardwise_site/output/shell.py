@@ -41,9 +41,10 @@ def _carrying_state(html: Markup, pages: Sequence[Page]) -> Markup:
 
 def page_html(page: Page, site: Site, shell: str, template: str = "", root: str = "") -> Markup:
     """`root` leads from the page's folder to the site's."""
-    at_start = site.runtime.scripts if page.source.app else site.runtime.start_scripts
+    runtime = site.runtime.of(page.subject)
+    at_start = runtime.scripts if page.source.app else runtime.start_scripts
     scripts: dict[str, list[dict[str, object]]] = {"scripts": [], "lateScripts": []}
-    for name, data in site.runtime.scripts.items():
+    for name, data in runtime.scripts.items():
         script = {"url": f"{root}{FOLDER}/{name}", "bytes": len(data)}
         if shell == "frame":
             script["sha256"] = carried_digest(data)
@@ -51,9 +52,11 @@ def page_html(page: Page, site: Site, shell: str, template: str = "", root: str 
     embed = embed_manifest(page) if shell != "frame" else None
     bar: list[str] = []
 
-    def bar_control(key: str) -> Markup:
-        bar.append(page.scope.name_of(key))
-        return labelled_control(page, bar[-1])
+    def bar_control(name: str) -> Markup:
+        bar.append(name)
+        return labelled_control(
+            page, name, in_words=page.scope.key_of(name) not in page.scope.subject.variables
+        )
 
     def manifest() -> dict[str, object]:
         """The template calls this last, once its own controls are on the list."""

@@ -1,7 +1,8 @@
 """Packages Python and the engine for the browser. docs/runtime.md describes the settings."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shardwise_site.output.bundle import bundle
@@ -18,13 +19,15 @@ from shardwise_site.runtime.distribution import (
     Files,
     pyodide_files,
 )
-from shardwise_site.runtime.engine import Code, needs_of, without_signature_types
+from shardwise_site.runtime.engine import Code, Needs, needs_of, without_signature_types
+from shardwise_site.runtime.packages import PACKAGES, package_files, package_imports, package_notices
 from shardwise_site.runtime.stub_modules import with_stand_ins
 from shardwise_site.runtime.trim import Library
 
-__all__ = ["Runtime", "package_runtime"]
+__all__ = ["Runtime", "joined", "package_runtime"]
 
 _LATE = "late"
+_RULE = f"\n\n{'=' * 79}\n\n"
 _HERE = Path(__file__).parent
 _SOURCE_NOTE = (
     "The site carries Python source, so its engine starts more slowly. "
@@ -40,6 +43,11 @@ class Runtime:
     """The licence notices that must go wherever the scripts go."""
     notes: list[str]
     """What the person building should know."""
+    parts: Mapping[Hashable, "Runtime"] = field(default_factory=dict)
+    """In a site on several subjects, what the pages on each one load. `scripts` then holds them all."""
+
+    def of(self, subject: Hashable) -> "Runtime":
+        return self.parts.get(subject, self)
 
     @property
     def start_scripts(self) -> dict[str, bytes]:
@@ -47,24 +55,43 @@ class Runtime:
         return {name: data for name, data in self.scripts.items() if not name.startswith(_LATE)}
 
 
+def joined(parts: Mapping[Hashable, Runtime]) -> Runtime:
+    """Scripts that are alike have one name, so a site holds one Python whatever its subjects."""
+    runtimes = parts.values()
+    scripts = {name: data for runtime in runtimes for name, data in runtime.scripts.items()}
+    notices = dict.fromkeys(part for runtime in runtimes for part in runtime.notices.split(_RULE))
+    notes = dict.fromkeys(note for runtime in runtimes for note in runtime.notes)
+    return Runtime(scripts, _RULE.join(notices), list(notes), parts)
+
+
+def _own_needs(code: Code) -> Needs:
+    if not code.own:
+        return Needs()
+    imported = {name for package in code.own.packages for name in package_imports(PACKAGES[package])}
+    return code.own.needs | Needs(members=imported)
+
+
 def _library_paths(code: Code, pyodide: Files) -> dict[str, list[str]]:
     """The library's files that every page starts with, and the lone modules that only the late code needs."""
     library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
-    every = library.paths_for(needs_of({**code.start, **code.late}))
-    early = library.paths_for(needs_of(code.start))
+    own = _own_needs(code)
+    every = library.paths_for(needs_of({**code.start, **code.late}) | own)
+    early = library.paths_for(needs_of(code.start) | own) if code.late else every
     # A package cannot be split over two folders.
     late = [path for path in every if path not in early and "/" not in path]
     return {"early": [path for path in every if path not in late], "late": late}
 
 
-def _zips(code: Code, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]:
-    """The trimmed library and the engine, each made again only when something that shapes it has changed."""
+def _zips(code: Code, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes, bytes]:
+    """The trimmed library, the engine and any packages. Each is made again only if its inputs change."""
     recipe = cache.digest(*(path.read_bytes() for path in sorted(_HERE.glob("*.*"))))
     engine = {**code.start, **code.late}
     engine_key = cache.digest(recipe, *code.late, *engine, *engine.values())
+    needs, packages = (code.own.needs, sorted(code.own.packages)) if code.own else (Needs(), [])
+    paths_key = cache.digest(engine_key, repr([*map(sorted, vars(needs).values()), packages]))
     paths = json.loads(
         cache.remembered(
-            "library-paths", engine_key, lambda: json.dumps(_library_paths(code, pyodide)).encode()
+            "library-paths", paths_key, lambda: json.dumps(_library_paths(code, pyodide)).encode()
         )
     )
 
@@ -88,10 +115,20 @@ def _zips(code: Code, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes]
         compiled = compiler.compile(lean | sources("late"), pyodide | {STDLIB: for_compiler}, optimize=2)
         return archive.pack(compiled)
 
-    return library, cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine)
+    def make_packages() -> bytes:
+        files = {path: data for name in packages for path, data in package_files(PACKAGES[name]).items()}
+        return archive.pack(compiler.compile(files, pyodide, optimize=2))
+
+    return (
+        library,
+        cache.remembered("engine", cache.digest(engine_key, compiler.name), make_engine),
+        cache.remembered("packages", cache.digest(recipe, compiler.name, *packages), make_packages)
+        if packages
+        else b"",
+    )
 
 
-def _best_zips(code: Code, pyodide: Files, notes: list[str]) -> tuple[bytes, bytes]:
+def _best_zips(code: Code, pyodide: Files, notes: list[str]) -> tuple[bytes, bytes, bytes]:
     *preferred, last_resort = compilers_to_try()
     for compiler in preferred:
         try:
@@ -107,7 +144,7 @@ def package_runtime(code: Code) -> Runtime:
     """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
     pyodide = pyodide_files()
     notes: list[str] = []
-    library_zip, engine_zip = _best_zips(code, pyodide, notes)
+    library_zip, engine_zip, packages_zip = _best_zips(code, pyodide, notes)
     modules = archive.unpack(engine_zip)
     # A compiled module ends in .pyc.
     early = {*code.start, *(f"{path}c" for path in code.start)}
@@ -120,6 +157,9 @@ def package_runtime(code: Code) -> Runtime:
         **payload.carrying("stdlib", {STDLIB: library_zip}),
         **payload.carrying("engine", {"worker.js": worker, "engine.zip": archive.pack(modules)}),
         **(payload.carrying(_LATE, {"late.zip": archive.pack(late)}) if late else {}),
+        **(payload.carrying("packages", {"packages.zip": packages_zip}) if packages_zip else {}),
+        **(payload.carrying("own", {"own.zip": archive.pack(code.own.files)}) if code.own else {}),
     }
     notices = (_HERE / "notices.txt").read_text(encoding="utf-8").replace("{version}", VERSION)
-    return Runtime(scripts, notices, notes)
+    licences = [package_notices(PACKAGES[name]) for name in (code.own.packages if code.own else ())]
+    return Runtime(scripts, _RULE.join([notices, *licences]), notes)

@@ -25,11 +25,23 @@ CORE_PATHS = (
 )
 
 
+OWN_PATH = "explorable/own/"  # what only a page on its author's subject needs
+
+
+class OwnCode(NamedTuple):
+    """An author's module. It stays source, since its errors and its docstrings are shown."""
+
+    files: Mapping[str, bytes]  # with its neighbours and its data
+    needs: "Needs"
+    packages: tuple[str, ...] = ()
+
+
 class Code(NamedTuple):
     """The Python that a site ships, by its path from a folder on the import path."""
 
     start: Mapping[str, bytes]
     late: Mapping[str, bytes] = {}  # a page fetches this only when it needs it
+    own: OwnCode | None = None
 
 
 def yaml_files() -> dict[str, bytes]:
@@ -54,8 +66,12 @@ def files_under(files: Mapping[str, bytes], paths: tuple[str, ...]) -> dict[str,
     return {path: files[path] for path in files if path.removeprefix(f"{PACKAGE}/").startswith(paths)}
 
 
+def without_own(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {path: files[path] for path in files if not path.startswith(f"{PACKAGE}/{OWN_PATH}")}
+
+
 def core_code() -> Code:
-    return Code(files_under(engine_files(ENGINE), CORE_PATHS))
+    return Code(files_under(without_own(engine_files(ENGINE)), CORE_PATHS))
 
 
 def _signature_types(tree: ast.AST) -> Iterator[tuple[ast.expr, bytes]]:
@@ -89,6 +105,9 @@ class Needs:
     words: set[str] = field(default_factory=set)
     """Every string literal, attribute and imported name: these show which codecs and features it uses."""
 
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs(self.modules | other.modules, self.members | other.members, self.words | other.words)
+
 
 def _nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
     pending = [node]
@@ -104,7 +123,7 @@ def _last_name(node: ast.expr) -> str:
     return str(getattr(node, "id", None) or getattr(node, "attr", ""))
 
 
-def _imported_by(node: ast.AST) -> list[str]:
+def imported_by(node: ast.AST) -> list[str]:
     match node:
         case ast.Import(names=aliases):
             return [alias.name for alias in aliases]
@@ -125,7 +144,7 @@ def needs_of(files: Mapping[str, bytes]) -> Needs:
         except SyntaxError as error:
             raise InputError(f"{path}:{error.lineno}: {error.msg}") from error
         for node in _nodes_that_run(tree):
-            for module in _imported_by(node):
+            for module in imported_by(node):
                 if module.partition(".")[0] not in (*packages, ""):
                     needs.modules.setdefault(module, f"{path}:{getattr(node, 'lineno', 1)}")
             if not path.startswith(f"{PACKAGE}/"):

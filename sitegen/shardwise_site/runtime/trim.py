@@ -1,5 +1,6 @@
 """Chooses the files of the standard library that Pyodide's start and the engine can reach."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Mapping
 
@@ -47,6 +48,19 @@ _CODECS = (
 _ALWAYS_PRESENT = {"builtins", "collections.abc", "gc", "marshal", "os.path", "sys"}
 
 
+def _is_codec(word: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"[\w -]{2,30}", word, re.ASCII) and codecs.lookup(word))
+    except LookupError:
+        return False
+
+
+def words_that_matter(words: Iterable[str]) -> set[str]:
+    """Those that can change which files are chosen, so that most edits to a module keep its library."""
+    features = set[str]().union(*_ONLY_FOR.values())
+    return {word for word in words if word in features or _is_codec(word)}
+
+
 class Library:
     def __init__(self, files: Mapping[str, bytes], wasm: bytes) -> None:
         self._files = files
@@ -61,13 +75,13 @@ class Library:
         for module, where in needs.modules.items():
             if module in EMPTIED or (module not in self._path_of and module not in self._built_in):
                 raise InputError(f"{where}: the browser's Python has no module “{module}”")
-        codecs = [f"encodings.{codec}" for codec in (*_CODECS, *self._codecs_among(needs.words))]
+        encodings = [f"encodings.{codec}" for codec in (*_CODECS, *self._codecs_among(needs.words))]
         unused = [edge for edge, features in _ONLY_FOR.items() if not features & needs.words]
 
         def may_run(importer: str, module: str) -> bool:
             return not any(importer == origin and module.startswith(family) for origin, family in unused)
 
-        used = self._reachable([*needs.modules, *needs.members, *_INTERPRETER, *codecs], keep_lazy=may_run)
+        used = self._reachable([*needs.modules, *needs.members, *_INTERPRETER, *encodings], keep_lazy=may_run)
         started = self._reachable(_STARTUP, keep_lazy=lambda _importer, _module: False)
         return sorted(self._path_of[module] for module in used | started if module in self._path_of)
 

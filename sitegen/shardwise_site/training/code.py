@@ -2,7 +2,15 @@
 
 from pathlib import Path
 
-from shardwise_site.runtime.engine import CORE_PATHS, ENGINE, Code, engine_files, files_under, yaml_files
+from shardwise_site.runtime.engine import (
+    CORE_PATHS,
+    ENGINE,
+    Code,
+    engine_files,
+    files_under,
+    without_own,
+    yaml_files,
+)
 
 _START_PATHS = (*CORE_PATHS, "inputs/keys.py", "catalog/", "parallel/", "chapter/")
 _LATE_PATHS = (
@@ -19,7 +27,7 @@ _LATE_PATHS = (
 
 
 def training_code(engine: Path = ENGINE) -> Code:
-    files = engine_files(engine)
+    files = without_own(engine_files(engine))
     early = files_under(files, _START_PATHS).keys() - files_under(files, _LATE_PATHS).keys()
     return Code(
         start={path: content for path, content in files.items() if path in early},

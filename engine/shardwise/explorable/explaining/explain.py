@@ -26,6 +26,8 @@ def _write(term: float, leaf: Callable[[Term], Pieces]) -> tuple[Pieces, int]:
     term = simplified(term)
     if not isinstance(term, Term) or term.op == "vanishing":
         return [notation.count(float(term))], _ATOM
+    if term.op == "word":
+        return [term.name], _ATOM
     if term.op == "symbol":
         return leaf(term), _ATOM
     if term.op not in _PRECEDENCE:
@@ -82,6 +84,7 @@ def explain(scope: Scope, source: str, unit: str) -> dict[str, Any]:
     if unit in scope.subject.wordings:
         source, unit = scope.subject.wordings[unit].explained_by(source)
     meaning = scope.definition(source).meaning if source in scope.names else ""
+    meaning = " ".join(filter(None, [meaning, scope.subject.meaning_of(scope, source)]))
     tracer = Tracer(scope)
     try:
         value = tracer.trace(scope.compile(source)[0])

@@ -26,7 +26,7 @@ def _method(op: str, swapped: bool = False) -> Callable[["Term", Any], Any]:
 
 
 class Term(float):
-    """`op` is an operator, a function's name, "vanishing" or "symbol". A symbol's operand defines it."""
+    """`op` is an operator, a function's name, "vanishing", "word" or "symbol", whose operand defines it."""
 
     op: str
     operands: tuple[float, ...]

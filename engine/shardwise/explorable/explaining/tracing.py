@@ -83,13 +83,14 @@ class Tracer:
             value = definition.compute(self._givens(case))
             if value == 0:  # Zero needs no name.
                 return value
-            shown_as = definition.name.rpartition(".")[2].replace("_", " ")
+            shown_as = "π" if key == "pi" else definition.name.rpartition(".")[2].replace("_", " ")
         else:
-            value, shown_as = self._scope.value(name), self.notation.symbols.get(key, definition.name)
+            value, shown_as = self._scope.value(name), self.notation.symbol(key)
+            shown_as = definition.name if shown_as == key else shown_as
             if not _READS_AS_NOTATION.fullmatch(shown_as):
                 shown_as = (definition.label or shown_as).replace("_", " ")
-        if isinstance(value, Term | bool | str):
+        if isinstance(value, Term | bool) or not isinstance(value, int | float):
             return value
-        self._units[shown_as] = definition.unit
+        self._units[shown_as] = definition.unit or "number"
         term = symbol(shown_as, value)
         return self._met.setdefault(name, term) if isinstance(definition, Formula) else term

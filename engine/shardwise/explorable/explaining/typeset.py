@@ -68,6 +68,8 @@ def _ranked(term: float, inline: bool) -> tuple[str, int]:
         return f"<mn>{notation.count(term)}</mn>", _ATOM if term >= 0 else _SUM
     if term.op == "symbol":
         return _symbol(term.name), _ATOM
+    if term.op == "word":
+        return f"<mtext>{escape(term.name)}</mtext>", _ATOM
     first, last = term.operands[0], term.operands[-1]
     match term.op:
         case "vanishing":
@@ -91,13 +93,14 @@ def _ranked(term: float, inline: bool) -> tuple[str, int]:
     listed = _row("<mo>,</mo>".join(_set(operand, inline) for operand in term.operands))
     if term.op in _FENCES:
         return _fenced(listed, _FENCES[term.op]), _ATOM
-    return _row(f"<mo{_TIGHT}>{term.op}</mo>", _fenced(listed)), _ATOM
+    return _row(f"<mo{_TIGHT}>{escape(term.op)}</mo>", _fenced(listed)), _ATOM
 
 
 def _traced(tracer: Tracer, compiled: Compiled) -> tuple[float, str]:
     """The formula, and a remark if a factor of 1 makes its value vanish."""
     value = tracer.trace(compiled)
-    assert not isinstance(value, str)
+    if isinstance(value, str):
+        raise NotApplicable("This is text, so it has no formula.")
     formula = formula_of(value)
     if isinstance(formula, Term) and formula.op == "vanishing" and isinstance(formula.operands[1], Term):
         cause = f"<math>{_set(formula.operands[1], inline=True)}<mo>=</mo><mn>1</mn></math>"

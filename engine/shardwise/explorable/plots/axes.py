@@ -72,7 +72,11 @@ def axis_of(
 ) -> Axis:
     """Its ticks are at least `gap` apart over `length` pixels. `base` is for a logarithmic axis."""
     own = {"dollars": _dollars, "seconds": _plain_seconds}
-    show = _count if span.unit in COUNT_UNITS else own.get(span.unit) or units[span.unit]
+    show = (
+        _count
+        if span.unit in COUNT_UNITS or span.unit not in units
+        else own.get(span.unit) or units[span.unit]
+    )
     size, reach = 1, abs(span.low) if span.is_log else span.high - span.low
     if span.unit == "seconds":
         for least, seconds, word in _LONG_TIMES:

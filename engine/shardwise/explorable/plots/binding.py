@@ -1,10 +1,10 @@
 """Joins a plot to a page's state: it works out the expressions at any value of the plotted variable."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, Protocol
 
-from shardwise.explorable.expression import evaluate, names_in
+from shardwise.explorable.expression import evaluate
 from shardwise.explorable.figure import to_svg
 from shardwise.explorable.formula import in_order
 from shardwise.explorable.givens import Givens, mixed_into
@@ -15,14 +15,14 @@ from shardwise.explorable.plots.traced import Traced
 from shardwise.explorable.quantity import NotApplicable, Value
 from shardwise.explorable.scope import Scope, known, value_or_reason
 from shardwise.explorable.state import State
-from shardwise.explorable.units import UNITS
+from shardwise.explorable.units import SHOWN_IN
 
 _IMPOSSIBLE = NotApplicable("No value on this axis is possible in the present state.")
 
 
 def inputs_of(scope: Scope, sources: Iterable[str]) -> list[str]:
     """Every name that the expressions rest on, each formula after what it reads."""
-    return in_order([name for source in sources for name in names_in(source)], scope.reads)
+    return in_order([name for source in sources for name in scope.names_read(source)], scope.reads)
 
 
 class _Lazy(Givens):
@@ -119,7 +119,9 @@ class Plot:
     def sampler(self) -> Callable[[float], Values]:
         """Holds until anything but the plotted variable changes."""
         results_at = self._results()
-        return lambda x: [None if isinstance(one, NotApplicable) else float(one) for one in results_at(x)]
+        return lambda x: [
+            None if isinstance(one, NotApplicable | str) else float(one) for one in results_at(x)
+        ]
 
     def _reason(self) -> str:
         return str(self._results()(self._spec.x.high)[0])
@@ -134,8 +136,22 @@ class Plot:
             return svg
         dependencies, present = self._dependencies(), float(self._scope.value(self._spec.variable))
         if not self._traced or self._traced[0] != dependencies:
-            self._traced = dependencies, Traced(self._spec, UNITS, self.sampler())
+            self._traced = dependencies, Traced(self._spec, SHOWN_IN, self.sampler())
         traced = self._traced[1]
         svg = to_svg(lambda canvas: draw_plot(traced, canvas, present, self._reason), layout)
         self._drawn[layout] = (dependencies, present), svg
         return svg
+
+
+class OwnFigure(Protocol):
+    def drawn(self, layout: str) -> str | None: ...
+    def svg(self, layout: str) -> str: ...
+
+
+def own_figure(scope: Scope, spec: Mapping[str, Any]) -> OwnFigure:
+    """A plot, or an author's SVG, from its description in the page."""
+    if "expression" not in spec:
+        return Plot(scope, PlotSpec.from_json(spec))
+    from shardwise.explorable.own.drawing import Drawing, DrawingSpec  # Only some pages have this.
+
+    return Drawing(scope, DrawingSpec(**spec))

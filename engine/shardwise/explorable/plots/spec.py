@@ -34,6 +34,10 @@ class PlotSpec(NamedTuple):
     y: Span
     curves: tuple[Curve, ...]
 
+    @property
+    def sources(self) -> list[str]:
+        return [self.variable, *(curve.source for curve in self.curves)]
+
     def to_json(self) -> dict[str, Any]:
         curves = [curve._asdict() for curve in self.curves]
         return self._asdict() | {"x": self.x._asdict(), "y": self.y._asdict(), "curves": curves}

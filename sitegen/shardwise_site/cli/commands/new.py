@@ -1,19 +1,22 @@
 """`shardwise new`: a folder with an example page, and a workflow that publishes it."""
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 
 from shardwise.errors import InputError
 
-HELP = "Start a site: an example page with a plot, and a workflow that publishes it on GitHub Pages."
+HELP = "Start a site: a small page with its own Python, and a workflow that publishes it on GitHub Pages."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", type=Path, metavar="FOLDER", help="made if need be; no file in it is replaced"
     )
-    parser.add_argument(
+    example = parser.add_mutually_exclusive_group()
+    example.add_argument("--training", action="store_true", help="start from a page about a training run")
+    example.add_argument(
         "--workflow-only", action="store_true", help="leave out the example, for a folder that has its pages"
     )
 
@@ -24,11 +27,14 @@ def run(args: argparse.Namespace) -> None:
     from shardwise_site.markdown.sources import MARKDOWN, content_files
 
     folder: Path = args.folder
-    files = {} if args.workflow_only else starter.example_files()
+    files = {} if args.workflow_only else starter.example_files("training" if args.training else "pendulum")
     pages = [path for path in content_files(folder) if path.suffix.lower() in MARKDOWN] if files else []
     # A new repository often has a README already.
     if others := [path for path in pages if path.stem.lower() != "readme"]:
         raise InputError(f"{others[0]} is already there; name a new folder, or add --workflow-only")
+    # The example would publish a module of that name which is already there.
+    if taken := [folder / name for name in files if os.path.lexists(folder / name)]:
+        raise InputError(f"{taken[0]} is already there; name a new folder, or add --workflow-only")
     files |= starter.publishing_files(folder)
     written = starter.write_missing(files, folder)
     for name in files:

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import sys
 import threading
 import time
 from functools import partial
@@ -35,10 +34,7 @@ def run(args: argparse.Namespace) -> None:
     if not 0 <= args.port < 2**16:
         raise InputError(f"a port goes from 0 to 65535; {args.port} is outside that")
     markdown_files(args.content)
-    runtime = package_runtime(training_site().code())
-    for note in runtime.notes:
-        print(f"note: {note}", file=sys.stderr)
-    preview = Preview(args.content, training_site, runtime, partial(print, flush=True), args.drafts)
+    preview = Preview(args.content, training_site, package_runtime, partial(print, flush=True), args.drafts)
     with listen(preview, args.port) as server, contextlib.suppress(KeyboardInterrupt):
         preview.refresh()
         threading.Thread(target=server.serve_forever, daemon=True).start()

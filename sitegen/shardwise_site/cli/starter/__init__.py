@@ -7,13 +7,12 @@ from pathlib import Path
 from shardwise.errors import InputError
 from shardwise_site.cli.starter.wheel import own_wheel
 
-PAGE = "index.md"
 WHEEL_FOLDER = ".github/shardwise"
 _HERE = Path(__file__).parent
 
 
-def example_files() -> dict[str, bytes]:
-    return {PAGE: (_HERE / PAGE).read_bytes()}
+def example_files(example: str) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted((_HERE / example).glob("*.*"))}
 
 
 def publishing_files(folder: Path) -> dict[str, bytes]:

@@ -41,7 +41,7 @@ class Trial:
 
     def number(self, compiled: Compiled) -> float | None:
         value = value_or_none(self.scope, compiled)
-        return None if value is None else float(value)
+        return None if value is None or isinstance(value, str) else float(value)
 
 
 class Guard(NamedTuple):
@@ -58,6 +58,7 @@ class Claim(NamedTuple):
     settings: Settings
     applies: Check
     check: Check
+    values: list[Compiled]  # what it compares
 
     def verdict(self, trial: Trial) -> bool | None:
         """None where the sentence is hidden, or its proviso is not met."""
@@ -128,5 +129,10 @@ def read_claim(scope: Scope, source: str, place: Place, guards: tuple[Guard, ...
     def applies(trial: Trial) -> bool:
         return trial.holds(proviso)
 
+    relation = _RELATION.fullmatch(clauses["check"])
+    sides = (
+        [clauses["check"]] if not relation else relation.group(1, 3)[: 2 if relation[2] == "equals" else 1]
+    )
+    values = [_number(scope, side) for side in sides]
     settings = read_settings(scope, clauses["settings"] or "")
-    return Claim(source, place, guards, settings, applies, _check(scope, clauses["check"], applies))
+    return Claim(source, place, guards, settings, applies, _check(scope, clauses["check"], applies), values)

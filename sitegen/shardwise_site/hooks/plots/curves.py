@@ -12,6 +12,7 @@ from shardwise.explorable.plots.spec import Curve
 from shardwise.explorable.scope import Scope
 from shardwise.explorable.units import checked_unit, show, with_unit
 from shardwise.explorable.variable import Variable
+from shardwise_site.hooks.live import check_unit
 from shardwise_site.hooks.plots.options import Options
 
 # Blue and orange come last, since they stand for compute and the network.
@@ -107,6 +108,8 @@ def read_curves(scope: Scope, text: str, options: Options) -> tuple[tuple[Curve,
     with options.reading("unit") as given:
         common = given and checked_unit(given)
     units = [unit or common or scope.unit_of(source) for source, unit in zip(sources, stated, strict=True)]
+    for source, unit in zip(sources, units, strict=True):
+        check_unit(scope, source, unit)
     axis_unit = _axis_unit(units, options)
     units = [axis_unit if unit == "number" else unit for unit in units]
     labels = _given_labels(len(sources), options) or map(partial(_label, scope), sources, units)

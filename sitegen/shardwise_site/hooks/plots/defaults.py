@@ -75,7 +75,7 @@ def _stops(variable: Variable, is_built_in: bool, span: Span, default: float) ->
 
 
 def plot_spec(page: Page, argument: str, options: Options) -> PlotSpec:
-    scope, symbols = page.scope, page.subject.meanings
+    scope, symbols = page.scope, page.meanings
     words = re.fullmatch(r"(.*\S) over (\S+)", " ".join(argument.split()))
     if not words:
         raise InputError(

@@ -1,7 +1,7 @@
 """The `:key: value` lines that open a plot's block."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Options(NamedTuple):
         return [part.strip() for part in text.split(";" if ";" in text else ",") if part.strip()]
 
 
-def read_options(body: str, start: Place) -> Options:
+def read_options(body: str, start: Place, known: Collection[str] = OPTIONS) -> Options:
     texts: dict[str, str] = {}
     places: dict[str, Place] = {}
     lines, has_caption = 0, False
@@ -36,14 +36,16 @@ def read_options(body: str, start: Place) -> Options:
         place, found = start.below(row), re.match(r"\s*(:?)([\w-]+):(.*)", line)
         key = found[2].lower().replace("colors", "colours") if found else ""
         if not found or not found[1] or has_caption:
-            if found and key in OPTIONS and (found[1] or (key == found[2] and not has_caption)):
+            if found and key in known and (found[1] or (key == found[2] and not has_caption)):
                 place.warn(f"this shows in the caption; an option reads “:{key}: …”, before the caption")
             has_caption = has_caption or bool(line.strip())
             continue
-        if key not in OPTIONS:
-            raise place.error(unknown_name("option", found[2], OPTIONS))
+        if key not in known:
+            raise place.error(unknown_name("option", found[2], known))
         if key in texts:
-            raise place.error(f"this plot already has :{key}:")
+            raise place.error(f"this block already has :{key}:")
+        if re.search(r"\{\w+\}`", found[3]):
+            place.warn(f"a hook in :{key}: is shown as typed; hooks work only in the caption")
         if len(found[3]) > _MOST_CHARACTERS:
             raise place.error(f"an option holds up to {_MOST_CHARACTERS} characters")
         texts[key], places[key], lines = " ".join(found[3].split()), place, row

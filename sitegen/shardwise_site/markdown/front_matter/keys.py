@@ -13,6 +13,9 @@ from shardwise_site.markdown.front_matter.values import FrontMatter
 TEXT_KEYS = ("page", "title", "subtitle", "description", "label")
 TABLE_KEYS = (*DECLARING_KEYS, "site")
 OWN_KEYS = (*TEXT_KEYS, *TABLE_KEYS)
+# Other tools have these too, so each is ours only where its value makes sense to us.
+SUBJECT_KEYS = ("subject", "packages", "files")
+_SHARED_KEYS = (*SUBJECT_KEYS, "bar", "symbols")
 # Other tools have keys like `formulas` and `site`, so only these are sure to be meant for us.
 _UNSHARED_KEYS = (*TEXT_KEYS, "variables", "defaults", "cases")
 # Other tools' keys that only look like a misspelling of ours, or like an entry that lost its indent.
@@ -24,6 +27,15 @@ _FOREIGN_KEYS = (
 
 def _entries(table: object) -> dict[str, Any]:
     return table if isinstance(table, dict) else {}
+
+
+def listed(matter: FrontMatter, *keys: str) -> list[str]:
+    """A list, or its entries on one line with commas between them."""
+    value: object = matter.values
+    for key in keys:
+        value = _entries(value).get(key, "")
+    entries = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else []
+    return [entry.strip() for entry in entries if isinstance(entry, str) and entry.strip()]
 
 
 def _is_setting(key: str, value: object, variables: Mapping[str, Variable]) -> bool:
@@ -51,6 +63,10 @@ def _check_foreign(matter: FrontMatter, key: str, above: str, variables: Mapping
     place, table = matter.place(key), _table_for(key, matter.values, variables)
     if get_close_matches(key[:80].lower(), _UNSHARED_KEYS, cutoff=0.8):
         raise place.error(unknown_name("front matter key", key, OWN_KEYS))
+    if str(matter.values[key]).endswith(".py") and get_close_matches(
+        key[:80].lower(), ["subject"], cutoff=0.7
+    ):
+        raise place.error(unknown_name("front matter key", key, SUBJECT_KEYS))
     if table and table == above and key not in _entries(matter.values[above]):
         raise place.error(f"indent {quoted(key)} under {quoted(above)}")
     if above in TABLE_KEYS and not matter.values[above]:
@@ -85,12 +101,19 @@ def _check_labels(matter: FrontMatter, tables: dict[str, Any], *above: str) -> N
                     raise place.error(f"{quoted(keys[-1])} must be text; put it in quotes")
 
 
+def check_text_keys(matter: FrontMatter) -> None:
+    """These need no subject, and one of them says which page's subject the others are checked against."""
+    for key in TEXT_KEYS:
+        if key in matter.values:
+            _check_own(matter, key)
+
+
 def check_keys(matter: FrontMatter, variables: Mapping[str, Variable]) -> None:
     """`variables` are the subject's."""
     for above, key in pairwise(["", *matter.values]):
-        if key in OWN_KEYS:
+        if key in TABLE_KEYS:
             _check_own(matter, key)
-        elif key not in _FOREIGN_KEYS:
+        elif key not in (*TEXT_KEYS, *_FOREIGN_KEYS, *_SHARED_KEYS):
             _check_foreign(matter, key, above, variables)
     for name, value in _entries(matter.values.get("defaults")).items():
         if value == "":

@@ -32,13 +32,16 @@ def _publish(content: Mapping[str, object], assets: Assets) -> list[dict[str, ob
     return [{"url": f"{FOLDER}/{name}", "bytes": len(data)} for name, data in scripts.items()]
 
 
-def _answers(recorder: Recorder, changes: Iterable[Change], budget: float) -> list[Answer]:
-    """Stops when the recorder's whole work passes `budget`."""
+def _answers(page: Page, recorder: Recorder, changes: Iterable[Change], budget: float) -> list[Answer]:
+    """Stops when the recorder's whole work passes `budget`, or an author's module takes too long."""
     answers = []
     for change in changes:
-        if recorder.work > budget:
+        if recorder.work > budget or page.subject.is_spent():
             break
-        answers.append(recorder.answer(change))
+        answer = recorder.answer(change)
+        if page.subject.is_spent():
+            break
+        answers.append(answer)
     return answers
 
 
@@ -54,7 +57,7 @@ def first_answers(page: Page, bar: Sequence[str], assets: Assets, pages: int) ->
     recorder = Recorder(page, opening)
     budget = min(max(_WORK_FOR_A_SITE // pages, _LEAST_WORK_FOR_A_PAGE), _MOST_WORK_FOR_A_PAGE)
     singles: dict[str, list[Answer]] = defaultdict(list)
-    for answer in _answers(recorder, single_changes(page, opening, bar), budget):
+    for answer in _answers(page, recorder, single_changes(page, opening, bar), budget):
         singles[answer["change"][0][0]].append(answer)
 
     telling = [
@@ -65,7 +68,7 @@ def first_answers(page: Page, bar: Sequence[str], assets: Assets, pages: int) ->
     likely, unlikely = paired_changes(page, opening, telling)
     pairs: dict[str, dict[str, list[Answer]]] = defaultdict(lambda: defaultdict(list))
     for changes, share in ((likely, 1), (unlikely, _SHARE_FOR_UNLIKELY_PAIRS)):
-        for answer in _answers(recorder, changes, budget * share):
+        for answer in _answers(page, recorder, changes, budget * share):
             name, text = answer["change"][0]
             pairs[name][text].append(answer)
 

@@ -43,7 +43,7 @@ def single_changes(page: Page, opening: Opening, bar: Sequence[str]) -> list[Cha
 
 def main_number(page: Page, opening: Opening) -> str | None:
     """The number that a reader is most likely to drag: one that is pinned to the bar, or the first."""
-    pinned = [page.scope.name_of(key) for key in page.subject.bar.pinned]
+    pinned = list(page.bar.pinned)
     names = (name for name in (*pinned, *opening.controls) if name in page.controls)
     return next((name for name in names if not page.scope.variable(name).choices), None)
 

@@ -1,0 +1,1 @@
+"""Pages on an author's own subject: `subject: model.py` and `subject: none`."""

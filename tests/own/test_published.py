@@ -1,0 +1,169 @@
+"""Only what a module imports or opens, or its author lists, is published. An import must work in the page."""
+
+import base64
+import gzip
+import json
+import re
+
+import pytest
+
+from shardwise import InputError
+from shardwise_site.output.builder import build
+from shardwise_site.output.preview import Preview
+from shardwise_site.runtime import Runtime, archive, package_runtime
+from shardwise_site.runtime.packages import PACKAGES, package_files
+from shardwise_site.training import training_site
+from shardwise_site.training.code import training_code
+
+SECRET = "zebra"
+BESIDE = {
+    ".env": SECRET,
+    "keys.py": f"KEY = '{SECRET}'",
+    "customers.csv": SECRET,
+    "data/.token": SECRET,
+    "data/notes.md": f"---\ndraft: true\n---\n{SECRET}",
+}
+MODULE = """import csv, helper
+from pathlib import Path
+
+ROWS = list(csv.reader(open("data/rows.csv")))
+
+def size(town):
+    return len((Path(__file__).parent / "data" / f"{town}.txt").read_text())
+
+def upload():
+    import keys
+    return open("customers.csv")
+
+if __name__ == "__main__":
+    import keys, matplotlib
+"""
+USED = {"helper.py": "", "data/rows.csv": "1,2", "data/oslo.txt": "abc", "data/rome.txt": "abcd"}
+TOWN = "  town: {default: oslo, choices: {oslo: Oslo, rome: Rome}}\n"
+
+
+def carried(script):
+    """The files in the zip that a script of the runtime carries."""
+    [piece] = json.loads(script.partition(b"]=")[2].rstrip(b";\n")).values()
+    return archive.unpack(gzip.decompress(base64.b64decode(piece)))
+
+
+def test_a_site_holds_what_the_module_uses_and_nothing_that_lies_beside_it(folder, tmp_path):
+    folder.write(BESIDE | USED).page(MODULE, "{live}`size(town)`", variables=TOWN)
+    notes = build(folder.path, training_site, tmp_path / "site", strict=True)
+    [own] = (tmp_path / "site" / "assets").glob("own-*.js")
+    assert carried(own.read_bytes()).keys() == {f"own-files/{name}" for name in ("model.py", *USED)}
+    assert f"Published for anyone to read: {', '.join(sorted(['model.py', *USED]))}." in notes
+    assert [note for note in notes if "model.py:10: the build never ran this import" in note]
+    for path in (path for path in (tmp_path / "site").rglob("*") if path.is_file()):
+        assert not re.search(f"{SECRET}|{re.escape(str(tmp_path))}".encode(), path.read_bytes()), path
+    assert not list(folder.path.rglob("__pycache__"))
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        (".env", "is hidden"),
+        ("data/notes.md", "is Markdown"),
+        ("../outside.txt", "is outside the folder"),
+        ("to-outside.csv", "is outside the folder"),
+        ("to-hidden.csv", "is hidden"),
+    ],
+)
+def test_a_private_file_can_be_neither_read_nor_listed(folder, path, reason):
+    folder.write(BESIDE | {"../outside.txt": SECRET})
+    (folder.path / "to-outside.csv").symlink_to(folder.path.parent / "outside.txt")
+    (folder.path / "to-hidden.csv").symlink_to(folder.path / ".env")
+    with pytest.raises(InputError, match=f"model.py:1: .*{reason}, so it is not published"):
+        folder.page(f"KEY = open('{path}').read()", "Text")
+    with pytest.raises(InputError, match=f"index.md:4: .*{reason}, so it is not published"):
+        folder.page("", "Text", f"files: [{path}]\n")
+    folder.page(f"try: open('{path}')\nexcept OSError: pass", "Text", "files: ['*.csv']\n")
+    assert folder.published == {"model.py", "customers.csv"}
+
+
+def test_a_listed_folder_gives_neither_hidden_files_nor_markdown(folder):
+    folder.write(BESIDE | USED).page("", "Text", "files: [data]\n")
+    assert folder.published == {"model.py", *USED} - {"helper.py"}
+
+
+def test_the_builds_environment_shapes_no_value(folder, monkeypatch):
+    monkeypatch.setenv("API_KEY", SECRET)
+    assert folder.shown("import os\nSIZE = len(os.environ.get('API_KEY', ''))", "SIZE") == ["0"]
+
+
+def test_the_module_of_a_draft_is_neither_run_nor_published(folder):
+    folder.write({"b.md": "---\npage: b\ndraft: true\nsubject: b.py\n---\n", "b.py": "1 / 0"}).page(
+        "", "Text"
+    )
+    assert (len(folder.pages), folder.published) == (1, {"model.py"})
+
+
+@pytest.mark.parametrize(
+    ("subject", "cause"),
+    [
+        ("../model.py", "is outside the folder"),
+        (".model.py", "is hidden"),
+        ("modle.py", "nearest is “model.py”"),
+    ],
+)
+def test_the_subject_is_a_file_that_can_be_published(folder, subject, cause):
+    modules = dict.fromkeys(("model.py", "../model.py", ".model.py"), "")
+    with pytest.raises(InputError, match=f"index.md:2: .*{cause}"):
+        folder.write({"index.md": f"---\nsubject: {subject}\n---\n", **modules}).read()
+
+
+@pytest.mark.parametrize(
+    ("module", "cause"),
+    [
+        ("\nimport yaml", "model.py:2: the page's Python has no module “yaml”"),
+        ("def f():\n    from scipy import stats", "model.py:2: the page's Python has no module “scipy”"),
+        ("\nimport numpy as np", r"model.py:2: to import numpy, add “packages: \[numpy\]”"),
+        ("import helper", "helper.py:3: the page's Python has no module “pandas”"),
+        ("\nimport queue", "model.py:2: queue is a module of the standard library; rename your queue.py"),
+        ("def f():\n    import tkinter", "model.py:2: the browser's Python has no module “tkinter”"),
+        ("\nimport asyncio", "model.py:2: the browser's Python has no module “asyncio”"),
+    ],
+)
+def test_an_import_that_the_page_cannot_satisfy_stops_the_build_at_its_line(folder, module, cause):
+    folder.write({"helper.py": "\n\nimport pandas", "queue.py": ""})
+    with pytest.raises(InputError, match=cause):
+        package_runtime(folder.page(module, "Text").subject.code())
+
+
+def test_an_optional_import_fails_in_the_build_as_it_will_in_the_page(folder):
+    module = "try:\n    import numpy\n    FAST = 1\nexcept ImportError:\n    FAST = 0"
+    assert folder.shown(module, "FAST") == ["0"]
+    assert folder.shown(module, "FAST", matter="packages: numpy\n") == ["1"]
+
+
+def test_a_package_that_is_not_pinned_is_refused(folder):
+    with pytest.raises(InputError, match=r"index.md:4: a page cannot have the package “scipy”"):
+        folder.page("", "Text", "packages: [numpy, scipy]\n")
+
+
+def test_a_wheel_with_another_hash_is_refused(tmp_path, monkeypatch):
+    (tmp_path / PACKAGES["numpy"].wheel).write_bytes(archive.pack({"numpy/__init__.py": b""}))
+    monkeypatch.setenv("SHARDWISE_WHEELS_DIR", str(tmp_path))
+    monkeypatch.setenv("SHARDWISE_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(InputError, match="does not have the pinned hash"):
+        package_files(PACKAGES["numpy"])
+
+
+def test_the_chapter_and_an_authors_subject_ship_nothing_of_each_other(folder):
+    code, chapter = folder.page("", "Text").subject.code(), training_code()
+    assert not [path for path in (*chapter.start, *chapter.late) if "/own/" in path]
+    assert not [path for path in (*code.start, *code.late) if re.search("chapter|planner|catalog", path)]
+
+
+def test_the_preview_follows_the_module_its_neighbours_and_its_data(folder):
+    folder.write({"helper.py": "A = 1", "_data/b.txt": "10"})
+    folder.page("from helper import A\nB = int(open('_data/b.txt').read())", "{live}`A + B`")
+    preview = Preview(folder.path, training_site, lambda code: Runtime({}, "", []), report=lambda _: None)
+    for change, total in (({}, 11), ({"helper.py": "A = 22"}, 32), ({"_data/b.txt": "300"}, 322)):
+        folder.write(change)
+        preview.refresh()
+        assert f">{total}<".encode() in preview.file("index.html")
+    folder.write({"helper.py": "A = oops"})
+    preview.refresh()
+    assert "helper.py:1: NameError" in preview.build.error
