@@ -1,4 +1,4 @@
-"""LoRA and QLoRA, against figures worked out by hand for Llama 2 7B."""
+"""LoRA and QLoRA in a generic framework, against figures worked out by hand for Llama 2 7B."""
 
 import pytest
 
@@ -16,7 +16,7 @@ NF4_BYTES = 4.127 / 8  # as the QLoRA paper rounds it
 
 def run(finetune, chips=1, hardware="a100", **layout):
     sizes = {"chips": chips, "seq_len": TOKENS, "global_batch": chips}
-    layout = {"microbatch": 1, "recompute": "none", **layout}
+    layout = {"framework": "generic", "microbatch": 1, "recompute": "none", **layout}
     return estimate({"model": LLAMA, "hardware": hardware, **sizes, "finetune": finetune, "layout": layout})
 
 
@@ -131,6 +131,7 @@ def test_muon_orthogonalizes_only_the_adapters():
 def test_a_looped_model_gathers_its_frozen_weights_in_every_loop():
     def dp_s(loops):
         sizes = {"chips": 4, "seq_len": TOKENS, "global_batch": 4, "layout": {"zero": 3, "overlap": False}}
+        sizes["framework"] = "generic"
         return estimate(
             {"model": LLAMA | {"loops": loops}, "hardware": "a100", **sizes, "finetune": "lora"}
         ).time.dp

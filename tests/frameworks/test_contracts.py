@@ -9,7 +9,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import load_job
 from shardwise.parallel.layout import KEYS, Layout
-from shardwise.planner.search.space import LEVELS, SEARCHED, Space
+from shardwise.planner.search.space import LEVELS, SEARCHED, spaces_of
 
 JOBS = [
     job("llama-3-8b", "h100", 32, 4096, 64),
@@ -31,6 +31,8 @@ def keys_read(function, task, layout):
     read = set()
 
     class Watched(Layout):
+        chips = task.chips  # No choice changes it.
+
         def __getattribute__(self, name):
             read.add(name)
             return super().__getattribute__(name)
@@ -43,9 +45,9 @@ def walks(framework):
     """Random layouts that run, and those refused on the way to them."""
     draw = random.Random(0)
     for task in map(load_job, JOBS):
-        space = Space(Workload(task), framework)
-        meshes = [] if framework.refusal(task) else space.meshes()
-        for layout in draw.choices(meshes, k=40) if meshes else ():
+        spaces = [] if framework.refusal(task) else spaces_of(Workload(task), framework)
+        meshes = [(space, mesh) for space in spaces for mesh in space.meshes()]
+        for space, layout in draw.choices(meshes, k=40) if meshes else ():
             for level in list(LEVELS)[1:]:
                 if choices := getattr(space, level)(layout):
                     layout = layout._replace(**draw.choice(choices))
@@ -59,6 +61,7 @@ def test_a_framework_reads_no_more_than_it_says(key):
         for rule in framework.rules:
             assert keys_read(rule.check, task, layout) <= rule.keys, rule.check.__name__
         for name, unread in UNREAD.items():
-            assert not keys_read(getattr(framework, name), task, layout) & unread, name
+            settled = set(framework.variants(task)[0]) if name == "layers" else set()
+            assert not keys_read(getattr(framework, name), task, layout) & unread - settled, name
         walked += 1
     assert walked >= 40

@@ -21,6 +21,7 @@ from shardwise_site.training.measured.finetuning import memory_errors, table, ti
 from shardwise_site.training.measured.runs import finetuning_runs
 
 LORA = {"method": "lora", "rank": 8, "targets": ["q_proj", "v_proj"]}
+GENERIC = {"framework": "generic"}
 
 
 def one_card(finetune, model="llama-3-8b", seq_len=2048):
@@ -55,7 +56,7 @@ def test_a_target_that_the_model_lacks_is_named():
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_preset_takes_adapters(model):
-    spec = job(model, "h100", 64, 4096, 64, zero=3)
+    spec = job(model, "h100", 64, 4096, 64, zero=3, framework="generic")
     whole, adapted = estimate(spec), estimate({**spec, "finetune": "qlora"})
     assert 0 < adapted.flops_per_step < whole.flops_per_step
     assert 0 < adapted.memory.weights < whole.memory.weights / 2
@@ -64,20 +65,26 @@ def test_every_preset_takes_adapters(model):
 def test_8b_fits_one_consumer_card_only_with_adapters():
     assert plan(one_card(None)).best is None
     result = plan(one_card(LORA))
-    assert result.best.fits and result.best.framework == "generic"
-    assert all(title in " ".join(result.notes) for title in ("Megatron-LM", "torchtitan", "MaxText", "LoRA"))
+    assert result.best.fits and result.best.framework == "transformers" and not result.notes
+
+
+def test_where_transformers_cannot_run_it_each_framework_says_why():
+    result = plan({**job("llama-3-8b", "h100", 8, 2048, 8, pp=2), "finetune": LORA})
+    assert result.best.framework == "generic"
+    titles = ("Transformers: It has no pipeline", "Megatron-LM", "torchtitan", "MaxText", "LoRA")
+    assert all(title in " ".join(result.notes) for title in titles)
 
 
 def test_the_loss_is_chunked_only_where_that_helps():
-    assert not plan(one_card("qlora", seq_len=256) | {"global_batch": 1}).best.layout.chunked_loss
-    assert plan(one_card("qlora", seq_len=16_384)).best.layout.chunked_loss
+    assert not plan(one_card("qlora", seq_len=256) | GENERIC | {"global_batch": 1}).best.layout.chunked_loss
+    assert plan(one_card("qlora", seq_len=16_384) | GENERIC).best.layout.chunked_loss
 
 
 def test_70b_in_4_bits_is_told_its_own_size_and_that_two_cards_will_do():
-    result = plan(one_card({**LORA, "method": "qlora"}, "llama-3-70b", 512) | {"headroom": 0})
+    result = plan(one_card({**LORA, "method": "qlora"}, "llama-3-70b", 512) | GENERIC | {"headroom": 0})
     # 68.45B weights of 4.127 bits, 2.1B of 16 bits, and 16M adapter weights of 18 bytes.
     assert "39.8\N{NO-BREAK SPACE}GB" in result.answer
-    assert min(item.plan.job.chips for item in result.advice) == 2
+    assert min(item.plan.job.chips for item in result.advice if item.plan.framework == "generic") == 2
 
 
 @pytest.mark.parametrize("key", PRETRAINING_FRAMEWORKS)
@@ -136,7 +143,7 @@ def test_the_docs_give_the_errors_to_within_what_a_small_refit_moves():
 def test_the_stated_range_of_time_holds_about_nine_runs_in_ten():
     runs = adapted_runs()
     assert mean(abs(error) <= trust.FINETUNING_TIME_ERROR for error in time_errors(runs)) >= 0.85
-    stated = estimate(one_card(LORA)).error
+    stated = estimate(one_card(LORA) | GENERIC).error
     assert (stated.step_time, stated.like_measured_runs) == (trust.FINETUNING_TIME_ERROR, True)
 
 
@@ -144,5 +151,5 @@ def test_what_counts_as_measured_is_in_some_run():
     seen = {trait for run in adapted_runs() for trait in trust.traits(Workload(run.job), run.layout)}
     assert seen >= trust.FINETUNED_TRAITS
     assert {run.job.hardware.family for run in adapted_runs()} >= trust.FINETUNED_FAMILIES
-    experts = estimate({**job("mixtral-8x7b", "h100", 8, 2048, 8), "finetune": LORA})
+    experts = estimate({**job("mixtral-8x7b", "h100", 8, 2048, 8), "finetune": LORA, **GENERIC})
     assert not experts.error.like_measured_runs

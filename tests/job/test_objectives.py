@@ -35,7 +35,9 @@ def step(keys, checkpoint=KEEPS_ALL, **layout):
 
 
 def run(keys, chips=1, **layout):
-    return estimate(job(MODEL, "a100", chips, 1000, 8, **{"microbatch": 1, **layout}) | keys)
+    return estimate(
+        job(MODEL, "a100", chips, 1000, 8, **{"framework": "generic", "microbatch": 1, **layout}) | keys
+    )
 
 
 def test_a_pair_costs_eight_flops_for_each_weight_and_token_of_both_sequences():
@@ -92,10 +94,10 @@ def test_a_batch_in_tokens_counts_both_sequences_and_the_job_file_keeps_the_obje
 
 
 def test_a_framework_that_does_not_describe_the_objective_refuses_it():
-    result = plan(job("llama-3-8b", "h100", 8, 2048, 8) | PAIRS)
+    result = plan(job("llama-3-8b", "tpu-v5p", 8, 2048, 8) | PAIRS)
     assert result.best.framework == "generic"
     assert "objective dpo" in result.notes[0]
-    assert "CANNOT EXPRESS" in export("megatron", [result.best])
+    assert "CANNOT EXPRESS" in export("maxtext", [result.best])
 
 
 def leaves(branch, bound_s=0.0):

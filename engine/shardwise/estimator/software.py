@@ -56,8 +56,7 @@ def keeps_more(job: Job) -> bool:
 
 
 def has_plain_loss(job: Job) -> bool:
-    recent = (job.software_date or NEWEST) >= PLAIN_LOSS
-    return job.hardware.platform != "tpu" and (recent or job.finetune is not None)
+    return job.hardware.platform != "tpu" and (job.software_date or NEWEST) >= PLAIN_LOSS
 
 
 def fuses_experts(job: Job) -> bool:

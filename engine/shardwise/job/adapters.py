@@ -41,9 +41,17 @@ def _matrices(model: Model, operator: Operator) -> tuple[str | None, ...]:
     return names.get(operator.name, (None,)) if is_linear(operator) else ()
 
 
+def has_only_fused_experts(model: Model) -> bool:
+    """gpt-oss, Llama 4 and the newer models with a vision tower never had a Linear module for each expert."""
+    is_gpt_oss = model.activation is not None and model.activation.kind == "swiglu_oai"
+    return model.is_moe and (is_gpt_oss or model.chunked or model.tower_params > 0)
+
+
 def adapted_matrices(model: Model, operator: Operator, finetune: Finetune | None) -> tuple[bool, ...]:
     """Whether each matrix that is fused in the operator gets an adapter."""
     targets = finetune.targets if finetune else ()
+    if operator.experts and "experts" not in targets and has_only_fused_experts(model):
+        targets = ()
     every = ALL_LINEAR in targets or (operator.experts > 0 and "experts" in targets)
     return tuple(every or name in targets for name in _matrices(model, operator))
 
@@ -108,7 +116,8 @@ def adapter_params(layers: Iterable[Layer]) -> int:
 def targets_in(model: Model) -> list[str]:
     """Those of `TARGETS` that the model has."""
     operators = (one for layer in set(layer_stack(model)) for one in layer.operators.values())
-    found = {name for operator in operators for name in _matrices(model, operator)}
+    named = (one for one in operators if not (one.experts and has_only_fused_experts(model)))
+    found = {name for operator in named for name in _matrices(model, operator)}
     return [name for name in TARGETS if name in found or (name == "experts" and model.is_moe)]
 
 

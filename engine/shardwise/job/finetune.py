@@ -10,7 +10,7 @@ from shardwise.job.keys import GivenValue, KeySpec, amount, switch, whole, word
 LORA, QLORA = METHODS = ("lora", "qlora")
 ALL_LINEAR = "all-linear"
 # Hugging Face's names: those of attention, of an MLP, and of latent attention. The last is for routed
-# experts alone, which the MLP's names reach too.
+# experts alone, which in most models the MLP's names reach too.
 TARGETS = (
     *("q_proj", "k_proj", "v_proj", "o_proj"),
     *("gate_proj", "up_proj", "down_proj"),
@@ -64,7 +64,9 @@ def _targets(value: object) -> tuple[str, ...]:
     if not isinstance(written, list | tuple) or not written:
         raise InputError(f"finetune.targets must be a list of names or {ALL_LINEAR}, not {described(value)}")
     names = {one_of(name, "each of finetune.targets", (ALL_LINEAR, *TARGETS)) for name in written}
-    return (ALL_LINEAR,) if ALL_LINEAR in names else tuple(name for name in TARGETS if name in names)
+    if ALL_LINEAR in names:
+        return (ALL_LINEAR, "experts") if "experts" in names else (ALL_LINEAR,)
+    return tuple(name for name in TARGETS if name in names)
 
 
 def finetune_keys(value: object) -> dict[str, Any]:

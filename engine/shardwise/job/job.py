@@ -272,6 +272,11 @@ class Job:
     def framework(self) -> str | None:
         return self.layout.get("framework")
 
+    @property
+    def is_fine_tuning(self) -> bool:
+        """Pre-training has a budget of tokens, and no adapters, pairs or set of samples."""
+        return self.finetune is not None or self.objective != LM or self.samples is not None
+
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
         return self.training_pass.layers

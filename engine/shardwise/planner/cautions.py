@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from shardwise.estimator.routing import imbalance
+from shardwise.frameworks import framework_named
 from shardwise.job.adapters import adapter_params, targets_in
 from shardwise.job.finetune import ALL_LINEAR, Finetune
 from shardwise.job.job import Job
@@ -24,10 +25,7 @@ def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
     present = (ALL_LINEAR, *targets_in(job.model))
     if absent := [name for name in finetune.targets if name not in present]:
         yield f"The model has no {' or '.join(absent)}, so only the other targets get adapters."
-    yield (
-        f"The adapters have {adapter_params(job.layers):,} parameters. The peak is for 16-bit adapters with "
-        "no dropout, and the top of its range allows for fp32 adapters and for dropout."
-    )
+    yield f"The adapters have {adapter_params(job.layers):,} parameters."
 
 
 def cautions(job: Job, layout: Layout) -> Iterator[str]:
@@ -40,6 +38,7 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
         yield f"Such a cluster may not exist: {missing}."
     if job.finetune:
         yield from _on_adapters(job, job.finetune)
+    yield from framework_named(layout.framework).cautions(job, layout)
     if layout.ep > 1 and not job.routing_imbalance:
         yield with_keys(
             f"As with real data, a layer’s busiest chip is taken to get {imbalance(job, layout.ep):.2f} "

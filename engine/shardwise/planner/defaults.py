@@ -9,9 +9,9 @@ from shardwise.estimator.validity import check, most_virtual_stages, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.common.framework import Framework
-from shardwise.job.job import Job
+from shardwise.job.job import COMMON_OPTIMIZERS, Job
 from shardwise.job.sentence import Sentence, separated
-from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
+from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, TRANSFORMERS, Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
 from shardwise.planner.headroom import estimated_peak, headroom
@@ -25,6 +25,13 @@ _AMPLE_TOKENS = 16_384
 class Completed(NamedTuple):
     layout: Layout
     refusal: str | None = None  # why it is `generic`, though the job names another framework
+
+
+def usual_framework(job: Job) -> str | None:
+    """For a job that names none. Pre-training has no usual one."""
+    if job.is_fine_tuning or job.optimizer not in COMMON_OPTIMIZERS:
+        return TRANSFORMERS if job.hardware.platform in ("cuda", "rocm") else None
+    return None
 
 
 def implied_choices(job: Job) -> dict[str, Any]:
@@ -109,8 +116,8 @@ def layout_under(work: Workload, framework: Framework) -> StandIn:
 
 
 def complete_layout(work: Workload) -> Completed:
-    """Under the job's framework if that one runs it as stated, and else under `generic`."""
-    framework = framework_named(work.job.framework or GENERIC)
+    """Under the job's framework, or the usual one, if that runs it as stated, and else under `generic`."""
+    framework = framework_named(work.job.framework or usual_framework(work.job) or GENERIC)
     refusal = framework.refusal(work.job)
     if refusal is None:
         found = layout_under(work, framework)

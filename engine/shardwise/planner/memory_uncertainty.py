@@ -10,15 +10,20 @@ from shardwise.estimator import fitted
 from shardwise.estimator.software import LEAN_MEMORY, NEWEST
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
-from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.layout import GENERIC, TRANSFORMERS, Layout
 
 UNCHECKED_MEMORY_ERROR = 0.1  # assumed; the checked frameworks' worst underestimate is about as large
 ADAPTERS, OLD_SOFTWARE = "LoRA and QLoRA", f"software before {LEAN_MEMORY[:4]}"
+HUGGING_FACE = f"{TRANSFORMERS} on cuda"
+# However much of a GPU frozen weights fill, the rest of a peak is no surer than this share of the whole.
+_LEAST_HUGGING_FACE_ERROR = 0.04
 _CHECKED_SINCE = "2026-01"  # no release before this date was checked under its own name
 
 
 def memory_evidence(job: Job, framework: str) -> str:
     """The kind of run whose measured peaks say how far to trust this one."""
+    if framework == TRANSFORMERS:
+        return HUGGING_FACE
     if job.finetune:
         return ADAPTERS
     if (job.software_date or NEWEST) < LEAN_MEMORY:
@@ -52,6 +57,9 @@ def is_unchecked(job: Job, layout: Layout) -> bool:
 
 def memory_error(job: Job, layout: Layout, errors: Mapping[str, float] = fitted.MEMORY_ERRORS) -> float:
     """It is a share of the real peak. A kind of run without evidence is no surer than unknown software."""
+    if layout.framework == TRANSFORMERS:
+        least = UNCHECKED_MEMORY_ERROR if is_unchecked(job, layout) else _LEAST_HUGGING_FACE_ERROR
+        return max(least, round(errors.get(HUGGING_FACE, 0.0) * uncertain_share(job, layout), 3))
     unknown = errors.get(_on_platform(job, GENERIC)) or errors[f"{GENERIC} on cuda"]
     error = errors.get(memory_evidence(job, layout.framework), unknown)
     if job.finetune:

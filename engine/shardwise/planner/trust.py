@@ -11,7 +11,7 @@ from shardwise.estimator.time.host import shares_host_link
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
-from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.parallel.layout import GENERIC, TRANSFORMERS, Layout
 from shardwise.planner.memory_uncertainty import memory_error
 
 ZERO_BUBBLE = ("zero-bubble", "interleaved-zero-bubble", "zbv", "dualpipev")
@@ -28,8 +28,6 @@ FINETUNED_TRAITS = frozenset(
     {
         "the RTX 4090",
         "activations offloaded over a GPU's PCIe link",
-        "weights or optimizer state offloaded",
-        "microbatches under 1,024 tokens",
     }
 )
 
@@ -100,7 +98,7 @@ def traits(work: Workload, layout: Layout) -> list[str]:
 
 def unmeasured_traits(work: Workload, layout: Layout) -> list[str]:
     job, unmeasured = work.job, [one for one in traits(work, layout) if one not in fitted.MEASURED_TRAITS]
-    if not job.finetune:
+    if not job.finetune or layout.framework == TRANSFORMERS:
         return unmeasured
     adapters = {
         "adapters on a mixture of experts": job.model.is_moe,
@@ -121,10 +119,13 @@ def time_error(
     like_measured_runs: bool,
     errors: Mapping[str, float] = fitted.TIME_ERRORS,
     families: Collection[str] = fitted.MEASURED_FAMILIES,
+    framework: str = GENERIC,
 ) -> float:
     """The error on its kind of job, widened as far as the job lies from the measured runs."""
     seen = errors.get(kind_of(job)) or max(errors.values())
-    if job.finetune:
+    if framework == TRANSFORMERS:
+        seen = errors.get(framework_named(framework).title, FINETUNING_TIME_ERROR)
+    elif job.finetune:
         seen, families = max(seen, FINETUNING_TIME_ERROR), FINETUNED_FAMILIES.union(families)
     if job.hardware.family not in families:
         return min(WIDEST, UNMEASURED_FAMILY * seen)
@@ -137,4 +138,5 @@ def added_time_error(job: Job) -> float:
 
 
 def error_range(job: Job, layout: Layout, like_measured_runs: bool) -> ErrorRange:
-    return ErrorRange(time_error(job, like_measured_runs), memory_error(job, layout), like_measured_runs)
+    step_time = time_error(job, like_measured_runs, framework=layout.framework)
+    return ErrorRange(step_time, memory_error(job, layout), like_measured_runs)

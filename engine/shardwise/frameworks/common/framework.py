@@ -1,6 +1,6 @@
 """What a framework's folder provides: the jobs and layouts that it runs, how it runs them, and its export."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,12 +80,16 @@ class Framework:
     objectives: Collection[str] = (LM,)  # those whose passes its functions describe
     optimizers: Collection[str] = COMMON_OPTIMIZERS
     rules: tuple[Rule, ...]  # beyond those of `estimator.validity`, which every layout has met
+    # Its ways of running a job, each searched on its own: the keys from which that search starts. Stated keys
+    # win. `menu` sees them as stated, and `layers` may read a searched key as far as a variant settles it.
+    variants: Callable[[Job], Sequence[Mapping[str, Any]]] = lambda job: ({},)
     menu: Callable[[Job], Menu]
     # For `estimate`: its usual value of any key, given a layout with the stated keys and dp. Stated keys win.
     defaults: Callable[[Job, Layout], Mapping[str, Any]]
     export: Export | None
     # Whether a layout's memory rests on its source alone, since no check or measured run has such a layout.
     memory_is_unchecked: Callable[[Job, Layout], bool] = lambda job, layout: False
+    cautions: Callable[[Job, Layout], Iterable[str]] = lambda job, layout: ()  # on what it does with a job
 
     layers: Callable[[Job, Layout], LayerExecution]
     states: Callable[[Job, Layout], tuple[Allocation, ...]]

@@ -6,6 +6,8 @@ from shardwise.estimator.execution import (
     AMONG_REPLICAS,
     AMONG_SHARDS,
     BACKWARD,
+    EMBEDDING,
+    HEAD,
     IN_HBM,
     LARGEST_PACKED,
     LAYER,
@@ -18,6 +20,7 @@ from shardwise.estimator.execution import (
     zero_shards,
 )
 from shardwise.estimator.software import keeps_more
+from shardwise.job.finetune import EMBED_TOKENS, LM_HEAD
 from shardwise.job.job import Job
 from shardwise.job.passes import ALL_WEIGHTS, PACKED, WEIGHT_BYTES, Pass
 from shardwise.parallel.layout import Layout
@@ -32,6 +35,7 @@ _OPTIMIZER_BYTES = {
     "adafactor": 0,
     "muon": 4 + 4,
 }
+_TABLES = {EMBED_TOKENS: EMBEDDING, LM_HEAD: HEAD}  # beside adapters, a copy of each may train
 _LAYERS_HELD = 2  # the one at work, and the next
 
 
@@ -60,10 +64,13 @@ def states(job: Job, layout: Layout) -> tuple[Allocation, ...]:
     weights = (weight for one in job.passes if one.resident for weight in _weights_read(one).items())
     # Older software summed whole 16-bit gradients into the fp32 ones, and so held both.
     twice = keeps_more(job) and layout.grad_bytes == 4 and not _shards_gradients(layout)
+    saved = [_TABLES[name] for name in job.finetune.modules_to_save] if job.finetune else []
+    trained, grad_bytes = (TRAINED, *saved), layout.grad_bytes + (2 if twice else 0)
     return (
         *(state("weights", sized_by, width, layout.zero == 3) for sized_by, width in weights),
-        state("gradients", TRAINED, layout.grad_bytes + (2 if twice else 0), _shards_gradients(layout)),
-        state("optimizer", TRAINED, _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0),
+        *(state("weights", table, WEIGHT_BYTES, layout.zero == 3) for table in saved),
+        *(state("gradients", sort, grad_bytes, _shards_gradients(layout)) for sort in trained),
+        *(state("optimizer", sort, _OPTIMIZER_BYTES[job.optimizer], layout.zero > 0) for sort in trained),
     )
 
 

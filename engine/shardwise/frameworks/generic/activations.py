@@ -23,6 +23,7 @@ from shardwise.parallel.layout import Layout
 _PLAIN_LOGIT_BYTES = 2 + 4 + 4 + 4
 _FUSED_LOGIT_BYTES = 2 + 4  # the logits and their softmax
 _LOSS_CHUNKS = 8
+_DROPOUT_BYTES = 2 + 1  # each adapter has its own dropped copy of its input, and the mask
 # In plain PyTorch, Llama keeps the gate after its activation, and each RMSNorm's output before its gain.
 _EAGER_COPIES = {"mlp_up": 0.5, "expert_up": 0.5, "shared_up": 0.5, "attn_norm": 1.0, "mlp_norm": 1.0}
 # A layer's backward pass holds the gradients of a block's input and output, and of its widest tensors.
@@ -42,6 +43,7 @@ def _checkpoint(
     flash: bool,
     compiled: bool,
     eager: bool,
+    dropout: bool,
 ) -> Checkpoint:
     dropped = frozenset(layer.operators) if recompute == "full" else layer.operators_of(modules)
     # A compiler leaves out what the backward pass does not need, such as the MLP's last matmul.
@@ -50,6 +52,9 @@ def _checkpoint(
     for name, share in _EAGER_COPIES.items() if eager else ():
         if name in saved:
             saved[name] += share * ACTIVATION_BYTES
+    for operator in layer.operators.values() if dropout else ():
+        if operator.adapter and operator.name.endswith("_a"):
+            saved[operator.reads[0]] += _DROPOUT_BYTES
     return checkpoint(layer, saved, dropped, replayed, (*saved, *layer.operators) if offloads else ())
 
 
@@ -57,9 +62,10 @@ def layers(job: Job, layout: Layout) -> LayerExecution:
     compiled = job.hardware.platform == "tpu"
     # Fine-tuning libraries run a model's plain PyTorch code, whatever their age.
     eager = job.model.gated and (not compiled if job.finetune else keeps_more(job))
+    dropout = bool(job.finetune and job.finetune.dropout)
 
     def checkpoints(recompute: str, offloads: bool) -> tuple[Checkpoint, ...]:
-        kernels = layout.is_quantized, layout.flash_attention, compiled, eager
+        kernels = layout.is_quantized, layout.flash_attention, compiled, eager, dropout
         return tuple(
             _checkpoint(layer, recompute, layout.recompute_modules, offloads, *kernels)
             for layer in job.layer_kinds

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.transformers import releases
+from shardwise.job.adapters import has_only_fused_experts
 from shardwise.job.finetune import QLORA
 from shardwise.job.job import Job
 from shardwise.job.objectives import DPO
-from shardwise.parallel.layout import DEEPSPEED, Layout
+from shardwise.parallel.layout import DEEPSPEED, FSDP1, Layout
 
 # Attention without a fused kernel, PyTorch's kernel that reads a mask, and its last resort in fp32.
 EAGER, FLASH, MASKED, MATH = "eager", "flash", "masked", "math"
@@ -57,7 +58,7 @@ def is_quantized(job: Job) -> bool:
 
 def fuses_experts(job: Job) -> bool:
     """Then they are no Linear modules: PEFT merges its adapters into them, and bitsandbytes skips them."""
-    return job.model.is_moe and releases.has(job, releases.VERSION_5)
+    return has_only_fused_experts(job.model) or (job.model.is_moe and releases.has(job, releases.VERSION_5))
 
 
 def quantizes_experts(job: Job) -> bool:
@@ -117,7 +118,10 @@ def wrapped_formats(job: Job, layout: Layout) -> Formats:
     if uses_deepspeed(layout):
         size = BF16 if layout.autocast else _loaded_bytes(layout)
         return Formats(size, size, size, size, False)
-    return Formats(BF16, BF16, BF16, BF16, True) if layout.autocast else loaded_formats(job, layout, True)
+    if not layout.autocast:
+        return loaded_formats(job, layout, True)
+    # FSDP1 makes each adapter a unit, so PEFT casts its input to the stored format before it is gathered.
+    return Formats(BF16, BF16, BF16, FP32 if layout.sharding == FSDP1 else BF16, True)
 
 
 def formats(job: Job, layout: Layout) -> Formats:
@@ -138,8 +142,9 @@ def lacks_sdpa(job: Job) -> bool:
     return model.attention_sinks or model.sliding_sinks or bool(model.scales and model.scales.attention_cap)
 
 
-def has_flash_attention(job: Job) -> bool:
-    return True
+def lacks_flash(job: Job) -> bool:
+    """Gemma's image tokens attend both ways, and FlashAttention would drop that mask."""
+    return job.model.tower_params > 0 and job.model.layer_norms > 2 and job.software_date is None
 
 
 def attention(job: Job, layout: Layout, window: int, is_padded: bool) -> str:
@@ -156,4 +161,4 @@ def attention(job: Job, layout: Layout, window: int, is_padded: bool) -> str:
     if model.mla or model.head_dim > _WIDEST_FLASH_HEAD or not releases.has(job, releases.GROUPED_SDPA):
         return FLASH
     # Of SDPA's fused kernels, only the flash one takes grouped keys and values.
-    return FLASH if (is_16_bit and has_flash_attention(job)) or model.kv_heads == model.heads else MATH
+    return FLASH if (is_16_bit and job.hardware.flash_attention) or model.kv_heads == model.heads else MATH

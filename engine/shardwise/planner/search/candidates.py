@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
+from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
 from shardwise.job.sentence import Sentence
 from shardwise.parallel.layout import GENERIC
+from shardwise.planner.defaults import usual_framework
 from shardwise.planner.search.leanest import has_layout
-from shardwise.planner.search.space import Space
+from shardwise.planner.search.space import Space, spaces_of
 
 
 class Candidates(NamedTuple):
@@ -29,21 +31,28 @@ def _forced_pipeline(work: Workload) -> str:
     )
 
 
+def _add(found: Candidates, work: Workload, framework: Framework) -> None:
+    refusal = framework.refusal(work.job)
+    if refusal is None:
+        spaces = spaces_of(work, framework)
+        if running := list(filter(has_layout, spaces)):
+            found.spaces.extend(running)
+            return
+        # With no objection, no layout reached the framework: the job itself has none.
+        if objection := spaces[0].furthest_objection():
+            refusal = Sentence(_forced_pipeline(work), objection.reason)
+    if refusal:
+        found.refusals.append(Sentence(f"{framework.title}: ", refusal))
+
+
 def candidates(work: Workload) -> Candidates:
-    """The framework that the job names, or else the real ones."""
-    found, named = Candidates([], []), work.job.framework
-    for framework in map(framework_named, [named] if named else PRETRAINING_FRAMEWORKS):
-        refusal = framework.refusal(work.job)
-        if refusal is None:
-            space = Space(work, framework)
-            if has_layout(space):
-                found.spaces.append(space)
-                continue
-            # With no objection, no layout reached the framework: the job itself has none.
-            if objection := space.furthest_objection():
-                refusal = Sentence(_forced_pipeline(work), objection.reason)
-        if refusal:
-            found.refusals.append(Sentence(f"{framework.title}: ", refusal))
+    """The framework that the job names. Else Transformers for fine-tuning, if it runs, or else the others."""
+    job, found = work.job, Candidates([], [])
+    if first := job.framework or usual_framework(job):
+        _add(found, work, framework_named(first))
+    if not (job.framework or found.spaces):
+        for key in PRETRAINING_FRAMEWORKS:
+            _add(found, work, framework_named(key))
     return found
 
 

@@ -48,15 +48,18 @@ def no_headroom(layout: Layout) -> float:
 class Space:
     """Each level's method lists its choices. A layout that `take` has allowed at every level can run."""
 
-    def __init__(self, work: Workload, framework: Framework, free: Headroom | None = None) -> None:
+    def __init__(
+        self, work: Workload, framework: Framework, free: Headroom | None = None, variant: int = 0
+    ) -> None:
         self.work, self.job, self.framework = work, work.job, framework
         self.capacity, self._free = capacity(work.job, framework), free or partial(headroom, work.job)
         self.pins = implied_choices(work.job)
-        self.menu = framework.menu(work.job)
+        self._variant, usual = variant, framework.variants(work.job)[variant]
+        self.menu = framework.menu(work.job.pinned(**{**usual, **self.pins}) if usual else work.job)
         # A layer that reuses an indexer's choice must share a chunk with the layer that made it.
         self.aligns_chunks = self.menu.stage_layers and REUSED in work.model.attention_pattern
         self._objections: dict[Rule, Objection] = {}  # the first that each rule has made
-        self._start = Layout(**self.pins)._replace(framework=framework.key)
+        self._start = Layout(**{**usual, **self.pins})._replace(framework=framework.key)
         self._rules: dict[str, list[Rule]] = {level: [] for level in LEVELS}
         # A pinned key is known from the start, unless it only refines a choice that is still to be made.
         known = {key for key in self.pins if getattr(self._start.settled(), key) == self.pins[key]}
@@ -70,7 +73,7 @@ class Space:
 
     def leaving(self, free: Headroom) -> "Space":
         """The same layouts, with another headroom than the job's."""
-        return Space(self.work, self.framework, free)
+        return Space(self.work, self.framework, free, self._variant)
 
     def limit(self, layout: Layout) -> Capacity:
         """What this layout may take. Whatever follows from a partly chosen one may take no more."""
@@ -280,3 +283,8 @@ class Space:
 
     def losses(self, layout: Layout) -> list[Choice]:
         return [{"chunked_loss": one} for one in self._pinned_or("chunked_loss", self.menu.chunked_loss)]
+
+
+def spaces_of(work: Workload, framework: Framework, free: Headroom | None = None) -> list[Space]:
+    """One for each of the framework's variants."""
+    return [Space(work, framework, free, variant) for variant in range(len(framework.variants(work.job)))]

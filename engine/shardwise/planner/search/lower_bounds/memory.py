@@ -9,10 +9,10 @@ from math import ceil
 from operator import attrgetter, mul
 from typing import NamedTuple
 
-from shardwise.estimator.execution import BACKWARD, UPDATE, Allocation, LayerExecution
+from shardwise.estimator.execution import BACKWARD, BYTES, UPDATE, Allocation, LayerExecution
 from shardwise.estimator.memory.activations import layer_activations, stage_activations
 from shardwise.estimator.memory.peak import microbatches_held, stage_bytes
-from shardwise.estimator.shards import stage_params, tensor_split
+from shardwise.estimator.shards import Params, stage_params, tensor_split
 from shardwise.estimator.stages import Stage, chunk_layers
 from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
@@ -26,6 +26,7 @@ _SHARDING = attrgetter("tp", "pp", "dp", "ep", "expert_tp", "zero", "replicas", 
 _LAYER_KEYS = attrgetter(
     "tp", "cp", "ep", "expert_tp", "dispatcher", "expert_overlap", "offload", "recompute", "recompute_modules"
 )
+_ONE = Params(1.0)
 
 
 class ActivationBudget(NamedTuple):
@@ -70,7 +71,8 @@ class MemoryBounds:
         params, held = stage_params(self._work, stage, tensor_split(layout)), [0.0, 0.0]
         for one in self._allocations[sharding]:
             if moment in one.during:
-                held[one.on_host] += params[one.sized_by].sharded_bytes(one.bytes_each, one.shards)
+                count = _ONE if one.sized_by == BYTES else params[one.sized_by]
+                held[one.on_host] += count.sharded_bytes(one.bytes_each, one.shards)
         return held[False], held[True]
 
     def _mean_states(self, layout: Layout) -> tuple[float, float]:

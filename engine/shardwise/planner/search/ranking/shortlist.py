@@ -3,7 +3,7 @@
 from math import inf
 
 from shardwise.estimator import fitted
-from shardwise.parallel.layout import KEYS, Layout
+from shardwise.parallel.layout import DEEPSPEED, KEYS, Layout
 from shardwise.parallel.mesh import Mesh
 from shardwise.planner.trust import ZERO_BUBBLE
 
@@ -11,7 +11,7 @@ SLOWEST_LISTED = 1.5  # times the best step
 # How much each technique adds to setting up and debugging a run. These are judgements, not measurements.
 EFFORT = {
     "zero-3": 1, "tp": 2, "tp across domains": 4, "ep": 2, "ep across domains": 2, "cp": 3, "pp": 4,
-    "over 16 stages": 3, "zero-bubble": 4, "offload": 3,
+    "over 16 stages": 3, "zero-bubble": 4, "offload": 3, "deepspeed": 2,
 }  # fmt: skip
 
 
@@ -28,6 +28,7 @@ def techniques(mesh: Mesh, layout: Layout) -> frozenset[str]:
         layout.pp > 16,
         layout.schedule in ZERO_BUBBLE,
         layout.offload,
+        layout.sharding == DEEPSPEED,
     )
     return frozenset([name for name, present in zip(EFFORT, used, strict=True) if present])
 

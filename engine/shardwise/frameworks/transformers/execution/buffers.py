@@ -1,0 +1,121 @@
+"""The memory that comes and goes in a step, at the fullest instant of each of its moments."""
+
+from collections.abc import Iterator, Sequence
+
+from shardwise.estimator.execution import BACKWARD, BYTES, LAST_BACKWARD, LOSS, UPDATE, Allocation
+from shardwise.frameworks.common.number_formats import BF16, FP32
+from shardwise.frameworks.transformers import features
+from shardwise.frameworks.transformers.execution.activations import held_bytes, memories
+from shardwise.frameworks.transformers.execution.layer import LayerMemory
+from shardwise.frameworks.transformers.execution.loss import final_norm_bytes, loss_instants
+from shardwise.frameworks.transformers.execution.states import PAGED, stored
+from shardwise.frameworks.transformers.execution.weights import Weights, weights_of
+from shardwise.frameworks.transformers.execution.wrappers import Held, Wrapper, wrapper
+from shardwise.job.job import Job
+from shardwise.parallel.layout import Layout
+
+
+def _is_padded(job: Job, layout: Layout) -> bool:
+    """A sample that is alone in its microbatch needs no padding."""
+    sequences = layout.microbatch * job.training_pass.sequences
+    return sequences > 1 and not job.packing and job.lengths.mean < job.seq_len
+
+
+def _mask_bytes(job: Job, layout: Layout, is_padded: bool) -> float:
+    """For each token. Layers with a window and those without share a mask each."""
+    windows = {job.model.sliding_window if layer.kind.sliding else 0 for layer in job.layer_kinds}
+    sizes = {features.EAGER: features.formats(job, layout).stream, features.MASKED: 1}
+    return job.seq_len * sum(sizes.get(features.attention(job, layout, one, is_padded), 0) for one in windows)
+
+
+def _working_bytes(memory: LayerMemory, tokens: float, around: Wrapper) -> float:
+    return max(
+        [
+            tokens * one.per_token + one.fixed + around.so_far * one.gradients + around.newest * one.newest
+            for one in memory.profile.instants
+        ]
+    )
+
+
+def _fullest(moment: str, *candidates: Held) -> Iterator[Allocation]:
+    held = max(candidates, key=sum)
+    yield Allocation("gradients", BYTES, held.gradients, during=(moment,))
+    yield Allocation("buffers", BYTES, held.buffers, during=(moment,))
+
+
+def _at_loss(job: Job, layout: Layout, weights: Weights, around: Wrapper) -> Iterator[Allocation]:
+    formats, cached = features.formats(job, layout), 0.0
+    # Until the forward pass ends, autocast keeps its copy of each weight that trains.
+    if formats.autocast and layout.recompute != "none":
+        if not job.finetune and formats.matrices == FP32:
+            cached = BF16 * (weights.model.trained - weights.embedding.trained - weights.head.trained)
+        elif job.finetune and formats.adapters == FP32:
+            cached = BF16 * weights.adapters
+    candidates = []
+    for instant in loss_instants(job, layout, weights):
+        held = around.forward_loss if instant.is_forward else around.backward_loss
+        others = held.buffers + instant.others + (cached if instant.is_forward else 0.0)
+        candidates.append((instant.logits, held.gradients, others))
+    candidates.append((0.0, around.forward_loss.gradients, around.forward_loss.buffers + cached))
+    for part, size in zip(("logits", "gradients", "buffers"), max(candidates, key=sum), strict=True):
+        yield Allocation(part, BYTES, size, during=(LOSS,))
+    yield Allocation("activations", BYTES, final_norm_bytes(job, layout), during=(LOSS,))
+
+
+def _beside(held: Held, working: float) -> Held:
+    return Held(held.gradients, max(0.0, held.buffers + working))
+
+
+def _in_layers(
+    job: Job, layout: Layout, each: Sequence[LayerMemory], around: Wrapper
+) -> Iterator[Allocation]:
+    tokens = job.microbatch_tokens(layout)
+    last, second, first = [], [], []
+    for memory in each:
+        working = _working_bytes(memory, tokens, around)
+        own = tokens * held_bytes(layout, memory)[0]
+        own += memory.profile.saved_weights if layout.recompute == "none" else 0.0
+        last.append(working - own)
+        second.append(working - 2 * own)
+        first.append(working)
+    yield from _fullest(
+        BACKWARD, _beside(around.last_layer, max(last)), _beside(around.second_layer, max(second))
+    )
+    yield from _fullest(LAST_BACKWARD, _beside(around.first_layer, max(first)), around.embedding)
+
+
+def _buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
+    weights, held, tokens = weights_of(job, layout), stored(job, layout), job.microbatch_tokens(layout)
+    around, is_padded = wrapper(job, layout, weights, held), _is_padded(job, layout)
+    each = memories(job, layout, is_padded)
+    yield from _at_loss(job, layout, weights, around)
+    yield from _in_layers(job, layout, each, around)
+    yield Allocation("buffers", BYTES, around.update, during=(UPDATE,))
+    yield Allocation(
+        "activations", BYTES, tokens * _mask_bytes(job, layout, is_padded), during=(LOSS, BACKWARD)
+    )
+    if layout.recompute == "none":
+        counts = [job.layers.count(layer) for layer in job.layer_kinds]
+        copies = sum(count * one.profile.saved_weights for count, one in zip(counts, each, strict=True))
+        yield Allocation("buffers", BYTES, copies, during=(LOSS, BACKWARD))
+        if is_padded:
+            # The layers' checkpoints are for a microbatch without padding, whose attention needs no mask.
+            kinds = zip(counts, each, memories(job, layout), strict=True)
+            more = tokens * sum(
+                count * (padded.profile.saved - full.profile.saved) for count, padded, full in kinds
+            )
+            yield Allocation(
+                "activations",
+                BYTES,
+                max(0.0, more),
+                during=(LOSS, BACKWARD),
+                on_host="activations" in layout.offload,
+            )
+    if features.optimizer(job) in PAGED:
+        # The driver moves these pages to the host whenever the GPU needs the room.
+        yield Allocation("optimizer", BYTES, held.moments, if_room=True)
+        yield Allocation("optimizer", BYTES, held.moments, on_host=True)
+
+
+def buffers(job: Job, layout: Layout) -> tuple[Allocation, ...]:
+    return tuple(_buffers(job, layout))

@@ -1,0 +1,95 @@
+"""The weights that one GPU has after tensor parallelism and before any sharding, and how they are stored."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from shardwise.catalog.layers import Layer, layer_stack
+from shardwise.catalog.parameters import embedding_params, head_params, total_params
+from shardwise.frameworks.transformers import features
+from shardwise.frameworks.transformers.execution.layer import Recipe, matrices
+from shardwise.job.finetune import EMBED_TOKENS, LM_HEAD
+from shardwise.job.job import Job
+from shardwise.parallel.layout import Layout
+
+
+class Unit(NamedTuple):
+    """The numbers of weights in a layer, a table or the model."""
+
+    trained: float = 0.0
+    frozen: float = 0.0
+    packed: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.trained + self.frozen + self.packed
+
+
+class Weights(NamedTuple):
+    model: Unit
+    layer: Unit  # the largest
+    embedding: Unit  # where it is tied, it is counted as the head
+    head: Unit
+    tied: bool  # one matrix trains as both
+    adapters: float
+    largest: float  # the trained tensor with the most weights
+    towers: float  # of vision and audio; they are among the frozen, since text gives them no gradient
+
+
+def recipe_of(job: Job, layout: Layout) -> Recipe:
+    fused, packed = features.fuses_experts(job), features.quantizes_experts(job)
+    return Recipe(job.model, job.finetune, layout.tp, fused, packed)
+
+
+def _sum(*units: Unit) -> Unit:
+    return Unit(*map(sum, zip(*units, strict=True)))
+
+
+def _layer(recipe: Recipe, layer: Layer) -> tuple[Unit, float]:
+    """With the weights of its largest tensor."""
+    plain = packed = adapters = largest = 0.0
+    for operator in layer.operators.values():
+        plain += operator.vectors
+        parts = matrices(recipe, operator) if operator.matrices else []
+        for one in parts:
+            plain, packed = (plain, packed + one.weights) if one.packed else (plain + one.weights, packed)
+            adapters += one.adapter
+            together = len(parts) if operator.experts and recipe.fused_experts else one.at_once
+            largest = max(largest, together * (one.adapter if recipe.finetune else one.weights))
+    return Unit(adapters, plain, packed) if recipe.finetune else Unit(plain), largest
+
+
+def _table(recipe: Recipe, name: str, count: float, is_own: bool) -> Unit:
+    """PEFT trains a copy of a module that it saves, and keeps the original."""
+    if recipe.finetune is None:
+        return Unit(count if is_own else 0)
+    return Unit(count if name in recipe.finetune.modules_to_save else 0, count if is_own else 0)
+
+
+@lru_cache(maxsize=64)
+def _weights(recipe: Recipe, splits_embedding: bool) -> Weights:
+    model, stack = recipe.model, layer_stack(recipe.model)
+    kinds = {layer: _layer(recipe, layer) for layer in set(stack)}
+    layers, table = _sum(*(kinds[layer][0] for layer in stack)), head_params(model)
+    # Tables of positions and of each layer's own embeddings are never split, tied or saved.
+    others = total_params(model) - sum(layer.total_params for layer in stack)
+    others -= table if model.tied_embeddings else 2 * table
+    others = max(others, embedding_params(model) - table)
+    rest = Unit(0, others + model.tower_params) if recipe.finetune else Unit(others, model.tower_params)
+    rows, columns = table / recipe.tp if splits_embedding else table, table / recipe.tp
+    embedding = _table(recipe, EMBED_TOKENS, rows, not model.tied_embeddings)
+    head = _table(recipe, LM_HEAD, rows if model.tied_embeddings else columns, True)
+    return Weights(
+        model=_sum(layers, embedding, head, rest),
+        layer=max((unit for unit, _ in kinds.values()), key=lambda unit: unit.total),
+        embedding=embedding,
+        head=head,
+        tied=model.tied_embeddings and recipe.finetune is None,
+        adapters=layers.trained if recipe.finetune else 0.0,
+        largest=max(embedding.trained, head.trained, *(largest for _, largest in kinds.values())),
+        towers=model.tower_params,
+    )
+
+
+def weights_of(job: Job, layout: Layout) -> Weights:
+    """DeepSpeed's tensor parallelism leaves the embedding whole."""
+    return _weights(recipe_of(job, layout), not features.uses_deepspeed(layout))
