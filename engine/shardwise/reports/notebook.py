@@ -3,10 +3,12 @@
 from shardwise.planner.comparison import Comparison
 from shardwise.planner.display import Displayed
 from shardwise.planner.fit import Fit
+from shardwise.planner.review import Review
 from shardwise.reports.comparison import comparison_report
 from shardwise.reports.document import Paragraph, Report
 from shardwise.reports.fit import fit_report
 from shardwise.reports.render.html import render
+from shardwise.reports.review import review_report
 
 
 def _report(answer: Displayed) -> Report:
@@ -15,6 +17,8 @@ def _report(answer: Displayed) -> Report:
             return comparison_report(answer, answer.job)
         case Fit():
             return fit_report(answer)
+        case Review():
+            return review_report(answer)
     return [[Paragraph(answer.summary())]]
 
 

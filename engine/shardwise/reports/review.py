@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 from shardwise.planner.review import Review
 from shardwise.planner.review.changes import Change
-from shardwise.planner.wording import speed_words
+from shardwise.planner.wording import fit_sentence, speed_words
 from shardwise.reports.document import (
     Inline,
     Item,
     Items,
-    OnPage,
     Paragraph,
     Report,
     Section,
@@ -22,14 +21,14 @@ from shardwise.reports.wording import job_words, whole_layout_words
 
 
 def review_verdict(review: Review) -> Section:
-    """On the page it also names the layout and its speed, which elsewhere have lines of their own."""
+    """For the page, which names the layout and its speed here."""
     result = review.estimate
     run: list[Inline] = [layout_sentence("Your run", result.layout)]
     if review.explained and not review.measured.step_time_s:
         run.append(f" It is estimated at {speed_words(result)}.")
     return [
         Paragraph(review.answer, "headline", {"step_time": result.step_time_s}),
-        Paragraph(OnPage(in_turn([run, *review.beside], " "), "\n".join(review.beside))),
+        Paragraph(in_turn([run, *review.beside], " ")),
     ]
 
 
@@ -47,13 +46,25 @@ def what_to_change(review: Review, control: Callable[[int, Change], Inline] | No
     return [Title("What to change, each on top of the last"), Items(items, numbered=True)] if items else []
 
 
+def _lead(review: Review) -> Section:
+    """Whether it fits comes first. The answer itself says so where it does not."""
+    result = review.estimate
+    has_room = review.explained and result.fits and not review.measured.out_of_memory
+    headline = f"{fit_sentence(result)} {review.answer}" if has_room else review.answer
+    return [Paragraph(headline, "headline"), *paragraphs(review.beside)]
+
+
 def review_report(review: Review, notes: Sequence[str] = ()) -> Report:
     result, job = review.estimate, review.estimate.job
-    advice: Report = [[figures(result)], what_holds_it_back(review), what_to_change(review)]
+    run = [*paragraphs([job_words(job), whole_layout_words(result.layout)]), *job_notes(job, notes)]
+    if not review.explained:
+        return [doubts(job), _lead(review), run, [warnings(result)]]
     return [
         doubts(job),
-        [*paragraphs([job_words(job), whole_layout_words(result.layout)]), *job_notes(job, notes)],
-        review_verdict(review),
-        *(advice if review.explained else []),
-        [*paragraphs(review.notes, "aside"), warnings(result)],
+        _lead(review),
+        [*what_to_change(review), *paragraphs(review.notes, "aside")],
+        run,
+        [figures(result)],
+        what_holds_it_back(review),
+        [warnings(result)],
     ]

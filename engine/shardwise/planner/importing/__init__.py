@@ -114,7 +114,7 @@ def _measured(found: Findings, files: list[RecognisedFile]) -> dict[str, Any]:
     }
     if failed := next((file for file in files if file.failure), None):
         assert failed.failure
-        said = {"out_of_memory": True, **failed.failure.sizes}
+        said = failed.failure.measured
         measured |= said
         found.sources |= {f"measured.{key}": failed.run_file.source(failed.failure.position) for key in said}
     for at, (rate, source) in enumerate(entry for file in files for entry in file.nccl):

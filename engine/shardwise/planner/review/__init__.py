@@ -4,28 +4,41 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from shardwise.errors import InputError
 from shardwise.frameworks import framework_named
+from shardwise.frameworks.common.read.out_of_memory import out_of_memory
 from shardwise.job.job import Job, JobSpec, load_job
 from shardwise.job.measurements import Measured, read_measured
 from shardwise.notation import percent, seconds
 from shardwise.parallel.layout import GENERIC, KEYS
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.causes import Cause, causes
+from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.review.changes import Change, changes, overflows
+from shardwise.planner.review.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, Diagnosis, allocator_setting
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.advice import remedies
 from shardwise.planner.search.space import SEARCHED
 from shardwise.planner.steps import Steps, finish
 
+# What can take the room from a run that has enough, and how it gets that room back.
+_CROWDING = {
+    FRAGMENTATION: ("fragmentation", "after the first change"),
+    OTHER_PROCESS: ("another process", "once the chip is its own"),
+    LIMIT: ("its own limit", "without that limit"),
+}
+_NOT_ESTIMATED = {"evaluation": "in evaluation", "saving": "as it saves", "loading": "as it loads the model"}
 
-@dataclass(frozen=True, kw_only=True)
-class Review:
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Review(Displayed):
     estimate: Estimate  # of the layout as it is
     measured: Measured
     answer: str
     beside: tuple[str, ...]  # sentences that put each measurement beside its estimate
     explained: bool = True  # if the estimate does not explain what was measured, nothing is advised
+    failure: Diagnosis | None = None  # of a run that is out of memory
     causes: tuple[Cause, ...] = ()
     changes: tuple[Change, ...] = ()  # in order; each is made on top of those before it
     notes: tuple[str, ...] = ()
@@ -37,8 +50,9 @@ class Review:
             "job": self.estimate.job.to_dict(),
             "estimate": self.estimate.to_dict(),
             "measured": self.measured.to_dict(),
-            "beside": list(self.beside),
+            "beside": list(map(str, self.beside)),
             "explained": self.explained,
+            "failure": self.failure and self.failure.to_dict(),
             "causes": [cause._asdict() for cause in self.causes],
             "changes": [change.to_dict() for change in self.changes],
             "notes": list(map(str, self.notes)),
@@ -62,9 +76,9 @@ def _answer(result: Estimate, measured: Measured, made: tuple[Change, ...]) -> s
 
 def _settings_note(job: Job, made: tuple[Change, ...]) -> Iterator[str]:
     framework = framework_named(job.framework or GENERIC)
-    if any(change.remove or change.add for change in made):
+    if any(change.keys and (change.remove or change.add) for change in made):
         yield f"The settings are spelt as in {framework.release}. Other releases may name them otherwise."
-    elif made and not job.framework:
+    elif any(change.keys for change in made) and not job.framework:
         yield "Name the job’s framework to get the settings for each change."
 
 
@@ -75,27 +89,64 @@ def _remedies(result: Estimate) -> Steps[list[str]]:
     return [item.sentence for item in found if item.kind != "unpin"]
 
 
+def _allocator_change(result: Estimate) -> Change:
+    sentence = "Let the allocator’s segments grow. That costs no time, and needs PyTorch 2.1 or later."
+    return Change(sentence, result, {}, 0.0, (), (f"export {allocator_setting(result.job)}",))
+
+
+def _advice(result: Estimate, measured: Measured, blame: str | None) -> Steps[tuple[str, tuple[Change, ...]]]:
+    """The verdict, and the changes. A run that has room once its chip is its own needs no other layout."""
+    has_room = result.fits and measured.needed_bytes <= result.memory_limit_bytes
+    if has_room and blame in _CROWDING:
+        cause, cure = _CROWDING[blame]
+        fit = "fits" if result.fits_is_sure else "may fit"
+        made: tuple[Change, ...] = (_allocator_change(result),) if blame == FRAGMENTATION else ()
+        if not result.leaves_headroom:
+            made += yield from changes(result, measured)
+        return f"It runs out of memory because of {cause}. By the estimate it {fit} {cure}.", made
+    made = yield from changes(result, measured)
+    return _answer(result, measured, made), made
+
+
 def reviewed(job: Job, measured: Measured) -> Steps[Review]:
-    before, beside, unexplained = yield from judged(job, measured)
+    job, before, diagnosis, beside, unexplained = yield from judged(job, measured)
+    allocation = diagnosis and diagnosis.allocation
+    tensor = f" The request for {allocation.sentence}" if allocation and allocation.is_single else ""
+    seen = Review(estimate=before, measured=measured, answer="", beside=beside, failure=diagnosis)
     if unexplained:
         answer = f"Shardwise cannot explain {', or '.join(unexplained)}, so it advises no change of layout."
-        return Review(estimate=before, measured=measured, answer=answer, beside=beside, explained=False)
-    result = estimate((yield from calibrating(job))) if job.calibration else before
+        if when := _NOT_ESTIMATED.get(measured.failed_during or ""):
+            answer = f"It runs out of memory {when}, and not in a step of training."
+        return replace(seen, answer=answer + tensor, explained=False)
+    blame = diagnosis.blame if diagnosis else None
+    # A calibration on a run that was crowded out would take that failure for the run's own need.
+    result = estimate((yield from calibrating(job))) if job.calibration and blame not in _CROWDING else before
     yield
-    made = yield from changes(result, measured)
+    answer, made = yield from _advice(result, measured, blame)
     stuck = not made and not result.fits and overflows(result, measured)
     remedied = (yield from _remedies(result)) if stuck else []
-    return Review(
+    verdict, _, rest = answer.partition(". ")
+    return replace(
+        seen,
         estimate=result,
-        measured=measured,
-        answer=_answer(result, measured, made),
-        beside=beside,
+        answer=f"{verdict}.{tensor} {rest}" if rest else answer + tensor,
         causes=causes(result, overflows(result, measured)),
         changes=made,
         notes=(*remedied, *_settings_note(job, made)),
     )
 
 
-def review(job: JobSpec, measured: Mapping[str, Any] | None = None) -> Review:
-    """Review a job's layout. `measured` may give `step_time_s`, `peak_memory_bytes` and `out_of_memory`."""
-    return finish(reviewed(load_job(job), read_measured(measured or {})))
+def _said_by(message: str) -> dict[str, object]:
+    failure = out_of_memory(message)
+    if not failure:
+        raise InputError("measured is text, but holds no message that a chip ran out of memory")
+    return failure.measured
+
+
+def review(job: JobSpec, measured: Mapping[str, Any] | str | None = None) -> Review:
+    """Review a job's layout.
+
+    `measured` may give `step_time_s`, `peak_memory_bytes` and `out_of_memory`, or be PyTorch's error as text.
+    """
+    given = _said_by(measured) if isinstance(measured, str) else measured
+    return finish(reviewed(load_job(job), read_measured(given or {})))

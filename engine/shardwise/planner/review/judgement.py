@@ -6,24 +6,35 @@ from typing import NamedTuple
 
 from shardwise.job.calibration import LinkTest
 from shardwise.job.job import Job
-from shardwise.job.measurements import Measured
+from shardwise.job.measurements import SMALL_SHARE, Measured
+from shardwise.job.sentence import Sentence, choice_words
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
+from shardwise.planner.review.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, OUTSIDE, Diagnosis, diagnose
 from shardwise.planner.steps import Steps
+from shardwise.planner.wording import listed
 
 # One run in ten lies outside the estimate's range, so a miss is far only at twice the range's reach.
 # These bound that reach, as a factor.
 _NEAREST_FAR, _FARTHEST_NEAR = 1.25, 2.0
-_SMALL_SHARE = 0.03  # of the chip's memory: a peak that is off by less changes no advice
-_MOST_OUTSIDE = 0.2  # of the chip's memory: more than the driver and NCCL take beside PyTorch
 # torchtitan logs reserved memory, which in its published runs is up to this many times the estimate.
 _MOST_RESERVED = {"torchtitan": 1.4}
 _FAILURE = "why this run ran out of memory"
+# Only a step of training is estimated.
+_BESIDE_TRAINING = {
+    "evaluation": "Evaluation has a batch of its own, and may gather its logits. Lower that batch "
+    "(per_device_eval_batch_size in Trainer), or keep only the loss (prediction_loss_only).",
+    "saving": "Saving may gather all the weights on one chip. Save a sharded checkpoint.",
+    "loading": "The step has room, so check the format in which the weights are loaded, and that no rank "
+    "puts the whole model on a chip before it is sharded or quantized.",
+}
 
 
 class Judgement(NamedTuple):
+    job: Job  # with any choices that the failed tensor proves
     estimate: Estimate  # before any measured run has calibrated it
+    diagnosis: Diagnosis | None  # of a run that is out of memory
     beside: tuple[str, ...]  # sentences that put each measurement beside the estimate
     unexplained: tuple[str, ...]  # clauses that follow "cannot explain"
 
@@ -73,7 +84,7 @@ def _step(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]
 
 
 def _is_far_peak(result: Estimate, peak: float) -> bool:
-    is_small = abs(peak - result.peak_memory_bytes) < _SMALL_SHARE * result.job.hardware.HBM
+    is_small = abs(peak - result.peak_memory_bytes) < SMALL_SHARE * result.job.hardware.HBM
     return not is_small and _is_far(peak, result.peak_memory_bytes, result.peak_memory_range_bytes)
 
 
@@ -103,49 +114,39 @@ def _peak(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]
         )
 
 
-def _message(result: Estimate, measured: Measured) -> Iterator[_Finding]:
-    """What the sizes in an out-of-memory message show by themselves."""
-    hardware = result.job.hardware
-    requested, capacity, allocated = (
-        measured.requested_bytes,
-        measured.capacity_bytes,
-        measured.allocated_bytes,
-    )
-    if requested:
-        held = f", while tensors took {size(allocated)}" if allocated else ""
-        yield _Finding(f"It failed on a request for {size(requested)}{held}.")
-    if capacity and not measured.is_of_chip_with(hardware.HBM):
+def _message(result: Estimate, measured: Measured, diagnosis: Diagnosis) -> Iterator[_Finding]:
+    """What an out-of-memory message shows by itself. A single tensor stands in the answer."""
+    hardware, allocation = result.job.hardware, diagnosis.allocation
+    uncertain = allocation.sentence if allocation and not allocation.is_single else ""
+    if said := f"{diagnosis.request} {uncertain}".strip():
+        yield _Finding(said)
+    if measured.capacity_bytes and not measured.is_of_chip_with(hardware.HBM):
         stated = f"the {hardware.name} has {size(hardware.HBM)}"
-        yield _Finding(f"Its chip has {size(capacity)}, but {stated}. Check the hardware.", _FAILURE)
-    unallocated, free = measured.unallocated_bytes, measured.free_bytes
-    if capacity and allocated is not None and unallocated is not None and free is not None:
-        if (outside := capacity - free - allocated - unallocated) > _MOST_OUTSIDE * capacity:
-            others = f"{size(outside)} of the chip was taken outside PyTorch’s allocator"
-            yield _Finding(f"{others}. Look for another process on it.", _FAILURE)
-        if requested and unallocated > max(requested, _SMALL_SHARE * capacity):
-            yield _Finding(
-                f"PyTorch held {size(unallocated)} in pieces too small for the request. "
-                "Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-            )
+        has = f"Its chip has {size(measured.capacity_bytes)}"
+        yield _Finding(f"{has}, but {stated}. Check the hardware.", _FAILURE)
+    if diagnosis.reason:
+        yield _Finding(diagnosis.reason, _FAILURE if diagnosis.blame == OUTSIDE else "")
+    if measured.failed_during in _BESIDE_TRAINING and (result.fits or measured.failed_during != "loading"):
+        yield _Finding(_BESIDE_TRAINING[measured.failed_during], _FAILURE)
 
 
-def _overflow(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]:
-    if not measured.out_of_memory:
-        return
+def _overflow(result: Estimate, measured: Measured, diagnosis: Diagnosis, when: str) -> Iterator[_Finding]:
     high = result.peak_memory_range_bytes[1]
     estimated = f"Its tensors are estimated at {size(result.peak_memory_bytes)}{when}"
-    shown = list(_message(result, measured))
+    shown = list(_message(result, measured, diagnosis))
     yield from shown
-    needed = measured.needed_bytes
+    if measured.failed_during in _BESIDE_TRAINING:
+        return
+    needed, is_crowded = measured.needed_bytes, diagnosis.blame in (FRAGMENTATION, OTHER_PROCESS, LIMIT)
     is_roomy = result.capacity.holds(high, result.host_memory_bytes)
-    if is_roomy or (needed > high and _is_far_peak(result, needed)):
+    if (is_roomy and not is_crowded) or (needed > high and _is_far_peak(result, needed)):
         hint = " Check that the layout, the model, the batch and the length are those of the run that failed."
         if not measured.allocated_bytes:
             hint += " Then look for another process on the chip."
         has_cause = any(finding.unexplained for finding in shown)
         short = "too little to fill the chip" if is_roomy else f"far less than the {size(needed)} it needed"
         yield _Finding(f"{estimated}, which is {short}.{'' if has_cause else hint}", _FAILURE)
-    elif result.fits:
+    elif result.fits and not is_crowded:
         yield _Finding(f"{estimated}. That leaves less room than the estimate’s error, so it can overflow.")
 
 
@@ -154,6 +155,20 @@ def judged(job: Job, measured: Measured) -> Steps[Judgement]:
     tests = tuple(entry for entry in job.calibration if isinstance(entry, LinkTest))
     result = estimate((yield from calibrating(replace(job, calibration=tests))))
     when = "" if tests == tuple(job.calibration) else " before calibration"
-    found = [finding for judge in (_overflow, _step, _peak) for finding in judge(result, measured, when)]
+    found: list[_Finding] = []
+    diagnosis = diagnose(job, result.layout, measured) if measured.out_of_memory else None
+    if diagnosis and diagnosis.allocation and (shows := diagnosis.allocation.shows):
+        # The defaults that were chosen stay, or they would be chosen again around what is now known.
+        shows = {"microbatch": result.layout.microbatch, **shows}
+        job, result = job.pinned(**shows), estimate(result.job.pinned(**shows))
+        proven = listed([choice_words(*choice) for choice in diagnosis.allocation.shows.items()])
+        found.append(
+            _Finding(
+                Sentence("The failed tensor shows how the run went, so it is reviewed with ", proven, ".")
+            )
+        )
+    if diagnosis:
+        found += _overflow(result, measured, diagnosis, when)
+    found += [finding for judge in (_step, _peak) for finding in judge(result, measured, when)]
     unexplained = dict.fromkeys(finding.unexplained for finding in found if finding.unexplained)
-    return Judgement(result, tuple(finding.sentences for finding in found), tuple(unexplained))
+    return Judgement(job, result, diagnosis, tuple(one.sentences for one in found), tuple(unexplained))

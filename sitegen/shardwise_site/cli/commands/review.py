@@ -13,7 +13,7 @@ from shardwise.job.not_understood import no_verdict
 from shardwise.job.request import ONE_JOB_KEYS, read_one_job
 from shardwise.planner.review import reviewed
 from shardwise.reports.review import review_report
-from shardwise_site.cli.commands._job_flags import add_job_flags, with_flags
+from shardwise_site.cli.commands._job_flags import add_exit_code, add_job_flags, exit_code, with_flags
 from shardwise_site.cli.commands._run_files import read_run
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
 
@@ -31,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     seen.add_argument("--step-time-s", metavar="SECONDS", help="a steady step, such as 4.2 or 850ms")
     seen.add_argument("--peak-memory-bytes", metavar="SIZE", help="on the fullest chip, such as 61GiB")
     seen.add_argument("--out-of-memory", action="store_true", default=None, help="the run did not fit")
+    seen.add_argument("--requested-bytes", metavar="SIZE", help="what it tried to allocate, such as 18.56GiB")
+    add_exit_code(parser)
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
@@ -78,7 +80,7 @@ def _asked(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any], li
     return _imported(args)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     keys, measured, remarks = _asked(args)
     request = read_one_job(keys)
     notes = [*request.notes, *remarks]
@@ -87,3 +89,5 @@ def run(args: argparse.Namespace) -> None:
         print_json(result.to_dict() | {"notes": [*notes, *result.notes]})
     else:
         print_report(review_report(result, notes))
+    is_judged = result.explained and not result.measured.out_of_memory
+    return exit_code(args, result.estimate if is_judged else None)
