@@ -46,14 +46,14 @@ SHOW = """async (section) => {
 }"""
 
 
-def _levels(steps: int) -> list[int]:
+def levels_of(steps: int) -> list[int]:
     """Stops above the start: up six, and down again."""
     return [6 - abs(6 - step % 12) for step in range(steps + 1)]
 
 
 def _inputs(page: Page, steps: int) -> Iterator[None]:
     """Yields before each input, and makes it when resumed."""
-    batch, levels = page.locator('.bar [data-var="B"]'), _levels(steps // 2)
+    batch, levels = page.locator('.bar [data-var="B"]'), levels_of(steps // 2)
     batch.focus()
     for before, after in pairwise(levels):
         yield
