@@ -22,29 +22,17 @@ from playwright.sync_api import Page, sync_playwright
 TARGET_MS = 13
 FRAME_MS = 1000 / 60
 HOLD_MS, PAUSE_MS = 40, 80
-PARTS = ("to the request", "engine", "patching", "wait for a frame", "layout and paint")
+PARTS = ("until the page is patched", "wait for a frame", "layout and paint")
 
 STOPWATCH = """() => {
   let marks = [], finish;
-  const post = Worker.prototype.postMessage;
-  Worker.prototype.postMessage = function (message) {
-    if (marks.length === 1) {
-      marks.push(performance.now());
-      const heard = this.onmessage;
-      this.onmessage = (event) => {
-        this.onmessage = heard;
-        marks.push(performance.now());
-        heard(event);
-      };
-    }
-    post.call(this, message);
-  };
   addEventListener("keydown", (event) => {
     marks = [event.timeStamp];
     window.painted = new Promise((resolve) => { finish = resolve; });
   }, true);
+  // The body is busy from the input until the engine's answer is in the page.
   new MutationObserver(() => {
-    if (marks.length !== 3) return;
+    if (marks.length !== 1 || document.body.hasAttribute("aria-busy")) return;
     marks.push(performance.now());
     const afterPaint = new MessageChannel();
     afterPaint.port1.onmessage = () => finish([...marks, performance.now()]);
@@ -52,7 +40,7 @@ STOPWATCH = """() => {
       marks.push(performance.now());
       afterPaint.port2.postMessage(0);
     });
-  }).observe(document.querySelector('.bar [data-var="B"]'), { attributeFilter: ["data-value"] });
+  }).observe(document.body, { attributeFilter: ["aria-busy"] });
 }"""
 
 
@@ -94,7 +82,9 @@ def main() -> int:
     for folder, presses in times_ms.items():
         parts = zip(PARTS, map(statistics.median, zip(*presses, strict=True)), strict=True)
         print(f"{folder}, medians: {', '.join(f'{part} {ms:.1f} ms' for part, ms in parts)}")
-        met.append(report("key press to paint, median", statistics.median(map(sum, presses)), TARGET_MS, "ms"))
+        met.append(
+            report("key press to paint, median", statistics.median(map(sum, presses)), TARGET_MS, "ms")
+        )
     return int(not all(met))
 
 

@@ -163,3 +163,30 @@ def test_a_thumb_can_unfold_the_bar_and_drag(open_reader, site):
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     expect(phone.control("B")).to_have_text("1M")
     phone.shows(FSDP, "communication-bound")
+
+
+def test_an_arrow_key_that_was_foreseen_is_answered_within_its_own_event(reader):
+    step = """async (control) => {
+      const tokens = document.querySelector('[data-out="mixed.tokens"]');
+      const press = async (key) => {
+        const before = tokens.dataset.value;
+        control.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+        await null; // No message from the worker can come in between.
+        const isAnswered = tokens.dataset.value !== before;
+        control.dispatchEvent(new KeyboardEvent("keyup", {key, bubbles: true}));
+        await new Promise((done) => setTimeout(done, 150));
+        return isAnswered;
+      };
+      control.focus();
+      for (let tries = 0; tries < 60; tries++) {
+        const up = await press("ArrowUp");
+        if ((await press("ArrowDown")) && up) return true;
+      }
+      return false;
+    }"""
+    reader.bring(reader.out("mixed.tokens"))
+    before = reader.out("mixed.tokens").get_attribute("data-value")
+    assert reader.control("B", ".bar").evaluate(step)
+    reader.settle()
+    expect(reader.out("mixed.tokens")).to_have_attribute("data-value", before)
+    assert reader.fragment() == ""

@@ -1,6 +1,6 @@
 """Keeps each result until something that it read changes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, Self, TypeVar
 
 from shardwise.explorable.givens import Givens, mixed_into
@@ -28,6 +28,10 @@ class _Watched(Givens):
         return result
 
 
+def changed_fields(before: Mapping[str, object], after: Mapping[str, object]) -> set[str]:
+    return {name for name, value in after.items() if value is not before[name] != value}
+
+
 class Memo:
     def __init__(self, givens: Givens) -> None:
         self.fields = vars(givens)
@@ -36,11 +40,15 @@ class Memo:
 
     def advance(self, givens: Givens) -> None:
         before, self.fields = self.fields, vars(givens)
-        changed = {name for name, value in self.fields.items() if value is not before[name] != value}
+        changed = changed_fields(before, self.fields)
         self._entries = {key: entry for key, entry in self._entries.items() if changed.isdisjoint(entry[1])}
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries
+
+    def reads(self, key: Hashable) -> Collection[str]:
+        """The fields that a kept result rests on."""
+        return self._entries[key][1] if key in self._entries else ()
 
     def get(self, key: Hashable, compute: Callable[[Any], Result], noted: set[str] | None = None) -> Result:
         """The fields that the result rests on are added to `noted`, even if `compute` raises."""

@@ -1,6 +1,7 @@
 """The engine's side of one page: it takes the reader's actions and answers with only what changed."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,10 @@ from shardwise.explorable.explaining.tracing import Tracer
 from shardwise.explorable.explaining.typeset import FORMS, typesetter
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.late_code import Waiting
-from shardwise.explorable.plots.binding import own_figure
+from shardwise.explorable.plots.binding import inputs_of, own_figure
 from shardwise.explorable.quantity import NotApplicable, Value
-from shardwise.explorable.scope import Scope
+from shardwise.explorable.readers import Readers
+from shardwise.explorable.scope import Scope, value_or_reason
 from shardwise.explorable.state import Remark
 from shardwise.explorable.subject import Subject
 from shardwise.explorable.units import exact
@@ -60,6 +62,11 @@ class Session:
             for source, unit in page["values"]
         ]
         self._plots = {name: own_figure(self.scope, spec) for name, spec in page.get("plots", {}).items()}
+        self._readers = Readers(self.scope)
+        # The slots that are typeset, each with the names that it reads once those are needed.
+        self._typeset: dict[int, list[str]] = {
+            index: [] for index, (_, unit) in enumerate(page["values"]) if unit in FORMS
+        }
         self._forget_the_page()
 
     def is_for(self, page: Mapping[str, Any]) -> bool:
@@ -81,13 +88,28 @@ class Session:
 
     def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """A subject's own session may answer requests whose `op` is not "update"."""
-        return self.update(request)
+        return self.rehearse(request) if request.get("rehearse") else self.update(request)
+
+    def rehearse(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """The reply that `update` would give, which leaves the session as it was."""
+        parts = (self, self.scope, self._waiting_values, self._waiting_figures, *self.scope.memos.values())
+        before = [vars(part).copy() for part in parts]
+        # An update edits these in place. Everything else that depends on the state, it replaces.
+        self.scope.states = dict(self.scope.states)
+        for name in ("_sent_values", "_sent_controls", "_sent_figures", "_stale_values"):
+            setattr(self, name, copy(getattr(self, name)))
+        try:
+            return self.update(request)
+        finally:
+            for part, attributes in zip(parts, before, strict=True):
+                vars(part).update(attributes)
 
     def update(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """Applies `actions`, then draws the `figures` asked for in `layout`, and the value to `explain`.
 
         `values` lists the only ones to bring up to date; the others wait for a request without it.
         """
+        fields = {case: memo.fields for case, memo in self.scope.memos.items()}
         remarks = [
             {**remark._asdict(), "fromLink": "load" in action}
             for action in request.get("actions", ())
@@ -95,8 +117,10 @@ class Session:
         ]
         link = self.scope.link()
         moved, self._link = {name for name, _ in link.items() ^ self._link.items()}, link
-        if moved:
-            self._stale_values = set(range(len(self._compiled)))
+        self._stale_values |= self._readers.reached_by(moved, fields)
+        # A choice, or two numbers, can change how a field is made and leave its value as it was.
+        if len(moved) > 1 or not all(map(self._is_reset, moved)):
+            self._stale_values.update(self._typeset)
         self._stale_values |= self._waiting_values.take_ready()
         self._waiting_figures.take_ready()
         layout = request.get("layout", "wide")
@@ -138,13 +162,33 @@ class Session:
         self._sent_controls |= changed
         return changed
 
+    def _work_out(self, index: int) -> Value | None:
+        names: list[str] = []
+
+        def look_up(name: str) -> Value:
+            names.append(name)
+            return self.scope.value(name)
+
+        if index in self._typeset:
+            # Tracing passes the memo by, and only the memo knows which fields a quantity reads.
+            sources = self._page["values"][index][0].split(";")
+            self._typeset[index] = self._typeset[index] or inputs_of(self.scope, sources)
+            for name in self._typeset[index]:
+                value_or_reason(look_up, name)
+        try:
+            return evaluate(self._compiled[index], look_up)
+        except NotApplicable:
+            return None
+        finally:
+            self._readers.note(index, names)
+
     def _values(self, wanted: list[int] | None) -> dict[int, tuple[str, str]]:
         due = self._stale_values if wanted is None else self._stale_values.intersection(wanted)
         self._stale_values = self._stale_values - due
         changed = {}
         for index in due:
             with self._waiting_values.attempt(index):
-                value = value_or_none(self.scope, self._compiled[index])
+                value = self._work_out(index)
                 if value != self._sent_values[index]:
                     self._sent_values[index] = value
                     unit = self._page["values"][index][1]

@@ -34,6 +34,15 @@ export function startScrubbers(client, numbers) {
   const moveTo = (name, value) => {
     if (value !== numbers.value(name)) client.move([[name, String(value)]]);
   };
+  let direction = 1;
+  /** @returns {import("../engine/client.js").Entries[]} where an arrow key would take the focused number */
+  function nextSteps() {
+    const name = document.querySelector(".scrub:focus:not(.typing)")?.dataset.var;
+    if (!name || document.querySelector(".scrub.dragging")) return [];
+    const value = numbers.value(name);
+    const next = [direction, -direction].map((steps) => stepFrom(numbers.stops(name), value, steps));
+    return next.filter((stop) => stop !== value).map((stop) => [[name, String(stop)]]);
+  }
   const selectAll = (element) => getSelection().selectAllChildren(element);
 
   function endTyping(element, keep) {
@@ -61,6 +70,7 @@ export function startScrubbers(client, numbers) {
     } else if (steps && !movesCaret && !event.altKey && !event.ctrlKey && !event.metaKey) {
       event.preventDefault();
       endTyping(element, false);
+      direction = Math.sign(steps);
       moveTo(name, stepFrom(numbers.stops(name), numbers.value(name), steps));
     }
   }
@@ -114,6 +124,7 @@ export function startScrubbers(client, numbers) {
   delegate("keydown", onKeyDown);
   delegate("keyup", () => client.release());
   delegate("focusin", selectAll);
+  delegate("focusin", () => client.foresee(nextSteps));
   delegate("dragstart", (_, event) => event.preventDefault());
   delegate("beforeinput", (element) => {
     if (isTyping(element)) return;

@@ -1,3 +1,4 @@
+import { Rehearsal } from "./rehearsal.js";
 import { startEngine } from "./start.js";
 
 /**
@@ -35,6 +36,9 @@ export class Client {
   #isUntouched = true;
   #unsettled = false;
   #valuesWait = false;
+  #rehearsal = new Rehearsal();
+  /** @type {() => Entries[]} */
+  #nextSteps = () => [];
 
   /** @param {{engine: object, scripts: object[], lateScripts: object[]}} data the page's manifest */
   constructor(data) {
@@ -113,6 +117,43 @@ export class Client {
     this.#act({ set: entries }, true);
   }
 
+  /**
+   * Has the engine answer the reader's likely next steps while it is idle, so that `move` is shown at once.
+   * @param {() => Entries[]} steps the likeliest first
+   */
+  foresee(steps) {
+    this.#nextSteps = steps;
+    if (!this.#busy) this.#rehearse();
+  }
+
+  #rehearse() {
+    if (!this.#engine) return;
+    this.#rehearsal.plan(this.#engine, () => {
+      const wasGesturing = this.#gesturing;
+      this.#gesturing = true;
+      const requests = this.#nextSteps().map((set) => this.#requestFor([{ set }]));
+      this.#gesturing = wasGesturing;
+      return requests;
+    });
+  }
+
+  /** @param {Action[]} actions */
+  #requestFor(actions) {
+    const request = { op: "update", actions };
+    // The page already shows the default values, so working them out again can wait for the next request.
+    if (this.#isUntouched) request.values = [];
+    this.#emit("request", request);
+    return request;
+  }
+
+  /** @param {object} request @returns {Promise<object | undefined>} nothing if the engine failed */
+  async #send(request) {
+    const sentAt = performance.now();
+    const reply = await this.#engine.call(request).catch((error) => this.fail(error));
+    if (this.#gesturing) this.#rehearsal.noteStep(performance.now() - sentAt);
+    return reply;
+  }
+
   release() {
     this.#gesturing = false;
     this.#emit("release");
@@ -146,6 +187,7 @@ export class Client {
   async call(request) {
     await this.start();
     if (!this.#engine) throw new Error("The engine is not running.");
+    this.#rehearsal.cancel();
     return this.#engine.call(request);
   }
 
@@ -200,11 +242,11 @@ export class Client {
     while (this.#wanted && this.#engine) {
       this.#wanted = false;
       this.#inFlight = this.#queue.splice(0);
-      const request = { op: "update", actions: this.#inFlight };
-      // The page already shows the default values, so working them out again can wait for the next request.
-      if (this.#isUntouched) request.values = [];
-      this.#emit("request", request);
-      const reply = await this.#engine.call(request).catch((error) => this.fail(error));
+      const request = this.#requestFor(this.#inFlight);
+      const foreseen = this.#rehearsal.take(request);
+      // A rehearsal leaves the engine where it was, so it must still take the step.
+      const answered = this.#send(request);
+      const reply = await (foreseen ?? answered);
       if (!reply) break;
       this.#inFlight = [];
       this.link = reply.link;
@@ -212,11 +254,13 @@ export class Client {
       this.#emit("reply", reply, request);
       this.#isUntouched = false;
       this.#settle();
+      if (foreseen) await answered;
       if (this.#announced || !this.#engine || this.pending.length) continue;
       this.#announced = true;
       this.#emit("ready");
     }
     this.#busy = false;
+    this.#rehearse();
   }
 
   #settle() {
@@ -238,6 +282,7 @@ export class Client {
       this.#queue.unshift({ load: Object.entries(this.link) }, ...lost);
       this.#engine.stop();
     }
+    this.#rehearsal.cancel();
     this.#inFlight = [];
     this.#engine = null;
     this.#starting = null;
