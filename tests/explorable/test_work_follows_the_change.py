@@ -25,7 +25,7 @@ DECLARED = {
         ("B", "number", ["B", "1M"], ["DP", "4"]),
         ("D", "number", ["model", "llama-3-8b"], ["hardware", "h100"]),
         ("fsdp.floor", "number", ["W_ici", "1e9"], ["B", "1M"]),
-        ("fsdp.floor", "displayed formula", ["model", "deepseek-v3"], ["T", "512"]),
+        ("dp.tokens;fsdp.comms_time", "terms of formulas", ["DP", "1"], ["T", "512"]),
         ("twice", "number", ["B", "1M"], ["TP", "2"]),
         ("twice", "number", ["price", "3"], ["other.B", "1M"]),
         ("other.twice", "number", ["other.B", "1M"], ["B", "1M"]),
