@@ -32,6 +32,7 @@ SPREAD = {
     ),
     **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.1),
     "untuned_attention_rate": 1.1,
+    "hook_s": 1.25,
 }
 SHARES = {
     "fused_experts",

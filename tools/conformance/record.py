@@ -5,6 +5,7 @@
 FRAMEWORK/cases.py lists the jobs: CASES pin their layouts, and PLANNED leave them to the search.
 So do the seeded jobs of any SWEEP, which are then the ones that are set aside.
 FRAMEWORK/judge.py runs in the framework's own Python, with no network, and prints JSON for each file.
+So does FRAMEWORK/tiny.py, where there is one, which really trains a tiny model.
 Only settings that have no record yet are judged.
 """
 
@@ -33,8 +34,9 @@ OFFLINE = {
     "JAX_PLATFORMS": "cpu",
     "HF_HUB_OFFLINE": "1",
 }
+SCRIPTS = ("judge.py", "tiny.py")
 SET_ASIDE_EVERY = 4
-VERDICT = ("outcome", "peak_memory_bytes", "message", "stubbed", "parameters")
+VERDICT = ("outcome", "peak_memory_bytes", "message", "stubbed", "parameters", "tiny_losses")
 
 
 def unjudged(
@@ -60,7 +62,8 @@ def wanted(framework: str, plans: bool) -> Iterator[Record]:
     sweep = cases.get("SWEEP", {})
     for number, (name, job) in enumerate(cases["CASES"].items(), 1):
         result = estimate({**job, "framework": framework})
-        set_aside = not sweep and number % SET_ASIDE_EVERY == 0
+        set_aside = not sweep and number % SCRIPTS = ("judge.py", "tiny.py")
+SET_ASIDE_EVERY == 0
         yield unjudged(name, result, framework, set_aside=set_aside, best_plan=False)
     recorded = {record.id: record for record in records_of(framework)}
     for name, job in (cases.get("PLANNED", {}) | sweep).items():
@@ -70,16 +73,22 @@ def wanted(framework: str, plans: bool) -> Iterator[Record]:
                 yield unjudged(name, best, framework, set_aside=name in sweep, best_plan=True)
 
 
+def _answers(python: str, script: Path, paths: list[Path]) -> Iterator[dict[str, Any]]:
+    command = ["unshare", "-n", python, script, *paths]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | OFFLINE) as judge:
+        assert judge.stdout
+        yield from (json.loads(line) for line in judge.stdout if line.startswith('{"'))
+
+
 def verdicts(framework: str, python: str, exports: list[str]) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, str(number), FORMATS[framework].file_name) for number in range(len(exports))]
         for path, exported in zip(paths, exports, strict=True):
             path.parent.mkdir()
             path.write_text(exported, encoding="utf-8")
-        command = ["unshare", "-n", python, HERE / framework / "judge.py", *paths]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | OFFLINE) as judge:
-            assert judge.stdout
-            yield from (json.loads(line) for line in judge.stdout if line.startswith('{"'))
+        scripts = [script for name in SCRIPTS if (script := HERE / framework / name).exists()]
+        for answers in zip(*(_answers(python, script, paths) for script in scripts), strict=False):
+            yield {key: value for answer in answers for key, value in answer.items()}
 
 
 def main() -> None:

@@ -55,9 +55,8 @@ class Constants(NamedTuple):
     fused_experts: float = 0.5
     # The Hugging Face stack. The priors of its trips through memory are counts of its kernels' bytes.
     module_passes: float = 3.2
-    module_launches: float = 1.2
+    module_launches: float = 1.0
     adapter_passes: float = 1.0
-    unpacking_passes: float = 1.5
     untuned_attention_rate: float = 3.3e14
     hook_s: float = 3e-4
 

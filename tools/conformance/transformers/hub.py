@@ -21,8 +21,43 @@ def _experts(count: int, top_k: int, key: str = "num_experts", **more: Any) -> d
     return {key: count, "num_experts_per_tok": top_k, **more}
 
 
+def _with_tower(family: str, kind: str, text: dict[str, Any], **vision: int) -> dict[str, Any]:
+    return {
+        "model_type": family,
+        "architectures": [kind],
+        "text_config": text,
+        "vision_config": vision,
+        **_TIED,
+    }
+
+
+def _gemma(*sizes: Any) -> dict[str, Any]:
+    text = _config("gemma3_text", *sizes, 262208, sliding_window=1024, **_TIED)
+    tower = {
+        "num_hidden_layers": 27,
+        "hidden_size": 1152,
+        "intermediate_size": 4304,
+        "num_attention_heads": 16,
+    }
+    images = {"image_size": 896, "patch_size": 14, "vision_use_head": False}
+    return _with_tower("gemma3", "Gemma3ForConditionalGeneration", text, **tower, **images)
+
+
+def tiny(keys: dict[str, Any]) -> dict[str, Any]:
+    """A language model of the same family that a CPU trains in a second."""
+    keys = keys.get("text_config", keys)
+    small = _config(keys["model_type"], 4 if "linear_num_key_heads" in keys else 2, 64, 128, "4/2/16", 64)
+    experts = {
+        "num_experts": 4,
+        "num_local_experts": 4,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 64,
+    }
+    special = {"bos_token_id": 1, "eos_token_id": 1, "tie_word_embeddings": keys["tie_word_embeddings"]}
+    return keys | small | special | {key: size for key, size in experts.items() if key in keys}
+
+
 _TIED = {"tie_word_embeddings": True}
-_GEMMA = {"sliding_window": 1024, **_TIED}
 _LINEAR = {"linear_num_key_heads": 16, "linear_num_value_heads": 32}
 
 CONFIGS: dict[str, dict[str, Any]] = {
@@ -42,7 +77,11 @@ CONFIGS: dict[str, dict[str, Any]] = {
         "qwen3_moe", 48, 2048, 6144, "32/4/128", 151936,
         **_experts(128, 8, moe_intermediate_size=768, norm_topk_prob=True),
     ),
-    "Qwen/Qwen3.5-4B": _config("qwen3_5_text", 32, 2560, 9216, "16/4/256", 248320, **_LINEAR, **_TIED),
+    "Qwen/Qwen3.5-4B": _with_tower(
+        "qwen3_5", "Qwen3_5ForConditionalGeneration",
+        _config("qwen3_5_text", 32, 2560, 9216, "16/4/256", 248320, **_LINEAR, **_TIED),
+        depth=24, hidden_size=1024, intermediate_size=4096, out_hidden_size=2560,
+    ),
     "meta-llama/Llama-3.2-1B": _config("llama", 16, 2048, 8192, "32/8/64", 128256, **_TIED),
     "meta-llama/Llama-3.2-3B": _config("llama", 28, 3072, 8192, "24/8/128", 128256, **_TIED),
     "meta-llama/Llama-3.1-8B": _config("llama", 32, 4096, 14336, "32/8/128", 128256),
@@ -50,8 +89,8 @@ CONFIGS: dict[str, dict[str, Any]] = {
     "google/gemma-3-1b-it": _config(
         "gemma3_text", 26, 1152, 6912, "4/1/256", 262144, sliding_window=512, **_TIED
     ),
-    "google/gemma-3-4b-it": _config("gemma3_text", 34, 2560, 10240, "8/4/256", 262208, **_GEMMA),
-    "google/gemma-3-12b-it": _config("gemma3_text", 48, 3840, 15360, "16/8/256", 262208, **_GEMMA),
+    "google/gemma-3-4b-it": _gemma(34, 2560, 10240, "8/4/256"),
+    "google/gemma-3-12b-it": _gemma(48, 3840, 15360, "16/8/256"),
     "mistralai/Mistral-7B-Instruct-v0.3": _config(
         "mistral", 32, 4096, 14336, "32/8/128", 32768, sliding_window=None
     ),

@@ -1,12 +1,13 @@
 """The files of a model without its weights, and a data set whose every sample has the full length."""
 
+import copy
 from typing import Any
 
 import datasets
 import numpy as np
 import trl
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import AutoConfig, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoProcessor, AutoTokenizer, PreTrainedTokenizerFast
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 WORDS = ("[PAD]", "[EOS]", "[UNK]", "one", "two", "three", "four", "five")
@@ -15,8 +16,10 @@ _DOCUMENTS = 4  # in a packed sequence
 
 def save_model_files(folder: str, keys: dict[str, Any]) -> Any:
     keys = {key: value for key, value in keys.items() if key != "quantization_config"}
-    config = AutoConfig.for_model(**keys).get_text_config()
-    config.architectures = [MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[config.model_type]]
+    config = AutoConfig.for_model(**copy.deepcopy(keys))
+    config.architectures = config.architectures or [MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[config.model_type]]
+    # The samples are text, so a model with a vision tower needs only its tokenizer.
+    AutoProcessor.from_pretrained = AutoTokenizer.from_pretrained
     config.save_pretrained(folder)
     words = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()

@@ -124,19 +124,19 @@ def _as_module(
     work: Workload, operator: Operator, time: OperatorTime, shape: tuple[float, ...], modules: Modules
 ) -> OperatorTime:
     """`shape` has its weights on this chip, and the elements that go in and come out."""
-    (params, into, out), constants = shape, work.constants
+    params, into, out = shape
     forward_s, backward_s, launches = module_matmul_time(work, time, params * (not operator.packed), modules)
     if operator.adapter:
         # The first matrix of an adapter reads its input, and the second writes its output.
         moved = into * modules.adapter_input_bytes if into > out else out * modules.adapter_output_bytes
-        each_s = streaming_s(work, constants.adapter_passes * moved)
+        each_s = streaming_s(work, work.constants.adapter_passes * moved)
         return OperatorTime(forward_s + each_s, backward_s + each_s, launches)
     if operator.packed and modules.int8:
         # Going backward, the matrix is cast to 16 bits and then scaled.
         forward_s += streaming_s(work, _INT8_INPUT_BYTES * into + _INT8_OUTPUT_BYTES * out)
         return OperatorTime(forward_s, backward_s + streaming_s(work, 7 * params), launches + _INT8_KERNELS)
     time = OperatorTime(forward_s, backward_s, launches)
-    return _dequantized(work, time, constants.unpacking_passes * params) if operator.packed else time
+    return _dequantized(work, time, params) if operator.packed else time
 
 
 def ring_steps(work: Workload, shape: Attention, cp: int) -> float:

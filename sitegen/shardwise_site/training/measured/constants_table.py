@@ -49,7 +49,6 @@ MEANINGS = {
     "module_passes": "Trips through memory of what a norm, gate or sum of Transformers reads and writes",
     "module_launches": "The host’s time for a layer of Transformers, against one of fused kernels",
     "adapter_passes": "The traffic of PEFT’s casts, dropout and sums, against a count of it",
-    "unpacking_passes": "The time to unpack a quantized matrix, against that of reading and writing it",
     "untuned_attention_rate": "The most FLOP/s that FlashAttention 2 reaches, on any GPU",
     "hook_s": "The host’s time to fetch one module’s weights under DeepSpeed’s ZeRO-3",
 }

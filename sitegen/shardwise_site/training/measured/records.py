@@ -33,6 +33,7 @@ class Record:
     message: str = ""
     stubbed: list[str] = field(default_factory=list)  # what the check lacked, and had a stand-in for
     parameters: list[int] = field(default_factory=list)  # on the first and the last rank, if it counted them
+    tiny_losses: list[float] = field(default_factory=list)  # at the first and last step of a real, tiny run
     job: dict[str, Any]  # with its whole layout
 
     @cached_property
