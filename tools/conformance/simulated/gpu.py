@@ -140,7 +140,8 @@ def _tensors() -> None:
         converted = functools.partial(
             to, tensor, META if where == META else CPU, dtype or tensor.dtype, copy=copy, memory_format=form
         )
-        return _placed(converted, _is_host(where))
+        with torch._C.DisableTorchFunctionSubclass():  # A subclass would call this again, for the host.
+            return _placed(converted, _is_host(where))
 
     kind.device = property(_device)
     kind.is_cuda = property(lambda tensor: tensor.device.type == "cuda")

@@ -6,6 +6,7 @@ from typing import Any
 import gpu
 import hollow
 import torch
+import torch.distributed.fsdp  # (registers its operators)
 from hollow import HOLLOW, LEDGER
 
 aten = torch.ops.aten
@@ -106,6 +107,11 @@ def _all_reduce(tensors: list[torch.Tensor], group: Any, *_: Any) -> tuple[Any, 
     return tensors, torch._C._distributed_c10d._create_work_from_future(future).boxed()
 
 
+def _own_part(_: Any, gathered: torch.Tensor, __: Any, size: int, rank: int) -> tuple[Any, Any]:
+    """FSDP2 copies a rank's weights into the buffer that it gathers into, and returns views of that."""
+    return gathered.narrow(0, size * rank, size), gathered
+
+
 def pretend() -> None:
     # An adapter of rank 8 must be counted, and the mask of a long batch must have values.
     hollow.MOST_REAL |= {"bytes": 2**12, "of masks": 2**18}
@@ -113,6 +119,8 @@ def pretend() -> None:
     _autocast()
     torch.nn.functional.scaled_dot_product_attention = attention
     HOLLOW.kernels |= {aten.index.Tensor: _masked_rows, aten._grouped_mm.default: _grouped_mm}
+    HOLLOW.kernels[torch.ops.fsdp.all_gather_copy_in.default] = _own_part
+    HOLLOW.kernels[torch.ops._c10d_functional._wrap_tensor_autograd.default] = aten.alias.default
     HOLLOW.kernels[aten.histc.default] = lambda chosen, bins, *_: chosen.new_zeros(bins)
     HOLLOW.kernels[torch.ops.c10d.allreduce_.default] = _all_reduce
     vars(gpu.PROPERTIES).update(memory_clock_rate=1593000, memory_bus_width=5120, clock_rate=1410000)

@@ -18,8 +18,8 @@ def save_model_files(folder: str, keys: dict[str, Any]) -> Any:
     keys = {key: value for key, value in keys.items() if key != "quantization_config"}
     config = AutoConfig.for_model(**copy.deepcopy(keys))
     config.architectures = config.architectures or [MODEL_FOR_CAUSAL_LM_MAPPING_NAMES[config.model_type]]
-    # The samples are text, so a model with a vision tower needs only its tokenizer.
-    AutoProcessor.from_pretrained = AutoTokenizer.from_pretrained
+    # The samples are text, and a family's own class of tokenizer would not read these words.
+    AutoProcessor.from_pretrained = AutoTokenizer.from_pretrained = PreTrainedTokenizerFast.from_pretrained
     config.save_pretrained(folder)
     words = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()

@@ -15,14 +15,17 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 sys.path.append(str(Path(__file__).parents[1] / "simulated"))
 os.environ.update(DS_ACCELERATOR="cpu", TQDM_DISABLE="1", ACCELERATE_BYPASS_DEVICE_MAP="true")
+os.environ.update(HF_DEACTIVATE_ASYNC_LOAD="1")  # Threads do not survive a fork.
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
 
+import cpu_ring
 import samples
 import torch
 import transformers
@@ -31,6 +34,7 @@ from accelerate import DistributedType, PartialState
 from forks import in_a_fork
 from hub import CONFIGS, tiny
 from launch import command_of, parsed, processes
+from torch.distributed.fsdp._flat_param import FlatParamHandle
 
 for _module in ("deepspeed", "trl.trainer.sft_trainer", "trl.trainer.dpo_trainer"):
     importlib.import_module(_module)
@@ -41,6 +45,7 @@ _SHORT = {
     "max_length": 16,
     "learning_rate": 0.005,
     "logging_steps": 1,
+    "logging_nan_inf_filter": False,
     "save_strategy": "no",
 }
 _TEXT = " ".join(samples.WORDS[3:] * 3)
@@ -48,9 +53,12 @@ _TEXT = " ".join(samples.WORDS[3:] * 3)
 
 def _without_gpu_kernels(settings: dict[str, Any]) -> dict[str, Any]:
     """What has no kernel for a CPU. The traces run the Python around these."""
-    changes: dict[str, Any] = {"use_liger_kernel": False, "dataloader_pin_memory": False}
+    changes: dict[str, Any] = dict.fromkeys(("use_liger_kernel", "activation_offloading"), False)
     if "flash" in settings["attn_implementation"]:
         changes["attn_implementation"] = "eager"
+    if settings.get("fsdp_config", {}).get("version") == 1:
+        each_reads = {"sync_module_states": False, "cpu_ram_efficient_loading": False}
+        changes["fsdp_config"] = settings["fsdp_config"] | each_reads
     return settings | changes | {"optim": settings["optim"].removeprefix("paged_")}
 
 
@@ -105,6 +113,8 @@ def train(path: Path) -> dict[str, Any]:
         os.environ["HF_DATASETS_CACHE"] = name
         (folder / "config.yaml").write_text(yaml.safe_dump(_without_gpu_kernels(settings) | _SHORT), "utf-8")
         _save_inputs(folder, CONFIGS[settings["model_name_or_path"]])
+        if "PARALLELISM_CONFIG_CP_SIZE" in settings["env"]:
+            cpu_ring.install()
         others = []
         for rank in range(1, world):
             if not (child := os.fork()):
@@ -120,6 +130,9 @@ def train(path: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)  # for gloo, inside the namespace
+    importlib.import_module("deepspeed.comm.torch").build_shm_op = lambda: None
+    torch.Tensor.pin_memory = lambda tensor, *_, **__: tensor
+    FlatParamHandle.to_cpu = nullcontext  # To save a weight, FSDP1 would copy it there and free the first.
     transformers.training_args.is_torch_bf16_gpu_available = lambda: True
     for file in sys.argv[1:]:
-        print(json.dumps(train(Path(file))), flush=True)
+        print(json.dumps(in_a_fork(lambda file=file: train(Path(file)))), flush=True)
