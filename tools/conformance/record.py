@@ -62,8 +62,7 @@ def wanted(framework: str, plans: bool) -> Iterator[Record]:
     sweep = cases.get("SWEEP", {})
     for number, (name, job) in enumerate(cases["CASES"].items(), 1):
         result = estimate({**job, "framework": framework})
-        set_aside = not sweep and number % SCRIPTS = ("judge.py", "tiny.py")
-SET_ASIDE_EVERY == 0
+        set_aside = not sweep and number % SET_ASIDE_EVERY == 0
         yield unjudged(name, result, framework, set_aside=set_aside, best_plan=False)
     recorded = {record.id: record for record in records_of(framework)}
     for name, job in (cases.get("PLANNED", {}) | sweep).items():

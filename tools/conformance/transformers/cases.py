@@ -24,7 +24,7 @@ LIGER, FP32 = {"liger_kernels": True}, {"weight_dtype": "fp32"}
 FP16, PLAIN = {"precision": "fp16", "weight_dtype": "fp16"}, {"autocast": False}
 FSDP2, FSDP1 = {"zero": 3, "sharding": "fsdp2"}, {"zero": 3, "sharding": "fsdp1"}
 ON_HOST, ALL_ON_HOST = {"offload": ["optimizer"]}, {"offload": ["optimizer", "weights"]}
-DPO = {"objective": "dpo"}
+DPO, PAGED, BUCKETS = {"objective": "dpo"}, {"optimizer": "paged-adamw-8bit"}, {"bucket_size": 2 * 10**8}
 _OF_THE_JOB = ("finetune", "optimizer", "objective", "reference", "packing")
 
 
@@ -43,7 +43,7 @@ def deepspeed(zero: int) -> dict[str, Any]:
 def job(model: str, cards: str, batch: str, *parts: dict[str, Any], **keys: Any) -> dict[str, Any]:
     """`cards` is like "2 h100", and `batch` has the accumulation steps, the microbatch and the length."""
     (chips, chip), (steps, microbatch, seq_len) = cards.split(), map(int, batch.split("x"))
-    layout = {"zero": 0, "recompute": "full", "microbatch": microbatch}
+    layout = {"zero": 0, "recompute": "full", "weight_dtype": "bf16", "microbatch": microbatch}
     for part in (*parts, keys):
         layout |= part
     whole = {key: layout.pop(key) for key in _OF_THE_JOB if key in layout}
@@ -75,14 +75,14 @@ CASES = {
     "qwen3-14b-lora-offload": job(QWEN3_14B, "1 a100", "1x1x32768", lora(), LIGER, offload=["activations"]),
     "phi-lora-packed": job(PHI, "1 h100", "2x2x4096", lora(targets=ATTENTION, dropout=0.05), packing=True),
     # Quantized bases.
-    "llama-8b-qlora": job(LLAMA_8B, "1 rtx-4090", "4x2x4096", qlora(dropout=0.05), optimizer="paged-adamw-8bit"),
+    "llama-8b-qlora": job(LLAMA_8B, "1 rtx-4090", "4x2x4096", qlora(dropout=0.05), PAGED),
     "qwen3-4b-qlora-t4": job(QWEN3_4B, "1 t4", "4x1x2048", qlora(), FP16),
     "qwen-7b-int8": job(QWEN_7B, "1 a100", "2x1x2048", qlora(bits=8)),
     "qwen-32b-qlora-kept": job(QWEN_32B, "1 h100", "2x1x1024", qlora(64, double_quant=False), KEPT),
     "llama-70b-qlora-fsdp2": job(LLAMA_70B, "2 a100", "2x1x4096", qlora(), FSDP2),
     "qwen-14b-qlora-fsdp1": job(QWEN_14B, "2 rtx-4090", "2x1x2048", qlora(dropout=0.05), FSDP1),
     "llama-8b-qlora-zero3": job(LLAMA_8B, "4 l4", "2x2x2048", qlora(), deepspeed(3)),
-    "gemma-12b-qlora-ddp": job(GEMMA_12B, "2 l40s", "2x2x2048", qlora(), FLASH),
+    "gemma-12b-qlora-ddp": job(GEMMA_12B, "2 l40s", "2x2x2048", qlora()),
     # FSDP.
     "qwen3-8b-fsdp2": job(QWEN3_8B, "8 h100", "2x2x8192", FSDP2),
     "llama-8b-fsdp2-no-sync": job(LLAMA_8B, "4 h100", "4x1x4096", FSDP2, zero=2, sync_each_batch=False),
@@ -97,7 +97,7 @@ CASES = {
     # DeepSpeed.
     "qwen-3b-zero1": job(QWEN_3B, "4 a100", "2x2x4096", deepspeed(1)),
     "qwen-7b-zero2": job(QWEN_7B, "8 a100", "2x1x8192", deepspeed(2), FLASH, packing=True),
-    "llama-8b-zero2-offload": job(LLAMA_8B, "2 a100", "2x2x4096", deepspeed(2), ON_HOST, bucket_size=2 * 10**8),
+    "llama-8b-zero2-offload": job(LLAMA_8B, "2 a100", "2x2x4096", deepspeed(2), ON_HOST, BUCKETS),
     "qwen-14b-zero3": job(QWEN_14B, "8 a100", "2x1x8192", deepspeed(3), LIGER),
     "mistral-zero3-offload": job(MISTRAL, "2 l40s", "2x1x4096", deepspeed(3), ALL_ON_HOST),
     "qwen-32b-lora-zero3": job(QWEN_32B, "4 a100", "2x1x4096", lora(dropout=0.05), deepspeed(3)),

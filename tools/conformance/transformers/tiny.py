@@ -22,6 +22,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).parents[1] / "simulated"))
 os.environ.update(DS_ACCELERATOR="cpu", TQDM_DISABLE="1", ACCELERATE_BYPASS_DEVICE_MAP="true")
 os.environ.update(HF_DEACTIVATE_ASYNC_LOAD="1")  # Threads do not survive a fork.
+sys.modules["fla"] = None  # Its kernels are for GPUs, and Transformers has plain ones.
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
 

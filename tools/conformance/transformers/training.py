@@ -7,7 +7,7 @@ from typing import Any
 
 import samples
 import torch
-import torch.testing._internal.distributed.fake_pg  # noqa: F401  (registers the backend)
+import torch.testing._internal.distributed.fake_pg  # (registers the backend)
 import transformers.trainer
 import trl
 import yaml
