@@ -30,7 +30,7 @@ CASES = {
     # The usual tables give $5.996 a month for each $1,000 at 6% over 30 years, and $8.439 over 15.
     "loan": Example("monthly", "$1,199", ("term", "15"), "$1,688", 'text:text-is("year 15")'),
     # The readings scatter round 20 + 70·exp(−0.04 t), which is 55 at 17.3 and 40 at 31.3.
-    "cooling": Example("wait", "17.3 minutes", ("liked", "40"), "31.3 minutes", 'text:text-is("40 °C")'),
+    "cooling": Example("wait", "17.3 minutes", ("ideal", "40"), "31.3 minutes", 'text:text-is("40 °C")'),
 }
 DRAWING = '[data-figure="drawing"] [data-layout="wide"] > svg'
 

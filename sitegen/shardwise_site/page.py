@@ -104,6 +104,10 @@ class Page:
             evaluate(compiled, self.scope.value)
         except CodeError as error:
             cause, file, line = error.args
+            if self.subject.author:
+                self.subject.author.blame_an_import(cause)
+            if "'float' object cannot be interpreted as an integer" in cause:
+                cause += " (a variable arrives as an int only if its `step` is whole)"
             raise InputError(f"{cause}, at {self.source.folder / file}:{line}" if file else cause) from None
         except NotApplicable:
             pass

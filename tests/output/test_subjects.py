@@ -76,6 +76,14 @@ def test_a_page_with_no_subject_has_only_its_own_names(notes, runtime):
     assert chapters_words_in(files) == set()
 
 
+@pytest.mark.parametrize("subject", ["none", "model.py"])
+def test_a_subject_that_the_front_matter_names_shows_nothing_of_the_chapter(notes, runtime, subject):
+    folder = notes({"a.md": LOAN_PAGE.replace("---", f"---\nsubject: {subject}", 1), "model.py": ""})
+    files = site_files(read_pages(folder, lambda: pytest.fail("The chapter was loaded.")), runtime)
+    assert ">$300<" in files["index.html"].decode()
+    assert chapters_words_in(files) == set()
+
+
 @pytest.mark.parametrize(
     "text", ["{live}`DP`", "{verdict}`fsdp`", ":::{figure} board\n:::", ":::{planner} job\n:::"]
 )

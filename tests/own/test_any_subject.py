@@ -48,6 +48,15 @@ def test_math_units_and_plurals(page, shown, subject):
     assert shown(page(text, f"subject: {subject}\n")) == [*cases.values(), *words.values()]
 
 
+def test_an_axis_names_the_authors_unit(page):
+    html = "".join(
+        page(
+            ":::{plot} 3 * w : feet over w\n:::", "  w: {default: 1, min: 0, max: 9, unit: yards}\n"
+        ).sections
+    )
+    assert (">w (yards)<" in html, ">3 × w (feet)<" in html) == (True, True)
+
+
 def test_a_typed_number_may_carry_the_authors_unit_and_no_other():
     typed = [("2 m", "m"), ("1 metre", "metres"), ("2k metres", "metres"), ("3°C", "°C")]
     assert [read_in_unit(*one) for one in typed] == [2, 1, 2000, 3]

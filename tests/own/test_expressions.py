@@ -123,7 +123,7 @@ def test_an_error_as_the_page_opens_stops_the_build_with_its_file_and_line(folde
 @pytest.mark.parametrize(
     ("module", "cause"),
     [
-        ("a = 1\ndef f(:\n", "model.py:2: invalid syntax"),
+        ("a = 1\ndef f(:\n", "model.py:2: SyntaxError: invalid syntax"),
         ("a = 1\nb = c\n", "model.py:2: NameError: name 'c' is not defined"),
         ("import sys\nsys.exit(3)\n", "model.py:2: SystemExit: 3"),
         ("\ninput()\n", "model.py:2: EOFError"),

@@ -131,6 +131,11 @@ def test_an_import_that_the_page_cannot_satisfy_stops_the_build_at_its_line(fold
         package_runtime(folder.page(module, "Text").subject.code())
 
 
+def test_an_import_inside_a_function_that_the_page_calls_gets_the_same_advice(folder):
+    with pytest.raises(InputError, match="model.py:2: to import numpy, add"):
+        folder.shown("def f():\n    import numpy", "f()")
+
+
 def test_an_optional_import_fails_in_the_build_as_it_will_in_the_page(folder):
     module = "try:\n    import numpy\n    FAST = 1\nexcept ImportError:\n    FAST = 0"
     assert folder.shown(module, "FAST") == ["0"]
@@ -167,3 +172,33 @@ def test_the_preview_follows_the_module_its_neighbours_and_its_data(folder):
     folder.write({"helper.py": "A = oops"})
     preview.refresh()
     assert "helper.py:1: NameError" in preview.build.error
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (
+            "len(os.listdir('data'))",
+            "model.py:2: with only the published files, f fails with FileNotFoundError",
+        ),
+        ("os.path.exists('helper.py')", "model.py:2: with only the published files, f has another value"),
+        ("len(open(WHOLE).read())", "model.py:2: with only the published files, f fails with .* is outside"),
+    ],
+)
+def test_a_value_that_the_page_would_not_repeat_stops_the_build(folder, body, cause):
+    module = f"import os; WHOLE = {str(folder.path / 'data/rows.csv')!r}\ndef f(): return {body}"
+    with pytest.raises(InputError, match=cause):
+        folder.write(USED).shown(module, "f()")
+
+
+def test_a_listed_file_can_be_looked_for_and_chance_is_no_fault(folder):
+    module = "import os, random\nCOUNT = len(os.listdir('data'))\ndef draw(): return random.random()"
+    assert folder.write(USED).shown(module, "COUNT", "draw() < 1", matter="files: data\n") == ["3", "yes"]
+
+
+def test_a_module_may_extend_its_path_within_the_folder(folder):
+    module = (
+        "import sys, pathlib\nsys.path.append(str(pathlib.Path(__file__).parent / 'lib'))\nfrom tool import A"
+    )
+    assert folder.write({"lib/tool.py": "A = 4"}).shown(module, "A") == ["4"]
+    assert folder.published == {"model.py", "lib/tool.py"}

@@ -19,13 +19,13 @@ def rate(cup: str, room: float) -> float:
     return _fit(cup, room)[0]
 
 
-def minutes_until(liked: float, cup: str, room: float) -> float:
+def minutes_until(ideal: float, cup: str, room: float) -> float:
     """The time at which the fitted curve reaches that temperature."""
     k, lead = _fit(cup, room)
-    return np.log(lead / (liked - room)) / k
+    return np.log(lead / (ideal - room)) / k
 
 
-def picture(cup: str, room: float, liked: float) -> str:
+def picture(cup: str, room: float, ideal: float) -> str:
     """The readings and the fitted curve."""
     k, lead = _fit(cup, room)
 
@@ -36,9 +36,9 @@ def picture(cup: str, room: float, liked: float) -> str:
     curve = " ".join(f"{x},{y}" for x, y in place(times, room + lead * np.exp(-k * times)))
     dots = "".join(f'<circle cx="{x}" cy="{y}" r="3"/>' for x, y in place(_MINUTES, _TABLE[cup]))
     ticks = "".join(f'<text x="{45 + 10 * t}" y="228">{t} min</text>' for t in range(0, 41, 10))
-    level = place(0, liked)[1]
-    return f"""<svg viewBox="0 10 480 225" font-size="12" text-anchor="middle">
+    level = place(0, ideal)[1]
+    return f"""<svg viewBox="0 10 480 225" width="560" font-size="13" text-anchor="middle">
       <path d="M45 20 V210 H445" fill="none" stroke="var(--rule-strong)"/>
       <path d="M45 {level} H445" stroke="var(--muted)" stroke-dasharray="3 4"/>
-      <text x="20" y="{level + 4}">{liked:g} °C</text>
+      <text x="20" y="{level + 4}">{ideal:g} °C</text>
       <polyline points="{curve}" fill="none" stroke="var(--network)" stroke-width="2"/>{dots}{ticks}</svg>"""

@@ -10,7 +10,7 @@ def stacked_bars(pairs: list[tuple[float, float]], title: str) -> str:
         bars.append(
             f'<rect {across} y="{split:.1f}" height="{HEIGHT - split:.1f}" fill="var(--network-fill)"/>'
         )
-    return f"""<svg viewBox="0 -24 {WIDTH} {HEIGHT + 44}" font-size="12">
+    return f"""<svg viewBox="0 -24 {WIDTH} {HEIGHT + 44}" width="560" font-size="13">
       <title>{title}: interest and repayment in each year</title>
       <text y="-9">{title}</text>
       <text x="{WIDTH}" y="-9" text-anchor="end">

@@ -34,17 +34,18 @@ class _Units(dict[str, Callable[[float], str]]):
     """Any other word is a unit too, and is written after the number."""
 
     def __missing__(self, unit: str) -> Callable[[float], str]:
-        one, many = _words(unit)
+        one, many = unit_words(unit)
         gap = "" if unit in ("°", "′", "″") else "\xa0"
         return lambda value: (
             f"{notation.count(value)}{gap}{one if notation.count(abs(value)) == '1' else many}"
         )
 
 
-SHOWN_IN = _Units(UNITS)
+# An author's function may give a number where the page expects text.
+SHOWN_IN = _Units(UNITS, text=notation.number)
 
 
-def _words(unit: str) -> tuple[str, str]:
+def unit_words(unit: str) -> tuple[str, str]:
     """The singular and the plural: “metres”, or “foot|feet”."""
     one, bar, many = unit.partition("|")
     return (one.strip(), many.strip()) if bar else (singular_of(unit), unit)
@@ -74,11 +75,11 @@ def read_in_unit(text: str, unit: str) -> float:
         raise InputError(f"{quoted(text)} is arithmetic, where a single number is needed")
     if unit in UNITS or unit == "length":
         return read_number(text, unit)
-    words = "|".join(map(re.escape, sorted(_words(unit), key=len, reverse=True)))
+    words = "|".join(map(re.escape, sorted(unit_words(unit), key=len, reverse=True)))
     # Straight before the word, a letter such as k would make it another unit.
     bare = re.sub(rf"(?<=[\d\s.])(?:{words})$", "", text.strip()).strip()
     if re.search(r"[^\W\d]$", bare) and not re.search(r"\d(?:k|M|B|T| (?:thousand|[a-z]+illion))$", bare):
-        raise InputError(f"{quoted(text)} is not a number of {_words(unit)[1]}")
+        raise InputError(f"{quoted(text)} is not a number of {unit_words(unit)[1]}")
     return read_number(bare, "number")
 
 

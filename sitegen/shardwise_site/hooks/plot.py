@@ -118,7 +118,7 @@ def _title(scope: Scope, spec: PlotSpec) -> str:
 def _plot(hook: Hook, page: Page) -> Markup:
     # Counted before the first is drawn, so that too many are refused at once.
     if (
-        not page.plots
+        not any(isinstance(placed.spec, PlotSpec) for placed in page.plots.values())
         and sum(len(_OPENING.findall(part.text)) for part in page.source.sections) > _MOST_PLOTS
     ):
         raise InputError(f"a page holds up to {_MOST_PLOTS} plots")

@@ -1,6 +1,7 @@
 """A site kept in memory, built again when its folder changes, and served to this computer alone."""
 
 import contextlib
+import gc
 import json
 import secrets
 import threading
@@ -85,6 +86,8 @@ class Preview:
         self._seen = stamps
         with collected_warnings() as warnings:
             self._rebuild()
+        if self.build.error:
+            gc.collect()  # This ends the processes of the modules that the failed build had started.
         self.warnings = first_lines(warnings)
         for warning in self.warnings:
             self._report(f"warning: {warning}")

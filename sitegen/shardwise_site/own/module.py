@@ -16,6 +16,7 @@ from shardwise_site.markdown.sources import content_files
 from shardwise_site.own.choice import Choice, Listed
 from shardwise_site.own.imports import Imports, imports_of
 from shardwise_site.own.process import Process
+from shardwise_site.own.rehearsal import Asked, rehearse
 from shardwise_site.place import Place
 from shardwise_site.runtime.engine import Needs, OwnCode
 from shardwise_site.runtime.packages import PACKAGES
@@ -46,6 +47,7 @@ class AuthorsModule:
         self._packages = {package.text: _package_folder(package) for package in choice.packages}
         self._listed = {path for pattern in choice.files for path in self._matching(pattern)}
         self._process = Process(real_path(folder), self.path, self._packages)
+        self._asked: list[Asked] = []
         self._faults: dict[Place, str] = {}
         self._spent = 0.0, 0
         self.code = OwnCode({}, Needs())
@@ -87,18 +89,24 @@ class AuthorsModule:
         return paths
 
     def _load(self) -> Outcome:
-        self._imports(self._files({self.path}))
         described = self._process.load()
         if "error" not in described:
             return described
         self._process.close()
-        self._imports(self._files(self._process.opened))
+        self.blame_an_import(described["error"])
         stopped = f"importing the module took more than {IMPORT_SECONDS} seconds, so it was stopped here"
         place = self.place(described.get("file", self.path), described.get("line", 1))
         raise place.error(stopped if described["stopped"] else described["error"])
 
+    def blame_an_import(self, error: str) -> None:
+        """Python's own message does not say what a page can import, or that a neighbour's name is taken."""
+        if any(kind in error for kind in ("ModuleNotFoundError", "ImportError", "AttributeError: module")):
+            self._imports(self._files(self._process.opened))
+
     def _run(self, recipe: Recipe, name: str, seconds: float) -> Outcome:
         outcome = self._process.run(recipe, seconds)
+        if "value" in outcome:
+            self._asked.append(Asked(recipe, name, outcome["value"]))
         if "file" in outcome and not outcome.get("out_of_range"):
             fault = "does not return" if outcome["stopped"] else f"fails with {outcome['error']}"
             self._faults.setdefault(self.place(outcome["file"], outcome["line"]), f"{name} {fault}")
@@ -116,13 +124,6 @@ class AuthorsModule:
             raise self._place.error(f"cannot read {error.filename}: {error.strerror}") from None
 
     def _imports(self, files: dict[str, bytes]) -> Imports:
-        # The page keeps the files in another place, where a path from the disk's root leads nowhere.
-        for path, content in files.items():
-            before, found, _ = content.partition(f"{normal_path(self._folder).as_posix()}/".encode())
-            if found and path.endswith(".py") and before.endswith((b"'", b'"')):
-                raise self.place(path, 1 + before.count(b"\n")).error(
-                    "give this path from the module's folder"
-                )
         return imports_of(files, self._folder, self.path, self._packages)
 
     @property
@@ -147,10 +148,22 @@ class AuthorsModule:
         self._spent = self._process.seconds, self._process.stops
         self.module.forgive()
 
+    def _rehearse(self, files: dict[str, bytes], asked: Sequence[Asked]) -> None:
+        if not (difference := rehearse(self._process, files, asked)):
+            return
+        one, outcome = difference
+        home = outcome if "file" in outcome else self.module.functions.get(one.name, {}).get("place", {})
+        fault = f"fails with {outcome['error']}" if "error" in outcome else "has another value"
+        raise self.place(home.get("file", self.path), home.get("line", 1)).error(
+            f"with only the published files, {one.name} {fault}; "
+            "give paths from the module's folder, and list under `files` what it looks for but does not open"
+        )
+
     def settle(self, pages: Sequence["Page"]) -> None:
         """Decides what is published, once all the pages on this module are rendered."""
         from shardwise_site.own.states import visit_states  # It needs a page, which needs this module.
 
+        opening = list(self._asked)
         self._budget_anew()
         if self._could_open_more() and any(self.is_spent() for page in pages for _ in visit_states(page)):
             self.notes.append(
@@ -160,6 +173,7 @@ class AuthorsModule:
         self._budget_anew()
         files = self._files(self.published)
         needs, unpublished = self._imports(files)
+        self._rehearse(files, opening)
         self.code = OwnCode(
             {f"{FOLDER}/{path}": data for path, data in files.items()}, needs, (*self._packages,)
         )

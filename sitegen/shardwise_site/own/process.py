@@ -28,7 +28,7 @@ class Process:
     """`packages` gives the folder that holds each. The process starts again whenever it has ended."""
 
     def __init__(self, root: Path, module: str, packages: Mapping[str, str]) -> None:
-        self._root = root
+        self.root, self._module, self._packages = root, module, packages
         paths = {
             "root": str(root),
             "module": module,
@@ -40,6 +40,10 @@ class Process:
         self.opened: set[str] = set()  # the author's files that were read, by their path from the root
         self.seconds = 0.0  # that the calls have taken
         self.stops = 0  # calls that did not return
+
+    def in_folder(self, root: Path) -> "Process":
+        """Another process for the same module."""
+        return Process(root, self._module, self._packages)
 
     def load(self) -> Outcome:
         self.close()
@@ -89,8 +93,8 @@ class Process:
             file = Path(
                 re.sub(r"\\[xuU]((?<=U)[0-9a-f]{8}|(?<=u)[0-9a-f]{4}|[0-9a-f]{2})", _character, escaped)
             )
-            if file.is_relative_to(self._root) and "site-packages" not in file.parts:
-                return {"file": file.relative_to(self._root).as_posix(), "line": int(line)}
+            if file.is_relative_to(self.root) and "site-packages" not in file.parts:
+                return {"file": file.relative_to(self.root).as_posix(), "line": int(line)}
         return {}
 
 

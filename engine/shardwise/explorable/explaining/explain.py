@@ -84,7 +84,7 @@ def explain(scope: Scope, source: str, unit: str) -> dict[str, Any]:
     if unit in scope.subject.wordings:
         source, unit = scope.subject.wordings[unit].explained_by(source)
     meaning = scope.definition(source).meaning if source in scope.names else ""
-    meaning = " ".join(filter(None, [meaning, scope.subject.meaning_of(scope, source)]))
+    meaning = scope.subject.meaning_of(scope, source) or meaning
     tracer = Tracer(scope)
     try:
         value = tracer.trace(scope.compile(source)[0])

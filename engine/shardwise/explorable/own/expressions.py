@@ -223,6 +223,8 @@ def meaning_of(module: Module, scope: Scope, source: str) -> str:
     """The docstring of the function that gives this value, or those of all that have a part in it."""
     if source in scope.names and isinstance(definition := scope.definition(source), Formula):
         source = definition.source
+        if definition.meaning != definition.label:
+            return f"{definition.meaning} {meaning_of(module, scope, source)}".strip()
     root = parse(source)
     calls = [node for node in ast.walk(root) if isinstance(node, ast.Call)]
     names = [ast.unparse(call.func) for call in calls]

@@ -26,7 +26,7 @@ class _OwnNotation(Notation):
 def _constant(module: Module, name: str) -> Quantity:
     value = module.constants[name].get("value")
     unit = "text" if isinstance(value, str) else ANY_UNIT if value is None else "number"
-    return Quantity(name, unit, "", lambda _: module.value(["name", name]) if value is None else value)
+    return Quantity(name, unit, "", lambda _: module.value(["name", name]))
 
 
 def own_subject(module: Module) -> Subject:

@@ -82,7 +82,7 @@ def _local(css: str, prefix: str) -> str:
 
 def _attribute(name: str, value: str, prefix: str) -> str:
     name, value = name.removeprefix("xlink:"), value.translate(_FROM_STAND_INS)
-    animated = value.rpartition(":")[2] if name == "attributeName" else ""
+    animated = value.rpartition(":")[2] if name.lower() == "attributename" else ""
     if name.lower().startswith("on") or animated.lower().startswith(("on", "href", "data-")):
         raise InputError(f"it has {quoted(animated or name)}, and a figure runs no script")
     # The page's own scripts act on data attributes, and the others are some editor's.

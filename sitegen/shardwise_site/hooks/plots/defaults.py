@@ -9,8 +9,8 @@ from shardwise.explorable.drawing.scales import round_step, round_values
 from shardwise.explorable.plots.binding import Plot
 from shardwise.explorable.plots.sampling import Sampler, suits_log
 from shardwise.explorable.plots.spec import PlotSpec, Span
+from shardwise.explorable.units import UNITS, read_in_unit, unit_words
 from shardwise.explorable.variable import Variable, even_stops
-from shardwise.inputs.numbers import read_number
 from shardwise_site.hooks.plots.curves import read_curves
 from shardwise_site.hooks.plots.options import Options
 from shardwise_site.page import Page
@@ -26,6 +26,12 @@ def _as_text(label: str, symbols: Container[str]) -> str:
     return re.sub(
         r"\{(\w+)\}", lambda found: found[0] if found[1] in symbols else f"{{\u200b{found[0][1:]}", label
     )
+
+
+def _with_unit(label: str, unit: str) -> str:
+    """An axis's ticks have no room for an author's unit, so its title has it."""
+    word = "" if unit in UNITS else unit_words(unit)[1]
+    return f"{label} ({word})" if label and word and word not in label.split() else label or word
 
 
 def _axis(text: str) -> tuple[list[str], bool | None]:
@@ -91,14 +97,18 @@ def plot_spec(page: Page, argument: str, options: Options) -> PlotSpec:
     x_title = f"{variable.label} ({{{symbol}}})" if is_built_in and symbol in symbols else variable.label
     with options.reading("x") as text:
         x = _x_span(
-            variable, is_built_in, default, _as_text(options.texts.get("x-label", x_title), symbols), text
+            variable,
+            is_built_in,
+            default,
+            _as_text(options.texts.get("x-label", _with_unit(x_title, variable.unit)), symbols),
+            text,
         )
     y_title = curves[0].label if len(curves) == 1 else _UNIT_WORDS.get(unit, "")
-    y = Span(_as_text(options.texts.get("y-label", y_title), symbols), unit, is_log=False)
+    y = Span(_as_text(options.texts.get("y-label", _with_unit(y_title, unit)), symbols), unit, is_log=False)
     with options.reading("y") as text:
         ends, is_log = _axis(text)
         if ends:
-            low, high = (read_number(end, unit) for end in ends)
+            low, high = (read_in_unit(end, unit) for end in ends)
             _check_ends(low, high, is_log)
             is_log = 0 < low * _LOG_FROM <= high if is_log is None else is_log
             y = y._replace(low=low, high=high)

@@ -10,6 +10,6 @@ def period(L, theta):
 def picture(L, theta):
     """The bob, as it is let go."""
     x, y = 100 * L * sin(radians(theta)), 100 * L * cos(radians(theta))
-    return f"""<svg viewBox="-220 -10 440 225" stroke="currentColor">
+    return f"""<svg viewBox="-220 -10 440 225" width="520" stroke="currentColor">
       <path d="M{-x} {y} A{100 * L} {100 * L} 0 0 0 {x} {y}" fill="none" stroke-dasharray="1 4"/>
       <path d="M-30 0 H30 M0 0 L{x} {y}" fill="none"/> <circle cx="{x}" cy="{y}" r="9"/></svg>"""
