@@ -17,17 +17,17 @@ class Groups(NamedTuple):
 
 
 _PINS = ("pin_tp", "pin_cp", "pin_dp", "pin_pp", "pin_ep", "pin_zero", "pin_microbatch", "pin_recompute")
-_RUN = ("pin_tp", "pin_pp", "pin_zero", "pin_microbatch", "pin_recompute", "measured_step")
+_RUN = (
+    *("pin_tp", "pin_pp", "pin_microbatch"),
+    *("pin_zero", "pin_recompute", "finetune"),
+    *("measured_step", "measured_memory", "outcome"),
+)
 
 GROUPS = Groups(
     pins=_PINS,
     finer_pins=tuple(name for name in PIN_VARIABLES.values() if name not in _PINS),
     run=_RUN,
-    more_of_the_run=(
-        "outcome",
-        "measured_memory",
-        *(name for name in PIN_VARIABLES.values() if name not in _RUN),
-    ),
+    more_of_the_run=tuple(name for name in PIN_VARIABLES.values() if name not in _RUN),
     settings={
         "Fine-tuning": ("objective", "reference", *FINETUNE_VARIABLES.values()),
         "Data": ("tokens", "samples", "epochs", "mean_seq_len", "packing"),

@@ -77,7 +77,8 @@ def tighter_words(plan: Plan) -> str | None:
     )
 
 
-def precision_words(plan: Plan) -> str | None:
+def precision_words(plan: Plan, control: str | None = None) -> str | None:
+    """On the page, a `control` takes the place of the key to set."""
     if not (plan.best and plan.faster_precision):
         return None
     faster = plan.faster_precision
@@ -85,8 +86,7 @@ def precision_words(plan: Plan) -> str | None:
     return Sentence(
         f"In {name}, a step would be {gain}, at {seconds(faster.step_time_s)}. That can change what the "
         "model learns, so it is yours to choose: ",
-        choice_words("precision", faster.layout.precision),
-        ".",
+        control or Sentence(choice_words("precision", faster.layout.precision), "."),
     )
 
 

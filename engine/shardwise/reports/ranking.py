@@ -74,12 +74,14 @@ def ranking(plan: "Plan", name: Callable[[int, Estimate], Inline] = _mesh_name) 
     results = [plan.closest] if plan.closest else plan.plans
     if not results:
         return [Paragraph(OnPage("There is no layout to list."), "empty")]
+    has_several_frameworks = len({result.framework for result in results}) > 1
     ranks: list[Inline] = []
     names: list[Inline] = []
     for rank, result in enumerate(results, 1):
         marks = _marks(plan, result)
         ranks.append(OnPage(str(rank), "closest" if plan.closest else f"{rank}{''.join(marks.values())}"))
-        settings = SmallPrint(f"{framework_words(result.layout)}: {setting_words(result.layout)}")
+        framework = f"{framework_words(result.layout)}: " if has_several_frameworks else ""
+        settings = SmallPrint(framework + setting_words(result.layout))
         names.append([name(rank, result), OnPage([*map(Badge, marks), settings])])
     columns = [
         Column(OnPage("#"), ranks, "rank"),

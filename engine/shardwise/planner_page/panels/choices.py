@@ -45,6 +45,11 @@ def map_of_choices(question: Question) -> Steps[Html]:
         return Html()
     picked, yours = (yield from chosen(question)), (yield from your_plan(question))
     own = yours and (yours.best or yours.closest)
+    seen, measured = question.measured, None
+    if own and seen and (seen.step_time_s or seen.peak_memory_bytes) and not seen.out_of_memory:
+        measured = Reading(
+            seen.peak_memory_bytes or own.peak_memory_bytes, seen.step_time_s or own.step_time_s
+        )
     if own and (yield from is_unexplained(question)):
         own = None
     if own:
@@ -58,11 +63,6 @@ def map_of_choices(question: Question) -> Steps[Html]:
         Choice(result, name, pick == "yours", pick == picked.pick, entries({"pick": pick}))
         for result, name, pick in points
     ]
-    seen, measured = question.measured, None
-    if own and seen and (seen.step_time_s or seen.peak_memory_bytes):
-        measured = Reading(
-            seen.peak_memory_bytes or own.peak_memory_bytes, seen.step_time_s or own.step_time_s
-        )
     draw = partial(draw_choices, choices=choices, measured=measured)
     caption = "Each point is a layout, and lower is faster. Choose one to see it."
     return figure("Layouts by memory and step time", draw, (PHONE, THIRD, COLUMN), caption)

@@ -17,7 +17,6 @@ from shardwise.planner.wording import (
     slower_words,
 )
 from shardwise.planner_page.markup import button
-from shardwise.planner_page.panels.detail import UNEXPLAINED
 from shardwise.planner_page.panels.offers import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import first_of, is_unexplained, your_plan
@@ -69,10 +68,8 @@ def _judgement(yours: Plan, best: Estimate | None, searched: bool) -> Html:
 
 def comparison(question: Question) -> Steps[Html]:
     yours = yield from your_plan(question)
-    if yours is None:
+    if yours is None or (yield from is_unexplained(question)):
         return Html()
-    if (yield from is_unexplained(question)):
-        return UNEXPLAINED
     best, mine = (yield from first_of(question.unpinned)).best, yours.best or yours.closest
     results = {label: result for label, result in (("Best", best), ("Yours", mine)) if result}
     said = joined(

@@ -20,7 +20,7 @@ from shardwise.reports.figures.step_time import time_figure
 from shardwise.reports.render.html import render
 from shardwise.reports.render.tags import Html, joined, tag
 
-UNEXPLAINED = tag("p.empty", "The estimate does not explain your run, so its figures are not shown.")
+_UNEXPLAINED = tag("p.empty", "The estimate does not explain your run, so its figures are not shown.")
 
 
 def pictures(question: Question) -> Steps[Html]:
@@ -32,7 +32,7 @@ def pictures(question: Question) -> Steps[Html]:
     measured_bytes = measured_s = None
     if pick == "yours" and isinstance(found := (yield from review_of(question)), Review):
         if not found.explained:
-            return UNEXPLAINED
+            return _UNEXPLAINED
         others = {"After the changes": found.changes[-1].plan} if found.changes else {}
         measured_bytes, measured_s = found.measured.peak_memory_bytes, found.measured.step_time_s
     # The verdict has already said how the first layout runs, and that it fits.

@@ -121,7 +121,7 @@ def advice(question: Question) -> Steps[Html]:
     offers = [offer(item, question) for item in plan.advice]
     if faster := plan.faster_precision:
         take = button(f"Use {format_words(faster)}", {"precision": faster.layout.precision}, "precision")
-        offers.append(tag("p", precision_words(plan), " ", take, data_advice="precision"))
+        offers.append(tag("p", precision_words(plan, take), data_advice="precision"))
     if tighter := tighter_words(plan):
         fill = tag("p", tighter, " ", button("Fill the chips", {"headroom": "0"}, "tighter"))
         offers.append(folded("A faster layout might just fit", fill))

@@ -15,7 +15,7 @@ from shardwise.reports.wording import fit_verdict
 
 _SLOWEST = 1.6  # times the first layout's step
 _FULLEST = 1.45  # times the limit
-_MARGIN = 0.07  # of an axis, at each end
+_MARGIN = 0.08  # of an axis, at each end
 
 
 class Choice(NamedTuple):
@@ -70,12 +70,23 @@ def _draw_limits(chart: Chart, first: Estimate) -> None:
             canvas.text(canvas.width - 90, top, "headroom", "small network end")
 
 
-def _style(choice: Choice) -> tuple[str, float]:
-    if choice.is_own:
-        return "solid ringed network", 6
+def _draw_point(chart: Chart, choice: Choice, place: int) -> None:
+    """A rank stands inside its point. `place` is the point's place among the crosshair's stops."""
+    canvas, result, is_ranked = chart.canvas, choice.result, choice.name.isdigit()
+    x, y = chart.x(result.peak_memory_bytes), chart.y(result.step_time_s)
     if choice.name:
-        return f"{'solid ringed' if choice.result.fits else 'hollow'} compute", 5.5
-    return ("solid muted faint", 3) if choice.result.fits else ("hollow muted faint", 2.5)
+        style, radius = (
+            f"solid ringed {'network' if choice.is_own else 'compute strong'}",
+            8 if is_ranked else 6,
+        )
+        chart.pin(result.peak_memory_bytes, result.step_time_s, radius + 2)
+    else:
+        style, radius = f"{'solid' if result.fits else 'hollow'} muted faint", 2.75
+    if choice.is_chosen:
+        canvas.circle(x, y, radius + 2.5, "line thick", mark="chosen")
+    canvas.circle(x, y, radius, style, point=place, picks=choice.picks)
+    if is_ranked:
+        canvas.text(x, y + 4, choice.name, "small strong middle paper")
 
 
 def _stop(choice: Choice, x: float, y: float) -> CrosshairStop:
@@ -95,26 +106,21 @@ def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | 
     across = [*(one.peak_memory_bytes for one in extremes), 0.7 * limit, 1.1 * limit]
     x = Axis("memory on the fullest chip", *_span(across, 0.3), size)
     y = Axis("step", *_span([one.step_time_s for one in extremes], 0.15), seconds)
-    chart = Chart(canvas, x, y, 196)
+    chart = Chart(canvas, x, y, 214)
     _draw_limits(chart, first)
 
-    # The arrow keys go from the fastest to the slowest, and the named points are painted last.
+    # The arrow keys go from the fastest to the slowest. The named points are painted last, the best on top.
     order = sorted(range(len(shown)), key=lambda at: readings[at].step_time_s)
     pixels = [(chart.x(one.peak_memory_bytes), chart.y(one.step_time_s)) for one in readings]
-    for at in sorted(order, key=lambda at: (bool(shown[at].name), shown[at].is_chosen)):
-        choice, (style, radius) = shown[at], _style(shown[at])
-        if choice.name:
-            chart.pin(*readings[at], radius + 1)
-        if choice.is_chosen:
-            canvas.circle(*pixels[at], radius + 3.5, "line thick", mark="chosen")
-        canvas.circle(*pixels[at], radius, style, point=order.index(at), picks=choice.picks)
+    for at in sorted(order, key=lambda at: (bool(shown[at].name), shown[at].is_chosen, -at)):
+        _draw_point(chart, shown[at], order.index(at))
     if measured:
         at_x, at_y = chart.pin(*measured, 7)
         canvas.path(f"M{at_x:.1f} {at_y - 6:.1f}l6 6l-6 6l-6 -6Z", "hollow network", mark="measured")
-        chart.note((at_x, at_y), "measured", "network")
+        chart.note((at_x, at_y), "measured", "network halo")
     for choice, pixel in sorted(zip(shown, pixels, strict=True), key=lambda pair: not pair[0].is_own):
-        if choice.name:
-            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'}", 10)
+        if choice.name and not choice.name.isdigit():
+            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'} halo", 12)
 
     stops = [_stop(shown[at], *pixels[at]) for at in order]
     start = next((place for place, at in enumerate(order) if shown[at].is_chosen), 0)

@@ -30,8 +30,9 @@ _PARTS = {
         kind: part._replace(colour=f"{part.colour} faint", fill="solid") if part.fill == "hatched" else part
         for kind, part in zip(StepTime._fields, TIME_PARTS, strict=True)
     },
+    "pp": Segment("PP traffic", "layers"),
     "compute": Segment("backward", "compute"),
-    "recompute": Segment("recompute", "compute", "tint"),
+    "recompute": Segment("recompute", "compute pale"),
 }
 
 
@@ -178,16 +179,19 @@ def _draw(canvas: Canvas, step: StepTimeline) -> Drawn:
                 paths[kind].append(f"M{x:.1f} {y:.1f}h{width:.1f}v{-height * share:.1f}h{-width:.1f}z")
     for kind, commands in paths.items():
         part = _PARTS[kind]
-        canvas.path(
-            "".join(commands), f"{'shade' if part.fill == 'tint' else 'solid'} {part.colour}", kind=kind
-        )
+        canvas.path("".join(commands), f"{part.fill} {part.colour}", kind=kind)
 
     if stages > 1:
         _part_passes(canvas, step, clock, top, pitch)
     bottom = top + len(names) * pitch + 2
     if step.folded:
         middle = (clock(clock.fold[0]) + clock(clock.fold[1])) / 2
-        canvas.text(middle, 11, f"{step.folded:,} more microbatches", "small muted middle")
+        canvas.text(
+            middle,
+            11,
+            f"{step.folded:,} more microbatches{', squeezed' if clock.is_squeezed else ''}",
+            "small muted middle",
+        )
         if clock.is_squeezed:
             canvas.line(middle + 3, top - 2, middle - 3, bottom, "paper break")
     _draw_axis(canvas, clock, bottom)

@@ -66,7 +66,9 @@ def draw_scaling(
     chart.curve(
         [(chips, one.tokens_per_s) for chips, one in plans.items() if chips not in behind], "thick compute"
     )
-    named = ({deadline.chips: chips_words(deadline.chips)} if deadline.chips else {}) | {present: "yours"}
+    named = ({deadline.chips: chips_words(deadline.chips)} if deadline.chips else {}) | {
+        present: f"your {chips_words(present)}"
+    }
     dots = {
         chips: chart.dot(
             chips,
