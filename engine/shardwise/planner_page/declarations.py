@@ -144,6 +144,7 @@ _SPECS: dict[str, Spec] = {
     "outcome": _menu("outcome", {"runs": "runs", "oom": "hits OOM"}),
     "measured_failure": _FREE_TEXT,
     "measured_for": _FREE_TEXT,
+    "stated": _FREE_TEXT,
     "price_for": _FREE_TEXT,
     "ignore": _FREE_TEXT,
     "calibration": _FREE_TEXT,

@@ -1,21 +1,24 @@
 """A job as the values of the page's variables: the reverse of question.py."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from math import prod
 
 from shardwise.catalog.hardware_spec import hardware_spec
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.errors import InputError
+from shardwise.estimator.workload import Workload
 from shardwise.explorable.state import State
 from shardwise.explorable.units import exact
 from shardwise.job.job import ASSUMED_KEYS, DATA_KEYS, Job
 from shardwise.job.measurements import Measured, sizes_setting
 from shardwise.job.not_understood import plain_name
-from shardwise.parallel.layout import Layout, spelt
+from shardwise.parallel.layout import TRANSFORMERS_KEYS, Layout, spelt
+from shardwise.planner.defaults import complete_layout
 from shardwise.planner_page.menus import model_setting
 from shardwise.planner_page.question import Question, question_of
-from shardwise.planner_page.variables import FINETUNE_VARIABLES, MEASURED_VARIABLES, settings_of
+from shardwise.planner_page.variables import FINETUNE_VARIABLES, MEASURED_VARIABLES, STATED_KEYS, settings_of
 
 _PLAIN_KEYS = (*ASSUMED_KEYS, *DATA_KEYS, "objective")
 
@@ -26,6 +29,16 @@ def measured_settings(measured: Measured) -> dict[str, str]:
         "failure_sizes": sizes_setting(measured),
     }
     return {name: str(values[key] or "") for key, name in MEASURED_VARIABLES.items()}
+
+
+def _stated_at_default(job: Job) -> Iterator[str]:
+    """The keys that the job states at their controls' defaults, where its framework would choose otherwise."""
+    for key in STATED_KEYS:
+        if key not in TRANSFORMERS_KEYS and job.layout.get(key) == Layout._field_defaults[key]:
+            without = replace(job, layout={other: job.layout[other] for other in job.layout if other != key})
+            with suppress(InputError):
+                if getattr(complete_layout(Workload(without)).layout, key) != job.layout[key]:
+                    yield key
 
 
 def job_settings(job: Job) -> dict[str, str]:
@@ -45,6 +58,7 @@ def job_settings(job: Job) -> dict[str, str]:
         **{key: getattr(job, key) for key in (*_PLAIN_KEYS, "tokens", "price_per_chip_hour")},
         **{FINETUNE_VARIABLES[key]: value for key, value in tuning.items()},
         "ignore": ",".join(map(plain_name, job.ignore)) or None,
+        "stated": ",".join(_stated_at_default(job)) or None,
         **layout,
     }
     stated = {key: value for key, value in keys.items() if value is not None}

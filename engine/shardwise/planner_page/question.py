@@ -83,7 +83,8 @@ def _choices(state: State, variables: Mapping[str, str]) -> dict[str, Any]:
 
 def _assumptions(state: State) -> dict[str, Any]:
     values = _choices(state, {key: key for key in STATED_KEYS})
-    always = ("framework", *TRANSFORMERS_KEYS)
+    # A control at its default leaves its key to the framework, unless a file has stated just that value.
+    always = ("framework", *TRANSFORMERS_KEYS, *str(state["stated"]).split(","))
     return {k: value for k, value in values.items() if k in always or value != Layout._field_defaults[k]}
 
 

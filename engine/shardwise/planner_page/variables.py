@@ -24,6 +24,7 @@ _HOW_IT_RUNS = (
     *DATA_KEYS,
     "objective",
     "global_batch",
+    "stated",
 )
 # A whole job that does not state one of these has it at its default.
 JOB_VARIABLES = (*_HOW_IT_RUNS, *MEASURED_VARIABLES.values(), "ignore", "mode")

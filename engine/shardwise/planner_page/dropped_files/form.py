@@ -1,15 +1,17 @@
 """What was read from the reader's files, line by line, and the form that asks for the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from shardwise.catalog.approximations import doubt
 from shardwise.catalog.model import Model
 from shardwise.catalog.parameters import active_params, total_params
+from shardwise.explorable.variable import Variable
 from shardwise.notation import count
-from shardwise.parallel.layout import KEYS, SWITCHES, Layout
 from shardwise.planner.importing import Imported
 from shardwise.planner.wording import counted, listed
+from shardwise.planner_page.declarations import PLANNER_VARIABLES
 from shardwise.planner_page.menus import WITH_LONGER_MENUS
+from shardwise.planner_page.variables import FINETUNE_VARIABLES, PIN_VARIABLES
 from shardwise.reports.imported import origins
 from shardwise.reports.render.html import render
 from shardwise.reports.render.labels import label
@@ -38,28 +40,41 @@ def _options(choices: Mapping[str, str], held: str) -> Iterator[Html]:
     )
 
 
+def _variable_for(key: str) -> Variable | None:
+    """The page's own control for an import's dotted key."""
+    table, _, name = key.rpartition(".")
+    if table == "finetune":
+        return PLANNER_VARIABLES.get(FINETUNE_VARIABLES.get(name, ""))
+    if table == "layout":
+        return PLANNER_VARIABLES.get(PIN_VARIABLES.get(name, name))
+    return (
+        WITH_LONGER_MENUS.variables[key] if key in WITH_LONGER_MENUS.presets else PLANNER_VARIABLES.get(key)
+    )
+
+
 def _control(key: str, held: str) -> Html:
-    choice = key.removeprefix("layout.")
-    if key in ("hardware", "model"):
-        menu = WITH_LONGER_MENUS.variables[key]
-        options = [
-            tag("optgroup", *_options({one: menu.choices[one] for one in group}, held), label=heading)
-            for heading, group in menu.groups.items()
-        ]
-    elif choice in SWITCHES:
-        options = list(_options({"true": "on", "false": "off"}, held))
-    elif isinstance(Layout._field_defaults.get(choice), str):
-        options = list(_options({word: word for word in KEYS[choice].words}, held))
-    else:
+    variable = _variable_for(key)
+    if variable is None or not variable.choices or variable.is_open:
         return void_tag("input", name=key, value=held, autocomplete="off", spellcheck="false")
-    return tag("select", tag("option", "choose", value=""), *options, name=key)
+    held = {"true": "on", "false": "off"}.get(held, held)
+    choices = {choice: text for choice, text in variable.choices.items() if choice != "any"}
+    groups = [
+        tag("optgroup", *_options({choice: choices[choice] for choice in group}, held), label=heading)
+        for heading, group in variable.groups.items()
+    ]
+    return tag("select", tag("option", "choose", value=""), *(groups or _options(choices, held)), name=key)
 
 
-def form(missing: list[str], suggested: Mapping[str, str], problem: str = "") -> Html:
+def form(
+    missing: list[str], suggested: Mapping[str, str], problem: str = "", needs: Sequence[str] = ()
+) -> Html:
+    """`needs` are the files that the given ones name."""
     fields = (
         tag("label.field", tag("span", label(key)), _control(key, suggested.get(key, ""))) for key in missing
     )
-    asks = "Please fill in what the files do not say."
+    asks = joined("Please fill in what the files do not say.")
+    if needs:
+        asks = joined("Drop ", _codes(list(needs)), " too, or fill in what the files do not say.")
     config = " For a model that is not listed, drop its config.json." if "model" in missing else ""
     log = " Or drop the run’s log, which may state them." if len(missing) > _MANY_QUESTIONS else ""
     return tag(
@@ -111,7 +126,7 @@ def files_read(imported: Imported, remarks: list[str], asking: Html | None = Non
         tag("p", " ".join([f"Read {files}.", *remarks])),
         tag("p", "As you asked, the estimate leaves out ", _codes(dismissed), ".") if dismissed else None,
         *_menus(imported),
-        _notes(imported.notes, unfolded=asking is not None or bool(imported.not_understood)),
         asking,
+        _notes(imported.notes, unfolded=bool(imported.not_understood) or "model" in imported.missing),
         _origins(imported),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from shardwise.catalog.load import load_model
@@ -26,6 +27,7 @@ from shardwise.planner_page.variables import BUDGET_VARIABLES, JOB_VARIABLES
 from shardwise.reports.render.tags import Html, tag
 
 _DIVISIBLE_CHIPS = 3 * 2**12
+_PASTED = "pasted text"  # as js/planner/import.js names it
 
 
 class Reading(NamedTuple):
@@ -53,6 +55,12 @@ def _same_run(earlier: Imported, later: Imported) -> bool:
     agree = all(first[key] == second[key] for key in first.keys() & second.keys())
     is_run = bool(earlier.job.keys() - {"model", "hardware"})
     return is_run and agree and _kinds(earlier).isdisjoint(_kinds(later)) and JOB not in _kinds(later)
+
+
+def _is_asked_for(earlier: Imported, files: list[tuple[str, bytes]]) -> bool:
+    """Pasted text has no name, so it is taken for the file that is awaited."""
+    awaited = {_PASTED, *(PurePosixPath(name).name for name in earlier.needs)}
+    return bool(earlier.needs) and any(name in awaited for name, _ in files)
 
 
 def _sentence(error: InputError) -> str:
@@ -149,7 +157,8 @@ class Importing:
 
     def _with_files(self, files: list[tuple[str, bytes]], state: State) -> Reading:
         last, imported = self._last, import_files(files)
-        if last and self._takes_more(imported, state) and _same_run(last.imported, imported):
+        is_wanted = last and (_is_asked_for(last.imported, files) or _same_run(last.imported, imported))
+        if last and is_wanted and self._takes_more(imported, state):
             with suppress(InputError):
                 both = [*last.files, *files]
                 return Reading(both, import_files(both).filled(last.answers), last.answers)
@@ -201,4 +210,4 @@ def _outcome(imported: Imported, state: State) -> dict[str, Any]:
         return _applied(replace(imported, measured=measured, sources=sources, notes=[]), {}, state)
     elif not missing:
         return _applied(imported, _whole_job(imported), state)
-    return _reply(files_read(imported, [], form(missing, held)))
+    return _reply(files_read(imported, [], form(missing, held, needs=imported.needs)))

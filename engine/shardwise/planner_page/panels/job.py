@@ -17,7 +17,9 @@ from shardwise.reports.render.tags import Html, joined, tag
 def _assumed(job: Job) -> str:
     """What the folded controls hold that is not usual, so that no plan rests on something out of sight."""
     keys = {key: job.layout[key] for key in STATED_KEYS if key in job.layout and key != "framework"}
-    unusual = (key for key in (*ASSUMED_KEYS, "packing") if getattr(job, key) != getattr(Job, key))
+    unusual = (
+        key for key in (*ASSUMED_KEYS, "packing") if getattr(job, key) != getattr(Job, key) and key != "tool"
+    )
     keys |= {key: getattr(job, key) for key in unusual}
     phrases = [f"{label(key)} {text}".replace("_", " ") for key, text in settings_of(keys).items()]
     tuned = f"It trains {job.finetune.description}. " if job.finetune else ""
@@ -35,6 +37,8 @@ def note(question: Question) -> Steps[Html]:
     if job.chips > 1:
         domain = words.domain(cast(Setup, job.hardware))  # the words read only what hardware has too
         said.append(f"A {domain} holds {chips_words(job.hardware.domain)}.")
+    if not job.hardware.bf16 and "precision" not in job.layout:
+        said.append(f"The {job.hardware.name} has no bf16, so it trains in fp16.")
     text = " ".join([*said, _assumed(job)]).strip()
     warnings = (tag("p", warning, data_warning="") for warning in job.model.warnings)
     return joined(tag("p", text) if text else None, *warnings)

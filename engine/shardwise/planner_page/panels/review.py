@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from shardwise.planner.estimate import Estimate
+from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.review import Review
 from shardwise.planner.review.changes import Change
 from shardwise.planner.review.moves import switched_keys
@@ -28,7 +28,9 @@ def _taken(before: Estimate, after: Estimate) -> dict[str, str]:
     return settings_of(stated) | dict.fromkeys(["pin_dp", *MEASURED_VARIABLES.values()], "")
 
 
-def _apply_button(before: Estimate, number: int, change: Change) -> Html:
+def _apply_button(before: Estimate, number: int, change: Change) -> Html | None:
+    if not change.keys:
+        return None  # it is a setting that no estimate reads, such as the allocator's
     label = {1: "Apply it here", 2: "Apply both here"}.get(number, f"Apply all {number} here")
     return joined(" ", button(label, _taken(before, change.plan), f"change {number}"))
 
@@ -37,6 +39,6 @@ def review(question: Question) -> Steps[Html]:
     found = yield from review_of(question)
     if not isinstance(found, Review) or not found.explained:
         return Html()
-    return render(
-        what_to_change(found, partial(_apply_button, found.estimate)), paragraphs(found.notes, "aside")
-    )
+    # A review may correct the layout from what was measured, while the variables hold it as stated.
+    stated = estimate(question.run or found.estimate.job)
+    return render(what_to_change(found, partial(_apply_button, stated)), paragraphs(found.notes, "aside"))
