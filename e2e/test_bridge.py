@@ -20,5 +20,5 @@ def test_the_planner_opens_on_the_job_that_the_bridge_walked(open_reader, site):
     reader.page.wait_for_url("**/planner.html#*")
     reader.ready()
     answer = reader.page.locator("[data-part=answer]")
-    expect(answer).to_contain_text(f"{peak_bytes / 1e9:.3g}\xa0GB")
+    expect(reader.page.locator("div[data-part=detail]")).to_contain_text(f"{peak_bytes / 1e9:.3g}\xa0GB")
     assert float(answer.locator(".headline").get_attribute("data-step-time")) == pytest.approx(step_s)

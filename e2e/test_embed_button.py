@@ -146,7 +146,8 @@ def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site
         f"{site}planner.html#chips=64&B=1000000", wait=False, permissions=["clipboard-write"]
     ).page
     page.get_by_role("button", name="Embed the planner").click()
-    snippet = re.compile(re.escape(f'src="{site}embed/planner.html#B=1000000&amp;chips=64"'))
+    job = "mode=plan&model=llama-3-70b&hardware=tpu-v5p&chips=64&T=8192&B=1000000&tokens=15000000000000"
+    snippet = re.compile(re.escape(f'src="{site}embed/planner.html#{job.replace("&", "&amp;")}"'))
     expect(page.get_by_role("dialog").get_by_role("textbox")).to_have_value(snippet, timeout=START_MS)
 
     host = page.get_by_role("dialog").get_by_role("textbox").input_value()
@@ -162,5 +163,5 @@ def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site
             export.locator('button:not([data-key="copy"])').click()
         assert re.search(r"chips\W+64", download.value.path().read_text("utf-8"))
         with page.expect_popup() as popup:
-            frame.get_by_role("link", name="estimate’s error").click()
-        expect(popup.value).to_have_url(f"{site}accuracy.html#B=1000000&planner-chips=64")
+            frame.get_by_role("link", name="likely").click()
+        expect(popup.value).to_have_url(re.compile(r"/accuracy.html#.*planner-chips=64&.*B=1000000"))

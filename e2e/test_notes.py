@@ -19,7 +19,7 @@ def test_a_copy_of_the_planner_redraws_no_link_to_a_page_that_is_not_there(open_
     site = site_from((CHAPTER / "planner.md").read_text(encoding="utf-8"))
     page = open_reader(f"{site}planner.html#chips=8&model=llama-3-8b&hardware=h100&B=262144").page
     answer = page.locator('[data-part="answer"]')
-    expect(answer).not_to_contain_text("MaxText", timeout=START_MS)
-    expect(answer).to_contain_text("likely to take")
-    expect(answer).not_to_contain_text("The chapter explains")
+    expect(answer).to_contain_text("Megatron-LM", timeout=START_MS)
+    expect(answer).to_contain_text("likely")
+    expect(page.locator('div[data-part="detail"]')).not_to_contain_text("The chapter explains")
     expect(answer.locator("a")).to_have_count(0)

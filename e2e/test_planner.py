@@ -8,8 +8,9 @@ from urllib.parse import unquote
 
 import pytest
 from accessibility import serious_findings
+from planner_parts import finished, part, send, step_time, text
 from playwright.sync_api import expect
-from reader import BROKEN, PHONE, START_MS
+from reader import BROKEN, PHONE
 
 from shardwise import estimate, plan
 from shardwise.planner.causes import SECTIONS
@@ -27,32 +28,9 @@ def running(open_shared_reader, site):
 
 @pytest.fixture
 def reader(running):
-    running.visit("")
+    running.page.keyboard.press("Escape")
+    running.visit("mode=plan")
     return running
-
-
-def part(reader, name):
-    """The part, once it is current."""
-    reader.settle()
-    found = reader.page.locator(f'div[data-part="{name}"]')
-    reader.page.wait_for_selector(
-        f'html:not([data-plan="asked"]) div[data-part="{name}"]:not([data-waiting])',
-        state="attached",
-        timeout=START_MS,
-    )
-    return found
-
-
-def text(reader, name):
-    return part(reader, name).inner_text().replace("\xa0", " ")
-
-
-def step_time(reader):
-    return float(part(reader, "answer").locator(".headline").get_attribute("data-step-time"))
-
-
-def finished(reader):
-    reader.page.wait_for_selector('html[data-plan="done"]', state="attached", timeout=START_MS)
 
 
 def ask(reader, model=None, hardware=None, **numbers):
@@ -63,15 +41,14 @@ def ask(reader, model=None, hardware=None, **numbers):
         reader.type(name, typed)
 
 
-def test_the_default_plan_is_there_without_scripts(open_reader, site):
+def test_the_opening_plan_is_there_without_scripts(open_reader, site):
     page = open_reader(f"{site}planner.html", wait=False, java_script_enabled=False).page
-    expected = plan(
-        {"model": "llama-3-70b", "hardware": "tpu-v5p", "chips": 512, "seq_len": 8192, "batch_tokens": 2e6}
-    )
-    assert page.locator(".headline").text_content() == expected.answer
+    job = {"model": "Qwen/Qwen3-8B", "finetune": "qlora", "hardware": "rtx-4090", "chips": 1, "seq_len": 2048}
+    expected = plan(job | {"global_batch": 16, "samples": 50_000, "mean_seq_len": 512})
+    assert expected.answer.startswith(page.locator(".headline").text_content())
     assert page.locator(".ranking tbody tr").count() == len(expected.plans)
-    assert page.locator("figure svg").locator("visible=true").count() >= 4
-    assert 'model = "llama-3-70b"' in page.locator("pre").text_content()
+    assert page.locator("figure svg").locator("visible=true").count() >= 5
+    assert "Qwen/Qwen3-8B" in page.locator("pre").text_content()
 
 
 def test_llama_3_70b_on_1024_h100(reader):
@@ -91,15 +68,15 @@ def test_an_moe_on_nine_nodes_is_offered_eight_of_them(reader):
     offer.click()
     assert re.search(r"Use .*EP \d+", text(reader, "answer"))
     assert "chips=64" in reader.fragment()
-    reader.page.get_by_role("button", name="LLaMA-2 13B, 4,096 v5p").click()
+    reader.page.get_by_role("button", name="70B on 512 TPU v5p").click()
     reader.settle()
-    assert reader.fragment() == "#model=llama-2-13b&B=3000000&T=4096&chips=4096"
+    job = "model=llama-3-70b&hardware=tpu-v5p&chips=512&T=8192&B=4194304&tokens=2000000000000"
+    assert reader.fragment() == f"#mode=plan&{job}"
 
 
 def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter(reader, open_reader):
     requests = []
     reader.page.on("request", lambda request: requests.append(request.url))
-    reader.page.get_by_role("button", name="Your own model").click()
     with reader.page.expect_file_chooser() as chooser:
         reader.page.get_by_role("button", name="Choose files").click()
     chooser.value.set_files(CONFIG)
@@ -110,7 +87,7 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     assert '"hidden":5120' in unquote(reader.fragment())
     assert [url for url in requests if "/assets/icon-" not in url] == []
 
-    link = part(reader, "answer").locator("a[data-with]")
+    link = part(reader, "detail").locator("a[data-with]")
     chapter = open_reader(link.evaluate("link => link.href"))
     chapter.settle()
     expect(chapter.out("words.model")).to_have_text("dense-32b")
@@ -130,7 +107,7 @@ def test_the_plan_survives_every_link_of_the_site(open_reader, site):
     menu.get_by_text("Planner").click()
     assert step_time(reader) == before
 
-    part(reader, "answer").locator("a[data-with]").click()
+    part(reader, "detail").locator("a[data-with]").click()
     page.wait_for_url(re.compile("index.html"))
     reader.ready().settle()
     expect(page.locator("#sw-link-notice")).to_be_hidden()
@@ -143,13 +120,12 @@ def test_the_plan_survives_every_link_of_the_site(open_reader, site):
         page.wait_for_url(re.compile(f"{name.lower()}.html"))
         reader.ready()
     assert step_time(reader) == before
-    assert f"{own}&index-bubble_goal=0.2" in reader.fragment()
+    assert {*own.split("&"), "index-bubble_goal=0.2"} <= set(reader.fragment()[1:].split("&"))
 
 
 def test_a_link_that_is_copied_at_the_top_opens_at_the_top(reader):
     reader.visit(SMALL)
     reader.page.evaluate("scrollTo(0, 0)")
-    expect(reader.page.locator(".contents [aria-current]")).to_have_count(0)
     reader.page.get_by_role("button", name="Copy link").click()
     expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
     assert "at=" not in reader.page.evaluate("navigator.clipboard.readText()")
@@ -170,7 +146,7 @@ def test_405b_on_one_node_is_refused_with_what_would_do(reader):
     assert "does not fit" in text(reader, "layouts")
     assert "nothing to export" in text(reader, "export")
     part(reader, "advice").get_by_role("button", name=re.compile(r"Plan for \d+ chips")).click()
-    assert text(reader, "answer").startswith("Use ")
+    assert text(reader, "answer").startswith("It fits")
 
 
 def test_why_not_tp_16_by_keyboard_alone(reader):
@@ -227,7 +203,7 @@ def test_a_long_search_shows_progress_lets_controls_answer_and_is_dropped(reader
 def test_the_deadline_s_chips_meet_it(reader):
     reader.visit(f"{SMALL}&tokens=50000000000&days=3")
     part(reader, "deadline").get_by_role("button").click()
-    days = re.search(r"the best layout takes ([\d.]+) days", text(reader, "deadline"))[1]
+    days = re.search(r"The run([\d.]+) days", text(reader, "answer"))[1]
     assert 1.5 < float(days) <= 3
     chart = part(reader, "scaling").get_by_role("slider")
     chart.focus()
@@ -241,8 +217,9 @@ def test_exports_are_copied_and_saved_as_they_are_shown(reader):
     copied = tomllib.loads(reader.page.evaluate("navigator.clipboard.readText()"))
     assert estimate(copied).step_time_s == pytest.approx(step_time(reader), rel=1e-12)
     for key in ("markdown", "csv", "megatron", "torchtitan", "maxtext"):
+        reader.page.keyboard.press("Escape")
         reader.control("export").select_option(key)
-        button = part(reader, "export").get_by_role("button", name="Download")
+        button = part(reader, "export").get_by_role("button", name="Export")
         with reader.page.expect_download() as download:
             button.click()
         assert button.inner_text().endswith(download.value.suggested_filename)
@@ -250,20 +227,9 @@ def test_exports_are_copied_and_saved_as_they_are_shown(reader):
         shown = part(reader, "export").locator("pre")
         assert saved.splitlines() == shown.text_content().splitlines()
         assert key == "csv" or reader.page.url in saved.splitlines()[-1]
+        if not shown.is_visible():
+            part(reader, "export").get_by_text("Show the file").click()
         assert shown.evaluate("box => box.scrollWidth <= box.clientWidth")
-
-
-def send(reader, event, content, name="config.json"):
-    reader.page.evaluate(
-        """([event, content, name]) => {
-            const data = new DataTransfer();
-            if (event === "drop") data.items.add(new File([content], name));
-            else data.setData("text", content);
-            const options = {bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data};
-            document.body.dispatchEvent(new (event === "drop" ? DragEvent : ClipboardEvent)(event, options));
-        }""",
-        [event, content, name],
-    )
 
 
 def test_a_hostile_name_stays_text_and_a_bad_file_changes_nothing(reader):
@@ -346,9 +312,10 @@ def test_every_link_to_the_chapter_has_its_section(site_folder):
 def test_axe_finds_nothing_serious(reader, scheme):
     reader.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
     reader.visit(f"{SMALL}&pin_pp=4&pick=yours")
-    for drawer in reader.page.locator('.job-actions [aria-expanded="false"]:visible').all()[::-1]:
-        drawer.click()
     finished(reader)
+    reader.page.evaluate(
+        "document.querySelectorAll('.job details, .reasons').forEach(one => one.open = true)"
+    )
     assert serious_findings(reader.page) == []
 
 
@@ -361,9 +328,11 @@ def test_a_link_opens_on_a_phone_with_the_answer_in_view_and_nothing_too_wide(op
     )
     finished(phone)
     expect(phone.page.locator(".headline")).to_be_in_viewport(ratio=1)
-    phone.page.get_by_role("button", name="Assumptions").tap()
+    phone.page.get_by_role("button", name="Settings").tap()
+    phone.page.get_by_text("Only in Megatron-LM").tap()
     too_wide = """[...document.querySelectorAll("main *:not(svg *, option)")]
-        .filter(one => one.getBoundingClientRect().right > 360).map(one => one.outerHTML.slice(0, 80))"""
+        .filter(one => one.checkVisibility() && one.getBoundingClientRect().right > 360)
+        .map(one => one.outerHTML.slice(0, 80))"""
     assert phone.page.evaluate(too_wide) == []
     part(phone, "layouts").locator("tbody tr").nth(1).tap()
     assert text(phone, "detail").startswith("Layout 2 is")

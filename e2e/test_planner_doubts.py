@@ -29,7 +29,7 @@ def running(open_shared_reader, site):
 
 
 def given(reader, name, text):
-    reader.visit("")
+    reader.visit("chips=64")
     file = {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
     reader.page.locator("#sw-file").set_input_files(file)
     return reader.page.locator("#sw-imported")
@@ -39,7 +39,7 @@ def test_a_doubt_withholds_the_verdict_and_stays_in_the_link(running):
     report = given(running, "run.sh", SCRIPT)
     expect(report.locator("p").first).to_contain_text("does not understand --fp32-residual-connection")
     expect(running.page.locator("[data-step-time]")).to_be_hidden()
-    assert "mode" not in running.fragment()
+    assert "mode=check" not in running.fragment()
     assert serious_findings(running.page) == []
     report.get_by_role("button", name="Ignore them and go on").click()
     expect(report).to_contain_text("As you asked")

@@ -11,6 +11,7 @@ from reader import RUNTIME, serving
 from webkit import webkit
 
 from shardwise import plan
+from shardwise.planner.wording import fit_sentence
 
 KEPT = "Object.keys(localStorage).filter((key) => key.startsWith('shardwise snapshot')).length"
 # Gives the engine's table, and whether it was downloaded.
@@ -195,7 +196,7 @@ def test_the_planner_goes_on_from_a_snapshot_of_its_own(open_reader, site):
     reader.page.goto(f"{site}planner.html?again#chips=256")
     reader.ready()
     job = {"model": "llama-3-70b", "hardware": "tpu-v5p", "chips": 256, "seq_len": 8192, "batch_tokens": 2e6}
-    expect(reader.page.locator(".headline")).to_have_text(plan(job).answer)
+    expect(reader.page.locator(".headline")).to_have_text(fit_sentence(plan(job).best))
 
 
 @pytest.mark.sweep

@@ -8,6 +8,8 @@ import yaml
 from planner_page.page_states import Visit, words
 
 import shardwise
+from shardwise.planner.steps import finish
+from shardwise.planner_page.searches import chosen
 
 TESTS = Path(__file__).parents[1]
 SCRIPT = "run.sh", (TESTS / "planner" / "mixtral_run.sh").read_text(encoding="utf-8")
@@ -202,3 +204,39 @@ def test_another_kind_of_file_is_named_and_changes_nothing(content, said):
     assert said in words(report)
     assert report.find(".//b") is None
     assert page.link == {}
+
+
+TRL = """\
+model_name_or_path: Qwen/Qwen2.5-7B
+dataset_name: mine
+loss_type: nll
+max_length: 2048
+per_device_train_batch_size: 2
+gradient_accumulation_steps: 4
+bf16: true
+packing: false
+use_peft: true
+lora_r: 32
+lora_dropout: 0.1
+lora_target_modules: all-linear
+deepspeed: configs/zero2.json
+"""
+ZERO_2 = {
+    "zero_optimization": {"stage": 2},
+    "bf16": {"enabled": "auto"},
+    "data_types": {"grad_accum_dtype": "fp32"},
+    "train_micro_batch_size_per_gpu": "auto",
+}
+
+
+@pytest.mark.parametrize("second_name", ["zero2.json", "pasted text"])
+def test_a_config_asks_for_the_file_that_it_names_and_is_then_read_as_the_library_reads_it(second_name):
+    page, cluster = Visit(), {"hardware": "a100", "chips": "4"}
+    assert "zero2.json too" in words(page.drop(("sft.yaml", TRL)))
+    assert asked(page.drop((second_name, json.dumps(ZERO_2)))) == list(cluster)
+    page.answer(cluster)
+    assert page.link.items() >= {"model": "Qwen/Qwen2.5-7B", "lora_dropout": "0.1", "pin_zero": "2"}.items()
+    files = [("sft.yaml", TRL.encode()), ("zero2.json", json.dumps(ZERO_2).encode())]
+    expected = shardwise.estimate(shardwise.import_files(files, cluster).job)
+    shown = finish(chosen(Visit(**page.link).question)).result
+    assert (shown.layout, shown.memory, shown.time) == (expected.layout, expected.memory, expected.time)

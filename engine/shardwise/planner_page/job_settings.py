@@ -32,7 +32,7 @@ def measured_settings(measured: Measured) -> dict[str, str]:
 
 
 def _stated_at_default(job: Job) -> Iterator[str]:
-    """The keys that the job states at their controls' defaults, where its framework would choose otherwise."""
+    """The keys that it states at their controls' defaults, where its framework would choose otherwise."""
     for key in STATED_KEYS:
         if key not in TRANSFORMERS_KEYS and job.layout.get(key) == Layout._field_defaults[key]:
             without = replace(job, layout={other: job.layout[other] for other in job.layout if other != key})

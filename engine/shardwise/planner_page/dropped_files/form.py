@@ -54,7 +54,7 @@ def _variable_for(key: str) -> Variable | None:
 
 def _control(key: str, held: str) -> Html:
     variable = _variable_for(key)
-    if variable is None or not variable.choices or variable.is_open:
+    if variable is None or not variable.choices or (variable.is_open and key != "layout.offload"):
         return void_tag("input", name=key, value=held, autocomplete="off", spellcheck="false")
     held = {"true": "on", "false": "off"}.get(held, held)
     choices = {choice: text for choice, text in variable.choices.items() if choice != "any"}
