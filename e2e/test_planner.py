@@ -93,7 +93,7 @@ def test_a_32b_config_at_128k_on_256_h100_travels_in_the_link_and_to_the_chapter
     expect(chapter.out("words.model")).to_have_text("dense-32b")
     expect(chapter.page.locator(f"#{link.get_attribute('data-carry')}")).to_be_in_viewport()
     back = unquote(chapter.page.get_by_role("navigation").get_by_text("Planner").get_attribute("href"))
-    assert all(entry in back for entry in ('"hidden":5120', "hardware=h100", "B=4000000", "T=131072"))
+    assert all(entry in back for entry in ('"hidden":5120', "hardware=h100", "B=4194304", "T=131072"))
 
 
 @pytest.mark.sweep

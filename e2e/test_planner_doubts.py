@@ -50,8 +50,8 @@ def test_a_doubt_withholds_the_verdict_and_stays_in_the_link(running):
 
 
 def test_a_refusal_names_the_software(running):
-    report = given(running, "run.sh", f"swift sft --model {SECRET}")
-    expect(report).to_contain_text("is a file of ms-swift")
+    report = given(running, "run.sh", f"swift rlhf --rlhf_type grpo --model {SECRET}")
+    expect(report).to_contain_text("GRPO")
     assert SECRET not in running.page.content()
 
 

@@ -109,6 +109,7 @@ def test_before_python_starts_a_change_joins_the_opening_job_and_a_released_link
 
 def test_menus_are_searched(reader):
     page = reader.page
+    finished(reader)
     reader.control("model").click()
     page.keyboard.type("llama 3.2 3b inst")
     expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(["Llama-3.2-3B-Instruct"])

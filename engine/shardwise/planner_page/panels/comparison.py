@@ -21,7 +21,6 @@ from shardwise.planner_page.panels.offers import offer
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import first_of, is_unexplained, your_plan
 from shardwise.planner_page.variables import PIN_VARIABLES
-from shardwise.reports.figures.peak_memory import memory_figure
 from shardwise.reports.figures.step_time import TIME_PARTS, time_figure
 from shardwise.reports.render.tags import Html, joined, tag
 
@@ -40,12 +39,13 @@ _COMPARED: dict[str, Callable[[Estimate], str]] = {
 
 
 def _side_by_side(results: dict[str, Estimate]) -> Html:
+    """It leaves out the choices that both make."""
     head = tag("tr", tag("td"), *(tag("th", label, scope="col") for label in results))
     rows = []
     for name, words in _COMPARED.items():
         cells = [words(result) for result in results.values()]
-        style = "tr.same" if len(set(cells)) < len(cells) else "tr"
-        rows.append(tag(style, tag("th", name, scope="row"), *(tag("td", cell) for cell in cells)))
+        if len(set(cells)) == len(cells) or name == "Layout":
+            rows.append(tag("tr", tag("th", name, scope="row"), *(tag("td", cell) for cell in cells)))
     return tag("table.side-by-side", tag("thead", head), tag("tbody", *rows))
 
 
@@ -88,5 +88,4 @@ def comparison(question: Question) -> Steps[Html]:
     # A run that is being checked has its pictures at the top of the page.
     if question.run:
         return joined(said, table, tag("p.actions", use))
-    bars = tag("div.pair", memory_figure(mine, others), time_figure(mine, others))
-    return joined(said, table, bars, tag("p.actions", use, clear))
+    return joined(said, table, time_figure(mine, others), tag("p.actions", use, clear))
