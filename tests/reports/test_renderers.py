@@ -127,7 +127,10 @@ def test_every_other_report_has_its_answer_in_each_renderer():
     for report, facts in (
         (estimate_report(estimated), [AWKWARD[0], seconds(estimated.time.recompute)]),
         (review_report(reviewed), [AWKWARD[0], reviewed.answer, reviewed.causes[0].sentence]),
-        (comparison_report(compared, named), [AWKWARD[0], compared.answer, percent(compared.fastest.mfu)]),
+        (
+            comparison_report(replace(compared, job=named)),
+            [AWKWARD[0], compared.answer, percent(compared.fastest.mfu)],
+        ),
         (import_report(imported), ["job.json", "llama-3-70b", "4,096"]),
     ):
         for shown in _as_read(*report):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from shardwise.job.job import Job
 from shardwise.notation import MISSING, count, number, percent, seconds
 from shardwise.planner.comparison import Comparison, OfferRow
 from shardwise.planner.estimate import Estimate
@@ -69,8 +68,9 @@ def offers_table(comparison: Comparison) -> Table:
     )
 
 
-def offers_compared(comparison: Comparison, job: Job) -> Report:
+def offers_compared(comparison: Comparison) -> Report:
     """The answer, its table, and how to read that."""
+    job = comparison.job
     budget = job.run_tokens and f"For {budget_words(job)}, without interruptions."
     remarks: Section = [Paragraph(OnPage(budget or None, _UNINTERRUPTED), "caption")]
     for row in comparison.rows:
@@ -79,6 +79,7 @@ def offers_compared(comparison: Comparison, job: Job) -> Report:
     return [[Paragraph(Strong(comparison.answer))], [offers_table(comparison)], remarks]
 
 
-def comparison_report(comparison: Comparison, job: Job) -> Report:
+def comparison_report(comparison: Comparison) -> Report:
+    job = comparison.job
     title = Paragraph(f"{training_words(job)}, {batch_words(job)}")
-    return [doubts(job), [title, *paragraphs(comparison.notes, "aside")], *offers_compared(comparison, job)]
+    return [doubts(job), [title, *paragraphs(comparison.notes, "aside")], *offers_compared(comparison)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from shardwise.catalog.approximations import doubt
+from shardwise.job.adapters import adapter_params
 from shardwise.job.job import Job
 from shardwise.job.not_understood import ignored_warning
 from shardwise.job.sentence import JobKey, Sentence, choice_words, separated
@@ -91,6 +92,8 @@ def _figures(result: Estimate) -> Iterator[Fact]:
         yield Fact(
             "Host", f"{size(result.host_memory_bytes)} a chip, of {size(result.capacity.host)} to spare"
         )
+    if job.finetune:
+        yield Fact("Adapters", f"{adapter_params(job.layers):,} parameters")
     rate = with_prefix(result.flops_per_s_per_chip, "FLOP/s")
     yield Fact("MFU", f"{percent(result.mfu)} of the {peak_words(result)} ({rate} a chip)")
     yield Fact("Tokens/s", f"{count(result.tokens_per_s)} ({number(result.tokens_per_s_per_chip)} a chip)")
@@ -110,6 +113,11 @@ def choices(layout: Layout, keys: Sequence[str]) -> Sentence:
     return separated(", ", (choice_words(key, getattr(layout, key)) for key in keys))
 
 
+def verdict_lines(result: Estimate) -> Section:
+    speed = f"It {'takes' if result.fits else 'would take'} about {speed_words(result)}."
+    return [Paragraph(fit_sentence(result), "headline"), Paragraph(speed), Paragraph(bottleneck(result))]
+
+
 def estimate_report(result: Estimate, notes: Sequence[str] = ()) -> Report:
     job, layout = result.job, result.layout
     keys = {
@@ -118,10 +126,9 @@ def estimate_report(result: Estimate, notes: Sequence[str] = ()) -> Report:
         "Defaults": [key for key in Layout._fields if key in result.defaulted and getattr(layout, key)],
     }
     chosen = Facts([Fact(label, choices(layout, named)) for label, named in keys.items() if named])
-    speed = f"It {'takes' if result.fits else 'would take'} about {speed_words(result)}."
     return [
         doubts(job),
-        [Paragraph(fit_sentence(result), "headline"), Paragraph(speed), Paragraph(bottleneck(result))],
+        verdict_lines(result),
         [Paragraph(job_words(job)), *job_notes(job, notes), chosen],
         [figures(result), warnings(result)],
     ]

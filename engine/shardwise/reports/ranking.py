@@ -44,7 +44,7 @@ def _figure_columns(results: Sequence[Estimate], best: Estimate | None) -> list[
 def _marks(plan: "Plan", result: Estimate) -> dict[str, str]:
     """Each mark's badge on the page, with its sign in text."""
     marks = {}
-    if result is plan.simplest:
+    if result is plan.simplest and len(plan.plans) > 1:
         marks["simplest"] = "*"
     if result is plan.safer:
         marks["safer"] = "+"
@@ -93,7 +93,9 @@ def ranking(plan: "Plan", name: Callable[[int, Estimate], Inline] = _mesh_name) 
     if plan.closest:
         return [Paragraph(OnPage("There is no plan. This layout comes closest."), "empty"), Table(columns)]
     safer = "; + a much safer one" if plan.safer else ""
-    legend = f"* the simplest within the estimate’s error{safer}" if plan.simplest else None
+    legend = (
+        f"* the simplest within the estimate’s error{safer}" if plan.simplest and len(results) > 1 else None
+    )
     return [
         Table(columns),
         Paragraph(OnPage(None, legend), "caption"),

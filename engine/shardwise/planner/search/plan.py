@@ -257,7 +257,7 @@ def planned(request: Request, top: int = TOP, export: str | None = None) -> Step
         job = replace(job, chips=pins.pop("chips")).pinned(**pins)
     elif request.finds_chips:
         job = replace(job, chips=(yield from _fewest_chips(job)))
-        notes += (f"No number of chips was given. It needs {chips_words(job.chips)}, or more to go faster.",)
+        notes += (f"No number of chips was given, so this plan takes the fewest: {job.chips:,}.",)
     result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)
     result = replace(result, advice=tuple(found)) if found else (yield from advised(result, days))
     followable = tuple(advice.with_batch(item, request.batch_tokens) for item in result.advice)

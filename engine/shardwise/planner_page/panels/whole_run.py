@@ -71,4 +71,4 @@ def hardware(question: Question) -> Steps[Html]:
     found = []
     for candidate in question.offers:
         found.append((yield from once(_best_on_offer, request, candidate)))
-    return render(*offers_compared(Comparison(job=job, rows=tuple(found), notes=()), job))
+    return render(*offers_compared(Comparison(job=job, rows=tuple(found), notes=())))

@@ -9,11 +9,15 @@ _HUES = {
 }  # fmt: skip
 _RULES = {
     "": "font:13px/1.45 system-ui,sans-serif;font-variant-numeric:tabular-nums;max-width:1000px",
+    "p": "margin:4px 0",
     ".headline": "font-size:16px;font-weight:600",
     ":is(.aside,small,figcaption,.warnings)": "opacity:.75",
-    "table": "border-collapse:collapse;margin:8px 0",
+    # The site's other pages are not beside it.
+    ".pointer": "display:none",
+    "a": "color:inherit;pointer-events:none;text-decoration:none",
+    "table": "border-collapse:collapse;font:inherit;margin:8px 0",
     "table :is(th,td)": "border-bottom:1px solid #8884;padding:5px 9px;text-align:right;vertical-align:top",
-    "table tr>:nth-child(2)": "text-align:left",
+    "table :is(.words,[scope=row])": "text-align:left",
     "small": "display:block;font-weight:400",
     ".badge": "border:1px solid #888;border-radius:9px;font-size:11px;font-weight:400;padding:0 6px",
     "figure": "display:inline-block;margin:8px 20px 8px 0;max-width:100%;vertical-align:top;width:480px",

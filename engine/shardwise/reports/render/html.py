@@ -28,6 +28,7 @@ from shardwise.reports.document import (
 )
 from shardwise.reports.render.tags import Html, joined, tag
 
+_CLASSES = {"rank": ".rank", "name": ".words", "words": ".words", "figure": ""}
 _PARAGRAPHS = {
     "plain": "p",
     "headline": "p.headline",
@@ -79,14 +80,12 @@ def _change(item: Item) -> Html:
 def _cell(column: Column, cell: Inline) -> Html:
     if column.role == "name":
         return tag("th", inline(cell), scope="row")
-    return tag("td.rank" if column.role == "rank" else "td", inline(cell))
+    return tag(f"td{_CLASSES[column.role]}", inline(cell))
 
 
 def _table(table: Table) -> Html:
     columns = table.shown(on_page=True)
-    titles = (
-        tag("th.rank" if one.role == "rank" else "th", inline(one.title), scope="col") for one in columns
-    )
+    titles = (tag(f"th{_CLASSES[one.role]}", inline(one.title), scope="col") for one in columns)
     head = tag("thead", tag("tr", *titles)) if table.has_titles else None
     rows = zip(*(column.cells for column in columns), strict=True)
     return tag(

@@ -44,4 +44,4 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(result.to_dict())
     else:
-        print_report(comparison_report(result, request.job))
+        print_report(comparison_report(result))
