@@ -163,3 +163,8 @@ def test_the_chapter_starts_without_the_ids_and_the_cards():
     for path in ("shardwise/catalog/hub/models.toml", "shardwise/catalog/hardware/cards/t4.json"):
         assert path in code.late
         assert path not in code.start
+
+
+def test_a_copy_that_is_only_partly_quantized_is_refused():
+    with pytest.raises(InputError, match="Name unsloth/Qwen3-8B, and set finetune"):
+        load_model("unsloth/Qwen3-8B-unsloth-bnb-4bit")

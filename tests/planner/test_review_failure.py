@@ -87,11 +87,17 @@ def test_a_traceback_decides_between_tensors_of_one_size():
     assert "Several tensors take 1.96 GiB" in said(review(job, failed("1.96 GiB")))
 
 
-def test_whole_logits_correct_the_loss_that_was_assumed():
-    assumed = RUN | {"layout": FSDP | {"chunked_loss": True}}
-    result = review(assumed, failed("18.56 GiB"))
-    assert result.estimate.memory == estimate(RUN).memory != estimate(assumed).memory
-    assert "reviewed with chunked_loss" in said(result)
+@pytest.mark.parametrize("is_calibrated", [False, True])
+def test_whole_logits_correct_the_loss_that_was_assumed(is_calibrated):
+    assumed, sizes = (
+        RUN | {"layout": FSDP | {"chunked_loss": True}},
+        chip(requested=18.56, allocated=58, unused=1),
+    )
+    entries = [{"job": assumed, "measured": sizes}] if is_calibrated else []
+    result = review(assumed | {"calibration": entries}, sizes)
+    assert result.estimate.peak_memory_bytes == pytest.approx(estimate(RUN).peak_memory_bytes, rel=0.05)
+    assert result.estimate.peak_memory_bytes > 2 * estimate(assumed).peak_memory_bytes
+    assert "the run had no chunked loss" in said(result)
     assert result.changes[0].plan.fits
 
 
@@ -170,3 +176,10 @@ def test_only_a_failure_in_training_calibrates_the_memory(during, is_raised):
     entry = {"job": job, "measured": failed("1 GiB", during)}
     after = estimate(job | {"calibration": [entry]}).peak_memory_bytes
     assert (after > estimate(job).peak_memory_bytes) == is_raised
+
+
+def test_a_failure_that_the_estimate_cannot_explain_still_has_its_tensor_named():
+    result = review(ROOMY, failed("1.16 GiB", "forward", "loss"))
+    assert (result.explained, result.changes) == (False, ())
+    assert "is 2,048 × 152,064 logits in fp32" in result.answer
+    assert "a chunked loss never makes it" in said(result)

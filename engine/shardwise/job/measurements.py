@@ -36,13 +36,6 @@ class Measured(NamedTuple):
         """The least that the tensors took, or would have taken."""
         return max(self.peak_memory_bytes or 0, (self.allocated_bytes or 0) + (self.requested_bytes or 0))
 
-    @property
-    def tells_of_a_step(self) -> bool:
-        """False for a failure that says nothing of the memory that a step takes with the chip to itself."""
-        is_elsewhere = self.failed_during in ("loading", "evaluation", "saving")
-        is_crowded = (self.others_bytes or 0) > SMALL_SHARE * (self.capacity_bytes or 0)
-        return not (is_elsewhere or is_crowded or self.allowed_bytes)
-
     def is_of_chip_with(self, memory_bytes: float) -> bool:
         """False only where a message states another capacity."""
         return abs((self.capacity_bytes or memory_bytes) / memory_bytes - 1) <= _SAME_CAPACITY

@@ -9,9 +9,11 @@ from shardwise.errors import InputError
 from shardwise.estimator.validity import LayoutError
 from shardwise.inputs.documents import parse_document
 from shardwise.job.job import Job
+from shardwise.job.measurements import Measured
 from shardwise.job.sentence import Sentence
 from shardwise.parallel.layout import Layout, read_choices
 from shardwise.planner.estimate import Estimate, estimate
+from shardwise.planner.failure import diagnose
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.search import advice
 from shardwise.planner.search.plan import TOP, Plan, ranked
@@ -89,11 +91,13 @@ def _with_pins(job: Job) -> Steps[Plan]:
     return plan if plan.best else replace(plan, advice=tuple((yield from advice.unpinned(job))))
 
 
-def _as_stated(job: Job) -> Steps[Plan]:
+def _as_stated(job: Job, measured: Measured) -> Steps[Plan]:
     """A run that exists is not searched: what it leaves open takes its framework's defaults."""
     yield
     try:
         result = estimate(job)
+        if measured.out_of_memory:
+            result = estimate(diagnose(job, result.layout, measured).as_it_ran(job, result.layout))
     except LayoutError as error:
         return Plan(job=job, answer=Sentence("This layout cannot run: ", error.reason, "."))
     if result.fits:
@@ -102,8 +106,11 @@ def _as_stated(job: Job) -> Steps[Plan]:
 
 
 def your_plan(question: Question) -> Steps[Plan | None]:
-    search = _with_pins if question.measured is None else _as_stated
-    return (yield from once(search, question.yours)) if question.yours else None
+    if not question.yours:
+        return None
+    if question.measured is None:
+        return (yield from once(_with_pins, question.yours))
+    return (yield from once(_as_stated, question.yours, question.measured))
 
 
 def review_of(question: Question) -> Steps[Review | str | None]:

@@ -22,7 +22,7 @@ _MIRRORS = {
 # Each kind of copy, and the bits in which training loads its matrices. 0 is a format only for inference.
 _COPIES = {
     r"bf16|fp16|dequantized": 16,
-    r"(?:unsloth-)?bnb-(?:4bit|nf4)(?:-bf16)?|awq(?:-int4)?|gptq(?:-int4)?": 4,
+    r"bnb-(?:4bit|nf4)(?:-bf16)?|awq(?:-int4)?|gptq(?:-int4)?": 4,
     r"bnb-8bit|gptq-int8": 8,
     r"fp8(?:-dynamic|-block)?|nvfp4|fp4|gguf|quantized\.w\da\d+": 0,
 }
@@ -80,8 +80,6 @@ def hub_model(text: str) -> Model | None:
         hub_id = copy.original
     elif copy.original.lower().startswith(hub_id.lower().partition("/")[0] + "/"):
         hub_id = copy.original + copy.suffix
-    if "unsloth" in copy.suffix.lower():
-        notes.append("This copy keeps some matrices in 16 bits. They are not known, and are counted in 4.")
     return replace(model, name=hub_id.partition("/")[2], hub_id=hub_id, warnings=(*notes, *model.warnings))
 
 
@@ -116,6 +114,12 @@ def unknown_id(text: str) -> InputError | None:
     hub_id = _id_of(text)
     if not re.fullmatch(HUB_ID, hub_id) or hub_id.endswith((".json", ".toml")):
         return None
+    plain = re.sub(r"-unsloth-bnb-4bit$", "", hub_id, flags=re.IGNORECASE)
+    if plain != hub_id and hub_model(plain):
+        return InputError(
+            f"{hub_id} keeps some of its matrices in 16 bits, and Shardwise does not know which. "
+            f"Name {plain}, and set finetune to qlora"
+        )
     namesake = _copy_named(hub_id.partition("/")[2])
     likely = [namesake.original] if namesake else likely_typos(hub_id, HUB_IDS)
     return InputError(

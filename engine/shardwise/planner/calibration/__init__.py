@@ -62,11 +62,19 @@ class _Evidence:
             step = Seen(number, run.job, layout, measured.step_time_s)
             if not self.doubts(number, _doubt_of_step(step, links), "The step time of calibration entry"):
                 self.steps.append(step)
-        if (measured.out_of_memory and measured.tells_of_a_step) or measured.peak_memory_bytes:
+        if measured.out_of_memory:
+            # Every estimate imports this module, and the frameworks' losses come with that one.
+            from shardwise.planner.failure import diagnose
+
+            failure = diagnose(run.job, layout, measured)
+            layout = layout._replace(**failure.proven)
+            if not failure.is_of_a_step:
+                measured = Measured(peak_memory_bytes=measured.peak_memory_bytes)
+        if measured.out_of_memory or measured.peak_memory_bytes:
             self._add_memory(Seen(number, run.job, layout, measured.needed_bytes), measured)
 
     def _add_memory(self, peak: Seen, measured: Measured) -> None:
-        if measured.out_of_memory and measured.tells_of_a_step:
+        if measured.out_of_memory:
             overflow = _OVERFLOW * capacity(peak.job, framework_named(peak.layout.framework)).chip
             needed = max(overflow, peak.value)
             if peak.estimated_bytes(UNCORRECTED) >= needed:

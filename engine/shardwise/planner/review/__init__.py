@@ -10,13 +10,13 @@ from shardwise.frameworks.common.read.out_of_memory import out_of_memory
 from shardwise.job.job import Job, JobSpec, load_job
 from shardwise.job.measurements import Measured, read_measured
 from shardwise.notation import percent, seconds
-from shardwise.parallel.layout import GENERIC, KEYS
+from shardwise.parallel.layout import KEYS
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.causes import Cause, causes
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate, estimate
+from shardwise.planner.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, Diagnosis, allocator_setting
 from shardwise.planner.review.changes import Change, changes, overflows
-from shardwise.planner.review.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, Diagnosis, allocator_setting
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.advice import remedies
 from shardwise.planner.search.space import SEARCHED
@@ -50,7 +50,7 @@ class Review(Displayed):
             "job": self.estimate.job.to_dict(),
             "estimate": self.estimate.to_dict(),
             "measured": self.measured.to_dict(),
-            "beside": list(map(str, self.beside)),
+            "beside": list(self.beside),
             "explained": self.explained,
             "failure": self.failure and self.failure.to_dict(),
             "causes": [cause._asdict() for cause in self.causes],
@@ -74,8 +74,9 @@ def _answer(result: Estimate, measured: Measured, made: tuple[Change, ...]) -> s
     return f"{count} the estimated step from {seconds(before_s)} to {seconds(after_s)}, which is {gain} less."
 
 
-def _settings_note(job: Job, made: tuple[Change, ...]) -> Iterator[str]:
-    framework = framework_named(job.framework or GENERIC)
+def _settings_note(result: Estimate, made: tuple[Change, ...]) -> Iterator[str]:
+    job = result.job
+    framework = framework_named(job.framework or result.framework)
     if any(change.keys and (change.remove or change.add) for change in made):
         yield f"The settings are spelt as in {framework.release}. Other releases may name them otherwise."
     elif any(change.keys for change in made) and not job.framework:
@@ -118,11 +119,9 @@ def reviewed(job: Job, measured: Measured) -> Steps[Review]:
         if when := _NOT_ESTIMATED.get(measured.failed_during or ""):
             answer = f"It runs out of memory {when}, and not in a step of training."
         return replace(seen, answer=answer + tensor, explained=False)
-    blame = diagnosis.blame if diagnosis else None
-    # A calibration on a run that was crowded out would take that failure for the run's own need.
-    result = estimate((yield from calibrating(job))) if job.calibration and blame not in _CROWDING else before
+    result = estimate((yield from calibrating(job))) if job.calibration else before
     yield
-    answer, made = yield from _advice(result, measured, blame)
+    answer, made = yield from _advice(result, measured, diagnosis.blame if diagnosis else None)
     stuck = not made and not result.fits and overflows(result, measured)
     remedied = (yield from _remedies(result)) if stuck else []
     verdict, _, rest = answer.partition(". ")
@@ -132,7 +131,7 @@ def reviewed(job: Job, measured: Measured) -> Steps[Review]:
         answer=f"{verdict}.{tensor} {rest}" if rest else answer + tensor,
         causes=causes(result, overflows(result, measured)),
         changes=made,
-        notes=(*remedied, *_settings_note(job, made)),
+        notes=(*remedied, *_settings_note(result, made)),
     )
 
 

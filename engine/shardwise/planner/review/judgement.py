@@ -7,11 +7,10 @@ from typing import NamedTuple
 from shardwise.job.calibration import LinkTest
 from shardwise.job.job import Job
 from shardwise.job.measurements import SMALL_SHARE, Measured
-from shardwise.job.sentence import Sentence, choice_words
 from shardwise.notation import percent, seconds, size
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
-from shardwise.planner.review.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, OUTSIDE, Diagnosis, diagnose
+from shardwise.planner.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, OUTSIDE, Diagnosis, diagnose
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import listed
 
@@ -21,6 +20,11 @@ _NEAREST_FAR, _FARTHEST_NEAR = 1.25, 2.0
 # torchtitan logs reserved memory, which in its published runs is up to this many times the estimate.
 _MOST_RESERVED = {"torchtitan": 1.4}
 _FAILURE = "why this run ran out of memory"
+_PROVEN = {
+    "chunked_loss": "no chunked loss",
+    "flash_attention": "no fused attention",
+    "microbatch": "a microbatch of {:,}",
+}
 # Only a step of training is estimated.
 _BESIDE_TRAINING = {
     "evaluation": "Evaluation has a batch of its own, and may gather its logits. Lower that batch "
@@ -120,6 +124,9 @@ def _message(result: Estimate, measured: Measured, diagnosis: Diagnosis) -> Iter
     uncertain = allocation.sentence if allocation and not allocation.is_single else ""
     if said := f"{diagnosis.request} {uncertain}".strip():
         yield _Finding(said)
+    if diagnosis.proven:
+        proven = listed([_PROVEN[key].format(value) for key, value in diagnosis.proven.items()])
+        yield _Finding(f"That tensor shows that the run had {proven}, and the review goes by that.")
     if measured.capacity_bytes and not measured.is_of_chip_with(hardware.HBM):
         stated = f"the {hardware.name} has {size(hardware.HBM)}"
         has = f"Its chip has {size(measured.capacity_bytes)}"
@@ -146,6 +153,8 @@ def _overflow(result: Estimate, measured: Measured, diagnosis: Diagnosis, when: 
         has_cause = any(finding.unexplained for finding in shown)
         short = "too little to fill the chip" if is_roomy else f"far less than the {size(needed)} it needed"
         yield _Finding(f"{estimated}, which is {short}.{'' if has_cause else hint}", _FAILURE)
+        if diagnosis.allocation and diagnosis.allocation.lever:
+            yield _Finding(diagnosis.allocation.lever)
     elif result.fits and not is_crowded:
         yield _Finding(f"{estimated}. That leaves less room than the estimate’s error, so it can overflow.")
 
@@ -157,16 +166,9 @@ def judged(job: Job, measured: Measured) -> Steps[Judgement]:
     when = "" if tests == tuple(job.calibration) else " before calibration"
     found: list[_Finding] = []
     diagnosis = diagnose(job, result.layout, measured) if measured.out_of_memory else None
-    if diagnosis and diagnosis.allocation and (shows := diagnosis.allocation.shows):
-        # The defaults that were chosen stay, or they would be chosen again around what is now known.
-        shows = {"microbatch": result.layout.microbatch, **shows}
-        job, result = job.pinned(**shows), estimate(result.job.pinned(**shows))
-        proven = listed([choice_words(*choice) for choice in diagnosis.allocation.shows.items()])
-        found.append(
-            _Finding(
-                Sentence("The failed tensor shows how the run went, so it is reviewed with ", proven, ".")
-            )
-        )
+    if diagnosis and diagnosis.proven:
+        job = diagnosis.as_it_ran(job, result.layout)
+        result = estimate(diagnosis.as_it_ran(result.job, result.layout))
     if diagnosis:
         found += _overflow(result, measured, diagnosis, when)
     found += [finding for judge in (_step, _peak) for finding in judge(result, measured, when)]

@@ -6,7 +6,7 @@ from shardwise.job.job import Job
 from shardwise.job.measurements import SMALL_SHARE, Measured
 from shardwise.notation import size
 from shardwise.parallel.layout import Layout
-from shardwise.planner.review.failure.allocation import Identified, identify
+from shardwise.planner.failure.allocation import Identified, identify
 
 TENSORS, FRAGMENTATION, OTHER_PROCESS, LIMIT = "tensors", "fragmentation", "another process", "limit"
 OUTSIDE = "outside PyTorch"
@@ -35,6 +35,13 @@ class Diagnosis(NamedTuple):
     allocation: Identified | None
     blame: str | None  # None if the message has too few sizes to tell
     reason: str  # a sentence or two on that
+    # Whether a step of training lacked room on a chip that was its own, and so shows what a step needs.
+    is_of_a_step: bool
+    proven: dict[str, Any]  # keys of the layout that the failed tensor shows to have had other values
+
+    def as_it_ran(self, job: Job, layout: Layout) -> Job:
+        """A microbatch that was a default stays, or it would be chosen again around what is now known."""
+        return job.pinned(**{"microbatch": layout.microbatch} | self.proven) if self.proven else job
 
     def to_dict(self) -> dict[str, Any]:
         tensors = self.allocation.tensors if self.allocation else ()
@@ -59,7 +66,8 @@ def _request(measured: Measured) -> str:
     where = ", ".join(
         filter(None, (_PLACES.get(measured.failed_in or ""), _PHASES.get(measured.failed_during or "")))
     )
-    if not measured.requested_bytes:
+    # The sentence on the allocation has the size too, so this one needs more to say.
+    if not measured.requested_bytes or not (where or measured.allocated_bytes):
         return f"It failed {where}." if where else ""
     held = f", while tensors took {size(measured.allocated_bytes)}" if measured.allocated_bytes else ""
     return (
@@ -104,7 +112,14 @@ def _blame(job: Job, measured: Measured) -> tuple[str | None, str]:
 
 def diagnose(job: Job, layout: Layout, measured: Measured) -> Diagnosis:
     """An evaluation has a batch of its own, and XLA's messages are of whole programs."""
-    requested = measured.requested_bytes
+    job, requested = job.pinned(framework=job.framework or layout.framework), measured.requested_bytes
     is_of_the_job = measured.failed_during != "evaluation" and job.framework != "maxtext"
     allocation = identify(job, layout, measured, requested) if requested and is_of_the_job else None
-    return Diagnosis(_request(measured), allocation, *_blame(job, measured))
+    blame, reason = _blame(job, measured)
+    is_of_a_step = blame in (None, TENSORS) and measured.failed_during not in (
+        "loading",
+        "evaluation",
+        "saving",
+    )
+    proven = dict(allocation.shows) if allocation else {}
+    return Diagnosis(_request(measured), allocation, blame, reason, is_of_a_step, proven)

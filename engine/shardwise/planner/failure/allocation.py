@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shardwise.job.job import Job
 from shardwise.job.measurements import Measured
 from shardwise.parallel.layout import GENERIC, TRANSFORMERS, Layout
-from shardwise.planner.review.failure.tensors import LOGITS, SCORES, Tensor, logits, tensors_of
+from shardwise.planner.failure.tensors import LOGITS, SCORES, Tensor, logits, tensors_of
 
 _MiB, _GiB = 2**20, 2**30
 _MOST_NAMED = 3
@@ -21,6 +21,18 @@ class Identified(NamedTuple):
     tensors: tuple[Tensor, ...] = ()  # that it may have been
     shows: Mapping[str, Any] = MappingProxyType({})  # keys of the layout that the run must have had
     is_single: bool = False  # one tensor is named, and by its exact size
+
+    @property
+    def lever(self) -> str:
+        """What makes a large tensor smaller. It rests on no estimate."""
+        tensor = self.tensors[0] if self.is_single else None
+        if not tensor or not tensor.power or tensor.bytes < _LEAST_TELLING:
+            return ""
+        avoided = {
+            LOGITS: ", and a chunked loss never makes it",
+            SCORES: ", and fused attention never makes it",
+        }
+        return f"That tensor shrinks with the microbatch and the length{avoided.get(tensor.name, '')}."
 
 
 def _as_printed(size: float) -> str:
@@ -134,7 +146,7 @@ def identify(job: Job, layout: Layout, measured: Measured, requested: float) -> 
     if may_be_logits and (found := _of_another_microbatch(job, layout, requested)):
         return found
     # Without a traceback, too much else could have any such size.
-    is_padded = job.framework in (None, GENERIC, TRANSFORMERS)
+    is_padded = job.framework in (GENERIC, TRANSFORMERS)
     if is_padded and measured.failed_during and (found := _of_a_shorter_batch(job, layout, there, requested)):
         return found
     where = " there" if measured.failed_in or measured.failed_during else ""
