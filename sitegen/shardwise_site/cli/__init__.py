@@ -50,10 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
+    status: int | None = None
     try:
         words = sys.argv[1:] if argv is None else argv
         args = _parser(words[0] if words else "").parse_args(words)
-        status: int | None = args.run(args)
+        status = args.run(args)
         sys.stdout.flush()
     except InputError as error:
         print(f"shardwise: {error}", file=sys.stderr)

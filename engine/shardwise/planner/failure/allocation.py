@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shardwise.job.job import Job
 from shardwise.job.measurements import Measured
 from shardwise.parallel.layout import GENERIC, TRANSFORMERS, Layout
-from shardwise.planner.failure.tensors import LOGITS, SCORES, Tensor, logits, tensors_of
+from shardwise.planner.failure.tensors import LOGITS, SCORES, SizedTensor, logits, tensors_of
 
 _MiB, _GiB = 2**20, 2**30
 _MOST_NAMED = 3
@@ -18,7 +18,7 @@ _LEAST_TELLING = 512 * _MiB  # so many tensors are smaller that a match proves n
 
 class Identified(NamedTuple):
     sentence: str
-    tensors: tuple[Tensor, ...] = ()  # that it may have been
+    tensors: tuple[SizedTensor, ...] = ()  # that it may have been
     shows: Mapping[str, Any] = MappingProxyType({})  # keys of the layout that the run must have had
     is_single: bool = False  # one tensor is named, and by its exact size
 
@@ -47,19 +47,19 @@ def _segment(size: int) -> int:
     return 20 * _MiB if size < 10 * _MiB else ceil(size / (2 * _MiB)) * 2 * _MiB
 
 
-def _has_size(tensor: Tensor, requested: float) -> bool:
+def _has_size(tensor: SizedTensor, requested: float) -> bool:
     """The message has two decimals. cudaMallocAsync names the tensor's own size."""
     reach = 0.005001 * (_GiB if requested > _GiB else _MiB) + tensor.slack * requested
     return any(abs(size - requested) <= reach for size in (_segment(tensor.bytes), tensor.bytes))
 
 
-def _can_be_there(tensor: Tensor, measured: Measured) -> bool:
+def _can_be_there(tensor: SizedTensor, measured: Measured) -> bool:
     if measured.failed_during in ("optimizer", "loading", "saving"):
         return "sharding" in tensor.places  # as every weight, gradient and moment can be
     return measured.failed_in is None or measured.failed_in in tensor.places
 
 
-def _as_likely(tensor: Tensor, job: Job, measured: Measured) -> Tensor:
+def _as_likely(tensor: SizedTensor, job: Job, measured: Measured) -> SizedTensor:
     """No pass makes an fp32 copy of a frozen matrix, nor does a forward pass make one of any."""
     is_in_a_pass = measured.failed_during in ("forward", "backward") and measured.failed_in != "sharding"
     makes_none = is_in_a_pass and (job.finetune or measured.failed_during == "forward")
@@ -67,13 +67,13 @@ def _as_likely(tensor: Tensor, job: Job, measured: Measured) -> Tensor:
     return tensor._replace(is_usual=False) if makes_none and is_wide_state else tensor
 
 
-def _likeliest(tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:
+def _likeliest(tensors: Iterable[SizedTensor]) -> tuple[SizedTensor, ...]:
     """The usual ones, if there are any."""
     listed = tuple(dict.fromkeys(tensors))
     return tuple(tensor for tensor in listed if tensor.is_usual) or listed
 
 
-def _by_name(tensors: Iterable[Tensor]) -> list[str]:
+def _by_name(tensors: Iterable[SizedTensor]) -> list[str]:
     """A phrase for each name, since a fused pair in 16 bits is as large as one of them in fp32."""
     forms: dict[str, dict[str, str]] = {}
     for tensor in tensors:
@@ -81,7 +81,7 @@ def _by_name(tensors: Iterable[Tensor]) -> list[str]:
     return [" or ".join(words.values()) for words in forms.values()]
 
 
-def _shown_by(tensor: Tensor, job: Job, layout: Layout) -> dict[str, Any]:
+def _shown_by(tensor: SizedTensor, job: Job, layout: Layout) -> dict[str, Any]:
     if tensor.bytes < _LEAST_TELLING:
         return {}
     if tensor.name == LOGITS and layout.chunked_loss:
@@ -105,14 +105,16 @@ def _of_another_microbatch(job: Job, layout: Layout, requested: float) -> Identi
     return None
 
 
-def _shrunk(whole: Tensor, requested: float) -> Tensor:
+def _shrunk(whole: SizedTensor, requested: float) -> SizedTensor:
     share = (requested / whole.bytes) ** (1 / whole.power)
     sides = [round(side * share) for side in whole.shape]
     shape = (sides[0], *whole.shape[1:]) if whole.power == 1 else (*whole.shape[:-2], *sides[-2:])
     return whole._replace(shape=shape)
 
 
-def _of_a_shorter_batch(job: Job, layout: Layout, there: list[Tensor], requested: float) -> Identified | None:
+def _of_a_shorter_batch(
+    job: Job, layout: Layout, there: list[SizedTensor], requested: float
+) -> Identified | None:
     """A padded batch is as long as its longest sample, so any size is possible below a tensor's largest."""
     large = _likeliest(one for one in there if one.power and one.bytes > requested)
     if len({one.name for one in large}) != 1:

@@ -23,7 +23,7 @@ _TRL_TILE = (4096, 32768)  # the tokens and the part of the vocabulary that its 
 _FLAT_SLACK = 0.002  # a flat buffer is padded, and may leave the norms to another
 
 
-class Tensor(NamedTuple):
+class SizedTensor(NamedTuple):
     name: str  # it follows the shape in a sentence
     shape: tuple[int, ...]
     dtype: str
@@ -46,13 +46,13 @@ def _half(layout: Layout) -> str:
     return "fp16" if layout.precision == "fp16" else "bf16"
 
 
-def _in_both_formats(layout: Layout, tensor: Tensor) -> Iterator[Tensor]:
+def _in_both_formats(layout: Layout, tensor: SizedTensor) -> Iterator[SizedTensor]:
     """The tensor as it is given, and as an unusual one in the other width."""
     yield tensor
     yield tensor._replace(dtype=_half(layout) if tensor.dtype == "fp32" else "fp32", is_usual=False)
 
 
-def logits(job: Job, layout: Layout) -> Iterator[Tensor]:
+def logits(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     """Those of a whole microbatch. Older losses drop the last token of each sequence."""
     tokens, vocab = round(job.microbatch_tokens(layout)), job.model.vocab
     if job.framework == "megatron":
@@ -60,21 +60,21 @@ def logits(job: Job, layout: Layout) -> Iterator[Tensor]:
         vocab = ceil(vocab / multiple) * multiple
     sequences = layout.microbatch * job.training_pass.sequences
     for dtype in ("fp32", _half(layout)):
-        split = Tensor(LOGITS, (tokens, ceil(vocab / layout.tp)), dtype, ("loss",), power=1)
+        split = SizedTensor(LOGITS, (tokens, ceil(vocab / layout.tp)), dtype, ("loss",), power=1)
         yield split
         yield split._replace(shape=(tokens - sequences, split.shape[1]), is_usual=False)
         if layout.tp > 1:
             yield split._replace(shape=(tokens, vocab), is_usual=False)
 
 
-def _loss_chunks(job: Job, layout: Layout) -> Iterator[Tensor]:
+def _loss_chunks(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     tokens, vocab = round(job.microbatch_tokens(layout)), ceil(job.model.vocab / layout.tp)
     shapes = {
         "torchtitan": (tokens // LOSS_CHUNKS, vocab),
         TRANSFORMERS: (min(tokens, _TRL_TILE[0]), min(vocab, _TRL_TILE[1])),
     }
     if layout.chunked_loss and (shape := shapes.get(layout.framework)):
-        yield from _in_both_formats(layout, Tensor("logits of a chunk", shape, "fp32", ("loss",)))
+        yield from _in_both_formats(layout, SizedTensor("logits of a chunk", shape, "fp32", ("loss",)))
 
 
 def _operators(job: Job) -> list[Operator]:
@@ -109,17 +109,19 @@ def _is_usual_cut(job: Job, operator: Operator, parts: int) -> bool:
     return not is_apart or (parts == max(_cuts(job, operator)) and operator.name != _FUSED_QKV)
 
 
-def _activations(job: Job, layout: Layout) -> Iterator[Tensor]:
+def _activations(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     split, tokens, half = tensor_split(layout), job.microbatch_tokens(layout), _half(layout)
     rows, hidden = round(tokens * residual_share(split)), job.model.hidden
     everywhere = tuple(place for place in PLACES if place != "sharding")
-    stream = Tensor("hidden states", (rows, hidden), half, everywhere, power=1)
+    stream = SizedTensor("hidden states", (rows, hidden), half, everywhere, power=1)
     # Norms compute in fp32, so both widths are usual.
     yield from (stream, stream._replace(dtype="fp32"))
     if rows != round(tokens):
         yield stream._replace(shape=(round(tokens), hidden))
     halves = (round(tokens), job.model.heads * job.model.head_dim // (2 * layout.tp))
-    yield Tensor("activations of attention", halves, half, ("attention",), power=1)  # as they are rotated
+    yield SizedTensor(
+        "activations of attention", halves, half, ("attention",), power=1
+    )  # as they are rotated
     for operator in _operators(job):
         place, copies = _place_of(operator), operator.top_k or 1
         width = round(operator.width * output_share(operator, split) / copies)
@@ -129,7 +131,7 @@ def _activations(job: Job, layout: Layout) -> Iterator[Tensor]:
         places = (place, "norm") if place == "attention" else ("mlp", "experts")
         for parts in _cuts(job, operator):
             shape = (round(tokens) * copies, width // parts)
-            tensor = Tensor(f"activations of {_BLOCKS[place]}", shape, half, places, power=1)
+            tensor = SizedTensor(f"activations of {_BLOCKS[place]}", shape, half, places, power=1)
             is_usual = _is_usual_cut(job, operator, parts)
             yield tensor._replace(is_usual=is_usual)
             # Adapters compute in fp32, as does a norm of queries and keys.
@@ -137,22 +139,24 @@ def _activations(job: Job, layout: Layout) -> Iterator[Tensor]:
             yield tensor._replace(dtype="fp32", is_usual=is_usual and is_upcast)
 
 
-def _scores(job: Job, layout: Layout) -> Iterator[Tensor]:
+def _scores(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     sequences, length = layout.microbatch * job.training_pass.sequences, job.seq_len
     square, is_eager = (length // layout.cp, length), not layout.flash_attention
     for heads in dict.fromkeys(one.attention.heads for one in _operators(job) if one.attention):
         shape = (sequences, max(1, heads // layout.tp), *square)
         for dtype in ("fp32", _half(layout)):
-            yield Tensor(SCORES, shape, dtype, ("attention",), power=2, is_usual=is_eager)
+            yield SizedTensor(SCORES, shape, dtype, ("attention",), power=2, is_usual=is_eager)
     for dtype in (_half(layout), "bool", "fp32"):
-        yield Tensor("entries of attention’s mask", (sequences, *square), dtype, ("attention",), 2, False)
+        yield SizedTensor(
+            "entries of attention’s mask", (sequences, *square), dtype, ("attention",), 2, False
+        )
 
 
-def _matrices(job: Job, layout: Layout) -> Iterator[Tensor]:
+def _matrices(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     """Each as a weight, its gradient or one of its optimizer's moments, which all have its shape."""
     split, model = tensor_split(layout), job.model
     table = (ceil(model.vocab / layout.tp), model.hidden)
-    yield Tensor(
+    yield SizedTensor(
         "values of the embedding or the output head", table, "fp32", ("embedding", "loss", "sharding")
     )
     for operator in _operators(job):
@@ -161,13 +165,15 @@ def _matrices(job: Job, layout: Layout) -> Iterator[Tensor]:
             outputs = round(operator.matrices * matrix_share(operator, split) / operator.inputs / experts)
             for parts in _cuts(job, operator):
                 shape = (outputs // parts, operator.inputs)
-                matrix = Tensor(f"values of a matrix of {_BLOCKS[place]}", shape, "fp32", (place, "sharding"))
+                matrix = SizedTensor(
+                    f"values of a matrix of {_BLOCKS[place]}", shape, "fp32", (place, "sharding")
+                )
                 yield matrix._replace(is_usual=_is_usual_cut(job, operator, parts))
                 if operator.experts:
                     yield matrix._replace(shape=(experts, *shape))
 
 
-def _flat_buffers(job: Job, layout: Layout) -> Iterator[Tensor]:
+def _flat_buffers(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     work = Workload(job)
     sizes: list[tuple[str, float]] = []
     for stage in work.stages(layout):
@@ -185,10 +191,10 @@ def _flat_buffers(job: Job, layout: Layout) -> Iterator[Tensor]:
         sizes.append(("DeepSpeed’s bucket", layout.bucket_size or job.model.hidden**2))
     # Where two have one size, the first names it.
     for size, name in {round(size): name for name, size in reversed(sizes) if size}.items():
-        yield Tensor(f"values of {name}", (size,), "fp32", ("sharding",), slack=_FLAT_SLACK)
+        yield SizedTensor(f"values of {name}", (size,), "fp32", ("sharding",), slack=_FLAT_SLACK)
 
 
-def _states(job: Job, layout: Layout) -> Iterator[Tensor]:
+def _states(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     matrices, shards = list(_matrices(job, layout)), layout.dense_shards
     if layout.zero >= 2 and shards > 1:
         for whole in list(matrices):
@@ -200,6 +206,6 @@ def _states(job: Job, layout: Layout) -> Iterator[Tensor]:
     yield from (tensor._replace(dtype=_half(layout)) for tensor in tensors)
 
 
-def tensors_of(job: Job, layout: Layout) -> list[Tensor]:
+def tensors_of(job: Job, layout: Layout) -> list[SizedTensor]:
     kinds = (logits, _loss_chunks, _scores, _activations, _states)
     return [tensor for kind in kinds for tensor in kind(job, layout) if tensor.bytes]
