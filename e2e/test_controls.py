@@ -151,6 +151,9 @@ def test_using_the_bar_does_not_scroll_the_page(reader):
 def test_a_thumb_can_unfold_the_bar_and_drag(open_reader, site):
     phone = open_reader(site, **PHONE)
     expect(phone.page.locator('.bar [data-var="D"]')).to_be_hidden()
+    for button in ("Reset", "Copy link"):
+        expect(phone.page.get_by_role("button", name=button, exact=True)).to_be_in_viewport(ratio=1)
+    assert phone.page.locator(".bar").bounding_box()["height"] < 60, "in one row"
     phone.page.locator(".bar-toggle").tap()
     box = phone.page.locator('.bar [data-var="B"]').bounding_box()
     assert min(box["width"], box["height"]) >= 40

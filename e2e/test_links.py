@@ -84,6 +84,9 @@ def test_the_page_is_whole_without_scripts(open_reader, site):
     assert figures.count() >= 20
     expect(figures.locator('.drawing[data-layout="wide"] > svg')).to_have_count(figures.count())
     expect(reader.page.locator("[data-out]:empty:not(.words)")).to_have_count(0)
+    # A menu that could change would name a state that the numbers are not in.
+    assert reader.page.locator("select[data-var]").count() and reader.page.locator(".tabs input").count()
+    expect(reader.page.locator("select:enabled, .tabs input:enabled")).to_have_count(0)
 
 
 def test_the_page_asks_nothing_of_another_host_and_copies_its_link(open_reader, site):

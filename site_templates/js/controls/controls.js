@@ -54,6 +54,8 @@ export function startControls(client, stopsOf) {
     const [value, text] = [first.dataset.value, first.selectedOptions?.[0].text ?? first.textContent];
     confirmed.set(name, { value, text, base: [Number(value), text] });
   }
+  // A menu starts disabled, since with no script it would name a state that the numbers are not in.
+  for (const menu of document.querySelectorAll("select[data-var], [data-var] input")) menu.disabled = false;
   const viewOf = (name) => optimistic.get(name) ?? confirmed.get(name);
   // The batch alone has dozens of controls. During a gesture, those off the screen wait.
   const places = new Map([...elements.values()].flat().map((element) => [element, placeOf(element)]));
