@@ -65,7 +65,9 @@ def static_host(folder):
                 super().do_GET()
 
         def end_headers(self):
-            self.send_header("Cache-Control", host.cache_control)
+            # As on most hosts, the redirect to a folder's address says nothing of caching.
+            if self.path.endswith("/") or "." in self.path:
+                self.send_header("Cache-Control", host.cache_control)
             super().end_headers()
 
         def copyfile(self, source, output):

@@ -2,6 +2,7 @@
 
 import { startTables } from "./controls/tables.js";
 import { startCrosshairs } from "./figures/crosshair.js";
+import { keepOffline } from "./offline/keep.js";
 import { scrollToSection } from "./state/address.js";
 import { trackContents } from "./text/contents.js";
 
@@ -37,6 +38,7 @@ passStateOn();
 startTables();
 startCrosshairs();
 trackContents();
+addEventListener("load", keepOffline);
 document.documentElement.toggleAttribute("data-opened", true);
 document.documentElement.removeAttribute("data-stale");
 document.documentElement.dataset.engine = "ready";

@@ -35,7 +35,7 @@ export function openPage({ history = true } = {}) {
   loadLateCodeWhenNear(client);
   followAddress(client, history, data.site);
   offerEmbeds(client);
-  keepOffline(client);
+  client.on("ready", keepOffline);
   document.documentElement.toggleAttribute("data-opened", true);
   return client;
 }

@@ -42,6 +42,16 @@ async function fetchDocument(path) {
   return new Response(text, { headers: response.headers });
 }
 
+/**
+ * The site's address without its last slash is outside this worker's scope. Servers answer it with a permanent
+ * redirect, which the browser keeps once it has seen it, and follows with no network.
+ */
+async function learnRedirect() {
+  if (new URL(SCOPE).pathname === "/") return;
+  const answer = fetch(SCOPE.slice(0, -1), { redirect: "manual", signal: AbortSignal.timeout(PATIENCE_MS) });
+  await answer.catch(() => {});
+}
+
 async function install() {
   const paths = Object.keys(hashes);
   const fetchOne = (path) => (path.startsWith(ASSETS) ? fetchAsset(path) : fetchDocument(path));
@@ -51,6 +61,7 @@ async function install() {
   await caches.delete(CACHE);
   const cache = await caches.open(CACHE);
   await Promise.all(paths.map((path, at) => cache.put(SCOPE + path, responses[at])));
+  await learnRedirect();
   await self.skipWaiting();
 }
 
