@@ -17,11 +17,12 @@ from playwright.sync_api import Browser, sync_playwright
 TARGET_RATIO = 0.3
 THREE_STOPS_PX = 30
 
-# The default is 512 chips.
 WATCH_ANSWER = """
 const look = () => {
-  const tokens = document.querySelector('[data-out="dp.tokens"]');
-  const answered = Number(tokens?.dataset.value) === 4e6 / 512 && getComputedStyle(tokens).opacity === "1";
+  const tokens = document.querySelector('[data-out="mixed.tokens"]');
+  const chips = document.querySelector('[data-out="mixed.chips"]');
+  const batch = tokens?.dataset.value * chips?.dataset.value;
+  const answered = batch === 4e6 && getComputedStyle(tokens).opacity === "1";
   if (answered) self.answeredAt = performance.now();
   else requestAnimationFrame(look);
 };

@@ -18,7 +18,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from shardwise_site.paths import OFFLINE_FILE
 
-FIRST_VIEW_KB, TOTAL_MB, OFFLINE_MB = 300, 6, 9
+FIRST_VIEW_KB, TOTAL_MB, OFFLINE_MB = 300, 4.1, 9
 MOST_SHIFT = 0.02
 PHONE = {"width": 360, "height": 740}
 

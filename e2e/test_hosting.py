@@ -35,7 +35,7 @@ def test_the_site_keeps_to_its_sub_path_its_policy_and_its_budgets(open_reader, 
     names = [address.removeprefix(site) or "index.html" for address in asked]
     sizes = {name: len(gzip.compress((site_folder / name).read_bytes(), 6)) for name in names}
     assert sum(size for name, size in sizes.items() if not RUNTIME.match(name)) <= 300_000
-    assert sum(sizes.values()) <= 6_000_000
+    assert sum(sizes.values()) <= 4_100_000
 
 
 @pytest.fixture
@@ -86,6 +86,21 @@ def test_one_visit_is_enough_to_read_offline_and_a_new_deployment_replaces_it(op
     expect(page.locator("h1")).to_have_text("Edition 3")
     expect(page.locator("main img")).to_have_js_property("naturalWidth", 3)
     reader.ready()
+
+
+def test_the_address_without_its_last_slash_opens_offline(open_reader, host):
+    host.deploy("book", 1)
+    page = open_reader(f"{host.origin}book/NOTICES.txt", wait=False, service_workers="allow").page
+    until_kept(page)
+    host.up = False
+    page.goto(f"{host.origin}book")
+    expect(page.locator("h1")).to_have_text("Edition 1")
+
+
+def test_a_first_visit_to_a_page_with_no_engine_keeps_a_copy(open_reader, site):
+    page = open_reader(f"{site}accuracy.html", service_workers="allow").page
+    page.wait_for_function("navigator.serviceWorker.controller")
+    assert page.evaluate("caches.match('index.html').then(Boolean)")
 
 
 @pytest.mark.parametrize(

@@ -162,12 +162,29 @@ def test_each_bad_download_is_named_and_a_retry_succeeds(tab, url):
     assert call(tab, "square", 4) == 16
 
 
-def test_a_stalled_download_fails_in_the_end(tab, url):
+def test_a_slow_line_is_waited_for_as_long_as_something_arrives(tab, url):
+    """A script of 150 kB takes 11 s at 115 kbit/s, and all of them take minutes."""
+    asked = []
+    tab.clock.install()
+    tab.route(re.compile("assets"), lambda route: asked.append(route))
+    tab.goto(url)
+    tab.evaluate(f"() => {{ self.outcome = ({FAILURE_TO_START})(); }}")
+    for number, script in enumerate(tab.evaluate("scripts")):
+        assert script["bytes"] < 115e3 / 8 * 20
+        while len(asked) <= number:
+            tab.evaluate("0")
+        tab.clock.run_for(11_000)
+        assert len(asked) == number + 1, "one at a time"
+        asked[number].continue_()
+    assert tab.evaluate("outcome") == "started"
+
+
+def test_a_stalled_download_fails_after_a_short_silence(tab, url):
     tab.clock.install()
     tab.route(re.compile("assets"), lambda route: None)
     tab.goto(url)
     tab.evaluate(f"() => {{ self.outcome = ({FAILURE_TO_START})(); }}")
-    tab.clock.run_for(130_000)
+    tab.clock.run_for(30_000)
     assert "is taking too long to download" in tab.evaluate("outcome")
     tab.unroute_all(behavior="ignoreErrors")
 

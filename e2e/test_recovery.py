@@ -5,7 +5,7 @@ import re
 import pytest
 from deployments import static_host
 from playwright.sync_api import expect
-from reader import FALLS_SHORT, START_MS, serving
+from reader import FALLS_SHORT, RUNTIME, START_MS, held_runtime, serving
 
 
 @pytest.fixture
@@ -80,14 +80,43 @@ def test_retry_does_not_join_a_download_that_has_stalled(host, open_reader):
     reader = open_reader()
     page = reader.page
     page.clock.install()
-    with page.expect_response(re.compile("engine-1")) as last:
+    with page.expect_response(re.compile("engine-2")) as last:
         page.goto(f"{host.origin}book/index.html#axes=3", wait_until="commit")
     last.value.finished()
-    page.clock.run_for(125_000)
+    page.clock.run_for(30_000)
     expect(page.locator("#sw-status")).to_contain_text("is taking too long")
     page.get_by_role("button", name="Retry").click()
     reader.ready().shows("fsdp.floor", "850")
     assert sum("wasm-1." in path for path in host.asked) == 1, "what had arrived is kept"
+
+
+def test_a_download_that_arrives_after_its_silence_needs_no_retry(open_reader, site):
+    reader = open_reader()
+    release = held_runtime(reader)
+    reader.page.clock.install()
+    with reader.page.expect_request(RUNTIME):
+        reader.page.goto(site, wait_until="domcontentloaded")
+    reader.page.clock.run_for(30_000)
+    expect(reader.page.get_by_role("button", name="Retry")).to_be_visible()
+    release()
+    expect(reader.page.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+
+
+def test_a_second_frame_does_not_wait_for_a_download_that_has_stalled(host, open_host):
+    host.stalls.append("wasm-1.")
+    frame = f'<iframe data-shardwise sandbox="allow-scripts" src="{host.origin}book/embed/meter-fsdp.html">'
+    page = open_host("")
+    page.clock.install()
+    page.set_content(f'{frame}</iframe>{frame}</iframe><script src="{host.origin}book/embed.js"></script>')
+    first, second = (page.frame_locator(f"iframe >> nth={at}") for at in (0, 1))
+    for opened in (first, second):
+        expect(opened.locator("html")).to_have_attribute("data-opened", "")
+    with page.expect_request(re.compile(r"wasm-1\.")):
+        first.locator('[data-var="B"]').click()
+    page.clock.run_for(30_000)
+    expect(first.get_by_role("button", name="Retry")).to_be_visible()
+    second.locator('[data-var="B"]').click()
+    expect(second.locator("html")).to_have_attribute("data-engine", "ready", timeout=20_000)
 
 
 def test_a_frame_that_lacks_its_script_says_so(open_reader, host):

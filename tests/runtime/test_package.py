@@ -1,5 +1,6 @@
 import base64
 import gzip
+import lzma
 import os
 import re
 import shutil
@@ -26,7 +27,8 @@ def carried(runtime):
     for script in runtime.scripts.values():
         for name, piece in re.findall(r'"([\w.-]+)":"([^"]*)"', script.decode("ascii")):
             pieces.setdefault(name, []).append(base64.b64decode(piece))
-    return {name: gzip.decompress(b"".join(parts)) for name, parts in pieces.items()}
+    packed = {name: b"".join(parts) for name, parts in pieces.items()}
+    return {name: (lzma if b"7zXZ" in data[:5] else gzip).decompress(data) for name, data in packed.items()}
 
 
 @pytest.fixture
@@ -160,7 +162,12 @@ def test_the_real_engine_leaves_room_for_the_pages():
     scripts = runtime.scripts.values()
     assert sum(map(len, scripts)) <= 9e6 - 1.3e6
     sizes = {name: len(gzip.compress(script, 6)) for name, script in runtime.scripts.items()}
-    assert sum(sizes[name] for name in runtime.start_scripts) <= 6e6 - 0.5e6
-    assert sum(sizes.values()) <= 6e6 - 0.3e6  # the planner's page is the lighter one
-    for licence in ("Pyodide 314.0.8", "Mozilla Public License", "PYTHON SOFTWARE FOUNDATION LICENSE"):
+    assert sum(sizes[name] for name in runtime.start_scripts) <= 4.1e6 - 0.3e6
+    assert sum(sizes.values()) <= 5e6 - 0.3e6  # the planner's page is the lighter one
+    for licence in (
+        "Pyodide 314.0.8",
+        "Mozilla Public License",
+        "PYTHON SOFTWARE FOUNDATION",
+        "xz-decompress",
+    ):
         assert licence in runtime.notices

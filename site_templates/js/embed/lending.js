@@ -3,10 +3,16 @@
  * Neither side trusts the other: borrowing.js checks what it is lent.
  */
 
+import { watchdog } from "../engine/watchdog.js";
+
+// A little less than a frame waits, so that no frame joins a download that another has given up on.
+const SILENT_SECONDS = 20;
 const RUNTIME_SCRIPT = /^[a-z0-9-]+\.[0-9a-f]{12}\.js$/;
 
 /** @type {Map<string, Promise<string | null>>} */
 const downloads = new Map();
+/** The same address would join the request that has stalled. @type {Set<string>} */
+const stalled = new Set();
 
 /**
  * @param {string} folder
@@ -15,14 +21,19 @@ const downloads = new Map();
  */
 async function download(folder, name) {
   const element = document.createElement("script");
+  const silence = watchdog(SILENT_SECONDS, () => {
+    stalled.add(name);
+    downloads.delete(name);
+  });
   await new Promise((resolve) => {
     element.onload = resolve;
     element.onerror = resolve;
-    element.src = folder + name;
+    element.src = folder + name + (stalled.has(name) ? `?retry=${Date.now()}` : "");
     document.head.append(element);
   }).catch(() => {
     // This page's policy forbids it, so each frame will download its own.
   });
+  silence.cancel();
   element.remove();
   const pieces = self.shardwisePayload?.[name];
   delete self.shardwisePayload?.[name];

@@ -127,7 +127,8 @@ export class Client {
   }
 
   #rehearse() {
-    if (!this.#engine) return;
+    // An author's function may not return, and must not hold up the page for a step that was never taken.
+    if (!this.#engine || this.#data.engine.module) return;
     this.#rehearsal.plan(this.#engine, () => {
       const wasGesturing = this.#gesturing;
       this.#gesturing = true;
@@ -287,6 +288,11 @@ export class Client {
     this.#engine = null;
     this.#starting = null;
     this.hasLateCode = false;
+    // A download that had fallen silent may arrive after all.
+    error.arrival?.then(
+      () => this.start(),
+      () => {},
+    );
     if (!error.stuckIn) return this.#emit("failed", error);
     this.#data.engine.stuck = [...(this.#data.engine.stuck ?? []), error.stuckIn];
     this.start();

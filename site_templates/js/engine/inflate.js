@@ -33,22 +33,47 @@ function fromBase85(text) {
 const decode = (piece) => (piece.startsWith("!") ? fromBase85(piece.slice(1)) : fromBase64(piece));
 
 /**
- * One file of the payload. The checksum in the gzip stream finds any damage.
- * @param {Record<string, string[]>} files pieces of each gzipped file, as text
+ * A Response would do this too, but it replaces the stream's error with its own.
+ * @param {ReadableStream<Uint8Array>} stream
+ * @returns {Promise<Uint8Array>}
+ */
+async function readAll(stream) {
+  const [reader, chunks] = [stream.getReader(), []];
+  for (let next = await reader.read(); !next.done; next = await reader.read()) chunks.push(next.value);
+  const whole = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
+  }
+  return whole;
+}
+
+const XZ_FIRST_BYTE = 0xfd;
+
+/**
+ * One file of the payload. The checksum in its stream finds any damage.
+ * @param {Record<string, string[]>} files pieces of each file as text: gzip, or in the worker also xz
  * @param {string} name
  * @returns {Promise<Uint8Array>}
  */
 export async function inflate(files, name) {
   try {
+    const pieces = files[name].map(decode);
     const packed = new ReadableStream({
       start(controller) {
-        for (const piece of files[name]) controller.enqueue(decode(piece));
+        for (const piece of pieces) controller.enqueue(piece);
         controller.close();
       },
     });
-    const unpacked = new Response(packed.pipeThrough(new DecompressionStream("gzip")));
-    return new Uint8Array(await unpacked.arrayBuffer());
+    const unpacked =
+      pieces[0][0] === XZ_FIRST_BYTE
+        ? new self["xz-decompress"].XzReadableStream(packed)
+        : packed.pipeThrough(new DecompressionStream("gzip"));
+    return await readAll(unpacked);
   } catch (cause) {
+    // The reader of xz is WebAssembly itself, which a policy may forbid.
+    if (cause instanceof WebAssembly.CompileError) throw cause;
     throw Object.assign(new Error(`Part of the engine (${name}) is damaged.`, { cause }), { damaged: true });
   }
 }

@@ -4,9 +4,10 @@ import { watchdog } from "./watchdog.js";
 /** @typedef {{url: string, bytes: number, sha256?: string}} Script */
 /** @typedef {Record<string, string>} Pieces file name → a base64 piece */
 
-const STALLED_SECONDS = 120;
-// With every script in flight at once, all would finish together and progress would jump from 0 to 1.
-const PARALLEL_DOWNLOADS = 4;
+const SILENT_SECONDS = 25;
+// Only a whole script shows that bytes are arriving, so on a slow line they come one at a time.
+const MOST_AT_ONCE = 4;
+const [QUICK_MS, SLOW_MS] = [1500, 10_000];
 
 self.shardwisePayload ??= {};
 /** @type {Record<string, Pieces>} by the script's name */
@@ -15,6 +16,8 @@ const registered = self.shardwisePayload;
 const downloaded = new Set();
 /** @type {Set<string>} scripts that were asked for and have not arrived */
 const unanswered = new Set();
+/** One for each download under way. Any arrival shows that the line is alive. @type {Set<{reset(): void}>} */
+const silences = new Set();
 let bypassCaches = false;
 /** @type {(name: string, script: Script) => Promise<Pieces | null>} */
 let borrow = async () => null;
@@ -60,11 +63,18 @@ async function download(script) {
     isRetry
       ? runScript(name, `${script.url}?retry=${Date.now()}`)
       : ((await borrow(name, script)) ?? runScript(name, script.url));
-  let timeout;
+  const arrival = fetchPieces();
+  let silence;
   const stalled = new Promise((_, reject) => {
-    timeout = watchdog(STALLED_SECONDS, () => reject(failure(name, "is taking too long to download")));
+    const error = Object.assign(failure(name, "is taking too long to download"), { arrival });
+    silence = watchdog(SILENT_SECONDS, () => reject(error));
   });
-  const pieces = await Promise.race([fetchPieces(), stalled]).finally(timeout.cancel);
+  silences.add(silence);
+  const pieces = await Promise.race([arrival, stalled]).finally(() => {
+    silence.cancel();
+    silences.delete(silence);
+  });
+  for (const other of silences) other.reset();
   unanswered.delete(name);
   registered[name] = pieces;
   return pieces;
@@ -74,7 +84,7 @@ async function download(script) {
  * Downloads the scripts that the page does not hold yet.
  * @param {Script[]} scripts may be empty if the page holds them all
  * @param {(fraction: number) => void} onProgress
- * @returns {Promise<Record<string, string[]>>} base64 pieces of each gzipped file
+ * @returns {Promise<Record<string, string[]>>} base64 pieces of each packed file
  */
 export async function gatherFiles(scripts, onProgress) {
   // A copy, since another start may release the shared one meanwhile.
@@ -84,18 +94,30 @@ export async function gatherFiles(scripts, onProgress) {
   const total = sizeOf(scripts);
   let arrived = total - sizeOf(waiting);
   let failed = false;
+  let [underWay, atOnce] = [0, 1];
 
-  async function downloadInTurn() {
-    while (waiting.length && !failed) {
-      const script = waiting.shift();
-      held[nameOf(script)] = await download(script);
-      arrived += script.bytes;
-      if (!failed) onProgress(arrived / total);
-    }
+  /** Starts as many as the line allows, and resolves when they and all that they start have arrived. */
+  function downloadMore() {
+    const next = failed ? [] : waiting.splice(0, Math.max(0, atOnce - underWay));
+    underWay += next.length;
+    return Promise.all(next.map(downloadAndGoOn));
+  }
+
+  /** @param {Script} script */
+  async function downloadAndGoOn(script) {
+    const startedAt = performance.now();
+    held[nameOf(script)] = await download(script);
+    const took = performance.now() - startedAt;
+    if (took < QUICK_MS) atOnce = MOST_AT_ONCE;
+    if (took > SLOW_MS) atOnce = 1;
+    underWay--;
+    arrived += script.bytes;
+    if (!failed) onProgress(arrived / total);
+    await downloadMore();
   }
 
   if (waiting.length) onProgress(arrived / total);
-  await Promise.all(Array.from({ length: PARALLEL_DOWNLOADS }, downloadInTurn)).catch((error) => {
+  await downloadMore().catch((error) => {
     failed = true;
     // recover.js finds out whether the site has been deployed again.
     dispatchEvent(new Event("shardwise:missing"));

@@ -1,7 +1,7 @@
 """Packages Python and the engine for the browser. docs/runtime.md describes the settings."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +29,7 @@ __all__ = ["Runtime", "joined", "package_runtime"]
 _LATE = "late"
 _RULE = f"\n\n{'=' * 79}\n\n"
 _HERE = Path(__file__).parent
+_XZ_LIBRARY = _HERE / "vendor" / "xz-decompress-0.2.3.min.js"  # as it is in the npm package
 _SOURCE_NOTE = (
     "The site carries Python source, so its engine starts more slowly. "
     "To ship bytecode, build on Python 3.14 or with Node.js on PATH."
@@ -140,6 +141,12 @@ def _best_zips(code: Code, pyodide: Files, notes: list[str]) -> tuple[bytes, byt
     return _zips(code, pyodide, last_resort)
 
 
+def _worker_script() -> bytes:
+    # The library puts itself on `this`, which a module does not have.
+    library = f"(function () {{\n{_XZ_LIBRARY.read_text(encoding='utf-8')}\n}}).call(self);\n"
+    return (library + bundle(TEMPLATES / "js" / "engine" / "worker.js")).encode()
+
+
 def package_runtime(code: Code) -> Runtime:
     """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
     pyodide = pyodide_files()
@@ -150,16 +157,23 @@ def package_runtime(code: Code) -> Runtime:
     early = {*code.start, *(f"{path}c" for path in code.start)}
     late = {path: modules.pop(path) for path in list(modules) if path not in early}
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
-    worker = bundle(TEMPLATES / "js" / "engine" / "worker.js").encode()
-    scripts = {
-        **payload.carrying("wasm", {WASM: pyodide[WASM]}),
-        **payload.carrying("pyodide", {LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]}),
-        **payload.carrying("stdlib", {STDLIB: library_zip}),
-        **payload.carrying("engine", {"worker.js": worker, "engine.zip": archive.pack(modules)}),
-        **(payload.carrying(_LATE, {"late.zip": archive.pack(late)}) if late else {}),
-        **(payload.carrying("packages", {"packages.zip": packages_zip}) if packages_zip else {}),
-        **(payload.carrying("own", {"own.zip": archive.pack(code.own.files)}) if code.own else {}),
+    # The page itself reads the worker's script and, on WebKit, Pyodide's. An author's files change often.
+    parts: dict[str, tuple[Files, Callable[[bytes], bytes]]] = {
+        "wasm": ({WASM: pyodide[WASM]}, payload.xz),
+        "pyodide": (
+            {"worker.js": _worker_script(), LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]},
+            payload.gzip,
+        ),
+        "stdlib": ({STDLIB: library_zip}, payload.xz),
+        "engine": ({"engine.zip": archive.pack(modules)}, payload.xz),
+        _LATE: ({"late.zip": archive.pack(late)} if late else {}, payload.xz),
+        "packages": ({"packages.zip": packages_zip} if packages_zip else {}, payload.xz),
+        "own": ({"own.zip": archive.pack(code.own.files)} if code.own else {}, payload.gzip),
     }
+    scripts: Files = {}
+    for stem, (files, pack) in parts.items():
+        if files:
+            scripts |= payload.carrying(stem, files, payload.cached(stem, pack))
     notices = (_HERE / "notices.txt").read_text(encoding="utf-8").replace("{version}", VERSION)
     licences = [package_notices(PACKAGES[name]) for name in (code.own.packages if code.own else ())]
     return Runtime(scripts, _RULE.join([notices, *licences]), notes)

@@ -5,16 +5,18 @@ site_templates/js/engine/payload.js reads what these scripts register.
 
 import base64
 import json
+import lzma
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from hashlib import sha256
 
 from shardwise_site.runtime import cache
 
-# Each script that arrives moves the progress bar. A multiple of 3, so that base64 needs no padding.
-_CHUNK_BYTES = 450_000
+# A script shows nothing of its progress until it has arrived, so a slow line must bring one every few
+# seconds. A multiple of 3, so that base64 needs no padding.
+_CHUNK_BYTES = 150_000
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _PIECE = re.compile(rb'(?<=":")[^"]+')
 # Base 85 in the characters from "(" to "|", but for the two that a string in an inline script cannot hold.
@@ -24,11 +26,21 @@ _BASE85 = bytes.maketrans(
 )
 
 
-def _gzip(content: bytes) -> bytes:
+def xz(content: bytes) -> bytes:
+    """A quarter shorter than gzip, but slower to write and to read. Only the worker can read it."""
+    return lzma.compress(content, check=lzma.CHECK_CRC32)
+
+
+def gzip(content: bytes) -> bytes:
     compressor = zlib.compressobj(level=9, wbits=_GZIP_WINDOW, memLevel=9)
     packed = compressor.compress(content) + compressor.flush()
     # Byte 9 names the operating system, which must not show in the output.
     return packed[:9] + b"\xff" + packed[10:]
+
+
+def cached(stem: str, pack: Callable[[bytes], bytes]) -> Callable[[bytes], bytes]:
+    kind = f"{pack.__name__}-{stem}"
+    return lambda content: cache.remembered(kind, cache.digest(content), lambda: pack(content))
 
 
 def _script(stem: str, pieces: Mapping[str, bytes]) -> tuple[str, bytes]:
@@ -56,13 +68,13 @@ def denser(name: str, script: bytes) -> bytes:
     return cache.remembered(kind, cache.digest(_BASE85, script), lambda: _PIECE.sub(recoded, script))
 
 
-def carrying(stem: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
+def carrying(
+    stem: str, files: Mapping[str, bytes], pack: Callable[[bytes], bytes] = gzip
+) -> dict[str, bytes]:
     """Scripts that carry `files`, by content-hashed name, in order."""
     chunks: list[dict[str, bytes]] = [{}]
     for name, content in files.items():
-        packed = cache.read(f"gzip-{stem}", key := cache.digest(content))
-        if packed is None:
-            cache.write(f"gzip-{stem}", key, packed := _gzip(content))
+        packed = pack(content)
         for start in range(0, len(packed), _CHUNK_BYTES):
             if start:
                 chunks.append({})
