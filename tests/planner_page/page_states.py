@@ -31,7 +31,7 @@ class Visit:
     """A reader on the page, who opened it with a link."""
 
     def __init__(self, declared=None, opening=(), **link):
-        self.opening = list(opening)
+        self.opening, self.is_example = list(opening), bool(opening) and not link
         self.session = PlannerSession(
             PLANNING, {"declared": declared or {}, "values": [], "figures": [], "controls": []}
         )
@@ -78,7 +78,8 @@ class Visit:
         return self._import({"answers": answers})
 
     def _import(self, request):
-        reply = self.importing.handle(request, self.state)
+        reply = self.importing.handle(request | {"example": self.is_example}, self.state)
         if reply["set"]:
+            self.is_example = False
             self.act({"set": reply["set"]})
         return ElementTree.fromstring(f"<div>{reply['html']}</div>")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -135,8 +136,9 @@ def points_of(page, part):
     return [dict(json.loads(point.get("data-picks"))) for point in drawing.iterfind(".//*[@data-picks]")]
 
 
-def test_each_point_of_the_map_selects_its_own_layout():
-    page = bench(**NODE, pin_tp=8)
+@pytest.mark.parametrize("more", [{}, {"samples": 1000, "chips": 4}], ids=["pre-training", "fine-tuning"])
+def test_each_point_of_the_map_selects_its_own_layout(more):
+    page = bench(**NODE | more, pin_tp=4)
     drawing = page.part("map").find(".//div[@data-width]")
     rows = json.loads(drawing.find(".//*[@data-readout]").get("data-readout"))["rows"]
     assert {mark.get("data-mark") for mark in drawing.iter()} >= {"HBM", "headroom", "chosen"}
@@ -199,3 +201,13 @@ def test_every_key_of_a_job_has_a_control(tmp_path):
     assert {*JOB_KEYS, *KEYS} - controls - in_sentences - from_files == set()
     assert {name for name in PLANNING.hook_variables if "lora" in name} <= controls
     assert page.scope.states[MAIN].given == {}
+
+
+def test_a_dropped_file_takes_nothing_from_the_example():
+    page = Visit(opening=[*OPENING, ("days", "1"), ("price_per_chip_hour", "0.4")])
+    script = Path(__file__).parents[1] / "planner" / "mixtral_run.sh"
+    report = page.drop((script.name, script.read_bytes()))
+    assert report.find(".//option[@selected]") is None
+    assert report.find(".//input[@name='chips']").get("value") == ""
+    page.answer({"hardware": "rtx-4090", "chips": "32", "model.vocab": "32000"})
+    assert not page.link.keys() & {"days", "price_per_chip_hour", "samples", "finetune"}

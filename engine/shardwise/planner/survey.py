@@ -13,7 +13,7 @@ from shardwise.frameworks import framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate, estimate_layout
 from shardwise.planner.search.plan import Plan
-from shardwise.planner.search.space import LEVELS, Space
+from shardwise.planner.search.space import LEVELS, Space, spaces_of
 from shardwise.planner.steps import Steps
 
 MOST_PRICED = 120
@@ -70,22 +70,23 @@ def surveyed(plan: Plan) -> Steps[list[Estimate]]:
     """Layouts that the plan's frameworks run, other than those that it lists."""
     listed = [plan.closest] if plan.closest else list(plan.plans)
     work, arrivals = Workload(plan.job), count()
-    spaces = {one.framework: Space(work, framework_named(one.framework)) for one in listed}
+    spaces = {one.framework: spaces_of(work, framework_named(one.framework)) for one in listed}
     seen = {one.layout for one in listed}
     found: list[Estimate] = []
-    heap = [(0.0, next(arrivals), _neighbours(spaces[one.framework], one.layout)) for one in listed]
+    heap = [(0.0, next(arrivals), space, one.layout) for one in listed for space in spaces[one.framework]]
 
     def unseen(layouts: Iterator[Layout | None]) -> Iterator[Layout]:
         return (layout for layout in layouts if layout and layout not in seen)
 
     while heap and len(found) < MOST_PRICED:
-        for layout in islice(unseen(heappop(heap)[2]), _EACH_TURN):
+        _, _, space, model = heappop(heap)
+        for layout in islice(unseen(_neighbours(space, model)), _EACH_TURN):
             seen.add(layout)
             result = estimate_layout(work, layout)
             found.append(result)
             # The quickest go on first, unless they are far from fitting.
             overflow = max(1.0, result.peak_memory_bytes / max(1.0, result.memory_limit_bytes))
-            later = _neighbours(spaces[layout.framework], layout)
-            heappush(heap, (result.step_time_s * overflow, next(arrivals), later))
+            heappush(heap, (result.step_time_s * overflow, next(arrivals), space, layout))
             yield
+        yield
     return found

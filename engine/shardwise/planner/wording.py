@@ -96,6 +96,8 @@ def chips_words(chips: int) -> str:
 
 
 def days_words(days: float) -> str:
+    if 2 <= (minutes := days * 1440) < 120:
+        return f"{number(minutes)}{_NBSP}min"
     if days < 1:
         return seconds(days * 86_400)
     return f"{number(days)}{_NBSP}{'day' if number(days) == '1' else 'days'}"

@@ -10,7 +10,7 @@ from shardwise.job.calibration import MAX_ENTRIES, Entry, MeasuredRun
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.steps import Steps, finish
-from shardwise.planner_page.markup import button
+from shardwise.planner_page.markup import button, folded
 from shardwise.planner_page.question import Question
 from shardwise.reports.render.tags import Html, joined, tag
 
@@ -67,5 +67,10 @@ def what_moved(question: Question) -> Steps[Html]:
         buttons.append(button("Calibrate on this run", {"calibration": setting}, "calibrate"))
     if held:
         buttons.append(button("Forget the calibration", {"calibration": ""}, "forget", "clear"))
-    said = (tag("p.aside", sentence) for sentence in question.job.corrections.sentences)
-    return joined(*said, tag("p.actions", *buttons) if buttons else None)
+    moved, questioned = question.job.corrections.moved, question.job.corrections.questioned
+    actions = tag("p.actions", *buttons) if buttons else None
+    doubted = (tag("p.aside", sentence) for sentence in questioned)
+    if not moved:
+        return joined(*doubted, actions)
+    said = (tag("p.aside", sentence) for sentence in moved)
+    return joined(*doubted, folded(moved[0].partition(":")[0], *said, actions))

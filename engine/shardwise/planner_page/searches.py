@@ -17,12 +17,10 @@ from shardwise.planner.failure import diagnose
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.search import advice
 from shardwise.planner.search.plan import TOP, Plan, ranked
-from shardwise.planner.search.space import SEARCHED
 from shardwise.planner.steps import Result, Steps
 from shardwise.planner_page.question import Question
 from shardwise.reports.wording import fit_words
 
-_PICKED_KEYS = ("framework", *SEARCHED)
 _MOST_KEPT = 200
 _kept: dict[Hashable, Any] = {}
 
@@ -131,8 +129,7 @@ def is_unexplained(question: Question) -> Steps[bool]:
 
 def pick_of(layout: Layout) -> str:
     """The value of `pick` for a layout that is not listed: its choices, less those at their defaults."""
-    choices = {key: getattr(layout, key) for key in _PICKED_KEYS}
-    stated = {key: value for key, value in choices.items() if value != Layout._field_defaults[key]}
+    stated = {key: value for key, value in layout._asdict().items() if value != Layout._field_defaults[key]}
     return json.dumps(stated, separators=(",", ":"))
 
 
@@ -141,7 +138,7 @@ def _from_the_map(job: Job, pick: str) -> Steps[Estimate | None]:
     yield
     try:
         layout = Layout(**read_choices(parse_document(pick, "pick")))
-        return estimate(job.pinned(**{key: getattr(layout, key) for key in _PICKED_KEYS}))
+        return estimate(replace(job, layout={**layout._asdict(), **job.layout}))
     except InputError:
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from shardwise.planner.review import Review
 from shardwise.planner.review.changes import Change
-from shardwise.planner.wording import fit_sentence, speed_words
+from shardwise.planner.wording import fit_sentence
 from shardwise.reports.document import (
     Inline,
     Item,
@@ -13,23 +13,10 @@ from shardwise.reports.document import (
     Report,
     Section,
     Title,
-    in_turn,
     paragraphs,
 )
-from shardwise.reports.estimate import chapter_pointer, doubts, figures, job_notes, layout_sentence, warnings
+from shardwise.reports.estimate import chapter_pointer, doubts, figures, job_notes, warnings
 from shardwise.reports.wording import job_words, whole_layout_words
-
-
-def review_verdict(review: Review) -> Section:
-    """For the page, which names the layout and its speed here."""
-    result = review.estimate
-    run: list[Inline] = [layout_sentence("Your run", result.layout)]
-    if review.explained and not review.measured.step_time_s:
-        run.append(f" It is estimated at {speed_words(result)}.")
-    return [
-        Paragraph(review.answer, "headline", {"step_time": result.step_time_s}),
-        Paragraph(in_turn([run, *review.beside], " ")),
-    ]
 
 
 def what_holds_it_back(review: Review) -> Section:

@@ -49,7 +49,8 @@ export function acceptFiles(client) {
   async function ask(request) {
     const turn = ++latest;
     try {
-      const reply = await client.call({ op: "import", ...(await request) });
+      const [asked] = await Promise.all([request, client.start()]);
+      const reply = await client.call({ op: "import", example: root.hasAttribute("data-example"), ...asked });
       if (turn !== latest) return;
       // The engine escapes all text.
       report.innerHTML = reply.html;
@@ -79,8 +80,8 @@ export function acceptFiles(client) {
 
   client.on("action", ({ load, set }) => {
     const otherModel = set !== imported && set?.some(([name]) => name === "model");
-    // A reader who edits the job has turned away from files that still wait for a dismissal.
-    const turnedAway = report.querySelector(".doubts") && (load || set);
+    // A reader who edits the job has turned away from files that still wait for an answer.
+    const turnedAway = report.querySelector(".missing") && (load || set);
     if (turnedAway || (imported && (load || otherModel))) report.replaceChildren();
   });
   report.addEventListener("click", ({ target }) => target.closest(".missing button") && answer());

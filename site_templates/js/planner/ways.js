@@ -34,7 +34,9 @@ export function offerWays(client) {
     request.opening = opening;
   });
   client.on("reply", ({ link }) => {
-    reset.setAttribute("aria-disabled", String(!isOwn(orOpening(Object.entries(link)))));
+    const isExample = !isOwn(orOpening(Object.entries(link)));
+    reset.setAttribute("aria-disabled", String(isExample));
+    document.documentElement.toggleAttribute("data-example", isExample);
   });
   // A link that names only a section dates from when the page opened with the defaults, and means those.
   if (/^#(?!sw-)[\w-]+$/.test(location.hash)) client.load([[mode, "plan"]]);

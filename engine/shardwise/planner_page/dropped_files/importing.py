@@ -72,9 +72,9 @@ def _reply(html: Html, settings: Mapping[str, str] | None = None) -> dict[str, A
     return {"html": html, "set": list((settings or {}).items())}
 
 
-def _only_measures(imported: Imported, state: State) -> bool:
+def _only_measures(imported: Imported, held: Mapping[str, str]) -> bool:
     """Whether the files state no layout, and say nothing against the run that the page is checking."""
-    stated, held = _stated(imported), page_values(state)
+    stated = _stated(imported)
     agree = all(str(value) == held.get(key, str(value)) for key, value in stated.items())
     no_layout = not any(key.startswith("layout.") for key in stated)
     return bool(imported.measured) and no_layout and agree and "layout.tp" in held
@@ -125,11 +125,13 @@ class Importing:
                 self._last = self._with_files(files, state)
             elif self._last is None:
                 raise InputError("the files are no longer at hand, so give them again")
-            reply = self._answered(self._last, request.get("answers", {}), state)
+            reply = self._answered(
+                self._last, request.get("answers", {}), state, request.get("example", False)
+            )
         except InputError as error:
             return _reply(tag("p.refused", _sentence(error), " Nothing has changed."))
         if reply["set"]:
-            reply["set"] = list((self._budget | dict(reply["set"])).items())
+            reply["set"] = list((dict(reply["set"]) | self._budget).items())
         self._applied = reply["set"]
         return reply
 
@@ -138,7 +140,12 @@ class Importing:
         (name, data), *others = files
         text = decode_text(data)
         linked = linked_settings(text, state)
-        self._budget = {key: value for key, value in (linked or {}).items() if key in BUDGET_VARIABLES}
+        # The file itself states the job's own price.
+        self._budget = {
+            key: value
+            for key, value in (linked or {}).items()
+            if key in BUDGET_VARIABLES and key != "price_per_chip_hour"
+        }
         if linked is None or others or not is_as_exported(text, linked, state):
             return None
         self._last, self._applied = None, []
@@ -164,11 +171,13 @@ class Importing:
                 return Reading(both, import_files(both).filled(last.answers), last.answers)
         return Reading(files, imported, {})
 
-    def _answered(self, reading: Reading, typed: Mapping[str, str], state: State) -> dict[str, Any]:
+    def _answered(
+        self, reading: Reading, typed: Mapping[str, str], state: State, is_example: bool
+    ) -> dict[str, Any]:
         answers = {key: text.strip() for key, text in typed.items() if text.strip()}
         try:
             imported = reading.imported.filled(answers) if answers else reading.imported
-            reply = _outcome(imported, state)
+            reply = _outcome(imported, state, is_example)
         except InputError as error:
             asked = [key for key in typed if key != "ignore" and key not in reading.imported.choices]
             if not asked:
@@ -189,10 +198,11 @@ def _to_ask(imported: Imported) -> list[str]:
     return imported.missing
 
 
-def _outcome(imported: Imported, state: State) -> dict[str, Any]:
+def _outcome(imported: Imported, state: State, is_example: bool) -> dict[str, Any]:
+    """An example says nothing of the reader's run, so nothing is taken from it."""
     if imported.not_understood:
         return _reply(files_read(imported, []))
-    held, missing = page_values(state), _to_ask(imported)
+    held, missing = {} if is_example else page_values(state), _to_ask(imported)
     if _kinds(imported) == {CONFIG} and "model" in imported.job:
         model = load_model(imported.job["model"])
         settings = {"model": model_setting(model)}
@@ -202,12 +212,13 @@ def _outcome(imported: Imported, state: State) -> dict[str, Any]:
         if chip := imported.job.get("hardware", held.get("hardware")):
             return _applied(imported, {} if chip == state["hardware"] else {"hardware": chip}, state)
         missing = ["hardware"]
-    elif missing and _only_measures(imported, state):
+    elif missing and _only_measures(imported, held):
         # A log's rate of tokens becomes a step time only with the batch and the chips.
         sizes = {key: held[key] for key in imported.missing if key in ("chips", "seq_len", "global_batch")}
         measured = imported.filled(sizes).measured
         sources = {key: source for key, source in imported.sources.items() if key.startswith("measured.")}
         return _applied(replace(imported, measured=measured, sources=sources, notes=[]), {}, state)
     elif not missing:
-        return _applied(imported, _whole_job(imported), state)
+        cleared = dict.fromkeys(["tokens", *BUDGET_VARIABLES] if is_example else [], "")
+        return _applied(imported, cleared | _whole_job(imported), state)
     return _reply(files_read(imported, [], form(missing, held, needs=imported.needs)))

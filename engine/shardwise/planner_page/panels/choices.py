@@ -1,5 +1,6 @@
 """The layouts to choose from: the ranked list, and the map of those round it."""
 
+from dataclasses import replace
 from functools import partial
 
 from shardwise.job.job import Job
@@ -25,7 +26,7 @@ def layouts(question: Question) -> Steps[Html]:
         pressed = str(bool(picked and picked.layout == result.layout)).lower()
         return button(mesh_words(result.layout), {"pick": rank}, str(rank), "pick", aria_pressed=pressed)
 
-    return render(ranking(plan, picker))
+    return render(ranking(plan if plan.plans[1:] else replace(plan, simplest=None), picker))
 
 
 def _surveyed(job: Job) -> Steps[list[Estimate]]:

@@ -1,13 +1,16 @@
 """The verdict: whether it fits, how fast it is and what it costs. Then the advice, and the reasons."""
 
+import re
 from collections.abc import Iterator
 
 from shardwise.estimator.workload import Workload
 from shardwise.job.job import Job
+from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import count, number, percent, seconds
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review
+from shardwise.planner.review.changes import overflows
 from shardwise.planner.search.obstacles import pins_words
 from shardwise.planner.search.plan import Plan, advised
 from shardwise.planner.steps import Steps
@@ -29,9 +32,13 @@ _INVITATION = "Drop your run’s files on this page, or type in its layout."
 _PROMISE = "You will see where its time and memory go, and which settings to change in your own framework."
 
 
-def _headline(sentence: str, fit: str | None, result: Estimate | None = None) -> Html:
-    style = "p.headline.long" if len(sentence) > _LONG_HEADLINE else "p.headline"
-    return tag(style, sentence, data_fit=fit, data_step_time=result and result.step_time_s)
+def _headline(verdict: str, fit: str | None, result: Estimate | None = None) -> Html:
+    """Of a long verdict, only the first clause is set large."""
+    is_plain = not isinstance(verdict, Sentence)
+    found = re.fullmatch(r"(.+?[.:]) (.+)", verdict) if is_plain and len(verdict) > _LONG_HEADLINE else None
+    lead, rest = (found[1], joined(" ", tag("span", found[2]))) if found else (verdict, None)
+    style = "p.headline.long" if len(lead) > _LONG_HEADLINE else "p.headline"
+    return tag(style, lead, rest, data_fit=fit, data_step_time=result and result.step_time_s)
 
 
 def refusal(cause: str) -> Html:
@@ -91,13 +98,19 @@ def _checked(found: Review, question: Question) -> Html:
     result, measured = found.estimate, found.measured
     if not found.explained:
         said = _headline(found.answer, "may fit", result)
-    elif measured.out_of_memory or not result.fits:
+    elif overflows(result, measured):
         said = _headline(found.answer, "does not fit", result)
+    elif not result.fits:
+        said = _headline(
+            f"It runs, though by the estimate it should not fit. {found.answer}", "may fit", result
+        )
     else:
         said = joined(_fit_and_figures(result, question), tag("p", tag("strong", found.answer)))
     is_generic = result.job.framework not in (None, result.framework)
     refused = complete_layout(Workload(result.job)).refusal if is_generic else None
-    beside = paragraphs(found.beside)
+    # A measurement that agrees with the estimate is in the pictures too, and needs less emphasis.
+    agrees = found.explained and not measured.out_of_memory
+    beside = paragraphs([separated(" ", found.beside)], "aside") if agrees else paragraphs(found.beside)
     return joined(render(doubts(result.job)), said, render(beside, [Paragraph(refused, "aside")]))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shardwise.explorable.drawing.canvas import Canvas
+from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.drawing.chart import Chart
 from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis
@@ -14,7 +14,9 @@ from shardwise.planner.wording import framework_words, mesh_words, setting_words
 from shardwise.reports.wording import fit_verdict
 
 _SLOWEST = 1.6  # times the first layout's step
+_FEW, _FULLEST_OF_FEW = 30, 2.5  # few points leave room for a wider view
 _FULLEST = 1.45  # times the limit
+_AXIS_TITLE = 40  # the pixels that it takes, on the line of the limit's label
 _MARGIN = 0.08  # of an axis, at each end
 
 
@@ -38,7 +40,8 @@ def _in_view(choices: Sequence[Choice]) -> list[Choice]:
     named = [choice for choice in choices if choice.name]
     first = named[0].result
     slowest = max(_SLOWEST * first.step_time_s, *(one.result.step_time_s for one in named))
-    fullest = max(first.memory_limit_bytes, first.peak_memory_bytes) * _FULLEST
+    fullest = max(first.memory_limit_bytes, first.peak_memory_bytes)
+    fullest *= _FULLEST if len(choices) > _FEW else _FULLEST_OF_FEW
     return [
         choice
         for choice in choices
@@ -60,14 +63,10 @@ def _draw_limits(chart: Chart, first: Estimate) -> None:
     chart.frame()
     chart.vertical_rule(limit, "thick", mark="HBM")
     top, words = chart.box.top - 4, f"limit {size(limit)}"
-    if band.right + 84 < canvas.width:
-        canvas.text(band.right + 1, top, words, "small")
-        if first.headroom and band.right > 125:
-            canvas.text(band.right - 5, top, "headroom", "small network end")
-    else:
-        canvas.text(canvas.width, top, words, "small end")
-        if first.headroom:
-            canvas.text(canvas.width - 90, top, "headroom", "small network end")
+    left = min(band.right + 1, canvas.width - label_width(words, "small"))
+    canvas.text(left, top, words, "small")
+    if first.headroom and left > _AXIS_TITLE + label_width("headroom", "small"):
+        canvas.text(left - 6, top, "headroom", "small network end")
 
 
 def _draw_point(chart: Chart, choice: Choice, place: int) -> None:
@@ -117,10 +116,10 @@ def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | 
     if measured:
         at_x, at_y = chart.pin(*measured, 7)
         canvas.path(f"M{at_x:.1f} {at_y - 6:.1f}l6 6l-6 6l-6 -6Z", "hollow network", mark="measured")
-        chart.note((at_x, at_y), "measured", "network halo")
+        chart.note((at_x, at_y), "measured", "network halo", 15)
     for choice, pixel in sorted(zip(shown, pixels, strict=True), key=lambda pair: not pair[0].is_own):
         if choice.name and not choice.name.isdigit():
-            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'} halo", 12)
+            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'} halo", 15)
 
     stops = [_stop(shown[at], *pixels[at]) for at in order]
     start = next((place for place, at in enumerate(order) if shown[at].is_chosen), 0)
