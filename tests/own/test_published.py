@@ -132,7 +132,7 @@ def test_an_import_that_the_page_cannot_satisfy_stops_the_build_at_its_line(fold
 
 
 def test_an_import_inside_a_function_that_the_page_calls_gets_the_same_advice(folder):
-    with pytest.raises(InputError, match="model.py:2: to import numpy, add"):
+    with pytest.raises(InputError, match=r"model.py:2: to import numpy, add"):
         folder.shown("def f():\n    import numpy", "f()")
 
 
