@@ -1,9 +1,18 @@
 """An author's code that fails or never returns in the page, and a site on several subjects."""
 
+import shutil
+import threading
+
 import pytest
+from firefox import Firefox
 from playwright.sync_api import expect
+from policy import under_policy
+from reader import serving
+from webkit import webkit
 
 from shardwise_site.output.builder import build
+from shardwise_site.output.preview import Preview, listen
+from shardwise_site.runtime import package_runtime
 from shardwise_site.training import training_site
 
 MODULE = '''import itertools
@@ -142,3 +151,53 @@ def test_each_page_loads_only_its_own_code_and_takes_no_other_subjects_state(ope
     reader.type("L", "2", "main")
     reader.shows("L * sin(pi / 6)", "1 metre")
     assert [url for url in asked if "assets/own-" in url or "/packages-" in url or "/late-" in url] == []
+
+
+def test_the_offline_file_runs_each_subjects_own_code(open_reader, site, web_root):
+    address = (web_root / "own-code" / "shardwise-offline.html").as_uri()
+    open_reader(f"{address}?page=arrays#n=8", offline=True).shows("checks(n)", "25")
+    open_reader(f"{address}#x=6", offline=True).shows("risky(x)", "60")
+
+
+def test_the_preview_runs_the_module_as_it_was_last_saved(open_reader, tmp_path):
+    page = "---\nsubject: m.py\nvariables: {x: {default: 1, min: 1, max: 9}}\n---\n{slider}`x` {live}`f(x)`"
+    (tmp_path / "index.md").write_text(page)
+    (tmp_path / "m.py").write_text("def f(x): return 2 * x")
+    preview = Preview(tmp_path, training_site, package_runtime, report=lambda _: None)
+    preview.refresh()
+    with listen(preview, 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        reader = open_reader(f"http://127.0.0.1:{server.server_port}/#x=3")
+        reader.shows("f(x)", "6")
+        (tmp_path / "m.py").write_text("from fractions import Fraction\ndef f(x): return Fraction(x) / 4")
+        preview.refresh()
+        reader.shows("f(x)", "0.75")
+        reader.page.goto("about:blank")
+        server.shutdown()
+
+
+VALUES = """(async () => {
+  while (document.documentElement.dataset.engine === "loading") await new Promise((go) => setTimeout(go, 50));
+  return [...document.querySelectorAll(".live")].slice(0, 2).map((value) => value.textContent);
+})()"""
+IN_OTHER_BROWSERS = [("arrays.html#n=8", ["25"]), ("index.html#x=3", ["n/a", "103"])]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("address", "values"), IN_OTHER_BROWSERS)
+def test_numpy_loads_and_a_loop_is_stopped_in_firefox(site, web_root, tmp_path, address, values):
+    copy = shutil.copytree(web_root / "own-code", tmp_path / "web")
+    with Firefox(tmp_path) as firefox, serving(copy) as origin:
+        with (copy / address.partition("#")[0]).open("a", encoding="utf-8") as html:
+            html.write(f"<script>{firefox.reporting(VALUES)}</script>")
+        firefox.open(origin + address)
+        assert firefox.next_report() == values
+
+
+@pytest.mark.sweep
+def test_the_same_in_webkit_under_the_hosts_policy(site, web_root, tmp_path):
+    with webkit(tmp_path) as safari, serving(web_root / "own-code", under_policy("hosting.md")) as origin:
+        for address, values in IN_OTHER_BROWSERS:
+            safari.open(origin + address)
+            safari.until_live()
+            assert safari.run(VALUES) == values
