@@ -87,6 +87,23 @@ def test_a_listed_folder_gives_neither_hidden_files_nor_markdown(folder):
     assert folder.published == {"model.py", *USED} - {"helper.py"}
 
 
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [("**/*.csv", "data/rows.csv"), ("*", "data/rows.csv"), ("_drafts/*", "_drafts/next.csv")],
+)
+def test_a_pattern_enters_a_folder_of_drafts_only_by_name(folder, pattern, found):
+    folder.write({"_drafts/next.csv": SECRET, "data/rows.csv": "1"}).page(
+        "", "Text", f"files: ['{pattern}']\n"
+    )
+    assert folder.published == {"model.py", found}
+
+
+@pytest.mark.parametrize("pattern", ["absent.csv", "a**/b", "x" * 999])
+def test_a_pattern_that_matches_nothing_stops_the_build(folder, pattern):
+    with pytest.raises(InputError, match="no file that can be published matches"):
+        folder.page("", "Text", f"files: ['{pattern}']\n")
+
+
 def test_the_builds_environment_shapes_no_value(folder, monkeypatch):
     monkeypatch.setenv("API_KEY", SECRET)
     assert folder.shown("import os\nSIZE = len(os.environ.get('API_KEY', ''))", "SIZE") == ["0"]

@@ -39,6 +39,16 @@ def _package_folder(package: Listed) -> str:
     return str(Path(spec.origin).parent.parent)
 
 
+def _files_like(pattern: Path) -> list[Path]:
+    """A folder that is not content, such as _drafts or a built site, is entered only if it is named."""
+    named = next(folder for folder in (pattern, *pattern.parents) if os.path.isdir(folder))  # noqa: PTH112
+    try:
+        matches = {named} if named == pattern else set(named.glob(pattern.relative_to(named).as_posix()))
+    except (OSError, ValueError):  # Such as a name that is too long, or ** inside a name.
+        return []
+    return [file for file in content_files(named) if not matches.isdisjoint((file, *file.parents))]
+
+
 class AuthorsModule:
     def __init__(self, choice: Choice, folder: Path) -> None:
         assert choice.module and choice.place
@@ -68,7 +78,7 @@ class AuthorsModule:
         return module.relative_to(normal_path(self._folder)).as_posix()
 
     def _matching(self, pattern: Listed) -> list[str]:
-        """A folder or a pattern takes no hidden file and no Markdown. Naming one is an error."""
+        """A folder or a pattern takes no hidden file and no Markdown, and naming one is an error."""
         text, root = pattern.text.replace("\\", "/"), normal_path(self._folder)
         named = normal_path(
             root / text.lstrip("/") if text.startswith("/") else pattern.place.file.parent / text
@@ -76,13 +86,11 @@ class AuthorsModule:
         reason = privacy_of_data(named, root) if "\0" not in text else OUTSIDE
         if reason:
             raise pattern.place.error(f"{quoted(text)} {reason}, so it is not published")
-        within = named.relative_to(root).as_posix()
-        matches = [named] if os.path.exists(named) else root.glob(within)  # noqa: PTH110 (it never raises)
-        files = [file for match in matches for file in (content_files(match) if match.is_dir() else [match])]
+        files = [named] if os.path.isfile(named) else _files_like(named)  # noqa: PTH113 (it never raises)
         paths = [
             file.relative_to(root).as_posix()
             for file in files
-            if file.is_file() and not privacy_of_data(file, root) and "__pycache__" not in file.parts
+            if file.is_file() and not privacy_of_data(file, root)
         ]
         if not paths:
             raise pattern.place.error(f"no file that can be published matches {quoted(text)}")
