@@ -21,15 +21,16 @@ from fitting import Fit, sample
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.estimator import fitted
-from shardwise.estimator.constants import Constants
+from shardwise.estimator.constants import STACK_CONSTANTS, Constants
 from shardwise.estimator.flops import peak_flops_per_s
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import REAL_FRAMEWORKS, framework_named
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import TRANSFORMERS, Layout
 from shardwise.planner import trust
+from shardwise_site.training.measured import hugging_face
 from shardwise_site.training.measured.memory_ranges import coverage, memory_errors
 from shardwise_site.training.measured.report import accuracy_report
-from shardwise_site.training.measured.runs import Run, measured_runs
+from shardwise_site.training.measured.runs import Run, measured_runs, transformers_runs
 from shardwise_site.training.measured.validation import (
     SCHEMES,
     VALIDATION,
@@ -38,6 +39,7 @@ from shardwise_site.training.measured.validation import (
     folds,
     recorded_coverage,
     source_weights,
+    stack_fold_constants,
     summarize,
 )
 from shardwise_site.training.measured.wording import errors_table, memory_ranges_table, time_ranges_table
@@ -108,6 +110,20 @@ def fit_folds() -> tuple[Constants, dict[str, dict[str, Constants]]]:
     return fit.constants, refits
 
 
+def fit_stack(common: Constants) -> tuple[Constants, dict[str, Constants]]:
+    """The Hugging Face stack's own constants for all its runs, and without each of their sources."""
+    runs = sample(transformers_runs())
+    fit, sources = Fit(runs, STACK_CONSTANTS, common), dict.fromkeys(run.source for run in runs)
+    return fit.constants, {
+        one.key: fit.without({run for run in runs if run.source == one}) for one in sources
+    }
+
+
+def stack_time_error(rows: Iterable[hugging_face.Scored]) -> dict[str, float]:
+    errors = {row.run: row.time for row in rows if row.time is not None}
+    return {framework_named(TRANSFORMERS).title: round(max(LEAST_TIME_ERROR, _p90(errors)), 3)}
+
+
 def cross_validate(in_use: Constants, refits: Mapping[str, Mapping[str, Constants]]) -> dict[Run, Estimated]:
     by_row = {
         run: run.estimated_s(refits["by_row"][fold]) for fold, runs in folds("by_row").items() for run in runs
@@ -155,8 +171,12 @@ def _write_tables(*tables: str) -> None:
 
 def main() -> None:
     constants, refits = (fitted.CONSTANTS, fold_constants()) if "--keep" in sys.argv else fit_folds()
+    constants, stack = (constants, stack_fold_constants()) if "--keep" in sys.argv else fit_stack(constants)
+    scored = hugging_face.scored_runs(stack)
     timed, said = [run for run in measured_runs() if run.step_time_s], cross_validate(constants, refits)
     times = time_errors({run: (said[run].by_source_s or 0) / (run.step_time_s or 0) - 1 for run in timed})
+    times |= stack_time_error(scored)
+    timed += [run for run in transformers_runs() if run.step_time_s]
     ranges = memory_errors()
     found = {
         "constants": constants._asdict(),
@@ -169,10 +189,13 @@ def main() -> None:
     kept = json.dumps(refits, separators=(",", ":")).replace("],", "],\n")
     traits = json.dumps(trait_counts(timed), indent=0)
     tables = f'"coverage":[\n{_lines(coverage(ranges))}\n],\n"runs":[\n{_lines(said.values())}\n]'
-    record = f'{{"constants":{kept},\n"traits":{traits},\n{tables}}}\n'
+    own = {source: {name: getattr(one, name) for name in STACK_CONSTANTS} for source, one in stack.items()}
+    record = f'{{"stack":{json.dumps(own)},\n"constants":{kept},\n"traits":{traits},\n{tables}}}\n'
     VALIDATION.write_text(record, encoding="utf-8")
     _write_tables(
         errors_table(accuracy_report()),
+        hugging_face.targets_table(scored),
+        hugging_face.sources_table(scored),
         time_ranges_table(times),
         memory_ranges_table(ranges, recorded_coverage()),
     )

@@ -31,8 +31,9 @@ SPREAD = {
         1.08,
     ),
     **dict.fromkeys(("attention_rate", "nvlink_rate", "scale_out_rate", "all_to_all_rate"), 1.1),
-    "untuned_attention_rate": 1.1,
+    "untuned_attention_tflops": 1.1,
     "hook_s": 1.25,
+    "module_matmuls": 2.0,
 }
 SHARES = {
     "fused_experts",

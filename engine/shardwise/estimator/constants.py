@@ -55,9 +55,10 @@ class Constants(NamedTuple):
     fused_experts: float = 0.5
     # The Hugging Face stack. The priors of its trips through memory are counts of its kernels' bytes.
     module_passes: float = 3.2
+    module_matmuls: float = 0.05
     module_launches: float = 1.0
     adapter_passes: float = 1.0
-    untuned_attention_rate: float = 3.3e14
+    untuned_attention_tflops: float = 330.0
     hook_s: float = 3e-4
 
 

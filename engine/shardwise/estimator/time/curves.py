@@ -13,6 +13,10 @@ _USUAL_CHIP = "h100"  # lends its curves to the families that have none
 _TPU = "tpu-v7"
 _TELLING_FIGURES = ("C", "C_fp4", "HBM", "W_hbm", "W_ici", "W_dcn", "domain")
 
+# FLOPs for each byte of bandwidth, under which a PCIe card or a module is taken to be capped.
+_CAPPED_CARD, _CAPPED_MODULE = 170, 100
+_CAPPED_SHARE = 0.93  # of the peak; the H20's tables show 0.94
+
 
 class MatmulCurve(NamedTuple):
     """latency + (FLOPs / share + idle_outputs × the FLOPs of one output) / peak + traffic × bytes / W_hbm"""
@@ -53,6 +57,7 @@ class Curves(NamedTuple):
     all_reduce: LinkCurve  # of each of its two halves
     all_to_all: LinkCurve
     deepep: LinkCurve
+    is_capped: bool  # so it keeps its rates in a long run
 
 
 Curve = TypeVar("Curve", MatmulCurve, AttentionCurve, LinkCurve)
@@ -81,6 +86,12 @@ def nearest_preset(hardware: Hardware) -> str:
     )
 
 
+def _is_capped(hardware: Hardware) -> bool:
+    """A GeForce's tensor cores, and the H20's, are slowed by design: easily kept busy, and never too hot."""
+    most = _CAPPED_CARD if hardware.wiring == "pcie" else _CAPPED_MODULE
+    return hardware.platform == "cuda" and most * hardware.W_hbm > hardware.C
+
+
 def _lender(key: str) -> str:
     """The chip whose tables stand for this one's."""
     measured = [chip for chip in curve_table() if chip in PLANNER_NAMES]
@@ -100,6 +111,8 @@ def curves_of(hardware: Hardware) -> Curves:
     # The TPUs' eta_C are those of whole runs, so they do not compare one chip's matmuls with another's.
     speed = hardware.eta_C / HARDWARE[key if lender == _TPU else lender].eta_C
     matmul = _curve(MatmulCurve, own["matmul"])
+    if lender != key and _is_capped(HARDWARE[key]):
+        speed = _CAPPED_SHARE / matmul.share * hardware.eta_C / HARDWARE[key].eta_C
     # Where a chip has no table of a kind, that kernel keeps the usual ratio to its matmuls.
     borrowed = speed * matmul.share / usual["matmul"]["share"]
 
@@ -124,5 +137,9 @@ def curves_of(hardware: Hardware) -> Curves:
         _curve(MatmulCurve, table["grouped"]),
         attention._replace(in_training=in_training),
         table["attention_backward"],
-        *map(link, ("gather", "all_reduce", "all_to_all", "deepep")),
+        link("gather"),
+        link("all_reduce"),
+        link("all_to_all"),
+        link("deepep"),
+        _is_capped(HARDWARE[key]),
     )

@@ -15,6 +15,8 @@ class Modules(NamedTuple):
     adapter_input_bytes: float = 0.0
     adapter_output_bytes: float = 0.0
     loops_over_experts: bool = False
+    packs_experts: bool = True  # where the other matrices are packed
+    merges_experts: bool = False  # their adapters are added to the weights, which then need whole gradients
     untuned_attention: bool = False  # the kernel was written for Ampere
     masks_windows: bool = False  # a window is a mask, so every score is computed
     masks_documents: bool = False  # so are the borders of packed samples

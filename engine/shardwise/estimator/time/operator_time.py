@@ -34,6 +34,7 @@ _DROPOUT_SLOWDOWN = 1.15  # assumed: fused attention draws a random number for e
 _FP32_SLOWDOWN, _NVLINK = {True: 16, False: 4}, 1e11
 # LLM.int8 casts its input, looks for outliers and quantizes it, and then scales 32-bit sums and casts those.
 _INT8_INPUT_BYTES, _INT8_OUTPUT_BYTES, _INT8_KERNELS = 15, 14, 6
+_MERGING_BYTES = 2 + 4 + 6  # for each weight: the adapters' product is written, scaled and added
 _EXPERT_LOOP_KERNELS = 2  # for each expert, in each of its matmuls and in sorting its tokens
 _TILE_FLOPS = 2 * (128 + 128)  # for a score: kernels take a narrower head as if it were 128 wide
 
@@ -113,7 +114,7 @@ def _fp32_slowdown(work: Workload) -> float:
 
 
 def module_matmul_time(work: Workload, time: OperatorTime, params: float, modules: Modules) -> OperatorTime:
-    slowdown = _fp32_slowdown(work) if modules.fp32_matmuls else 1
+    slowdown = _fp32_slowdown(work) if modules.fp32_matmuls else 1 + work.constants.module_matmuls
     # The copy is made going forward, and its gradient is cast back.
     cast_s = streaming_s(work, (4 + 2) * params) if modules.casts_weights else 0.0
     forward_s, backward_s = slowdown * time.forward_s + cast_s, slowdown * time.backward_s + cast_s
@@ -125,18 +126,24 @@ def _as_module(
 ) -> OperatorTime:
     """`shape` has its weights on this chip, and the elements that go in and come out."""
     params, into, out = shape
-    forward_s, backward_s, launches = module_matmul_time(work, time, params * (not operator.packed), modules)
+    packed = operator.packed and (modules.packs_experts or not operator.experts)
+    forward_s, backward_s, launches = module_matmul_time(work, time, 0.0 if packed else params, modules)
+    if operator.experts and modules.merges_experts:
+        if operator.adapter:
+            return OperatorTime(0.0, 0.0, launches)
+        merging_s = streaming_s(work, _MERGING_BYTES * params)
+        forward_s, backward_s = forward_s + merging_s, 2 * backward_s + merging_s
     if operator.adapter:
         # The first matrix of an adapter reads its input, and the second writes its output.
         moved = into * modules.adapter_input_bytes if into > out else out * modules.adapter_output_bytes
         each_s = streaming_s(work, work.constants.adapter_passes * moved)
         return OperatorTime(forward_s + each_s, backward_s + each_s, launches)
-    if operator.packed and modules.int8:
+    if packed and modules.int8:
         # Going backward, the matrix is cast to 16 bits and then scaled.
         forward_s += streaming_s(work, _INT8_INPUT_BYTES * into + _INT8_OUTPUT_BYTES * out)
         return OperatorTime(forward_s, backward_s + streaming_s(work, 7 * params), launches + _INT8_KERNELS)
     time = OperatorTime(forward_s, backward_s, launches)
-    return _dequantized(work, time, params) if operator.packed else time
+    return _dequantized(work, time, params) if packed else time
 
 
 def ring_steps(work: Workload, shape: Attention, cp: int) -> float:
@@ -171,7 +178,7 @@ def _attention_time(work: Workload, shape: Attention, tp: int, kernels: Kernels)
     needed = queries * keys * (padded if work.job.hardware.is_torus else flops)
     forward_s = curve.latency_s + max(needed / rates.matmul, (needed / curve.share + lost) / rates.attention)
     if modules and modules.untuned_attention:
-        forward_s = max(forward_s, needed / work.constants.untuned_attention_rate)
+        forward_s = max(forward_s, needed / (1e12 * work.constants.untuned_attention_tflops))
     if modules and modules.fp32_matmuls:
         forward_s = max(forward_s, needed * _fp32_slowdown(work) / rates.matmul)
     if kernels.attention_dropout:

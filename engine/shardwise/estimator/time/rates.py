@@ -11,9 +11,6 @@ from shardwise.job.job import Job
 MEMORY_RATE = 0.8  # the share of HBM's bandwidth that a streaming kernel reaches
 _LARGE_TPU = 6e14  # FLOP/s: from the v6e on, the matrix units are 256 wide and not 128
 
-# FLOPs for each byte of bandwidth. Under it lie the GeForce cards and the H20, whose tensor cores are capped
-# by design, and so stay clear of the power limit.
-_CAPPED = 170
 _WITHOUT_FLASH = 0.5  # assumed: the rate of SDPA's memory-efficient kernel, against the flash one's
 
 
@@ -30,15 +27,13 @@ def _sustained(hardware: Hardware, constants: Constants) -> float:
     """A family of GPUs with no measured run is taken to keep as much of its rate as a Hopper does."""
     if hardware.platform == "tpu":
         return constants.large_tpu_rate if hardware.C > _LARGE_TPU else constants.small_tpu_rate
-    if hardware.family != "ampere" and hardware.platform == "cuda" and hardware.C < _CAPPED * hardware.W_hbm:
-        return 1.0
     own = {"ampere": constants.ampere_rate, "blackwell": constants.blackwell_rate}
     return own.get(hardware.family, constants.hopper_rate)
 
 
 def rates_of(job: Job, curves: Curves, constants: Constants, software: Software) -> Rates:
     hardware, on_tpus = job.hardware, job.hardware.platform == "tpu"
-    sustained = _sustained(hardware, constants)
+    sustained = job.corrections.kernel_rate if curves.is_capped else _sustained(hardware, constants)
     matmul = hardware.C * min(1.0, sustained * curves.matmul.share)
     in_fp4 = job.layout.get("precision") == "fp4"
     peak, share = (hardware.C_fp4, curves.fp4_share) if in_fp4 else (hardware.C_fp8, curves.fp8_share)

@@ -81,6 +81,8 @@ def _modules(job: Job, layout: Layout) -> Modules:
         adapter_input_bytes=into,
         adapter_output_bytes=out,
         loops_over_experts=_loops_over_experts(job),
+        packs_experts=features.quantizes_experts(job),
+        merges_experts=features.adapts_fused_experts(job),
         untuned_attention=not has_cudnn,
         masks_windows=has_masks,
         masks_documents=has_masks and job.packing and releases.has(job, _PACKED_MASKS),

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from shardwise.estimator.constants import Constants
+from shardwise.estimator.constants import STACK_CONSTANTS, Constants
 from shardwise.estimator.fitted import CONSTANTS
 from shardwise.notation import number, seconds
-from shardwise_site.training.measured.validation import fold_constants
+from shardwise_site.training.measured.validation import fold_constants, stack_fold_constants
 
 MEANINGS = {
     "ampere_rate": "What an Ampere GPU keeps of its kernels’ benchmarked rates in a long run",
@@ -47,9 +47,10 @@ MEANINGS = {
     "untuned_attention": "Attention’s time before a family of GPUs had a kernel written for it",
     "fused_experts": "What is left of the traffic and launches around experts, once they are fused",
     "module_passes": "Trips through memory of what a norm, gate or sum of Transformers reads and writes",
+    "module_matmuls": "What is added to a matmul’s time there, where no two matrices are fused",
     "module_launches": "The host’s time for a layer of Transformers, against one of fused kernels",
     "adapter_passes": "The traffic of PEFT’s casts, dropout and sums, against a count of it",
-    "untuned_attention_rate": "The most FLOP/s that FlashAttention 2 reaches, on any GPU",
+    "untuned_attention_tflops": "The most TFLOP/s that FlashAttention 2 reaches, on any GPU",
     "hook_s": "The host’s time to fetch one module’s weights under DeepSpeed’s ZeRO-3",
 }
 
@@ -64,10 +65,10 @@ class ConstantRow(NamedTuple):
 
 
 def constant_rows() -> list[ConstantRow]:
-    refits, rows = fold_constants()["by_source"].values(), []
+    common, stack, rows = fold_constants()["by_source"].values(), stack_fold_constants().values(), []
     for name, prior in Constants()._asdict().items():
         show = seconds if name.endswith("_s") else number
-        spread = [getattr(refit, name) for refit in refits]
+        spread = [getattr(refit, name) for refit in (stack if name in STACK_CONSTANTS else common)]
         values = (prior, getattr(CONSTANTS, name), min(spread), max(spread))
         rows.append(ConstantRow(name, MEANINGS[name], *map(show, values)))
     return rows

@@ -17,11 +17,11 @@ from shardwise.planner.memory_uncertainty import (
     uncertain_share,
 )
 from shardwise_site.training.measured.records import records_of
-from shardwise_site.training.measured.runs import finetuning_runs, measured_runs, transformers_runs
+from shardwise_site.training.measured.runs import ALLOCATED, finetuning_runs, measured_runs, transformers_runs
 from shardwise_site.training.measured.validation import Coverage, percentile, summarize
 
 LEAST_ERROR = 0.03  # a handful of checks cannot vouch for less
-# With fp32 adapters and dropout, PEFT keeps 92 bytes for each 45 that we count; see tools/peft_memory.py.
+# With fp32 adapters and dropout, PEFT keeps 92 bytes for each 45 that we count; counted on a Llama's layer.
 LEAST_ADAPTERS_ERROR = 1 - 45 / 92
 COVERED = 0.9  # of each source's peaks
 
@@ -56,11 +56,13 @@ def _checked_peaks(framework: str) -> Iterator[RealPeak]:
 
 @cache
 def real_peaks() -> tuple[RealPeak, ...]:
+    # The stack's pool grows into whatever room there is, and gives it back before it runs out.
+    allocated = (run for run in transformers_runs() if run.memory_kind == ALLOCATED)
     published = (
         RealPeak(
             run.source.label, run.job, run.layout, 1 - run.estimated_memory_bytes / run.memory_bytes, True
         )
-        for run in (*measured_runs(), *finetuning_runs(), *transformers_runs())
+        for run in (*measured_runs(), *finetuning_runs(), *allocated)
         if run.memory_bytes
     )
     return (*published, *(peak for key in REAL_FRAMEWORKS for peak in _checked_peaks(key)))
