@@ -26,7 +26,9 @@ def test_the_export_is_the_one_that_was_judged_and_the_estimate_agrees(record):
         assert (record.peak_memory_bytes or 0) <= result.job.hardware.HBM
 
 
-@pytest.mark.parametrize(("framework", "target"), [("maxtext", 0.08), ("torchtitan", 0.04)])
+@pytest.mark.parametrize(
+    ("framework", "target"), [("maxtext", 0.08), ("torchtitan", 0.04), ("transformers", 0.04)]
+)
 def test_peak_memory_on_the_records_set_aside(framework, target):
     errors = [one.memory_error for one in records_of(framework) if one.set_aside and one.peak_memory_bytes]
     assert len(errors) >= 8

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 from pytest import approx
 
+from shardwise import estimate
 from shardwise.errors import InputError
 from shardwise.estimator.constants import Constants
 from shardwise.estimator.fitted import MEASURED_TRAITS
@@ -24,7 +25,7 @@ from shardwise_site.training.hooks import accuracy
 from shardwise_site.training.measured.conformance_table import conformance_row
 from shardwise_site.training.measured.constants_table import MEANINGS
 from shardwise_site.training.measured.report import accuracy_report
-from shardwise_site.training.measured.runs import measured_runs
+from shardwise_site.training.measured.runs import measured_runs, transformers_runs
 from shardwise_site.training.measured.validation import VALIDATION, timed_runs_by_trait
 from shardwise_site.training.measured.wording import signed
 
@@ -143,6 +144,14 @@ def test_conformance_counts_outcomes_and_keeps_the_cases_set_aside_apart():
     assert (row.accepted, row.out_of_memory, row.refused, row.false_fits) == (2, 2, 1, 1)
     assert (row.memory.mean, row.memory_set_aside.mean) == approx((0.04, 0.06))
     assert (row.best_plans_accepted, row.best_plans) == (1, 2)
+
+
+def test_the_stacks_table_counts_the_failures_that_an_estimate_foresees():
+    failed = [run for run in transformers_runs() if run.out_of_memory]
+    foreseen = sum(not estimate(run.job).fits for run in failed) / len(failed)
+    row = re.search(r"Runs out of memory that were foreseen.*?</tr>", part("transformers"), re.DOTALL)[0]
+    assert re.findall(r"<td.*?>(.*?)</td>", row)[:2] == [str(len(failed)), f"{foreseen:.1%}"]
+    assert all(f'id="source-{run.source.key}"' in part("sources") for run in failed)
 
 
 def test_the_page_says_that_nothing_was_launched():

@@ -9,10 +9,11 @@ from fitting import Fit, sample
 from pytest import approx
 
 from shardwise.estimator import fitted
-from shardwise.estimator.constants import Constants
+from shardwise.estimator.constants import STACK_CONSTANTS, Constants
 from shardwise.planner.estimate import estimate
+from shardwise_site.training.measured import hugging_face
 from shardwise_site.training.measured.report import TARGETS, Row, accuracy_report, picks_of
-from shardwise_site.training.measured.runs import measured_runs
+from shardwise_site.training.measured.runs import measured_runs, transformers_runs
 from shardwise_site.training.measured.validation import (
     SCHEMES,
     Estimated,
@@ -40,7 +41,8 @@ def test_the_record_is_of_the_estimator_as_it_stands():
 
 def test_the_ranges_are_the_errors_with_a_source_left_out():
     errors = {row.run: row.time.error for row in accuracy_report().rows if row.time}
-    assert fit_constants.time_errors(errors) == approx(fitted.TIME_ERRORS, abs=2e-3)
+    stack = fit_constants.stack_time_error(hugging_face.published_scores())
+    assert fit_constants.time_errors(errors) | stack == approx(fitted.TIME_ERRORS, abs=2e-3)
 
 
 def test_the_manual_states_the_current_errors():
@@ -115,3 +117,25 @@ def test_every_run_is_credited_and_dated():
     for run in measured_runs():
         assert "paper" in run.credit or run.credit.keys() >= {"repository", "path", "licence"}
         assert "software_date" in run.spec
+
+
+def test_every_run_of_the_hugging_face_stack_is_priced_under_it_and_credited():
+    assert len(transformers_runs()) == 197 + 22
+    for run in transformers_runs():
+        assert run.layout.framework == "transformers", run.spec
+        assert run.credit.keys() == {"repository", "path", "commit", "licence"}
+        assert not run.step_time_s or (run.chip_is_stated and (run.is_bucketed or not run.length_is_a_cap))
+
+
+def test_the_stack_meets_its_targets_and_the_manual_states_them():
+    rows = hugging_face.published_scores()
+    assert [score.title for score in hugging_face.scores(rows) if not score.is_met] == []
+    manual = (Path(__file__).parents[2] / "docs" / "accuracy.md").read_text(encoding="utf-8")
+    assert hugging_face.targets_table(rows) in manual and hugging_face.sources_table(rows) in manual
+
+
+def test_the_stacks_constants_bear_on_no_other_framework():
+    doubled = fitted.CONSTANTS._replace(
+        **{name: 2 * getattr(fitted.CONSTANTS, name) for name in STACK_CONSTANTS}
+    )
+    assert all(run.estimated_s(doubled) == run.estimated_s(fitted.CONSTANTS) for run in TIMED[::25])

@@ -1,21 +1,17 @@
 """Real peaks lie under the top of their stated range. If the first test fails, run tools/fit_constants.py."""
 
-import json
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from shardwise import estimate
-from shardwise.errors import InputError
 from shardwise.estimator import fitted
 from shardwise.planner.memory_uncertainty import ADAPTERS, OLD_SOFTWARE, UNCHECKED_MEMORY_ERROR
 from shardwise_site.training.measured.memory_ranges import coverage, errors_from, memory_errors, real_peaks
 from shardwise_site.training.measured.runs import measured_runs, transformers_runs
 from shardwise_site.training.measured.validation import recorded_coverage
 
-SHARED = Path(__file__).parents[3] / "shared" / "data"
 LLAMA = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "seq_len": 2048, "global_batch": 8}
 
 
@@ -60,7 +56,7 @@ def test_an_error_covers_most_of_each_source_however_many_others_are_exact():
 
 def test_no_run_that_ran_out_of_memory_is_sure_to_fit():
     failed = [run for run in (*measured_runs(), *transformers_runs()) if run.out_of_memory]
-    assert len(failed) == 13
+    assert len(failed) == 14
     assert not any(estimate(run.job).leaves_headroom for run in failed)
 
 
@@ -85,19 +81,3 @@ def test_all_that_lora_adds_to_the_frozen_weights_can_double_under_the_top():
         limit, frozen = found.capacity.chip, found.memory.weights
         largest_sure = limit * (1 - found.error.peak_memory)
         assert frozen < largest_sure and frozen + 2 * (largest_sure - frozen) <= limit
-
-
-def test_runs_that_the_project_does_not_ship_are_covered():
-    path = SHARED / "runs" / "transformers.jsonl"
-    if not path.exists():
-        pytest.skip("these runs are not part of the project")
-    shipped, covered = {run.memory_bytes for run in transformers_runs()}, []
-    for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
-        measured = row["measured"].get("peak_memory_bytes")
-        if measured and measured not in shipped:
-            try:
-                found = estimate(row["job"])
-            except InputError:  # its card is not stated, or is not a preset
-                continue
-            covered.append(measured <= found.peak_memory_bytes / (1 - found.error.peak_memory))
-    assert len(covered) >= 10 and sum(covered) >= 0.8 * len(covered)

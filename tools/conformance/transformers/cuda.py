@@ -70,7 +70,8 @@ def attention(
 ) -> torch.Tensor:
     """PyTorch's choice on a GPU: the flash kernel where it can, and else the one that reads a mask."""
     query, key, value = autocast_copies(query, key, value)
-    if attn_mask is None and _is_half(query) and key.shape[-1] == value.shape[-1] <= 256:
+    has_flash = gpu.PROPERTIES.major >= 8 and _is_half(query)
+    if attn_mask is None and has_flash and key.shape[-1] == value.shape[-1] <= 256:
         return aten._scaled_dot_product_flash_attention(query, key, value, 0.0, is_causal, scale=scale)[0]
     if key.shape[1] != query.shape[1]:  # Only the flash kernel takes grouped queries.
         return aten._scaled_dot_product_attention_math(

@@ -50,8 +50,8 @@ gc.freeze()  # or each fork would copy all that was imported
 
 def _trace(path: Path, options: argparse.Namespace) -> dict[str, Any]:
     text = path.read_text("utf-8")
-    for major, minor in re.findall(r"^# .*compute capability (\d+)\.(\d)", text, re.MULTILINE):
-        vars(gpu.PROPERTIES).update(major=int(major), minor=int(minor))
+    if re.search(r'^# +hardware = "(t4|v100)', text, re.MULTILINE):  # These have no flash kernel.
+        gpu.PROPERTIES.major = 7
     if options.config:
         config = json.loads(options.config.read_text("utf-8"))
     else:

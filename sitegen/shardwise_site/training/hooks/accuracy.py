@@ -1,6 +1,7 @@
 """The parts of the accuracy page, computed from the measured runs when the site is built."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from markupsafe import Markup
@@ -15,10 +16,10 @@ from shardwise.planner import trust
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
-from shardwise_site.training.measured import plots, wording
+from shardwise_site.training.measured import hugging_face, plots, wording
 from shardwise_site.training.measured.conformance_table import conformance_rows
 from shardwise_site.training.measured.constants_table import constant_rows
-from shardwise_site.training.measured.report import TARGETS, accuracy_report
+from shardwise_site.training.measured.report import TARGETS, SourceReport, accuracy_report, source_reports
 from shardwise_site.training.measured.validation import ROW_FOLDS, recorded_coverage, timed_runs_by_trait
 
 
@@ -49,12 +50,29 @@ def _by_source(caption: Markup) -> Markup:
     return _plot("Step time, with each source left out of the fit", draw, caption)
 
 
+def _stack_sources() -> list[SourceReport]:
+    return source_reports({row.run: row.said for row in hugging_face.published_scores()})
+
+
+def _stack(caption: Markup) -> Markup:
+    rows = hugging_face.published_scores()
+    scores, sources = hugging_face.scores(rows), hugging_face.source_scores(rows)
+    return _part("transformers", caption, scores=scores, sources=sources, mean_size=hugging_face.mean_size)
+
+
+def _stack_by_source(caption: Markup) -> Markup:
+    draw = partial(plots.by_source, report=replace(accuracy_report(), sources=_stack_sources()))
+    return _plot("Step time under Transformers, with each source left out", draw, caption)
+
+
 _PARTS: dict[str, Callable[[Markup], Markup]] = {
     "summary": partial(_part, "summary"),
     "time-plot": partial(_against_measured, wording.TIME),
     "memory-plot": partial(_against_measured, wording.MEMORY),
     "source-plot": _by_source,
     "errors": partial(_part, "errors", folds=ROW_FOLDS),
+    "transformers": _stack,
+    "transformers-plot": _stack_by_source,
     "rankings": partial(_part, "rankings"),
     "worst": partial(_part, "worst"),
     "overfull": partial(_part, "overfull"),
@@ -67,7 +85,9 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
     "constants": lambda caption: _part("constants", caption, rows=constant_rows()),
     "time-runs": partial(_part, "runs", metric=wording.TIME),
     "memory-runs": partial(_part, "runs", metric=wording.MEMORY),
-    "sources": lambda caption: _part("sources", caption, kernels=curve_table()["credits"]),
+    "sources": lambda caption: _part(
+        "sources", caption, kernels=curve_table()["credits"], stack=_stack_sources()
+    ),
 }
 
 

@@ -5,6 +5,7 @@ Run as a module, it prints the tables of docs/accuracy.md. With `--runs` it firs
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from shardwise.estimator.fitted import CONSTANTS
 from shardwise.parallel.layout import TRANSFORMERS
 from shardwise_site.training.measured.records import records_of
 from shardwise_site.training.measured.runs import ALLOCATED, Publication, Run, transformers_runs
-from shardwise_site.training.measured.validation import source_weights, stack_fold_constants
+from shardwise_site.training.measured.validation import Estimated, source_weights, stack_fold_constants
 
 
 class Scored(NamedTuple):
@@ -24,6 +25,12 @@ class Scored(NamedTuple):
     time: float | None
     memory: float | None
     fits: bool | None  # None where its card is not stated
+
+    @property
+    def said(self) -> Estimated:
+        time_s = None if self.time is None else (1 + self.time) * (self.run.step_time_s or 0)
+        memory = None if self.memory is None else self.run.estimated_memory_bytes
+        return Estimated(None, None, time_s, None, None, memory, bool(self.fits), self.run.job.model.is_moe)
 
     @property
     def verdict_is_right(self) -> bool:
@@ -44,7 +51,6 @@ class Score(NamedTuple):
 
 class SourceScore(NamedTuple):
     source: Publication
-    rows: Sequence[Scored]
     time: Sequence[float]
     memory: Sequence[float]
     memory_kinds: Sequence[str]
@@ -52,8 +58,8 @@ class SourceScore(NamedTuple):
     judged_rightly: int
 
 
-def scored_runs(without: Mapping[str, Constants] | None = None) -> list[Scored]:
-    without = stack_fold_constants() if without is None else without
+def scored_runs(without: Mapping[str, Constants]) -> list[Scored]:
+    """`without` has, for each source, the constants that were fitted without it."""
     return [
         Scored(
             run,
@@ -63,6 +69,11 @@ def scored_runs(without: Mapping[str, Constants] | None = None) -> list[Scored]:
         )
         for run in transformers_runs()
     ]
+
+
+@cache
+def published_scores() -> list[Scored]:
+    return scored_runs(stack_fold_constants())
 
 
 def mean_size(errors: Sequence[float], weights: Sequence[float] | None = None) -> float:
@@ -100,7 +111,6 @@ def source_scores(rows: Sequence[Scored]) -> Iterator[SourceScore]:
         verdicts = [row.verdict_is_right for row in own if row.fits is not None]
         yield SourceScore(
             source,
-            own,
             [row.time for row in own if row.time is not None],
             [row.memory for row in own if row.memory is not None],
             sorted({row.run.memory_kind for row in own if row.run.memory_kind}),
@@ -142,7 +152,7 @@ def _run_line(place: int, row: Scored) -> str:
 
 
 if __name__ == "__main__":
-    found = scored_runs()
+    found = published_scores()
     if "--runs" in sys.argv:
         print(*(_run_line(place, row) for place, row in enumerate(found)), sep="\n")
     print(sources_table(found), targets_table(found), sep="\n")

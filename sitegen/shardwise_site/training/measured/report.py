@@ -131,12 +131,17 @@ def _time_errors(rows: Sequence[Row], scheme: str) -> Errors:
     return errors_of(rows, lambda row: row.time_by(scheme))
 
 
-@cache
-def accuracy_report() -> AccuracyReport:
+def source_reports(estimates: Mapping[Run, Estimated]) -> list[SourceReport]:
     sources = []
-    for source, recorded in groupby(recorded_estimates().items(), lambda item: item[0].source):
+    for source, recorded in groupby(estimates.items(), lambda item: item[0].source):
         own = [Row(f"{source.key}-{number}", *item) for number, item in enumerate(recorded, 1)]
         sources.append(_source_report(source, own))
+    return sources
+
+
+@cache
+def accuracy_report() -> AccuracyReport:
+    sources = source_reports(recorded_estimates())
     rows = [row for one in sources for row in one.rows]
     moe, timed = [row for row in rows if row.is_moe], [(row, row.time) for row in rows if row.time]
     weights = source_weights([row.run for row, _ in timed])
