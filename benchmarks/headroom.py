@@ -13,7 +13,7 @@ from statistics import median, quantiles
 from typing import Any
 
 from shardwise import plan
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import HARDWARE, HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 
@@ -23,7 +23,7 @@ STATE_BYTES = 18  # for each parameter
 
 def sampled_job(draw: random.Random) -> dict[str, Any]:
     """On a cluster with 2 to 32 times the memory that the model's state needs."""
-    model, hardware = draw.choice(list(MODELS)), draw.choice(list(HARDWARE))
+    model, hardware = draw.choice(list(MODELS)), draw.choice(list(HARDWARE_NAMES))
     needed = STATE_BYTES * total_params(MODELS[model]) / HARDWARE[hardware].HBM
     chips = min(8192, max(8, 2 ** (int(needed).bit_length() + draw.randint(1, 4))))
     sizes = {

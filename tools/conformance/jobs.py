@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.catalog.hardware_presets import HARDWARE, HARDWARE_NAMES
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 
@@ -44,7 +44,8 @@ def job_of(model: object, hardware: str, chips: int, seq_len: int, batch: int, *
 def seeded_jobs(seed: int, models: list[str], count: int) -> Iterator[tuple[str, dict[str, Any]]]:
     """Named jobs that go round the models and NVIDIA's chips, in any precision and with room to fit."""
     chance = random.Random(seed)
-    gpus = [key for key, chip in HARDWARE.items() if chip.platform == "cuda"]
+    # Only the chapter's chips, since the records are of the jobs that these seeds drew from them.
+    gpus = [key for key in HARDWARE_NAMES if HARDWARE[key].platform == "cuda"]
     chance.shuffle(gpus)
     for number in range(count):
         model, gpu = models[number % len(models)], gpus[number % len(gpus)]
