@@ -101,6 +101,16 @@ def test_what_trl_cannot_run_is_replaced_and_priced_as_replaced(layout, finetune
     assert (estimated(other), yaml.safe_load(other)) == (estimated(usual), yaml.safe_load(usual))
 
 
+def test_what_only_another_tool_runs_gets_no_settings():
+    text = text_of({"cp": 2, "sharding": "deepspeed"}, objective="dpo", tool="llama-factory")
+    assert "CANNOT EXPRESS" in text and yaml.safe_load(text) is None
+
+
+def test_fsdp1_cannot_have_two_replicas_in_a_node():
+    table = table_of({"sharding": "fsdp1", "zero": 3, "replicas": 2})
+    assert (table["fsdp_config"]["version"], table["env"]["PARALLELISM_CONFIG_DP_REPLICATE_SIZE"]) == (2, 2)
+
+
 def test_a_model_without_an_id_is_asked_for_and_its_name_stays_a_comment():
     text = text_of(model={**SHAPE, "name": "x\nenv: {LD_PRELOAD: y}\u2028push_to_hub: true"})
     assert "--model_name_or_path YOUR_MODEL" in text

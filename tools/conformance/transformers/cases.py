@@ -124,6 +124,10 @@ CASES = {
     "qwen-3b-fsdp2-8bit": job(QWEN_3B, "2 l40s", "2x2x2048", FSDP2, optimizer="adamw-8bit"),
     "llama-3b-zero2-8bit": job(LLAMA_3B, "2 a100", "2x2x2048", deepspeed(2), optimizer="adamw-8bit"),
     "qwen-3b-hsdp": job(QWEN_3B, "4 a100", "2x2x2048", FSDP2, replicas=2),
+    # One GPU that leans on its host.
+    "qwen-3b-alone-zero2": job(QWEN_3B, "1 rtx-4090", "2x1x2048", deepspeed(2), ON_HOST),
+    "qwen-14b-alone-zero3": job(QWEN_14B, "1 rtx-4090", "2x1x2048", lora(), deepspeed(3), ALL_ON_HOST),
+    "qwen-1.5b-selective": job(QWEN_15B, "1 rtx-4090", "2x1x4096", lora(), SELECTIVE),
 }  # fmt: skip
 
 PLANNED = {

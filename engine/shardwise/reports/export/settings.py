@@ -12,7 +12,7 @@ from shardwise.job.job import Job
 from shardwise.parallel.layout import KEYS, spelt
 from shardwise.planner.defaults import layout_under
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.stand_ins import StandIn
+from shardwise.planner.stand_ins import StandIn, stand_in
 from shardwise.reports.export.heading import caveats, comment_list
 from shardwise.reports.wording import outcome_words
 
@@ -33,6 +33,16 @@ def _under(framework: Framework, result: Estimate) -> StandIn:
     return found
 
 
+def _statable(framework: Framework, job: Job, found: StandIn) -> tuple[Job, StandIn]:
+    """Where the file can state less than the framework runs, its rules judge what is left."""
+    assert framework.export
+    stated, layout, reasons = framework.export.nearest(job, found.layout)
+    if found.obstacle or (stated, layout) == (job, found.layout):
+        return job, found
+    again = stand_in(stated, framework, layout, KEYS)
+    return stated, again._replace(differences=(*found.differences, *reasons, *again.differences))
+
+
 def _import_comment(job: Job, settings: str) -> list[str]:
     """What the settings cannot say. The readers are loaded only once something is exported."""
     from shardwise.planner.importing import import_files
@@ -45,16 +55,14 @@ def write(key: str, estimates: Sequence[Estimate]) -> str:
     """For the first estimate, priced again if it was made under another framework."""
     framework, asked = framework_named(key), estimates[0]
     assert framework.export
-    layout, differences, obstacle = _under(framework, asked)
+    stated, (layout, differences, obstacle) = _statable(framework, asked.job, _under(framework, asked))
     heading = comment(f"Settings for {framework.title}, from Shardwise. They follow {framework.release}.")
     if unsure := doubt(asked.job.model):
         heading = [*comment(unsure), "#", *heading]
     if obstacle:
         refused = f"{framework.title} CANNOT EXPRESS THIS PLAN, so no settings follow:"
         return file_of(heading + comment_list(refused, [obstacle]))
-    stated, layout, unstatable = framework.export.nearest(asked.job, layout)
-    job, differences = replace(stated, layout=layout._asdict()), (*differences, *unstatable)
-    is_as_asked = layout == asked.layout and not unstatable
+    job, is_as_asked = replace(stated, layout=layout._asdict()), (stated, layout) == (asked.job, asked.layout)
     result = asked if is_as_asked else estimate_layout(Workload(job), layout)
     heading += comment(f"The estimate of these settings: {outcome_words(result)}.")
     heading += caveats(result)

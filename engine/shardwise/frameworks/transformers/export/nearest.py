@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from shardwise.frameworks.transformers import features
+from shardwise.frameworks.transformers.export.sharding import nodes
 from shardwise.job.job import Job
 from shardwise.job.objectives import DPO
 from shardwise.job.objectives.dpo import BASE, RESIDENT
-from shardwise.parallel.layout import Layout
+from shardwise.job.tools import TRL
+from shardwise.parallel.layout import FSDP1, FSDP2, Layout
 
 
 def _nearest_adapters(job: Job, layout: Layout, reasons: list[str]) -> Job:
@@ -32,6 +34,8 @@ def _nearest_adapters(job: Job, layout: Layout, reasons: list[str]) -> Job:
 
 def nearest(job: Job, layout: Layout) -> tuple[Job, Layout, list[str]]:
     reasons = []
+    if job.tool not in (None, TRL):
+        job = replace(job, tool=None, accelerate_config=False)
     if job.software_date:
         job = replace(job, optimizer=features.optimizer(job), software_date=None)
         reasons.append(
@@ -43,6 +47,9 @@ def nearest(job: Job, layout: Layout) -> tuple[Job, Layout, list[str]]:
     if layout.lora_kernels:
         layout = layout._replace(lora_kernels=False)
         reasons.append("The fused LoRA kernels are Axolotl's, and TRL has none.")
+    if layout.sharding == FSDP1 and layout.replicas not in (1, nodes(job)):
+        layout = layout._replace(sharding=FSDP2)
+        reasons.append("FSDP1's replicas are always the nodes, so FSDP2 takes its place.")
     if job.packing and (job.objective == DPO or (layout.cp > 1 and not features.uses_deepspeed(layout))):
         job = replace(job, packing=False)
         reasons.append("TRL packs neither pairs nor sequences that FSDP's context parallelism splits.")
