@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shardwise.estimator.routing import imbalance
 from shardwise.frameworks import framework_named
-from shardwise.job.adapters import adapter_params, targets_in
+from shardwise.job.adapters import targets_in
 from shardwise.job.finetune import ALL_LINEAR, Finetune
 from shardwise.job.job import Job
 from shardwise.job.sentence import JobKey, Sentence, with_keys
@@ -25,7 +25,6 @@ def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
     present = (ALL_LINEAR, *targets_in(job.model))
     if absent := [name for name in finetune.targets if name not in present]:
         yield f"The model has no {' or '.join(absent)}, so only the other targets get adapters."
-    yield f"The adapters have {adapter_params(job.layers):,} parameters."
 
 
 def cautions(job: Job, layout: Layout) -> Iterator[str]:

@@ -29,9 +29,8 @@ class Completed(NamedTuple):
 
 def usual_framework(job: Job) -> str | None:
     """For a job that names none. Pre-training has no usual one."""
-    if job.is_fine_tuning or job.optimizer not in COMMON_OPTIMIZERS:
-        return TRANSFORMERS if job.hardware.platform in ("cuda", "rocm") else None
-    return None
+    is_its_kind = job.is_fine_tuning or job.optimizer not in COMMON_OPTIMIZERS
+    return TRANSFORMERS if is_its_kind and job.hardware.is_gpu else None
 
 
 def implied_choices(job: Job) -> dict[str, Any]:

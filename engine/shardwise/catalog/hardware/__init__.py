@@ -45,5 +45,9 @@ class Hardware:
         return "bf16" if self.bf16 else "fp16"
 
     @property
+    def is_gpu(self) -> bool:
+        return self.platform in ("cuda", "rocm")
+
+    @property
     def is_torus(self) -> bool:
         return self.torus_axes > 0

@@ -147,4 +147,4 @@ def reserve(job: Job) -> Reserve:
 
     The slack lies between the fullest measured runs and the emptiest of those that ran out of memory.
     """
-    return Reserve(0.7e9, 0.07) if job.chips == 1 else Reserve(2.5e9, 0.1)
+    return Reserve(0.7e9, 0.07) if job.chips == 1 else Reserve(1.5e9 if job.chips < 8 else 3e9, 0.135)

@@ -136,6 +136,11 @@ def adapter_dtype(job: Job, layout: Layout) -> str:
     return "bf16" if narrow else "fp32"
 
 
+def is_reentrant(job: Job, layout: Layout) -> bool:
+    """Such a checkpoint first runs its layer without autograd, and later runs all of it again."""
+    return layout.recompute == "full" and not releases.has(job, releases.VERSION_5)
+
+
 def lacks_sdpa(job: Job) -> bool:
     """SDPA has neither sinks nor a cap on the scores."""
     model = job.model

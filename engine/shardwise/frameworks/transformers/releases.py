@@ -1,4 +1,4 @@
-"""When the stack changed what a step holds. The months are those of the releases named, to within one."""
+"""When the stack changed what a step holds. The months are approximate."""
 
 from shardwise.job.job import Job
 
@@ -12,6 +12,7 @@ FSDP2_USUAL = "2025-09"
 NO_UPCAST = "2025-10"  # TRL no longer calls prepare_model_for_kbit_training
 # Transformers 5 holds a layer's experts in two tensors, and its checkpoints are not reentrant.
 VERSION_5 = "2026-02"
+TABLE_UNITS = "2026-06"  # after Accelerate 1.13, FSDP2 has a unit for the embedding and one for the head
 CHUNKED_LOSS = "2026-07"  # TRL's own loss is its default
 
 

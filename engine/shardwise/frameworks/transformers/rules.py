@@ -14,16 +14,18 @@ _WRAPPING = ("tp", "pp", "dp", "cp", "zero", "offload")  # the keys that `uses_f
 
 def _has_run(job: Job) -> bool:
     """Older releases, and other tools on this stack, run some of what today's TRL does not."""
-    return job.software_date is not None or job.tool not in (None, TRL)
+    return job.software_date is not None or job.tool != TRL
 
 
 def cluster_refusal(job: Job) -> str | None:
-    if job.hardware.platform not in ("cuda", "rocm"):
+    if not job.hardware.is_gpu:
         return f"It is planned only for GPUs, and the {job.hardware.name} is none."
     return None
 
 
 def model_refusal(job: Job) -> str | None:
+    if job.objective == DPO and job.packing and not _has_run(job):
+        return "Its DPO trainer does not pack pairs."
     return "It trains no multi-token prediction layers." if job.mtp_layers else None
 
 
@@ -95,7 +97,8 @@ def tensor_parallelism(job: Job, layout: Layout) -> Objection | None:
         return Objection("It cannot split a quantized matrix over `tp` ranks.")
     if job.finetune and (uses_deepspeed(layout) or model.is_moe or job.finetune.modules_to_save):
         return Objection("Its adapters take tensor parallelism only on a dense model, without DeepSpeed.")
-    if layout.cp > 1 or layout.liger_kernels or layout.lora_kernels or job.objective == DPO:
+    has_others = layout.cp > 1 or layout.liger_kernels or layout.lora_kernels or job.objective == DPO
+    if has_others and not (_has_run(job) and "tp" in job.layout):
         return Objection("Its tensor parallelism is planned without `cp`, DPO and other packages' kernels.")
     if layout.sharding == FSDP1:
         return Objection("Its tensor parallelism needs FSDP2.", {"sharding": FSDP2})
@@ -192,10 +195,10 @@ def optimizers(job: Job, layout: Layout) -> Objection | None:
     return None
 
 
-@rule("tp", "zero", "replicas")
+@rule("zero", "replicas")
 def hybrid_sharding(job: Job, layout: Layout) -> Objection | None:
-    if layout.replicas > 1 and (uses_deepspeed(layout) or layout.zero < 2 or layout.tp > 1):
-        return Objection("It has `replicas` only under FSDP, without `tp`.", {"replicas": 1})
+    if layout.replicas > 1 and (uses_deepspeed(layout) or layout.zero < 2):
+        return Objection("It has `replicas` only under FSDP.", {"replicas": 1})
     return None
 
 
@@ -206,6 +209,18 @@ def selective_checkpoints(job: Job, layout: Layout) -> Objection | None:
         return Objection(
             "Its selective checkpointing keeps attention's output alone.", {"recompute_modules": usual}
         )
+    return None
+
+
+@rule("offload", "recompute")
+def offloads_checkpoints(job: Job, layout: Layout) -> Objection | None:
+    """The search leaves these out. They send most of a layer over the host's link, or keep it anyway."""
+    if (
+        "activations" in layout.offload
+        and layout.recompute != "full"
+        and not job.layout.keys() & {"offload", "recompute"}
+    ):
+        return Objection("Its activations are worth offloading only as checkpoints.", {"recompute": "full"})
     return None
 
 
@@ -221,5 +236,5 @@ def all_layers_alike(job: Job, layout: Layout) -> Objection | None:
 RULES = (
     no_pipeline, experts_follow_tp, number_formats, attention_kernels, tensor_parallelism,
     context_parallelism, stages, offloading, optimizers, scaled_gradients_are_fp32, hybrid_sharding,
-    selective_checkpoints, all_layers_alike,
+    selective_checkpoints, offloads_checkpoints, all_layers_alike,
 )  # fmt: skip

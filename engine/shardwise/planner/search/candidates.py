@@ -9,10 +9,12 @@ from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
 from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
 from shardwise.job.sentence import Sentence
-from shardwise.parallel.layout import GENERIC
+from shardwise.parallel.layout import GENERIC, TRANSFORMERS
 from shardwise.planner.defaults import usual_framework
 from shardwise.planner.search.leanest import has_layout
 from shardwise.planner.search.space import Space, spaces_of
+
+_FEW_GPUS = 16
 
 
 class Candidates(NamedTuple):
@@ -45,13 +47,21 @@ def _add(found: Candidates, work: Workload, framework: Framework) -> None:
         found.refusals.append(Sentence(f"{framework.title}: ", refusal))
 
 
+def _in_order_of_choice(job: Job) -> list[tuple[str, ...]]:
+    """On a few GPUs, a model from the Hub with no budget of tokens is taken to be fine-tuned."""
+    if job.framework:
+        return [(job.framework,)]
+    is_small = job.chips <= _FEW_GPUS and job.hardware.is_gpu
+    if usual_framework(job) or (is_small and job.model.hub_id and job.tokens is None):
+        return [(TRANSFORMERS,), PRETRAINING_FRAMEWORKS]
+    return [PRETRAINING_FRAMEWORKS, (TRANSFORMERS,)] if is_small else [PRETRAINING_FRAMEWORKS]
+
+
 def candidates(work: Workload) -> Candidates:
-    """The framework that the job names. Else Transformers for fine-tuning, if it runs, or else the others."""
-    job, found = work.job, Candidates([], [])
-    if first := job.framework or usual_framework(job):
-        _add(found, work, framework_named(first))
-    if not (job.framework or found.spaces):
-        for key in PRETRAINING_FRAMEWORKS:
+    """Those of the first choice of frameworks in which any runs the job."""
+    found = Candidates([], [])
+    for keys in _in_order_of_choice(work.job):
+        for key in () if found.spaces else keys:
             _add(found, work, framework_named(key))
     return found
 

@@ -1,6 +1,7 @@
 """What each kind of layer keeps for its backward pass, and what it runs again."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from shardwise.catalog.blocks.operator import LAYER_INPUT
 from shardwise.catalog.layers import Layer, layer_stack
@@ -28,10 +29,6 @@ def _plain_kinds(model: Model) -> tuple[Layer, ...]:
     return tuple(dict.fromkeys(layer_stack(model)))
 
 
-def _is_reentrant(job: Job, layout: Layout) -> bool:
-    return layout.recompute == "full" and not releases.has(job, releases.VERSION_5)
-
-
 def memories(job: Job, layout: Layout, is_padded: bool = False) -> list[LayerMemory]:
     """One for each of the job's kinds of layer."""
     finetune, recipe = job.finetune, recipe_of(job, layout)
@@ -44,6 +41,7 @@ def memories(job: Job, layout: Layout, is_padded: bool = False) -> list[LayerMem
         bits=finetune.bits if finetune else 0,
         liger=layout.liger_kernels,
         fused_lora=layout.lora_kernels and finetune is not None,
+        fused_linears=job.model.gated and job.model.name.lower().startswith("phi"),
         attention=features.FLASH,
         sinks=job.model.attention_sinks,
         repeats_keys=layout.attention_kernel == "sdpa" and not releases.has(job, releases.GROUPED_SDPA),
@@ -54,42 +52,48 @@ def memories(job: Job, layout: Layout, is_padded: bool = False) -> list[LayerMem
         kernel = features.attention(job, layout, window, is_padded)
         keys = 0 if kernel == features.FLASH else job.seq_len
         own = kernels._replace(attention=kernel)
-        found.append(layer_memory(recipe, layer, own, keys, _is_reentrant(job, layout)))
+        found.append(layer_memory(recipe, layer, own, keys, features.is_reentrant(job, layout)))
     return found
 
 
-def held_bytes(layout: Layout, memory: LayerMemory) -> tuple[float, float]:
-    """For each token, on the GPU and on the host. Only what autograd saves is offloaded."""
+class PerToken(NamedTuple):
+    """A layer's bytes for each token."""
+
+    kept: float
+    offloaded: float
+    rebuilt: float  # the most that it adds as it runs again; `buffers` has the rest of its work
+
+
+def per_token(layout: Layout, memory: LayerMemory) -> PerToken:
+    """Only what autograd saves is offloaded, and TRL leaves a tensor that a second operator saves."""
     if layout.recompute == "none":
-        saved, stays = memory.profile.saved - memory.pinned, memory.pinned
+        stays = max(memory.pinned, memory.profile.saved_twice)
+        saved = memory.profile.saved - stays
     else:
-        saved, stays = (
-            memory.source,
-            memory.pinned + (memory.attended if layout.recompute == "selective" else 0),
-        )
-    return (stays, saved) if "activations" in layout.offload else (stays + saved, 0.0)
+        stays = memory.pinned + (memory.attended if layout.recompute == "selective" else 0)
+        saved = memory.source
+    kept, offloaded = (stays, saved) if "activations" in layout.offload else (stays + saved, 0.0)
+    most = kept if layout.recompute == "none" else memory.profile.instants[0].per_token
+    return PerToken(kept, offloaded, max(0.0, most - kept))
 
 
 @lru_cache(maxsize=256)
-def _checkpoint(layer: Layer, kept: float, offloaded: float, recompute: str, reentrant: bool) -> Checkpoint:
-    """What it rebuilds is among the buffers, since the weights at work decide when the peak comes."""
+def _checkpoint(layer: Layer, hidden: int, held: PerToken, recompute: str, reentrant: bool) -> Checkpoint:
+    """It gives all that the layer holds as so many bytes for each element of its input."""
     names = [] if recompute == "none" else list(layer.operators)
     while names and not reentrant and not layer.operators[names[-1]].saves:
         names.pop()
     # A matmul saves its input before it runs, so the last one is spared.
     again = set(names if reentrant else names[:-1]) - ({"core_attn"} if recompute == "selective" else set())
-    return Checkpoint(
-        {LAYER_INPUT: kept}, {LAYER_INPUT: offloaded} if offloaded else {}, {}, frozenset(again)
-    )
+    kept, offloaded, rebuilt = ({LAYER_INPUT: each / hidden} if each else {} for each in held)
+    return Checkpoint(kept, offloaded, rebuilt, frozenset(again))
 
 
 def layers(job: Job, layout: Layout) -> LayerExecution:
-    """A checkpoint gives all that a layer holds as so many bytes for each element of its input."""
-    hidden, reentrant = job.model.hidden, _is_reentrant(job, layout)
-    held = (held_bytes(layout, memory) for memory in memories(job, layout))
+    hidden, reentrant = job.model.hidden, features.is_reentrant(job, layout)
     checkpoints = tuple(
-        _checkpoint(layer, kept / hidden, offloaded / hidden, layout.recompute, reentrant)
-        for layer, (kept, offloaded) in zip(job.layer_kinds, held, strict=True)
+        _checkpoint(layer, hidden, per_token(layout, memory), layout.recompute, reentrant)
+        for layer, memory in zip(job.layer_kinds, memories(job, layout), strict=True)
     )
     plain = LayerExecution(checkpoints, checkpoints, False, False, 0.0, 0.0, 0.0, 0.0, variable_lengths=True)
     return timing.timed(job, layout, plain)

@@ -1,18 +1,28 @@
 """The memory that comes and goes in a step, at the fullest instant of each of its moments."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from shardwise.estimator.execution import BACKWARD, BYTES, LAST_BACKWARD, LOSS, UPDATE, Allocation
 from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.transformers import features
-from shardwise.frameworks.transformers.execution.activations import held_bytes, memories
+from shardwise.frameworks.transformers.execution.activations import memories, per_token
+from shardwise.frameworks.transformers.execution.ddp import ddp
+from shardwise.frameworks.transformers.execution.deepspeed import zero_0_to_2, zero_3
+from shardwise.frameworks.transformers.execution.fsdp import fsdp
 from shardwise.frameworks.transformers.execution.layer import LayerMemory
 from shardwise.frameworks.transformers.execution.loss import final_norm_bytes, loss_instants
-from shardwise.frameworks.transformers.execution.states import PAGED, stored
+from shardwise.frameworks.transformers.execution.states import PAGED, Stored, stored
 from shardwise.frameworks.transformers.execution.weights import Weights, weights_of
-from shardwise.frameworks.transformers.execution.wrappers import Held, Wrapper, wrapper
+from shardwise.frameworks.transformers.execution.wrapper import Held, Wrapper
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
+
+
+def _wrapper(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
+    if features.uses_deepspeed(layout):
+        return (zero_3 if layout.zero == 3 else zero_0_to_2)(job, layout, weights, held)
+    return (fsdp if features.uses_fsdp(layout) else ddp)(job, layout, weights, held)
 
 
 def _is_padded(job: Job, layout: Layout) -> bool:
@@ -40,7 +50,7 @@ def _working_bytes(memory: LayerMemory, tokens: float, around: Wrapper) -> float
 def _fullest(moment: str, *candidates: Held) -> Iterator[Allocation]:
     held = max(candidates, key=sum)
     yield Allocation("gradients", BYTES, held.gradients, during=(moment,))
-    yield Allocation("buffers", BYTES, held.buffers, during=(moment,))
+    yield Allocation("buffers", BYTES, max(0.0, held.buffers), during=(moment,))
 
 
 def _at_loss(job: Job, layout: Layout, weights: Weights, around: Wrapper) -> Iterator[Allocation]:
@@ -62,31 +72,25 @@ def _at_loss(job: Job, layout: Layout, weights: Weights, around: Wrapper) -> Ite
     yield Allocation("activations", BYTES, final_norm_bytes(job, layout), during=(LOSS,))
 
 
-def _beside(held: Held, working: float) -> Held:
-    return Held(held.gradients, max(0.0, held.buffers + working))
-
-
 def _in_layers(
     job: Job, layout: Layout, each: Sequence[LayerMemory], around: Wrapper
 ) -> Iterator[Allocation]:
+    """The estimator itself counts what every layer keeps, and the most that one rebuilds."""
     tokens = job.microbatch_tokens(layout)
-    last, second, first = [], [], []
+    rebuilt = tokens * max(per_token(layout, memory).rebuilt for memory in each)
+    last = following = first = -inf
     for memory in each:
-        working = _working_bytes(memory, tokens, around)
-        own = tokens * held_bytes(layout, memory)[0]
+        working, own = _working_bytes(memory, tokens, around), tokens * per_token(layout, memory).kept
         own += memory.profile.saved_weights if layout.recompute == "none" else 0.0
-        last.append(working - own)
-        second.append(working - 2 * own)
-        first.append(working)
-    yield from _fullest(
-        BACKWARD, _beside(around.last_layer, max(last)), _beside(around.second_layer, max(second))
-    )
-    yield from _fullest(LAST_BACKWARD, _beside(around.first_layer, max(first)), around.embedding)
+        last, following = max(last, working - own - rebuilt), max(following, working - 2 * own - rebuilt)
+        first = max(first, working)
+    yield from _fullest(BACKWARD, around.last_layer.beside(last), around.next_layer.beside(following))
+    yield from _fullest(LAST_BACKWARD, around.first_layer.beside(first), around.embedding)
 
 
 def _buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
     weights, held, tokens = weights_of(job, layout), stored(job, layout), job.microbatch_tokens(layout)
-    around, is_padded = wrapper(job, layout, weights, held), _is_padded(job, layout)
+    around, is_padded = _wrapper(job, layout, weights, held), _is_padded(job, layout)
     each = memories(job, layout, is_padded)
     yield from _at_loss(job, layout, weights, around)
     yield from _in_layers(job, layout, each, around)

@@ -88,6 +88,9 @@ class _Forward:
             return self._gate(name, *inputs)
         if name == "attn_gate" and self.layer.kind.attention == LINEAR:
             return modules.gated_norm(*inputs)
+        if name.endswith("_residual"):
+            # A block's input stays in the layer's variable until the block returns.
+            return modules.add(*inputs, holds=self.values[name.replace("_residual", "_norm")])
         return modules.function(width, *inputs) if operator.saves else modules.add(*inputs)
 
     def _experts(self, operator: Operator, x: Tensor) -> Tensor | tuple[Tensor, ...]:
@@ -125,6 +128,9 @@ class _Forward:
             key, value = modules.copy(query.width, projected[0]), projected[0]
         else:
             key = value = Tensor(0, query.size)  # They are an earlier layer's.
+        if modules.kernels.fused_linears:
+            # The values are a view, which keeps the unrotated queries and keys too.
+            value = modules.view(value, query.width + key.width)
         if not self.recipe.model.positions:
             query, key = modules.rotated(query), modules.rotated(key)
         output = modules.attention(query, key, value, shape.heads / tp, width, self.keys)

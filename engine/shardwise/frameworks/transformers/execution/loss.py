@@ -57,7 +57,7 @@ def _trl(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
     head, words = head_params(job.model), min(job.model.vocab, _TILE_WORDS)
     others = tokens * hidden * (2 * formats.stream + FP32)
     if weights.head.trained:
-        others += head * (FP32 + formats.tables % FP32)
+        others += head * (FP32 if formats.tables == FP32 else FP32 + BF16)
     if formats.tables > formats.matmuls:
         others += 2 * words * hidden * BF16
     if layout.tp > 1:

@@ -24,6 +24,7 @@ class Kernels(NamedTuple):
     bits: int
     liger: bool
     fused_lora: bool
+    fused_linears: bool  # one module has q, k and v, and another has gate and up
     attention: str
     sinks: bool
     repeats_keys: bool  # the kernel is given a copy of the keys and values for each query head
@@ -45,6 +46,7 @@ class Modules:
         self.kernels, self.formats, self.tape = kernels, kernels.formats, Tape()
         # LLM.int8 keeps its input on the autograd context, where no checkpoint frees it.
         self.pinned: dict[Tensor, None] = {}
+        self._lows: dict[Tensor, Tensor] = {}  # the output of the last A that read each tensor
 
     def _op(self, width: float, size: float, *inputs: Tensor, saves: tuple[Tensor, ...] = ()) -> Tensor:
         return self.tape.record(Node(Tensor(width, size), inputs, saves))
@@ -66,6 +68,10 @@ class Modules:
     def copy(self, width: float, x: Tensor) -> Tensor:
         return self._op(width, x.size, x)
 
+    def view(self, x: Tensor, others: float) -> Tensor:
+        """Of a wider tensor, whose other elements stay as long as it does."""
+        return self._op(x.width, x.size, x, saves=(Tensor(others, x.size),))
+
     def norm(self, x: Tensor) -> Tensor:
         kind, trains, width = self.kernels.norm, self.kernels.trains_all, x.width
         if kind == LAYER_NORM:
@@ -73,9 +79,9 @@ class Modules:
         if self.kernels.liger:
             return self.tape.record(Node(Tensor(width, x.size), (x,), (x,), passes=True))
         wide = self.cast(x, FP32)
-        # Going backward, the square and the product each make a gradient, and a temporary for it.
+        # The square and the product each save it. Going backward each makes a gradient, and a temporary.
         scratch = (Tensor(width, 3 * FP32),)
-        scaled = self.tape.record(Node(Tensor(width, FP32), (wide,), (wide,), (x,), scratch))
+        scaled = self.tape.record(Node(Tensor(width, FP32), (wide,), (wide, wide), (x,), scratch))
         if kind == RMS:
             scaled = self.cast(scaled, x.size)
         gained = self._op(
@@ -110,8 +116,8 @@ class Modules:
             sums = Tensor(matrix.outputs, FP32 + BF16)
             unpacked = Tensor(weights, x.size, is_weights=True)
             return self.tape.record(Node(Tensor(matrix.outputs, x.size), (x,), (x,), (sums,), (unpacked,)))
-        given, unpacked = self.cast(x, BF16), (Tensor(weights, BF16, is_weights=True),)
-        node = Node(Tensor(matrix.outputs, BF16), (given,), (), unpacked, unpacked)
+        given, unpacked = self.cast(x, BF16), Tensor(weights, BF16, is_weights=True)
+        node = Node(Tensor(matrix.outputs, BF16), (given,), (), (unpacked,), (unpacked,))
         return self.cast(self.tape.record(node), x.size)
 
     def _adapted(self, x: Tensor, base: Tensor, matrix: Matrix) -> Tensor:
@@ -122,14 +128,20 @@ class Modules:
             return self.tape.record(
                 Node(Tensor(base.width, base.size), (base, self.tape.record(node)), passes=True)
             )
-        # Beside a quantized matrix, PEFT leaves the input's format to autocast.
-        cast = x if matrix.packed and self.formats.autocast else self.cast(x, size)
-        given = self._op(x.width, cast.size, cast, saves=(Tensor(x.width, 1),)) if kernels.dropout else cast
-        low = self._matmul(given, matrix.copies * kernels.rank, matrix.adapter / 2, size, True, (x, cast))
+        holds: tuple[Tensor, ...] = (x,)
+        if not (kernels.fused_linears and x in self._lows):
+            # Beside a quantized matrix, PEFT leaves the input's format to autocast.
+            given = cast = x if matrix.packed and self.formats.autocast else self.cast(x, size)
+            if kernels.dropout:
+                given = self._op(x.width, cast.size, cast, saves=(Tensor(x.width, 1),))
+            holds = (x, cast)
+            self._lows[x] = self._matmul(
+                given, matrix.copies * kernels.rank, matrix.adapter / 2, size, True, holds
+            )
         scaled = self.copy(
-            base.width, self._matmul(low, base.width, matrix.adapter / 2, size, True, (x, cast))
+            base.width, self._matmul(self._lows[x], base.width, matrix.adapter / 2, size, True, holds)
         )
-        return self.cast(self.add(base, scaled, holds=(x, cast)), base.size)
+        return self.cast(self.add(base, scaled, holds=holds), base.size)
 
     def linear(self, x: Tensor, matrix: Matrix) -> Tensor:
         if matrix.packed:

@@ -10,6 +10,7 @@ from shardwise.frameworks.transformers.execution.weights import Weights, weights
 from shardwise.frameworks.transformers.features import Formats, uses_deepspeed, uses_fsdp
 from shardwise.job.job import Job
 from shardwise.job.passes import PACKED
+from shardwise.job.tools import TRL
 from shardwise.parallel.layout import FSDP1, Layout
 
 # Both moments, for each weight. Each has an fp32 scale for every 256 values in 8 bits, or every 128 in 4.
@@ -45,7 +46,8 @@ def _stored_formats(job: Job, layout: Layout) -> Formats:
 def trained_bytes(job: Job, layout: Layout, weights: Weights) -> float:
     """Under mixed precision Accelerate makes them fp32 for FSDP, except for FSDP2 with a 4-bit model."""
     formats = _stored_formats(job, layout)
-    by_accelerate = uses_fsdp(layout) and layout.tp == 1
+    # An export with TP has Transformers shard the model as it loads it, which casts nothing.
+    by_accelerate = uses_fsdp(layout) and (layout.tp == 1 or job.tool != TRL)
     if by_accelerate and layout.autocast and (layout.sharding == FSDP1 or not features.is_quantized(job)):
         return FP32 * weights.model.trained
     return formats.adapters * weights.adapters + formats.tables * (weights.model.trained - weights.adapters)

@@ -1,5 +1,6 @@
 """Eager PyTorch's autograd in miniature. It records a forward pass, and finds when each tensor is alive."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -38,8 +39,9 @@ class Instant(NamedTuple):
 
 class Profile(NamedTuple):
     saved: float  # bytes for each token, once the forward pass is over
+    saved_twice: float  # those of them that several operators save
     saved_weights: float  # the bytes of the copies of weights among what it saves
-    instants: tuple[Instant, ...]  # those at which memory may peak
+    instants: tuple[Instant, ...]  # those at which memory may peak, from the most for each token down
 
 
 @dataclass(eq=False, slots=True)
@@ -74,6 +76,9 @@ class Tape:
             for tensor in (node.output, *node.inputs, *node.holds, *node.saves):
                 life = lives.setdefault(tensor, _Life(tensor, time, time))
                 life.last = max(life.last, end - time if tensor in node.saves else time)
+        for node in self.nodes[stop + 1 :]:
+            for life in filter(None, map(lives.get, (*node.inputs, *node.holds))):
+                life.last = max(life.last, stop)
         return lives.values()
 
     def _backward_lives(self) -> list[_Life]:
@@ -114,9 +119,10 @@ class Tape:
             changes[life.tensor.is_weights][life.last + 1] -= life.tensor.bytes
         newest = [0.0] * count + [node.trained for node in reversed(self.nodes)]
         columns = accumulate(changes[False]), accumulate(changes[True]), accumulate(newest), newest
-        saved = dict.fromkeys(tensor for node in self.nodes for tensor in node.saves)
+        saved = Counter(tensor for node in self.nodes for tensor in node.saves)
         return Profile(
             saved=sum([tensor.bytes for tensor in saved if not tensor.is_weights]),
+            saved_twice=sum([tensor.bytes for tensor, times in saved.items() if times > 1]),
             saved_weights=sum([tensor.bytes for tensor in saved if tensor.is_weights]),
             instants=_undominated(map(Instant, *columns)),
         )

@@ -31,8 +31,8 @@ class Weights(NamedTuple):
     head: Unit
     tied: bool  # one matrix trains as both
     adapters: float
-    largest: float  # the trained tensor with the most weights
-    towers: float  # of vision and audio; they are among the frozen, since text gives them no gradient
+    tensors: tuple[tuple[float, float], ...]  # each size of trained tensor, with the weights in all such
+    largest: float
 
 
 def recipe_of(job: Job, layout: Layout) -> Recipe:
@@ -44,18 +44,20 @@ def _sum(*units: Unit) -> Unit:
     return Unit(*map(sum, zip(*units, strict=True)))
 
 
-def _layer(recipe: Recipe, layer: Layer) -> tuple[Unit, float]:
-    """With the weights of its largest tensor."""
-    plain = packed = adapters = largest = 0.0
+def _layer(recipe: Recipe, layer: Layer) -> tuple[Unit, list[tuple[float, float]]]:
+    """With its trained tensors, as in `Weights`."""
+    plain = packed = adapters = 0.0
+    tensors = []
     for operator in layer.operators.values():
         plain += operator.vectors
         parts = matrices(recipe, operator) if operator.matrices else []
         for one in parts:
             plain, packed = (plain, packed + one.weights) if one.packed else (plain + one.weights, packed)
             adapters += one.adapter
+            trained = one.adapter if recipe.finetune else one.weights
             together = len(parts) if operator.experts and recipe.fused_experts else one.at_once
-            largest = max(largest, together * (one.adapter if recipe.finetune else one.weights))
-    return Unit(adapters, plain, packed) if recipe.finetune else Unit(plain), largest
+            tensors.append((together * trained, trained))
+    return Unit(adapters, plain, packed) if recipe.finetune else Unit(plain), tensors
 
 
 def _table(recipe: Recipe, name: str, count: float, is_own: bool) -> Unit:
@@ -68,16 +70,19 @@ def _table(recipe: Recipe, name: str, count: float, is_own: bool) -> Unit:
 @lru_cache(maxsize=64)
 def _weights(recipe: Recipe, splits_embedding: bool) -> Weights:
     model, stack = recipe.model, layer_stack(recipe.model)
-    kinds = {layer: _layer(recipe, layer) for layer in set(stack)}
+    kinds = {layer: _layer(recipe, layer) for layer in dict.fromkeys(stack)}
     layers, table = _sum(*(kinds[layer][0] for layer in stack)), head_params(model)
     # Tables of positions and of each layer's own embeddings are never split, tied or saved.
     others = total_params(model) - sum(layer.total_params for layer in stack)
     others -= table if model.tied_embeddings else 2 * table
     others = max(others, embedding_params(model) - table)
+    # Text gives a vision tower no gradient, and so no optimizer state.
     rest = Unit(0, others + model.tower_params) if recipe.finetune else Unit(others, model.tower_params)
     rows, columns = table / recipe.tp if splits_embedding else table, table / recipe.tp
     embedding = _table(recipe, EMBED_TOKENS, rows, not model.tied_embeddings)
     head = _table(recipe, LM_HEAD, rows if model.tied_embeddings else columns, True)
+    tensors = [(table.trained, table.trained) for table in (embedding, head)]
+    tensors += [(each, stack.count(layer) * total) for layer in kinds for each, total in kinds[layer][1]]
     return Weights(
         model=_sum(layers, embedding, head, rest),
         layer=max((unit for unit, _ in kinds.values()), key=lambda unit: unit.total),
@@ -85,8 +90,8 @@ def _weights(recipe: Recipe, splits_embedding: bool) -> Weights:
         head=head,
         tied=model.tied_embeddings and recipe.finetune is None,
         adapters=layers.trained if recipe.finetune else 0.0,
-        largest=max(embedding.trained, head.trained, *(largest for _, largest in kinds.values())),
-        towers=model.tower_params,
+        tensors=tuple(tensors),
+        largest=max(each for each, _ in tensors),
     )
 
 
