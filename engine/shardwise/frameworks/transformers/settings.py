@@ -37,6 +37,7 @@ QUANTIZED = {4: "load_in_4bit", 8: "load_in_8bit"}
 
 # Inside `zero_optimization`, in the table `deepspeed`.
 ZERO = SettingsTable(zero=count("stage", default=0, least=0), overlap=switch("overlap_comm"))
+DEFAULT_BUCKET = 500_000_000  # DeepSpeed's own `reduce_bucket_size`
 # FSDP1's `reshard_after_forward`, by ZeRO's stage and by whether each node holds a whole copy.
 FSDP1_STRATEGIES = {
     (3, False): "full_shard",

@@ -1,4 +1,4 @@
-"""What to edit for a change: the difference between a framework's own exports before and after it."""
+"""What to edit for a change: the difference between a framework's own settings before and after it."""
 
 from difflib import SequenceMatcher
 from textwrap import dedent
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
-from shardwise.parallel.layout import GENERIC, KEYS, Layout
+from shardwise.parallel.layout import GENERIC, KEYS, TRANSFORMERS, Layout
 from shardwise.planner.stand_ins import stand_in
 
 
@@ -34,6 +34,10 @@ def _dedented(lines: list[str]) -> list[str]:
 
 def edit(job: Job, before: Layout, after: Layout, job_after: Job | None = None) -> Edit:
     """Empty where the job's framework has no export, or cannot express one of the layouts."""
+    if job.framework == TRANSFORMERS:
+        from shardwise.frameworks.transformers.changes import tool_changes
+
+        return Edit(*map(tuple, tool_changes(job).lines(before, after)))
     old, new = _settings(job, before), _settings(job_after or job, after)
     if old is None or new is None:
         return Edit()

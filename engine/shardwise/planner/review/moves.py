@@ -1,9 +1,9 @@
 """The search for a better layout nearby: a few keys that belong together are let go, and the rest stay."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import inf
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardwise.estimator.memory.peak import capacity
 from shardwise.estimator.time.step_time import step_time
@@ -12,13 +12,16 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
-from shardwise.parallel.layout import GENERIC, KEYS, Layout
+from shardwise.parallel.layout import GENERIC, KEYS, TRANSFORMERS, Layout
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.best_first import fill
 from shardwise.planner.search.ranking.roomiest import roomiest
 from shardwise.planner.search.ranking.shortlist import Shortlist
 from shardwise.planner.search.space import SEARCHED, Headroom, Space
 from shardwise.planner.steps import Steps
+
+if TYPE_CHECKING:
+    from shardwise.planner.review.stack_moves import StackMoves
 
 _SAVINGS = ("recompute", "recompute_modules", "recompute_layers", "offload", "offload_layers", "chunked_loss")
 _SCHEDULE = ("schedule", "virtual_stages", "stage_layers")
@@ -59,12 +62,24 @@ def _framework_for(job: Job, layout: Layout) -> Framework:
     return replace(framework, menu=named.menu, rules=met)
 
 
+def _stack_moves(job: Job, layout: Layout) -> "StackMoves | None":
+    if job.framework != TRANSFORMERS:
+        return None
+    # Other reviews need not load this stack's tools.
+    from shardwise.planner.review.stack_moves import StackMoves
+
+    return StackMoves(job, layout)
+
+
 class Neighbourhood:
     """The layouts that can replace `layout`, and that leave the share of memory free that `free` asks."""
 
     def __init__(self, job: Job, layout: Layout, free: Headroom) -> None:
         self._job, self._layout, self._free = job, layout, free
         self._work, self._framework = Workload(job), _framework_for(job, layout)
+        self._stack = _stack_moves(job, layout)
+        if self._stack:
+            self._framework = replace(self._framework, rules=(*self._framework.rules, self._stack.rule))
 
     def _priced(self, layout: Layout) -> Found | None:
         job, work, framework = self._job, self._work, self._framework
@@ -81,8 +96,11 @@ class Neighbourhood:
         pins = {key: value for key, value in start._asdict().items() if key not in free}
         return Space(Workload(replace(self._job, layout=pins)), self._framework, self._free)
 
-    def _without_idle_keys(self, found: Found) -> Found:
+    def _without_idle_keys(self, found: Found, free: tuple[str, ...]) -> Found:
+        """A tool may change the keys of a start only together, so under that stack they all stay."""
         for key in changed_keys(self._layout, found.layout):
+            if self._stack and key not in free:
+                continue
             plainer = found.layout._replace(**{key: getattr(self._layout, key)}).settled()
             if plainer.recompute == "selective" and not plainer.recompute_modules:
                 continue
@@ -95,7 +113,7 @@ class Neighbourhood:
         space = self._space(start, free)
         shortlist = yield from fill([space], Shortlist(1, with_simplest=False, ceiling_s=ceiling_s))
         found = self._priced(shortlist.layouts[0]) if shortlist.layouts else None
-        found = found and self._without_idle_keys(found)
+        found = found and self._without_idle_keys(found, free)
         return found if found and found.step_s <= ceiling_s else None
 
     def _switched_on(self, *keys: str) -> Layout:
@@ -103,28 +121,43 @@ class Neighbourhood:
         return self._layout._replace(**switches)
 
     def _moves(self) -> Iterator[tuple[Layout, tuple[str, ...]]]:
+        if self._stack:
+            yield from self._stack.moves()
+            return
         yield from ((self._switched_on(key), ()) for key in _SWITCHES if not getattr(self._layout, key))
         yield from ((self._layout, free) for free in _MOVES)
 
-    def best_move(self, ceiling_s: float = inf) -> Steps[Found | None]:
+    def _whole_layouts(self) -> list[tuple[Layout, tuple[str, ...]]]:
+        return (
+            list(self._stack.whole_layouts()) if self._stack else [(self._switched_on(*_SWITCHES), SEARCHED)]
+        )
+
+    def _least_burden(
+        self, moves: Iterable[tuple[Layout, tuple[str, ...]]], ceiling_s: float
+    ) -> Steps[Found | None]:
         def burden(found: Found) -> float:
             return found.step_s * (1 + _PRICE_OF_A_KEY * len(changed_keys(self._layout, found.layout)))
 
-        options = []
-        for start, free in self._moves():
-            options.append((yield from self._best(start, free, ceiling_s)))
-        return min(filter(None, options), key=burden, default=None)
+        options: list[Found] = []
+        for start, free in moves:
+            if found := (yield from self._best(start, free, ceiling_s)):
+                options.append(found)
+                ceiling_s = min(ceiling_s, burden(found))
+        return min(options, key=burden, default=None)
+
+    def best_move(self, ceiling_s: float = inf) -> Steps[Found | None]:
+        return (yield from self._least_burden(self._moves(), ceiling_s))
 
     def best_of_all(self, ceiling_s: float = inf) -> Steps[Found | None]:
         """Searches every key that a plan would search."""
-        return (yield from self._best(self._switched_on(*_SWITCHES), SEARCHED, ceiling_s))
+        return (yield from self._least_burden(self._whole_layouts(), ceiling_s))
 
     def roomiest(self) -> Steps[Layout | None]:
         """Of all the layouts that a plan would search, if any leaves what `free` asks."""
         found = yield from self.best_of_all()
         if found is None:
             return None
-        return (yield from roomiest([self._space(self._switched_on(*_SWITCHES), SEARCHED)], [found.layout]))
+        return (yield from roomiest([self._space(*move) for move in self._whole_layouts()], [found.layout]))
 
 
 def with_switches_on(job: Job, layout: Layout, free: Headroom) -> Job | None:

@@ -9,6 +9,8 @@ from shardwise.parallel.layout import FSDP1, Layout
 
 AUTO = "auto"
 _HOST_THREADS = 8  # torchrun would leave one to each process, and the update on the host needs more.
+# Without it, each GPU keeps whole gradients under FSDP until a step's last microbatch.
+SYNCHRONISING = {"accelerator_config": {"gradient_accumulation_kwargs": {"sync_each_batch": True}}}
 
 
 def nodes(job: Job) -> int:
@@ -23,7 +25,7 @@ def launcher(job: Job, layout: Layout) -> dict[str, Any]:
     return {"nproc_per_node": min(job.chips, job.hardware.chips_per_host), **across}
 
 
-def _fsdp(job: Job, layout: Layout) -> dict[str, Any]:
+def fsdp(layout: Layout) -> dict[str, Any]:
     table: dict[str, Any] = {"version": 2, "reshard_after_forward": layout.zero == 3}
     if layout.sharding == FSDP1:
         table = {
@@ -49,7 +51,7 @@ def _zero(layout: Layout) -> dict[str, Any]:
     return table
 
 
-def _deepspeed(layout: Layout) -> dict[str, Any]:
+def deepspeed(layout: Layout) -> dict[str, Any]:
     batch = ("train_micro_batch_size_per_gpu", "gradient_accumulation_steps", "gradient_clipping")
     table = {"zero_optimization": _zero(layout), **dict.fromkeys(batch, AUTO)}
     table |= {name: {"enabled": AUTO} for name in ("bf16", "fp16")}
@@ -60,7 +62,7 @@ def _deepspeed(layout: Layout) -> dict[str, Any]:
     return {"deepspeed": table}
 
 
-def _split_as_loaded(layout: Layout) -> dict[str, Any]:
+def split_as_loaded(layout: Layout) -> dict[str, Any]:
     """Transformers splits the weights as it reads them, and then shards them itself."""
     shards = layout.dense_shards if layout.zero else 1
     table: dict[str, Any] = {"tp_size": layout.tp}
@@ -75,11 +77,10 @@ def _split_as_loaded(layout: Layout) -> dict[str, Any]:
 
 def sharding(job: Job, layout: Layout) -> dict[str, Any]:
     if uses_deepspeed(layout):
-        return _deepspeed(layout)
-    table = _split_as_loaded(layout) if layout.tp > 1 else _fsdp(job, layout) if uses_fsdp(layout) else {}
+        return deepspeed(layout)
+    table = split_as_loaded(layout) if layout.tp > 1 else fsdp(layout) if uses_fsdp(layout) else {}
     if uses_fsdp(layout) and layout.sync_each_batch and job.microbatches(layout) > 1:
-        # Otherwise each GPU keeps whole gradients until a step's last microbatch.
-        table["accelerator_config"] = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
+        table |= SYNCHRONISING
     return table
 
 
@@ -94,10 +95,13 @@ def _mesh(layout: Layout) -> dict[str, Any]:
     return {f"{axis}_SIZE": size for axis, size in sizes.items() if size > 1}
 
 
+def mesh_variables(layout: Layout) -> dict[str, Any]:
+    sizes = {settings.MESH_PREFIX + name: size for name, size in _mesh(layout).items()}
+    return {settings.USES_MESH: "true", **sizes} if sizes else {}
+
+
 def environment(layout: Layout) -> dict[str, Any]:
     variables: dict[str, Any] = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     if "optimizer" in layout.offload:
         variables["OMP_NUM_THREADS"] = _HOST_THREADS
-    if mesh := _mesh(layout):
-        variables |= {settings.USES_MESH: "true"} | {settings.MESH_PREFIX + name: mesh[name] for name in mesh}
-    return {"env": variables}
+    return {"env": variables | mesh_variables(layout)}

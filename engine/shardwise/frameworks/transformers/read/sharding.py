@@ -10,7 +10,7 @@ from shardwise.frameworks.transformers.read.files.sections import (
     PROGRAM,
 )
 from shardwise.frameworks.transformers.read.tools.trainer import Trainer
-from shardwise.frameworks.transformers.settings import FSDP1_STRATEGIES
+from shardwise.frameworks.transformers.settings import DEFAULT_BUCKET, FSDP1_STRATEGIES
 from shardwise.inputs.settings import UnknownError
 from shardwise.job.tools import AXOLOTL
 from shardwise.parallel import layout
@@ -23,7 +23,6 @@ _STRATEGIES = {
     **{"true": (3, False), "false": (2, False), "no_shard": (0, False)},
     **{"1": (3, False), "2": (2, False), "3": (0, False), "4": (3, True), "5": (2, True)},
 }
-_DEFAULT_BUCKET = 5e8
 SYNC_EACH_BATCH = "accelerator_config.gradient_accumulation_kwargs.sync_each_batch"
 
 
@@ -229,5 +228,5 @@ class Sharding:
         return (
             0
             if self._settings.word(name) == "auto"
-            else int(self._settings.number(name, default=_DEFAULT_BUCKET))
+            else int(self._settings.number(name, default=DEFAULT_BUCKET))
         )

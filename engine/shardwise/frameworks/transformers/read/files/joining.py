@@ -8,7 +8,8 @@ from shardwise.errors import InputError, quoted
 from shardwise.frameworks.common.read.deepspeed_config import deepspeed_config
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.common.read.run_file import RunFile
-from shardwise.frameworks.transformers.read.files import roles, shipped
+from shardwise.frameworks.transformers import shipped
+from shardwise.frameworks.transformers.read.files import roles
 from shardwise.frameworks.transformers.read.files.evidence import tool_of
 from shardwise.frameworks.transformers.read.files.sections import (
     ACCELERATE,
@@ -170,7 +171,7 @@ class _Joiner:
             naming = self._naming(
                 "deepspeed", "dist_config.config_file", f"{ACCELERATE}deepspeed_config_file"
             )
-            known = shipped.DEEPSPEED_CONFIGS.get(tool, {})
+            known = {path: one.settings() for path, one in shipped.DEEPSPEED_CONFIGS.get(tool, {}).items()}
             self._add(prefixed(DEEPSPEED, self.named(roles.DEEPSPEED_ROLE, DEEPSPEED, naming, known)))
         if not self.settings.has(FSDP):
             naming = self._naming("fsdp" if tool == SWIFT else "fsdp_config")

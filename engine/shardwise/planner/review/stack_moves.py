@@ -1,0 +1,73 @@
+"""The changes that a run on Hugging Face's stack can be given: those that its own tool can make."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from shardwise.frameworks.common.framework import Objection, Rule
+from shardwise.frameworks.transformers.changes import tool_changes
+from shardwise.job.job import Job
+from shardwise.parallel.layout import Layout
+
+Move = tuple[Layout, tuple[str, ...]]  # a layout to start from, and the keys that the search may then choose
+
+_RECOMPUTE = ("recompute", "recompute_modules")
+_STEP = ("microbatch", *_RECOMPUTE)
+_ACTIVATIONS = "activations"
+_AXES = ("tp", "cp", "replicas")
+
+
+class StackMoves:
+    def __init__(self, job: Job, layout: Layout) -> None:
+        self._tool, self._layout = tool_changes(job), layout
+
+    def _objection(self, job: Job, layout: Layout) -> Objection | None:
+        """What the run does already is allowed, whatever the tool is known to offer."""
+        now = self._layout
+        is_same_step = (layout.recompute, layout.offload) == (now.recompute, now.offload)
+        if not is_same_step and layout.recompute not in self._tool.recomputations(layout):
+            return Objection("Its tool cannot checkpoint so.")
+        is_same_library = (layout.sharding, bool(layout.zero)) == (now.sharding, bool(now.zero))
+        for axis in set(_AXES) - set(self._tool.axes(layout)):
+            if getattr(layout, axis) != getattr(now, axis) or (
+                getattr(layout, axis) > 1 and not is_same_library
+            ):
+                return Objection("Its tool cannot split the run so.")
+        return None
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(frozenset((*_AXES, "zero", "offload", "recompute")), self._objection)
+
+    def _sharded(self, choice: dict[str, Any]) -> Layout:
+        kept = (_ACTIVATIONS,) if _ACTIVATIONS in self._layout.offload else ()
+        return self._layout.choosing(choice | {"offload": (*kept, *choice["offload"])})
+
+    def _with_other_activations(self, layout: Layout) -> list[Layout]:
+        states = tuple(part for part in layout.offload if part != _ACTIVATIONS)
+        if states != layout.offload:
+            return [layout._replace(offload=states)]
+        return [layout._replace(offload=(_ACTIVATIONS, *states))] if self._tool.offloads_activations else []
+
+    def moves(self) -> Iterator[Move]:
+        """Each change alone, and with the batch and the checkpointing that it makes room for."""
+        layout, tool = self._layout, self._tool
+        yield from ((layout, free) for free in (("microbatch",), _RECOMPUTE, _STEP))
+        starts = [
+            *map(layout.choosing, (*tool.kernels(layout), *tool.switches(layout))),
+            *map(self._sharded, tool.shardings(layout)),
+            *self._with_other_activations(layout),
+        ]
+        yield from product((start for start in dict.fromkeys(starts) if start != layout), ((), _STEP))
+        yield from ((layout, (axis, "dp", "replicas", "microbatch")) for axis in tool.axes(layout))
+
+    def whole_layouts(self) -> Iterator[Move]:
+        """Every sharding, with its kernels as they are and with all of them fused."""
+        layout, tool = self._layout, self._tool
+        fused = {key: value for choice in tool.kernels(layout) for key, value in choice.items()}
+        kernels = ({}, fused, {key: fused[key] for key in fused if key != "attention_kernel"})
+        shardings = [layout, *map(self._sharded, tool.shardings(layout))]
+        shardings += [one.choosing(choice) for one in shardings for choice in tool.switches(one)]
+        shardings += [other for one in shardings for other in self._with_other_activations(one)]
+        for start in dict.fromkeys(one.choosing(choice) for one, choice in product(shardings, kernels)):
+            yield start, (*_STEP, "dp", *tool.axes(start))
