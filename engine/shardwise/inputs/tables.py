@@ -20,7 +20,8 @@ def looks_like_yaml(text: str) -> bool:
     margin = len(lines[0]) - len(lines[0].lstrip()) if lines else 0
     outermost = [line.rstrip() for line in lines if not line[: margin + 1].isspace()][:12]
     keys = sum(bool(_YAML_KEY.fullmatch(line)) for line in outermost)
-    return not text.startswith("#!") and keys > len(outermost) / 2
+    writes_a_file = any(re.match(r"(?:cat|tee) .*<<", line) for line in outermost)
+    return not text.startswith("#!") and not writes_a_file and keys > len(outermost) / 2
 
 
 def _yaml_settings(file: str, node: yaml.Node, prefix: str = "") -> Iterator[tuple[str, Setting]]:

@@ -115,12 +115,20 @@ class Ranks:
             "nproc_per_node" if is_counted else "slurm.gpus_per_node"
         )
 
+    def _included(self) -> int | None:
+        """The GPUs that DeepSpeed's `--include` lists, if it lists them for every host."""
+        hosts = self.settings.word("include").split("@")
+        is_listed = all(re.fullmatch(r"[\w.-]+:\d+(,\d+)*", host) for host in hosts)
+        return sum(host.count(",") + 1 for host in hosts) if is_listed else None
+
     def _of_deepspeed(self) -> int:
         chosen = {
             word.text.partition("=")[0]
             for word in self._options["deepspeed"]
             if _CHOOSES_HOSTS.match(word.text)
         }
+        if chosen - {"--hostfile", "-H"} == {"--include"} and (slots := self._included()):
+            return slots
         # A hostfile is not read, but --num_nodes says how many of its hosts are taken.
         if chosen - {"--hostfile", "-H"} or (chosen and "num_nodes" not in self.settings.table):
             raise UnknownError

@@ -26,7 +26,7 @@ _DEEPSPEED_READ = re.compile(
 )
 # Accelerate takes these from the environment where no launcher sets them.
 _BEARING_VARIABLES = re.compile(
-    r"ACCELERATE_(USE_(FSDP|DEEPSPEED|MEGATRON_LM)|DEEPSPEED_\w+|DYNAMO_BACKEND|MIXED_PRECISION)"
+    r"ACCELERATE_(USE_(FSDP|DEEPSPEED|MEGATRON_LM)|DEEPSPEED_[A-Z0-9_]+|DYNAMO_BACKEND|MIXED_PRECISION)"
     r"|FSDP_(VERSION|OFFLOAD_PARAMS|ACTIVATION_CHECKPOINTING)"
 )
 
@@ -56,5 +56,5 @@ def doubtful_settings(tool: Trainer) -> list[str]:
         if name == MORE_ARGUMENTS or (
             not is_printed and _of_section(tool, section, name.removeprefix(section), one.value)
         ):
-            names.append(one.spelt)
+            names.append(name.removeprefix(ENV) if section == ENV else one.spelt)
     return names

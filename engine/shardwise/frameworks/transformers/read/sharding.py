@@ -46,7 +46,8 @@ class Sharding:
 
     @property
     def is_by_accelerate(self) -> bool:
-        return self._found.maybe(self._by_accelerate) in (_FSDP, _DEEPSPEED)
+        """Whether a change of sharding is one of Accelerate's keys."""
+        return self._found.maybe(self._by_accelerate) in (_FSDP, _DEEPSPEED) and not self._is_in_own_config()
 
     def _launch_is_known(self) -> bool:
         """`accelerate launch` falls back on a config in the user's home. An unseen launch may name one."""

@@ -48,7 +48,7 @@ class Reading:
     def doubt(self, *names: str) -> None:
         """About the first of these settings that is stated, or else about the first one's default."""
         stated = self.settings.stated(*names)
-        self.found.not_understood(stated.label if stated else names[0])
+        self.found.not_understood(stated.spelt if stated else names[0])
 
     def doubt_if_on(self, *names: str) -> None:
         for name in filter(self.settings.is_stated_on, names):
