@@ -20,6 +20,7 @@ from shardwise.planner.importing.other_software import is_of_other_software, ref
 from shardwise.planner.importing.unknown_program import program_settings
 
 JOB, CONFIG = "job file", "model config"
+_PART = "part of a script"
 _MOST_FILES = 50
 _MODEL_KEYS = ("model_type", "hidden_size", "n_embd", "d_model", "hidden")
 _SAVED_MODEL_KEYS = ("architectures", "num_hidden_layers", "text_config")  # no trainer's settings have these
@@ -83,14 +84,16 @@ def _stack_file(run_file: RunFile) -> RecognisedFile | None:
     return next((_claimed(run_file, reader, settings) for reader, settings in claims.items()), None)
 
 
-def _with_faint_claims(files: list[RecognisedFile]) -> None:
-    has_library = any(file.has_library for file in files)
-    for reader in readers():
-        for file in files if reader.stack else ():
-            assert reader.stack
-            if settings := reader.stack.faint_settings_in(file.run_file, has_library):
-                file.settings[reader] = settings
-                file.kind = file.kind or _claimed(file.run_file, reader, settings).kind
+def _add_faint_claims(files: list[RecognisedFile], reader: Reader) -> None:
+    """Unless another training program's file is given."""
+    assert reader.stack
+    others = [file for file in files if reader not in file.settings]
+    is_beside = (len(others) < len(files), any(file.has_library for file in files))
+    for file in () if any(file.has_trainer for file in others) else others:
+        is_open = file.kind not in (JOB, CONFIG, _PART)
+        if is_open and (settings := reader.stack.faint_settings_in(file.run_file, *is_beside)):
+            file.settings[reader], file.program = settings, None
+            file.kind = file.kind or _claimed(file.run_file, reader, settings).kind
 
 
 def _recognised(run_file: RunFile) -> RecognisedFile:
@@ -162,11 +165,11 @@ def recognise(given: Iterable[tuple[str, bytes]]) -> list[RecognisedFile]:
     short = {_base_name(name): text for name, text in texts if len(text) <= MAX_SCRIPT}
     run_files = [run_file_of(name, text, short) for name, text in texts]
     files = [
-        RecognisedFile(one, "part of a script") if _is_part(one, run_files) else _recognised(one)
-        for one in run_files
+        RecognisedFile(one, _PART) if _is_part(one, run_files) else _recognised(one) for one in run_files
     ]
-    if not any(file.has_trainer for file in files):
-        _with_faint_claims(files)
+    for reader in readers():
+        if reader.stack:
+            _add_faint_claims(files, reader)
     if not any(file.kind for file in files):
         raise InputError(f"{quoted(files[0].run_file.name, 80)} is not {_known_kinds()}. {BY_HAND}")
     return _without_earlier_failures(files)

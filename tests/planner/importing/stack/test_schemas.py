@@ -31,9 +31,8 @@ def is_classed(schema, name):
 
 @pytest.mark.parametrize("schema", CLASSES)
 def test_every_key_is_classed(schema):
-    renamed = {"activation_checkpointing_kwargs"}
     assert len(SCHEMAS[schema]) > 10
-    assert [name for name in SCHEMAS[schema].keys() - renamed if not is_classed(schema, name)] == []
+    assert [name for name in SCHEMAS[schema] if not is_classed(schema, name)] == []
 
 
 @pytest.mark.parametrize("schema", CLASSES)
@@ -48,7 +47,7 @@ def test_a_key_that_is_classed_as_read_is_named_by_a_reader(schema):
     files = [*folder.glob("*.py"), *folder.glob("[ft]*/*.py"), folder.parent / "settings.py"]
     words = set(re.findall(r"\w+", " ".join(path.read_text() for path in files)))
     # The readers build these names from their parts.
-    built = re.compile(r"parallelism_config_\w+_size|offload_\w+_device")
+    built = re.compile(r"parallelism_config_\w+_size|offload_\w+_device|activation_checkpointing_kwargs")
     names = [name for name in SCHEMAS[schema] if CLASSES[schema].class_of(name) == READ]
     assert [name for name in names if name not in words and not built.fullmatch(name)] == []
 

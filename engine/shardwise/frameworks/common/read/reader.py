@@ -26,8 +26,9 @@ class StackReading(NamedTuple):
     title_of: Callable[[Table], str]  # the tool that a file's settings are for
     # From every file, with what `settings_in` found in it. It takes a library's config as its own.
     joined: Callable[[Findings, list[tuple[RunFile, Table]]], Settings]
-    # For a file that shows whose it is only where no other training program's file is given.
-    faint_settings_in: Callable[[RunFile, bool], Table]  # the flag is whether a library's config is given
+    # For a file that is the stack's only by its company. It is told whether the stack has claimed another
+    # file, and whether a library has.
+    faint_settings_in: Callable[[RunFile, bool, bool], Table]
 
 
 class Reader(NamedTuple):

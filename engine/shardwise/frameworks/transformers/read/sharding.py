@@ -31,6 +31,8 @@ class Sharding:
 
     def __init__(self, tool: Trainer) -> None:
         self._tool, self._found, self._settings = tool, tool.found, tool.settings
+        # Without one, Accelerate writes DeepSpeed's config from a few keys of its own.
+        self._has_deepspeed_config = tool.settings.has(DEEPSPEED) or DEEPSPEED in tool.settings.unseen
 
     def _by_accelerate(self) -> str:
         """Empty where neither its flags nor a config say."""
@@ -47,7 +49,9 @@ class Sharding:
     @property
     def is_by_accelerate(self) -> bool:
         """Whether a change of sharding is one of Accelerate's keys."""
-        return self._found.maybe(self._by_accelerate) in (_FSDP, _DEEPSPEED) and not self._is_in_own_config()
+        return (
+            self._found.maybe(self._by_accelerate) in (_FSDP, _DEEPSPEED) and not self._has_deepspeed_config
+        )
 
     def _launch_is_known(self) -> bool:
         """`accelerate launch` falls back on a config in the user's home. An unseen launch may name one."""
@@ -63,7 +67,7 @@ class Sharding:
 
     def _stated_engine(self) -> str:
         settings, launched = self._settings, self._by_accelerate()
-        has_deepspeed = settings.has(DEEPSPEED) or DEEPSPEED in settings.unseen or launched == _DEEPSPEED
+        has_deepspeed = self._has_deepspeed_config or launched == _DEEPSPEED
         has_fsdp = bool(self._tool.fsdp_options()) or launched == _FSDP or self._tool.shards_on_loading()
         if has_deepspeed and has_fsdp:
             raise UnknownError("The files switch on both DeepSpeed and FSDP.")
@@ -124,15 +128,11 @@ class Sharding:
         strategy: tuple[int, bool] = settings.choice(_STRATEGIES, *names, default=listed)
         return strategy
 
-    def _is_in_own_config(self) -> bool:
-        """Otherwise Accelerate writes DeepSpeed's config from a few keys of its own."""
-        return self._settings.has(DEEPSPEED) or DEEPSPEED in self._settings.unseen
-
     def zero(self) -> int:
         engine, stage = self.engine(), f"{DEEPSPEED}{ZERO}stage"
         if engine != _DEEPSPEED:
             return self._strategy()[0] if engine == _FSDP else 0
-        if self._is_in_own_config() and self._settings.word(stage) != "auto":
+        if self._has_deepspeed_config and self._settings.word(stage) != "auto":
             return self._settings.count(stage, default=0, least=0)
         return self._settings.count(f"{ACCELERATE}zero_stage", default=2, least=0)
 
@@ -149,7 +149,7 @@ class Sharding:
             return ["optimizer", "weights"] if is_away else []
         for what in ("optimizer", "param") if engine == _DEEPSPEED else ():
             name = f"{DEEPSPEED}{ZERO}offload_{what}.device"
-            if not self._is_in_own_config() or self._tool.is_stated_as(name, "auto"):
+            if not self._has_deepspeed_config or self._tool.is_stated_as(name, "auto"):
                 settings.table.pop(name, None)
                 if launched := settings.get(f"{ACCELERATE}offload_{what}_device"):
                     settings.table[name] = launched

@@ -1,6 +1,7 @@
 """The command in a script that starts a run of the stack: its tool, its launcher and its settings."""
 
 import re
+from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -79,7 +80,6 @@ def _config_word(words: list[Word]) -> Word | None:
 
 
 def _settings(words: list[Word], environment: dict[str, Word]) -> Table:
-    """Empty if the command is not the stack's."""
     program = _program(words)
     if not program:
         return {}
@@ -106,11 +106,19 @@ def _settings(words: list[Word], environment: dict[str, Word]) -> Table:
     for name, word in (environment | assigned).items():
         if _VARIABLES.fullmatch(name):
             table[ENV + name] = Setting(word.text, word.source, name)
-    is_accelerates = LAUNCHER in table and table[LAUNCHER].value == "accelerate"
-    return table if is_accelerates or tool_of(table) else {}
+    return table
 
 
-def command_settings(file: RunFile) -> Table:
+def _is_the_stacks(command: Table) -> bool:
+    return bool(tool_of(command)) or (LAUNCHER in command and command[LAUNCHER].value == "accelerate")
+
+
+def may_start_a_run(command: Table) -> bool:
+    """Whatever its program is. The file of settings that is given beside it tells."""
+    return CONFIG in command or LAUNCHER in command
+
+
+def command_settings(file: RunFile, is_wanted: Callable[[Table], bool] = _is_the_stacks) -> Table:
     script, training = file.script, {id(words) for words in training_commands(file)}
     # Flags that were pasted one on each line, or that a lost backslash has cut off.
     loose = [word for words in script.commands if words and words[0].text.startswith("--") for word in words]
@@ -121,7 +129,7 @@ def command_settings(file: RunFile) -> Table:
     ]
     if len(commands) == 1:
         commands = [([*commands[0][0], *loose], commands[0][1])]
-    tables = [table for command in commands if (table := _settings(*command))]
+    tables = [table for command in commands if is_wanted(table := _settings(*command))]
     if not commands and tool_of(flags := flags_of(loose)):
         return flags
     return common_settings(tables, file.notes)

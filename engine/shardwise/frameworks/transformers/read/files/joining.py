@@ -30,7 +30,6 @@ from shardwise.job.tools import SWIFT, TOOL_TITLES, TRL
 
 _FILE_NAME = re.compile(r"[\w.-]{1,80}\.(json|ya?ml)")
 _ACCELERATE_TABLES = re.compile(r"(deepspeed|fsdp|parallelism|megatron_lm|mpirun|fp8|dynamo)_config\.(.*)")
-_RENAMED = (("activation_checkpointing", "gradient_checkpointing"), ("ENV.", ENV))
 
 
 def _base_name(path: object) -> str:
@@ -51,9 +50,7 @@ def _own(table: Table) -> Table:
     for name, one in with_json_opened(table).items():
         if one.is_flag and one.value is True and name.startswith("no_") and not trainer.TRL.class_of(name):
             name, one = name.removeprefix("no_"), one._replace(value=False)
-        for alias, usual in _RENAMED:
-            name = re.sub(f"^{re.escape(alias)}", usual, name)
-        plain[re.sub(r"^fsdp_config\.fsdp_", FSDP, name)] = one
+        plain[re.sub(r"^fsdp_config\.fsdp_", FSDP, re.sub(r"^ENV\.", ENV, name))] = one
     return plain
 
 
@@ -150,6 +147,10 @@ class _Joiner:
             printed = {name: one for name, one in _own(output).items() if name not in ("deepspeed", "fsdp")}
             self._add(_own(output))
             self.settings.table |= printed
+        # Most files have the older name, and the newer one wins over it.
+        table = self.settings.table
+        for name in [name for name in table if name.startswith("activation_checkpointing")]:
+            table[name.replace("activation", "gradient", 1)] = table.pop(name)
 
     def add_accelerate(self) -> None:
         table = self.settings.table

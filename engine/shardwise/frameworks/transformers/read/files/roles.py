@@ -9,7 +9,7 @@ from contextlib import suppress
 from shardwise.errors import InputError
 from shardwise.frameworks.common.read.deepspeed_config import MICROBATCH, deepspeed_config
 from shardwise.frameworks.common.read.run_file import RunFile
-from shardwise.frameworks.transformers.read.files.commands import command_settings
+from shardwise.frameworks.transformers.read.files.commands import command_settings, may_start_a_run
 from shardwise.frameworks.transformers.read.files.evidence import tool_of
 from shardwise.frameworks.transformers.read.files.log import logged_settings
 from shardwise.frameworks.transformers.read.files.sections import LOGGED, prefixed, under
@@ -78,12 +78,16 @@ def settings_in(file: RunFile) -> Table:
     return _role_table(file.table, file.nulls) or (command and command | _here_documents(file))
 
 
-def faint_settings_in(file: RunFile, has_library: bool) -> Table:
-    """A DeepSpeed config that leaves its batch to Trainer, or Trainer's traceback beside any such config."""
+def faint_settings_in(file: RunFile, is_beside_claim: bool, is_beside_library: bool) -> Table:
+    """An unknown program's launch beside the stack's settings, a DeepSpeed config that leaves its batch to
+    Trainer, or Trainer's traceback beside any such config.
+    """
+    if is_beside_claim:
+        return {} if file.is_log else prefixed(COMMAND_ROLE, command_settings(file, may_start_a_run))
     config = deepspeed_config(file)
     if any(name in config and config[name].value == "auto" for name in _FILLED_BY_TRAINER):
         return prefixed(DEEPSPEED_ROLE, config)
-    if has_library and (frame := file.last(r"transformers/trainer\.py")):
+    if is_beside_library and (frame := file.last(r"transformers/trainer\.py")):
         return {f"{OUTPUT_ROLE}{LOGGED}output": file.logged("output", True, frame.start())}
     return {}
 

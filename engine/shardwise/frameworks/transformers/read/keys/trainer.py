@@ -26,11 +26,11 @@ TRAINER_TABLES = KeyClasses(
 )
 
 TRAINING_ARGUMENTS = TRAINER_TABLES | KeyClasses(
-    read="""activation_checkpointing bf16 deepspeed fp16 fsdp fsdp_config gradient_accumulation_steps
-        gradient_checkpointing group_by_length max_steps num_train_epochs optim parallelism_config.cp_size
-        parallelism_config.dp_replicate_size parallelism_config.dp_shard_size parallelism_config.sp_size
-        parallelism_config.tp_size per_device_train_batch_size resume_from_checkpoint tf32
-        train_sampling_strategy use_liger_kernel""",
+    read="""activation_checkpointing activation_checkpointing_kwargs bf16 deepspeed fp16 fsdp fsdp_config
+        gradient_accumulation_steps gradient_checkpointing group_by_length max_steps num_train_epochs optim
+        parallelism_config.cp_size parallelism_config.dp_replicate_size parallelism_config.dp_shard_size
+        parallelism_config.sp_size parallelism_config.tp_size per_device_train_batch_size
+        resume_from_checkpoint tf32 train_sampling_strategy use_liger_kernel""",
     harmless="""_n_gpu adam_* average_tokens_across_devices batch_eval_metrics bf16_full_eval data_seed
         dataloader_* ddp_* debug disable_tqdm dispatch_batches do_eval do_predict do_train
         enable_jit_checkpoint eval_* evaluation_strategy fp16_backend fp16_full_eval fp16_opt_level
@@ -108,8 +108,8 @@ ADAPTER = KeyClasses(
     read="base_model_name_or_path lora_dropout modules_to_save r target_modules target_parameters",
     harmless="""alpha_pattern auto_mapping corda_config ensure_weight_tying eva_config fan_in_fan_out
         inference_mode init_lora_weights layers_pattern loftq_config lora_alpha lora_dtype lora_ga_config
-        lorap_* megatron_core peft_version qalora_group_size revision use_rslora""",
-    unmodelled="""alora_invocation_tokens arrow_config bias exclude_modules layer_replication
-        layers_to_transform lora_bias megatron_config peft_type=lora rank_pattern task_type=causal_lm
-        trainable_token_indices use_*""",
+        lorap_* megatron_core peft_version qalora_group_size revision runtime_config use_rslora""",
+    unmodelled="""alora_invocation_tokens arrow_config astra_config bias exclude_modules kasa_config
+        layer_replication layers_to_transform lora_bias megatron_config monteclora_config peft_type=lora
+        rank_pattern task_type=causal_lm trainable_token_indices use_* velora_config""",
 )

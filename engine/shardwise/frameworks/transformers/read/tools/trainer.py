@@ -202,11 +202,8 @@ class Trainer(Reading):
         return None
 
     def adapter_dtype(self) -> str | None:
-        """PEFT keeps adapters in fp32, and only TRL narrows those of QLoRA. DeepSpeed narrows them all."""
-        is_narrowed_in_trl = self.known("finetune.method") == QLORA
-        return (
-            "fp32" if is_narrowed_in_trl and self.found.values.get("layout.sharding") != "deepspeed" else None
-        )
+        """PEFT makes adapters fp32, and only TRL narrows those of QLoRA."""
+        return "fp32" if self.known("finetune.method") == QLORA else None
 
     def mixed_precision(self) -> str:
         """The format of autocast, or empty. Trainer's own flags win over Accelerate's."""
