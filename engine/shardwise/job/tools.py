@@ -10,3 +10,12 @@ TOOL_TITLES = {
     LLAMA_FACTORY_V1: "LLaMA-Factory v1",
     SWIFT: "ms-swift",
 }
+# Those whose source gives the keys and the defaults.
+TOOL_RELEASES = {
+    TRL: "TRL 1.21",
+    TRAINER: "Transformers 5.27",
+    AXOLOTL: "Axolotl 0.21",
+    LLAMA_FACTORY: "LLaMA-Factory 0.9.5",
+    LLAMA_FACTORY_V1: "LLaMA-Factory 0.9.5",
+    SWIFT: "ms-swift 4.6",
+}

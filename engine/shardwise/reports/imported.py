@@ -107,6 +107,7 @@ def import_report(imported: Imported) -> Report:
         paragraphs([f"{no_verdict(imported.not_understood)}."] if imported.not_understood else []),
         paragraphs([f"{name}: {kind}" for name, kind in imported.files]),
         [origins(imported, list(_dotted_keys(job | {"measured": imported.measured})))],
+        _list("Give these files too, which the others name:", [", ".join(imported.needs)]),
         _list("Missing; give each with --set KEY=VALUE:", [", ".join(imported.missing)]),
         _list("Left out of the estimate, as you asked:", imported.job.get("ignore", [])),
         *(

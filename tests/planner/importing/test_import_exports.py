@@ -44,7 +44,9 @@ def test_without_comments_only_the_chip_is_missing(framework):
     text = exported(framework)
     bare = imported("\n".join(line for line in text.split("\n") if not line.startswith("#")))
     assert bare.missing == ["hardware"]
-    assert bare.filled({"hardware": "h100"}).job == imported(text).job
+    # TRL loads the preset by its publisher's id.
+    model = "mistralai/Mixtral-8x7B-v0.1" if framework == "transformers" else JOB["model"]
+    assert bare.filled({"hardware": "h100"}).job == imported(text).job | {"model": model}
 
 
 @pytest.mark.parametrize(

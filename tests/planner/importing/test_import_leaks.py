@@ -7,6 +7,7 @@ import re
 import pytest
 from planner.importing import run_files
 from planner.importing.run_files import imported
+from planner.importing.stack import samples as stack
 from planner_page.page_states import Visit, words
 
 import shardwise
@@ -41,6 +42,12 @@ OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2
 OWN_FORMATS = (run_files.JOB, run_files.CONFIG)
 OTHERS = [text for text in run_files.SAMPLES if text not in OWN_FORMATS]
 OTHERS += [LISTING + run_files.MEGATRON_LOG, FOREIGN, UNKNOWN, FLAGS_YAML, OUT_OF_MEMORY]
+OTHERS += [
+    f"{stack.AXOLOTL}adapter: lora\nlora_target_modules: [q_proj]\ndeepspeed: ds/zero.json\nrl: dpo\n",
+    "accelerate launch --config_file a.yaml sft.py --model_name_or_path /m --optim adafactor --fsdp",
+    f"{stack.SWIFT} --deepspeed zero2 --attn_impl sdpa",
+    stack.ACCELERATE,
+]
 ANSWERS = {"hardware": "h100", "chips": "32"}
 
 

@@ -79,7 +79,7 @@ def attention_kernels(job: Job, layout: Layout) -> Objection | None:
         return Objection("It has no FlashAttention on this GPU.", {"attention_kernel": "sdpa"})
     if features.lacks_flash(job) and not _has_run(job):
         return Objection("It has no FlashAttention for this model's images.", {"attention_kernel": "sdpa"})
-    if layout.weight_dtype == "fp32" and not layout.autocast:
+    if layout.weight_dtype == "fp32" and not layout.autocast and not _has_run(job):
         return Objection("Its FlashAttention takes no fp32.", {"attention_kernel": "sdpa"})
     return None
 

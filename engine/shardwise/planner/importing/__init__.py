@@ -1,18 +1,21 @@
 """A job from the files of a run that already exists. See docs/import.md."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.estimator.stages import even_chunks
+from shardwise.estimator.workload import Workload
 from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
 from shardwise.inputs.settings import Source, name_only
 from shardwise.job.finetune import Finetune, read_finetune
-from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, load_job
+from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, Job, load_job
 from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
+from shardwise.planner.defaults import complete_layout
 from shardwise.planner.importing.export_comment import refined
 from shardwise.planner.importing.files import RecognisedFile, recognise
 from shardwise.planner.importing.gather import gather
@@ -20,6 +23,7 @@ from shardwise.planner.importing.gather import gather
 __all__ = ["Imported", "Source", "import_files"]
 
 _LISTED = ("not_understood", "job", "measured", "missing", "needs", "ignored", "choices", "notes")
+_UNPRICED = "unpriced-layout"
 _METHOD = "finetune.method"
 _FOLLOWS = ("layout.dp", STEP_TIME)  # from other keys, so it is never asked for
 
@@ -123,17 +127,28 @@ def _measured(found: Findings, files: list[RecognisedFile]) -> dict[str, Any]:
     return measured
 
 
+def _doubt_unpriced_layout(found: Findings, job: Job) -> None:
+    """The planner would fall back on `generic`, which has none of the stack's formats, losses or copies."""
+    with suppress(InputError):  # whoever prices the job reports a layout that nothing can run
+        if refusal := complete_layout(Workload(job)).refusal:
+            found.not_understood(_UNPRICED)
+            found.notes.append(f"{_UNPRICED} stands for this, which holds if you ignore it: {refusal}")
+
+
 def _imported(files: list[RecognisedFile], answers: Mapping[str, Any]) -> Imported:
     found, commented = gather(files, answers)
     job, missing = _job(found), _missing(found)
     if not any(key in REQUIRED_KEYS or key.startswith("model.") for key in missing):
         try:
             job = _without_even_split(job) if any(file.has_trainer for file in files) else job
-            load_job(job)
+            loaded = load_job(job)
         except InputError as error:
             if answers.keys() - {"ignore"} or not any(file.has_trainer for file in files):
                 raise
             found.notes.append(f"This is not yet a job: {error}.")
+        else:
+            if not missing and any(reader.stack for file in files for reader in file.settings):
+                _doubt_unpriced_layout(found, loaded)
         if commented and "framework" in job and "layout" in job:
             job, taken = refined(job, {key: value for key, (value, _) in commented.items()})
             found.sources |= {key: commented[key][1] for key in taken}

@@ -16,7 +16,7 @@ from shardwise.frameworks import framework_named, own_keys
 from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Source
 from shardwise.job.job import Job, load_job
-from shardwise.parallel.layout import Layout, plain_choices
+from shardwise.parallel.layout import TRANSFORMERS, Layout, plain_choices
 
 _TITLE = "# For shardwise import, what these settings cannot say:"
 _TITLE_LINE = re.compile(rf"^[ \t]*{_TITLE}[ \t]*\n", re.MULTILINE)
@@ -87,7 +87,9 @@ def _settings(spec: dict[str, Any]) -> list[str] | None:
     layout, export = Layout(**job.layout).settled(), framework_named(spec["framework"]).export
     if not export or problem(job, layout):
         return None
-    paragraphs = export.write(replace(job, model=replace(job.model, name="")), layout)
+    # A name is no setting, unless it decides the id that the export loads.
+    model = job.model if layout.framework == TRANSFORMERS else replace(job.model, name="")
+    paragraphs = export.write(replace(job, model=model), layout)
     return [line for lines in paragraphs for line in lines if not line.lstrip().startswith("#")]
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from shardwise.errors import InputError
-from shardwise.frameworks import framework_named
 from shardwise.frameworks.common.read.out_of_memory import out_of_memory
 from shardwise.job.job import Job, JobSpec, load_job
 from shardwise.job.measurements import Measured, read_measured
@@ -17,6 +16,7 @@ from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, Diagnosis, allocator_setting
 from shardwise.planner.review.changes import Change, changes, overflows
+from shardwise.planner.review.edits import spelling_note
 from shardwise.planner.review.judgement import judged
 from shardwise.planner.search.advice import remedies
 from shardwise.planner.search.space import SEARCHED
@@ -76,9 +76,8 @@ def _answer(result: Estimate, measured: Measured, made: tuple[Change, ...]) -> s
 
 def _settings_note(result: Estimate, made: tuple[Change, ...]) -> Iterator[str]:
     job = result.job
-    framework = framework_named(job.framework or result.framework)
     if any(change.keys and (change.remove or change.add) for change in made):
-        yield f"The settings are spelt as in {framework.release}. Other releases may name them otherwise."
+        yield spelling_note(job, made[0].plan.layout)
     elif any(change.keys for change in made) and not job.framework:
         yield "Name the job’s framework to get the settings for each change."
 

@@ -9,11 +9,12 @@ from shardwise.job.job import Job
 from shardwise.job.measurements import Measured
 from shardwise.job.sentence import JobKey, Sentence, value_words
 from shardwise.notation import percent, seconds, size
-from shardwise.parallel.layout import KEYS, Layout, plain_choices
+from shardwise.parallel.layout import KEYS, TRANSFORMERS, Layout, plain_choices
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.headroom import headroom
 from shardwise.planner.review.edits import edit
 from shardwise.planner.review.moves import Neighbourhood, changed_keys, switched_keys, with_switches_on
+from shardwise.planner.review.stack_words import new_phrases
 from shardwise.planner.search.chip_counts import whole_estimate
 from shardwise.planner.search.space import Headroom, no_headroom
 from shardwise.planner.steps import Steps
@@ -85,6 +86,15 @@ def _keys_words(before: Estimate, after: Estimate, keys: dict[str, Any]) -> str:
     return listed(phrases)
 
 
+def _change_words(before: Estimate, after: Estimate, keys: dict[str, Any]) -> Sentence:
+    phrases = new_phrases(before, after) if after.layout.framework == TRANSFORMERS else []
+    return (
+        Sentence("Use ", listed(phrases))
+        if phrases
+        else Sentence("Change ", _keys_words(before, after, keys))
+    )
+
+
 def _change(job: Job, before: Estimate, layout: Layout) -> Change:
     """`job` is the run's own, with any of its keys that have been switched on."""
     after = whole_estimate(Workload(replace(job, layout=layout._asdict())), layout)
@@ -95,8 +105,7 @@ def _change(job: Job, before: Estimate, layout: Layout) -> Change:
     memory = f"{size(abs(more))} {'more' if more > 0 else 'less'}" if abs(more) > 5e7 else "as before"
     sentence = Sentence(
         "" if after.leaves_headroom else "No layout is sure to fit, and this is the roomiest. ",
-        "Change ",
-        _keys_words(before, after, keys),
+        _change_words(before, after, keys),
         f". A step then takes {seconds(after.step_time_s)} ({time}), ",
         f"and tensors take {size(after.peak_memory_bytes)} a chip ({memory}).",
     )

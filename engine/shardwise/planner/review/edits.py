@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job
-from shardwise.parallel.layout import GENERIC, KEYS, TRANSFORMERS, Layout
+from shardwise.parallel.layout import GENERIC, KEYS, Layout
+from shardwise.planner.review.moves import is_on_the_stack
 from shardwise.planner.stand_ins import stand_in
 
 
@@ -34,7 +35,7 @@ def _dedented(lines: list[str]) -> list[str]:
 
 def edit(job: Job, before: Layout, after: Layout, job_after: Job | None = None) -> Edit:
     """Empty where the job's framework has no export, or cannot express one of the layouts."""
-    if job.framework == TRANSFORMERS:
+    if is_on_the_stack(job, before):
         from shardwise.frameworks.transformers.changes import tool_changes
 
         return Edit(*map(tuple, tool_changes(job).lines(before, after)))
@@ -49,3 +50,13 @@ def edit(job: Job, before: Layout, after: Layout, job_after: Job | None = None) 
             remove += _dedented(old[old_start:old_end])
             add += _dedented(new[new_start:new_end])
     return Edit(tuple(remove), tuple(add))
+
+
+def spelling_note(job: Job, layout: Layout) -> str:
+    """How far the lines of an edit can be taken as they are."""
+    if is_on_the_stack(job, layout):
+        from shardwise.frameworks.transformers.changes import tool_changes
+
+        return tool_changes(job).spelling_note()
+    release = framework_named(job.framework or GENERIC).release
+    return f"The settings are spelt as in {release}. Other releases may name them otherwise."

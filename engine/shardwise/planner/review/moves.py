@@ -62,8 +62,13 @@ def _framework_for(job: Job, layout: Layout) -> Framework:
     return replace(framework, menu=named.menu, rules=met)
 
 
+def is_on_the_stack(job: Job, layout: Layout) -> bool:
+    """Hugging Face's, which a fine-tuning job has without naming it."""
+    return TRANSFORMERS in (job.framework, layout.framework)
+
+
 def _stack_moves(job: Job, layout: Layout) -> "StackMoves | None":
-    if job.framework != TRANSFORMERS:
+    if not is_on_the_stack(job, layout):
         return None
     # Other reviews need not load this stack's tools.
     from shardwise.planner.review.stack_moves import StackMoves
@@ -79,7 +84,7 @@ class Neighbourhood:
         self._work, self._framework = Workload(job), _framework_for(job, layout)
         self._stack = _stack_moves(job, layout)
         if self._stack:
-            self._framework = replace(self._framework, rules=(*self._framework.rules, self._stack.rule))
+            self._framework = replace(self._framework, rules=self._stack.rules(self._framework))
 
     def _priced(self, layout: Layout) -> Found | None:
         job, work, framework = self._job, self._work, self._framework

@@ -1,12 +1,14 @@
 """The changes that a run on Hugging Face's stack can be given: those that its own tool can make."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from shardwise.frameworks.common.framework import Objection, Rule
+from shardwise.frameworks.common.framework import Framework, Objection, Rule
 from shardwise.frameworks.transformers.changes import tool_changes
 from shardwise.job.job import Job
+from shardwise.job.tools import TRL
 from shardwise.parallel.layout import Layout
 
 Move = tuple[Layout, tuple[str, ...]]  # a layout to start from, and the keys that the search may then choose
@@ -35,9 +37,16 @@ class StackMoves:
                 return Objection("Its tool cannot split the run so.")
         return None
 
-    @property
-    def rule(self) -> Rule:
-        return Rule(frozenset((*_AXES, "zero", "offload", "recompute")), self._objection)
+    def rules(self, framework: Framework) -> tuple[Rule, ...]:
+        """The framework takes it on trust that another tool runs what TRL cannot. Advice must not."""
+        strict = replace(self._tool.job, tool=TRL)
+
+        def as_in_trl(rule: Rule) -> Rule:
+            return rule._replace(check=lambda job, layout: rule.check(strict, layout))
+
+        met = [rule for rule in framework.rules if not rule.check(strict, self._layout)]
+        own = Rule(frozenset((*_AXES, "zero", "offload", "recompute")), self._objection)
+        return (*framework.rules, *map(as_in_trl, met if self._tool.job.tool != TRL else ()), own)
 
     def _sharded(self, choice: dict[str, Any]) -> Layout:
         kept = (_ACTIVATIONS,) if _ACTIVATIONS in self._layout.offload else ()
@@ -65,7 +74,11 @@ class StackMoves:
         """Every sharding, with its kernels as they are and with all of them fused."""
         layout, tool = self._layout, self._tool
         fused = {key: value for choice in tool.kernels(layout) for key, value in choice.items()}
-        kernels = ({}, fused, {key: fused[key] for key in fused if key != "attention_kernel"})
+        kernels: tuple[dict[str, Any], ...] = (
+            {},
+            fused,
+            {key: fused[key] for key in fused if key != "attention_kernel"},
+        )
         shardings = [layout, *map(self._sharded, tool.shardings(layout))]
         shardings += [one.choosing(choice) for one in shardings for choice in tool.switches(one)]
         shardings += [other for one in shardings for other in self._with_other_activations(one)]

@@ -1,4 +1,4 @@
-"""A review's changes, in each tool's keys. What a tool is told to write must read back as what was advised."""
+"""A review's changes in each tool's keys, which must read back as what was advised."""
 
 import json
 import shlex
@@ -84,16 +84,15 @@ def what_counts(layout):
 def test_every_change_that_is_offered_reads_back(name):
     was = job_of(RUNS[name])
     job, before = load_job(was), estimate(was).layout
-    moves, framework = StackMoves(job, before), framework_named("transformers")
+    moves = StackMoves(job, before)
+    rules = moves.rules(framework_named("transformers"))
     starts = {start for start, _ in (*moves.moves(), *moves.whole_layouts())}
     starts |= {
         start._replace(microbatch=1, recompute=recompute)
         for start in starts
         for recompute in ("none", "full")
     }
-    allowed = [
-        one for one in sorted(starts) if not (moves.rule.check(job, one) or framework.objection(job, one))
-    ]
+    allowed = [one for one in sorted(starts) if not any(rule.check(job, one) for rule in rules)]
     assert len(allowed) > 3
     for layout in allowed[:: 1 + len(allowed) // 40]:
         back = job_of(rewritten(RUNS[name], tool_changes(job), layout))
@@ -143,3 +142,18 @@ def test_a_review_offers_only_what_the_tool_has():
     for layout in layouts:
         assert not uses_fsdp(layout) and layout.cp == layout.tp == 1 and layout.recompute != "selective"
         assert not layout.chunked_loss or layout.loss_kernel == "liger"
+
+
+def test_a_run_that_overflows_on_its_logits_is_told_of_a_fused_loss():
+    job = job_of(
+        [with_keys(AXOLOTL, **QLORA, gradient_checkpointing=True, sequence_len=16384)],
+        hardware="rtx-4090",
+        chips=1,
+    )
+    first = review(job).changes[0]
+    assert "cut cross-entropy" in str(first.sentence) and "CutCrossEntropyPlugin" in "".join(first.add)
+
+
+def test_a_layout_that_the_stack_is_not_priced_for_withholds_the_verdict():
+    text = with_keys(AXOLOTL, optimizer="adafactor", fsdp_config={"offload_params": True})
+    assert read(text, hardware="h100", chips=8).not_understood == ["unpriced-layout"]

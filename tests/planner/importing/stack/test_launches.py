@@ -67,7 +67,8 @@ def test_an_adapter_that_is_trained_further_gives_its_own_rank():
 
 
 def test_settings_that_a_script_writes_itself():
-    script = f"R=32\ncat > run.yaml <<EOF\n{LLAMA_FACTORY}lora_rank: $R\nEOF\nllamafactory-cli train run.yaml cutoff_len=64\n"
+    script = f"R=32\ncat > run.yaml <<EOF\n{LLAMA_FACTORY}lora_rank: $R\nEOF\n"
+    script += "llamafactory-cli train run.yaml cutoff_len=64\n"
     result = read(script)
     holds(result, rank=32, seq_len=64)
     assert result.sources["finetune.rank"].line == 7
@@ -80,7 +81,8 @@ def test_deepspeeds_auto_is_trainers():
 
 
 def test_accelerates_own_deepspeed_config():
-    text = f"{BY_DEEPSPEED}deepspeed_config:\n  offload_optimizer_device: cpu\n  gradient_accumulation_steps: 4\n"
+    text = f"{BY_DEEPSPEED}deepspeed_config:\n  offload_optimizer_device: cpu\n"
+    text += "  gradient_accumulation_steps: 4\n"
     holds(read(text, layout__microbatch=2), zero=2, offload=["optimizer"], global_batch=64)
     assert "global_batch" in read(text, TRL).missing
     named = f"{BY_DEEPSPEED}deepspeed_config:\n  deepspeed_config_file: z3.json\n"

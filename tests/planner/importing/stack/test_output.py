@@ -45,7 +45,8 @@ def test_only_the_last_run_counts(header):
 
 
 def test_printed_arguments():
-    block = "TrainingArguments(\n_n_gpu=1,\nbf16=True,\nfsdp=[],\ngradient_checkpointing=True,\nhub_token=<HUB_TOKEN>,\n"
+    block = "TrainingArguments(\n_n_gpu=1,\nbf16=True,\nfsdp=[],\ngradient_checkpointing=True,\n"
+    block += "hub_token=<HUB_TOKEN>,\n"
     block += "optim=OptimizerNames.ADAMW_TORCH,\nper_device_train_batch_size=2,\ntorch_compile=False,\n)\n"
     result = read(block)
     holds(result, microbatch=2, recompute="full", optimizer="adamw-foreach", not_understood=None)

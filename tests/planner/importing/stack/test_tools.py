@@ -1,5 +1,7 @@
 """Each tool's settings, with the defaults that its source gives."""
 
+import json
+
 import pytest
 from planner.importing.stack.samples import (
     AXOLOTL,
@@ -179,7 +181,8 @@ def test_swift():
 def test_swifts_yaml_and_saved_arguments():
     text = f"ENV:\n  NPROC_PER_NODE: 4\nmodel: {MODEL}\ntuner_type: lora\ntorch_dtype: float16\n"
     holds(read(text), chips=4, precision="fp16", tool="ms-swift")
-    saved = f'{{"model": "{MODEL}", "model_type": "qwen2", "rlhf_type": "dpo", "num_generations": 8, "per_device_train_batch_size": 2}}'
+    keys = {"model_type": "qwen2", "rlhf_type": "dpo", "num_generations": 8, "per_device_train_batch_size": 2}
+    saved = json.dumps({"model": MODEL, **keys})
     holds(read(saved), objective="dpo", microbatch=2)
 
 

@@ -16,6 +16,7 @@ from shardwise.frameworks.transformers.settings import DEFAULT_BUCKET, FSDP1_STR
 from shardwise.frameworks.transformers.shipped import ALL_STATES, OPTIMIZER
 from shardwise.job.job import Job
 from shardwise.job.objectives import DPO
+from shardwise.job.tools import TOOL_RELEASES
 from shardwise.parallel.layout import DEEPSPEED, FSDP1, FSDP2, Layout
 
 Choice = dict[str, Any]  # keys of a layout that change together
@@ -173,6 +174,15 @@ class TrainerChanges:
         """Those to remove, and those to add."""
         old = self.written(before)
         remove, add = changed_lines(old, self.written(after), as_flags=self.takes_flags)
+        remove = [
+            text for text in remove if not text.startswith("zero_optimization.stage3_")
+        ]  # they do no harm
         return remove, add + [
             line(*one, as_flag=self.takes_flags) for one in self._restated(before, after, old)
         ]
+
+    def spelling_note(self) -> str:
+        return (
+            f"The settings are spelt as in {TOOL_RELEASES[self.job.tool]}, with a dot before a key inside a "
+            "table. If your files set the same thing by another name or in another file, change it there."
+        )

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from shardwise.catalog.hub import hub_id_in, hub_model
-from shardwise.errors import quoted
 from shardwise.frameworks.common.read.deepspeed_config import MICROBATCH
 from shardwise.frameworks.common.read.findings import TRIAL_STEPS, Findings, Readers
 from shardwise.frameworks.common.read.logs import STEP_TIME
@@ -31,9 +30,11 @@ from shardwise.inputs.numbers import real_number
 from shardwise.inputs.settings import UnknownError, as_number, is_unknown
 from shardwise.job.finetune import LORA
 from shardwise.job.objectives import LM
-from shardwise.job.tools import TRAINER, TRL
+from shardwise.job.tools import TOOL_RELEASES, TRAINER, TRL
 
-_HUB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,60}/[\w.-]{1,96}")
+# An id is printed only if it is made of words and short codes, as no token is.
+_WORDS = r"(?:(?:[A-Za-z]{1,20}|[A-Za-z0-9]{1,10})(?![A-Za-z0-9])[-_.]{0,3}){1,16}+"
+_HUB_ID = re.compile(f"{_WORDS}/{_WORDS}")
 _QUANTIZED = re.compile(r"(?i)(?<![a-z])(gptq|awq|aqlm|bnb|(nv)?fp4|int[48]|[48]bit|w[48]a\d+)(?![a-z])")
 _ADAMS = ("adam", "adamw", "fusedadam")
 
@@ -58,10 +59,13 @@ def _read_model(tool: Trainer) -> None:
     path = str(named.value)
     if model := hub_model(path) or hub_model(hub_id_in(path)):
         found.named_model = model, named.cited()
-    else:
-        which = quoted(path, 160) if _HUB_ID.fullmatch(path) else "the model that it names"
+    elif _HUB_ID.fullmatch(path[:200]) and "hf_" not in path:
         found.notes.append(
-            f"Shardwise does not have the shape of {which}. Give that model’s config.json too."
+            f"Shardwise does not have the shape of {path}. Give https://huggingface.co/{path}/resolve/main/config.json too."
+        )
+    else:
+        found.notes.append(
+            "Shardwise does not have the shape of the model that it names. Give its config.json too."
         )
 
 
@@ -130,7 +134,7 @@ def _tokens(tool: Trainer) -> int | None:
     length = (
         real_number(values["mean_seq_len"], "mean_seq_len", "length") if is_padded else tool.known("seq_len")
     )
-    return round(steps * tool.known("global_batch") * length * (2 if tool.is_dpo else 1))
+    return round(steps * int(tool.known("global_batch")) * float(length) * (2 if tool.is_dpo else 1))
 
 
 def _counts_epochs(tool: Trainer) -> bool:
@@ -201,7 +205,6 @@ def _read_split(tool: Trainer, sharding: Sharding) -> None:
         "replicas": sharding.replicas,
         "overlap": sharding.overlap,
         "bucket_size": sharding.bucket_size,
-        "grad_dtype": sharding.grad_dtype,
         "sync_each_batch": sharding.sync_each_batch,
     }
     found.derive_all(_if_seen(minor), "layout.")
@@ -222,6 +225,8 @@ def _read_step(tool: Trainer, sharding: Sharding) -> None:
     minor: Readers = {
         "layout.loss_kernel": lambda: _loss_kernel(tool),
         "layout.precision": lambda: _precision(tool),
+        "layout.grad_dtype": lambda: sharding.grad_dtype() or tool.known("layout.precision"),
+        "layout.sequence_parallel": lambda: False,
         "layout.autocast": lambda: bool(_mixed_precision(tool)),
         "layout.flash_attention": lambda: tool.attention() != EAGER_ATTENTION,
         "layout.attention_kernel": lambda: tool.attention().replace(EAGER_ATTENTION, "sdpa"),
@@ -252,7 +257,7 @@ def read(found: Findings) -> None:
     key = tool_of(settings.table)
     tool = TOOLS[key or TRAINER](found, settings)
     sharding = Sharding(tool)
-    found.turn_to(settings, tool.release)
+    found.turn_to(settings, TOOL_RELEASES[tool.key])
     _read_model(tool)
     tool.check()
     found.derive("tool", lambda: key if key not in ("", TRL) else None)

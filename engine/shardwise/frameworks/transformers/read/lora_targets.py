@@ -77,7 +77,8 @@ def adapted(names: list[str], layers: int) -> tuple[set[str], bool]:
     for name in names:
         last = re.sub(r"^(self_attn|mlp)\.", "", name)
         known = _FUSED.get(last) or ((last,) if last in (*_PATHS, ALL_LINEAR) else ())
-        targets.update(known)
+        # A list that serves several families names the parts too, and a model has only one or the other.
+        targets.update(() if last in _FUSED and set(known).intersection(names) else known)
         is_whole &= bool(known)
     return targets, is_whole
 
@@ -87,7 +88,7 @@ def adapts_all_experts(parameters: list[str]) -> bool:
 
 
 def in_order(targets: set[str]) -> list[str]:
-    return [ALL_LINEAR] if ALL_LINEAR in targets else [name for name in TARGETS if name in targets]
+    return [name for name in (ALL_LINEAR, *TARGETS) if name in targets]
 
 
 def trained_whole(names: list[str]) -> tuple[list[str], bool]:

@@ -39,7 +39,6 @@ _DEGREES = {
 
 class Axolotl(Trainer):
     key = AXOLOTL
-    release = "Axolotl 0.21"
     keys = axolotl.AXOLOTL
     MODEL = ("base_model",)
     LENGTH = ("sequence_len",)

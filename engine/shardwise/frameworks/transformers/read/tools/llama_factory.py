@@ -18,7 +18,6 @@ _OF_MEGATRON = ("use_mca", f"{ENV}USE_MCA", "tensor_model_parallel_size", "pipel
 
 class LlamaFactory(Trainer):
     key = LLAMA_FACTORY
-    release = "LLaMA-Factory 0.9.5"
     keys = llama_factory.LLAMA_FACTORY
     LENGTH = ("cutoff_len",)
     RANK = ("lora_rank",)

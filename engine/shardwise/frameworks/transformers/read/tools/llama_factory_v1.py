@@ -12,7 +12,6 @@ from shardwise.job.tools import LLAMA_FACTORY_V1
 
 class LlamaFactoryV1(Trainer):
     key = LLAMA_FACTORY_V1
-    release = "LLaMA-Factory 0.9.5"
     keys = llama_factory.LLAMA_FACTORY_V1
     MODEL = ("model",)
     LENGTH = ("cutoff_len",)

@@ -20,7 +20,6 @@ _OF_MEGATRON = ("micro_batch_size", "global_batch_size", "tensor_model_parallel_
 
 class Swift(Trainer):
     key = SWIFT
-    release = "ms-swift 4.6"
     keys = swift.SWIFT
     MODEL = ("model",)
     DTYPE = ("torch_dtype",)

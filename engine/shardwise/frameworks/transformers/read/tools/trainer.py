@@ -61,7 +61,6 @@ BEFORE_TRANSFORMERS_5 = (
 
 class Trainer(Reading):
     key = TRAINER
-    release = "Transformers 5.27"
     keys = trainer.TRAINER
     # The names of its settings, the usual one first.
     MODEL: ClassVar[tuple[str, ...]] = ("model_name_or_path", "model_id")

@@ -13,7 +13,7 @@ from shardwise.frameworks.transformers.settings import FINETUNE, JOB, LAYOUT, ME
 from shardwise.inputs.settings import UnknownError
 from shardwise.job.objectives import DPO, LM
 from shardwise.job.objectives.dpo import PRECOMPUTED
-from shardwise.job.tools import TRL
+from shardwise.job.tools import TOOL_RELEASES, TRL
 
 _METHOD = re.compile(r"(?<![a-z])(sft|dpo|kto|reward|orpo|cpo|simpo|distillation)(?![a-z])")
 _OF_SFT = (*trainer.ONLY_SFT.split(), "packing", "max_seq_length")
@@ -30,7 +30,6 @@ _MESH = "model_init_kwargs.distributed_config."
 
 class Trl(Trainer):
     key = TRL
-    release = "TRL 1.21"
     keys = trainer.TRL
     DTYPE = ("model_init_kwargs.dtype", "model_init_kwargs.torch_dtype", *Trainer.DTYPE)
     DEFAULTS: ClassVar[Mapping[str, float]] = {
@@ -148,7 +147,7 @@ class Trl(Trainer):
             if super().loss_kernel() != WHOLE_LOGITS:
                 return super().loss_kernel()
             raise UnknownError(
-                f"It has keys of a release before {self.release}, which may keep the whole logits."
+                f"It has keys of a release before {TOOL_RELEASES[TRL]}, which may keep the whole logits."
             )
         return "trl"
 
