@@ -56,7 +56,7 @@ class StackMoves:
         states = tuple(part for part in layout.offload if part != _ACTIVATIONS)
         if states != layout.offload:
             return [layout._replace(offload=states)]
-        return [layout._replace(offload=(_ACTIVATIONS, *states))] if self._tool.offloads_activations else []
+        return [layout._replace(offload=(_ACTIVATIONS, *states))] if self._tool.offloads_activations() else []
 
     def moves(self) -> Iterator[Move]:
         """Each change alone, and with the batch and the checkpointing that it makes room for."""

@@ -157,3 +157,9 @@ def test_a_run_that_overflows_on_its_logits_is_told_of_a_fused_loss():
 def test_a_layout_that_the_stack_is_not_priced_for_withholds_the_verdict():
     text = with_keys(AXOLOTL, optimizer="adafactor", fsdp_config={"offload_params": True})
     assert read(text, hardware="h100", chips=8).not_understood == ["unpriced-layout"]
+
+
+def test_deepspeed_on_one_gpu_comes_with_its_launch():
+    result = estimate(job_of(RUNS["llama-factory"], chips=1))
+    after = result.layout._replace(sharding="deepspeed", zero=2, offload=("optimizer",))
+    assert tool_changes(result.job).lines(result.layout, after)[1][-1].startswith("FORCE_TORCHRUN=1")

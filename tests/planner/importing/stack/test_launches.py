@@ -4,6 +4,7 @@ import pytest
 from planner.importing.stack.samples import (
     ACCELERATE,
     AXOLOTL,
+    HEADER,
     LLAMA_FACTORY,
     MODEL,
     SWIFT,
@@ -148,3 +149,8 @@ def test_what_the_script_leaves_open_is_not_taken_for_a_default():
     assert "layout.recompute" in read(f"{SWIFT} --gradient_checkpointing $(cat choice)").missing
     assert read(f"{SWIFT} $EXTRA").not_understood == ["unseen-arguments"]
     assert "finetune.rank" in read(f"for r in 8 16; do {SWIFT} --lora_rank $r; done").missing
+
+
+def test_other_files_do_not_change_whose_the_settings_are():
+    plain = f"model_name_or_path: {MODEL}\noutput_dir: sft\n"
+    holds(read(plain, ACCELERATE, HEADER), tool=None, recompute="full")

@@ -56,6 +56,7 @@ def test_printed_arguments():
 def test_results_give_the_mean_step_and_the_batch():
     result = read(json.dumps(RESULTS))
     assert (result.measured, result.job["global_batch"]) == ({"step_time_s": 2.5}, 64)
+    assert read(json.dumps(RESULTS, separators=",:")).measured == result.measured
     table = "***** train metrics *****\n" + "".join(
         f"  {name:<25} = {figure:>8}\n" for name, figure in RESULTS.items()
     )
@@ -92,3 +93,10 @@ def test_the_tools_own_figures():
     assert read(axolotl).measured == {"peak_memory_bytes": 30 * 2**30}
     lines = [{"current_steps": 10 * at, "loss": 1, "elapsed_time": f"0:{at:02}:00"} for at in range(1, 9)]
     assert read("\n".join(map(json.dumps, lines))).measured == {"step_time_s": 6}
+
+
+def test_the_command_that_swift_echoes():
+    command = (
+        "python -m torch.distributed.run --nproc_per_node 4 /lib/swift/cli/sft.py --model m --lora_rank 32"
+    )
+    holds(read(f"run sh: `{command}`\n{progress([2] * 6)}"), tool="ms-swift", chips=4, rank=32)

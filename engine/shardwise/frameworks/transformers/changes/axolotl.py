@@ -16,7 +16,10 @@ _LIGER = "axolotl.integrations.liger.LigerPlugin"
 
 class AxolotlChanges(TrainerChanges):
     takes_flags = False
-    offloads_activations = True
+    launch_alone = ""
+
+    def offloads_activations(self) -> bool:
+        return True
 
     def axes(self, layout: Layout) -> tuple[str, ...]:
         if uses_deepspeed(layout):

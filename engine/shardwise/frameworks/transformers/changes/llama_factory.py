@@ -11,7 +11,10 @@ from shardwise.parallel.layout import DEEPSPEED, Layout
 
 class LlamaFactoryChanges(TrainerChanges):
     takes_flags = False
-    offloads_activations = True
+    launch_alone = "FORCE_TORCHRUN=1  # before llamafactory-cli"
+
+    def offloads_activations(self) -> bool:
+        return True
 
     def kernels(self, layout: Layout) -> Iterator[Choice]:
         yield from super().kernels(layout)

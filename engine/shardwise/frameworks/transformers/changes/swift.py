@@ -23,6 +23,8 @@ def _built_in_name(layout: Layout) -> str | None:
 
 
 class SwiftChanges(TrainerChanges):
+    launch_alone = "NPROC_PER_NODE=1  # before swift"
+
     def recomputations(self, layout: Layout) -> tuple[str, ...]:
         """Its own config for FSDP checkpoints, whatever the flags say."""
         return (layout.recompute,) if uses_fsdp(layout) else super().recomputations(layout)

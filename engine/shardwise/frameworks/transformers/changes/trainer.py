@@ -27,9 +27,14 @@ _DEEPSPEED_STAGES = ((1, ()), (2, ()), (2, OPTIMIZER), (3, ()), (3, OPTIMIZER), 
 _FSDP_STAGES = ((2, ()), (3, ()), (3, ALL_STATES))
 
 
+def _is_wrapped(layout: Layout) -> bool:
+    return uses_deepspeed(layout) or uses_fsdp(layout)
+
+
 class TrainerChanges:
     takes_flags = True
-    offloads_activations = False
+    # How one GPU gets the process group that DeepSpeed and FSDP need, if its command starts none.
+    launch_alone = "torchrun --nproc_per_node 1  # in place of python"
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -38,6 +43,9 @@ class TrainerChanges:
 
     def recomputations(self, layout: Layout) -> tuple[str, ...]:
         return ("full",) if "activations" in layout.offload else ("none", "full")
+
+    def offloads_activations(self) -> bool:
+        return False
 
     def axes(self, layout: Layout) -> tuple[str, ...]:
         """Of `tp`, `cp` and `replicas`, those that it can set under this sharding."""
@@ -177,6 +185,9 @@ class TrainerChanges:
         remove = [
             text for text in remove if not text.startswith("zero_optimization.stage3_")
         ]  # they do no harm
+        is_newly_wrapped = _is_wrapped(after) and not _is_wrapped(before)
+        if is_newly_wrapped and after.chips == 1 and self.launch_alone and not self.job.accelerate_config:
+            add.append(self.launch_alone)
         return remove, add + [
             line(*one, as_flag=self.takes_flags) for one in self._restated(before, after, old)
         ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shardwise.frameworks.transformers import features
+from shardwise.frameworks.transformers import features, releases
 from shardwise.frameworks.transformers.changes.trainer import Choice, TrainerChanges, Written
 from shardwise.frameworks.transformers.export import sharding
 from shardwise.frameworks.transformers.features import uses_deepspeed, uses_fsdp
@@ -24,7 +24,11 @@ def _is_newest(layout: Layout) -> bool:
 
 class TrlChanges(TrainerChanges):
     takes_flags = False
-    offloads_activations = True
+    launch_alone = "nproc_per_node: 1"
+
+    def offloads_activations(self) -> bool:
+        """Not every release that an older run may have can do so."""
+        return releases.has(self.job, releases.CHECKPOINTING)
 
     def recomputations(self, layout: Layout) -> tuple[str, ...]:
         return ("none", "selective", "full") if _is_newest(layout) else ("none", "full")

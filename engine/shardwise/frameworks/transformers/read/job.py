@@ -11,7 +11,6 @@ from shardwise.frameworks.common.read.logs import STEP_TIME
 from shardwise.frameworks.transformers.read.adapters import adapter_readers
 from shardwise.frameworks.transformers.read.chips import chips, doubt_processes, logged_dp
 from shardwise.frameworks.transformers.read.doubts import doubtful_settings
-from shardwise.frameworks.transformers.read.files.evidence import tool_of
 from shardwise.frameworks.transformers.read.files.log import WHOLE_RUN_STEP
 from shardwise.frameworks.transformers.read.files.sections import (
     ACCELERATE,
@@ -19,6 +18,7 @@ from shardwise.frameworks.transformers.read.files.sections import (
     DEEPSPEED,
     LOGGED,
     OWN,
+    PROGRAM,
     RunSettings,
     UnseenError,
 )
@@ -61,7 +61,8 @@ def _read_model(tool: Trainer) -> None:
         found.named_model = model, named.cited()
     elif _HUB_ID.fullmatch(path[:200]) and "hf_" not in path:
         found.notes.append(
-            f"Shardwise does not have the shape of {path}. Give https://huggingface.co/{path}/resolve/main/config.json too."
+            f"Shardwise does not have the shape of {path}. "
+            f"Give https://huggingface.co/{path}/resolve/main/config.json too."
         )
     else:
         found.notes.append(
@@ -135,6 +136,12 @@ def _tokens(tool: Trainer) -> int | None:
         real_number(values["mean_seq_len"], "mean_seq_len", "length") if is_padded else tool.known("seq_len")
     )
     return round(steps * int(tool.known("global_batch")) * float(length) * (2 if tool.is_dpo else 1))
+
+
+def _samples(tool: Trainer) -> int | None:
+    """With packing, the log counts full sequences, which the samples' mean length does not describe."""
+    is_repacked = tool.packing() and "mean_seq_len" in tool.found.values
+    return tool.stated_count(f"{LOGGED}samples") if _counts_epochs(tool) and not is_repacked else None
 
 
 def _counts_epochs(tool: Trainer) -> bool:
@@ -235,7 +242,7 @@ def _read_step(tool: Trainer, sharding: Sharding) -> None:
         "optimizer": lambda: _optimizer(tool),
         "packing": lambda: tool.packing() or None,
         "tokens": lambda: _tokens(tool),
-        "samples": lambda: tool.stated_count(f"{LOGGED}samples") if _counts_epochs(tool) else None,
+        "samples": lambda: _samples(tool),
         "epochs": lambda: tool.epochs() if _counts_epochs(tool) and tool.epochs() != 1 else None,
     }
     found.derive_all(_if_seen(minor))
@@ -251,16 +258,21 @@ def _objective(tool: Trainer) -> str | None:
     return None if objective == LM else objective
 
 
+def _other_tool(tool: Trainer) -> str | None:
+    """A job is TRL's unless it says otherwise."""
+    tool.settings.stated(PROGRAM, *tool.MODEL)
+    return tool.key if tool.settings.tool not in ("", TRL) else None
+
+
 def read(found: Findings) -> None:
     settings = found.settings
     assert isinstance(settings, RunSettings)
-    key = tool_of(settings.table)
-    tool = TOOLS[key or TRAINER](found, settings)
+    tool = TOOLS[settings.tool or TRAINER](found, settings)
     sharding = Sharding(tool)
     found.turn_to(settings, TOOL_RELEASES[tool.key])
     _read_model(tool)
     tool.check()
-    found.derive("tool", lambda: key if key not in ("", TRL) else None)
+    found.derive("tool", lambda: _other_tool(tool))
     found.derive("software_date", tool.software_date)
     found.derive("accelerate_config", lambda: sharding.is_by_accelerate or None)
     found.derive_all(_if_seen({"objective": lambda: _objective(tool)}))

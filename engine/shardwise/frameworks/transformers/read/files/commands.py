@@ -89,9 +89,9 @@ def _settings(words: list[Word], environment: dict[str, Word]) -> Table:
     overrides = pairs_of(takewhile(lambda word: not word.text.startswith("--"), own))
     table = overrides | flags_of(own) | unseen_settings(own)
     source = words[program.start].source
-    table[PROGRAM] = Setting(program.name, source, "the program")
+    table[PROGRAM] = Setting(program.name, source, "program")
     if program.tool:
-        table[TOOL] = Setting(program.tool, source, "the program")
+        table[TOOL] = Setting(program.tool, source, "program")
     if named := Setting(config.text, config.source, "config") if config else table.pop("config", None):
         table[CONFIG] = named
     for at, word in enumerate(before):

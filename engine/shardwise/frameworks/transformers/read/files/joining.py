@@ -114,7 +114,7 @@ class _Joiner:
             return chosen
         if naming and path in known:
             if not is_built_in:
-                title = TOOL_TITLES[tool_of(self.settings.table)]
+                title = TOOL_TITLES[self.settings.tool]
                 self._found.notes.append(
                     f"{_base_name(path)} was read as {title} ships it. If you changed it, give it too."
                 )
@@ -141,7 +141,8 @@ class _Joiner:
         # A log echoes the command with its quotes lost, and prints Trainer's arguments as they came to be.
         self._add(_own(commands[0][1]) if commands else {})
         self._add(_own(self.named(roles.ARGUMENTS_ROLE, OWN, self._naming(CONFIG), {})))
-        if not tool_of(self.settings.table):
+        self.settings.tool = tool_of(self.settings.table)
+        if not self.settings.tool:
             self.settings.unseen.add(OWN)
         for _, output in self.given(roles.OUTPUT_ROLE):
             printed = {name: one for name, one in _own(output).items() if name not in ("deepspeed", "fsdp")}
@@ -154,20 +155,22 @@ class _Joiner:
 
     def add_accelerate(self) -> None:
         table = self.settings.table
-        if tool_of(table) != SWIFT and OWN not in self.settings.unseen:
+        if self.settings.tool != SWIFT and OWN not in self.settings.unseen:
             # The commands of TRL and Axolotl hand these on to `accelerate launch`.
             for name in [name for name in table if _is_handed_on(name)]:
                 table[ACCELERATE + name] = table.pop(name)
         naming = self._naming("accelerate_config", f"{ACCELERATE}config_file")
         known = (
-            shipped.TRL_ACCELERATE_CONFIGS if "accelerate_config" in table and tool_of(table) == TRL else {}
+            shipped.TRL_ACCELERATE_CONFIGS
+            if "accelerate_config" in table and self.settings.tool == TRL
+            else {}
         )
         self._add(
             prefixed(ACCELERATE, _as_flags(self.named(roles.ACCELERATE_ROLE, ACCELERATE, naming, known)))
         )
 
     def add_sharding(self) -> None:
-        tool = tool_of(self.settings.table)
+        tool = self.settings.tool
         if not self.settings.has(DEEPSPEED):
             naming = self._naming(
                 "deepspeed", "dist_config.config_file", f"{ACCELERATE}deepspeed_config_file"
@@ -179,6 +182,8 @@ class _Joiner:
             known = shipped.SWIFT_FSDP_CONFIGS if tool == SWIFT else {}
             config = _as_fsdp_config(self.named(roles.FSDP_ROLE, FSDP, naming, known))
             self.settings.table |= config
+            if OWN in self.settings.unseen and not config:
+                self.settings.unseen.add(FSDP)
 
     def add_adapter(self) -> None:
         """A run that goes on training an adapter takes its rank and targets from the adapter's folder."""

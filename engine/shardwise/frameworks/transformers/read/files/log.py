@@ -31,7 +31,7 @@ _SIGNS = (
     r"\* Running training \*",
     r"""train_samples_per_second['" ]""",
     r"""\{'loss': [^\n]{0,2000}'epoch': """,
-    r'"(?:log_history|total_flos)": ',
+    r'"(?:log_history|total_flos)":',
     r'\{"current_steps": ',
     r"TrainingArguments\(\n",
 )
@@ -52,8 +52,8 @@ _MEMORY_DELTAS = (
 
 def _figures(text: str, name: str) -> Iterator[tuple[float, int]]:
     """Each with its place. It is written as in JSON, as in a dictionary, or in a table of metrics."""
-    number = r"(-?\d{1,18}(?:\.\d{1,30})?(?:e[-+]?\d{1,2})?)(?![\w:.])"
-    for found in re.finditer(rf"""{re.escape(name)}(?:['"]: ['"]?| += +){number}""", text):
+    number = r"(-?\d{1,18}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?)(?![\w:.])"
+    for found in re.finditer(rf"""{re.escape(name)}(?:['"] ?: ?['"]?| += +){number}""", text):
         if not re.match(r"[\w/]", text[max(0, found.start() - 1) : found.start()]):
             yield float(found[1]), found.start()
 
@@ -179,7 +179,7 @@ def logged_settings(file: RunFile) -> Table:
     if _OF_ROLLOUTS.search(file.text):
         raise refusal(file, *ROLLOUTS)
     rewards = re.search(r"""rewards/chosen['"]: """, file.text)
-    is_state = '"log_history": ' in file.text
+    is_state = '"log_history"' in file.text
     found = {
         f"{LOGGED}output": file.logged("output", True, 0),
         f"{LOGGED}preferences": rewards and file.logged("rewards", True, rewards.start()),

@@ -53,6 +53,7 @@ class RunSettings(Settings):
 
     def __init__(self, table: Table) -> None:
         super().__init__(table)
+        self.tool = ""  # whose own settings they have, if any
         self.unseen: set[str] = set()
 
     def stated(self, *names: str) -> Setting | None:
