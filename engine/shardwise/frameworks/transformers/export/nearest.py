@@ -34,8 +34,7 @@ def _nearest_adapters(job: Job, layout: Layout, reasons: list[str]) -> Job:
 
 def nearest(job: Job, layout: Layout) -> tuple[Job, Layout, list[str]]:
     reasons = []
-    if job.tool not in (None, TRL):
-        job = replace(job, tool=None, accelerate_config=False)
+    job = replace(job, tool=TRL, accelerate_config=False)
     if job.software_date:
         job = replace(job, optimizer=features.optimizer(job), software_date=None)
         reasons.append(
