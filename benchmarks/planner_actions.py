@@ -54,7 +54,8 @@ ACTIONS = (
 )
 
 TIMED = """async (hash) => {
-  const root = document.documentElement, start = performance.now(), times = {}, post = Worker.prototype.postMessage;
+  const root = document.documentElement, start = performance.now(), times = {};
+  const post = Worker.prototype.postMessage;
   let sent = start, longest = 0;
   Worker.prototype.postMessage = function (...message) {
     longest = Math.max(longest, performance.now() - sent);
@@ -67,7 +68,8 @@ TIMED = """async (hash) => {
     const observer = new MutationObserver(() => {
       asked ||= root.dataset.plan === "asked";
       if (!asked || root.dataset.plan === "asked") return;
-      for (const part of ["answer", "layouts"]) if (isCurrent(part)) times[part] ??= performance.now() - start;
+      for (const part of ["answer", "layouts"])
+        if (isCurrent(part)) times[part] ??= performance.now() - start;
       if (root.dataset.plan === "done") resolve(observer.disconnect());
     });
     observer.observe(root, {attributes: true, subtree: true});
@@ -91,7 +93,8 @@ def main() -> int:
     with built_site() as folder, serving(folder) as site, sync_playwright() as playwright:
         page = open_live(launch(playwright), f"{site}planner.html")
         print(f"{'':42}  verdict     list      all  longest")
-        return int(not all([timed(page, action) for action in ACTIONS]))
+        met = [timed(page, action) for action in ACTIONS]
+    return int(not all(met))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from shardwise.planner_page.markup import button, entries
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, is_unexplained, once, pick_of, plan_of, your_plan
 from shardwise.reports.figures.choices import Choice, Reading, draw_choices
-from shardwise.reports.figures.frame import COLUMN, PHONE, THIRD, figure
+from shardwise.reports.figures.frame import PHONE, THIRD, figure
 from shardwise.reports.ranking import ranking
 from shardwise.reports.render.html import render
 from shardwise.reports.render.tags import Html
@@ -66,4 +66,4 @@ def map_of_choices(question: Question) -> Steps[Html]:
     ]
     draw = partial(draw_choices, choices=choices, measured=measured)
     caption = "Each point is a layout, and lower is faster. Choose one to see it."
-    return figure("Layouts by memory and step time", draw, (PHONE, THIRD, COLUMN), caption)
+    return figure("Layouts by memory and step time", draw, (PHONE, THIRD), caption)

@@ -56,4 +56,4 @@ def one_step(question: Question) -> Steps[Html]:
     placed = None
     if result.job.chips > 1:
         placed = folded("Which chips work together", figure("Its groups", groups, (PHONE, COLUMN)))
-    return joined(timeline_figure(result), placed)
+    return joined((yield from timeline_figure(result)), placed)

@@ -1,8 +1,9 @@
 """One step laid out in time: a row for each pipeline stage or, with one stage, for each kind of work."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 from shardwise.estimator.time.step_time import StepTime
@@ -13,6 +14,7 @@ from shardwise.explorable.figure import Drawn
 from shardwise.notation import seconds
 from shardwise.parallel.schedules.schedule import FORWARD
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.steps import Steps
 from shardwise.planner.timeline import FOLDED, IDLE, Phase, StepTimeline, timeline
 from shardwise.planner.wording import counted
 from shardwise.reports.figures.frame import COLUMN, PHONE, WHOLE, figure
@@ -21,8 +23,8 @@ from shardwise.reports.render.tags import Html
 
 _PASSES_A_STAGE = 16  # before the middle of the step is folded
 _FOLD_SHARE = 0.16  # the most of the width that the folded microbatches take
-_MOST_BLOCKS = 2400  # beyond these, neighbouring passes are drawn as one
-_ROWS_HEIGHT = 190
+_STAGES_A_PIXEL = 2  # passes narrower than a pixel for every so many stages are drawn as one
+_ROWS_HEIGHT, _LABEL_HEIGHT = 190, 13
 # Hatching does not show at this size, so a lighter fill stands in for it.
 _PARTS = {
     FORWARD: Segment("forward", "compute faint"),
@@ -51,7 +53,12 @@ class _Clock:
 
     def __init__(self, step: StepTimeline, left: float, right: float) -> None:
         self.end_s = step.stages[0][-1].spans[-1].end_s
-        folds = [_ends(run) for stage in step.stages for run in _runs(stage, 0) if run[0].name == FOLDED]
+        folds = [
+            _ends(_runs(stage[at : at + 2], 0)[0])
+            for stage in step.stages
+            for at, phase in enumerate(stage)
+            if phase.name == FOLDED
+        ]
         self.fold = (max(start for start, _ in folds), min(end for _, end in folds)) if folds else (0.0, 0.0)
         fold_s = max(0.0, self.fold[1] - self.fold[0])
         self._skipped_s = max(0.0, fold_s - (self.end_s - fold_s) * _FOLD_SHARE / (1 - _FOLD_SHARE))
@@ -135,74 +142,79 @@ def _draw_axis(canvas: Canvas, clock: _Clock, y: float) -> None:
     canvas.text(right, y + 17, last, "small strong end", mark="end")
 
 
-def _part_passes(canvas: Canvas, step: StepTimeline, clock: _Clock, top: float, pitch: float) -> None:
-    """A line between passes that are wide enough, or those of one kind would run together."""
-    lines = [
-        f"M{clock(end_s):.1f} {top + row * pitch:.1f}v{pitch:.1f}"
-        for row, stage in enumerate(step.stages)
-        for start_s, end_s in (_ends([phase]) for phase in stage if phase.microbatch is not None)
-        if clock(end_s) - clock(start_s) >= 7
-    ]
-    canvas.path("".join(lines), "line paper")
+class _Rows:
+    """Where the rows stand at one width, and the shapes in them. Each kind of work is one path."""
+
+    def __init__(self, step: StepTimeline, width: int) -> None:
+        self.step, self.by_kind = step, len(step.stages) == 1
+        present = {FORWARD, *(span.kind for stage in step.stages for one in stage for span in one.spans)}
+        self.kinds = [kind for kind in _PARTS if kind in present]
+        self.names = [f"stage {number}" for number, _ in enumerate(step.stages, 1)]
+        if self.by_kind:
+            self.names = [_PARTS[kind].name for kind in self.kinds]
+        self.left, self.top = 74 if self.by_kind else 56, 18 if step.folded else 2
+        self.pitch = max(3.0, min(19.0 if self.by_kind else 26.0, _ROWS_HEIGHT / len(self.names)))
+        self.height = self.pitch - min(3, self.pitch / 5)
+        self.clock = _Clock(step, self.left, width - 1)
+        self._least_s = self.clock.scale.axis.high * max(1.2, len(step.stages) / _STAGES_A_PIXEL) / width
+        self._forward_share = _forward_share(step.stages[step.slowest])
+        self.paths: dict[str, list[str]] = defaultdict(list)
+        self.partings: list[str] = []  # between passes that are wide enough, or they would run together
+
+    def add(self, stage: int) -> None:
+        for run in _runs(self.step.stages[stage], self._least_s):
+            for block in _blocks(run, self._forward_share):
+                self._add_block(stage, block)
+            start, end = map(self.clock, _ends(run))
+            if len(run) == 1 and run[0].microbatch is not None and end - start >= 7 and not self.by_kind:
+                self.partings.append(f"M{end:.1f} {self.top + stage * self.pitch:.1f}v{self.pitch:.1f}")
+
+    def _add_block(self, stage: int, block: _Block) -> None:
+        row, below = (self.kinds.index(block.kind), 0.0) if self.by_kind else (stage, block.below)
+        x, y = self.clock(block.start_s), self.top + row * self.pitch + self.height * (1 - below)
+        width = max(self.clock(block.end_s) - x, 0.8 if self.by_kind else 0.0)
+        if width * block.share >= 0.15:
+            shape = f"M{x:.1f} {y:.1f}h{width:.1f}v{-self.height * block.share:.1f}h{-width:.1f}z"
+            self.paths[block.kind].append(shape)
 
 
-def _draw(canvas: Canvas, step: StepTimeline) -> Drawn:
-    stages = len(step.stages)
-    left = 74 if stages == 1 else 56
-    clock = _Clock(step, left, canvas.width - 1)
-    least_s = clock.scale.axis.high * max(stages / _MOST_BLOCKS, 1.2 / canvas.width)
-    forward_share = _forward_share(step.stages[step.slowest])
-    blocks = [
-        [block for run in _runs(stage, least_s) for block in _blocks(run, forward_share)]
-        for stage in step.stages
-    ]
-    present = {block.kind for row in blocks for block in row}
-    kinds = [kind for kind in _PARTS if kind in present]
-    names = (
-        [_PARTS[kind].name for kind in kinds] if stages == 1 else [f"stage {n + 1}" for n in range(stages)]
-    )
-    pitch = max(3.0, min(19.0 if stages == 1 else 26.0, _ROWS_HEIGHT / len(names)))
-    top, height = 18 if step.folded else 2, pitch - min(3, pitch / 5)
-    for row, name in enumerate(names):
-        canvas.rect(left, top + row * pitch, canvas.width - 1 - left, height, "panel")
-        if row % round(max(1, 14 / pitch + 0.4)) == 0:
-            style = "strong" if stages > 1 and row == step.slowest else "muted"
-            canvas.text(left - 7, top + row * pitch + height / 2 + 4, name, f"small end {style}")
+def _draw(canvas: Canvas, by_width: Mapping[int, _Rows]) -> Drawn:
+    rows = by_width[canvas.width]
+    step, clock = rows.step, rows.clock
+    for row, name in enumerate(rows.names):
+        y = rows.top + row * rows.pitch
+        canvas.rect(rows.left, y, canvas.width - 1 - rows.left, rows.height, "panel")
+        if row % ceil(_LABEL_HEIGHT / rows.pitch) == 0:
+            canvas.text(rows.left - 7, y + rows.height / 2 + 4, name, "small end muted")
+    for kind, shapes in rows.paths.items():
+        canvas.path("".join(shapes), f"{_PARTS[kind].fill} {_PARTS[kind].colour}", kind=kind)
+    if rows.partings:
+        canvas.path("".join(rows.partings), "line paper")
 
-    paths = defaultdict(list)
-    for stage, row_blocks in enumerate(blocks):
-        for kind, start_s, end_s, below, share in row_blocks:
-            row, lift = (kinds.index(kind), 0.0) if stages == 1 else (stage, below)
-            x, y = clock(start_s), top + row * pitch + height * (1 - lift)
-            width = max(clock(end_s) - x, 0.8 if stages == 1 else 0.0)
-            if width * share >= 0.15:
-                paths[kind].append(f"M{x:.1f} {y:.1f}h{width:.1f}v{-height * share:.1f}h{-width:.1f}z")
-    for kind, commands in paths.items():
-        part = _PARTS[kind]
-        canvas.path("".join(commands), f"{part.fill} {part.colour}", kind=kind)
-
-    if stages > 1:
-        _part_passes(canvas, step, clock, top, pitch)
-    bottom = top + len(names) * pitch + 2
+    bottom = rows.top + len(rows.names) * rows.pitch + 2
     if step.folded:
-        middle = (clock(clock.fold[0]) + clock(clock.fold[1])) / 2
-        canvas.text(
-            middle,
-            11,
-            f"{step.folded:,} more microbatches{', squeezed' if clock.is_squeezed else ''}",
-            "small muted middle",
-        )
+        middle, words = sum(map(clock, clock.fold)) / 2, f"{step.folded:,} more microbatches"
+        canvas.text(middle, 11, f"{words}, squeezed" if clock.is_squeezed else words, "small muted middle")
         if clock.is_squeezed:
-            canvas.line(middle + 3, top - 2, middle - 3, bottom, "paper break")
+            canvas.line(middle + 3, rows.top - 2, middle - 3, bottom, "paper break")
     _draw_axis(canvas, clock, bottom)
     bottom += 22
-    if stages > 1:
-        bottom = legend(canvas, 0 if canvas.narrow else left, bottom + 2, [_PARTS[kind] for kind in kinds])
-    said = ", ".join(_PARTS[kind].name for kind in kinds)
-    return Drawn(bottom, f"A step of {seconds(clock.end_s)} on {counted(stages, 'stage')}: {said}.")
+    parts = [_PARTS[kind] for kind in rows.kinds]
+    if not rows.by_kind:
+        bottom = legend(canvas, 0 if canvas.narrow else rows.left, bottom + 2, parts)
+    said = f"A step of {seconds(clock.end_s)} on {counted(len(step.stages), 'stage')}"
+    return Drawn(bottom, f"{said}: {', '.join(part.name for part in parts)}.")
 
 
-def timeline_figure(result: Estimate) -> Html:
+def timeline_figure(result: Estimate) -> Steps[Html]:
+    """A deep pipeline has thousands of passes, so this pauses after each stage."""
     step = timeline(result, _PASSES_A_STAGE * result.layout.pp)
+    by_width = {}
+    for width in (PHONE, COLUMN, WHOLE):
+        yield
+        by_width[width] = _Rows(step, width)
+        for stage in range(len(step.stages)):
+            by_width[width].add(stage)
+            yield
     caption = "Traffic shows only where compute does not hide it." if result.job.chips > 1 else None
-    return figure("One step in time", partial(_draw, step=step), (PHONE, COLUMN, WHOLE), caption)
+    return figure("One step in time", partial(_draw, by_width=by_width), list(by_width), caption)
