@@ -1,6 +1,7 @@
 """Files that are dropped on the planner page, and the calibration that follows from them."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from planner_page.page_states import Visit, words
 
 import shardwise
 from shardwise.planner.steps import finish
+from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.searches import chosen
 
 TESTS = Path(__file__).parents[1]
@@ -128,7 +130,7 @@ def test_the_page_reads_an_out_of_memory_message_as_the_command_does(checked):
     for page in (checked, Visit(**checked.link)):
         assert "cannot explain why this run ran out of memory" in page.text("answer")
         assert "Check the hardware" in page.text("answer")
-        assert not any("to spare" in page.text(part) for part in ("answer", "review", "detail", "comparison"))
+        assert not any(re.search("to spare|sure to fit|MFU", page.text(part)) for part in PARTS)
 
 
 def test_a_log_of_another_run_is_not_taken_for_this_one(checked):

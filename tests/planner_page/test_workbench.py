@@ -211,3 +211,21 @@ def test_a_dropped_file_takes_nothing_from_the_example():
     assert report.find(".//input[@name='chips']").get("value") == ""
     page.answer({"hardware": "rtx-4090", "chips": "32", "model.vocab": "32000"})
     assert not page.link.keys() & {"days", "price_per_chip_hour", "samples", "finetune"}
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        {"model": "mixtral-8x7b", "chips": 32, "framework": "megatron", "pin_pp": 2, "pin_recompute": "full"},
+        {"framework": "transformers", "pin_zero": 3, "pin_microbatch": 4, "pin_chunked_loss": "off"},
+    ],
+    ids=["Megatron-LM", "Transformers"],
+)
+def test_a_review_names_keys_by_their_controls_and_its_changes_can_be_applied(run):
+    page = bench(**NODE | run, mode="check", pick="yours")
+    sentences = [words(one) for one in page.part("review").iterfind("ol/li/p")]
+    assert sentences
+    assert [key for key in KEYS if "_" in key and key in " ".join(sentences)] == []
+    promised = re.search(r"A step then takes ([\d.]+ m?s)", sentences[0])[1]
+    page.press("review", "Apply it")
+    assert f"A step{promised}" in page.text("answer")

@@ -27,7 +27,7 @@ class Part(NamedTuple):
 
 
 _PICKED = ("job", "yours", "pick", "run", "measured")
-_WHOLE_RUN = ("job", "batch_tokens", "budget", "days", "measured")
+_WHOLE_RUN = ("job", "batch_tokens", "budget", "days", "run", "measured")
 # They are worked out in this order. The first three do not wait for the whole list of layouts.
 PARTS = {
     "job": Part(("job", "batch_tokens"), job.note, "Searching layouts"),
@@ -49,6 +49,6 @@ PARTS = {
     "deadline": Part(_WHOLE_RUN, whole_run.deadline, "Finding chips for the deadline"),
     "scaling": Part(_WHOLE_RUN, whole_run.scaling, "Trying other numbers of chips"),
     "cards": Part(
-        ("job", "unpinned", "budget", "fine_tunes", "measured"), fitting.cards, "Trying other cards"
+        ("job", "unpinned", "budget", "fine_tunes", "run", "measured"), fitting.cards, "Trying other cards"
     ),
 }

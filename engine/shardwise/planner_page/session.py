@@ -11,11 +11,14 @@ from shardwise.planner_page.calibration import calibrated
 from shardwise.planner_page.panels.verdict import refusal
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import Question, question_of
+from shardwise.planner_page.searches import is_unexplained
 from shardwise.reports.render.tags import Html, tag
 
 SLICE_S = 0.012
 # The answer gives the cause of a refusal. Of the other parts, these would look broken if they were blank.
 _NEVER_BLANK = ("layouts", "export", "deadline")
+_ON_THE_RUN_ITSELF = ("job", "answer", "detail", "calibration")
+_WITHHELD = "This would rest on an estimate that your run contradicts."
 
 
 def _inputs(name: str, question: Question | str) -> object:
@@ -31,11 +34,19 @@ def _question_or_refusal(state: State) -> Question | str:
         return str(error)
 
 
+def _rendered(name: str, question: Question) -> Steps[Html]:
+    """After a failure that the estimate cannot explain, nothing is offered that rests on its memory."""
+    has_failed = question.measured is not None and question.measured.out_of_memory
+    if has_failed and name not in _ON_THE_RUN_ITSELF and (yield from is_unexplained(question)):
+        return tag("p.empty", _WITHHELD) if name in _NEVER_BLANK else Html()
+    return (yield from PARTS[name].render(question))
+
+
 def render(name: str, question: Question | str) -> Steps[Html]:
     """A job that is refused says why in the answer's place."""
     try:
         if not isinstance(question, str):
-            return (yield from PARTS[name].render((yield from calibrated(question))))
+            return (yield from _rendered(name, (yield from calibrated(question))))
     except InputError as error:
         question = str(error)
     if name == "answer":

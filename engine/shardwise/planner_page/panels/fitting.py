@@ -1,6 +1,7 @@
 """What those who fine-tune ask: how long and how many samples fit, and on which cards."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from math import lcm
@@ -8,14 +9,14 @@ from math import lcm
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.job.job import Job
 from shardwise.notation import count
-from shardwise.parallel.layout import GENERIC
+from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.fit import FitRequest, fitted
+from shardwise.planner.fit import Fit, FitRequest, fitted
 from shardwise.planner.fit.cards import cards_needed
 from shardwise.planner.fit.limits import GRID_LENGTHS, grid
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import budget_words, counted, days_words, launch_words
-from shardwise.planner_page.markup import button, entries
+from shardwise.planner.wording import budget_words, counted, days_words, degrees, launch_words, mesh_words
+from shardwise.planner_page.markup import button, entries, folded
 from shardwise.planner_page.panels.offers import to_a_plan
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import first_of, is_unexplained, once, your_plan
@@ -40,6 +41,14 @@ def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> str:
     return entries(settings if question.run else settings | {"pins": "hold"})
 
 
+def _split_otherwise(limits: Fit, shown: Layout) -> str | None:
+    """The longest sequence may be reached on any mesh, while the grid keeps to one."""
+    longest = (row.longest.layout for row in limits.limits if row.longest)
+    if all(degrees(layout) == degrees(shown) for layout in longest):
+        return None
+    return f" The longest takes another split than the grid’s, which is {mesh_words(shown)}."
+
+
 def what_fits(question: Question) -> Steps[Html]:
     if not question.fine_tunes or (yield from is_unexplained(question)):
         return Html()
@@ -56,19 +65,26 @@ def what_fits(question: Question) -> Steps[Html]:
     picture = (
         figure("What fits, by length and batch per device", draw, (PHONE, COLUMN)) if cells.cells else None
     )
-    return joined(tag("p", limits.answer), picture)
+    return joined(tag("p", limits.answer, _split_otherwise(limits, shown.layout)), picture)
 
 
 def _card(key: str, plan: Estimate, question: Question) -> Html:
     job, days = plan.job, question.budget.spent_on(plan).days
     speed = f"{count(plan.tokens_per_s)}/s" if days is None else days_words(days)
-    label = joined(
-        job.hardware.name, " ", tag("small", speed, ", offloading" if plan.layout.offload else None)
-    )
     is_own = (job.hardware.name, job.chips) == (question.job.hardware.name, question.job.chips)
     settings = to_a_plan(question) | {"hardware": key, "chips": job.chips, "pins": ""}
     described = {"title": launch_words(plan), "aria_current": "true" if is_own else None}
+    label = joined(job.hardware.name, " ", tag("small", speed))
     return button(label, settings, f"{key} {job.chips}", "card", **described)
+
+
+def _by_count(plans: Sequence[tuple[str, Estimate]], question: Question) -> Html:
+    """A row for each number of cards, from the slowest kind to the fastest."""
+    rows = defaultdict(list)
+    for key, plan in sorted(plans, key=lambda entry: (entry[1].job.chips, entry[1].tokens_per_s)):
+        rows[plan.job.chips].append(_card(key, plan, question))
+    terms = (joined(tag("dt", counted(chips, "card")), tag("dd", *row)) for chips, row in rows.items())
+    return tag("dl.cards", *terms)
 
 
 def _on_any_cards(job: Job) -> Job:
@@ -79,20 +95,18 @@ def _on_any_cards(job: Job) -> Job:
 def cards(question: Question) -> Steps[Html]:
     if not question.fine_tunes:
         return Html()
-    job, by_count = _on_any_cards(question.unpinned), defaultdict(list)
+    job, plain, offloaded = _on_any_cards(question.unpinned), [], []
     for key, hardware in HARDWARE.items():
-        if not hardware.is_torus:
-            needed = yield from once(cards_needed, job, hardware)
-            for plan in filter(None, (needed.plan, needed.offloaded)):
-                if plan.framework != GENERIC or job.framework:  # only like is set beside like
-                    by_count[plan.job.chips].append((key, plan))
-    if not by_count:
+        needed = None if hardware.is_torus else (yield from once(cards_needed, job, hardware))
+        # Only like is set beside like, so an idealised plan is left out.
+        if needed and needed.plan and (needed.plan.framework != GENERIC or job.framework):
+            plain.append((key, needed.plan))
+            if needed.offloaded:
+                offloaded.append((key, needed.offloaded))
+    if not plain:
         return Html()
-    rows = []
-    for chips, plans in sorted(by_count.items()):
-        slowest_first = sorted(plans, key=lambda entry: entry[1].tokens_per_s)
-        buttons = (_card(key, plan, question) for key, plan in slowest_first)
-        rows.append(joined(tag("dt", counted(chips, "card")), tag("dd", *buttons)))
     whole = question.budget.of(job)
     speed = "its tokens a second" if whole.run_tokens is None else f"its time for {budget_words(whole)}"
-    return joined(tag("dl.cards", *rows), tag("p.aside", f"Each is sure to fit, and shows {speed}."))
+    fewer = folded("Fewer will do, with offloading to the CPU", _by_count(offloaded, question))
+    said = tag("p.aside", f"Each is sure to fit, and shows {speed}.")
+    return joined(said, _by_count(plain, question), fewer if offloaded else None)

@@ -1,9 +1,10 @@
 """The map of the choices: layouts by their memory and their step time, against what a chip can hold."""
 
 from collections.abc import Sequence
+from math import dist
 from typing import NamedTuple
 
-from shardwise.explorable.drawing.canvas import Canvas, label_width
+from shardwise.explorable.drawing.canvas import Canvas, Point, label_width
 from shardwise.explorable.drawing.chart import Chart
 from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
 from shardwise.explorable.drawing.scales import Axis
@@ -17,6 +18,7 @@ _SLOWEST = 1.6  # times the first layout's step
 _FEW, _FULLEST_OF_FEW = 30, 2.5  # few points leave room for a wider view
 _FULLEST = 1.45  # times the limit
 _AXIS_TITLE = 40  # the pixels that it takes, on the line of the limit's label
+_COVERED = 9  # pixels between two points, under which one hides the other's rank
 _MARGIN = 0.08  # of an axis, at each end
 
 
@@ -88,6 +90,17 @@ def _draw_point(chart: Chart, choice: Choice, place: int) -> None:
         canvas.text(x, y + 4, choice.name, "small strong middle paper")
 
 
+def _name_points(chart: Chart, named: Sequence[tuple[Choice, Point]]) -> None:
+    """A rank is repeated beside its point if a better or a chosen layout covers it."""
+    for at, (choice, pixel) in enumerate(named):
+        above = (
+            other for place, (one, other) in enumerate(named) if place != at and (place < at or one.is_chosen)
+        )
+        is_covered = not choice.is_chosen and any(dist(pixel, other) < _COVERED for other in above)
+        if is_covered or not choice.name.isdigit():
+            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'} halo", 15)
+
+
 def _stop(choice: Choice, x: float, y: float) -> CrosshairStop:
     result, layout = choice.result, choice.result.layout
     heading = f"{mesh_words(layout)} in {framework_words(layout)}: {setting_words(layout)}"
@@ -117,9 +130,7 @@ def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | 
         at_x, at_y = chart.pin(*measured, 7)
         canvas.path(f"M{at_x:.1f} {at_y - 6:.1f}l6 6l-6 6l-6 -6Z", "hollow network", mark="measured")
         chart.note((at_x, at_y), "measured", "network halo", 15)
-    for choice, pixel in sorted(zip(shown, pixels, strict=True), key=lambda pair: not pair[0].is_own):
-        if choice.name and not choice.name.isdigit():
-            chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'} halo", 15)
+    _name_points(chart, [(choice, pixel) for choice, pixel in zip(shown, pixels, strict=True) if choice.name])
 
     stops = [_stop(shown[at], *pixels[at]) for at in order]
     start = next((place for place, at in enumerate(order) if shown[at].is_chosen), 0)

@@ -33,6 +33,7 @@ _PARTS = {
         for kind, part in zip(StepTime._fields, TIME_PARTS, strict=True)
     },
     "pp": Segment("PP traffic", "layers"),
+    "stragglers": Segment("stragglers", "muted pale"),
     "compute": Segment("backward", "compute"),
     "recompute": Segment("recompute", "compute pale"),
 }
