@@ -6,7 +6,7 @@ import pytest
 
 from shardwise import InputError, compare, fit, plan
 from shardwise.job.job import load_job
-from shardwise.planner.fit.limits import LENGTHS, SAVINGS, grid
+from shardwise.planner.fit.limits import LENGTHS, MICROBATCHES, SAVINGS, grid
 from shardwise.planner.steps import finish
 from shardwise_site.cli import main
 
@@ -31,8 +31,9 @@ def test_each_limit_fits_and_the_next_value_does_not(job):
         pins, length, size = SAVINGS[saving], longest.value, largest.value if largest else 0
         assert is_sure_to_fit(job, length, microbatch=1, **pins)
         assert not is_sure_to_fit(job, LENGTHS[LENGTHS.index(length) + 1], microbatch=1, **pins)
+        larger = next(one for one in MICROBATCHES if one > size)
         assert not size or is_sure_to_fit(job, job["seq_len"], microbatch=size, **mesh, **pins)
-        assert not is_sure_to_fit(job, job["seq_len"], microbatch=size + 1, **mesh, **pins)
+        assert not is_sure_to_fit(job, job["seq_len"], microbatch=larger, **mesh, **pins)
 
 
 def test_the_grid_names_the_least_saving_for_each_cell():

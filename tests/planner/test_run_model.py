@@ -196,6 +196,7 @@ def test_the_nearest_layout_always_runs_and_gives_sane_figures(
     result = estimate(job(model, hardware, layout.chips, seq_len, batch, **layout._asdict()))
     assert all(0 <= part < math.inf for part in (*result.time, *result.memory))
     assert 0 < result.mfu < 1
-    # Some chip holds at least the mean share of fp32 weights and two moments.
-    assert result.peak_memory_bytes >= 0.999 * 12 * total_params(result.job.model) / layout.chips
+    # Some chip holds at least the mean share of the weights and two moments, which Trainer leaves in bf16.
+    each = 3 * (2 if result.framework == "transformers" else 4)
+    assert result.peak_memory_bytes >= 0.999 * each * total_params(result.job.model) / layout.chips
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == result.to_dict()

@@ -10,6 +10,7 @@ from shardwise.estimator.execution import EMBEDDING, HEAD, LAYER, PARAMETERS, TR
 from shardwise.estimator.shards import matrix_share, output_share, residual_share, stage_params, tensor_split
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.torchtitan.execution.loss import LOSS_CHUNKS
+from shardwise.frameworks.transformers.execution.loss import TILE_TOKENS, TILE_WORDS
 from shardwise.job.job import Job
 from shardwise.job.measurements import PLACES
 from shardwise.parallel.layout import DEEPSPEED, TRANSFORMERS, Layout
@@ -19,7 +20,6 @@ _BYTES = {"fp32": 4, "bf16": 2, "fp16": 2, "bool": 1}
 _BLOCKS = {"attention": "attention", "mlp": "an MLP", "experts": "the experts"}
 _FUSED_QKV = "qkv_proj"
 _MEGATRON_VOCAB_MULTIPLE = 128  # on each TP rank
-_TRL_TILE = (4096, 32768)  # the tokens and the part of the vocabulary that its loss takes at once
 _FLAT_SLACK = 0.002  # a flat buffer is padded, and may leave the norms to another
 
 
@@ -71,7 +71,7 @@ def _loss_chunks(job: Job, layout: Layout) -> Iterator[SizedTensor]:
     tokens, vocab = round(job.microbatch_tokens(layout)), ceil(job.model.vocab / layout.tp)
     shapes = {
         "torchtitan": (tokens // LOSS_CHUNKS, vocab),
-        TRANSFORMERS: (min(tokens, _TRL_TILE[0]), min(vocab, _TRL_TILE[1])),
+        TRANSFORMERS: (min(tokens, TILE_TOKENS), min(vocab, TILE_WORDS)),
     }
     if layout.chunked_loss and (shape := shapes.get(layout.framework)):
         yield from _in_both_formats(layout, SizedTensor("logits of a chunk", shape, "fp32", ("loss",)))

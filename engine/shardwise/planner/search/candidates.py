@@ -54,7 +54,10 @@ def _in_order_of_choice(job: Job) -> list[tuple[str, ...]]:
     is_small = job.chips <= _FEW_GPUS and job.hardware.is_gpu
     if usual_framework(job) or (is_small and job.model.hub_id and job.tokens is None):
         return [(TRANSFORMERS,), PRETRAINING_FRAMEWORKS]
-    return [PRETRAINING_FRAMEWORKS, (TRANSFORMERS,)] if is_small else [PRETRAINING_FRAMEWORKS]
+    # Transformers builds any model of the Hub, and runs on cards that are too old for the others.
+    if is_small and (job.model.hub_id or not job.hardware.bf16):
+        return [PRETRAINING_FRAMEWORKS, (TRANSFORMERS,)]
+    return [PRETRAINING_FRAMEWORKS]
 
 
 def candidates(work: Workload) -> Candidates:

@@ -11,7 +11,7 @@ from shardwise.frameworks.transformers.execution.weights import Weights
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
-_TILE_TOKENS, _TILE_WORDS = 4096, 32_768  # trl/kernels/chunked_logprob.py and trl/trainer/utils.py
+TILE_TOKENS, TILE_WORDS = 4096, 32_768  # trl/kernels/chunked_logprob.py and trl/trainer/utils.py
 
 
 class LossInstant(NamedTuple):
@@ -54,7 +54,7 @@ def _plain(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
 def _trl(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
     """It sums both gradients in fp32 over tiles of the logits, and then casts each to its tensor's format."""
     formats, tokens, hidden = features.formats(job, layout), job.microbatch_tokens(layout), job.model.hidden
-    head, words = head_params(job.model), min(job.model.vocab, _TILE_WORDS)
+    head, words = head_params(job.model), min(job.model.vocab, TILE_WORDS)
     others = tokens * hidden * (2 * formats.stream + FP32)
     if weights.head.trained:
         others += head * (FP32 if formats.tables == FP32 else FP32 + BF16)
@@ -62,7 +62,7 @@ def _trl(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
         others += 2 * words * hidden * BF16
     if layout.tp > 1:
         others += head * formats.tables
-    yield LossInstant(min(tokens, _TILE_TOKENS) * _TILE_WORDS * formats.matmuls, others, False)
+    yield LossInstant(min(tokens, TILE_TOKENS) * TILE_WORDS * formats.matmuls, others, False)
 
 
 def _liger(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
