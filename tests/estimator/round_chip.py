@@ -24,7 +24,7 @@ MOE = {**MODEL, "experts": 8, "top_k": 2, "expert_ffn": 500}
 LINK = LinkCurve(latency_s=0.0, share=1.0, few_ranks=0.0)
 IDEAL = MatmulCurve(latency_s=0.0, share=1.0, traffic=0.0)
 CURVES = Curves(
-    IDEAL, 1.0, 1.0, IDEAL, AttentionCurve(0.0, 1.0, 0.0, 0.0, 0.0, 1.0), 2.0, LINK, LINK, LINK, LINK
+    IDEAL, 1.0, 1.0, IDEAL, AttentionCurve(0.0, 1.0, 0.0, 0.0, 0.0, 1.0), 2.0, LINK, LINK, LINK, LINK, False
 )
 # Every rate is the peak, and nothing else costs anything, until a test says so.
 FREE = {name: float(name.endswith("_rate")) for name in Constants._fields} | {
