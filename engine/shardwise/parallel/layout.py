@@ -142,6 +142,17 @@ class Layout(NamedTuple):
             stage_layers=self.stage_layers if len(self.stage_layers) == self.pp * self.virtual_stages else (),
         )
 
+    @property
+    def idle_keys(self) -> tuple[str, ...]:
+        """Those whose defaults say nothing about its run."""
+        if self.framework != TRANSFORMERS:
+            return TRANSFORMERS_KEYS
+        absent = ("pp", "ep", "expert_tp", "schedule", "virtual_stages", "dispatcher")
+        if self.sharding == DEEPSPEED:
+            return (*absent, "replicas", "sync_each_batch")
+        unsharded = ("sharding", "replicas", "overlap", "sync_each_batch") if self.zero < 2 else ()
+        return (*absent, "grad_dtype", *unsharded)
+
     def to_dict(self) -> dict[str, Any]:
         """Without the keys that mean nothing to its framework."""
         foreign = () if self.framework == TRANSFORMERS else TRANSFORMERS_KEYS

@@ -129,8 +129,8 @@ class Estimate(Displayed):
 
     @property
     def defaulted(self) -> tuple[str, ...]:
-        """The layout's keys that the job did not state."""
-        return tuple(key for key in KEYS if key not in self.job.layout)
+        """The layout's keys that the job did not state, and that bear on the run."""
+        return tuple(key for key in KEYS if key not in self.job.layout and key not in self.layout.idle_keys)
 
     def summary(self) -> str:
         # The wording is of estimates, so that module imports this one.

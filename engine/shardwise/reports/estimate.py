@@ -121,7 +121,7 @@ def verdict_lines(result: Estimate) -> Section:
 def estimate_report(result: Estimate, notes: Sequence[str] = ()) -> Report:
     job, layout = result.job, result.layout
     keys = {
-        "Layout": [key for key in Layout._fields if key not in result.defaulted],
+        "Layout": [key for key in Layout._fields if key in job.layout],
         # A default that turns a refinement off is not worth a word.
         "Defaults": [key for key in Layout._fields if key in result.defaulted and getattr(layout, key)],
     }

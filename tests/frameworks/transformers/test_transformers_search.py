@@ -170,7 +170,8 @@ def test_a_layout_that_it_cannot_run_is_still_estimated_with_the_reason(keys, la
 
 def test_only_its_own_layouts_are_written_with_its_keys():
     spec = job("llama-3-8b", "h100", 8, 2048, 16)
-    assert "sharding" not in estimate(spec).layout.to_dict()
+    assert "sharding" not in (*estimate(spec).layout.to_dict(), *estimate(spec).defaulted)
+    assert {"weight_dtype", "schedule"} & set(estimate(spec | LORA).defaulted) == {"weight_dtype"}
     assert estimate(spec | {"layout": {"autocast": False}}).layout.to_dict()["framework"] == "transformers"
 
 

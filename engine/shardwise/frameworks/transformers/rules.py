@@ -215,11 +215,8 @@ def selective_checkpoints(job: Job, layout: Layout) -> Objection | None:
 @rule("offload", "recompute")
 def offloads_checkpoints(job: Job, layout: Layout) -> Objection | None:
     """The search leaves these out. They send most of a layer over the host's link, or keep it anyway."""
-    if (
-        "activations" in layout.offload
-        and layout.recompute != "full"
-        and not job.layout.keys() & {"offload", "recompute"}
-    ):
+    is_asked = "activations" in job.layout.get("offload", ()) or job.layout.get("recompute", "full") != "full"
+    if "activations" in layout.offload and layout.recompute != "full" and not is_asked:
         return Objection("Its activations are worth offloading only as checkpoints.", {"recompute": "full"})
     return None
 
