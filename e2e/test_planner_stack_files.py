@@ -29,5 +29,6 @@ def test_a_config_asks_for_the_file_that_it_names_and_is_reviewed_in_its_own_key
     report.get_by_role("button", name="Use these values").click()
     expect(report.get_by_role("button", name="Use these values")).to_have_count(0)
     finished(reader)
-    assert "DeepSpeed ZeRO-2 on 4 GPUs" in text(reader, "answer")
+    assert text(reader, "answer").startswith("It fits")
+    assert "tool=axolotl" in reader.fragment()
     expect(reader.page.locator("main")).to_contain_text("micro_batch_size: 1")

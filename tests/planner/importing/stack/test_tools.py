@@ -311,3 +311,8 @@ def test_an_unknown_model_asks_for_its_config():
         "me/mine" in note and "config.json" in note for note in result.notes
     )
     holds(read(with_keys(AXOLOTL, base_model="/data/Qwen2.5-7B-Instruct/")), model=MODEL)
+
+
+def test_an_own_script_on_trl_does_not_get_the_defaults_of_trls_scripts():
+    result = read(f"python train.py --model_name_or_path {MODEL} --packing True --use_peft_lora True")
+    assert {"seq_len", "finetune.rank", "finetune.targets", "layout.weight_dtype"} <= set(result.missing)

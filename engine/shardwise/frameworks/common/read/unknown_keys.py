@@ -6,11 +6,11 @@ import re
 _HARMLESS = re.compile(
     r"(^|[_.])(lr|learning_rate|warmup|decay|seed|data|datasets?|tokenizer|dir|path|output|name|log|logging"
     r"|save|load|resume|eval|epochs?|steps|iters|workers|local_rank|clip|config|deepspeed|file|folder|split"
-    r"|splits|template|prompt|column|cache|preprocess|preprocessing|hub|report|project|revision)([_.]|$)"
+    r"|splits|template|prompt|column|cache|preprocess|preprocessing|hub|report|project|revision|msg)([_.]|$)"
 )
 _BEARING = re.compile(
     r"parallel|batch|lora|peft|zero|recompute|checkpointing|offload|fsdp|precision|quantiz|seq_?len|fp8"
-    r"|\dbit|freez|frozen|attn|attention|kernel|teacher|to_save|use_cache"
+    r"|\dbit|freez|frozen|attn|attention(?!_mask)|kernel|teacher|to_save"
 )
 
 

@@ -33,7 +33,7 @@ SWIFT = TRAINING_ARGUMENTS | KeyClasses(
         max_pixels max_shard_size model_author model_kwargs model_name model_revision model_type mrl_dims
         new_special_tokens norm_bbox num_beams packing_num_proc packing_strategy padding_side
         preserve_thinking problem_type ray_exp_name ref_adapters ref_model_* reft_* response_prefix
-        resume_only_model rope_scaling router_aux_loss_coef safe_serialization shuffle_buffer_size
+        resume_only_model rope_scaling router_aux_loss_coef rpo_alpha safe_serialization shuffle_buffer_size
         simpo_gamma split_dataset_ratio stop_words stopping_strategy stream streaming strict
         structured_outputs_regex swanlab_* sync_ref_model system temperature template template_backend top_k
         top_logprobs top_p train_dataloader_shuffle truncation_strategy undesirable_weight use_chat_template
@@ -41,6 +41,6 @@ SWIFT = TRAINING_ARGUMENTS | KeyClasses(
         vit_gradient_checkpointing vit_lr""",
     unmodelled="""callbacks device_map enable_channel_loss enable_dft_loss experts_impl=grouped_mm
         freeze_llm freeze_parameters* lisa_activated_layers lora_bias max_memory num_labels
-        optimizer=lorap|multimodal quant_method=bnb rpo_alpha trainable_parameters* tuner_backend=peft
-        use_dora use_galore zero_hpz_partition_size=0|1""",
+        optimizer=lorap|multimodal quant_method=bnb trainable_parameters* tuner_backend=peft use_dora
+        use_galore zero_hpz_partition_size=0|1""",
 )

@@ -54,10 +54,10 @@ TRAINING_ARGUMENTS = TRAINER_TABLES | KeyClasses(
 # A user's own script declares these itself, most often with the names that Transformers' examples use.
 SCRIPT_ARGUMENTS = KeyClasses(
     read="""attn_implementation bits block_size double_quant dtype load_in_4bit load_in_8bit lora_dropout
-        lora_enable lora_modules_to_save lora_r lora_rank lora_target_modules max_length max_seq_length
-        model_id model_max_length model_name_or_path packing q_lora torch_dtype use_4bit_quantization
-        use_8bit_quantization use_bnb_nested_quant use_flash_attn use_lora use_nested_quant use_peft
-        use_peft_lora""",
+        lora_enable lora_modules_to_save lora_r lora_rank lora_target_modules max_length max_seq_len
+        max_seq_length model_id model_max_length model_name_or_path packing q_lora torch_dtype
+        use_4bit_quantization use_8bit_quantization use_bnb_nested_quant use_flash_attention_2
+        use_flash_attn use_lora use_nested_quant use_peft use_peft_lora""",
     harmless="""add_special_tokens append_concat_token bnb_4bit_compute_dtype bnb_4bit_quant_* config_name
         keep_linebreaks lora_alpha low_cpu_mem_usage max_eval_samples max_train_samples model_revision
         streaming trust_remote_code use_fast_tokenizer use_reentrant validation_split_percentage""",

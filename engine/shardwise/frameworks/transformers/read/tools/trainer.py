@@ -64,7 +64,13 @@ class Trainer(Reading):
     keys = trainer.TRAINER
     # The names of its settings, the usual one first.
     MODEL: ClassVar[tuple[str, ...]] = ("model_name_or_path", "model_id")
-    LENGTH: ClassVar[tuple[str, ...]] = ("max_length", "max_seq_length", "model_max_length", "block_size")
+    LENGTH: ClassVar[tuple[str, ...]] = (
+        "max_length",
+        "max_seq_length",
+        "max_seq_len",
+        "model_max_length",
+        "block_size",
+    )
     MICROBATCH = LAYOUT["microbatch"].name
     EPOCHS = JOB["epochs"].name
     OPTIMIZER = JOB["optimizer"].name
@@ -86,8 +92,11 @@ class Trainer(Reading):
     has_own_launcher = False
     uses_trainer = True
 
+    def default(self, name: str) -> float | None:
+        return self.DEFAULTS.get(name)
+
     def count(self, *names: str) -> int:
-        default = self.DEFAULTS.get(names[0])
+        default = self.default(names[0])
         return self.settings.count(*names, default=None if default is None else int(default))
 
     def check(self) -> None:
@@ -171,7 +180,7 @@ class Trainer(Reading):
         return self.count(*self.RANK)
 
     def dropout(self) -> float:
-        return self.settings.number(self.DROPOUT, default=self.DEFAULTS.get(self.DROPOUT))
+        return self.settings.number(self.DROPOUT, default=self.default(self.DROPOUT))
 
     def target_names(self) -> list[str]:
         if stated := self.settings.get(*self.TARGETS):
@@ -187,7 +196,7 @@ class Trainer(Reading):
         return [ALL_LINEAR]
 
     def double_quant(self) -> bool:
-        default = self.DEFAULTS.get(self.DOUBLE_QUANT[0])
+        default = self.default(self.DOUBLE_QUANT[0])
         if default is None and not self.settings.get(*self.DOUBLE_QUANT):
             raise UnknownError
         return self.settings.switch(*self.DOUBLE_QUANT, default=bool(default))
@@ -229,7 +238,7 @@ class Trainer(Reading):
         raise UnknownError("The script decides in which format the weights are loaded.")
 
     def attention(self) -> str:
-        if self.settings.switch("use_flash_attn"):
+        if self.settings.switch("use_flash_attn", "use_flash_attention_2"):
             return "flash"
         return self.attention_named("attn_implementation")
 

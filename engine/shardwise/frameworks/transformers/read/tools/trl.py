@@ -52,6 +52,11 @@ class Trl(Trainer):
         """A user's own script may declare any key."""
         return self._runs_trls_script() and self.settings.stated(*names) is not None
 
+    def default(self, name: str) -> float | None:
+        """A user's own script hands Trainer's arguments on, and chooses the others itself."""
+        is_trls = name in Trainer.DEFAULTS or self._runs_trls_script()
+        return super().default(name) if is_trls else None
+
     def software_date(self) -> str | None:
         if not self._is_dated_by(_OLDEST):
             return None
@@ -100,7 +105,7 @@ class Trl(Trainer):
         return self.settings.switch("use_peft") if self._runs_trls_script() else super().has_adapters()
 
     def target_names(self) -> list[str]:
-        if self.settings.get(*self.TARGETS):
+        if self.settings.get(*self.TARGETS) or not self._runs_trls_script():
             return super().target_names()
         # PEFT's choice for the usual families. It makes none once parameters are named.
         return [] if self.settings.stated(self.TARGET_PARAMETERS) else ["q_proj", "v_proj"]
