@@ -83,6 +83,15 @@ class AxolotlChanges(TrainerChanges):
         }
         return table | {name: value for name, value in extras.items() if value}
 
+    def lines(self, before: Layout, after: Layout) -> tuple[list[str], list[str]]:
+        """The user's list may hold other plugins, which stay."""
+        remove, add = (
+            [text for text in part if not text.startswith("plugins:")]
+            for part in super().lines(before, after)
+        )
+        old, new = (self.step(layout).get("plugins", []) for layout in (before, after))
+        return remove, [*(f"- {plugin}  # under plugins" for plugin in new if plugin not in old), *add]
+
     def own_fsdp(self, layout: Layout) -> Written:
         config = {"offload_params": "weights" in layout.offload, "auto_wrap_policy": "TRANSFORMER_BASED_WRAP"}
         if layout.sharding == FSDP2:
