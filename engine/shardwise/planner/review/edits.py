@@ -57,6 +57,6 @@ def spelling_note(job: Job, layout: Layout) -> str:
     if is_on_the_stack(job, layout):
         from shardwise.frameworks.transformers.changes import tool_changes
 
-        return tool_changes(job).spelling_note()
+        return tool_changes(job).spelling_note(layout)
     release = framework_named(job.framework or GENERIC).release
     return f"The settings are spelt as in {release}. Other releases may name them otherwise."

@@ -192,8 +192,11 @@ class TrainerChanges:
             line(*one, as_flag=self.takes_flags) for one in self._restated(before, after, old)
         ]
 
-    def spelling_note(self) -> str:
+    def release(self, layout: Layout) -> str:
+        return TOOL_RELEASES[self.job.tool]
+
+    def spelling_note(self, layout: Layout) -> str:
         return (
-            f"The settings are spelt as in {TOOL_RELEASES[self.job.tool]}, with a dot before a key inside a "
+            f"The settings are spelt as in {self.release(layout)}, with a dot before a key inside a "
             "table. If your files set the same thing by another name or in another file, change it there."
         )

@@ -79,3 +79,6 @@ class TrlChanges(TrainerChanges):
         is_split_as_loaded = layout.tp > 1 and not uses_deepspeed(layout)
         table = sharding.split_as_loaded(layout) if is_split_as_loaded else super().own_sharding(layout)
         return table | {"env": sharding.mesh_variables(layout)}
+
+    def release(self, layout: Layout) -> str:
+        return super().release(layout) if _is_newest(layout) else "the releases of TRL before its own loss"
