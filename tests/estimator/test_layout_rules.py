@@ -3,7 +3,7 @@ from planner.sample_jobs import TINY, job
 
 from shardwise import plan
 from shardwise.estimator.validity import LayoutError
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import TRANSFORMERS_KEYS, Layout
 from shardwise.planner.estimate import estimate
 
 
@@ -52,7 +52,7 @@ def test_the_defaults_are_the_documented_ones():
     assert result.layout == Layout(
         1, 1, 64, 1, 1, 1, 1, 1, 1, "1f1b", 1, "none", "bf16", "fp32", True, True, True
     )
-    assert result.defaulted == Layout._fields
+    assert result.defaulted == tuple(key for key in Layout._fields if key not in TRANSFORMERS_KEYS)
 
 
 @pytest.mark.parametrize(("batch", "chunks"), [(64, 1), (32, 2), (8, 4), (6, 1)])
