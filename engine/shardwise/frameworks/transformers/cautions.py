@@ -31,7 +31,7 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
     if features.attention(job, layout, 0, False) == features.MATH:
         yield "SDPA has no fused kernel for grouped keys here, so it holds attention’s scores in fp32."
     if LINEAR in job.model.attention_pattern:
-        yield "Linear attention is priced as Transformers’ own code, without flash-linear-attention."
+        yield "Install flash-linear-attention. Without it, a layer of linear attention keeps far more."
 
 
 def memory_is_unchecked(job: Job, layout: Layout) -> bool:

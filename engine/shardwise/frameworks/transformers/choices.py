@@ -97,11 +97,11 @@ def _with_activations(*offloads: tuple[str, ...]) -> tuple[tuple[str, ...], ...]
 
 
 def menu(job: Job) -> Menu:
-    """For a job with a variant's keys. Adapters have too little state for ZeRO 1 or 2 to pay."""
+    """For a job with a variant's keys. One GPU takes DeepSpeed only to offload."""
     stated, is_alone = job.layout, job.chips == 1
     zero: tuple[int, ...]
     if stated.get("sharding") == DEEPSPEED:
-        zero = (3,) if job.finetune else (2, 3) if is_alone else (1, 2, 3)
+        zero = (3,) if job.finetune and is_alone else (2, 3) if job.finetune or is_alone else (1, 2, 3)
         offloaded = (_ALL_STATE,) if job.finetune else (_OPTIMIZER, _ALL_STATE)
         offload = _with_activations(*offloaded) if is_alone else _with_activations((), *offloaded)
     elif stated.get("zero", 0) >= 2 and not is_alone:

@@ -8,9 +8,10 @@ from shardwise.frameworks.transformers.features import EAGER, MASKED, MATH, Form
 
 # Llama's RMSNorm returns to its input's format before the gain, and Gemma's after it.
 RMS, FP32_GAIN, LAYER_NORM = "rms", "fp32 gain", "layer norm"
-# What the delta rule's plain PyTorch code saves, in bytes for each of a token's values over all heads:
-# a dozen fp32 tensors, autocast's copies of them, and the state before each chunk of 64 tokens.
-_DELTA_RULE_SAVES, _DELTA_RULE_SCRATCH = 73, 12
+# The delta rule of flash-linear-attention, in bytes for each of a token's values over all heads. It saves the
+# values, the normalized queries and keys, and each chunk's triangular matrix. Going backward it remakes the
+# state before each chunk, and has a gradient for that and for each of its tensors.
+_DELTA_RULE_SAVES, _DELTA_RULE_SCRATCH = 2 + 2 + 1, 24
 
 
 class Kernels(NamedTuple):
@@ -225,7 +226,7 @@ class Modules:
 
     def delta_rule(self, width: float, *inputs: Tensor) -> Tensor:
         saved, scratch = Tensor(width, _DELTA_RULE_SAVES), Tensor(width, _DELTA_RULE_SCRATCH)
-        return self.tape.record(Node(Tensor(width, inputs[0].size), inputs, (saved,), (scratch,), (scratch,)))
+        return self.tape.record(Node(Tensor(width, inputs[0].size), inputs, (*inputs, saved), (), (scratch,)))
 
     def gated_norm(self, x: Tensor, gate: Tensor) -> Tensor:
         activated = self.function(gate.width, self.cast(gate, FP32))
