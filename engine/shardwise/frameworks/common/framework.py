@@ -51,6 +51,7 @@ class Menu(NamedTuple):
     chunked_loss: tuple[bool, ...] = (False,)
     dispatcher: tuple[str, ...] = ("alltoall",)  # for ep over 1; else it is always "alltoall"
     expert_overlap: tuple[bool, ...] = (False,)  # the same
+    replicas: bool = True  # groups of ranks can each hold a whole copy
     recompute_layers: bool = False  # full recomputation can cover just as many layers as memory demands
     offload_layers: bool = False  # the same for offloaded activations, where recomputation is not full
     stage_layers: bool = False  # the stage with the output head can be given fewer layers

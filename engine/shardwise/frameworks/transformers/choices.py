@@ -115,6 +115,7 @@ def menu(job: Job) -> Menu:
         recompute=("none", *selective, "full"),
         recompute_modules=((*SELECTIVE_MODULES, "moe") if job.model.is_moe else SELECTIVE_MODULES,),
         offload=offload,
+        replicas=stated.get("sharding") != DEEPSPEED and stated.get("zero", 0) >= 2,
         chunked_loss=(stated.get("chunked_loss", True),),
     )
 

@@ -204,7 +204,7 @@ class Space:
         ranks, carved = layout.dp * layout.cp, layout.ep * layout.expert_tp
         counts = (
             copies
-            for copies in divisors(layout.dp)
+            for copies in (divisors(layout.dp) if self.menu.replicas else (1,))
             if copies == 1
             or (layout.tp * ranks // copies % carved == 0 and (layout.zero < 2 or copies < ranks))
         )
