@@ -113,16 +113,19 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
 @pytest.mark.parametrize(
     ("link", "advice"),
     [
-        ("DP=64", "Yes: FSDP’s traffic hides"),
-        ("", "Enough. The limit is 11.2, and TP = 4 with DP = 1,024"),
-        ("hardware=h100", "It takes 6 stages to give each chip 2,930"),
-        ("model=deepseek-v3&hardware=gb200&DP=64&TP=1&B=1M", "Yes, unless you use a pipeline."),
-        ("model=llama-3-405b&DP=1&hardware=h100", "the state alone is too large"),
+        ("DP=64", "Yes. Each chip has 3,906 tokens and needs 850"),
+        ("", "Yes. Its limit is 11.2, and TP = 4 is the narrowest"),
+        ("", "Take DP 256 × CP 4 × TP 4, with FSDP"),
+        ("hardware=h100", "only a pipeline gives a chip more"),
+        ("model=deepseek-v3&hardware=gb200&DP=64&TP=1&B=1M", "For the weights, yes."),
+        ("model=llama-3-405b&DP=1&hardware=h100", "There is no answer."),
     ],
 )
 def test_the_checklist_follows_the_state(reader, link, advice):
     reader.visit(link)
     checklist = reader.page.locator("section:has(#checklist)")
+    reader.bring(checklist)
+    expect(checklist.locator("[data-postponed]")).to_have_count(0)
     shown = checklist.locator("p").evaluate_all(
         "all => all.filter(p => !p.closest('[hidden]')).map(p => p.textContent).join('')"
     )

@@ -3,6 +3,7 @@ import { offerEmbeds } from "./embed/button.js";
 import { Client } from "./engine/client.js";
 import { loadLateCodeWhenNear } from "./engine/late-code.js";
 import { showStatus } from "./engine/status.js";
+import { startButtons } from "./figures/buttons.js";
 import { startCrosshairs } from "./figures/crosshair.js";
 import { startMarkers } from "./figures/drag.js";
 import { startHighlights } from "./figures/highlight.js";
@@ -27,6 +28,7 @@ export function openPage({ history = true } = {}) {
   greyStaleControls(client);
   startFigures(client);
   startMarkers(client);
+  startButtons(client);
   startCrosshairs();
   startHighlights();
   startPlayers();

@@ -97,7 +97,7 @@ class Reading:
         given = node.attributes
         if "data-var" in given:
             return self._reply["controls"][given["data-var"]]["text"]
-        if node.tag == "figure":
+        if "data-figure-slot" in given:
             self.figures.append(int(given["data-figure-slot"]))
             return "".join(self._read(child) for child in node.elements if child.tag == "figcaption")
         if "data-slot" in given:

@@ -42,17 +42,14 @@ SAYS = [
     ("hardware=tpu-v5e&B=800000", "needs 246 tokens a chip by itself"),
     # The weights take two axes, so the tokens' line of 8 is four times as long as their cube's side.
     ("model=deepseek-v3&axes=3&TP=1&B=4M", "takes 2.21× the compute, where above it took 0.553×"),
-    # 32 × 488 is under 18,056, but a stage of 128 GPUs has a floor of its own.
-    (KIMI, "It takes 32 stages to give each chip 15,625, against a floor of 556, which is lower because"),
     # A Trainium2 node has 16 chips, so no line of chips in it is longer.
     ("model=gpt-oss-120b&hardware=trainium2&EP=32&W_dcn=1e13", "c=k_rs/4 = 16, s = 16"),
-    # (706 GB of state + 2 × 80 × 2M × 8,192 bytes) / 64.
-    ("DP=8", "Recomputing all but each layer’s input would bring that to 52 GB, which fits by this"),
     ("DP=1536", "your 12,288 chips take 2 pods, and a full one works on 1.46M tokens"),
-    ("p6.DP=512&p6.T=8M&p6.B=1M", "The batch is smaller than one sequence. No split can mend that."),
-    # 512 / 7 is 73.1, and the next divisor of 512 is 128.
-    ("p6.DP=512&p6.T=131072&p6.B=1M", "7 whole sequences, so each must be shared by at least 74 GPUs"),
-    ("p6.DP=512&p6.T=131072&p6.B=1M", "divides the cluster is CP = 128"),
+    ("p6.DP=512&p6.T=8M&p6.B=1M", "No solution. The batch is smaller than one sequence."),
+    # Of the ring counts that divide 512 GPUs, only 1 also divides 7 sequences.
+    ("p6.DP=512&p6.T=131072&p6.B=1M", "holds 7 sequences. The narrowest ring that shares them out evenly"),
+    ("p6.DP=512&p6.T=131072&p6.B=1M", "and fits is CP = 512"),
+    ("", "breadth-first schedule runs every microbatch through a chunk before it moves on, so one gather"),
     ("hardware=h100", "tokens a domain=((BG)/(N))≥"),
     # 1 + 8M/2M steps, and 1 + 2M/8M tokens. At 4M it is 3 times the fewest steps, where it was 5.
     ("", "takes 5× the fewest steps and 1.25× the fewest tokens. Doubling that batch would save 40% of"),
@@ -71,7 +68,7 @@ def test_the_chapter_says(link, words):
 
 def test_a_real_runs_button_leaves_nothing_of_the_state_before():
     buttons = re.findall(r'data-set="([^"]*)">Load one stage', "".join(chapter().sections))
-    llama, deepseek = (Reading([("CP", "16"), *json.loads(html.unescape(button))]).text for button in buttons)
+    deepseek, llama = (Reading([("CP", "16"), *json.loads(html.unescape(button))]).text for button in buttons)
     assert "With CP = 1 each chip" in llama
     assert "With CP = 1 each chip" in deepseek
     assert "Interleaved | 11.8% |" in llama  # 15 / (7 × 16 + 15)

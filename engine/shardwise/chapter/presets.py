@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
+from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
@@ -13,6 +15,7 @@ from shardwise.catalog.shape import model_from_shape, shape_of
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.explorable.subject import Preset
 from shardwise.inputs.documents import parse_document
+from shardwise.parallel.torus import divisors
 
 
 class Sizes(NamedTuple):
@@ -79,6 +82,14 @@ class Resized(NamedTuple):
     model: Model
     params: int
     active_params: int
+    tp_degrees: tuple[int, ...]
+
+
+@lru_cache(maxsize=8)
+def split_limits(model: Model) -> tuple[Limit, ...]:
+    """What the model's blocks ask of tensor and context parallelism."""
+    operators = (one for layer in dict.fromkeys(layer_stack(model)) for one in layer.operators.values())
+    return tuple(dict.fromkeys(limit for operator in operators for limit in operator.limits))
 
 
 @lru_cache(maxsize=32)
@@ -102,4 +113,5 @@ def resized(setting: str, sizes: Sizes) -> Resized:
             sliding_layers=round(model.sliding_layers * sizes.L / model.layers),
             published_params=None,
         )
-    return Resized(model, total_params(model), active_params(model))
+    degrees = (tp for tp in divisors(model.heads) if all(one.allows(tp, 1) for one in split_limits(model)))
+    return Resized(model, total_params(model), active_params(model), tuple(degrees))

@@ -14,9 +14,12 @@ from shardwise.explorable.units import exact
 _NUMBERS = (
     *Sizes._fields,
     *("HBM", "domain", "B", "B_crit", "T", "tokens", "MFU", "DP", "TP", "PP", "EP", "CP"),
-    *("microbatches", "chunks", "axes", "M_TP"),
+    *("microbatches", "chunks", "axes", "M_TP", "guess"),
 )
-_CHOICES = ("numbers", "param_bytes", "schedule", "scheme", "collective")
+_CHOICES = (
+    *("numbers", "param_bytes", "schedule", "scheme", "collective"),
+    *("recomputed", "attention_scores", "norms_split", "remedy"),
+)
 # Each of these is one field of a setup, and has no part in any other.
 LONE_NUMBERS = {*_NUMBERS}.difference(CONSTRAINED, *SUPPLIED_BY.values())
 
@@ -38,7 +41,7 @@ def setup_of(state: State, wrap: Wrap = lambda _, value: value) -> Setup:
         return number(factor) * number(name) if state["numbers"] == "measured" else number(name)
 
     sizes = Sizes(*(int(state[name]) for name in Sizes._fields))
-    model, params, active_params = resized(str(state["model"]), sizes)
+    model, params, active_params, tp_degrees = resized(str(state["model"]), sizes)
     hardware = book_hardware(str(state["hardware"]))
     mla = model.mla
     head_size = (mla.qk_nope_head_dim + mla.qk_rope_head_dim + mla.v_head_dim) / 2 if mla else model.head_dim
@@ -57,6 +60,7 @@ def setup_of(state: State, wrap: Wrap = lambda _, value: value) -> Setup:
         active_params=wrap("P_active", active_params),
         attention_width=wrap("H", model.heads * head_size),
         kv_width=wrap("H_kv", model.kv_heads * head_size),
+        tp_degrees=tp_degrees,
         C=rate("C", "eta_C"),
         C_peak=number("C"),
         W_ici=rate("W_ici", "eta_ici"),

@@ -68,10 +68,12 @@ _ALL = (
            binary_stops(1, 1024)),
     _count("CP", "context-parallel degree", "The ways a sequence is split.", 1, 16_384,
            binary_stops(1, 1024)),
-    _count("microbatches", "microbatches", "The pieces that a pipeline cuts its batch into.", 8, 4096,
+    _count("microbatches", "microbatches", "The pieces that a pipeline cuts its batch into.", 8, 8192,
            binary_stops(1, 256, 1.5)),
     _count("chunks", "chunks per stage", "The runs of layers on a chip, when interleaving.", 2, 16,
            even_stops(1, 8)),
+    _count("guess", "your answer", "The number that a reader tries in one of the problems.", 1, 2**21,
+           binary_stops(1, 16_384)),
     _share("MFU", "model FLOPs utilisation", "The share of the spec peak that a run sustains.", 0.4),
     _count("axes", "mesh axes", "The torus axes that a pure scheme uses; ignored on GPUs.", 1, 3,
            even_stops(1, 3)),
@@ -87,6 +89,17 @@ _ALL = (
             {"dp": "DP", "fsdp": "FSDP", "tp": "TP", "mixed": "FSDP + TP"}),
     _choice("collective", "collective", "The collective that the ring shows.", "allgather",
             {"allgather": "AllGather", "reducescatter": "ReduceScatter", "allreduce": "AllReduce"}),
+    Variable("recomputed", "recomputed operators", "Those that the layer's figure recomputes: a choice, or "
+             "their names with commas between them.", "cheap", is_open=True,
+             choices={"none": "Keep all", "cheap": "Recompute the cheap", "all": "Recompute all"}),
+    _choice("attention_scores", "attention", "Whether attention keeps its scores, in the layer's figure.",
+            "flash", {"flash": "Flash", "plain": "Plain attention"}),
+    _choice("norms_split", "sequence parallelism", "Whether TP splits the norms too, in the layer's figure.",
+            "on", {"on": "Sequence parallel", "off": "TP only"}),
+    _choice("remedy", "step", "The step that the chart of one chip's memory has reached.", "none",
+            {"none": "Unsharded", "zero": "ZeRO-1", "tp": "Tensor", "experts": "Experts",
+             "pipeline": "Pipeline", "recompute": "Recompute", "fp8": "Eight bits",
+             "wider": "Shard further"}),
 )
 # fmt: on
 

@@ -7,6 +7,7 @@ from markupsafe import Markup
 from shardwise.errors import unknown_name
 from shardwise.explorable.figure import WIDTHS
 from shardwise.explorable.session import draw
+from shardwise_site.hooks.claims.condition import Trial
 from shardwise_site.hooks.hook import Hook, HookRule
 from shardwise_site.hooks.live import value_html
 from shardwise_site.hooks.slider import labelled_control
@@ -19,6 +20,14 @@ def figure_footer(page: Page, case: str) -> list[Markup]:
     return [
         value_html(page, source, "text", "words") for source in page.subject.figure_footer(page.scope, case)
     ]
+
+
+def _drawing(page: Page, name: str, case: str, layout: str) -> Markup:
+    """In a passage that starts hidden it is only a frame, since the engine that shows it also draws it."""
+    svg, opening = draw(page.scope, name, case, layout), Trial(page.scope)
+    if any(opening.holds(guard.condition) == guard.negated for guard in page.guards):
+        svg = f"{svg.partition('>')[0]}></svg>"
+    return Markup(svg)
 
 
 def figure_html(
@@ -34,7 +43,7 @@ def figure_html(
         embed="",
         case=case,
         slot=page.add_figure(name, case),
-        drawings={layout: Markup(draw(page.scope, name, case, layout)) for layout in WIDTHS},
+        drawings={layout: _drawing(page, name, case, layout) for layout in WIDTHS},
         tabs=[labelled_control(page, variable) for variable in tabs],
         controls=[labelled_control(page, variable) for variable in controls if variable not in tabs],
         caption=caption(),

@@ -1,6 +1,6 @@
 """The hooks that every page has, by the name that Markdown uses. A subject adds its own."""
 
-from shardwise_site.hooks import anchor, boxes, claim, figure, live, plot, scenario, slider, when
+from shardwise_site.hooks import anchor, boxes, claim, figure, live, plot, problem, scenario, slider, when
 from shardwise_site.hooks.hook import HookRule
 from shardwise_site.subject import SiteSubject
 
@@ -23,6 +23,9 @@ BLOCKS: dict[str, HookRule] = {
     "takeaway": boxes.TAKEAWAY,
     "box": boxes.BOX,
     "details": boxes.DETAILS,
+    "problem": problem.PROBLEM,
+    "goal": problem.GOAL,
+    "hint": problem.HINT,
 }
 
 

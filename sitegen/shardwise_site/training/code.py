@@ -23,6 +23,9 @@ _LATE_PATHS = (
     "catalog/hardware_spec.py",
     "chapter/bounds.py",
     "chapter/bridge/",
+    "chapter/estimated/",
+    "chapter/figures/parts/memory_strip.py",
+    "chapter/figures/parts/timeline.py",
 )
 
 

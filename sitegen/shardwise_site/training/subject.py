@@ -4,7 +4,7 @@ from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.scope import Scope
 from shardwise_site.subject import ControlBar, SiteSubject
 from shardwise_site.training.code import training_code
-from shardwise_site.training.hooks import accuracy, bridge, planner, table, verdict
+from shardwise_site.training.hooks import accuracy, bridge, measured_steps, planner, table, verdict
 from shardwise_site.training.symbols import MEANINGS
 
 _BAR = ControlBar(
@@ -28,7 +28,12 @@ TRAINING_SITE = SiteSubject(
     code=training_code,
     late_code_name="estimator",
     roles={"verdict": verdict.VERDICT, "bridge": bridge.BRIDGE},
-    blocks={"table": table.TABLE, "planner": planner.PLANNER, "accuracy": accuracy.ACCURACY},
+    blocks={
+        "table": table.TABLE,
+        "measured-steps": measured_steps.MEASURED_STEPS,
+        "planner": planner.PLANNER,
+        "accuracy": accuracy.ACCURACY,
+    },
     meanings=MEANINGS,
     bar=_BAR,
     shown_when={"axes": "chip.tpu", "M_TP": "chip.tpu"},

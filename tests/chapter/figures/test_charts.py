@@ -92,9 +92,9 @@ def test_a_small_batch_closes_the_window():
     assert "no whole split" in chart.summary
 
 
-def test_every_split_on_offer_keeps_the_chips():
-    settings = Drawing.of("split", DP=20, TP=3).spec("drag")["tracks"][0]["settings"]
-    assert settings["TP"] == [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60]
+def test_every_split_on_offer_keeps_the_chips_and_divides_the_heads():
+    settings = Drawing.of("split", model="llama-2-13b", DP=20, TP=3).spec("drag")["tracks"][0]["settings"]
+    assert settings["TP"] == [1, 2, 4, 5, 10, 20]  # those that divide both 60 chips and 40 heads
     assert {dp * tp for dp, tp in zip(settings["DP"], settings["TP"], strict=True)} == {60}
 
 
@@ -125,8 +125,8 @@ def test_the_best_mix_on_gpus_is_the_best_whole_split(batch):
         weights = 4 * D * F / max(400e9, tp * 50e9) if tp < 4096 else 0
         return max(weights, 4 * batch * D * tp / 4096 / (450e9 if tp <= 8 else 400e9) * (tp > 1))
 
-    chart = Drawing.of("batch-sweep", hardware="h100")
-    assert chart.height_at(batch, series="the best mix") == near(min(slower(2**i) for i in range(13)))
+    chart, widths = Drawing.of("batch-sweep", hardware="h100"), (1, 2, 4, 8, 16, 32, 64)  # of 64 heads
+    assert chart.height_at(batch, series="the best mix") == near(min(map(slower, widths)))
 
 
 def test_a_few_chips_need_no_batch_since_tp_alone_hides():

@@ -92,6 +92,7 @@ def test_json_stands_alone_and_equals_the_library(run):
 
 def test_a_quantity_without_meaning_is_null(run):
     values = json.loads(run("--json")[1])
+    assert values.pop("ep.divides") is False
     assert {value for name, value in values.items() if name.startswith("ep.")} == {None}
 
 

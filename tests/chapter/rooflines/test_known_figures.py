@@ -63,7 +63,7 @@ FIGURES = [
     # The checklist. On v5p 488 tokens a chip are under 850 and under 1,275/2, but over 1,275/4.
     ("llama-3-70b", "tpu-v5p", {}, "check.tp", "4.00"),
     ("llama-3-70b", "tpu-v5p", {}, "check.floor", "159.375"),
-    ("llama-3-70b", "h100", {}, "check.pp", "6.00"),  # 2,475 / 488
+    ("llama-3-70b", "h100", {}, "check.pp", "8.00"),  # 2,475 / 488 is 5.07, and 8 divides N
     ("gpt-oss-120b", "h100", {"B": 4096 * 10_000}, "check.ep", "64.00"),  # 9,900, where 32 gives 19,800
     # 4 · 7,168 · 983,040 bytes a copy, 7 copies, 50 GB/s
     ("deepseek-v3", "h800", {"B": DEEPSEEK_BATCH, "EP": 64}, "ep.book_comms_time", "3.946"),
@@ -149,8 +149,8 @@ def test_two_stages_of_one_node_each_need_no_weight_traffic():
 
 def test_the_checklist_offers_no_pipeline_whose_own_hops_are_exposed():
     """The floor is 180,000, and 36 layers hide the hops of 2 · 36 · 11,520 / 45,000 = 18.4 stages."""
-    assert bounds("gpt-oss-120b", "b200", B=4096 * 10_000)["check.pp"] == 18
-    assert bounds("gpt-oss-120b", "b200", B=4096 * 9500)["check.pp"] is None
+    assert bounds("gpt-oss-120b", "b200", DP=576, B=4608 * 10_000)["check.pp"] == 18
+    assert bounds("gpt-oss-120b", "b200", DP=576, B=4608 * 9500)["check.pp"] is None
 
 
 @pytest.mark.parametrize(

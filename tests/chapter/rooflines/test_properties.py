@@ -17,6 +17,16 @@ from shardwise.explorable.units import exact, show
 RATIOS = [f"{scheme}.ratio" for scheme in SCHEMES]
 
 
+# These run the estimator or a search, which is a thousand times the work of a formula.
+ESTIMATED = ("activations.", "fit.", "layout.", "attempt.")
+FORMULAS = {name: quantity for name, quantity in QUANTITIES.items() if not name.startswith(ESTIMATED)}
+
+
+def tried_at(turn, every):
+    """The formulas in every state, and the estimated quantities in one of so many."""
+    return FORMULAS if turn % every else QUANTITIES
+
+
 def test_the_states_reach_both_ends_of_every_range():
     for name, variable in VARIABLES.items():
         if not variable.choices:
@@ -24,17 +34,17 @@ def test_the_states_reach_both_ends_of_every_range():
 
 
 def test_tracing_a_formula_leaves_its_value_as_it_was():
-    for state, s in list(zip(states(), setups(), strict=True))[::11]:
+    for turn, (state, s) in enumerate(list(zip(states(), setups(), strict=True))[::11]):
         traced = setup_of(state, symbol)
-        for name in QUANTITIES:
+        for name in tried_at(turn, 7):
             plain = value(s, name)
             # A count is exact as a plain int, and rounded to a float when traced.
             assert value(traced, name) == (float(plain) if type(plain) is int else plain), (name, state.given)
 
 
 def test_every_value_is_finite_and_not_negative():
-    for state, s in zip(states(), setups(), strict=True):
-        for name, quantity in QUANTITIES.items():
+    for turn, (state, s) in enumerate(zip(states(), setups(), strict=True)):
+        for name, quantity in tried_at(turn, 29).items():
             plain = value(s, name)
             if quantity.unit in ("flag", "text"):
                 assert isinstance(plain, bool | str | None), name
@@ -43,9 +53,9 @@ def test_every_value_is_finite_and_not_negative():
 
 
 def test_an_explanation_ends_in_the_value_shown():
-    for state, s in list(zip(states(), setups(), strict=True))[::23]:
+    for turn, (state, s) in enumerate(list(zip(states(), setups(), strict=True))[::23]):
         scope = Scope({MAIN: state})
-        for name, quantity in QUANTITIES.items():
+        for name, quantity in tried_at(turn, 5).items():
             plain, told = value(s, name), explain(scope, name, quantity.unit)
             if plain is None:
                 assert told["reason"].endswith(".")
@@ -54,12 +64,12 @@ def test_an_explanation_ends_in_the_value_shown():
 
 
 def test_remembered_values_follow_a_change_of_any_one_variable():
-    for state, other in zip(states()[::149], states()[75::149], strict=False):
+    for turn, (state, other) in enumerate(zip(states()[::149], states()[75::149], strict=False)):
         scope = Scope({MAIN: state})
         for variable in VARIABLES:
             scope.change([(variable, exact(other[variable]))])
             s = setup_of(scope.states[MAIN])
-            for name in QUANTITIES:
+            for name in tried_at(turn, 99):
                 assert value_or_none(scope, scope.compile(name)[0]) == value(s, name), (variable, name)
 
 

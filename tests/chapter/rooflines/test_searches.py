@@ -1,14 +1,29 @@
 """The mix's best split and floor, and the checklist's answers, against trying every layout."""
 
 import math
+from functools import cache
 
 import numpy as np
 import pytest
 from chapter.rooflines.sample_states import clears, factors, setups, value
 
+from shardwise.catalog.hardware_presets import HARDWARE
+from shardwise.estimator.validity import splits_blocks
+from shardwise.job.job import Job
+
+
+def shares_heads(s, width):
+    """The planner's own rule."""
+    return splits_blocks(job_of(s.model), width)
+
+
+@cache
+def job_of(model):
+    return Job(model=model, hardware=HARDWARE["h100"], chips=1, seq_len=1, global_batch=1)
+
 
 def mixes(s, chips):
-    return [s.but(DP=chips / width, TP=width) for width in factors(chips)]
+    return [s.but(DP=chips / width, TP=width) for width in factors(chips) if shares_heads(s, width)]
 
 
 def expert_groups(s, chips):
@@ -30,6 +45,10 @@ def some_layout_hides(s, chips):
         or any(value(mix, "mixed.compute_bound") for mix in mixes(s, chips))
         or any(weights_hide(group) and value(group, "ep.compute_bound") for group in expert_groups(s, chips))
     )
+
+
+def is_nearly_even(layers, stages):
+    return stages <= layers and 8 * -(-layers // stages) * stages <= 9 * layers
 
 
 def hops_hide(s, stages):
@@ -123,15 +142,8 @@ def test_the_fewest_stages(cases):
     for s in cases:
         stages = value(s, "check.pp")
         assert (stages == 1) == some_layout_hides(s, s.N), s
-        counts = [count for count in factors(s.N) if count <= s.L and hops_hide(s, count)]
+        counts = [count for count in factors(s.N) if is_nearly_even(s.L, count) and hops_hide(s, count)]
         working = [count for count in counts if some_layout_hides(s, s.N / count)]
-        if stages is None:
-            assert not working, s
-        else:
-            assert stages <= min([s.L, s.N, *working]), s
-            assert hops_hide(s, stages), s
-            # A stage holds whole groups of TP or EP, which may leave some chips over.
-            sizes = {s.N // (stages * width) * width for width in factors(s.N)} - {0}
-            assert any(some_layout_hides(s, chips) for chips in sorted(sizes, reverse=True)), s
+        assert stages == min(working, default=None), s
         seen.add(stages)
     assert {None, 1, 2, 3} <= seen

@@ -3,8 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from shardwise.catalog.hardware_spec import load_hardware
+from shardwise.catalog.hardware import Hardware
 from shardwise.catalog.model import Model
+from shardwise.chapter.estimated.jobs import hardware_of
 from shardwise.chapter.rooflines import memory
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.chapter.rooflines.whole_job import WholeJob, bound_seconds, has_ep, layer_times, whole_job
@@ -59,12 +60,10 @@ class _Priced(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _priced(
-    model: Model, figures: tuple[tuple[str, str], ...], seq_len: int, whole: WholeJob, recompute: str
-) -> _Priced:
+def _priced(model: Model, hardware: Hardware, seq_len: int, whole: WholeJob, recompute: str) -> _Priced:
     job = Job(
         model=model,
-        hardware=load_hardware(dict(figures)),
+        hardware=hardware,
         chips=whole.tp * whole.cp * whole.dp,
         seq_len=seq_len,
         global_batch=whole.sequences,
@@ -78,9 +77,8 @@ def _priced(
 
 
 def _price(s: Setup, recompute: str = "none") -> _Priced:
-    (_, base), *changed = s.hardware_settings
     try:
-        return _priced(s.model, (("base", base), *changed), round(s.T), whole_job(s), recompute)
+        return _priced(s.model, hardware_of(s), round(s.T), whole_job(s), recompute)
     except InputError as error:
         raise NotApplicable(f"The planner refuses this job: {error}.") from error
 

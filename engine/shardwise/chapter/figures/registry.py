@@ -11,16 +11,15 @@ from shardwise.chapter.figures.charts.scaling import SCALING
 from shardwise.chapter.figures.charts.split import SPLIT
 from shardwise.chapter.figures.charts.stakes import STAKES
 from shardwise.chapter.figures.charts.tp_limit import TP_LIMIT
-from shardwise.chapter.figures.charts.waterfalls import BRIDGE_MEMORY, BRIDGE_TIME
 from shardwise.chapter.figures.diagrams.explorer import EXPLORER
 from shardwise.chapter.figures.diagrams.layer import LAYER
 from shardwise.chapter.figures.diagrams.nodes import NODES
 from shardwise.chapter.figures.diagrams.overlap import OVERLAP
-from shardwise.chapter.figures.diagrams.pipeline import PIPELINE
 from shardwise.chapter.figures.diagrams.pods import PODS
 from shardwise.chapter.figures.diagrams.ring import RING
 from shardwise.chapter.figures.diagrams.routing import ROUTING
 from shardwise.chapter.figures.diagrams.shards import SHARDS
+from shardwise.chapter.figures.estimated import ESTIMATED
 from shardwise.explorable.figure import Figure
 
 _ALL = (
@@ -36,7 +35,6 @@ _ALL = (
     BATCH_SWEEP,
     MAP,
     EXPERT_COST,
-    PIPELINE,
     NODES,
     LAYER,
     SHARDS,
@@ -44,8 +42,7 @@ _ALL = (
     RING,
     ROUTING,
     PODS,
-    BRIDGE_TIME,
-    BRIDGE_MEMORY,
+    *ESTIMATED,
 )
 
 FIGURES: dict[str, Figure] = {figure.name: figure for figure in _ALL}

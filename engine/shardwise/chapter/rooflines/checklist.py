@@ -3,8 +3,8 @@
 from shardwise.chapter.rooflines.parallelism import cp, ep, mixed, pipeline
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.explaining.term import call, looked_up, named
-from shardwise.explorable.quantity import NotApplicable, at_least, round_up
+from shardwise.explorable.explaining.term import looked_up, named
+from shardwise.explorable.quantity import NotApplicable, at_least
 from shardwise.parallel.torus import divisors
 
 
@@ -14,7 +14,7 @@ def fsdp_suffices(s: Setup) -> bool:
 
 
 @quantity(
-    "check.tp", "number", "The narrowest TP, among the divisors of N, that makes the mix compute-bound."
+    "check.tp", "number", "The narrowest TP, dividing N and the heads, that makes the mix compute-bound."
 )
 def tp_needed(s: Setup) -> float:
     if fsdp_suffices(s):
@@ -29,7 +29,7 @@ def _expert_groups(s: Setup) -> list[Setup]:
     """The N chips with each EP above 1 that divides both them and the routed experts, on TP's axes."""
     total = round(s.N)
     widths = [width for width in divisors(round(s.E_r))[1:] if total % width == 0]
-    return [s.but(DP=total, TP=1, EP=width, axes=s.M_TP) for width in widths]
+    return [s.but(DP=s.N, TP=1, EP=looked_up("EP", width, like=s.B), axes=s.M_TP) for width in widths]
 
 
 def _weights_floor(group: Setup) -> float:
@@ -61,6 +61,24 @@ def ep_needed(s: Setup) -> float:
     return _narrowest_expert_group(s).EP
 
 
+def _best_expert_group(s: Setup) -> Setup:
+    """The narrowest that hides the weights, or else the one that comes closest."""
+    ep.require_experts(s.but(EP=1))
+    if not (groups := _expert_groups(s)):
+        raise NotApplicable("No EP above 1 divides both the chips and the routed experts.")
+    return next(filter(_weights_hide, groups), None) or min(groups, key=_weights_floor)
+
+
+@quantity("check.best_ep", "number", "The narrowest EP that hides the weights, or else the closest to it.")
+def best_ep(s: Setup) -> float:
+    return _best_expert_group(s).EP
+
+
+@quantity("check.ep_floor", "tokens", "The floor on the weights at that EP.")
+def best_ep_floor(s: Setup) -> float:
+    return _weights_floor(_best_expert_group(s))
+
+
 @quantity("check.ep_ratio", "times", "At that EP, the tokens' round trip over the experts' matmuls.")
 def ep_traffic_ratio(s: Setup) -> float:
     group = _narrowest_expert_group(s)
@@ -72,45 +90,42 @@ def _widths_that_hide(s: Setup) -> set[float]:
     return {group.EP for group in _expert_groups(s) if _tokens_hide(group)}
 
 
-def _lowest_floor(s: Setup, widths: set[float]) -> float:
-    floors = [mixed.fsdp_alone_floor(s), mixed.whole_floor(s)]
-    floors += [_weights_floor(group) for group in _expert_groups(s) if group.EP in widths]
-    return float(min(floors))
+def _floors(s: Setup, widths: set[float]) -> dict[str, float]:
+    """By the name of the split, the simplest first."""
+    floors = {"FSDP alone": mixed.fsdp_alone_floor(s)}
+    floors[f"TP\xa0=\xa0{mixed.tp_of_lowest_floor(s):,.0f}"] = mixed.whole_floor(s)
+    groups = (group for group in _expert_groups(s) if group.EP in widths)
+    return floors | {f"EP\xa0=\xa0{group.EP:,.0f}": _weights_floor(group) for group in groups}
 
 
 @quantity("check.floor", "tokens", "The lowest floor that FSDP reaches alone, or with a TP or EP that hides.")
 def lowest_floor(s: Setup) -> float:
-    return _lowest_floor(s, _widths_that_hide(s))
+    return min(_floors(s, _widths_that_hide(s)).values())
+
+
+@quantity("check.floor_split", "text", "The split that reaches that floor.")
+def split_of_lowest_floor(s: Setup) -> str:
+    floors = _floors(s, _widths_that_hide(s))
+    return next(name for name, floor in floors.items() if at_least(min(floors.values()), floor))
 
 
 def _stages_for_the_floor(s: Setup) -> tuple[float, float]:
-    """The stages, and the floor that they reach.
-
-    The count need not divide N: leaving some chips over only gives the rest more tokens.
-    """
-    widths = _widths_that_hide(s)
-    floor = looked_up("floor_lowest", _lowest_floor(s, widths), like=s.B)
-    stages = call(round_up, floor / mixed.tokens_per_chip(s)) if floor else 1
-    total = round(s.N)
-    # Fewer stages may do, where a stage is small enough to have a lower floor: one node, say.
-    for fewer in divisors(total)[1:]:
-        if fewer >= stages or fewer > s.L:
-            break
-        stage = s.but(DP=total // fewer, TP=1)
-        lower = _lowest_floor(stage, widths)
-        if at_least(mixed.tokens_per_chip(stage), lower):
-            return fewer, lower
-    if stages > min(s.L, total):
-        raise NotApplicable(f"With L = {s.L:,.0f}, no pipeline gives each chip enough of this batch.")
-    return stages, floor
+    """The stages, and the floor that they reach. A smaller stage may have a lower one: one node's, say."""
+    widths, chips = _widths_that_hide(s), round(s.N)
+    for stages in pipeline.stage_counts(s, chips):
+        stage = s.but(DP=chips // stages, TP=1)
+        floor = min(_floors(stage, widths).values())
+        if at_least(mixed.tokens_per_chip(stage), floor):
+            return stages, floor
+    raise NotApplicable("No pipeline that divides the chips and the layers gives each chip enough tokens.")
 
 
-@quantity("check.pp", "number", "The pipeline stages that lift each chip's tokens to that floor; 1 for none.")
+@quantity("check.pp", "number", "The fewest stages that lift each chip's tokens to its floor; 1 for none.")
 def pp_needed(s: Setup) -> float:
     """Weights must cross the network once a step, as under ZeRO-1: ZeRO-3 would undo the gain."""
     stages, _ = s.once(_stages_for_the_floor)
-    # Hops take the scale-out network only if the chips need it. More stages would hide them even less.
-    line = s.but(PP=stages, W_dcn=s.W_ici if s.N <= s.domain else s.W_dcn)
+    # More stages would hide their hops even less.
+    line = pipeline.across(s, stages, s.N)
     if not at_least(pipeline.math_seconds(line), pipeline.comms_seconds(line)):
         raise NotApplicable(
             f"It would take {stages:,.0f} stages, each too short to hide its hop to the next."

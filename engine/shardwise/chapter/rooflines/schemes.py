@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardwise.chapter.rooflines import batch, checklist, fp8, memory, preset_figures, run, whole_job, words
+from shardwise.chapter.rooflines import (
+    batch,
+    checklist,
+    estimated,
+    fp8,
+    memory,
+    preset_figures,
+    run,
+    whole_job,
+    words,
+)
 from shardwise.chapter.rooflines.parallelism import cp, dp, ep, fsdp, mixed, pipeline, pods, tp
 from shardwise.chapter.rooflines.quantities import DEFINED, quantity
 from shardwise.chapter.rooflines.setup import Setup
@@ -18,6 +28,7 @@ __all__ = [
     "Scheme",
     "batch",
     "checklist",
+    "estimated",
     "fp8",
     "memory",
     "preset_figures",

@@ -34,6 +34,7 @@ class Setup(Givens):
     active_params: float
     attention_width: float  # heads × head size
     kv_width: float  # KV heads × head size
+    tp_degrees: tuple[int, ...]  # those that share the heads out evenly, in rising order
 
     C: float  # C, W_ici and W_dcn have the measured factors applied, where the reader asked for them
     C_peak: float
@@ -57,11 +58,16 @@ class Setup(Givens):
     chunks: float
     axes: float
     M_TP: float
+    guess: float
 
     param_bytes: str
     schedule: str
     scheme: str
     collective: str
+    recomputed: str
+    attention_scores: str
+    norms_split: str
+    remedy: str
 
     @property
     def fabric(self) -> Fabric:

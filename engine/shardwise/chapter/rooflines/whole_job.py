@@ -3,13 +3,10 @@
 Nothing here needs the estimator. `chapter/bridge/steps.py` goes on from this bound to the estimate.
 """
 
-from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
-from shardwise.catalog.blocks.operator import Limit
-from shardwise.catalog.layers import layer_stack
-from shardwise.catalog.model import Model
+from shardwise.chapter.presets import split_limits
 from shardwise.chapter.rooflines.parallelism import ep, mixed
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
@@ -43,12 +40,6 @@ class WholeJob(NamedTuple):
         return {**self._asdict(), "pp": 1, "zero": 3, "recompute": "none"}
 
 
-@lru_cache(maxsize=8)
-def _limits(model: Model) -> tuple[Limit, ...]:
-    operators = (one for layer in dict.fromkeys(layer_stack(model)) for one in layer.operators.values())
-    return tuple(dict.fromkeys(limit for operator in operators for limit in operator.limits))
-
-
 @quantity("bridge.has_ep", "flag", "Whether the job spreads experts over EP chips, as it does when TP is 1.")
 def has_ep(s: Setup) -> bool:
     return s.is_moe and s.TP == 1 and s.EP > 1
@@ -56,7 +47,7 @@ def has_ep(s: Setup) -> bool:
 
 def _require_even_shares(s: Setup) -> None:
     tp = round(s.TP)
-    for limit in _limits(s.model):
+    for limit in split_limits(s.model):
         if not limit.allows(tp, 1):
             raise NotApplicable(
                 f"TP is {tp:,}, which does not divide the model's {limit.number:,} {limit.things}."
@@ -75,7 +66,7 @@ def _ranks_to_a_sequence(s: Setup) -> int:
         raise NotApplicable(f"A batch of {s.B:,.0f} tokens holds no sequence of {s.T:,.0f}.")
     for cp in divisors(gcd(round(s.DP), round(s.T))):
         enough = sequences * cp >= _NEARLY_ONE * s.DP
-        if enough and all(limit.allows(round(s.TP), cp) for limit in _limits(s.model)):
+        if enough and all(limit.allows(round(s.TP), cp) for limit in split_limits(s.model)):
             return cp
     raise NotApplicable(
         f"DP is {s.DP:,.0f}, but the batch has sequences for only {sequences:,.0f}, "

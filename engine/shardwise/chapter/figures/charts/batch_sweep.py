@@ -42,7 +42,7 @@ def _best_mix(s: Setup) -> _SchemeCurve:
 
     floor = s.N * mixed.whole_floor(s)
     steps = [(fixed, rate) for (fixed, own), (_, wider) in pairwise(costs) for rate in (own, wider)]
-    bends = [fixed / rate for fixed, rate in steps if rate]
+    bends = [fixed / rate for fixed, rate in (*steps, costs[-1]) if rate]
     return _SchemeCurve("the best mix", "network", "thick dashed", comms_seconds, floor, (*bends, floor))
 
 

@@ -35,7 +35,7 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         canvas.text(0, y + 14, name, "strong")
         canvas.formula(*((82, y + 14) if canvas.narrow else (0, y + 30)), degrees, "small muted")
         stacked_bar(canvas, scale, top, _BAR, _PARTS, (busy, days - busy))
-        result = f"{'✗' if waits else '✓'} {show(days, 'days')}"
+        result = show(days, "days") if waits else f"✓ {show(days, 'days')}"
         style = f"strong end {'network' if waits else 'compute'}"
         canvas.text(canvas.width, y + 14 if canvas.narrow else top + 15.5, result, style, scheme=key)
         said.append(f"{name}: {show(days, 'days')}")

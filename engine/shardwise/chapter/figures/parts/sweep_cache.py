@@ -22,6 +22,7 @@ _LAYER_AND_FABRIC = (
     "domain",
     "torus_axes",
     "M_TP",
+    "tp_degrees",
 )
 
 

@@ -1,5 +1,6 @@
 """A pipeline's step as the scheduler ran it: a row a stage, a block a pass."""
 
+from shardwise.chapter.figures.parts.memory_strip import STRIP_PX, draw_strip
 from shardwise.explorable.drawing.canvas import SMALL_PX, Canvas, text_width
 from shardwise.explorable.drawing.highlight import counted, status_line
 from shardwise.explorable.figure import Drawn
@@ -187,11 +188,15 @@ def draw_timeline(
     schedule: str,
     chunks: int = 1,
     bubble: float | None = None,
+    held_bytes: float = 0,
 ) -> Drawn:
-    """Any pipeline that its schedule can run. `bubble` replaces the schedule's own, for equal passes."""
+    """Any pipeline that its schedule can run. `bubble` replaces the schedule's own, for equal passes.
+
+    Given the bytes of one microbatch on one stage, it adds a strip of each stage's memory.
+    """
     asked = Pipeline(schedule, stages, microbatches, chunks)
     left, right = (19, 30) if canvas.narrow else (30, 36)
-    width = canvas.width - left - right
+    width = canvas.width - left - (54 if held_bytes else right)
     shown = drawable(asked, width)
     timeline = simulate(shown)
     tick_px = width / _unsplit_ticks(shown)
@@ -203,6 +208,10 @@ def draw_timeline(
     canvas.text(min(end, left + width - 8), _TOP - 8, "step ends", "small muted end")
     canvas.text(left + 22, _TOP - 8, "time →", "small muted")
     y = _TOP + _BAND + 14
+    if held_bytes:
+        peaks = [held_bytes * SCHEDULES[schedule].held(asked, rank) for rank in range(stages)]
+        draw_strip(canvas, timeline, left, _TOP + _BAND, tick_px, peaks)
+        y += STRIP_PX + 6
     status_line(canvas, 0, y, "Point at a block to follow its microbatch.", "microbatch")
 
     cases = _cases(asked, shown, timeline, bubble)

@@ -1,5 +1,7 @@
 """Context parallelism: a sequence is split over CP chips, and keys and values go round a ring."""
 
+from math import gcd
+
 from shardwise.chapter.rooflines.links import alpha, group_link, unless_alone
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
@@ -20,10 +22,22 @@ def chips_per_sequence(s: Setup) -> float:
     return call(round_up, s.N / sequences(s))
 
 
-@quantity("cp.needed", "number", "The narrowest CP that divides the N chips and gives each ring a sequence.")
+def degrees(s: Setup) -> list[int]:
+    """Each CP that divides the N chips and a sequence, and leaves its rings equally many whole sequences."""
+    chips, whole = round(s.N), round(sequences(s))
+    return [degree for degree in divisors(gcd(chips, round(s.T))) if whole % (chips // degree) == 0]
+
+
+@quantity(
+    "cp.needed", "number", "The narrowest CP that divides N and T, and shares the sequences out evenly."
+)
 def degree_needed(s: Setup) -> float:
-    least = chips_per_sequence(s)
-    return looked_up("CP_needed", next(n for n in divisors(round(s.N)) if n >= least), like=s.T)
+    if not (possible := degrees(s)):
+        raise NotApplicable(
+            f"No CP divides both {s.N:,.0f} chips and a sequence of {s.T:,.0f} tokens, and leaves rings that"
+            f" can share the batch’s sequences, which number {sequences(s):,.0f}."
+        )
+    return looked_up("CP_needed", possible[0], like=s.T)
 
 
 @quantity("cp.tokens", "tokens", "The tokens of one sequence on each of CP chips.")

@@ -20,6 +20,11 @@ def require_experts(s: Setup) -> None:
         raise NotApplicable(f"EP is {s.EP:,.0f}, but a layer has only {s.E_r:,.0f} routed experts to spread.")
 
 
+@quantity("ep.divides", "flag", "Whether EP deals the routed experts out evenly.")
+def divides_experts(s: Setup) -> bool:
+    return s.is_moe and s.E_r % s.EP == 0
+
+
 def reach(s: Setup, places: float) -> float:
     """The chance that a token visits a given one of `places`, when routing is even."""
     experts = float(s.E_r)

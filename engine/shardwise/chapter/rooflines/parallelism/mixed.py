@@ -10,12 +10,16 @@ from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable, at_least
 from shardwise.parallel.fabric import link_bytes_per_s, outer_link_bytes_per_s
-from shardwise.parallel.torus import divisors
 
 
 @quantity("mixed.chips", "chips", "The chips of the mix, N.")
 def chips(s: Setup) -> float:
     return s.DP * s.TP
+
+
+@quantity("mixed.divides", "flag", "Whether TP shares the model's heads out evenly.")
+def divides_heads(s: Setup) -> bool:
+    return s.TP in s.tp_degrees
 
 
 @quantity("mixed.tokens", "tokens", "The batch over all N chips.")
@@ -78,13 +82,13 @@ def layer_times(s: Setup) -> LayerTimes:
 
 
 def splits(s: Setup) -> list[Setup]:
-    """Every whole split of the N chips, by rising TP."""
+    """Every whole split of the N chips whose TP shares the heads out evenly, by rising TP."""
     total = round(s.N)
-    return [s.but(DP=total // width, TP=width) for width in divisors(total)]
+    return [s.but(DP=total // width, TP=width) for width in s.tp_degrees if total % width == 0]
 
 
 @quantity(
-    "mixed.best_whole_tp", "number", "The divisor of N that, as TP, makes the slowest transfer fastest."
+    "mixed.best_whole_tp", "number", "The TP, dividing N and the heads, whose slowest transfer is fastest."
 )
 def best_whole_tp(s: Setup) -> float:
     times = [(comms_seconds(split), split.TP) for split in splits(s)]
@@ -140,7 +144,9 @@ def _split_of_lowest_floor(s: Setup) -> Setup:
     return min((split for split in splits(s) if at_least(widest, split.TP)), key=_split_floor)
 
 
-@quantity("mixed.whole_tp", "number", "The divisor of N that, as TP, hides and leaves the lowest floor.")
+@quantity(
+    "mixed.whole_tp", "number", "The TP, dividing N and the heads, that hides and has the lowest floor."
+)
 def tp_of_lowest_floor(s: Setup) -> float:
     return looked_up("TP_floor", _split_of_lowest_floor(s).TP, like=s.TP)
 

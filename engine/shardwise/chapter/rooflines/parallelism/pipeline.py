@@ -1,5 +1,7 @@
 """Pipeline parallelism: layers are split into PP stages, and microbatches flow through them."""
 
+from math import ceil
+
 from shardwise.chapter.rooflines import memory
 from shardwise.chapter.rooflines.links import unless_alone
 from shardwise.chapter.rooflines.parallelism import fsdp, mixed
@@ -8,11 +10,39 @@ from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.explaining.term import call, looked_up, named
 from shardwise.explorable.quantity import NotApplicable
 from shardwise.parallel.schedules import SCHEDULES, Pipeline, looped, zero_bubble
+from shardwise.parallel.torus import divisors
+
+# A prime number of layers has no even split, and real pipelines give their end stages a layer fewer.
+_MOST_UNEVENNESS = 9 / 8
 
 
 def require_layers(s: Setup) -> None:
     if s.PP > s.L:
         raise NotApplicable(f"PP is {s.PP:,.0f}, but L is only {s.L:,.0f}: too few layers for the stages.")
+
+
+def unevenness(s: Setup, stages: float) -> float:
+    """The longest stage's layers, over an even share. Every stage waits for that one."""
+    return float(ceil(s.L / stages) * stages / s.L)
+
+
+def is_nearly_even(s: Setup, stages: float) -> bool:
+    return stages <= s.L and unevenness(s, stages) <= _MOST_UNEVENNESS
+
+
+@quantity("pipeline.even", "flag", "Whether the longest stage has at most an eighth over its even share.")
+def shares_layers_evenly(s: Setup) -> bool:
+    return is_nearly_even(s, s.PP)
+
+
+def stage_counts(s: Setup, chips: int) -> list[int]:
+    """The pipelines that can be made of these chips and the model's layers."""
+    return [stages for stages in divisors(chips) if is_nearly_even(s, stages)]
+
+
+def across(s: Setup, stages: float, chips: float) -> Setup:
+    """A pipeline over so many chips. Its hops take the scale-out network only if the chips need it."""
+    return s.but(PP=stages, W_dcn=s.W_ici if chips <= s.domain else s.W_dcn)
 
 
 def _runnable(s: Setup, schedule: str, chunks: float) -> Pipeline:
