@@ -196,7 +196,7 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
         # A sublayer is keyed by only the choices that bear on it, so that more layouts share its time.
         attends = attending if sublayer.has_attention else ()
         cut, imbalance = (split, batch.imbalance) if sublayer.has_experts else (without_experts(split), 1.0)
-        kernels = Kernels(tokens, batch.casts, trips, imbalance, *attends, modules=how.modules)
+        kernels = Kernels(tokens, batch.casts, trips, imbalance, how.modules, *attends)
         time = _sublayer_time(work, sublayer, cut, kernels, one.has_backward)
         sublayers.append(time)
         busy += time.total

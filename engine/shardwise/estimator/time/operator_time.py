@@ -46,13 +46,13 @@ class Kernels(NamedTuple):
     casts: float  # trips through memory that quantize a matmul's operands; 0 in 16 bits
     trips: float  # through memory, of what an elementwise operator reads and writes
     imbalance: float = 1.0  # the routed tokens that this chip gets, over an even share
+    modules: Modules | None = None
     flash_attention: bool = True
     cp: int = 1
     cp_exchange: str = RING
     masks_unselected: bool = False
     attention_dropout: bool = False
     seq_len: float | None = None  # over which a token attends, where that is less than the job's
-    modules: Modules | None = None
 
 
 class OperatorTime(NamedTuple):
