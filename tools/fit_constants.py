@@ -46,6 +46,8 @@ from shardwise_site.training.measured.wording import errors_table, memory_ranges
 
 MANUAL = Path(__file__).parents[1] / "docs" / "accuracy.md"
 LEAST_TIME_ERROR = 0.15  # a handful of sources cannot vouch for less
+# The timed runs that have it offload only frozen weights, and update nothing of size on the host.
+MEASURED_IN_PART = {"weights or optimizer state offloaded"}
 
 
 def _p90(errors: Mapping[Run, float]) -> float:
@@ -62,7 +64,7 @@ def time_errors(errors: Mapping[Run, float]) -> dict[str, float]:
 
 @cache
 def _traits(run: Run) -> frozenset[str]:
-    return frozenset(trust.traits(Workload(run.job), run.layout))
+    return frozenset(trust.traits(Workload(run.job), run.layout)) - MEASURED_IN_PART
 
 
 def measured_traits(runs: Iterable[Run]) -> frozenset[str]:

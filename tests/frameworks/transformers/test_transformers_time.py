@@ -78,6 +78,12 @@ def test_offloading_the_optimizer_sends_gradients_out_and_weights_back():
     assert time.offload == approx((4 + 2) * PARAMETERS / (0.8 * 3.15e10), rel=0.05)
 
 
+def test_paged_state_that_has_no_room_crosses_the_host_link_twice():
+    over = (2 + 2 + 8) * PARAMETERS - 85e9
+    assert time_of(optimizer="paged-adamw").offload == approx(2 * over / (0.8 * 3.15e10), rel=0.1)
+    assert time_of(optimizer="paged-adamw-8bit").offload == 0
+
+
 def test_traffic_is_slower_without_peer_to_peer():
     def traffic(direct):
         card = {"base": "rtx-4090", "peer_to_peer": direct}

@@ -207,7 +207,7 @@ def rename_types() -> None:
     )
 
 
-def _dropout(
+def dropout(
     tensor: torch.Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> torch.Tensor:
     """As on a GPU, whose kernel keeps a mask of one byte. A CPU keeps noise of the tensor's own type."""
@@ -219,6 +219,6 @@ def pretend() -> None:
     _runtime()
     _tensors()
     _kernels()
-    torch.nn.functional.dropout = _dropout
+    torch.nn.functional.dropout = dropout
     _groups()
     count_resizing()

@@ -12,18 +12,19 @@ from transformers.quantizers.auto import AutoHfQuantizer
 
 
 def _quantized(model: PreTrainedModel, settings: Any) -> PreTrainedModel:
-    weights = dict(model.cuda().named_parameters())
+    weights = dict(model.named_parameters())
     quantizer = AutoHfQuantizer.from_config(settings, pre_quantized=False)
     quantizer.preprocess_model(model=model, dtype=model.dtype, device_map={"": 0})
     for name, module in model.named_modules():
         if isinstance(module, bnb.nn.Linear4bit | bnb.nn.Linear8bitLt):
             weight, empty = weights.pop(f"{name}.weight").data, module.weight
             options = {key: value for key, value in vars(empty).items() if key not in ("CB", "SCB")}
-            module.weight = type(empty)(weight, requires_grad=False, **options).to(weight.device)
+            # bitsandbytes quantizes a weight as it leaves the host.
+            module.weight = type(empty)(weight.cpu(), requires_grad=False, **options).to("cuda")
             module.bias = weights.get(f"{name}.bias")
     model.hf_quantizer = quantizer
     quantizer.postprocess_model(model)
-    return model
+    return model.cuda()
 
 
 def _from_pretrained(kind: type[PreTrainedModel], path: str, **options: Any) -> PreTrainedModel:

@@ -33,6 +33,7 @@ import transformers
 import yaml
 from accelerate import DistributedType, PartialState
 from forks import in_a_fork
+from gpu import dropout
 from hub import CONFIGS, tiny
 from launch import command_of, parsed, processes
 from torch.distributed.fsdp._flat_param import FlatParamHandle
@@ -98,8 +99,9 @@ def _train(folder: Path, command: str, rank: int, world: int) -> dict[str, Any]:
     given = {"model_name_or_path": "model", "dataset_name": command, "output_dir": "out"}
     script, arguments = parsed(command, folder / "config.yaml", {key: folder / given[key] for key in given})
     script.main(*arguments)
-    if rank == 0 and not list((folder / "out").glob("*.safetensors")):
-        raise FileNotFoundError("the trained weights were not saved")
+    saved = sorted(path.name for path in (folder / "out").rglob("*"))
+    if rank == 0 and not any(name.endswith(".safetensors") for name in saved):
+        raise FileNotFoundError(f"the trained weights are not among {saved}")
     return {"tiny_losses": [round(losses[0], 3), round(losses[-1], 3)]}
 
 
@@ -134,6 +136,7 @@ if __name__ == "__main__":
     importlib.import_module("deepspeed.comm.torch").build_shm_op = lambda: None
     torch.Tensor.pin_memory = lambda tensor, *_, **__: tensor
     FlatParamHandle.to_cpu = nullcontext  # To save a weight, FSDP1 would copy it there and free the first.
+    torch.nn.functional.dropout = dropout
     transformers.training_args.is_torch_bf16_gpu_available = lambda: True
     for file in sys.argv[1:]:
         print(json.dumps(in_a_fork(lambda file=file: train(Path(file)))), flush=True)

@@ -21,6 +21,8 @@ from shardwise.estimator.execution import (
 from shardwise.estimator.time.modules import Modules
 from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.transformers import features, releases
+from shardwise.frameworks.transformers.execution.states import PAGED, stored
+from shardwise.frameworks.transformers.execution.weights import weights_of
 from shardwise.frameworks.transformers.features import Formats, uses_deepspeed, uses_fsdp
 from shardwise.job.job import Job
 from shardwise.job.passes import PACKED, Pass
@@ -150,11 +152,22 @@ def _reductions(job: Job, layout: Layout) -> Iterator[Transfer]:
             yield Transfer(AMONG_SHARDS, width, shards)
 
 
+def _paging(job: Job, layout: Layout, owned: Shards) -> Iterator[Transfer]:
+    """What the GPU has no room for comes from the host and goes back, in each update."""
+    held = stored(job, layout)
+    over = held.weights + held.gradients + held.masters + held.moments - job.hardware.HBM
+    if over > 0:
+        trained = weights_of(job, layout).model.trained / held.shards
+        yield Transfer(TO_HOST, 2 * min(over, held.moments) / trained, owned)
+
+
 def _update(job: Job, layout: Layout, owned: Shards) -> Iterator[Transfer]:
     width, copies = _trained_bytes(job, layout), _DEEPSPEED_COPY_BYTES if uses_deepspeed(layout) else 0
     if "optimizer" not in layout.offload:
         trips = _UPDATE_TRIPS.get(features.optimizer(job), _FUSED_TRIPS) + _CLIPPING_TRIPS
         yield Transfer(IN_HBM, trips * width + copies, owned)
+        if features.optimizer(job) in PAGED:
+            yield from _paging(job, layout, owned)
         return
     yield Transfer(IN_HOST, _HOST_SLOWDOWN * (_FUSED_TRIPS * width + copies), owned)
     # Stage 3 sums the microbatches' gradients on the chip, and the others send each to the host.
