@@ -24,6 +24,7 @@ variables:
 A day costs {live}`day`. The critical batch is {slider}`B_crit`. [On](two.md)
 
 :::{plot} day, 50000 over price
+:name: day
 :::
 :::{plot} 1 / (x - 1), sqrt(x), -ceil(x) over x
 :labels: Donaudampfschifffahrtsgesellschaftskapitaen; 一つの非常に長いラベルがここに続いています; steps
