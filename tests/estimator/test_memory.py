@@ -102,7 +102,8 @@ def test_a_stage_keeps_more_where_its_longer_chunk_stays_in_flight(stage_layers,
         ({}, 14),
         ({"hardware": "tpu-v5e"}, 6),
         ({"software_date": "2023-10"}, 6),
-        ({"software_date": "2023-10", "finetune": "lora"}, 14),
+        ({"software_date": "2023-10", "finetune": "lora", "framework": "generic"}, 6),
+        ({"finetune": "lora", "framework": "generic"}, 14),
     ],
 )
 def test_the_generic_loss_is_plain_pytorchs_unless_it_was_compiled_or_fused(keys, each):
