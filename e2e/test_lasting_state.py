@@ -150,3 +150,15 @@ def test_space_leaves_a_focused_number_as_it_is(open_reader, deploy):
     hours.press("Tab")
     reader.settle()
     reader.shows("price * hours", "80")
+
+
+def test_a_page_on_another_subject_passes_the_state_on_unread(open_reader, deploy):
+    own = "---\npage: other\nsubject: none\nvariables:\n  B: {default: 3, min: 1, max: 9}\n---\n{live}`B * 2`"
+    site = deploy({"index.md": "{slider}`B` {slider}`DP` {live}`B / DP`", "other.md": own})
+    reader = open_reader(f"{site}#B=8&DP=4")
+    for name in ("other", "index"):
+        reader.page.locator(f'nav a[href^="{name}.html"]').click()
+        reader.page.wait_for_url(re.compile(rf"{name}\.html"))
+        reader.ready().settle()
+        expect(reader.page.locator("#sw-link-notice")).to_be_hidden()
+        reader.shows(*{"other": ("B * 2", "6"), "index": ("B / DP", "2")}[name])

@@ -103,7 +103,7 @@ def test_a_download_that_arrives_after_its_silence_needs_no_retry(open_reader, s
 
 
 def test_a_second_frame_does_not_wait_for_a_download_that_has_stalled(host, open_host):
-    host.stalls.append("wasm-1.")
+    host.stalls.append("pyodide-1.")
     frame = f'<iframe data-shardwise sandbox="allow-scripts" src="{host.origin}book/embed/meter-fsdp.html">'
     page = open_host("")
     page.clock.install()
@@ -111,7 +111,7 @@ def test_a_second_frame_does_not_wait_for_a_download_that_has_stalled(host, open
     first, second = (page.frame_locator(f"iframe >> nth={at}") for at in (0, 1))
     for opened in (first, second):
         expect(opened.locator("html")).to_have_attribute("data-opened", "")
-    with page.expect_request(re.compile(r"wasm-1\.")):
+    with page.expect_request(re.compile(r"pyodide-1\.")):
         first.locator('[data-var="B"]').click()
     page.clock.run_for(30_000)
     expect(first.get_by_role("button", name="Retry")).to_be_visible()

@@ -15,7 +15,7 @@ export const IS_WEBKIT = navigator.vendor === "Apple Computer, Inc.";
  * @param {(fraction: number) => void} onProgress
  * @returns {Connection}
  */
-function connect(source, onProgress) {
+export function connect(source, onProgress) {
   // Only a data: URL gives a module worker on a page from disk or in a sandboxed frame.
   const worker = new Worker(`data:text/javascript,${encodeURIComponent(source)}`, { type: "module" });
   const pending = new Map();
@@ -74,19 +74,4 @@ function connect(source, onProgress) {
   }
 
   return { send, close };
-}
-
-/**
- * @param {string} source the worker's script
- * @param {object} message that starts Python in it
- * @param {(fraction: number) => void} onProgress
- * @returns {Promise<Connection>}
- */
-export async function connectAndStart(source, message, onProgress) {
-  const connection = connect(source, onProgress);
-  await connection.send(message).catch((error) => {
-    connection.close(error);
-    throw error;
-  });
-  return connection;
 }

@@ -52,22 +52,25 @@ async function readAll(stream) {
 const XZ_FIRST_BYTE = 0xfd;
 
 /**
- * One file of the payload. The checksum in its stream finds any damage.
- * @param {Record<string, string[]>} files pieces of each file as text: gzip, or in the worker also xz
+ * Unpacks a file while the rest of it may still be on its way. The checksum in its stream finds any damage.
  * @param {string} name
+ * @param {ReadableStream<string>} pieces as text: of gzip, or in the worker also of xz
  * @returns {Promise<Uint8Array>}
  */
-export async function inflate(files, name) {
+export async function inflateStream(name, pieces) {
   try {
-    const pieces = files[name].map(decode);
+    const reader = pieces.getReader();
+    const first = decode((await reader.read()).value);
     const packed = new ReadableStream({
-      start(controller) {
-        for (const piece of pieces) controller.enqueue(piece);
-        controller.close();
+      start: (controller) => controller.enqueue(first),
+      async pull(controller) {
+        const { done, value } = await reader.read();
+        if (done) controller.close();
+        else controller.enqueue(decode(value));
       },
     });
     const unpacked =
-      pieces[0][0] === XZ_FIRST_BYTE
+      first[0] === XZ_FIRST_BYTE
         ? new self["xz-decompress"].XzReadableStream(packed)
         : packed.pipeThrough(new DecompressionStream("gzip"));
     return await readAll(unpacked);
@@ -76,4 +79,17 @@ export async function inflate(files, name) {
     if (cause instanceof WebAssembly.CompileError) throw cause;
     throw Object.assign(new Error(`Part of the engine (${name}) is damaged.`, { cause }), { damaged: true });
   }
+}
+
+/**
+ * @param {Record<string, string[]>} files the pieces of each
+ * @param {string} name
+ * @returns {Promise<Uint8Array>}
+ */
+export function inflate(files, name) {
+  const start = (controller) => {
+    for (const piece of files[name] ?? []) controller.enqueue(piece);
+    controller.close();
+  };
+  return inflateStream(name, new ReadableStream({ start }));
 }

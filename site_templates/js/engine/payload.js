@@ -84,9 +84,10 @@ async function download(script) {
  * Downloads the scripts that the page does not hold yet.
  * @param {Script[]} scripts may be empty if the page holds them all
  * @param {(fraction: number) => void} onProgress
+ * @param {(files: Record<string, string[]>) => void} [onMore] sees the files grow, script by script and in order
  * @returns {Promise<Record<string, string[]>>} base64 pieces of each packed file
  */
-export async function gatherFiles(scripts, onProgress) {
+export async function gatherFiles(scripts, onProgress, onMore = () => {}) {
   // A copy, since another start may release the shared one meanwhile.
   const held = { ...registered };
   const waiting = scripts.filter((script) => !(nameOf(script) in held));
@@ -96,9 +97,19 @@ export async function gatherFiles(scripts, onProgress) {
   let failed = false;
   let [underWay, atOnce] = [0, 1];
 
+  const files = {};
+  const unread = scripts.length ? scripts.map(nameOf) : Object.keys(held);
+  function readInOrder() {
+    while (unread[0] in held) {
+      for (const [file, piece] of Object.entries(held[unread.shift()]))
+        files[file] = [...(files[file] ?? []), piece];
+      onMore(files);
+    }
+  }
+
   /** Starts as many as the line allows, and resolves when they and all that they start have arrived. */
   function downloadMore() {
-    const next = failed ? [] : waiting.splice(0, Math.max(0, atOnce - underWay));
+    const next = waiting.splice(0, Math.max(0, atOnce - underWay));
     underWay += next.length;
     return Promise.all(next.map(downloadAndGoOn));
   }
@@ -112,22 +123,20 @@ export async function gatherFiles(scripts, onProgress) {
     if (took > SLOW_MS) atOnce = 1;
     underWay--;
     arrived += script.bytes;
-    if (!failed) onProgress(arrived / total);
+    if (failed) return;
+    onProgress(arrived / total);
+    readInOrder();
     await downloadMore();
   }
 
   if (waiting.length) onProgress(arrived / total);
+  readInOrder();
   await downloadMore().catch((error) => {
     failed = true;
     // recover.js finds out whether the site has been deployed again.
     dispatchEvent(new Event("shardwise:missing"));
     throw error;
   });
-
-  const files = {};
-  for (const name of scripts.length ? scripts.map(nameOf) : Object.keys(held)) {
-    for (const [file, piece] of Object.entries(held[name])) files[file] = [...(files[file] ?? []), piece];
-  }
   return files;
 }
 

@@ -1,5 +1,5 @@
 // Goes on from the snapshot that an earlier visit left.
-import { connectAndStart, IS_WEBKIT } from "./connection.js";
+import { connect, IS_WEBKIT } from "./connection.js";
 import { unseal } from "./seal.js";
 
 /** @typedef {import("./connection.js").Connection} Connection */
@@ -11,13 +11,17 @@ import { unseal } from "./seal.js";
 export async function resume(snapshots) {
   const snapshot = await snapshots?.take();
   if (!snapshot) return null;
+  let connection;
   try {
     // WebKit lets a worker from a data: URL read no Blob. Elsewhere that spares the page, which is busy.
     const { engine } = snapshot;
     const sealed = IS_WEBKIT && engine instanceof Blob ? await engine.arrayBuffer() : engine;
     const source = new TextDecoder().decode(unseal(snapshot.worker).source);
-    return await connectAndStart(source, { sealed }, () => {});
-  } catch {
+    connection = connect(source, () => {});
+    await connection.send({ sealed });
+    return connection;
+  } catch (error) {
+    connection?.close(error);
     snapshots.forget();
     return null;
   }

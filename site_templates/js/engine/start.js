@@ -1,4 +1,4 @@
-import { connectAndStart } from "./connection.js";
+import { connect } from "./connection.js";
 import { gatherFiles, releaseDownloads } from "./payload.js";
 import { resume } from "./resume.js";
 import { seal } from "./seal.js";
@@ -23,6 +23,8 @@ import { workerSource } from "./worker-source.js";
  *   one, since the snapshot may be what went wrong.
  */
 
+const WASM = "pyodide.asm.wasm";
+
 function requireSupport() {
   for (const feature of ["WebAssembly", "Worker", "DecompressionStream"]) {
     if (!self[feature]) throw new Error(`The engine needs ${feature}, which is missing or turned off here.`);
@@ -46,16 +48,28 @@ function resumeOrTakeOver(snapshots) {
  * @returns {Promise<{connection: Connection, source: string}>}
  */
 async function startPlainly(scripts, forSnapshot, onProgress) {
-  const files = await gatherFiles(scripts, (fraction) => onProgress(fraction, "download"));
-  onProgress(0, "start");
+  /** @type {Promise<{connection: Connection, source: string}> | undefined} */
+  let worker;
+  // The worker's own script comes first, so it can unpack Python as that arrives.
+  const passWasmOn = (files) => {
+    if (!(WASM in files)) return;
+    const [wasm] = files[WASM];
+    delete files[WASM];
+    worker ??= workerSource(files).then((source) => ({
+      source,
+      connection: connect(source, (part) => onProgress(part, "start")),
+    }));
+    // The message that starts it fails for the same reason.
+    worker.then(({ connection }) => connection.send({ wasm })).catch(() => {});
+  };
   try {
-    const source = await workerSource(files);
-    const connection = await connectAndStart(source, { files, forSnapshot }, (part) =>
-      onProgress(part, "start"),
-    );
+    const files = await gatherFiles(scripts, (fraction) => onProgress(fraction, "download"), passWasmOn);
+    onProgress(0, "start");
+    await (await worker).connection.send({ files, forSnapshot });
     releaseDownloads({ damaged: false });
-    return { connection, source };
+    return await worker;
   } catch (error) {
+    worker?.then(({ connection }) => connection.close(error)).catch(() => {});
     if (error.damaged) releaseDownloads({ damaged: true });
     throw error;
   }

@@ -1,11 +1,12 @@
 // Runs in the worker: starts Pyodide from bytes in memory, then passes each request to the engine.
-import { inflate } from "./inflate.js";
+import { inflate, inflateStream } from "./inflate.js";
 import { watchOwnCode } from "./own-code.js";
 import { seal, unseal } from "./seal.js";
 import { memoryFrom, pagesOf } from "./sparse.js";
 
 // Pyodide wants an address for its files. Nothing is ever sent there: `fetch` is replaced below.
 const IN_MEMORY = "memory://pyodide/";
+const WASM = "pyodide.asm.wasm";
 const ENGINE_FOLDER = "/engine";
 
 // Only strings cross between the languages, so no call leaves a proxy behind.
@@ -23,6 +24,9 @@ let handle;
 let pyodide;
 /** The files, while a snapshot can still be taken. @type {Record<string, Uint8Array> | null} */
 let startedFrom = null;
+
+/** @type {{pieces: ReadableStreamDefaultController, whole: Promise<Uint8Array>} | null} */
+let arrivingWasm = null;
 
 /** @typedef {(name: string) => Promise<Uint8Array | undefined>} Read */
 
@@ -65,7 +69,7 @@ function unpackEngine(FS, zip) {
 async function start(read, forSnapshot) {
   const [module, stdlib, engine, late, own, packages, lock, { loadPyodide }, glue, memory] =
     await Promise.all([
-      read("pyodide.asm.wasm").then(WebAssembly.compile),
+      read(WASM).then(WebAssembly.compile),
       read("python_stdlib.zip"),
       read("engine.zip"),
       read("late.zip"),
@@ -100,12 +104,27 @@ async function start(read, forSnapshot) {
   if (own) watchOwnCode(pyodide, ENGINE_FOLDER);
 }
 
+/** @param {string} piece of Python itself, which is large enough to be worth unpacking during the download */
+function addWasm(piece) {
+  if (!arrivingWasm) {
+    let pieces;
+    const start = (controller) => {
+      pieces = controller;
+    };
+    const whole = inflateStream(WASM, new ReadableStream({ start }));
+    arrivingWasm = { pieces, whole };
+  }
+  arrivingWasm.pieces.enqueue(piece);
+}
+
 /**
- * @param {Record<string, string[]>} files
+ * @param {Record<string, string[]>} files all but the one that `addWasm` was given
  * @param {boolean} forSnapshot
  */
 async function startPlainly(files, forSnapshot) {
-  const inflated = {};
+  arrivingWasm.pieces.close();
+  const inflated = { [WASM]: await arrivingWasm.whole };
+  arrivingWasm = null;
   const read = async (name) => {
     if (name in files) inflated[name] = await inflate(files, name);
     return inflated[name];
@@ -156,7 +175,8 @@ self.onunhandledrejection = ({ reason }) =>
   self.postMessage({ failure: { ...describe(reason), fatal: true } });
 
 /** @param {object} message from start.js */
-function answer({ files, forSnapshot, sealed, added, snapshot, request }) {
+function answer({ wasm, files, forSnapshot, sealed, added, snapshot, request }) {
+  if (wasm) return addWasm(wasm);
   if (files) return startPlainly(files, forSnapshot);
   if (sealed) return resume(sealed);
   if (added) return addLateCode(added);

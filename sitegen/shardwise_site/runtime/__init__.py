@@ -159,11 +159,11 @@ def package_runtime(code: Code) -> Runtime:
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
     # The page itself reads the worker's script and, on WebKit, Pyodide's. An author's files change often.
     parts: dict[str, tuple[Files, Callable[[bytes], bytes]]] = {
-        "wasm": ({WASM: pyodide[WASM]}, payload.xz),
         "pyodide": (
             {"worker.js": _worker_script(), LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]},
             payload.gzip,
         ),
+        "wasm": ({WASM: pyodide[WASM]}, payload.xz),
         "stdlib": ({STDLIB: library_zip}, payload.xz),
         "engine": ({"engine.zip": archive.pack(modules)}, payload.xz),
         _LATE: ({"late.zip": archive.pack(late)} if late else {}, payload.xz),
