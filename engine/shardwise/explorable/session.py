@@ -82,6 +82,7 @@ class Session:
         self._sent_controls: dict[str, dict[str, Any]] = {}
         self._sent_figures: dict[tuple[int, str], str] = {}
         self._link: dict[str, str] = {}
+        self._fields = self._present_fields()
         self._stale_values = set(range(len(self._compiled)))
         late_module = self.scope.subject.late_module
         self._waiting_values, self._waiting_figures = Waiting(late_module), Waiting(late_module)
@@ -109,7 +110,6 @@ class Session:
 
         `values` lists the only ones to bring up to date; the others wait for a request without it.
         """
-        fields = {case: memo.fields for case, memo in self.scope.memos.items()}
         remarks = [
             {**remark._asdict(), "fromLink": "load" in action}
             for action in request.get("actions", ())
@@ -117,10 +117,7 @@ class Session:
         ]
         link = self.scope.link()
         moved, self._link = {name for name, _ in link.items() ^ self._link.items()}, link
-        self._stale_values |= self._readers.reached_by(moved, fields)
-        # A choice, or two numbers, can change how a field is made and leave its value as it was.
-        if len(moved) > 1 or not all(map(self._is_reset, moved)):
-            self._stale_values.update(self._typeset)
+        self._mark_stale(moved)
         self._stale_values |= self._waiting_values.take_ready()
         self._waiting_figures.take_ready()
         layout = request.get("layout", "wide")
@@ -139,6 +136,16 @@ class Session:
             with Waiting(self.scope.subject.late_module).attempt(request["explain"]):
                 reply["explanation"] = explain(self.scope, *self._page["values"][request["explain"]])
         return reply
+
+    def _mark_stale(self, moved: set[str]) -> None:
+        before, self._fields = self._fields, self._present_fields()
+        self._stale_values |= self._readers.reached_by(moved, before)
+        # A choice, or two numbers, can change how a field is made and leave its value as it was.
+        if len(moved) > 1 or any(self.scope.variable(name).choices for name in moved):
+            self._stale_values.update(self._typeset)
+
+    def _present_fields(self) -> dict[str, dict[str, object]]:
+        return {case: memo.fields for case, memo in self.scope.memos.items()}
 
     def _is_reset(self, name: str) -> bool:
         """Whether Reset restores this variable."""

@@ -36,6 +36,7 @@ export class Client {
   #isUntouched = true;
   #unsettled = false;
   #valuesWait = false;
+  #isAdding = false;
   #rehearsal = new Rehearsal();
   /** @type {() => Entries[]} */
   #nextSteps = () => [];
@@ -128,7 +129,7 @@ export class Client {
 
   #rehearse() {
     // An author's function may not return, and must not hold up the page for a step that was never taken.
-    if (!this.#engine || this.#data.engine.module) return;
+    if (!this.#engine || this.#isAdding || this.#data.engine.module) return;
     this.#rehearsal.plan(this.#engine, () => {
       const wasGesturing = this.#gesturing;
       this.#gesturing = true;
@@ -195,7 +196,12 @@ export class Client {
   /** Gives the running engine the late code, and asks for what had to wait for it. */
   async addLateCode() {
     const engine = this.#engine;
-    await engine.add(this.#data.lateScripts);
+    // A reply that was rehearsed without the code would not be the one that the engine gives with it.
+    this.#rehearsal.cancel();
+    this.#isAdding = true;
+    await engine.add(this.#data.lateScripts).finally(() => {
+      this.#isAdding = false;
+    });
     this.hasLateCode = engine === this.#engine;
     this.refresh();
   }

@@ -4,8 +4,9 @@
  */
 
 import { markPlace } from "../text/anchoring.js";
-import { applied, withoutDefaults } from "./entries.js";
+import { withoutDefaults } from "./entries.js";
 import { finishTyping, intendedState } from "./pending.js";
+import { trackStated } from "./stated.js";
 
 /** @typedef {import("../engine/client.js").Client} Client */
 
@@ -117,32 +118,6 @@ function standInForComputedLinks(client) {
       if (isDefault) link.setAttribute("href", built.get(link));
       else pointAtState(link);
     }
-  };
-}
-
-/**
- * The engine leaves out a value that is this page's default, but on another page it may be a change.
- * @param {Client} client
- * @param {string[]} differing the variables whose default is another on some page
- * @returns {{state(entries: import("../engine/client.js").Entries): void,
- *   addTo(entries: import("../engine/client.js").Entries): import("../engine/client.js").Entries}}
- */
-function trackStated(client, differing) {
-  let stated = [];
-  client.on("action", (action) => {
-    stated = applied(stated, action, client.manifest.site);
-  });
-  client.on("reply", ({ remarks }) => {
-    stated = stated.filter(([name]) => !remarks.some((remark) => remark.name === name));
-  });
-  return {
-    state(entries) {
-      stated = entries;
-    },
-    addTo(entries) {
-      const given = new Map(entries);
-      return [...entries, ...stated.filter(([name]) => differing.includes(name) && !given.has(name))];
-    },
   };
 }
 
