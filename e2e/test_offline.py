@@ -40,7 +40,7 @@ def test_the_downloaded_file_is_live_and_carries_state_between_its_pages(open_re
 
     reader.type("chips", "1024")
     # This link is made by the engine, not by the build.
-    expect(page.locator(".answer .headline")).to_contain_text("Use ", timeout=START_MS)
+    expect(page.locator(".answer .headline")).to_contain_text("It fits", timeout=START_MS)
     page.locator('[data-part] a[href^="index.html"]').first.click()
     expect(page.locator(".masthead [aria-current]")).to_have_text("Chapter")
     reader.ready().shows("words.model", "LLaMA-3 405B")
