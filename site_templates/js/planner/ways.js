@@ -23,6 +23,8 @@ export function offerWays(client) {
   const [tabs, reset] = [document.querySelector(".ways > [data-var]"), document.getElementById("sw-reset")];
   const mode = tabs.dataset.var;
   const [[finetune], [samples]] = renamed(client, [["finetune"], ["samples"]]);
+  /** The last example that was chosen, or null until the engine has answered it. @type {Entries | null} */
+  let example = [];
   const orOpening = (entries) => (entries.length ? entries : opening);
   const isOwn = (job) => !same(job, starts.get(tabs.dataset.value) ?? job);
   const become = (job) => {
@@ -34,9 +36,10 @@ export function offerWays(client) {
     request.opening = opening;
   });
   client.on("reply", ({ link }) => {
-    const isExample = !isOwn(orOpening(Object.entries(link)));
-    reset.setAttribute("aria-disabled", String(isExample));
-    document.documentElement.toggleAttribute("data-example", isExample);
+    const job = orOpening(Object.entries(link));
+    if (!client.pending.length) example ??= job;
+    reset.setAttribute("aria-disabled", String(!isOwn(job)));
+    document.documentElement.toggleAttribute("data-example", !isOwn(job) || same(job, example ?? job));
   });
   // A link that names only a section dates from when the page opened with the defaults, and means those.
   if (/^#(?!sw-)[\w-]+$/.test(location.hash)) client.load([[mode, "plan"]]);
@@ -49,6 +52,8 @@ export function offerWays(client) {
     } else if (event.target.matches("#sw-copy, .embed-button") && !presentState().length) {
       // A link that leaves the page states its job, even the opening one.
       client.set([]);
+    } else if (event.target.matches("[data-way] .scenario")) {
+      example = null;
     }
   };
   document.addEventListener("click", beforeOtherListeners, true);

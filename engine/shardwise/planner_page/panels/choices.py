@@ -65,5 +65,5 @@ def map_of_choices(question: Question) -> Steps[Html]:
         for result, name, pick in points
     ]
     draw = partial(draw_choices, choices=choices, measured=measured)
-    caption = "Each point is a layout, and lower is faster. Choose one to see it."
+    caption = "Each point is a layout. Choose one to see it."
     return figure("Layouts by memory and step time", draw, (PHONE, THIRD), caption)

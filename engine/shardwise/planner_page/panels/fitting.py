@@ -20,7 +20,7 @@ from shardwise.planner_page.markup import button, entries, folded
 from shardwise.planner_page.panels.offers import to_a_plan
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import first_of, is_unexplained, once, your_plan
-from shardwise.reports.figures.frame import COLUMN, PHONE, figure
+from shardwise.reports.figures.frame import COLUMN, HALF, PHONE, figure
 from shardwise.reports.figures.what_fits import Cell, draw_what_fits
 from shardwise.reports.render.tags import Html, joined, tag
 
@@ -63,7 +63,9 @@ def what_fits(question: Question) -> Steps[Html]:
     picks = partial(_settings_of_cell, question, shown.layout.dp)
     draw = partial(draw_what_fits, grid=cells, own=(job.seq_len, shown.layout.microbatch), picks=picks)
     picture = (
-        figure("What fits, by length and batch per device", draw, (PHONE, COLUMN)) if cells.cells else None
+        figure("What fits, by length and batch per device", draw, (PHONE, HALF, COLUMN))
+        if cells.cells
+        else None
     )
     return joined(tag("p", limits.answer, _split_otherwise(limits, shown.layout)), picture)
 

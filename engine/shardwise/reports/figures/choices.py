@@ -15,7 +15,7 @@ from shardwise.planner.wording import framework_words, mesh_words, setting_words
 from shardwise.reports.wording import fit_verdict
 
 _SLOWEST = 1.6  # times the first layout's step
-_FEW, _FULLEST_OF_FEW = 30, 2.5  # few points leave room for a wider view
+_FEW, _FULLEST_OF_FEW = 20, 2.2  # few points leave room for a wider view
 _FULLEST = 1.45  # times the limit
 _AXIS_TITLE = 40  # the pixels that it takes, on the line of the limit's label
 _COVERED = 9  # pixels between two points, under which one hides the other's rank
@@ -42,14 +42,17 @@ def _in_view(choices: Sequence[Choice]) -> list[Choice]:
     named = [choice for choice in choices if choice.name]
     first = named[0].result
     slowest = max(_SLOWEST * first.step_time_s, *(one.result.step_time_s for one in named))
-    fullest = max(first.memory_limit_bytes, first.peak_memory_bytes)
-    fullest *= _FULLEST if len(choices) > _FEW else _FULLEST_OF_FEW
-    return [
-        choice
-        for choice in choices
-        if choice.name
-        or (choice.result.step_time_s <= slowest and choice.result.peak_memory_bytes <= fullest)
-    ]
+    room = max(first.memory_limit_bytes, first.peak_memory_bytes)
+
+    def within(fullest: float) -> list[Choice]:
+        return [
+            one
+            for one in choices
+            if one.name or (one.result.step_time_s <= slowest and one.result.peak_memory_bytes <= fullest)
+        ]
+
+    near = within(_FULLEST * room)
+    return near if len(near) > _FEW else within(_FULLEST_OF_FEW * room)
 
 
 def _span(values: Sequence[float], least_share: float) -> tuple[float, float]:
@@ -127,9 +130,10 @@ def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | 
     for at in sorted(order, key=lambda at: (bool(shown[at].name), shown[at].is_chosen, -at)):
         _draw_point(chart, shown[at], order.index(at))
     if measured:
+        has_own = any(choice.is_own for choice in shown)
         at_x, at_y = chart.pin(*measured, 7)
         canvas.path(f"M{at_x:.1f} {at_y - 6:.1f}l6 6l-6 6l-6 -6Z", "hollow network", mark="measured")
-        chart.note((at_x, at_y), "measured", "network halo", 15)
+        chart.note((at_x, at_y), "measured" if has_own else "your run", "network halo", 15)
     _name_points(chart, [(choice, pixel) for choice, pixel in zip(shown, pixels, strict=True) if choice.name])
 
     stops = [_stop(shown[at], *pixels[at]) for at in order]

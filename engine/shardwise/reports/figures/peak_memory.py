@@ -6,7 +6,7 @@ from functools import partial
 from shardwise.explorable.drawing.bars import Segment
 from shardwise.notation import size
 from shardwise.planner.estimate import Estimate
-from shardwise.reports.figures.frame import HALF, PHONE, figure
+from shardwise.reports.figures.frame import HALF, PHONE, THIRD, figure
 from shardwise.reports.figures.totals import Bar, Limit, draw_totals
 from shardwise.reports.render.tags import Html
 
@@ -31,4 +31,4 @@ def memory_figure(
     bars += [Bar(label, other.memory) for label, other in (others or {}).items()]
     limit = Limit(result.memory_limit_bytes, result.headroom)
     draw = partial(draw_totals, bars=bars, parts=MEMORY_PARTS, show=size, limit=limit)
-    return figure("What the fullest chip holds", draw, (PHONE, HALF))
+    return figure("What the fullest chip holds", draw, (PHONE, THIRD, HALF))

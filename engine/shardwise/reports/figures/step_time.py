@@ -6,7 +6,7 @@ from functools import partial
 from shardwise.explorable.drawing.bars import Segment
 from shardwise.notation import seconds
 from shardwise.planner.estimate import Estimate
-from shardwise.reports.figures.frame import HALF, PHONE, figure
+from shardwise.reports.figures.frame import HALF, PHONE, THIRD, figure
 from shardwise.reports.figures.totals import Bar, draw_totals
 from shardwise.reports.render.tags import Html
 
@@ -35,4 +35,4 @@ def time_figure(
         bars.append(Bar("Measured", [measured]))
     bars += [Bar(label, other.time) for label, other in (others or {}).items()]
     draw = partial(draw_totals, bars=bars, parts=TIME_PARTS, show=seconds)
-    return figure("Where the time goes", draw, (PHONE, HALF))
+    return figure("Where the time goes", draw, (PHONE, THIRD, HALF))
