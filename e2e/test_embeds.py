@@ -156,10 +156,10 @@ def test_the_planner_is_live_in_a_sandbox(open_host, site):
     expect(frame.locator(".answer .headline")).to_be_visible()
     expect(frame.locator("html")).to_have_attribute("data-engine", "idle")
     expect(frame.get_by_role("link", name="likely")).to_have_js_property("href", f"{site}accuracy.html")
-    page.evaluate("shardwise.set(document.querySelector('iframe'), {model: 'llama-3-405b', chips: 2})")
-    # 405B parameters need over 200 GB even in four bits, and the opening job's cards hold 24 GB each.
+    page.evaluate("shardwise.set(document.querySelector('iframe'), {model: 'llama-3-405b', chips: 8})")
+    # 405B parameters need terabytes, and eight chips hold 768 GB.
     expect(frame.locator(".answer .headline")).to_contain_text("does not fit", timeout=START_MS)
-    assert page.evaluate("heard[0].state").items() >= {"model": "llama-3-405b", "chips": "2"}.items()
+    assert page.evaluate("heard[0].state").items() >= {"hardware": "tpu-v5p", "chips": "8"}.items()
 
 
 def test_a_frame_can_be_held_to_a_theme(open_reader, site):

@@ -69,7 +69,7 @@ def test_embed_js_loads_nothing_for_a_frame_but_the_runtime(open_host, counted):
 @pytest.mark.sweep
 def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still(open_host, site):
     gap = '<div style="height: 1500px"></div>'
-    page = open_host(gap + snippet(site, "planner.html#chips=1024&pin_tp=2&at=export") + gap)
+    page = open_host(gap + snippet(site, "planner.html#chips=1024&at=export") + gap)
     frame = page.frame_locator("iframe")
     expect(page.locator("iframe")).not_to_have_css("height", "220px")
     page.evaluate(SOME_FRAMES)

@@ -156,6 +156,7 @@ def test_the_budget_and_a_log_outlast_a_visit_to_the_chapter(open_reader, site):
         if name == "train.sh":
             reader.page.locator(".missing [name=hardware]").select_option("h100")
             reader.page.get_by_role("button", name="Use these values").click()
+            reader.page.wait_for_url(re.compile("mode=check"))
     reader.type("price_per_chip_hour", "3")
     reader.type("price_2", "$4.50")
     kept = {name: link_of(reader)[name] for name in ("tokens", "days", "price_per_chip_hour", "price_2")}

@@ -229,3 +229,18 @@ def test_a_review_names_keys_by_their_controls_and_its_changes_can_be_applied(ru
     promised = re.search(r"A step then takes ([\d.]+ m?s)", sentences[0])[1]
     page.press("review", "Apply it")
     assert f"A step{promised}" in page.text("answer")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (":::{planner} panel 3\n:::", "spans 4 to 8"),
+        (":::{planner} way chips=none\n:::", "chips"),
+        (":::{planner} way chips=8\n:::\n\n:::{planner} way chips=4\n:::", "already a way in with mode=plan"),
+        (":::{planner} way hardware=a100 precision=fp8\n:::", "the A100 has no fp8"),
+    ],
+)
+def test_a_panel_or_a_way_that_cannot_be_stops_the_build(tmp_path, text, cause):
+    (tmp_path / "a.md").write_text(f"{text}\n", encoding="utf-8")
+    with pytest.raises(shardwise.InputError, match=cause):
+        read_pages(tmp_path, training_site)

@@ -44,6 +44,12 @@ export function offerWays(client) {
   // A link that names only a section dates from when the page opened with the defaults, and means those.
   if (/^#(?!sw-)[\w-]+$/.test(location.hash)) client.load([[mode, "plan"]]);
 
+  // So does a frame's address with no values, to a host that sets some of its own.
+  addEventListener("message", ({ source, data }) => {
+    const isSteered = parent !== window && source === parent && data?.shardwise === "set";
+    if (isSteered && !presentState().length) client.load([[mode, "plan"]]);
+  });
+
   /** @param {MouseEvent} event */
   const beforeOtherListeners = (event) => {
     if (event.target === reset && starts.has(tabs.dataset.value)) {

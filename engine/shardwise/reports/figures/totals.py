@@ -11,6 +11,7 @@ from shardwise.explorable.figure import Drawn
 _BAR_TOP, _BAR, _THIN_BAR, _ROW = 24, 24, 8, 19
 _LONGEST = 25  # times the shortest bar, or the limit; a longer bar is cut
 _MEASURED = Segment("measured", "muted")
+_HEADROOM = Segment("headroom", "network", "tint")
 
 
 class Bar(NamedTuple):
@@ -24,10 +25,10 @@ class Limit(NamedTuple):
 
 
 def _itemised(
-    canvas: Canvas, top: float, parts: Sequence[Segment], bar: Bar, show: Callable[[float], str]
+    canvas: Canvas, top: float, amounts: Sequence[tuple[Segment, float]], show: Callable[[float], str]
 ) -> float:
     """A legend with each part's amount, in columns."""
-    present = [(part, value) for part, value in zip(parts, bar.values, strict=True) if value]
+    present = [(part, value) for part, value in amounts if value]
     columns, gap = (2, 24) if canvas.width < 450 else (3, 18)
     width = (canvas.width + gap) / columns - gap
     for at, (part, value) in enumerate(present):
@@ -89,5 +90,8 @@ def draw_totals(
             stacked_bar(canvas, scale, y, _THIN_BAR, own_parts, bar.values)
         canvas.labelled_value(0, y + _THIN_BAR + 13, bar.label, show(total), "small")
         y += _THIN_BAR + 19
-    bottom = _itemised(canvas, y + 2, parts, first, show)
+    amounts = list(zip(parts, first.values, strict=True))
+    if limit and totals[0] < room:
+        amounts.append((_HEADROOM, limit.headroom * room))
+    bottom = _itemised(canvas, y + 2, amounts, show)
     return Drawn(bottom, " ".join(_in_words(bar, parts, show) for bar in bars))
