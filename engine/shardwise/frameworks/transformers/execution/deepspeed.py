@@ -38,11 +38,13 @@ def _gathered(job: Job, layout: Layout, weights: Weights, size: float) -> tuple[
     )
     # Frozen tables are released only once the backward pass is over.
     tables = head + embedding if job.finetune else head if weights.tied else 0.0
+    whole = gathered_bytes(weights.model, size)
     if weights.model.packed and not features.is_reentrant(job, layout):
         # bitsandbytes keeps each gathered matrix on the autograd context, where DeepSpeed cannot free it.
         pinned = NF4_BYTES * weights.model.packed
-        return head + pinned + layer, tables + pinned + 2 * layer
-    whole = gathered_bytes(weights.model, size)
+        # The backward pass gathers them again, as far ahead as the limit allows.
+        ahead = min(whole - head, max(size * _LIVE_WEIGHTS, embedding + 2 * layer))
+        return head + pinned + layer, head + pinned + ahead
     live = min(whole, max(size * _LIVE_WEIGHTS, head + layer))
     return live, min(whole, max(live, tables + (2 * layer if job.finetune else layer)))
 
