@@ -31,15 +31,9 @@ def holding(page, side):
 def test_the_manuals_problem_is_marked_in_each_state(tmp_path):
     page = page_of(tmp_path, FENCE)
     html = "".join(page.sections)
-    solved = re.search(r'class="solved" data-when="(.*?)" data-slot="\d+" hidden>✓ Solved', html)[1]
-    assert solved == "(side * (10 - side) &gt;= 21)"
-    assert [side for side in range(11) if "(side * (10 - side) >= 21)" in holding(page, side)] == [
-        3,
-        4,
-        5,
-        6,
-        7,
-    ]
+    slot = re.search(r'class="solved" data-when data-slot="(\d+)" hidden>✓ Solved', html)[1]
+    solved = page.values[int(slot)][0]
+    assert [side for side in range(11) if solved in holding(page, side)] == [3, 4, 5, 6, 7]
     assert [side for side in range(11) if any("abs(25)" in one for one in holding(page, side))] == [5]
     assert re.findall("<summary>(.*?)<", html) == ["Hint", "Answer"]
     assert 'role="status"' in html and "problem" in page.styles

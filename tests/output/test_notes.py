@@ -54,7 +54,7 @@ def test_a_file_reads_the_same_however_it_was_saved(notes, saved, name):
     html = page.sections[0]
     assert page.title == "Café – “costs”"
     assert ">$2,560</span>, naïvely." in html
-    assert re.search(r'data-when="DP &gt; 1000" data-slot="\d"><p>Large', html)
+    assert re.search(r'data-when data-slot="\d"><p>Large', html)
     assert "<math" in html and "<summary>Answer</summary><p>Yes.</p>" in html
 
 

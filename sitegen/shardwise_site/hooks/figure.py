@@ -1,5 +1,6 @@
 """A figure drawn by the engine, with its controls and its caption."""
 
+import re
 from collections.abc import Callable
 
 from markupsafe import Markup
@@ -14,6 +15,9 @@ from shardwise_site.hooks.slider import labelled_control
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
 
+# These have one decimal place, and a page is lighter without those that are 0.
+_COORDINATES = re.compile(r' (?:c?[xy]|width|height|d)="(?:[^".]|\.\d(?!\d))*"')
+
 
 def figure_footer(page: Page, case: str) -> list[Markup]:
     """The words at the foot of an exported SVG, which has no bar to say what it shows."""
@@ -27,7 +31,7 @@ def _drawing(page: Page, name: str, case: str, layout: str) -> Markup:
     svg, opening = draw(page.scope, name, case, layout), Trial(page.scope)
     if any(opening.holds(guard.condition) == guard.negated for guard in page.guards):
         svg = f"{svg.partition('>')[0]}></svg>"
-    return Markup(svg)
+    return Markup(_COORDINATES.sub(lambda found: found[0].replace(".0", ""), svg))
 
 
 def figure_html(

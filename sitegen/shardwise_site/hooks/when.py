@@ -15,8 +15,8 @@ def condition_attributes(page: Page, source: str, negated: bool = False) -> Mark
         raise InputError(f"{quoted(source)} is text, not a condition")
     shown = page.add_value(source, compiled, "number")
     holds = shown.value not in ("", "0", "false")
-    return Markup(' data-{}="{}" data-slot="{}"{}').format(
-        "unless" if negated else "when", source, shown.slot, " hidden" if holds == negated else ""
+    return Markup(' data-{} data-slot="{}"{}').format(
+        "unless" if negated else "when", shown.slot, " hidden" if holds == negated else ""
     )
 
 

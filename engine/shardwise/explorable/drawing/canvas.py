@@ -106,13 +106,18 @@ class Canvas:
 
     def hatch(self, x: float, y: float, w: float, h: float, style: str) -> None:
         """Diagonal strokes over a box. A pattern would need an id, and a page holds each figure twice."""
-        strokes = []
+        # Each stroke starts from the end of the last, so most read alike and a page compresses well.
+        strokes, pen_x, pen_y = [], 0.0, 0.0
         for i in range(1, int((w + h) / _HATCH_GAP) + 1):
             reach = i * _HATCH_GAP
-            across, down = min(reach, w), min(reach, h)
-            strokes.append(
-                f"M{x + across:.1f} {y + reach - across:.1f}L{x + reach - down:.1f} {y + down:.1f}"
+            across, down = round(min(reach, w), 1), round(min(reach, h), 1)
+            start_x, start_y, length = (
+                round(x, 1) + across,
+                round(y, 1) + reach - across,
+                across + down - reach,
             )
+            strokes.append(f"m{start_x - pen_x:.1f} {start_y - pen_y:.1f}l{-length:.1f} {length:.1f}")
+            pen_x, pen_y = start_x - length, start_y + length
         if w > 0 and strokes:
             self.path("".join(strokes), f"line {style}")
 

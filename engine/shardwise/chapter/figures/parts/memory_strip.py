@@ -13,12 +13,12 @@ _TITLE_PX = 24
 
 def _levels(actions: Sequence[TimedAction]) -> list[tuple[float, int]]:
     """When the chunks held change, and to what. A chunk is held until its weights' gradient is done."""
-    levels, held = [], 0
+    levels, held = {}, 0
     for action in actions:
         if action.kind != INPUT_GRADIENT:
             held += 1 if action.kind == FORWARD else -1
-            levels.append((action.start if action.kind == FORWARD else action.end, held))
-    return levels
+            levels[action.start if action.kind == FORWARD else action.end] = held
+    return list(levels.items())
 
 
 def draw_strip(
