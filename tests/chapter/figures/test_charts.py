@@ -5,6 +5,9 @@ from math import comb, sqrt
 
 import pytest
 from chapter.figures.chart_reading import Drawing, span
+from chapter.figures.diagram_tools import setup_at
+
+from shardwise.chapter.figures.registry import FIGURES
 
 near = partial(pytest.approx, rel=0.015)
 
@@ -84,6 +87,17 @@ def test_the_splits_window_and_best_point(layout):
     assert chart.height_at(2, series="FSDP traffic") == near(4 * D * F / (2 * 2 * W))
     assert chart.marker() == near((8, 4 * B * D / (512 * W)))
     assert "TP 4 to 8 hide" in chart.summary
+
+
+@both_layouts
+def test_every_row_of_the_board_gives_its_degrees(layout):
+    svg = FIGURES["board"].svg(setup_at("hardware=h100"), layout)
+    assert "512 × 8 in 512 nodes" in svg and svg.count('data-sym="DP"') == 2
+
+
+def test_the_roof_at_measured_rates_is_not_called_the_peak():
+    summary = Drawing.of("roofline", hardware="mi300x", numbers="measured").summary
+    assert "100% of measured" in summary and "peak" not in summary
 
 
 def test_a_small_batch_closes_the_window():

@@ -5,7 +5,9 @@ import pytest
 from shardwise import bounds
 from shardwise.catalog.hardware_presets import HARDWARE, book_hardware
 from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.shape import shape_of
 from shardwise.chapter.presets import sizes_of
+from shardwise.chapter.rooflines.schemes import QUANTITIES
 
 # The published total, then D, F, L, E, k and shared.
 MODEL_ROWS = {
@@ -50,6 +52,19 @@ ESTIMATES = {
     "gb200": {*FACTORS, "C_fp8", "W_dcn"},
     "gb300": {*FACTORS, "C_fp8"},
 }
+
+
+def test_every_figure_of_a_preset_has_a_name():
+    in_variables = {"layers", "hidden", "experts", "top_k", "shared_experts", "expert_ffn", "expert_latent"}
+    for model in MODELS.values():
+        stated = {key for key, value in shape_of(model).items() if type(value) is int}
+        assert {f"model.{key}" for key in stated - in_variables} <= QUANTITIES.keys(), model.name
+    values = bounds("deepseek-v3", "h100")
+    assert (values["model.mla.kv_lora_rank"], values["model.heads"], values["chip.W_hbm"]) == (
+        512,
+        128,
+        3.35e12,
+    )
 
 
 def test_every_preset_has_a_row():

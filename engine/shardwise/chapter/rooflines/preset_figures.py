@@ -22,6 +22,7 @@ _OF_A_MODEL = {
     "outer_norms": "The norms outside the layers.",
     "residual_streams": "The residual streams that hyper-connections keep.",
     "attention_residuals": "The layers in a block, under attention residuals.",
+    "tower_params": "The parameters of vision and audio towers, beside the language model.",
 }
 _OF_ITS_PARTS = {
     "mla": ("q_lora_rank", "kv_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim"),

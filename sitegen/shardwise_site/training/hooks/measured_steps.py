@@ -74,7 +74,7 @@ def _diamond(canvas: Canvas, x: float, y: float) -> None:
 
 def _draw(runs: list[Compared], canvas: Canvas) -> Drawn:
     left, right, top, row_px = (0, 160, 22, 44) if canvas.narrow else (216, 490, 22, 27)
-    columns = (212, 270, 328) if canvas.narrow else (552, 616, 680)
+    columns = (208, 266, 328) if canvas.narrow else (552, 616, 680)
     for x, heading in zip(columns, ("bound", "estimate", "measured"), strict=True):
         canvas.text(x, 12, heading, "small muted end")
     scale, said = Scale(Axis("", 0, _REACH), left, right), []
@@ -91,10 +91,10 @@ def _draw(runs: list[Compared], canvas: Canvas) -> Drawn:
                 canvas.text(x, bar_top + 11.5, seconds(time), f"end {style}")
         said.append("{}: bound {}, estimate {}, measured {}.".format(name, *map(seconds, times)))
     end = legend(canvas, 0, top + len(runs) * row_px + 2, (_BOUND, _REST))
-    x, y = (6, end + 8) if canvas.narrow else (384, end - 11)
-    _diamond(canvas, x, y)
-    canvas.text(x + 11, y + 4, "the planner’s estimate", "small")
-    return Drawn(y + 11, " ".join(said))
+    key_x, key_y = (6, end + 8) if canvas.narrow else (384, end - 11)
+    _diamond(canvas, key_x, key_y)
+    canvas.text(key_x + 11, key_y + 4, "the planner’s estimate", "small")
+    return Drawn(key_y + 11, " ".join(said))
 
 
 def _measured_steps(hook: Hook, page: Page) -> Markup:

@@ -42,7 +42,7 @@ def draw_rows(canvas: Canvas, rows: Sequence[MemoryRow], limit: float, reach: fl
         top, baseline = (y + 22, y + 16) if canvas.narrow else (y + 7, y + 19.5)
         if at == lit:
             canvas.rect(0, y, canvas.width, pitch, "panel", radius=5)
-        with canvas.group(row=name, **({"total": round(memory.total)} if memory else {})):
+        with canvas.group(row=name):
             canvas.text(6, baseline, name, "strong" if at == lit else "" if memory else "muted")
             if memory is None:
                 canvas.text(canvas.width - 6, baseline, remark, "small muted end")
@@ -50,7 +50,8 @@ def draw_rows(canvas: Canvas, rows: Sequence[MemoryRow], limit: float, reach: fl
             stacked_bar(canvas, scale, top, _BAR, _PARTS, memory)
             fits = memory.total <= limit
             result = f"✓ {size(memory.total)}" if fits else size(memory.total)
-            canvas.text(canvas.width - 6, baseline, result, "end strong" if fits else "end muted")
+            style = "end strong" if fits else "end muted"
+            canvas.text(canvas.width - 6, baseline, result, style, total=round(memory.total))
         rule.append(f"M{limit_x:.1f} {top - 3}v{_BAR + 6}")
         said.append(f"{name}: {size(memory.total)}, which {'fits' if fits else 'does not fit'}.")
     bottom = TOP + len(rows) * pitch

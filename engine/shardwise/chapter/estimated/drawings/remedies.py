@@ -74,8 +74,8 @@ def _story(s: Setup, step: Step, before: Step) -> str:
             )
         case "recompute" if layout.recompute == "full":
             return (
-                "Recomputing only the cheap operators would not do. Each layer keeps just its input, for a"
-                " third more FLOPs, and the loss is taken in chunks."
+                "Recomputing only the cheap operators would not do. Each layer keeps just its input, for up"
+                " to a third more FLOPs, and the loss is taken in chunks."
             )
         case "recompute":
             expansions = ", and latent attention’s expansions," if s.model.mla else ""
