@@ -74,9 +74,10 @@ def attention(
     if attn_mask is None and has_flash and key.shape[-1] == value.shape[-1] <= 256:
         return aten._scaled_dot_product_flash_attention(query, key, value, 0.0, is_causal, scale=scale)[0]
     if key.shape[1] != query.shape[1]:  # Only the flash kernel takes grouped queries.
-        return aten._scaled_dot_product_attention_math(
-            query, key, value, None, 0.0, is_causal, scale=scale, enable_gqa=True
-        )[0]
+        with torch.autocast("cpu", enabled=False):
+            return aten._scaled_dot_product_attention_math(
+                query, key, value, None, 0.0, is_causal, scale=scale, enable_gqa=True
+            )[0]
     if attn_mask is not None:
         if attn_mask.dtype == torch.bool:
             attn_mask = torch.where(attn_mask, query.new_zeros(()), -torch.inf)

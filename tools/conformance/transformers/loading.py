@@ -12,7 +12,7 @@ from transformers.quantizers.auto import AutoHfQuantizer
 
 
 def _quantized(model: PreTrainedModel, settings: Any) -> PreTrainedModel:
-    weights = dict(model.named_parameters())
+    weights = dict(model.cuda().named_parameters())
     quantizer = AutoHfQuantizer.from_config(settings, pre_quantized=False)
     quantizer.preprocess_model(model=model, dtype=model.dtype, device_map={"": 0})
     for name, module in model.named_modules():
@@ -24,7 +24,7 @@ def _quantized(model: PreTrainedModel, settings: Any) -> PreTrainedModel:
             module.bias = weights.get(f"{name}.bias")
     model.hf_quantizer = quantizer
     quantizer.postprocess_model(model)
-    return model.cuda()
+    return model
 
 
 def _from_pretrained(kind: type[PreTrainedModel], path: str, **options: Any) -> PreTrainedModel:
