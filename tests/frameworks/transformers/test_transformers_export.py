@@ -111,6 +111,13 @@ def test_fsdp1_cannot_have_two_replicas_in_a_node():
     assert (table["fsdp_config"]["version"], table["env"]["PARALLELISM_CONFIG_DP_REPLICATE_SIZE"]) == (2, 2)
 
 
+@pytest.mark.parametrize("tool", ["trl", "axolotl"])
+def test_8_bit_adam_is_never_given_the_tensors_of_fsdp2(tool):
+    """bitsandbytes' update has no rule for a DTensor, and the first step raises."""
+    table = table_of({"zero": 3}, optimizer="adamw-8bit", tool=tool)
+    assert (table["optim"], table["fsdp_config"]["version"]) == ("adamw_8bit", 1)
+
+
 def test_a_model_without_an_id_is_asked_for_and_its_name_stays_a_comment():
     text = text_of(model={**SHAPE, "name": "x\nenv: {LD_PRELOAD: y}\u2028push_to_hub: true"})
     assert "--model_name_or_path YOUR_MODEL" in text

@@ -121,7 +121,7 @@ CASES = {
     "qwen3.5-lora": job(QWEN_LINEAR, "1 a100", "2x2x4096", lora()),
     "qwen3-4b-dpo-zero2": job(QWEN3_4B, "4 h100", "2x2x2048", DPO, deepspeed(2)),
     # Other optimizers, sharded.
-    "qwen-3b-fsdp2-8bit": job(QWEN_3B, "2 l40s", "2x2x2048", FSDP2, optimizer="adamw-8bit"),
+    "qwen-3b-fsdp1-8bit": job(QWEN_3B, "2 l40s", "2x2x2048", FSDP1, optimizer="adamw-8bit"),
     "llama-3b-zero2-8bit": job(LLAMA_3B, "2 a100", "2x2x2048", deepspeed(2), optimizer="adamw-8bit"),
     "qwen-3b-hsdp": job(QWEN_3B, "4 a100", "2x2x2048", FSDP2, replicas=2),
     # One GPU that leans on its host.

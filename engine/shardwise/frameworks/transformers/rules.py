@@ -190,6 +190,9 @@ def optimizers(job: Job, layout: Layout) -> Objection | None:
         return Objection(
             "Its paged optimizers do not take the tensors of FSDP2 or of `tp`.", {"sharding": FSDP1}
         )
+    # Other tools take torchao's 8-bit Adam there, and TRL's file has that of bitsandbytes.
+    if name == "adamw-8bit" and has_dtensors and not uses_deepspeed(layout) and not _has_run(job):
+        return Objection("Its 8-bit Adam does not take the tensors of FSDP2 or of `tp`.", {"sharding": FSDP1})
     if name == "adafactor" and (has_dtensors or uses_fsdp(layout) or uses_deepspeed(layout)):
         return Objection("Its Adafactor needs each matrix whole.", {"zero": 0, "sharding": FSDP2})
     return None

@@ -47,6 +47,7 @@ def _zero(layout: Layout) -> dict[str, Any]:
             table[name] = {"device": "cpu", "pin_memory": True}
     if layout.zero == 3:
         table |= dict.fromkeys(("stage3_prefetch_bucket_size", "stage3_param_persistence_threshold"), AUTO)
+    if layout.zero == 3 or layout.tp > 1:  # Without it, only DeepSpeed's own shards are saved.
         table["stage3_gather_16bit_weights_on_model_save"] = True
     return table
 
