@@ -159,3 +159,15 @@ def test_the_kept_page_stands_in_for_one_that_stalls_part_way(host, open_reader)
     host.stalls.append("index.html")
     page.goto(f"{host.origin}book/index.html", wait_until="commit")
     expect(page.locator("h1")).to_have_text("Edition 1")
+
+
+def test_only_a_page_with_an_accent_fetches_the_accented_letters(open_reader, site_from):
+    loaded = """async () => [...await document.fonts.ready]
+      .filter((face) => face.status === "loaded" && /^U\\\\+C0/.test(face.unicodeRange))
+      .map((face) => `${face.style} ${face.weight}`)"""
+    site = site_from("A plain word, and *another*.")
+    page = open_reader(site, wait=False).page
+    page.wait_for_selector("html[data-opened]:not(.awaiting-fonts)", state="attached")
+    assert page.evaluate(loaded) == []
+    page.locator("main em").evaluate("(word) => { word.textContent = 'naïve'; return word.offsetWidth; }")
+    assert page.evaluate(loaded) == ["italic 400"]

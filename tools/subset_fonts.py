@@ -18,6 +18,8 @@ from pathlib import Path
 from fontTools import subset
 from fontTools.ttLib import TTFont
 
+from shardwise_site.output.assets import ACCENTED, without_accents
+
 TEMPLATES = Path(__file__).resolve().parents[1] / "site_templates"
 
 
@@ -157,6 +159,17 @@ def write_subset(original: Path, face: Face) -> TTFont:
     return font
 
 
+def write_without_accents(face: Face) -> None:
+    """What a hosted page carries in its first view. It fetches the whole face only for an accented letter."""
+    font = TTFont(TEMPLATES / "fonts" / face.file, recalcTimestamp=False)
+    options = subset.Options(layout_features=["*"], name_IDs=["*"], hinting=False, desubroutinize=True)
+    subsetter = subset.Subsetter(options)
+    accented = set(subset.parse_unicodes(ACCENTED))
+    subsetter.populate(unicodes=font.getBestCmap().keys() - accented)
+    subsetter.subset(font)
+    font.save(TEMPLATES / without_accents(f"fonts/{face.file}"))
+
+
 def rule(face: Face) -> str:
     lines = [
         f'font-family: "{face.family}"',
@@ -185,6 +198,8 @@ def main() -> None:
     rules = [HEADER]
     for face in FACES:
         font = write_subset(face.package.extract(face.original, folder), face)
+        if "MATH" not in font:
+            write_without_accents(face)
         rules.append(rule(face))
         size_kb = (TEMPLATES / "fonts" / face.file).stat().st_size / 1000
         lacking = "".join(c for c in face.characters if ord(c) not in font.getBestCmap() and c.isprintable())

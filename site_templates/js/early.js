@@ -16,7 +16,10 @@ if (!root.classList.contains("framed")) {
   // The first frame comes once the style sheets have.
   requestAnimationFrame(async () => {
     const opensOnSection = /^#[^=]+$|[#&]at=/.test(location.hash);
-    const faces = [...document.fonts].filter(({ family }) => opensOnSection || !family.includes("Math"));
+    // A face that holds only accented letters loads when a page has one.
+    const faces = [...document.fonts]
+      .filter(({ unicodeRange }) => !/^U\+0*C0-/i.test(unicodeRange))
+      .filter(({ family }) => opensOnSection || !family.includes("Math"));
     const patience = new Promise((resolve) => setTimeout(resolve, FONT_PATIENCE_MS));
     await Promise.race([Promise.allSettled(faces.map((face) => face.load())), patience]);
     requestAnimationFrame(() => root.classList.remove("awaiting-fonts"));

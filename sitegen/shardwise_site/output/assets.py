@@ -15,6 +15,7 @@ from shardwise_site.output.media import media_type
 from shardwise_site.paths import TEMPLATES
 
 FOLDER = "assets"
+ACCENTED = "U+C0-D6,U+D8-F6,U+F8-17F"
 _FONT_FACE = re.compile(r'@font-face\s*\{[^}]*url\("\.\./([^"]+)"\)[^}]*\}')
 _SPACE_BEFORE_PSEUDO_CLASS = re.compile(r"(?<=[\w)\]*])\s+(?=:[a-z:])")
 
@@ -23,6 +24,10 @@ def hashed_path(name: str, data: bytes) -> str:
     """The path leads from the site's root, and needs no escape in an address."""
     plain = PurePosixPath(re.sub(r"[^A-Za-z0-9./-]+", "-", name))
     return f"{FOLDER}/{plain.stem.strip('.-')[:60] or 'file'}-{sha256(data).hexdigest()[:12]}{plain.suffix}"
+
+
+def without_accents(font: str) -> str:
+    return font.replace(".woff2", "-unaccented.woff2")
 
 
 def data_url(name: str, data: bytes) -> str:
@@ -85,13 +90,24 @@ class Assets:
         return self._once(name, lambda: style_text(lambda _: None, folders).encode())
 
     def fonts(self) -> str:
-        """The text's typefaces are inside their sheet, so that they arrive before the first paint."""
+        """The text's typefaces are inside their sheet, so that they arrive before the first paint.
+
+        Their accented letters are in files of their own, which only a page that has one fetches.
+        """
+
+        def beside(font: str) -> str:
+            return PurePosixPath(self.static(font)).name
 
         def placed(font: str) -> str:
-            return PurePosixPath(self.static(font)).name if "math" in font else template_data_url(font)
+            return beside(font) if "math" in font else template_data_url(without_accents(font))
 
-        faces = (TEMPLATES / "css" / "fonts.css").read_text(encoding="utf-8")
-        return self._once("fonts.css", lambda: _with_fonts(faces, placed).encode())
+        def sheet() -> bytes:
+            faces = (TEMPLATES / "css" / "fonts.css").read_text(encoding="utf-8")
+            ranged = faces.replace("font-display:", f"unicode-range: {ACCENTED}; font-display:")
+            accents = _with_fonts(ranged, lambda font: None if "math" in font else beside(font))
+            return (_with_fonts(faces, placed) + accents).encode()
+
+        return self._once("fonts.css", sheet)
 
     def frame_style(self, folders: Collection[str]) -> str:
         """A sandboxed frame may fetch a font only with CORS headers, so its one typeface is in the sheet."""
