@@ -162,12 +162,14 @@ def test_the_kept_page_stands_in_for_one_that_stalls_part_way(host, open_reader)
 
 
 def test_only_a_page_with_an_accent_fetches_the_accented_letters(open_reader, site_from):
-    loaded = """async () => [...await document.fonts.ready]
-      .filter((face) => face.status === "loaded" && /^U\\\\+C0/.test(face.unicodeRange))
+    loaded = """() => [...document.fonts]
+      .filter((face) => face.status !== "unloaded" && face.unicodeRange.startsWith("U+C0"))
       .map((face) => `${face.style} ${face.weight}`)"""
     site = site_from("A plain word, and *another*.")
     page = open_reader(site, wait=False).page
     page.wait_for_selector("html[data-opened]:not(.awaiting-fonts)", state="attached")
     assert page.evaluate(loaded) == []
-    page.locator("main em").evaluate("(word) => { word.textContent = 'naïve'; return word.offsetWidth; }")
+    with page.expect_response(re.compile("serif-italic")) as fetched:
+        page.locator("main em").evaluate("(word) => { word.textContent = 'naïve'; }")
+    assert fetched.value.ok
     assert page.evaluate(loaded) == ["italic 400"]
