@@ -30,7 +30,8 @@ def test_the_claims_hold_in_a_sample_of_states():
 
 @pytest.mark.sweep
 def test_every_claim_is_tried_and_holds():
-    outcomes = sweep(chapter(), [*PAIRS, *ODD])
+    # Chance seldom solves the last problem.
+    outcomes = sweep(chapter(), [*PAIRS, *ODD, [("p7.DP", "16"), ("p7.TP", "8"), ("p7.PP", "2")]])
     assert false_claims(outcomes) == []
     assert [str(outcome.claim.place) for outcome in outcomes if not outcome.tried] == []
 

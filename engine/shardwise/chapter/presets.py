@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.hardware_presets import HARDWARE_NAMES, book_hardware
-from shardwise.catalog.layers import layer_stack
 from shardwise.catalog.model import Model
 from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.catalog.shape import model_from_shape, shape_of
+from shardwise.chapter.rooflines.limits import split_limits
 from shardwise.chapter.variables import SUPPLIED_BY
 from shardwise.explorable.subject import Preset
 from shardwise.inputs.documents import parse_document
@@ -83,13 +82,6 @@ class Resized(NamedTuple):
     params: int
     active_params: int
     tp_degrees: tuple[int, ...]
-
-
-@lru_cache(maxsize=8)
-def split_limits(model: Model) -> tuple[Limit, ...]:
-    """What the model's blocks ask of tensor and context parallelism."""
-    operators = (one for layer in dict.fromkeys(layer_stack(model)) for one in layer.operators.values())
-    return tuple(dict.fromkeys(limit for operator in operators for limit in operator.limits))
 
 
 @lru_cache(maxsize=32)

@@ -6,7 +6,7 @@ Nothing here needs the estimator. `chapter/bridge/steps.py` goes on from this bo
 from math import gcd
 from typing import NamedTuple
 
-from shardwise.chapter.presets import split_limits
+from shardwise.chapter.rooflines.limits import split_limits
 from shardwise.chapter.rooflines.parallelism import ep, mixed
 from shardwise.chapter.rooflines.quantities import quantity
 from shardwise.chapter.rooflines.setup import Setup
