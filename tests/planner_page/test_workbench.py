@@ -244,3 +244,11 @@ def test_a_panel_or_a_way_that_cannot_be_stops_the_build(tmp_path, text, cause):
     (tmp_path / "a.md").write_text(f"{text}\n", encoding="utf-8")
     with pytest.raises(shardwise.InputError, match=cause):
         read_pages(tmp_path, training_site)
+
+
+def test_the_largest_batch_that_is_named_is_below_one_that_runs_out_of_memory():
+    run = {"pin_zero": 3, "pin_microbatch": 4, "pin_recompute": "full", "pin_chunked_loss": "off"}
+    job = {"model": "Qwen/Qwen2.5-7B", "hardware": "h100", "chips": 8, "global_batch": 32}
+    page = bench(**job, **run, framework="transformers", mode="check", pick="yours")
+    assert "does not fit" in page.text("answer")
+    assert int(re.search(r"largest batch per device is (\d+)", page.text("fits"))[1]) < 4

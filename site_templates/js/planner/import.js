@@ -78,6 +78,11 @@ export function acceptFiles(client) {
     ask({ answers: Object.fromEntries(fields.map(({ name, value }) => [name, value])) });
   };
 
+  new MutationObserver(() => {
+    const asks = report.querySelector(".missing");
+    root.dataset.asks = asks ? (report.querySelector(".doubts") ? "doubts" : "values") : "";
+  }).observe(report, { childList: true });
+
   client.on("action", ({ load, set }) => {
     const otherModel = set !== imported && set?.some(([name]) => name === "model");
     // A reader who edits the job has turned away from files that still wait for an answer.

@@ -52,6 +52,7 @@ function holdingStill(change) {
 export function keepPartsCurrent(client, root) {
   const html = document.documentElement;
   const parts = new Map([...document.querySelectorAll("div[data-part]")].map((el) => [el.dataset.part, el]));
+  const panels = document.querySelectorAll('div.panel:not([data-holds=""])');
   const notice = document.getElementById("sw-searching");
   const [words, progress] = notice.children;
   document.getElementById("sw-status").parentElement.prepend(notice);
@@ -81,6 +82,7 @@ export function keepPartsCurrent(client, root) {
       pointLinks(part);
       renameButtons(client, part);
     }
+    for (const panel of panels) panel.hidden = !panel.querySelector("div[data-part]:not(:empty), [data-var]");
     for (const [name, part] of parts) part.toggleAttribute("data-waiting", waiting.includes(name));
     notice.hidden = !waiting.length;
     setText(words, `${doing}…`);

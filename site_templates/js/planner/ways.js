@@ -13,6 +13,12 @@ function same(one, other) {
 
 /** @param {import("../engine/client.js").Client} client */
 export function offerWays(client) {
+  const tabs = document.querySelector(".ways > [data-var]");
+  // The style sheet shows what is marked for the way in use.
+  const markWay = () => tabs.closest(".job").setAttribute("data-mode", tabs.dataset.value);
+  new MutationObserver(markWay).observe(tabs, { attributeFilter: ["data-value"] });
+  markWay();
+
   const { opening } = client.manifest.site;
   if (!opening.length) return;
   const sentences = [...document.querySelectorAll("[data-way]")];
@@ -20,7 +26,7 @@ export function offerWays(client) {
   const starts = new Map(sentences.map(({ dataset }) => [dataset.way, JSON.parse(dataset.job)]));
   /** @type {Map<string, Entries>} */
   const left = new Map();
-  const [tabs, reset] = [document.querySelector(".ways > [data-var]"), document.getElementById("sw-reset")];
+  const reset = document.getElementById("sw-reset");
   const mode = tabs.dataset.var;
   const [[finetune], [samples]] = renamed(client, [["finetune"], ["samples"]]);
   /** The last example that was chosen, or null until the engine has answered it. @type {Entries | null} */

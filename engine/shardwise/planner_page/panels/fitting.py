@@ -11,11 +11,11 @@ from shardwise.job.job import Job
 from shardwise.notation import count
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.fit import Fit, FitRequest, fitted
+from shardwise.planner.fit import FitRequest, fitted, limit_words
 from shardwise.planner.fit.cards import cards_needed
-from shardwise.planner.fit.limits import GRID_LENGTHS, grid
+from shardwise.planner.fit.limits import GRID_LENGTHS, grid, longest_sequence
 from shardwise.planner.steps import Steps
-from shardwise.planner.wording import budget_words, counted, days_words, degrees, launch_words, mesh_words
+from shardwise.planner.wording import budget_words, counted, days_words, launch_words, mesh_words
 from shardwise.planner_page.markup import button, entries, folded
 from shardwise.planner_page.panels.offers import to_a_plan
 from shardwise.planner_page.question import Question
@@ -41,12 +41,18 @@ def _settings_of_cell(question: Question, ranks: int, cell: Cell) -> str:
     return entries(settings if question.run else settings | {"pins": "hold"})
 
 
-def _split_otherwise(limits: Fit, shown: Layout) -> str | None:
-    """The longest sequence may be reached on any mesh, while the grid keeps to one."""
-    longest = (row.longest.layout for row in limits.limits if row.longest)
-    if all(degrees(layout) == degrees(shown) for layout in longest):
-        return None
-    return f" The longest takes another split than the grid’s, which is {mesh_words(shown)}."
+def _limits_words(job: Job, shown: Layout) -> Steps[str]:
+    """They are for the grid's own mesh, or the two would seem to disagree."""
+    meshed = job.pinned(tp=shown.tp, cp=shown.cp, pp=shown.pp)
+    limits = yield from once(fitted, FitRequest(meshed, True, True, None, ()))
+    if job.chips == 1:
+        return limits.answer
+    said = f"{limits.answer} That is for {mesh_words(shown)}"
+    here = yield from once(longest_sequence, meshed.pinned(offload=()))
+    anywhere = yield from once(longest_sequence, job.pinned(offload=()))
+    if anywhere and anywhere.value > (here.value if here else 0):
+        return f"{said}, and {mesh_words(anywhere.layout)} reaches {limit_words(anywhere)} tokens."
+    return f"{said}."
 
 
 def what_fits(question: Question) -> Steps[Html]:
@@ -58,7 +64,6 @@ def what_fits(question: Question) -> Steps[Html]:
         return Html()
     stated = question.run or question.job
     job = replace(stated, layout={key: value for key, value in stated.layout.items() if key not in _VARIED})
-    limits = yield from once(fitted, FitRequest(job, True, True, None, ()))
     cells = yield from once(grid, job, shown.layout, tuple(sorted({*GRID_LENGTHS, job.seq_len})))
     picks = partial(_settings_of_cell, question, shown.layout.dp)
     draw = partial(draw_what_fits, grid=cells, own=(job.seq_len, shown.layout.microbatch), picks=picks)
@@ -67,7 +72,7 @@ def what_fits(question: Question) -> Steps[Html]:
         if cells.cells
         else None
     )
-    return joined(tag("p", limits.answer, _split_otherwise(limits, shown.layout)), picture)
+    return joined(tag("p", (yield from _limits_words(job, shown.layout))), picture)
 
 
 def _card(key: str, plan: Estimate, question: Question) -> Html:
@@ -111,4 +116,6 @@ def cards(question: Question) -> Steps[Html]:
     speed = "its tokens a second" if whole.run_tokens is None else f"its time for {budget_words(whole)}"
     fewer = folded("Fewer will do, with offloading to the CPU", _by_count(offloaded, question))
     said = tag("p.aside", f"Each is sure to fit, and shows {speed}.")
-    return joined(said, _by_count(plain, question), fewer if offloaded else None)
+    listed = joined(said, _by_count(plain, question), fewer if offloaded else None)
+    # A run that is being checked has its cards already.
+    return listed if question.measured is None else folded("Show other cards that would do", listed)

@@ -44,7 +44,7 @@ def scaling(question: Question) -> Steps[Html]:
 
 def deadline(question: Question) -> Steps[Html]:
     if question.budget.of(question.job).run_tokens is None:
-        return tag("p.empty", "Give the number of samples to see how many chips that takes.")
+        return tag("p.empty", "Give the run’s samples, or its own number of tokens, to see the chips.")
     needed = yield from for_deadline(question.job, question)
     return offer(needed, question) if needed else tag("p", "No number of chips has a plan.")
 

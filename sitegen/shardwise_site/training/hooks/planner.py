@@ -1,6 +1,7 @@
 """The parts of the planner page, each worked out for the state that the page opens in."""
 
 import json
+import re
 from functools import partial
 
 from markupsafe import Markup
@@ -55,7 +56,12 @@ def _way(hook: Hook, page: Page, settings: str) -> Markup:
 def _panel(hook: Hook, span: str) -> Markup:
     if span not in _SPANS:
         raise InputError(f"a panel spans 4 to 8 columns, or all 12, not {quoted(span)}")
-    return Markup('<div class="panel" data-span="{}">{}</div>').format(span, hook.body())
+    body = hook.body()
+    # The style sheet places a panel by its parts. One with nothing to show is hidden until it has some.
+    parts = dict(re.findall(r'<div data-part="(\w+)">(</div>)?', body))
+    is_blank = bool(parts) and all(parts.values()) and "data-var" not in body
+    panel = Markup('<div class="panel" data-span="{}" data-holds="{}"{}>{}</div>')
+    return panel.format(span, " ".join(parts), " hidden" if is_blank else "", body)
 
 
 def _planner(hook: Hook, page: Page) -> Markup:
@@ -72,6 +78,7 @@ def _planner(hook: Hook, page: Page) -> Markup:
         "training/planner-job.html" if block == "job" else "training/planner.html",
         block=block,
         body=body,
+        mode=page.scope.states[MAIN]["mode"],
         has_ways=bool(page.opening),
         part=partial(_part, page),
         control=lambda key, tabs=False: control(page, page.scope.name_of(key), tabs),
