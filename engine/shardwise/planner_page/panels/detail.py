@@ -39,7 +39,7 @@ def pictures(question: Question) -> Steps[Html]:
     said: Inline = [layout_sentence(label, result.layout), " ", Strong(fit_sentence(result))]
     if pick == "1" and result.fits and question.measured is None:
         said = [f"{label} is ", Strong(mesh_words(result.layout)), ". ", bottleneck(result)]
-    elif pick == "yours" and question.run:
+    elif pick == "yours" and question.run and result.fits and result.fits_is_sure:
         said = layout_sentence(label, result.layout)
     return joined(
         render([Paragraph(said, "aside")]),

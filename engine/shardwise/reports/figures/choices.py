@@ -81,7 +81,7 @@ def _draw_point(chart: Chart, choice: Choice, place: int) -> None:
     if choice.name:
         style, radius = (
             f"solid ringed {'network' if choice.is_own else 'compute strong'}",
-            8 if is_ranked else 6,
+            8.0 if is_ranked else 6,
         )
         chart.pin(result.peak_memory_bytes, result.step_time_s, radius + 2)
     else:
