@@ -9,7 +9,7 @@ import torch
 from cuda import attention
 from gpu import nothing
 from hollow import HOLLOW
-from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers import AttentionInterface, PreTrainedModel
 
 bnb = torch.ops.bitsandbytes
 used: set[str] = set()
@@ -60,15 +60,14 @@ def _flash_attention(module: Any, query: Any, key: Any, value: Any, *_: Any, **_
 
 def _attention_choice() -> None:
     choose = PreTrainedModel._check_and_adjust_attn_implementation
-    AttentionInterface.register("flash_stand_in", _flash_attention)
-    AttentionMaskInterface.register("flash_stand_in", nothing)
+    AttentionInterface.register("flash_attention_2", _flash_attention)
 
     def chosen(model: Any, name: str | None, *args: Any, **kwargs: Any) -> str:
         if "flash" not in (name or ""):
             return str(choose(model, name, *args, **kwargs))
         if not model._supports_flash_attn:
             raise ValueError(f"{type(model).__name__} does not support FlashAttention")
-        return "flash_stand_in"
+        return "flash_attention_2"
 
     PreTrainedModel._check_and_adjust_attn_implementation = chosen
 
