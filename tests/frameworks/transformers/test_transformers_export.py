@@ -118,6 +118,13 @@ def test_8_bit_adam_is_never_given_the_tensors_of_fsdp2(tool):
     assert (table["optim"], table["fsdp_config"]["version"]) == ("adamw_8bit", 1)
 
 
+def test_packed_sequences_are_never_split():
+    """Ulysses' loader raises on the borders that TRL's collator adds to a packed batch."""
+    table = table_of({"cp": 2, "sharding": "deepspeed"}, packing=True, tool="axolotl")
+    assert "packing" not in table and table["env"]["PARALLELISM_CONFIG_SP_SIZE"] == 2
+    assert "CANNOT EXPRESS" in text_of({"cp": 2, "sharding": "deepspeed"}, packing=True)
+
+
 def test_a_model_without_an_id_is_asked_for_and_its_name_stays_a_comment():
     text = text_of(model={**SHAPE, "name": "x\nenv: {LD_PRELOAD: y}\u2028push_to_hub: true"})
     assert "--model_name_or_path YOUR_MODEL" in text

@@ -114,6 +114,9 @@ def context_parallelism(job: Job, layout: Layout) -> Objection | None:
         return None
     if job.objective == DPO:
         return Objection("Its DPO trainer cannot split a sequence over `cp` ranks.")
+    if job.packing:
+        # Ulysses' loader takes the packed samples' borders for a sequence, and FSDP's drops their mask.
+        return Objection("It cannot split packed sequences over `cp` ranks.")
     if model.attention_pattern or model.mla or not layout.flash_attention:
         return Objection("Its context parallelism needs ordinary attention, in a fused kernel.")
     if uses_deepspeed(layout):
@@ -125,9 +128,9 @@ def context_parallelism(job: Job, layout: Layout) -> Objection | None:
         )
     if layout.sharding == FSDP1:
         return Objection("Its context parallelism needs FSDP2.", {"sharding": FSDP2})
-    if job.packing or (model.sliding_layers and 0 < model.sliding_window < job.seq_len):
+    if model.sliding_layers and 0 < model.sliding_window < job.seq_len:
         return Objection(
-            "Its context parallelism drops the masks that packing and windows need.", {"sharding": DEEPSPEED}
+            "Its context parallelism drops the masks that windows need.", {"sharding": DEEPSPEED}
         )
     if job.seq_len % (2 * cp):
         return Objection("It cuts a sequence into twice `cp` equal pieces.")

@@ -78,6 +78,10 @@ def zero_3(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
     )
 
 
+def _larger_than_a_bucket(job: Job, layout: Layout, weights: Weights) -> float:
+    return sum(total for each, total in weights.tensors if each > _bucket(job, layout))
+
+
 def _whole_weights(job: Job, layout: Layout, weights: Weights) -> float:
     """The weights whose gradients are whole as the backward pass ends.
 
@@ -87,7 +91,7 @@ def _whole_weights(job: Job, layout: Layout, weights: Weights) -> float:
     if layout.zero == 2:
         return 0.0
     if layout.zero and layout.overlap and job.microbatches(layout) == 1:
-        return sum(total for each, total in weights.tensors if each > _bucket(job, layout))
+        return _larger_than_a_bucket(job, layout, weights)
     return weights.model.trained
 
 
@@ -115,6 +119,11 @@ def zero_0_to_2(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wra
         first = Held(before + own, buckets + tied + sent)
         started = first if elements <= weights.layer.trained + weights.head.trained else first.beside(-sent)
         end = Held(before + own, buckets + max(made + tied, size * weights.largest + max(sent, head, norm)))
+        if offloads and accumulates:
+            # Until the last microbatch, a gradient that is larger than a bucket stays after it is copied out.
+            kept = size * _larger_than_a_bucket(job, layout, weights) / held.shards
+            first = Held(kept, first.buffers)
+            end = max(end, Held(kept, buckets + made + tied), key=sum)
     else:
         started = Held(before, buckets + tied) if accumulates else Held(head, buckets)
         first = Held(max(before, whole - size * weights.embedding.trained), started.buffers)

@@ -49,7 +49,7 @@ def nearest(job: Job, layout: Layout) -> tuple[Job, Layout, list[str]]:
     if layout.sharding == FSDP1 and layout.replicas not in (1, nodes(job)):
         layout = layout._replace(sharding=FSDP2)
         reasons.append("FSDP1's replicas are always the nodes, so FSDP2 takes its place.")
-    if job.packing and (job.objective == DPO or (layout.cp > 1 and not features.uses_deepspeed(layout))):
+    if job.packing and (job.objective == DPO or layout.cp > 1):
         job = replace(job, packing=False)
-        reasons.append("TRL packs neither pairs nor sequences that FSDP's context parallelism splits.")
+        reasons.append("TRL packs neither pairs nor sequences that context parallelism splits.")
     return _nearest_adapters(job, layout, reasons), layout, reasons
