@@ -19,7 +19,7 @@ from shardwise.planner.wording import (
 def format_words(result: Estimate) -> str:
     """The number format whose peak the chip offers for its matmuls."""
     formats = {"fp8": result.job.hardware.eight_bit, "fp4": "fp4"}
-    return formats.get(result.layout.precision, "bf16")
+    return formats.get(result.layout.precision, result.job.hardware.half)
 
 
 def peak_words(result: Estimate) -> str:
