@@ -8,6 +8,7 @@ import pytest
 from shardwise import InputError, estimate, plan
 from shardwise.job.job import load_job
 from shardwise.job.lengths import Lengths
+from shardwise.notation import percent
 
 JOB = {"model": "llama-3-8b", "hardware": "h100", "chips": 1, "seq_len": 4096, "global_batch": 16}
 
@@ -89,3 +90,12 @@ def test_the_answer_speaks_of_samples_and_epochs():
 def test_data_that_cannot_be_is_refused(keys, cause):
     with pytest.raises(InputError, match=cause):
         load_job(JOB | keys)
+
+
+def test_the_bottleneck_names_what_uneven_lengths_cost():
+    result = run({"microbatch": 8, "recompute": "none"}, seq_len=512, mean_seq_len=128)
+    padding = 1 - 128 / Lengths(128, 512).longest_of(8)
+    assert result.bottleneck.kind == "lengths"
+    assert percent(padding * result.time.compute / result.step_time_s) in result.bottleneck.sentence
+    packed = run({"microbatch": 8, "recompute": "none"}, seq_len=512, mean_seq_len=128, packing=True)
+    assert packed.bottleneck.kind != "lengths"

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from shardwise.estimator.memory.peak import Capacity, Peak
 from shardwise.estimator.time.compute_parts import compute_parts
+from shardwise.estimator.time.layer_time import padded_tokens
 from shardwise.estimator.time.step_time import StepTime, stage_times, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
@@ -22,7 +23,7 @@ _MEMORY_NAMES = {"optimizer": "optimizer state", "buffers": "working buffers"}
 
 
 class Bottleneck(NamedTuple):
-    kind: str  # "memory", "imbalance", or a field of StepTime other than "stragglers"
+    kind: str  # "memory", "imbalance", "lengths", or a field of StepTime other than "stragglers"
     sentence: str
 
 
@@ -71,19 +72,26 @@ def loss_words(work: Workload, layout: Layout, kind: str, share: str) -> str:
         "pp": f"Passing activations between pipeline stages takes {share}.",
         "bubble": f"The pipeline bubble takes {share}, with {each} for {layout.pp:,} stages.",
         "imbalance": f"The stages are uneven: the others wait for the slowest for {share}.",
+        "lengths": f"Padding, and waiting for the longest sample, take {share}. Packing would end both.",
         "offload": f"Traffic to and from the host's memory takes {share}.",
         "optimizer": f"The optimizer takes {share}: a chip has few tokens for the weights it updates.",
     }[kind]
 
 
 def losses(work: Workload, layout: Layout, time: StepTime) -> dict[str, float]:
-    """The seconds of a step that each cause takes. Uneven stages are a part of the other times."""
+    """The seconds of a step that each cause takes. Uneven stages and lengths are parts of the other times."""
     lost = {
         kind: seconds for kind, seconds in time._asdict().items() if kind not in ("compute", "stragglers")
     }
+    job, microbatches = work.job, work.job.microbatches(layout)
+    how = framework_named(layout.framework).layers(job, layout)
+    passage = stage_times(work, layout, how)
     if layout.pp > 1:
-        passage = stage_times(work, layout, framework_named(layout.framework).layers(work.job, layout))
-        lost["imbalance"] = work.job.microbatches(layout) * (passage.slowest_s - passage.others_s)
+        lost["imbalance"] = microbatches * (passage.slowest_s - passage.others_s)
+    if job.mean_seq_len:
+        padded = microbatches * layout.dp * layout.cp * padded_tokens(job, layout, how)
+        waiting_s = time.stragglers - work.straggling * microbatches * passage.computing_s
+        lost["lengths"] = time.compute * (1 - job.trained_tokens / padded) + waiting_s
     return lost
 
 

@@ -30,6 +30,8 @@ from shardwise.planner.wording import (
     speed_words,
 )
 
+_WASTEFUL = 0.1  # an MFU that only too many chips for the batch can bring about
+
 
 class Advice(NamedTuple):
     kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype" or "deadline"
@@ -115,7 +117,7 @@ def deadline(job: Job, days: float) -> Steps[list[Advice]]:
     else:
         sentence = f"With this batch, no number of chips trains on {goal}. "
         sentence += f"Gains fade beyond {chips}, where the run takes {finish}."
-    if result.days > days or result.microbatches * result.layout.microbatch == 1:
+    if result.days > days or result.microbatches * result.layout.microbatch == 1 or result.mfu < _WASTEFUL:
         sentence += " A larger batch would use them better."
     changes = {"chips": result.job.chips}
     if job.layout.get("dp", result.layout.dp) != result.layout.dp:
