@@ -1,6 +1,5 @@
-"""Writes docs/reference.md from the definitions of hooks, variables, quantities, units and figures."""
+"""Writes docs/reference.md from the definitions of a job's keys, and of the names that a page can use."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -11,12 +10,14 @@ from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
 from shardwise.explorable.expression import FUNCTIONS
 from shardwise.explorable.units import UNITS, show
 from shardwise.explorable.variable import Variable
+from shardwise.job.finetune import ALL_LINEAR, FINETUNE_KEYS, TARGETS
+from shardwise.job.keys import KeySpec
+from shardwise.job.request import PLAN_KEYS
 from shardwise.parallel.layout import KEYS, Layout, spelt
 from shardwise_site.hooks.hook import HookRule
 from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.training import training_site
 
-JOBS = Path(__file__).parents[1] / "docs" / "jobs.md"
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
 _SAMPLES = {
     "percent": 0.425,
@@ -66,12 +67,56 @@ def _quantities() -> Iterable[str]:
         yield _table(("name", "unit", "meaning"), rows)
 
 
+def _values(declared: KeySpec) -> str:
+    if declared.placeholder == "on|off":
+        return "true or false"
+    return _listed(declared.placeholder.split("|"))
+
+
+def _layout_key(name: str) -> tuple[str, ...]:
+    key, default = KEYS[name], Layout._field_defaults[name]
+    values = _listed(key.words) if key.words else f"from {key.least}"
+    if isinstance(default, tuple):
+        values = f"a list of {values if key.words else 'whole numbers'}"
+    return (
+        _code(name),
+        key.meaning,
+        "true or false" if isinstance(default, bool) else values,
+        _code(spelt(default)),
+    )
+
+
+def _job_keys() -> Iterable[str]:
+    yield "## A job's keys"
+    yield (
+        "Each is also a flag, such as `--seq-len`. [Job files](jobs.md) explains the format, and the keys\n"
+        f"{_listed(name for name, key in PLAN_KEYS.items() if not key.meaning)}."
+    )
+    yield _table(
+        ("key", "meaning", "values"),
+        ((_code(name), key.meaning, _values(key)) for name, key in PLAN_KEYS.items() if key.meaning),
+    )
+    yield "## A layout's keys"
+    yield "Each is also a flag. A framework may [replace a default](jobs.md#defaults)."
+    yield _table(("key", "meaning", "values", "default"), map(_layout_key, KEYS))
+    yield "## The keys of `finetune`"
+    yield _table(
+        ("key", "flag", "meaning", "values"),
+        (
+            (_code(name), _code(f"--{flag.replace('_', '-')}"), key.meaning, _values(key))
+            for flag, (name, key) in FINETUNE_KEYS.items()
+        ),
+    )
+    yield f"The targets are {_listed((ALL_LINEAR, *TARGETS))}."
+
+
 def reference() -> str:
     samples = {unit: _SAMPLES.get(unit, 4_194_304) for unit in UNITS}
     parts = [
         "# Reference",
-        "Every name that a page can use. [writing.md](writing.md) shows them at work.\n"
+        "Every key of a job, and every name that [a page](writing.md) can use.\n"
         "`python tools/write_reference.py` writes this page from the definitions.",
+        *_job_keys(),
         "## Hooks",
         "Within a sentence:",
         _hooks(roles_of(training_site())),
@@ -101,29 +146,5 @@ def reference() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _layout_key(name: str) -> tuple[str, ...]:
-    key, default = KEYS[name], Layout._field_defaults[name]
-    values = _listed(key.words) if key.words else f"from {key.least}"
-    if isinstance(default, tuple):
-        values = f"a list of {values if key.words else 'whole numbers'}"
-    return (
-        _code(name),
-        key.meaning,
-        "true or false" if isinstance(default, bool) else values,
-        _code(spelt(default)),
-    )
-
-
-def jobs_page() -> str:
-    """The page as it stands, with its table of the layout's keys written afresh."""
-    table = _table(("key", "meaning", "values", "default"), map(_layout_key, KEYS))
-    return re.sub(
-        r"(?m)^\| key \| meaning \| values .*\n(\|.*\n)*",
-        lambda _: table + "\n",
-        JOBS.read_text(encoding="utf-8"),
-    )
-
-
 if __name__ == "__main__":
-    JOBS.write_text(jobs_page(), encoding="utf-8", newline="\n")
     REFERENCE.write_text(reference(), encoding="utf-8", newline="\n")

@@ -7,6 +7,7 @@ from planner.sample_jobs import TINY, job
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.errors import InputError
+from shardwise.job.finetune import Finetune
 from shardwise.job.job import JOB_KEYS, load_job
 from shardwise.parallel.layout import KEYS
 
@@ -88,6 +89,6 @@ def test_overriding_the_peak_scales_the_fp8_peak_and_drops_its_citation():
     assert "C" not in hardware.sources
 
 
-def test_the_docs_list_the_layouts_keys_as_they_are_declared():
-    assert write_reference.jobs_page() == write_reference.JOBS.read_text(encoding="utf-8")
-    assert all(f"| `{key}` |" in write_reference.jobs_page() for key in (*KEYS, *JOB_KEYS))
+def test_the_reference_lists_every_key():
+    page = write_reference.reference()
+    assert [key for key in (*KEYS, *JOB_KEYS, *Finetune._fields) if f"`{key}`" not in page] == []
