@@ -53,7 +53,7 @@ def exported(form, seed=None):
     model |= {"name": "m" + "".join(texts("name")[:3]), "warnings": texts("warnings")}
     chip = {"base": CHIPS.get(form, "h100"), "name": "c" + "".join(texts("chip")[:3])}
     job = {"model": model, "hardware": chip, "chips": 8, "seq_len": 1024, "global_batch": 8}
-    framework = {"framework": form} if form in ("megatron", "torchtitan", "maxtext") else {}
+    framework = {"framework": form} if form in ("megatron", "torchtitan", "maxtext", "transformers") else {}
     return export(form, [estimate(job | framework)])
 
 
@@ -105,6 +105,7 @@ STRUCTURES = {
     "megatron": shell_structure,
     "torchtitan": python_structure,
     "maxtext": yaml_structure,
+    "transformers": yaml_structure,
 }
 
 
@@ -119,7 +120,7 @@ def test_hostile_text_changes_no_structure(form, seed, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("form", ["job", "megatron", "torchtitan", "maxtext"])
+@pytest.mark.parametrize("form", ["job", "megatron", "torchtitan", "maxtext", "transformers"])
 def test_no_comment_is_a_directive_or_a_command(form, seed):
     comments = "\n".join(line for line in exported(form, seed).split("\n") if line.lstrip().startswith("#"))
     assert not re.search(r"coding[:=]|\s(vim?|ex):|-\*-|Variables:|# /// |\\n", comments)

@@ -77,7 +77,7 @@ def test_all_that_lora_adds_to_the_frozen_weights_can_double_under_the_top():
     """PEFT keeps 92 bytes with fp32 adapters and dropout where Shardwise counts 45."""
     assert fitted.MEMORY_ERRORS[ADAPTERS] >= 1 - 45 / 92
     for method, chip in (("lora", "rtx-4090"), ("qlora", "rtx-4090"), ("lora", "h100")):
-        found = estimate({**LLAMA, "hardware": chip, "chips": 1, "finetune": method})
+        found = estimate({**LLAMA, "hardware": chip, "chips": 1, "finetune": method, "framework": "generic"})
         limit, frozen = found.capacity.chip, found.memory.weights
         largest_sure = limit * (1 - found.error.peak_memory)
         assert frozen < largest_sure and frozen + 2 * (largest_sure - frozen) <= limit

@@ -5,7 +5,7 @@ from math import ceil
 from typing import Any
 
 from shardwise.catalog.hub import hub_id_of
-from shardwise.frameworks.common.comments import comment, job_title
+from shardwise.frameworks.common.comments import comment
 from shardwise.frameworks.transformers import features, settings
 from shardwise.frameworks.transformers.export import sharding
 from shardwise.job.finetune import ALL_LINEAR, Finetune
@@ -57,7 +57,7 @@ def _launch(job: Job, layout: Layout) -> list[str]:
     model = "" if hub_id_of(job.model) else " --model_name_or_path YOUR_MODEL"
     command = "dpo" if job.objective == DPO else "sft"
     return [
-        *comment(f"{job_title(job)}. To train:"),
+        "# To train:",
         f"#   pip install {' '.join(_packages(job, layout))}",
         f"#   trl {command} --config {FILE_NAME}{model} --dataset_name YOUR_DATA",
         *comment(f"The learning rate and all else are TRL's defaults. {_where(job, layout)}".strip()),
