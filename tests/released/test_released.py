@@ -57,8 +57,9 @@ def test_an_exported_job_keeps_its_layout_and_still_gets_a_plan():
     assert (best.layout.tp, best.layout.zero, best.layout.replicas) == (2, 3, 8)
 
 
-def test_a_copy_of_the_planner_page_keeps_all_eight_parts():
-    (source,) = read_page_sources(SAMPLES / "planner-copy", training_site)
+@pytest.mark.parametrize("copy", ["planner-copy", "acbb65c/planner-copy"])
+def test_a_copy_of_the_planner_page_keeps_all_eight_parts(copy):
+    (source,) = read_page_sources(SAMPLES / copy, training_site)
     html = "".join(render_page(source).sections)
     for part in ("job", "answer", "layouts", "detail", "comparison", "scaling", "deadline", "export"):
         assert f'data-part="{part}"' in html
@@ -81,10 +82,10 @@ def test_a_saved_planner_link_keeps_every_value():
         assert value == (text if isinstance(value, str) else float(text))
 
 
-def test_a_saved_plan_keeps_every_key_of_its_job_file():
-    saved = tomllib.loads((SAMPLES / "2d5a27b/job.toml").read_text())
-    result = shardwise.estimate(SAMPLES / "2d5a27b/job.toml")
-    assert result.layout.to_dict().items() >= {**saved["layout"], "framework": "megatron"}.items()
+@pytest.mark.parametrize("name", ["2d5a27b/job.toml", "acbb65c/qlora.toml"])
+def test_a_saved_plan_keeps_every_key_of_its_job_file(name):
+    saved, result = tomllib.loads((SAMPLES / name).read_text()), shardwise.estimate(SAMPLES / name)
+    assert result.layout.to_dict().items() >= {**saved["layout"], "framework": saved["framework"]}.items()
     assert result.job.to_dict().items() >= {key: saved[key] for key in saved if key != "layout"}.items()
 
 
