@@ -14,6 +14,7 @@ from shardwise.job.finetune import ALL_LINEAR, FINETUNE_KEYS, TARGETS
 from shardwise.job.keys import KeySpec
 from shardwise.job.request import PLAN_KEYS
 from shardwise.parallel.layout import KEYS, Layout, spelt
+from shardwise.planner_page.subject import PLANNING
 from shardwise_site.hooks.hook import HookRule
 from shardwise_site.hooks.registry import blocks_of, roles_of
 from shardwise_site.training import training_site
@@ -60,6 +61,20 @@ def _variable(variable: Variable) -> tuple[str, ...]:
     )
 
 
+def _planner_variable(variable: Variable) -> tuple[str, ...]:
+    default = variable.default or 0
+    start = _code(default) if isinstance(default, str) else variable.show(default)
+    if start == "?":
+        start = "not set"
+    if not variable.choices:
+        values = f"{show(variable.low, variable.unit)} to {variable.show(variable.high)}"
+    elif variable.name.startswith("hardware"):
+        values = "a preset"
+    else:
+        values = _listed(variable.choices) + (", or others" if variable.is_open else "")
+    return _code(variable.name), variable.label, start, values
+
+
 def _quantities() -> Iterable[str]:
     for family, names in groupby(sorted(QUANTITIES), key=lambda name: name.partition(".")[0]):
         yield f"### {family}"
@@ -89,7 +104,7 @@ def _layout_key(name: str) -> tuple[str, ...]:
 def _job_keys() -> Iterable[str]:
     yield "## A job's keys"
     yield (
-        "Each is also a flag, such as `--seq-len`. [Job files](jobs.md) explains the format, and the keys\n"
+        "Each is also a flag, such as `--seq-len`. [Job files](jobs.md) explains the format, and these keys:\n"
         f"{_listed(name for name, key in PLAN_KEYS.items() if not key.meaning)}."
     )
     yield _table(
@@ -128,6 +143,11 @@ def reference() -> str:
         "The names are the same in Markdown, links, embeds and `--set`.\n"
         "A page may [declare any of them](formulas.md#which-names-are-free) for a use of its own.",
         _table(("name", "meaning", "default", "values"), map(_variable, VARIABLES.values())),
+        "## The planner page's variables",
+        "[The planner page](planner-page.md#links) explains them. `any` leaves a key unstated.",
+        _table(
+            ("name", "label", "default", "values"), map(_planner_variable, PLANNING.hook_variables.values())
+        ),
         "## Units",
         _table(
             ("unit", "value", "shown as"),

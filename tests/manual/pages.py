@@ -12,7 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The recipes for developers change the code first; see test_recipes.py.
 USERS_PAGES = [page for page in PAGES if page.stem != "extending"]
 # The commands that make a site have tests of their own.
-COMMAND = r"shardwise (?:plan|estimate|review|import|compare|model|bounds) (?:.*\\\n)*.*"
+COMMAND = r"shardwise (?:plan|fit|estimate|review|import|compare|model|bounds) (?:.*\\\n)*.*"
 
 
 def text_of(page):

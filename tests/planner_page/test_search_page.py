@@ -42,7 +42,8 @@ def test_the_page_declares_what_the_engine_offers():
 
 
 def test_the_docs_list_every_variable():
-    docs = (CHAPTER.parent / "docs" / "planner-page.md").read_text(encoding="utf-8")
+    docs = (CHAPTER.parent / "docs" / "reference.md").read_text(encoding="utf-8")
+    docs = docs.partition("## The planner page's variables")[2].partition("\n## ")[0]
     assert [name for name in PLANNING.hook_variables if f"`{name}`" not in docs] == []
 
 

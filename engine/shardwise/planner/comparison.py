@@ -1,4 +1,4 @@
-"""One job on several kinds of chip, side by side. See docs/cost.md."""
+"""One job on several kinds of chip, side by side. See docs/plan-a-run.md."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -107,7 +107,7 @@ class Comparison(Displayed):
         return said
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON of `shardwise compare`; docs/cost.md explains each key."""
+        """The JSON of `shardwise compare`; docs/jobs.md explains each key."""
         rows = [
             row.to_dict()
             | {mark: bool(row.plan) and row.plan is getattr(self, mark) for mark in ("fastest", "cheapest")}

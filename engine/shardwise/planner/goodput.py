@@ -11,6 +11,8 @@ from shardwise.job.adapters import adapter_params
 from shardwise.job.job import Job
 
 DAY_S = 86_400
+# These sources were read in copies and quotations. Rates for GPUs range from 0.0003 (Meta's RSC-2) to 0.0018
+# (OPT-175B).
 # 419 unexpected interruptions of 16,384 H100 in 54 days (The Llama 3 Herd of Models, arXiv 2407.21783).
 _GPU_FAILURES = 419 / (16_384 * 54)
 # 0.08% of TPU v4 machines fail in a day, and each has four chips (Google's TPUv4 paper, NSDI 2024).

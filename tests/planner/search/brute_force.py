@@ -94,7 +94,7 @@ def _meshes(task):
 
 
 def _options(task, menu, mesh):
-    """What docs/planner.md says is searched."""
+    """What `planner.search` says that it tries."""
     model, pp = task.model, mesh["pp"]
     return {
         "microbatch": factors(task.global_batch // mesh["dp"]),

@@ -1,4 +1,4 @@
-"""A job's `calibration`, turned into corrections for its cluster. See docs/calibration.md."""
+"""A job's `calibration`, turned into corrections for its cluster. See docs/check-a-run.md."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A job from the files of a run that already exists. See docs/import.md."""
+"""A job from the files of a run that already exists. See docs/check-a-run.md."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

@@ -44,7 +44,7 @@ class Review(Displayed):
     notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON of `shardwise review`; docs/check-a-run.md explains each key."""
+        """The JSON of `shardwise review`; docs/jobs.md explains each key."""
         return {
             "answer": self.answer,
             "job": self.estimate.job.to_dict(),

@@ -68,7 +68,7 @@ class Plan(Displayed):
         return self.plans[0] if self.plans else None
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON of `shardwise plan`; docs/planner.md explains each key."""
+        """The JSON of `shardwise plan`; docs/jobs.md explains each key."""
         return {
             "not_understood": list(self.job.model.not_understood),
             "answer": str(self.answer),
