@@ -104,7 +104,7 @@ def _layout_key(name: str) -> tuple[str, ...]:
 def _job_keys() -> Iterable[str]:
     yield "## A job's keys"
     yield (
-        "Each is also a flag, such as `--seq-len`. [Job files](jobs.md) explains the format, and these keys:\n"
+        "Each is also a flag, such as `--seq-len`. [Job files](jobs.md) has the format, and these keys:\n"
         f"{_listed(name for name, key in PLAN_KEYS.items() if not key.meaning)}."
     )
     yield _table(
