@@ -3,6 +3,16 @@
     python tools/router_load.py MODEL_FOLDER TEXT_FILE...
 
 It needs torch and transformers, which Shardwise does not. The model is a Granite mixture of experts.
+
+On IBM's Granite 3.1 1B-A400M Instruct, which has 32 experts and an auxiliary loss, and 16 files of prose,
+manuals and code, an expert's tokens have a deviation of 0.71 of their mean over all the files, and 0.80
+within one. A bias cancels the lasting part, which leaves sqrt(0.80² - 0.71²) = 0.37. The busiest chip has:
+
+    EP                          2     4     8    16    32
+    in one layer             1.10  1.26  1.53  2.00  2.83
+      by the formula         1.10  1.26  1.50  1.88  2.45
+    over 24 layers           1.02  1.05  1.11  1.19  1.32
+      by the formula         1.02  1.05  1.10  1.18  1.30
 """
 
 import sys

@@ -1,9 +1,20 @@
 """Writes docs/reference.md from the definitions of a job's keys, and of the names that a page can use."""
 
+import inspect
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, Field, fields, is_dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any, get_args
 
+from shardwise.catalog import hyperparameters
+from shardwise.catalog.hardware import Hardware
+from shardwise.catalog.hardware_presets import PLANNER_GROUPS
+from shardwise.catalog.hardware_spec import FIGURES as CHIP_FIGURES
+from shardwise.catalog.model import HYPERPARAMETERS, MIXER_KINDS, Model
+from shardwise.catalog.model_presets import MODELS
+from shardwise.catalog.parameters import total_params
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.rooflines.schemes import QUANTITIES, SCHEMES
 from shardwise.chapter.variables import SUPPLIED_BY, VARIABLES
@@ -13,6 +24,7 @@ from shardwise.explorable.variable import Variable
 from shardwise.job.finetune import ALL_LINEAR, FINETUNE_KEYS, TARGETS
 from shardwise.job.keys import KeySpec
 from shardwise.job.request import PLAN_KEYS
+from shardwise.notation import count
 from shardwise.parallel.layout import KEYS, Layout, spelt
 from shardwise.planner_page.subject import PLANNING
 from shardwise_site.hooks.hook import HookRule
@@ -125,6 +137,72 @@ def _job_keys() -> Iterable[str]:
     yield f"The targets are {_listed((ALL_LINEAR, *TARGETS))}."
 
 
+def _presets() -> Iterable[str]:
+    yield "## Presets"
+    yield _table(
+        ("model", "parameters counted", "published"),
+        (
+            (_code(key), count(total_params(model)), count(model.published_params))
+            for key, model in MODELS.items()
+        ),
+    )
+    yield _table(
+        ("kind of chip", "presets"), ((kind, _listed(keys)) for kind, keys in PLANNER_GROUPS.items())
+    )
+
+
+def _comments(declared: type) -> dict[str, str]:
+    """The comment beside each field of a dataclass."""
+    return dict(re.findall(r"(?m)^    (\w+): .*?  # (.*)$", inspect.getsource(declared)))
+
+
+def _with_default(key: Field[Any]) -> str:
+    if key.default is MISSING or not key.default:
+        return _code(key.name)
+    return f"{_code(key.name)} ({str(key.default).lower().removesuffix('.0')})"
+
+
+def _shape_rows(keys: Iterable[Field[Any]]) -> Iterable[tuple[str, str]]:
+    for key in keys:
+        meaning = _comments(Model)[key.name]
+        for part in filter(is_dataclass, get_args(key.type)):
+            notes = _comments(part)
+            plain = ", ".join(_with_default(one) for one in fields(part) if one.name not in notes)
+            noted = (f"{_with_default(one)}: {notes[one.name]}" for one in fields(part) if one.name in notes)
+            meaning = "<br>".join(filter(None, (f"{meaning}. Its keys:", plain, *noted)))
+        yield _with_default(key), meaning
+
+
+def _shape_keys() -> Iterable[str]:
+    keys = [key for key in fields(Model) if key.compare]
+    yield "## A shape's keys"
+    yield (
+        "[Shapes](models.md#shapes) says which keys are required, and which follow from others.\n"
+        "The rest are 0, off or empty, unless a default is in brackets."
+    )
+    yield _table(("key", "meaning"), _shape_rows(key for key in keys if key.name not in HYPERPARAMETERS))
+    yield _table(
+        ("letter of `attention_pattern`", "the layer's attention", "the key with its sizes"),
+        ((_code(letter), kind.title, kind.key and _code(kind.key)) for letter, kind in MIXER_KINDS.items()),
+    )
+    yield "`R` reuses the selection of an earlier `I`. `C` is compressed 4:1, and `H` 128:1."
+    yield "These are the hyperparameters. One that is left out is not known."
+    yield _table(("key", "meaning"), _shape_rows(key for key in keys if key.name in HYPERPARAMETERS))
+    words = {
+        "position_embedding": hyperparameters.POSITION_EMBEDDINGS,
+        "rope.scaling": hyperparameters.ROPE_SCALINGS,
+        "activation.kind": hyperparameters.ACTIVATIONS,
+        "router.score": hyperparameters.ROUTER_SCORES,
+    }
+    yield _table(("key", "values"), ((_code(key), _listed(values)) for key, values in words.items()))
+
+
+def _chip_figures() -> Iterable[str]:
+    yield "## A chip's figures"
+    yield "They are in FLOP/s, bytes/s and bytes, and a job may [change any](models.md#changing-a-figure)."
+    yield _table(("figure", "meaning"), ((_code(name), _comments(Hardware)[name]) for name in CHIP_FIGURES))
+
+
 def reference() -> str:
     samples = {unit: _SAMPLES.get(unit, 4_194_304) for unit in UNITS}
     parts = [
@@ -132,6 +210,9 @@ def reference() -> str:
         "Every key of a job, and every name that [a page](writing.md) can use.\n"
         "`python tools/write_reference.py` writes this page from the definitions.",
         *_job_keys(),
+        *_presets(),
+        *_shape_keys(),
+        *_chip_figures(),
         "## Hooks",
         "Within a sentence:",
         _hooks(roles_of(training_site())),

@@ -132,7 +132,7 @@ def test_mean_errors_are_within_15_percent_in_memory_and_30_in_time(runs):
 
 
 def test_the_docs_give_the_errors_to_within_what_a_small_refit_moves():
-    page = (Path(__file__).parents[2] / "docs" / "fine-tuning.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "accuracy.md").read_text(encoding="utf-8")
     written = [line for line in page.splitlines() if line.startswith("|")]
     for row in list(table())[2:]:
         (stated,) = (line for line in written if line.split("|")[1] == row.split("|")[1])

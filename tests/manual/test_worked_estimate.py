@@ -1,4 +1,4 @@
-"""The arithmetic of docs/worked-estimate.md. Only fitted rates and operators' times come from the engine."""
+"""The arithmetic of docs/estimator.md. Only fitted rates and operators' times come from the engine."""
 
 import pytest
 from manual.pages import ROOT, text_of
@@ -9,6 +9,7 @@ from shardwise.estimator.fitted import CONSTANTS, TIME_ERRORS
 from shardwise.estimator.time.layer_time import head_cost, layer_times, microbatch_of
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
+from shardwise_site.training.measured.conformance_table import conformance_rows
 
 LAYERS, WIDTH, KV_WIDTH, MLP_WIDTH, VOCAB = 32, 4096, 1024, 14_336, 128_256
 CHIPS, NODES, TP, DP, SEQUENCES, LENGTH = 64, 8, 2, 32, 256, 8192
@@ -25,7 +26,7 @@ WEIGHT_FLOPS = 6 * (LAYERS * LAYER + TABLE)
 ATTENTION_FLOPS = 6 * LAYERS * 2 * WIDTH * LENGTH / 2
 CHIP_FLOPS = (WEIGHT_FLOPS + ATTENTION_FLOPS) * TOKENS / CHIPS
 
-PROSE = " ".join(text_of(ROOT / "docs" / "worked-estimate.md").rpartition("```")[2].split())
+PROSE = " ".join(text_of(ROOT / "docs" / "estimator.md").rpartition("```")[2].partition("\n## ")[0].split())
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +61,6 @@ def test_the_model():
     total = LAYERS * LAYER + 2 * TABLE + NORMS
     assert shardwise.count_model("llama-3-8b")["total_params"] == total
     assert_says(
-        f"{LAYER / 1e6:.0f}M parameters in a layer",
-        f"or {TABLE / 1e6:.0f}M parameters",
         f"has {total / 1e9:.2f}B parameters",
         f"holds {HELD / 1e9:.2f}B",
     )
@@ -81,7 +80,7 @@ def test_memory(result):
     peak, limit = sum(parts.values()), (HBM - 3e9) / 1.05
     assert result.memory._asdict() == approx(parts)
     assert result.memory_limit_bytes == approx(limit)
-    assert_says(*map(gb, (*parts.values(), peak, limit, limit - peak)), *map(mb, buffers))
+    assert_says(*map(gb, (*parts.values(), peak, limit, limit - peak)))
     assert_says(f"{token_bytes / 1e3:.0f} kB", f"software {HBM / 1e9:.0f} GB")
 
 
@@ -107,7 +106,6 @@ def test_compute(result, work):
     assert_says(
         *(f"| {part:.2f} s |" for part in parts),
         f"sustains {work.rates.matmul / 1e12:.0f} TFLOP/s",
-        f"would take {6 * LAYERS * LAYER * TOKENS / CHIPS / work.rates.matmul:.2f} s",
         f"only {ATTENTION_FLOPS * TOKENS / CHIPS / attention_s / 1e12:.0f} TFLOP/s",
         f"the {sum(parts):.2f} s of `compute`",
     )
@@ -118,10 +116,7 @@ def test_tensor_parallel_traffic(result, work):
     each_s = sent / pair.W_inside + pair.latency_s + CONSTANTS.rendezvous_s
     exposed_s = count * each_s * (1 - CONSTANTS.activation_overlap)
     assert result.time.tp == approx(exposed_s)
-    assert_says(
-        f"{count:,} collectives", mb(sent), f"{pair.W_inside / 1e9:.0f} GB/s", f"{each_s * 1e6:.0f} µs"
-    )
-    assert_says(f"microbatch has {count // MICROBATCHES},")
+    assert_says(f"{count:,} collectives of {mb(sent)}")
     assert_says(ms(count * each_s), f"fitted {CONSTANTS.activation_overlap:.0%}", ms(exposed_s))
 
 
@@ -132,23 +127,32 @@ def test_data_parallel_traffic(result, work):
     latency_s = 2 * LAYERS * (ring.latency_s + (DP - 1) * CONSTANTS.ring_hop_s)
     exposed_s = (transfer_s + latency_s) * (1 - CONSTANTS.weight_overlap)
     assert result.time.dp == approx(exposed_s)
-    assert_says(gb(moved), f"{ring.W_across / 1e9:.1f} GB/s", f"fitted {CONSTANTS.weight_overlap:.0%}")
-    assert_says(f"{2 * LAYERS} collectives waits {latency_s / (2 * LAYERS) * 1e6:.0f} µs")
-    assert_says(ms(transfer_s), ms(transfer_s + latency_s), ms(exposed_s))
+    assert_says(gb(moved), f"fitted {CONSTANTS.weight_overlap:.0%}")
+    assert_says(ms(transfer_s + latency_s), ms(exposed_s))
 
 
 def test_the_optimizer(result):
     gradients, update_bytes = 3 * 4 * HELD, 2 * 12 + 4 * 4 + 4 + 2
     moved = gradients + update_bytes * HELD / DP
-    assert_says(gb(gradients), f"{update_bytes} bytes for each", gb(moved - gradients))
     moving_s = moved / (0.8 * HBM_BYTES_PER_S)
     assert result.time.optimizer == approx(moving_s + CONSTANTS.step_overhead_s)
-    assert_says(gb(moved), ms(moving_s), ms(CONSTANTS.step_overhead_s), ms(result.time.optimizer))
+    assert_says(gb(moved), ms(result.time.optimizer))
 
 
 def test_the_accuracy_page_gives_the_error_of_each_kind_of_job():
     page = text_of(ROOT / "docs" / "accuracy.md")
     assert [kind for kind, error in TIME_ERRORS.items() if f"| {kind} | {error:.0%} |" not in page] == []
+
+
+def test_the_accuracy_page_gives_the_checks_by_the_frameworks():
+    page = text_of(ROOT / "docs" / "accuracy.md")
+    rows = [
+        f"| {row.title} | {row.accepted} | {row.memory.runs} | {row.memory.mean:.1%} "
+        f"| {row.memory.worst:.0%} | {row.memory_set_aside.mean:.1%} ({row.memory_set_aside.runs}) |"
+        for row in conformance_rows()
+        if row.key != "transformers"
+    ]
+    assert [row for row in rows if row not in page] == []
 
 
 def test_stragglers_and_the_whole_step(result):
@@ -160,5 +164,5 @@ def test_stragglers_and_the_whole_step(result):
     assert_says(
         f"fitted {CONSTANTS.straggling:.2%}", ms(stragglers_s), f"step of {step_s:.2f} s", f"{mfu:.1%}"
     )
-    assert_says(f"by {1 + error:.2f} and by {1 - error:.2f}")
-    assert_says(f"within {error:.0%}", f"{step_s / (1 + error):.2f} s to {step_s / (1 - error):.2f} s")
+    likely = f"likely {step_s / (1 + error):.2f} s to {step_s / (1 - error):.2f} s"
+    assert likely in text_of(ROOT / "docs" / "estimator.md")

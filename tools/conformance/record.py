@@ -1,4 +1,4 @@
-"""Put exports to a real framework, and store what it says. docs/conformance.md has the set-up.
+r"""Put exports to a real framework, and store what it says.
 
     python tools/conformance/record.py FRAMEWORK --python PATH [--plans] [--judges N] [ID...]
 
@@ -7,6 +7,29 @@ So do the seeded jobs of any SWEEP, which are then the ones that are set aside.
 FRAMEWORK/judge.py runs in the framework's own Python, with no network, and prints JSON for each file.
 So does FRAMEWORK/tiny.py, where there is one, which really trains a tiny model.
 Only settings that have no record yet are judged.
+
+A record is found by the framework's release and the export's settings, without their comments, so a refit
+leaves it valid. Add a job at the end of its list, since every fourth case is set aside. `--plans` searches
+the planned jobs again. The network is cut off by `unshare -n`, which needs Linux and root, because the TPU
+libraries would otherwise look for a cloud's metadata server.
+
+The frameworks take about 10 GB, in three environments:
+
+    uv venv --python 3.12 torch-env
+    uv pip install --python torch-env torchtitan==0.4.0 'torch==2.16.*' megatron-core==0.21.0 omegaconf
+    uv pip install --python torch-env --no-deps --target torch-env/megatron-extras \
+      transformer-engine==2.21.0 fla-core==0.5.2 emerging-optimizers==0.3.0
+
+    uv venv --python 3.12 jax-env
+    uv pip install --python jax-env --no-deps maxtext==0.2.7
+    uv pip install --python jax-env jax==0.12.1 flax optax orbax-checkpoint omegaconf pydantic aqtp qwix \
+      tokamax chex jaxtyping ml-collections tensorboardx grain sentencepiece tiktoken transformers \
+      datasets pillow psutil requests drjax einshape pathwaysutils sympy jsonlines tenacity jinja2 \
+      google-cloud-storage google-api-python-client ml-goodput-measurement tabulate
+
+    uv venv hf-env
+    uv pip install --python hf-env torch==2.13.0 transformers==5.27.1 trl==1.21.0 peft==0.22.0 \
+      accelerate==1.16.0 deepspeed==0.20.4 bitsandbytes==0.51.0 liger-kernel==0.8.7 fla-core==0.5.2
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""The architecture of a decoder Transformer. Field names are the keys of a job's `model` shape."""
+"""The architecture of a decoder Transformer. Field names are the keys of a job's `model` shape.
+
+The comments on the fields, and on those of their parts, are their meanings in docs/reference.md.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -52,81 +55,81 @@ HYPERPARAMETERS = (
 class Model:
     """A language model's shape. `experts` and `top_k` count routed experts only; a dense model has none."""
 
-    name: str
+    name: str  # a label, which is cut to 80 characters
     hub_id: str = ""  # the repository on the Hugging Face Hub from which it is loaded
-    layers: int
-    hidden: int
+    layers: int  # the number of layers, up to 4,096
+    hidden: int  # the model's width
     ffn: int  # the width of a dense layer's MLP
-    heads: int
-    kv_heads: int
-    head_dim: int
-    vocab: int
-    gated: bool = True
-    tied_embeddings: bool = False
-    mlp_pattern: str = ""  # a letter a layer, repeated as far as needed
+    heads: int  # the query heads
+    kv_heads: int  # the key-value heads, which must divide `heads`
+    head_dim: int  # the width of one head
+    vocab: int  # the size of the vocabulary
+    gated: bool = True  # an MLP has three matrices, as with SwiGLU, and not two
+    tied_embeddings: bool = False  # the embedding and the output head share one matrix
+    mlp_pattern: str = ""  # a letter a layer, repeated: `F` has an MLP or experts, and `N` has neither
     loops: int = 1  # times that a token goes through all the layers
 
-    experts: int = 0
-    top_k: int = 0
-    shared_experts: int = 0
-    expert_ffn: int = 0
+    experts: int = 0  # the routed experts
+    top_k: int = 0  # the routed experts that a token visits
+    shared_experts: int = 0  # the experts that every token visits
+    expert_ffn: int = 0  # the width of one expert
     shared_ffn: int = 0  # the width of a shared expert, where it is not `expert_ffn`
-    shared_gate: bool = False
+    shared_gate: bool = False  # the shared experts' output has a gate
     expert_latent: int = 0  # the width that routed experts work on, where it is not `hidden`
-    dense_layers: int = 0  # layers of an MoE model that keep a dense MLP
+    dense_layers: int = 0  # layers of an MoE model that keep a dense MLP; only `F` layers count
     interleaved: bool = False  # the dense layers are spread evenly, not first
     zero_experts: int = 0  # further choices of the router, which do no work; `top_k` leaves them out
 
-    sliding_window: int = 0
-    sliding_layers: int = 0
+    sliding_window: int = 0  # the tokens in a sliding window of attention
+    sliding_layers: int = 0  # the layers that have it, spread evenly over those of softmax attention
     sliding_kv_heads: int = 0  # where sliding layers differ from `kv_heads`
-    sliding_heads: int = 0
-    sliding_head_dim: int = 0
-    sliding_sinks: bool = False
+    sliding_heads: int = 0  # where sliding layers differ from `heads`
+    sliding_head_dim: int = 0  # where sliding layers differ from `head_dim`
+    sliding_sinks: bool = False  # only sliding layers have sink logits
     chunked: bool = False  # the window does not slide: a token sees only the earlier ones of its chunk
     value_dim: int = 0  # where values are not `head_dim` wide
-    keys_are_values: bool = False  # in the layers without a window
+    keys_are_values: bool = False  # the layers without a window have no value projection
     shared_kv_layers: int = 0  # the last layers, which read an earlier layer's keys and values
     shared_kv_ffn: int = 0  # the width of their MLP, where it is not `ffn`
     attention_pattern: str = ""  # a letter a layer, repeated as far as needed
-    mla: LatentAttention | None = None
-    linear: LinearAttention | None = None
-    sparse: SparseAttention | None = None
-    low_rank: LowRankAttention | None = None
-    mamba: Mamba | None = None
-    gated_linear: GatedLinearAttention | None = None
+    mla: LatentAttention | None = None  # latent attention; a `q_lora_rank` of 0 projects queries directly
+    linear: LinearAttention | None = None  # a gated delta rule, as in Qwen3-Next and Kimi Linear
+    sparse: SparseAttention | None = None  # an indexer, and attention to the entries that it selects
+    low_rank: LowRankAttention | None = None  # DeepSeek-V4's projections
+    mamba: Mamba | None = None  # Mamba-2, or with a `step_rank` the first Mamba
+    gated_linear: GatedLinearAttention | None = None  # linear attention with a fixed decay and a gate
     short_conv: int = 0  # the taps of a convolution that stands in attention's place
-    attention_gate: bool = False
+    attention_gate: bool = False  # attention's output has a gate
     head_gate: bool = False  # one gate a head, not one a channel
-    attention_sinks: bool = False
+    attention_sinks: bool = False  # each head has a sink logit
     extra_width: int = 0  # outputs of any further projections of `hidden` in each layer
 
     qk_norm: str = ""  # "head": one weight vector for all heads; "full": one for each
-    layer_norms: int = 2
-    outer_norms: int = 1
-    norm_bias: bool = False
-    qkv_bias: bool = False
-    out_bias: bool = False
-    mlp_bias: bool = False
-    router_bias: bool = False
-    head_bias: bool = False
+    layer_norms: int = 2  # the norms in each layer
+    outer_norms: int = 1  # the norms outside the layers
+    norm_bias: bool = False  # the norms have biases
+    qkv_bias: bool = False  # the projections of queries, keys and values have biases
+    out_bias: bool = False  # attention's output projection has a bias
+    mlp_bias: bool = False  # the MLPs have biases
+    router_bias: bool = False  # the router has a bias
+    head_bias: bool = False  # the output head has a bias
     positions: int = 0  # rows of a learned position table
     embedding_width: int = 0  # where the token tables are not `hidden` wide
-    layer_embedding: LayerEmbedding | None = None
+    layer_embedding: LayerEmbedding | None = None  # a further token table for each layer
     ngram_rows: int = 0  # of hashed tables of runs of tokens, which together are `hidden` wide
-    residual_streams: int = 1  # that hyper-connections keep
+    residual_streams: int = 1  # that hyper-connections keep; their mixing weights are in `extra_width`
     attention_residuals: int = 0  # the layers in a block, where a layer attends over earlier blocks' outputs
     tower_params: int = 0  # of vision and audio towers, which only a framework that loads them holds
 
     # An empty `position_embedding`, `rope`, `norm`, `activation`, `scales` or `router` is not known.
-    position_embedding: str = ""
-    rope: Rope | None = None
+    position_embedding: str = ""  # how positions are told apart; it follows from `rope` or `positions`
+    rope: Rope | None = None  # the rotary embeddings, whose scaling's keys are those of transformers
     sliding_rope: Rope | None = None  # where layers that see only their window differ from `rope`
-    rope_pattern: str = ""  # a letter a layer, repeated as far as needed, where some layers do not rotate
-    norm: Norm | None = None
-    activation: Activation | None = None
-    scales: Scales | None = None
-    router: Router | None = None
+    rope_pattern: str = ""  # a letter a layer, repeated: `R` has rotary embeddings, and `N` has none
+    norm: Norm | None = None  # the norms' epsilon and kind
+    activation: Activation | None = None  # the MLP's function
+    scales: Scales | None = None  # fixed multipliers and soft caps; an empty table says that it has none
+    router: Router | None = None  # how tokens choose experts, and how that is balanced
     extras: tuple[str, ...] = ()  # what else it computes that no key describes, and so no export writes
 
     source: Citation | None = field(default=None, compare=False, repr=False)

@@ -24,7 +24,7 @@ class LinearAttention:
     value_dim: int
     conv_kernel: int = 4
     decay_rank: int = 0  # with a rank, each channel has its own decay; without, each head
-    gate_rank: int = 0
+    gate_rank: int = 0  # of the output's gate
     channel_decay: bool = False  # each channel has its own decay, with no low-rank step
 
 

@@ -152,7 +152,7 @@ def _implied(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def model_from_shape(mapping: Mapping[str, Any]) -> Model:
-    """The model that a shape describes. docs/shapes.md lists the keys and their defaults."""
+    """The model that a shape describes. docs/reference.md lists the keys."""
     values = _read(Model, mapping, "model")
     if not values.get("name"):
         values.pop("name", None)

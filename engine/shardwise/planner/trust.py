@@ -21,7 +21,7 @@ OTHER_HARDWARE = "hardware with these figures"
 # How much wider a range is away from the measured runs. These are assumed.
 UNLIKE, UNMEASURED_FAMILY = 1.2, 2.0
 WIDEST = 0.6
-# What the measured LoRA and QLoRA runs add, which no constant was fitted to; see docs/fine-tuning.md.
+# What the measured LoRA and QLoRA runs add, which no constant was fitted to; see docs/accuracy.md.
 FINETUNING_TIME_ERROR = 0.35
 FINETUNED_FAMILIES = frozenset({"ada"})
 FINETUNED_TRAITS = frozenset(

@@ -5,6 +5,10 @@
 Each file gets one line of JSON, in order. The flags, the environment and the number of GPUs are those of
 the file's own launch command. A rank of each different pipeline stage then trains for two steps in a fake
 world, at the model's full size, on tensors that hold nothing.
+
+Transformer Engine's Python runs as it is, with stand-ins for the kernels, which each record names. So what a
+kernel refuses was only read: for attention, in cuDNN's frontend 1.35. The forward step and the data are the
+judge's own, since the wheel has no pretrain_gpt.py.
 """
 
 import gc

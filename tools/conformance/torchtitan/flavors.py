@@ -3,6 +3,10 @@
     unshare -n TORCHTITAN_PYTHON tools/conformance/torchtitan/flavors.py deepseek_v3/671B=torchtitan_plan.py
 
 For each pair it prints the settings that differ, ours first. Initialization is left out.
+
+The Llamas and Qwen3.8 build the same model. Elsewhere the export follows the model's config, so these
+differences are expected: Qwen3-235B's rotary base, the balancing losses of gpt-oss and DeepSeek-V3,
+DeepSeek-V4's limit on SwiGLU, and Kimi K3's vision encoder.
 """
 
 import importlib

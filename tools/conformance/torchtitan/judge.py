@@ -5,6 +5,9 @@
 It prints a line of JSON for each file. torchtitan's own loader reads the recipe, and its own Trainer builds
 the model, the mesh, the schedule and the optimizer. The peak is that of the heaviest pipeline rank. It counts
 the tensors of an eager run, and neither the allocator's slack nor NCCL's buffers.
+
+The kernels of FlexAttention, Attention Gym, torchao and DeepEP have stand-ins, which each record names. What
+they refuse was read in Attention Gym 0.0.17, torchao 0.18 and DeepEP 2.5, as published in deepinfer-ep.
 """
 
 import gc

@@ -4,6 +4,8 @@
 
 Each file gets one line of JSON, with the losses of the first and the last step. The model is of the export's
 family, and has two narrow layers. Each GPU is a process, joined to the others by gloo.
+
+It leaves out what has no kernel for a CPU: Liger, FlashAttention, paging and offloaded activations.
 """
 
 # ruff: noqa: E402  (DeepSpeed chooses its device as it is imported.)

@@ -75,7 +75,7 @@ def reserve(job: Job) -> Reserve:
 
 
 def memory_is_unchecked(job: Job, layout: Layout) -> bool:
-    """What neither the measured runs nor the traces of its own code show (docs/megatron.md)."""
+    """What neither the measured runs nor the traces of its own code show."""
     model = job.model
     # A trace routes evenly, captures no graph, and has no streams on which a copy could fall behind.
     beyond_a_trace = (layout.ep > 1 and job.routing_imbalance != 1) or layout.cuda_graphs or layout.offload

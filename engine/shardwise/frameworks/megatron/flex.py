@@ -1,4 +1,8 @@
-"""The flex dispatcher, which a layout calls `deepep`, and what its two libraries refuse."""
+"""The flex dispatcher, which a layout calls `deepep`, and what its two libraries refuse.
+
+DeepEP's limits were read in its release 1.0.0, and the multiple of a warp in deepinfer-ep 2.5.0. HybridEP's
+source was not to be had, so its limits follow megatron-core and the recipes of Megatron Bridge 0.8.
+"""
 
 from shardwise.frameworks.common.deep_ep import MOST_CHOICES, WARP_WIDTH
 from shardwise.frameworks.megatron import features, placement

@@ -1,4 +1,4 @@
-"""A plan to take away: a job file, a document, a table, or a framework's settings. See docs/exports.md."""
+"""A plan to take away: a job file, a document, a table, or a framework's settings. See docs/frameworks.md."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""Which layouts are like those that the TPU compiler has checked. docs/maxtext.md lists the compiles."""
+"""Which layouts are like those that the TPU compiler has checked.
+
+tools/conformance/maxtext/compiles.jsonl holds those compiles, which libtpu 0.0.55 made.
+"""
 
 from shardwise.frameworks.maxtext.mesh import chip_name, slice_chips
 from shardwise.frameworks.maxtext.model.shape import decoder_of
