@@ -87,8 +87,7 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
             error = reader.page.locator("#sw-build-error")
             expect(error).to_contain_text("notes.md:1: unknown name “fsdp.flor”")
 
-            manual = (ROOT / "docs" / "writing.md").read_text(encoding="utf-8")
-            notes.write_text(re.search(r"(?s)````markdown\n(.*?)````", manual)[1], encoding="utf-8")
+            shutil.copy(ROOT / "sitegen/shardwise_site/cli/starter/training/index.md", notes)
             expect(reader.page.locator("h1")).to_have_text("Our next run")
             reader.ready().shows("price * DP * 24", "$61,440")
 

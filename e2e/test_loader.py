@@ -204,8 +204,8 @@ def test_a_browser_without_webassembly_is_told_so(tab, url):
         ("data:", "would not run the engine’s worker"),
     ],
 )
-def test_the_documented_policy_is_enough_and_all_of_it_is_needed(tab, url, left_out, outcome):
-    manual = (Path(__file__).parents[1] / "docs" / "runtime.md").read_text(encoding="utf-8")
+def test_the_documented_policy_is_enough_and_python_needs_what_it_says(tab, url, left_out, outcome):
+    manual = (Path(__file__).parents[1] / "docs" / "hosting.md").read_text(encoding="utf-8")
     policy = re.search(r"Content-Security-Policy: (.*)", manual)[1].replace(left_out, "")
     headers = {"Content-Security-Policy": policy, "Content-Type": "text/html"}
     tab.route(url, lambda route: route.fulfill(response=route.fetch(), headers=headers))

@@ -222,7 +222,7 @@ def reference() -> str:
         f"An expression can call {_listed([*FUNCTIONS, 'plural', 'defined', 'why'])}.",
         "## Variables",
         "The names are the same in Markdown, links, embeds and `--set`.\n"
-        "A page may [declare any of them](formulas.md#which-names-are-free) for a use of its own.",
+        "A page may [declare any of them](markdown.md#variables-and-formulas) for a use of its own.",
         _table(("name", "meaning", "default", "values"), map(_variable, VARIABLES.values())),
         "## The planner page's variables",
         "[The planner page](planner-page.md#links) explains them. `any` leaves a key unstated.",

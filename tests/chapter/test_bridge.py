@@ -29,7 +29,6 @@ from shardwise.planner.steps import finish
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.searches import chosen
 from shardwise.planner_page.subject import PLANNING
-from shardwise_site.paths import CHAPTER
 from shardwise_site.training.measured.runs import measured_runs
 
 LONG_RING = "hardware=h100&B=4194304&T=4096&DP=1024&TP=1"
@@ -126,6 +125,7 @@ def test_a_long_ring_hides_its_bytes_but_not_its_latency():
     "name", ["foundry-7b-h100_80gb-512-s2048", "narayanan-t2-175b-zero3-768", "narayanan-t2-175b-zero3-1536"]
 )
 def test_measured_rings_pool_their_ports_and_pay_for_each_rank(name):
+    """The estimator was fitted to these runs among others, so they are no independent test of it."""
     [run] = [run for run in measured_runs() if run.id == name]
 
     def over_measured(job, constants):
@@ -138,8 +138,6 @@ def test_measured_rings_pool_their_ports_and_pay_for_each_rank(name):
         over_measured(*case) for case in ((run.job, CONSTANTS), (run.job, no_latency), (one_port, no_latency))
     ]
     assert abs(ratios[0] - 1) < min(0.1, 1 - ratios[1], ratios[2] - 1)
-    row = " | ".join(f"{ratio:.2f}" for ratio in ratios)
-    assert f"| {row} |" in (CHAPTER.parent / "docs" / "diagrams.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

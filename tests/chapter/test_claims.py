@@ -84,9 +84,6 @@ def test_the_command_names_a_false_claim_and_a_link_that_shows_it(tmp_path, caps
 
 
 def test_the_manuals_examples_build_and_hold(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "claims.md").read_text(encoding="utf-8")
-    page = page_of(
-        tmp_path,
-        "\n".join(re.findall(r"```markdown\n(.*?)```", manual.partition("## Problems")[0], re.DOTALL)),
-    )
+    manual = (Path(__file__).parents[2] / "docs" / "markdown.md").read_text(encoding="utf-8")
+    page = page_of(tmp_path, re.search(r"(?s)## Claims.*?```markdown\n(.*?)```", manual)[1])
     assert [outcome[1:3] for outcome in sweep(page, STATES)] == [(4, 0), (3, 0)]

@@ -9,8 +9,6 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# The recipes for developers change the code first; see test_recipes.py.
-USERS_PAGES = [page for page in PAGES if page.stem != "extending"]
 # The commands that make a site have tests of their own.
 COMMAND = r"shardwise (?:plan|fit|estimate|review|import|compare|model|bounds) (?:.*\\\n)*.*"
 

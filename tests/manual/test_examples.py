@@ -6,8 +6,8 @@ import shutil
 import pytest
 from manual.pages import (
     COMMAND,
+    PAGES,
     ROOT,
-    USERS_PAGES,
     arguments_of,
     code_blocks,
     prints_as_shown,
@@ -22,7 +22,7 @@ EXAMPLES = ROOT / "docs" / "examples"
 
 def _commands():
     """Each with the output that the page shows for it, if any."""
-    for page in USERS_PAGES:
+    for page in PAGES:
         for block in code_blocks(page, "sh"):
             yield from ((page, command, "") for command in re.findall(f"(?m)^{COMMAND}", block))
         yield from ((page, command, shown) for command, shown in sessions(page))
@@ -50,7 +50,7 @@ def test_a_command_works_and_prints_what_is_shown(command, shown, capsys):
     "code",
     [
         pytest.param(code, id=page.name)
-        for page in USERS_PAGES
+        for page in PAGES
         for code in code_blocks(page, "python")
         if "import shardwise\n" in code
     ],

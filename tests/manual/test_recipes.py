@@ -1,4 +1,4 @@
-"""The recipes of docs/extending.md work, in a copy of the code."""
+"""The example additions in docs/examples/extending/ work, in a copy of the code."""
 
 import os
 import re
@@ -7,21 +7,22 @@ import subprocess
 import sys
 
 import pytest
-from manual.pages import ROOT, arguments_of, code_blocks, prints_as_shown, sessions
+from manual.pages import ROOT, prints_as_shown
 
-PAGE = ROOT / "docs" / "extending.md"
+PATCHES = sorted((ROOT / "docs" / "examples" / "extending").glob("*.patch"))
 PACKAGES = ("engine", "sitegen")
+POOLED = "plan --model pooled.toml --hardware h100 --chips 8 --seq-len 4k --global-batch 64"
+STEP = "--chips 16 --seq-len 4k --global-batch 64"
+ANSWERS = {
+    f"plan --model llama-3-8b --hardware x100 {STEP}": "on 16 × X100...none has the X100",
+    "model pooled.toml": "pooling in 12 layers; full in 12 layers",
+    f"{POOLED} --framework generic": "Use DP 8",
+    f"{POOLED} --framework megatron": "does not cover these keys of the model's shape: pooling_width",
+    f"plan --model llama-3-8b --hardware h100 {STEP} --export tiny": "follow tiny 1.0...tiny-train --tp",
+    f"plan --model mixtral-8x7b --hardware h100 {STEP} --framework tiny": "in Tiny: It has no experts",
+}
 
-
-def _apply_diff(folder, diff):
-    """The page's diffs name a file after ---, and part its changes with @@."""
-    for name, changes in re.findall(r"(?m)^--- (.*)\n((?:(?!--- ).*\n)*)", diff):
-        text = (folder / name).read_text(encoding="utf-8")
-        for lines in (change.splitlines(keepends=True) for change in changes.split("@@\n")):
-            old, new = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
-            assert text.count(old) == 1, f"{name} must have this once:\n{old}"
-            text = text.replace(old, new)
-        (folder / name).write_text(text, encoding="utf-8")
+pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 
 @pytest.fixture(scope="module")
@@ -30,14 +31,8 @@ def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("extended")
     for package in PACKAGES:
         shutil.copytree(ROOT / package, folder / package)
-    for script in code_blocks(PAGE, "sh"):
-        if script.startswith("cp "):
-            subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
-    for content in code_blocks(PAGE, "python", "toml"):
-        heading, _, rest = content.partition("\n")
-        (folder / heading.removeprefix("# ")).write_text(rest, encoding="utf-8")
-    for diff in code_blocks(PAGE, "diff"):
-        _apply_diff(folder, diff)
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    subprocess.run(["git", "apply", *PATCHES], cwd=folder, check=True)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(PACKAGES), "PYTHONUTF8": "1"}
 
     def run(code, *arguments):
@@ -49,10 +44,10 @@ def python(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize(("command", "shown"), [pytest.param(*one, id=one[0][10:]) for one in sessions(PAGE)])
-def test_a_command_prints_what_is_shown(python, command, shown):
-    printed = python("from shardwise_site.cli import main; raise SystemExit(main())", *arguments_of(command))
-    assert prints_as_shown(printed, shown), f"It prints:\n{printed}"
+@pytest.mark.parametrize(("command", "shown"), ANSWERS.items())
+def test_a_command_knows_the_addition(python, command, shown):
+    printed = python("from shardwise_site.cli import main; raise SystemExit(main())", *command.split())
+    assert prints_as_shown(printed, f"...{shown}..."), f"It prints:\n{printed}"
 
 
 def test_the_block_has_the_weights_of_its_two_projections(python):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from manual.pages import PAGES, ROOT, USERS_PAGES, anchors, code_blocks, code_spans, local_links, text_of
+from manual.pages import PAGES, ROOT, anchors, code_blocks, code_spans, local_links, text_of
 
 import shardwise
 
@@ -52,7 +52,7 @@ def test_pages_that_the_code_names_exist():
     assert [name for name in named if not (ROOT / name).exists()] == []
 
 
-@pytest.mark.parametrize("page", USERS_PAGES, ids=lambda page: page.name)
+@each_page
 def test_pages_for_users_teach_only_public_names(page):
     code = "\n".join([*code_blocks(page, "python"), *(one for one in code_spans(page) if "import " in one)])
     assert not re.search(r"(from|import) shardwise(\.|_site)", code)

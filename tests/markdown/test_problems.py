@@ -12,7 +12,7 @@ from shardwise_site.output.builder import read_pages
 from shardwise_site.training import training_site
 
 FRONT = "---\nsubject: none\nvariables:\n  side: {default: 1, min: 0, max: 10, step: 1}\n---\n"
-MANUAL = (Path(__file__).parents[2] / "docs" / "claims.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs" / "markdown.md").read_text(encoding="utf-8")
 (FENCE,) = re.findall(r"::::\{problem\}.*?\n::::\n", MANUAL, re.DOTALL)
 
 

@@ -69,11 +69,11 @@ def test_the_example_on_training_plans_a_run(tmp_path):
 
 
 def test_the_examples_of_formulas_and_plots_build(notes):
-    matter, plots = "".join(blocks("formulas.md", "yaml")), "".join(blocks("plots.md", "markdown"))
+    matter, plots = "".join(blocks("markdown.md", "yaml")), blocks("markdown.md", "markdown")[0]
     values = "{live}`spare` {live}`moe.day` {live}`staff`\n"
     html = pages_of(notes({"a.md": f"---\n{matter}---\n{values}{plots}"}))["index"]
     assert re.findall(r'data-value="(\d+)" data-slot', html)[:3] == [str(50_000 - 30_720), "30720", "3"]
-    assert html.count('data-figure="plot"') == 2
+    assert html.count('data-figure="plot"') == 1
 
 
 @pytest.mark.parametrize("name", ["index.md", "model.py", "notes/mine.markdown", ".github"])

@@ -1,4 +1,7 @@
-"""Where a job's chips sit in a cluster, and so which links each group of them can use."""
+"""Where a job's chips sit in a cluster, and so which links each group of them can use.
+
+TP is innermost, then CP, DP and PP, and EP is packed as tightly as it fits. A group may straddle two domains.
+"""
 
 from math import ceil, gcd, log, log2
 from typing import NamedTuple

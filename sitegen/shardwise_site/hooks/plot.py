@@ -133,5 +133,5 @@ def _plot(hook: Hook, page: Page) -> Markup:
 PLOT = HookRule(
     _plot,
     ":::{plot} B / DP, fsdp.floor over DP",
-    "A chart of your own expressions over a variable. [plots.md](plots.md) gives its options.",
+    "A chart of your own expressions over a variable. [Markdown](markdown.md#plots) gives its options.",
 )

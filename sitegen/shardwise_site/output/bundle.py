@@ -1,4 +1,7 @@
-"""Joins ES modules into one classic script, since a page opened from disk cannot import modules."""
+"""Joins ES modules into one classic script, since a page opened from disk cannot import modules.
+
+It takes named imports by relative path, `export { … }`, and `export` before `const`, `function` or `class`.
+"""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Packages Python and the engine for the browser. docs/runtime.md describes the settings."""
+"""Packages Python and the engine for the browser. docs/hosting.md describes the settings."""
 
 import json
 from collections.abc import Callable, Hashable, Mapping

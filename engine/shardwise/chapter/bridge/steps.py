@@ -1,4 +1,8 @@
-"""From the chapter's bound on one job to the estimate of that job, in steps that add up."""
+"""From the chapter's bound on one job to the estimate of that job, in steps that add up.
+
+The chapter and the estimator both let a node's GPUs pool their ports, and only the estimator charges a
+latency for each rank of a ring. tests/chapter/test_bridge.py holds both choices to published ZeRO-3 runs.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""The questions to ask of a run on N chips, in the order that they are worth asking."""
+"""The questions to ask of a run on N chips, in the order that they are worth asking.
+
+They look only at the network. Every degree in an answer divides the chips, and TP and EP are never combined.
+"""
 
 from shardwise.chapter.rooflines.parallelism import cp, ep, mixed, pipeline
 from shardwise.chapter.rooflines.quantities import quantity

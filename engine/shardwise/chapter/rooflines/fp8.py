@@ -1,6 +1,8 @@
 """The bounds with eight-bit matmuls: `fp8.*` sends bf16 as before, `fp8_sent.*` sends eight bits if it can.
 
 A bound holds C and the bytes only as their product, so a cut in the bytes is counted as a cut in C.
+
+Sums stay in bf16, and the scales that travel with eight-bit copies are left out.
 """
 
 from collections.abc import Callable

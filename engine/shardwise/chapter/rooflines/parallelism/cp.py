@@ -1,4 +1,8 @@
-"""Context parallelism: a sequence is split over CP chips, and keys and values go round a ring."""
+"""Context parallelism: a sequence is split over CP chips, and keys and values go round a ring.
+
+Attention is full and causal, and is balanced over the ring. Latent attention sends its keys and values
+expanded, which is the costly way.
+"""
 
 from math import gcd
 

@@ -1,4 +1,9 @@
-"""Expert parallelism: routed experts are spread over EP chips, and tokens travel to them and back."""
+"""Expert parallelism: routed experts are spread over EP chips, and tokens travel to them and back.
+
+On GPUs a token goes once to each chip that needs it, and crosses once to each domain. On a torus it goes once
+for each routed expert, within the most compact block of chips. EP is carved out of the DP chips, so routed
+weights are reduced outside it, and shared ones over all of them.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""Pipeline parallelism: layers are split into PP stages, and microbatches flow through them."""
+"""Pipeline parallelism: layers are split into PP stages, and microbatches flow through them.
+
+A hop crosses one chip's share of the slower network, which is the worst placement.
+"""
 
 from math import ceil
 
