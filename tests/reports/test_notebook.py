@@ -1,5 +1,7 @@
 """Answers at Python's prompt and in a notebook."""
 
+import json
+
 import pytest
 
 import shardwise
@@ -14,6 +16,7 @@ ANSWERS = {
     "Comparison": lambda job: shardwise.compare(job, ["h100", "a100"]),
     "Fit": lambda job: shardwise.fit(job | {"framework": "transformers"}),
     "Review": shardwise.review,
+    "Imported": lambda job: shardwise.import_files([(f"{NAME}.json", json.dumps(job).encode())]),
 }
 
 

@@ -1,4 +1,4 @@
-"""What makes a model itself beyond its sizes. None of it changes an estimate, but an export writes it."""
+"""What makes a model itself beyond its sizes. An export writes it, and little of it changes an estimate."""
 
 from dataclasses import dataclass
 

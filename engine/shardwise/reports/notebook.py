@@ -4,6 +4,7 @@ from shardwise.planner.comparison import Comparison
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit import Fit
+from shardwise.planner.importing import Imported
 from shardwise.planner.review import Review
 from shardwise.planner.search.plan import Plan
 from shardwise.reports.comparison import comparison_report
@@ -13,6 +14,7 @@ from shardwise.reports.figures.peak_memory import memory_figure
 from shardwise.reports.figures.standalone import standalone
 from shardwise.reports.figures.step_time import time_figure
 from shardwise.reports.fit import fit_report
+from shardwise.reports.imported import import_report
 from shardwise.reports.plan import answer_lines
 from shardwise.reports.ranking import ranking
 from shardwise.reports.render.html import render
@@ -41,7 +43,9 @@ def _parts(answer: Displayed) -> list[Html]:
             return [render(*fit_report(answer))]
         case Review():
             return [render(*review_report(answer))]
-    return [render([Paragraph(answer.summary())])]
+        case Imported():
+            return [render(*import_report(answer))]
+    raise TypeError(f"{type(answer).__name__} has no report")
 
 
 def notebook_html(answer: Displayed) -> str:

@@ -16,6 +16,7 @@ from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, Job, load_job
 from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
 from shardwise.planner.defaults import complete_layout
+from shardwise.planner.display import Displayed
 from shardwise.planner.importing.export_comment import refined
 from shardwise.planner.importing.files import RecognisedFile, recognise
 from shardwise.planner.importing.gather import gather
@@ -28,8 +29,8 @@ _METHOD = "finetune.method"
 _FOLLOWS = ("layout.dp", STEP_TIME)  # from other keys, so it is never asked for
 
 
-@dataclass(frozen=True, kw_only=True)
-class Imported:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Imported(Displayed):
     """Keys are dotted, as in `layout.tp`, everywhere but in `job` and `measured`."""
 
     job: dict[str, Any]  # a job file's content, without the `missing` keys
@@ -64,6 +65,14 @@ class Imported:
         job = {key: value for key, value in self.job.items() if key != "calibration"}
         runs = [{"job": job, "measured": step}] if step and not self.missing else []
         return runs + [{"nccl": rate} for rate in self.measured.get("nccl", ())]
+
+    def summary(self) -> str:
+        lists = {
+            "Read": [f"{name} ({kind})" for name, kind in self.files],
+            "Missing:": self.missing,
+            "Not understood:": self.not_understood,
+        }
+        return " ".join(f"{label} {', '.join(items)}." for label, items in lists.items() if items)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -58,7 +58,8 @@ def draw_scaling(
         edge = (min(plans) * max(chips for chips in points if chips < min(plans))) ** 0.5
         shaded = chart.shade("wash muted", x=(x.low, edge))
         if shaded.right - shaded.left > 50:
-            canvas.text((shaded.left + shaded.right) / 2, shaded.top + 16, "no plan", "small muted middle")
+            middle = (shaded.left + shaded.right) / 2, (shaded.top + shaded.bottom) / 2
+            canvas.text(*middle, "no plan", "small muted middle")
     chart.frame()
     ideal = chart.curve([(chips, chips * per_chip) for chips in (x.low, x.high)], "dashed muted")
     goal = chart.horizontal_rule(deadline.tokens_per_s, "", mark="deadline")
