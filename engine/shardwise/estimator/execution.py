@@ -149,7 +149,7 @@ class Executor(Protocol):
 
     def transfers(self, job: Job, layout: Layout, /) -> tuple[Transfer, ...]:
         """Reads no key of recomputation or of the schedule, nor offload_layers, chunked_loss, dispatcher
-        or expert_overlap.
+        or expert_overlap. Of the microbatches, it reads only whether there are several.
 
         `offload` may change those that stay on the chip and its host, but not those between chips.
         """

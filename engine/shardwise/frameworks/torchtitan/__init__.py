@@ -2,7 +2,7 @@
 
 from shardwise.frameworks.common.framework import Export, Framework
 from shardwise.frameworks.torchtitan import choices
-from shardwise.frameworks.torchtitan.execution import activations, buffers, fsdp
+from shardwise.frameworks.torchtitan.execution import accumulation, activations, buffers, fsdp
 from shardwise.frameworks.torchtitan.export import script
 from shardwise.frameworks.torchtitan.rules import layouts, models
 
@@ -18,6 +18,7 @@ FRAMEWORK = Framework(
     defaults=choices.defaults,
     export=Export(f"{script.MODULE}.py", "text/x-python", script.write),
     memory_is_unchecked=choices.memory_is_unchecked,
+    whole_gradient_bytes=accumulation.whole_gradient_bytes,
     layers=activations.layers,
     states=fsdp.states,
     buffers=buffers.buffers,

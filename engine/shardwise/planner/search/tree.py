@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
-from math import inf
-from operator import itemgetter, mul
+from operator import mul
 from typing import NamedTuple
 
 from shardwise.estimator.shards import TensorSplit
@@ -17,20 +15,22 @@ from shardwise.estimator.time.layer_time import (
     microbatch_of,
     padded_tokens,
 )
-from shardwise.estimator.time.step_time import handover_s, step_time
-from shardwise.estimator.time.weight_traffic import WeightTraffic, weight_traffic
+from shardwise.estimator.time.step_time import step_time
+from shardwise.estimator.time.weight_traffic import WeightTraffic
+from shardwise.estimator.validity import schedule_problem
 from shardwise.parallel.layout import Layout
-from shardwise.parallel.schedules import SCHEDULES, Pipeline
 from shardwise.planner.search.lower_bounds.experts import ExpertOptions, LeastRouting
 from shardwise.planner.search.lower_bounds.memory import ActivationBudget, MemoryBounds
 from shardwise.planner.search.lower_bounds.microbatch import MicrobatchBounds
+from shardwise.planner.search.lower_bounds.pipelines import Pipelines, ScheduleOption, pipelines_of
 from shardwise.planner.search.lower_bounds.ranks import LeastStage, least_stages
 from shardwise.planner.search.lower_bounds.recomputation import EarlyRules, RecomputeOption, RecomputeOptions
+from shardwise.planner.search.lower_bounds.replicas import ReplicaOption, ReplicaOptions
 from shardwise.planner.search.lower_bounds.step import (
     BubbleBounds,
+    Idling,
     MicrobatchTime,
     arithmetic_s,
-    least_bubble,
     longest_stage,
     step_bound_s,
 )
@@ -46,6 +46,11 @@ class Branch(NamedTuple):
     grow: Grow | None
 
 
+def _least_weights(group: Sequence[ReplicaOption]) -> WeightTraffic:
+    """For one option, or for all those up to some number of replicas."""
+    return group[-1].least_weights if len(group) > 1 else group[0].weights
+
+
 class Tree:
     """One method for each level. Each does its costly work only once its branch might still win."""
 
@@ -54,20 +59,25 @@ class Tree:
         self._memory, self._counts = MemoryBounds(space), space.work.layer_counts
         self._recompute_options, self._bubbles = RecomputeOptions(space, self._memory), BubbleBounds(space)
         self._before_schedules = EarlyRules(space, unchosen=(*LEVELS["replicas"], *LEVELS["schedules"]))
-        self._before_splits = EarlyRules(space, unchosen=("stage_layers",))
+        self._before_splits = EarlyRules(space, unchosen=("replicas", "stage_layers"))
+        self._schedule_rules = space.early_rules("schedules", unchosen=("replicas",))
+        self._replica_options = ReplicaOptions(space, self._memory)
         self._expert_options = ExpertOptions(space, self._memory)
         self._offloads = {"activations" in parts: parts for parts in space.offloads()}.values()
+        self._may_offload = any("activations" in parts for parts in self._offloads)
         self._ranks: dict[int, list[LeastStage]] = {}
 
-    def _in_flight(self, layout: Layout, bounds: MicrobatchBounds) -> list[float]:
-        """The fewest tokens on each of the bounds' ranks."""
-        tokens, microbatches = self._job.microbatch_tokens(layout), self._job.microbatches(layout)
-        return [tokens * min(microbatches, layout.pp - least.rank) for least in bounds.ranks]
-
-    def _without_states(self, layout: Layout, bounds: MicrobatchBounds) -> MicrobatchTime | None:
+    def _without_states(
+        self, layout: Layout, bounds: MicrobatchBounds, pipelines: Pipelines | None = None
+    ) -> MicrobatchTime | None:
+        """Without `pipelines`, the bound also holds for larger microbatches."""
+        if pipelines:
+            in_flight = pipelines.in_flight
+        else:
+            tokens, microbatches = self._job.microbatch_tokens(layout), self._job.microbatches(layout)
+            in_flight = [tokens * min(microbatches, layout.pp - least.rank) for least in bounds.ranks]
         options = (option for offload in self._offloads for option in bounds.options(offload))
-        free_bytes = [self.space.limit(layout).chip] * len(bounds.ranks)
-        return bounds.on_ranks(options, free_bytes, self._in_flight(layout, bounds))
+        return bounds.on_ranks(options, [self.space.limit(layout).chip] * len(bounds.ranks), in_flight)
 
     def _computing_s(self, times: Sequence[LayerTime]) -> float:
         return sum([count * time.cost.compute for count, time in zip(self._counts, times, strict=True)])
@@ -140,7 +150,7 @@ class Tree:
             how, whole = self._memory.layers(layout), layout._replace(microbatch=job.global_batch)
             share = padded_tokens(job, layout, how) / padded_tokens(job, whole, how)
         time = MicrobatchTime(*[share * seconds for seconds in whole_batch])
-        return Branch(step_bound_s(self.work, layout, time, bubble), layout, grow)
+        return Branch(step_bound_s(self.work, layout, time, [Idling(bubble)]), layout, grow)
 
     def _larger(
         self, layouts: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
@@ -154,132 +164,112 @@ class Tree:
     def _microbatch(
         self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
     ) -> Iterator[Branch]:
-        bounds, bubble = self._bounds_before_experts(layout, routing), self._bubbles.of(layout)
-        if bubble < inf and (time := self._without_states(layout, bounds)):
-            bound_s = step_bound_s(self.work, layout, time, bubble)
-            yield Branch(
-                bound_s, layout._replace(ep=routing.ep), partial(self._experts, layout, bounds, time)
-            )
+        if pipelines := pipelines_of(self.space, self._memory, layout, self._ranks[layout.pp]):
+            bounds, routed = self._bounds_before_experts(layout, routing), layout._replace(ep=routing.ep)
+            if time := self._without_states(routed, bounds, pipelines):
+                bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
+                yield Branch(bound_s, routed, partial(self._experts, layout, bounds, pipelines, time))
         yield from self._larger(larger, whole, routing)
 
-    def _experts(self, layout: Layout, bounds: MicrobatchBounds, time: MicrobatchTime) -> Iterator[Branch]:
+    def _experts(
+        self, layout: Layout, bounds: MicrobatchBounds, pipelines: Pipelines, time: MicrobatchTime
+    ) -> Iterator[Branch]:
         if not self._job.model.is_moe:
             for dense in self.space.branches("experts", layout):
-                yield from self._sharding(dense, bounds)
+                yield from self._sharding(dense, bounds, pipelines)
             return
-        bubble = self._bubbles.of(layout)
         even_s = self._computing_s(bounds.times)
         plain_s = bounds.without_recomputation().all_s
         least_traffic_s = sum(map(mul, self._counts, [layer.cost.ep for layer in bounds.times]))
         even_tp_s = sum(map(mul, self._counts, [layer.cost.tp for layer in bounds.times]))
         for traffic_s, computing_s, tp_s, choices in self._expert_options.listed(layout, bounds.quickest):
-            # A busier chip's longer matmuls hide more TP traffic. They may also hide an offload that the
-            # bound has already paid for, so those two do not add up.
             waiting_s = computing_s - even_s
-            all_s = max(time.all_s, plain_s + waiting_s + tp_s - even_tp_s) + traffic_s - least_traffic_s
+            # A busier chip's longer matmuls may hide an offload, or the TP traffic of recomputation, that the
+            # bound has already paid for. Then the two do not add up.
+            base_s = plain_s if self._may_offload or tp_s < even_tp_s else time.all_s
+            all_s = max(time.all_s, base_s + waiting_s + tp_s - even_tp_s) + traffic_s - least_traffic_s
             slowest_s = max(time.slowest_s, all_s / layout.pp)
             slower = MicrobatchTime(slowest_s, all_s, time.computing_s + waiting_s)
-            bound_s = step_bound_s(self.work, layout, slower, bubble)
-            yield Branch(
-                bound_s, layout.choosing(choices[0]), partial(self._dispatch, layout, choices, bounds)
-            )
+            bound_s = step_bound_s(self.work, layout, slower, pipelines.idlings)
+            grow = partial(self._dispatch, layout, choices, bounds, pipelines)
+            yield Branch(bound_s, layout.choosing(choices[0]), grow)
 
     def _dispatch(
-        self, parent: Layout, choices: Sequence[Choice], bounds: MicrobatchBounds
+        self, parent: Layout, choices: Sequence[Choice], bounds: MicrobatchBounds, pipelines: Pipelines
     ) -> Iterator[Branch]:
         if layout := next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None):
             batch = microbatch_of(self.work, layout, self._memory.layers(layout))
             times = layer_times(self.work, batch)
             computing_s = bounds.computing_s + self._computing_s(times) - self._computing_s(bounds.times)
             bounds = replace(bounds, times=times, computing_s=computing_s)
-            if time := self._without_states(layout, bounds):
-                bound_s = step_bound_s(self.work, layout, time, self._bubbles.of(layout))
-                yield Branch(bound_s, layout, partial(self._sharding, layout, bounds))
+            if time := self._without_states(layout, bounds, pipelines):
+                bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
+                yield Branch(bound_s, layout, partial(self._sharding, layout, bounds, pipelines))
 
-    def _sharding(self, parent: Layout, bounds: MicrobatchBounds) -> Iterator[Branch]:
+    def _sharding(self, parent: Layout, bounds: MicrobatchBounds, pipelines: Pipelines) -> Iterator[Branch]:
         for choice in self.space.possible_sharding(parent):
-            if layout := self.space.take("sharding", parent, choice):
-                yield from self._more_replicas(layout, iter(self.space.replicas(layout)), bounds)
-
-    def _more_replicas(
-        self, parent: Layout, choices: Iterator[Choice], bounds: MicrobatchBounds, optimizer_s: float = 0.0
-    ) -> Iterator[Branch]:
-        """One branch for the next choice and all after it, which leave less room and update no faster."""
-        if choice := next(choices, None):
-            free_bytes = self._memory.free_bytes(parent, choice["replicas"], bounds.ranks)
-            options = self._before_schedules.allowed(parent, bounds.options(parent.offload))
-            if free_bytes and (time := bounds.on_ranks(options, free_bytes, self._in_flight(parent, bounds))):
-                bound_s = step_bound_s(self.work, parent, time, self._bubbles.of(parent)) + optimizer_s
-                yield Branch(
-                    bound_s,
-                    parent,
-                    partial(self._replicas, parent, choice, choices, bounds, time, free_bytes),
-                )
-
-    def _replicas(
-        self,
-        parent: Layout,
-        choice: Choice,
-        others: Iterator[Choice],
-        bounds: MicrobatchBounds,
-        time: MicrobatchTime,
-        free_bytes: list[float],
-    ) -> Iterator[Branch]:
-        optimizer_s = 0.0
-        if layout := self.space.take("replicas", parent, choice):
-            weights = weight_traffic(self.work, layout, self._framework.transfers(self._job, layout))
-            optimizer_s = weights.optimizer_s
+            layout = self.space.take("sharding", parent, choice)
+            if not (layout and (replicas := self._replica_options.fitting(layout, bounds.ranks))):
+                continue
+            free = self._memory.free_bytes(layout, bounds.ranks, replicas[0].states, pipelines.gradient_bytes)
+            options = self._before_schedules.allowed(layout, bounds.options(layout.offload))
+            if not (time := bounds.on_ranks(options, free, pipelines.in_flight)):
+                continue
             # The more chunks there are, the more traffic hides.
-            chunked = (
-                layout.choosing({"virtual_stages": self._job.model.layers + 3}) if layout.pp > 1 else layout
-            )
-            bound_s = step_bound_s(self.work, chunked, time, self._bubbles.of(layout), weights)
-            yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, free_bytes, weights))
-        yield from self._more_replicas(parent, others, bounds, optimizer_s)
-
-    def _hops_s(self, layout: Layout, bubble: float) -> float:
-        """The least that the sends between stages add to a step."""
-        each_s = handover_s(self.work, layout, self._memory.layers(layout), inf)
-        return (self._job.microbatches(layout) + bubble) * each_s
+            chunked = layout.choosing({"virtual_stages": self._job.model.layers + 3 if layout.pp > 1 else 1})
+            # Replicas change a pipeline's time so little that one branch stands for them all until the end.
+            for group in [replicas] if layout.pp > 1 else [[one] for one in replicas]:
+                bound_s = step_bound_s(self.work, chunked, time, pipelines.idlings, _least_weights(group))
+                yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, pipelines, group))
 
     def _schedules(
-        self, parent: Layout, bounds: MicrobatchBounds, free_bytes: list[float], weights: WeightTraffic
+        self, parent: Layout, bounds: MicrobatchBounds, pipelines: Pipelines, replicas: list[ReplicaOption]
     ) -> Iterator[Branch]:
-        options, microbatches = bounds.options(parent.offload), self._job.microbatches(parent)
-        tokens = self._job.microbatch_tokens(parent)
-        choices = self.space.possible_schedules(parent.pp, self.space.whole_rounds(parent))
-        for (name, chunks), splits in groupby(choices, itemgetter("schedule", "virtual_stages")):
-            pipeline = Pipeline(name, parent.pp, microbatches, chunks)
-            if (bubble := least_bubble(pipeline)) < inf:
-                layout, held = (
-                    parent.choosing({"schedule": name, "virtual_stages": chunks}),
-                    SCHEDULES[name].held,
-                )
-                in_flight = [tokens * held(pipeline, one.rank) for one in bounds.ranks]
-                allowed = self._before_splits.allowed(layout, options)
-                if time := bounds.on_ranks(allowed, free_bytes, in_flight):
-                    grow = partial(
-                        self._recomputation, layout, list(splits), bounds, allowed, bubble, weights
-                    )
-                    bound_s = step_bound_s(self.work, layout, time, bubble, weights)
-                    yield Branch(bound_s + self._hops_s(layout, bubble), layout, grow)
+        options, weights = bounds.options(parent.offload), _least_weights(replicas)
+        for schedule in pipelines.options:
+            layout = parent.choosing(schedule.choice)
+            free = self._memory.free_bytes(parent, bounds.ranks, replicas[0].states, schedule.gradient_bytes)
+            allowed = self._before_splits.allowed(layout, options)
+            if time := bounds.on_ranks(allowed, free, schedule.in_flight):
+                grow = partial(self._recomputation, layout, bounds, schedule, allowed, replicas)
+                yield Branch(step_bound_s(self.work, layout, time, [schedule.idling], weights), layout, grow)
 
     def _recomputation(
         self,
         parent: Layout,
-        splits: Sequence[Choice],
         bounds: MicrobatchBounds,
+        schedule: ScheduleOption,
         options: list[RecomputeOption],
-        bubble: float,
-        weights: WeightTraffic,
+        replicas: list[ReplicaOption],
     ) -> Iterator[Branch]:
-        hops_s = self._hops_s(parent, bubble)
-        for layout in filter(None, (self.space.take("schedules", parent, split) for split in splits)):
-            budgets = self._memory.activation_budgets(layout)
+        """With the room that the fewest replicas leave."""
+        job, weights = self._job, _least_weights(replicas)
+        for layout in map(parent.choosing, schedule.splits):
+            if schedule_problem(job, layout) or any(rule.check(job, layout) for rule in self._schedule_rules):
+                continue
+            budgets = self._memory.activation_budgets(layout, replicas[0].choice)
             for option in options:
                 if time := bounds.on_stages(option, budgets, layout.virtual_stages):
-                    bound_s = step_bound_s(self.work, layout, time, bubble, weights) + hops_s
-                    yield Branch(bound_s, layout, partial(self._losses, layout, option.choice, budgets))
+                    bound_s = step_bound_s(self.work, layout, time, [schedule.idling], weights)
+                    grow = partial(self._replicas, layout, bounds, schedule.idling, option, replicas)
+                    yield Branch(bound_s, layout, grow)
+
+    def _replicas(
+        self,
+        parent: Layout,
+        bounds: MicrobatchBounds,
+        idling: Idling,
+        option: RecomputeOption,
+        replicas: list[ReplicaOption],
+    ) -> Iterator[Branch]:
+        for one in replicas:
+            layout = self.space.take("replicas", parent, one.choice)
+            if layout and self.space.allows("schedules", layout):
+                budgets = self._memory.activation_budgets(layout)
+                if not (time := bounds.on_stages(option, budgets, layout.virtual_stages)):
+                    return  # more replicas leave less room
+                bound_s = step_bound_s(self.work, layout, time, [idling], one.weights)
+                yield Branch(bound_s, layout, partial(self._losses, layout, option.choice, budgets))
 
     def _losses(
         self, parent: Layout, recomputation: Choice, budgets: list[ActivationBudget]

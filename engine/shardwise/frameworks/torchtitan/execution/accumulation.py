@@ -36,6 +36,13 @@ def _waiting_for_weights(job: Job, layout: Layout, kinds: Kinds, kept: float) ->
         yield buffer((chunks - 1) * each, LOSS, BACKWARD)
 
 
+def whole_gradient_bytes(job: Job, layout: Layout) -> float:
+    """For each parameter of a pipeline's stage, what `_gradients` holds in every backward pass."""
+    if layout.pp == 1 or layout.schedule == "gpipe":
+        return 0.0
+    return layout.grad_bytes / (layout.virtual_stages if pipeline.has_one_round(job, layout) else 1)
+
+
 def _gradients(job: Job, layout: Layout, kept: float, working: float, apart: float) -> Iterator[Allocation]:
     """A chunk has no gradients until its first backward pass."""
     width, chunks, schedule = layout.grad_bytes, layout.virtual_stages, layout.schedule

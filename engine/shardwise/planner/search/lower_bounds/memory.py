@@ -1,6 +1,7 @@
 """Whether a layout can still fit once its other choices are made, and the fewest layers that make it fit.
 
-A bound counts only the states and the kept activations, since buffers may rise or fall with any choice.
+A bound counts only the states, whole gradients and kept activations. Other buffers may rise or fall with any
+choice.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from math import ceil
 from operator import attrgetter, mul
 from typing import NamedTuple
 
-from shardwise.estimator.execution import BACKWARD, BYTES, UPDATE, Allocation, LayerExecution
+from shardwise.estimator.execution import BACKWARD, BYTES, PARAMETERS, UPDATE, Allocation, LayerExecution
 from shardwise.estimator.memory.activations import layer_activations, stage_activations
 from shardwise.estimator.memory.peak import microbatches_held, stage_bytes
 from shardwise.estimator.shards import Params, stage_params, tensor_split
@@ -19,7 +20,7 @@ from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
-from shardwise.planner.search.space import Space
+from shardwise.planner.search.space import Choice, Space
 
 # The searched keys that `Executor.states` and `Executor.layers` read.
 _SHARDING = attrgetter("tp", "pp", "dp", "ep", "expert_tp", "zero", "replicas", "offload")
@@ -56,7 +57,7 @@ class MemoryBounds:
     def __init__(self, space: Space) -> None:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
         self._expert_degrees: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
-        self._states: dict[tuple[object, ...], tuple[tuple[float, float], list[float]]] = {}
+        self._rank_params: dict[tuple[int, int, int, int], list[float]] = {}
         self._allocations: dict[tuple[object, ...], tuple[Allocation, ...]] = {}
         self.executor = _remembering_layers(space.framework)
 
@@ -75,7 +76,7 @@ class MemoryBounds:
                 held[one.on_host] += count.sharded_bytes(one.bytes_each, one.shards)
         return held[False], held[True]
 
-    def _mean_states(self, layout: Layout) -> tuple[float, float]:
+    def mean_states(self, layout: Layout) -> tuple[float, float]:
         """The mean stage's states at their largest, on the chip and on the host."""
         (whole,) = self._work.even_stages(1)
         chip, host = zip(*[self.state_bytes(layout, whole, one) for one in (BACKWARD, UPDATE)], strict=True)
@@ -88,7 +89,7 @@ class MemoryBounds:
 
     def mean_fullness(self, layout: Layout) -> float:
         """A lower bound on the fullness under any schedule."""
-        return self.fullness(layout, *self._mean_states(layout))
+        return self.fullness(layout, *self.mean_states(layout))
 
     def fitting_expert_degrees(self, mesh: Layout) -> set[tuple[int, int]]:
         """The pairs of ep and expert_tp that may run on a mesh, with a sharding whose states fit."""
@@ -110,19 +111,27 @@ class MemoryBounds:
                         break
         return self._expert_degrees[key]
 
-    def free_bytes(self, layout: Layout, replicas: int, ranks: Sequence[LeastStage]) -> list[float]:
-        """The bytes that the states leave on each of these ranks. It is empty if they cannot fit."""
-        key = _SHARDING(layout), replicas
-        limit = self._space.limit(layout)
-        if key not in self._states:
-            self._states[key] = self._mean_states(layout.choosing({"replicas": replicas})), []
-        mean, held = self._states[key]
-        if not limit.holds(*mean):
-            return []
-        if not held:
-            layout = layout.choosing({"replicas": replicas})
-            held += [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in ranks]
-        return [limit.chip - taken for taken in held]
+    def rank_states(self, layout: Layout, ranks: Sequence[LeastStage]) -> list[float]:
+        """The fewest bytes of states on each of these ranks."""
+        return [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in ranks]
+
+    def _params(self, layout: Layout, stage: Stage) -> float:
+        return sum(stage_params(self._work, stage, tensor_split(layout))[PARAMETERS])
+
+    def free_bytes(
+        self, layout: Layout, ranks: Sequence[LeastStage], states: Sequence[float], gradient_bytes: float
+    ) -> list[float]:
+        """What these states leave on each rank, with so many bytes of whole gradient for each parameter."""
+        chip = self._space.limit(layout).chip
+        if not gradient_bytes:
+            return [chip - taken for taken in states]
+        key = layout.tp, layout.pp, layout.ep, layout.expert_tp
+        if key not in self._rank_params:
+            self._rank_params[key] = [
+                min([self._params(layout, stage) for stage in one.stages()]) for one in ranks
+            ]
+        held = zip(states, self._rank_params[key], strict=True)
+        return [chip - taken - gradient_bytes * params for taken, params in held]
 
     def kept_fullness(self, layout: Layout) -> float:
         """A lower bound on the fullness of a whole layout."""
@@ -134,10 +143,15 @@ class MemoryBounds:
         )
         return self.fullness(layout, self._space.limit(layout).chip + over, 0.0)
 
-    def activation_budgets(self, layout: Layout) -> list[ActivationBudget]:
+    def activation_budgets(self, layout: Layout, replicas: Choice | None = None) -> list[ActivationBudget]:
+        """With `replicas`, the layout has not chosen its own, and has the states of these."""
         found, tokens, limit = [], self._job.microbatch_tokens(layout), self._space.limit(layout)
+        replicated = layout.choosing(replicas) if replicas else layout
+        gradient_bytes = self._framework.whole_gradient_bytes(self._job, layout)
         for stage in self._work.stages(layout, by_layers=False):
-            chip, host = self.state_bytes(layout, stage)
+            chip, host = self.state_bytes(replicated, stage)
+            if gradient_bytes:
+                chip += gradient_bytes * self._params(layout, stage)
             in_flight = tokens * microbatches_held(self._job, layout, stage)
             found.append(
                 ActivationBudget(

@@ -3,9 +3,11 @@
 None takes time to be convex in anything. They rest on these facts, which the tests check: no operator beats
 the chip's matmul rate; a larger microbatch is never slower for each token; spreading experts further never
 slows their kernels; recomputation and offloading never save time; and a schedule idles least when its
-forward pass and its two gradients take equal times and its microbatches are many.
+forward pass and its two gradients take equal times and its microbatches are many. Also, more replicas never
+leave more room, and no part of the weights' traffic shortens a step by growing.
 """
 
+from collections.abc import Sequence
 from math import ceil, inf
 from operator import mul
 from typing import NamedTuple
@@ -27,6 +29,13 @@ class MicrobatchTime(NamedTuple):
     slowest_s: float  # on the slowest stage
     all_s: float  # on all the stages together
     computing_s: float  # the same, without traffic
+
+
+class Idling(NamedTuple):
+    """The least that a schedule adds to a step."""
+
+    bubble: float  # counted in microbatches
+    hops_s: float = 0.0  # the sends between stages
 
 
 def arithmetic_s(work: Workload) -> tuple[float, float]:
@@ -60,31 +69,32 @@ class BubbleBounds:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._known: dict[tuple[int, int, bool], float] = {}
+        self._known: dict[tuple[int, int], float] = {}
 
-    def _least(self, layout: Layout, every_option: bool) -> float:
-        key = pp, microbatches, _ = layout.pp, self._space.job.microbatches(layout), every_option
+    def or_fewer_microbatches(self, layout: Layout) -> float:
+        """Fewer microbatches never shorten a schedule's bubble, but they may allow more chunks."""
+        key = pp, microbatches = layout.pp, self._space.job.microbatches(layout)
         if key not in self._known:
-            offered = self._space.possible_schedules(pp, every_option or self._space.whole_rounds(layout))
+            offered = self._space.possible_schedules(pp, whole_rounds=True)
             options = {(one["schedule"], one["virtual_stages"]) for one in offered}
             pipelines = (Pipeline(name, pp, microbatches, chunks) for name, chunks in options)
             self._known[key] = min(map(least_bubble, pipelines), default=inf)
         return self._known[key]
 
-    def of(self, layout: Layout) -> float:
-        return self._least(layout, every_option=False)
-
-    def or_fewer_microbatches(self, layout: Layout) -> float:
-        """Fewer microbatches never shorten a schedule's bubble, but they may allow more chunks."""
-        return self._least(layout, every_option=True)
-
 
 def step_bound_s(
-    work: Workload, layout: Layout, time: MicrobatchTime, bubble: float, weights: WeightTraffic | None = None
+    work: Workload,
+    layout: Layout,
+    time: MicrobatchTime,
+    idlings: Sequence[Idling],
+    weights: WeightTraffic | None = None,
 ) -> float:
+    """Under the best of the `idlings`, which come from the shortest bubble up."""
     pp, microbatches, (slowest_s, all_s, computing_s) = layout.pp, work.job.microbatches(layout), time
-    waits = bubble / (pp - 1) if pp > 1 else 0.0  # for each of the other stages
-    step_s = microbatches * (slowest_s + work.straggling * computing_s / pp) + waits * (all_s - slowest_s)
+    step_s, waits = microbatches * (slowest_s + work.straggling * computing_s / pp), 0.0
+    if pp > 1:
+        others_s, waits = (all_s - slowest_s) / (pp - 1), idlings[-1].bubble / (pp - 1)
+        step_s += min([bubble * others_s + hops_s for bubble, hops_s in idlings])
     if weights:
         # A slower slowest stage hides more traffic and shortens the bubble, but never by more than it adds.
         exposed_s = exposed_traffic_s(work, layout, weights.network, slowest_s)
