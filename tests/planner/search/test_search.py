@@ -1,7 +1,8 @@
 """The search against brute force, and the lower bounds that its pruning rests on."""
 
 import random
-from itertools import accumulate
+from itertools import accumulate, product
+from math import inf
 
 import pytest
 from planner.sample_jobs import job
@@ -9,11 +10,13 @@ from planner.search.brute_force import fitting_layouts, random_finetuning_job, r
 from sweeps import sampled
 
 from shardwise import estimate, plan
+from shardwise.estimator.execution import BACKWARD, PARAMETERS
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
 from shardwise.job.job import load_job
-from shardwise.planner.search.best_first import fill
+from shardwise.parallel.layout import Layout
+from shardwise.planner.search.best_first import any_within, fill
 from shardwise.planner.search.candidates import candidates
 from shardwise.planner.search.ranking.shortlist import Shortlist, effort, techniques
 from shardwise.planner.search.tree import Tree
@@ -124,3 +127,31 @@ def test_a_model_whose_layers_share_an_indexer_is_cut_only_where_one_starts():
     cuts = list(accumulate(best.layout.stage_layers))[:-1]
     # Its config.json gives an indexer to the first three layers, and then to every fourth.
     assert cuts and all(cut < 3 or cut % 4 == 2 for cut in cuts)
+
+
+@pytest.mark.parametrize("seed", sampled(range(24), every=3))
+def test_a_dive_finds_a_layout_within_a_time_only_if_the_fastest_is(seed):
+    work = Workload(load_job(random_job(seed)))
+    framework, spaces = framework_named(work.job.framework), candidates(work).spaces
+    best_s = min((step_time(work, framework, one).total for one in fitting_layouts(work)), default=inf)
+    assert finish(any_within(spaces, ROUNDING * best_s)) == (best_s < inf)
+    assert not finish(any_within(spaces, 0.999 * best_s))
+
+
+@pytest.mark.parametrize("framework", [*PRETRAINING_FRAMEWORKS, "generic", "transformers"])
+def test_transfers_read_only_whether_there_are_several_microbatches(framework):
+    task, transfers = load_job(job("llama-3-8b", "h100", 8, 2048, 96)), framework_named(framework).transfers
+    for zero, pp, offload in product(range(4), (1, 2), ((), ("optimizer",))):
+        layout = Layout(pp=pp, dp=8 // pp, zero=zero, offload=offload, framework=framework)
+        assert len({transfers(task, layout._replace(microbatch=size)) for size in (1, 2, 3, 6)}) == 1
+
+
+@pytest.mark.parametrize("batch", [8, 64])
+@pytest.mark.parametrize(("schedule", "chunks"), [("1f1b", 1), ("interleaved", 2), ("zbv", 2), ("gpipe", 1)])
+def test_the_whole_gradients_that_the_bounds_count_are_among_the_buffers(batch, schedule, chunks):
+    task, titan = load_job(job("llama-3-8b", "h100", 8, 2048, batch)), framework_named("torchtitan")
+    layout = Layout(pp=4, dp=2, schedule=schedule, virtual_stages=chunks, framework="torchtitan")
+    held = [
+        one for one in titan.buffers(task, layout) if one.sized_by == PARAMETERS and BACKWARD in one.during
+    ]
+    assert titan.whole_gradient_bytes(task, layout) == sum(one.bytes_each for one in held)

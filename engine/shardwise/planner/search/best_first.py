@@ -1,6 +1,6 @@
 """Branch and bound: layouts leave a heap in the order of their step time, and most are never built."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any
@@ -15,6 +15,7 @@ from shardwise.planner.steps import Steps
 
 _ROUNDING = 1 - 1e-9  # keeps a bound under a step time that it equals but for the order of its sums
 _BRANCHES_A_PAUSE = 8
+_DIVE = 0.9  # a branch goes ahead of those one level up whose bounds are within this factor of its own
 
 
 def fill(
@@ -67,3 +68,27 @@ def fill(
                 yield
     shortlist.ties = ties.layouts
     return shortlist
+
+
+def any_within(spaces: Sequence[Space], ceiling_s: float) -> Steps[bool]:
+    """Whether some layout fits and is that fast. It favours deep branches, since any such layout will do."""
+    heap: list[tuple[float, int, float, Branch]] = []
+    arrivals = count()
+
+    def push(branches: Iterable[Branch], discount: float) -> None:
+        for branch in branches:
+            if branch.bound_s * _ROUNDING <= ceiling_s:
+                heappush(heap, (discount * branch.bound_s, next(arrivals), discount, branch))
+
+    for space in spaces:
+        push(Tree(space).meshes(), 1.0)
+    for popped in count(1):
+        if not heap:
+            break
+        _, _, discount, branch = heappop(heap)
+        if branch.grow is None:
+            return True
+        push(branch.grow(), _DIVE * discount)
+        if popped % _BRANCHES_A_PAUSE == 0:
+            yield
+    return False

@@ -15,7 +15,7 @@ from shardwise.job.request import MAX_PLAN_CHIPS
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.parallel.mesh import cluster_problem
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.search.best_first import fill
+from shardwise.planner.search.best_first import any_within, fill
 from shardwise.planner.search.candidates import candidates, runs_anywhere
 from shardwise.planner.search.lower_bounds.step import any_layout_s
 from shardwise.planner.search.ranking.safety import safest_tie
@@ -149,6 +149,13 @@ def _doubled_until(job: Job, step_s: float, least: float) -> Steps[Estimate | No
     return best
 
 
+def _first_in_time(job: Job, counts: list[int], step_s: float) -> Steps[Estimate | None]:
+    for chips in counts:
+        if in_time := (yield from best_on(job, chips, step_s)):
+            return in_time
+    return None
+
+
 def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
     """The best plan on the smallest round count that ends the run in time, or else the fastest."""
     step_s = days * 86_400 * job.trained_tokens / (job.run_tokens or job.trained_tokens)
@@ -156,18 +163,18 @@ def fewest_in_time(job: Job, days: float) -> Steps[Estimate | None]:
     # An impossible deadline starts where the batch still gives each chip work, to find how near one can get.
     start = max(_fewest_for_weights(job), min(least, job.global_batch, MAX_PLAN_CHIPS / 2))
     # A search with a ceiling ends early where the chips are too few, so the likely counts are tried that way.
-    best = None
-    for chips in _first_counts(job, least)[:_LIKELY_DOUBLINGS]:
-        if best := (yield from best_on(job, chips, step_s)):
-            break
-    best = best or (yield from _doubled_until(job, step_s, start))
+    # A power of two only says where to look, so its best layout is not needed unless all below it fail.
+    for enough in _first_counts(job, least)[:_LIKELY_DOUBLINGS]:
+        if (yield from any_within(candidates(Workload(replace(job, chips=enough))).spaces, step_s)):
+            counts = [*_round_counts(job, max(least, enough / 2 + 1), enough - 1), enough]
+            if in_time := (yield from _first_in_time(job, counts, step_s)):
+                return in_time
+    best = yield from _doubled_until(job, step_s, start)
     if best is None:
         return None
     most = best.job.chips - 1 if best.step_time_s <= step_s else 4 * best.job.chips
-    for chips in _round_counts(job, max(least, best.job.chips / 2 + 1), most):
-        if in_time := (yield from best_on(job, chips, step_s)):
-            return in_time
-    return best
+    counts = _round_counts(job, max(least, best.job.chips / 2 + 1), most)
+    return (yield from _first_in_time(job, counts, step_s)) or best
 
 
 def counts_around(job: Job, runs: bool) -> list[int]:

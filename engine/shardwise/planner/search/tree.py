@@ -1,8 +1,8 @@
 """The search's tree: how a partly chosen layout branches, and a lower bound on the time of each branch."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from operator import mul
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ from shardwise.planner.search.lower_bounds.step import (
 )
 from shardwise.planner.search.space import LEVELS, Choice, Space
 
+_NO_EXPERT_SPLIT = {"ep": 1, "expert_tp": 1, "dispatcher": "alltoall", "expert_overlap": False}
+Sharding = tuple[Layout, list[ReplicaOption]]  # with the replicas that it has room for
 Grow = Callable[[], Iterator["Branch"]]
 
 
@@ -76,7 +78,7 @@ class Tree:
         else:
             tokens, microbatches = self._job.microbatch_tokens(layout), self._job.microbatches(layout)
             in_flight = [tokens * min(microbatches, layout.pp - least.rank) for least in bounds.ranks]
-        options = (option for offload in self._offloads for option in bounds.options(offload))
+        options = chain.from_iterable(map(bounds.options, self._offloads))
         return bounds.on_ranks(options, [self.space.limit(layout).chip] * len(bounds.ranks), in_flight)
 
     def _computing_s(self, times: Sequence[LayerTime]) -> float:
@@ -85,7 +87,7 @@ class Tree:
     def _bounds_before_experts(self, layout: Layout, routing: LeastRouting) -> MicrobatchBounds:
         """The experts are spread to the utmost, where their kernels are quickest, but with this routing."""
         work, job = self.work, self._job
-        mesh = layout._replace(ep=1, expert_tp=1, dispatcher="alltoall", expert_overlap=False)
+        mesh = layout.choosing(_NO_EXPERT_SPLIT)
         spread = max(1, job.model.experts * max(layout.tp, layout.expert_tp))
         batch = microbatch_of(work, mesh, self._memory.layers(mesh))
         split = TensorSplit(layout.tp, layout.sequence_parallel, spread, 1)
@@ -157,7 +159,7 @@ class Tree:
     ) -> Iterator[Branch]:
         if layout := next(layouts, None):
             grow = partial(self._microbatch, layout, layouts, whole, routing)
-            routed = layout._replace(ep=routing.ep)
+            routed = layout.choosing({"ep": routing.ep})
             if time := self._without_states(routed, whole):
                 yield self._from_microbatch(routed, time, grow)
 
@@ -165,7 +167,7 @@ class Tree:
         self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
     ) -> Iterator[Branch]:
         if pipelines := pipelines_of(self.space, self._memory, layout, self._ranks[layout.pp]):
-            bounds, routed = self._bounds_before_experts(layout, routing), layout._replace(ep=routing.ep)
+            bounds, routed = self._bounds_before_experts(layout, routing), layout.choosing({"ep": routing.ep})
             if time := self._without_states(routed, bounds, pipelines):
                 bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
                 yield Branch(bound_s, routed, partial(self._experts, layout, bounds, pipelines, time))
@@ -176,7 +178,7 @@ class Tree:
     ) -> Iterator[Branch]:
         if not self._job.model.is_moe:
             for dense in self.space.branches("experts", layout):
-                yield from self._sharding(dense, bounds, pipelines)
+                yield from self._sharding(self._shardings(dense), bounds, pipelines)
             return
         even_s = self._computing_s(bounds.times)
         plain_s = bounds.without_recomputation().all_s
@@ -191,27 +193,46 @@ class Tree:
             slowest_s = max(time.slowest_s, all_s / layout.pp)
             slower = MicrobatchTime(slowest_s, all_s, time.computing_s + waiting_s)
             bound_s = step_bound_s(self.work, layout, slower, pipelines.idlings)
-            grow = partial(self._dispatch, layout, choices, bounds, pipelines)
+            grow = partial(self._dispatch, layout, choices, bounds, pipelines, slower)
             yield Branch(bound_s, layout.choosing(choices[0]), grow)
 
-    def _dispatch(
-        self, parent: Layout, choices: Sequence[Choice], bounds: MicrobatchBounds, pipelines: Pipelines
-    ) -> Iterator[Branch]:
-        if layout := next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None):
-            batch = microbatch_of(self.work, layout, self._memory.layers(layout))
-            times = layer_times(self.work, batch)
-            computing_s = bounds.computing_s + self._computing_s(times) - self._computing_s(bounds.times)
-            bounds = replace(bounds, times=times, computing_s=computing_s)
-            if time := self._without_states(layout, bounds, pipelines):
-                bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
-                yield Branch(bound_s, layout, partial(self._sharding, layout, bounds, pipelines))
-
-    def _sharding(self, parent: Layout, bounds: MicrobatchBounds, pipelines: Pipelines) -> Iterator[Branch]:
+    def _shardings(self, parent: Layout) -> Iterator[Sharding]:
         for choice in self.space.possible_sharding(parent):
             layout = self.space.take("sharding", parent, choice)
-            if not (layout and (replicas := self._replica_options.fitting(layout, bounds.ranks))):
-                continue
-            free = self._memory.free_bytes(layout, bounds.ranks, replicas[0].states, pipelines.gradient_bytes)
+            if layout and (replicas := self._replica_options.fitting(layout)):
+                yield layout, replicas
+
+    def _dispatch(
+        self,
+        parent: Layout,
+        choices: Sequence[Choice],
+        bounds: MicrobatchBounds,
+        pipelines: Pipelines,
+        time: MicrobatchTime,
+    ) -> Iterator[Branch]:
+        layout = next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None)
+        if layout and layout.pp > 1:
+            yield from self._expert_layers(layout, self._shardings(layout), bounds, pipelines)
+        elif layout and (shardings := list(self._shardings(layout))):
+            # With no pipeline, most splits lose by their weights' traffic, which spares timing the layers.
+            weights = (one.weights for _, replicas in shardings for one in replicas)
+            bound_s = min([step_bound_s(self.work, layout, time, pipelines.idlings, one) for one in weights])
+            yield Branch(bound_s, layout, partial(self._expert_layers, layout, shardings, bounds, pipelines))
+
+    def _expert_layers(
+        self, layout: Layout, shardings: Iterable[Sharding], bounds: MicrobatchBounds, pipelines: Pipelines
+    ) -> Iterator[Branch]:
+        times = layer_times(self.work, microbatch_of(self.work, layout, self._memory.layers(layout)))
+        bounds = bounds.with_times(times)
+        if time := self._without_states(layout, bounds, pipelines):
+            bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
+            yield Branch(bound_s, layout, partial(self._sharding, shardings, bounds, pipelines))
+
+    def _sharding(
+        self, shardings: Iterable[Sharding], bounds: MicrobatchBounds, pipelines: Pipelines
+    ) -> Iterator[Branch]:
+        for layout, replicas in shardings:
+            free = self._memory.free_bytes(layout, bounds.ranks, replicas[0].choice, pipelines.gradient_bytes)
             options = self._before_schedules.allowed(layout, bounds.options(layout.offload))
             if not (time := bounds.on_ranks(options, free, pipelines.in_flight)):
                 continue
@@ -228,7 +249,7 @@ class Tree:
         options, weights = bounds.options(parent.offload), _least_weights(replicas)
         for schedule in pipelines.options:
             layout = parent.choosing(schedule.choice)
-            free = self._memory.free_bytes(parent, bounds.ranks, replicas[0].states, schedule.gradient_bytes)
+            free = self._memory.free_bytes(parent, bounds.ranks, replicas[0].choice, schedule.gradient_bytes)
             allowed = self._before_splits.allowed(layout, options)
             if time := bounds.on_ranks(allowed, free, schedule.in_flight):
                 grow = partial(self._recomputation, layout, bounds, schedule, allowed, replicas)

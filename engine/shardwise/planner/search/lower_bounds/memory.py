@@ -57,6 +57,8 @@ class MemoryBounds:
     def __init__(self, space: Space) -> None:
         self._space, self._work, self._job, self._framework = space, space.work, space.job, space.framework
         self._expert_degrees: dict[tuple[int, int, int], set[tuple[int, int]]] = {}
+        self._rank_states: dict[tuple[object, ...], list[float]] = {}
+        self._means: dict[tuple[object, ...], tuple[float, float]] = {}
         self._rank_params: dict[tuple[int, int, int, int], list[float]] = {}
         self._allocations: dict[tuple[object, ...], tuple[Allocation, ...]] = {}
         self.executor = _remembering_layers(space.framework)
@@ -67,10 +69,11 @@ class MemoryBounds:
     def state_bytes(self, layout: Layout, stage: Stage, moment: str = BACKWARD) -> tuple[float, float]:
         """The bytes of a stage's weights, gradients and optimizer state, on the chip and on the host."""
         sharding = _SHARDING(layout)
-        if sharding not in self._allocations:
-            self._allocations[sharding] = self._framework.states(self._job, layout)
+        states = self._allocations.get(sharding)
+        if states is None:
+            states = self._allocations[sharding] = self._framework.states(self._job, layout)
         params, held = stage_params(self._work, stage, tensor_split(layout)), [0.0, 0.0]
-        for one in self._allocations[sharding]:
+        for one in states:
             if moment in one.during:
                 count = _ONE if one.sized_by == BYTES else params[one.sized_by]
                 held[one.on_host] += count.sharded_bytes(one.bytes_each, one.shards)
@@ -78,9 +81,13 @@ class MemoryBounds:
 
     def mean_states(self, layout: Layout) -> tuple[float, float]:
         """The mean stage's states at their largest, on the chip and on the host."""
-        (whole,) = self._work.even_stages(1)
-        chip, host = zip(*[self.state_bytes(layout, whole, one) for one in (BACKWARD, UPDATE)], strict=True)
-        return max(chip) / layout.pp, max(host) / layout.pp
+        sharding = _SHARDING(layout)
+        if sharding not in self._means:
+            (whole,) = self._work.even_stages(1)
+            backward, update = self.state_bytes(layout, whole), self.state_bytes(layout, whole, UPDATE)
+            chip, host = map(max, backward, update)
+            self._means[sharding] = chip / layout.pp, host / layout.pp
+        return self._means[sharding]
 
     def fullness(self, layout: Layout, chip_bytes: float, host_bytes: float) -> float:
         """The share of the chip or the host that is taken. It is over 1 if the layout does not fit."""
@@ -111,18 +118,21 @@ class MemoryBounds:
                         break
         return self._expert_degrees[key]
 
-    def rank_states(self, layout: Layout, ranks: Sequence[LeastStage]) -> list[float]:
-        """The fewest bytes of states on each of these ranks."""
-        return [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in ranks]
-
     def _params(self, layout: Layout, stage: Stage) -> float:
         return sum(stage_params(self._work, stage, tensor_split(layout))[PARAMETERS])
 
     def free_bytes(
-        self, layout: Layout, ranks: Sequence[LeastStage], states: Sequence[float], gradient_bytes: float
+        self, layout: Layout, ranks: Sequence[LeastStage], replicas: Choice, gradient_bytes: float
     ) -> list[float]:
-        """What these states leave on each rank, with so many bytes of whole gradient for each parameter."""
-        chip = self._space.limit(layout).chip
+        """What the states leave on each rank, with so many bytes of whole gradient for each parameter."""
+        chip, sharding = self._space.limit(layout).chip, (_SHARDING(layout), replicas["replicas"])
+        states = self._rank_states.get(sharding)
+        if states is None:
+            replicated = layout.choosing(replicas)
+            states = [
+                min([self.state_bytes(replicated, stage)[0] for stage in one.stages()]) for one in ranks
+            ]
+            self._rank_states[sharding] = states
         if not gradient_bytes:
             return [chip - taken for taken in states]
         key = layout.tp, layout.pp, layout.ep, layout.expert_tp

@@ -1,8 +1,7 @@
 """A lower bound on one microbatch's time, with the recomputation that memory forces on a layout."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from operator import mul, sub, truediv
 from typing import NamedTuple
@@ -12,8 +11,11 @@ from shardwise.parallel.layout import Layout
 from shardwise.planner.search.lower_bounds.memory import ActivationBudget
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.lower_bounds.recomputation import (
+    KeptActivations,
     RecomputeOption,
     RecomputeOptions,
+    Repeated,
+    layer_s,
     layers_to_cover,
 )
 from shardwise.planner.search.lower_bounds.step import MicrobatchTime
@@ -44,16 +46,29 @@ class MicrobatchBounds:
     head_s: float
     computing_s: float  # in the whole model, without traffic
     times: Sequence[LayerTime]  # of each kind, with no recomputation
+    repeated: dict[int, list[Repeated]] = field(default_factory=dict)  # by the id of a `KeptActivations`
     _priced: dict[int, OptionTime] = field(default_factory=dict, init=False)
+
+    def with_times(self, times: Sequence[LayerTime]) -> "MicrobatchBounds":
+        """For one split of the experts, whose layers take these."""
+        added = [new.cost.compute - old.cost.compute for new, old in zip(times, self.times, strict=True)]
+        return replace(
+            self, times=times, computing_s=self.computing_s + sum(map(mul, self.layer_counts, added))
+        )
 
     def options(self, offload: tuple[str, ...]) -> list[RecomputeOption]:
         return self.recomputation.listed(self.mesh, offload, self.ranks)
 
+    def _layers_s(self, kept: KeptActivations) -> list[float]:
+        repeated = self.repeated.get(id(kept))
+        if repeated is None:
+            repeated = self.repeated[id(kept)] = self.recomputation.repeated(self.quickest, kept)
+        return list(map(layer_s, self.times, repeated))
+
     def _priced_afresh(self, option: RecomputeOption) -> OptionTime:
-        each = partial(self.recomputation.layers_s, self.quickest, self.times)
-        layers_s, covering_s = each(option.covered), 0.0
+        layers_s, covering_s = self._layers_s(option.covered), 0.0
         if option.uncovered:
-            covered_s, layers_s = layers_s, each(option.uncovered)
+            covered_s, layers_s = layers_s, self._layers_s(option.uncovered)
             covering_s = max(0.0, min(map(sub, covered_s, layers_s)))
         ranks_s = [one.total(layers_s) + one.has_head * self.head_s for one in self.ranks]
         all_s = sum(map(mul, self.layer_counts, layers_s))
@@ -82,18 +97,18 @@ class MicrobatchBounds:
         pp, budgets, all_s, stage_s = self.mesh.pp, list(map(truediv, free_bytes, in_flight)), inf, inf
         for option in options:
             covered = layers_to_cover(option, budgets)
-            if covered < inf:
-                priced = self._price(option)
-                own_s = covered * priced.covering_s
+            if covered == inf:
+                continue
+            _, option_s, longest_s, slowest_s, quickest_s, covering_s = self._price(option)
+            if covered:
+                own_s = covered * covering_s
                 # Another stage may cover one layer fewer than this one does, and the head's stage none.
-                added_s = own_s - priced.covering_s if covered and self.even_chunks else 0.0
-                all_s = min(all_s, priced.all_s + max(own_s, (pp - 1) * added_s))
-                slowest_s = max(
-                    priced.longest_s + added_s, priced.slowest_rank_s, priced.quickest_rank_s + own_s
-                )
-                stage_s = min(stage_s, slowest_s)
-                if not option.costs_time:
-                    break  # nothing is cheaper than recomputing nothing
+                added_s = own_s - covering_s if self.even_chunks else 0.0
+                option_s += max(own_s, (pp - 1) * added_s)
+                longest_s = max(longest_s + added_s, quickest_s + own_s)
+            all_s, stage_s = min(all_s, option_s), min(stage_s, max(longest_s, slowest_s))
+            if not option.costs_time:
+                break  # nothing is cheaper than recomputing nothing
         if all_s == inf:
             return None
         all_s += self.head_s

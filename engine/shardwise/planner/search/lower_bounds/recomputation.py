@@ -16,6 +16,8 @@ from shardwise.planner.search.lower_bounds.memory import MemoryBounds
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.space import Choice, Space
 
+Repeated = tuple[Cost, Repeats]  # a layer's cost under a checkpoint at the least, and what it does again
+
 
 class KeptActivations(NamedTuple):
     """Bytes for each token, under one checkpoint for each kind of layer."""
@@ -40,7 +42,7 @@ class RecomputeOptions:
     def __init__(self, space: Space, memory: MemoryBounds) -> None:
         self._space, self._work, self._memory = space, space.work, memory
         self._listed: dict[tuple[object, ...], list[RecomputeOption]] = {}
-        self._costs: dict[tuple[object, ...], list[tuple[Cost, Repeats]]] = {}
+        self._costs: dict[tuple[object, ...], list[Repeated]] = {}
 
     def _option(self, mesh: Layout, choice: Choice, ranks: Sequence[LeastStage]) -> RecomputeOption:
         layout = mesh.choosing(choice)
@@ -71,21 +73,23 @@ class RecomputeOptions:
             ]
         return self._listed[key]
 
-    def layers_s(
-        self, quickest: Microbatch, times: Sequence[LayerTime], kept: KeptActivations
-    ) -> list[float]:
-        """Each kind's seconds, from its `times` with no recomputation and the repeats' in `quickest`."""
+    def repeated(self, quickest: Microbatch, kept: KeptActivations) -> list[Repeated]:
+        """One for each kind of layer."""
         work, checkpoints = self._work, kept.checkpoints
         key = quickest.split.tp, quickest.cp, quickest.tokens, quickest.imbalance, checkpoints
-        if key not in self._costs:
+        found = self._costs.get(key)
+        if found is None:
             again = [repeats(work, quickest, kind, one) for kind, one in enumerate(checkpoints)]
-            self._costs[key] = list(zip(layer_costs(work, quickest, checkpoints), again, strict=True))
-        found = []
-        for time, (least, repeated) in zip(times, self._costs[key], strict=True):
-            # Slower kernels hide more of an offload, but never more than they add.
-            offload_s = max(0.0, least.offload + least.compute - time.cost.compute) if least.offload else 0.0
-            found.append(sum(time.cost) + least.recompute + sum(repeated.traffic_s(time)) + offload_s)
+            found = self._costs[key] = list(zip(layer_costs(work, quickest, checkpoints), again, strict=True))
         return found
+
+
+def layer_s(time: LayerTime, repeated: Repeated) -> float:
+    """A layer's seconds, from its `time` with no recomputation."""
+    (least, again), cost = repeated, time.cost
+    seconds: float = sum(cost) + least.recompute + sum(again.traffic_s(time))
+    # Slower kernels hide more of an offload, but never more than they add.
+    return seconds + max(0.0, least.offload + least.compute - cost.compute) if least.offload else seconds
 
 
 def layers_to_cover(option: RecomputeOption, budgets: Sequence[float]) -> float:

@@ -1,13 +1,11 @@
-"""What each number of replicas leaves on a chip and sends between chips. Many microbatches share them."""
+"""What each number of replicas keeps on a chip and sends between chips. Many microbatches share them."""
 
-from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from shardwise.estimator.time.weight_traffic import Traffic, WeightTraffic, weight_traffic
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.lower_bounds.memory import MemoryBounds
-from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.space import Choice, Space
 
 _SHARDING = attrgetter("tp", "pp", "dp", "ep", "expert_tp", "zero", "offload")
@@ -16,7 +14,6 @@ _SHARDING = attrgetter("tp", "pp", "dp", "ep", "expert_tp", "zero", "offload")
 class ReplicaOption(NamedTuple):
     choice: Choice
     mean_states: tuple[float, float]  # bytes on the chip and on the host
-    states: list[float]  # bytes on each `LeastStage`
     weights: WeightTraffic
     least_weights: WeightTraffic  # among this option and those with fewer replicas
 
@@ -32,7 +29,7 @@ class ReplicaOptions:
         self._rules = space.early_rules("replicas", unchosen=("microbatch", "dispatcher", "expert_overlap"))
         self._listed: dict[tuple[object, ...], list[ReplicaOption]] = {}
 
-    def _options(self, parent: Layout, ranks: Sequence[LeastStage]) -> list[ReplicaOption]:
+    def _options(self, parent: Layout) -> list[ReplicaOption]:
         space, job = self._space, self._space.job
         found: list[ReplicaOption] = []
         for choice in space.replicas(parent):
@@ -43,16 +40,15 @@ class ReplicaOptions:
             if not any(rule.check(job, layout) for rule in self._rules):
                 weights = weight_traffic(space.work, layout, space.framework.transfers(job, layout))
                 least = _least(found[-1].least_weights, weights) if found else weights
-                states = self._memory.rank_states(layout, ranks)
-                found.append(ReplicaOption(choice, mean, states, weights, least))
+                found.append(ReplicaOption(choice, mean, weights, least))
         return found
 
-    def fitting(self, layout: Layout, ranks: Sequence[LeastStage]) -> list[ReplicaOption]:
+    def fitting(self, layout: Layout) -> list[ReplicaOption]:
         """Those whose states may fit, from the fewest replicas up. Each leaves less room than the last."""
         key = _SHARDING(layout), self._space.job.microbatches(layout) > 1
         options = self._listed.get(key)
         if options is None:
-            options = self._listed[key] = self._options(layout, ranks)
+            options = self._listed[key] = self._options(layout)
         if not options:
             return options
         limit = self._space.limit(layout)
