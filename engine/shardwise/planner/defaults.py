@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from shardwise.estimator.memory.peak import capacity
 from shardwise.estimator.software import has_arrived
-from shardwise.estimator.validity import check, most_virtual_stages, problem
+from shardwise.estimator.validity import LayoutError, check, most_virtual_stages, problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import COMMON_OPTIMIZERS, Job
-from shardwise.job.sentence import Sentence, separated
-from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, TRANSFORMERS, Layout
+from shardwise.job.sentence import Sentence, choice_words, separated
+from shardwise.parallel.layout import DISPATCH_KEYS, FSDP1, FSDP2, GENERIC, TRANSFORMERS, Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.parallel.torus import divisors
 from shardwise.planner.headroom import estimated_peak, headroom
@@ -20,6 +20,9 @@ from shardwise.planner.stand_ins import StandIn, stand_in
 _TOLERABLE_BUBBLE = 0.05
 _MOST_CHUNKS = 4
 _AMPLE_TOKENS = 16_384
+_FEW_GPUS = 16
+# `generic` has neither, so it cannot stand in for a run that fails on one.
+_FORMAT_AND_KERNEL = ("weight_dtype", "attention_kernel")
 
 
 class Completed(NamedTuple):
@@ -27,15 +30,26 @@ class Completed(NamedTuple):
     refusal: str | None = None  # why it is `generic`, though the job names another framework
 
 
+def is_on_few_gpus(job: Job) -> bool:
+    return job.chips <= _FEW_GPUS and job.hardware.is_gpu
+
+
 def usual_framework(job: Job) -> str | None:
-    """For a job that names none. Pre-training has no usual one."""
-    is_its_kind = job.is_fine_tuning or job.optimizer not in COMMON_OPTIMIZERS
+    """For a job that names none. Pre-training has no usual one.
+
+    On a few GPUs, a model from the Hub with no budget of tokens is taken to be fine-tuned.
+    """
+    is_from_the_hub = is_on_few_gpus(job) and job.model.hub_id and job.tokens is None
+    is_its_kind = job.is_fine_tuning or job.optimizer not in COMMON_OPTIMIZERS or is_from_the_hub
     return TRANSFORMERS if is_its_kind and job.hardware.is_gpu else None
 
 
 def implied_choices(job: Job) -> dict[str, Any]:
     """The stated keys that apply to the model, and those that follow from them."""
     stated = {key: value for key, value in job.layout.items() if job.model.is_moe or key not in DISPATCH_KEYS}
+    if stated.get("sharding") in (FSDP1, FSDP2) and "weights" in stated.get("offload", ()):
+        # FSDP has one switch, and the optimizer's state is made beside the weights.
+        stated["offload"] = tuple(sorted({*stated["offload"], "optimizer"}))
     implied = {
         "recompute": "selective"
         if stated.get("recompute_modules")
@@ -114,6 +128,16 @@ def layout_under(work: Workload, framework: Framework) -> StandIn:
     return found
 
 
+def _check_format_and_kernel(job: Job, found: StandIn) -> None:
+    for key in _FORMAT_AND_KERNEL:
+        if key in job.layout and (instead := getattr(found.layout, key)) != job.layout[key]:
+            reasons, way = separated(" ", found.differences), choice_words(key, instead)
+            reason = Sentence("Transformers does not run it as stated. ", reasons, " It runs with ", way)
+            error = LayoutError(reason)
+            error.reason, error.nearest = reason, found.layout
+            raise error
+
+
 def complete_layout(work: Workload) -> Completed:
     """Under the job's framework, or the usual one, if that runs it as stated, and else under `generic`."""
     framework = framework_named(work.job.framework or usual_framework(work.job) or GENERIC)
@@ -123,6 +147,8 @@ def complete_layout(work: Workload) -> Completed:
         refusal = found.obstacle or separated(" ", found.differences)
         if not refusal:
             return Completed(found.layout)
+        if framework.key == TRANSFORMERS and not found.obstacle:
+            _check_format_and_kernel(work.job, found)
     said = Sentence(
         f"{framework.title} does not run this job as stated, so it is priced as generic. ", refusal
     )

@@ -1,6 +1,6 @@
 """The estimate of one job with one layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shardwise.catalog.approximations import doubt
@@ -12,6 +12,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.job import Job, JobSpec, load_job
 from shardwise.job.not_understood import ignored_warning
+from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.bottleneck import Bottleneck, bottleneck
 from shardwise.planner.calibration import calibrated
@@ -35,6 +36,7 @@ class Estimate(Displayed):
     microbatches: int
     flops_per_step: float  # what the model needs: causal attention, no recomputation
     time: StepTime
+    scoring_s: float = 0.0  # for a precomputed reference to score one step's pairs, once before training
     memory: Memory
     host_memory_bytes: float  # what one chip keeps there
     capacity: Capacity
@@ -102,7 +104,10 @@ class Estimate(Displayed):
     @property
     def days(self) -> float | None:
         tokens = self.job.run_tokens
-        return None if tokens is None else tokens / self.tokens_per_s / 86_400
+        if tokens is None:
+            return None
+        steps = tokens / self.job.trained_tokens
+        return steps * (self.step_time_s + self.scoring_s / self.job.epochs) / 86_400
 
     @property
     def cost(self) -> float | None:
@@ -165,6 +170,14 @@ class Estimate(Displayed):
         }
 
 
+def _scoring_s(job: Job, layout: Layout, step_s: float) -> float:
+    """A precomputed reference makes the same forward pass that another makes in each step."""
+    if job.reference != PRECOMPUTED:
+        return 0.0
+    scored = Workload(replace(job, reference=None))
+    return step_time(scored, framework_named(layout.framework), layout).total - step_s
+
+
 def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) -> Estimate:
     """Estimates a whole layout that its framework runs."""
     job, framework = work.job, framework_named(layout.framework)
@@ -187,6 +200,7 @@ def estimate_layout(work: Workload, layout: Layout, refusal: str | None = None) 
         microbatches=job.microbatches(layout),
         flops_per_step=work.flops_per_token.total * job.trained_tokens,
         time=time,
+        scoring_s=_scoring_s(job, layout, time.total),
         memory=peak.memory,
         host_memory_bytes=peak.host_bytes,
         capacity=room,

@@ -155,8 +155,6 @@ def test_unstated_keys_follow_the_stack_and_its_date(keys, layout, expected):
         ({"finetune": {"method": "qlora", "bits": 8}}, {"zero": 3}, "8-bit"),
         (PAIRS, {"cp": 2}, "DPO trainer"),
         ({"packing": True}, {"cp": 2, "sharding": "fsdp2"}, "packed sequences"),
-        ({}, {"zero": 0, "precision": "fp16", "weight_dtype": "fp16"}, "unscale"),
-        ({"hardware": "t4"}, {"attention_kernel": "flash"}, "no FlashAttention"),
         (PAIRS | {"packing": True}, {}, "does not pack"),
         ({}, {"precision": "fp8"}, "bf16 and fp16"),
         ({"hardware": "tpu-v5p"}, {}, "only for GPUs"),

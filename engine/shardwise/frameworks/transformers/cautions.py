@@ -26,7 +26,9 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
             "The weights are updated in 16 bits, where small steps round away. With a `weight_dtype` of fp32 "
             "they would not."
         )
-    if features.optimizer(job) in PAGED:
+    if features.running_optimizer(job, layout) != features.optimizer(job):
+        yield "DeepSpeed updates the weights on the host with its own 32-bit Adam, whatever the optimizer."
+    elif features.optimizer(job) in PAGED:
         yield "The optimizer’s state is paged: it takes the GPU’s spare room, and the host has the rest."
     if features.attention(job, layout, 0, False) == features.MATH:
         yield "SDPA has no fused kernel for grouped keys here, so it holds attention’s scores in fp32."

@@ -2,17 +2,20 @@
 
 from typing import NamedTuple
 
+from shardwise.catalog.model import Model
 from shardwise.frameworks.common.number_formats import BF16, FP32
 from shardwise.frameworks.transformers import releases
 from shardwise.job.adapters import has_only_fused_experts
 from shardwise.job.finetune import QLORA
 from shardwise.job.job import Job
 from shardwise.job.objectives import DPO
+from shardwise.job.tools import LLAMA_FACTORY, SWIFT
 from shardwise.parallel.layout import DEEPSPEED, FSDP1, Layout
 
 # Attention without a fused kernel, PyTorch's kernel that reads a mask, and its last resort in fp32.
 EAGER, FLASH, MASKED, MATH = "eager", "flash", "masked", "math"
 _WIDEST_FLASH_HEAD = 256
+PLAIN_ADAMS = ("adamw-fused", "adamw-foreach")
 
 
 class Formats(NamedTuple):
@@ -50,6 +53,17 @@ def optimizer(job: Job) -> str:
     if job.optimizer not in ("adamw", "adamw-bf16"):
         return job.optimizer
     return "adamw-fused" if releases.has(job, releases.FUSED_ADAMW) else "adamw-foreach"
+
+
+def running_optimizer(job: Job, layout: Layout) -> str:
+    """Where DeepSpeed updates on the host, Accelerate swaps any other for DeepSpeed's own 32-bit Adam."""
+    name, is_on_host = optimizer(job), uses_deepspeed(layout) and "optimizer" in layout.offload
+    return "adamw-fused" if is_on_host and name not in PLAIN_ADAMS else name
+
+
+def flattens(layout: Layout) -> bool:
+    """Whether the optimizer gets the weights as long vectors, and no longer as matrices."""
+    return uses_deepspeed(layout) or (uses_fsdp(layout) and layout.sharding == FSDP1)
 
 
 def is_quantized(job: Job) -> bool:
@@ -103,11 +117,18 @@ def _adapter_bytes(job: Job, layout: Layout) -> int:
     return FP32 if releases.has(job, releases.FP32_ADAPTERS) else _loaded_bytes(layout)
 
 
+def widens_saved_modules(job: Job, layout: Layout) -> bool:
+    """LLaMA-Factory makes whatever trains fp32, and ms-swift does so under fp16. Frozen tables stay."""
+    by_tool = job.tool == LLAMA_FACTORY or (job.tool == SWIFT and layout.precision == "fp16")
+    return bool(by_tool and layout.autocast and job.finetune and job.finetune.modules_to_save)
+
+
 def loaded_formats(job: Job, layout: Layout, wrapped: bool) -> Formats:
     """Before FSDP or DeepSpeed has the model."""
     loaded, adapters = _loaded_bytes(layout), _adapter_bytes(job, layout)
     if not _upcasts(job, wrapped):
-        return Formats(loaded, loaded, loaded, adapters, layout.autocast)
+        tables = FP32 if widens_saved_modules(job, layout) else loaded
+        return Formats(loaded, loaded, tables, adapters, layout.autocast)
     # Under bf16, TRL then cast the embedding and the head back, and left the norms.
     by_trl = job.finetune and job.finetune.upcast is None and layout.autocast and layout.precision != "fp16"
     return Formats(FP32, FP32, BF16 if by_trl else FP32, adapters, layout.autocast)
@@ -141,10 +162,15 @@ def is_reentrant(job: Job, layout: Layout) -> bool:
     return layout.recompute == "full" and not releases.has(job, releases.VERSION_5)
 
 
+def lacks_sdpa_in(model: Model, software_date: str | None = None) -> bool:
+    """SDPA has neither sinks nor a cap on the scores. Transformers 4 ran it anyway, without the cap."""
+    has_cap = bool(model.scales and model.scales.attention_cap)
+    drops_cap = software_date is not None and software_date < releases.VERSION_5
+    return model.attention_sinks or model.sliding_sinks or (has_cap and not drops_cap)
+
+
 def lacks_sdpa(job: Job) -> bool:
-    """SDPA has neither sinks nor a cap on the scores."""
-    model = job.model
-    return model.attention_sinks or model.sliding_sinks or bool(model.scales and model.scales.attention_cap)
+    return lacks_sdpa_in(job.model, job.software_date)
 
 
 def lacks_flash(job: Job) -> bool:

@@ -48,7 +48,7 @@ def number_formats(job: Job, layout: Layout) -> Objection | None:
     if layout.is_quantized:
         return Objection("It is planned only for bf16 and fp16 matmuls.", {"precision": job.hardware.half})
     if layout.weight_dtype == "bf16" and not job.hardware.bf16:
-        return Objection("It cannot load bf16 weights on a GPU that has no bf16.", {"weight_dtype": "fp16"})
+        return Objection("It would only emulate bf16 on this GPU.", {"weight_dtype": "fp16"})
     if layout.cuda_graphs:
         return Objection("It records no CUDA graphs.", {"cuda_graphs": False})
     return None
@@ -141,16 +141,15 @@ def context_parallelism(job: Job, layout: Layout) -> Objection | None:
 
 @rule("tp", "pp", "dp", "cp", "zero")
 def stages(job: Job, layout: Layout) -> Objection | None:
+    is_dictated = _has_run(job) and "zero" in job.layout
     if uses_deepspeed(layout):
         if layout.zero == 3 and layout.tp > 1:
             return Objection("It runs DeepSpeed's tensor parallelism only up to ZeRO 2.", {"zero": 2})
     elif layout.zero == 1 and layout.chips > 1:
         return Objection("It has ZeRO 1 only under DeepSpeed.", {"sharding": DEEPSPEED})
-    elif layout.zero < 2 and (
-        (layout.cp > 1 and not (_has_run(job) and "zero" in job.layout)) or min(layout.tp, layout.dp) > 1
-    ):
+    elif layout.zero < 2 and ((layout.cp > 1 and not is_dictated) or min(layout.tp, layout.dp) > 1):
         return Objection("It needs FSDP for `cp`, and for `tp` beside `dp`.", {"zero": 3})
-    elif layout.tp > 1 and layout.zero != (3 if layout.dp > 1 else 0):
+    elif layout.tp > 1 and layout.zero != (3 if layout.dp > 1 else 0) and not is_dictated:
         return Objection("It shards a split model fully or not at all.", {"zero": 3 if layout.dp > 1 else 0})
     if (
         layout.zero >= (3 if uses_deepspeed(layout) else 2)
@@ -167,7 +166,9 @@ def offloading(job: Job, layout: Layout) -> Objection | None:
     weights, optimizer = "weights" in layout.offload, "optimizer" in layout.offload
     if not (weights or optimizer):
         return None
-    if features.optimizer(job) not in ("adamw-fused", "adamw-foreach") and optimizer:
+    # The search does not change the optimizer unasked, as DeepSpeed's offloading would.
+    is_replaced = uses_deepspeed(layout) and "optimizer" in job.layout.get("offload", ())
+    if optimizer and features.optimizer(job) not in features.PLAIN_ADAMS and not is_replaced:
         return Objection("It updates weights on the host only with 32-bit AdamW.")
     if uses_deepspeed(layout):
         least = 3 if weights else 1
@@ -186,7 +187,7 @@ def offloading(job: Job, layout: Layout) -> Objection | None:
 @rule(*_WRAPPING)
 def optimizers(job: Job, layout: Layout) -> Objection | None:
     name, has_dtensors = (
-        features.optimizer(job),
+        features.running_optimizer(job, layout),
         layout.tp > 1 or (uses_fsdp(layout) and layout.sharding == FSDP2),
     )
     if name in PAGED and has_dtensors and not uses_deepspeed(layout):
@@ -196,7 +197,8 @@ def optimizers(job: Job, layout: Layout) -> Objection | None:
     # Other tools take torchao's 8-bit Adam there, and TRL's file has that of bitsandbytes.
     if name == "adamw-8bit" and has_dtensors and not uses_deepspeed(layout) and not _has_run(job):
         return Objection("Its 8-bit Adam does not take the tensors of FSDP2 or of `tp`.", {"sharding": FSDP1})
-    if name == "adafactor" and (has_dtensors or uses_fsdp(layout) or uses_deepspeed(layout)):
+    is_dictated = features.flattens(layout) and "zero" in job.layout
+    if name == "adafactor" and (has_dtensors or features.flattens(layout)) and not is_dictated:
         return Objection("Its Adafactor needs each matrix whole.", {"zero": 0, "sharding": FSDP2})
     return None
 

@@ -67,13 +67,11 @@ def is_on_the_stack(job: Job, layout: Layout) -> bool:
     return TRANSFORMERS in (job.framework, layout.framework)
 
 
-def _stack_moves(job: Job, layout: Layout) -> "StackMoves | None":
-    if not is_on_the_stack(job, layout):
-        return None
+def _stack_moves(job: Job, layout: Layout, has_room: bool) -> "StackMoves":
     # Other reviews need not load this stack's tools.
     from shardwise.planner.review.stack_moves import StackMoves
 
-    return StackMoves(job, layout)
+    return StackMoves(job, layout, has_room)
 
 
 class Neighbourhood:
@@ -82,8 +80,9 @@ class Neighbourhood:
     def __init__(self, job: Job, layout: Layout, free: Headroom) -> None:
         self._job, self._layout, self._free = job, layout, free
         self._work, self._framework = Workload(job), _framework_for(job, layout)
-        self._stack = _stack_moves(job, layout)
-        if self._stack:
+        self._stack = None
+        if is_on_the_stack(job, layout):
+            self._stack = _stack_moves(job, layout, has_room=self.unchanged() is not None)
             self._framework = replace(self._framework, rules=self._stack.rules(self._framework))
 
     def _priced(self, layout: Layout) -> Found | None:

@@ -20,8 +20,8 @@ _AXES = ("tp", "cp", "replicas")
 
 
 class StackMoves:
-    def __init__(self, job: Job, layout: Layout) -> None:
-        self._tool, self._layout = tool_changes(job), layout
+    def __init__(self, job: Job, layout: Layout, has_room: bool = False) -> None:
+        self._tool, self._layout, self._has_room = tool_changes(job), layout, has_room
 
     def _objection(self, job: Job, layout: Layout) -> Objection | None:
         """What the run does already is allowed, whatever the tool is known to offer."""
@@ -52,6 +52,15 @@ class StackMoves:
         kept = (_ACTIVATIONS,) if _ACTIVATIONS in self._layout.offload else ()
         return self._layout.choosing(choice | {"offload": (*kept, *choice["offload"])})
 
+    def _shardings(self) -> list[Layout]:
+        """Adapters have little state, so only a lack of room is a reason to send more to the host."""
+        may_offload = not (self._has_room and self._tool.job.finetune)
+        return [
+            self._sharded(choice)
+            for choice in self._tool.shardings(self._layout)
+            if may_offload or set(choice["offload"]) <= set(self._layout.offload)
+        ]
+
     def _with_other_activations(self, layout: Layout) -> list[Layout]:
         states = tuple(part for part in layout.offload if part != _ACTIVATIONS)
         if states != layout.offload:
@@ -64,7 +73,7 @@ class StackMoves:
         yield from ((layout, free) for free in (("microbatch",), _RECOMPUTE, _STEP))
         starts = [
             *map(layout.choosing, (*tool.kernels(layout), *tool.switches(layout))),
-            *map(self._sharded, tool.shardings(layout)),
+            *self._shardings(),
             *self._with_other_activations(layout),
         ]
         yield from product((start for start in dict.fromkeys(starts) if start != layout), ((), _STEP))
@@ -79,7 +88,7 @@ class StackMoves:
             fused,
             {key: fused[key] for key in fused if key != "attention_kernel"},
         )
-        shardings = [layout, *map(self._sharded, tool.shardings(layout))]
+        shardings = [layout, *self._shardings()]
         shardings += [one.choosing(choice) for one in shardings for choice in tool.switches(one)]
         shardings += [other for one in shardings for other in self._with_other_activations(one)]
         for start in dict.fromkeys(one.choosing(choice) for one, choice in product(shardings, kernels)):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from shardwise.job.batch import workable_batch
 from shardwise.job.job import Job
+from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.job.sentence import Sentence, choice_words, value_words, with_keys
 from shardwise.notation import percent
 from shardwise.parallel.layout import Layout
@@ -106,7 +107,9 @@ def with_room_to_grow(job: Job) -> Job:
 
 
 def deadline(job: Job, days: float) -> Steps[list[Advice]]:
-    result = yield from fewest_in_time(for_any_count(with_room_to_grow(job)), days)
+    # A precomputed reference first makes one forward pass, which takes at most this share of the training.
+    scoring = 1 / (job.training_pass.matmuls * job.epochs) if job.reference == PRECOMPUTED else 0.0
+    result = yield from fewest_in_time(for_any_count(with_room_to_grow(job)), days / (1 + scoring))
     if result is None or result.days is None or job.run_tokens is None:
         return []
     goal, chips = f"{budget_words(job)} in {days_words(days)}", chips_words(result.job.chips)

@@ -10,11 +10,9 @@ from shardwise.frameworks.common.framework import Framework
 from shardwise.job.job import Job
 from shardwise.job.sentence import Sentence
 from shardwise.parallel.layout import GENERIC, TRANSFORMERS
-from shardwise.planner.defaults import usual_framework
+from shardwise.planner.defaults import is_on_few_gpus, usual_framework
 from shardwise.planner.search.leanest import has_layout
 from shardwise.planner.search.space import Space, spaces_of
-
-_FEW_GPUS = 16
 
 
 class Candidates(NamedTuple):
@@ -48,14 +46,12 @@ def _add(found: Candidates, work: Workload, framework: Framework) -> None:
 
 
 def _in_order_of_choice(job: Job) -> list[tuple[str, ...]]:
-    """On a few GPUs, a model from the Hub with no budget of tokens is taken to be fine-tuned."""
     if job.framework:
         return [(job.framework,)]
-    is_small = job.chips <= _FEW_GPUS and job.hardware.is_gpu
-    if usual_framework(job) or (is_small and job.model.hub_id and job.tokens is None):
+    if usual_framework(job):
         return [(TRANSFORMERS,), PRETRAINING_FRAMEWORKS]
     # Transformers builds any model of the Hub, and runs on cards that are too old for the others.
-    if is_small and (job.model.hub_id or not job.hardware.bf16):
+    if is_on_few_gpus(job) and (job.model.hub_id or not job.hardware.bf16):
         return [PRETRAINING_FRAMEWORKS, (TRANSFORMERS,)]
     return [PRETRAINING_FRAMEWORKS]
 

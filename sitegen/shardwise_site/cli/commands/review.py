@@ -61,7 +61,7 @@ def _imported(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any],
         answers["framework"] = answers.pop("layout.framework")
     run = read_run(args.files, answers)
     if run.not_understood:
-        raise InputError(no_verdict(run.not_understood))
+        raise InputError("\n".join([no_verdict(run.not_understood), *run.notes]))
     if missing := [key for key in run.missing if not (key == "global_batch" and in_tokens)]:
         which = "it" if len(missing) == 1 else "each"
         asked = f"the files do not settle {', '.join(missing)}; give {which} with --set KEY=VALUE"

@@ -163,3 +163,24 @@ def test_deepspeed_on_one_gpu_comes_with_its_launch():
     result = estimate(job_of(RUNS["llama-factory"], chips=1))
     after = result.layout._replace(sharding="deepspeed", zero=2, offload=("optimizer",))
     assert tool_changes(result.job).lines(result.layout, after)[1][-1].startswith("FORCE_TORCHRUN=1")
+
+
+def test_adapters_that_fit_are_not_sent_to_the_host_for_speed():
+    job = job_of(
+        [f"{SWIFT.replace('=2', '=1')} --gradient_accumulation_steps 16"], hardware="rtx-3090", chips=1
+    )
+    found = review(job)
+    assert found.estimate.fits and found.changes
+    assert not any(change.plan.layout.offload for change in found.changes)
+
+
+@pytest.mark.parametrize("text", [TRL, LLAMA_FACTORY])
+@pytest.mark.parametrize("model", ["google/gemma-2-9b", "openai/gpt-oss-20b"])
+def test_a_model_without_sdpa_has_eager_attention_and_is_not_told_of_sdpa(text, model):
+    adapters = {"lora_target": "q_proj"} if text == LLAMA_FACTORY else {"use_peft": True, "dtype": "bfloat16"}
+    run = read(with_keys(text, model_name_or_path=model, **adapters), hardware="h100", chips=1)
+    assert not run.not_understood and run.job["layout"]["flash_attention"] is False
+    result = estimate(run.job)
+    assert all(
+        one.get("attention_kernel") != "sdpa" for one in tool_changes(result.job).kernels(result.layout)
+    )

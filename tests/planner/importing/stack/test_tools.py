@@ -316,3 +316,14 @@ def test_an_unknown_model_asks_for_its_config():
 def test_an_own_script_on_trl_does_not_get_the_defaults_of_trls_scripts():
     result = read(f"python train.py --model_name_or_path {MODEL} --packing True --use_peft_lora True")
     assert {"seq_len", "finetune.rank", "finetune.targets", "layout.weight_dtype"} <= set(result.missing)
+
+
+def test_a_list_of_every_matrix_of_a_hybrid_model_is_all_linear():
+    attention = ["q_proj", "k_proj", "v_proj", "o_proj", "linear_attn.in_proj_qkv", "linear_attn.out_proj"]
+    shared = [f"shared_expert.{name}_proj" for name in ("gate", "up", "down")]
+    text = with_keys(AXOLOTL, base_model="Qwen/Qwen3.5-35B-A3B", adapter="lora", lora_r=8)
+    whole, part = (
+        read(with_keys(text, lora_target_modules=names)) for names in (attention + shared, attention)
+    )
+    holds(whole, targets=["all-linear"], not_understood=None)
+    assert part.not_understood == ["lora_target_modules"]

@@ -64,7 +64,7 @@ class TrainerChanges:
 
     def fused_attention(self, layout: Layout) -> Iterator[Choice]:
         """For a tool that chooses the kernel."""
-        if not layout.flash_attention:
+        if not layout.flash_attention and not features.lacks_sdpa_in(self.job.model):
             yield {"flash_attention": True, "attention_kernel": "sdpa"}
         if not layout.flash_attention or layout.attention_kernel != "flash":
             yield {"flash_attention": True, "attention_kernel": "flash"}

@@ -115,7 +115,7 @@ def _buffers(job: Job, layout: Layout) -> Iterator[Allocation]:
                 during=(LOSS, BACKWARD),
                 on_host="activations" in layout.offload,
             )
-    if features.optimizer(job) in PAGED:
+    if features.running_optimizer(job, layout) in PAGED:
         # The driver moves these pages to the host whenever the GPU needs the room.
         yield Allocation("optimizer", BYTES, held.moments, if_room=True)
         yield Allocation("optimizer", BYTES, held.moments, on_host=True)

@@ -56,7 +56,8 @@ def trained_bytes(job: Job, layout: Layout, weights: Weights) -> float:
 def _frozen_bytes(job: Job, layout: Layout, weights: Weights, shards: int) -> float:
     """A quantized matrix's scales are no parameter, so every rank keeps them all."""
     formats, tables = _stored_formats(job, layout), weights.embedding.frozen + weights.head.frozen
-    plain = formats.tables * tables + formats.matrices * (weights.model.frozen - tables)
+    width = formats.matrices if features.widens_saved_modules(job, layout) else formats.tables
+    plain = width * tables + formats.matrices * (weights.model.frozen - tables)
     packed = job.training_pass.frozen_bytes.get(PACKED, NF4_BYTES)
     return plain / shards + weights.model.packed * (NF4_BYTES / shards + packed - NF4_BYTES)
 
@@ -66,7 +67,9 @@ def has_reference(job: Job) -> bool:
 
 
 def _moment_bytes(job: Job, layout: Layout, weights: Weights, trained: float) -> float:
-    name, count = features.optimizer(job), weights.model.trained
+    name, count = features.running_optimizer(job, layout), weights.model.trained
+    if name == "adafactor" and features.flattens(layout):
+        return FP32 * count  # a vector has no rows and columns by which to factor the second moment
     if name not in _MOMENT_BYTES:
         return 2 * (FP32 * count if uses_deepspeed(layout) else trained)
     if _MOMENT_BYTES[name] != _EIGHT_BITS or uses_deepspeed(layout) or uses_fsdp(layout):
@@ -99,7 +102,7 @@ def stored(job: Job, layout: Layout) -> Stored:
 def _states(job: Job, layout: Layout) -> Iterator[Allocation]:
     held, offloads = stored(job, layout), "optimizer" in layout.offload
     yield Allocation("weights", BYTES, held.weights, on_host="weights" in layout.offload)
-    moments = 0.0 if features.optimizer(job) in PAGED else held.moments
+    moments = 0.0 if features.running_optimizer(job, layout) in PAGED else held.moments
     yield Allocation("optimizer", BYTES, held.masters + moments, on_host=offloads)
     if offloads:
         # DeepSpeed's host has fp32 gradients for the update, and 16-bit ones in which to sum them.

@@ -5,7 +5,7 @@ from shardwise.frameworks.transformers.read import lora_targets
 from shardwise.frameworks.transformers.read.files.sections import ADAPTER
 from shardwise.frameworks.transformers.read.tools.trainer import Trainer
 from shardwise.inputs.settings import UnknownError
-from shardwise.job.adapters import targets_in
+from shardwise.job.adapters import has_only_fused_experts, targets_in
 from shardwise.job.finetune import ALL_LINEAR, QLORA
 
 _USUAL_LAYERS = 32
@@ -27,6 +27,8 @@ def _targets(tool: Trainer) -> list[str]:
         else (tool.TARGETS, tool.TARGET_PARAMETERS)
     )
     names = _listed(tool, modules[0]) if _is_saved(tool) else tool.target_names()
+    if tool.model and has_only_fused_experts(tool.model):
+        names = lora_targets.as_plain_mlp(names)
     targets, is_whole = lora_targets.adapted(names, tool.model.layers if tool.model else _USUAL_LAYERS)
     if not is_whole:
         tool.doubt(*modules)

@@ -21,6 +21,9 @@ _FUSED = {
     **dict.fromkeys(("qkv_proj", "query_key_value", "c_attn", "Wqkv", "W_pack"), ATTENTION[:3]),
     "gate_up_proj": ("gate_proj", "up_proj"),
 }
+# The matrices of linear attention and of Mamba, which a job reaches only by `all-linear`.
+_MIXER = re.compile(r"((linear_attn|mamba|mixer)\.)?(in_proj(_[a-z]+)?|out_proj|x_proj|dt_proj)")
+_SHARED_EXPERT = re.compile(r"^(mlp\.)?shared_experts?\.")
 _PATHS = {**{name: f"self_attn.{name}" for name in ATTENTION}, **{name: f"mlp.{name}" for name in _MLP}}
 _STACKS = (
     "model.layers",
@@ -68,8 +71,24 @@ def _matched(pattern: str, layers: int) -> set[str] | None:
     return None
 
 
+def as_plain_mlp(names: list[str]) -> list[str]:
+    """For a model whose routed experts no name reaches, so that the shared one is its only MLP."""
+    return [_SHARED_EXPERT.sub("", name) for name in names]
+
+
+def _lists_every_matrix(names: list[str], layers: int) -> bool:
+    """Whether it spells out `all-linear` for a model that mixes attention with other layers."""
+    mixers = [name for name in names if _MIXER.fullmatch(name)]
+    if not any("in_proj" in name for name in mixers):
+        return False
+    targets, is_whole = adapted([name for name in names if name not in mixers], layers)
+    return is_whole and targets >= {*ATTENTION[:4], *_MLP}
+
+
 def adapted(names: list[str], layers: int) -> tuple[set[str], bool]:
     """The job's targets, and whether they are all that the names reach."""
+    if _lists_every_matrix(names, layers):
+        return {ALL_LINEAR}, True
     if len(names) == 1 and not re.fullmatch(r"[\w.-]+", names[0]):
         matched = _matched(names[0], layers)
         return matched or set(), bool(matched)

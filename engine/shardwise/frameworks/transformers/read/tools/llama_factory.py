@@ -12,7 +12,7 @@ from shardwise.job.objectives import DPO, LM
 from shardwise.job.objectives.dpo import PRECOMPUTED, RESIDENT
 from shardwise.job.tools import LLAMA_FACTORY
 
-_ATTENTIONS = {"auto": "sdpa", "sdpa": "sdpa", "disabled": "eager", "fa2": "flash", "fa3": "flash"}
+_ATTENTIONS = {"sdpa": "sdpa", "disabled": "eager", "fa2": "flash", "fa3": "flash"}
 _OF_MEGATRON = ("use_mca", f"{ENV}USE_MCA", "tensor_model_parallel_size", "pipeline_model_parallel_size")
 
 
@@ -91,7 +91,7 @@ class LlamaFactory(Trainer):
         raise UnknownError("With neither bf16 nor fp16, its weights keep the checkpoint’s format.")
 
     def attention(self) -> str:
-        return str(self.meaning(_ATTENTIONS, "flash_attn", default="auto"))
+        return str(self.meaning(_ATTENTIONS | {"auto": self.usual_attention()}, "flash_attn", default="auto"))
 
     def liger_kernels(self) -> bool:
         return self.settings.switch("enable_liger_kernel") or super().liger_kernels()

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from shardwise.catalog.hub import stored_bits
 from shardwise.frameworks.common.number_formats import DTYPES
+from shardwise.frameworks.transformers import features
 from shardwise.frameworks.transformers.read import lora_targets
 from shardwise.frameworks.transformers.read.files.sections import (
     ACCELERATE,
@@ -245,7 +246,12 @@ class Trainer(Reading):
     def attention_named(self, *names: str) -> str:
         if re.fullmatch(r"[\w-]+/[\w-]*flash-attn\w*([@:].*)?", self.settings.word(*names)):
             return "flash"
-        return str(self.meaning(ATTENTIONS, *names, default="sdpa"))
+        return str(self.meaning(ATTENTIONS, *names, default=self.usual_attention()))
+
+    def usual_attention(self) -> str:
+        """Transformers takes SDPA if it can run the model."""
+        lacks = self.model and features.lacks_sdpa_in(self.model, self.found.values.get("software_date"))
+        return EAGER_ATTENTION if lacks else "sdpa"
 
     def liger_kernels(self) -> bool:
         return self.settings.switch("use_liger_kernel")
