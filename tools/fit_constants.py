@@ -17,7 +17,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import median
 
-from fitting import Fit, sample
+from fitting import RobustFit, sample
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.estimator import fitted
@@ -105,7 +105,7 @@ def baseline(training: Sequence[Run]) -> Callable[[Run], float]:
 
 def fit_folds() -> tuple[Constants, dict[str, dict[str, Constants]]]:
     """The constants for all runs, and for each scheme those without each of its folds."""
-    fit = Fit(sample(measured_runs()))
+    fit = RobustFit(sample(measured_runs()))
     refits = {
         scheme: {fold: fit.without(set(runs)) for fold, runs in folds(scheme).items()} for scheme in SCHEMES
     }
@@ -115,7 +115,7 @@ def fit_folds() -> tuple[Constants, dict[str, dict[str, Constants]]]:
 def fit_stack(common: Constants) -> tuple[Constants, dict[str, Constants]]:
     """The Hugging Face stack's own constants for all its runs, and without each of their sources."""
     runs = sample(transformers_runs())
-    fit, sources = Fit(runs, STACK_CONSTANTS, common), dict.fromkeys(run.source for run in runs)
+    fit, sources = RobustFit(runs, STACK_CONSTANTS, common), dict.fromkeys(run.source for run in runs)
     return fit.constants, {
         one.key: fit.without({run for run in runs if run.source == one}) for one in sources
     }

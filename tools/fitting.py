@@ -72,7 +72,7 @@ def sample(runs: Sequence[Run]) -> list[Run]:
     return chosen
 
 
-class Fit:
+class RobustFit:
     """Gauss-Newton under a Huber loss, so that one odd run cannot drag the rest.
 
     The slopes are the costly part, so a fit that leaves some runs out uses those of the fit to them all.

@@ -39,7 +39,7 @@ MATH = ASCII + SPACES + "µμΓΔΘΛΠΣΦΨΩℓℝ" + MATH_ITALIC + OPERATORS
 
 
 @dataclass(frozen=True)
-class Package:
+class FontPackage:
     registry: str
     name: str
 
@@ -68,16 +68,16 @@ class Package:
         return folder / wanted
 
 
-SOURCE_SERIF = Package("npm", "source-serif@4.5.1")
-INTER = Package("debian", "fonts-inter")
-STIX = Package("debian", "texlive-fonts-extra")
+SOURCE_SERIF = FontPackage("npm", "source-serif@4.5.1")
+INTER = FontPackage("debian", "fonts-inter")
+STIX = FontPackage("debian", "texlive-fonts-extra")
 
 
 @dataclass(frozen=True)
 class Face:
     family: str
     style: str
-    package: Package
+    package: FontPackage
     original: str
     characters: str
     features: str

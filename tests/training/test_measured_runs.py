@@ -5,7 +5,7 @@ from pathlib import Path
 
 import fit_constants
 import pytest
-from fitting import Fit, sample
+from fitting import RobustFit, sample
 from pytest import approx
 
 from shardwise.estimator import fitted
@@ -75,7 +75,7 @@ def test_the_fit_recovers_a_constant_and_forgets_it_with_its_runs():
     made = [
         replace(run, step_time_s=run.estimated_s(truth)) for run in TIMED if "korthikanti" in run.source.key
     ]
-    fit = Fit(made, rounds=2)
+    fit = RobustFit(made, rounds=2)
     assert fit.constants.ampere_rate < 0.92  # from a prior of 1
     assert all(run.estimated_s(fit.constants) == approx(run.step_time_s, rel=0.04) for run in made)
     assert fit.without(made) == approx(Constants(), rel=1e-3)

@@ -29,23 +29,23 @@ _NEGLIGIBLE = 1e-13  # of the step; sums that differ only in their order leave s
 Parts = dict[str, float]  # seconds, by the name of a field of `StepTime`
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     kind: str  # a field of `StepTime`; traffic is the part that compute does not hide
     start_s: float
     end_s: float
 
 
-class Phase(NamedTuple):
+class StagePhase(NamedTuple):
     """A pass of one microbatch through one chunk, or one of FOLDED, IDLE and UPDATE."""
 
     name: str
-    spans: tuple[Span, ...]  # end to end
+    spans: tuple[TimeSpan, ...]  # end to end
     microbatch: int | None = None  # from 0
     chunk: int = 0  # among the stage's own
 
 
 class StepTimeline(NamedTuple):
-    stages: tuple[tuple[Phase, ...], ...]  # each runs from 0 to the step's time
+    stages: tuple[tuple[StagePhase, ...], ...]  # each runs from 0 to the step's time
     slowest: int  # the stage that the estimate's terms describe
     folded: int  # the microbatches from the middle of a long step that one FOLDED phase adds up
 
@@ -145,16 +145,16 @@ def _lasting(listed: list[_Work], seconds: float) -> list[_Work]:
     return [_idle(one.parts[_BUBBLE] * free_s / waiting_s) if one.name == IDLE else one for one in listed]
 
 
-def _placed(listed: Iterable[_Work], step_s: float) -> tuple[Phase, ...]:
+def _placed(listed: Iterable[_Work], step_s: float) -> tuple[StagePhase, ...]:
     phases, now = [], 0.0
     for name, parts, microbatch, chunk in listed:
         spans = []
         for kind, seconds in parts.items():
             if seconds > _NEGLIGIBLE * step_s:
-                spans.append(Span(kind, now, now + seconds))
+                spans.append(TimeSpan(kind, now, now + seconds))
             now += seconds
         if spans:
-            phases.append(Phase(name, tuple(spans), microbatch, chunk))
+            phases.append(StagePhase(name, tuple(spans), microbatch, chunk))
     return tuple(phases)
 
 

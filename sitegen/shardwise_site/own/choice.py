@@ -21,7 +21,7 @@ class Listed(NamedTuple):
     place: Place
 
 
-class Choice(NamedTuple):
+class SubjectChoice(NamedTuple):
     """A page's subject. `module` is None for the two that are named by a word."""
 
     word: str = ""
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
     files: tuple[Listed, ...] = ()
 
 
-def _named(matter: FrontMatter, folder: Path, *above: str) -> Choice | None:
+def _named(matter: FrontMatter, folder: Path, *above: str) -> SubjectChoice | None:
     table = matter.values.get(above[0]) if above else matter.values
     given, place = table.get("subject") if isinstance(table, dict) else None, matter.place(*above, "subject")
     if isinstance(given, list) and any(str(one).endswith(".py") for one in given):
@@ -40,10 +40,10 @@ def _named(matter: FrontMatter, folder: Path, *above: str) -> Choice | None:
         return None
     text = given.strip().replace("\\", "/").replace("\0", "\ufffd")
     if text.lower() in (BUILT_IN, NONE):
-        return Choice(text.lower(), place=place)
+        return SubjectChoice(text.lower(), place=place)
     if text.endswith(".py"):
         module = folder / text.lstrip("/") if text.startswith("/") else place.file.parent / text
-        return Choice(module=normal_path(module), place=place)
+        return SubjectChoice(module=normal_path(module), place=place)
     near = get_close_matches(text[:80].lower(), (BUILT_IN, NONE), cutoff=0.85)
     if re.fullmatch(r"\w{1,80}", text) and (place.file.parent / f"{text}.py").is_file():
         near = [f"{text}.py"]
@@ -52,7 +52,7 @@ def _named(matter: FrontMatter, folder: Path, *above: str) -> Choice | None:
     return None
 
 
-def _only(matters: Sequence[FrontMatter], folder: Path, *above: str) -> Choice | None:
+def _only(matters: Sequence[FrontMatter], folder: Path, *above: str) -> SubjectChoice | None:
     named = [one for matter in matters if (one := _named(matter, folder, *above))]
     first = next(iter(named), None)
     for other in named:
@@ -70,14 +70,14 @@ def _lists(matters: Sequence[FrontMatter], key: str, *above: str) -> list[Listed
     ]
 
 
-def site_choice(matters: Sequence[FrontMatter], folder: Path) -> Choice:
+def site_choice(matters: Sequence[FrontMatter], folder: Path) -> SubjectChoice:
     """The subject of the pages that name none."""
-    choice = _only(matters, folder, "site") or Choice()
+    choice = _only(matters, folder, "site") or SubjectChoice()
     packages, files = (tuple(_lists(matters, key, "site")) for key in ("packages", "files"))
     return choice._replace(packages=packages, files=files)
 
 
-def page_choice(matters: Sequence[FrontMatter], folder: Path, site: Choice) -> Choice:
+def page_choice(matters: Sequence[FrontMatter], folder: Path, site: SubjectChoice) -> SubjectChoice:
     choice = _only(matters, folder) or site
     if choice.module:
         packages, files = _lists(matters, "packages"), _lists(matters, "files")

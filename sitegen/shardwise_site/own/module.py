@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shardwise.errors import quoted, unknown_name
-from shardwise.explorable.own.module import Module
+from shardwise.explorable.own.module import LoadedModule
 from shardwise.explorable.own.page import FOLDER
 from shardwise.explorable.own.running import IMPORT_SECONDS, Outcome, Recipe
 from shardwise_site.markdown import limits
 from shardwise_site.markdown.privacy import OUTSIDE, normal_path, privacy_of_data, real_path
 from shardwise_site.markdown.sources import content_files
-from shardwise_site.own.choice import Choice, Listed
+from shardwise_site.own.choice import Listed, SubjectChoice
 from shardwise_site.own.imports import Imports, imports_of
 from shardwise_site.own.process import Process
 from shardwise_site.own.rehearsal import Asked, rehearse
@@ -50,7 +50,7 @@ def _files_like(pattern: Path) -> list[Path]:
 
 
 class AuthorsModule:
-    def __init__(self, choice: Choice, folder: Path) -> None:
+    def __init__(self, choice: SubjectChoice, folder: Path) -> None:
         assert choice.module and choice.place
         self._folder, self._place = folder, choice.place
         self.path = self._path_of(choice.module)
@@ -62,7 +62,7 @@ class AuthorsModule:
         self._spent = 0.0, 0
         self.code = OwnCode({}, Needs())
         self.notes: list[str] = []
-        self.module = Module(self._load(), self._run)
+        self.module = LoadedModule(self._load(), self._run)
 
     def _path_of(self, module: Path) -> str:
         if reason := privacy_of_data(module, self._folder):

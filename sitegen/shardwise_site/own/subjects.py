@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from pathlib import Path
 
-from shardwise_site.own.choice import NONE, Choice
+from shardwise_site.own.choice import NONE, SubjectChoice
 from shardwise_site.runtime.engine import ENGINE, OWN_PATH, Code, core_code, engine_files, files_under
 from shardwise_site.subject import SiteSubject, SubjectLoader
 
 
-def _own_site(choice: Choice, folder: Path) -> SiteSubject:
+def _own_site(choice: SubjectChoice, folder: Path) -> SiteSubject:
     # Imported late, so that a site on the built-in subject does not wait for these.
     from shardwise.explorable.own.subject import no_module, own_subject
     from shardwise_site.hooks.drawing import DRAWING
@@ -31,7 +31,7 @@ class Subjects:
         self._folder, self._load_built_in = folder, load_built_in
         self._made: dict[Hashable, SiteSubject] = {}
 
-    def chosen_by(self, choice: Choice) -> SiteSubject:
+    def chosen_by(self, choice: SubjectChoice) -> SiteSubject:
         if not choice.module and choice.word != NONE:
             return self._load_built_in()
         files = frozenset((file.text, file.place.file.parent) for file in choice.files)

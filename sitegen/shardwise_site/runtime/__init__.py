@@ -8,7 +8,7 @@ from pathlib import Path
 from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
 from shardwise_site.runtime import archive, cache, payload
-from shardwise_site.runtime.compilers import SOURCE, Compiler, CompilerError, compilers_to_try
+from shardwise_site.runtime.compilers import SOURCE, BytecodeCompiler, CompilerError, compilers_to_try
 from shardwise_site.runtime.distribution import (
     GLUE,
     LOADER,
@@ -83,7 +83,7 @@ def _library_paths(code: Code, pyodide: Files) -> dict[str, list[str]]:
     return {"early": [path for path in every if path not in late], "late": late}
 
 
-def _zips(code: Code, pyodide: Files, compiler: Compiler) -> tuple[bytes, bytes, bytes]:
+def _zips(code: Code, pyodide: Files, compiler: BytecodeCompiler) -> tuple[bytes, bytes, bytes]:
     """The trimmed library, the engine and any packages. Each is made again only if its inputs change."""
     recipe = cache.digest(*(path.read_bytes() for path in sorted(_HERE.glob("*.*"))))
     engine = {**code.start, **code.late}

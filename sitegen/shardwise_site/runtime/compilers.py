@@ -62,7 +62,7 @@ def _with_node(node: str, folder: Path, optimize: int, pyodide: Files) -> Path:
 
 
 @dataclass(frozen=True)
-class Compiler:
+class BytecodeCompiler:
     name: str
     _work: Callable[[Path, int, Files], Path] | None = None
 
@@ -80,10 +80,10 @@ class Compiler:
         return data | {path: _MAGIC_NUMBER + _UNCHECKED_HASH + pyc[8:] for path, pyc in compiled.items()}
 
 
-SOURCE = Compiler("source")
+SOURCE = BytecodeCompiler("source")
 
 
-def _pyodide_build() -> Compiler | None:
+def _pyodide_build() -> BytecodeCompiler | None:
     if named := os.environ.get("SHARDWISE_COMPILER_PYTHON"):
         found = shutil.which(Path(named).expanduser().as_posix())
         if not found:
@@ -94,15 +94,15 @@ def _pyodide_build() -> Compiler | None:
         python = sys.executable
     else:
         return None
-    return Compiler("pyodide-build", partial(_with_pyodide_build, python))
+    return BytecodeCompiler("pyodide-build", partial(_with_pyodide_build, python))
 
 
-def _node() -> Compiler | None:
+def _node() -> BytecodeCompiler | None:
     node = shutil.which("node")
-    return Compiler("node", partial(_with_node, str(Path(node).absolute()))) if node else None
+    return BytecodeCompiler("node", partial(_with_node, str(Path(node).absolute()))) if node else None
 
 
-_CHOICES: dict[str, tuple[Callable[[], Compiler | None], str]] = {
+_CHOICES: dict[str, tuple[Callable[[], BytecodeCompiler | None], str]] = {
     "pyodide-build": (
         _pyodide_build,
         f"Python {_VERSION} with pyodide-build (see SHARDWISE_COMPILER_PYTHON)",
@@ -112,7 +112,7 @@ _CHOICES: dict[str, tuple[Callable[[], Compiler | None], str]] = {
 }
 
 
-def compilers_to_try() -> list[Compiler]:
+def compilers_to_try() -> list[BytecodeCompiler]:
     """The one that SHARDWISE_COMPILER names, or all that are at hand, best first."""
     forced = os.environ.get("SHARDWISE_COMPILER")
     if not forced:

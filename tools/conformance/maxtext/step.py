@@ -14,7 +14,7 @@ from maxtext.trainers.pre_train import train_compile
 from maxtext.utils import maxtext_utils, model_creation_utils, sharding, train_utils
 
 
-class Footprint(NamedTuple):
+class ProgramBytes(NamedTuple):
     """The bytes that a step's program names, whatever a compiler then adds."""
 
     state: int  # on one device: the weights, the optimizer's state and the batch
@@ -52,7 +52,7 @@ def built(config: Any, mesh: Any) -> int:
     return sum(leaf.size for leaf in jax.tree.leaves(parameters))
 
 
-def traced(argv: list[str], config: Any, mesh: Any, platform: str | None) -> Footprint:
+def traced(argv: list[str], config: Any, mesh: Any, platform: str | None) -> ProgramBytes:
     """With a `platform`, the step is also lowered for it, which checks the shapes of its kernels."""
     found = SimpleNamespace(footprint=None, balanced=False)
     collect = maxtext_utils.collect_intermediates_by_suffix
@@ -71,7 +71,7 @@ def traced(argv: list[str], config: Any, mesh: Any, platform: str | None) -> Foo
             program = jitted.trace(*args, **kwargs)
             if platform:
                 program.lower(lowering_platforms=(platform,))
-        found.footprint = Footprint(_state(args, tuple(ins)), sum(_stacked(program.jaxpr.jaxpr)))
+        found.footprint = ProgramBytes(_state(args, tuple(ins)), sum(_stacked(program.jaxpr.jaxpr)))
         raise _TracedError
 
     with (

@@ -41,14 +41,14 @@ gc.freeze()  # or each fork would copy all that was imported
 _LAUNCH = r"""torchrun() { env -0; printf '%s\0' -- "$@"; }; source "$1" && launch_on_mock_data"""
 
 
-class Launch(NamedTuple):
+class TorchrunCommand(NamedTuple):
     environment: dict[str, str]
     nodes: int
     processes: int  # on this node
     flags: list[str]  # of the training script
 
 
-def read_launch(path: str, node: int) -> Launch:
+def read_launch(path: str, node: int) -> TorchrunCommand:
     cluster = {"PATH": os.defpath, "NODE_RANK": str(node), "MASTER_ADDR": "localhost"}
     printed = subprocess.run(
         ["bash", "-c", _LAUNCH, "bash", path], env=cluster, capture_output=True, check=True
@@ -58,7 +58,7 @@ def read_launch(path: str, node: int) -> Launch:
     script = next(place for place, word in enumerate(command) if word.endswith(".py"))
     launcher = dict(zip(command[:script:2], command[1:script:2], strict=True))
     environment = dict(variable.split("=", 1) for variable in variables)
-    return Launch(
+    return TorchrunCommand(
         environment, int(launcher["--nnodes"]), int(launcher["--nproc-per-node"]), command[script + 1 :]
     )
 

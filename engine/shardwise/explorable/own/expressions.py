@@ -13,7 +13,7 @@ from shardwise.errors import quoted
 from shardwise.explorable.explaining.term import Term
 from shardwise.explorable.expression import Compiled, Compiler, Lookup, parse
 from shardwise.explorable.formula import Formula
-from shardwise.explorable.own.module import Held, Module
+from shardwise.explorable.own.module import LoadedModule, OpaqueValue
 from shardwise.explorable.own.running import Recipe
 from shardwise.explorable.quantity import CodeError
 from shardwise.explorable.scope import Scope
@@ -35,7 +35,7 @@ def _is_traced(shown: float) -> bool:
 
 
 class OwnCompiler(Compiler):
-    def __init__(self, scope: Scope, source: str, module: Module) -> None:
+    def __init__(self, scope: Scope, source: str, module: LoadedModule) -> None:
         super().__init__(source, scope.names, scope.text_of, module.functions)  # type: ignore[arg-type]
         self._scope, self._module = scope, module
         self._counted: dict[str, bool] = {}
@@ -97,7 +97,7 @@ class OwnCompiler(Compiler):
             value = compiled(get)
             if isinstance(value, kinds):
                 return value
-            if isinstance(value, Held):
+            if isinstance(value, OpaqueValue):
                 raise self._module.misfit(value.recipe, f"gave {value.kind}, where {wanted} is needed")
             raise CodeError(f"{self._quoted(node)} is text, where {wanted} is needed", "", 0)
 
@@ -174,7 +174,7 @@ class OwnCompiler(Compiler):
 
         def part(get: Lookup) -> tuple[Recipe, float]:
             value = compiled(get)
-            if isinstance(value, Held):
+            if isinstance(value, OpaqueValue):
                 return value.recipe, word
             if isinstance(value, str | bool):
                 return value, word
@@ -213,13 +213,15 @@ class OwnCompiler(Compiler):
         return isinstance(self._module.constants.get(definition.name, {}).get("value"), int)
 
 
-def compile_own(module: Module, scope: Scope, source: str, as_formula: bool) -> tuple[Compiled, Text | None]:
+def compile_own(
+    module: LoadedModule, scope: Scope, source: str, as_formula: bool
+) -> tuple[Compiled, Text | None]:
     """A formula may hold any value, for another expression to pass on to the module."""
     compiler = OwnCompiler(scope, source, module)
     return compiler.any(parse(source)) if as_formula else compiler.shown(parse(source))
 
 
-def meaning_of(module: Module, scope: Scope, source: str) -> str:
+def meaning_of(module: LoadedModule, scope: Scope, source: str) -> str:
     """The docstring of the function that gives this value, or those of all that have a part in it."""
     if source in scope.names and isinstance(definition := scope.definition(source), Formula):
         source = definition.source

@@ -17,7 +17,7 @@ _MOST_REMEMBERED_CHARACTERS = 20_000_000
 _SECONDS_AFTER_STOPS = (CALL_SECONDS, *[0.05] * 100)
 
 
-class Held(NamedTuple):
+class OpaqueValue(NamedTuple):
     """A value that is neither a number nor text. It stays in the module, and this says how to get it."""
 
     recipe: Recipe
@@ -29,7 +29,7 @@ def _called(recipe: Recipe) -> str:
     return str(recipe[1]) if recipe[0] == "name" else _called(recipe[1])
 
 
-class Module:
+class LoadedModule:
     """Its functions are taken to give the same answer to the same arguments."""
 
     def __init__(self, described: Outcome, run: Run) -> None:
@@ -74,12 +74,12 @@ class Module:
         return outcome
 
     def value(self, recipe: Recipe) -> Any:
-        """A number, text or `Held`. Raises `CodeError`."""
+        """A number, text or `OpaqueValue`. Raises `CodeError`."""
         outcome = self._outcome(recipe)
         if "value" in outcome:
             return outcome["value"]
         if "kind" in outcome:
-            return Held(recipe, outcome["kind"])
+            return OpaqueValue(recipe, outcome["kind"])
         name = _called(recipe)
         if outcome.get("stopped"):
             cause = f"{name} did not return within {CALL_SECONDS} seconds, so it was stopped"

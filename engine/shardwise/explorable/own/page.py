@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from shardwise.errors import InputError
-from shardwise.explorable.own.module import Module
+from shardwise.explorable.own.module import LoadedModule
 from shardwise.explorable.own.running import IMPORT_SECONDS, Outcome, Runner
 from shardwise.explorable.own.subject import NAME, no_module, own_subject
 from shardwise.explorable.session import Session
@@ -36,7 +36,7 @@ def _within(seconds: float, name: str, work: Callable[[], Outcome]) -> Outcome:
     return outcome
 
 
-def _module(page: Mapping[str, Any]) -> Module:
+def _module(page: Mapping[str, Any]) -> LoadedModule:
     if "module" not in page:
         return no_module()
     runner = Runner(Worker.root, page["module"])
@@ -44,7 +44,7 @@ def _module(page: Mapping[str, Any]) -> Module:
     if "error" in described:
         place = f"{described.get('file', page['module'])}:{described.get('line', 1)}"
         raise InputError(f"{place}: {'it took too long' if described['stopped'] else described['error']}")
-    return Module(
+    return LoadedModule(
         described, lambda recipe, name, seconds: _within(seconds, name, lambda: runner.evaluate(recipe))
     )
 

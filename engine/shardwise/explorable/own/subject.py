@@ -5,7 +5,7 @@ from functools import partial
 
 from shardwise.explorable.own.expressions import compile_own, meaning_of
 from shardwise.explorable.own.greek import with_greek_letter
-from shardwise.explorable.own.module import Module
+from shardwise.explorable.own.module import LoadedModule
 from shardwise.explorable.quantity import Quantity
 from shardwise.explorable.subject import Notation, Subject
 from shardwise.explorable.text import ANY_UNIT
@@ -23,13 +23,13 @@ class _OwnNotation(Notation):
         return with_greek_letter(name.removeprefix("own "))
 
 
-def _constant(module: Module, name: str) -> Quantity:
+def _constant(module: LoadedModule, name: str) -> Quantity:
     value = module.constants[name].get("value")
     unit = "text" if isinstance(value, str) else ANY_UNIT if value is None else "number"
     return Quantity(name, unit, "", lambda _: module.value(["name", name]))
 
 
-def own_subject(module: Module) -> Subject:
+def own_subject(module: LoadedModule) -> Subject:
     return Subject(
         NAME,
         quantities=_CONSTANTS | {name: _constant(module, name) for name in module.constants},
@@ -39,6 +39,6 @@ def own_subject(module: Module) -> Subject:
     )
 
 
-def no_module() -> Module:
+def no_module() -> LoadedModule:
     """For `subject: none`."""
-    return Module({}, lambda recipe, name, seconds: {})
+    return LoadedModule({}, lambda recipe, name, seconds: {})

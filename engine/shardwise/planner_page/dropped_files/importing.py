@@ -30,7 +30,7 @@ _DIVISIBLE_CHIPS = 3 * 2**12
 _PASTED = "pasted text"  # as js/planner/import.js names it
 
 
-class Reading(NamedTuple):
+class DroppedFiles(NamedTuple):
     files: list[tuple[str, bytes]]
     imported: Imported
     answers: dict[str, str]
@@ -111,7 +111,7 @@ class Importing:
     """Remembers the last files, so that answers and later files of the same run can join them."""
 
     def __init__(self) -> None:
-        self._last: Reading | None = None
+        self._last: DroppedFiles | None = None
         self._applied: list[tuple[str, str]] = []  # empty while the last files wait for answers
         self._budget: dict[str, str] = {}  # from the link in an export
 
@@ -162,17 +162,17 @@ class Importing:
             return (left.unpinned, left.yours) == (shown.unpinned, shown.yours) and _kinds(later) != {CONFIG}
         return False
 
-    def _with_files(self, files: list[tuple[str, bytes]], state: State) -> Reading:
+    def _with_files(self, files: list[tuple[str, bytes]], state: State) -> DroppedFiles:
         last, imported = self._last, import_files(files)
         is_wanted = last and (_is_asked_for(last.imported, files) or _same_run(last.imported, imported))
         if last and is_wanted and self._takes_more(imported, state):
             with suppress(InputError):
                 both = [*last.files, *files]
-                return Reading(both, import_files(both).filled(last.answers), last.answers)
-        return Reading(files, imported, {})
+                return DroppedFiles(both, import_files(both).filled(last.answers), last.answers)
+        return DroppedFiles(files, imported, {})
 
     def _answered(
-        self, reading: Reading, typed: Mapping[str, str], state: State, is_example: bool
+        self, reading: DroppedFiles, typed: Mapping[str, str], state: State, is_example: bool
     ) -> dict[str, Any]:
         answers = {key: text.strip() for key, text in typed.items() if text.strip()}
         try:
@@ -185,7 +185,7 @@ class Importing:
             asking = form(asked, typed, _sentence(error))
             return _reply(files_read(reading.imported, [], asking))
         dismissed = {"ignore": ",".join(imported.job.get("ignore", ()))}
-        self._last = Reading(reading.files, imported, reading.answers | answers | dismissed)
+        self._last = DroppedFiles(reading.files, imported, reading.answers | answers | dismissed)
         return reply
 
 

@@ -12,7 +12,7 @@ from shardwise.planner.wording import mesh_words
 from shardwise.planner_page.markup import button, entries
 from shardwise.planner_page.question import Question
 from shardwise.planner_page.searches import chosen, is_unexplained, once, pick_of, plan_of, your_plan
-from shardwise.reports.figures.choices import Choice, Reading, draw_choices
+from shardwise.reports.figures.choices import MappedLayout, MapPosition, draw_choices
 from shardwise.reports.figures.frame import PHONE, THIRD, figure
 from shardwise.reports.ranking import ranking
 from shardwise.reports.render.html import render
@@ -48,7 +48,7 @@ def map_of_choices(question: Question) -> Steps[Html]:
     own = yours and (yours.best or yours.closest)
     seen, measured = question.measured, None
     if own and seen and (seen.step_time_s or seen.peak_memory_bytes) and not seen.out_of_memory:
-        measured = Reading(
+        measured = MapPosition(
             seen.peak_memory_bytes or own.peak_memory_bytes, seen.step_time_s or own.step_time_s
         )
     if own and (yield from is_unexplained(question)):
@@ -61,7 +61,7 @@ def map_of_choices(question: Question) -> Steps[Html]:
     others = (one for one in (yield from once(_surveyed, question.job)) if one.layout not in taken)
     points += [(result, "", pick_of(result.layout)) for result in others]
     choices = [
-        Choice(result, name, pick == "yours", pick == picked.pick, entries({"pick": pick}))
+        MappedLayout(result, name, pick == "yours", pick == picked.pick, entries({"pick": pick}))
         for result, name, pick in points
     ]
     draw = partial(draw_choices, choices=choices, measured=measured)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.timeline import FOLDED, IDLE, Phase, timeline
+from shardwise.planner.timeline import FOLDED, IDLE, StagePhase, timeline
 from shardwise.reports.estimate import TIME_NAMES
 from shardwise.reports.wording import job_words, outcome_words, whole_layout_words
 
@@ -31,13 +31,13 @@ def _slices(name: str, category: str, stage: int, start_s: float, end_s: float) 
         }
 
 
-def _phase_name(phase: Phase, folded: int) -> str:
+def _phase_name(phase: StagePhase, folded: int) -> str:
     if phase.name == FOLDED:
         return f"{folded:,} more microbatches, added up"
     return phase.name.replace("_", " ")
 
 
-def _phase_events(stage: int, phase: Phase, folded: int) -> Iterator[Event]:
+def _phase_events(stage: int, phase: StagePhase, folded: int) -> Iterator[Event]:
     if phase.name != IDLE:
         ends = phase.spans[0].start_s, phase.spans[-1].end_s
         args = {} if phase.microbatch is None else {"microbatch": phase.microbatch, "chunk": phase.chunk}

@@ -22,7 +22,7 @@ _COVERED = 9  # pixels between two points, under which one hides the other's ran
 _MARGIN = 0.08  # of an axis, at each end
 
 
-class Choice(NamedTuple):
+class MappedLayout(NamedTuple):
     result: Estimate
     name: str = ""  # its rank, or what else it is known as
     is_own: bool = False  # the user's
@@ -30,21 +30,21 @@ class Choice(NamedTuple):
     picks: str = ""  # what the page sets to select it
 
 
-class Reading(NamedTuple):
+class MapPosition(NamedTuple):
     """What was measured of the user's run, with the estimate in place of what was not."""
 
     peak_memory_bytes: float
     step_time_s: float
 
 
-def _in_view(choices: Sequence[Choice]) -> list[Choice]:
+def _in_view(choices: Sequence[MappedLayout]) -> list[MappedLayout]:
     """Those that have a name, and the others that are not far slower or larger than all of those."""
     named = [choice for choice in choices if choice.name]
     first = named[0].result
     slowest = max(_SLOWEST * first.step_time_s, *(one.result.step_time_s for one in named))
     room = max(first.memory_limit_bytes, first.peak_memory_bytes)
 
-    def within(fullest: float) -> list[Choice]:
+    def within(fullest: float) -> list[MappedLayout]:
         return [
             one
             for one in choices
@@ -74,7 +74,7 @@ def _draw_limits(chart: Chart, first: Estimate) -> None:
         canvas.text(left - 6, top, "headroom", "small network end")
 
 
-def _draw_point(chart: Chart, choice: Choice, place: int) -> None:
+def _draw_point(chart: Chart, choice: MappedLayout, place: int) -> None:
     """A rank stands inside its point. `place` is the point's place among the crosshair's stops."""
     canvas, result, is_ranked = chart.canvas, choice.result, choice.name.isdigit()
     x, y = chart.x(result.peak_memory_bytes), chart.y(result.step_time_s)
@@ -93,7 +93,7 @@ def _draw_point(chart: Chart, choice: Choice, place: int) -> None:
         canvas.text(x, y + 4, choice.name, "small strong middle paper")
 
 
-def _name_points(chart: Chart, named: Sequence[tuple[Choice, Point]]) -> None:
+def _name_points(chart: Chart, named: Sequence[tuple[MappedLayout, Point]]) -> None:
     """A rank is repeated beside its point if a better or a chosen layout covers it."""
     for at, (choice, pixel) in enumerate(named):
         above = (
@@ -104,18 +104,20 @@ def _name_points(chart: Chart, named: Sequence[tuple[Choice, Point]]) -> None:
             chart.note(pixel, choice.name, f"strong {'network' if choice.is_own else 'compute'} halo", 15)
 
 
-def _stop(choice: Choice, x: float, y: float) -> CrosshairStop:
+def _stop(choice: MappedLayout, x: float, y: float) -> CrosshairStop:
     result, layout = choice.result, choice.result.layout
     heading = f"{mesh_words(layout)} in {framework_words(layout)}: {setting_words(layout)}"
     memory = f"{size(result.peak_memory_bytes)}, {fit_verdict(result)}"
     return CrosshairStop(x, y, heading, [seconds(result.step_time_s), memory])
 
 
-def draw_choices(canvas: Canvas, choices: Sequence[Choice], measured: Reading | None = None) -> Drawn:
+def draw_choices(
+    canvas: Canvas, choices: Sequence[MappedLayout], measured: MapPosition | None = None
+) -> Drawn:
     """The first choice that has a name gives the limit and the headroom."""
     shown = _in_view(choices)
     first = next(choice.result for choice in shown if choice.name)
-    readings = [Reading(one.result.peak_memory_bytes, one.result.step_time_s) for one in shown]
+    readings = [MapPosition(one.result.peak_memory_bytes, one.result.step_time_s) for one in shown]
     extremes = [*readings, measured] if measured else readings
     limit = first.memory_limit_bytes
     across = [*(one.peak_memory_bytes for one in extremes), 0.7 * limit, 1.1 * limit]

@@ -15,7 +15,7 @@ from shardwise.notation import seconds
 from shardwise.parallel.schedules.schedule import FORWARD
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.steps import Steps
-from shardwise.planner.timeline import FOLDED, IDLE, Phase, StepTimeline, timeline
+from shardwise.planner.timeline import FOLDED, IDLE, StagePhase, StepTimeline, timeline
 from shardwise.planner.wording import counted
 from shardwise.reports.figures.frame import COLUMN, PHONE, WHOLE, figure
 from shardwise.reports.figures.step_time import TIME_PARTS
@@ -49,7 +49,7 @@ class _Block(NamedTuple):
     share: float = 1.0
 
 
-class _Clock:
+class _TimeScale:
     """Turns a time into a pixel. The folded microbatches may be squeezed, to leave room for the others."""
 
     def __init__(self, step: StepTimeline, left: float, right: float) -> None:
@@ -75,13 +75,13 @@ class _Clock:
         return self.scale(time_s - through * self._skipped_s)
 
 
-def _ends(run: Sequence[Phase]) -> tuple[float, float]:
+def _ends(run: Sequence[StagePhase]) -> tuple[float, float]:
     return run[0].spans[0].start_s, run[-1].spans[-1].end_s
 
 
-def _runs(stage: Sequence[Phase], least_s: float) -> list[list[Phase]]:
+def _runs(stage: Sequence[StagePhase], least_s: float) -> list[list[StagePhase]]:
     """Phases shorter than `least_s` are put together, and so are the folded microbatches and their waits."""
-    runs: list[list[Phase]] = []
+    runs: list[list[StagePhase]] = []
     for phase in stage:
         last = runs[-1] if runs else None
         is_wait_of_fold = last is not None and last[-1].name == FOLDED and phase.name == IDLE
@@ -95,7 +95,7 @@ def _runs(stage: Sequence[Phase], least_s: float) -> list[list[Phase]]:
     return runs
 
 
-def _blocks(run: Sequence[Phase], forward_share: float) -> Iterator[_Block]:
+def _blocks(run: Sequence[StagePhase], forward_share: float) -> Iterator[_Block]:
     spans = [
         span._replace(kind=FORWARD) if span.kind == "compute" and phase.name == FORWARD else span
         for phase in run
@@ -116,7 +116,7 @@ def _blocks(run: Sequence[Phase], forward_share: float) -> Iterator[_Block]:
         below += totals[kind] / whole_s
 
 
-def _forward_share(stage: Sequence[Phase]) -> float:
+def _forward_share(stage: Sequence[StagePhase]) -> float:
     """Of the compute in the passes that are not folded."""
     totals: Counter[bool] = Counter()
     for phase in stage:
@@ -126,7 +126,7 @@ def _forward_share(stage: Sequence[Phase]) -> float:
     return totals[True] / totals.total()
 
 
-def _draw_axis(canvas: Canvas, clock: _Clock, y: float) -> None:
+def _draw_axis(canvas: Canvas, clock: _TimeScale, y: float) -> None:
     left, right = clock(0), clock(clock.end_s)
     canvas.line(left, y, right, y, "axis")
     times = [0.0, *clock.fold] if clock.is_squeezed else clock.scale.ticks(90)
@@ -156,7 +156,7 @@ class _Rows:
         self.left, self.top = 74 if self.by_kind else 56, 18 if step.folded else 2
         self.pitch = max(3.0, min(19.0 if self.by_kind else 26.0, _ROWS_HEIGHT / len(self.names)))
         self.height = self.pitch - min(3, self.pitch / 5)
-        self.clock = _Clock(step, self.left, width - 1)
+        self.clock = _TimeScale(step, self.left, width - 1)
         self._least_s = self.clock.scale.axis.high * max(1.2, len(step.stages) / _STAGES_A_PIXEL) / width
         self._forward_share = _forward_share(step.stages[step.slowest])
         self.paths: dict[str, list[str]] = defaultdict(list)

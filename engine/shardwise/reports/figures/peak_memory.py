@@ -7,7 +7,7 @@ from shardwise.explorable.drawing.bars import Segment
 from shardwise.notation import size
 from shardwise.planner.estimate import Estimate
 from shardwise.reports.figures.frame import HALF, PHONE, THIRD, figure
-from shardwise.reports.figures.totals import Bar, Limit, draw_totals
+from shardwise.reports.figures.totals import Bar, MemoryLimit, draw_totals
 from shardwise.reports.render.tags import Html
 
 # They are in the order of `Memory`.
@@ -29,6 +29,6 @@ def memory_figure(
     if measured:
         bars.append(Bar("Measured", [measured]))
     bars += [Bar(label, other.memory) for label, other in (others or {}).items()]
-    limit = Limit(result.memory_limit_bytes, result.headroom)
+    limit = MemoryLimit(result.memory_limit_bytes, result.headroom)
     draw = partial(draw_totals, bars=bars, parts=MEMORY_PARTS, show=size, limit=limit)
     return figure("What the fullest chip holds", draw, (PHONE, THIRD, HALF))

@@ -19,7 +19,7 @@ class Bar(NamedTuple):
     values: Sequence[float]  # one for each part, or only one for a measured total
 
 
-class Limit(NamedTuple):
+class MemoryLimit(NamedTuple):
     amount: float
     headroom: float  # the share of it that a plan leaves free
 
@@ -39,7 +39,7 @@ def _itemised(
     return top + _ROW * -(-len(present) // columns)
 
 
-def _draw_room(canvas: Canvas, scale: Scale, limit: Limit) -> None:
+def _draw_room(canvas: Canvas, scale: Scale, limit: MemoryLimit) -> None:
     """The empty chip, which the bar is drawn over."""
     end, planned = scale(limit.amount), scale(limit.amount * (1 - limit.headroom))
     canvas.rect(0, _BAR_TOP, end, _BAR, "panel")
@@ -66,7 +66,7 @@ def draw_totals(
     bars: Sequence[Bar],
     parts: Sequence[Segment],
     show: Callable[[float], str],
-    limit: Limit | None = None,
+    limit: MemoryLimit | None = None,
 ) -> Drawn:
     """The first bar is itemised, and the others stand under it on the same scale."""
     totals, room = [sum(bar.values) for bar in bars], limit.amount if limit else 0
