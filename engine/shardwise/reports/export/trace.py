@@ -50,9 +50,9 @@ def _phase_events(stage: int, phase: StagePhase, folded: int) -> Iterator[Event]
 def _events(result: Estimate) -> Iterator[Event]:
     step = timeline(result)
     yield {"name": "process_name", "ph": "M", "pid": 1, "args": {"name": job_words(result.job)}}
-    # Viewers keep thread 0 for a machine's idle task.
+    # Perfetto adds a thread's number to its name, and keeps thread 0 for a machine's idle task.
     for stage, phases in enumerate(step.stages, 1):
-        yield {"name": "thread_name", "ph": "M", "pid": 1, "tid": stage, "args": {"name": f"stage {stage}"}}
+        yield {"name": "thread_name", "ph": "M", "pid": 1, "tid": stage, "args": {"name": "stage"}}
         for phase in phases:
             yield from _phase_events(stage, phase, step.folded)
 
@@ -66,4 +66,4 @@ def write(estimates: Sequence[Estimate]) -> str:
         "warnings": " ".join(result.warnings),
     }
     trace = {"displayTimeUnit": "ms", "otherData": about, "traceEvents": list(_events(result))}
-    return json.dumps(trace, separators=(",", ":")) + "\n"
+    return json.dumps(trace, ensure_ascii=False, separators=(",", ":")) + "\n"
