@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from itertools import permutations
 
 import pytest
 import yaml
@@ -17,7 +18,7 @@ from planner.importing.stack.samples import (
     with_keys,
 )
 
-from shardwise import estimate, review
+from shardwise import estimate, export, review
 from shardwise.frameworks import framework_named
 from shardwise.frameworks.transformers.changes import tool_changes
 from shardwise.frameworks.transformers.changes.lines import ACCELERATE_FILE
@@ -128,6 +129,19 @@ def test_every_change_that_is_offered_reads_back(name):
 def test_the_lines_are_in_the_tools_own_keys(name, changed, remove, add):
     result = estimate(job_of(RUNS[name]))
     assert tool_changes(result.job).lines(result.layout, result.layout._replace(**changed)) == (remove, add)
+
+
+@pytest.mark.parametrize(("was", "advised"), list(permutations(("none", "selective", "full"), 2)))
+def test_a_change_of_checkpointing_takes_effect_in_an_exported_file(was, advised):
+    job = {"model": "Qwen/Qwen3-8B", "finetune": "lora", "hardware": "a100", "chips": 1, "seq_len": 512}
+    job |= {"global_batch": 4, "layout": {"recompute": was}}
+    text = export("transformers", [estimate(job)])
+    result = estimate(job_of([text], chips=1))
+    remove, add = tool_changes(result.job).lines(result.layout, result.layout._replace(recompute=advised))
+    removed = yaml.safe_load("\n".join(remove))
+    kept = {key: value for key, value in yaml.safe_load(text).items() if key not in removed}
+    edited = "\n".join([yaml.safe_dump(kept), *add])
+    assert estimate(job_of([edited], chips=1)).layout.recompute == advised
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -16,7 +16,7 @@ from shardwise.frameworks.transformers.settings import DEFAULT_BUCKET, FSDP1_STR
 from shardwise.frameworks.transformers.shipped import ALL_STATES, OPTIMIZER
 from shardwise.job.job import Job
 from shardwise.job.objectives import DPO
-from shardwise.job.tools import TOOL_RELEASES
+from shardwise.job.tools import TOOL_RELEASES, TRAINER, TRL
 from shardwise.parallel.layout import DEEPSPEED, FSDP1, FSDP2, Layout
 
 Choice = dict[str, Any]  # keys of a layout that change together
@@ -29,6 +29,15 @@ _FSDP_STAGES = ((2, ()), (3, ()), (3, ALL_STATES))
 
 def _is_wrapped(layout: Layout) -> bool:
     return uses_deepspeed(layout) or uses_fsdp(layout)
+
+
+def _newer_names(old: Written, new: Written, *, as_flags: bool) -> Iterator[str]:
+    """Transformers 5.23 renamed checkpointing's settings. Every release takes the older names, but a file
+    that has the newer ones, as an export does, would override a change to them."""
+    for name in ("gradient_checkpointing", "gradient_checkpointing_kwargs"):
+        if old.get(name) != new.get(name):
+            spelt = line((name.replace("gradient", "activation"),), "...", as_flag=as_flags)
+            yield f"{spelt}  # if you have this newer name"
 
 
 class TrainerChanges:
@@ -180,8 +189,10 @@ class TrainerChanges:
 
     def lines(self, before: Layout, after: Layout) -> tuple[list[str], list[str]]:
         """Those to remove, and those to add."""
-        old = self.written(before)
-        remove, add = changed_lines(old, self.written(after), as_flags=self.takes_flags)
+        old, new = self.written(before), self.written(after)
+        remove, add = changed_lines(old, new, as_flags=self.takes_flags)
+        if self.job.tool in (TRAINER, TRL):
+            remove += _newer_names(old, new, as_flags=self.takes_flags)
         remove = [
             text for text in remove if not text.startswith("zero_optimization.stage3_")
         ]  # they do no harm
