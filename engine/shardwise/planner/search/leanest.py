@@ -1,13 +1,19 @@
 """The layouts that need the least memory: a quick proof that a framework runs a job, and the nearest miss."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from math import inf
-from operator import attrgetter
+from operator import attrgetter, truediv
 
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.lower_bounds.memory import MemoryBounds
+from shardwise.planner.search.lower_bounds.ranks import LeastStage, fewest_in_flight, least_stages
+from shardwise.planner.search.lower_bounds.recomputation import (
+    NO_EXPERT_SPLIT,
+    RecomputeOptions,
+    layers_to_cover,
+)
 from shardwise.planner.search.space import Space, no_headroom
 from shardwise.planner.steps import Steps
 
@@ -58,15 +64,32 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
     return found
 
 
+def _may_fit(space: Space, memory: MemoryBounds) -> Callable[[Layout], bool]:
+    """Whether a start's states leave room for its activations, under any schedule and recomputation."""
+    job, recomputation = space.job, RecomputeOptions(space, memory)
+    by_depth: dict[int, list[LeastStage]] = {}
+
+    def may_fit(start: Layout) -> bool:
+        if start.pp not in by_depth:
+            by_depth[start.pp] = least_stages(space, start)
+        if not (ranks := by_depth[start.pp]) or memory.mean_fullness(start) > 1:
+            return False
+        free_bytes = memory.free_bytes(start, ranks, {"replicas": start.replicas}, 0.0)
+        budgets = list(map(truediv, free_bytes, fewest_in_flight(job, start, ranks)))
+        options = recomputation.listed(start.choosing(NO_EXPERT_SPLIT), start.offload, ranks)
+        return any(layers_to_cover(option, budgets) < inf for option in options)
+
+    return may_fit
+
+
 def any_that_fits(spaces: Sequence[Space]) -> Steps[Layout | None]:
     """A lean layout that leaves the headroom, however slow. It is quicker to find than the best."""
     for space in spaces:
         memory = MemoryBounds(space)
+        may_fit = _may_fit(space, memory)
         for start in _lean_starts(space):
-            for layout in _finished(space, start) if memory.mean_fullness(start) <= 1 else ():
-                if memory.kept_fullness(layout) <= 1:
-                    peak = estimated_peak(space.work, space.framework, layout)
-                    if memory.fullness(layout, *peak) <= 1:
-                        return layout
+            for layout in _finished(space, start) if may_fit(start) else ():
+                if memory.kept_fullness(layout) <= 1 and memory.overflow(layout) is None:
+                    return layout
             yield
     return None

@@ -23,8 +23,13 @@ from shardwise.planner.search.lower_bounds.experts import ExpertOptions, LeastRo
 from shardwise.planner.search.lower_bounds.memory import ActivationBudget, MemoryBounds
 from shardwise.planner.search.lower_bounds.microbatch import MicrobatchBounds
 from shardwise.planner.search.lower_bounds.pipelines import Pipelines, ScheduleOption, pipelines_of
-from shardwise.planner.search.lower_bounds.ranks import LeastStage, least_stages
-from shardwise.planner.search.lower_bounds.recomputation import EarlyRules, RecomputeOption, RecomputeOptions
+from shardwise.planner.search.lower_bounds.ranks import LeastStage, fewest_in_flight, least_stages
+from shardwise.planner.search.lower_bounds.recomputation import (
+    NO_EXPERT_SPLIT,
+    EarlyRules,
+    RecomputeOption,
+    RecomputeOptions,
+)
 from shardwise.planner.search.lower_bounds.replicas import ReplicaOption, ReplicaOptions
 from shardwise.planner.search.lower_bounds.step import (
     BubbleBounds,
@@ -36,7 +41,6 @@ from shardwise.planner.search.lower_bounds.step import (
 )
 from shardwise.planner.search.space import LEVELS, Choice, Space
 
-_NO_EXPERT_SPLIT = {"ep": 1, "expert_tp": 1, "dispatcher": "alltoall", "expert_overlap": False}
 Sharding = tuple[Layout, list[ReplicaOption]]  # with the replicas that it has room for
 Grow = Callable[[], Iterator["Branch"]]
 
@@ -73,11 +77,7 @@ class Tree:
         self, layout: Layout, bounds: MicrobatchBounds, pipelines: Pipelines | None = None
     ) -> MicrobatchTime | None:
         """Without `pipelines`, the bound also holds for larger microbatches."""
-        if pipelines:
-            in_flight = pipelines.in_flight
-        else:
-            tokens, microbatches = self._job.microbatch_tokens(layout), self._job.microbatches(layout)
-            in_flight = [tokens * min(microbatches, layout.pp - least.rank) for least in bounds.ranks]
+        in_flight = pipelines.in_flight if pipelines else fewest_in_flight(self._job, layout, bounds.ranks)
         options = chain.from_iterable(map(bounds.options, self._offloads))
         return bounds.on_ranks(options, [self.space.limit(layout).chip] * len(bounds.ranks), in_flight)
 
@@ -87,7 +87,7 @@ class Tree:
     def _bounds_before_experts(self, layout: Layout, routing: LeastRouting) -> MicrobatchBounds:
         """The experts are spread to the utmost, where their kernels are quickest, but with this routing."""
         work, job = self.work, self._job
-        mesh = layout.choosing(_NO_EXPERT_SPLIT)
+        mesh = layout.choosing(NO_EXPERT_SPLIT)
         spread = max(1, job.model.experts * max(layout.tp, layout.expert_tp))
         batch = microbatch_of(work, mesh, self._memory.layers(mesh))
         split = TensorSplit(layout.tp, layout.sequence_parallel, spread, 1)

@@ -188,7 +188,7 @@ class MemoryBounds:
         )
         return max(1, ceil(excess / self._most_saved(layout) - 1e-9))
 
-    def _overflow(self, layout: Layout) -> float | None:
+    def overflow(self, layout: Layout) -> float | None:
         """The bytes too many on the chip of the first stage that does not fit. It is None if they all fit."""
         limit, error = self._space.limit(layout), memory_error(self._job, layout)
         for chip, host in stage_bytes(self._work, self.executor, layout, error):
@@ -206,7 +206,7 @@ class MemoryBounds:
                 counted = layout.choosing({key: layers})
                 if not space.allows("losses", counted):
                     break
-                if (overflow := self._overflow(counted)) is None:
+                if (overflow := self.overflow(counted)) is None:
                     return counted
                 layers += max(1, ceil(overflow / saved - 1e-9))
-        return layout if space.allows("losses", layout) and self._overflow(layout) is None else None
+        return layout if space.allows("losses", layout) and self.overflow(layout) is None else None

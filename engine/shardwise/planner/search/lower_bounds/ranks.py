@@ -5,6 +5,7 @@ from operator import ge, mul
 from typing import NamedTuple
 
 from shardwise.estimator.stages import Stage
+from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.space import Space
 
@@ -32,6 +33,12 @@ class LeastStage(NamedTuple):
     def outweighs(self, other: "LeastStage") -> bool:
         layers = sum(self.known) + self.unknown >= sum(other.known) + other.unknown
         return layers and all(map(ge, self.known, other.known)) and self.has_head >= other.has_head
+
+
+def fewest_in_flight(job: Job, layout: Layout, ranks: Sequence[LeastStage]) -> list[float]:
+    """The tokens on each of these ranks under any schedule, with this microbatch or a larger one."""
+    tokens, microbatches = job.microbatch_tokens(layout), job.microbatches(layout)
+    return [tokens * min(microbatches, layout.pp - one.rank) for one in ranks]
 
 
 def least_stages(space: Space, mesh: Layout) -> list[LeastStage]:

@@ -16,6 +16,8 @@ from shardwise.planner.search.lower_bounds.memory import MemoryBounds
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.space import Choice, Space
 
+# A layer keeps least with these.
+NO_EXPERT_SPLIT = {"ep": 1, "expert_tp": 1, "dispatcher": "alltoall", "expert_overlap": False}
 Repeated = tuple[Cost, Repeats]  # a layer's cost under a checkpoint at the least, and what it does again
 
 
