@@ -73,7 +73,21 @@ def test_offloading_frees_nothing_where_the_memory_is_shared():
         ("NVIDIA GeForce RTX 4090 Laptop GPU", None),
         ("NVIDIA GB10", "dgx-spark"),
         ("g5.12xlarge", "a10g"),
+        ("g4dn.2xlarge", "t4"),
+        ("NVIDIA GB200 NVL72", "gb200"),
+        ("NVIDIA A800-SXM4-40GB", None),
+        ("NVIDIA H100 NVL", None),
+        ("NVIDIA A100 80GB PCIe MIG 1g.10gb", None),
+        ("gpu:a100_3g.20gb:1", None),
+        ("NVIDIA A10-4Q", None),
     ],
 )
 def test_a_card_as_its_driver_names_it(name, key):
     assert chip_named(name) == key
+
+
+@pytest.mark.parametrize(("gres", "is_asked"), [("gpu:1", False), ("gpu:3g.20gb:1", True)])
+def test_a_slice_of_a_card_is_not_taken_for_its_partitions_card(gres, is_asked):
+    lines = ("#!/bin/bash", f"#SBATCH --gres={gres}", "#SBATCH --partition=a100")
+    script = "\n".join([*lines, "trl sft --model_name_or_path Qwen/Qwen3-8B"])
+    assert ("hardware" in shardwise.import_files([("run.sh", script.encode())]).missing) == is_asked

@@ -27,9 +27,20 @@ _OTHER_NAMES = {
 }
 # A laptop's part has its namesake's number and far less memory, and a Ti is another card.
 _OWN_NAMES = {key: key.replace("-", "[ _-]?") + r"(?![0-9]|[ _-]?(?:ti\b|laptop))" for key in PLANNER_NAMES}
+# These bear a preset's name, and have another memory or speed.
+_VARIANTS = r"a800[\w -]{0,12}40 ?g|(?<!g)h[12]00[ _-]?nvl"
+_MIG_SLICE = r"(?<![0-9])[1-7]g\.\d{1,3}gb"
+_VIRTUAL_GPU = r"\b[alt]\d{1,3}[a-z]?-\d{1,2}[cq]\b"
+
+
+def is_unlike_its_preset(text: str) -> bool:
+    """Whether it names a part of a card, or a variant that has no preset."""
+    return bool(re.search(f"{_VARIANTS}|{_MIG_SLICE}|{_VIRTUAL_GPU}", text.lower()))
 
 
 def chip_named(text: str) -> str | None:
+    if is_unlike_its_preset(text):
+        return None
     lower = text.lower()
     for key, pattern in (*_OTHER_NAMES.items(), *_OWN_NAMES.items()):
         if re.search(rf"(?<![a-z0-9])(?:{pattern})", lower):

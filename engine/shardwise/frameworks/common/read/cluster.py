@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from math import prod
 
-from shardwise.catalog.chip_names import chip_named
+from shardwise.catalog.chip_names import chip_named, is_unlike_its_preset
 from shardwise.frameworks.common.read.evidence import training_commands
 from shardwise.frameworks.common.read.launch_command import after_program
 from shardwise.frameworks.common.read.ranks import Ranks
@@ -91,7 +91,10 @@ def _named_chips(file: RunFile, table: Table) -> Iterator[Setting]:
         if key := chip_named(found[1]):
             yield file.logged(HARDWARE, key, found.start())
     for name in (*_TARGETS, "gres", "constraint", "partition"):
-        if name in table and (key := chip_named(str(table[name].value))):
+        text = str(table[name].value) if name in table else ""
+        if is_unlike_its_preset(text):
+            return  # The partition would name the whole card.
+        if key := chip_named(text):
             yield table[name]._replace(value=key, is_flag=False, logged=True)
 
 
