@@ -1,16 +1,16 @@
 """The cards that people fine-tune on, and what they lack."""
 
 import json
-from pathlib import Path
 
 import pytest
+from outside_data import OUTSIDE_DATA
 
 import shardwise
 from shardwise.catalog.chip_names import chip_named
 from shardwise.catalog.hardware_presets import HARDWARE, HARDWARE_NAMES
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 
-PUBLISHED = Path("/work/shared/data/cards.json")
+PUBLISHED = OUTSIDE_DATA / "cards.json"
 JOB = {"model": "Qwen/Qwen3-0.6B", "chips": 1, "seq_len": 512, "global_batch": 4, "finetune": "lora"}
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from outside_data import OUTSIDE_DATA
 
 from shardwise import InputError, count_model
 from shardwise.catalog.hub import HUB_IDS, hub_id_in, hub_id_of
@@ -19,7 +20,7 @@ from shardwise.job.job import load_job
 from shardwise_site.training.code import training_code
 
 RECORDS = json.loads(Path(__file__).with_name("transformers_hub_counts.json").read_text())
-PUBLISHED = Path("/work/shared/data/models.json")
+PUBLISHED = OUTSIDE_DATA / "models.json"
 JOB = {"hardware": "h100", "chips": 1, "seq_len": 2048, "global_batch": 8}
 
 

@@ -1,14 +1,14 @@
 """Launch files as their authors published them. They are other people's, so they are not in the project."""
 
 import json
-from pathlib import Path
 
 import pytest
+from outside_data import OUTSIDE_DATA
 from planner.importing.run_files import chosen
 
 from shardwise import InputError, import_files
 
-FOLDER = Path(__file__).resolve().parents[4] / "shared" / "data" / "launch"
+FOLDER = OUTSIDE_DATA / "launch"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the published launch files are not here")
 
 
