@@ -1,36 +1,21 @@
 """What fits: the longest sequence, the largest microbatch, and the fewest cards of each kind."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.hardware_presets import HARDWARE
-from shardwise.catalog.hardware_spec import load_hardware
-from shardwise.errors import InputError
-from shardwise.inputs.documents import described
-from shardwise.job.job import Job, JobSpec, read_values
-from shardwise.job.request import ONE_JOB_KEYS, request_of
+from shardwise.job.job import JobSpec
 from shardwise.notation import size
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit.cards import MOST_CARDS, CardsNeeded, cards_needed
 from shardwise.planner.fit.limits import NOTHING, Limit, largest_microbatch, longest_sequence, savings_of
+from shardwise.planner.fit.request import FitRequest, read_fit
 from shardwise.planner.search.chip_counts import best_on, for_any_count
 from shardwise.planner.steps import Steps, finish
 from shardwise.planner.wording import counted
 
-MOST_KINDS = 64
-_BATCH_PER_CHIP = 8  # where the job has no batch; it leaves the search a choice of microbatches
 _SAVING_WORDS = {"checkpointing": "gradient checkpointing", "offloading": "offloading to the CPU"}
-
-
-class FitRequest(NamedTuple):
-    job: Job  # with stand-ins for what was left out
-    has_hardware: bool
-    has_length: bool
-    batch_per_chip: int | None  # in place of a batch
-    kinds: tuple[Hardware, ...]  # those whose cards are to be counted
 
 
 class Limits(NamedTuple):
@@ -51,14 +36,14 @@ def limit_words(limit: Limit) -> str:
     return f"{limit.value:,}{' or more' if limit.is_highest_tried else ''}"
 
 
-def _headline(limits: Sequence[Limits], field: str) -> tuple[Limit, str] | None:
+def _headline(by_saving: Mapping[str, Limit | None]) -> tuple[str, str] | None:
     """The highest limit without offloading, or else with it, and the least saving that reaches it."""
-    found = [(getattr(row, field), row.saving) for row in limits if getattr(row, field)]
+    found = [(limit, saving) for saving, limit in by_saving.items() if limit]
     usual = [entry for entry in found if not entry[0].layout.offload] or found
     if not usual:
         return None
     limit, saving = max(usual, key=lambda entry: entry[0].value)
-    return limit, "" if saving == NOTHING else f", with {_SAVING_WORDS[saving]}"
+    return limit_words(limit), "" if saving == NOTHING else f", with {_SAVING_WORDS[saving]}"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -71,13 +56,14 @@ class Fit(Displayed):
     def _limit_sentences(self) -> Iterable[str]:
         job = self.request.job
         chips = f"{job.chips:,} × {job.hardware.name}"
-        if (longest := _headline(self.limits, "longest")) is None:
+        if (longest := _headline({row.saving: row.longest for row in self.limits})) is None:
             yield f"Not even a short sequence is sure to fit on {chips}."
             return
-        yield f"On {chips}, the longest sequence that fits has {limit_words(longest[0])} tokens{longest[1]}."
-        if largest := _headline(self.limits, "largest"):
-            batch = f"the largest batch per device is {limit_words(largest[0])}"
-            yield f"At {job.seq_len:,} tokens, {batch}{largest[1]}."
+        length, saving = longest
+        yield f"On {chips}, the longest sequence that fits has {length} tokens{saving}."
+        if largest := _headline({row.saving: row.largest for row in self.limits}):
+            batch, saving = largest
+            yield f"At {job.seq_len:,} tokens, the largest batch per device is {batch}{saving}."
         elif self.request.has_length:
             yield f"At {job.seq_len:,} tokens, not even a batch of 1 is sure to fit."
 
@@ -109,35 +95,6 @@ class Fit(Displayed):
             "limits": [row.to_dict() for row in self.limits],
             "cards": [row.to_dict() for row in self.cards],
         }
-
-
-def _kinds(on: object, values: Mapping[str, Any]) -> tuple[Hardware, ...]:
-    if on is None:
-        if "hardware" in values:
-            return (values["hardware"],) if "seq_len" in values else ()
-        gpus = (one for one in HARDWARE.values() if not one.is_torus)
-        return tuple(sorted(gpus, key=lambda one: (one.HBM, one.C)))
-    if not isinstance(on, list | tuple) or not 1 <= len(on) <= MOST_KINDS:
-        raise InputError(f"on must be a list of 1 to {MOST_KINDS} kinds of card, not {described(on)}")
-    return tuple(map(load_hardware, on))
-
-
-def read_fit(spec: JobSpec, on: object = None) -> FitRequest:
-    """Only the model is needed, with the hardware or the length."""
-    values = read_values(spec.to_dict() if isinstance(spec, Job) else spec, ONE_JOB_KEYS)
-    kinds, has_length = _kinds(on, values), "seq_len" in values
-    if kinds and not has_length:
-        needs = "seq_len, to count the cards" if on else "hardware, to find what fits it, or seq_len"
-        raise InputError(f"the job needs {needs}{'' if on else ', to count the cards of each kind'}")
-    if "chips" in values and "hardware" not in values:
-        raise InputError("chips needs hardware, the kind of card")
-    has_batch = bool(values.keys() & {"global_batch", "batch_tokens"})
-    stand_ins = {"hardware": HARDWARE["b200"], "chips": 1, "seq_len": values.get("mean_seq_len", 1024)}
-    job = request_of(stand_ins | ({} if has_batch else {"global_batch": 1}) | values).job
-    if not has_batch:
-        job = replace(job, global_batch=_BATCH_PER_CHIP * job.chips * job.layout.get("microbatch", 1))
-    batch_per_chip = None if has_batch else job.global_batch // job.chips
-    return FitRequest(job, "hardware" in values, has_length, batch_per_chip, kinds)
 
 
 def fitted(request: FitRequest) -> Steps[Fit]:

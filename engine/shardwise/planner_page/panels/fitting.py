@@ -11,9 +11,10 @@ from shardwise.job.job import Job
 from shardwise.notation import count
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.fit import FitRequest, fitted, limit_words
+from shardwise.planner.fit import fitted, limit_words
 from shardwise.planner.fit.cards import cards_needed
 from shardwise.planner.fit.limits import GRID_LENGTHS, grid, longest_sequence
+from shardwise.planner.fit.request import FitRequest
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import budget_words, counted, days_words, launch_words, mesh_words
 from shardwise.planner_page.markup import button, entries, folded

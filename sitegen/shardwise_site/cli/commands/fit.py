@@ -3,7 +3,8 @@
 import argparse
 
 from shardwise.job.request import ONE_JOB_KEYS
-from shardwise.planner.fit import fitted, read_fit
+from shardwise.planner.fit import fitted
+from shardwise.planner.fit.request import read_fit
 from shardwise.reports.fit import fit_report
 from shardwise_site.cli.commands._job_flags import add_job_arguments, job_mapping
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
