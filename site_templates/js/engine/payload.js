@@ -2,7 +2,7 @@
 import { watchdog } from "./watchdog.js";
 
 /** @typedef {{url: string, bytes: number, sha256?: string}} Script */
-/** @typedef {Record<string, string>} Pieces file name → a base64 piece */
+/** @typedef {Record<string, string>} Pieces a piece of each file, as text, by its name */
 
 const SILENT_SECONDS = 25;
 // Only a whole script shows that bytes are arriving, so on a slow line they come one at a time.
@@ -85,7 +85,7 @@ async function download(script) {
  * @param {Script[]} scripts may be empty if the page holds them all
  * @param {(fraction: number) => void} onProgress
  * @param {(files: Record<string, string[]>) => void} [onMore] sees the files grow, script by script and in order
- * @returns {Promise<Record<string, string[]>>} base64 pieces of each packed file
+ * @returns {Promise<Record<string, string[]>>} the pieces of each packed file, as text
  */
 export async function gatherFiles(scripts, onProgress, onMore = () => {}) {
   // A copy, since another start may release the shared one meanwhile.

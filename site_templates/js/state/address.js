@@ -9,19 +9,20 @@ import { finishTyping, intendedState } from "./pending.js";
 import { trackStated } from "./stated.js";
 
 /** @typedef {import("../engine/client.js").Client} Client */
+/** @typedef {import("../engine/client.js").Entries} Entries */
 
 const SEEN = { shardwise: true };
 const STILL_FRAMES = 4;
 const MOST_FRAMES = 20;
 
-/** The state of the other pages. @type {import("../engine/client.js").Entries} */
+/** The state of the other pages. @type {Entries} */
 let passing = [];
-/** The whole state, as the named page takes it. @type {(page: string) => import("../engine/client.js").Entries} */
+/** The whole state, as the named page takes it. @type {(page: string) => Entries} */
 let outgoing = () => [];
-/** @type {() => import("../engine/client.js").Entries} */
+/** @type {() => Entries} */
 let intended = () => [];
 
-/** @returns {import("../engine/client.js").Entries} this page's state, with input that is not yet answered */
+/** @returns {Entries} this page's state, with input that is not yet answered */
 export function presentState() {
   finishTyping();
   return intended();
@@ -31,9 +32,9 @@ export function presentState() {
 const homeOf = (name) => name.slice(0, Math.max(0, name.lastIndexOf("-")));
 
 /**
- * @param {import("../engine/client.js").Entries} entries
+ * @param {Entries} entries
  * @param {string} page
- * @returns {import("../engine/client.js").Entries} with that page's variables under their plain names
+ * @returns {Entries} with that page's variables under their plain names
  */
 function atHome(entries, page) {
   return entries.map(([name, text]) => [homeOf(name) === page ? name.slice(page.length + 1) : name, text]);
@@ -41,7 +42,7 @@ function atHome(entries, page) {
 
 /**
  * @param {string} hash
- * @returns {{entries: import("../engine/client.js").Entries, section: string, plain: boolean}}
+ * @returns {{entries: Entries, section: string, plain: boolean}}
  */
 function parse(hash) {
   // Ampersands arrive escaped from some mail and chat programs; a plus is an exponent's sign, not a space.
@@ -52,7 +53,7 @@ function parse(hash) {
 }
 
 /**
- * @param {import("../engine/client.js").Entries} entries
+ * @param {Entries} entries
  * @param {string} [section]
  * @returns {string} a fragment with its "#", or nothing
  */
@@ -63,7 +64,7 @@ export function fragment(entries, section = "") {
 }
 
 /**
- * @param {import("../engine/client.js").Entries} entries
+ * @param {Entries} entries
  * @param {string} [section]
  * @returns {string} this page's address in that state
  */
