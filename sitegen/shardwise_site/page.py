@@ -135,7 +135,7 @@ class Page:
 
     @cached_property
     def reads(self) -> Reads:
-        """For a page that is rendered."""
+        """The page must have been rendered first."""
         return reads_of(self)
 
     @property

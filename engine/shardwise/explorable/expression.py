@@ -265,7 +265,7 @@ def names_in(source: str) -> list[str]:
 
 @contextmanager
 def within_limits(source: str) -> Iterator[None]:
-    """For compiling the source."""
+    """Turns a limit that is passed while the source is compiled into an `InputError`."""
     try:
         yield
     except OverflowError:

@@ -42,17 +42,10 @@ PACKAGES = {package.name: package for package in (_NUMPY,)}
 
 def _download(package: Package) -> bytes:
     """pip knows the author's mirror and proxy."""
+    pinned = f"{package.name}=={package.version}"
     with tempfile.TemporaryDirectory() as scratch:
         command = [
-            *(
-                sys.executable,
-                "-m",
-                "pip",
-                "download",
-                f"{package.name}=={package.version}",
-                "--dest",
-                scratch,
-            ),
+            *(sys.executable, "-m", "pip", "download", pinned, "--dest", scratch),
             *("--no-deps", "--only-binary=:all:", "--quiet", "--disable-pip-version-check", "--no-input"),
             *("--platform", PLATFORM, "--python-version", ".".join(map(str, PYTHON))),
         ]

@@ -98,7 +98,7 @@ def _qwen_pixels(keys: Keys, patch: int) -> int:
 
 
 def _qwen_merger(keys: Keys, width: int, outputs: int) -> int:
-    """Without its norm."""
+    """The count leaves out the merger's norm."""
     merged = width * keys.size("spatial_merge_size", 2) ** 2
     return _two_linears(merged, merged, outputs)
 

@@ -51,7 +51,7 @@ class LoadedModule:
         self._stops = {}
 
     def give_up_on(self, name: str) -> None:
-        """Until it is forgiven."""
+        """The function is not called again until `forgive` is."""
         self._stops[name] = [{"error": "", "stopped": True}] * len(_SECONDS_AFTER_STOPS)
 
     def _outcome(self, recipe: Recipe) -> Outcome:
@@ -83,10 +83,9 @@ class LoadedModule:
         name = _called(recipe)
         if outcome.get("stopped"):
             cause = f"{name} did not return within {CALL_SECONDS} seconds, so it was stopped"
-            raise CodeError(cause, outcome.get("file", ""), outcome.get("line", 0))
-        raise CodeError(
-            f"{name} failed with {outcome['error']}", outcome.get("file", ""), outcome.get("line", 0)
-        )
+        else:
+            cause = f"{name} failed with {outcome['error']}"
+        raise CodeError(cause, outcome.get("file", ""), outcome.get("line", 0))
 
     def misfit(self, recipe: Recipe, cause: str) -> CodeError:
         """The error for a value of the wrong kind, at the function that gave it."""

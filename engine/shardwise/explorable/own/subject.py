@@ -40,5 +40,5 @@ def own_subject(module: LoadedModule) -> Subject:
 
 
 def no_module() -> LoadedModule:
-    """For `subject: none`."""
+    """A page with `subject: none` has a module with no names."""
     return LoadedModule({}, lambda recipe, name, seconds: {})

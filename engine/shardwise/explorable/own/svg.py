@@ -44,8 +44,9 @@ def _parse(text: str) -> Element:
     open_elements = [Element("", {}, [])]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        open_elements[-1].children.append(Element(tag, attributes, []))
-        open_elements.append(open_elements[-1].children[-1])  # type: ignore[arg-type]
+        element = Element(tag, attributes, [])
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
         if len(open_elements) > 100:
             raise InputError("its elements are nested more than 100 deep")
 

@@ -1,6 +1,6 @@
 """One step laid out in time: a row for each pipeline stage or, with one stage, for each kind of work."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from math import ceil
@@ -117,13 +117,12 @@ def _blocks(run: Sequence[StagePhase], forward_share: float) -> Iterator[_Block]
 
 
 def _forward_share(stage: Sequence[StagePhase]) -> float:
-    """Of the compute in the passes that are not folded."""
-    totals: Counter[bool] = Counter()
+    """The share is of the compute in the passes that are not folded."""
+    totals: dict[str, float] = defaultdict(float)
     for phase in stage:
         if phase.name != FOLDED:
-            computing = (end - start for kind, start, end in phase.spans if kind == "compute")
-            totals.update({phase.name == FORWARD: sum(computing)})
-    return totals[True] / totals.total()
+            totals[phase.name] += sum(end - start for kind, start, end in phase.spans if kind == "compute")
+    return totals[FORWARD] / sum(totals.values())
 
 
 def _draw_axis(canvas: Canvas, clock: _TimeScale, y: float) -> None:

@@ -1,6 +1,7 @@
 """A total as a stacked bar of its parts, with thinner bars to compare it with."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from typing import NamedTuple
 
 from shardwise.explorable.drawing.bars import Segment, block, stacked_bar
@@ -36,7 +37,7 @@ def _itemised(
         block(canvas, x, y + 3, 10, 10, part)
         canvas.text(x + 15, y + 12, part.name, "small muted")
         canvas.text(x + width, y + 12, show(value), "small end")
-    return top + _ROW * -(-len(present) // columns)
+    return top + _ROW * ceil(len(present) / columns)
 
 
 def _draw_room(canvas: Canvas, scale: Scale, limit: MemoryLimit) -> None:
