@@ -118,7 +118,7 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
         ("", "Take DP 256 × CP 4 × TP 4, with FSDP"),
         ("hardware=h100", "only a pipeline gives a chip more"),
         ("model=deepseek-v3&hardware=gb200&DP=64&TP=1&B=1M", "For the weights, yes."),
-        ("model=llama-3-405b&DP=1&hardware=h100", "There is no answer."),
+        ("model=llama-3-405b&DP=1&hardware=h100", "No layout of ours fits"),
     ],
 )
 def test_the_checklist_follows_the_state(reader, link, advice):

@@ -97,7 +97,7 @@ def test_a_microbatch_can_be_followed_through_each_schedule(desktop):
     desktop.visit("")
     desktop.figure("pipeline").get_by_role("radio", name="Zero-bubble").check()
     drawing = desktop.drawing("pipeline")
-    expect(drawing).to_contain_text("measured bubble 11.1%")
+    expect(drawing).to_contain_text("bubble as drawn 11.1%")
     flights = drawing.locator(".flight")
     flights.nth(2).locator("text").first.hover()
     expect(flights.nth(2)).to_have_css("opacity", "1")

@@ -18,6 +18,7 @@ from shardwise_site.hooks.claims.sweep import sweep, trial_of
 from shardwise_site.training.hooks.measured_steps import compared_runs
 
 KIMI = "model=kimi-k3&hardware=gb200&B=16000000&DP=1024&TP=1"
+SMALL = "model=llama-3-8b&hardware=rtx-4090&DP=8&TP=1"
 CLUSTERS = list(
     product(MODELS, ("h100", "gb200", "tpu-v5p", "tpu-v5e"), (8, 100, 576, 2304, 4096), (1e5, 2e6, 3e7))
 )
@@ -55,6 +56,13 @@ def test_the_planner_runs_the_checklists_layout_and_is_sure_that_it_fits(part):
         assert found.sequences == pytest.approx(round(batch / 8192), rel=0.15)
         outcomes.add("found")
     assert outcomes == {"none", "found"}
+
+
+@pytest.mark.parametrize("model", ["deepseek-v3", "gpt-oss-120b", "qwen3-235b"])
+def test_the_checklist_does_not_hide_traffic_behind_thin_matmuls(model):
+    s = setup_of(State.of(TRAINING).with_all([("model", model), ("hardware", "h100")]))
+    layout = best_layout(s).layout
+    assert s.F / layout.tp >= 512 and s.T / layout.cp >= 2048
 
 
 @pytest.mark.parametrize("case", GIVENS)
@@ -120,9 +128,20 @@ def test_no_layout_within_the_budget_beats_the_last_problems_par():
         (KIMI, "EP = 128 has the lowest floor, 18,056 tokens a chip."),
         (
             "model=llama-3-405b&hardware=h100&DP=1",
-            "There is no answer. No layout of ours fits on 8",
+            "There is no safe answer. No layout of ours fits on 8",
         ),
-        ("DP=1009&TP=1", "There is no answer. No layout of 1,009 chips gives every rank"),
+        ("DP=1009&TP=1", "There is no safe answer. No layout of 1,009 chips gives every rank"),
+        # The state alone is 18 × 8.03B / 8 = 18.1 GB, which fits but leaves too little for the count's error.
+        (SMALL, "There is no safe answer. A chip would hold"),
+        (SMALL, "too low, and no layout leaves that much free."),
+        (SMALL, "Microbatches of one sequence bring that to"),
+        # The book has 2 × (D + 2F) bytes a token, and a real layer 2 × (8D + 3F).
+        ("", "a real layer keeps 2.52× what the book counts"),
+        # The answer must solve the problem when it is typed in, which 10.1M does not.
+        ("", "need a batch of 10,137,600."),
+        # Weights and gradients alone are 6 × 70.6B / 4 = 106 GB.
+        ("p4.PP=4&p4.microbatches=27", "No solution. A stage would hold"),
+        ("p4.PP=48", "No solution. 48 stages cannot share 80 layers"),
         # 3M tokens keep 123 GB on each of 64 chips, but only 19 GB once recomputed.
         ("p2.DP=64", "Of the splits that hide and fit, 64 by 1 has the least traffic."),
         ("p2.DP=256", "Of the splits that hide and fit, 256 by 1 has the least traffic."),

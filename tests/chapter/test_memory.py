@@ -77,7 +77,7 @@ def test_the_strip_has_each_stages_activations(schedule, held):
 
 def test_microbatches_squeeze_fsdp_and_not_a_pipeline():
     def result(microbatches):
-        link = f"hardware=h100&B=4194304&DP=32&TP=8&PP=4&microbatches={microbatches}"
+        link = f"hardware=h100&B=4194304&T=4096&DP=32&TP=8&PP=4&microbatches={microbatches}"
         return drawn("squeeze", link).summary
 
     # 16,384 tokens a chip, against a floor of 2,475: four microbatches leave 4,096, and eight leave 2,048.
@@ -85,7 +85,15 @@ def test_microbatches_squeeze_fsdp_and_not_a_pipeline():
     assert "FSDP fits" in result(8) and "idles 17.3%;" in result(8)
     # The pipeline idles only in its bubble, 3 / (32 + 3).
     assert "the pipeline fits" in result(32) and result(32).endswith("idles 8.57%.")
+    # A rank of FSDP has 1,024 / 32 sequences.
+    assert "FSDP has too few sequences" in result(64)
     assert "divide DP" in drawn("squeeze", "PP=3").summary
+
+
+def test_the_stakes_tell_slow_runs_apart():
+    # FSDP alone waits four times as long as the mix, and both for far longer than they compute.
+    chart = drawn("stakes", "model=kimi-k3&hardware=gb200")
+    assert "Both: 1,715 days" in chart.summary and chart.styled("break") == []
 
 
 def test_deepseek_fits_only_after_every_remedy():

@@ -24,7 +24,7 @@ SCHEDULES = ["gpipe", "1f1b", "interleaved", "zero-bubble"]
 )
 def test_four_stages_and_eight_microbatches(schedule, ticks, bubble, held):
     timeline = drawn("pipeline", f"schedule={schedule}")
-    assert f"measured bubble {bubble}, most held {held[0]}" in timeline.texts
+    assert f"bubble as drawn {bubble}, most held {held[0]}" in timeline.texts
     assert list(map(float, timeline.values("held"))) == held
     # Every schedule shares GPipe's axis of 3·(8 + 3) ticks.
     width = float(timeline.styled("idle")[-1].get("width"))

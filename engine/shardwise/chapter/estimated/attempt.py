@@ -12,7 +12,7 @@ from shardwise.estimator.memory.peak import Memory
 from shardwise.estimator.validity import problem
 from shardwise.explorable.explaining.term import call, looked_up
 from shardwise.explorable.quantity import NotApplicable, at_least, round_up
-from shardwise.notation import count
+from shardwise.notation import count, size
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 
@@ -96,6 +96,16 @@ def least_batch(s: Setup) -> float:
     if recomputed(s.but(B=batch)) > memory_limit(s):
         raise NotApplicable("At a batch that hides FSDP’s traffic, the model does not fit on these chips.")
     return batch
+
+
+def stage_memory(s: Setup) -> float:
+    """With the pipeline full, which is when 1F1B holds the most."""
+    if not pipeline.is_nearly_even(s, s.PP):
+        raise NotApplicable(f"{s.PP:,.0f} stages cannot share {s.L:,.0f} layers nearly evenly.")
+    held = peak(s, mesh(s, s.DP, pp=s.PP).choosing({**LEANEST, "zero": 1}), s.T, round(s.PP))
+    if held.total > memory_limit(s):
+        raise NotApplicable(f"A stage would hold {size(held.total)}, which does not fit.")
+    return in_parts(s, held)
 
 
 class _Marked(NamedTuple):

@@ -23,3 +23,7 @@ def fsdp(s: Setup) -> float:
 
 def recomputed(s: Setup) -> float:
     return in_parts(s, peak(s, mesh(s, s.N).choosing(LEANEST), s.B / s.N))
+
+
+def one_sequence(s: Setup) -> float:
+    return in_parts(s, peak(s, mesh(s, s.N).choosing(LEANEST), min(s.T, s.B / s.N)))

@@ -19,18 +19,20 @@ from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.explorable.explaining.term import looked_up
 from shardwise.explorable.quantity import NotApplicable
-from shardwise.notation import count
+from shardwise.notation import count, percent, size
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 from shardwise.planner.headroom import headroom
 
 _MOST_ROUNDING = 0.15  # the share by which the batch may change, so that the ranks share it evenly
-_FEWEST_TOKENS = 512  # of a sequence on one chip; thinner matmuls fall far short of the chip's rate
+_FEWEST_TOKENS = 512  # of a sequence on one chip; a ring that leaves fewer is not even a last resort
+# The bounds are blind to thin matmuls, so a layout that cuts F or a sequence finer than this comes last.
+_THICK_COLUMNS, _THICK_TOKENS = 512, 2048
 _LARGEST_MICROBATCH = 2**18  # tokens on one chip; no chip holds the activations of more
 
 
 class Candidate(NamedTuple):
-    rank: tuple[float, ...]  # the faster comes first, and of equals the simpler
+    rank: tuple[float, ...]  # the fewest thin cuts come first, then the faster, then the simpler
     layout: Layout
     sequences: int
     traffic: Traffic
@@ -54,7 +56,11 @@ def _meshes(s: Setup) -> Iterator[Layout]:
 def _candidate(s: Setup, layout: Layout, sequences: int, traffic: Traffic) -> Candidate:
     price = price_of(s, layout, traffic, sequences // (layout.dp * layout.microbatch))
     simplicity = (layout.pp, layout.tp * layout.ep, layout.cp, -layout.zero, -layout.microbatch)
-    return Candidate((round(price.slowdown, 6), *simplicity), layout, sequences, traffic, price)
+    thin_cuts = sum(
+        degree > 1 and whole / degree < least
+        for whole, degree, least in ((s.F, layout.tp, _THICK_COLUMNS), (s.T, layout.cp, _THICK_TOKENS))
+    )
+    return Candidate((thin_cuts, round(price.slowdown, 6), *simplicity), layout, sequences, traffic, price)
 
 
 def _with_sequences(s: Setup, whole: Layout) -> list[Candidate]:
@@ -79,8 +85,8 @@ def _variants(s: Setup, fastest: Candidate) -> Iterator[Candidate]:
     layouts = [fastest.layout._replace(zero=1, microbatch=1)]
     if fastest.layout.pp == 1:
         most = max(1, _LARGEST_MICROBATCH * fastest.layout.cp // round(s.T))
-        sizes = [size for size in divisors(fastest.layout.microbatch) if size <= most]
-        layouts += [fastest.layout._replace(microbatch=size) for size in sizes]
+        sizes = [each for each in divisors(fastest.layout.microbatch) if each <= most]
+        layouts += [fastest.layout._replace(microbatch=each) for each in sizes]
     for layout in layouts:
         for variant in (layout, layout.choosing(LEANEST)):
             yield _candidate(s, variant, fastest.sequences, fastest.traffic)
@@ -90,11 +96,15 @@ def _work(s: Setup, one: Candidate) -> Workload:
     return workload(s, one.layout.chips, s.T, one.sequences)
 
 
-def _fits(s: Setup, one: Candidate, limit: float) -> bool:
+def _margin(s: Setup, one: Candidate) -> float:
+    return headroom(_work(s, one).job, one.layout)
+
+
+def _fits(s: Setup, one: Candidate, limit: float, surely: bool) -> bool:
     work = _work(s, one)
     if problem(work.job, one.layout):
         return False
-    room = (1 - headroom(work.job, one.layout)) * limit
+    room = (1 - _margin(s, one)) * limit if surely else limit
     return all(chip <= room for chip, _ in stage_bytes(work, TEXTBOOK, one.layout))
 
 
@@ -102,23 +112,40 @@ def _leanest(one: Candidate) -> Candidate:
     return one._replace(layout=one.layout.choosing({**LEANEST, "microbatch": 1}))
 
 
+def _first_that_fits(s: Setup, candidates: list[Candidate], surely: bool) -> Candidate | None:
+    limit, queue = memory_limit(s), [(one, False) for one in candidates]
+    # Weights in bf16 and Adam's moments are the least that any layout holds.
+    if 10 * s.params > s.N * limit:
+        return None
+    heapify(queue)
+    while queue:
+        one, is_final = heappop(queue)
+        if _fits(s, one if is_final else _leanest(one), limit, surely):
+            if is_final:
+                return one
+            for variant in _variants(s, one):
+                heappush(queue, (variant, True))
+    return None
+
+
+def _peak(s: Setup, one: Candidate) -> Memory:
+    return peak_memory(_work(s, one), TEXTBOOK, one.layout).memory
+
+
 def _search(s: Setup) -> Candidate | str:
     """Gives the reason where there is no layout, so that a page remembers that too."""
-    limit, chips = memory_limit(s), count(s.N)
-    queue = [(one, False) for whole in _meshes(s) for one in _with_sequences(s, whole)]
-    if not queue:
+    chips, candidates = count(s.N), [one for whole in _meshes(s) for one in _with_sequences(s, whole)]
+    if not candidates:
         return f"No layout of {chips} chips gives every rank an equal and useful share of this batch."
-    # Weights in bf16 and Adam's moments are the least that any layout holds.
-    if 10 * s.params <= s.N * limit:
-        heapify(queue)
-        while queue:
-            one, is_final = heappop(queue)
-            if _fits(s, one if is_final else _leanest(one), limit):
-                if is_final:
-                    return one
-                for variant in _variants(s, one):
-                    heappush(queue, (variant, True))
-    return f"No layout of ours fits on {chips} of these chips, with room for the estimate’s error."
+    if found := _first_that_fits(s, candidates, surely=True):
+        return found
+    if tight := _first_that_fits(s, candidates, surely=False):
+        return (
+            f"A chip would hold {size(_peak(s, tight).total)} of {size(memory_limit(s))} under"
+            f" {in_words(tight.layout, tight.microbatches)}. But this count can be"
+            f" {percent(_margin(s, tight))} too low, and no layout leaves that much free."
+        )
+    return f"No layout of ours fits on {chips} of these chips, at 18 bytes a parameter."
 
 
 def best_layout(s: Setup) -> Candidate:
@@ -160,13 +187,12 @@ def sequences(s: Setup) -> float:
     return ranks * looked_up("sequences a rank", found.sequences // found.layout.dp, like=s.B)
 
 
-def _peak(s: Setup) -> Memory:
-    found = best_layout(s)
-    return peak_memory(_work(s, found), TEXTBOOK, found.layout).memory
-
-
 def memory(s: Setup) -> float:
-    return in_parts(s, _peak(s))
+    return in_parts(s, _peak(s, best_layout(s)))
+
+
+def margin(s: Setup) -> float:
+    return _margin(s, best_layout(s))
 
 
 def ratio(s: Setup) -> float:

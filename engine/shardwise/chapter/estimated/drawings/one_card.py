@@ -17,12 +17,11 @@ from shardwise.job.finetune import LORA, QLORA, Finetune
 from shardwise.job.job import Job
 from shardwise.planner.defaults import complete_layout
 
-# Each row keeps the remedies of those above it.
 _ROWS = (
-    ("All the weights", None, "none"),
+    ("Full fine-tune", None, "none"),
     ("LoRA", Finetune(LORA), "none"),
-    ("Recompute all", Finetune(LORA), "full"),
-    ("QLoRA", Finetune(QLORA), "full"),
+    ("LoRA, recomputing", Finetune(LORA), "full"),
+    ("QLoRA, recomputing", Finetune(QLORA), "full"),
 )
 
 

@@ -110,7 +110,7 @@ def draw(canvas: Canvas, s: Setup) -> Drawn:
     top, lines = drawn.height + 10, 5 if canvas.narrow else 3
     story = _story(s, step, before)
     if step is not before and step.memory.total < before.memory.total:
-        story += f" That frees {size(before.memory.total - step.memory.total)}."
+        story += f" This step frees {size(before.memory.total - step.memory.total)}."
     left = canvas.width - 2 * _BUTTON_WIDTH - 8
     canvas.paragraph(0, top + 13, story, canvas.width if canvas.narrow else left - 16)
     if canvas.narrow:

@@ -47,6 +47,13 @@ def _heading(microbatches: float) -> str:
     return f"M = {count(microbatches)}"
 
 
+def _result(curve: _Curve, microbatches: float, at: int, limit: float) -> str:
+    if microbatches > curve.sequences:
+        return "has too few sequences for that"
+    verdict = "fits" if curve.memory[at] <= limit else "does not fit"
+    return f"{verdict} at {size(curve.memory[at])}, and idles {percent(curve.idle[at])}"
+
+
 def draw(canvas: Canvas, s: Setup) -> Drawn:
     pipeline.require_layers(s)
     if s.PP == 1 or s.DP % s.PP:
@@ -79,11 +86,7 @@ def draw(canvas: Canvas, s: Setup) -> Drawn:
     series = [Series(f"{one.name}, memory", one.colour, one.memory, size, upper.y) for one in curves]
     series += [Series(f"{one.name}, idle", one.colour, one.idle, percent, lower.y) for one in curves]
     upper.readout(counts, _heading, series, s.microbatches, lower.box.bottom)
-    results = [
-        f"{'fits' if one.memory[now] <= limit else 'does not fit'} at {size(one.memory[now])},"
-        f" and idles {percent(one.idle[now])}"
-        for one in curves
-    ]
+    results = [_result(one, s.microbatches, now, limit) for one in curves]
     for row, (one, result) in enumerate(zip(curves, results, strict=True)):
         y = lower.bottom + 18 + 18 * row
         canvas.text(0, y, one.name, f"strong {one.colour}")

@@ -12,7 +12,7 @@ from shardwise.explorable.units import show
 from shardwise.notation import count
 
 _PARTS = (Segment("computing", "compute"), Segment("waiting for the network", "network"))
-# In multiples of the compute. A longer bar is broken off, so that the others stay in view.
+# In multiples of the compute. A longer bar is broken off, unless the best is nearly as long.
 _SHORTEST_AXIS, _LONGEST_AXIS = 2.5, 12
 _BAR = 22
 
@@ -25,7 +25,8 @@ def _draw(canvas: Canvas, s: Setup) -> Drawn:
         "mixed": ("Both", f"{{DP}} {count(s.DP)} × {{TP}} {count(s.TP)}", run.days_with_waiting(s)),
     }
     longest = max(rows["fsdp"][2], rows["mixed"][2]) / busy
-    reach = busy * min(max(1.1 * longest, _SHORTEST_AXIS), _LONGEST_AXIS)
+    shortest = min(days for *_, days in rows.values()) / busy
+    reach = busy * min(max(1.1 * longest, _SHORTEST_AXIS), max(_LONGEST_AXIS, 5 * shortest))
     left, right, row_px = (0, canvas.width, 52) if canvas.narrow else (136, canvas.width - 112, 42)
     scale, said = Scale(Axis("", 0, reach), left, right), []
     for at, (key, (name, degrees, days)) in enumerate(rows.items()):

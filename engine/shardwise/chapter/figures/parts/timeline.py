@@ -152,10 +152,10 @@ def _cases(asked: Pipeline, shown: Pipeline, timeline: Timeline, bubble: float |
         idle = schedule.idle(asked, PassTimes(1, 1, 1))
         bubble = idle / (idle + 3 * asked.microbatches)
     if shown == asked:
-        measured = f"measured bubble {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
+        as_drawn = f"bubble as drawn {percent(timeline.bubble)}, most held {number(max(timeline.held))}"
         check = f"bubble by formula {percent(bubble)}"
         return [
-            (_size(asked), "", measured, "strong"),
+            (_size(asked), "", as_drawn, "strong"),
             ("Held: microbatches whose activations a stage keeps", "small muted", check, "small muted"),
         ]
     most_held = max(schedule.held(asked, rank) for rank in range(asked.stages))
