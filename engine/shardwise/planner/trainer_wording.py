@@ -39,7 +39,8 @@ def _checkpointing_words(layout: Layout) -> str:
 
 def setting_phrases(layout: Layout, microbatches: int = 1) -> list[str]:
     """TRL's loss goes without saying, since it is what an export trains with."""
-    offloaded = " and ".join(_OFFLOADED[part] for part in layout.offload)
+    parts = [_OFFLOADED[part] for part in layout.offload]
+    offloaded = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
     phrases = [
         *_sharding_phrases(layout),
         f"a batch of {layout.microbatch:,} per device",

@@ -12,6 +12,7 @@ from shardwise.planner import trainer_wording
 from shardwise.planner.estimate import Estimate
 
 _NBSP = "\N{NO-BREAK SPACE}"
+_NOTABLE_HOST_BYTES = 4e9
 _LEAST_MARGIN = 0.005  # of the usable memory; no estimate can tell less than this from none
 
 
@@ -179,11 +180,20 @@ def spare_words(result: Estimate) -> str:
     return f"{'next to nothing' if is_slight else size(margin)} to spare"
 
 
+def host_condition(result: Estimate) -> str:
+    """People who fine-tune often have far less RAM than the preset's host, so they are told what it takes."""
+    if result.framework != TRANSFORMERS or result.host_memory_bytes < _NOTABLE_HOST_BYTES:
+        return ""
+    each = "" if result.job.chips == 1 else " for each GPU"
+    return f", if the host has {size(result.host_memory_bytes)} of RAM free{each}"
+
+
 def fit_sentence(result: Estimate) -> str:
     """What every answer leads with."""
     each = "" if result.job.chips == 1 else " on each chip"
     if result.fits:
-        return f"It {'fits' if result.fits_is_sure else 'may fit'}, with {spare_words(result)}{each}."
+        spare = f"{spare_words(result)}{each}{host_condition(result)}"
+        return f"It {'fits' if result.fits_is_sure else 'may fit'}, with {spare}."
     verdict = "It does not fit" if result.fits_is_sure else "It probably does not fit"
     if result.memory_margin_bytes >= 0:
         return f"{verdict}: the host has too little memory for what is offloaded."

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from shardwise.frameworks.transformers.cautions import on_adapters
 from shardwise.notation import MISSING, count, size
-from shardwise.parallel.layout import GENERIC
+from shardwise.parallel.layout import GENERIC, TRANSFORMERS
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit import Fit, limit_words
 from shardwise.planner.fit.cards import MOST_CARDS, CardsNeeded
@@ -79,6 +80,7 @@ def fit_report(result: Fit) -> Report:
     layouts = [row.plan.layout for row in result.cards if row.plan]
     layouts += [row.longest.layout for row in result.limits if row.longest]
     is_generic = not job.framework and any(layout.framework == GENERIC for layout in layouts)
+    adapters = on_adapters(job) if any(layout.framework == TRANSFORMERS for layout in layouts) else ()
     length = f", on sequences of {job.seq_len:,} tokens" if result.request.has_length else ""
     return [
         doubts(job),
@@ -87,6 +89,6 @@ def fit_report(result: Fit) -> Report:
         _cards(result) if result.cards else [],
         [
             Paragraph(_SCOPE, "aside"),
-            Warnings([*([_GENERIC] if is_generic else []), *job.model.warnings]),
+            Warnings([*([_GENERIC] if is_generic else []), *job.model.warnings, *adapters]),
         ],
     ]

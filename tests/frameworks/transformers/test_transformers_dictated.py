@@ -1,8 +1,10 @@
 """Runs that the search never offers: priced if the stack runs them, and refused if they fail."""
 
+import re
+
 import pytest
 
-from shardwise import InputError, estimate, plan
+from shardwise import InputError, estimate, fit, plan, review
 
 LLAMA = {
     "model": "meta-llama/Llama-3.1-8B",
@@ -96,3 +98,28 @@ def test_a_deadline_allows_for_the_precomputed_reference():
     days = 0.9 * plan(job | {"chips": 4}).best.days
     found = plan(job | {"days": days}).best
     assert found.job.chips > 4 and found.days <= days
+
+
+def test_a_plan_that_offloads_its_base_names_the_ram_and_qlora():
+    found = plan(LLAMA | {"model": "meta-llama/Llama-3.1-70B", "chips": 1, "finetune": "lora"})
+    ram = re.search(r"if the host has (\d+)\sGB of RAM free\.", found.answer)
+    assert int(ram[1]) >= 141  # 70.6 billion weights in bf16
+    assert any(note.startswith("With QLoRA of rank 16, it fits with no offloading") for note in found.notes)
+    assert "RAM" not in plan(LLAMA | {"chips": 1, "finetune": "lora"}).answer
+
+
+@pytest.mark.parametrize(("card", "method"), [("rtx-4090", "LoRA"), ("t4", "QLoRA")])
+def test_a_full_fine_tune_that_cannot_fit_is_told_of_the_first_adapters_that_do(card, method):
+    job = LLAMA | {"hardware": card, "chips": 1}  # its 16-bit weights alone overfill a T4
+    for found in (plan(job), review(job)):
+        assert any(note.startswith(f"With {method} of rank 16") for note in found.notes)
+
+
+def test_one_gpu_that_may_not_offload_is_not_given_deepspeed():
+    found = plan(LLAMA | {"hardware": "rtx-4090", "chips": 1, "finetune": "lora", "layout": {"offload": []}})
+    assert {one.layout.zero for one in found.plans} == {0}
+
+
+def test_fit_says_why_qlora_saves_little_on_experts():
+    job = {"model": "Qwen/Qwen3-30B-A3B", "finetune": "qlora", "hardware": "h100", "seq_len": 1024}
+    assert "experts stay in 16 bits" in fit(job)._repr_html_()

@@ -10,7 +10,7 @@ from shardwise.job.sentence import with_keys
 from shardwise.parallel.layout import Layout
 
 
-def _on_adapters(job: Job) -> Iterator[str]:
+def on_adapters(job: Job) -> Iterator[str]:
     if job.finetune and job.finetune.dropout and not features.dropout(job):
         by_peft = features.adapts_fused_experts(job)
         cause = "PEFT refuses it with adapters on routed experts" if by_peft else "TRL turns it off for DPO"
@@ -20,7 +20,7 @@ def _on_adapters(job: Job) -> Iterator[str]:
 
 
 def cautions(job: Job, layout: Layout) -> Iterator[str]:
-    yield from _on_adapters(job)
+    yield from on_adapters(job)
     if not job.finetune and stored(job, layout).trains_in_16_bits:
         yield with_keys(
             "The weights are updated in 16 bits, where small steps round away. With a `weight_dtype` of fp32 "

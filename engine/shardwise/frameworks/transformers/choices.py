@@ -88,7 +88,9 @@ def variants(job: Job) -> list[dict[str, Any]]:
         is_fsdp = zero is None and (stated or "weights" in job.layout.get("offload", ()))
         stages = (3,) if is_fsdp and job.chips + len(job.layout.get("offload", ())) > 1 else (0, 3)
         stages = (zero,) if zero is not None else stages[:1] if job.chips == 1 else stages
-        starts = [(native, stage) for stage in stages] + ([] if stated or zero == 0 else starts)
+        keeps_states = "offload" in job.layout and set(job.layout["offload"]) <= set(_ACTIVATIONS)
+        is_idle = job.chips == 1 and zero is None and keeps_states
+        starts = [(native, stage) for stage in stages] + ([] if stated or zero == 0 or is_idle else starts)
     return [{**_kernels(job, sharding), "zero": stage} for sharding, stage in starts]
 
 

@@ -18,7 +18,7 @@ from shardwise.planner.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, Diagn
 from shardwise.planner.review.changes import Change, changes, overflows
 from shardwise.planner.review.edits import spelling_note
 from shardwise.planner.review.judgement import judged
-from shardwise.planner.search.advice import remedies
+from shardwise.planner.search.advice import remedies, with_smaller_weights
 from shardwise.planner.search.space import SEARCHED
 from shardwise.planner.steps import Steps, finish
 
@@ -83,10 +83,11 @@ def _settings_note(result: Estimate, made: tuple[Change, ...]) -> Iterator[str]:
 
 
 def _remedies(result: Estimate) -> Steps[list[str]]:
-    """Where no layout of these chips fits: narrower gradients, or more chips."""
+    """Where no layout of these chips fits: narrower gradients, more chips, or adapters."""
     kept = {key: getattr(result.layout, key) for key in KEYS if key not in SEARCHED}
     found = yield from remedies(replace(result.job, layout=kept), short_of_memory=True)
-    return [item.sentence for item in found if item.kind != "unpin"]
+    lighter = yield from with_smaller_weights(result.job)
+    return [*(item.sentence for item in found if item.kind != "unpin"), *lighter]
 
 
 def _allocator_change(result: Estimate) -> Change:

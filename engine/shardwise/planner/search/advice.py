@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.job.batch import workable_batch
+from shardwise.job.finetune import LORA, QLORA, Finetune
 from shardwise.job.job import Job
 from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.job.sentence import Sentence, choice_words, value_words, with_keys
 from shardwise.notation import percent
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import TRANSFORMERS, Layout
+from shardwise.planner.defaults import usual_framework
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import (
     best_on,
@@ -26,6 +28,7 @@ from shardwise.planner.wording import (
     cost_words,
     days_words,
     framework_words,
+    host_condition,
     mesh_words,
     slower_words,
     speed_words,
@@ -55,7 +58,22 @@ def with_batch(item: Advice, batch_tokens: float | None) -> Advice:
 
 
 def _outcome(result: Estimate) -> str:
-    return f"{mesh_words(result.layout)} in {framework_words(result.layout)} takes {speed_words(result)}"
+    how = f"{mesh_words(result.layout)} in {framework_words(result.layout)}"
+    return f"{how} takes {speed_words(result)}{host_condition(result)}"
+
+
+def with_smaller_weights(job: Job) -> Steps[list[str]]:
+    """The first of LoRA and QLoRA that needs no offloading. They learn otherwise, so no plan takes them."""
+    if (job.framework or usual_framework(job)) != TRANSFORMERS or (
+        job.finetune and job.finetune.method == QLORA
+    ):
+        return []
+    for method in (QLORA,) if job.finetune else (LORA, QLORA):
+        finetune = job.finetune._replace(method=method) if job.finetune else Finetune(method)
+        lighter = replace(job, finetune=finetune, layout={"framework": TRANSFORMERS, "offload": ()})
+        if result := (yield from best_on(lighter, job.chips)):
+            return [f"With {finetune.title}, it fits with no offloading: {_outcome(result)}."]
+    return []
 
 
 def idling(job: Job, best: Estimate | None) -> Steps[list[Advice]]:

@@ -213,7 +213,10 @@ def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
         narrower = yield from _faster_precision(result.job, best)
     if days is not None:
         found += yield from advice.deadline(job, days)
-    return replace(result, advice=tuple(found), tighter=tighter, faster_precision=narrower)
+    notes, offloads_its_base = result.notes, best and job.finetune and "weights" in best.layout.offload
+    if result.closest or offloads_its_base:
+        notes += tuple((yield from advice.with_smaller_weights(result.job)))
+    return replace(result, advice=tuple(found), tighter=tighter, faster_precision=narrower, notes=notes)
 
 
 def ranked_for_export(job: Job, framework: str, top: int = TOP) -> Steps[Plan]:
