@@ -123,3 +123,11 @@ def test_one_gpu_that_may_not_offload_is_not_given_deepspeed():
 def test_fit_says_why_qlora_saves_little_on_experts():
     job = {"model": "Qwen/Qwen3-30B-A3B", "finetune": "qlora", "hardware": "h100", "seq_len": 1024}
     assert "experts stay in 16 bits" in fit(job)._repr_html_()
+
+
+def test_a_step_that_is_too_fast_for_full_samples_asks_for_their_mean_length():
+    job = LLAMA | {"layout": {"zero": 3, "microbatch": 4}}
+    measured = {"step_time_s": estimate(job | {"mean_seq_len": 300}).step_time_s}
+    assert "mean_seq_len" in " ".join(review(job, measured).beside)
+    assert review(job | {"mean_seq_len": 300}, measured).explained
+    assert "mean_seq_len" not in " ".join(review(job | {"packing": True}, measured).beside)

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from shardwise.job.calibration import LinkTest
 from shardwise.job.job import Job
 from shardwise.job.measurements import SMALL_SHARE, Measured
+from shardwise.job.sentence import with_keys
 from shardwise.notation import percent, seconds, size
+from shardwise.parallel.layout import TRANSFORMERS
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.failure import FRAGMENTATION, LIMIT, OTHER_PROCESS, OUTSIDE, Diagnosis, diagnose
@@ -60,6 +62,11 @@ def _side_by_side(measured: str, estimated: str, is_within: bool, when: str) -> 
     return f"{measured}, and is estimated at {estimated}{when}. That is {side} the estimate’s error."
 
 
+def _length_may_be_a_cap(result: Estimate) -> bool:
+    job = result.job
+    return result.framework == TRANSFORMERS and not job.packing and job.mean_seq_len is None
+
+
 def _step(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]:
     if not (step_s := measured.step_time_s):
         return
@@ -67,11 +74,20 @@ def _step(result: Estimate, measured: Measured, when: str) -> Iterator[_Finding]
     mfu = result.mfu * result.step_time_s / step_s
     seen = f"A step was measured at {seconds(step_s)} ({percent(mfu)} MFU)"
     yield _Finding(_side_by_side(seen, seconds(result.step_time_s), low <= step_s <= high, when))
-    if mfu > 1:
+    is_far = _is_far(step_s, result.step_time_s, (low, high))
+    if step_s < low and (is_far or mfu > 1) and _length_may_be_a_cap(result):
+        yield _Finding(
+            with_keys(
+                "The estimate takes every sample to be as long as the limit, and unpacked ones are usually "
+                "far shorter. Give their mean length as `mean_seq_len`."
+            ),
+            "so fast a step",
+        )
+    elif mfu > 1:
         yield _Finding(
             "No chip is that fast. Check the number of chips, the batch and the model.", "so fast a step"
         )
-    elif not _is_far(step_s, result.step_time_s, (low, high)):
+    elif not is_far:
         return
     elif step_s < low:
         yield _Finding(
