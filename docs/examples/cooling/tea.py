@@ -1,6 +1,6 @@
 import numpy as np
 
-_TABLE = np.genfromtxt("readings.csv", delimiter=",", names=True)
+_TABLE = np.genfromtxt("readings.csv", delimiter=",", names=True, encoding="utf-8-sig")
 _MINUTES = _TABLE["minute"]
 
 
