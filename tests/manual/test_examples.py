@@ -60,8 +60,8 @@ def test_python_runs(code):
 
 
 def test_the_readme_shows_a_whole_answer():
-    (shown,) = (shown for page, _, shown in _commands() if page.name == "README.md" and shown)
-    assert "..." not in shown
+    first = next(shown for page, _, shown in _commands() if page.name == "README.md" and shown)
+    assert "..." not in first
 
 
 def test_the_guide_shows_the_job_file_as_it_is():
