@@ -16,7 +16,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 from shardwise.catalog.shape import shape_of
 from shardwise.catalog.usual import without_hyperparameters
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise_site.training.code import training_code
 
 RECORDS = json.loads(Path(__file__).with_name("transformers_hub_counts.json").read_text())

@@ -12,7 +12,7 @@ from shardwise.catalog.load import load_model
 from shardwise.catalog.parameters import active_params, total_params
 from shardwise.estimator.flops import flops_per_token, layer_flops
 from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.reports.export import export
 from shardwise_site.cli import main
 

@@ -6,7 +6,7 @@ from shardwise.estimator.constants import Constants
 from shardwise.estimator.execution import LayerExecution
 from shardwise.estimator.time.curves import AttentionCurve, Curves, LinkCurve, MatmulCurve
 from shardwise.estimator.workload import Workload
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 # Streaming kernels get 0.8 of W_hbm, which is 1e12 bytes/s, and the host link 0.4 of W_host, which is 1e10.
 CHIP = {

@@ -4,7 +4,7 @@ import pytest
 
 from shardwise import estimate
 from shardwise.job.adapters import adapter_params
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 LAYERS, D, F, V, TOKENS = 32, 4096, 11008, 32000, 2048
 LLAMA = {"layers": LAYERS, "hidden": D, "ffn": F, "heads": 32, "vocab": V}

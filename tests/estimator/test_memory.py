@@ -28,7 +28,7 @@ from shardwise.estimator.memory.peak import capacity, peak_bytes, peak_memory, s
 from shardwise.estimator.stages import split_layers
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 
 D, F, L, V, T = 1024, 4096, 8, 1000, 4096

@@ -8,7 +8,7 @@ from pytest import approx
 
 from shardwise import estimate
 from shardwise.estimator.routing import imbalance
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 LAYERS, HIDDEN, FFN, TOKENS = 16, 1024, 512, 4096
 MODEL = {"layers": LAYERS, "hidden": HIDDEN, "ffn": 4096, "heads": 8, "vocab": 1000, "expert_ffn": FFN}

@@ -6,7 +6,7 @@ from pytest import approx
 
 from shardwise import estimate
 from shardwise.errors import InputError
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise_site.training.measured.runs import measured_runs
 
 OLMO_3 = {

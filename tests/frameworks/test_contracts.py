@@ -7,7 +7,7 @@ from planner.sample_jobs import job
 
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.search.space import LEVELS, SEARCHED, spaces_of
 

@@ -8,7 +8,8 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.errors import InputError
 from shardwise.job.finetune import Finetune
-from shardwise.job.job import JOB_KEYS, load_job
+from shardwise.job.job import JOB_KEYS
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import KEYS
 
 TOML = """\

@@ -15,7 +15,7 @@ from shardwise.estimator.execution import Checkpoint
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.job.request import read_request
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.candidates import candidates

@@ -6,8 +6,8 @@ from statistics import fmean
 import pytest
 
 from shardwise import InputError, estimate, plan
-from shardwise.job.job import load_job
 from shardwise.job.lengths import Lengths
+from shardwise.job.load import load_job
 from shardwise.notation import percent
 
 JOB = {"model": "llama-3-8b", "hardware": "h100", "chips": 1, "seq_len": 4096, "global_batch": 16}

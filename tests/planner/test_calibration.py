@@ -8,7 +8,7 @@ from planner.sample_jobs import job
 from pytest import approx
 
 from shardwise import InputError, compare, estimate, export, plan, review
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 
 def layout(chips=32, **keys):

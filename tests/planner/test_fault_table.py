@@ -7,7 +7,7 @@ from pytest import approx
 from shardwise import estimate
 from shardwise.errors import InputError
 from shardwise.estimator.flops import flops_per_token
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 D, F, L, V = 1024, 4096, 8, 1000
 TINY_LAYER = 4 * D * D + 3 * D * F + 2 * D

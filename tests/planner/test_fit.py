@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shardwise import InputError, compare, fit, plan
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.planner.fit.limits import LENGTHS, MICROBATCHES, SAVINGS, grid
 from shardwise.planner.steps import finish
 from shardwise_site.cli import main

@@ -14,7 +14,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import total_params
 from shardwise.estimator.stages import split_layers
 from shardwise.estimator.validity import nearest_layout
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.estimate import estimate
 

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from planner.sample_jobs import TINY, job
 
 import shardwise
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.job.sentence import Sentence, with_keys
 from shardwise.notation import percent, seconds
 from shardwise.reports.comparison import comparison_report

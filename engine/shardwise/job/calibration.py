@@ -7,8 +7,9 @@ from shardwise.catalog.hardware_presets import hardware_preset
 from shardwise.errors import InputError
 from shardwise.inputs.documents import described, plain_text
 from shardwise.inputs.keys import bounded, known_keys
-from shardwise.job.job import Job, job_keys, load_job
+from shardwise.job.job import Job
 from shardwise.job.keys import Folder
+from shardwise.job.load import job_keys, load_job
 from shardwise.job.measurements import Measured, positive, read_measured
 from shardwise.parallel.layout import MAX_CHIPS
 

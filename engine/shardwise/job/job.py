@@ -1,44 +1,27 @@
 """A job: what is trained, on what, and whichever layout choices are already made."""
 
-import os
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from math import prod
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from shardwise.catalog.blocks.operator import Limit
 from shardwise.catalog.hardware import Hardware
-from shardwise.catalog.hardware_presets import PLANNER_NAMES
-from shardwise.catalog.hardware_spec import hardware_spec, load_hardware
 from shardwise.catalog.layers import Layer
-from shardwise.catalog.load import load_model, model_spec
 from shardwise.catalog.model import Model
-from shardwise.catalog.model_presets import MODELS
-from shardwise.errors import InputError
-from shardwise.inputs.documents import described, read_document
-from shardwise.inputs.keys import bounded, known_keys, one_of
-from shardwise.job.adapters import check_targets
+from shardwise.job import special_keys
 from shardwise.job.corrections import UNCORRECTED, Corrections
-from shardwise.job.finetune import Finetune, read_finetune
-from shardwise.job.keys import Folder, GivenValue, KeySpec, amount, switch, whole, word
+from shardwise.job.finetune import Finetune
+from shardwise.job.keys import KeySpec, amount, switch, whole, word
 from shardwise.job.lengths import Lengths
-from shardwise.job.not_understood import check_understood, setting_names
 from shardwise.job.objectives import LM, OBJECTIVES
-from shardwise.job.objectives.dpo import BASE, REFERENCES
+from shardwise.job.objectives.dpo import REFERENCES
 from shardwise.job.passes import Pass
-from shardwise.job.quantized import finetune_on
 from shardwise.job.tools import TOOL_TITLES, TRL
 from shardwise.parallel.layout import (
     KEYS,
     MAX_CHIPS,
-    TRANSFORMERS,
-    TRANSFORMERS_KEYS,
     Layout,
-    plain_choices,
-    read_choices,
 )
 
 if TYPE_CHECKING:
@@ -53,96 +36,29 @@ OPTIMIZERS = (
     *COMMON_OPTIMIZERS,
     *("adamw-fused", "adamw-foreach", "adamw-4bit", "paged-adamw", "paged-adamw-8bit", "adafactor"),
 )
-COMPILED_PARTS = ("model", "loss", "async_tp")
 LOSS_FUSIONS = ("te", "native", "none")
 MOMENT_TYPES = ("fp32", "bf16", "fp16", "fp8")
-
-
-def _month(given: GivenValue) -> str:
-    """A TOML file may hold a whole date, whose day is passed over."""
-    found = re.fullmatch(r"(20[0-9]{2}-(?:0[1-9]|1[0-2]))(?:-[0-3][0-9])?", str(given.value).strip())
-    if not found:
-        raise InputError(
-            f"{given.key} must be a year and a month, such as 2025-11, not {described(given.value)}"
-        )
-    return found[1]
-
-
-def _compiled_parts(given: GivenValue) -> str:
-    """A job keeps the parts as one string, with commas between them."""
-    value = given.value
-    words = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
-    parts = {one_of(part, given.key, (*COMPILED_PARTS, "none")) for part in words}
-    return ",".join(part for part in COMPILED_PARTS if part in parts) or "none"
-
-
-def _calibration(given: GivenValue) -> tuple["Entry", ...]:
-    # Its entries hold jobs, so that module imports this one.
-    from shardwise.job.calibration import read_calibration
-
-    return read_calibration(given.value, given.folder)
-
-
-def _objective(given: GivenValue) -> str:
-    if str(given.value).strip().lower() == "grpo":
-        raise InputError(
-            "GRPO is not planned yet, since Shardwise does not price the generation of its samples; "
-            f"objective may be {' or '.join(OBJECTIVES)}"
-        )
-    return one_of(given.value, given.key, OBJECTIVES)
-
-
-_OBJECTIVE = KeySpec(
-    _objective, "lm for pre-training and SFT, or dpo, whose batch counts pairs", "|".join(OBJECTIVES)
-)
-_MODEL = KeySpec(
-    lambda given: load_model(given.value, given.folder),
-    f"a Hub id such as Qwen/Qwen3-8B, a config.json, its folder, a shape file, or: {', '.join(MODELS)}",
-    "NAME|PATH",
-    write=model_spec,
-)
-_HARDWARE = KeySpec(
-    lambda given: load_hardware(given.value),
-    f"a preset, whose figures --set can change: {', '.join(PLANNER_NAMES)}",
-    "NAME",
-    write=hardware_spec,
-)
-_FINETUNE = KeySpec(lambda given: read_finetune(given.value), write=Finetune.to_dict)
-_LAYOUT = KeySpec(
-    lambda given: read_choices(given.value),
-    write=lambda layout: plain_choices({key: layout[key] for key in layout if key != "framework"}),
-)
-_CALIBRATION = KeySpec(_calibration, write=lambda entries: [entry.to_dict() for entry in entries])
-_SETTING_NAMES = KeySpec(lambda given: tuple(setting_names(given.value, given.key)), write=list)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """The one declaration of a job's keys. Where a field is None, its key's help says what holds."""
 
-    model: Annotated[Model, _MODEL]
-    hardware: Annotated[Hardware, _HARDWARE]
+    model: Annotated[Model, special_keys.MODEL]
+    hardware: Annotated[Hardware, special_keys.HARDWARE]
     chips: Annotated[int, whole("how many chips", 1, MAX_CHIPS)]
     seq_len: Annotated[int, whole("tokens in a sequence; 8k is 8,192", 1, MAX_SEQ_LEN, "length")]
     global_batch: Annotated[int, whole("sequences in a step", 1, MAX_BATCH)]
-    objective: Annotated[str, _OBJECTIVE] = LM
+    objective: Annotated[str, special_keys.OBJECTIVE] = LM
     reference: Annotated[
         str | None, word("DPO's reference model; by default, the base under LoRA, else resident", REFERENCES)
     ] = None
-    finetune: Annotated[Finetune | None, _FINETUNE] = None  # None where all the weights train
+    finetune: Annotated[Finetune | None, special_keys.FINETUNE] = None  # None where all the weights train
     optimizer: Annotated[str, word("how wide the weights and the optimizer's state are", OPTIMIZERS)] = (
         "adamw"
     )
-    software_date: Annotated[
-        str | None,
-        KeySpec(_month, "how old the software is; by default, the newest that was measured", "YYYY-MM"),
-    ] = None
-    torch_compile: Annotated[
-        str,
-        KeySpec(
-            _compiled_parts, "what an older torchtitan compiles: any of model, loss and async_tp", "PARTS"
-        ),
-    ] = "none"
+    software_date: Annotated[str | None, special_keys.SOFTWARE_DATE] = None
+    torch_compile: Annotated[str, special_keys.TORCH_COMPILE] = "none"
     routing_imbalance: Annotated[
         float | None,
         amount(
@@ -207,7 +123,7 @@ class Job:
         amount("for goodput: the time from a failure to the next step", "SECONDS", 0, 1e6, "seconds"),
     ] = None
     # The stated fields of a Layout. The job's `framework` is among them.
-    layout: Annotated[Mapping[str, Any], _LAYOUT] = field(default_factory=dict, hash=False)
+    layout: Annotated[Mapping[str, Any], special_keys.LAYOUT] = field(default_factory=dict, hash=False)
     tokens: Annotated[float | None, amount("the run's token budget, such as 15T", "N", 1, 1e21, "tokens")] = (
         None
     )
@@ -220,9 +136,9 @@ class Job:
     ] = None
     packing: Annotated[bool, switch("samples are packed into full sequences, and not padded")] = False
     price_per_chip_hour: Annotated[float | None, amount("in any currency", "PRICE", 0, 1e9)] = None
-    calibration: Annotated[tuple["Entry", ...], _CALIBRATION] = field(default=(), hash=False)
+    calibration: Annotated[tuple["Entry", ...], special_keys.CALIBRATION] = field(default=(), hash=False)
     # Settings of the real run that the user has agreed to leave out.
-    ignore: Annotated[tuple[str, ...], _SETTING_NAMES] = ()
+    ignore: Annotated[tuple[str, ...], special_keys.SETTING_NAMES] = ()
     # What follows from `calibration`, once `planner.calibration.calibrated` has filled it in.
     corrections: Corrections = field(default=UNCORRECTED, compare=False, repr=False)
 
@@ -318,8 +234,6 @@ class Job:
         }
 
 
-JobSpec = Job | Mapping[str, Any] | str | os.PathLike[str]
-
 _DEFAULTS = {one.name: one.default for one in fields(Job)}
 _FIELDS: dict[str, KeySpec] = {
     name: kind.__metadata__[0] for name, kind in Job.__annotations__.items() if name != "corrections"
@@ -329,7 +243,7 @@ JOB_KEYS = {
     **REQUIRED_KEYS,
     "framework": word(KEYS["framework"].meaning, KEYS["framework"].words),
     **_FIELDS,
-    "not_understood": _SETTING_NAMES,
+    "not_understood": special_keys.SETTING_NAMES,
 }
 DATA_KEYS = ("samples", "epochs", "mean_seq_len", "packing")
 # The optional keys with one plain value that say how the run goes. Each is also a variable of the page.
@@ -339,55 +253,3 @@ ASSUMED_KEYS = tuple(
     if declared.meaning
     and key not in (*REQUIRED_KEYS, *DATA_KEYS, "objective", "tokens", "price_per_chip_hour")
 )
-
-
-def job_keys(table: object, known: Collection[str] = JOB_KEYS) -> dict[str, Any]:
-    """A job's top-level keys. A layout's key found among them is sent to its place."""
-    for key in table if isinstance(table, Mapping) else ():
-        if (name := str(key).strip().lower()) in KEYS and name not in known:
-            raise InputError(f"the job key {described(key)} belongs inside “layout”")
-    return known_keys(table, "job", known)
-
-
-def read_values(spec: object, keys: Mapping[str, KeySpec], folder: Folder = None) -> dict[str, Any]:
-    """From a mapping, or from a JSON or TOML file. Each value is checked on its own."""
-    if isinstance(spec, str | os.PathLike):
-        return read_values(read_document(spec), keys, Path(spec).parent)
-    given = job_keys(spec, keys)
-    return {key: keys[key].read(GivenValue(given[key], key, folder)) for key in keys if key in given}
-
-
-def _check_data(values: Mapping[str, Any]) -> None:
-    if "samples" in values and "tokens" in values:
-        raise InputError("a run is given by tokens, or by samples and epochs, but not by both")
-    if (mean := values.get("mean_seq_len", 0)) > values["seq_len"]:
-        raise InputError(f"mean_seq_len is {mean:,}, but seq_len cuts samples off at {values['seq_len']:,}")
-
-
-def job_of(checked: Mapping[str, Any]) -> Job:
-    """From what `read_values` gives, once the values are checked against each other."""
-    values = dict(checked)
-    check_understood(values.pop("not_understood", ()), values.get("ignore", ()))
-    layout = values.setdefault("layout", {})
-    # A plan's layout carries its framework, so that key may stand in either place.
-    if (named := values.pop("framework", None)) and layout.setdefault("framework", named) != named:
-        raise InputError(f"framework is {named}, but layout.framework is {layout['framework']}")
-    if layout.keys() & TRANSFORMERS_KEYS:
-        layout.setdefault("framework", TRANSFORMERS)
-    if values.get("reference") == BASE and "finetune" not in values:
-        raise InputError(f"reference = {BASE} is the base under its adapters, so it needs finetune")
-    if "chips" not in values and "dp" in layout:
-        values["chips"] = prod(layout.get(axis, 1) for axis in ("tp", "pp", "dp", "cp"))
-        bounded(values["chips"], "chips", 1, MAX_CHIPS)
-    if missing := [key for key in REQUIRED_KEYS if key not in values]:
-        raise InputError(f"the job needs {', '.join(missing)}")
-    _check_data(values)
-    if finetune := finetune_on(values["model"], values.get("finetune")):
-        check_targets(values["model"], finetune)
-        values["finetune"] = finetune
-    return Job(**values)
-
-
-def load_job(spec: JobSpec, folder: Folder = None) -> Job:
-    """A path among a file's values starts from that file's folder, and one in a mapping from `folder`."""
-    return spec if isinstance(spec, Job) else job_of(read_values(spec, JOB_KEYS, folder))

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from shardwise.errors import InputError
 from shardwise.job.batch import batch_note, sequences_note, workable_batch
-from shardwise.job.job import JOB_KEYS, MAX_BATCH, REQUIRED_KEYS, Job, JobSpec, job_of, read_values
+from shardwise.job.job import JOB_KEYS, MAX_BATCH, REQUIRED_KEYS, Job
 from shardwise.job.keys import KeySpec
+from shardwise.job.load import JobSpec, job_of, read_values
 from shardwise.job.measurements import positive
 
 MAX_PLAN_CHIPS = 2**21

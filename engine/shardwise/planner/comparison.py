@@ -9,7 +9,8 @@ from shardwise.errors import InputError
 from shardwise.inputs.documents import described
 from shardwise.inputs.keys import bounded, known_keys
 from shardwise.job.calibration import MeasuredRun
-from shardwise.job.job import JOB_KEYS, Job, JobSpec, read_values
+from shardwise.job.job import JOB_KEYS, Job
+from shardwise.job.load import JobSpec, read_values
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import count, seconds

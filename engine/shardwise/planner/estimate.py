@@ -10,7 +10,8 @@ from shardwise.estimator.routing import imbalance
 from shardwise.estimator.time.step_time import StepTime, step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.job.job import Job, JobSpec, load_job
+from shardwise.job.job import Job
+from shardwise.job.load import JobSpec, load_job
 from shardwise.job.not_understood import ignored_warning
 from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.parallel.layout import KEYS, Layout

@@ -8,7 +8,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
 from shardwise.frameworks.maxtext import FRAMEWORK
 from shardwise.frameworks.maxtext.configs import model_files, weighty_defaults
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.planner.importing import import_files
 from shardwise.reports.export import export
 

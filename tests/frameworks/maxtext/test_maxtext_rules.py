@@ -3,7 +3,7 @@
 import pytest
 
 from shardwise.frameworks.maxtext import FRAMEWORK
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 
 DENSE = {"layers": 12, "hidden": 1024, "ffn": 4096, "heads": 16, "kv_heads": 4, "vocab": 1024}

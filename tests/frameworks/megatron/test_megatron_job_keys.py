@@ -9,7 +9,7 @@ from shardwise.estimator.execution import AMONG_SHARDS
 from shardwise.estimator.time.rates import MEMORY_RATE
 from shardwise.frameworks.megatron import FRAMEWORK
 from shardwise.frameworks.megatron.settings import MEGATRON_KEYS
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 D, F, KV, V, HEADS, LAYERS, TOKENS = 4096, 14336, 1024, 128256, 32, 32, 8192  # LLaMA-3 8B
 MATRICES = LAYERS * (2 * D * D + 2 * D * KV + 3 * D * F)

@@ -7,7 +7,7 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.shape import shape_of
 from shardwise.frameworks.megatron import FRAMEWORK
 from shardwise.frameworks.megatron.model import shape as megatron
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.importing import import_files
 

@@ -4,7 +4,7 @@ import pytest
 
 from shardwise import plan
 from shardwise.frameworks.torchtitan import FRAMEWORK
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 
 SHAPE = {"layers": 8, "hidden": 1024, "ffn": 4096, "heads": 16, "kv_heads": 8, "vocab": 32000}

@@ -14,7 +14,7 @@ from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks.transformers import FRAMEWORK
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak, headroom
 from shardwise.planner.search.candidates import candidates

@@ -7,7 +7,7 @@ from sweeps import sampled
 from shardwise import estimate, export
 from shardwise.estimator.stages import chunk_layers
 from shardwise.frameworks import REAL_FRAMEWORKS
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 from shardwise_site.training.measured.records import records_of
 

@@ -10,7 +10,7 @@ from planner.importing.run_files import chosen, imported
 from shardwise import InputError, import_files
 from shardwise.frameworks import megatron
 from shardwise.frameworks.megatron.read.harmless import is_harmless, is_switch
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 
 RECORD = json.loads(Path(__file__).with_name("megatron_parser.json").read_text("utf-8"))
 LAUNCH = f"torchrun --nnodes {RECORD['world_size'] // 8} --nproc-per-node 8 pretrain_gpt.py {RECORD['model']}"

@@ -11,7 +11,7 @@ from shardwise.estimator.stages import chunk_layers
 from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES
 from shardwise.planner.memory_uncertainty import memory_error

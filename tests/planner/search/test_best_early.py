@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.planner.search.plan import ranked
 from shardwise.planner.steps import finish
 

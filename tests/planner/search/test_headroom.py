@@ -12,7 +12,7 @@ from sweeps import sampled
 from shardwise import InputError, compare, estimate, export, plan, review
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import PRETRAINING_FRAMEWORKS
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.planner.estimate import estimate_layout
 from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.candidates import candidates

@@ -14,7 +14,7 @@ from shardwise.estimator.execution import BACKWARD, PARAMETERS
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import PRETRAINING_FRAMEWORKS, framework_named
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.best_first import any_within, fill
 from shardwise.planner.search.candidates import candidates

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shardwise.job.job import JobSpec
+from shardwise.job.load import JobSpec
 from shardwise.notation import size
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate

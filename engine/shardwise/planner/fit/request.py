@@ -9,7 +9,8 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.hardware_spec import load_hardware
 from shardwise.errors import InputError
 from shardwise.inputs.documents import described
-from shardwise.job.job import Job, JobSpec, read_values
+from shardwise.job.job import Job
+from shardwise.job.load import JobSpec, read_values
 from shardwise.job.request import ONE_JOB_KEYS, request_of
 
 MOST_KINDS = 64

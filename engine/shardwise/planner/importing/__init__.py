@@ -12,7 +12,8 @@ from shardwise.frameworks.common.read.findings import Findings
 from shardwise.frameworks.common.read.logs import PEAK_MEMORY, STEP_TIME
 from shardwise.inputs.settings import Source, name_only
 from shardwise.job.finetune import Finetune, read_finetune
-from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, Job, load_job
+from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, Job
+from shardwise.job.load import load_job
 from shardwise.job.not_understood import setting_names, still_open
 from shardwise.parallel.layout import KEYS, plain_choices
 from shardwise.planner.defaults import complete_layout

@@ -15,7 +15,8 @@ from shardwise.estimator.validity import problem
 from shardwise.frameworks import framework_named, own_keys
 from shardwise.frameworks.common.read.run_file import RunFile
 from shardwise.inputs.settings import Source
-from shardwise.job.job import Job, load_job
+from shardwise.job.job import Job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import TRANSFORMERS, Layout, plain_choices
 
 _TITLE = "# For shardwise import, what these settings cannot say:"

@@ -25,7 +25,8 @@ from shardwise.inputs.settings import (
     is_unknown,
 )
 from shardwise.job.finetune import finetune_keys
-from shardwise.job.job import JOB_KEYS, job_keys
+from shardwise.job.job import JOB_KEYS
+from shardwise.job.load import job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.parallel.layout import GENERIC, KEYS, read_choices
 from shardwise.planner.importing.export_comment import ROUNDED_KEYS, comment_entries

@@ -6,7 +6,8 @@ from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.frameworks.common.read.out_of_memory import out_of_memory
-from shardwise.job.job import Job, JobSpec, load_job
+from shardwise.job.job import Job
+from shardwise.job.load import JobSpec, load_job
 from shardwise.job.measurements import Measured, read_measured
 from shardwise.notation import percent, seconds
 from shardwise.parallel.layout import KEYS

@@ -8,7 +8,8 @@ from typing import Any
 from shardwise.errors import InputError
 from shardwise.estimator.workload import Workload
 from shardwise.inputs.keys import bounded
-from shardwise.job.job import Job, JobSpec
+from shardwise.job.job import Job
+from shardwise.job.load import JobSpec
 from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
 from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import percent

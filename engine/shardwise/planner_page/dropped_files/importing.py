@@ -11,7 +11,7 @@ from shardwise.errors import InputError
 from shardwise.explorable.state import State
 from shardwise.inputs.documents import decode_text
 from shardwise.job.calibration import read_calibration
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.job.measurements import read_measured
 from shardwise.planner.importing import Imported, import_files
 from shardwise.planner.importing.files import CONFIG, JOB

@@ -11,7 +11,8 @@ from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.inputs.documents import read_document
 from shardwise.inputs.keys import known_keys
 from shardwise.job.finetune import FINETUNE_KEYS, finetune_keys
-from shardwise.job.job import JOB_KEYS, job_keys
+from shardwise.job.job import JOB_KEYS
+from shardwise.job.load import job_keys
 from shardwise.job.not_understood import setting_names
 from shardwise.job.request import ONE_JOB_KEYS, PLAN_KEYS
 from shardwise.parallel.layout import KEYS, SWITCHES, Layout

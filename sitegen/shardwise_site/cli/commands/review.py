@@ -7,7 +7,8 @@ from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.inputs.documents import read_document
-from shardwise.job.job import JOB_KEYS, job_keys
+from shardwise.job.job import JOB_KEYS
+from shardwise.job.load import job_keys
 from shardwise.job.measurements import Measured, read_measured
 from shardwise.job.not_understood import no_verdict
 from shardwise.job.request import ONE_JOB_KEYS, read_one_job

@@ -17,7 +17,8 @@ from shardwise.estimator.memory.peak import Peak, capacity, stage_peaks
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
-from shardwise.job.job import JOB_KEYS, Job, load_job
+from shardwise.job.job import JOB_KEYS, Job
+from shardwise.job.load import load_job
 from shardwise.parallel.layout import KEYS, Layout
 from shardwise.planner.defaults import complete_layout
 

@@ -23,7 +23,7 @@ from shardwise.frameworks import framework_named
 from shardwise.frameworks.transformers.changes import tool_changes
 from shardwise.frameworks.transformers.changes.lines import ACCELERATE_FILE
 from shardwise.frameworks.transformers.features import uses_deepspeed, uses_fsdp
-from shardwise.job.job import load_job
+from shardwise.job.load import load_job
 from shardwise.planner.review.stack_moves import StackMoves
 
 QLORA = {"adapter": "qlora", "load_in_4bit": True, "lora_r": 8, "lora_target_linear": True}
