@@ -10,7 +10,7 @@ import pytest
 from planner.sample_jobs import TINY
 from planner_page.page_states import DEFAULTS, SMALL, state
 
-from shardwise.planner.search.plan import TOP
+from shardwise.planner.search.ranked import TOP
 from shardwise.planner_page.parts import PARTS
 from shardwise.planner_page.question import question_of
 from shardwise.planner_page.session import SLICE_S, Planning

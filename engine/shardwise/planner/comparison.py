@@ -20,7 +20,8 @@ from shardwise.planner.cautions import COST_NEEDS_BUDGET
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_in_time, fewest_needed, for_any_count
-from shardwise.planner.search.plan import advised, ranked
+from shardwise.planner.search.plan import advised
+from shardwise.planner.search.ranked import ranked
 from shardwise.planner.steps import Steps, finish
 from shardwise.planner.wording import chips_words, days_words, listed
 

@@ -12,7 +12,7 @@ from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.parallel.layout import Layout
 from shardwise.planner.estimate import Estimate, estimate_layout
-from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.result import Plan
 from shardwise.planner.search.space import LEVELS, Space, spaces_of
 from shardwise.planner.steps import Steps
 

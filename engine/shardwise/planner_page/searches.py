@@ -16,7 +16,8 @@ from shardwise.planner.estimate import Estimate, estimate
 from shardwise.planner.failure import diagnose
 from shardwise.planner.review import Review, reviewed
 from shardwise.planner.search import advice
-from shardwise.planner.search.plan import TOP, Plan, ranked
+from shardwise.planner.search.ranked import TOP, ranked
+from shardwise.planner.search.result import Plan
 from shardwise.planner.steps import Result, Steps
 from shardwise.planner_page.question import Question
 from shardwise.reports.wording import fit_words

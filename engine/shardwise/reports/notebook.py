@@ -6,7 +6,7 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit import Fit
 from shardwise.planner.importing import Imported
 from shardwise.planner.review import Review
-from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.result import Plan
 from shardwise.reports.comparison import comparison_report
 from shardwise.reports.document import Paragraph, paragraphs
 from shardwise.reports.estimate import doubts, job_notes, verdict_lines, warnings

@@ -4,8 +4,8 @@ from shardwise.estimator.workload import Workload
 from shardwise.job.sentence import Sentence, choice_words
 from shardwise.notation import percent, seconds
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.plan import Plan, answer_sentences
 from shardwise.planner.search.ranking.safety import crossing_words
+from shardwise.planner.search.result import Plan, answer_sentences
 from shardwise.planner.trust import unmeasured_traits
 from shardwise.planner.wording import framework_words, layout_words, mesh_words, setting_words, slower_words
 from shardwise.reports.document import (

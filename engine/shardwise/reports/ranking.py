@@ -14,7 +14,7 @@ from shardwise.reports.wording import fit_verdict, peak_words
 
 if TYPE_CHECKING:
     # The Markdown export has these tables too, and an estimate should not wait for the search to load.
-    from shardwise.planner.search.plan import Plan
+    from shardwise.planner.search.result import Plan
 
 MAIN_KEYS = ("framework", "tp", "pp", "dp", "zero", "microbatch", "recompute")
 _SAME_STEP = 0.9995  # closer steps print alike

@@ -3,7 +3,7 @@
 import pytest
 
 from shardwise.job.load import load_job
-from shardwise.planner.search.plan import ranked
+from shardwise.planner.search.ranked import ranked
 from shardwise.planner.steps import finish
 
 JOBS = [

@@ -5,7 +5,7 @@ from functools import partial
 
 from shardwise.job.job import Job
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.result import Plan
 from shardwise.planner.steps import Steps
 from shardwise.planner.survey import surveyed
 from shardwise.planner.wording import mesh_words

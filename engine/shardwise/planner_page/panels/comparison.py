@@ -5,7 +5,7 @@ from collections.abc import Callable
 from shardwise.notation import percent, seconds, size
 from shardwise.parallel.layout import GENERIC
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.plan import Plan
+from shardwise.planner.search.result import Plan
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import (
     framework_words,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shardwise.frameworks import REAL_FRAMEWORKS
 from shardwise.planner.estimate import Estimate
-from shardwise.planner.search.plan import ranked_for_export
+from shardwise.planner.search.ranked import ranked_for_export
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import framework_words, mesh_words, slower_words
 from shardwise.planner_page.markup import folded

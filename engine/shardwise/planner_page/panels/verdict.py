@@ -12,7 +12,8 @@ from shardwise.planner.estimate import Estimate
 from shardwise.planner.review import Review
 from shardwise.planner.review.changes import overflows
 from shardwise.planner.search.obstacles import pins_words
-from shardwise.planner.search.plan import Plan, advised
+from shardwise.planner.search.plan import advised
+from shardwise.planner.search.result import Plan
 from shardwise.planner.steps import Steps
 from shardwise.planner.wording import budget_words, days_words, fit_sentence, launch_words
 from shardwise.planner_page.markup import button, folded

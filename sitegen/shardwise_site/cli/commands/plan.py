@@ -5,7 +5,9 @@ import argparse
 from shardwise.errors import InputError
 from shardwise.inputs.keys import bounded
 from shardwise.job.request import PLAN_KEYS, read_request
-from shardwise.planner.search.plan import MAX_TOP, TOP, Plan, planned
+from shardwise.planner.search.plan import MAX_TOP, planned
+from shardwise.planner.search.ranked import TOP
+from shardwise.planner.search.result import Plan
 from shardwise.reports.export import FORMATS, export
 from shardwise.reports.plan import plan_report
 from shardwise_site.cli.commands._job_flags import (
