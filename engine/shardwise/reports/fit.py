@@ -8,7 +8,7 @@ from shardwise.parallel.layout import GENERIC, TRANSFORMERS
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit import Fit, limit_words
 from shardwise.planner.fit.cards import MOST_CARDS, CardsNeeded
-from shardwise.planner.fit.limits import CHECKPOINTING, NOTHING, OFFLOADING, Limit
+from shardwise.planner.fit.limits import CHECKPOINTING, NOTHING, OFFLOADING, FitLimit
 from shardwise.planner.wording import budget_words, days_words, framework_words, mesh_words, setting_words
 from shardwise.reports.document import Column, Paragraph, Report, Section, Table, Warnings, paragraphs
 from shardwise.reports.estimate import doubts
@@ -20,7 +20,7 @@ _SCOPE = "These are limits of memory, with a plan’s headroom. The model’s ow
 _GENERIC = "A generic framework stands in where no real one runs the job. It is idealised."
 
 
-def _limit_cell(limit: Limit | None) -> str:
+def _limit_cell(limit: FitLimit | None) -> str:
     return limit_words(limit) if limit else _NONE
 
 

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from shardwise.chapter.estimated.fit import in_parts
 from shardwise.chapter.estimated.jobs import LEANEST, TEXTBOOK, memory_limit, mesh, workload
-from shardwise.chapter.estimated.pricing import Price, Traffic, in_words, price_of, ring_ratio, traffic_of
+from shardwise.chapter.estimated.pricing import (
+    Price,
+    TrafficRatios,
+    in_words,
+    price_of,
+    ring_ratio,
+    traffic_of,
+)
 from shardwise.chapter.rooflines.parallelism import cp as ring
 from shardwise.chapter.rooflines.parallelism import pipeline
 from shardwise.chapter.rooflines.setup import Setup
@@ -35,7 +42,7 @@ class Candidate(NamedTuple):
     rank: tuple[float, ...]  # the fewest thin cuts come first, then the faster, then the simpler
     layout: Layout
     sequences: int
-    traffic: Traffic
+    traffic: TrafficRatios
     price: Price
 
     @property
@@ -53,7 +60,7 @@ def _meshes(s: Setup) -> Iterator[Layout]:
             yield from (mesh(s, stage, 1, pp, ep) for ep in divisors(gcd(stage, round(s.E_r)))[1:])
 
 
-def _candidate(s: Setup, layout: Layout, sequences: int, traffic: Traffic) -> Candidate:
+def _candidate(s: Setup, layout: Layout, sequences: int, traffic: TrafficRatios) -> Candidate:
     price = price_of(s, layout, traffic, sequences // (layout.dp * layout.microbatch))
     simplicity = (layout.pp, layout.tp * layout.ep, layout.cp, -layout.zero, -layout.microbatch)
     thin_cuts = sum(
@@ -74,7 +81,7 @@ def _with_sequences(s: Setup, whole: Layout) -> list[Candidate]:
         if not is_thin and abs(sequences / wanted - 1) <= _MOST_ROUNDING:
             # Rounding the batch up earns a layout no credit, and rounding it down is charged.
             smaller = max(1.0, float(s.B / s.T) / sequences)
-            traffic = Traffic(weights * smaller, max(tokens, ring_ratio(s, cp, whole.tp)))
+            traffic = TrafficRatios(weights * smaller, max(tokens, ring_ratio(s, cp, whole.tp)))
             layout = whole._replace(dp=dp, cp=cp, microbatch=sequences // dp if whole.pp == 1 else 1)
             found.append(_candidate(s, layout, sequences, traffic))
     return found

@@ -12,7 +12,7 @@ from shardwise.parallel.layout import Layout
 _FULL_RECOMPUTATION = 4 / 3
 
 
-class Traffic(NamedTuple):
+class TrafficRatios(NamedTuple):
     """Each is a time over that of the compute beside it."""
 
     weights: float  # if they cross the network once for the whole batch
@@ -34,10 +34,10 @@ def stage_times(s: Setup, layout: Layout) -> mixed.LayerTimes:
     return whole_job.layer_times(stage)
 
 
-def traffic_of(s: Setup, layout: Layout) -> Traffic:
+def traffic_of(s: Setup, layout: Layout) -> TrafficRatios:
     math, weights, tokens = stage_times(s, layout)
     hops = SCHEMES["pipeline"].ratio(pipeline.across(s, layout.pp, layout.chips))
-    return Traffic(float(weights / math), float(max(tokens / math, hops)))
+    return TrafficRatios(float(weights / math), float(max(tokens / math, hops)))
 
 
 def ring_ratio(s: Setup, cp: int, tp: int = 1) -> float:
@@ -48,7 +48,7 @@ def ring_ratio(s: Setup, cp: int, tp: int = 1) -> float:
     )
 
 
-def price_of(s: Setup, layout: Layout, traffic: Traffic, microbatches: int) -> Price:
+def price_of(s: Setup, layout: Layout, traffic: TrafficRatios, microbatches: int) -> Price:
     weights = traffic.weights * (microbatches if layout.zero == 3 else 1)
     bubble = float(pipeline.bubble(s.but(PP=layout.pp, microbatches=microbatches)))
     slowdown = mixed.LayerTimes(1, weights, traffic.tokens).both_passes() / 3

@@ -13,7 +13,7 @@ from shardwise.parallel.layout import Layout
 from shardwise.parallel.torus import divisors
 
 
-class Step(NamedTuple):
+class AppliedRemedy(NamedTuple):
     key: str  # a choice of the variable `remedy`
     layout: Layout
     memory: Memory
@@ -60,22 +60,22 @@ def _wider(s: Setup, layout: Layout) -> Iterator[Layout]:
     yield from [_cut(s, layout, tp, layout.pp) for tp in _tps(s, layout) if layout.tp < tp <= s.domain][:1]
 
 
-def _until_it_fits(s: Setup, last: Step, limit: float) -> Step:
+def _until_it_fits(s: Setup, last: AppliedRemedy, limit: float) -> AppliedRemedy:
     step = last._replace(key="wider")
     while step.memory.total > limit:
-        tried = [Step("wider", layout, _held(s, layout)) for layout in _wider(s, step.layout)]
+        tried = [AppliedRemedy("wider", layout, _held(s, layout)) for layout in _wider(s, step.layout)]
         if not tried:
             break
         step = min(tried, key=lambda one: one.memory.total)
     if step.memory.total > limit:
         # With no pipeline, ZeRO-3 shards the gradients as well, which on few chips holds least of all.
         sharded = _cut(s, step.layout, step.layout.tp, 1)._replace(zero=3)
-        options = (last._replace(key="wider"), step, Step("wider", sharded, _held(s, sharded)))
+        options = (last._replace(key="wider"), step, AppliedRemedy("wider", sharded, _held(s, sharded)))
         return min(options, key=lambda one: one.memory.total)
     return step
 
 
-def steps(s: Setup) -> list[Step]:
+def steps(s: Setup) -> list[AppliedRemedy]:
     """A remedy that does not apply leaves the layout as the step before had it."""
     whole, limit = Layout(dp=round(s.N * s.PP), zero=0), memory_limit(s)
     zero1 = whole._replace(zero=1) if whole.dp > 1 else whole
@@ -86,5 +86,5 @@ def steps(s: Setup) -> list[Step]:
     if _held(s, lean.choosing(eight_bits)).total > limit:
         lean = layouts["pipeline"].choosing(LEANEST)
     layouts |= {"recompute": lean, "fp8": lean.choosing(eight_bits)}
-    taken = [Step(key, layout, _held(s, layout)) for key, layout in layouts.items()]
+    taken = [AppliedRemedy(key, layout, _held(s, layout)) for key, layout in layouts.items()]
     return [*taken, _until_it_fits(s, taken[-1], limit)]

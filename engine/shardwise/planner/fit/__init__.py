@@ -9,7 +9,7 @@ from shardwise.notation import size
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit.cards import MOST_CARDS, CardsNeeded, cards_needed
-from shardwise.planner.fit.limits import NOTHING, Limit, largest_microbatch, longest_sequence, savings_of
+from shardwise.planner.fit.limits import NOTHING, FitLimit, largest_microbatch, longest_sequence, savings_of
 from shardwise.planner.fit.request import FitRequest, read_fit
 from shardwise.planner.search.chip_counts import best_on, for_any_count
 from shardwise.planner.steps import Steps, finish
@@ -20,8 +20,8 @@ _SAVING_WORDS = {"checkpointing": "gradient checkpointing", "offloading": "offlo
 
 class Limits(NamedTuple):
     saving: str  # a key of `SAVINGS`
-    longest: Limit | None
-    largest: Limit | None
+    longest: FitLimit | None
+    largest: FitLimit | None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -32,11 +32,11 @@ class Limits(NamedTuple):
         }
 
 
-def limit_words(limit: Limit) -> str:
+def limit_words(limit: FitLimit) -> str:
     return f"{limit.value:,}{' or more' if limit.is_highest_tried else ''}"
 
 
-def _headline(by_saving: Mapping[str, Limit | None]) -> tuple[str, str] | None:
+def _headline(by_saving: Mapping[str, FitLimit | None]) -> tuple[str, str] | None:
     """The highest limit without offloading, or else with it, and the least saving that reaches it."""
     found = [(limit, saving) for saving, limit in by_saving.items() if limit]
     usual = [entry for entry in found if not entry[0].layout.offload] or found

@@ -27,7 +27,7 @@ GRID_MICROBATCHES = tuple(2**power for power in range(7))
 _ONLY_DATA_PARALLEL = {"tp": 1, "cp": 1, "pp": 1}
 
 
-class Limit(NamedTuple):
+class FitLimit(NamedTuple):
     value: int
     layout: Layout  # one that leaves the headroom there
     is_highest_tried: bool = False
@@ -58,19 +58,19 @@ def _fitting(job: Job, seq_len: int, microbatch: int) -> Steps[Layout | None]:
     return any_that_fits(candidates(Workload(sized)).spaces)
 
 
-def _highest(values: Sequence[int], fitting: Callable[[int], Steps[Layout | None]]) -> Steps[Limit | None]:
+def _highest(values: Sequence[int], fitting: Callable[[int], Steps[Layout | None]]) -> Steps[FitLimit | None]:
     """By bisection, since more of either never takes less memory."""
     found, low, high = None, 0, len(values)
     while low < high:
         middle = (low + high) // 2
         if layout := (yield from fitting(values[middle])):
-            found, low = Limit(values[middle], layout, middle == len(values) - 1), middle + 1
+            found, low = FitLimit(values[middle], layout, middle == len(values) - 1), middle + 1
         else:
             high = middle
     return found
 
 
-def longest_sequence(job: Job) -> Steps[Limit | None]:
+def longest_sequence(job: Job) -> Steps[FitLimit | None]:
     """On any mesh, with the job's pinned microbatch or else with 1."""
     return _highest(LENGTHS, lambda length: _fitting(job, length, job.layout.get("microbatch", 1)))
 
@@ -81,7 +81,7 @@ def _on_mesh(job: Job, layout: Layout | None) -> Job:
     return job.pinned(**{axis: degree for axis, degree in mesh.items() if axis not in job.layout})
 
 
-def largest_microbatch(job: Job, layout: Layout | None = None) -> Steps[Limit | None]:
+def largest_microbatch(job: Job, layout: Layout | None = None) -> Steps[FitLimit | None]:
     """At the job's length, on the layout's mesh or else with data parallelism alone."""
     meshed = _on_mesh(job, layout)
     return _highest(MICROBATCHES, lambda microbatch: _fitting(meshed, job.seq_len, microbatch))

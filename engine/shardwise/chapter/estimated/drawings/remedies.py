@@ -4,7 +4,7 @@ from shardwise.chapter.estimated.drawings.buttons import Button, add_buttons
 from shardwise.chapter.estimated.drawings.memory_bars import TOP, MemoryRow, draw_rows, row_px
 from shardwise.chapter.estimated.jobs import memory_limit
 from shardwise.chapter.estimated.pricing import stage_times
-from shardwise.chapter.estimated.remedies import Step, steps
+from shardwise.chapter.estimated.remedies import AppliedRemedy, steps
 from shardwise.chapter.figures.parts import sweep
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.canvas import LINE_PX, Canvas
@@ -21,7 +21,7 @@ def _degrees(layout: Layout, before: Layout) -> str:
     return ", ".join([*sharded, *(f"{key.upper()} {getattr(layout, key):,}" for key in changed)])
 
 
-def _row(s: Setup, step: Step, before: Step) -> MemoryRow:
+def _row(s: Setup, step: AppliedRemedy, before: AppliedRemedy) -> MemoryRow:
     layout = step.layout
     name, idle = {
         "none": ("Unsharded", ""),
@@ -44,7 +44,7 @@ def _tokens_cost(s: Setup, layout: Layout) -> str:
     return f"{times(tokens / math)} as long as a layer’s matmuls"
 
 
-def _story(s: Setup, step: Step, before: Step) -> str:
+def _story(s: Setup, step: AppliedRemedy, before: AppliedRemedy) -> str:
     layout, chips = step.layout, sweep.chips(step.layout.chips)
     match step.key:
         case "none":
@@ -89,7 +89,7 @@ def _story(s: Setup, step: Step, before: Step) -> str:
     return f"Those degrees were not enough, so take {_degrees(layout, before.layout)}. {outcome}."
 
 
-def _stepper(canvas: Canvas, x: float, top: float, label: str, target: Step) -> Button:
+def _stepper(canvas: Canvas, x: float, top: float, label: str, target: AppliedRemedy) -> Button:
     canvas.rect(x + 0.5, top + 0.5, _BUTTON_WIDTH - 1, _BUTTON_HEIGHT - 1, "hollow axis", radius=6)
     canvas.text(x + _BUTTON_WIDTH / 2, top + 20.5, label, "strong middle")
     return Button((x, top, _BUTTON_WIDTH, _BUTTON_HEIGHT), label.strip("←→ "), target.key)

@@ -9,7 +9,7 @@ from shardwise.catalog.model import Model
 from shardwise.estimator.execution import Checkpoint, LayerExecution
 from shardwise.frameworks.transformers import features, releases, timing
 from shardwise.frameworks.transformers.execution.layer import LayerMemory, layer_memory
-from shardwise.frameworks.transformers.execution.modules import FP32_GAIN, LAYER_NORM, RMS, Kernels
+from shardwise.frameworks.transformers.execution.modules import FP32_GAIN, LAYER_NORM, RMS, LayerVariant
 from shardwise.frameworks.transformers.execution.weights import recipe_of
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
@@ -32,7 +32,7 @@ def _plain_kinds(model: Model) -> tuple[Layer, ...]:
 def memories(job: Job, layout: Layout, is_padded: bool = False) -> list[LayerMemory]:
     """One for each of the job's kinds of layer."""
     finetune, recipe = job.finetune, recipe_of(job, layout)
-    kernels = Kernels(
+    kernels = LayerVariant(
         formats=features.formats(job, layout),
         norm=norm_of(job.model),
         trains_all=finetune is None,

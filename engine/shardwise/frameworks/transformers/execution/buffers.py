@@ -14,7 +14,7 @@ from shardwise.frameworks.transformers.execution.layer import LayerMemory
 from shardwise.frameworks.transformers.execution.loss import final_norm_bytes, loss_instants
 from shardwise.frameworks.transformers.execution.states import PAGED, Stored, stored
 from shardwise.frameworks.transformers.execution.weights import Weights, weights_of
-from shardwise.frameworks.transformers.execution.wrapper import Held, Wrapper
+from shardwise.frameworks.transformers.execution.wrapper import Wrapper, WrapperBytes
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
@@ -47,7 +47,7 @@ def _working_bytes(memory: LayerMemory, tokens: float, around: Wrapper) -> float
     )
 
 
-def _fullest(moment: str, *candidates: Held) -> Iterator[Allocation]:
+def _fullest(moment: str, *candidates: WrapperBytes) -> Iterator[Allocation]:
     held = max(candidates, key=sum)
     yield Allocation("gradients", BYTES, held.gradients, during=(moment,))
     yield Allocation("buffers", BYTES, max(0.0, held.buffers), during=(moment,))

@@ -4,8 +4,8 @@ from shardwise.frameworks.transformers import features
 from shardwise.frameworks.transformers.execution.states import Stored
 from shardwise.frameworks.transformers.execution.weights import Weights
 from shardwise.frameworks.transformers.execution.wrapper import (
-    Held,
     Wrapper,
+    WrapperBytes,
     table_gradient_bytes,
     update_bytes,
 )
@@ -24,17 +24,17 @@ def ddp(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
     update += update_bytes(job, count, held.gradients / max(1, count), weights.largest)
     if job.microbatches(layout) > 1:
         # Each new gradient joins the earlier microbatches' at once. A tied head's waits for the table's.
-        summed = Held(held.gradients, buckets)
+        summed = WrapperBytes(held.gradients, buckets)
         inside = summed.beside(head if weights.tied else 0.0)
         return Wrapper(summed, summed, inside, inside, inside, inside.beside(made), update, newest=size)
-    none, started = Held(0.0, buckets), Held(head, buckets)
+    none, started = WrapperBytes(0.0, buckets), WrapperBytes(head, buckets)
     return Wrapper(
         forward_loss=none,
         backward_loss=none,
         last_layer=started,
         next_layer=started,
-        first_layer=Held(held.gradients - embedding - size * weights.layer.trained, buckets),
-        embedding=Held(held.gradients - embedding, buckets + made),
+        first_layer=WrapperBytes(held.gradients - embedding - size * weights.layer.trained, buckets),
+        embedding=WrapperBytes(held.gradients - embedding, buckets + made),
         update=update,
         so_far=size,
     )

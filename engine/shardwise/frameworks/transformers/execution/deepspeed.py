@@ -5,8 +5,8 @@ from shardwise.frameworks.transformers import features
 from shardwise.frameworks.transformers.execution.states import NF4_BYTES, Stored
 from shardwise.frameworks.transformers.execution.weights import Weights
 from shardwise.frameworks.transformers.execution.wrapper import (
-    Held,
     Wrapper,
+    WrapperBytes,
     gathered_bytes,
     table_gradient_bytes,
     update_bytes,
@@ -57,7 +57,7 @@ def zero_3(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
         _bucket(job, layout),
     )
     sent = FP32 if layout.cp > 1 else size  # Ulysses reduces in fp32.
-    always = Held(0.0 if "optimizer" in layout.offload else held.gradients, sent * elements)
+    always = WrapperBytes(0.0 if "optimizer" in layout.offload else held.gradients, sent * elements)
     at_start, at_end = _gathered(job, layout, weights, size)
     # Gradients wait until they fill a bucket, and are copied to be scattered. A larger one goes alone.
     waiting = (size + sent) * min(count, elements)
@@ -116,23 +116,25 @@ def zero_0_to_2(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wra
     if layout.zero == 2:
         # A full bucket is copied once more to be sent, and so is a gradient that is larger than one.
         sent = (FP32 if layout.cp > 1 else size) * min(count, elements)
-        first = Held(before + own, buckets + tied + sent)
+        first = WrapperBytes(before + own, buckets + tied + sent)
         started = first if elements <= weights.layer.trained + weights.head.trained else first.beside(-sent)
-        end = Held(before + own, buckets + max(made + tied, size * weights.largest + max(sent, head, norm)))
+        end = WrapperBytes(
+            before + own, buckets + max(made + tied, size * weights.largest + max(sent, head, norm))
+        )
         if offloads and accumulates:
             # Until the last microbatch, a gradient that is larger than a bucket stays after it is copied out.
             kept = size * _larger_than_a_bucket(job, layout, weights) / held.shards
-            first = Held(kept, first.buffers)
-            end = max(end, Held(kept, buckets + made + tied), key=sum)
+            first = WrapperBytes(kept, first.buffers)
+            end = max(end, WrapperBytes(kept, buckets + made + tied), key=sum)
     else:
-        started = Held(before, buckets + tied) if accumulates else Held(head, buckets)
-        first = Held(max(before, whole - size * weights.embedding.trained), started.buffers)
+        started = WrapperBytes(before, buckets + tied) if accumulates else WrapperBytes(head, buckets)
+        first = WrapperBytes(max(before, whole - size * weights.embedding.trained), started.buffers)
         # Its own shard is copied out of the whole gradients, after the embedding has made its own.
         new = made + (tied if accumulates or not whole else 0.0) if accumulates or weights.tied else 0.0
-        end = Held(whole, buckets + max(new, own, norm))
+        end = WrapperBytes(whole, buckets + max(new, own, norm))
     return Wrapper(
-        forward_loss=Held(before, staging),
-        backward_loss=Held(before, buckets),
+        forward_loss=WrapperBytes(before, staging),
+        backward_loss=WrapperBytes(before, buckets),
         last_layer=started,
         next_layer=started,
         first_layer=first,

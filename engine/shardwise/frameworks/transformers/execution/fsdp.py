@@ -7,8 +7,8 @@ from shardwise.frameworks.transformers import features, releases
 from shardwise.frameworks.transformers.execution.states import Stored, has_reference
 from shardwise.frameworks.transformers.execution.weights import Weights
 from shardwise.frameworks.transformers.execution.wrapper import (
-    Held,
     Wrapper,
+    WrapperBytes,
     gathered_bytes,
     table_gradient_bytes,
     update_bytes,
@@ -117,12 +117,12 @@ def fsdp(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
     forward = (at_loss if layout.zero == 2 else 0.0) + _last_buffer_bytes(job, layout, layer, head)
     update = update_bytes(job, count / held.shards, each * held.shards, weights.largest / held.shards)
     return Wrapper(
-        forward_loss=Held(before, beside + tables.at_loss + forward),
-        backward_loss=Held(before, beside + tables.at_loss + at_loss),
-        last_layer=Held(started, beside + tables.in_last_layer + layer + others),
-        next_layer=Held(started, beside + tables.in_layers + layer + others + flat),
-        first_layer=Held(nearly, reference + tables.in_first_layer + layer + flat + reduced),
-        embedding=Held(ended, reference + tables.at_end + reduced),
+        forward_loss=WrapperBytes(before, beside + tables.at_loss + forward),
+        backward_loss=WrapperBytes(before, beside + tables.at_loss + at_loss),
+        last_layer=WrapperBytes(started, beside + tables.in_last_layer + layer + others),
+        next_layer=WrapperBytes(started, beside + tables.in_layers + layer + others + flat),
+        first_layer=WrapperBytes(nearly, reference + tables.in_first_layer + layer + flat + reduced),
+        embedding=WrapperBytes(ended, reference + tables.at_end + reduced),
         update=reference + (update if shards else 0.0),
         so_far=size,
     )

@@ -8,13 +8,13 @@ from shardwise.catalog.layers import Layer
 from shardwise.catalog.model import LINEAR, Model
 from shardwise.estimator.shards import TensorSplit, matrix_share, output_share
 from shardwise.frameworks.common.number_formats import FP32
-from shardwise.frameworks.transformers.execution.modules import Kernels, Matrix, Modules
+from shardwise.frameworks.transformers.execution.modules import LayerVariant, Linear, TapedModules
 from shardwise.frameworks.transformers.execution.tape import Profile, Tensor
 from shardwise.job.adapters import adapted_matrices, is_linear
 from shardwise.job.finetune import QLORA, Finetune
 
 
-class Recipe(NamedTuple):
+class BuiltModel(NamedTuple):
     """The model as the stack builds it on one GPU."""
 
     model: Model
@@ -35,7 +35,7 @@ class LayerMemory(NamedTuple):
     attended: float  # the same of attention's output, which selective checkpointing keeps
 
 
-def matrices(recipe: Recipe, operator: Operator) -> list[Matrix]:
+def matrices(recipe: BuiltModel, operator: Operator) -> list[Linear]:
     """The Linear modules that an operator stands for."""
     model, finetune, split = recipe.model, recipe.finetune, recipe.split
     adapted = adapted_matrices(model, operator, finetune) or (False,)
@@ -46,7 +46,7 @@ def matrices(recipe: Recipe, operator: Operator) -> list[Matrix]:
     ranks = count if operator.experts and recipe.fused_experts else 1
     sides = (operator.inputs + ranks * outputs) * (1 + share) / 2  # TP splits either A or B.
     adapter = sets * finetune.rank * sides if finetune else 0.0
-    each = Matrix(
+    each = Linear(
         outputs=operator.width * output_share(operator, split) / count,
         weights=operator.matrices * share / count,
         packed=quantized and (recipe.packed_experts or not operator.experts),
@@ -59,8 +59,8 @@ def matrices(recipe: Recipe, operator: Operator) -> list[Matrix]:
 class _Forward:
     """Each operator's output is a tuple, since one operator may stand for several modules."""
 
-    def __init__(self, recipe: Recipe, layer: Layer, kernels: Kernels, keys: int) -> None:
-        self.recipe, self.layer, self.keys, self.modules = recipe, layer, keys, Modules(kernels)
+    def __init__(self, recipe: BuiltModel, layer: Layer, kernels: LayerVariant, keys: int) -> None:
+        self.recipe, self.layer, self.keys, self.modules = recipe, layer, keys, TapedModules(kernels)
         self.source = Tensor(layer.streams * recipe.model.hidden, kernels.formats.stream)
         self.values: dict[str, tuple[Tensor, ...]] = {LAYER_INPUT: (self.source,)}
         self.attended = 0.0
@@ -139,7 +139,9 @@ class _Forward:
 
 
 @lru_cache(maxsize=256)
-def layer_memory(recipe: Recipe, layer: Layer, kernels: Kernels, keys: int, reentrant: bool) -> LayerMemory:
+def layer_memory(
+    recipe: BuiltModel, layer: Layer, kernels: LayerVariant, keys: int, reentrant: bool
+) -> LayerMemory:
     """`layer` has no adapters, and a token could see so many `keys`."""
     forward = _Forward(recipe, layer, kernels, keys)
     # A reentrant checkpoint first runs without autograd, and so pins nothing.

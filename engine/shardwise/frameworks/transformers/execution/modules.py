@@ -14,7 +14,7 @@ RMS, FP32_GAIN, LAYER_NORM = "rms", "fp32 gain", "layer norm"
 _DELTA_RULE_SAVES, _DELTA_RULE_SCRATCH = 2 + 2 + 1, 24
 
 
-class Kernels(NamedTuple):
+class LayerVariant(NamedTuple):
     """All that sets one way of running a layer apart from another."""
 
     formats: Formats
@@ -31,7 +31,7 @@ class Kernels(NamedTuple):
     repeats_keys: bool  # the kernel is given a copy of the keys and values for each query head
 
 
-class Matrix(NamedTuple):
+class Linear(NamedTuple):
     """A Linear module on one GPU."""
 
     outputs: float  # for each token
@@ -42,8 +42,8 @@ class Matrix(NamedTuple):
     at_once: float = 1.0  # the share of its weights that one call uses
 
 
-class Modules:
-    def __init__(self, kernels: Kernels) -> None:
+class TapedModules:
+    def __init__(self, kernels: LayerVariant) -> None:
         self.kernels, self.formats, self.tape = kernels, kernels.formats, Tape()
         # LLM.int8 keeps its input on the autograd context, where no checkpoint frees it.
         self.pinned: dict[Tensor, None] = {}
@@ -109,7 +109,7 @@ class Modules:
         )
         return self.tape.record(node)
 
-    def _quantized(self, x: Tensor, matrix: Matrix) -> Tensor:
+    def _quantized(self, x: Tensor, matrix: Linear) -> Tensor:
         """Each direction unpacks the whole matrix. The result has the format of the input."""
         weights = matrix.at_once * matrix.weights
         if self.kernels.bits == 8:
@@ -121,7 +121,7 @@ class Modules:
         node = Node(Tensor(matrix.outputs, BF16), (given,), (), (unpacked,), (unpacked,))
         return self.cast(self.tape.record(node), x.size)
 
-    def _adapted(self, x: Tensor, base: Tensor, matrix: Matrix) -> Tensor:
+    def _adapted(self, x: Tensor, base: Tensor, matrix: Linear) -> Tensor:
         kernels, size = self.kernels, self.formats.adapters
         if kernels.fused_lora:
             dropped = (Tensor(x.width, x.size),) if kernels.dropout else ()
@@ -144,7 +144,7 @@ class Modules:
         )
         return self.cast(self.add(base, scaled, holds=holds), base.size)
 
-    def linear(self, x: Tensor, matrix: Matrix) -> Tensor:
+    def linear(self, x: Tensor, matrix: Linear) -> Tensor:
         if matrix.packed:
             base = self._quantized(x, matrix)
         else:
@@ -153,7 +153,7 @@ class Modules:
             )
         return self._adapted(x, base, matrix) if matrix.adapter else base
 
-    def grouped(self, x: Tensor, matrix: Matrix) -> Tensor:
+    def grouped(self, x: Tensor, matrix: Linear) -> Tensor:
         """All the experts' matmuls at once, which autocast leaves alone. PEFT merges its adapters first."""
         size = BF16 if matrix.packed else self.formats.matrices
         given, whole = self.cast(x, size), Tensor(matrix.weights, size, is_weights=True)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from shardwise.catalog.layers import Layer, layer_stack
 from shardwise.catalog.parameters import embedding_params, head_params, total_params
 from shardwise.frameworks.transformers import features
-from shardwise.frameworks.transformers.execution.layer import Recipe, matrices
+from shardwise.frameworks.transformers.execution.layer import BuiltModel, matrices
 from shardwise.job.finetune import EMBED_TOKENS, LM_HEAD
 from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 
 
-class Unit(NamedTuple):
+class WeightCounts(NamedTuple):
     """The numbers of weights in a layer, a table or the model."""
 
     trained: float = 0.0
@@ -25,26 +25,26 @@ class Unit(NamedTuple):
 
 
 class Weights(NamedTuple):
-    model: Unit
-    layer: Unit  # the largest
-    embedding: Unit  # where it is tied, it is counted as the head
-    head: Unit
+    model: WeightCounts
+    layer: WeightCounts  # the largest
+    embedding: WeightCounts  # where it is tied, it is counted as the head
+    head: WeightCounts
     tied: bool  # one matrix trains as both
     adapters: float
     tensors: tuple[tuple[float, float], ...]  # each size of trained tensor, with the weights in all such
     largest: float
 
 
-def recipe_of(job: Job, layout: Layout) -> Recipe:
+def recipe_of(job: Job, layout: Layout) -> BuiltModel:
     fused, packed = features.fuses_experts(job), features.quantizes_experts(job)
-    return Recipe(job.model, job.finetune, layout.tp, fused, packed)
+    return BuiltModel(job.model, job.finetune, layout.tp, fused, packed)
 
 
-def _sum(*units: Unit) -> Unit:
-    return Unit(*map(sum, zip(*units, strict=True)))
+def _sum(*units: WeightCounts) -> WeightCounts:
+    return WeightCounts(*map(sum, zip(*units, strict=True)))
 
 
-def _layer(recipe: Recipe, layer: Layer) -> tuple[Unit, list[tuple[float, float]]]:
+def _layer(recipe: BuiltModel, layer: Layer) -> tuple[WeightCounts, list[tuple[float, float]]]:
     """With its trained tensors, as in `Weights`."""
     plain = packed = adapters = 0.0
     tensors = []
@@ -57,18 +57,18 @@ def _layer(recipe: Recipe, layer: Layer) -> tuple[Unit, list[tuple[float, float]
             trained = one.adapter if recipe.finetune else one.weights
             together = len(parts) if operator.experts and recipe.fused_experts else one.at_once
             tensors.append((together * trained, trained))
-    return Unit(adapters, plain, packed) if recipe.finetune else Unit(plain), tensors
+    return WeightCounts(adapters, plain, packed) if recipe.finetune else WeightCounts(plain), tensors
 
 
-def _table(recipe: Recipe, name: str, count: float, is_own: bool) -> Unit:
+def _table(recipe: BuiltModel, name: str, count: float, is_own: bool) -> WeightCounts:
     """PEFT trains a copy of a module that it saves, and keeps the original."""
     if recipe.finetune is None:
-        return Unit(count if is_own else 0)
-    return Unit(count if name in recipe.finetune.modules_to_save else 0, count if is_own else 0)
+        return WeightCounts(count if is_own else 0)
+    return WeightCounts(count if name in recipe.finetune.modules_to_save else 0, count if is_own else 0)
 
 
 @lru_cache(maxsize=64)
-def _weights(recipe: Recipe, splits_embedding: bool) -> Weights:
+def _weights(recipe: BuiltModel, splits_embedding: bool) -> Weights:
     model, stack = recipe.model, layer_stack(recipe.model)
     kinds = {layer: _layer(recipe, layer) for layer in dict.fromkeys(stack)}
     layers, table = _sum(*(kinds[layer][0] for layer in stack)), head_params(model)
@@ -77,7 +77,11 @@ def _weights(recipe: Recipe, splits_embedding: bool) -> Weights:
     others -= table if model.tied_embeddings else 2 * table
     others = max(others, embedding_params(model) - table)
     # Text gives a vision tower no gradient, and so no optimizer state.
-    rest = Unit(0, others + model.tower_params) if recipe.finetune else Unit(others, model.tower_params)
+    rest = (
+        WeightCounts(0, others + model.tower_params)
+        if recipe.finetune
+        else WeightCounts(others, model.tower_params)
+    )
     rows, columns = table / recipe.tp if splits_embedding else table, table / recipe.tp
     embedding = _table(recipe, EMBED_TOKENS, rows, not model.tied_embeddings)
     head = _table(recipe, LM_HEAD, rows if model.tied_embeddings else columns, True)

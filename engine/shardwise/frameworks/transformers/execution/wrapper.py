@@ -6,34 +6,34 @@ from shardwise.catalog.parameters import head_params
 from shardwise.frameworks.common.number_formats import FP32
 from shardwise.frameworks.transformers import features
 from shardwise.frameworks.transformers.execution.states import NF4_BYTES
-from shardwise.frameworks.transformers.execution.weights import Unit, Weights
+from shardwise.frameworks.transformers.execution.weights import WeightCounts, Weights
 from shardwise.job.job import Job
 
 
-class Held(NamedTuple):
+class WrapperBytes(NamedTuple):
     gradients: float
     buffers: float = 0.0
 
-    def beside(self, buffers: float) -> "Held":
-        return Held(self.gradients, self.buffers + buffers)
+    def beside(self, buffers: float) -> "WrapperBytes":
+        return WrapperBytes(self.gradients, self.buffers + buffers)
 
 
 class Wrapper(NamedTuple):
     """Bytes at each part of a step. The backward pass goes from the last layer to the embedding."""
 
-    forward_loss: Held
-    backward_loss: Held
-    last_layer: Held
-    next_layer: Held  # the one before the last
-    first_layer: Held
-    embedding: Held
+    forward_loss: WrapperBytes
+    backward_loss: WrapperBytes
+    last_layer: WrapperBytes
+    next_layer: WrapperBytes  # the one before the last
+    first_layer: WrapperBytes
+    embedding: WrapperBytes
     update: float
     # The bytes of a gradient in the layer at work: of each that it has made, or only of the newest.
     so_far: float = 0.0
     newest: float = 0.0
 
 
-def gathered_bytes(unit: Unit, size: float) -> float:
+def gathered_bytes(unit: WeightCounts, size: float) -> float:
     return size * (unit.trained + unit.frozen) + NF4_BYTES * unit.packed
 
 
