@@ -10,15 +10,12 @@ from shardwise.parallel.layout import DEEPSPEED, Layout
 
 
 class LlamaFactoryChanges(TrainerChanges):
+    chooses_attention = True
     takes_flags = False
     launch_alone = "FORCE_TORCHRUN=1  # before llamafactory-cli"
 
     def offloads_activations(self) -> bool:
         return True
-
-    def kernels(self, layout: Layout) -> Iterator[Choice]:
-        yield from super().kernels(layout)
-        yield from self.fused_attention(layout)
 
     def fsdp(self, layout: Layout) -> str | None:
         """Its own command starts none."""
@@ -52,21 +49,17 @@ class LlamaFactoryChanges(TrainerChanges):
     def lines(self, before: Layout, after: Layout) -> tuple[list[str], list[str]]:
         """Trainer's own switch would turn checkpointing on again."""
         remove, add = super().lines(before, after)
-        return remove, [
-            *add,
-            "gradient_checkpointing: false",
-        ] if before.recompute != after.recompute == "none" else add
+        if before.recompute != "none" and after.recompute == "none":
+            add = [*add, "gradient_checkpointing: false"]
+        return remove, add
 
 
 class LlamaFactoryV1Changes(TrainerChanges):
+    chooses_attention = True
     takes_flags = False
 
     def fused_loss(self, layout: Layout) -> Choice:
         return {}
-
-    def kernels(self, layout: Layout) -> Iterator[Choice]:
-        yield from super().kernels(layout)
-        yield from self.fused_attention(layout)
 
     def can_shard(self, layout: Layout, choice: Choice) -> bool:
         """What shards also decides whether it computes in bf16, so that stays."""

@@ -23,6 +23,7 @@ def _built_in_name(layout: Layout) -> str | None:
 
 
 class SwiftChanges(TrainerChanges):
+    chooses_attention = True
     launch_alone = "NPROC_PER_NODE=1  # before swift"
 
     def recomputations(self, layout: Layout) -> tuple[str, ...]:
@@ -31,10 +32,6 @@ class SwiftChanges(TrainerChanges):
 
     def axes(self, layout: Layout) -> tuple[str, ...]:
         return ("cp",) if uses_deepspeed(layout) and layout.attention_kernel == "flash" else ()
-
-    def kernels(self, layout: Layout) -> Iterator[Choice]:
-        yield from super().kernels(layout)
-        yield from self.fused_attention(layout)
 
     def fsdp(self, layout: Layout) -> str | None:
         return None

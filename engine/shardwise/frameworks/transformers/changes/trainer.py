@@ -42,6 +42,7 @@ def _newer_names(old: Written, new: Written, *, as_flags: bool) -> Iterator[str]
 
 class TrainerChanges:
     takes_flags = True
+    chooses_attention = False  # whether a setting names the attention kernel
     # How one GPU gets the process group that DeepSpeed and FSDP need, if its command starts none.
     launch_alone = "torchrun --nproc_per_node 1  # in place of python"
 
@@ -70,6 +71,8 @@ class TrainerChanges:
             yield fused
         elif not layout.liger_kernels:
             yield {"liger_kernels": True}
+        if self.chooses_attention:
+            yield from self.fused_attention(layout)
 
     def fused_attention(self, layout: Layout) -> Iterator[Choice]:
         """For a tool that chooses the kernel."""

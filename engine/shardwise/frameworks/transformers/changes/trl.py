@@ -1,7 +1,5 @@
 """What TRL's YAML can change. A run that does not have TRL's own loss is of an earlier release."""
 
-from collections.abc import Iterator
-
 from shardwise.frameworks.transformers import features, releases
 from shardwise.frameworks.transformers.changes.trainer import Choice, TrainerChanges, Written
 from shardwise.frameworks.transformers.export import sharding
@@ -23,6 +21,7 @@ def _is_newest(layout: Layout) -> bool:
 
 
 class TrlChanges(TrainerChanges):
+    chooses_attention = True
     takes_flags = False
     launch_alone = "nproc_per_node: 1"
 
@@ -36,10 +35,6 @@ class TrlChanges(TrainerChanges):
     def axes(self, layout: Layout) -> tuple[str, ...]:
         """Accelerate's launcher would overwrite the variables that hold the mesh."""
         return ("tp", "cp", "replicas") if _is_newest(layout) and not self.job.accelerate_config else ()
-
-    def kernels(self, layout: Layout) -> Iterator[Choice]:
-        yield from super().kernels(layout)
-        yield from self.fused_attention(layout)
 
     def fsdp(self, layout: Layout) -> str | None:
         return super().fsdp(layout) if _is_newest(layout) or uses_fsdp(layout) else FSDP1
