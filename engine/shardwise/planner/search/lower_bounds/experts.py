@@ -45,6 +45,15 @@ class ExpertOptions:
         self._routing: dict[tuple[object, ...], LeastRouting] = {}
         self._groups: dict[tuple[int, int], list[list[Choice]]] = {}
 
+    def _hidden_twice(self, batch: Microbatch, ep_overlap: float) -> float:
+        """The share of the exchange that could still hide, by which slower experts may shorten a layer.
+
+        A longer matmul hides more of both TP's and EP's traffic, which together can be more than it adds.
+        """
+        by_tp = batch.how.tp_overlap * self._work.hiding if batch.split.tp > 1 else 0.0
+        by_ep = ep_overlap * self._work.expert_hiding
+        return (by_tp + by_ep - 1) / by_ep if by_tp + by_ep > 1 else 0.0
+
     def _option(self, layout: Layout, alike: list[Choice], quickest: Microbatch) -> ExpertOption:
         work, passes = self._work, self._work.job.passes
         split = TensorSplit(layout.tp, layout.sequence_parallel, alike[0]["ep"], alike[0]["expert_tp"])
@@ -56,6 +65,7 @@ class ExpertOptions:
         timed.sort(key=itemgetter(0))
         exchanges_s, first = timed[0]
         overlap = self._memory.layers(layout.choosing(first)).ep_overlap
+        doubled = self._hidden_twice(quickest, overlap)
         traffic_s = computing_s = tp_s = 0.0
         for one, exchange_s in zip(passes, exchanges_s, strict=True):
             times = pass_layer_times(work, one, busiest)
@@ -64,6 +74,8 @@ class ExpertOptions:
                 tp_s += count * time.cost.tp
                 if layer.kind.moe:
                     each_s = exposed_exchange_s(work, one, exchange_s, time.cost.compute, overlap)
+                    if doubled:
+                        each_s -= doubled * (each_s - exposed_exchange_s(work, one, exchange_s, inf, overlap))
                     traffic_s += count * expert_exchanges(one) * each_s
         return ExpertOption(traffic_s, computing_s, tp_s, [choice for _, choice in timed])
 
