@@ -59,9 +59,11 @@ def test_python_runs(code):
     exec(code, {})
 
 
-def test_the_readme_shows_a_whole_answer():
-    first = next(shown for page, _, shown in _commands() if page.name == "README.md" and shown)
-    assert "..." not in first
+def test_the_readme_shows_the_whole_verdict_of_a_small_job_and_of_a_large_one():
+    answers = [shown for page, _, shown in _commands() if page.name == "README.md" and shown]
+    frameworks = [re.search(r"^Use .*, in (.*)\.$", shown, re.MULTILINE)[1] for shown in answers]
+    assert frameworks == ["Transformers", "Megatron-LM"]
+    assert all(shown.startswith("It fits") and shown.count("...") == 1 for shown in answers)
 
 
 def test_the_guide_shows_the_job_file_as_it_is():

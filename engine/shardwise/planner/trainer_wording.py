@@ -45,9 +45,9 @@ def setting_phrases(layout: Layout, microbatches: int = 1) -> list[str]:
         *_sharding_phrases(layout),
         f"a batch of {layout.microbatch:,} per device",
         f"{microbatches:,} accumulation steps" if microbatches > 1 else "",
-        _checkpointing_words(layout),
         f"{offloaded} offloading to the CPU" if offloaded else "",
         _LOSSES[layout.loss_kernel] if layout.chunked_loss else "",
         "Liger’s kernels" if layout.liger_kernels else "",
+        _checkpointing_words(layout),  # last, so that its "no" cannot be read as covering the others
     ]
     return list(filter(None, phrases))
