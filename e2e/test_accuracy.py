@@ -19,13 +19,13 @@ def address(site):
 
 
 def test_it_is_ready_without_the_runtime(open_reader, address):
-    reader, fetched = open_reader(service_workers="allow"), []
+    """The service worker, which is blocked here, fetches the runtime afterwards for the offline copy."""
+    reader, fetched = open_reader(), []
     reader.page.context.on("response", lambda response: fetched.append(response))
     reader.page.goto(address, wait_until="networkidle")
     page = reader.ready().page
     assert sum(len(response.body()) for response in fetched) < 1e6
     assert not page.workers
-    assert page.evaluate("navigator.serviceWorker.getRegistrations().then(all => all.length)") == 0
     expect(page.locator(".bar")).to_have_count(0)
     assert not BROKEN.search(page.locator("main").inner_text())
 
@@ -37,7 +37,9 @@ def test_it_is_legible_and_accessible(open_reader, address, options):
     page = open_reader(address, **options).page
     assert page.evaluate("document.documentElement.scrollWidth") == options["viewport"]["width"]
     scrolling = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.ariaLabel)"
-    assert all("the runs shown" in name for name in page.locator(".table").evaluate_all(scrolling))
+    assert [
+        one for one in page.locator(".table").evaluate_all(scrolling) if "the runs shown" not in one
+    ] == []
     assert faults_on(page) == []
     assert serious_findings(page) == []
 
@@ -90,7 +92,7 @@ def test_it_reads_without_scripts_and_prints_whole(open_reader, address):
     page = open_reader(address, wait=False, java_script_enabled=False).page
     page.set_viewport_size({"width": 700, "height": 900})  # about A4, less its margins
     page.emulate_media(media="print")
-    expect(page.locator("figure svg").locator("visible=true")).to_have_count(3)
+    expect(page.locator("figure svg").locator("visible=true")).to_have_count(4)
     for table in page.locator("table").all():
         box = table.bounding_box()
         assert box["x"] + box["width"] <= 700

@@ -28,6 +28,10 @@ ANSWERS = {
     "estimate": (JOB, lambda answer: 0 < answer["mfu"] < 1),
     "plan": (JOB, lambda answer: answer["plans"][0]["step_time_s"] > 0),
     "compare": (f"{JOB} --on b200=5", lambda answer: len(answer["rows"]) == 2),
+    "fit": (
+        "--model Qwen/Qwen3-8B --finetune qlora --hardware rtx-4090 --seq-len 2k --json",
+        lambda answer: answer["cards"][0]["chips"] == 1,
+    ),
     "import": (f"{SAMPLE_JOB} --json", lambda answer: answer["job"]["layout"]["tp"] == 2),
     "review": (f"{SAMPLE_JOB} --json", lambda answer: answer["causes"]),
 }

@@ -46,7 +46,8 @@ def _arrays(canvas: Canvas, s: Setup, mesh: ChipGrid, top: float) -> list[str]:
     for array, x in zip(arrays, centres, strict=False):
         w, h = (_SIDE_PX[side[0]] * scale for side in (array.columns, array.rows))
         whole = weight_bytes(s) / 2 if array.name[0] == "W" else activation_bytes(s)
-        held = f"{size(whole / (ways[array.axes[0]] * ways[array.axes[1]]))} a chip"
+        share = whole / (ways[array.axes[0]] * ways[array.axes[1]])
+        held = f"{size(share)} a chip" if share >= 1 else "under a byte"
         label(canvas, x, top + 12, array.notation, "middle")
         draw_array(canvas, x - w / 2, middle - h / 2, w, h, array, mesh)
         canvas.text(x, middle + 44 * scale + 17, held, "small middle")
