@@ -44,7 +44,8 @@ def test_the_downloaded_file_is_live_and_carries_state_between_its_pages(open_re
     page.locator('[data-part] a[href^="index.html"]').first.click()
     expect(page.locator(".masthead [aria-current]")).to_have_text("Chapter")
     reader.ready().shows("words.model", "LLaMA-3 405B")
-    expect(reader.control("B")).to_have_attribute("data-value", "1000000")
+    # It opens on the layout's own batch, which is 128 whole sequences.
+    expect(reader.control("B")).to_have_attribute("data-value", str(128 * 8192))
     assert [address for address in asked if not address.startswith((file.as_uri(), "data:", "blob:"))] == []
 
 

@@ -38,7 +38,7 @@ def test_a_yaml_file_is_read_and_a_broken_one_is_refused_unquoted(open_reader, s
     expect(report).to_contain_text("cannot be read as YAML at line 4", timeout=START_MS)
     expect(report).not_to_contain_text("HUNTER2")
     drop(reader, SETTINGS)
-    expect(reader.page.locator('div[data-part="answer"]')).to_contain_text(
-        "Your run is TP 4", timeout=START_MS
+    expect(reader.page.locator('div[data-part="detail"]')).to_contain_text(
+        "Your layout is TP 4", timeout=START_MS
     )
     expect(reader.control("T")).to_have_attribute("data-value", "2048")
