@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 from accessibility import serious_findings
 from playwright.sync_api import expect
-from reader import BROKEN, PHONE
+from reader import BROKEN, PHONE, START_MS
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
@@ -192,6 +192,9 @@ def test_the_contents_track_the_scroll(reader):
 )
 def test_axe_finds_nothing_serious(open_reader, site, link, options):
     reader = open_reader(f"{site}#{link}", **options)
+    # Numbers that need the estimator stay grey until the reader comes near one.
+    reader.out("activations.layer").scroll_into_view_if_needed()
+    expect(reader.page.locator("[data-postponed]")).to_have_count(0, timeout=START_MS)
     reader.settle(figures=True)
     reader.page.evaluate(UNFOLD)
     assert serious_findings(reader.page) == []

@@ -27,6 +27,8 @@ def test_random_states_give_the_same_values(open_reader, site_from, states):
     floors = set()
     for link in random_links(states, seed=2026):
         reader.visit(urlencode(link, quote_via=quote))
+        # A few quantities wait for the estimator, which comes after the engine.
+        reader.page.wait_for_function("!document.querySelector('[data-postponed], [aria-busy=true]')")
         shown = reader.page.evaluate(SHOWN)
         expected = Session(TRAINING, page).update({"actions": [{"load": link}]})["values"]
         assert len(shown) == len(QUANTITIES)
