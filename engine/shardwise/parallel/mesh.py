@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.parallel.fabric import Fabric
-from shardwise.parallel.torus import longest_side
+from shardwise.parallel.torus import divisors, longest_side
 
 TORUS_HOP_S = 1e-6
 # Calculon's figures for a collective over NVLink and over InfiniBand.
@@ -41,7 +41,7 @@ def _spread_evenly(fabric: Fabric, chips: int) -> int:
         return chips
     host = gcd(fabric.chips_per_host, domain)
     fewest, hosts = ceil(chips / domain), chips if chips % host else chips // host
-    return next((chips // count for count in range(fewest, 2 * fewest) if hosts % count == 0), domain)
+    return next((chips // count for count in divisors(hosts) if fewest <= count < 2 * fewest), domain)
 
 
 class Mesh:
