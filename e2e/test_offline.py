@@ -1,7 +1,7 @@
 """The single file and the built folder, opened from disk with the network off."""
 
+from planner_parts import part
 from playwright.sync_api import expect
-from reader import START_MS
 
 
 def follow(reader, label):
@@ -36,12 +36,12 @@ def test_the_downloaded_file_is_live_and_carries_state_between_its_pages(open_re
     expect(reader.control("B")).to_have_attribute("data-value", "1000000")
     reader.type("chips", "8")
     # 405B parameters need terabytes, and eight chips hold 768 GB.
-    expect(page.locator(".answer .headline")).to_contain_text("does not fit", timeout=START_MS)
+    expect(part(reader, "answer")).to_contain_text("does not fit")
 
     reader.type("chips", "1024")
+    expect(part(reader, "answer")).to_contain_text("It fits")
     # This link is made by the engine, not by the build.
-    expect(page.locator(".answer .headline")).to_contain_text("It fits", timeout=START_MS)
-    page.locator('[data-part] a[href^="index.html"]').first.click()
+    part(reader, "detail").locator("a[data-with]").click()
     expect(page.locator(".masthead [aria-current]")).to_have_text("Chapter")
     reader.ready().shows("words.model", "LLaMA-3 405B")
     # It opens on the layout's own batch, which is 128 whole sequences.
