@@ -1,8 +1,9 @@
 """The `shardwise` command. Bad input makes it exit with 2, after a line that names the cause."""
 
 import argparse
+import atexit
+import gc
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from shardwise_site.cli import commands
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,21 +23,28 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def _parser(first_word: str) -> argparse.ArgumentParser:
+class _Version(argparse.Action):
+    """Looks the version up only when it is asked for, since that takes as long as starting Python."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        print(f"shardwise {import_module('importlib.metadata').version('shardwise')}")
+        parser.exit()
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     """It loads only the command that is named, since loading them all takes half a second."""
     parser = _Parser(prog="shardwise", description="Rooflines, estimates and plans for Transformer training.")
-    names = [found.name for found in pkgutil.iter_modules(commands.__path__) if found.name[0] != "_"]
-    if first_word in names:
-        names = [first_word]
-    else:
-        version = import_module("importlib.metadata").version("shardwise")
-        parser.add_argument("--version", action="version", version=f"shardwise {version}")
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version"
+    )
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in names:
-        command = import_module(f"{commands.__name__}.{name}")
-        subparser = subcommands.add_parser(name, help=command.HELP, description=command.HELP)
-        command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+    named = next((word for word in words if word in commands.SUMMARIES), None)
+    for name, summary in commands.SUMMARIES.items():
+        subparser = subcommands.add_parser(name, help=summary, description=summary)
+        if name == named:
+            command = import_module(f"{commands.__name__}.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
     return parser
 
 
@@ -45,7 +54,16 @@ def _drop_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _collect_less_garbage() -> None:
+    """A command makes many objects and few cycles. Looking for those took a tenth of its time."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, the process is the command's own."""
+    if argv is None:
+        _collect_less_garbage()
     # A narrow console encoding should cost a glyph, not the answer.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -53,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     status: int | None = None
     try:
         words = sys.argv[1:] if argv is None else argv
-        args = _parser(words[0] if words else "").parse_args(words)
+        args = _parser(words).parse_args(words)
         status = args.run(args)
         sys.stdout.flush()
     except InputError as error:

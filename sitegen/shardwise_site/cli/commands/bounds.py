@@ -14,8 +14,6 @@ from shardwise.explorable.scope import MAIN, Scope
 from shardwise.explorable.units import show
 from shardwise.job.job import JOB_KEYS
 
-HELP = "Show which schemes are compute-bound, and their limits."
-
 _SHOWN_VARIABLES = ("B", "T", "DP", "TP", "PP", "EP", "CP", "microbatches")
 _LIMITS = (
     *("fsdp.floor", "fsdp.max_chips", "tp.max_degree", "mixed.floor", "mixed.best_dp", "ep.floor"),

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from shardwise_site.paths import CHAPTER
 
-HELP = "Build a live site from a folder of Markdown."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

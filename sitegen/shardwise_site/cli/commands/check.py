@@ -6,7 +6,6 @@ from pathlib import Path
 from shardwise.errors import InputError
 from shardwise_site.paths import CHAPTER
 
-HELP = "Check that a site's claims hold with every preset, and in odd states."
 _ODD_STATES = 1000
 
 

@@ -10,8 +10,6 @@ from shardwise.reports.comparison import comparison_report
 from shardwise_site.cli.commands._job_flags import add_job_arguments, job_mapping
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
 
-HELP = "Plan one job on several kinds of chip, and compare their days and cost."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser, planning=True)

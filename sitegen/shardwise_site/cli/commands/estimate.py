@@ -9,8 +9,6 @@ from shardwise.reports.export import FORMATS, export
 from shardwise_site.cli.commands._job_flags import add_exit_code, add_job_arguments, exit_code, job_mapping
 from shardwise_site.cli.commands._text import print_file, print_json, print_remarks, print_report
 
-HELP = "Estimate the step time and memory of one job and layout."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)

@@ -9,8 +9,6 @@ from shardwise.reports.fit import fit_report
 from shardwise_site.cli.commands._job_flags import add_job_arguments, job_mapping
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
 
-HELP = "Find the longest sequence and the largest microbatch that fit, and the fewest cards of each kind."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser)

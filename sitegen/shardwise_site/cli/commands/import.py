@@ -6,8 +6,6 @@ from shardwise.reports.imported import import_report
 from shardwise_site.cli.commands._run_files import add_run_files, imported_run
 from shardwise_site.cli.commands._text import print_json, print_report
 
-HELP = "Read a job from a run's launch script, settings, log or config.json."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_files(parser)

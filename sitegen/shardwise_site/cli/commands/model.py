@@ -18,8 +18,6 @@ from shardwise.catalog.model_presets import MODELS
 from shardwise.catalog.parameters import active_params, embedding_params, further_table_params, total_params
 from shardwise.notation import count
 
-HELP = "Count the parameters of a preset, a Hub id or a Hugging Face config.json."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     presets = ", ".join(MODELS)

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from shardwise.errors import InputError
 
-HELP = "Start a site: a small page with its own Python, and a workflow that publishes it on GitHub Pages."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

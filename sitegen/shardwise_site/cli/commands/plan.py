@@ -25,8 +25,6 @@ from shardwise_site.cli.commands._text import (
     with_progress,
 )
 
-HELP = "Search every layout of a job, and list the best."
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_job_arguments(parser, planning=True)

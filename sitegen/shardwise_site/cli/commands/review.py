@@ -18,8 +18,6 @@ from shardwise_site.cli.commands._job_flags import add_exit_code, add_job_flags,
 from shardwise_site.cli.commands._run_files import read_run
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
 
-HELP = "Review a run: where its time and memory go, and the changes that help most."
-
 _ANSWERED = (*JOB_KEYS, "recipe", "measured")
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from shardwise.errors import InputError
 from shardwise_site.paths import CHAPTER
 
-HELP = "Preview a folder of Markdown on this computer, and reload it on each save."
 _POLL_SECONDS = 0.1
 
 
