@@ -1,6 +1,7 @@
 """The entries of a job's `calibration`: measured runs, and the rates that nccl-tests printed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.catalog.hardware_presets import hardware_preset
@@ -73,6 +74,15 @@ def _entry(table: object, folder: Folder) -> Entry:
         raise InputError("measured needs step_time_s, peak_memory_bytes or out_of_memory")
     keys: Mapping[str, Any] = job_keys(given["job"])
     return MeasuredRun(load_job({**keys, "calibration": None}, folder), measured)
+
+
+def with_link_tests(job: Job, measured: Mapping[str, Any]) -> Job:
+    """An import lists nccl-tests' rates beside what was measured of its run. They calibrate the job."""
+    tests = measured.get("nccl") or []
+    if not isinstance(tests, list | tuple):
+        raise InputError(f"measured.nccl must be a list, not {described(tests)}")
+    entries = [*job.calibration, *({"nccl": test} for test in tests)]
+    return replace(job, calibration=read_calibration(entries)) if tests else job
 
 
 def read_calibration(entries: object, folder: Folder = None) -> tuple[Entry, ...]:

@@ -13,9 +13,12 @@ from shardwise.job.adapters import check_targets
 from shardwise.job.job import JOB_KEYS, REQUIRED_KEYS, Job
 from shardwise.job.keys import Folder, GivenValue, KeySpec
 from shardwise.job.not_understood import check_understood
+from shardwise.job.objectives import DPO
 from shardwise.job.objectives.dpo import BASE
 from shardwise.job.quantized import finetune_on
+from shardwise.job.tools import SWIFT, TOOL_TITLES, TRAINER
 from shardwise.parallel.layout import (
+    GENERIC,
     KEYS,
     MAX_CHIPS,
     TRANSFORMERS,
@@ -41,11 +44,25 @@ def read_values(spec: object, keys: Mapping[str, KeySpec], folder: Folder = None
     return {key: keys[key].read(GivenValue(given[key], key, folder)) for key in keys if key in given}
 
 
+def job_values(spec: JobSpec, keys: Mapping[str, KeySpec]) -> dict[str, Any]:
+    """For a question that fills in what its job leaves out."""
+    return read_values(spec.to_dict() if isinstance(spec, Job) else spec, keys)
+
+
 def _check_data(values: Mapping[str, Any]) -> None:
-    if "samples" in values and "tokens" in values:
+    if "tokens" in values and ("samples" in values or values.get("epochs", 1) != 1):
         raise InputError("a run is given by tokens, or by samples and epochs, but not by both")
     if (mean := values.get("mean_seq_len", 0)) > values["seq_len"]:
         raise InputError(f"mean_seq_len is {mean:,}, but seq_len cuts samples off at {values['seq_len']:,}")
+
+
+def _check_packed_pairs(job: Job) -> None:
+    """TRL's DPOConfig has no `packing`, Axolotl refuses it, and LLaMA-Factory passes over it."""
+    if job.objective == DPO and job.packing and job.tool not in (SWIFT, TRAINER) and job.framework != GENERIC:
+        raise InputError(
+            f"{TOOL_TITLES[job.tool]} does not pack DPO’s pairs, so turn packing off. "
+            f"ms-swift does, for which tool is {SWIFT}"
+        )
 
 
 def job_of(checked: Mapping[str, Any]) -> Job:
@@ -69,7 +86,9 @@ def job_of(checked: Mapping[str, Any]) -> Job:
     if finetune := finetune_on(values["model"], values.get("finetune")):
         check_targets(values["model"], finetune)
         values["finetune"] = finetune
-    return Job(**values)
+    job = Job(**values)
+    _check_packed_pairs(job)
+    return job
 
 
 def load_job(spec: JobSpec, folder: Folder = None) -> Job:

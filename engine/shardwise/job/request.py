@@ -63,7 +63,11 @@ def read_request(spec: JobSpec) -> Request:
     """For a plan. The command, the library and the page all come through here, and so refuse alike."""
     if isinstance(spec, Job):
         return _plannable(Request(spec))
-    values = read_values(spec, PLAN_KEYS)
+    return plan_request(read_values(spec, PLAN_KEYS))
+
+
+def plan_request(values: dict[str, Any]) -> Request:
+    """From what `read_values` gives."""
     days = values.pop("days", None)
     if days is not None and not values.keys() & {"tokens", "samples"}:
         raise InputError("days needs tokens or samples, the budget to train on in that time")

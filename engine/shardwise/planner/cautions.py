@@ -7,8 +7,15 @@ from shardwise.frameworks import framework_named
 from shardwise.job.adapters import targets_in
 from shardwise.job.finetune import ALL_LINEAR, Finetune
 from shardwise.job.job import Job
+from shardwise.job.objectives import DPO
 from shardwise.job.sentence import JobKey, Sentence, with_keys
-from shardwise.parallel.layout import DISPATCH_KEYS, GENERIC, Layout
+from shardwise.parallel.layout import (
+    DISPATCH_KEYS,
+    GENERIC,
+    TRANSFORMERS,
+    TRANSFORMERS_KEYS,
+    Layout,
+)
 from shardwise.parallel.mesh import cluster_problem
 
 COST_NEEDS_BUDGET = "A cost needs the run’s length (tokens, or samples) as well as a price."
@@ -19,6 +26,13 @@ _APPLIES_TO = {
     "stage_layers": "a pipeline with as many chunks as it has entries",
     **dict.fromkeys(DISPATCH_KEYS, "a mixture of experts"),
 }
+_KEYS_OF = {
+    "megatron": (
+        "cross_entropy_fusion", "attention_dropout", "hidden_dropout", "tp_comm_overlap",
+        "overlap_param_gather", "fp8_param_gather", "exp_avg_dtype", "exp_avg_sq_dtype",
+    ),
+    "torchtitan": ("torch_compile",),
+}  # fmt: skip
 
 
 def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
@@ -27,12 +41,27 @@ def _on_adapters(job: Job, finetune: Finetune) -> Iterator[str]:
         yield f"The model has no {' or '.join(absent)}, so only the other targets get adapters."
 
 
+def _passed_over(job: Job, layout: Layout) -> Iterator[str]:
+    """What is stated for another objective or framework. `generic` says itself that it is idealised."""
+    if job.reference and job.objective != DPO:
+        yield Sentence(JobKey("reference"), " is passed over, since it applies only to DPO.")
+    for key in TRANSFORMERS_KEYS if job.framework != TRANSFORMERS else ():
+        if job.layout.get(key, Layout._field_defaults[key]) != Layout._field_defaults[key]:
+            yield Sentence(JobKey(key), " is passed over, since it applies only to Transformers.")
+    for owner, keys in _KEYS_OF.items() if layout.framework != GENERIC else ():
+        for key in keys if layout.framework != owner else ():
+            if getattr(job, key) != getattr(Job, key):
+                title = framework_named(owner).title
+                yield Sentence(JobKey(key), f" is passed over, since it is estimated only under {title}.")
+
+
 def cautions(job: Job, layout: Layout) -> Iterator[str]:
     hardware = job.hardware
     yield from job.corrections.questioned
     for key, choice in _APPLIES_TO.items():
         if job.layout.get(key) and job.layout[key] != getattr(layout, key) == Layout._field_defaults[key]:
             yield Sentence(JobKey(key), f" is passed over, since it applies only to {choice}.")
+    yield from _passed_over(job, layout)
     if missing := cluster_problem(hardware, job.chips):
         yield f"Such a cluster may not exist: {missing}."
     if job.finetune:

@@ -1,21 +1,21 @@
 """One job on several kinds of chip, side by side. See docs/plan-a-run.md."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from shardwise.catalog.hardware import Hardware
+from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.errors import InputError
 from shardwise.inputs.documents import described
 from shardwise.inputs.keys import bounded, known_keys
-from shardwise.job.calibration import MeasuredRun
 from shardwise.job.job import JOB_KEYS, Job
-from shardwise.job.load import JobSpec, read_values
-from shardwise.job.request import MAX_PLAN_CHIPS, Request, read_request
+from shardwise.job.load import JobSpec, job_values, read_values
+from shardwise.job.request import MAX_PLAN_CHIPS, PLAN_KEYS, Request, plan_request
 from shardwise.job.sentence import Sentence, separated
 from shardwise.notation import count, seconds
 from shardwise.parallel.layout import GENERIC
-from shardwise.planner.calibration import calibrating, same_chip
+from shardwise.planner.calibration.other_chips import moved_to, unused_entries
 from shardwise.planner.cautions import COST_NEEDS_BUDGET
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
@@ -119,14 +119,8 @@ class Comparison(Displayed):
 
 
 def _best(request: Request, offer: Offer) -> Steps[tuple[Estimate | None, str]]:
-    job = replace(request.job, hardware=offer.hardware, price_per_chip_hour=offer.price_per_chip_hour)
-    if not same_chip(offer.hardware, request.job.hardware):
-        # A run names its chip, but a test of the links is of the job's own cluster.
-        runs = (entry for entry in job.calibration if isinstance(entry, MeasuredRun))
-        job = replace(
-            job, calibration=tuple(run for run in runs if same_chip(run.job.hardware, job.hardware))
-        )
-    job = yield from calibrating(job)
+    job = yield from moved_to(request.job, offer.hardware)
+    job = replace(job, price_per_chip_hour=offer.price_per_chip_hour)
     if lacking := job.precision_problem():
         return None, f"It does not run: {lacking}."
     if request.finds_chips and not offer.chips:
@@ -167,7 +161,8 @@ def compared(request: Request, offers: Iterable[Offer]) -> Steps[Comparison]:
         rows.append((yield from _row(request, offer)))
     priced = any(row.offer.price_per_chip_hour is not None for row in rows)
     unbudgeted = [COST_NEEDS_BUDGET] if priced and not request.job.run_tokens else []
-    return Comparison(job=request.job, rows=tuple(rows), notes=(*request.notes, *unbudgeted))
+    unused = yield from unused_entries(request.job, (row.offer.hardware for row in rows))
+    return Comparison(job=request.job, rows=tuple(rows), notes=(*request.notes, *unused, *unbudgeted))
 
 
 def read_offer(spec: object) -> Offer:
@@ -180,20 +175,37 @@ def read_offer(spec: object) -> Offer:
     return Offer(values["hardware"], values.get("price_per_chip_hour"), chips)
 
 
+def _with_own_offer(job: Job, offers: list[Offer]) -> list[Offer]:
+    """The job's own hardware comes first, unless it is offered anyway. It then has the job's price too."""
+    own = Offer(job.hardware, job.price_per_chip_hour)
+    if all(offer.hardware != own.hardware for offer in offers):
+        return [own, *offers]
+    return [
+        own._replace(chips=offer.chips)
+        if offer.hardware == own.hardware and offer.price_per_chip_hour is None
+        else offer
+        for offer in offers
+    ]
+
+
 def read_comparison(job: JobSpec, offers: object) -> tuple[Request, list[Offer]]:
-    """A mapping may leave out its hardware, and its chips too if every offer has its own."""
+    """The job may leave out its hardware. Offers that all have their chips then stand in for its own."""
     if not isinstance(offers, list | tuple) or not 1 <= len(offers) <= MAX_OFFERS:
         raise InputError(f"a comparison needs a list of 1 to {MAX_OFFERS} offers, not {described(offers)}")
     read = [read_offer(offer) for offer in offers]
-    if not isinstance(job, Mapping):
-        return read_request(job), read
+    values = job_values(job, PLAN_KEYS)
+    if "hardware" in values:
+        request = plan_request(values)
+        return request, _with_own_offer(request.job, read)
+    if "price_per_chip_hour" in values:
+        raise InputError(
+            "the job’s price_per_chip_hour needs its hardware; each offer has a price of its own"
+        )
     counted = {"chips": read[0].chips} if all(offer.chips for offer in read) else {}
-    request = read_request({"hardware": _PLACEHOLDER, **counted, **job})
-    if "hardware" not in job:
-        request = request._replace(job=replace(request.job, hardware=read[0].hardware))
-    return request, read
+    request = plan_request({"hardware": HARDWARE[_PLACEHOLDER], **counted, **values})
+    return request._replace(job=replace(request.job, hardware=read[0].hardware)), read
 
 
 def compare(job: JobSpec, offers: list[Any]) -> Comparison:
-    """Plan a job on each offer, which is a preset's name or a mapping with the fields of `Offer`."""
+    """Plan a job on its own hardware and on each offer: a preset's name, or a mapping like `Offer`."""
     return finish(compared(*read_comparison(job, offers)))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from shardwise.frameworks.transformers.cautions import on_adapters
+from shardwise.job.not_understood import ignored_warning
 from shardwise.notation import MISSING, count, size
 from shardwise.parallel.layout import GENERIC, TRANSFORMERS
 from shardwise.planner.estimate import Estimate
@@ -63,6 +64,8 @@ def cards_table(rows: Sequence[CardsNeeded]) -> Table:
         columns.append(Column(budget_words(plans[0].job), cells(lambda plan: days_words(plan.days or 0))))
     else:
         columns.append(Column("tokens/s", cells(lambda plan: count(plan.tokens_per_s))))
+    if any(plan.cost is not None for plan in plans):
+        columns.append(Column("cost", cells(lambda plan: "" if plan.cost is None else count(plan.cost))))
     return Table([*columns, Column("how", cells(how), "words")])
 
 
@@ -81,6 +84,7 @@ def fit_report(result: Fit) -> Report:
     layouts += [row.longest.layout for row in result.limits if row.longest]
     is_generic = not job.framework and any(layout.framework == GENERIC for layout in layouts)
     adapters = on_adapters(job) if any(layout.framework == TRANSFORMERS for layout in layouts) else ()
+    ignored = [ignored_warning(job.ignore)] if job.ignore else []
     length = f", on sequences of {job.seq_len:,} tokens" if result.request.has_length else ""
     return [
         doubts(job),
@@ -88,7 +92,7 @@ def fit_report(result: Fit) -> Report:
         [Paragraph(f"{training_words(job)}{length}"), *(_limits(result) if result.limits else [])],
         _cards(result) if result.cards else [],
         [
-            Paragraph(_SCOPE, "aside"),
-            Warnings([*([_GENERIC] if is_generic else []), *job.model.warnings, *adapters]),
+            *paragraphs([*result.notes, _SCOPE], "aside"),
+            Warnings([*([_GENERIC] if is_generic else []), *ignored, *job.model.warnings, *adapters]),
         ],
     ]

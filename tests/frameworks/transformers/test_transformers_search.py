@@ -7,8 +7,7 @@ import pytest
 from planner.sample_jobs import TINY, TINY_MOE, job
 from sweeps import sampled
 
-from shardwise import estimate, plan
-from shardwise.errors import InputError
+from shardwise import InputError, estimate, plan
 from shardwise.estimator.memory.peak import capacity
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.validity import problem
@@ -155,7 +154,6 @@ def test_unstated_keys_follow_the_stack_and_its_date(keys, layout, expected):
         ({"finetune": {"method": "qlora", "bits": 8}}, {"zero": 3}, "8-bit"),
         (PAIRS, {"cp": 2}, "DPO trainer"),
         ({"packing": True}, {"cp": 2, "sharding": "fsdp2"}, "packed sequences"),
-        (PAIRS | {"packing": True}, {}, "does not pack"),
         ({}, {"precision": "fp8"}, "bf16 and fp16"),
         ({"hardware": "tpu-v5p"}, {}, "only for GPUs"),
         ({"optimizer": "muon"}, {}, "optimizer muon"),
@@ -164,6 +162,15 @@ def test_unstated_keys_follow_the_stack_and_its_date(keys, layout, expected):
 def test_a_layout_that_it_cannot_run_is_still_estimated_with_the_reason(keys, layout, said):
     result = estimate(job("llama-3-8b", "h100", 8, 2048, 16, framework="transformers", **layout) | keys)
     assert result.framework == "generic" and said in result.warnings[0]
+
+
+@pytest.mark.parametrize("answer", [estimate, plan])
+def test_packed_pairs_are_refused_unless_the_tool_packs_them(answer):
+    spec = job("llama-3-8b", "h100", 8, 2048, 16) | PAIRS | {"packing": True}
+    for tool, title in (("trl", "TRL"), ("axolotl", "Axolotl"), ("llama-factory", "LLaMA-Factory")):
+        with pytest.raises(InputError, match=f"{title} does not pack DPO’s pairs"):
+            answer(spec | {"tool": tool})
+    assert estimate(spec | {"tool": "ms-swift"}).framework == "transformers"
 
 
 def test_only_its_own_layouts_are_written_with_its_keys():

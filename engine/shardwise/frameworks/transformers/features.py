@@ -178,6 +178,17 @@ def lacks_flash(job: Job) -> bool:
     return job.model.tower_params > 0 and job.model.layer_norms > 2 and job.software_date is None
 
 
+def suits_liger(model: Model) -> bool:
+    """Liger patches the families that are built like Llama, and few of the others."""
+    has_other_layers = (
+        model.mamba or model.gated_linear or model.short_conv or model.sparse or model.loops > 1
+    )
+    # Of the mixtures with shared experts it has DeepSeek's, Qwen3.5's, Llama 4 and Gemma 4.
+    is_known_mixture = not model.shared_experts or model.mla or model.linear or model.sliding_layers
+    has_rms_norms = model.norm.kind != "layer" if model.norm else not model.norm_bias
+    return bool(model.gated and has_rms_norms and is_known_mixture and not has_other_layers)
+
+
 def attention(job: Job, layout: Layout, window: int, is_padded: bool) -> str:
     """The kernel of a layer with this window, for a microbatch that has padding or has none."""
     if not layout.flash_attention:

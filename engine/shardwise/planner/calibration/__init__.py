@@ -14,7 +14,7 @@ from shardwise.job.corrections import UNCORRECTED, Corrections
 from shardwise.job.job import Job
 from shardwise.job.measurements import Measured
 from shardwise.notation import percent, seconds, size
-from shardwise.planner.calibration.links import doubt_of_test, link_corrections
+from shardwise.planner.calibration.links import OF_ANOTHER_CHIP, doubt_of_test, link_corrections
 from shardwise.planner.calibration.runs import TIME_TERMS, Seen, covering, with_peaks, with_steps
 from shardwise.planner.defaults import complete_layout
 from shardwise.planner.memory_uncertainty import memory_error
@@ -51,7 +51,7 @@ class _Evidence:
     def add_run(self, number: int, run: MeasuredRun, links: Corrections) -> None:
         measured = run.measured
         if not same_chip(self._job.hardware, run.job.hardware):
-            self.doubts(number, "it was measured on another kind of chip")
+            self.doubts(number, OF_ANOTHER_CHIP)
             return
         try:
             layout = complete_layout(Workload(run.job)).layout

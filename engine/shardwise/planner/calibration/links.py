@@ -14,6 +14,7 @@ from shardwise.parallel.collectives import all_gather_s, all_reduce_s, dispatch_
 from shardwise.parallel.mesh import Group
 from shardwise.planner.steps import Steps
 
+OF_ANOTHER_CHIP = "it was measured on another kind of chip"
 _COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "alltoall", "sendrecv")
 _SMALLEST_MESSAGE = 2**24  # below it, a test measures latency
 _USUAL_MESSAGE = 2**30
@@ -55,7 +56,7 @@ def doubt_of_test(job: Job, test: LinkTest) -> str | None:
         return "nccl-tests run on GPUs"
     tested = hardware_preset(test.hardware) if test.hardware else job.hardware
     if (tested.family, tested.W_ici) != (job.hardware.family, job.hardware.W_ici):
-        return "it was measured on another kind of chip"
+        return OF_ANOTHER_CHIP
     if (test.chips or 0) < max(2, test.nodes or 0):
         return "it does not name two or more chips, and one at least for each node"
     if test.collective and test.collective not in _COLLECTIVES:

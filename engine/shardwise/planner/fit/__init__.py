@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from shardwise.job.load import JobSpec
 from shardwise.notation import size
+from shardwise.planner.calibration import calibrating
+from shardwise.planner.calibration.other_chips import unused_entries
 from shardwise.planner.display import Displayed
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit.cards import MOST_CARDS, CardsNeeded, cards_needed
@@ -52,6 +54,7 @@ class Fit(Displayed):
     limits: tuple[Limits, ...]  # on the job's own chips
     cards: tuple[CardsNeeded, ...]
     best: Estimate | None = None  # for the job as it stands, if that has chips and a length
+    notes: tuple[str, ...] = ()  # on how the batch and the calibration were taken
 
     def _limit_sentences(self) -> Iterable[str]:
         job = self.request.job
@@ -94,12 +97,14 @@ class Fit(Displayed):
             "answer": self.answer,
             "limits": [row.to_dict() for row in self.limits],
             "cards": [row.to_dict() for row in self.cards],
+            "notes": list(self.notes),
         }
 
 
 def fitted(request: FitRequest) -> Steps[Fit]:
     job, limits, cards, best = request.job, [], [], None
     if request.has_hardware:
+        job = yield from calibrating(job)
         if request.has_length:
             best = yield from best_on(for_any_count(job), job.chips)
         for saving, saved in savings_of(job).items():
@@ -110,7 +115,12 @@ def fitted(request: FitRequest) -> Steps[Fit]:
             limits.append(Limits(saving, longest, largest))
     for hardware in request.kinds:
         cards.append((yield from cards_needed(job, hardware, request.batch_per_chip)))
-    return Fit(request=request, limits=tuple(limits), cards=tuple(cards), best=best)
+    own = [job.hardware] if request.has_hardware else []
+    unused = yield from unused_entries(job, [*own, *request.kinds])
+    others = (row.plan.job for row in cards if row.plan and row.hardware not in own)
+    moved = [f"{one.hardware.name}: {said}" for one in others for said in one.corrections.moved]
+    notes = (*request.notes, *job.corrections.moved, *moved, *unused)
+    return Fit(request=request, limits=tuple(limits), cards=tuple(cards), best=best, notes=notes)
 
 
 def fit(job: JobSpec, on: list[Any] | None = None) -> Fit:

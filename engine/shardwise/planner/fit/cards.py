@@ -1,11 +1,11 @@
 """The fewest cards of each kind on which a job is sure to fit."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shardwise.catalog.hardware import Hardware
 from shardwise.job.job import Job
 from shardwise.parallel.layout import GENERIC
+from shardwise.planner.calibration.other_chips import moved_to
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search.chip_counts import fewest_needed, fewest_that_fit, for_any_count
 from shardwise.planner.steps import Steps
@@ -29,8 +29,7 @@ class CardsNeeded(NamedTuple):
 
 def cards_needed(job: Job, hardware: Hardware, batch_per_chip: int | None = None) -> Steps[CardsNeeded]:
     """With `batch_per_chip`, the batch grows with the cards, so that any number of them can share it."""
-    # A calibration is of the job's own cluster.
-    job = for_any_count(replace(job, hardware=hardware, calibration=()))
+    job = for_any_count((yield from moved_to(job, hardware)))
     if job.precision_problem():
         return CardsNeeded(hardware, None, None)
     plan, offloaded = (yield from fewest_needed(job, MOST_CARDS, batch_per_chip)), None

@@ -6,6 +6,7 @@ from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.frameworks.common.read.out_of_memory import out_of_memory
+from shardwise.job.calibration import with_link_tests
 from shardwise.job.job import Job
 from shardwise.job.load import JobSpec, load_job
 from shardwise.job.measurements import Measured, read_measured
@@ -149,4 +150,5 @@ def review(job: JobSpec, measured: Mapping[str, Any] | str | None = None) -> Rev
     `measured` may give `step_time_s`, `peak_memory_bytes` and `out_of_memory`, or be PyTorch's error as text.
     """
     given = _said_by(measured) if isinstance(measured, str) else measured
-    return finish(reviewed(load_job(job), read_measured(given or {})))
+    seen = read_measured(given or {})
+    return finish(reviewed(with_link_tests(load_job(job), given or {}), seen))

@@ -7,6 +7,7 @@ from typing import Any
 
 from shardwise.frameworks.common.framework import Framework, Objection, Rule
 from shardwise.frameworks.transformers.changes import tool_changes
+from shardwise.frameworks.transformers.features import suits_liger
 from shardwise.job.job import Job
 from shardwise.job.tools import TRL
 from shardwise.parallel.layout import Layout
@@ -29,6 +30,10 @@ class StackMoves:
         is_same_step = (layout.recompute, layout.offload) == (now.recompute, now.offload)
         if not is_same_step and layout.recompute not in self._tool.recomputations(layout):
             return Objection("Its tool cannot checkpoint so.")
+        if not is_same_step and _ACTIVATIONS in layout.offload and layout.recompute != "full":
+            return Objection("As in a plan, activations are worth offloading only as checkpoints.")
+        if layout.liger_kernels and not now.liger_kernels and not suits_liger(job.model):
+            return Objection("Liger has no kernels for this model.")
         is_same_library = (layout.sharding, bool(layout.zero)) == (now.sharding, bool(now.zero))
         for axis in set(_AXES) - set(self._tool.axes(layout)):
             if getattr(layout, axis) != getattr(now, axis) or (
@@ -65,7 +70,9 @@ class StackMoves:
         states = tuple(part for part in layout.offload if part != _ACTIVATIONS)
         if states != layout.offload:
             return [layout._replace(offload=states)]
-        return [layout._replace(offload=(_ACTIVATIONS, *states))] if self._tool.offloads_activations() else []
+        # No measured run shows that offloading them saves time, so only a lack of room is a reason.
+        may_offload = self._tool.offloads_activations() and not self._has_room
+        return [layout._replace(offload=(_ACTIVATIONS, *states))] if may_offload else []
 
     def moves(self) -> Iterator[Move]:
         """Each change alone, and with the batch and the checkpointing that it makes room for."""

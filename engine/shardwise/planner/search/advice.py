@@ -35,10 +35,11 @@ from shardwise.planner.wording import (
 )
 
 _WASTEFUL = 0.1  # an MFU that only too many chips for the batch can bring about
+_WORTH_A_PACKAGE = 0.98  # of the best step
 
 
 class Advice(NamedTuple):
-    kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype" or "deadline"
+    kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype", "liger" or "deadline"
     sentence: str
     plan: Estimate
     changes: dict[str, Any]  # to the job's chips, its global_batch or its layout's keys
@@ -74,6 +75,24 @@ def with_smaller_weights(job: Job) -> Steps[list[str]]:
         if result := (yield from best_on(lighter, job.chips)):
             return [f"With {finetune.title}, it fits with no offloading: {_outcome(result)}."]
     return []
+
+
+def with_liger(job: Job, best: Estimate) -> Steps[list[Advice]]:
+    """No plan takes it unasked, since a release that lacks the model does nothing, and may overflow."""
+    if best.framework != TRANSFORMERS or "liger_kernels" in job.layout or best.layout.liger_kernels:
+        return []
+    # Other plans need not load this stack.
+    from shardwise.frameworks.transformers.features import suits_liger
+
+    if not suits_liger(job.model):
+        return []
+    changes = {"liger_kernels": True}
+    result = yield from best_on(job.pinned(**changes), job.chips, _WORTH_A_PACKAGE * best.step_time_s)
+    if result is None:
+        return []
+    gain = slower_words(result.step_time_s, best.step_time_s)
+    sentence = f"With Liger’s kernels (`liger_kernels`), it is {gain}, at {speed_words(result)}."
+    return [Advice("liger", with_keys(sentence), result, changes)]
 
 
 def idling(job: Job, best: Estimate | None) -> Steps[list[Advice]]:

@@ -13,7 +13,7 @@ from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.search import advice
 from shardwise.planner.search.candidates import candidates
-from shardwise.planner.search.chip_counts import best_on, fewest_needed, for_any_count
+from shardwise.planner.search.chip_counts import best_on, fewest_needed, for_any_count, without_offloading
 from shardwise.planner.search.ranked import TOP, ranked, ranked_for_export
 from shardwise.planner.search.result import Plan
 from shardwise.planner.search.space import LEVELS
@@ -55,6 +55,7 @@ def advised(result: Plan, days: float | None = None) -> Steps[Plan]:
         found = yield from advice.idling(job, best if job.framework or best.framework != GENERIC else None)
         if job.headroom is None and best.has_range:
             tighter = yield from _tighter(result.job, best)
+        found += yield from advice.with_liger(_on_its_mesh(result.job, best), best)
         narrower = yield from _faster_precision(result.job, best)
     if days is not None:
         found += yield from advice.deadline(job, days)
@@ -89,8 +90,9 @@ def planned(request: Request, top: int = TOP, export: str | None = None) -> Step
         pins = dict(found[0].changes)
         job = replace(job, chips=pins.pop("chips")).pinned(**pins)
     elif request.finds_chips:
-        job = replace(job, chips=(yield from _fewest_chips(job)))
-        notes += (f"No number of chips was given, so this plan takes the fewest: {job.chips:,}.",)
+        fewest = "the fewest" if "offload" in job.layout else "the fewest that need no offloading"
+        job = replace(without_offloading(job), chips=(yield from _fewest_chips(job)))
+        notes += (f"No number of chips was given, so this plan takes {fewest}: {job.chips:,}.",)
     result = yield from ranked_for_export(job, export, top) if export else ranked(job, top)
     result = replace(result, advice=tuple(found)) if found else (yield from advised(result, days))
     followable = tuple(advice.with_batch(item, request.batch_tokens) for item in result.advice)

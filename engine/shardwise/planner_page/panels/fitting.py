@@ -10,6 +10,7 @@ from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.job.job import Job
 from shardwise.notation import count
 from shardwise.parallel.layout import GENERIC, Layout
+from shardwise.planner.calibration import calibrating
 from shardwise.planner.estimate import Estimate
 from shardwise.planner.fit import fitted, limit_words
 from shardwise.planner.fit.cards import cards_needed
@@ -63,7 +64,7 @@ def what_fits(question: Question) -> Steps[Html]:
     shown = (plan.best or plan.closest) if plan else None
     if shown is None:
         return Html()
-    stated = question.run or question.job
+    stated = yield from calibrating(question.run or question.job)
     job = replace(stated, layout={key: value for key, value in stated.layout.items() if key not in _VARIED})
     cells = yield from once(grid, job, shown.layout, tuple(sorted({*GRID_LENGTHS, job.seq_len})))
     picks = partial(_settings_of_cell, question, shown.layout.dp)
@@ -96,8 +97,8 @@ def _by_count(plans: Sequence[tuple[str, Estimate]], question: Question) -> Html
 
 
 def _on_any_cards(job: Job) -> Job:
-    """So that a change of the job's own cards needs no new searches."""
-    return replace(job, chips=1, hardware=HARDWARE["b200"], calibration=())
+    """So that a change of the job's own cards needs no new searches, unless a calibration is of them."""
+    return replace(job, chips=1, hardware=job.hardware if job.calibration else HARDWARE["b200"])
 
 
 def cards(question: Question) -> Steps[Html]:

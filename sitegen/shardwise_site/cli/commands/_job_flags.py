@@ -108,8 +108,12 @@ def exported_framework(args: argparse.Namespace) -> str | None:
 def job_mapping(args: argparse.Namespace, known: Collection[str]) -> dict[str, Any]:
     """The file's keys with the flags laid over them, for a command that fills in more before loading."""
     if args.job is None:
-        return with_flags({}, args)
-    return with_flags(job_keys(read_document(args.job), known), args, Path(args.job).parent)
+        job = with_flags({}, args)
+    else:
+        job = with_flags(job_keys(read_document(args.job), known), args, Path(args.job).parent)
+    if args.set and "hardware" not in job:
+        raise InputError("--set changes a figure of the job’s own hardware, so it needs --hardware")
+    return job
 
 
 def with_flags(

@@ -31,13 +31,7 @@ def _offer(text: str) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    mapping = job_mapping(args, PLAN_KEYS)
-    own: dict[str, Any] = {key: mapping[key] for key in ("hardware", "price_per_chip_hour") if key in mapping}
-    offers = list(map(_offer, args.on))
-    # The job's own hardware is the first row, unless --on lists it anyway.
-    if "hardware" in own and all(offer["hardware"] != own["hardware"] for offer in offers):
-        offers.insert(0, own)
-    request, read = read_comparison(mapping, offers)
+    request, read = read_comparison(job_mapping(args, PLAN_KEYS), list(map(_offer, args.on)))
     result = with_progress(compared(request, read))
     if args.json:
         print_json(result.to_dict())

@@ -7,6 +7,7 @@ from typing import Any
 
 from shardwise.errors import InputError
 from shardwise.inputs.documents import read_document
+from shardwise.job.calibration import with_link_tests
 from shardwise.job.job import JOB_KEYS
 from shardwise.job.load import job_keys
 from shardwise.job.measurements import Measured, read_measured
@@ -66,8 +67,6 @@ def _imported(args: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any],
         asked = f"the files do not settle {', '.join(missing)}; give {which} with --set KEY=VALUE"
         raise InputError("\n".join([asked, *run.notes]))
     keys = with_flags(run.job, argparse.Namespace(**figures_only))
-    if tests := [{"nccl": test} for test in run.measured.get("nccl", ())]:
-        keys["calibration"] = [*keys.get("calibration", ()), *tests]
     return keys, run.measured, list(run.notes)
 
 
@@ -83,7 +82,8 @@ def run(args: argparse.Namespace) -> int:
     keys, measured, remarks = _asked(args)
     request = read_one_job(keys)
     notes = [*request.notes, *remarks]
-    result = with_progress(reviewed(request.job, read_measured(measured | _measured_flags(args))))
+    job = with_link_tests(request.job, measured)
+    result = with_progress(reviewed(job, read_measured(measured | _measured_flags(args))))
     if args.json:
         print_json(result.to_dict() | {"notes": [*notes, *result.notes]})
     else:

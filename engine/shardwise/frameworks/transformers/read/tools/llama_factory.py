@@ -59,7 +59,10 @@ class LlamaFactory(Trainer):
         return RESIDENT if self.settings.get("ref_model") else None
 
     def packing(self) -> bool:
+        """It passes over `packing` for pairs."""
         settings = self.settings
+        if self.is_dpo:
+            return False
         return settings.switch("neat_packing") or settings.switch(
             "packing", default=self.is_stated_as("stage", "pt")
         )
