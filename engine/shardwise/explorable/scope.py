@@ -219,8 +219,8 @@ class Scope:
             by_case[case].append((local, text))
         remarks = []
         for case, own in by_case.items():
-            if own or afresh:
-                old = self.states[case]
+            old = self.states[case]
+            if own or (afresh and old.given):
                 state, said = (replace(old, given={}) if afresh else old).changed(own)
                 self._move(case, state)
                 remarks += [remark._replace(name=self.name_of(remark.name, case)) for remark in said]

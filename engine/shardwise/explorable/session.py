@@ -159,11 +159,16 @@ class Session:
             return self.scope.change(action["load"], afresh=True)
         return self.scope.change(action["set"]) or self.scope.cautions(name for name, _ in action["set"])
 
+    def _family_of(self, name: str) -> tuple[str, str]:
+        """A menu and the values that it supplies change each other's controls. Any other stands alone."""
+        case, key = self.scope.names[name]
+        return case, self.scope.subject.preset_of.get(key, key)
+
     def _controls(self, moved: set[str]) -> dict[str, dict[str, Any]]:
         names = self._page["controls"]
-        moves_others = any(self.scope.subject.is_tied_to_preset(self.scope.names[name][1]) for name in moved)
-        if self._sent_controls and not moves_others:
-            names = [name for name in names if name in moved]
+        if self._sent_controls:
+            families = set(map(self._family_of, moved))
+            names = [name for name in names if self._family_of(name) in families] if moved else []
         views = {name: control_view(self.scope, name) for name in names}
         changed = {name: view for name, view in views.items() if view != self._sent_controls.get(name)}
         self._sent_controls |= changed

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from shardwise_site.output.bundle import bundle
@@ -75,9 +77,9 @@ def _own_needs(code: Code) -> Needs:
 def _library_paths(code: Code, pyodide: Files) -> dict[str, list[str]]:
     """The library's files that every page starts with, and the lone modules that only the late code needs."""
     library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
-    own = _own_needs(code)
-    every = library.paths_for(needs_of({**code.start, **code.late}) | own)
-    early = library.paths_for(needs_of(code.start) | own) if code.late else every
+    at_start = needs_of(code.start) | _own_needs(code)
+    early = library.paths_for(at_start)
+    every = library.paths_for(needs_of(code.late) | at_start) if code.late else early
     # A package cannot be split over two folders.
     late = [path for path in every if path not in early and "/" not in path]
     return {"early": [path for path in every if path not in late], "late": late}
@@ -147,33 +149,38 @@ def _worker_script() -> bytes:
     return (library + bundle(TEMPLATES / "js" / "engine" / "worker.js")).encode()
 
 
-def package_runtime(code: Code) -> Runtime:
-    """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
-    pyodide = pyodide_files()
-    notes: list[str] = []
+def _carried(stem: str, files: Files, pack: Callable[[bytes], bytes]) -> Files:
+    return payload.carrying(stem, files, payload.cached(stem, pack)) if files else {}
+
+
+def _scripts(code: Code, notes: list[str], threads: Executor) -> Files:
+    """Packing in xz takes seconds and lets other threads run, so each part starts as soon as it can."""
+    pyodide, carried = pyodide_files(), partial(threads.submit, _carried)
+    lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
+    loader = {"worker.js": _worker_script(), LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]}
+    # The page itself reads the worker's script and, on WebKit, Pyodide's, so these are in gzip.
+    parts = [carried("pyodide", loader, payload.gzip), carried("wasm", {WASM: pyodide[WASM]}, payload.xz)]
     library_zip, engine_zip, packages_zip = _best_zips(code, pyodide, notes)
     modules = archive.unpack(engine_zip)
     # A compiled module ends in .pyc.
     early = {*code.start, *(f"{path}c" for path in code.start)}
     late = {path: modules.pop(path) for path in list(modules) if path not in early}
-    lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
-    # The page itself reads the worker's script and, on WebKit, Pyodide's. An author's files change often.
-    parts: dict[str, tuple[Files, Callable[[bytes], bytes]]] = {
-        "pyodide": (
-            {"worker.js": _worker_script(), LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]},
-            payload.gzip,
-        ),
-        "wasm": ({WASM: pyodide[WASM]}, payload.xz),
-        "stdlib": ({STDLIB: library_zip}, payload.xz),
-        "engine": ({"engine.zip": archive.pack(modules)}, payload.xz),
-        _LATE: ({"late.zip": archive.pack(late)} if late else {}, payload.xz),
-        "packages": ({"packages.zip": packages_zip} if packages_zip else {}, payload.xz),
-        "own": ({"own.zip": archive.pack(code.own.files)} if code.own else {}, payload.gzip),
-    }
-    scripts: Files = {}
-    for stem, (files, pack) in parts.items():
-        if files:
-            scripts |= payload.carrying(stem, files, payload.cached(stem, pack))
+    parts += [
+        carried("stdlib", {STDLIB: library_zip}, payload.xz),
+        carried("engine", {"engine.zip": archive.pack(modules)}, payload.xz),
+        carried(_LATE, {"late.zip": archive.pack(late)} if late else {}, payload.xz),
+        carried("packages", {"packages.zip": packages_zip} if packages_zip else {}, payload.xz),
+        # An author's files change often, and gzip is quicker to write.
+        carried("own", {"own.zip": archive.pack(code.own.files)} if code.own else {}, payload.gzip),
+    ]
+    return {name: script for part in parts for name, script in part.result().items()}
+
+
+def package_runtime(code: Code) -> Runtime:
+    """Everything that `startEngine` in site_templates/js/engine/start.js loads."""
+    notes: list[str] = []
+    with ThreadPoolExecutor() as threads:
+        scripts = _scripts(code, notes, threads)
     notices = (_HERE / "notices.txt").read_text(encoding="utf-8").replace("{version}", VERSION)
     licences = [package_notices(PACKAGES[name]) for name in (code.own.packages if code.own else ())]
     return Runtime(scripts, _RULE.join([notices, *licences]), notes)

@@ -38,7 +38,7 @@ def read(kind: str, key: str) -> bytes | None:
     return content
 
 
-def write(kind: str, key: str, content: bytes) -> None:
+def write(kind: str, key: str, content: bytes, most: int = _VERSIONS_KEPT) -> None:
     """Store atomically, and drop the entries of this kind that have gone unused longest."""
     subfolder = folder() / kind
     # A cache that cannot be written costs time, not the build.
@@ -49,7 +49,7 @@ def write(kind: str, key: str, content: bytes) -> None:
             draft.write_bytes(hashlib.sha256(content).digest() + content)
             draft.replace(subfolder / key)
         entries = sorted(subfolder.glob("[0-9a-f]" * 64), key=lambda entry: entry.stat().st_mtime)
-        for entry in entries[:-_VERSIONS_KEPT]:
+        for entry in entries[:-most]:
             entry.unlink()
 
 

@@ -1,6 +1,7 @@
 """The engine's files, and what they ask of Python's library."""
 
 import ast
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,15 +51,23 @@ def yaml_files() -> dict[str, bytes]:
     return {f"yaml/{path.name}": path.read_bytes() for path in paths if path.name != "cyaml.py"}
 
 
+def source_paths(folder: Path) -> dict[str, Path]:
+    """The files in `folder` by their path from it, in order, without what Python and editors leave there."""
+
+    def is_source(name: str) -> bool:
+        return not name.startswith(".") and not name.endswith(("__pycache__", "~"))
+
+    paths = {}
+    for parent, folders, files in os.walk(folder):
+        folders[:] = filter(is_source, folders)
+        within = Path(parent).relative_to(folder)
+        paths |= {(within / name).as_posix(): Path(parent, name) for name in files if is_source(name)}
+    return dict(sorted(paths.items()))
+
+
 def engine_files(folder: Path) -> dict[str, bytes]:
     """The modules and data of the package in `folder`, by their path from the package's parent."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    files = {
-        f"{PACKAGE}/{path.as_posix()}": (folder / path).read_bytes()
-        for path in paths
-        if not any(part.startswith(".") or part.endswith(("__pycache__", "~")) for part in path.parts)
-    }
-    return dict(sorted(files.items()))
+    return {f"{PACKAGE}/{name}": path.read_bytes() for name, path in source_paths(folder).items()}
 
 
 def files_under(files: Mapping[str, bytes], paths: tuple[str, ...]) -> dict[str, bytes]:

@@ -14,9 +14,16 @@ Answer = dict[str, Any]
 _WORK_OF_A_CHANGE = 3_000
 
 
+def as_far_as(opening: Opening, page: Page) -> dict[str, Any]:
+    """The page as the engine gets it, without the values and figures that come after its opening."""
+    whole: dict[str, Any] = json.loads(json.dumps(page.manifest()["engine"]))
+    slots = {"values": opening.values, "figures": opening.figures}
+    return whole | {part: whole[part][: max(used, default=-1) + 1] for part, used in slots.items()}
+
+
 class Recorder:
     def __init__(self, page: Page, opening: Opening) -> None:
-        self._session = Session(page.scope.subject, json.loads(json.dumps(page.manifest()["engine"])))
+        self._session = Session(page.scope.subject, as_far_as(opening, page))
         self._opening = opening
         # A reply holds only what changed since the last, so these hold the whole.
         self._shown: dict[str, dict[Any, Any]] = {part: {} for part in ("controls", "values", *WIDTHS)}

@@ -14,6 +14,7 @@ from shardwise.explorable.drawing.canvas import Canvas
 from shardwise.explorable.figure import WIDTHS, Drawn, to_svg
 from shardwise.planner import trust
 from shardwise_site.hooks.hook import Hook, HookRule
+from shardwise_site.output.results import kept
 from shardwise_site.output.templates import render
 from shardwise_site.page import Page
 from shardwise_site.training.measured import hugging_face, plots, wording
@@ -91,6 +92,10 @@ _PARTS: dict[str, Callable[[Markup], Markup]] = {
 }
 
 
+# These run the estimator on every record.
+_SLOW_PARTS = ("conformance", "transformers", "transformers-plot", "sources")
+
+
 def _accuracy(hook: Hook, page: Page) -> Markup:
     part = look_up("part of the accuracy page", hook.argument, _PARTS)
     page.styles.add("accuracy")
@@ -98,7 +103,10 @@ def _accuracy(hook: Hook, page: Page) -> Markup:
         # Nothing on that page is live, so it does without the engine.
         page.template, page.script = "accuracy/page.html", "accuracy.js"
         page.is_live = False
-    return part(hook.body())
+    caption = hook.body()
+    if hook.argument in _SLOW_PARTS:
+        return Markup(kept(["accuracy", hook.argument, caption], partial(part, caption)))
+    return part(caption)
 
 
 ACCURACY = HookRule(
