@@ -3,8 +3,9 @@
     python benchmarks/cold_start.py [--runs 7]
 
 Our loader on an empty page is timed too. All run in headless Chromium, from loopback, each time in a new
-browser so that nothing is cached. They take turns, so a busy machine slows all. Stock Pyodide gets its
-files uncompressed, which on loopback is in its favour. The exit status is 1 if the chapter misses the target.
+browser so that nothing is cached. They take turns, so a busy machine slows all. Stock Pyodide imports
+the chapter's code, and opens no page. It gets its files uncompressed, which on loopback is in its favour.
+The exit status is 1 if the chapter misses the target.
 """
 
 import argparse
@@ -21,7 +22,6 @@ from shardwise_site.output.bundle import bundle
 from shardwise_site.paths import TEMPLATES
 from shardwise_site.runtime import archive, package_runtime
 from shardwise_site.runtime.distribution import pyodide_files
-from shardwise_site.runtime.engine import ENGINE, engine_files
 from shardwise_site.training.code import training_code
 
 TARGET_RATIO = 0.6
@@ -47,18 +47,19 @@ import { loadPyodide } from "./pyodide.mjs";
 const engine = fetch("engine.zip").then((response) => response.arrayBuffer());
 const pyodide = await loadPyodide();
 pyodide.unpackArchive(await engine, "zip");
-pyodide.runPython("import shardwise.explorable.worker");
+pyodide.runPython("import shardwise.explorable.worker, shardwise.chapter.subject");
 self.postMessage("loaded");
 """
 
 
 def write_pages(folder: Path) -> None:
-    runtime = package_runtime(training_code())
-    stock = pyodide_files() | {"engine.zip": archive.pack(engine_files(ENGINE))}
-    for name, content in (runtime.scripts | stock | {"stock-worker.js": STOCK_WORKER.encode()}).items():
+    code = training_code()
+    scripts_at_start = package_runtime(code).start_scripts
+    stock = pyodide_files() | {"engine.zip": archive.pack(code.start)}
+    for name, content in (scripts_at_start | stock | {"stock-worker.js": STOCK_WORKER.encode()}).items():
         (folder / name).write_bytes(content)
     shutil.copytree(TEMPLATES / "js" / "engine", folder / "engine")
-    scripts = [{"url": name, "bytes": len(content)} for name, content in runtime.scripts.items()]
+    scripts = [{"url": name, "bytes": len(content)} for name, content in scripts_at_start.items()]
     (folder / "main.js").write_text(OUR_MAIN.replace("SCRIPTS", json.dumps(scripts)))
     for name, main in {"loader": bundle(folder / "main.js"), "stock": STOCK_MAIN}.items():
         page = f'<!doctype html><meta charset="utf-8"><script>{main}</script>'
