@@ -151,7 +151,7 @@ def test_pyyaml_and_the_modules_that_only_it_needs_come_with_the_planner():
     def modules(name):
         return {path.partition(".")[0] for path in archive.unpack(files[name])}
 
-    late = {"yaml/scanner", "base64"}
+    late = {"yaml/scanner", "base64", "urllib/parse"}
     assert late <= modules("late.zip")
     assert not late & (modules("engine.zip") | modules(STDLIB))
     assert "Kirill Simonov" in runtime.notices

@@ -27,6 +27,8 @@ def kept_for():
         ("b''.decode('macintosh')", "encodings/mac_roman.py"),
         ("import time\ntime.strptime('1', '%d')", "_strptime.py"),
         ("from pathlib import Path\nPath('/').as_uri()", "urllib/request.py"),
+        ("from pathlib import Path\nPath('a').move('b')", "shutil.py"),
+        ("import tracemalloc", "tracemalloc.py"),
         ("import os\nos.popen('ls')", "subprocess.py"),
         ("import shutil\nshutil.make_archive('a', 'zip')", "zipfile/__init__.py"),
     ],

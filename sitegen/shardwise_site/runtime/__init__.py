@@ -75,13 +75,14 @@ def _own_needs(code: Code) -> Needs:
 
 
 def _library_paths(code: Code, pyodide: Files) -> dict[str, list[str]]:
-    """The library's files that every page starts with, and the lone modules that only the late code needs."""
+    """The library's files that every page starts with, and those that only the late code needs."""
     library = Library(with_stand_ins(archive.unpack(pyodide[STDLIB])), pyodide[WASM])
     at_start = needs_of(code.start) | _own_needs(code)
     early = library.paths_for(at_start)
     every = library.paths_for(needs_of(code.late) | at_start) if code.late else early
     # A package cannot be split over two folders.
-    late = [path for path in every if path not in early and "/" not in path]
+    begun = {path.partition("/")[0] for path in early}
+    late = [path for path in every if path.partition("/")[0] not in begun]
     return {"early": [path for path in every if path not in late], "late": late}
 
 

@@ -32,6 +32,8 @@ _ONLY_FOR = {
     ("time", "_strptime"): {"strptime"},
     ("_datetime", "_strptime"): {"strptime"},
     ("_pydatetime", "_strptime"): {"strptime"},
+    ("_py_warnings", "tracemalloc"): {"tracemalloc"},
+    ("pathlib", "shutil"): {"move", "move_into"},
     ("os", "subprocess"): {"popen"},
     ("shutil", "zipfile"): {"make_archive", "unpack_archive"},
     ("shutil", "tarfile"): {"make_archive", "unpack_archive"},
@@ -46,6 +48,12 @@ _CODECS = (
 )  # fmt: skip
 # Modules that exist without a file of their own or an exported initializer in the wasm.
 _ALWAYS_PRESENT = {"builtins", "collections.abc", "gc", "marshal", "os.path", "sys"}
+# The interpreter never reads these files. It has the first two in C, and a frozen copy of the others.
+_NEVER_READ = {
+    "_py_abc", "_pydatetime", "_collections_abc", "_sitebuiltins", "abc", "codecs", "genericpath",
+    "importlib._bootstrap", "importlib._bootstrap_external", "importlib.machinery", "importlib.util", "io",
+    "ntpath", "os", "posixpath", "site", "stat", "zipimport",
+}  # fmt: skip
 
 
 def _is_codec(word: str) -> bool:
@@ -83,7 +91,9 @@ class Library:
 
         used = self._reachable([*needs.modules, *needs.members, *_INTERPRETER, *encodings], keep_lazy=may_run)
         started = self._reachable(_STARTUP, keep_lazy=lambda _importer, _module: False)
-        return sorted(self._path_of[module] for module in used | started if module in self._path_of)
+        return sorted(
+            self._path_of[module] for module in (used | started) - _NEVER_READ if module in self._path_of
+        )
 
     def _codecs_among(self, words: Iterable[str]) -> set[str]:
         aliases = dict(re.findall(r"'([\w.]+)'\s*:\s*'(\w+)'", self._files["encodings/aliases.py"].decode()))
