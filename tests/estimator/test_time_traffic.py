@@ -1,7 +1,7 @@
 """Traffic's seconds, worked out by hand on links of 1e11 bytes/s in a node of 8 and 1e10 between nodes."""
 
 import pytest
-from estimator.round_chip import HOW, MODEL, MOE, workload
+from estimator.round_chip import CHIP, HOW, MODEL, MOE, workload
 from pytest import approx
 
 from shardwise.estimator.execution import (
@@ -45,6 +45,20 @@ def test_overlap_hides_a_share_of_the_shorter_of_traffic_and_matmuls():
     work, how = workload(constants={"activation_overlap": 0.5}), HOW._replace(tp_overlap=1.0)
     assert cost(work, how, tp=2).tp == approx(0.5 * 8 * 10e-6)  # the matmuls take 360 µs
     assert cost(work, how, tp=8).tp == approx(8 * 17.5e-6 - 0.5 * 90e-6)
+
+
+def test_routed_experts_hide_no_tensor_parallel_traffic():
+    work, how = workload(constants={"activation_overlap": 0.5}, model=MOE), HOW._replace(tp_overlap=1.0)
+    # Attention's four matrices have 4e6 weights and the router 8,000. An eighth of that takes 30.06 µs.
+    assert cost(work, how, tp=8).tp == approx(4 * 17.5e-6 - 0.5 * 30.06e-6)
+
+
+def test_the_experts_exchange_hides_behind_a_layer_with_its_waits():
+    slow = {**CHIP, "W_ici": 1e9}
+    work = workload(constants={"activation_overlap": 0.5, "expert_overlap": 1.0}, model=MOE, hardware=slow)
+    plain, hidden = (cost(work, HOW._replace(ep_overlap=share), tp=2, ep=8) for share in (0.0, 1.0))
+    assert plain.ep > plain.compute + plain.tp
+    assert plain.ep - hidden.ep == approx(0.5 * (plain.compute + plain.tp))
 
 
 @pytest.mark.parametrize(

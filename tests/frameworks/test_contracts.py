@@ -1,14 +1,20 @@
 """Each framework reads only the keys that it says it does. The search's pruning rests on that."""
 
 import random
+from dataclasses import replace
+from operator import le
 
 import pytest
 from planner.sample_jobs import job
 
+from shardwise.estimator.time.step_time import step_time
+from shardwise.estimator.validity import problem
 from shardwise.estimator.workload import Workload
 from shardwise.frameworks import framework_named
 from shardwise.job.load import load_job
 from shardwise.parallel.layout import KEYS, Layout
+from shardwise.planner.headroom import estimated_peak
+from shardwise.planner.memory_uncertainty import memory_error
 from shardwise.planner.search.space import LEVELS, SEARCHED, spaces_of
 
 JOBS = [
@@ -41,13 +47,13 @@ def keys_read(function, task, layout):
     return read.intersection(SEARCHED)
 
 
-def walks(framework):
+def walks(framework, draws=40):
     """Random layouts that run, and those refused on the way to them."""
     draw = random.Random(0)
     for task in map(load_job, JOBS):
         spaces = [] if framework.refusal(task) else spaces_of(Workload(task), framework)
         meshes = [(space, mesh) for space in spaces for mesh in space.meshes()]
-        for space, layout in draw.choices(meshes, k=40) if meshes else ():
+        for space, layout in draw.choices(meshes, k=draws) if meshes else ():
             for level in list(LEVELS)[1:]:
                 if choices := getattr(space, level)(layout):
                     layout = layout._replace(**draw.choice(choices))
@@ -65,3 +71,41 @@ def test_a_framework_reads_no_more_than_it_says(key):
             assert not keys_read(getattr(framework, name), task, layout) & unread - settled, name
         walked += 1
     assert walked >= 40
+
+
+@pytest.mark.parametrize(
+    "key", [key for key in KEYS["framework"].words if framework_named(key).shards_over_cp]
+)
+def test_context_parallel_ranks_shard_as_data_parallel_ones_do(key):
+    framework, split = framework_named(key), 0
+    for task, layout in walks(framework):
+        # The batch grows with the data-parallel ranks, so that each has as many microbatches.
+        wider = replace(task, global_batch=task.global_batch * layout.cp)
+        pooled = layout._replace(dp=layout.dp * layout.cp, cp=1)
+        assert framework.states(task, layout) == framework.states(wider, pooled)
+        assert framework.transfers(task, layout) == framework.transfers(wider, pooled)
+        assert memory_error(task, layout) >= memory_error(task, pooled)
+        split += layout.cp > 1
+    assert split >= 10
+
+
+@pytest.mark.parametrize("key", KEYS["framework"].words)
+def test_ranks_that_could_take_whole_sequences_gain_nothing_by_splitting_them(key):
+    framework, compared = framework_named(key), 0
+    for task, whole in walks(framework, draws=200):
+        work = Workload(task)
+        for cp in (2, 4, 8) if whole.cp == 1 else ():
+            split = whole._replace(cp=cp, dp=whole.dp // cp, microbatch=whole.microbatch * cp)
+            if whole.dp % cp or problem(task, split) or framework.objection(task, split):
+                continue
+            assert not (problem(task, whole) or framework.objection(task, whole))
+            # A wait for the host counts toward the stragglers, and a wait for CP in its place does not.
+            whole_s, split_s = (
+                step_time(work, framework, one, replays=False).total for one in (whole, split)
+            )
+            assert whole_s <= 1.001 * split_s
+            assert all(
+                map(le, estimated_peak(work, framework, whole), estimated_peak(work, framework, split))
+            )
+            compared += 1
+    assert compared >= 10

@@ -23,6 +23,12 @@ def pipeline_of(job: Job, layout: Layout) -> Pipeline:
     return Pipeline(layout.schedule, layout.pp, job.microbatches(layout), layout.virtual_stages)
 
 
+def pipeline_as_run(job: Job, layout: Layout) -> Pipeline:
+    """With its passes paired, where one hides the other's exchange of tokens. A pair holds no more chunks."""
+    paired = layout.expert_overlap and layout.schedule == "interleaved"
+    return pipeline_of(job, layout)._replace(paired=paired)
+
+
 def _shares(total: int, parts: int) -> list[int]:
     """Splits a total as evenly as can be, with the larger parts last."""
     each, spare = divmod(total, parts)

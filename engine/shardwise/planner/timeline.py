@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import mul
 from typing import NamedTuple
 
-from shardwise.estimator.stages import pipeline_of
+from shardwise.estimator.stages import pipeline_as_run
 from shardwise.estimator.time.layer_time import Cost
 from shardwise.estimator.time.step_time import pass_times, stage_contents, stage_times
 from shardwise.estimator.time.weight_traffic import exposed_traffic_s, weight_traffic
@@ -163,8 +163,7 @@ def timeline(result: Estimate, most_passes: int = MOST_PASSES) -> StepTimeline:
     work, layout, microbatches = Workload(result.job), result.layout, result.microbatches
     shown = max(2 * layout.pp, most_passes // (2 * layout.pp * layout.virtual_stages))
     folded = max(0, microbatches - shown) // layout.pp * layout.pp
-    paired = layout.expert_overlap and layout.schedule == "interleaved"
-    pipeline = pipeline_of(work.job, layout)._replace(microbatches=microbatches - folded, paired=paired)
+    pipeline = pipeline_as_run(work.job, layout)._replace(microbatches=microbatches - folded)
 
     chunks, places = _chunk_parts(work, result), chunks_by_rank(pipeline)
     by_action = [[_by_action(work, chunks[place]) for place in own] for own in places]

@@ -79,7 +79,12 @@ def test_the_search_reaches_every_layout_that_fits_under_true_bounds(seed):
     work = Workload(load_job(random_job(seed)))
     roots = [root for space in candidates(work).spaces for root in Tree(space).meshes()]
     reached = [pair for root in roots for pair in leaves(root)]
-    assert {leaf.layout for leaf, _ in reached} == set(fitting_layouts(work))
+    times, fitting = {leaf.layout: leaf.bound_s for leaf, _ in reached}, set(fitting_layouts(work))
+    assert fitting.issuperset(times)
+    # A layout is left out only for a quicker one, whose ranks take the same sequences whole.
+    for one in fitting.difference(times):
+        unsplit = one._replace(cp=1, dp=one.dp * one.cp, microbatch=one.microbatch / one.cp)
+        assert times[unsplit] <= step_time(work, FRAMEWORK, one).total
     for leaf, bound_s in reached:
         assert bound_s <= leaf.bound_s * (1 + 1e-9)
         assert leaf.bound_s == step_time(work, FRAMEWORK, leaf.layout).total

@@ -47,11 +47,6 @@ def _layer_repeats(work: Workload, layer: Layer, checkpoint: Checkpoint, regathe
     )
 
 
-def repeats(work: Workload, batch: Microbatch, kind: int, checkpoint: Checkpoint) -> Repeats:
-    regathers = checkpoint.regathers and batch.split.sequence_parallel and not batch.how.regathers
-    return _layer_repeats(work, work.job.layer_kinds[kind], checkpoint, regathers)
-
-
 def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: Repeats) -> float:
     chip_s = launches = 0.0
     for number, name in again.operators:
@@ -60,10 +55,13 @@ def _recompute_s(work: Workload, batch: Microbatch, time: LayerTime, again: Repe
     return with_host_s(chip_s, launching_s(work, launches, batch.how, batch.cuda_graphs))
 
 
-def _offload_s(work: Workload, sent_bytes: float, compute_s: float) -> float:
-    """They leave beside the forward pass, and come back beside the backward pass."""
-    one_way_s, overlap = host_link_s(work, sent_bytes), work.constants.weight_overlap
-    return exposed_s(one_way_s, compute_s / 3, overlap) + exposed_s(one_way_s, 2 * compute_s / 3, overlap)
+def offload_s(work: Workload, batch: Microbatch, kind: int, checkpoint: Checkpoint, cover_s: float) -> float:
+    """Activations leave beside the forward pass, and come back beside the backward pass."""
+    if not checkpoint.offloaded:
+        return 0.0
+    sent = offloaded_bytes(work, work.job.layer_kinds[kind], checkpoint, batch.split, batch.imbalance)
+    one_way_s, overlap = host_link_s(work, batch.tokens * sent), work.constants.weight_overlap
+    return exposed_s(one_way_s, cover_s / 3, overlap) + exposed_s(one_way_s, 2 * cover_s / 3, overlap)
 
 
 def _others_compute_s(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint, ...]) -> float:
@@ -78,13 +76,12 @@ def layer_costs(work: Workload, batch: Microbatch, checkpoints: tuple[Checkpoint
     """One for each of the job's kinds of layer."""
     costs = []
     for kind, time in enumerate(layer_times(work, batch)):
-        cost, checkpoint, layer = time.cost, checkpoints[kind], work.job.layer_kinds[kind]
-        again = repeats(work, batch, kind, checkpoint)
-        offload_s = 0.0
+        cost, checkpoint = time.cost, checkpoints[kind]
+        regathers = checkpoint.regathers and batch.split.sequence_parallel and not batch.how.regathers
+        again, copying_s = _layer_repeats(work, work.job.layer_kinds[kind], checkpoint, regathers), 0.0
         if checkpoint.offloaded:
-            sent = offloaded_bytes(work, layer, checkpoint, batch.split, batch.imbalance)
             cover_s = cost.compute + _others_compute_s(work, batch, checkpoints)
-            offload_s = _offload_s(work, batch.tokens * sent, cover_s)
+            copying_s = offload_s(work, batch, kind, checkpoint, cover_s)
         recompute_s, (tp, cp, ep) = _recompute_s(work, batch, time, again), again.traffic_s(time)
-        costs.append(Cost(cost.compute, recompute_s, cost.tp + tp, cost.cp + cp, cost.ep + ep, offload_s))
+        costs.append(Cost(cost.compute, recompute_s, cost.tp + tp, cost.cp + cp, cost.ep + ep, copying_s))
     return tuple(costs)

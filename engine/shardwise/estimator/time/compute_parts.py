@@ -25,7 +25,7 @@ def compute_parts(work: Workload, layout: Layout, how: LayerExecution) -> Comput
         tokens, times = work.job.token_share(one) * batch.tokens, pass_layer_times(work, one, batch)
         for count, layer, time in zip(work.layer_counts, one.layer_kinds, times, strict=True):
             busy_s = sum(half.total for half in time.sublayers)
-            matmuls_s = sum(half.matmuls for half in time.sublayers)
+            matmuls_s = sum(half.matmuls + half.grouped_matmuls for half in time.sublayers)
             attention_s = sum(half.attention for half in time.sublayers)
             lost = (
                 matmuls_s - 2 * one.forward_multiples * layer.multiply_adds * tokens / layout.tp / rate,

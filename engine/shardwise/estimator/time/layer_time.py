@@ -76,6 +76,7 @@ class SublayerTime(NamedTuple):
     operators: Mapping[str, OperatorTime]
     total: float
     matmuls: float
+    grouped_matmuls: float  # the routed experts', which `matmuls` leaves out
     attention: float
     launches: float  # forward only
     cp_exchange: float  # forward only
@@ -143,18 +144,20 @@ def _sublayer_time(
     work: Workload, sublayer: Sublayer, split: TensorSplit, kernels: Kernels, has_backward: bool
 ) -> SublayerTime:
     widths, times = sublayer_widths(work, sublayer, split), {}
-    total = matmuls = attention = launches = exchange = 0.0
+    total = matmuls = grouped = attention = launches = exchange = 0.0
     for operator in sublayer.operators:
         times[operator.name] = time = operator_time(work, operator, widths, split, kernels)
         seconds = time.seconds(has_backward)
         total += seconds
         launches += time.launches
-        if operator.kind in (MATMUL, GROUPED_MATMUL):
+        if operator.kind == MATMUL:
             matmuls += seconds
+        elif operator.kind == GROUPED_MATMUL:
+            grouped += seconds
         elif operator.attention:
             attention += seconds
             exchange += cp_exchange_s(work, operator.attention, widths, split.tp, kernels)
-    return SublayerTime(times, total, matmuls, attention, launches, exchange)
+    return SublayerTime(times, total, matmuls, grouped, attention, launches, exchange)
 
 
 def expert_exchanges(one: Pass) -> int:
@@ -169,11 +172,9 @@ def expert_exchange_s(work: Workload, one: Pass, batch: Microbatch) -> float:
     return routed_tokens_s(work, batch.split, width * tokens * batch.imbalance, batch.once_per_domain)
 
 
-def exposed_exchange_s(
-    work: Workload, one: Pass, exchange_s: float, compute_s: float, overlap: float
-) -> float:
-    """Each of a layer's exchanges can hide behind an equal part of its compute."""
-    return exposed_s(exchange_s, compute_s / expert_exchanges(one), overlap * work.expert_hiding)
+def exposed_exchange_s(work: Workload, one: Pass, exchange_s: float, layer_s: float, overlap: float) -> float:
+    """Each exchange can hide behind an equal part of another microbatch's layer, with that one's waits."""
+    return exposed_s(exchange_s, layer_s / expert_exchanges(one), overlap * work.expert_hiding)
 
 
 class LayerTime(NamedTuple):
@@ -186,7 +187,7 @@ class LayerTime(NamedTuple):
     expert_exchange_s: float
 
 
-def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> LayerTime:
+def layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> LayerTime:
     split, how, tokens = batch.split, batch.how, work.job.token_share(one) * batch.tokens
     sublayers, tp_collectives, trips = [], 0, _memory_trips(work, how)
     busy = matmuls = attention = launches = cp_traffic = 0.0
@@ -213,6 +214,7 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
             tp_collectives += 2 * one.directions + regathers
     # Keys and values travel in each direction and, unless the heads were traded, their gradients do too.
     cp_exchanges = one.directions + (one.has_backward and how.cp_exchange != ALL_TO_ALL)
+    # A collective is woven into the matmul beside it, which is never a routed expert's.
     tp = tp_collectives and tp_collective_s(work, split, tokens, matmuls / tp_collectives, how.tp_overlap)
     if tp and split.sequence_parallel and how.kernels in (EAGER, COMPILED_REGIONS):
         # PyTorch's collectives split the first axis, so one along the sequence needs a copy of the whole.
@@ -224,7 +226,8 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
     compute = with_host_s(busy + waiting, host) - waiting
     ep = 0.0
     if layer.kind.moe:
-        ep = exposed_exchange_s(work, one, expert_exchange_s(work, one, batch), compute, how.ep_overlap)
+        exchange_s = expert_exchange_s(work, one, batch)
+        ep = exposed_exchange_s(work, one, exchange_s, compute + waiting, how.ep_overlap)
     cost = Cost(compute, 0.0, float(tp_collectives * tp), cp_exchanges * cp, expert_exchanges(one) * ep, 0.0)
     if layer.loops > 1:
         cost = Cost(*(layer.loops * part for part in cost))
@@ -234,7 +237,7 @@ def _layer_time(work: Workload, one: Pass, layer: Layer, batch: Microbatch) -> L
 @remembered
 def pass_layer_times(work: Workload, one: Pass, batch: Microbatch) -> tuple[LayerTime, ...]:
     """One for each kind of layer, in one pass."""
-    return tuple([_layer_time(work, one, layer, batch) for layer in one.layer_kinds])
+    return tuple([layer_time(work, one, layer, batch) for layer in one.layer_kinds])
 
 
 def layer_times(work: Workload, batch: Microbatch) -> tuple[LayerTime, ...]:

@@ -5,7 +5,7 @@ from operator import mul
 from typing import NamedTuple
 
 from shardwise.estimator.execution import AMONG_SHARDS, Executor, LayerExecution, Transfer
-from shardwise.estimator.stages import Stage, pipeline_of
+from shardwise.estimator.stages import Stage, pipeline_as_run, pipeline_of
 from shardwise.estimator.time.checkpoint_time import layer_costs
 from shardwise.estimator.time.host import launching_s
 from shardwise.estimator.time.layer_time import Cost, head_cost, microbatch_of, padded_tokens
@@ -117,8 +117,7 @@ def _replayed_s(work: Workload, layout: Layout, how: LayerExecution, handover: f
     for chunk, row in zip(chunks, counts, strict=True):
         whole_s = sum(map(mul, row, totals)) + handover / layout.virtual_stages
         by_place |= dict.fromkeys(chunk.ranks, pass_times(work, whole_s, sum(map(mul, row, computes))))
-    paired = layout.expert_overlap and layout.schedule == "interleaved"
-    pipeline = pipeline_of(work.job, layout)._replace(paired=paired)
+    pipeline = pipeline_as_run(work.job, layout)
     return duration(pipeline, tuple([by_place[place] for place in range(len(by_place))]))
 
 

@@ -91,8 +91,10 @@ class Framework:
     # Whether a layout's memory rests on its source alone, since no check or measured run has such a layout.
     memory_is_unchecked: Callable[[Job, Layout], bool] = lambda job, layout: False
     # For each of a stage's parameters, the bytes of unsharded gradient that `buffers` holds in every backward
-    # pass. It lets the search see them early, so it reads only the mesh, the microbatch and the schedule.
+    # pass. The search counts them early, so it reads only pp, the schedule and the number of microbatches.
     whole_gradient_bytes: Callable[[Job, Layout], float] = lambda job, layout: 0.0
+    # Whether `states` and `transfers` take a context-parallel rank for one more data-parallel rank.
+    shards_over_cp: bool = False
     cautions: Callable[[Job, Layout], Iterable[str]] = lambda job, layout: ()  # on what it does with a job
 
     layers: Callable[[Job, Layout], LayerExecution]

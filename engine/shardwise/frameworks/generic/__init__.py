@@ -20,6 +20,7 @@ FRAMEWORK = Framework(
     menu=choices.menu,
     defaults=choices.defaults,
     export=None,
+    shards_over_cp=True,
     layers=activations.layers,
     states=zero.states,
     buffers=lambda job, layout: (*activations.buffers(job, layout), *zero.buffers(job, layout)),

@@ -21,6 +21,7 @@ FRAMEWORK = Framework(
     defaults=choices.defaults,
     export=Export("megatron_plan.sh", "text/x-shellscript", script.write),
     memory_is_unchecked=choices.memory_is_unchecked,
+    shards_over_cp=True,
     layers=activations.layers,
     states=weights.states,
     buffers=lambda job, layout: (*activations.buffers(job, layout), *weights.buffers(job, layout)),

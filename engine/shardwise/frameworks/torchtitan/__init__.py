@@ -19,6 +19,7 @@ FRAMEWORK = Framework(
     export=Export(f"{script.MODULE}.py", "text/x-python", script.write),
     memory_is_unchecked=choices.memory_is_unchecked,
     whole_gradient_bytes=accumulation.whole_gradient_bytes,
+    shards_over_cp=True,
     layers=activations.layers,
     states=fsdp.states,
     buffers=buffers.buffers,

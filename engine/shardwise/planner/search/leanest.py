@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from math import inf
-from operator import attrgetter, truediv
+from operator import attrgetter
 
 from shardwise.parallel.layout import Layout
 from shardwise.planner.headroom import estimated_peak
 from shardwise.planner.search.lower_bounds.memory import MemoryBounds
-from shardwise.planner.search.lower_bounds.ranks import LeastStage, fewest_in_flight, least_stages
+from shardwise.planner.search.lower_bounds.ranks import Depth, depth_of
 from shardwise.planner.search.lower_bounds.recomputation import (
-    NO_EXPERT_SPLIT,
     RecomputeOptions,
     layers_to_cover,
+    token_budgets,
 )
 from shardwise.planner.search.space import Space, no_headroom
 from shardwise.planner.steps import Steps
@@ -67,16 +67,17 @@ def leanest(spaces: Sequence[Space]) -> Steps[Layout | None]:
 def _may_fit(space: Space, memory: MemoryBounds) -> Callable[[Layout], bool]:
     """Whether a start's states leave room for its activations, under any schedule and recomputation."""
     job, recomputation = space.job, RecomputeOptions(space, memory)
-    by_depth: dict[int, list[LeastStage]] = {}
+    depths: dict[int, Depth | None] = {}
 
     def may_fit(start: Layout) -> bool:
-        if start.pp not in by_depth:
-            by_depth[start.pp] = least_stages(space, start)
-        if not (ranks := by_depth[start.pp]) or memory.mean_fullness(start) > 1:
+        if start.pp not in depths:
+            depths[start.pp] = depth_of(space, start)
+        if not (depth := depths[start.pp]) or memory.mean_fullness(start) > 1:
             return False
-        free_bytes = memory.free_bytes(start, ranks, {"replicas": start.replicas}, 0.0)
-        budgets = list(map(truediv, free_bytes, fewest_in_flight(job, start, ranks)))
-        options = recomputation.listed(start.choosing(NO_EXPERT_SPLIT), start.offload, ranks)
+        free_bytes = memory.free_bytes(start, depth.ranks)
+        held = depth.fewest_held(job.microbatches(start))
+        budgets = token_budgets(free_bytes, held, job.microbatch_tokens(start))
+        options = recomputation.listed(start, start.offload, depth.ranks)
         return any(layers_to_cover(option, budgets) < inf for option in options)
 
     return may_fit

@@ -35,6 +35,8 @@ LEVELS = {
     "losses": ("chunked_loss", "recompute_layers", "offload_layers"),
 }
 SEARCHED = tuple(key for keys in LEVELS.values() for key in keys)
+# The experts' keys at their defaults, where a layer keeps least.
+NO_EXPERT_SPLIT = {"ep": 1, "expert_tp": 1, "dispatcher": "alltoall", "expert_overlap": False}
 
 Choice = dict[str, Any]  # values for one level's keys
 # The share of usable memory that a layout must leave free. Choosing more of a layout must never lower it.
@@ -58,6 +60,10 @@ class Space:
         self.menu = framework.menu(work.job.pinned(**{**usual, **self.pins}) if usual else work.job)
         # A layer that reuses an indexer's choice must share a chunk with the layer that made it.
         self.aligns_chunks = self.menu.stage_layers and REUSED in work.model.attention_pattern
+        # Samples of uneven lengths can gain by being split, since ranks then share the longest.
+        self._may_unsplit = (
+            self.pins.keys().isdisjoint(("cp", "dp", "microbatch")) and not self.job.mean_seq_len
+        )
         self._objections: dict[Rule, Objection] = {}  # the first that each rule has made
         self._start = Layout(**{**usual, **self.pins})._replace(framework=framework.key)
         self._rules: dict[str, list[Rule]] = {level: [] for level in LEVELS}
@@ -81,6 +87,10 @@ class Space:
         if limit is None:
             limit = self._limits[layout] = self.capacity.less(self._free(layout))
         return limit
+
+    def without(self, layout: Layout, keys: Iterable[str]) -> Layout:
+        """As it was before these keys were chosen."""
+        return layout.choosing({key: getattr(self._start, key) for key in keys})
 
     def allows(self, level: str, layout: Layout) -> bool:
         for rule in self._rules[level]:
@@ -167,6 +177,9 @@ class Space:
     def microbatches(self, layout: Layout) -> list[Choice]:
         """From the smallest up."""
         sizes = self._pinned_or("microbatch", divisors(self.job.global_batch // layout.dp))
+        if layout.cp > 1 and self._may_unsplit:
+            # Where the context-parallel ranks could take whole sequences, that is no slower and no larger.
+            sizes = [size for size in sizes if size % layout.cp]
         return [{"microbatch": size} for size in sizes]
 
     def experts(self, layout: Layout) -> list[Choice]:

@@ -1,36 +1,28 @@
 """The search's tree: how a partly chosen layout branches, and a lower bound on the time of each branch."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
-from operator import mul
 from typing import NamedTuple
 
-from shardwise.estimator.shards import TensorSplit
-from shardwise.estimator.time.layer_time import (
-    LayerTime,
-    expert_exchanges,
-    head_cost,
-    layer_times,
-    microbatch_of,
-    padded_tokens,
-)
+from shardwise.estimator.stages import chunk_layers
+from shardwise.estimator.time.layer_time import padded_tokens
 from shardwise.estimator.time.step_time import step_time
 from shardwise.estimator.time.weight_traffic import WeightTraffic
 from shardwise.estimator.validity import schedule_problem
 from shardwise.parallel.layout import Layout
-from shardwise.planner.search.lower_bounds.experts import ExpertOptions, LeastRouting
+from shardwise.planner.search.lower_bounds.experts import ExpertOption, ExpertOptions
+from shardwise.planner.search.lower_bounds.layers import LayerBounds
 from shardwise.planner.search.lower_bounds.memory import ActivationBudget, MemoryBounds
 from shardwise.planner.search.lower_bounds.microbatch import MicrobatchBounds
 from shardwise.planner.search.lower_bounds.pipelines import Pipelines, ScheduleOption, pipelines_of
-from shardwise.planner.search.lower_bounds.ranks import LeastStage, fewest_in_flight, least_stages
+from shardwise.planner.search.lower_bounds.ranks import Depth, depth_of
 from shardwise.planner.search.lower_bounds.recomputation import (
-    NO_EXPERT_SPLIT,
     EarlyRules,
     RecomputeOption,
     RecomputeOptions,
+    token_budgets,
 )
-from shardwise.planner.search.lower_bounds.replicas import ReplicaOption, ReplicaOptions
+from shardwise.planner.search.lower_bounds.shardings import ReplicaOption, ShardingOptions, Shardings
 from shardwise.planner.search.lower_bounds.step import (
     BubbleBounds,
     Idling,
@@ -41,7 +33,6 @@ from shardwise.planner.search.lower_bounds.step import (
 )
 from shardwise.planner.search.space import LEVELS, Choice, Space
 
-Sharding = tuple[Layout, list[ReplicaOption]]  # with the replicas that it has room for
 Grow = Callable[[], Iterator["Branch"]]
 
 
@@ -50,6 +41,15 @@ class Branch(NamedTuple):
     layout: Layout  # all that follows uses its techniques, and so may be known to add nothing to the list
     # Makes one more choice and gives what follows. None for a whole layout that fits, with its own time.
     grow: Grow | None
+
+
+class Batched(NamedTuple):
+    """A mesh with one microbatch, and what holds however its experts are spread."""
+
+    layout: Layout
+    bounds: MicrobatchBounds
+    pipelines: Pipelines
+    time: MicrobatchTime
 
 
 def _least_weights(group: Sequence[ReplicaOption]) -> WeightTraffic:
@@ -62,54 +62,31 @@ class Tree:
 
     def __init__(self, space: Space) -> None:
         self.space, self.work, self._job, self._framework = space, space.work, space.job, space.framework
-        self._memory, self._counts = MemoryBounds(space), space.work.layer_counts
-        self._recompute_options, self._bubbles = RecomputeOptions(space, self._memory), BubbleBounds(space)
+        self._memory, self._bubbles = MemoryBounds(space), BubbleBounds(space)
+        self._layers = LayerBounds(space.work, self._memory)
+        self._recompute_options = RecomputeOptions(space, self._memory)
         self._before_schedules = EarlyRules(space, unchosen=(*LEVELS["replicas"], *LEVELS["schedules"]))
         self._before_splits = EarlyRules(space, unchosen=("replicas", "stage_layers"))
         self._schedule_rules = space.early_rules("schedules", unchosen=("replicas",))
-        self._replica_options = ReplicaOptions(space, self._memory)
-        self._expert_options = ExpertOptions(space, self._memory)
+        self._sharding_options = ShardingOptions(space, self._memory)
+        self._expert_options = ExpertOptions(space, self._memory, self._layers)
         self._offloads = {"activations" in parts: parts for parts in space.offloads()}.values()
-        self._may_offload = any("activations" in parts for parts in self._offloads)
-        self._ranks: dict[int, list[LeastStage]] = {}
+        self._depths: dict[int, Depth | None] = {}
+        self._pipelines: dict[tuple[object, ...], Pipelines | None] = {}
+
+    def _under_any_offload(
+        self, layout: Layout, bounds: MicrobatchBounds, free_bytes: list[float], held: list[float]
+    ) -> MicrobatchTime | None:
+        listed, ranks = self._recompute_options.listed, bounds.depth.ranks
+        options = [option for offload in self._offloads for option in listed(layout, offload, ranks)]
+        return bounds.on_ranks(options, token_budgets(free_bytes, held, self._job.microbatch_tokens(layout)))
 
     def _without_states(
-        self, layout: Layout, bounds: MicrobatchBounds, pipelines: Pipelines | None = None
+        self, layout: Layout, bounds: MicrobatchBounds, held: list[float] | None = None
     ) -> MicrobatchTime | None:
-        """Without `pipelines`, the bound also holds for larger microbatches."""
-        in_flight = pipelines.in_flight if pipelines else fewest_in_flight(self._job, layout, bounds.ranks)
-        options = chain.from_iterable(map(bounds.options, self._offloads))
-        return bounds.on_ranks(options, [self.space.limit(layout).chip] * len(bounds.ranks), in_flight)
-
-    def _computing_s(self, times: Sequence[LayerTime]) -> float:
-        return sum([count * time.cost.compute for count, time in zip(self._counts, times, strict=True)])
-
-    def _bounds_before_experts(self, layout: Layout, routing: LeastRouting) -> MicrobatchBounds:
-        """The experts are spread to the utmost, where their kernels are quickest, but with this routing."""
-        work, job = self.work, self._job
-        mesh = layout.choosing(NO_EXPERT_SPLIT)
-        spread = max(1, job.model.experts * max(layout.tp, layout.expert_tp))
-        batch = microbatch_of(work, mesh, self._memory.layers(mesh))
-        split = TensorSplit(layout.tp, layout.sequence_parallel, spread, 1)
-        batch = batch._replace(split=split, imbalance=routing.imbalance)
-        times, head = list(layer_times(work, batch)), head_cost(work, batch)
-        exchange_s = routing.exchange_s * batch.tokens
-        for kind, layer in enumerate(job.layer_kinds):
-            if layer.kind.moe:
-                cost = times[kind].cost._replace(ep=expert_exchanges(job.training_pass) * exchange_s)
-                times[kind] = times[kind]._replace(cost=cost, expert_exchange_s=exchange_s)
-        return MicrobatchBounds(
-            recomputation=self._recompute_options,
-            mesh=mesh,
-            ranks=self._ranks[layout.pp],
-            layer_counts=self._counts,
-            longest=longest_stage(work, layout.pp),
-            even_chunks=not (job.layout.get("stage_layers") or job.mtp_layers or self.space.aligns_chunks),
-            quickest=batch,
-            head_s=sum(head),
-            computing_s=self._computing_s(times) + head.compute,
-            times=times,
-        )
+        """Without the microbatches that are `held`, the bound also holds for larger ones."""
+        held = held or bounds.depth.fewest_held(self._job.microbatches(layout))
+        return self._under_any_offload(layout, bounds, [self.space.limit(layout).chip] * len(held), held)
 
     def meshes(self) -> Iterator[Branch]:
         all_s, layer_s = arithmetic_s(self.work)
@@ -118,142 +95,159 @@ class Tree:
             stage_s = max(all_s / mesh.pp, longest_stage(self.work, mesh.pp) * layer_s)
             yield Branch(tokens * stage_s, mesh, partial(self._mesh, mesh))
 
+    def _largest(self, mesh: Layout) -> Layout:
+        """No microbatch is quicker for each token. Without `cp`, the whole batch serves for every depth."""
+        whole = {"microbatch": self._job.global_batch}
+        return mesh.choosing(self.space.microbatches(mesh)[-1] if mesh.cp > 1 else whole)
+
     def _mesh(self, mesh: Layout) -> Iterator[Branch]:
         """Many meshes lose even with unlimited memory, which spares finding what their layers keep."""
-        if mesh.pp not in self._ranks:
-            self._ranks[mesh.pp] = least_stages(self.space, mesh)
-        if self._ranks[mesh.pp] and (smallest := next(self.space.branches("microbatches", mesh), None)):
-            whole = self._whole_batch(mesh, LeastRouting())
-            grow = partial(self._memory_needed, mesh, smallest, whole)
-            yield self._from_microbatch(smallest, whole.without_recomputation(), grow)
+        if mesh.pp not in self._depths:
+            self._depths[mesh.pp] = depth_of(self.space, mesh)
+        depth = self._depths[mesh.pp]
+        if depth and (smallest := next(self.space.branches("microbatches", mesh), None)):
+            largest = MicrobatchBounds(self._layers.before_experts(self._largest(mesh)), depth)
+            grow = partial(self._memory_needed, mesh, smallest, largest)
+            yield self._from_microbatch(smallest, largest, largest.without_recomputation(), grow)
 
-    def _memory_needed(self, mesh: Layout, smallest: Layout, whole: MicrobatchBounds) -> Iterator[Branch]:
+    def _memory_needed(self, mesh: Layout, smallest: Layout, largest: MicrobatchBounds) -> Iterator[Branch]:
         """Most meshes lose even with free routing, which spares finding where their experts fit."""
-        if time := self._without_states(smallest, whole):
-            yield self._from_microbatch(smallest, time, partial(self._routing, mesh, whole))
+        if time := self._without_states(smallest, largest):
+            yield self._from_microbatch(smallest, largest, time, partial(self._routing, mesh, largest))
 
-    def _routing(self, mesh: Layout, whole: MicrobatchBounds) -> Iterator[Branch]:
-        if self._memory.fitting_expert_degrees(mesh):
-            routing = self._expert_options.least_routing(mesh)
-            if routing != LeastRouting():
-                whole = self._whole_batch(mesh, routing)
-            yield from self._larger(self.space.branches("microbatches", mesh), whole, routing)
+    def _routing(self, mesh: Layout, largest: MicrobatchBounds) -> Iterator[Branch]:
+        if degrees := self._memory.fitting_expert_degrees(mesh):
+            routed = mesh.choosing({"ep": min(degrees)[0]})
+            options = self._expert_options.listed(self._largest(mesh)) if self._job.model.is_moe else []
+            added_s = options[0].added_s if options else 0.0
+            yield from self._larger(self.space.branches("microbatches", routed), largest, added_s)
 
-    def _whole_batch(self, mesh: Layout, routing: LeastRouting) -> MicrobatchBounds:
-        """No microbatch is quicker for each token than the whole batch would be."""
-        return self._bounds_before_experts(mesh._replace(microbatch=self._job.global_batch), routing)
-
-    def _from_microbatch(self, layout: Layout, whole_batch: MicrobatchTime, grow: Grow) -> Branch:
+    def _from_microbatch(
+        self, layout: Layout, largest: MicrobatchBounds, time: MicrobatchTime, grow: Grow
+    ) -> Branch:
         """One branch for this microbatch and all larger ones, which keep and idle no less."""
-        job, bubble = self._job, self._bubbles.or_fewer_microbatches(layout)
-        share = layout.microbatch / job.global_batch
-        if job.mean_seq_len:
-            # Fewer samples are padded less.
-            how, whole = self._memory.layers(layout), layout._replace(microbatch=job.global_batch)
-            share = padded_tokens(job, layout, how) / padded_tokens(job, whole, how)
-        time = MicrobatchTime(*[share * seconds for seconds in whole_batch])
+        batch, bubble = largest.layers.batch, self._bubbles.or_fewer_microbatches(layout)
+        share = padded_tokens(self._job, layout, batch.how) / batch.tokens
+        time = MicrobatchTime(*[share * seconds for seconds in time])
         return Branch(step_bound_s(self.work, layout, time, [Idling(bubble)]), layout, grow)
 
     def _larger(
-        self, layouts: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
+        self, layouts: Iterator[Layout], largest: MicrobatchBounds, added_s: float
     ) -> Iterator[Branch]:
-        if layout := next(layouts, None):
-            grow = partial(self._microbatch, layout, layouts, whole, routing)
-            routed = layout.choosing({"ep": routing.ep})
-            if time := self._without_states(routed, whole):
-                yield self._from_microbatch(routed, time, grow)
+        if (layout := next(layouts, None)) and (time := self._without_states(layout, largest)):
+            grow = partial(self._microbatch, layout, layouts, largest, added_s)
+            yield self._from_microbatch(layout, largest, largest.with_routing(time, added_s), grow)
+
+    def _pipelines_for(self, layout: Layout, bounds: MicrobatchBounds) -> Pipelines | None:
+        batch = bounds.layers.batch
+        key = layout.pp, self._job.microbatches(layout), batch.tokens / layout.tp, batch.how
+        if key not in self._pipelines:
+            self._pipelines[key] = pipelines_of(self.space, layout, batch.how, bounds.depth.ranks)
+        return self._pipelines[key]
 
     def _microbatch(
-        self, layout: Layout, larger: Iterator[Layout], whole: MicrobatchBounds, routing: LeastRouting
+        self, layout: Layout, larger: Iterator[Layout], largest: MicrobatchBounds, added_s: float
     ) -> Iterator[Branch]:
-        if pipelines := pipelines_of(self.space, self._memory, layout, self._ranks[layout.pp]):
-            bounds, routed = self._bounds_before_experts(layout, routing), layout.choosing({"ep": routing.ep})
-            if time := self._without_states(routed, bounds, pipelines):
-                bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
-                yield Branch(bound_s, routed, partial(self._experts, layout, bounds, pipelines, time))
-        yield from self._larger(larger, whole, routing)
+        bounds = MicrobatchBounds(self._layers.before_experts(layout), largest.depth)
+        pipelines = self._pipelines_for(layout, bounds)
+        if pipelines and (time := self._without_states(layout, bounds, pipelines.held)):
+            batched = Batched(layout, bounds, pipelines, time)
+            bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
+            yield Branch(bound_s, layout, partial(self._experts, batched))
+        yield from self._larger(larger, largest, added_s)
 
-    def _experts(
-        self, layout: Layout, bounds: MicrobatchBounds, pipelines: Pipelines, time: MicrobatchTime
-    ) -> Iterator[Branch]:
-        if not self._job.model.is_moe:
-            for dense in self.space.branches("experts", layout):
-                yield from self._sharding(self._shardings(dense), bounds, pipelines)
+    def _experts(self, batched: Batched) -> Iterator[Branch]:
+        parent, bounds, pipelines, _ = batched
+        if self._job.model.is_moe:
+            yield from self._slower_experts(batched, iter(self._expert_options.listed(parent)))
             return
-        even_s = self._computing_s(bounds.times)
-        plain_s = bounds.without_recomputation().all_s
-        least_traffic_s = sum(map(mul, self._counts, [layer.cost.ep for layer in bounds.times]))
-        even_tp_s = sum(map(mul, self._counts, [layer.cost.tp for layer in bounds.times]))
-        for traffic_s, computing_s, tp_s, choices in self._expert_options.listed(layout, bounds.quickest):
-            waiting_s = computing_s - even_s
-            # A busier chip's longer matmuls may hide an offload, or the TP traffic of recomputation, that the
-            # bound has already paid for. Then the two do not add up.
-            base_s = plain_s if self._may_offload or tp_s < even_tp_s else time.all_s
-            all_s = max(time.all_s, base_s + waiting_s + tp_s - even_tp_s) + traffic_s - least_traffic_s
-            slowest_s = max(time.slowest_s, all_s / layout.pp)
-            slower = MicrobatchTime(slowest_s, all_s, time.computing_s + waiting_s)
-            bound_s = step_bound_s(self.work, layout, slower, pipelines.idlings)
-            grow = partial(self._dispatch, layout, choices, bounds, pipelines, slower)
-            yield Branch(bound_s, layout.choosing(choices[0]), grow)
+        for layout in self.space.branches("experts", parent):
+            if shardings := self._sharding_options.fitting(layout, bounds.depth.ranks):
+                yield from self._sharding(layout, shardings, bounds, pipelines)
 
-    def _shardings(self, parent: Layout) -> Iterator[Sharding]:
-        for choice in self.space.possible_sharding(parent):
-            layout = self.space.take("sharding", parent, choice)
-            if layout and (replicas := self._replica_options.fitting(layout)):
-                yield layout, replicas
+    def _slower_experts(self, batched: Batched, options: Iterator[ExpertOption]) -> Iterator[Branch]:
+        """One branch for the next spread of the experts, and all slower ones."""
+        if option := next(options, None):
+            time = batched.bounds.with_routing(batched.time, option.added_s)
+            bound_s = step_bound_s(self.work, batched.layout, time, batched.pipelines.idlings)
+            yield Branch(bound_s, batched.layout, partial(self._dispatch, batched, option, time, options))
 
     def _dispatch(
-        self,
-        parent: Layout,
-        choices: Sequence[Choice],
-        bounds: MicrobatchBounds,
-        pipelines: Pipelines,
-        time: MicrobatchTime,
+        self, batched: Batched, option: ExpertOption, time: MicrobatchTime, slower: Iterator[ExpertOption]
     ) -> Iterator[Branch]:
-        layout = next(filter(None, (self.space.take("experts", parent, one) for one in choices)), None)
-        if layout and layout.pp > 1:
-            yield from self._expert_layers(layout, self._shardings(layout), bounds, pipelines)
-        elif layout and (shardings := list(self._shardings(layout))):
-            # With no pipeline, most splits lose by their weights' traffic, which spares timing the layers.
-            weights = (one.weights for _, replicas in shardings for one in replicas)
-            bound_s = min([step_bound_s(self.work, layout, time, pipelines.idlings, one) for one in weights])
-            yield Branch(bound_s, layout, partial(self._expert_layers, layout, shardings, bounds, pipelines))
+        parent, bounds, pipelines, _ = batched
+        layout = next(filter(None, (self.space.take("experts", parent, one) for one in option.choices)), None)
+        if layout and (shardings := self._sharding_options.fitting(layout, bounds.depth.ranks)):
+            # With no pipeline, most spreads lose by their weights' traffic, which spares pricing the layers.
+            weights = self._sharding_options.least_weights(layout, shardings) if layout.pp == 1 else None
+            grow = partial(self._expert_layers, layout, shardings, bounds.depth, pipelines, weights)
+            yield Branch(step_bound_s(self.work, layout, time, pipelines.idlings, weights), layout, grow)
+        yield from self._slower_experts(batched, slower)
 
     def _expert_layers(
-        self, layout: Layout, shardings: Iterable[Sharding], bounds: MicrobatchBounds, pipelines: Pipelines
+        self,
+        layout: Layout,
+        shardings: Shardings,
+        depth: Depth,
+        pipelines: Pipelines,
+        weights: WeightTraffic | None,
     ) -> Iterator[Branch]:
-        times = layer_times(self.work, microbatch_of(self.work, layout, self._memory.layers(layout)))
-        bounds = bounds.with_times(times)
-        if time := self._without_states(layout, bounds, pipelines):
-            bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
-            yield Branch(bound_s, layout, partial(self._sharding, shardings, bounds, pipelines))
+        bounds = MicrobatchBounds(self._layers.with_experts(layout), depth)
+        free = self._memory.less_gradients(
+            shardings.free_bytes, layout, depth.ranks, pipelines.gradient_bytes
+        )
+        if time := self._under_any_offload(layout, bounds, free, pipelines.held):
+            bound_s = step_bound_s(self.work, layout, time, pipelines.idlings, weights)
+            yield Branch(bound_s, layout, partial(self._sharding, layout, shardings, bounds, pipelines))
+
+    def _budgets(self, layout: Layout, depth: Depth, schedules: Pipelines | ScheduleOption) -> list[float]:
+        free = self._memory.free_bytes(layout, depth.ranks)
+        free = self._memory.less_gradients(free, layout, depth.ranks, schedules.gradient_bytes)
+        return token_budgets(free, schedules.held, self._job.microbatch_tokens(layout))
 
     def _sharding(
-        self, shardings: Iterable[Sharding], bounds: MicrobatchBounds, pipelines: Pipelines
+        self, parent: Layout, shardings: Shardings, bounds: MicrobatchBounds, pipelines: Pipelines
     ) -> Iterator[Branch]:
-        for layout, replicas in shardings:
-            free = self._memory.free_bytes(layout, bounds.ranks, replicas[0].choice, pipelines.gradient_bytes)
-            options = self._before_schedules.allowed(layout, bounds.options(layout.offload))
-            if not (time := bounds.on_ranks(options, free, pipelines.in_flight)):
-                continue
-            # The more chunks there are, the more traffic hides.
-            chunked = layout.choosing({"virtual_stages": self._job.model.layers + 3 if layout.pp > 1 else 1})
-            # Replicas change a pipeline's time so little that one branch stands for them all until the end.
-            for group in [replicas] if layout.pp > 1 else [[one] for one in replicas]:
-                bound_s = step_bound_s(self.work, chunked, time, pipelines.idlings, _least_weights(group))
-                yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, pipelines, group))
+        """With the room that the fewest replicas leave."""
+        for layout in filter(None, (self.space.take("sharding", parent, one) for one in shardings.choices)):
+            listed = self._recompute_options.listed(layout, layout.offload, bounds.depth.ranks)
+            options = self._before_schedules.allowed(layout, listed)
+            if time := bounds.on_ranks(options, self._budgets(layout, bounds.depth, pipelines)):
+                bound_s = step_bound_s(self.work, layout, time, pipelines.idlings)
+                yield Branch(bound_s, layout, partial(self._weights, layout, bounds, pipelines, time))
+
+    def _weights(
+        self, layout: Layout, bounds: MicrobatchBounds, pipelines: Pipelines, time: MicrobatchTime
+    ) -> Iterator[Branch]:
+        replicas = self._sharding_options.replicas(layout)
+        # The more chunks there are, the more traffic hides.
+        chunked = layout.choosing({"virtual_stages": self._job.model.layers + 3 if layout.pp > 1 else 1})
+        # Replicas change a pipeline's time so little that one branch stands for them all until the end.
+        for group in [replicas] if replicas and layout.pp > 1 else [[one] for one in replicas]:
+            bound_s = step_bound_s(self.work, chunked, time, pipelines.idlings, _least_weights(group))
+            yield Branch(bound_s, layout, partial(self._schedules, layout, bounds, pipelines, group))
 
     def _schedules(
         self, parent: Layout, bounds: MicrobatchBounds, pipelines: Pipelines, replicas: list[ReplicaOption]
     ) -> Iterator[Branch]:
-        options, weights = bounds.options(parent.offload), _least_weights(replicas)
+        options = self._recompute_options.listed(parent, parent.offload, bounds.depth.ranks)
+        roomiest, weights = parent.choosing(replicas[0].choice), _least_weights(replicas)
         for schedule in pipelines.options:
             layout = parent.choosing(schedule.choice)
-            free = self._memory.free_bytes(parent, bounds.ranks, replicas[0].choice, schedule.gradient_bytes)
             allowed = self._before_splits.allowed(layout, options)
-            if time := bounds.on_ranks(allowed, free, schedule.in_flight):
+            if time := bounds.on_ranks(allowed, self._budgets(roomiest, bounds.depth, schedule)):
                 grow = partial(self._recomputation, layout, bounds, schedule, allowed, replicas)
                 yield Branch(step_bound_s(self.work, layout, time, [schedule.idling], weights), layout, grow)
+
+    def _on_stages(
+        self,
+        layout: Layout,
+        bounds: MicrobatchBounds,
+        option: RecomputeOption,
+        budgets: list[ActivationBudget],
+    ) -> MicrobatchTime | None:
+        longest = max(chunk_layers(self._job, layout)) + self._job.mtp_layers if option.uncovered else 1
+        return bounds.on_stages(option, budgets, layout.virtual_stages, longest)
 
     def _recomputation(
         self,
@@ -270,7 +264,7 @@ class Tree:
                 continue
             budgets = self._memory.activation_budgets(layout, replicas[0].choice)
             for option in options:
-                if time := bounds.on_stages(option, budgets, layout.virtual_stages):
+                if time := self._on_stages(layout, bounds, option, budgets):
                     bound_s = step_bound_s(self.work, layout, time, [schedule.idling], weights)
                     grow = partial(self._replicas, layout, bounds, schedule.idling, option, replicas)
                     yield Branch(bound_s, layout, grow)
@@ -287,7 +281,7 @@ class Tree:
             layout = self.space.take("replicas", parent, one.choice)
             if layout and self.space.allows("schedules", layout):
                 budgets = self._memory.activation_budgets(layout)
-                if not (time := bounds.on_stages(option, budgets, layout.virtual_stages)):
+                if not (time := self._on_stages(layout, bounds, option, budgets)):
                     return  # more replicas leave less room
                 bound_s = step_bound_s(self.work, layout, time, [idling], one.weights)
                 yield Branch(bound_s, layout, partial(self._losses, layout, option.choice, budgets))

@@ -23,7 +23,7 @@ from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.space import Choice, Space
 
 # The searched keys that `Executor.states` and `Executor.layers` read.
-_SHARDING = attrgetter("tp", "pp", "dp", "ep", "expert_tp", "zero", "replicas", "offload")
+_SHARDING_KEYS = "tp", "pp", "ep", "expert_tp", "zero", "replicas", "offload"
 _LAYER_KEYS = attrgetter(
     "tp", "cp", "ep", "expert_tp", "dispatcher", "expert_overlap", "offload", "recompute", "recompute_modules"
 )
@@ -34,7 +34,7 @@ class ActivationBudget(NamedTuple):
     """What a stage's states leave for activations, in bytes for each token of each microbatch in flight."""
 
     stage: Stage
-    tokens: float  # in flight
+    held: float  # microbatches
     chip: float
     host: float
 
@@ -61,6 +61,8 @@ class MemoryBounds:
         self._means: dict[tuple[object, ...], tuple[float, float]] = {}
         self._rank_params: dict[tuple[int, int, int, int], list[float]] = {}
         self._allocations: dict[tuple[object, ...], tuple[Allocation, ...]] = {}
+        # Layouts that agree in these have the same states and transfers. `dp` follows from the others.
+        self.sharding_of = attrgetter(*_SHARDING_KEYS, *(() if space.framework.shards_over_cp else ("cp",)))
         self.executor = _remembering_layers(space.framework)
 
     def layers(self, layout: Layout) -> LayerExecution:
@@ -68,7 +70,7 @@ class MemoryBounds:
 
     def state_bytes(self, layout: Layout, stage: Stage, moment: str = BACKWARD) -> tuple[float, float]:
         """The bytes of a stage's weights, gradients and optimizer state, on the chip and on the host."""
-        sharding = _SHARDING(layout)
+        sharding = self.sharding_of(layout)
         states = self._allocations.get(sharding)
         if states is None:
             states = self._allocations[sharding] = self._framework.states(self._job, layout)
@@ -81,7 +83,7 @@ class MemoryBounds:
 
     def mean_states(self, layout: Layout) -> tuple[float, float]:
         """The mean stage's states at their largest, on the chip and on the host."""
-        sharding = _SHARDING(layout)
+        sharding = self.sharding_of(layout)
         if sharding not in self._means:
             (whole,) = self._work.even_stages(1)
             backward, update = self.state_bytes(layout, whole), self.state_bytes(layout, whole, UPDATE)
@@ -100,9 +102,12 @@ class MemoryBounds:
 
     def fitting_expert_degrees(self, mesh: Layout) -> set[tuple[int, int]]:
         """The pairs of ep and expert_tp that may run on a mesh, with a sharding whose states fit."""
-        key, space = (mesh.tp, mesh.cp, mesh.pp), self._space
+        space, unchosen = self._space, {"microbatch", "dispatcher", "expert_overlap"}
+        if self._framework.shards_over_cp:
+            mesh = mesh.choosing({"dp": mesh.dp * mesh.cp, "cp": 1})
+            unchosen |= {"dp", "cp"}
+        key = mesh.tp, mesh.cp, mesh.pp
         if key not in self._expert_degrees:
-            unchosen = "microbatch", "dispatcher", "expert_overlap"
             rules = [*space.early_rules("experts", unchosen), *space.early_rules("sharding", unchosen)]
             shardings, self._expert_degrees[key] = space.possible_sharding(mesh), set()
             for ep, expert_tp in {(one.get("ep", 1), one.get("expert_tp", 1)) for one in space.experts(mesh)}:
@@ -121,34 +126,35 @@ class MemoryBounds:
     def _params(self, layout: Layout, stage: Stage) -> float:
         return sum(stage_params(self._work, stage, tensor_split(layout))[PARAMETERS])
 
-    def free_bytes(
-        self, layout: Layout, ranks: Sequence[LeastStage], replicas: Choice, gradient_bytes: float
-    ) -> list[float]:
-        """What the states leave on each rank, with so many bytes of whole gradient for each parameter."""
-        chip, sharding = self._space.limit(layout).chip, (_SHARDING(layout), replicas["replicas"])
+    def free_bytes(self, layout: Layout, ranks: Sequence[LeastStage]) -> list[float]:
+        """What the states leave on each rank."""
+        chip, sharding = self._space.limit(layout).chip, self.sharding_of(layout)
         states = self._rank_states.get(sharding)
         if states is None:
-            replicated = layout.choosing(replicas)
-            states = [
-                min([self.state_bytes(replicated, stage)[0] for stage in one.stages()]) for one in ranks
-            ]
+            states = [min([self.state_bytes(layout, stage)[0] for stage in one.stages()]) for one in ranks]
             self._rank_states[sharding] = states
-        if not gradient_bytes:
-            return [chip - taken for taken in states]
+        return [chip - taken for taken in states]
+
+    def less_gradients(
+        self, free_bytes: list[float], layout: Layout, ranks: Sequence[LeastStage], bytes_each: float
+    ) -> list[float]:
+        """What is left on each rank beside so many bytes of whole gradient for each parameter."""
+        if not bytes_each:
+            return free_bytes
         key = layout.tp, layout.pp, layout.ep, layout.expert_tp
         if key not in self._rank_params:
             self._rank_params[key] = [
                 min([self._params(layout, stage) for stage in one.stages()]) for one in ranks
             ]
-        held = zip(states, self._rank_params[key], strict=True)
-        return [chip - taken - gradient_bytes * params for taken, params in held]
+        held = zip(free_bytes, self._rank_params[key], strict=True)
+        return [free - bytes_each * params for free, params in held]
 
     def kept_fullness(self, layout: Layout) -> float:
         """A lower bound on the fullness of a whole layout."""
         each = layer_activations(self._work, self.layers(layout).checkpoints, tensor_split(layout))
         kept = [layer.kept for layer in each]
-        over = max(
-            one.tokens * (sum(map(mul, one.stage.layers, kept)) - one.chip)
+        over = self._job.microbatch_tokens(layout) * max(
+            one.held * (sum(map(mul, one.stage.layers, kept)) - one.chip)
             for one in self.activation_budgets(layout)
         )
         return self.fullness(layout, self._space.limit(layout).chip + over, 0.0)
@@ -162,12 +168,9 @@ class MemoryBounds:
             chip, host = self.state_bytes(replicated, stage)
             if gradient_bytes:
                 chip += gradient_bytes * self._params(layout, stage)
-            in_flight = tokens * microbatches_held(self._job, layout, stage)
-            found.append(
-                ActivationBudget(
-                    stage, in_flight, (limit.chip - chip) / in_flight, (limit.host - host) / in_flight
-                )
-            )
+            held = microbatches_held(self._job, layout, stage)
+            free = (limit.chip - chip) / (held * tokens), (limit.host - host) / (held * tokens)
+            found.append(ActivationBudget(stage, held, *free))
         return found
 
     def _most_saved(self, layout: Layout) -> float:
@@ -201,7 +204,8 @@ class MemoryBounds:
         space, key = self._space, self._space.counted_key(layout)
         if key:
             longest, layers = max(chunk_layers(self._job, layout)), self.least_layers(layout, budgets)
-            saved = self._most_saved(layout) * max(one.tokens for one in budgets)
+            in_flight = self._job.microbatch_tokens(layout) * max(one.held for one in budgets)
+            saved = self._most_saved(layout) * in_flight
             while layers < longest:
                 counted = layout.choosing({key: layers})
                 if not space.allows("losses", counted):

@@ -5,10 +5,10 @@ from math import inf
 from operator import itemgetter
 from typing import NamedTuple
 
+from shardwise.estimator.execution import LayerExecution
 from shardwise.estimator.time.step_time import handover_s
 from shardwise.parallel.layout import Layout
 from shardwise.parallel.schedules import SCHEDULES, Pipeline
-from shardwise.planner.search.lower_bounds.memory import MemoryBounds
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
 from shardwise.planner.search.lower_bounds.step import Idling, least_bubble
 from shardwise.planner.search.space import Choice, Space
@@ -18,7 +18,7 @@ class ScheduleOption(NamedTuple):
     choice: Choice  # without a split of the layers
     splits: list[Choice]
     idling: Idling
-    in_flight: list[float]  # tokens on each `LeastStage`
+    held: list[float]  # microbatches on each `LeastStage`
     gradient_bytes: float  # as in `Framework.whole_gradient_bytes`
 
 
@@ -27,15 +27,15 @@ class Pipelines(NamedTuple):
 
     options: list[ScheduleOption]
     idlings: list[Idling]  # those that no other beats on both counts, from the shortest bubble up
-    in_flight: list[float]
+    held: list[float]
     gradient_bytes: float
 
 
 def pipelines_of(
-    space: Space, memory: MemoryBounds, layout: Layout, ranks: list[LeastStage]
+    space: Space, layout: Layout, how: LayerExecution, ranks: list[LeastStage]
 ) -> Pipelines | None:
-    job, how, options = space.job, memory.layers(layout), []
-    microbatches, tokens = job.microbatches(layout), job.microbatch_tokens(layout)
+    job, options = space.job, []
+    microbatches = job.microbatches(layout)
     choices = space.possible_schedules(layout.pp, space.whole_rounds(layout))
     for (name, chunks), splits in groupby(choices, itemgetter("schedule", "virtual_stages")):
         pipeline = Pipeline(name, layout.pp, microbatches, chunks)
@@ -43,14 +43,14 @@ def pipelines_of(
             choice = {"schedule": name, "virtual_stages": chunks}
             scheduled = layout.choosing(choice)
             hops_s = (microbatches + bubble) * handover_s(space.work, scheduled, how, inf)
-            in_flight = [tokens * SCHEDULES[name].held(pipeline, one.rank) for one in ranks]
+            held = [SCHEDULES[name].held(pipeline, one.rank) for one in ranks]
             gradients = space.framework.whole_gradient_bytes(job, scheduled)
-            options.append(ScheduleOption(choice, list(splits), Idling(bubble, hops_s), in_flight, gradients))
+            options.append(ScheduleOption(choice, list(splits), Idling(bubble, hops_s), held, gradients))
     if not options:
         return None
     idlings: list[Idling] = []
     for idling in sorted(one.idling for one in options):
         if not idlings or idling.hops_s < idlings[-1].hops_s:
             idlings.append(idling)
-    fewest = [min(each) for each in zip(*[one.in_flight for one in options], strict=True)]
+    fewest = [min(each) for each in zip(*[one.held for one in options], strict=True)]
     return Pipelines(options, idlings, fewest, min(one.gradient_bytes for one in options))

@@ -1,13 +1,14 @@
 """What the stages of a pipeline hold at the least, whichever schedule and split of the layers it gets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import ge, mul
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from shardwise.estimator.stages import Stage
-from shardwise.job.job import Job
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.space import Space
+
+Item = TypeVar("Item")
 
 
 class LeastStage(NamedTuple):
@@ -35,19 +36,32 @@ class LeastStage(NamedTuple):
         return layers and all(map(ge, self.known, other.known)) and self.has_head >= other.has_head
 
 
-def fewest_in_flight(job: Job, layout: Layout, ranks: Sequence[LeastStage]) -> list[float]:
-    """The tokens on each of these ranks under any schedule, with this microbatch or a larger one."""
-    tokens, microbatches = job.microbatch_tokens(layout), job.microbatches(layout)
-    return [tokens * min(microbatches, layout.pp - one.rank) for one in ranks]
+class Depth(NamedTuple):
+    """What holds for every pipeline with so many stages."""
+
+    pp: int
+    ranks: list[LeastStage]  # the first, and each later one that holds more than all before it
+    heaviest: list[list[Stage]]  # for each way to split the layers, the stages that may be its slowest
+    longest: int  # some stage holds so many layers
+    even_chunks: bool  # a stage's chunks differ by one layer at the most
+
+    def slowest_s(self, layers_s: Sequence[float], head_s: float) -> float:
+        return min(
+            [
+                max([sum(map(mul, stage.layers, layers_s)) + stage.has_head * head_s for stage in stages])
+                for stages in self.heaviest
+            ]
+        )
+
+    def fewest_held(self, microbatches: int) -> list[float]:
+        """The microbatches on each of `ranks` under any schedule. Larger ones hold no fewer tokens."""
+        return [min(microbatches, self.pp - one.rank) for one in self.ranks]
 
 
-def least_stages(space: Space, mesh: Layout) -> list[LeastStage]:
-    """The first rank, and each later one that holds more than all before it."""
-    layouts = (mesh.choosing(choice) for choice in space.possible_schedules(mesh.pp, whole_rounds=True))
-    pipelines = {space.work.stages(layout, by_layers=False) for layout in layouts}
+def _least_stages(pipelines: Collection[Sequence[Stage]], pp: int) -> list[LeastStage]:
     by_rank = [{rank: stage for stage in stages for rank in stage.ranks} for stages in pipelines]
     found: list[LeastStage] = []
-    for rank in range(mesh.pp if pipelines else 0):
+    for rank in range(pp):
         stages = [ranks[rank] for ranks in by_rank]
         known = tuple(map(min, zip(*[stage.layers for stage in stages], strict=True)))
         unknown = min(sum(stage.layers) for stage in stages) - sum(known)
@@ -55,3 +69,36 @@ def least_stages(space: Space, mesh: Layout) -> list[LeastStage]:
         if not any(earlier.outweighs(least) for earlier in found):
             found.append(least)
     return found
+
+
+def _is_no_lighter(stage: Stage, other: Stage) -> bool:
+    return stage.has_head >= other.has_head and all(map(ge, stage.layers, other.layers))
+
+
+def _is_no_quicker(stages: Sequence[Stage], others: Sequence[Stage]) -> bool:
+    return all(any(_is_no_lighter(stage, other) for stage in stages) for other in others)
+
+
+def _undominated(items: Iterable[Item], dominates: Callable[[Item, Item], bool]) -> list[Item]:
+    kept: list[Item] = []
+    for item in items:
+        if not any(dominates(other, item) for other in kept):
+            kept = [*(other for other in kept if not dominates(item, other)), item]
+    return kept
+
+
+def depth_of(space: Space, mesh: Layout) -> Depth | None:
+    """None if no schedule runs on so many stages."""
+    job, pp = space.job, mesh.pp
+    layouts = (mesh.choosing(choice) for choice in space.possible_schedules(pp, whole_rounds=True))
+    pipelines = dict.fromkeys(space.work.stages(layout, by_layers=False) for layout in layouts)
+    if not pipelines:
+        return None
+    heaviest = (_undominated(stages, _is_no_lighter) for stages in pipelines)
+    return Depth(
+        pp=pp,
+        ranks=_least_stages(pipelines, pp),
+        heaviest=_undominated(heaviest, lambda stages, others: _is_no_quicker(others, stages)),
+        longest=min(max(sum(stage.layers) for stage in stages) for stages in pipelines),
+        even_chunks=not (job.layout.get("stage_layers") or job.mtp_layers or space.aligns_chunks),
+    )

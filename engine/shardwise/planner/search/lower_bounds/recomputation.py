@@ -1,4 +1,4 @@
-"""What each way of recomputing or offloading activations keeps and costs at the least."""
+"""What each way of recomputing or offloading activations keeps at the least."""
 
 from collections.abc import Collection, Sequence
 from itertools import compress
@@ -8,17 +8,11 @@ from typing import NamedTuple
 
 from shardwise.estimator.execution import Checkpoint
 from shardwise.estimator.memory.activations import layer_activations
-from shardwise.estimator.shards import TensorSplit
-from shardwise.estimator.time.checkpoint_time import Repeats, layer_costs, repeats
-from shardwise.estimator.time.layer_time import Cost, LayerTime, Microbatch
+from shardwise.estimator.shards import tensor_split
 from shardwise.parallel.layout import Layout
 from shardwise.planner.search.lower_bounds.memory import MemoryBounds
 from shardwise.planner.search.lower_bounds.ranks import LeastStage
-from shardwise.planner.search.space import Choice, Space
-
-# A layer keeps least with these.
-NO_EXPERT_SPLIT = {"ep": 1, "expert_tp": 1, "dispatcher": "alltoall", "expert_overlap": False}
-Repeated = tuple[Cost, Repeats]  # a layer's cost under a checkpoint at the least, and what it does again
+from shardwise.planner.search.space import NO_EXPERT_SPLIT, Choice, Space
 
 
 class KeptActivations(NamedTuple):
@@ -27,7 +21,10 @@ class KeptActivations(NamedTuple):
     checkpoints: tuple[Checkpoint, ...]
     layers: list[float]  # in each kind
     rebuilt: list[float]
-    ranks: list[float]  # on each `LeastStage`
+    ranks: Sequence[float] = ()  # on each `LeastStage`
+
+    def on(self, ranks: Sequence[LeastStage]) -> "KeptActivations":
+        return self._replace(ranks=[rank.total(self.layers) for rank in ranks])
 
 
 class RecomputeOption(NamedTuple):
@@ -43,17 +40,16 @@ class RecomputeOption(NamedTuple):
 class RecomputeOptions:
     def __init__(self, space: Space, memory: MemoryBounds) -> None:
         self._space, self._work, self._memory = space, space.work, memory
-        self._listed: dict[tuple[object, ...], list[RecomputeOption]] = {}
-        self._costs: dict[tuple[object, ...], list[Repeated]] = {}
+        self._for_any_depth: dict[tuple[int, int, bool], list[RecomputeOption]] = {}
+        self._listed: dict[tuple[int, int, int, bool], list[RecomputeOption]] = {}
 
-    def _option(self, mesh: Layout, choice: Choice, ranks: Sequence[LeastStage]) -> RecomputeOption:
+    def _option(self, mesh: Layout, choice: Choice) -> RecomputeOption:
         layout = mesh.choosing(choice)
-        how, split = self._memory.layers(layout), TensorSplit(mesh.tp, mesh.sequence_parallel, 1, 1)
+        how, split = self._memory.layers(layout), tensor_split(layout)
 
         def kept_under(checkpoints: tuple[Checkpoint, ...]) -> KeptActivations:
             each = layer_activations(self._work, checkpoints, split)
-            kept, rebuilt = [layer.kept for layer in each], [layer.rebuilt for layer in each]
-            return KeptActivations(checkpoints, kept, rebuilt, [rank.total(kept) for rank in ranks])
+            return KeptActivations(checkpoints, [one.kept for one in each], [one.rebuilt for one in each])
 
         covered, settled = kept_under(how.checkpoints), layout.settled()
         if not (settled.recompute_layers or settled.offload_layers or self._space.counted_key(layout)):
@@ -63,35 +59,31 @@ class RecomputeOptions:
         saved = max(1e-9, *map(sub, uncovered.layers, covered.layers))
         return RecomputeOption(choice, covered, True, uncovered, saved)
 
+    def _options(self, layout: Layout, offload: tuple[str, ...]) -> list[RecomputeOption]:
+        key = layout.tp, layout.cp, "activations" in offload
+        if key not in self._for_any_depth:
+            mesh = layout.choosing({**NO_EXPERT_SPLIT, "offload": offload})
+            self._for_any_depth[key] = [self._option(mesh, one) for one in self._space.recomputation(mesh)]
+        return self._for_any_depth[key]
+
     def listed(
-        self, mesh: Layout, offload: tuple[str, ...], ranks: Sequence[LeastStage]
+        self, layout: Layout, offload: tuple[str, ...], ranks: Sequence[LeastStage]
     ) -> list[RecomputeOption]:
-        """In the order of `Space.recomputation`."""
-        key = mesh.tp, mesh.cp, mesh.pp, "activations" in offload
+        """On the layout's mesh, in the order of `Space.recomputation`."""
+        key = layout.tp, layout.cp, layout.pp, "activations" in offload
         if key not in self._listed:
-            offloading = mesh._replace(offload=offload)
             self._listed[key] = [
-                self._option(offloading, one, ranks) for one in self._space.recomputation(mesh)
+                one._replace(
+                    covered=one.covered.on(ranks), uncovered=one.uncovered and one.uncovered.on(ranks)
+                )
+                for one in self._options(layout, offload)
             ]
         return self._listed[key]
 
-    def repeated(self, quickest: Microbatch, kept: KeptActivations) -> list[Repeated]:
-        """One for each kind of layer."""
-        work, checkpoints = self._work, kept.checkpoints
-        key = quickest.split.tp, quickest.cp, quickest.tokens, quickest.imbalance, checkpoints
-        found = self._costs.get(key)
-        if found is None:
-            again = [repeats(work, quickest, kind, one) for kind, one in enumerate(checkpoints)]
-            found = self._costs[key] = list(zip(layer_costs(work, quickest, checkpoints), again, strict=True))
-        return found
 
-
-def layer_s(time: LayerTime, repeated: Repeated) -> float:
-    """A layer's seconds, from its `time` with no recomputation."""
-    (least, again), cost = repeated, time.cost
-    seconds: float = sum(cost) + least.recompute + sum(again.traffic_s(time))
-    # Slower kernels hide more of an offload, but never more than they add.
-    return seconds + max(0.0, least.offload + least.compute - cost.compute) if least.offload else seconds
+def token_budgets(free_bytes: Sequence[float], held: Sequence[float], tokens: float) -> list[float]:
+    """The bytes that each rank has for a token, where it holds so many microbatches of these tokens."""
+    return [free / (count * tokens) for free, count in zip(free_bytes, held, strict=True)]
 
 
 def layers_to_cover(option: RecomputeOption, budgets: Sequence[float]) -> float:

@@ -2,9 +2,10 @@
 
 None takes time to be convex in anything. They rest on these facts, which the tests check: no operator beats
 the chip's matmul rate; a larger microbatch is never slower for each token; spreading experts further never
-slows their kernels; recomputation and offloading never save time; and a schedule idles least when its
-forward pass and its two gradients take equal times and its microbatches are many. Also, more replicas never
-leave more room, and no part of the weights' traffic shortens a step by growing.
+slows their kernels; slower kernels never shorten a layer; recomputation and offloading never save time; and a
+schedule idles least when its forward pass and its two gradients take equal times and its microbatches are
+many. Also, more replicas never leave more room, and no part of the weights' traffic shortens a step by
+growing.
 """
 
 from collections.abc import Sequence
