@@ -17,7 +17,7 @@ from shardwise.errors import InputError, likely_typos, quoted
 _MIRRORS = {
     "ai-modelscope", "axolotl-ai-co", "axolotl-mirrors", "axolotl-quants", "casperhansen", "hugging-quants",
     "llm-research", "mistral-community", "modelscope", "neuralmagic", "nousresearch", "nvidia", "redhatai",
-    "thebloke", "unsloth",
+    "techxgenus", "thebloke", "unsloth",
 }  # fmt: skip
 # Each kind of copy, and the bits in which training loads its matrices. 0 is a format only for inference.
 _COPIES = {
