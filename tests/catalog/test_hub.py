@@ -51,6 +51,23 @@ def test_a_tower_makes_up_the_checkpoints_total(hub_id, on_the_hub):
     assert any("activations are not" in warning for warning in counted["warnings"])
 
 
+@pytest.mark.parametrize(
+    ("hub_id", "in_keras_hub"),
+    [
+        ("Qwen/Qwen3.5-0.8B", 852_985_920),
+        ("Qwen/Qwen3.5-2B", 2_213_241_664),
+        ("Qwen/Qwen3.8-27B", 27_356_728_560),
+        ("google/gemma-3-270m-it", 268_098_176),
+        ("google/medgemma-4b-it", 4_300_079_472),
+        ("microsoft/Phi-3-mini-4k-instruct", 3_821_079_552),
+        ("mistralai/Magistral-Small-2506", 23_572_403_200),
+    ],
+)
+def test_a_shape_has_the_count_of_kerashubs_preset(hub_id, in_keras_hub):
+    model = load_model(hub_id)
+    assert total_params(model) + model.tower_params == in_keras_hub
+
+
 @pytest.mark.parametrize("case", RECORDS["towers"], ids=lambda case: case["config"]["model_type"])
 def test_a_configs_tower_is_exact_or_said_to_be_rough(case):
     text = case["config"]["text_config"] | {"model_type": "llama"}

@@ -1,11 +1,16 @@
 """What TRL's traces and tiny runs cover. test_records.py holds each export to the one that was judged."""
 
+import json
+from pathlib import Path
+
 import pytest
 import yaml
 
+from shardwise import estimate
 from shardwise_site.training.measured.records import records_of
 
 RECORDS = records_of("transformers")
+KERNEL_TRACES = json.loads(Path(__file__).with_name("kernel_traces.json").read_text("utf-8"))
 # Each is a line that only one kind of export has.
 KINDS = (
     *("load_in_4bit: true", "load_in_8bit: true", "use_peft: true", "lora_modules_to_save:"),
@@ -38,3 +43,9 @@ def test_each_export_is_plain_yaml_that_lacks_only_the_data():
     for record in RECORDS:
         table = yaml.safe_load(record.exported)
         assert "model_name_or_path" in table and "dataset_name" not in table
+
+
+@pytest.mark.parametrize("name", KERNEL_TRACES)
+def test_other_packages_kernels_hold_what_their_traces_do(name):
+    trace = KERNEL_TRACES[name]
+    assert estimate(trace["job"]).peak_memory_bytes == pytest.approx(trace["peak_memory_bytes"], rel=0.02)

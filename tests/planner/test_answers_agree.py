@@ -150,3 +150,10 @@ def test_a_plan_that_counts_its_cards_without_offloading_does_not_offload(model)
     assert not any(one.layout.offload for one in planned.plans)
     assert any(one.layout.offload for one in plan(spec | {"chips": planned.job.chips}).plans)
     assert planned.best.layout == fit(spec).cards[0].plan.layout
+
+
+def test_the_page_s_offer_of_liger_can_be_taken():
+    visit = Visit(model="llama-3-8b", finetune="qlora", hardware="rtx-4090", chips=1, T=4096, global_batch=16)
+    assert "Liger" in visit.text("advice")
+    visit.press("advice", "Make this change")
+    assert "Liger" in visit.text("answer") and "Liger" not in visit.text("advice")

@@ -140,3 +140,23 @@ PLANNED = {
     "plan-gemma-4b-dpo": job_of(GEMMA_4B, "l40s", 4, 2048, 32, **DPO),
     "plan-qwen-moe-lora": job_of(QWEN_MOE, "a100", 4, 4096, 32, finetune="lora"),
 }
+
+# record_kernels.py traces these. Each is sized so that the kernel in question decides the peak.
+LIGER_LOSS, CUT_LOSS = ({"chunked_loss": True, "loss_kernel": name} for name in ("liger", "cce"))
+FUSED_LORA = {"lora_kernels": True}
+OTHER_KERNELS = {
+    "liger-full": job(QWEN3_06B, "1 a100", "2x2x2048", LIGER_LOSS, KEPT),
+    "liger-fp32": job(QWEN3_06B, "1 a100", "2x1x1024", LIGER_LOSS, KEPT, FP32),
+    "liger-fp32-t4": job(QWEN_05B, "1 t4", "2x1x512", LIGER_LOSS, KEPT, FP32, precision="fp16"),
+    "liger-lora": job(LLAMA_1B, "1 a100", "2x4x4096", LIGER_LOSS, lora()),
+    "liger-fsdp2": job(QWEN3_8B, "8 h100", "2x1x4096", LIGER_LOSS, FSDP2),
+    "cut-full": job(QWEN3_06B, "1 a100", "2x2x2048", CUT_LOSS, KEPT),
+    "cut-lora": job(LLAMA_1B, "1 a100", "2x1x2048", CUT_LOSS, lora(), KEPT),
+    "cut-fsdp2": job(LLAMA_8B, "8 h100", "2x1x2048", CUT_LOSS, FSDP2),
+    "axolotl-kept": job(LLAMA_1B, "1 a100", "2x2x4096", CUT_LOSS, FUSED_LORA, lora(32), KEPT),
+    "axolotl-dropout": job(QWEN3_06B, "1 a100", "2x2x4096", FUSED_LORA, lora(dropout=0.05), KEPT),
+    "axolotl-attention": job(LLAMA_1B, "1 a100", "2x2x4096", FUSED_LORA, lora(targets=ATTENTION), KEPT),
+    "axolotl-q-and-v": job(LLAMA_1B, "1 a100", "2x2x4096", FUSED_LORA, lora(targets="q_proj,v_proj"), KEPT),
+    "axolotl-checkpoints": job(LLAMA_1B, "1 a100", "2x2x16384", CUT_LOSS, FUSED_LORA, lora(dropout=0.05)),
+    "axolotl-qlora": job(LLAMA_3B, "1 rtx-4090", "2x2x8192", CUT_LOSS, FUSED_LORA, qlora(dropout=0.05)),
+}

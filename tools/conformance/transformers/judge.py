@@ -1,6 +1,6 @@
 """Put exports to TRL, with no GPU. Run it in the Python of the Hugging Face stack, with no network.
 
-    python judge.py [--breakdown ROWS] [--config CONFIG.json] [--plain-loss] FILE.yaml ...
+    python judge.py [OPTION ...] FILE.yaml ...
 
 Each file gets one line of JSON, in order. TRL's own parser reads it, and TRL's own script then trains for two
 steps as the first rank of a fake world, at the model's full size, on tensors that hold nothing.
@@ -36,6 +36,7 @@ cuda.pretend()
 
 import gpu
 import loading
+import other_kernels
 import stand_ins
 import training
 from hub import CONFIGS
@@ -58,7 +59,8 @@ def _trace(path: Path, options: argparse.Namespace) -> dict[str, Any]:
         config = CONFIGS[yaml.safe_load(text)["model_name_or_path"]]
     if options.breakdown:
         breakdown.install()
-    training.train(path, config, plain_loss=options.plain_loss)
+    other_kernels.install(options.loss, options.lora_kernels)
+    training.train(path, config, plain_loss=options.plain_loss or bool(options.loss))
     if options.breakdown:
         print(path.name, *breakdown.lines(options.breakdown), sep="\n", file=sys.stderr, flush=True)
     return {"peak_memory_bytes": LEDGER.peak, "stubbed": sorted({"the GPU and the network", *stand_ins.used})}
@@ -76,6 +78,8 @@ if __name__ == "__main__":
     parser.add_argument("--breakdown", type=int, metavar="ROWS", help="list the tensors of the peak")
     parser.add_argument("--config", type=Path, help="a config.json, for a model that hub.py lacks")
     parser.add_argument("--plain-loss", action="store_true", help="Transformers' own loss, and not TRL's")
+    parser.add_argument("--loss", choices=other_kernels.LOSSES, help="another package's loss, and not TRL's")
+    parser.add_argument("--lora-kernels", action="store_true", help="Axolotl's kernels for the adapters")
     given = parser.parse_args()
     for file in given.files:
         print(json.dumps(judge(file, given)), flush=True)

@@ -37,7 +37,10 @@ def cautions(job: Job, layout: Layout) -> Iterator[str]:
 
 
 def memory_is_unchecked(job: Job, layout: Layout) -> bool:
-    """The traces have TRL's loss and Transformers', and ordinary or linear attention, on NVIDIA's kernels."""
+    """The traces have ordinary or linear attention, on NVIDIA's kernels.
+
+    Other packages' kernels were traced only under TRL's trainer, and not in the tools that use them.
+    """
     model = job.model
     has_other_layers = set(model.attention_pattern) - {ORDINARY, LINEAR} or model.mla or model.low_rank
     has_other_kernels = layout.lora_kernels or layout.loss_kernel != "trl" or job.hardware.platform != "cuda"

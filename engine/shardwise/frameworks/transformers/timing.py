@@ -24,6 +24,7 @@ from shardwise.frameworks.transformers import features, releases
 from shardwise.frameworks.transformers.execution.states import PAGED, stored
 from shardwise.frameworks.transformers.execution.weights import weights_of
 from shardwise.frameworks.transformers.features import Formats, uses_deepspeed, uses_fsdp
+from shardwise.job.finetune import ALL_LINEAR
 from shardwise.job.job import Job
 from shardwise.job.passes import PACKED, Pass
 from shardwise.parallel.layout import Layout
@@ -59,7 +60,9 @@ def _loops_over_experts(job: Job) -> bool:
 
 def _adapter_bytes(job: Job, layout: Layout, formats: Formats) -> tuple[float, float]:
     """For each element of its input, and of its output, which is scaled and added to the frozen matrix's."""
-    if layout.lora_kernels:
+    targets = set(job.finetune.targets if job.finetune else ())
+    # Axolotl's kernel for queries, keys and values needs adapters on all three.
+    if layout.lora_kernels and (ALL_LINEAR in targets or targets >= {"q_proj", "k_proj", "v_proj"}):
         return 0, 2 * BF16
     width = formats.adapters
     cast = 0 if width == formats.matmuls else BF16 + FP32

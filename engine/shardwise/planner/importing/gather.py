@@ -32,6 +32,7 @@ from shardwise.parallel.layout import GENERIC, KEYS, read_choices
 from shardwise.planner.importing.export_comment import ROUNDED_KEYS, comment_entries
 from shardwise.planner.importing.files import CONFIG, JOB, RecognisedFile
 from shardwise.planner.importing.model import model_in, settle_model
+from shardwise.planner.importing.other_software import is_log_of_unsloth
 from shardwise.planner.importing.unknown_program import doubtful, doubtful_keys
 
 Described = tuple[Model, Source]
@@ -205,6 +206,12 @@ def _read_settings(found: Findings, files: list[RecognisedFile], commented: Tabl
         _read_launch(found, files, launch)
     for file in files:
         found.ignored += doubtful(file.program or {}) if file.kind else doubtful_keys(file.run_file)
+    if any(is_log_of_unsloth(file.run_file) for file in files):
+        found.not_understood("unsloth")
+        found.notes.append(
+            "The run is Unsloth’s, whose kernels keep other tensors than Transformers’ do. Its loss may also "
+            "fall back to holding all the logits."
+        )
 
 
 def _remarks(files: list[RecognisedFile]) -> list[str]:

@@ -91,6 +91,19 @@ _OTHERS = (
     OtherSoftware("torchtune", r"tune run", r"(.*\.)?_component_", r"torchtune(\..*)?"),
     OtherSoftware("LitGPT", r"litgpt .*", r"train\.(lr_warmup_steps|max_seq_length)", r"litgpt(\..*)?"),
     OtherSoftware("Colossal-AI", r"colossalai run", "", r"colossalai(\..*)?"),
+    OtherSoftware(
+        "Unsloth",
+        r"(.*/)?unsloth[-_]cli\.py|unsloth train",
+        r"use_gradient_checkpointing=unsloth",
+        r"unsloth(_zoo)?(\..*)?",
+        way_on="Its kernels keep other tensors than Transformers’ do, so no estimate here holds for it",
+    ),
+    # Its config.yaml has each of a run's settings under a key `value`, among those of the model.
+    OtherSoftware(
+        "Weights & Biases",
+        keys=r"wandb_version|_wandb\..*",
+        way_on="Give the run’s own script or YAML, or its output.log",
+    ),
     # Shardwise reads the settings of this stack, but cannot follow a program that is built on it.
     OtherSoftware(
         "Python code on Hugging Face’s stack",
@@ -107,6 +120,12 @@ _LOGGED_ROLLOUTS = (
     r"advantage_estimator \.+ (?!None)\w",
     r"actor_rollout_ref['\".]",
     rf"rlhf_type(?: \.+ |=')(?:{_METHODS})",
+)
+_LOGGED_UNSLOTH = (
+    r"==\(\(====\)\)== +Unsloth",
+    r"Unsloth: Will ",
+    r"-packages[/\\]unsloth(?:_zoo)?[/\\]",
+    r"unsloth_compiled_cache[/\\]",
 )
 
 
@@ -129,6 +148,15 @@ def _imports(text: str) -> Iterator[str]:
         yield from (f"{package}.{name}" for name in re.findall(r"\w+", names))
 
 
+def _python_in(file: RunFile) -> str:
+    """A notebook holds it in its cells, as lists of lines."""
+    cells = file.content.get("cells")
+    if not isinstance(cells, list):
+        return file.text if file.form == PYTHON else ""
+    sources = (cell.get("source") for cell in cells if isinstance(cell, dict))
+    return "\n".join("".join(map(str, one)) if isinstance(one, list) else str(one) for one in sources)
+
+
 def _signs(file: RunFile) -> _Signs:
     commands = training_commands(file)
     stated = [(name, one.value) for name, one in file.table.items()]
@@ -144,12 +172,17 @@ def _signs(file: RunFile) -> _Signs:
     return _Signs(
         {program[-200:] for words in commands for program in programs_of(words)},
         {*keys, *(f"{name}={value}" for name, value in keys.items() if "." not in name and value.isalpha())},
-        packages | set(_imports(file.text) if file.form == PYTHON else ()),
+        packages | set(_imports(_python_in(file))),
     )
 
 
 def is_of_other_software(file: RunFile) -> bool:
     return any(map(_signs(file).of, _OTHERS))
+
+
+def is_log_of_unsloth(file: RunFile) -> bool:
+    """By its banner, or by its frames in a traceback. It patches Trainer, whose lines the log also has."""
+    return any(map(file.last, _LOGGED_UNSLOTH))
 
 
 def _rollout_method(signs: _Signs) -> str:

@@ -114,6 +114,76 @@ def test_axolotls_plugin_keys_count_only_with_their_plugin():
     holds(alone(AXOLOTL, **keys, plugins=[LIGER]), loss_kernel="liger", liger_kernels=True)
 
 
+def test_an_axolotl_kernel_that_has_no_matrices_to_fuse_is_beside_the_point():
+    on_attention = LORA | {"lora_target_linear": False, "lora_target_modules": ATTENTION}
+    kernels = {"lora_qkv_kernel": True, "lora_o_kernel": True}
+    holds(alone(AXOLOTL, **on_attention, **kernels), lora_kernels=True)
+    holds(alone(AXOLOTL, **on_attention, lora_mlp_kernel=True), lora_kernels=False)
+    assert read(with_keys(AXOLOTL, **LORA, **kernels)).not_understood == list(kernels)
+
+
+def test_axolotl_may_freeze_the_towers_alone():
+    keys = {"base_model": "Qwen/Qwen3-VL-8B-Instruct", "unfrozen_parameters": ["^model.language_model.*"]}
+    assert read(with_keys(AXOLOTL, **keys)).not_understood == ["unfrozen_parameters"]  # The head is frozen.
+    keys["unfrozen_parameters"].append("lm_head.*")
+    holds(alone(AXOLOTL, **keys), finetune=None)
+    assert read(with_keys(AXOLOTL, **keys, **LORA)).not_understood == ["unfrozen_parameters"]
+
+
+def test_loftq_only_initializes_and_dft_takes_the_whole_logits():
+    alone(AXOLOTL, **LORA, peft={"loftq_config": {"loftq_bits": 4}})
+    holds(
+        alone(LLAMA_FACTORY, use_dft_loss=True, enable_liger_kernel=True),
+        chunked_loss=False,
+        liger_kernels=True,
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "==((====))==  Unsloth 2025.7.1: Fast Qwen2 patching. Transformers: 4.53.1.",
+        '  File "/env/lib/python3.11/site-packages/unsloth/models/llama.py", line 1193, in forward',
+        '  File "/content/unsloth_compiled_cache/UnslothSFTTrainer.py", line 9, in compute_loss',
+    ],
+)
+@pytest.mark.parametrize(
+    "end", ["{'loss': 1.2, 'epoch': 0.01}", "CUDA out of memory. Tried to allocate 2 GiB"]
+)
+def test_a_log_of_unsloth_gets_no_verdict(line, end):
+    assert read(TRL, f"{line}\n{end}\n").not_understood == ["unsloth"]
+    assert read(TRL, f"Loading unsloth/Qwen3-8B\n{end}\n").not_understood == []
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("from unsloth import FastLanguageModel\nfrom trl import SFTTrainer\nSFTTrainer(a=1)", "Unsloth"),
+        ("python unsloth-cli.py --model_name a/b --per_device_train_batch_size 2", "Unsloth"),
+        (json.dumps({"cells": [{"source": ["import os\n", "import unsloth"]}, 1, {}]}), "Unsloth"),
+        (json.dumps({"cells": [{"source": "from trl import SFTTrainer"}]}), "Python code on Hugging Face"),
+        ("wandb_version: 1\nper_device_train_batch_size:\n  value: 2\n", "Weights & Biases"),
+        ("_wandb:\n  value:\n    cli_version: 0.19.1\nnum_train_epochs:\n  value: 2\n", "Weights & Biases"),
+    ],
+)
+def test_what_only_looks_like_trainers_is_refused_by_name(text, named):
+    with pytest.raises(InputError, match=named):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "RuntimeError: Triton Error [CUDA]: out of memory",
+        "RuntimeError: CUDA driver error: out of memory",
+        "Error out of memory at line 380 in file /src/csrc/pythonInterface.cpp",
+    ],
+)
+def test_a_library_that_allocates_for_itself_runs_out_of_memory_too(message):
+    assert read(TRL, f"{message}\n").measured == {"out_of_memory": True}
+
+
 def test_axolotls_auto_follows_the_chip():
     holds(
         read(with_keys(AXOLOTL, **LORA), hardware="t4"), precision="fp16", weight_dtype="fp16", autocast=True

@@ -29,9 +29,14 @@ _PROCESS = re.compile(rf"Process\d{{1,10}}has{_SIZE}")
 _LONGEST_MESSAGE = 4000
 _LONGEST_TRACEBACKS = 400_000  # those of several ranks, line by line in turn
 # Each starts with plain text, which is far quicker to find in a long log.
-_WORDS = ("out of memory", "Out of memory", "OutOfMemoryError", "RESOURCE_EXHAUSTED", "oom[-_]kill")
+_WORDS = (
+    *("out of memory", "Out of memory", "OutOfMemoryError", "RESOURCE_EXHAUSTED", "oom[-_]kill"),
+    "BLAS_STATUS_ALLOC_FAILED",
+)
 _OF_A_CHIP = re.compile(
-    r"(?:CUDA|HIP|XPU|NPU)(?: error:| failure)?(?: \d+)? '?out of memory|OutOfMemoryError(?::|\s*$)"
+    r"(?:CUDA|HIP|XPU|NPU)(?:(?: driver)? error:| failure|\]:)?(?: \d+)? '?out of memory"
+    r"|OutOfMemoryError(?::|\s*$)"
+    r"|BLAS_STATUS_ALLOC_FAILED|Error out of memory at line \d"  # cuBLAS, and bitsandbytes
     r"|exceed allowed memory\. \(out of memory"
     r"|out of memory\. Tried to allocate|memory space hbm|RESOURCE_EXHAUSTED: .{0,200}?(?:llocat|hbm|HBM)",
     re.IGNORECASE,

@@ -26,6 +26,7 @@ _PRIVATE = re.compile("[\ue000\ue001\U000f0000-\U0010ffff]")
 _LOG_MARKS = re.compile(
     r"elapsed time per iteration|-- arguments --|completed step: *\d|Config param \w|step: +\d+ +loss"
     r"|busbw| - INFO - |Traceback \(most|[Oo]ut of memory[.:]|RESOURCE_EXHAUSTED|\.{8} \w"
+    r"|(?:rror|CUDA\]):? out of memory|BLAS_STATUS_ALLOC_FAILED|==\(\(====\)\)=="
     r"|\* Running training \*|\{'(?:loss|train_runtime)': |\* train metrics \*|\{\"current_steps\": "
     r"|\d(?:s/it|it/s)\]|TrainingArguments\(\n\w+="
 )

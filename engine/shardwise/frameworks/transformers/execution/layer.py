@@ -13,6 +13,8 @@ from shardwise.frameworks.transformers.execution.tape import Profile, Tensor
 from shardwise.job.adapters import adapted_matrices, is_linear
 from shardwise.job.finetune import QLORA, Finetune
 
+_QKV, _MLP = ("q_proj", "kv_proj"), ("mlp_up", "mlp_down")
+
 
 class BuiltModel(NamedTuple):
     """The model as the stack builds it on one GPU."""
@@ -77,7 +79,8 @@ class _Forward:
             (matrix,) = matrices(self.recipe, operator)
             return modules.function(width, modules.cast(modules.linear(inputs[0], matrix), FP32))
         if operator.kind in (MATMUL, GROUPED_MATMUL):
-            return tuple(modules.linear(inputs[0], one) for one in matrices(self.recipe, operator))
+            parts = (one._replace(fused=self._is_fused(name)) for one in matrices(self.recipe, operator))
+            return tuple(modules.linear(inputs[0], one) for one in parts)
         if operator.kind == DISPATCH:
             return modules.copy(width, inputs[0]) if name == "dispatch" else self._combined(inputs[0], width)
         if name == "core_attn":
@@ -92,6 +95,19 @@ class _Forward:
             # A block's input stays in the layer's variable until the block returns.
             return modules.add(*inputs, holds=self.values[name.replace("_residual", "_norm")])
         return modules.function(width, *inputs) if operator.saves else modules.add(*inputs)
+
+    def _is_fused(self, name: str) -> bool:
+        """Each of Axolotl's kernels needs adapters on all its matrices, and none is for experts."""
+        kernels, model, operators = self.modules.kernels, self.recipe.model, self.layer.operators
+        if not kernels.fused_lora or name.startswith(("expert", "shared")):
+            return False
+        if name != "out_proj" and (kernels.fused_linears or (model.mla and name not in _MLP)):
+            return False
+        if name in _MLP and not model.gated:
+            return False
+        group = next((names for names in (_QKV, _MLP) if name in names), (name,))
+        members = (operators[one] for one in group if one in operators)
+        return all(matrix.adapter for member in members for matrix in matrices(self.recipe, member))
 
     def _experts(self, operator: Operator, x: Tensor) -> Tensor | tuple[Tensor, ...]:
         parts = matrices(self.recipe, operator)
@@ -113,7 +129,9 @@ class _Forward:
         kernels, activation = self.modules.kernels, self.recipe.model.activation
         if activation and activation.kind == "swiglu_oai":
             return self.modules.clamped_gate(gate, up)
-        return self.modules.gate(gate, up, kernels.liger or (kernels.fused_lora and name == "mlp_act"))
+        if name == "mlp_act" and self._is_fused("mlp_up"):
+            return self.modules.remade(self.modules.gate(gate, up, fused=True))
+        return self.modules.gate(gate, up, kernels.liger)
 
     def _attention(self, operator: Operator, inputs: list[Tensor], width: float) -> Tensor:
         modules, shape, tp = self.modules, operator.attention, self.recipe.tp

@@ -70,18 +70,22 @@ def _liger(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
     formats, tokens, model = features.formats(job, layout), job.microbatch_tokens(layout), job.model
     rows = min(tokens, 2 ** ceil(log2(max(1, tokens / ceil(model.vocab / model.hidden)))))
     # Each piece's share of the head's gradient is made in 16 bits and then in fp32, unless it adds in place.
-    in_place = releases.has(job, releases.CHUNKED_LOSS) and formats.tables == formats.matmuls
+    in_place = releases.has(job, releases.CHUNKED_LOSS) and job.hardware.bf16 and formats.matmuls == BF16
     others = weights.head.trained * (formats.tables + (0 if in_place else BF16 + FP32))
-    others += BF16 * head_params(model) if formats.tables > formats.matmuls else 0.0
+    if formats.tables > formats.matmuls:
+        # Autocast copies the head for each piece, and keeps one more copy of a head that trains.
+        others += BF16 * (head_params(model) + (weights.head.trained if in_place else 0))
     others += tokens * model.hidden * 2 * formats.stream
     yield LossInstant(rows * model.vocab * formats.matmuls, others, True)
 
 
 def _cut(job: Job, layout: Layout, weights: Weights) -> Iterator[LossInstant]:
-    """Its logits never leave the kernel. It sums its gradients in fp32."""
+    """Its logits never leave the kernel. It sums both gradients in 16 bits, and then casts them."""
     formats, stream = features.formats(job, layout), job.microbatch_tokens(layout) * job.model.hidden
-    others = weights.head.trained * (FP32 + BF16) + stream * (2 * BF16 + FP32)
-    yield LossInstant(0.0, others + (BF16 * head_params(job.model) if formats.tables == FP32 else 0), False)
+    others = weights.head.trained * BF16 + stream * (BF16 + formats.stream)
+    if formats.tables == FP32:
+        others += BF16 * head_params(job.model) + FP32 * weights.head.trained
+    yield LossInstant(0.0, others, False)
 
 
 _CHUNKED = {"trl": _trl, "liger": _liger, "cce": _cut}

@@ -40,6 +40,7 @@ class Linear(NamedTuple):
     adapter: float = 0.0  # the weights of its A and B
     copies: int = 1  # the experts that each token visits
     at_once: float = 1.0  # the share of its weights that one call uses
+    fused: bool = False  # one of Axolotl's kernels runs it and its adapter
 
 
 class TapedModules:
@@ -48,6 +49,8 @@ class TapedModules:
         # LLM.int8 keeps its input on the autograd context, where no checkpoint frees it.
         self.pinned: dict[Tensor, None] = {}
         self._lows: dict[Tensor, Tensor] = {}  # the output of the last A that read each tensor
+        self._dropped: dict[Tensor, Tensor] = {}  # each tensor after the dropout of a fused kernel
+        self._remade: set[Tensor] = set()
 
     def _op(self, width: float, size: float, *inputs: Tensor, saves: tuple[Tensor, ...] = ()) -> Tensor:
         return self.tape.record(Node(Tensor(width, size), inputs, saves))
@@ -123,12 +126,6 @@ class TapedModules:
 
     def _adapted(self, x: Tensor, base: Tensor, matrix: Linear) -> Tensor:
         kernels, size = self.kernels, self.formats.adapters
-        if kernels.fused_lora:
-            dropped = (Tensor(x.width, x.size),) if kernels.dropout else ()
-            node = Node(Tensor(base.width, 0), (x,), (x, *dropped), trained=matrix.adapter)
-            return self.tape.record(
-                Node(Tensor(base.width, base.size), (base, self.tape.record(node)), passes=True)
-            )
         holds: tuple[Tensor, ...] = (x,)
         if not (kernels.fused_linears and x in self._lows):
             # Beside a quantized matrix, PEFT leaves the input's format to autocast.
@@ -144,7 +141,28 @@ class TapedModules:
         )
         return self.cast(self.add(base, scaled, holds=holds), base.size)
 
+    def _fused(self, x: Tensor, matrix: Linear) -> Tensor:
+        """Matrices that read one tensor share its dropout. The MLP's last has none, and remakes its input."""
+        inputs: tuple[Tensor, ...] = (x,)
+        is_remade = x in self._remade
+        if self.kernels.dropout and not is_remade:
+            if x not in self._dropped:
+                self._dropped[x] = self._op(x.width, x.size, x, saves=(Tensor(x.width, 1),))
+            inputs = (x, self._dropped[x])
+        copies = Tensor(matrix.adapter, BF16 if self.formats.adapters == FP32 else 0, is_weights=True)
+        unpacked = (Tensor(matrix.weights, BF16, is_weights=True),) if matrix.packed else ()
+        saves = (copies,) if is_remade else (*inputs, copies)
+        output = Tensor(matrix.outputs, BF16 if self.formats.autocast else x.size)
+        return self.tape.record(Node(output, inputs, saves, unpacked, unpacked, matrix.adapter))
+
+    def remade(self, x: Tensor) -> Tensor:
+        """For the output of a gate, where the kernel that reads it makes it again going backward."""
+        self._remade.add(x)
+        return x
+
     def linear(self, x: Tensor, matrix: Linear) -> Tensor:
+        if matrix.fused:
+            return self._fused(x, matrix)
         if matrix.packed:
             base = self._quantized(x, matrix)
         else:

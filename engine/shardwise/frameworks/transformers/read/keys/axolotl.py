@@ -17,7 +17,7 @@ AXOLOTL = TRAINER_TABLES | KeyClasses(
         nproc_per_node num_epochs optimizer pad_to_sequence_len peft_autocast_adapter_dtype plugins
         precompute_ref_log_probs process_reward_model quantize_moe_experts ray_num_workers
         resume_from_checkpoint reward_model rl sample_packing sdp_attention sequence_len
-        sequence_parallel_degree tensor_parallel_size tf32 use_ray xformers_attention""",
+        sequence_parallel_degree tensor_parallel_size tf32 unfrozen_parameters use_ray xformers_attention""",
     harmless="""adam_* added_tokens_overrides autotune_* axolotl_config_path balance_labels
         base_model_config base_model_ignore_patterns bench_* bnb_config_kwargs.bnb_4bit_quant_*
         bnb_config_kwargs.llm_int8_* center_rewards_coefficient chat_template*
@@ -41,7 +41,8 @@ AXOLOTL = TRAINER_TABLES | KeyClasses(
         noisy_embedding_alpha num_dataset_shards_to_save num_generation_samples nvfp4_merge_aware_start_step
         optim_args optim_target_modules orpo_alpha otel_* output_dir
         overrides_of_model_config.output_router_logits pad_to_multiple_of peft_ensure_weight_tying
-        peft_init_lora_weights peft_layers_pattern peft_use_rslora pose_* preprocess_iterable
+        peft_init_lora_weights peft_layers_pattern peft_use_rslora
+        peft.loftq_config pose_* preprocess_iterable
         pretrain_multipack_* pretraining_* processor_* profiler_* push_dataset_to_hub qgalore_*
         qlora_sharded_model_loading quantization ray_run_name rdzv_* reinit_weights relora*
         remove_unused_columns resize_token_embeddings_to_32x resources_per_worker revision_of_model
@@ -63,6 +64,6 @@ AXOLOTL = TRAINER_TABLES | KeyClasses(
         nonexpert_quantization num_labels nvfp4_merge_aware overrides_of_model_* peft peft_layer_replication
         peft_layers_to_transform peft_trainable_token_indices peft_use_dora ple_cpu_offload qat
         rl_adapter_ref_model rpo_alpha s2_attention sage_attention scaling_softmax selective_checkpointing
-        tiled_mlp torch_compile trainer_cls unfrozen_parameters unsloth_* use_dft use_dsv4_kernels use_eaft
+        tiled_mlp torch_compile trainer_cls unsloth_* use_dft use_dsv4_kernels use_eaft
         use_glm_dsa_kernels use_kernels use_onebitllms use_scattermoe use_sonicmoe""",
 )

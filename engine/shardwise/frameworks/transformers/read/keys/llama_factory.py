@@ -8,7 +8,7 @@ LLAMA_FACTORY = TRAINING_ARGUMENTS | KeyClasses(
         disable_gradient_checkpointing double_quantization enable_liger_kernel finetuning_type flash_attn
         freeze_multi_modal_projector freeze_vision_tower lora_dropout lora_rank lora_target
         model_name_or_path neat_packing packing pref_loss pure_bf16 quantization_bit ray_num_workers
-        ref_model stage use_unsloth_gc""",
+        ref_model stage use_dft_loss use_unsloth_gc""",
     harmless="""adapter_folder add_special_tokens add_tokens apollo_* asft_alpha audio_sampling_rate badam_*
         block_diag_attn buffer_size cache_dir compute_accuracy compute_dtype crop_to_patches
         data_shared_file_system dataset dataset_dir default_system device_map disable_shuffling do_sample
@@ -26,7 +26,7 @@ LLAMA_FACTORY = TRAINING_ARGUMENTS | KeyClasses(
         use_fast_tokenizer use_kv_cache use_reentrant_gc use_rslora use_swanlab val_size video_* vllm_*""",
     unmodelled="""fp8 freeze_language_model mixture_of_depths quantization_device_map
         quantization_method=bnb|bitsandbytes ref_model_quantization_bit shift_attn upcast_layernorm
-        upcast_lmhead_output use_adam_mini use_apollo use_asft_loss use_badam use_dft_loss use_dora
+        upcast_lmhead_output use_adam_mini use_apollo use_asft_loss use_badam use_dora
         use_eaft_loss use_galore use_hyper_parallel use_kt use_llama_pro use_mca use_muon use_unsloth
         use_v1_kernels""",
 )

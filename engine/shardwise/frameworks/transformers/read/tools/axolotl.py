@@ -15,7 +15,12 @@ from shardwise.job.objectives import DPO, LM
 from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.job.tools import AXOLOTL
 
-LORA_KERNELS = ("lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel")
+_MATRICES_OF = {
+    "lora_mlp_kernel": ("gate_proj", "up_proj", "down_proj"),
+    "lora_qkv_kernel": ("q_proj", "k_proj", "v_proj"),
+    "lora_o_kernel": ("o_proj",),
+}
+LORA_KERNELS = tuple(_MATRICES_OF)
 _OLDER_ATTENTIONS = {
     "xformers_attention": "flash", "flex_attention": "sdpa", "flash_attention": "flash",
     "sdp_attention": "sdpa", "eager_attention": "eager",
@@ -73,6 +78,17 @@ class Axolotl(Trainer):
             self.doubt("plugins")
         if not settings.is_stated_on("model_quantization_config_kwargs.dequantize"):
             self.doubt_if_on("model_quantization_config")
+        if settings.is_stated_on("unfrozen_parameters") and not self.found.maybe(self._freezes_only_towers):
+            self.doubt("unfrozen_parameters")
+
+    def _freezes_only_towers(self) -> bool:
+        """An estimate trains no tower anyway. Beside adapters, these patterns would unfreeze the base."""
+        stated, model = self.settings.get("unfrozen_parameters"), self.model
+        if not (stated and model and model.tower_params) or self.has_adapters():
+            return False
+        names = {name.removeprefix("^").removesuffix(".*") for name in lora_targets.names_in(stated)}
+        needed = {"model.language_model", *(() if model.tied_embeddings else ("lm_head",))}
+        return needed <= names <= {*needed, "lm_head", "embed_tokens"}
 
     def objective(self) -> str:
         methods = {"": LM, **dict.fromkeys(("dpo", "ipo", *WITHOUT_REFERENCE), DPO)}
@@ -209,10 +225,18 @@ class Axolotl(Trainer):
             return False
         if not settings.get(*LORA_KERNELS, "lora_embedding_kernel"):
             return not (self.is_dpo or self.bits() == 8 or settings.switch("trust_remote_code"))
-        switches = list(map(settings.switch, LORA_KERNELS))
+        bearing = list(filter(self._has_work, LORA_KERNELS))
+        switches = list(map(settings.switch, bearing))
         if any(switches) and not all(switches):
-            self.doubt_if_on(*LORA_KERNELS)
-        return all(switches)
+            self.doubt_if_on(*bearing)
+        return any(switches) and all(switches)
+
+    def _has_work(self, kernel: str) -> bool:
+        """A kernel needs adapters on all its matrices, and none is for experts."""
+        targets, model = self.found.values.get("finetune.targets", [ALL_LINEAR]), self.model
+        if kernel == "lora_mlp_kernel" and model and model.is_moe and not model.dense_layers:
+            return False
+        return ALL_LINEAR in targets or set(_MATRICES_OF[kernel]) <= set(targets)
 
     def offloads_activations(self) -> bool:
         """`gradient_checkpointing: offload` is the older way to say it."""

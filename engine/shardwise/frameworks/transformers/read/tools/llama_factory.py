@@ -6,7 +6,7 @@ from typing import ClassVar
 from shardwise.frameworks.transformers.read.files.sections import ENV
 from shardwise.frameworks.transformers.read.keys import llama_factory
 from shardwise.frameworks.transformers.read.tools.reading import WITHOUT_REFERENCE
-from shardwise.frameworks.transformers.read.tools.trainer import Trainer
+from shardwise.frameworks.transformers.read.tools.trainer import WHOLE_LOGITS, Trainer
 from shardwise.inputs.settings import UnknownError
 from shardwise.job.objectives import DPO, LM
 from shardwise.job.objectives.dpo import PRECOMPUTED, RESIDENT
@@ -98,6 +98,10 @@ class LlamaFactory(Trainer):
 
     def liger_kernels(self) -> bool:
         return self.settings.switch("enable_liger_kernel") or super().liger_kernels()
+
+    def loss_kernel(self) -> str:
+        """DFT weighs each token's plain loss, and so takes the logits out of the model."""
+        return WHOLE_LOGITS if self.settings.switch("use_dft_loss") else super().loss_kernel()
 
     def checkpoints(self) -> bool:
         return not self.settings.switch("disable_gradient_checkpointing") or super().checkpoints()
