@@ -4,7 +4,6 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from shardwise.catalog.layers import Layer
 from shardwise.estimator.routing import imbalance
 from shardwise.estimator.shards import TensorSplit
 from shardwise.estimator.time.layer_time import (
@@ -30,6 +29,12 @@ class ExpertOption(NamedTuple):
     choices: list[Choice]
 
 
+class _LayerInPass(NamedTuple):
+    one: Pass
+    loops: int
+    seconds: float  # without the exchanges of tokens
+
+
 class ExpertOptions:
     def __init__(self, space: Space, memory: MemoryBounds, layers: LayerBounds) -> None:
         self._space, self._work, self._memory, self._layers = space, space.work, memory, layers
@@ -37,46 +42,42 @@ class ExpertOptions:
         self._options: dict[tuple[object, ...], list[ExpertOption]] = {}
         self._choices: dict[tuple[int, int], dict[tuple[int, int], list[Choice]]] = {}
 
-    def _added_s(
-        self,
-        plain_s: float,
-        passes: list[tuple[Pass, Layer, float]],
-        exchanges_s: list[float],
-        overlap: float,
-    ) -> float:
-        """To one kind of layer, given its time without the exchanges in each pass, and one exchange's."""
-        total_s = 0.0
-        for (one, layer, layer_s), exchange_s in zip(passes, exchanges_s, strict=True):
-            each_s = exposed_exchange_s(self._work, one, exchange_s, layer_s / layer.loops, overlap)
-            total_s += layer_s + layer.loops * expert_exchanges(one) * each_s
-        return total_s - plain_s
-
-    def _passes(self, kind: int, batch: Microbatch) -> list[tuple[Pass, Layer, float]]:
+    def _in_passes(self, kind: int, batch: Microbatch) -> list[_LayerInPass]:
         found = []
         for one in self._work.job.passes:
-            cost = layer_time(self._work, one, one.layer_kinds[kind], batch).cost
-            found.append((one, one.layer_kinds[kind], cost.compute + cost.tp + cost.cp))
+            layer = one.layer_kinds[kind]
+            cost = layer_time(self._work, one, layer, batch).cost
+            found.append(_LayerInPass(one, layer.loops, cost.compute + cost.tp + cost.cp))
         return found
+
+    def _with_exchanges_s(
+        self, passes: list[_LayerInPass], exchanges_s: list[float], overlap: float
+    ) -> float:
+        total_s = 0.0
+        for (one, loops, seconds), exchange_s in zip(passes, exchanges_s, strict=True):
+            each_s = exposed_exchange_s(self._work, one, exchange_s, seconds / loops, overlap)
+            total_s += seconds + loops * expert_exchanges(one) * each_s
+        return total_s
 
     def _of_split(self, layout: Layout, choices: list[Choice]) -> list[ExpertOption]:
         """These choices differ only in the overlap and the dispatcher, which leave the kernels alone."""
         work, least, degrees = self._work, self._layers.before_experts(layout), _DEGREES(choices[0])
         split = TensorSplit(layout.tp, layout.sequence_parallel, *degrees)
         batch = least.batch._replace(split=split, imbalance=imbalance(work.job, split.ep))
-        kinds = [(least.plain_s[kind], self._passes(kind, batch)) for kind in self._routed]
-        exchanges_s, found = {}, []
+        kinds = {kind: self._in_passes(kind, batch) for kind in self._routed}
+        by_dispatcher, found = {}, []
         for dispatcher in {choice["dispatcher"] for choice in choices}:
             sent = batch._replace(once_per_domain=dispatcher == "deepep")
-            exchanges_s[dispatcher] = [expert_exchange_s(work, one, sent) for one in work.job.passes]
+            by_dispatcher[dispatcher] = [expert_exchange_s(work, one, sent) for one in work.job.passes]
         for _, group in groupby(choices, itemgetter("expert_overlap")):
-            alike = sorted(group, key=lambda choice: exchanges_s[choice["dispatcher"]])
-            quickest = (
-                exchanges_s[alike[0]["dispatcher"]],
-                self._memory.layers(layout.choosing(alike[0])).ep_overlap,
-            )
-            found.append(
-                ExpertOption(min([self._added_s(*kind, *quickest) for kind in kinds]), degrees, alike)
-            )
+            alike = sorted(group, key=lambda choice: by_dispatcher[choice["dispatcher"]])
+            exchanges_s = by_dispatcher[alike[0]["dispatcher"]]
+            overlap = self._memory.layers(layout.choosing(alike[0])).ep_overlap
+            added_s = [
+                self._with_exchanges_s(passes, exchanges_s, overlap) - least.plain_s[kind]
+                for kind, passes in kinds.items()
+            ]
+            found.append(ExpertOption(min(added_s), degrees, alike))
         return found
 
     def _by_degrees(self, layout: Layout) -> dict[tuple[int, int], list[Choice]]:
