@@ -104,9 +104,11 @@ export function startTips(client, meanings) {
     if (pinned || event.pointerType === "touch") return;
     const target = targetOf(event);
     clearTimeout(leaving);
-    if (target) open(target);
+    if (target) return open(target);
+    // Tabbing to a value may scroll the page under a pointer that is at rest.
+    if (!anchor || anchor.matches(":focus-visible") || tip.contains(event.target)) return;
     // The delay lets the pointer cross the gap to the tip.
-    else if (anchor && !tip.contains(event.target)) leaving = setTimeout(close, 120);
+    leaving = setTimeout(close, 120);
   });
   document.addEventListener("focusin", (event) => {
     if (!pinned && event.target.matches(".live")) open(event.target);
