@@ -15,6 +15,8 @@ const APP_FRAME = {
     'sandbox="allow-scripts allow-downloads allow-popups allow-popups-to-escape-sandbox" allow="clipboard-write"',
 };
 
+const lateCodeHasFailed = () => !document.querySelector("#sw-late-code button").hidden;
+
 /**
  * The state in the engine's own words.
  * @param {HTMLElement} figure
@@ -71,7 +73,10 @@ export function offerEmbeds(client) {
     const figure = button.closest("figure");
     dialog.dataset.state = "waiting";
     dialog.showModal();
-    if (!(await untilAnswered(client, () => figure?.hasAttribute("data-outdated")))) {
+    // A figure that waits for the late code still shows the default state.
+    const isPostponed = () => figure?.querySelector("[data-postponed]");
+    const isBehind = () => figure?.hasAttribute("data-outdated") || (isPostponed() && !lateCodeHasFailed());
+    if (!(await untilAnswered(client, isBehind)) || isPostponed()) {
       dialog.dataset.state = "failed";
       return;
     }
