@@ -7,6 +7,8 @@ AXE = Path(__file__).resolve().parents[1] / "node_modules" / "axe-core" / "axe.m
 
 def serious_findings(page):
     """Each as its rule and the first few elements that break it."""
+    # A part of the planner is greyed while it waits, which would count as poor contrast.
+    page.wait_for_selector('html:is(:not([data-plan]), [data-plan="done"])', state="attached")
     page.evaluate(AXE.read_text(encoding="utf-8"))
     violations = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
     return [

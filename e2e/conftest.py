@@ -1,18 +1,20 @@
 import os
 import shutil
+from contextlib import nullcontext
 
 import pytest
 from chromium import find_chromium
 from filelock import FileLock
+from no_first_answers import no_first_answers
+from planner_parts import first_screen
 from playwright.sync_api import expect, sync_playwright
-from reader import DESKTOP, START_MS, Reader, serving
+from reader import CLIPBOARD, DESKTOP, PATIENCE_MS, Reader, serving
 
 from shardwise_site.output.builder import build
 from shardwise_site.paths import CHAPTER
 from shardwise_site.training import training_site
 
-# Only a failing test waits this long, so the limits leave room for a busy machine.
-expect.set_options(timeout=45_000)
+expect.set_options(timeout=PATIENCE_MS)
 # V8 would spend a third of each start on optimizing Python's interpreter, which only a long search repays.
 _LIGHTER = ["--disable-gpu", "--js-flags=--wasm-tiering-budget=1000000000"]
 # Chrome keeps frames apart, in processes and in its cache. The headless shell has to be told.
@@ -67,10 +69,11 @@ def site(site_folder, web):
 def site_from(web_root, web, tmp_path_factory):
     """Builds a site from a string of Markdown, and returns its address."""
 
-    def make(markdown):
+    def make(markdown, first_answers=False):
         content = tmp_path_factory.mktemp("content")
         (content / "page.md").write_text(markdown, encoding="utf-8")
-        build(content, training_site, web_root / content.name)
+        with nullcontext() if first_answers else no_first_answers():
+            build(content, training_site, web_root / content.name)
         return f"{web}{content.name}/"
 
     return make
@@ -80,9 +83,9 @@ def _readers(browser):
     opened = []
 
     def open_reader(address=None, wait=True, **options):
-        """Takes the options of a Playwright context. A console error fails the test, unless it is cleared."""
+        """Takes the options of a Playwright context. An unexpected console error fails the test."""
         context = browser.new_context(**{"service_workers": "block", **DESKTOP, **options})
-        context.set_default_timeout(START_MS)
+        context.set_default_timeout(PATIENCE_MS)
         reader = Reader(context.new_page())
         opened.append(reader)
         if address:
@@ -102,7 +105,7 @@ def open_reader(browser):
 
 @pytest.fixture(scope="module")
 def open_shared_reader(browser):
-    """For a page that a module's tests share, each starting with `visit`."""
+    """For a page that a module's tests share, each starting with `start_afresh`."""
     yield from _readers(browser)
 
 
@@ -127,6 +130,21 @@ def chapter(open_shared_reader, site):
 @pytest.fixture
 def reader(chapter):
     """The module's chapter, back at its defaults. A module about another page overrides this."""
-    chapter.page.keyboard.press("Escape")
-    chapter.visit("")
-    return chapter
+    return chapter.start_afresh()
+
+
+@pytest.fixture(scope="module")
+def planner_page(open_shared_reader, site):
+    return open_shared_reader(f"{site}planner.html", **CLIPBOARD)
+
+
+@pytest.fixture
+def planner_at(planner_page):
+    """Takes the module's planner page to a link, and waits for its first screen."""
+
+    def visit(fragment):
+        planner_page.page.set_viewport_size(DESKTOP["viewport"])
+        first_screen(planner_page.start_afresh(fragment))
+        return planner_page
+
+    return visit

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
-from reader import QuietHandler, serving
+from reader import PATIENCE_MS, QuietHandler, serving
 
 # With no name lookups, Firefox reaches nothing but the tests' own servers.
 PREFERENCES = 'user_pref("network.dns.disabled", true);'
@@ -44,4 +44,4 @@ class Firefox(ExitStack):
         self.callback(process.terminate)
 
     def next_report(self):
-        return self.reports.get(timeout=120)
+        return self.reports.get(timeout=PATIENCE_MS / 1000)

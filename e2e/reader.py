@@ -12,9 +12,43 @@ DESKTOP = {"viewport": {"width": 1440, "height": 900}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 BROKEN = re.compile(r"\b(nan|NaN|inf|Infinity(?! Fabric)|undefined|null|None|Traceback)\b")
 RUNTIME = re.compile(r"/assets/(engine|pyodide|stdlib|wasm)-\d+\.")
-START_MS = 90_000
+CLIPBOARD = {"permissions": ["clipboard-read", "clipboard-write"]}
+# Only a failing test waits this long, so the limit leaves room for a busy machine.
+PATIENCE_MS = 180_000
 # On a TPU v5p FSDP needs 2,550 tokens a chip. Over 512 chips, 2M clears that and 1M does not.
 CLEARS, FALLS_SHORT = re.compile("is compute-bound"), re.compile("is communication-bound")
+
+# Sections take their true height only near the screen, so one scroll may miss.
+SCROLL_TO = """async (element) => { for (let i = 0; i < 3; i++) {
+  element.scrollIntoView({block: "center"});
+  await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+} }"""
+FONTS_ARE_IN = """!document.documentElement.matches(".awaiting-fonts")
+  && [...document.fonts].every((face) => face.status !== "loading")"""
+# The page redraws a figure once it is on the screen, and fetches late code for a block that is near it.
+_IS_CURRENT = """(everyFigure) => {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const isWithin = (reach, element) => {
+    if (!element.checkVisibility({contentVisibilityAuto: true})) return false;
+    const {top, bottom} = element.getBoundingClientRect();
+    return bottom > -reach && top < innerHeight + reach;
+  };
+  const blockOf = (element) =>
+    element.closest("main > section > :not([data-when], [data-unless]), main > section, body");
+  return !document.querySelector("[aria-busy=true]")
+    && !all("[data-outdated]").some((figure) => everyFigure || isWithin(0, figure))
+    && !all("[data-postponed]").some((element) => isWithin(innerHeight / 2 - 1, blockOf(element)));
+}"""
+_NOTE_THE_CONFIRMATION = """(button) => {
+  button.hasConfirmed = false;
+  const note = () => { button.hasConfirmed ||= button.textContent === "Copied"; };
+  new MutationObserver(note).observe(button, {childList: true});
+}"""
+
+
+class _Server(ThreadingHTTPServer):
+    # A connection that overflows the queue is tried again only a second later.
+    request_queue_size = 128
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -36,7 +70,7 @@ def with_header(name, value):
 @contextmanager
 def serving(folder, handler=QuietHandler):
     """Yields the folder's address, with its closing slash."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=str(folder)))
+    server = _Server(("127.0.0.1", 0), partial(handler, directory=str(folder)))
     server.handle_error = lambda *_: None
     threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
     try:
@@ -46,38 +80,69 @@ def serving(folder, handler=QuietHandler):
         server.server_close()
 
 
-def held_runtime(reader):
-    """Keeps the runtime's downloads waiting, until the function returned is called."""
-    held, released = [], []
-    reader.page.route(RUNTIME, lambda route: route.continue_() if released else held.append(route))
+def held(page, pattern):
+    """Keeps these downloads waiting, until the function returned is called."""
+    waiting, released = [], []
+    page.route(pattern, lambda route: route.continue_() if released else waiting.append(route))
 
     def release():
         released.append(True)
-        for route in held:
+        for route in waiting:
             route.continue_()
 
     return release
 
 
+def never_giving_up(page):
+    """Stops the watchdogs of the documents to come, so that a slow test is not taken for a dead line."""
+    page.add_init_script("self.setInterval = () => 0")
+
+
+def held_runtime(reader):
+    never_giving_up(reader.page)
+    return held(reader.page, RUNTIME)
+
+
+def stop_clock(page):
+    """From now on, time passes in the page only by `page.clock.run_for`."""
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+
+
+@contextmanager
+def confirmed_copy(button):
+    """Waits for a press of the button to copy. It says so too briefly for a poll to be sure of seeing it."""
+    handle = button.element_handle()
+    handle.evaluate(_NOTE_THE_CONFIRMATION)
+    yield
+    handle.owner_frame().wait_for_function("(button) => button.hasConfirmed", arg=handle)
+
+
 class Reader:
     def __init__(self, page):
         self.page = page
-        self.errors = []
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        self._errors, self._expected = [], []
+        page.on("pageerror", lambda error: self._errors.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and self._errors.append(message.text))
+
+    def expects_error(self, words):
+        """Excuses the console errors with these words, whenever they arrive."""
+        self._expected.append(words)
+
+    @property
+    def errors(self):
+        return [error for error in self._errors if not any(words in error for words in self._expected)]
 
     def ready(self):
-        self.page.wait_for_selector("html:not([data-engine=loading])", state="attached", timeout=START_MS)
-        status = self.page.locator("#sw-status").text_content()
-        assert self.page.locator("html").get_attribute("data-engine") == "ready", status
+        """Waits for the engine. A frame's is idle at first, even if it is about to start."""
+        self.page.wait_for_selector("html:is([data-engine=ready], [data-engine=failed])", state="attached")
+        assert self.page.locator("[data-engine=failed] #sw-status").all_text_contents() == []
+        self.page.wait_for_function(f"() => {FONTS_ARE_IN}")
         return self
 
     def settle(self, figures=False):
-        """Waits until all input is answered; with `figures`, until the distant ones are redrawn too."""
-        self.page.wait_for_function(
-            "figures => !document.querySelector('[aria-busy=true]' + (figures ? ',[data-outdated]' : ''))",
-            arg=figures,
-        )
+        """Waits until the screen shows the answer to all input; with `figures`, the distant ones too."""
+        self.page.wait_for_function(f"(figures) => {FONTS_ARE_IN} && ({_IS_CURRENT})(figures)", arg=figures)
 
     def visit(self, fragment, figures=False):
         """Opens a link in the page that is already running, which saves starting Python again."""
@@ -87,6 +152,14 @@ class Reader:
             fragment,
         )
         self.settle(figures)
+
+    def start_afresh(self, fragment=""):
+        """Leaves a shared page none of the last test's popovers, pointer, focus, state or scrolling."""
+        self.page.keyboard.press("Escape")
+        self.page.mouse.move(0, 0)
+        self.page.evaluate("() => { document.activeElement.blur(); scrollTo(0, 0); }")
+        self.visit(fragment)
+        return self
 
     def control(self, name, within="body"):
         return self.page.locator(f'{within} [data-var="{name}"]').locator("visible=true").first
@@ -111,13 +184,9 @@ class Reader:
         return self.in_figure(name, ".drawing > svg")
 
     def bring(self, locator):
-        """Sections take their true height only near the screen, so one scroll may miss."""
-        locator.evaluate(
-            """async element => { for (let i = 0; i < 3; i++) {
-                element.scrollIntoView({block: 'center'});
-                await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
-            } }"""
-        )
+        """Scrolls to it, and waits for the redrawing that this starts, which may move it."""
+        locator.evaluate(SCROLL_TO)
+        self.settle()
 
     def type(self, name, text, within="body"):
         control = self.control(name, within)
@@ -128,6 +197,7 @@ class Reader:
 
     def drag(self, locator, dx, dy=0):
         self.bring(locator)
+        locator.hover()
         box = locator.bounding_box()
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
         self.page.mouse.move(x, y)
@@ -137,3 +207,11 @@ class Reader:
 
     def fragment(self):
         return self.page.evaluate("location.hash")
+
+    def copied_by(self, button):
+        with confirmed_copy(button):
+            button.click()
+        return self.clipboard()
+
+    def clipboard(self):
+        return self.page.evaluate("navigator.clipboard.readText()")

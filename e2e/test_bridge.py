@@ -1,13 +1,13 @@
 """The bridge's link follows the reader, and the planner then shows the bridge's estimate."""
 
 import pytest
+from planner_parts import step_time, text
 from playwright.sync_api import expect
 
 
 def test_the_planner_opens_on_the_job_that_the_bridge_walked(open_reader, site):
     reader = open_reader(f"{site}index.html#hardware=h100&W_dcn=25e9&TP=2&at=bridge")
     reader.type("B", "6M", within="figure[data-figure=bridge-time]")
-    reader.settle()
     expect(reader.drawing("bridge-time")).to_contain_text("The latency of FSDP’s ring")
     step_s, peak_bytes = (
         float(reader.drawing(name).locator("[data-row]").last.get_attribute("data-amount"))
@@ -19,6 +19,5 @@ def test_the_planner_opens_on_the_job_that_the_bridge_walked(open_reader, site):
     link.click()
     reader.page.wait_for_url("**/planner.html#*")
     reader.ready()
-    answer = reader.page.locator("[data-part=answer]")
-    expect(reader.page.locator("div[data-part=detail]")).to_contain_text(f"{peak_bytes / 1e9:.3g}\xa0GB")
-    assert float(answer.locator(".headline").get_attribute("data-step-time")) == pytest.approx(step_s)
+    assert f"{peak_bytes / 1e9:.3g} GB" in text(reader, "detail")
+    assert step_time(reader) == pytest.approx(step_s)

@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 from accessibility import serious_findings
 from playwright.sync_api import expect
-from reader import BROKEN, PHONE, START_MS
+from reader import BROKEN, PHONE
 
 from shardwise.catalog.hardware_presets import HARDWARE
 from shardwise.catalog.model_presets import MODELS
@@ -77,6 +77,20 @@ def test_a_value_opens_to_its_formula_and_a_pinned_one_follows_the_input(reader)
     expect(tip).to_be_hidden()
     reader.out("dp.tokens").focus()
     expect(tip).to_contain_text("2M ÷ 512")
+
+
+def test_a_formula_opened_by_keyboard_stays_while_the_page_moves_under_a_resting_pointer(reader):
+    value = reader.out("mixed.fsdp_floor")
+    reader.bring(value)
+    value.focus()
+    # A browser sends this after a scroll, and the tip of a hovered value would close 120 ms later.
+    value.evaluate(
+        """(value) => {
+          value.closest("section").dispatchEvent(new PointerEvent("pointerover", {bubbles: true}));
+          return new Promise((done) => setTimeout(done, 121));
+        }"""
+    )
+    expect(reader.page.locator("#sw-tip")).to_be_visible()
 
 
 def test_a_symbol_is_defined_and_lights_up_in_text_and_figures(reader):
@@ -193,8 +207,9 @@ def test_the_contents_track_the_scroll(reader):
 def test_axe_finds_nothing_serious(open_reader, site, link, options):
     reader = open_reader(f"{site}#{link}", **options)
     # Numbers that need the estimator stay grey until the reader comes near one.
-    reader.out("activations.layer").scroll_into_view_if_needed()
-    expect(reader.page.locator("[data-postponed]")).to_have_count(0, timeout=START_MS)
+    reader.bring(reader.out("activations.layer"))
+    expect(reader.page.locator("[data-postponed]")).to_have_count(0)
+    expect(reader.page.locator("#sw-late-code")).to_be_hidden()
     reader.settle(figures=True)
     reader.page.evaluate(UNFOLD)
     assert serious_findings(reader.page) == []

@@ -42,10 +42,7 @@ def phone(open_shared_reader, address):
 
 @pytest.fixture
 def reader(desktop):
-    desktop.page.mouse.move(0, 0)
-    desktop.page.evaluate("document.activeElement.blur()")
-    desktop.visit("")
-    return desktop
+    return desktop.start_afresh()
 
 
 def centre(locator):
@@ -198,16 +195,19 @@ def test_axe_finds_nothing(reader):
 
 
 def test_a_finger_drags_a_marker_without_scrolling(phone):
-    phone.visit("")
+    phone.visit("", figures=True)
     target = tick(phone, "map", "100")[0], tick(phone, "map", "100M", "end")[1]
-    start, scrolled = centre(phone.in_figure("map", ".handle")), phone.page.evaluate("scrollY")
+    start, figure = centre(phone.in_figure("map", ".handle")), phone.figure("map")
+    # `scrollY` would change whenever a figure further up is redrawn to another height.
+    top = figure.bounding_box()["y"]
     touch = phone.page.context.new_cdp_session(phone.page)
     for kind, share in (("touchStart", 0), ("touchMove", 0.3), ("touchMove", 0.7), ("touchMove", 1)):
         x, y = (a + share * (b - a) for a, b in zip(start, target, strict=True))
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     has(phone, DP=16, B=100_000_000)
-    assert phone.page.evaluate("scrollY") == scrolled
+    phone.settle(figures=True)
+    assert figure.bounding_box()["y"] == pytest.approx(top, abs=1)
 
 
 def test_a_tap_opens_a_readout_that_fits_a_phone(phone):

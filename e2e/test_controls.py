@@ -5,6 +5,37 @@ from playwright.sync_api import expect
 from reader import PHONE
 
 FSDP = "fsdp.compute_bound"
+WATCH_THE_ENGINE = """() => {
+  const post = Worker.prototype.postMessage;
+  const watch = {calls: []};
+  Worker.prototype.postMessage = function (message, ...rest) {
+    const call = {rehearse: JSON.parse(message.request ?? "{}").rehearse};
+    if (message.request) watch.calls.push(call);
+    this.addEventListener("message", ({data}) => { call.isOver ||= data.id === message.id; });
+    post.call(this, message, ...rest);
+  };
+  // Every step then counts as quick.
+  performance.now = () => 0;
+  watch.end = () => {
+    Worker.prototype.postMessage = post;
+    delete performance.now;
+  };
+  return watch;
+}"""
+# The press is in the same task as the check, and no message from the worker can come before its outcome.
+PRESS_ONCE_FORESEEN = """([watch, key]) => {
+  const rehearsed = watch.calls.slice(-2).filter((call) => call.rehearse && call.isOver);
+  if (rehearsed.length < 2 || !document.getElementById("sw-late-code").hidden) return false;
+  const tokens = document.querySelector('[data-out="mixed.tokens"]');
+  const before = tokens.dataset.value;
+  const send = (type) => document.activeElement.dispatchEvent(new KeyboardEvent(type, {key, bubbles: true}));
+  send("keydown");
+  return Promise.resolve().then(() => {
+    const outcome = tokens.dataset.value === before ? "later" : "at once";
+    send("keyup");
+    return outcome;
+  });
+}"""
 
 
 def test_keys_give_fsdp_three_axes(reader):
@@ -169,27 +200,21 @@ def test_a_thumb_can_unfold_the_bar_and_drag(open_reader, site):
 
 
 def test_an_arrow_key_that_was_foreseen_is_answered_within_its_own_event(reader):
-    step = """async (control) => {
-      const tokens = document.querySelector('[data-out="mixed.tokens"]');
-      const press = async (key) => {
-        const before = tokens.dataset.value;
-        control.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-        await null; // No message from the worker can come in between.
-        const isAnswered = tokens.dataset.value !== before;
-        control.dispatchEvent(new KeyboardEvent("keyup", {key, bubbles: true}));
-        await new Promise((done) => setTimeout(done, 150));
-        return isAnswered;
-      };
-      control.focus();
-      for (let tries = 0; tries < 60; tries++) {
-        const up = await press("ArrowUp");
-        if ((await press("ArrowDown")) && up) return true;
-      }
-      return false;
-    }"""
-    reader.bring(reader.out("mixed.tokens"))
-    before = reader.out("mixed.tokens").get_attribute("data-value")
-    assert reader.control("B", ".bar").evaluate(step)
+    page, batch, tokens = reader.page, reader.control("B", ".bar"), reader.out("mixed.tokens")
+    reader.bring(tokens)
+    before = tokens.get_attribute("data-value")
+    batch.focus()
+    watch = page.evaluate_handle(WATCH_THE_ENGINE)
+    # The page rehearses only after a quick step, and times one that is answered with the key still down.
+    page.keyboard.down("ArrowUp")
     reader.settle()
-    expect(reader.out("mixed.tokens")).to_have_attribute("data-value", before)
+    page.keyboard.up("ArrowUp")
+    outcomes = [
+        page.wait_for_function(PRESS_ONCE_FORESEEN, arg=[watch, key]).json_value()
+        for key in ("ArrowUp", "ArrowDown", "ArrowDown")
+    ]
+    watch.evaluate("(watch) => watch.end()")
+    assert outcomes == ["at once"] * 3
+    reader.settle()
+    expect(tokens).to_have_attribute("data-value", before)
     assert reader.fragment() == ""

@@ -6,7 +6,7 @@ import pytest
 from accessibility import AXE
 from figure_checks import faults_on
 from playwright.sync_api import expect
-from reader import PHONE
+from reader import PHONE, never_giving_up, stop_clock
 
 NAMES = ("layer", "shards", "explorer", "ring", "routing", "pipeline", "pods", "nodes")
 PAGE = "---\ntitle: Diagrams\n---\n" + "".join(f":::{{figure}} {name}\n:::\n" for name in NAMES)
@@ -34,6 +34,7 @@ def unpowered(open_reader, address):
 
     def open_page(**options):
         reader = open_reader(**options)
+        never_giving_up(reader.page)
         reader.page.add_init_script("window.Worker = class extends EventTarget { postMessage() {} }")
         reader.page.goto(address)
         return reader
@@ -50,7 +51,7 @@ def letters_on_chips(drawing):
 
 
 def test_pointing_at_a_chip_lights_its_shards_and_a_click_keeps_them(desktop):
-    desktop.visit("")
+    desktop.start_afresh()
     drawing = desktop.drawing("shards")
     chips = drawing.locator(".chip")
     chips.nth(5).hover()
@@ -69,7 +70,7 @@ def test_pointing_at_a_chip_lights_its_shards_and_a_click_keeps_them(desktop):
 
 
 def test_the_explorer_follows_its_tabs_and_the_keyboard(desktop):
-    desktop.visit("")
+    desktop.start_afresh()
     desktop.figure("explorer").get_by_role("radio", name="FSDP + TP").check()
     drawing = desktop.drawing("explorer")
     expect(drawing).to_have_attribute("aria-label", re.compile(r"W_in\[D_DP, F_TP\]"))
@@ -86,7 +87,7 @@ def test_the_explorer_follows_its_tabs_and_the_keyboard(desktop):
 
 
 def test_pointing_at_a_gpu_lights_its_groups(desktop):
-    desktop.visit(DEEPSEEK)
+    desktop.start_afresh(DEEPSEEK)
     drawing = desktop.drawing("nodes")
     drawing.locator(".rank").nth(11).hover(position={"x": 8, "y": 8})
     assert lit(drawing) == ["TP8", "DP3", "EP0"]
@@ -94,7 +95,7 @@ def test_pointing_at_a_gpu_lights_its_groups(desktop):
 
 
 def test_a_microbatch_can_be_followed_through_each_schedule(desktop):
-    desktop.visit("")
+    desktop.start_afresh()
     desktop.figure("pipeline").get_by_role("radio", name="Zero-bubble").check()
     drawing = desktop.drawing("pipeline")
     expect(drawing).to_contain_text("bubble as drawn 11.1%")
@@ -133,8 +134,7 @@ def test_the_ring_plays_pauses_and_scrubs_without_the_engine(unpowered):
     drawing, scrubber = reader.drawing("ring"), reader.in_figure("ring", ".player input")
     button, packets = reader.in_figure("ring", ".player button"), drawing.locator("[data-travel]:not(.off)")
     expect(letters_on_chips(drawing)).to_have_text(list("ABCD"))
-    reader.page.clock.install(time=0)
-    reader.page.clock.pause_at(60)
+    stop_clock(reader.page)
     button.click()
     reader.page.clock.run_for(1000)
     expect(packets).to_have_count(4)
@@ -159,8 +159,7 @@ def test_the_ring_plays_pauses_and_scrubs_without_the_engine(unpowered):
 def test_with_reduced_motion_the_ring_jumps_from_hop_to_hop(unpowered):
     reader = unpowered(reduced_motion="reduce")
     drawing, button = reader.drawing("ring"), reader.in_figure("ring", ".player button")
-    reader.page.clock.install(time=0)
-    reader.page.clock.pause_at(60)
+    stop_clock(reader.page)
     button.click()
     reader.page.clock.run_for(2400)
     expect(letters_on_chips(drawing)).to_have_count(8)
@@ -168,7 +167,7 @@ def test_with_reduced_motion_the_ring_jumps_from_hop_to_hop(unpowered):
 
 
 def test_another_collective_starts_from_its_beginning(desktop):
-    desktop.visit("")
+    desktop.start_afresh()
     scrubber = desktop.in_figure("ring", ".player input")
     scrubber.press("End")
     desktop.figure("ring").get_by_role("radio", name="AllReduce").check()

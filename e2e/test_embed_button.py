@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 from accessibility import serious_findings
+from frames import planned
 from playwright.sync_api import expect
-from reader import START_MS, serving
+from reader import CLIPBOARD, confirmed_copy, held_runtime, serving
 
 from shardwise.chapter.figures.registry import FIGURES
 from shardwise.chapter.variables import VARIABLES
@@ -45,7 +46,7 @@ LOOKS = """(root) => [...root.querySelectorAll("rect, path, circle, text, tspan"
 
 @pytest.fixture(scope="module")
 def reader(open_shared_reader, site_from):
-    return open_shared_reader(site_from(NOTES), permissions=["clipboard-read", "clipboard-write"])
+    return open_shared_reader(site_from(NOTES), **CLIPBOARD)
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +94,9 @@ def test_the_dialog_copies_closes_and_passes_axe(reader):
     dialog = open_dialog(reader, figure)
     assert serious_findings(reader.page) == []
     reader.page.bring_to_front()
-    reader.page.keyboard.press("Enter")
-    expect(dialog.get_by_role("button", name="Copied")).to_be_visible()
-    copied = reader.page.evaluate("navigator.clipboard.readText()")
+    with confirmed_copy(dialog.get_by_role("button", name="Copy")):
+        reader.page.keyboard.press("Enter")
+    copied = reader.clipboard()
     assert re.search(r"embed/board.html#\S*;B=1000000&", copied) and 'sandbox="allow-scripts"' in copied
     dialog.get_by_role("button", name="Close").click()
     expect(figure.get_by_role("button", name="Embed")).to_be_focused()
@@ -119,6 +120,8 @@ def test_every_figures_svg_looks_as_it_does_on_the_page_with_no_styles(reader, o
     alone = open_reader().page
     for name in FIGURES:
         figure = reader.page.locator(f'figure[data-figure="{name}"]:not([data-case])')
+        reader.page.keyboard.press("Escape")
+        reader.bring(figure)
         svg = saved_svg(figure)
         assert not re.search(r"<style|<script| class=| style=|var\(|color\(", svg), name
         assert "DeepSeek-V3 · TPU v5p · spec rates" in "".join(ElementTree.fromstring(svg).itertext()), name
@@ -142,23 +145,26 @@ def test_the_svg_is_saved_on_light_paper_in_any_theme(reader):
 
 
 def test_the_planners_snippet_has_its_state_and_lets_it_export(open_reader, site, tmp_path):
-    page = open_reader(
-        f"{site}planner.html#chips=64&B=1000000", wait=False, permissions=["clipboard-write"]
-    ).page
+    reader = open_reader(permissions=["clipboard-write"])
+    page, release = reader.page, held_runtime(reader)
+    page.goto(f"{site}planner.html#chips=64&B=1000000", wait_until="domcontentloaded")
+    reader.settle()
     page.get_by_role("button", name="Embed the planner").click()
+    release()
     job = "mode=plan&model=llama-3-70b&hardware=tpu-v5p&chips=64&T=8192&B=1000000&tokens=15000000000000"
     snippet = re.compile(re.escape(f'src="{site}embed/planner.html#{job.replace("&", "&amp;")}"'))
-    expect(page.get_by_role("dialog").get_by_role("textbox")).to_have_value(snippet, timeout=START_MS)
+    expect(page.get_by_role("dialog").get_by_role("textbox")).to_have_value(snippet)
 
     host = page.get_by_role("dialog").get_by_role("textbox").input_value()
     (tmp_path / "index.html").write_text(f'<!doctype html><link rel="icon" href="data:,">{host}')
     with serving(tmp_path) as origin:
         page.goto(origin)
-        frame = page.frame_locator("iframe")
+        frame = planned(page)
         export = frame.locator('[data-part="export"]')
-        expect(export).to_contain_text("chips = 64", timeout=START_MS)
-        export.get_by_role("button", name="Copy").click()
-        expect(export.get_by_role("button", name="Copied")).to_be_visible()
+        expect(export).to_contain_text("chips = 64")
+        copy = export.get_by_role("button", name="Copy")
+        with confirmed_copy(copy):
+            copy.click()
         with page.expect_download() as download:
             export.locator('button:not([data-key="copy"])').click()
         assert re.search(r"chips\W+64", download.value.path().read_text("utf-8"))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 from accessibility import serious_findings
+from frames import fits, frames_of, heard_out
 from playwright.sync_api import Error, expect
 from policy import under_policy
-from reader import CLEARS, FALLS_SHORT, PHONE, START_MS, serving
+from reader import CLEARS, FALLS_SHORT, PHONE, serving
 from sweeps import sampled
 
 from shardwise.chapter.figures.registry import FIGURES
@@ -19,12 +20,6 @@ MANUAL = (Path(__file__).parents[1] / "docs" / "embedding.md").read_text(encodin
 LISTEN = (
     "<script>heard = []; addEventListener('shardwise:state', (event) => heard.push(event.detail))</script>"
 )
-UNTIL_IT_FITS = """async () => {
-  for (let tries = 0; Math.abs(innerHeight - document.body.offsetHeight) > 1; tries++) {
-    if (tries > 2400) throw new Error("the frame was never sized");
-    await new Promise((done) => setTimeout(done, 25));
-  }
-}"""
 OUTLINE = """({
   drawings: [...document.querySelectorAll(".drawing > svg")].filter((svg) => svg.checkVisibility()).length,
   width: document.documentElement.scrollWidth,
@@ -45,20 +40,9 @@ def open_host(open_host, site):
     )
 
 
-def frames_of(page):
-    return [element.content_frame() for element in page.query_selector_all("iframe")]
-
-
 def shows(frame, verdict):
-    expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+    expect(frame.locator("html")).to_have_attribute("data-engine", "ready")
     expect(frame.locator(".drawing > svg").locator("visible=true")).to_have_attribute("aria-label", verdict)
-
-
-def fits(page, at=0):
-    frame = page.locator("iframe").nth(at)
-    frame.scroll_into_view_if_needed()
-    frames_of(page)[at].wait_for_selector("main")
-    frames_of(page)[at].evaluate(UNTIL_IT_FITS)
 
 
 def test_ten_frames_show_at_once_and_only_the_one_in_use_starts_python(open_host, site):
@@ -103,11 +87,13 @@ def test_the_host_sets_and_hears_state_and_bad_messages_change_nothing(open_host
     page = open_host(f'{frame_html(site)}<iframe></iframe><script src="{site}embed.js"></script>{early}')
     frame, stranger = frames_of(page)
     shows(frame, FALLS_SHORT)
+    heard_out(page, frame)
 
     def send(method, state):
         page.evaluate("heard = []")
         page.evaluate(f"(state) => shardwise.{method}(document.querySelector('iframe'), state)", state)
         page.wait_for_function("heard.length")
+        heard_out(page, frame)
         return page.evaluate("heard")
 
     height = page.locator("iframe").first.evaluate("(frame) => frame.style.height")
@@ -158,7 +144,8 @@ def test_the_planner_is_live_in_a_sandbox(open_host, site):
     expect(frame.get_by_role("link", name="likely")).to_have_js_property("href", f"{site}accuracy.html")
     page.evaluate("shardwise.set(document.querySelector('iframe'), {model: 'llama-3-405b', chips: 8})")
     # 405B parameters need terabytes, and eight chips hold 768 GB.
-    expect(frame.locator(".answer .headline")).to_contain_text("does not fit", timeout=START_MS)
+    expect(frame.locator(".answer .headline")).to_contain_text("does not fit")
+    page.wait_for_function("heard.length")
     assert page.evaluate("heard[0].state").items() >= {"hardware": "tpu-v5p", "chips": "8"}.items()
 
 

@@ -112,6 +112,7 @@ def test_a_link_to_a_stored_state_is_answered(open_early, site):
 
 def test_a_drag_goes_on_through_the_hand_over(open_early, site):
     reader = open_early(site)
+    reader.settle()
     box = reader.control("B", OPENING).bounding_box()
     x, y = box["x"] + 5, box["y"] + 5
     reader.page.mouse.move(x, y)
@@ -174,6 +175,7 @@ def test_whatever_is_shown_as_current_is_what_the_engine_gives(open_early, site)
             page.evaluate(go_back)
             page.evaluate(act, [name, text])
             page.wait_for_function(SHOWN)
+    expect(page.locator('script[src*="answers"]')).to_have_count(0)
     session, draw, answered = Session(TRAINING, manifest["engine"]), random.Random(1), 0
     values, views = {}, {}
     for _ in range(40):
@@ -198,7 +200,7 @@ def test_whatever_is_shown_as_current_is_what_the_engine_gives(open_early, site)
 def test_an_authors_page_is_answered_on_a_phone(open_early, site_from):
     front = "---\nvariables:\n  price: {default: 2, min: 1, max: 9}\n---\n"
     text = "At {slider}`price`, {live}`price * 7`. {scenario}`Dear <price=9>`\n\n:::{figure} board\n:::\n"
-    reader = open_early(site_from(front + text), **PHONE)
+    reader = open_early(site_from(front + text, first_answers=True), **PHONE)
     reader.page.get_by_role("button", name="Dear").tap()
     reader.shows("price * 7", "63")
     is_current(reader.out("price * 7"))
@@ -207,7 +209,7 @@ def test_an_authors_page_is_answered_on_a_phone(open_early, site_from):
 
 def test_two_of_an_authors_numbers_are_answered_together(open_early, site_from):
     front = "---\nvariables:\n  w: {default: 2, min: 1, max: 12}\n  h: {default: 3, min: 1, max: 12}\n---\n"
-    reader = open_early(site_from(front + "{slider}`w` by {slider}`h` is {live}`w * h`."))
+    reader = open_early(site_from(front + "{slider}`w` by {slider}`h` is {live}`w * h`.", first_answers=True))
     reader.drag(reader.control("h", "main"), 20)
     reader.drag(reader.control("w", "main"), 50)
     reader.shows("w * h", "35")

@@ -3,8 +3,9 @@
 from collections import Counter
 
 import pytest
+from frames import frames_of, heard_out
 from playwright.sync_api import expect
-from reader import FALLS_SHORT, RUNTIME, START_MS, QuietHandler, serving, with_header
+from reader import FALLS_SHORT, RUNTIME, QuietHandler, serving, stop_clock, with_header
 
 # A page looks for its section for up to twenty frames.
 SOME_FRAMES = "async () => { for (let i = 0; i < 25; i++) await new Promise(requestAnimationFrame); }"
@@ -31,7 +32,7 @@ def snippet(site, page):
 
 def until_live(page, at=0):
     frame = page.locator("iframe").nth(at).content_frame
-    expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+    expect(frame.locator("html")).to_have_attribute("data-engine", "ready")
     return frame
 
 
@@ -43,7 +44,10 @@ def test_frames_share_one_download_and_refuse_a_part_that_is_not_the_sites(open_
       event.stopImmediatePropagation();
       event.ports[0].postMessage('{"python_stdlib.zip": "AAAA"}');
     })</script>"""
-    page = open_host(spoiler + snippet(site, "meter-fsdp.html#B=1000000") * 2)
+    page = open_host("")
+    # A frame waits only a second for the host's offer.
+    stop_clock(page)
+    page.set_content(spoiler + snippet(site, "meter-fsdp.html#B=1000000") * 2)
     for at in range(2):
         expect(until_live(page, at).locator(".drawing > svg").first).to_have_attribute(
             "aria-label", FALLS_SHORT
@@ -76,13 +80,14 @@ def test_the_planner_never_scrolls_its_host_but_to_hold_the_control_in_use_still
     assert page.evaluate("scrollY") == 0
 
     def done():
-        expect(frame.locator("html")).to_have_attribute("data-plan", "done", timeout=START_MS)
-        page.wait_for_function("(h) => document.querySelector('iframe').clientHeight === h", arg=height())
+        expect(frame.locator("html")).to_have_attribute("data-plan", "done")
+        heard_out(page, *frames_of(page))
+        assert page.locator("iframe").evaluate("(frame) => frame.clientHeight") == height()
 
     def height():
         return frame.locator("body").evaluate("(body) => Math.ceil(body.getBoundingClientRect().height)")
 
-    frame.get_by_label("Hold for the whole plan").check()
+    frame.get_by_label("Hold for the whole plan").press("Space")
     control = frame.locator('[data-var="pin_tp"]').last
     control.evaluate("(control) => control.scrollIntoView({block: 'center'})")
     control.focus()

@@ -16,6 +16,7 @@ import yaml
 from playwright.sync_api import expect
 
 from shardwise_site.cli import commands
+from shardwise_site.runtime import cache
 
 ROOT = Path(__file__).parents[1]
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
@@ -41,6 +42,13 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def save(path, text):
+    """In one step, so that the preview never builds half a file."""
+    draft = path.with_name(".draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -71,8 +79,14 @@ def test_every_command_answers(shardwise, tmp_path):
 
 
 def test_the_chapter_builds_to_the_same_bytes_as_in_the_clone(shardwise, site_folder, tmp_path):
+    # This build shares the runtime with the clone's, but must work out its own results.
+    (tmp_path / "cache").mkdir()
+    for kind in cache.folder().iterdir():
+        if kind.name != "results":
+            (tmp_path / "cache" / kind.name).symlink_to(kind)
     elsewhere = {"PYTHONHASHSEED": "1", "TZ": "Asia/Tokyo", "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0"}
-    run(shardwise, "build", cwd=tmp_path, env=os.environ | elsewhere | {"PYTHONUTF8": "0"})
+    elsewhere |= {"PYTHONUTF8": "0", "SHARDWISE_CACHE": str(tmp_path / "cache")}
+    run(shardwise, "build", cwd=tmp_path, env=os.environ | elsewhere)
     here, there = (
         {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
         for folder in (site_folder, tmp_path / "dist")
@@ -91,15 +105,15 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
             error = reader.page.locator("#sw-build-error")
             expect(error).to_contain_text("notes.md:1: unknown name “fsdp.flor”")
 
-            shutil.copy(ROOT / "sitegen/shardwise_site/cli/starter/training/index.md", notes)
+            save(notes, (ROOT / "sitegen/shardwise_site/cli/starter/training/index.md").read_text("utf-8"))
             expect(reader.page.locator("h1")).to_have_text("Our next run")
             reader.ready().shows("price * DP * 24", "$61,440")
 
-            notes.write_text("\n{live}`'<b>' +`")
+            save(notes, "\n{live}`'<b>' +`")
             expect(error).to_contain_text("notes.md:2: “'<b>' +”")
             expect(reader.page.locator("h1")).to_have_text("Our next run")
 
-            notes.write_text("[data](runs.csv)")
+            save(notes, "[data](runs.csv)")
             expect(reader.page.locator("#sw-build-warnings")).to_contain_text("notes.md:1: the link to")
             reader.ready().page.goto("about:blank")
         finally:

@@ -5,12 +5,11 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from reader import RUNTIME, held_runtime
+from reader import CLIPBOARD, RUNTIME, held_runtime
 
 from shardwise_site.output.builder import build
 from shardwise_site.training import training_site
 
-CLIPBOARD = {"permissions": ["clipboard-read", "clipboard-write"]}
 PATHS = "paths => paths.map((path) => path.getAttribute('d'))"
 RENT = """---
 variables:
@@ -76,7 +75,7 @@ def test_input_before_the_engine_is_in_the_address_the_links_and_the_history(ope
     reader.ready()
     expect(page).to_have_url(f"{site}#B=3300000")
     assert page.evaluate("history.length") == entries
-    reader.errors[:] = [error for error in reader.errors if "404" not in error]  # The notices name no icon.
+    reader.expects_error("404")  # The notices name no icon.
 
 
 def test_a_shared_value_that_is_another_pages_default_comes_back(open_reader, deploy):
@@ -106,9 +105,7 @@ def test_a_shared_value_that_is_another_pages_default_comes_back(open_reader, de
 def test_a_snippet_and_a_link_outlive_new_defaults_and_new_curves(open_reader, deploy):
     site = deploy({"index.md": RENT})
     reader = open_reader(site, **CLIPBOARD)
-    reader.page.locator("#sw-copy").click()
-    expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
-    link = reader.page.evaluate("navigator.clipboard.readText()")
+    link = reader.copied_by(reader.page.locator("#sw-copy"))
     assert link == f"{site}#price=2&hours=10"
     snippet = embed_dialog(reader, 0).get_by_role("textbox").input_value()
     address = html.unescape(re.search(r'src="(.*?)"', snippet)[1])
@@ -126,8 +123,8 @@ def test_a_snippet_and_a_link_outlive_new_defaults_and_new_curves(open_reader, d
     edited = RENT.replace("default: 2", "default: 7").replace("{plot} price * hours", "{plot} hours * price")
     deploy({"index.md": edited})
     open_reader(link).shows("price * hours", "20")
-    embed = open_reader(address, wait=False)
-    expect(embed.page.locator("html")).to_have_attribute("data-engine", "ready")
+    embed = open_reader(address)
+    embed.settle(figures=True)
     expect(embed.control("price")).to_have_text("2")
     assert drawn and embed.page.locator(".drawing > svg").first.locator("path").evaluate_all(PATHS) == drawn
 

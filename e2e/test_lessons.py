@@ -1,13 +1,7 @@
 """The parts of the chapter that a reader works: the layer's tick boxes, the steps of memory, the problems."""
 
-import pytest
 from playwright.sync_api import expect
-from reader import PHONE, START_MS
-
-
-@pytest.fixture(scope="module")
-def reader(open_shared_reader, site):
-    return open_shared_reader(site)
+from reader import PHONE
 
 
 def test_ticking_operators_trades_bytes_for_flops(reader):
@@ -16,7 +10,7 @@ def test_ticking_operators_trades_bytes_for_flops(reader):
     expect(up).to_have_attribute("aria-pressed", "false")
     up.click()
     # 2 bytes × 8,192 tokens × 57,344 / 8 is 117 MB of the 189 that the cheap operators leave.
-    expect(layer.locator("[data-total]")).to_have_text("71.3 MB of 281 MB", timeout=START_MS)
+    expect(layer.locator("[data-total]")).to_have_text("71.3 MB of 281 MB")
     expect(layer.locator("[data-paid]")).to_have_text("+17%")
     assert "mlp_up" in reader.fragment()
     expect(up).to_be_focused()
@@ -31,7 +25,7 @@ def test_stepping_from_an_unsharded_model_to_one_that_fits(reader):
     drawing = figure.locator(".drawing > svg").locator("visible=true")
     for words in ("deals them out", "4 of a layer’s 256", "1/16 of the layers", "Norms and", "one byte"):
         figure.get_by_role("button", name="Next").click()
-        expect(drawing).to_contain_text(words, timeout=START_MS)
+        expect(drawing).to_contain_text(words)
     expect(figure.get_by_role("button", name="fp8")).to_have_attribute("aria-pressed", "true")
     figure.get_by_role("button", name="Restart").click()
     expect(drawing).to_contain_text("holds the whole model")
@@ -42,7 +36,7 @@ def test_the_steps_follow_the_readers_own_model(reader):
     reader.bring(reader.control("followed"))
     reader.control("followed").select_option("yours")
     own = reader.page.locator('figure[data-figure="fit"]:not([data-case])')
-    expect(own.locator(".drawing > svg").first).to_contain_text("Experts, EP 8", timeout=START_MS)
+    expect(own.locator(".drawing > svg").first).to_contain_text("Experts, EP 8")
     own.get_by_role("button", name="Experts").click()
     expect(own.locator(".drawing > svg").first).to_contain_text("16 of a layer’s 128")
 
@@ -58,6 +52,7 @@ def test_a_problem_is_marked_and_its_hints_come_one_at_a_time(reader):
     reader.type("p1.guess", "438")
     expect(status).to_contain_text("Not solved yet", use_inner_text=True)
     expect(problem.get_by_text("Another hint")).to_be_hidden()
+    reader.settle()
     problem.get_by_text("Hint", exact=True).click()
     expect(problem.get_by_text("Another hint")).to_be_visible()
 

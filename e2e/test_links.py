@@ -3,7 +3,7 @@
 import re
 
 from playwright.sync_api import expect
-from reader import RUNTIME, held_runtime
+from reader import CLIPBOARD, RUNTIME, confirmed_copy, held_runtime
 
 
 def has_fragment(reader, fragment):
@@ -67,11 +67,11 @@ def test_a_failed_engine_leaves_a_readable_page_and_a_retry(open_reader, site):
     expect(reader.page.locator("#sw-status")).to_contain_text("The engine failed")
     reader.shows("fsdp.floor", "2,550")
     reader.type("W_ici", "90 GB/s")
-    reader.errors.clear()
+    reader.expects_error("ERR_FAILED")
 
     reader.page.unroute(RUNTIME)
     reader.page.get_by_role("button", name="Retry").click()
-    expect(reader.page.locator("html")).to_have_attribute("data-engine", "ready", timeout=90_000)
+    expect(reader.page.locator("html")).to_have_attribute("data-engine", "ready")
     reader.shows("fsdp.floor", "5,100")
 
 
@@ -90,22 +90,20 @@ def test_the_page_is_whole_without_scripts(open_reader, site):
 
 
 def test_the_page_asks_nothing_of_another_host_and_copies_its_link(open_reader, site):
-    reader = open_reader(permissions=["clipboard-read", "clipboard-write"])
+    reader = open_reader(**CLIPBOARD)
     asked = []
     reader.page.context.on("request", lambda request: asked.append(request.url))
     reader.page.goto(f"{site}#B=3000001&at=mixed")
     reader.ready()
     expect(reader.page.locator(".contents [aria-current]")).to_have_attribute("href", "#mixed")
-    reader.page.locator("#sw-copy").click()
-    expect(reader.page.locator("#sw-copy")).to_contain_text("Copied")
-    assert reader.page.evaluate("navigator.clipboard.readText()") == f"{site}#B=3000001&at=mixed"
+    assert reader.copied_by(reader.page.locator("#sw-copy")) == f"{site}#B=3000001&at=mixed"
     assert any(RUNTIME.search(url) for url in asked)
     assert [url for url in asked if not url.startswith((site, "data:", "blob:"))] == []
 
 
 def test_a_link_holds_a_value_that_is_still_being_typed(open_reader, site_from):
-    site = site_from("{slider}`B` {live}`fsdp.floor`")
-    reader = open_reader(permissions=["clipboard-read", "clipboard-write"])
+    site = site_from("{slider}`B` {live}`fsdp.floor`", first_answers=True)
+    reader = open_reader(**CLIPBOARD)
     release = held_runtime(reader)
     reader.page.goto(f"{site}#model=deepseek-v3&F=4096", wait_until="domcontentloaded")
 
@@ -113,10 +111,9 @@ def test_a_link_holds_a_value_that_is_still_being_typed(open_reader, site_from):
         reader.control("B").click()
         reader.page.keyboard.type(text)
         # As a touch does on an iPhone, this leaves the focus where it is.
-        reader.page.locator("#sw-copy").dispatch_event("click")
-        expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
-        reader.page.locator("#sw-copy").evaluate("(button) => { button.textContent = 'Copy link'; }")
-        return reader.page.evaluate("navigator.clipboard.readText()").removeprefix(site)
+        with confirmed_copy(reader.page.locator("#sw-copy")):
+            reader.page.locator("#sw-copy").dispatch_event("click")
+        return reader.clipboard().removeprefix(site)
 
     # Another model brings its own F.
     reader.control("model").select_option("llama-3-8b")
@@ -138,7 +135,7 @@ def test_a_link_to_another_page_carries_input_that_is_not_yet_answered(open_read
 
 
 def test_a_second_copy_is_confirmed_for_as_long_as_the_first(open_reader, site_from):
-    reader = open_reader(permissions=["clipboard-read", "clipboard-write"])
+    reader = open_reader(**CLIPBOARD)
     page = reader.page
     page.clock.install(time=0)
     page.goto(site_from("{slider}`B` {live}`fsdp.floor`"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from firefox import Firefox
 from loader_probe import write_engine, write_site
-from reader import serving
+from reader import serving, stop_clock
 
 from shardwise.errors import InputError
 from shardwise_site.runtime.compilers import compilers_to_try
@@ -151,12 +151,13 @@ def test_each_bad_download_is_named_and_a_retry_succeeds(tab, url):
         route.fulfill(body=text[:900] + ("B" if text[900] == "A" else "A") + text[901:])
 
     tab.goto(url)
-    for script, answer, message in [
-        ("wasm-2", flip_a_byte, r"\(pyodide\.asm\.wasm\) is damaged"),
-        ("wasm-2", lambda route: route.fulfill(status=404), r"\(wasm-2\.\w+\.js\) could not be downloaded"),
-        ("engine-1", lambda route: route.fulfill(body="<p>Sign in"), r"\(engine-1\.\w+\.js\) is damaged"),
+    # Any other script may have arrived during an earlier attempt, and would not be asked for again.
+    for answer, message in [
+        (flip_a_byte, r"\(pyodide\.asm\.wasm\) is damaged"),
+        (lambda route: route.fulfill(status=404), r"\(wasm-2\.\w+\.js\) could not be downloaded"),
+        (lambda route: route.fulfill(body="<p>Sign in"), r"\(wasm-2\.\w+\.js\) is damaged"),
     ]:
-        tab.route(re.compile(script), answer, times=1)
+        tab.route(re.compile(r"wasm-2\."), answer, times=1)
         assert re.search(message, tab.evaluate(FAILURE_TO_START))
     tab.evaluate(START)
     assert call(tab, "square", 4) == 16
@@ -165,7 +166,7 @@ def test_each_bad_download_is_named_and_a_retry_succeeds(tab, url):
 def test_a_slow_line_is_waited_for_as_long_as_something_arrives(tab, url):
     """A script of 150 kB takes 11 s at 115 kbit/s, and all of them take minutes."""
     asked = []
-    tab.clock.install()
+    stop_clock(tab)
     tab.route(re.compile("assets"), lambda route: asked.append(route))
     tab.goto(url)
     tab.evaluate(f"() => {{ self.outcome = ({FAILURE_TO_START})(); }}")

@@ -1,8 +1,8 @@
 """An author's own pages, where only a browser can tell whether they came out as meant."""
 
 import pytest
+from planner_parts import part
 from playwright.sync_api import expect
-from reader import START_MS
 
 from shardwise_site.paths import CHAPTER
 
@@ -17,9 +17,9 @@ def test_aligned_rows_line_up_at_their_equals_signs(open_reader, site_from):
 
 def test_a_copy_of_the_planner_redraws_no_link_to_a_page_that_is_not_there(open_reader, site_from):
     site = site_from((CHAPTER / "planner.md").read_text(encoding="utf-8"))
-    page = open_reader(f"{site}planner.html#chips=8&model=llama-3-8b&hardware=h100&B=262144").page
-    answer = page.locator('[data-part="answer"]')
-    expect(answer).to_contain_text("Megatron-LM", timeout=START_MS)
+    reader = open_reader(f"{site}planner.html#chips=8&model=llama-3-8b&hardware=h100&B=262144")
+    answer = part(reader, "answer")
+    expect(answer).to_contain_text("Megatron-LM")
     expect(answer).to_contain_text("likely")
-    expect(page.locator('div[data-part="detail"]')).not_to_contain_text("The chapter explains")
+    expect(part(reader, "detail")).not_to_contain_text("The chapter explains")
     expect(answer.locator("a")).to_have_count(0)

@@ -1,6 +1,6 @@
 """The single file and the built folder, opened from disk with the network off."""
 
-from planner_parts import part
+from planner_parts import part, text
 from playwright.sync_api import expect
 
 
@@ -36,10 +36,10 @@ def test_the_downloaded_file_is_live_and_carries_state_between_its_pages(open_re
     expect(reader.control("B")).to_have_attribute("data-value", "1000000")
     reader.type("chips", "8")
     # 405B parameters need terabytes, and eight chips hold 768 GB.
-    expect(part(reader, "answer")).to_contain_text("does not fit")
+    assert "does not fit" in text(reader, "answer")
 
     reader.type("chips", "1024")
-    expect(part(reader, "answer")).to_contain_text("It fits")
+    assert "It fits" in text(reader, "answer")
     # This link is made by the engine, not by the build.
     part(reader, "detail").locator("a[data-with]").click()
     expect(page.locator(".masthead [aria-current]")).to_have_text("Chapter")

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 import pytest
+from frames import fits
 from playwright.sync_api import expect
 from reader import held_runtime, serving
 
@@ -101,7 +102,7 @@ def test_its_figure_is_live_in_mkdocs(name, open_reader, web, tmp_path):
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "--strict"], cwd=tmp_path, check=True)
     with serving(tmp_path / "site") as host:
         reader.page.goto(host)
-        frame = reader.page.frame_locator("iframe")
+        frame = fits(reader.page)
         frame.locator(f'[data-var="{example.change[0]}"]').click()
         reader.page.keyboard.type(example.change[1])
         reader.page.keyboard.press("Enter")

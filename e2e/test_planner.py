@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 import pytest
 from accessibility import serious_findings
-from planner_parts import finished, part, send, step_time, text
+from planner_parts import finished, first_screen, held_search, part, send, step_time, text
 from playwright.sync_api import expect
-from reader import BROKEN, PHONE
+from reader import BROKEN, CLIPBOARD, PHONE
 
 from shardwise import estimate, plan
 from shardwise.planner.causes import SECTIONS
@@ -21,16 +21,9 @@ SMALL = "model=llama-3-8b&hardware=h100&chips=16&B=262144&T=4096&tokens=10000000
 HOSTILE = '<img src=x onerror="document.title=`owned`">&amp;\'$(id)'
 
 
-@pytest.fixture(scope="module")
-def running(open_shared_reader, site):
-    return open_shared_reader(f"{site}planner.html", permissions=["clipboard-read", "clipboard-write"])
-
-
 @pytest.fixture
-def reader(running):
-    running.page.keyboard.press("Escape")
-    running.visit("mode=plan")
-    return running
+def reader(planner_at):
+    return planner_at("mode=plan")
 
 
 def ask(reader, model=None, hardware=None, **numbers):
@@ -125,10 +118,9 @@ def test_the_plan_survives_every_link_of_the_site(open_reader, site):
 
 def test_a_link_that_is_copied_at_the_top_opens_at_the_top(reader):
     reader.visit(SMALL)
+    first_screen(reader)
     reader.page.evaluate("scrollTo(0, 0)")
-    reader.page.get_by_role("button", name="Copy link").click()
-    expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
-    assert "at=" not in reader.page.evaluate("navigator.clipboard.readText()")
+    assert "at=" not in reader.copied_by(reader.page.get_by_role("button", name="Copy link"))
 
 
 def test_llama_2_13b_on_4096_v5p(reader):
@@ -188,13 +180,15 @@ def test_a_chosen_row_keeps_the_focus_and_back_undoes_it(reader):
 
 
 def test_a_long_search_shows_progress_lets_controls_answer_and_is_dropped(reader):
-    reader.visit("model=deepseek-v3&hardware=h800&chips=983040&B=62914560&T=4096")
     answer = reader.page.locator('div[data-part="answer"]')
-    expect(reader.page.locator("#sw-searching")).to_contain_text("Searching layouts")
-    reader.type("days", "5")
-    expect(reader.control("days")).to_have_text("5 days")  # the unit comes from the engine
-    assert answer.get_attribute("data-waiting") is not None
     reader.visit(SMALL)
+    with held_search(reader):
+        reader.visit("model=deepseek-v3&hardware=h800&chips=983040&B=62914560&T=4096")
+        expect(reader.page.locator("#sw-searching:visible")).to_contain_text("Searching layouts")
+        reader.type("days", "5")
+        expect(reader.control("days")).to_have_text("5 days")  # the unit comes from the engine
+        assert answer.get_attribute("data-waiting") is not None
+        reader.visit(SMALL)
     finished(reader)
     assert "EP" not in text(reader, "answer")
     expect(reader.page.locator("#sw-searching")).to_be_hidden()
@@ -212,9 +206,7 @@ def test_the_deadline_s_chips_meet_it(reader):
 
 def test_exports_are_copied_and_saved_as_they_are_shown(reader):
     reader.visit(SMALL)
-    part(reader, "export").get_by_role("button", name="Copy").click()
-    expect(part(reader, "export")).to_contain_text("Copied")
-    copied = tomllib.loads(reader.page.evaluate("navigator.clipboard.readText()"))
+    copied = tomllib.loads(reader.copied_by(part(reader, "export").get_by_role("button", name="Copy")))
     assert estimate(copied).step_time_s == pytest.approx(step_time(reader), rel=1e-12)
     for key in ("markdown", "csv", "megatron", "torchtitan", "maxtext"):
         reader.page.keyboard.press("Escape")
@@ -264,6 +256,7 @@ def check_a_script_and_its_log(reader):
     report.get_by_label("vocabulary size").fill("32,000")
     page.keyboard.press("Enter")
     expect(reader.control("model").locator("option:checked")).to_have_text("Mixtral 8x7B")
+    first_screen(reader)
     assert "the estimated step from" in text(reader, "answer")
     expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
     assert "--recompute-granularity full" in part(reader, "review").locator("del").all_text_contents()
@@ -284,7 +277,7 @@ def test_a_launch_script_is_reviewed_and_its_log_calibrates_it(reader):
 
 @pytest.mark.sweep
 def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(open_reader, site):
-    reader = open_reader(f"{site}planner.html", permissions=["clipboard-read", "clipboard-write"])
+    reader = open_reader(f"{site}planner.html", **CLIPBOARD)
     page = reader.page
     check_a_script_and_its_log(reader)
     ask(reader, tokens="15T", price_per_chip_hour="2", price_2="5", price_3="1")
@@ -293,9 +286,7 @@ def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(open_reader, s
     costs = part(reader, "hardware").locator("tbody td:last-child").all_text_contents()
     assert [bool(re.fullmatch(r"[\d.,]+M?", cost)) for cost in costs] == [True] * 3
 
-    page.get_by_role("button", name="Copy link").click()
-    expect(page.locator("#sw-copy")).to_have_text("Copied")
-    link = page.evaluate("navigator.clipboard.readText()")
+    link = reader.copied_by(page.get_by_role("button", name="Copy link"))
     assert "torchrun" not in link
     second = open_reader(link, viewport={"width": 390, "height": 844})
     for name in ("answer", "calibration", "review", "hardware"):

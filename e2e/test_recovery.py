@@ -5,7 +5,7 @@ import re
 import pytest
 from deployments import static_host
 from playwright.sync_api import expect
-from reader import FALLS_SHORT, RUNTIME, START_MS, held_runtime, serving
+from reader import FALLS_SHORT, RUNTIME, held, serving, stop_clock
 
 
 @pytest.fixture
@@ -40,17 +40,16 @@ def test_a_frame_outlives_new_deployments_both_in_the_cache_and_on_the_screen(op
         expect(frame.locator("html[data-opened]")).to_have_attribute("data-engine", "idle")
         host.deploy("book", 2, new_scripts=True, new_engine=True)
         page.evaluate("shardwise.set(document.querySelector('iframe'), {B: '1M'})")
-        expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+        expect(frame.locator("html")).to_have_attribute("data-engine", "ready")
         expect(frame.locator(".drawing > svg").first).to_have_attribute("aria-label", FALLS_SHORT)
 
         page.reload()
         expect(frame.locator("html[data-opened]")).to_have_attribute("data-engine", "idle")
         host.deploy("book", 3, new_scripts=True, new_engine=True)
         frame.locator('[data-var="B"]').click()
-        expect(frame.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+        expect(frame.locator("html")).to_have_attribute("data-engine", "ready")
         expect(frame.locator('[data-var="B"]')).to_be_focused()
-    assert all("404" in error for error in reader.errors)
-    reader.errors.clear()
+    reader.expects_error("404")
 
 
 @pytest.mark.parametrize(
@@ -72,17 +71,20 @@ def test_a_page_that_lacks_a_file_says_so_and_offers_a_reload(open_reader, host,
         notice.get_by_role("button", name="Reload").click()
     expect(reader.control("B")).to_have_text("4M")
     expect(notice).to_have_count(0)
-    reader.errors.clear()
+    reader.expects_error("404")
 
 
 def test_retry_does_not_join_a_download_that_has_stalled(host, open_reader):
     host.stalls.append("wasm-3.")
     reader = open_reader()
     page = reader.page
-    page.clock.install()
-    with page.expect_response(re.compile("engine-2")) as last:
+    stop_clock(page)
+    *_, last = host.runtime.start_scripts
+    with page.expect_request(re.compile(last)):
         page.goto(f"{host.origin}book/index.html#axes=3", wait_until="commit")
-    last.value.finished()
+    # A script leaves the page on arrival, and any arrival ends the silence.
+    under_way = "(runtime) => [...document.scripts].filter(({src}) => src.match(runtime)).length === 1"
+    page.wait_for_function(under_way, arg=RUNTIME.pattern)
     page.clock.run_for(30_000)
     expect(page.locator("#sw-status")).to_contain_text("is taking too long")
     page.get_by_role("button", name="Retry").click()
@@ -92,14 +94,14 @@ def test_retry_does_not_join_a_download_that_has_stalled(host, open_reader):
 
 def test_a_download_that_arrives_after_its_silence_needs_no_retry(open_reader, site):
     reader = open_reader()
-    release = held_runtime(reader)
-    reader.page.clock.install()
+    release = held(reader.page, RUNTIME)
+    stop_clock(reader.page)
     with reader.page.expect_request(RUNTIME):
         reader.page.goto(site, wait_until="domcontentloaded")
     reader.page.clock.run_for(30_000)
     expect(reader.page.get_by_role("button", name="Retry")).to_be_visible()
     release()
-    expect(reader.page.locator("html")).to_have_attribute("data-engine", "ready", timeout=START_MS)
+    expect(reader.page.locator("html")).to_have_attribute("data-engine", "ready")
 
 
 def test_a_second_frame_does_not_wait_for_a_download_that_has_stalled(host, open_host):
@@ -116,7 +118,7 @@ def test_a_second_frame_does_not_wait_for_a_download_that_has_stalled(host, open
     page.clock.run_for(30_000)
     expect(first.get_by_role("button", name="Retry")).to_be_visible()
     second.locator('[data-var="B"]').click()
-    expect(second.locator("html")).to_have_attribute("data-engine", "ready", timeout=20_000)
+    expect(second.locator("html")).to_have_attribute("data-engine", "ready")
 
 
 def test_a_frame_that_lacks_its_script_says_so(open_reader, host):
@@ -124,4 +126,4 @@ def test_a_frame_that_lacks_its_script_says_so(open_reader, host):
     file.unlink()
     reader = open_reader(f"{host.origin}book/embed/board.html#B=4M", wait=False)
     expect(reader.page.get_by_text("This page did not load")).to_be_in_viewport()
-    reader.errors.clear()
+    reader.expects_error("404")

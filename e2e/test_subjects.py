@@ -1,5 +1,6 @@
 """Pages on another subject, and pages whose author has taken a built-in name."""
 
+from planner_parts import part
 from playwright.sync_api import expect
 from subjects.sites import PENDULUM_PAGE, PENDULUM_SITE
 
@@ -23,8 +24,8 @@ Ours are {slider}`B` and {slider}`pick`.
 
 def test_a_pendulum_is_live_on_its_own_code(open_reader, web, web_root, tmp_path):
     (tmp_path / "page.md").write_text(PENDULUM_PAGE, encoding="utf-8")
-    build(tmp_path, lambda: PENDULUM_SITE, web_root / "pendulum")
-    reader = open_reader(f"{web}pendulum/#world=moon")
+    build(tmp_path, lambda: PENDULUM_SITE, web_root / "pendulum-subject")
+    reader = open_reader(f"{web}pendulum-subject/#world=moon")
     reader.type("L", "4", ".bar")
     # 2π·√(4 / 1.62)
     expect(reader.out("period")).to_contain_text("9.87")
@@ -34,7 +35,7 @@ def test_a_pendulum_is_live_on_its_own_code(open_reader, web, web_root, tmp_path
 
 
 def test_the_planners_buttons_set_its_own_variables_and_not_the_authors(open_reader, site_from):
-    page = open_reader(site_from(OWN_NAMES)).page
-    page.locator('[data-part="layouts"] [data-set*="pick"]').nth(1).click()
-    page.wait_for_url("**/#builtin_pick=2")
-    expect(page.locator('[data-var="pick"]')).to_have_attribute("data-value", "red")
+    reader = open_reader(site_from(OWN_NAMES))
+    part(reader, "layouts").locator('[data-set*="pick"]').nth(1).click()
+    reader.page.wait_for_url("**/#builtin_pick=2")
+    expect(reader.page.locator('[data-var="pick"]')).to_have_attribute("data-value", "red")

@@ -2,7 +2,7 @@
 
 import pytest
 from policy import under_policy
-from reader import serving
+from reader import FONTS_ARE_IN, serving
 from webkit import ENTER, RIGHT, webkit
 
 pytestmark = pytest.mark.sweep
@@ -50,6 +50,7 @@ def test_the_chapter_under_its_policy_on_a_return_and_once_the_server_has_gone(s
 
 def test_scrolling_back_from_a_section_never_jumps(safari, site):
     safari.open(f"{site}#pipelining")
+    safari.until(FONTS_ARE_IN)
     moves = safari.run(
         """(async () => {
           const frames = async (count) => { while (count--) await new Promise(requestAnimationFrame); };

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 from accessibility import serious_findings
-from planner_parts import finished, part, send, text
+from planner_parts import finished, first_screen, part, send, text
 from playwright.sync_api import expect
 from reader import held_runtime
 
@@ -21,18 +21,9 @@ JOBS = {
 }
 
 
-@pytest.fixture(scope="module")
-def running(open_shared_reader, site):
-    return open_shared_reader(f"{site}planner.html", permissions=["clipboard-read", "clipboard-write"])
-
-
 @pytest.fixture
-def reader(running):
-    running.page.keyboard.press("Escape")
-    running.page.set_viewport_size({"width": 1440, "height": 900})
-    running.visit("")
-    running.page.evaluate("scrollTo(0, 0)")
-    return running
+def reader(planner_at):
+    return planner_at("")
 
 
 def link_of(reader):
@@ -41,9 +32,8 @@ def link_of(reader):
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_the_first_screen_has_the_job_the_verdict_the_pictures_the_list_and_the_export(reader, job):
-    reader.visit(JOBS[job])
-    part(reader, "advice")
+def test_the_first_screen_has_the_job_the_verdict_the_pictures_the_list_and_the_export(planner_at, job):
+    reader = planner_at(JOBS[job])
     page = reader.page
     pictures = page.locator('[data-part="detail"] svg:visible')
     assert pictures.count() == 2
@@ -84,9 +74,7 @@ def test_each_way_starts_with_its_own_job_and_keeps_the_readers(reader):
 
 
 def test_a_copied_link_states_even_the_opening_job(reader):
-    reader.page.get_by_role("button", name="Copy link").click()
-    expect(reader.page.locator("#sw-copy")).to_have_text("Copied")
-    copied = reader.page.evaluate("navigator.clipboard.readText()")
+    copied = reader.copied_by(reader.page.get_by_role("button", name="Copy link"))
     assert dict(parse_qsl(copied.partition("#")[2])).items() >= {"chips": "1", "finetune": "qlora"}.items()
 
 
@@ -109,7 +97,6 @@ def test_before_python_starts_a_change_joins_the_opening_job_and_a_released_link
 
 def test_menus_are_searched(reader):
     page = reader.page
-    finished(reader)
     reader.control("model").click()
     page.keyboard.type("llama 3.2 3b inst")
     expect(page.get_by_role("listbox").get_by_role("option")).to_have_text(["Llama-3.2-3B-Instruct"])
@@ -162,12 +149,14 @@ def test_the_budget_and_a_log_outlast_a_visit_to_the_chapter(open_reader, site):
     kept = {name: link_of(reader)[name] for name in ("tokens", "days", "price_per_chip_hour", "price_2")}
     kept["calibration"] = link_of(reader)["calibration"]
 
+    first_screen(reader)
     reader.page.get_by_role("link", name="Chapter", exact=True).click()
     reader.page.wait_for_url("**/index.html#*")
     reader.ready()
     back = reader.page.get_by_role("link", name="Open this job in the planner")
     reader.bring(back)
     expect(back).to_have_attribute("href", re.compile("framework=generic"))
+    reader.settle(figures=True)
     back.click()
     reader.page.wait_for_url("**/planner.html#*")
     assert link_of(reader.ready()).items() >= (kept | {"framework": "generic"}).items()

@@ -2,7 +2,6 @@
 
 import pytest
 from playwright.sync_api import expect
-from reader import START_MS
 
 HAS_SNAPSHOT = "Object.keys(localStorage).some((key) => key.startsWith('shardwise snapshot'))"
 SETTINGS = """\
@@ -31,14 +30,12 @@ def test_a_yaml_file_is_read_and_a_broken_one_is_refused_unquoted(open_reader, s
     else:
         reader = open_reader(f"{site}planner.html")
     if way == "from its snapshot":
-        reader.page.wait_for_function(HAS_SNAPSHOT, timeout=START_MS)
+        reader.page.wait_for_function(HAS_SNAPSHOT)
         reader.page.reload()
         reader.ready()
     report = drop(reader, SETTINGS.replace("llama3-8b", "a: HUNTER2"))
-    expect(report).to_contain_text("cannot be read as YAML at line 4", timeout=START_MS)
+    expect(report).to_contain_text("cannot be read as YAML at line 4")
     expect(report).not_to_contain_text("HUNTER2")
     drop(reader, SETTINGS)
-    expect(reader.page.locator('div[data-part="detail"]')).to_contain_text(
-        "Your layout is TP 4", timeout=START_MS
-    )
+    expect(reader.page.locator('div[data-part="detail"]')).to_contain_text("Your layout is TP 4")
     expect(reader.control("T")).to_have_attribute("data-value", "2048")

@@ -12,8 +12,9 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 
 import pytest
+from reader import FONTS_ARE_IN, PATIENCE_MS, SCROLL_TO
 
-PATIENCE_S = 120
+PATIENCE_S = PATIENCE_MS / 1000
 ENTER, RIGHT = "\ue007", "\ue014"
 
 
@@ -23,7 +24,7 @@ class WebKit:
         deadline = time.monotonic() + PATIENCE_S
         while not self._session:
             try:
-                wanted = {"timeouts": {"script": PATIENCE_S * 1000, "implicit": PATIENCE_S * 1000}}
+                wanted = {"timeouts": {"script": PATIENCE_MS, "implicit": PATIENCE_MS}}
                 self._session = "/" + self.send("", capabilities={"alwaysMatch": wanted})["sessionId"]
             except ConnectionRefusedError:
                 assert time.monotonic() < deadline, "the driver never listened"
@@ -63,7 +64,8 @@ class WebKit:
 
     def point(self, selector, drag_px=0):
         """Clicks the element, or drags it."""
-        self.run(f"$({selector!r}).scrollIntoView({{block: 'center'}})")
+        self.until(FONTS_ARE_IN)
+        self.run(f"({SCROLL_TO})($({selector!r}))")
         steps = [
             {"type": "pointerMove", "origin": self.find(selector), "x": 0, "y": 0},
             {"type": "pointerDown", "button": 0},
@@ -85,12 +87,18 @@ def webkit(folder):
     """`folder` takes whatever the browser stores."""
     if not (shutil.which("WebKitWebDriver") and shutil.which("xvfb-run")):
         pytest.skip("needs WebKitWebDriver and xvfb-run on PATH")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    # The driver can take a port that is bound but not listening, and the system gives it to no other.
+    reserved = socket.socket()
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+    reserved.bind(("127.0.0.1", 0))
+    port = reserved.getsockname()[1]
     homes = {f"XDG_{kind}_HOME": str(folder) for kind in ("CACHE", "CONFIG", "DATA")}
     command = ["xvfb-run", "-a", "-s", "-screen 0 1500x1100x24", "WebKitWebDriver", f"--port={port}"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=os.environ | homes, start_new_session=True, **quiet) as process:
+    with (
+        reserved,
+        subprocess.Popen(command, env=os.environ | homes, start_new_session=True, **quiet) as process,
+    ):
         try:
             browser = WebKit(port)
             yield browser

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from no_first_answers import no_first_answers
 
 from shardwise import InputError
 from shardwise.chapter.figures.registry import FIGURES
@@ -100,7 +101,8 @@ def test_taking_the_names_of_all_built_ins_changes_no_figure_table_or_control(bu
     blocks = "".join(f":::{{figure}} {name}\n:::\n" for name in FIGURES)
     body = f"{blocks}:::{{table}} notation\n:::\n"
     formulas = ", ".join(f"{name}: 7" for name in VARIABLES)
-    files = built({"a.md": body, "b.md": f"---\npage: two\nformulas: {{{formulas}}}\n---\n{body}"})
+    with no_first_answers():
+        files = built({"a.md": body, "b.md": f"---\npage: two\nformulas: {{{formulas}}}\n---\n{body}"})
     plain, taken = (
         re.search("(?s)<main.*</main>", files[name].decode())[0] for name in ("index.html", "two.html")
     )
