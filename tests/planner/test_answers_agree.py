@@ -1,5 +1,7 @@
 """Each answer uses all that it accepts, and the answers to one job agree with each other."""
 
+import json
+
 import pytest
 from planner_page.page_states import Visit
 from pytest import approx
@@ -50,29 +52,32 @@ def test_a_measurement_that_calibrates_none_of_the_cards_is_named():
         assert unused not in answer(RUN | OVERFLOWED, ["h100", "rtx-4090"]).notes
 
 
-def test_a_price_is_of_the_job_s_own_card_alone():
+def test_a_price_is_of_the_job_s_own_card_alone(capsys):
     priced = ON_A_4090 | {"tokens": 1e8, "price_per_chip_hour": 0.5}
     own, other = (row.plan for row in fit(priced, on=["rtx-4090", "h100"]).cards)
     assert (own.cost, other.cost) == (approx(0.5 * 24 * own.days), None)
-    for offers in (["h100"], ["rtx-4090", "h100"]):
-        rows = compare(priced, offers).rows
-        assert [(row.offer.hardware.name, row.offer.price_per_chip_hour) for row in rows] == [
-            ("RTX 4090", 0.5),
-            ("H100", None),
-        ]
+    flags = "--model llama-3-8b --finetune lora --seq-len 2k --global-batch 8 --hardware rtx-4090 --chips 1"
+    for offers in ("h100", "rtx-4090 h100"):
+        assert main(f"compare {flags} --price-per-chip-hour 0.5 --json --on {offers}".split()) == 0
+        rows = json.loads(capsys.readouterr().out)["rows"]
+        prices = [(row["hardware"], row["price_per_chip_hour"]) for row in rows]
+        assert prices == [("RTX 4090", 0.5), ("H100", None)]
 
 
-@pytest.mark.parametrize(
-    ("answer", "keys"),
-    [
-        (fit, {"price_per_chip_hour": 2}),
-        (compare, {"price_per_chip_hour": 2}),
-        (fit, {"calibration": [{"nccl": LINK_TEST}]}),
-    ],
-)
-def test_what_is_of_one_cluster_needs_its_hardware(answer, keys):
+def test_the_library_compares_the_offers_alone_and_in_their_order():
+    assert [row.offer.hardware.name for row in compare(ON_A_4090, ["h100", "l4"]).rows] == ["H100", "L4"]
+
+
+def test_a_comparison_says_that_a_price_of_no_chip_is_not_used():
+    result = compare(RUN | {"tokens": 1e8, "price_per_chip_hour": 2}, ["h100"])
+    assert result.rows[0].plan.cost is None
+    assert any("its price is not used" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("keys", [{"price_per_chip_hour": 2}, {"calibration": [{"nccl": LINK_TEST}]}])
+def test_what_is_of_one_cluster_needs_its_hardware(keys):
     with pytest.raises(InputError, match=r"needs (its )?hardware"):
-        answer(RUN | keys, ["h100", "a100"])
+        fit(RUN | keys, ["h100", "a100"])
 
 
 @pytest.mark.parametrize("command", ["fit", "compare"])

@@ -27,6 +27,7 @@ from shardwise.planner.wording import chips_words, days_words, listed
 
 MAX_OFFERS = 32
 _PLACEHOLDER = "b200"  # a job that names no hardware is read with one that has every precision
+_PRICE_OF_NO_CHIP = "The job names no hardware, so its price is not used. Each offer has a price of its own."
 
 
 class Offer(NamedTuple):
@@ -108,6 +109,9 @@ class Comparison(Displayed):
             said += f" That leaves out the {listed(left_out)}, whose estimate is not of the same kind."
         return said
 
+    def summary(self) -> str:
+        return self.answer
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise compare`; docs/jobs.md explains each key."""
         rows = [
@@ -175,7 +179,7 @@ def read_offer(spec: object) -> Offer:
     return Offer(values["hardware"], values.get("price_per_chip_hour"), chips)
 
 
-def _with_own_offer(job: Job, offers: list[Offer]) -> list[Offer]:
+def with_own_offer(job: Job, offers: list[Offer]) -> list[Offer]:
     """The job's own hardware comes first, unless it is offered anyway. It then has the job's price too."""
     own = Offer(job.hardware, job.price_per_chip_hour)
     if all(offer.hardware != own.hardware for offer in offers):
@@ -195,17 +199,13 @@ def read_comparison(job: JobSpec, offers: object) -> tuple[Request, list[Offer]]
     read = [read_offer(offer) for offer in offers]
     values = job_values(job, PLAN_KEYS)
     if "hardware" in values:
-        request = plan_request(values)
-        return request, _with_own_offer(request.job, read)
-    if "price_per_chip_hour" in values:
-        raise InputError(
-            "the job’s price_per_chip_hour needs its hardware; each offer has a price of its own"
-        )
+        return plan_request(values), read
     counted = {"chips": read[0].chips} if all(offer.chips for offer in read) else {}
     request = plan_request({"hardware": HARDWARE[_PLACEHOLDER], **counted, **values})
-    return request._replace(job=replace(request.job, hardware=read[0].hardware)), read
+    notes = (*request.notes, _PRICE_OF_NO_CHIP) if "price_per_chip_hour" in values else request.notes
+    return request._replace(job=replace(request.job, hardware=read[0].hardware), notes=notes), read
 
 
 def compare(job: JobSpec, offers: list[Any]) -> Comparison:
-    """Plan a job on its own hardware and on each offer: a preset's name, or a mapping like `Offer`."""
+    """Plan a job on each offer, which is a preset's name or a mapping with the fields of `Offer`."""
     return finish(compared(*read_comparison(job, offers)))

@@ -1,12 +1,14 @@
 """How an answer shows itself at Python's prompt and in a notebook."""
 
+from abc import ABC, abstractmethod
 
-class Displayed:
+
+class Displayed(ABC):
     """A subclass that is a dataclass needs `repr=False`, or it prints every field of every layout."""
 
+    @abstractmethod
     def summary(self) -> str:
-        """By default, its `answer`."""
-        return str(getattr(self, "answer", ""))
+        """A sentence or two."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.summary()}>".replace("\N{NO-BREAK SPACE}", " ")

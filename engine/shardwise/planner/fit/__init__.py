@@ -90,6 +90,9 @@ class Fit(Displayed):
     def answer(self) -> str:
         return " ".join(self.sentences)
 
+    def summary(self) -> str:
+        return self.answer
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise fit`."""
         return {

@@ -45,6 +45,9 @@ class Review(Displayed):
     changes: tuple[Change, ...] = ()  # in order; each is made on top of those before it
     notes: tuple[str, ...] = ()
 
+    def summary(self) -> str:
+        return self.answer
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise review`; docs/jobs.md explains each key."""
         return {

@@ -31,6 +31,9 @@ class Plan(Displayed):
     def best(self) -> Estimate | None:
         return self.plans[0] if self.plans else None
 
+    def summary(self) -> str:
+        return self.answer
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `shardwise plan`; docs/jobs.md explains each key."""
         return {

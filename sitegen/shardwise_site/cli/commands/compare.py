@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from shardwise.job.request import PLAN_KEYS
-from shardwise.planner.comparison import compared, read_comparison
+from shardwise.planner.comparison import compared, read_comparison, with_own_offer
 from shardwise.reports.comparison import comparison_report
 from shardwise_site.cli.commands._job_flags import add_job_arguments, job_mapping
 from shardwise_site.cli.commands._text import print_json, print_report, with_progress
@@ -31,8 +31,11 @@ def _offer(text: str) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    request, read = read_comparison(job_mapping(args, PLAN_KEYS), list(map(_offer, args.on)))
-    result = with_progress(compared(request, read))
+    mapping = job_mapping(args, PLAN_KEYS)
+    request, offers = read_comparison(mapping, list(map(_offer, args.on)))
+    if "hardware" in mapping:
+        offers = with_own_offer(request.job, offers)
+    result = with_progress(compared(request, offers))
     if args.json:
         print_json(result.to_dict())
     else:
