@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import built_site, launch, open_live, report, serving
 from playwright.sync_api import Browser, Page, sync_playwright
 
-WARM_UP_STEPS, SAMPLES = 1000, 5
+SAMPLES = 5
 MOST_GROWTH_PERCENT = 5
 
 GRIP = """addEventListener("pointerdown", ({ pointerId, clientX }) => {
@@ -64,7 +64,7 @@ def main() -> int:
         page.evaluate(GRIP)
         page.locator('.bar [data-var="B"]').hover()
         page.mouse.down()
-        page.evaluate(STEP, WARM_UP_STEPS)
+        page.evaluate(STEP, steps // SAMPLES)
         samples = [sample(browser, page)]
         for _ in range(SAMPLES):
             page.evaluate(STEP, steps // SAMPLES)
