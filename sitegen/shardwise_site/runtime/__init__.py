@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Callable, Hashable, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from shardwise_site.output.bundle import bundle
@@ -150,13 +149,13 @@ def _worker_script() -> bytes:
     return (library + bundle(TEMPLATES / "js" / "engine" / "worker.js")).encode()
 
 
-def _carried(stem: str, files: Files, pack: Callable[[bytes], bytes]) -> Files:
-    return payload.carrying(stem, files, payload.cached(stem, pack)) if files else {}
-
-
 def _scripts(code: Code, notes: list[str], threads: Executor) -> Files:
     """Packing in xz takes seconds and lets other threads run, so each part starts as soon as it can."""
-    pyodide, carried = pyodide_files(), partial(threads.submit, _carried)
+
+    def carried(stem: str, files: Files, pack: Callable[[bytes], bytes]) -> Future[Files]:
+        return threads.submit(payload.carrying, stem, files, payload.cached(stem, pack))
+
+    pyodide = pyodide_files()
     lock = json.dumps({"info": json.loads(pyodide[LOCK])["info"], "packages": {}}).encode()
     loader = {"worker.js": _worker_script(), LOCK: lock, LOADER: pyodide[LOADER], GLUE: pyodide[GLUE]}
     # The page itself reads the worker's script and, on WebKit, Pyodide's, so these are in gzip.

@@ -57,7 +57,7 @@ def source_paths(folder: Path) -> dict[str, Path]:
     def is_source(name: str) -> bool:
         return not name.startswith(".") and not name.endswith(("__pycache__", "~"))
 
-    paths = {}
+    paths: dict[str, Path] = {}
     for parent, folders, files in os.walk(folder):
         folders[:] = filter(is_source, folders)
         within = Path(parent).relative_to(folder)

@@ -79,4 +79,6 @@ def carrying(
             if start:
                 chunks.append({})
             chunks[-1][name] = packed[start : start + _CHUNK_BYTES]
-    return dict(_script(f"{stem}-{number}", pieces) for number, pieces in enumerate(chunks, start=1))
+    return dict(
+        _script(f"{stem}-{number}", pieces) for number, pieces in enumerate(chunks, start=1) if pieces
+    )
