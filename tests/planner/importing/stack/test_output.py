@@ -3,7 +3,17 @@
 import json
 
 import pytest
-from planner.importing.stack.samples import AXOLOTL, HEADER, LLAMA_FACTORY, holds, progress, read, with_keys
+from planner.importing.stack.samples import (
+    AXOLOTL,
+    HEADER,
+    LLAMA_FACTORY,
+    TRAINER,
+    TRL,
+    holds,
+    progress,
+    read,
+    with_keys,
+)
 
 FAILURE = "\ntorch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.\n"
 LOADING = "Loading checkpoint shards: 100%|██████████| 800/800 [00:09<00:00,  9.00s/it]\n"
@@ -100,3 +110,41 @@ def test_the_command_that_swift_echoes():
         "python -m torch.distributed.run --nproc_per_node 4 /lib/swift/cli/sft.py --model m --lora_rank 32"
     )
     holds(read(f"run sh: `{command}`\n{progress([2] * 6)}"), tool="ms-swift", chips=4, rank=32)
+
+
+def counting_log(counts):
+    return HEADER + "".join(
+        f"\r  1%|▏         | {step}/800 [00:10<30:00,  2.00s/it]"
+        f"\r{{'loss': '1.2', 'num_tokens': '{tokens:.4g}'}}\n"
+        f"{{'eval_loss': '1.3', 'eval_num_tokens': '{tokens:.4g}'}}\n"
+        for step, tokens in counts
+    )
+
+
+def counting_state(counts):
+    history = [{"loss": 1.2, "num_tokens": float(tokens), "step": step} for step, tokens in counts]
+    return json.dumps({"global_step": counts[-1][0], "log_history": history}, indent=2)
+
+
+@pytest.mark.parametrize("written", [counting_log, counting_state])
+def test_trl_s_count_of_tokens_gives_the_mean_length(written):
+    # Ten steps of 64 samples of 300 tokens are 192,000. A resumed run counts from nothing again.
+    counts = [(10, 192_000), (20, 384_000), (30, 576_000)]
+    resumed = [(10, 500_000), (20, 900_000), *((step + 20, tokens) for step, tokens in counts)]
+
+    def mean(counts, settings=TRL, **answers):
+        return read(settings, written(counts), chips=8, global_batch=64, **answers).job.get("mean_seq_len")
+
+    assert (mean(counts), mean(resumed), mean(counts, objective="dpo")) == (300, 300, 150)
+    assert mean(counts, mean_seq_len=280) == 280
+    assert mean(counts, with_keys(TRL, packing=True)) is mean(counts[:1]) is mean(counts, seq_len=256) is None
+
+
+@pytest.mark.parametrize(
+    ("trained", "is_asked"),
+    # Adapters of rank 16; all the weights; an eighth of them, as FSDP1 counts; and none, as ZeRO-3 once did.
+    [(40_370_176, True), (7_615_616_512, False), (951_952_064, False), (0, False)],
+)
+def test_a_script_whose_log_counts_few_trained_weights_is_not_taken_for_a_full_fine_tune(trained, is_asked):
+    result = read(TRAINER, f"{HEADER}  Number of trainable parameters = {trained:,}\n", chips=8)
+    assert ("finetune" in result.missing) == is_asked

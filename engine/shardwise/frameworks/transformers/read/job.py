@@ -125,6 +125,16 @@ def _data_parallel(tool: Trainer) -> int:
     return dp
 
 
+def _mean_seq_len(tool: Trainer) -> int | None:
+    """Older releases count the tokens of a split sequence on each of its ranks."""
+    values, logged = tool.found.values, tool.settings.get(f"{LOGGED}tokens_per_step")
+    is_split = values.get("layout.tp", 1) * values.get("layout.cp", 1) > 1
+    if not logged or "mean_seq_len" in values or values.get("packing") or is_split or tool.pads_otherwise():
+        return None
+    mean = round(logged.value / int(tool.known("global_batch")) / (2 if tool.is_dpo else 1))
+    return mean if 0 < mean <= int(tool.known("seq_len")) else None
+
+
 def _tokens(tool: Trainer) -> int | None:
     """A number of steps wins over the epochs. Padding is not among a run's tokens."""
     values = tool.found.values
@@ -241,6 +251,7 @@ def _read_step(tool: Trainer, sharding: Sharding) -> None:
         "layout.lora_kernels": tool.lora_kernels,
         "optimizer": lambda: _optimizer(tool),
         "packing": lambda: tool.packing() or None,
+        "mean_seq_len": lambda: _mean_seq_len(tool),
         "tokens": lambda: _tokens(tool),
         "samples": lambda: _samples(tool),
         "epochs": lambda: tool.epochs() if _counts_epochs(tool) and tool.epochs() != 1 else None,

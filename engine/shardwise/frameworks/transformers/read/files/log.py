@@ -4,6 +4,7 @@ All of them name their figures alike, and a long trainer_state.json is never par
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from math import ceil, floor
 from statistics import fmean
@@ -41,6 +42,7 @@ _ANNOUNCED = {
     "Instantaneous batch size per device": "microbatch",
     "Total train batch size (w. parallel, distributed & accumulation)": "global_batch",
     "Gradient Accumulation steps": "accumulation",
+    "Number of trainable parameters": "trained",
 }
 # Axolotl's, and then ms-swift's, which is of reserved memory.
 _PEAKS = ("memory/max_allocated (GiB)", "memory/max_mem_allocated(gib)", "memory(GiB)")
@@ -124,6 +126,32 @@ def _steady_step(file: RunFile) -> Setting | None:
     return rate._replace(name=STEP_TIME, value=1 / rate.value) if rate and rate.value > 0 else None
 
 
+def _token_counts(file: RunFile) -> Iterator[tuple[float, float, int]]:
+    """A step, TRL's running count of tokens at it, and its place. A log has the step only in its bar."""
+    counts = list(_figures(file.text, "num_tokens"))
+    bars = training_progress(file.text) if counts else []
+    positions = [bar.position for bar in bars]
+    for tokens, position in counts:
+        entry = file.text[position : position + 2000].partition("}")[0]
+        if stated := next(_figures(entry, "step"), None):
+            yield stated[0], tokens, position
+        elif before := bisect_left(positions, position):
+            yield bars[before - 1].step, tokens, position
+
+
+def _tokens_per_step(file: RunFile) -> Setting | None:
+    """Without padding. The count starts again when a run is resumed, so only its last stretch is taken."""
+    stretch: list[tuple[float, float, int]] = []
+    for step, tokens, position in _token_counts(file):
+        if stretch and (step < stretch[-1][0] or tokens < stretch[-1][1]):
+            stretch.clear()
+        stretch.append((step, tokens, position))
+    if not stretch or stretch[0][0] == stretch[-1][0]:
+        return None
+    (first_step, first, _), (step, tokens, position) = stretch[0], stretch[-1]
+    return file.logged("num_tokens", (tokens - first) / (step - first_step), position)
+
+
 def _was_resumed(file: RunFile) -> bool:
     """Trainer then spreads the loss of the last session over all the steps, as it does the time."""
     mean, losses = _last(file, "train_loss"), [loss for loss, _ in _figures(file.text, "loss")]
@@ -186,6 +214,7 @@ def logged_settings(file: RunFile) -> Table:
         f"{LOGGED}state_microbatch": _last(file, "train_batch_size") if is_state else None,
         f"{LOGGED}batch_of_rates": _batch_of_rates(file),
         f"{LOGGED}samples_per_s": None if _was_resumed(file) else _last(file, "train_samples_per_second"),
+        f"{LOGGED}tokens_per_step": _tokens_per_step(file),
         WHOLE_RUN_STEP: _whole_run_step(file),
         STEP_TIME: _steady_step(file),
         PEAK_MEMORY: _peak(file),

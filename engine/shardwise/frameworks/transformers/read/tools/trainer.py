@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from shardwise.catalog.hub import stored_bits
+from shardwise.catalog.parameters import total_params
 from shardwise.frameworks.common.number_formats import DTYPES
 from shardwise.frameworks.transformers import features
 from shardwise.frameworks.transformers.read import lora_targets
@@ -170,11 +171,20 @@ class Trainer(Reading):
         """A checkpoint that is quantized already stays so."""
         return min(self.bits(), stored_bits(self.model) if self.model else 16)
 
+    def _trains_few_weights(self) -> bool:
+        """By the count in its log. That may be of one rank's shard, or 0 where all are sharded away."""
+        trained, chips = self.settings.stated(f"{LOGGED}trained"), self.found.values.get("chips")
+        if not (trained and chips and self.model):
+            return False
+        return bool(0 < trained.value * chips < total_params(self.model) / 2)
+
     def finetune(self) -> str:
         if (self.settings.has(ADAPTER) and self.key == TRAINER) or self.has_adapters():
             return QLORA if self.frozen_bits() < 16 else LORA
         if self.frozen_bits() < 16:
             raise UnknownError("Its model is quantized, and it trains no adapters.")
+        if self._trains_few_weights():
+            raise UnknownError("Its log counts few weights that train, so it may train adapters.")
         return NO_ADAPTERS
 
     def rank(self) -> int:
