@@ -61,6 +61,9 @@ def said(result):
             "4,096 × 128,256 logits of a chunk in fp32",
         ),
         (RUN, failed("11.33 GiB", "forward", "loss"), "probably about 20,001 × 152,064 logits in fp32"),
+        # A pasted traceback may show the place alone, and a pasted message not even that.
+        (RUN, failed("11.33 GiB", None, "loss"), "probably about 20,001 × 152,064 logits in fp32"),
+        (RUN, failed("11.33 GiB"), "In a shorter batch it may be about 20,001 × 152,064 logits in fp32"),
         (RUN, failed("4.64 GiB"), "those of a microbatch of 1, which this job does not have"),
         (RUN, failed("7.77 GiB"), "No tensor that this job is known to make takes 7.77 GiB"),
         (RUN, failed("18.56 GiB", "optimizer"), "No tensor that this job is known to make there"),

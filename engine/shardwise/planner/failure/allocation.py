@@ -147,10 +147,14 @@ def identify(job: Job, layout: Layout, measured: Measured, requested: float) -> 
     may_be_logits = requested >= _LEAST_TELLING and any(tensor.name == LOGITS for tensor in there)
     if may_be_logits and (found := _of_another_microbatch(job, layout, requested)):
         return found
-    # Without a traceback, too much else could have any such size.
     is_padded = job.framework in (GENERIC, TRANSFORMERS)
-    if is_padded and measured.failed_during and (found := _of_a_shorter_batch(job, layout, there, requested)):
-        return found
+    shorter = _of_a_shorter_batch(job, layout, there, requested) if is_padded else None
     where = " there" if measured.failed_in or measured.failed_during else ""
+    if shorter and where:
+        return shorter
     unless = ", at its longest batch" if is_padded else ""
-    return Identified(f"No tensor that this job is known to make{where} takes {printed}{unless}.")
+    unknown = f"No tensor that this job is known to make{where} takes {printed}{unless}."
+    # Without a traceback, too much else could have any such size for a match to prove anything.
+    if shorter and requested >= _LEAST_TELLING:
+        return Identified(f"{unknown} In a shorter batch it may be about {_by_name(shorter.tensors)[0]}.")
+    return Identified(unknown)
