@@ -162,3 +162,36 @@ def test_the_page_s_offer_of_liger_can_be_taken():
     assert "Liger" in visit.text("advice")
     visit.press("advice", "Make this change")
     assert "Liger" in visit.text("answer") and "Liger" not in visit.text("advice")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {
+            "model": "HuggingFaceTB/SmolLM3-3B",
+            "finetune": None,
+            "global_batch": 1,
+            "framework": "transformers",
+        },
+        {
+            "model": "google/gemma-3-4b-it",
+            "finetune": {"method": "lora", "modules_to_save": ["lm_head"]},
+            "hardware": "rtx-5090",
+            "chips": 16,
+            "seq_len": 32768,
+            "global_batch": 32,
+        },
+    ],
+)
+def test_a_review_of_a_plan_finds_no_better_way_to_hold_the_states(keys):
+    best = plan(ON_A_4090 | keys).best
+    for change in review(best.job).changes:
+        assert not change.keys.keys() & {"sharding", "zero"}
+
+
+def test_adapters_that_overflow_one_card_get_checkpointing_and_not_deepspeed():
+    layout = {"microbatch": 1, "recompute": "none", "chunked_loss": False, "attention_kernel": "sdpa"}
+    keys = {"model": "meta-llama/Llama-3.2-3B", "seq_len": 4096, "packing": True, "layout": layout}
+    adapters = {"finetune": {"method": "lora", "rank": 32, "dropout": 0.05}}
+    first = review(ON_A_4090 | keys | adapters).changes[0].plan.layout
+    assert (first.recompute, first.zero, first.offload) == ("full", 0, ())

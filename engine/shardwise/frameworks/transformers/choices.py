@@ -98,13 +98,18 @@ def _with_activations(*offloads: tuple[str, ...]) -> tuple[tuple[str, ...], ...]
     return (*offloads, *((*_ACTIVATIONS, *parts) for parts in offloads))
 
 
+def has_little_state(job: Job) -> bool:
+    """Adapters alone have too little for sharding or offloading it to matter, unless the weights go too."""
+    return job.finetune is not None and not job.finetune.modules_to_save
+
+
 def menu(job: Job) -> Menu:
     """For a job with a variant's keys. One GPU takes DeepSpeed only to offload."""
-    stated, is_alone = job.layout, job.chips == 1
+    stated, is_alone, is_light = job.layout, job.chips == 1, has_little_state(job)
     zero: tuple[int, ...]
     if stated.get("sharding") == DEEPSPEED:
-        zero = (3,) if job.finetune and is_alone else (2, 3) if job.finetune or is_alone else (1, 2, 3)
-        offloaded = (_ALL_STATE,) if job.finetune else (_OPTIMIZER, _ALL_STATE)
+        zero = (3,) if is_light and is_alone else (2, 3) if is_light or is_alone else (1, 2, 3)
+        offloaded = (_ALL_STATE,) if is_light else (_OPTIMIZER, _ALL_STATE)
         offload = _with_activations(*offloaded) if is_alone else _with_activations((), *offloaded)
     elif stated.get("zero", 0) >= 2 and not is_alone:
         zero, offload = (3,) if job.finetune else (2, 3), _with_activations((), _ALL_STATE)

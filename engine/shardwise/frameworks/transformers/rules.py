@@ -24,8 +24,6 @@ def cluster_refusal(job: Job) -> str | None:
 
 
 def model_refusal(job: Job) -> str | None:
-    if job.objective == DPO and job.packing and not _has_run(job):
-        return "Its DPO trainer does not pack pairs."
     return "It trains no multi-token prediction layers." if job.mtp_layers else None
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from shardwise.frameworks.common.framework import Framework, Objection, Rule
 from shardwise.frameworks.transformers.changes import tool_changes
-from shardwise.frameworks.transformers.features import suits_liger
+from shardwise.frameworks.transformers.choices import has_little_state
+from shardwise.frameworks.transformers.features import suits_liger, uses_fsdp
 from shardwise.job.job import Job
 from shardwise.job.tools import TRL
-from shardwise.parallel.layout import Layout
+from shardwise.parallel.layout import DEEPSPEED, Layout
 
 Move = tuple[Layout, tuple[str, ...]]  # a layout to start from, and the keys that the search may then choose
 
@@ -57,14 +58,17 @@ class StackMoves:
         kept = (_ACTIVATIONS,) if _ACTIVATIONS in self._layout.offload else ()
         return self._layout.choosing(choice | {"offload": (*kept, *choice["offload"])})
 
+    def _is_worth_trying(self, choice: dict[str, Any]) -> bool:
+        """As in a plan, one GPU offloads with DeepSpeed. Adapters offload only for lack of room."""
+        job, now = self._tool.job, self._layout
+        if job.chips == 1 and choice["zero"] and choice["sharding"] != DEEPSPEED and not uses_fsdp(now):
+            return False
+        if not job.finetune or set(choice["offload"]) <= set(now.offload):
+            return True
+        return not self._has_room and ("weights" in choice["offload"] or not has_little_state(job))
+
     def _shardings(self) -> list[Layout]:
-        """Adapters have little state, so only a lack of room is a reason to send more to the host."""
-        may_offload = not (self._has_room and self._tool.job.finetune)
-        return [
-            self._sharded(choice)
-            for choice in self._tool.shardings(self._layout)
-            if may_offload or set(choice["offload"]) <= set(self._layout.offload)
-        ]
+        return list(map(self._sharded, filter(self._is_worth_trying, self._tool.shardings(self._layout))))
 
     def _with_other_activations(self, layout: Layout) -> list[Layout]:
         states = tuple(part for part in layout.offload if part != _ACTIVATIONS)
