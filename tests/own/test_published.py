@@ -208,9 +208,45 @@ def test_a_value_that_the_page_would_not_repeat_stops_the_build(folder, body, ca
         folder.write(USED).shown(module, "f()")
 
 
-def test_a_listed_file_can_be_looked_for_and_chance_is_no_fault(folder):
-    module = "import os, random\nCOUNT = len(os.listdir('data'))\ndef draw(): return random.random()"
-    assert folder.write(USED).shown(module, "COUNT", "draw() < 1", matter="files: data\n") == ["3", "yes"]
+def test_a_listed_file_can_be_looked_for(folder):
+    module = "import os\nCOUNT = len(os.listdir('data'))"
+    assert folder.write(USED).shown(module, "COUNT", matter="files: data\n") == ["3"]
+
+
+UNSTEADY = "import datetime, locale, random, time; SHARED = random.Random(1); CALLS = []\ndef f(): return "
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("random.random()", "asked the same again, f has another value"),
+        ("SHARED.random()", "asked the same again, f has another value"),
+        ("CALLS.append(1) or len(CALLS)", "asked the same again, f has another value"),
+        ("', '.join({'oslo', 'rome', 'bern'})", "asked the same again, f has another value"),
+        ("hash('oslo') % 1000", "asked the same again, f has another value"),
+        ("time.time_ns() % 10**9", "asked the same again, f has another value"),
+        ("datetime.datetime.fromtimestamp(10**9).hour", "asked the same again, f has another value"),
+        ("datetime.datetime(2024, 1, 1).timestamp()", "asked the same again, f has another value"),
+        ("datetime.date.today().year", "the build's date is not the reader's"),
+        ("datetime.datetime.now(datetime.UTC).year", "the build's date is not the reader's"),
+        ("locale.setlocale(locale.LC_ALL, '')", "the page's Python has no locales"),
+    ],
+)
+def test_a_value_that_would_differ_from_reader_to_reader_stops_the_build(folder, body, cause):
+    with pytest.raises(InputError, match=f"model.py:2: {cause}"):
+        folder.page(UNSTEADY + body, "{text}`f()`" if "join" in body or "locale" in body else "{live}`f()`")
+
+
+@pytest.mark.parametrize(
+    ("body", "shown"),
+    [
+        ("random.Random(1).random() == random.Random(1).random()", "yes"),
+        ("sum(len(town) / 10 for town in {'oslo', 'bergen', 'rio', 'lyons'})", "1.8"),
+        ("datetime.datetime.fromtimestamp(7200, datetime.UTC).hour", "2"),
+    ],
+)
+def test_chance_sets_and_dates_that_every_reader_repeats_are_allowed(folder, body, shown):
+    assert folder.shown(UNSTEADY + body, "f()") == [shown]
 
 
 def test_a_module_may_extend_its_path_within_the_folder(folder):

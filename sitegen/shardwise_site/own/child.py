@@ -78,7 +78,9 @@ def main(settings: dict[str, Any]) -> None:
     sys.meta_path.append(_Packages(packages))
     for name in packages:
         import_module(name)
+    zone = os.environ["TZ"]
     os.environ.clear()
+    os.putenv("TZ", zone)  # The C library sees this, and `os.environ` does not.
     runner = runpy.run_path(settings["running"])["Runner"](settings["root"], settings["module"])
     why_private = runpy.run_path(settings["privacy"])["privacy_of_data"]
     sys.addaudithook(doorkeeper := _Doorkeeper(Path(settings["root"]), installed, why_private))

@@ -14,6 +14,7 @@ from shardwise_site.runtime.trim import words_that_matter
 
 _NEVER_TRUE = ("__name__ == '__main__'", "'__main__' == __name__", "TYPE_CHECKING", "typing.TYPE_CHECKING")
 _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+_NO_DATE = "the build's date is not the reader's; write the date out, or make it a variable"
 
 
 class Imports(NamedTuple):
@@ -51,6 +52,22 @@ def _refusal(name: str) -> str:
     )
 
 
+def _is_a_date(node: ast.expr) -> bool:
+    return ast.unparse(node).rpartition(".")[2] in ("date", "datetime", "dt")
+
+
+def _readers_own(node: ast.AST) -> str | None:
+    """Why this call would give a reader another answer. Running it again cannot show that."""
+    match node:
+        case ast.Call(func=ast.Attribute(owner, "today" | "now" | "utcnow")) if _is_a_date(owner):
+            return _NO_DATE
+        case ast.Call(args=[ast.Constant("today" | "now"), *_]) if "datetime64" in ast.unparse(node.func):
+            return _NO_DATE
+        case ast.Call(func=ast.Attribute(attr="setlocale") | ast.Name(id="setlocale")):
+            return "the page's Python has no locales; format with f-strings, as in f'{x:,.2f}'"
+    return None
+
+
 def imports_of(files: Mapping[str, bytes], folder: Path, module: str, packages: Collection[str]) -> Imports:
     """`files` and `module` are paths within `folder`."""
     imports, words = Imports(Needs(), {}), set[str]()
@@ -63,6 +80,8 @@ def imports_of(files: Mapping[str, bytes], folder: Path, module: str, packages: 
             raise Place(folder / path, getattr(error, "lineno", None) or 1).error(error.args[0]) from None
         for node, is_optional in _nodes(tree):
             place = Place(folder / path, getattr(node, "lineno", 1))
+            if reason := _readers_own(node):
+                raise place.error(reason)
             words |= {
                 word
                 for field in ("attr", "name", "value")

@@ -159,13 +159,9 @@ class AuthorsModule:
     def _rehearse(self, files: dict[str, bytes], asked: Sequence[Asked]) -> None:
         if not (difference := rehearse(self._process, files, asked)):
             return
-        one, outcome = difference
-        home = outcome if "file" in outcome else self.module.functions.get(one.name, {}).get("place", {})
-        fault = f"fails with {outcome['error']}" if "error" in outcome else "has another value"
-        raise self.place(home.get("file", self.path), home.get("line", 1)).error(
-            f"with only the published files, {one.name} {fault}; "
-            "give paths from the module's folder, and list under `files` what it looks for but does not open"
-        )
+        name, outcome, message = difference
+        home = outcome if "file" in outcome else self.module.functions.get(name, {}).get("place", {})
+        raise self.place(home.get("file", self.path), home.get("line", 1)).error(message)
 
     def settle(self, pages: Sequence["Page"]) -> None:
         """Decides what is published, once all the pages on this module are rendered."""

@@ -16,6 +16,8 @@ from shardwise.explorable.own.running import IMPORT_SECONDS, Outcome, Recipe
 from shardwise_site.markdown import privacy
 
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
+_NOT_PASSED_ON = ("PYTHONPATH", "NPY_DISABLE_CPU_FEATURES")
+_TIME_ZONES = ("UTC0", "EST-13:45", "WST+11")  # At any moment they are on two dates.
 
 
 def _end(child: subprocess.Popen[str]) -> None:
@@ -25,9 +27,13 @@ def _end(child: subprocess.Popen[str]) -> None:
 
 
 class Process:
-    """`packages` gives the folder that holds each. The process starts again whenever it has ended."""
+    """`packages` gives the folder that holds each. The process starts again whenever it has ended.
 
-    def __init__(self, root: Path, module: str, packages: Mapping[str, str]) -> None:
+    Each `reader` has an order of sets and a time zone of its own, as the readers of a page do.
+    """
+
+    def __init__(self, root: Path, module: str, packages: Mapping[str, str], reader: int = 0) -> None:
+        self._reader = reader
         self.root, self._module, self._packages = root, module, packages
         paths = {
             "root": str(root),
@@ -41,20 +47,26 @@ class Process:
         self.seconds = 0.0  # that the calls have taken
         self.stops = 0  # calls that did not return
 
-    def in_folder(self, root: Path) -> "Process":
+    def in_folder(self, root: Path, reader: int = 0) -> "Process":
         """Another process for the same module."""
-        return Process(root, self._module, self._packages)
+        return Process(root, self._module, self._packages, reader)
 
     def load(self) -> Outcome:
         self.close()
         # No site-packages, no folder of ours on the path, no __pycache__, and text in UTF-8 as in the page.
         flags = ["-S", "-P", "-B", "-X", "utf8"]
-        environment = {name: text for name, text in os.environ.items() if name != "PYTHONPATH"}
+        environment = {name: text for name, text in os.environ.items() if name not in _NOT_PASSED_ON}
+        environment |= {
+            "PYTHONHASHSEED": str(self._reader),
+            "TZ": _TIME_ZONES[self._reader % len(_TIME_ZONES)],
+            # This CPU's own routines would sort equal values into another order than the page's.
+            "NPY_ENABLE_CPU_FEATURES": " ",
+        }
         self._child = subprocess.Popen(
             [sys.executable, *flags, str(Path(__file__).with_name("child.py")), self._settings],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment | {"PYTHONHASHSEED": "0"},
+            env=environment,
             encoding="utf-8",
             errors="replace",
         )

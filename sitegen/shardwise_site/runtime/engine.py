@@ -11,6 +11,7 @@ import yaml
 
 import shardwise
 from shardwise.errors import InputError
+from shardwise_site.runtime.packages import PACKAGES
 
 PACKAGE = "shardwise"
 ENGINE = Path(shardwise.__file__).parent
@@ -146,7 +147,7 @@ def imported_by(node: ast.AST) -> list[str]:
 def needs_of(files: Mapping[str, bytes]) -> Needs:
     """What the engine imports anywhere, inside functions too."""
     needs = Needs()
-    packages = {path.partition("/")[0] for path in files}
+    packages = {*PACKAGES, *(path.partition("/")[0] for path in files)}
     for path in (path for path in files if path.endswith(".py")):
         try:
             tree = ast.parse(files[path], path)

@@ -1,6 +1,7 @@
 """Runs an author's module in the page's worker, which stops a function that does not return."""
 
 from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from typing import Any
 
 from shardwise.errors import InputError
@@ -39,6 +40,10 @@ def _within(seconds: float, name: str, work: Callable[[], Outcome]) -> Outcome:
 def _module(page: Mapping[str, Any]) -> LoadedModule:
     if "module" not in page:
         return no_module()
+    if find_spec("numpy"):  # Only a page that asks for it has it.
+        from shardwise.explorable.own.wide_integers import widen_imports_from
+
+        widen_imports_from(Worker.root)
     runner = Runner(Worker.root, page["module"])
     described = _within(IMPORT_SECONDS, "", runner.load)
     if "error" in described:

@@ -58,6 +58,24 @@ def _parameters(function: Callable[..., object]) -> list[tuple[str, str]]:
     return [(one.name, str(getattr(one.annotation, "__name__", one.annotation))) for one in parameters]
 
 
+class _InOrder:
+    """What `os.scandir` gives, but by name. A disk and the page would each have their own order."""
+
+    def __init__(self, path: Any = ".", scandir: Callable[[Any], Any] = os.scandir) -> None:
+        self._entries = iter(sorted(scandir(path), key=lambda entry: entry.name))
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
+    def __iter__(self) -> "_InOrder":
+        return self
+
+    def close(self, *_: object) -> None:
+        pass
+
+    __enter__, __exit__ = __iter__, close
+
+
 class Runner:
     """`root` holds all that the module may read, and `path` leads from there to the module."""
 
@@ -74,6 +92,7 @@ class Runner:
 
     def _import(self) -> Outcome:
         os.chdir(self._file.parent)
+        vars(os).update(scandir=_InOrder, listdir=lambda path=".": [one.name for one in _InOrder(path)])
         # Last, and under another name if need be, so that a file such as signal.py displaces nothing.
         sys.path.append(str(self._file.parent))
         stem = self._file.stem
