@@ -129,7 +129,7 @@ def test_a_problems_answer_is_hidden_and_follows_its_own_givens(reader):
     [
         ("DP=64", "Yes. Each chip has 3,906 tokens and needs 850"),
         ("", "Yes. Its limit is 11.2, and TP = 4 is the narrowest"),
-        ("", "Take DP 256 × CP 4 × TP 4, with FSDP"),
+        ("", "With a batch of 256 sequences, expect an MFU"),
         ("hardware=h100", "only a pipeline gives a chip more"),
         ("model=deepseek-v3&hardware=gb200&DP=64&TP=1&B=1M", "For the weights, yes."),
         ("model=llama-3-405b&DP=1&hardware=h100", "No layout of ours fits"),

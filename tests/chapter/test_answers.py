@@ -8,7 +8,7 @@ from sweeps import sampled
 
 import shardwise
 from shardwise.catalog.model_presets import MODELS
-from shardwise.chapter.estimated.layout import best_layout
+from shardwise.chapter.estimated.layout import best_estimate
 from shardwise.chapter.resolve import setup_of
 from shardwise.chapter.subject import TRAINING
 from shardwise.explorable.explaining.explain import explain
@@ -38,31 +38,46 @@ GIVENS = {
 }
 
 
+def checklists_answer(**given):
+    return best_estimate(setup_of(State.of(TRAINING).with_all((k, str(v)) for k, v in given.items())))
+
+
 @pytest.mark.parametrize("part", sampled(range(30), every=30))
 def test_the_planner_runs_the_checklists_layout_and_is_sure_that_it_fits(part):
     outcomes = set()
     for model, hardware, chips, batch in CLUSTERS[part::29]:
         given = {"model": model, "hardware": hardware, "DP": chips, "TP": 1, "B": batch}
         try:
-            found = best_layout(setup_of(State.of(TRAINING).with_all((k, str(v)) for k, v in given.items())))
+            found = checklists_answer(**given)
         except NotApplicable:
             outcomes.add("none")
             continue
         job = {"model": model, "hardware": hardware, "chips": chips, "seq_len": 8192}
         result = shardwise.estimate(
-            {**job, "global_batch": found.sequences, "layout": found.layout.to_dict()}
+            {**job, "global_batch": found.job.global_batch, "layout": found.layout.to_dict()}
         )
         assert result.fits and result.leaves_headroom, given
-        assert found.sequences == pytest.approx(round(batch / 8192), rel=0.15)
+        assert found.job.global_batch == pytest.approx(round(batch / 8192), rel=0.15)
         outcomes.add("found")
     assert outcomes == {"none", "found"}
 
 
-@pytest.mark.parametrize("model", ["deepseek-v3", "gpt-oss-120b", "qwen3-235b"])
-def test_the_checklist_does_not_hide_traffic_behind_thin_matmuls(model):
-    s = setup_of(State.of(TRAINING).with_all([("model", model), ("hardware", "h100")]))
-    layout = best_layout(s).layout
-    assert s.F / layout.tp >= 512 and s.T / layout.cp >= 2048
+MIXTURES = product(("deepseek-v3", "qwen3-235b", "mixtral-8x7b"), ("tpu-v5p", "h100", "gb200"), (512, 2048))
+
+
+@pytest.mark.parametrize("case", sampled(MIXTURES, every=7))
+def test_the_checklists_layout_is_nearly_as_fast_as_the_planners_best(case):
+    model, hardware, chips = case
+    found = checklists_answer(model=model, hardware=hardware, DP=chips, TP=1, B=2**23)
+    job = {"model": model, "hardware": hardware, "chips": chips, "seq_len": 8192, "global_batch": 1024}
+    best = shardwise.plan({**job, "layout": {"framework": "generic"}}, top=1).best
+    assert shardwise.estimate({**job, "layout": found.layout.to_dict()}).mfu == found.mfu > 0.75 * best.mfu
+
+
+def test_the_checklists_link_gives_the_planner_its_chips_and_its_batch():
+    # 2M tokens are 244 sequences, which 512 × 8 chips can share only as 256.
+    link = Reading("model=deepseek-v3&hardware=h100").session.scope.value("layout.link")
+    assert link == f"model=deepseek-v3&hardware=h100&chips=4096&T=8192&B={256 * 8192}&mode=plan"
 
 
 @pytest.mark.parametrize("case", GIVENS)

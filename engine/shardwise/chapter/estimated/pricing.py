@@ -62,10 +62,22 @@ def in_words(layout: Layout, microbatches: int) -> str:
     degrees = {"CP": layout.cp, "TP": layout.tp, "PP": layout.pp}
     others = "".join(f" × {name}\xa0{degree:,}" for name, degree in degrees.items() if degree > 1)
     choices = [f"EP\xa0{layout.ep:,}"] if layout.ep > 1 else []
+    if layout.expert_tp > 1:
+        choices.append("experts sliced by TP")
     if layout.dense_shards > 1:
-        choices.append("FSDP" if layout.zero == 3 else "ZeRO-1")
-    if layout.recompute == "full":
-        choices += ["full recomputation", "a chunked loss"]
+        groups = f" in groups of {layout.dense_shards:,} ranks" if layout.replicas > 1 else ""
+        choices.append(("FSDP" if layout.zero == 3 else f"ZeRO-{layout.zero}") + groups)
+    if layout.virtual_stages > 1:
+        choices.append(f"{layout.virtual_stages:,} interleaved chunks a stage")
+    if layout.schedule == "zero-bubble":
+        choices.append("a zero-bubble schedule")
+    if layout.recompute_layers:
+        within = " of each chunk" if layout.virtual_stages > 1 else " of each stage" if layout.pp > 1 else ""
+        choices.append(f"{counted(layout.recompute_layers, 'layer')}{within} recomputed")
+    elif layout.recompute != "none":
+        choices.append(f"{layout.recompute} recomputation")
+    if layout.chunked_loss:
+        choices.append("a chunked loss")
     last = (
         f"{counted(microbatches, 'microbatch', 'microbatches')} of {counted(layout.microbatch, 'sequence')}"
     )

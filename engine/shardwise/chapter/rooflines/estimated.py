@@ -19,7 +19,11 @@ _QUANTITIES = {
         ("one_sequence", "bytes", "The same again, with at most one sequence to a microbatch."),
     ),
     "layout": (
-        ("words", "text", "The layout of the N chips that these bounds favour, of those that fit."),
+        (
+            "words",
+            "text",
+            "A layout of the N chips that fits, from a quick search by the planner's estimate.",
+        ),
         ("dp", "number", "That layout's data-parallel degree."),
         ("tp", "number", "Its tensor-parallel degree."),
         ("pp", "number", "Its pipeline stages."),
@@ -28,8 +32,8 @@ _QUANTITIES = {
         ("sequences", "count", "Its batch, rounded to whole sequences that its ranks share evenly."),
         ("memory", "bytes", "Its estimated peak on the fullest chip."),
         ("margin", "percent", "The share of memory that it must leave for that estimate's error."),
-        ("ratio", "times", "Its slowest transfer, over the compute that has to hide it."),
-        ("bubble", "percent", "Its bubble under 1F1B."),
+        ("mfu", "percent", "Its estimated MFU."),
+        ("link", "text", "The part after # of the address at which the planner searches the same job."),
     ),
     "attempt": (
         ("tp_ratio", "times", "The slowest transfer over the compute, for N chips with a TP of `guess`."),

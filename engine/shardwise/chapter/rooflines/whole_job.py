@@ -74,6 +74,18 @@ def _ranks_to_a_sequence(s: Setup) -> int:
     )
 
 
+def require_planners_sizes(s: Setup, sequences: int, cp: int = 1, microbatch: int = 1) -> None:
+    for size, most, things in (
+        (s.N, _MOST_CHIPS, "chips"),
+        (cp, _MOST_CP, "chips to a sequence"),
+        (microbatch, _MOST_MICROBATCH, "sequences in a microbatch"),
+        (sequences, _MOST_SEQUENCES, "sequences"),
+        (sequences * s.T, _MOST_TOKENS, "tokens in a batch"),
+    ):
+        if size > most:
+            raise NotApplicable(f"It has {size:,.0f} {things}, and the planner takes at most {most:,.0f}.")
+
+
 def whole_job(s: Setup) -> WholeJob:
     """The mix on the same chips, with the batch rounded to whole sequences that the ranks share evenly."""
     _require_even_shares(s)
@@ -81,15 +93,7 @@ def whole_job(s: Setup) -> WholeJob:
     dp = round(s.DP) // cp
     microbatch = max(1, round(s.B / (s.T * dp)))
     job = WholeJob(tp, cp, dp, round(s.EP) if has_ep(s) else 1, tp if s.is_moe else 1, microbatch)
-    for size, most, things in (
-        (s.N, _MOST_CHIPS, "chips"),
-        (cp, _MOST_CP, "chips to a sequence"),
-        (microbatch, _MOST_MICROBATCH, "sequences in a microbatch"),
-        (job.sequences, _MOST_SEQUENCES, "sequences"),
-        (job.sequences * s.T, _MOST_TOKENS, "tokens in a batch"),
-    ):
-        if size > most:
-            raise NotApplicable(f"It has {size:,.0f} {things}, and the planner takes at most {most:,.0f}.")
+    require_planners_sizes(s, job.sequences, cp, microbatch)
     return job
 
 
@@ -122,17 +126,15 @@ def bound_seconds(s: Setup) -> float:
     return s.L * layer_times(s).both_passes("t_EP" if has_ep(s) else "t_TP", like=s.B)
 
 
+def job_fragment(s: Setup, sequences: int, more: dict[str, int | str]) -> str:
+    """The part after # of the planner's address, for this model and these chips."""
+    job = {"chips": round(s.N), "T": round(s.T), "B": sequences * round(s.T)}
+    settings = {**dict(s.model_settings + s.hardware_settings), **job, **more}
+    return "&".join(f"{name}={str(value).translate(_ESCAPES)}" for name, value in settings.items())
+
+
 @quantity("bridge.link", "text", "The part after # of the address that opens this job in the planner.")
 def planner_fragment(s: Setup) -> str:
     job = whole_job(s)
-    settings = {
-        **dict(s.model_settings + s.hardware_settings),
-        "mode": "check",
-        "pick": "yours",
-        "framework": "generic",
-        "chips": round(s.N),
-        "T": round(s.T),
-        "B": job.sequences * round(s.T),
-        **{f"pin_{key}": value for key, value in job.choices.items()},
-    }
-    return "&".join(f"{name}={str(value).translate(_ESCAPES)}" for name, value in settings.items())
+    pins = {f"pin_{key}": value for key, value in job.choices.items()}
+    return job_fragment(s, job.sequences, {"mode": "check", "pick": "yours", "framework": "generic", **pins})

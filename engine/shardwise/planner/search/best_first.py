@@ -71,7 +71,15 @@ def fill(
 
 
 def any_within(spaces: Sequence[Space], ceiling_s: float) -> Steps[bool]:
-    """Whether some layout fits and is that fast. It favours deep branches, since any such layout will do."""
+    """Whether some layout fits and is that fast."""
+    return (yield from first_within(spaces, ceiling_s, _DIVE)) is not None
+
+
+def first_within(spaces: Sequence[Space], ceiling_s: float, dive: float) -> Steps[Layout | None]:
+    """Some layout that fits and is that fast. It favours deep branches, which is quick but not exact.
+
+    The layout loses to the best by at most a factor of `dive` for each level of the tree.
+    """
     heap: list[tuple[float, int, float, Branch]] = []
     arrivals = count()
 
@@ -87,8 +95,8 @@ def any_within(spaces: Sequence[Space], ceiling_s: float) -> Steps[bool]:
             break
         _, _, discount, branch = heappop(heap)
         if branch.grow is None:
-            return True
-        push(branch.grow(), _DIVE * discount)
+            return branch.layout
+        push(branch.grow(), dive * discount)
         if popped % _BRANCHES_A_PAUSE == 0:
             yield
-    return False
+    return None
