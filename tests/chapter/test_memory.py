@@ -1,6 +1,7 @@
 """The memory figures, against counts made on paper and against the planner's estimate of the same job."""
 
 import json
+import re
 
 import pytest
 from chapter.figures.diagram_tools import drawn
@@ -12,6 +13,7 @@ from shardwise.chapter.estimated.jobs import memory_limit, workload
 from shardwise.chapter.estimated.remedies import steps
 from shardwise.estimator.validity import problem
 from shardwise.explorable.quantity import NotApplicable
+from shardwise.reports.figures.peak_memory import memory_figure
 
 # LLaMA-3 70B: its width, its MLP's width, its keys and values together, its heads, and one sequence.
 D, F, KV, HEADS, T = 8192, 28_672, 2048, 64, 8192
@@ -147,3 +149,24 @@ def test_one_card_is_the_planners_own_answer():
     assert [one.framework for one in planned] == ["transformers"] * 2
     assert numbers(chart, "total")[2:] == pytest.approx([one.peak_memory_bytes for one in planned])
     assert chart.summary.count("which fits") == 2
+
+
+def test_the_bars_that_nearly_fit_can_be_read_before_the_first_step():
+    chart = drawn("fit", DEEPSEEK)
+    widths = {
+        name: [float(mark.get("width")) for mark in chart.styled("solid") if mark.get("data-part") == name]
+        for name in ("weights", "optimizer")
+    }
+    # The six bars and the legend. The first is broken, and still shows 2 bytes of weights to 12 of optimizer.
+    assert len(widths["weights"]) == 7 and min(widths["weights"]) > 3
+    assert widths["optimizer"][0] / widths["weights"][0] == pytest.approx(6, rel=0.02)
+
+
+def test_a_part_of_memory_has_one_colour_in_the_chapter_and_the_planner():
+    job = {"model": "llama-3-8b", "hardware": "h100", "chips": 8, "seq_len": 8192, "global_batch": 8}
+    planners = str(memory_figure(shardwise.estimate(job)))
+    for name in ("memory", "fit", "one-card"):
+        marks = {(mark.get("data-part"), mark.get("class")) for mark in drawn(name, "").styled("residual")}
+        assert {part for part, _ in marks} == {"weights", "gradients", "optimizer"}
+        for part, style in marks:
+            assert re.search(f'<rect(?=[^>]*class="{style}")[^>]*data-part="{part}"', planners)

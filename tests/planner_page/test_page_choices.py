@@ -141,7 +141,10 @@ def test_an_mfu_says_which_peak_it_is_of():
 def test_assumptions_that_are_folded_away_are_named():
     assert "assumes" not in Visit().text("job")
     said = Visit(precision="fp8", overlap="off", optimizer="muon", finetune="lora", lora_rank=8).text("job")
-    assert "LoRA of rank 8, on all-linear. It assumes precision fp8, overlap off and optimizer muon." in said
+    assert (
+        "LoRA of rank 8, on every linear layer. It assumes precision fp8, overlap off and optimizer muon."
+        in said
+    )
 
 
 def test_a_model_s_warnings_come_with_its_link_and_its_export():

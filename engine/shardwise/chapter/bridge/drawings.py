@@ -2,6 +2,7 @@
 
 from shardwise.chapter.bridge.steps import estimate_of, memory_steps, time_steps
 from shardwise.chapter.bridge.waterfall import Unit, WaterfallStep, draw_waterfall
+from shardwise.chapter.figures.parts.memory_colours import ACTIVATIONS, BUFFERS, GRADIENTS, LOGITS, OPTIMIZER
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.chapter.rooflines.whole_job import has_ep
 from shardwise.explorable.drawing.bars import Segment
@@ -19,24 +20,24 @@ _TIME_PARTS = {
     "whole_sequences": _WHOLE_SEQUENCES,
     "other_weights": Segment("The model’s other matrices", "compute"),
     "attention": Segment("Attention", "compute"),
-    "kernel_speed": Segment("Kernels at their real speed", "compute", "hatched"),
-    "between_matmuls": Segment("Norms, gates and launches", "compute", "hatched"),
+    "kernel_speed": Segment("Kernels at their real speed", "compute", "tint"),
+    "between_matmuls": Segment("Norms, gates and launches", "compute", "tint"),
     "tp": Segment("TP’s traffic", "ffn"),
     "cp": Segment("CP’s traffic", "context", "hatched"),
     "ep": Segment("Tokens sent to experts", "experts"),
     "fsdp": Segment("FSDP’s traffic", "batch"),
     "ring_latency": Segment("The latency of FSDP’s ring", "batch", "hatched"),
-    "optimizer": Segment("The optimizer", "residual"),
+    "optimizer": OPTIMIZER._replace(name="The optimizer"),
     "stragglers": Segment("Stragglers", "muted", "tint"),
 }
 _SLICED_EXPERTS = Segment("TP’s traffic for the experts", "experts")
 _MEMORY_PARTS = {
     "bound": _BOUND._replace(name="The chapter’s count"),
     "whole_sequences": _WHOLE_SEQUENCES,
-    "state": Segment("Gradients and master weights", "residual"),
-    "activations": Segment("Other activations", "batch"),
-    "logits": Segment("Logits", "batch", "hatched"),
-    "buffers": Segment("Gathered layers and buffers", "muted", "tint"),
+    "state": GRADIENTS._replace(name="Gradients and master weights"),
+    "activations": ACTIVATIONS._replace(name="Other activations"),
+    "logits": LOGITS._replace(name="Logits"),
+    "buffers": BUFFERS._replace(name="Gathered layers and buffers"),
 }
 
 

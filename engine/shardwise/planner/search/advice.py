@@ -91,7 +91,7 @@ def with_liger(job: Job, best: Estimate) -> Steps[list[Advice]]:
     if result is None:
         return []
     gain = slower_words(result.step_time_s, best.step_time_s)
-    sentence = f"With Liger’s kernels (`liger_kernels`), it is {gain}, at {speed_words(result)}."
+    sentence = f"With `liger_kernels` on, it is {gain}, at {speed_words(result)}."
     return [Advice("liger", with_keys(sentence), result, changes)]
 
 
@@ -157,7 +157,7 @@ def deadline(job: Job, days: float) -> Steps[list[Advice]]:
     else:
         sentence = f"With this batch, no number of chips trains on {goal}. "
         sentence += f"Gains fade beyond {chips}, where the run takes {finish}."
-    if result.days > days or result.microbatches * result.layout.microbatch == 1 or result.mfu < _WASTEFUL:
+    if result.days > days or result.mfu < _WASTEFUL:
         sentence += " A larger batch would use them better."
     changes = {"chips": result.job.chips}
     if job.layout.get("dp", result.layout.dp) != result.layout.dp:

@@ -23,6 +23,7 @@ def _assumed(job: Job) -> str:
     keys |= {key: getattr(job, key) for key in unusual}
     phrases = [f"{label(key)} {text}".replace("_", " ") for key, text in settings_of(keys).items()]
     tuned = f"It trains {job.finetune.description}. " if job.finetune else ""
+    tuned = tuned.replace("all-linear", "every linear layer")
     pairs = "Each sample is a pair. " if job.training_pass.sequences == 2 else ""
     return tuned + pairs + (f"It assumes {listed(phrases)}." if phrases else "")
 

@@ -3,22 +3,12 @@
 from collections.abc import Mapping
 from functools import partial
 
-from shardwise.explorable.drawing.bars import Segment
+from shardwise.chapter.figures.parts.memory_colours import MEMORY_PARTS
 from shardwise.notation import size
 from shardwise.planner.estimate import Estimate
 from shardwise.reports.figures.frame import HALF, PHONE, THIRD, figure
 from shardwise.reports.figures.totals import Bar, MemoryLimit, draw_totals
 from shardwise.reports.render.tags import Html
-
-# They are in the order of `Memory`.
-MEMORY_PARTS = (
-    Segment("weights", "residual"),
-    Segment("gradients", "residual", "hatched"),
-    Segment("optimizer", "residual faint"),
-    Segment("activations", "batch"),
-    Segment("logits", "batch", "hatched"),
-    Segment("buffers", "muted", "tint"),
-)
 
 
 def memory_figure(

@@ -78,14 +78,14 @@ def draw_scaling(
         )
         for chips, result in plans.items()
     }
+    chart.name(goal, f"to finish in {deadline.words}", "", 0.15)
     for chips in sorted(plans, key=lambda chips: chips not in named):
         mfu = plans[chips].mfu
         share = f"{mfu:.0%}" if mfu >= 0.01 else "<1%"
         chart.note(
             dots[chips], *((f"{named[chips]}: {share}", "strong") if chips in named else (share, "muted"))
         )
-    chart.name(goal, f"to finish in {deadline.words}", "", 0.15)
-    chart.name(ideal, "ideal", "muted", 0.95)
+    chart.name(ideal, "ideal", "muted", 0.95, side=-1)
 
     readings = [
         CrosshairStop(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from shardwise.chapter.figures.parts.memory_colours import OPTIMIZER
 from shardwise.explorable.drawing.bars import Segment
 from shardwise.notation import seconds
 from shardwise.planner.estimate import Estimate
@@ -20,9 +21,9 @@ TIME_PARTS = (
     Segment("PP traffic", "layers", "hatched"),
     Segment("DP traffic", "batch"),
     Segment("bubble", "layers", "tint"),
-    Segment("optimizer", "residual"),
+    OPTIMIZER,
     Segment("stragglers", "muted", "tint"),
-    Segment("offloading", "residual", "hatched"),
+    Segment("offloading", "residual", "tint"),
 )
 
 

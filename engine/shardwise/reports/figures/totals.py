@@ -84,15 +84,14 @@ def draw_totals(
         words = f"{'over' if is_over else 'of'} {show(room)} usable"
         heading_end = label_width(f"{first.label} {show(totals[0])}")
         _draw_limit(canvas, scale(room), words, heading_end, "network" if is_over else "")
-    y = _BAR_TOP + _BAR + 6.0
-    for bar, total in zip(others, totals[1:], strict=True):
-        with canvas.group(row=bar.label):
-            own_parts = parts if len(bar.values) == len(parts) else [_MEASURED]
-            stacked_bar(canvas, scale, y, _THIN_BAR, own_parts, bar.values)
-        canvas.labelled_value(0, y + _THIN_BAR + 13, bar.label, show(total), "small")
-        y += _THIN_BAR + 19
     amounts = list(zip(parts, first.values, strict=True))
     if limit and totals[0] < room:
         amounts.append((_HEADROOM, limit.headroom * room))
-    bottom = _itemised(canvas, y + 2, amounts, show)
-    return Drawn(bottom, " ".join(_in_words(bar, parts, show) for bar in bars))
+    y = _itemised(canvas, _BAR_TOP + _BAR + 8, amounts, show)
+    for bar, total in zip(others, totals[1:], strict=True):
+        canvas.labelled_value(0, y + 14, bar.label, show(total), "small")
+        with canvas.group(row=bar.label):
+            own_parts = parts if len(bar.values) == len(parts) else [_MEASURED]
+            stacked_bar(canvas, scale, y + 19, _THIN_BAR, own_parts, bar.values)
+        y += _THIN_BAR + 20
+    return Drawn(y, " ".join(_in_words(bar, parts, show) for bar in bars))

@@ -32,7 +32,7 @@ _SHOWN = (
     "bridge-gb200-deepseek-v3",
 )
 _BOUND, _REST = (
-    Segment("the chapter’s bound", "compute"),
+    Segment("the chapter’s bound", "muted"),
     Segment("the rest of the measured step", "muted", "tint"),
 )
 _REACH = 1.3  # of a measured step, which leaves room for an estimate that is too long
@@ -87,7 +87,7 @@ def _draw(runs: list[Compared], canvas: Canvas) -> Drawn:
             share = bound_s / measured_s
             stacked_bar(canvas, scale, bar_top, _BAR, (_BOUND, _REST), (share, max(0, 1 - share)))
             _diamond(canvas, scale.clamped(estimate_s / measured_s), bar_top + _BAR / 2)
-            for x, time, style in zip(columns, times, ("compute", "", "strong"), strict=True):
+            for x, time, style in zip(columns, times, ("muted", "", "strong"), strict=True):
                 canvas.text(x, bar_top + 11.5, seconds(time), f"end {style}")
         said.append("{}: bound {}, estimate {}, measured {}.".format(name, *map(seconds, times)))
     end = legend(canvas, 0, top + len(runs) * row_px + 2, (_BOUND, _REST))

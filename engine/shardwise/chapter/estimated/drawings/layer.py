@@ -5,6 +5,7 @@ from typing import NamedTuple
 from shardwise.catalog.blocks.operator import LAYER_INPUT, SCORES
 from shardwise.chapter.estimated import activations
 from shardwise.chapter.estimated.drawings.buttons import Button, add_buttons
+from shardwise.chapter.figures.parts.memory_colours import ACTIVATIONS, LOGITS
 from shardwise.chapter.rooflines.setup import Setup
 from shardwise.explorable.drawing.bars import Segment, legend, stacked_bar
 from shardwise.explorable.drawing.canvas import Canvas
@@ -39,8 +40,7 @@ _TITLES = {
     "shared_act": "Shared: activation",
     "shared_down": "Shared: down",
 }
-_KEPT, _SCORES = Segment("activations", "batch"), Segment("scores", "context")
-_LOGITS, _SAVED = Segment("logits", "batch", "hatched"), Segment("saved by recomputing", "batch", "tint")
+_SCORES, _SAVED = Segment("scores", "context"), Segment("saved by recomputing", "batch", "tint")
 _TOP = 24
 
 
@@ -96,7 +96,7 @@ def _draw_row(canvas: Canvas, y: float, row: _Row, bytes_scale: Scale, flops_sca
     if row.can_be_marked:
         _tick_box(canvas, y, is_dropped)
     canvas.text(26, y, row.title, "" if row.held else "muted")
-    parts = (_SAVED, _SAVED) if is_dropped else (_KEPT, _SCORES)
+    parts = (_SAVED, _SAVED) if is_dropped else (ACTIVATIONS, _SCORES)
     end = stacked_bar(canvas, bytes_scale, top, height, parts, (row.output, row.scores))
     held = "none needed" if not row.held else f"−{size(row.held)}" if is_dropped else size(row.held)
     style = "small muted" if is_dropped or not row.held else "small"
@@ -119,7 +119,7 @@ def _draw_the_model(canvas: Canvas, s: Setup, top: float, layout: Layout) -> Dra
     text = f"All {count(s.L)} layers keep {size(kept)}. The logits add {size(logits)}."
     canvas.text(0, top, text, "small" if canvas.narrow else "")
     scale = Scale(Axis("", 0, (max(whole, kept) + logits) * 1.001), 0, canvas.width)
-    parts = (_KEPT._replace(name="kept"), _LOGITS, _SAVED)
+    parts = (ACTIVATIONS._replace(name="kept"), LOGITS, _SAVED)
     stacked_bar(canvas, scale, top + 8, 16, parts, (kept, logits, max(0, whole - kept)))
     return Drawn(legend(canvas, 0, top + 30, parts), text)
 

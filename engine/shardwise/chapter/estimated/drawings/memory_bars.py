@@ -3,22 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shardwise.chapter.figures.parts.memory_colours import MEMORY_PARTS
 from shardwise.estimator.memory.peak import Memory
-from shardwise.explorable.drawing.bars import Segment, legend, stacked_bar
+from shardwise.explorable.drawing.bars import legend, stacked_bar
 from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.drawing.scales import Axis, Scale
 from shardwise.explorable.figure import Drawn
 from shardwise.notation import size
 
-# In the order of the fields of `Memory`.
-_PARTS = (
-    Segment("weights", "residual"),
-    Segment("gradients", "residual", "hatched"),
-    Segment("optimizer", "residual", "tint"),
-    Segment("activations", "batch"),
-    Segment("logits", "batch", "hatched"),
-    Segment("buffers", "batch", "tint"),
-)
 TOP, _BAR = 22, 16
 
 
@@ -33,7 +25,7 @@ def row_px(canvas: Canvas) -> int:
 
 
 def draw_rows(canvas: Canvas, rows: Sequence[MemoryRow], limit: float, reach: float, lit: int = -1) -> Drawn:
-    """A bar that passes `reach` is broken off. Row `lit` is picked out."""
+    """A bar that passes `reach` is broken, and keeps its proportions. Row `lit` is picked out."""
     left, right = (6, canvas.width - 6) if canvas.narrow else (178, canvas.width - 96)
     scale, pitch = Scale(Axis("", 0, reach), left, right), row_px(canvas)
     limit_x, said, rule = scale(limit), [], []
@@ -47,7 +39,8 @@ def draw_rows(canvas: Canvas, rows: Sequence[MemoryRow], limit: float, reach: fl
             if memory is None:
                 canvas.text(canvas.width - 6, baseline, remark, "small muted end")
                 continue
-            stacked_bar(canvas, scale, top, _BAR, _PARTS, memory)
+            shrink = min(1, 1.001 * reach / memory.total)
+            stacked_bar(canvas, scale, top, _BAR, MEMORY_PARTS, [shrink * held for held in memory])
             fits = memory.total <= limit
             result = f"✓ {size(memory.total)}" if fits else size(memory.total)
             style = "end strong" if fits else "end muted"
@@ -62,4 +55,4 @@ def draw_rows(canvas: Canvas, rows: Sequence[MemoryRow], limit: float, reach: fl
     label = f"the most that fits: {size(limit)}"
     half = label_width(label, "small strong") / 2
     canvas.text(min(max(limit_x, half), canvas.width - half), 12, label, "small strong middle")
-    return Drawn(legend(canvas, 6 if canvas.narrow else left, bottom + 6, _PARTS), " ".join(said))
+    return Drawn(legend(canvas, 6 if canvas.narrow else left, bottom + 6, MEMORY_PARTS), " ".join(said))

@@ -13,6 +13,7 @@ from shardwise.notation import count, size, times
 from shardwise.parallel.layout import Layout
 
 _BUTTON_WIDTH, _BUTTON_HEIGHT = 76, 32
+_LONGEST_AXIS = 5  # times the limit, so that the bars that nearly fit can be read from the first step
 
 
 def _degrees(layout: Layout, before: Layout) -> str:
@@ -105,7 +106,7 @@ def draw(canvas: Canvas, s: Setup) -> Drawn:
     at = used[place]
     step, before = taken[at], befores[at]
     reach = max(min(before.memory.total, 3 * step.memory.total), step.memory.total, 1.2 * limit)
-    drawn = draw_rows(canvas, rows, limit, 1.02 * reach, at)
+    drawn = draw_rows(canvas, rows, limit, 1.02 * min(reach, _LONGEST_AXIS * limit), at)
 
     top, lines = drawn.height + 10, 5 if canvas.narrow else 3
     story = _story(s, step, before)

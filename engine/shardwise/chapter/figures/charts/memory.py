@@ -1,9 +1,10 @@
 """What one chip holds under each stage of ZeRO and under the mix, against its HBM."""
 
 from shardwise.chapter.figures.parts import sweep
+from shardwise.chapter.figures.parts.memory_colours import ACTIVATIONS, GRADIENTS, OPTIMIZER, WEIGHTS
 from shardwise.chapter.rooflines.memory import footprint
 from shardwise.chapter.rooflines.setup import Setup
-from shardwise.explorable.drawing.bars import Segment, legend, stacked_bar
+from shardwise.explorable.drawing.bars import legend, stacked_bar
 from shardwise.explorable.drawing.canvas import Canvas, label_width
 from shardwise.explorable.drawing.geometry import Box
 from shardwise.explorable.drawing.readout import CrosshairStop, add_readout
@@ -12,12 +13,7 @@ from shardwise.explorable.figure import Drawn, Figure
 from shardwise.explorable.quantity import at_least
 from shardwise.notation import percent, size
 
-_PARTS = (
-    Segment("weights", "residual"),
-    Segment("gradients", "residual", "hatched"),
-    Segment("optimizer", "residual", "tint"),
-    Segment("checkpoints", "batch"),
-)
+_PARTS = (WEIGHTS, GRADIENTS, OPTIMIZER, ACTIVATIONS._replace(name="checkpoints"))
 _STAGES = ("DP (ZeRO-0)", "ZeRO-1", "ZeRO-2", "FSDP (ZeRO-3)")
 # In multiples of HBM. Longer bars are broken off, so that the line and the short bars stay in view.
 _SHORTEST_AXIS, _USUAL_AXIS, _LONGEST_AXIS = 1.25, 10, 24
