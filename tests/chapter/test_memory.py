@@ -141,9 +141,10 @@ def test_every_step_is_a_layout_that_can_run(part):
 
 def test_one_card_is_the_planners_own_answer():
     chart = drawn("one-card", "model=llama-3-8b&hardware=rtx-4090&T=4096")
-    job = {"model": "llama-3-8b", "hardware": "rtx-4090", "chips": 1, "seq_len": 4096, "global_batch": 1}
+    job = {"model": "llama-3-8b", "hardware": "rtx-4090", "chips": 1, "seq_len": 4096, "global_batch": 2}
+    layout = {"recompute": "full", "microbatch": 1}
     planned = [
-        shardwise.estimate({**job, "finetune": {"method": method}, "layout": {"recompute": "full"}})
+        shardwise.estimate({**job, "finetune": {"method": method}, "layout": layout})
         for method in ("lora", "qlora")
     ]
     assert [one.framework for one in planned] == ["transformers"] * 2

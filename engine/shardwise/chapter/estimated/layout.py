@@ -29,9 +29,9 @@ from shardwise.planner.search.space import Space
 from shardwise.planner.steps import collector_paused
 
 _MOST_ROUNDING = 0.15  # the share by which the batch may change, so that the ranks share it evenly
-# The exact search would hold up the page for seconds, to gain about a tenth. These are tried in turn, each
+# The exact search would hold up the page for seconds, to gain a few percent. These are tried in turn, each
 # for so many pauses, and each is less careful than the last.
-_DIVES, _STEEPEST = ((0.95, 130), (0.87, 60), (0.7, 200)), 0.5
+_DIVES, _STEEPEST = ((0.98, 130), (0.93, 100), (0.7, 200)), 0.5
 _MANY_EXPERTS, _LONG_SEQUENCE = 32, 4096
 
 

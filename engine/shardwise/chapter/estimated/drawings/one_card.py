@@ -38,7 +38,8 @@ def _held(job: Job, recompute: str) -> tuple[Memory, float]:
 
 
 def draw(canvas: Canvas, s: Setup) -> Drawn:
-    job = workload(s, 1, s.T, 1).job
+    # From the second microbatch on, the gradients are held beside the activations.
+    job = workload(s, 1, s.T, 2).job
     found = {name: _held(replace(job, finetune=finetune), recompute) for name, finetune, recompute in _ROWS}
     limit = min(most for _, most in found.values())
     rows = [MemoryRow(name, memory) for name, (memory, _) in found.items()]

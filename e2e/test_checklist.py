@@ -1,0 +1,15 @@
+"""The checklist hands its job to the planner."""
+
+from playwright.sync_api import expect
+
+
+def test_the_checklists_link_opens_the_same_job_in_the_planner(open_reader, site):
+    reader = open_reader(f"{site}#model=mixtral-8x7b&hardware=h100&DP=8&TP=8")
+    link = reader.page.get_by_role("link", name="search this job in the planner")
+    reader.bring(link)
+    # 2M tokens are 244 sequences, which 64 chips share as 256.
+    job = f"model=mixtral-8x7b&hardware=h100&chips=64&T=8192&B={256 * 8192}&mode=plan"
+    expect(link).to_have_attribute("href", f"planner.html#{job}")
+    link.click()
+    expect(reader.page.locator('[data-part="job"]')).to_contain_text("256 sequences")
+    expect(reader.page.locator(".headline")).to_contain_text("It fits")
