@@ -195,3 +195,31 @@ def test_adapters_that_overflow_one_card_get_checkpointing_and_not_deepspeed():
     adapters = {"finetune": {"method": "lora", "rank": 32, "dropout": 0.05}}
     first = review(ON_A_4090 | keys | adapters).changes[0].plan.layout
     assert (first.recompute, first.zero, first.offload) == ("full", 0, ())
+
+
+@pytest.mark.parametrize("named", [{}, {"framework": "transformers"}])
+@pytest.mark.parametrize(("chips", "batch", "even"), [(3, 16, 15), (7, 32, 35)])
+def test_cards_that_cannot_share_a_fine_tuning_batch_get_another_and_no_pipeline(named, chips, batch, even):
+    spec = ON_A_4090 | named | {"chips": chips, "global_batch": batch}
+    planned = plan(spec)
+    assert planned.best is None and "cannot all share out the batch" in planned.answer
+    assert planned.advice[0].changes == {"global_batch": even}
+    assert plan(spec | planned.advice[0].changes).best.framework == "transformers"
+
+
+def test_a_job_that_no_batch_would_fit_on_its_odd_cards_is_offered_more():
+    planned = plan(ON_A_4090 | {"model": "llama-3-70b", "chips": 3, "layout": {"offload": []}})
+    assert "more_chips" in [item.kind for item in planned.advice]
+
+
+def test_the_page_s_offer_of_an_even_batch_can_be_taken():
+    visit = Visit(model="llama-3-8b", finetune="lora", hardware="rtx-4090", chips=3, T=2048, global_batch=16)
+    assert "a batch of 15" in visit.text("advice")
+    visit.press("advice", "Make this change")
+    assert "on 3 GPUs" in visit.text("answer").replace("\xa0", " ")
+
+
+def test_cards_that_hold_a_job_only_by_offloading_are_not_just_said_to_be_too_few():
+    # Adam's 16 bytes for each of 8 billion weights are more than one card has.
+    answer = fit({"model": "Qwen/Qwen3-8B", "hardware": "a100", "seq_len": 4096}).answer
+    assert "with offloading to the CPU. Without offloading, it needs" in answer

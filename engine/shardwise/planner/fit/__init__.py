@@ -76,7 +76,8 @@ class Fit(Displayed):
             return f"It is not sure to fit on up to {MOST_CARDS:,} cards of any of these kinds."
         fewest = min(plans, key=lambda plan: (plan.job.chips, plan.job.hardware.HBM)).job
         if len(self.cards) == 1:
-            return f"It needs {fewest.chips:,} × {fewest.hardware.name}."
+            needs = "Without offloading, it needs" if self.cards[0].offloaded else "It needs"
+            return f"{needs} {fewest.chips:,} × {fewest.hardware.name}."
         smallest = f"{fewest.hardware.name}, with {size(fewest.hardware.HBM)}"
         cards = counted(fewest.chips, "card")
         return f"It needs as few as {cards}. The smallest kind on which that is enough is the {smallest}."

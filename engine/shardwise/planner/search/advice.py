@@ -12,6 +12,7 @@ from shardwise.notation import percent
 from shardwise.parallel.layout import TRANSFORMERS, Layout
 from shardwise.planner.defaults import usual_framework
 from shardwise.planner.estimate import Estimate
+from shardwise.planner.search.candidates import with_even_batch
 from shardwise.planner.search.chip_counts import (
     best_on,
     faster_on_fewer,
@@ -39,7 +40,7 @@ _WORTH_A_PACKAGE = 0.98  # of the best step
 
 
 class Advice(NamedTuple):
-    kind: str  # "fewer_chips", "more_chips", "unpin", "grad_dtype", "liger" or "deadline"
+    kind: str  # "fewer_chips", "more_chips", "batch", "unpin", "grad_dtype", "liger" or "deadline"
     sentence: str
     plan: Estimate
     changes: dict[str, Any]  # to the job's chips, its global_batch or its layout's keys
@@ -120,6 +121,12 @@ def unpinned(job: Job) -> Steps[list[Advice]]:
     return found
 
 
+def _batch_advice(result: Estimate) -> Advice:
+    batch = result.job.global_batch
+    sentence = f"With a batch of {batch:,} (`global_batch`), {_outcome(result)}."
+    return Advice("batch", with_keys(sentence), result, {"global_batch": batch})
+
+
 def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
     """For a job without a plan. Each is one change that gives it one."""
     found = yield from unpinned(job)
@@ -128,6 +135,11 @@ def remedies(job: Job, short_of_memory: bool) -> Steps[list[Advice]]:
         if result := (yield from best_on(replace(job, layout={**job.layout, **narrow}), job.chips)):
             found.append(Advice("grad_dtype", f"With gradients in bf16, {_outcome(result)}.", result, narrow))
     if short_of_memory or not found:
+        if even := with_even_batch(job):
+            if result := (yield from best_on(even, job.chips)):
+                found.append(_batch_advice(result))
+            else:
+                short_of_memory = True
         found += yield from idling(job, None)
     if short_of_memory and (result := (yield from more_that_fit(job))):
         fits = "is sure to fit" if result.fits_is_sure else "fits"

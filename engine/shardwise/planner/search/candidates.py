@@ -65,6 +65,19 @@ def candidates(work: Workload) -> Candidates:
     return found
 
 
+def with_even_batch(job: Job) -> Job | None:
+    """With the nearest batch that its GPUs can share out, if only that keeps Transformers from running it."""
+    if (job.framework or usual_framework(job)) != TRANSFORMERS:
+        return None
+    least = job.chips * job.layout.get("microbatch", 1)
+    even = replace(job, global_batch=least * max(1, round(job.global_batch / least)))
+
+    def runs(one: Job) -> bool:
+        return bool(candidates(Workload(one.pinned(framework=TRANSFORMERS))).spaces)
+
+    return even if job.global_batch % least and runs(even) and not runs(job) else None
+
+
 def runs_anywhere(job: Job, counts: Iterable[int]) -> Job:
     """For a search over numbers of chips: the job, or the same as `generic` if no real framework runs it."""
     if job.framework or any(candidates(Workload(replace(job, chips=chips))).spaces for chips in counts):

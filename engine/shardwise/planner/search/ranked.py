@@ -11,7 +11,7 @@ from shardwise.notation import percent
 from shardwise.parallel.layout import GENERIC, Layout
 from shardwise.planner.calibration import calibrating
 from shardwise.planner.search.best_first import fill
-from shardwise.planner.search.candidates import candidates
+from shardwise.planner.search.candidates import candidates, with_even_batch
 from shardwise.planner.search.chip_counts import whole_estimate
 from shardwise.planner.search.leanest import leanest
 from shardwise.planner.search.obstacles import why_none_fits, why_none_runs
@@ -112,7 +112,7 @@ def ranked(
     textbook = candidates(Workload(job.pinned(framework=GENERIC))).spaces
     if not textbook:
         return (yield from _searched(job, [], top, with_simplest))
-    if job.framework:
+    if job.framework or with_even_batch(job):
         return Plan(job=job, answer=Sentence("This job does not run in ", refusals[0]))
     result = yield from _searched(job, textbook, top, with_simplest)
     return replace(result, notes=(separated(" ", [_GENERIC_NOTE, *refusals]),))
