@@ -2,11 +2,11 @@
 
     python benchmarks/latency.py [--steps 24] [--link 'model=deepseek-v3&hardware=h100']
 
-The page is scrolled to each figure, and to each section that has none. The batch, which most of the page
-depends on, is stepped up and down: half the steps by key, half by pointer. A figure with other numbers and no
-batch has its first stepped. A key is held for 40 ms after its result, and the next comes 40 ms later. The
-clock starts at the input event's own time stamp. It stops after the frame that holds the engine's answer, so
-it includes the wait for that frame.
+The page is scrolled to each figure, each section that has none, and the checklist's answer. The batch, which
+most of the page depends on, is stepped up and down: half the steps by key, half by pointer. A figure with
+other numbers and no batch has its first stepped. A key is held for 40 ms after its result, and the next comes
+40 ms later. The clock starts at the input event's own time stamp. It stops after the frame that holds the
+engine's answer, so it includes the wait for that frame.
 """
 
 import argparse
@@ -22,7 +22,7 @@ MEDIAN_MS, P95_MS = 25, 50
 PIXELS_PER_STOP = 10
 REACH = 6  # stops
 LOOK_MS = 300  # before the first input, as a reader does
-PLACES = "main > section:not(:has(figure:visible)), main figure:has(.drawing):visible"
+PLACES = "main > section:not(:has(figure:visible)), figure:has(.drawing):visible, #checklist ~ .takeaway"
 
 STOPWATCH = """() => {
   let start = 0;
@@ -50,7 +50,7 @@ SHOW = """async (place) => {
   }
 }"""
 IS_IDLE = "!document.querySelector('[data-outdated], body[aria-busy], #sw-late-code:not([hidden])')"
-NAME = "place => place.dataset.figure ?? place.querySelector('h2')?.id ?? place.localName"
+NAME = "place => place.dataset.figure ?? place.querySelector('h2')?.id ?? place.className"
 # How many stops lie ahead of a number on its roomier side. Downward, the count is negative.
 ROOM = """({ dataset }) => {
   const { stops } = JSON.parse(document.getElementById("sw-data").textContent);

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from shardwise.errors import InputError
 from shardwise.explorable.declaration import scope_of
+from shardwise.explorable.explaining.typeset import FORMS
 from shardwise.explorable.expression import Compiled, evaluate
 from shardwise.explorable.own.drawing import DrawingSpec
 from shardwise.explorable.plots.spec import PlotSpec
@@ -142,6 +143,16 @@ class Page:
     def bar(self) -> ControlBar:
         return bar_of(self)
 
+    def _is_slow(self, source: str, unit: str) -> bool:
+        parts = source.split(";") if unit in FORMS else [source]
+        names = (name for part in parts for name in self.scope.names_read(part.strip()))
+        return any(self.scope.names[name][1] in self.subject.slow for name in names)
+
+    @cached_property
+    def slow_slots(self) -> list[int]:
+        """The page must have been rendered first."""
+        return [slot for slot, value in enumerate(self.values) if self.subject.slow and self._is_slow(*value)]
+
     def manifest(self) -> dict[str, Any]:
         """What the page's script needs. `engine` goes to the worker as it is."""
         variables = {
@@ -165,5 +176,6 @@ class Page:
             },
             # What a hook draws in the worker sets variables by their built-in names.
             "renamed": {key: name for key in built_in if (name := self.scope.name_of(key)) != key},
+            "slowSlots": self.slow_slots,
             "symbols": self.meanings,
         }

@@ -1,6 +1,6 @@
 """A subject as the generator sees it: the record that the page's worker runs, and what only a build needs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,6 +45,8 @@ class SiteSubject:
     shown_when: Mapping[str, str] = field(default_factory=dict)
     # A saved figure has no bar, so these expressions say at its foot what it shows. It takes the case.
     figure_footer: Callable[[Scope, str], Sequence[str]] = lambda scope, case: ()
+    # The quantities that take longer than a frame. Values that read one wait for the end of a gesture.
+    slow: Collection[str] = ()
     styles: Sequence[str] = ()  # its folders of style sheets
     first_pages: Sequence[str] = ()  # these follow the index in the menu
     author: "AuthorsModule | None" = None  # the module that an author gave as the subject

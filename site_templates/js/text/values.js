@@ -43,15 +43,21 @@ export function placeOf(element) {
 }
 
 /**
- * During a gesture only the values on the screen are computed. The others follow when it ends.
+ * During a gesture only the values on the screen are computed. The others follow when it ends, and so do
+ * those that take longer than a frame, whose passages are greyed meanwhile.
  * @param {import("../engine/client.js").Client} client
  */
 function putNearValuesFirst(client) {
-  const slotsIn = new Map();
+  const [slotsIn, slowParts] = [new Map(), new Set()];
   for (const element of document.querySelectorAll("[data-slot]")) {
-    const part = placeOf(element);
-    slotsIn.set(part, (slotsIn.get(part) ?? new Set()).add(Number(element.dataset.slot)));
+    const [part, slot] = [placeOf(element), Number(element.dataset.slot)];
+    if (client.manifest.slowSlots.includes(slot)) slowParts.add(part);
+    else slotsIn.set(part, (slotsIn.get(part) ?? new Set()).add(slot));
   }
+  client.on("reply", (reply, request) => {
+    if (reply.valuesWait && !request.actions.length) return;
+    for (const part of slowParts) part.toggleAttribute("data-stale", reply.valuesWait);
+  });
   const near = trackOnScreen(slotsIn.keys(), () => {
     if (client.gesturing) client.refresh();
   });

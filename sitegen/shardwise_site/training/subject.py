@@ -38,6 +38,7 @@ TRAINING_SITE = SiteSubject(
     bar=_BAR,
     shown_when={"axes": "chip.tpu", "M_TP": "chip.tpu"},
     figure_footer=_figure_footer,
+    slow={name for name in TRAINING.quantities if name.startswith("layout.")},
     styles=("training",),
     first_pages=("planner",),
 )
