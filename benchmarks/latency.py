@@ -50,7 +50,9 @@ SHOW = """async (place) => {
   }
 }"""
 IS_IDLE = "!document.querySelector('[data-outdated], body[aria-busy], #sw-late-code:not([hidden])')"
-NAME = "place => place.dataset.figure ?? place.querySelector('h2')?.id ?? place.className"
+NAME = (
+    "place => place.dataset.figure ?? place.querySelector('h2')?.id ?? place.classList[0] ?? place.localName"
+)
 # How many stops lie ahead of a number on its roomier side. Downward, the count is negative.
 ROOM = """({ dataset }) => {
   const { stops } = JSON.parse(document.getElementById("sw-data").textContent);
