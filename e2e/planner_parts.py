@@ -18,7 +18,7 @@ _HOLD_THE_SEARCH = """() => {
 }"""
 
 
-def _current(reader, name):
+def current(reader, name):
     """The part, as soon as it can be read."""
     selector = f'html:is([data-plan="searching"], [data-plan="done"]) div[data-part="{name}"]'
     return reader.page.locator(f"{selector}:not([data-waiting])")
@@ -31,7 +31,7 @@ def finished(reader):
 
 def part(reader, name):
     """The part, once it is current and none is still to come above it, which would move it."""
-    _current(reader, name).locator("xpath=self::*[not(preceding::div[@data-waiting])]").wait_for(
+    current(reader, name).locator("xpath=self::*[not(preceding::div[@data-waiting])]").wait_for(
         state="attached"
     )
     return reader.page.locator(f'div[data-part="{name}"]')
@@ -44,11 +44,11 @@ def first_screen(reader):
 
 def text(reader, name):
     """With whatever is folded away."""
-    return _current(reader, name).text_content().replace("\xa0", " ")
+    return current(reader, name).text_content().replace("\xa0", " ")
 
 
 def step_time(reader):
-    return float(_current(reader, "answer").locator(".headline").get_attribute("data-step-time"))
+    return float(current(reader, "answer").locator(".headline").get_attribute("data-step-time"))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -98,7 +99,11 @@ def test_serve_reloads_on_save_keeps_the_state_and_shows_errors(shardwise, open_
     notes = tmp_path / "notes.md"
     notes.write_text("{live}`fsdp.flor`")
     command = [shardwise, "serve", ".", "--port", "0"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+    # A shell's background job ignores Ctrl-C, and the server would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, preexec_fn=heed
+    ) as server:
         try:
             address = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
             reader = open_reader(f"{address}#DP=1024", wait=False)

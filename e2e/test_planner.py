@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 from accessibility import serious_findings
-from planner_parts import finished, first_screen, held_search, part, send, step_time, text
+from planner_parts import current, finished, first_screen, held_search, part, send, step_time, text
 from playwright.sync_api import expect
 from reader import BROKEN, CLIPBOARD, PHONE
 
@@ -283,14 +283,16 @@ def test_from_a_launch_script_to_a_priced_run_in_a_second_browser(open_reader, s
     ask(reader, tokens="15T", price_per_chip_hour="2", price_2="5", price_3="1")
     reader.control("hardware_2").select_option(label="B200")
     reader.control("hardware_3").select_option(label="H200")
-    costs = part(reader, "hardware").locator("tbody td:last-child").all_text_contents()
+    current(reader, "hardware").wait_for()
+    costs = current(reader, "hardware").locator("tbody td:last-child").all_text_contents()
     assert [bool(re.fullmatch(r"[\d.,]+M?", cost)) for cost in costs] == [True] * 3
 
     link = reader.copied_by(page.get_by_role("button", name="Copy link"))
     assert "torchrun" not in link
     second = open_reader(link, viewport={"width": 390, "height": 844})
     for name in ("answer", "calibration", "review", "hardware"):
-        assert part(second, name).text_content() == part(reader, name).text_content()
+        assert text(second, name) == text(reader, name)
+    first_screen(second)
     expect(second.page.locator(".headline")).to_be_in_viewport(ratio=1)
 
 
