@@ -17,7 +17,7 @@ from planner.importing.stack.samples import (
     with_keys,
 )
 
-from shardwise import InputError
+from shardwise import InputError, review
 
 CCE = "axolotl.integrations.cut_cross_entropy.CutCrossEntropyPlugin"
 LIGER = "axolotl.integrations.liger.LigerPlugin"
@@ -397,3 +397,49 @@ def test_a_list_of_every_matrix_of_a_hybrid_model_is_all_linear():
     )
     holds(whole, targets=["all-linear"], not_understood=None)
     assert part.not_understood == ["lora_target_modules"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "saved"),
+    [
+        ({}, None),
+        ({"resize_vocab": False}, None),
+        ({"resize_vocab": True}, ["embed_tokens", "lm_head"]),
+        ({"add_special_tokens": "<tool>"}, ["embed_tokens", "lm_head"]),
+        ({"add_tokens": "<tool>", "additional_target": "lm_head"}, ["lm_head"]),
+    ],
+)
+def test_llama_factory_trains_the_tables_of_a_vocabulary_that_it_resizes(keys, saved):
+    result = read(with_keys(LLAMA_FACTORY, **keys), chips=1)
+    holds(result, modules_to_save=saved, not_understood=None)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "doubts"),
+    [
+        (TRL, {"use_peft": True, "chat_template_path": "Qwen/Qwen3-4B"}, ["chat_template_path"]),
+        (TRL, {"use_peft": True, "chat_template_path": "chat.jinja"}, []),
+        (TRL, {"chat_template_path": "Qwen/Qwen3-4B"}, []),
+        (AXOLOTL, LORA | {"lora_target_modules": ["lm_head"]}, ["lora_target_modules"]),
+        (AXOLOTL, LORA | {"lora_target_modules": ["q_proj"]}, []),
+    ],
+)
+def test_a_head_that_may_train_beside_the_adapters_is_not_passed_over(text, keys, doubts):
+    assert read(with_keys(text, **keys), chips=1).not_understood == doubts
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_fused"),
+    [
+        ("--loss_scale ignore_empty_think", True),
+        ("--loss_scale last_round+hermes", False),
+        ("--sequence_parallel_size 2", False),
+    ],
+)
+def test_ms_swift_passes_over_liger_s_loss_where_it_needs_the_logits(flags, is_fused):
+    script = f"{SWIFT} --use_liger_kernel true --deepspeed zero2 --attn_impl flash_attn {flags}"
+    result = read(script, hardware="l40s", seq_len=32768)
+    holds(result, chunked_loss=is_fused, liger_kernels=True)
+    for change in review(result.job).changes:
+        layout = change.plan.layout
+        assert layout.chunked_loss == is_fused and not (is_fused and layout.cp > 1)

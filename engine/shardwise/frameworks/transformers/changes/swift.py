@@ -31,7 +31,12 @@ class SwiftChanges(TrainerChanges):
         return (layout.recompute,) if uses_fsdp(layout) else super().recomputations(layout)
 
     def axes(self, layout: Layout) -> tuple[str, ...]:
-        return ("cp",) if uses_deepspeed(layout) and layout.attention_kernel == "flash" else ()
+        """Splitting a sequence would turn Liger's loss off."""
+        can_split = uses_deepspeed(layout) and layout.attention_kernel == "flash" and not layout.chunked_loss
+        return ("cp",) if can_split else ()
+
+    def fused_loss(self, layout: Layout) -> Choice:
+        return {} if layout.cp > 1 else super().fused_loss(layout)
 
     def fsdp(self, layout: Layout) -> str | None:
         return None

@@ -62,8 +62,8 @@ class TrainerChanges:
         return ()
 
     def fused_loss(self, layout: Layout) -> Choice:
-        """Empty if it has none, or uses one already."""
-        return {} if layout.chunked_loss or self.job.objective == DPO else LIGER
+        """Empty if it has none or uses one already, or if its one switch for Liger is on to no avail."""
+        return {} if layout.chunked_loss or layout.liger_kernels or self.job.objective == DPO else LIGER
 
     def kernels(self, layout: Layout) -> Iterator[Choice]:
         """Those that it can switch on. They leave what is learnt as it is."""

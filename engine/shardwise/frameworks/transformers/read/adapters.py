@@ -45,7 +45,9 @@ def _targets(tool: Trainer) -> list[str]:
 
 def _modules_to_save(tool: Trainer) -> list[str] | None:
     name = f"{ADAPTER}modules_to_save" if _is_saved(tool) else tool.SAVED
-    modules, is_whole = lora_targets.trained_whole(_listed(tool, name))
+    modules, is_whole = lora_targets.trained_whole(
+        _listed(tool, name) if _is_saved(tool) else tool.saved_names()
+    )
     if not is_whole:
         tool.doubt(name)
     return modules or None

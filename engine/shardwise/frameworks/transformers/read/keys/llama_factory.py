@@ -4,12 +4,12 @@ from shardwise.frameworks.transformers.read.keys.classes import KeyClasses
 from shardwise.frameworks.transformers.read.keys.trainer import TRAINING_ARGUMENTS
 
 LLAMA_FACTORY = TRAINING_ARGUMENTS | KeyClasses(
-    read="""adapter_name_or_path additional_target create_new_adapter cutoff_len
+    read="""adapter_name_or_path add_special_tokens add_tokens additional_target create_new_adapter cutoff_len
         disable_gradient_checkpointing double_quantization enable_liger_kernel finetuning_type flash_attn
         freeze_multi_modal_projector freeze_vision_tower lora_dropout lora_rank lora_target
         model_name_or_path neat_packing packing pref_loss pure_bf16 quantization_bit ray_num_workers
-        ref_model stage use_dft_loss use_unsloth_gc""",
-    harmless="""adapter_folder add_special_tokens add_tokens apollo_* asft_alpha audio_sampling_rate badam_*
+        ref_model resize_vocab stage use_dft_loss use_unsloth_gc""",
+    harmless="""adapter_folder apollo_* asft_alpha audio_sampling_rate badam_*
         block_diag_attn buffer_size cache_dir compute_accuracy compute_dtype crop_to_patches
         data_shared_file_system dataset dataset_dir default_system device_map disable_shuffling do_sample
         dpo_label_smoothing eaft_alpha early_stopping_steps enable_thinking enable_torch_profiler export_*
@@ -20,7 +20,7 @@ LLAMA_FACTORY = TRAINING_ARGUMENTS | KeyClasses(
         moe_aux_loss_coef ms_hub_token new_special_tokens_config num_beams offload_folder oft_* om_hub_token
         overwrite_cache pissa_* placement_strategy plot_loss ppo_* pref_* preprocessing_* preserve_thinking
         print_param_status profile_modules profiler_* quantization_type ray_* ref_model_adapters
-        repetition_penalty resize_vocab resources_per_worker reward_model* rope_scaling sglang_* simpo_gamma
+        repetition_penalty resources_per_worker reward_model* rope_scaling sglang_* simpo_gamma
         skip_special_tokens split_special_tokens streaming swanlab_* temperature template tokenized_path
         tool_format top_k top_p train_from_scratch train_on_prompt trust_remote_code use_audio_in_video
         use_fast_tokenizer use_kv_cache use_reentrant_gc use_rslora use_swanlab val_size video_* vllm_*""",

@@ -17,9 +17,9 @@ _OF_ROLLOUTS = """advantage_* async_generate chord_* cliprange* completion_lengt
 
 SWIFT = TRAINING_ARGUMENTS | KeyClasses(
     read="""adapters attn_impl bnb_4bit_use_double_quant deepspeed_autotp_size env freeze_aligner freeze_vit
-        lora_dropout lora_dtype lora_rank loss_type max_length model modules_to_save packing packing_length
-        padding_free quant_bits ref_model rlhf_type sequence_parallel_size target_modules target_parameters
-        target_regex task_type torch_dtype train_type tuner_type""",
+        lora_dropout lora_dtype lora_rank loss_scale loss_type max_length model modules_to_save packing
+        packing_length padding_free quant_bits ref_model rlhf_type sequence_parallel_size target_modules
+        target_parameters target_regex task_type torch_dtype train_type tuner_type""",
     harmless=f"""{_OF_ROLLOUTS} {_SAVED} acc_strategy adalora_* adapter_act adapter_length
         add_non_thinking_prefix add_version agent_template aligner_lr beta bnb_4bit_compute_dtype
         bnb_4bit_quant_* boft_* cached_* center_rewards_coefficient check_model columns cpo_alpha
@@ -29,7 +29,7 @@ SWIFT = TRAINING_ARGUMENTS | KeyClasses(
         external_plugins extra_eval_args fourier_* galore_* hqq_axis ignore_args_error init_strategy
         init_weights interleave_prob is_binary_loss_scale label_smoothing lazy_tokenize ld_alpha
         lisa_step_interval llamapro_* load_args load_data_args load_from_cache_file local_repo_path logprobs
-        lora_alpha lora_ga_* lorap_lr_ratio loss_scale loss_weights max_epochs max_model_len max_new_tokens
+        lora_alpha lora_ga_* lorap_lr_ratio loss_weights max_epochs max_model_len max_new_tokens
         max_pixels max_shard_size model_author model_kwargs model_name model_revision model_type mrl_dims
         new_special_tokens norm_bbox num_beams packing_num_proc packing_strategy padding_side
         preserve_thinking problem_type ray_exp_name ref_adapters ref_model_* reft_* response_prefix

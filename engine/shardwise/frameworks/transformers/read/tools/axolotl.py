@@ -10,7 +10,7 @@ from shardwise.frameworks.transformers.read.keys import axolotl
 from shardwise.frameworks.transformers.read.tools.reading import WITHOUT_REFERENCE
 from shardwise.frameworks.transformers.read.tools.trainer import WHOLE_LOGITS, Trainer
 from shardwise.inputs.settings import UnknownError
-from shardwise.job.finetune import ALL_LINEAR, LORA, QLORA
+from shardwise.job.finetune import ALL_LINEAR, LORA, QLORA, SAVED_MODULES
 from shardwise.job.objectives import DPO, LM
 from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.job.tools import AXOLOTL
@@ -134,7 +134,7 @@ class Axolotl(Trainer):
     def target_names(self) -> list[str]:
         stated = super().target_names() if self.settings.get(*self.TARGETS) else []
         if self.settings.switch("lora_target_linear"):
-            return self.linear_modules()
+            return [*self.linear_modules(), *(name for name in stated if name in SAVED_MODULES)]
         return stated or ([] if self.settings.stated(self.TARGET_PARAMETERS) else ["q_proj", "v_proj"])
 
     def linear_modules(self) -> list[str]:

@@ -8,6 +8,7 @@ from shardwise.frameworks.transformers.read.keys import llama_factory
 from shardwise.frameworks.transformers.read.tools.reading import WITHOUT_REFERENCE
 from shardwise.frameworks.transformers.read.tools.trainer import WHOLE_LOGITS, Trainer
 from shardwise.inputs.settings import UnknownError
+from shardwise.job.finetune import SAVED_MODULES
 from shardwise.job.objectives import DPO, LM
 from shardwise.job.objectives.dpo import PRECOMPUTED, RESIDENT
 from shardwise.job.tools import LLAMA_FACTORY
@@ -79,6 +80,12 @@ class LlamaFactory(Trainer):
     def target_names(self) -> list[str]:
         names = super().target_names() if self.settings.get(*self.TARGETS) else ["all"]
         return self.linear_modules() if names == ["all"] else names
+
+    def saved_names(self) -> list[str]:
+        """New tokens resize the vocabulary. It then trains both tables, unless other modules are named."""
+        settings = self.settings
+        is_resized = settings.switch("resize_vocab") or settings.get("add_tokens", "add_special_tokens")
+        return super().saved_names() or (list(SAVED_MODULES) if is_resized else [])
 
     def upcast(self) -> bool:
         return False

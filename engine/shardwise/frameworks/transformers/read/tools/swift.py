@@ -7,7 +7,7 @@ from typing import ClassVar
 from shardwise.frameworks.transformers.read.files.sections import FSDP
 from shardwise.frameworks.transformers.read.keys import swift
 from shardwise.frameworks.transformers.read.tools.reading import WITHOUT_REFERENCE
-from shardwise.frameworks.transformers.read.tools.trainer import Trainer
+from shardwise.frameworks.transformers.read.tools.trainer import WHOLE_LOGITS, Trainer
 from shardwise.inputs.settings import UnknownError
 from shardwise.job.finetune import ALL_LINEAR
 from shardwise.job.objectives import DPO, LM
@@ -15,6 +15,8 @@ from shardwise.job.objectives.dpo import PRECOMPUTED
 from shardwise.job.tools import SWIFT
 
 _USUAL_BATCH = 16  # that it accumulates towards, unless told otherwise
+# Its `loss_scale`s that weigh tokens. The others only mask them.
+_WEIGHING = frozenset(("react", "hermes", "qwen", "agentflan", "alpha_umi"))
 _OF_MEGATRON = ("micro_batch_size", "global_batch_size", "tensor_model_parallel_size")
 
 
@@ -109,6 +111,12 @@ class Swift(Trainer):
 
     def attention(self) -> str:
         return "flash" if self.is_stated_as("attn_impl", "flash_attn") else self.attention_named("attn_impl")
+
+    def loss_kernel(self) -> str:
+        """It takes the logits out of the model to weigh the tokens, or to split a sequence."""
+        kernel = super().loss_kernel()
+        is_weighed = _WEIGHING.intersection(self.settings.word("loss_scale").split("+"))
+        return WHOLE_LOGITS if is_weighed or self.found.values.get("layout.cp", 1) > 1 else kernel
 
     def fsdp_options(self) -> list[str]:
         """Its `fsdp` names a file, which may hold Trainer's."""

@@ -198,6 +198,11 @@ class Trainer(Reading):
             return lora_targets.names_in(stated)
         raise UnknownError
 
+    def saved_names(self) -> list[str]:
+        """The modules that train whole beside the adapters."""
+        stated = self.settings.get(self.SAVED)
+        return lora_targets.names_in(stated) if stated else []
+
     def linear_modules(self) -> list[str]:
         """For a tool that lists the linear layers itself. Since Transformers 5, routed experts are none."""
         if self.model and self.model.is_moe:

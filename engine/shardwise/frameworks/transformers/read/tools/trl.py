@@ -110,6 +110,13 @@ class Trl(Trainer):
         # PEFT's choice for the usual families. It makes none once parameters are named.
         return [] if self.settings.stated(self.TARGET_PARAMETERS) else ["q_proj", "v_proj"]
 
+    def saved_names(self) -> list[str]:
+        """A template that is cloned from another model may bring new tokens, for which it trains the head."""
+        names, template = super().saved_names(), self.settings.word("chat_template_path")
+        if template and not template.endswith((".jinja", ".j2")) and "lm_head" not in names:
+            self.doubt("chat_template_path")
+        return names
+
     def upcast(self) -> bool | None:
         if not self._runs_trls_script():
             return super().upcast()
