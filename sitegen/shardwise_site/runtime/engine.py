@@ -147,8 +147,10 @@ def imported_by(node: ast.AST) -> list[str]:
 def needs_of(files: Mapping[str, bytes]) -> Needs:
     """What the engine imports anywhere, inside functions too."""
     needs = Needs()
-    packages = {*PACKAGES, *(path.partition("/")[0] for path in files)}
+    shipped = {path.partition("/")[0] for path in files}
     for path in (path for path in files if path.endswith(".py")):
+        # Only a page on its author's subject can have a package such as NumPy.
+        packages = shipped.union(PACKAGES) if path.startswith(f"{PACKAGE}/{OWN_PATH}") else shipped
         try:
             tree = ast.parse(files[path], path)
         except SyntaxError as error:
