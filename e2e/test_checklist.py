@@ -1,5 +1,6 @@
 """The checklist hands its job to the planner."""
 
+from planner_parts import text
 from playwright.sync_api import expect
 
 
@@ -11,5 +12,6 @@ def test_the_checklists_link_opens_the_same_job_in_the_planner(open_reader, site
     job = f"model=mixtral-8x7b&hardware=h100&chips=64&T=8192&B={256 * 8192}&mode=plan"
     expect(link).to_have_attribute("href", f"planner.html#{job}")
     link.click()
-    expect(reader.page.locator('[data-part="job"]')).to_contain_text("256 sequences")
-    expect(reader.page.locator(".headline")).to_contain_text("It fits")
+    reader.page.wait_for_url("**/planner.html#*")
+    assert "256 sequences" in text(reader, "job")
+    assert "It fits" in text(reader, "answer")
