@@ -232,6 +232,8 @@ def test_every_module_of_the_real_engine_imports_on_the_trimmed_library(tab, tmp
     engine = shutil.copytree(ENGINE, tmp_path / "shardwise")
     paths = (path.relative_to(tmp_path).with_suffix("") for path in engine.rglob("*.py"))
     modules = sorted(".".join(path.parts).removesuffix(".__init__") for path in paths)
+    # It needs NumPy, so the tests of pages that ask for NumPy load it.
+    modules.remove("shardwise.explorable.own.wide_integers")
     with (engine / "explorable" / "worker.py").open("a", encoding="utf-8") as worker:
         worker.write(f"\nhandle = lambda _: str(len([__import__(name) for name in {modules}]))\n")
     tab.goto((write_site(tmp_path / "site", engine, packages=yaml_files()) / "index.html").as_uri())
