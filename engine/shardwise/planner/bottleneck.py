@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shardwise.estimator.memory.peak import Capacity, Peak
+from shardwise.estimator.memory.peak import Capacity, Peak, peak_memory
 from shardwise.estimator.time.compute_parts import compute_parts
 from shardwise.estimator.time.layer_time import padded_tokens
 from shardwise.estimator.time.step_time import StepTime, stage_times, step_time
@@ -27,15 +27,26 @@ class Bottleneck(NamedTuple):
     sentence: str
 
 
-def _out_of_memory(peak: Peak, room: Capacity) -> str:
+def _keeps_whole_gradients(work: Workload, layout: Layout, peak: Peak) -> bool:
+    """Only some ways of sharding, in some releases, heed the setting."""
+    if layout.sync_each_batch:
+        return False
+    synced = peak_memory(work, framework_named(layout.framework), layout._replace(sync_each_batch=True))
+    return synced.memory.gradients < peak.memory.gradients and synced.memory.total < peak.memory.total
+
+
+def _out_of_memory(work: Workload, layout: Layout, peak: Peak, room: Capacity) -> str:
     if peak.memory.total <= room.chip:
         kept, spare = size(peak.host_bytes), size(room.host)
         return f"It does not fit: it keeps {kept} a chip on the host, which can spare {spare}."
     part, most = max(peak.memory._asdict().items(), key=lambda item: item[1])
-    return (
+    sentence = (
         f"By the estimate it does not fit: the heaviest chip is {size(peak.memory.total - room.chip)} over "
         f"the {size(room.chip)} that tensors can use, with {size(most)} for {_MEMORY_NAMES.get(part, part)}."
     )
+    if _keeps_whole_gradients(work, layout, peak):
+        return f"{sentence} While FSDP accumulates, each GPU holds all the gradients, and not just its shard."
+    return sentence
 
 
 def _overlap_would_help(work: Workload, layout: Layout) -> bool:
@@ -107,7 +118,7 @@ def _compute_words(work: Workload, layout: Layout, share: float) -> str:
 
 def bottleneck(work: Workload, layout: Layout, time: StepTime, peak: Peak, room: Capacity) -> Bottleneck:
     if not room.holds(peak.memory.total, peak.host_bytes):
-        return Bottleneck("memory", _out_of_memory(peak, room))
+        return Bottleneck("memory", _out_of_memory(work, layout, peak, room))
     kind, lost_s = max(losses(work, layout, time).items(), key=lambda item: item[1])
     share = lost_s / time.total
     if share < _NOTABLE:

@@ -88,6 +88,17 @@ def test_fsdp_keeps_whole_gradients_while_it_accumulates_unless_it_reduces_each_
     assert unsynced.gradients == approx(2 * PARAMS, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("sharding", "date", "is_whole"),
+    [("fsdp2", "2025-09", False), ("fsdp2", "2025-10", True), ("fsdp1", "2025-09", True)],
+)
+def test_fsdp2_ignored_no_sync_before_accelerate_1_11(sharding, date, is_whole):
+    """Accelerate 1.10.1 looks for the model's own no_sync, which only FSDP1 has."""
+    keys = {"software_date": date}
+    result = run(chips=8, tokens=65_536, accumulation=2, zero=3, sharding=sharding, keys=keys)
+    assert result.memory.gradients == approx(2 * PARAMS if is_whole else 4 * PARAMS / 8, rel=0.05)
+
+
 def test_8_bit_adam_keeps_the_embeddings_moments_in_fp32():
     expected = 2 * (1 + 4 / 256) * (PARAMS - TABLE) + 8 * TABLE
     assert run(keys={"optimizer": "adamw-8bit"}).memory.optimizer == approx(expected)

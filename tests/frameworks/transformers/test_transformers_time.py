@@ -90,3 +90,12 @@ def test_traffic_is_slower_without_peer_to_peer():
         return time_of({"zero": 3, "overlap": False}, chips=2, hardware=card, finetune="lora").dp
 
     assert traffic(False) > 1.3 * traffic(True)
+
+
+def test_fsdp2_reduced_every_microbatch_before_accelerate_1_11():
+    def traffic_s(date, sync):
+        layout = {"zero": 3, "sharding": "fsdp2", "sync_each_batch": sync}
+        return time_of(layout, chips=16, seq_len=256, global_batch=64, software_date=date).dp
+
+    assert traffic_s("2025-09", sync=False) == traffic_s("2025-09", sync=True)
+    assert traffic_s("2025-10", sync=False) < traffic_s("2025-10", sync=True)

@@ -48,6 +48,11 @@ def uses_fsdp(layout: Layout) -> bool:
     )
 
 
+def fsdp_reduces_each_microbatch(job: Job, layout: Layout) -> bool:
+    ignores_no_sync = layout.sharding != FSDP1 and not releases.has(job, releases.FSDP2_NO_SYNC)
+    return layout.sync_each_batch or ignores_no_sync
+
+
 def optimizer(job: Job) -> str:
     """The job's, with Trainer's default told apart by the date."""
     if job.optimizer not in ("adamw", "adamw-bf16"):

@@ -9,6 +9,7 @@ GROUPED_SDPA = "2025-08"  # SDPA is handed grouped keys and values, where it nee
 FUSED_ADAMW = "2025-08"  # Trainer's default with PyTorch 2.8
 CHECKPOINTING = "2025-09"  # TRL 0.22 turns gradient checkpointing on by default
 FSDP2_USUAL = "2025-09"
+FSDP2_NO_SYNC = "2025-10"  # Accelerate 1.11 applies no_sync to FSDP2, which had ignored it
 NO_UPCAST = "2025-10"  # TRL no longer calls prepare_model_for_kbit_training
 # Transformers 5 holds a layer's experts in two tensors, and its checkpoints are not reentrant.
 VERSION_5 = "2026-02"

@@ -143,7 +143,7 @@ def _reductions(job: Job, layout: Layout) -> Iterator[Transfer]:
     if not (uses_deepspeed(layout) or uses_fsdp(layout)):
         yield from [Transfer(AMONG_SHARDS, _trained_bytes(job, layout), shards, False, True)] * 2
     elif uses_fsdp(layout) or layout.zero == 3:
-        each_microbatch = layout.sync_each_batch or uses_deepspeed(layout)
+        each_microbatch = uses_deepspeed(layout) or features.fsdp_reduces_each_microbatch(job, layout)
         # ZeRO-3 has one bucket, which the backward pass must wait to fill again.
         overlap = overlap and uses_fsdp(layout)
         yield Transfer(AMONG_SHARDS, width, shards, each_microbatch, overlap)

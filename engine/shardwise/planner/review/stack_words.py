@@ -34,6 +34,7 @@ def new_phrases(before: Estimate, after: Estimate) -> list[str]:
     was, now = before.layout, after.layout
     is_same_library = (was.sharding, was.zero > 0) == (now.sharding, now.zero > 0)
     ended = {
+        "no accumulation": before.microbatches > after.microbatches == 1,
         "no offloading": was.offload and not now.offload,
         "resharding after forward": is_same_library and now.sharding != DEEPSPEED and was.zero < now.zero,
         "sharding over all the GPUs": now.zero and was.replicas > now.replicas == 1,

@@ -25,6 +25,7 @@ from shardwise.frameworks.transformers.changes.lines import ACCELERATE_FILE
 from shardwise.frameworks.transformers.features import uses_deepspeed, uses_fsdp
 from shardwise.job.load import load_job
 from shardwise.planner.review.stack_moves import StackMoves
+from shardwise.planner.review.stack_words import new_phrases
 
 QLORA = {"adapter": "qlora", "load_in_4bit": True, "lora_r": 8, "lora_target_linear": True}
 ZERO_2 = {"zero_optimization": {"stage": 2}}
@@ -198,3 +199,24 @@ def test_a_model_without_sdpa_has_eager_attention_and_is_not_told_of_sdpa(text, 
     assert all(
         one.get("attention_kernel") != "sdpa" for one in tool_changes(result.job).kernels(result.layout)
     )
+
+
+def test_a_review_says_why_accumulation_overflows_under_fsdp():
+    """Whole gradients of 70B weights are 141 GB. Trainer reduces them only after the last microbatch."""
+    text = with_keys(
+        AXOLOTL,
+        base_model="meta-llama/Llama-3.1-70B",
+        sequence_len=1024,
+        micro_batch_size=1,
+        gradient_accumulation_steps=2,
+        gradient_checkpointing=True,
+        fsdp_version=2,
+        fsdp_config={"auto_wrap_policy": "TRANSFORMER_BASED_WRAP", "reshard_after_forward": True},
+    )
+    job = job_of([text], chips=32)
+    before = estimate(job)
+    after = estimate(job | {"layout": job["layout"] | {"microbatch": 2}})
+    assert not before.fits and "each GPU holds all the gradients" in before.bottleneck.sentence
+    assert after.fits and new_phrases(before, after) == ["a batch of 2 per device", "no accumulation"]
+    too_few = estimate(job_of([text.replace("steps: 2", "steps: 1")], chips=4))
+    assert not too_few.fits and "all the gradients" not in too_few.bottleneck.sentence

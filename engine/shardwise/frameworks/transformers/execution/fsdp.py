@@ -104,7 +104,7 @@ def fsdp(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
     shards = 0.0 if "optimizer" in layout.offload else held.gradients
     each, accumulates = shards / max(1, count), job.microbatches(layout) > 1
     in_root = weights.head.trained if _keeps_tables(job, layout) else 0.0
-    if accumulates and layout.sync_each_batch:
+    if accumulates and features.fsdp_reduces_each_microbatch(job, layout):
         before = started = nearly = ended = shards
     else:
         # Without it, the whole gradients of the earlier microbatches wait for the last.
