@@ -54,6 +54,17 @@ def test_fsdp_reduces_each_microbatch_unless_told_not_to():
     assert "accelerator_config" not in unsynced
 
 
+@pytest.mark.parametrize(
+    ("sharding", "date", "is_synced"),
+    [("fsdp2", "2025-09", True), ("fsdp2", "2025-10", False), ("fsdp1", "2025-09", False)],
+)
+def test_a_dated_job_keeps_its_gradients_as_its_own_release_did(sharding, date, is_synced):
+    """The file is for today's Accelerate, which must be told to do what FSDP2 did unasked before 1.11."""
+    table = table_of({"zero": 3, "sharding": sharding}, software_date=date)
+    assert table["gradient_accumulation_steps"] == 4
+    assert ("accelerator_config" in table) == is_synced
+
+
 def test_sharded_4_bit_weights_are_stored_as_the_others_are():
     assert table_of({"zero": 3}, finetune="qlora")["bnb_4bit_quant_storage"] == "bfloat16"
     assert "bnb_4bit_quant_storage" not in table_of({"zero": 0}, finetune="qlora")

@@ -36,6 +36,9 @@ def nearest(job: Job, layout: Layout) -> tuple[Job, Layout, list[str]]:
     reasons = []
     job = replace(job, tool=TRL, accelerate_config=False)
     if job.software_date:
+        if features.uses_fsdp(layout):
+            # Today's FSDP2 keeps its gradients sharded only when it is told to.
+            layout = layout._replace(sync_each_batch=features.fsdp_reduces_each_microbatch(job, layout))
         job = replace(job, optimizer=features.optimizer(job), software_date=None)
         reasons.append(
             "These settings and their estimate are for the releases above, whatever the job's date."
