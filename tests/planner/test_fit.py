@@ -36,6 +36,16 @@ def test_each_limit_fits_and_the_next_value_does_not(job):
         assert not is_sure_to_fit(job, job["seq_len"], microbatch=larger, **mesh, **pins)
 
 
+def test_a_limit_says_that_it_allows_for_accumulation_where_fsdp_then_keeps_whole_gradients():
+    """Those of 70B weights are 141 GB, so only a step of one microbatch fits."""
+    layout = {"sharding": "fsdp2", "zero": 3, "tp": 1, "cp": 1, "sync_each_batch": False}
+    job = {"model": "llama-3-70b", "hardware": "h100", "chips": 32, "seq_len": 1024, "layout": layout}
+    job |= {"framework": "transformers", "global_batch": 32}
+    assert plan(job).best.fits_is_sure
+    said = "Not even a short sequence is sure to fit on 32 × H100 with gradient accumulation."
+    assert fit(job).sentences[0] == said
+
+
 def test_the_grid_names_the_least_saving_for_each_cell():
     lengths, sizes = (256, 2048, 8192, 65536), (1, 4, 32)
     found = finish(grid(load_job({**QLORA, "chips": 1, "global_batch": 8}), None, lengths, sizes))

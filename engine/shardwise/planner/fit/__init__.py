@@ -59,6 +59,9 @@ class Fit(Displayed):
     def _limit_sentences(self) -> Iterable[str]:
         job = self.request.job
         chips = f"{job.chips:,} × {job.hardware.name}"
+        if job.layout.get("sync_each_batch") is False:
+            # Every limit allows for accumulation, and here a step without it may need far less.
+            chips += " with gradient accumulation"
         if (longest := _headline({row.saving: row.longest for row in self.limits})) is None:
             yield f"Not even a short sequence is sure to fit on {chips}."
             return
