@@ -28,7 +28,7 @@ class Bottleneck(NamedTuple):
 
 
 def _keeps_whole_gradients(work: Workload, layout: Layout, peak: Peak) -> bool:
-    """Only some ways of sharding, in some releases, heed the setting."""
+    """It compares peaks, because DeepSpeed and older FSDP2 ignore `sync_each_batch`."""
     if layout.sync_each_batch:
         return False
     synced = peak_memory(work, framework_named(layout.framework), layout._replace(sync_each_batch=True))

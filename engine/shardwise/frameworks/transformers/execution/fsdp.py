@@ -107,7 +107,7 @@ def fsdp(job: Job, layout: Layout, weights: Weights, held: Stored) -> Wrapper:
     if accumulates and features.fsdp_reduces_each_microbatch(job, layout):
         before = started = nearly = ended = shards
     else:
-        # Without it, the whole gradients of the earlier microbatches wait for the last.
+        # Under no_sync, the whole gradients of the earlier microbatches wait for the last.
         before = size * count if accumulates else 0.0
         started = before + each * (weights.head.trained - in_root)
         ended = shards - each * (weights.embedding.trained + in_root)
